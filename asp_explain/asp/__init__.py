@@ -1,0 +1,1 @@
+"""The clingo engine: programs from templates, a solver that can be stopped, rule parsing."""

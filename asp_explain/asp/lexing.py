@@ -1,0 +1,68 @@
+"""What must be settled before clingo's parser sees a text.
+
+That parser follows `#include`, and a character outside ASCII aborts the process while it reports
+the error. Comments are blanked here, so that clingo and this scan agree on what is code.
+"""
+
+import re
+
+from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.text import Text
+
+NESTING_LIMIT = 100
+
+_TOKEN = re.compile(
+    r"""(?P<string>"(?:[^\\"\n\0]|\\["\\n])*") | (?P<block>%\*) | (?P<comment>%[^\n]*)
+      | (?P<decimal>(?<![\w.])\d+\.\d+) | (?P<directive>\#(?:script|include|theory)|@)
+      | (?P<open>\() | (?P<close>\)) | (?P<space>[\xa0\f]) | (?P<stray>"|[^\t\n\r -~])""",
+    re.VERBOSE,
+)
+_REMEDIES = {
+    "#script": "rules may not run code. Compute the values beforehand.",
+    "@": "rules may not run code. Compute the values beforehand.",
+    "#include": "rules may not read other files. Pass each file, or paste its rules in.",
+    "#theory": "there is no theory solver. Use plain rules.",
+}
+
+
+def screen(text: Text) -> str:
+    """The text, of the same length, with comments blanked and decimal points made digits."""
+    content, pieces, position, depth = text.content, [], 0, 0
+    while token := _TOKEN.search(content, position):
+        pieces.append(content[position : token.start()])
+        piece, position = token.group(), token.end()
+        match token.lastgroup:
+            case "block":
+                position = _block_end(text, token.start())
+                piece = re.sub(".", " ", content[token.start() : position])
+            case "comment" | "space":
+                piece = " " * len(piece)
+            case "decimal":
+                piece = "1" * len(piece)  # The parser reads each number from the original.
+            case "open" | "close":
+                depth += 1 if piece == "(" else -1
+                if depth > NESTING_LIMIT:
+                    message = f"terms nest more than {NESTING_LIMIT} deep. Flatten them."
+                    raise InputError(message, text.place(token.start()))
+            case "directive":
+                error = InputError if piece != "#theory" else UnsupportedError
+                raise error(f"`{piece}` is refused: {_REMEDIES[piece]}", text.place(token.start()))
+            case "stray":
+                raise InputError(_stray(piece), text.place(token.start()))
+        pieces.append(piece)
+    return "".join(pieces) + content[position:]
+
+
+def _block_end(text: Text, start: int) -> int:
+    depth = 0
+    for mark in re.compile(r"%\*|\*%").finditer(text.content, start):
+        depth += 1 if mark.group() == "%*" else -1
+        if not depth:
+            return mark.end()
+    raise InputError("this comment never ends. Close it with `*%`.", text.place(start))
+
+
+def _stray(character: str) -> str:
+    if character == '"':
+        return r"this string does not end on its line, or has an escape other than \", \\ and \n."
+    return f'{character!r} may stand only inside a string. Put text in straight quotes: "…".'

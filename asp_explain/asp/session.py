@@ -1,0 +1,82 @@
+"""The `clingo.Control` behind a `Solver`. This runs in the worker process."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+
+import clingo
+
+from asp_explain.asp.terms import Atom, Value
+from asp_explain.errors import InputError
+
+_WAIT_SECONDS = 0.05
+
+
+class Session:
+    """Grounds and solves. `solve` reports as it goes, so that a killed process loses nothing."""
+
+    def start(self, options: Sequence[str]) -> None:
+        self._errors: list[str] = []
+        self._control = clingo.Control([*options, "--warn=none"], logger=self._log)
+        self._parts = 0
+
+    def _log(self, _code: clingo.MessageCode, message: str) -> None:
+        self._errors.append(message.strip())
+
+    def add(self, text: str) -> None:
+        self._parts += 1
+        part = f"part{self._parts}"
+        try:
+            self._control.add(part, [], text)
+            self._control.ground([(part, [])])
+        except RuntimeError as error:
+            raise InputError("\n".join(self._errors) or str(error)) from None
+
+    def solve(
+        self, assume: Mapping[Atom, bool], settings: Mapping[str, str], seconds: float
+    ) -> Iterator[tuple[str, object]]:
+        deadline = time.monotonic() + seconds
+        for key, setting in settings.items():
+            setattr(self._control.configuration.solve, key, setting)
+        literals: dict[int, Atom] = {}
+        for atom, truth in assume.items():
+            known = self._control.symbolic_atoms[clingo.parse_term(str(atom))]
+            if known is not None and known.literal:
+                literals[known.literal if truth else -known.literal] = atom
+            elif truth:  # No rule derives the atom.
+                yield "finished", (atom,)
+                return
+        bounds: list[Sequence[int]] = []
+        only_optimal = settings["opt_mode"].startswith("optN")
+        with self._control.solve(
+            list(literals), on_unsat=bounds.append, yield_=True, async_=True
+        ) as handle:
+            while (left := deadline - time.monotonic()) > 0:
+                ready = handle.wait(min(left, _WAIT_SECONDS))
+                if bounds:
+                    yield "lower", tuple(bounds[-1])
+                    bounds.clear()
+                if not ready:
+                    continue
+                if (model := handle.model()) is None:
+                    core = handle.core() if handle.get().unsatisfiable else []
+                    yield "finished", tuple(literals[one] for one in core if one in literals)
+                    return
+                atoms = frozenset(map(_plain, model.symbols(shown=True)))
+                # With no ground weak constraint the cost is empty and nothing is marked proven.
+                proved = not model.cost or (only_optimal and model.optimality_proven)
+                yield "model", (atoms, tuple(model.cost), proved)
+                handle.resume()
+
+
+@lru_cache(maxsize=2**17)
+def _plain(symbol: clingo.Symbol) -> Value:
+    match symbol.type:
+        case clingo.SymbolType.Number:
+            return symbol.number
+        case clingo.SymbolType.String:
+            return symbol.string
+        case clingo.SymbolType.Function:
+            name = f"-{symbol.name}" if symbol.negative else symbol.name
+            return Atom(name, tuple(map(_plain, symbol.arguments)))
+    return Atom(str(symbol))

@@ -1,0 +1,49 @@
+"""Ground atoms as plain Python values, and as program text."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import NamedTuple, TypeAlias
+
+from asp_explain.errors import InputError, UnsupportedError
+
+#: clingo's integers wrap silently past this, in terms, sums and costs alike.
+LARGEST_INTEGER = 2**31 - 1
+
+
+class Atom(NamedTuple):
+    """`name(arguments)`. A bare constant has no arguments, and a tuple has no name."""
+
+    name: str
+    arguments: tuple["Value", ...] = ()
+
+    def __str__(self) -> str:
+        inside = ",".join(map(term, self.arguments))
+        if self.name:
+            return f"{self.name}({inside})" if inside else self.name
+        return f"({inside},)" if len(self.arguments) == 1 else f"({inside})"
+
+
+Value: TypeAlias = int | str | Atom
+
+
+def term(value: Value) -> str:
+    """A value as ASP text. A string stays a string, whatever it holds."""
+    if isinstance(value, Atom):
+        return str(value)
+    if isinstance(value, str):
+        if "\0" in value:
+            raise InputError(f"{value!r} holds a NUL character, which clingo cuts. Remove it.")
+        return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+    if not isinstance(value, Integral) or abs(value) > LARGEST_INTEGER:
+        raise UnsupportedError(f"{value} is not a 32-bit integer, as clingo needs. Rescale it.")
+    return str(int(value))
+
+
+def facts(rows: Iterable[Iterable[Value] | Value], predicate: str) -> str:
+    """One fact a line, from tuples or lists of arguments, or from single values."""
+    lines = []
+    for row in rows:
+        many = isinstance(row, Iterable) and not isinstance(row, str | Atom)
+        arguments = tuple(row) if many else (row,)  # type: ignore[arg-type]
+        lines.append(f"{Atom(predicate, arguments)}.")  # type: ignore[arg-type]
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Checks of results, by replay and by brute force from the definitions, with neither engine."""

@@ -1,0 +1,47 @@
+"""Deterministic, decomposable circuits in arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from asp_explain.scores import Array
+
+AND = 0  # Of inputs that share no variable. With no inputs, true.
+OR = 1  # Of inputs that share no variable. With no inputs, false.
+EITHER = 2  # An OR of inputs that are never true together.
+NOT = 3
+CHOICE = 4  # (test, then, otherwise); the test shares no variable with the other two.
+
+
+@dataclass(frozen=True)
+class Gates:
+    """Nodes below `variables` are the variables; gate g is node `variables + g`.
+
+    Gate g reads the nodes `inputs[starts[g]:starts[g + 1]]`, which all come before it. The
+    circuit need not be smooth. Its value is the sum of `weights` over the `roots` that are true.
+    """
+
+    variables: int
+    kinds: Array
+    starts: Array
+    inputs: Array
+    roots: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, variables: int, gates: Sequence[tuple[int, Sequence[int]]], root: int) -> Self:
+        """A Boolean circuit, from each gate's kind and inputs."""
+        return cls(
+            variables,
+            np.array([kind for kind, _ in gates], dtype=np.int8),
+            np.cumsum([0, *(len(inputs) for _, inputs in gates)], dtype=np.int64),
+            np.array([node for _, inputs in gates for node in inputs], dtype=np.int64),
+            np.array([root], dtype=np.int64),
+            np.ones(1, dtype=np.int64),
+        )
+
+    @property
+    def nodes(self) -> int:
+        return self.variables + len(self.kinds)

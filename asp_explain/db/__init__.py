@@ -1,0 +1,1 @@
+"""From tables, queries and constraints to lineages, conflicts and their scores."""

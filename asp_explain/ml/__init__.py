@@ -1,0 +1,1 @@
+"""From fitted models and domain knowledge to scores and counterfactuals."""

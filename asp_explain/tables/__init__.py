@@ -1,0 +1,1 @@
+"""Readers of the files and frames that hold tables."""
