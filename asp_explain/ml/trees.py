@@ -1,0 +1,58 @@
+"""An ensemble of decision trees, in flat arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from asp_explain.scores import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """The score of class k is `base[k]` plus `value[leaf, k]` of the leaf reached in each tree.
+
+    Tree t has the nodes from `roots[t]` up to the next root. A regressor has one score.
+    """
+
+    roots: Array
+    feature: Array  # What each node tests; -1 at a leaf.
+    left: Array
+    right: Array
+    threshold: Array  # Numbers up to and including it go left.
+    subset: Array  # For a test on categories, its row of `subsets`; else -1.
+    subsets: Array  # Whether each code goes left.
+    missing_left: Array
+    # Some boosters treat 0, or another marker, as absent. Then the numbers of feature f from
+    # `absent[f, 0]` to `absent[f, 1]` (NaN if there are none) follow `absent_left`.
+    absent: Array
+    absent_left: Array
+    cover: Array  # The weight of the training rows that reached each node.
+    value: Array
+    base: Array
+
+    def goes_left(self, nodes: Array, codes: Array) -> Array:
+        """Whether codes of the nodes' features go left. The two arrays broadcast."""
+        nodes, codes = np.broadcast_arrays(nodes, codes)
+        left = codes <= self.threshold[nodes]
+        missing = np.isnan(codes)
+        if len(self.subsets):
+            listed = (self.subset[nodes] >= 0) & ~missing
+            left[listed] = self.subsets[self.subset[nodes[listed]], codes[listed].astype(np.intp)]
+        if not np.isnan(self.absent).all():
+            low, high = np.moveaxis(self.absent[self.feature[nodes]], -1, 0)
+            left = np.where((low <= codes) & (codes <= high), self.absent_left[nodes], left)
+        return np.where(missing, self.missing_left[nodes], left)
+
+    def leaves(self, entities: Array) -> Array:
+        """The leaf that each entity reaches in each tree, of shape (entities, trees)."""
+        reached = np.tile(self.roots, len(entities))
+        moving = np.flatnonzero(self.feature[reached] >= 0)
+        while len(moving):
+            nodes = reached[moving]
+            left = self.goes_left(nodes, entities[moving // len(self.roots), self.feature[nodes]])
+            reached[moving] = nodes = np.where(left, self.left[nodes], self.right[nodes])
+            moving = moving[self.feature[nodes] >= 0]
+        return reached.reshape(len(entities), len(self.roots))
+
+    def scores(self, entities: Array) -> Array:
+        return np.asarray(self.base + self.value[self.leaves(entities)].sum(axis=1))
