@@ -46,6 +46,7 @@ class Session:
             elif truth:  # No rule derives the atom.
                 yield "finished", (atom,)
                 return
+        found = 0
         bounds: list[Sequence[int]] = []
         only_optimal = settings["opt_mode"].startswith("optN")
         with self._control.solve(
@@ -59,12 +60,15 @@ class Session:
                 if not ready:
                     continue
                 if (model := handle.model()) is None:
-                    core = handle.core() if handle.get().unsatisfiable else []
-                    yield "finished", tuple(literals[one] for one in core if one in literals)
-                    return
+                    result = handle.get()
+                    core = handle.core() if result.unsatisfiable else []
+                    if result.exhausted or 0 < int(settings["models"]) <= found:
+                        yield "finished", tuple(literals[one] for one in core if one in literals)
+                    return  # Otherwise `--solve-limit` stopped the search.
                 atoms = frozenset(map(_plain, model.symbols(shown=True)))
                 # With no ground weak constraint the cost is empty and nothing is marked proven.
                 proved = not model.cost or (only_optimal and model.optimality_proven)
+                found += proved or not only_optimal
                 yield "model", (atoms, tuple(model.cost), proved)
                 handle.resume()
 

@@ -98,3 +98,8 @@ def test_values_that_clingo_would_change_are_refused():
         term("a\0b")
     with pytest.raises(Error, match="32-bit"):
         term(3_000_000_000)
+
+
+def test_a_search_stopped_by_its_conflict_limit_proves_nothing():
+    with Solver(f"{PIGEONS} :- out(_).", Budget(), ["--solve-limit=50"]) as solver:
+        assert not solver.optimum().impossible

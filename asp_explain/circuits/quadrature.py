@@ -1,0 +1,98 @@
+"""Where to take the gradient, and how to weigh it, so that the sum is a score.
+
+A player's derivative at p = (t, …, t) is Σ_S t^|S| (1−t)^(n−1−|S|) Δ(S), a polynomial in t. Its
+integral over [0, 1] is the Shapley value (Owen 1972), and its value at 1/2 the Banzhaf value.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+
+import numpy as np
+
+from asp_explain.errors import LimitError
+from asp_explain.scores import Array
+
+EXACT_PLAYERS_LIMIT = 2000
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The score is `scale` × Σ `weights` × the gradient at t = `true`; `false` is 1 − t."""
+
+    true: Array
+    false: Array
+    weights: Array
+    scale: int | Fraction = 1
+
+
+def shapley_rule(players: int, exact: bool = False) -> Rule:
+    """For a game in which at most so many players interact."""
+    players = max(players, 1)
+    if exact:
+        _require_few(players)
+        return exact_rule([Fraction(1, power + 1) for power in range(players)])
+    # n/2 points are exact. So are 4.5√n, to rounding: on the Bernstein ellipse of parameter e^s,
+    # |t| + |1−t| ≤ cosh s, so m points err by about cosh(s)^n e^(−2ms) ≤ exp(−2m²/n) at s = 2m/n.
+    return gauss_legendre(min((players + 1) // 2, math.ceil(4.5 * math.sqrt(players))))
+
+
+def banzhaf_rule(exact: bool = False) -> Rule:
+    half = np.array([Fraction(1, 2) if exact else 0.5])
+    return Rule(half, half, np.ones(1, dtype=half.dtype))
+
+
+@lru_cache(maxsize=256)
+def gauss_legendre(points: int) -> Rule:
+    """Exact on [0, 1] up to degree 2·points − 1.
+
+    Newton's method runs on the angle θ, with t = sin²(θ/2), so that the points next to 0 and 1
+    keep their relative precision; numpy's `leggauss` loses it, and takes cubic time.
+    """
+    angle = np.pi * (np.arange(1, (points + 1) // 2 + 1) - 0.25) / (points + 0.5)
+    for _ in range(5):
+        drop = 2 * np.sin(angle / 2) ** 2  # 1 − cos θ
+        value, rise = np.ones_like(angle), np.zeros_like(angle)  # P_k, and P_k − P_(k−1)
+        for k in range(points):
+            rise = (k * rise - (2 * k + 1) * drop * value) / (k + 1)
+            value = value + rise
+        slope = points * (rise - drop * value) / np.sin(angle)
+        angle = angle - value / slope
+    near, far, weights = np.sin(angle / 2) ** 2, np.cos(angle / 2) ** 2, slope**-2
+
+    def mirrored(first: Array, second: Array) -> Array:
+        return np.concatenate([first, second[: points // 2][::-1]])
+
+    return Rule(mirrored(near, far), mirrored(far, near), mirrored(weights, weights))
+
+
+def exact_rule(moments: Sequence[Fraction]) -> Rule:
+    """The rule that gives t^k the value `moments[k]`, on the integer points t = 0 … n−1.
+
+    Those are no probabilities, but a polynomial does not mind, and integers are much faster
+    than fractions. A point's weight is the value of its Lagrange polynomial.
+    """
+    n = len(moments)
+    _require_few(n)
+    denominator = math.lcm(*(moment.denominator for moment in moments))
+    # Newton's form: the k-th forward difference at 0 has the weight of t(t−1)…(t−k+1) / k!.
+    row = np.array([int(moment * denominator) for moment in moments], dtype=object)
+    falling = []
+    for k in range(n):
+        falling.append(row[0] * math.perm(n - 1, n - 1 - k))
+        row = row[1:] - k * row[:-1]
+    weights = np.zeros(n, dtype=object)
+    for term in reversed(falling):  # Horner's scheme in the difference operator.
+        weights = np.concatenate([np.array([term], dtype=object), weights[:-1]]) - weights
+    points = np.arange(n).astype(object)
+    return Rule(points, 1 - points, weights, Fraction(1, denominator * math.factorial(n - 1)))
+
+
+def _require_few(players: int) -> None:
+    if players > EXACT_PLAYERS_LIMIT:
+        raise LimitError(
+            f"exact fractions are limited to {EXACT_PLAYERS_LIMIT:,} players that interact, and "
+            f"here are {players:,}. Ask for floats."
+        )
