@@ -1,0 +1,160 @@
+"""PostgreSQL, read-only, through psycopg. No connection stays open between reads."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+from asp_explain.budget import Budget
+from asp_explain.errors import InputError
+from asp_explain.tables.store import Store, file_literal, quote, watching
+from asp_explain.tables.table import Entry, Table, from_texts
+from asp_explain.tables.views import table_names, view_query
+
+if TYPE_CHECKING:
+    import psycopg
+
+_CONNECT_SECONDS = 10
+_PASSWORD = re.compile(r"(?<=://)([^:/?]*):(.*)(?=@[^@]*$)|(?<=[?&])\w*password=([^&]*)&?")
+
+# A row is known by its position, so every read must be the same plain scan from the start.
+_SETTINGS = """
+    SET TRANSACTION READ ONLY; SET LOCAL synchronize_seqscans = off;
+    SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL enable_indexscan = off;
+    SET LOCAL enable_indexonlyscan = off; SET LOCAL DateStyle = ISO; SET LOCAL TimeZone = UTC;
+    SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3;
+    SET LOCAL bytea_output = hex
+"""
+_COLUMNS = """
+    SELECT n.nspname, c.relname, a.attname,
+        format_type(CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END,
+                    CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END),
+        EXISTS (SELECT FROM pg_index i
+                WHERE i.indrelid = c.oid AND i.indisprimary AND a.attnum = ANY (i.indkey)),
+        c.relkind = 'v'
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    JOIN pg_attribute a ON a.attrelid = c.oid JOIN pg_type t ON t.oid = a.atttypid
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND a.attnum > 0 AND NOT a.attisdropped
+        AND n.nspname !~ '^pg_|^information_schema$'
+        AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+    ORDER BY 1, 2, a.attnum
+"""
+_TYPES = {
+    "smallint": "SMALLINT",
+    "integer": "INTEGER",
+    "bigint": "BIGINT",
+    "real": "FLOAT",
+    "double precision": "DOUBLE",
+    "numeric": "DOUBLE",
+    "boolean": "BOOLEAN",
+    "date": "DATE",
+    "time without time zone": "TIME",
+    "timestamp without time zone": "TIMESTAMP",
+    "timestamp with time zone": "TIMESTAMP WITH TIME ZONE",
+    "interval": "INTERVAL",
+    "uuid": "UUID",
+}
+
+
+def without_password(url: str) -> str:
+    return _PASSWORD.sub(lambda found: found[1] or "", url).rstrip("?&")
+
+
+@dataclass(frozen=True)
+class _Server:
+    store: Store
+    url: str = field(repr=False)
+
+    @contextmanager
+    def cursor(self, budget: Budget) -> Iterator["psycopg.Cursor[Any]"]:
+        place = without_password(self.url)
+        try:
+            import psycopg
+        except ImportError:
+            message = "this needs a driver: pip install 'asp-explain[postgres]'"
+            raise InputError(message, place) from None
+        seconds = max(2, int(min(budget.remaining, _CONNECT_SECONDS)))
+        try:
+            with (
+                psycopg.connect(self.url, connect_timeout=seconds, client_encoding="utf8") as link,
+                watching(budget, link.cancel_safe),
+            ):
+                yield link.execute(_SETTINGS)
+            return
+        except (psycopg.Error, UnicodeError) as error:
+            reason = str(error).strip().partition("\n")[0]
+        # Raised out here, so that the driver's error, which may quote the URL, is not attached.
+        budget.check(f"reading {place}")
+        for found in _PASSWORD.finditer(self.url):
+            secret = found[2] or found[3] or ""
+            for piece in filter(None, [secret, unquote(secret), *re.split("[@/:?]", secret)]):
+                reason = re.sub(rf"(?<![^\W_]){re.escape(piece)}(?![^\W_])", "***", reason)
+        raise InputError(f"{reason}. Check the URL, the password and the grants.", place)
+
+    def read(
+        self,
+        relation: str,
+        declared: Mapping[str, str],
+        columns: Sequence[str],
+        scratch: str,
+        budget: Budget,
+    ) -> str:
+        path = self.store.folder / scratch
+        values = ", ".join(["1", *(_exported(column, declared[column]) for column in columns)])
+        statement = f"COPY (SELECT {values} FROM {relation}) TO STDOUT (FORMAT csv, FORCE_QUOTE *)"
+        with self.cursor(budget) as cursor, cursor.copy(statement) as copy, path.open("wb") as file:
+            file.writelines(copy)
+        types = {column: _kind(declared[column]) for column in columns}
+        if not path.stat().st_size:
+            return from_texts(self.store, scratch, types, [])
+        cells = {f"c{i}": "VARCHAR" for i in range(len(columns) + 1)}
+        casts = (
+            f"c{i}::{kind} AS {quote(name)}" for i, (name, kind) in enumerate(types.items(), 1)
+        )
+        return (
+            f"SELECT {', '.join(casts) or 1} FROM read_csv({file_literal(path)}, "
+            f"columns = {cells}, auto_detect = false, header = false, quote = '\"', escape = '\"', "
+            "new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false)"
+        )
+
+
+def postgres_entries(store: Store, url: str) -> list[Entry]:
+    server = _Server(store, url)
+    with server.cursor(Budget()) as cursor:
+        [(default,)] = cursor.execute("SELECT current_schema()").fetchall()
+        found = defaultdict(list)
+        for schema, table, *column in cursor.execute(_COLUMNS):
+            found[schema, table].append(column)
+    names = table_names(found, default)
+
+    def open_one(key: tuple[str, str], name: str, budget: Budget) -> Table:
+        relation = ".".join(map(quote, key))
+        declared = {column: kind for column, kind, _, _ in found[key]}
+        view = None
+        if found[key][0][3]:
+            with server.cursor(budget) as cursor:
+                [(text,)] = cursor.execute("SELECT pg_get_viewdef(%s::regclass)", [relation])
+            view = partial(view_query, name, text, "postgres", list(declared), names)
+        types = {column: _kind(kind) for column, kind in declared.items()}
+        primary = [column for column, _, is_key, _ in found[key] if is_key]
+        return Table(name, types, partial(server.read, relation, declared), view, primary)
+
+    return [Entry(names[key], without_password(url), partial(open_one, key)) for key in found]
+
+
+def _kind(declared: str) -> str:
+    sized = re.fullmatch(r"numeric\((\d+),(\d+)\)", declared)
+    if sized and int(sized[2]) <= int(sized[1]) <= 38:
+        return f"DECIMAL({sized[1]},{sized[2]})"
+    return _TYPES.get(re.sub(r"\(.*\)", "", declared), "VARCHAR")
+
+
+def _exported(column: str, declared: str) -> str:
+    if _kind(declared).startswith(("FLOAT", "DOUBLE", "DECIMAL")):
+        return f"nullif({quote(column)}, 'NaN')"
+    # The cast drops the padding of char(n), which PostgreSQL ignores in comparisons.
+    return f"{quote(column)}::text" if declared.startswith("character(") else quote(column)

@@ -1,0 +1,155 @@
+"""A DuckDB database in memory that reaches only the files it was given, and obeys budgets."""
+
+import glob
+import itertools
+import re
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import psutil
+
+from asp_explain.budget import Budget
+from asp_explain.errors import InputError, LimitError
+
+#: The share of the machine's memory that DuckDB may use. Past it, it spills to disk or refuses.
+MEMORY_SHARE = 0.6
+_POLL_SECONDS = 0.05
+
+
+def quote(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    """A string as SQL. The parser would stop at a NUL, so that is spelt out."""
+    quoted = "'" + text.replace("'", "''") + "'"
+    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else quoted
+
+
+def file_literal(path: Path) -> str:
+    """A path for DuckDB's readers, which would take `s[1].csv` for a pattern."""
+    return literal(glob.escape(str(path.resolve())))
+
+
+class Store:
+    """One connection. Hold `lock` across statements that belong together."""
+
+    def __init__(self, readable: Iterable[Path] = ()) -> None:
+        self.lock = threading.RLock()
+        self.folder = Path(tempfile.mkdtemp(prefix="asp-explain-")).resolve()
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        self._numbers = itertools.count()
+        self._registered: set[str] = set()
+        self.connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+                "pandas_analyze_sample": 2**40,  # A type from a sample would round later values.
+                "memory_limit": f"{int(psutil.virtual_memory().total * MEMORY_SHARE)}B",
+                "temp_directory": str(self.folder),
+            }
+        )
+        paths = [str(path.resolve()) for path in readable]
+        allowed = [*paths, *map(glob.escape, paths), *(f"{path}.wal" for path in paths)]
+        self.connection.execute(
+            f"SET allowed_paths = [{', '.join(map(literal, allowed))}];"
+            "SET enable_progress_bar = false; SET TimeZone = 'UTC';"
+            "SET enable_external_access = false; SET lock_configuration = true"
+        )
+
+    def run(
+        self,
+        sql: str,
+        budget: Budget,
+        parameters: Sequence[Any] | None = None,
+        doing: str = "running the query",
+    ) -> duckdb.DuckDBPyRelation:
+        """Execute a statement to its end. The rows of a query wait in the returned relation."""
+        with self.lock, self._errors(budget, doing), watching(budget, self.connection.interrupt):
+            budget.check(doing)
+            relation = self.connection.sql(sql, params=parameters)
+            return relation if relation is None else relation.materialize()
+
+    def describe(self, relation: str) -> dict[str, str]:
+        """The names and types of the columns of whatever can follow FROM."""
+        with self.lock, self._errors(Budget(), "reading the columns"):
+            bound = self.connection.sql(f"FROM {relation}")
+            return dict(zip(bound.columns, map(str, bound.types), strict=True))
+
+    def register(self, name: str, columns: Mapping[str, Any] | Any) -> None:
+        """Let SQL read numpy arrays by column, or a frame, as the table `name`, without a copy."""
+        with self.lock, self._errors(Budget(), "reading a frame"):
+            self.connection.register(name, columns)
+            self._registered.add(name)
+
+    def fresh_name(self) -> str:
+        """A name for a table or file of ours. It needs no quotes."""
+        return f"__ax{next(self._numbers)}"
+
+    @contextmanager
+    def scratch(self) -> Iterator[Callable[[], str]]:
+        """Yields a maker of names, whose tables and registered arrays go when the block ends."""
+        names: list[str] = []
+
+        def name() -> str:
+            names.append(self.fresh_name())
+            return names[-1]
+
+        try:
+            yield name
+        finally:
+            for used in reversed(names):
+                self.drop(used)
+
+    def drop(self, name: str) -> None:
+        with self.lock:
+            (self.folder / name).unlink(missing_ok=True)
+            if name in self._registered:
+                self._registered.remove(name)
+                self.connection.unregister(name)
+                return
+            try:
+                self.connection.execute(f"DROP TABLE IF EXISTS {name}")
+            except duckdb.CatalogException:
+                self.connection.execute(f"DROP VIEW {name}")
+
+    @contextmanager
+    def _errors(self, budget: Budget, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.OutOfMemoryException:
+            raise LimitError(
+                f"{doing} takes more than the limit of {MEMORY_SHARE:.0%} of this machine's "
+                "memory. Narrow the question, or declare large tables exogenous."
+            ) from None
+        except duckdb.Error as error:
+            budget.check(doing)
+            message = re.sub(r"^[\w ]+ Error: |\s+LINE \d+:.*", "", str(error), flags=re.DOTALL)
+            raise InputError(message) from error
+
+
+@contextmanager
+def watching(budget: Budget, interrupt: Callable[[], object]) -> Iterator[None]:
+    """Call `interrupt` from another thread once the budget expires, until the block ends."""
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(_POLL_SECONDS):
+            if budget.expired:
+                interrupt()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()

@@ -1,0 +1,81 @@
+"""Excel workbooks. Each sheet is read as the CSV file that it would be saved as."""
+
+import csv
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import datetime, time
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from asp_explain.budget import Budget
+from asp_explain.errors import Error, InputError
+from asp_explain.tables.delimited import read_text
+from asp_explain.tables.options import ReadOptions
+from asp_explain.tables.store import Store
+from asp_explain.tables.table import Entry, Table
+
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+
+
+def workbook_entries(store: Store, path: Path, reading: ReadOptions) -> list[Entry]:
+    """A table for each sheet with content. A sole one goes by the file's name."""
+    with _opened(path) as book:
+        sheets = [sheet.title for sheet in book.worksheets if any(map(any, sheet.values))]
+    return [
+        Entry(
+            sheet if len(sheets) > 1 else path.stem,
+            f"{path}[{sheet}]",
+            partial(_open_sheet, store, path, sheet, reading),
+            [path],
+        )
+        for sheet in sheets
+    ]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator["Workbook"]:
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # About styles that it drops.
+            with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+                for sheet in book.worksheets:
+                    sheet.reset_dimensions()  # Some writers lie.
+                yield book
+    except Error:
+        raise
+    except Exception as error:  # A damaged archive can fail in any of several libraries.
+        message = f"this is no readable workbook ({error}). Save it again as .xlsx."
+        raise InputError(message, str(path)) from None
+
+
+def _open_sheet(
+    store: Store, path: Path, sheet: str, reading: ReadOptions, name: str, budget: Budget
+) -> Table:
+    rows = []
+    with _opened(path) as book:
+        for row in book[sheet].values:
+            budget.check(f"reading {path}")
+            rows.append([_text(cell, reading.decimal or ".") for cell in row])
+    width = max(map(len, rows))
+    text = io.StringIO()
+    padded = (row + [""] * (width - len(row)) if any(row) else [] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(padded)
+    text.seek(0)
+    return read_text(store, text, f"{path}[{sheet}]", replace(reading, delimiter=","), name, budget)
+
+
+def _text(cell: object, decimal: str) -> str:
+    if isinstance(cell, datetime) and cell.time() == time():
+        return str(cell.date())
+    if isinstance(cell, float):
+        return f"{cell:.17e}".replace(
+            ".", decimal
+        )  # In this form it cannot pass for 1.234 thousand.
+    return "" if cell is None else str(cell)
