@@ -1,0 +1,156 @@
+"""The mistakes in a rule file that clingo would pass over in silence."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterable
+from numbers import Real
+
+from asp_explain.asp.lifting import Signature
+from asp_explain.asp.syntax import Literal, Statement, Term, Variable
+from asp_explain.asp.terms import Atom, term
+from asp_explain.errors import InputError, UnsupportedError, notify, suggest
+from asp_explain.ml.features import Feature
+from asp_explain.ml.knowledge.flow import (
+    CHANGED,
+    DECIMALS,
+    DECLARATIONS,
+    DOMAIN,
+    GIVEN,
+    ORIG,
+    VAL,
+    Flow,
+    atoms,
+    signature,
+)
+from asp_explain.ml.knowledge.vocabulary import Vocabulary, ground, texts
+
+
+def is_rule(statement: Statement) -> bool:
+    """False for a directive that says nothing about entities; any other directive is refused."""
+    directive = re.match(r":~|#(show|defined|external|heuristic|project|edge)", statement.text)
+    if directive is None or directive[1] in ("show", "defined"):
+        return directive is None
+    raise UnsupportedError(
+        f"`{directive[0]}` would change how the search works. Use rules and constraints, and "
+        "`cost(F,N)` to make a change dearer.",
+        statement.place,
+    )
+
+
+def check_predicates(flow: Flow, outputs: Collection[Signature], empty: set[str]) -> None:
+    """`outputs` are of use though no rule reads them; `empty` ones stand under `#defined`."""
+    known = {*GIVEN, *DECLARATIONS, *flow.definitions}
+    read = {signature(one): one for statement in flow.statements for one in atoms(statement)}
+    for one, literal in read.items():
+        if one not in known and _text(one) not in empty:
+            hint = suggest(_text(one), map(_text, sorted(known)))
+            raise InputError(f"nothing defines `{_text(one)}`. {hint}", literal.place)
+    for one, [(head, _), *_] in flow.definitions.items():
+        if one in GIVEN:
+            message = f"`{_text(one)}` is given to the rules, which may only read it."
+            raise InputError(f"{message} To require it, write `:- not …`.", head.place)
+        if one not in read and one not in outputs:
+            _unused(head, outputs)
+    for declaration in flow.definitions.keys() & DECLARATIONS:
+        barred = {VAL, CHANGED, ORIG} if declaration == DECIMALS else {VAL, CHANGED}
+        if needed := sorted(flow.behind(declaration) & barred):
+            raise InputError(
+                f"`{_text(declaration)}` is settled before `{_text(needed[0])}` is known, so it "
+                "cannot depend on it. Write a constraint instead.",
+                flow.definitions[declaration][0][0].place,
+            )
+
+
+def _unused(head: Literal, outputs: Collection[Signature]) -> None:
+    own = _text(signature(head))
+    close = difflib.get_close_matches(head.predicate, [name for name, _ in outputs], cutoff=0.7)
+    if close and not all(isinstance(ground(one), int) for one in head.arguments[:1]):
+        meant = f"{close[0]}/{dict(outputs)[close[0]]}"
+        raise InputError(f"`{own}` has no effect. Did you mean `{meant}`?", head.place)
+    notify(f"{head.place}: no rule reads `{own}`, so it has no effect.")
+
+
+def _text(predicate: Signature) -> str:
+    return "{}/{}".format(*predicate)
+
+
+def features_of(
+    literal: Literal, statement: Statement, flow: Flow, vocabulary: Vocabulary
+) -> set[int]:
+    """The features that a literal such as `val(F,V)` can be about."""
+    names = [ground(one) for one in flow.possible(literal.arguments[0], statement) or ()]
+    if not names or None in names:
+        return set(range(len(vocabulary.space)))
+    return {vocabulary.features[name] for name in names if name in vocabulary.features}
+
+
+def check_names(flow: Flow, vocabulary: Vocabulary) -> None:
+    """Every feature and category that the rules name exists."""
+    for literal, statement in flow.uses(*GIVEN, *DECLARATIONS):
+        subject = literal.arguments[0]
+        if isinstance(subject, Variable):
+            _check_feature_variable(subject, statement, flow, vocabulary)
+        for name in flow.meets(subject, statement):
+            if (value := ground(name)) is not None or name is subject:
+                vocabulary.feature(value, name.place)
+    for literal, statement in flow.uses(ORIG, VAL, DOMAIN):
+        about = sorted(features_of(literal, statement, flow, vocabulary))
+        features = [vocabulary.space.features[index] for index in about]
+        _check_value_variable(literal.arguments[1], statement, features)
+        for node in flow.meets(literal.arguments[1], statement) if features else ():
+            _check_value(node, features)
+
+
+def _check_feature_variable(
+    variable: Variable, statement: Statement, flow: Flow, vocabulary: Vocabulary
+) -> None:
+    if variable.name == "_" or flow.meets(variable, statement):
+        return
+    names = [name.lower() for name in vocabulary.space.names]
+    named, alone = variable.name.lower() in names, _occurs_once(variable, statement)
+    word = len(variable.name) > 2  # `F` is meant as a variable; `Age` may not be.
+    if (named and word) or (alone and statement.plain and (named or word)):
+        hint = suggest(variable.name, map(term, vocabulary.names))
+        raise InputError(
+            f"`{variable.name}` starts with a capital, so it is a variable and stands for every "
+            f"feature. {hint} For any feature, write `_` or `F`.",
+            variable.place,
+        )
+
+
+def _check_value_variable(value: Term, statement: Statement, features: list[Feature]) -> None:
+    if isinstance(value, Variable) and _occurs_once(value, statement):
+        for category in _categories(features):
+            if category.lower() == value.name.lower():
+                raise InputError(
+                    f"`{value.name}` is a variable, and stands for every value. Did you mean "
+                    f"`{term(category)}`? For any value, write `_`.",
+                    value.place,
+                )
+
+
+def _occurs_once(variable: Variable, statement: Statement) -> bool:
+    return re.findall(r'"(?:\\.|[^"\\])*"|[\w\']+', statement.text).count(variable.name) == 1
+
+
+def _check_value(node: Term, features: list[Feature]) -> None:
+    value, categories = ground(node), _categories(features)
+    if value is None or value in categories or value in (Atom("#inf"), Atom("#sup")):
+        return
+    if isinstance(value, int) and any(map(_has_numbers, features)):
+        return
+    subject = f"`{features[0].name}`" if len(features) == 1 else "the feature"
+    if not categories:
+        message = f"{subject} holds numbers, which `{term(value)}` is not."
+        raise InputError(f"{message} Write a bare number: 1 for true, 0 for false.", node.place)
+    hint = suggest(f'"{value}"', map(term, categories))
+    quotes = "" if isinstance(value, str) else " A category stands in double quotes."
+    raise InputError(f"{subject} has no category `{term(value)}`.{quotes} {hint}", node.place)
+
+
+def _categories(features: Iterable[Feature]) -> list[str]:
+    return [category for feature in features for category in texts(feature)]
+
+
+def _has_numbers(feature: Feature) -> bool:
+    return feature.categories is None or any(isinstance(one, Real) for one in feature.categories)
