@@ -27,18 +27,35 @@ class InputFile:
             raise InputError(f"{error.strerror}. Check the path.", str(path)) from None
 
 
+def require_writable(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> None:
+    """Refuse an output that cannot be written, or that would replace an input."""
+    target = Path(os.path.realpath(path))
+    try:
+        if target.exists() and not target.is_file():
+            trouble = "this is a folder or a device. Name a file"
+        elif target.exists() and any(one.exists() and target.samefile(one) for one in inputs):
+            trouble = "this file is an input. Choose another name"
+        elif not target.parent.is_dir():
+            trouble = "its folder does not exist. Create that, or choose another place"
+        elif not os.access(target.parent, os.W_OK):
+            trouble = "its folder is read-only. Choose another place"
+        else:
+            return
+    except OSError as error:
+        trouble = f"{error.strerror}. Choose another place"
+    raise InputError(f"{trouble} for the output.", str(path))
+
+
 @contextmanager
 def writing(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A scratch path that becomes `path` once it is written whole. An input is never replaced."""
+    require_writable(path, inputs)
     target = Path(path).resolve()
-    if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
-        raise InputError("this file is an input. Choose another name for the output.", str(path))
-    scratch = target.with_name(f".{os.getpid()}.{target.name}")
+    scratch = target.with_name(f".{os.urandom(4).hex()}.{target.name[-60:]}")
     try:
         yield scratch
         scratch.replace(target)
     except OSError as error:
         raise InputError(f"{error.strerror}. Choose another place to write.", str(path)) from None
     finally:
-        if scratch.exists():
-            scratch.unlink()
+        scratch.unlink(missing_ok=True)

@@ -1,15 +1,31 @@
 """Independent units of work, on this machine's cores or on an executor."""
 
+import pickle
+import re
+import sys
+import time
+import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from functools import partial
-from typing import TypeVar
+from itertools import islice
+from typing import Any, Generic, TypeVar
 
 from asp_explain.budget import Budget
+from asp_explain.errors import Error, InputError
 
 Shared = TypeVar("Shared")
 Unit = TypeVar("Unit")
 Outcome = TypeVar("Outcome")
+
+_BATCHES_PER_WORKER = 16  # Enough to even out units of unequal cost.
+_LARGEST_BATCH = 1024
+_AHEAD_PER_WORKER = 8  # Batches under way, which bounds the outcomes that wait in memory.
+_GRACE_SECONDS = 1.0  # For workers to report what they know once the time is up.
+_POLL_SECONDS = 0.1
+_QUIET_SECONDS = 0.5  # Quicker work shows no progress bar.
 
 
 def spread(
@@ -25,17 +41,129 @@ def spread(
     its samples by the unit, so that results do not depend on where it runs. `jobs` are threads:
     kernels release the interpreter lock, and clingo runs in processes of its own.
     """
-    run = partial(_run, work, shared, budget.alone())
-    if budget.executor is not None:
-        yield from budget.executor.map(run, units)
-    elif budget.jobs > 1:
-        with ThreadPoolExecutor(budget.jobs) as pool:
-            yield from pool.map(run, units)
-    else:
-        yield from map(run, units)
+    job = _Job(work, shared, budget.alone())
+    with ExitStack() as stack:
+        if budget.executor is not None and len(units):
+            outcomes = _gather(*_submitter(budget.executor, job), job, units, doing)
+        elif budget.jobs > 1 and len(units) > 1:
+            pool = ThreadPoolExecutor(budget.jobs)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            outcomes = _gather(*_submitter(pool, job), job, units, doing)
+        else:
+            outcomes = map(job.one, units)
+        shown = sys.stderr and sys.stderr.isatty() if budget.progress is None else budget.progress
+        yield from (
+            _with_bar(outcomes, len(units), doing, bool(budget.progress)) if shown else outcomes
+        )
 
 
-def _run(
-    work: Callable[[Shared, Unit, Budget], Outcome], shared: Shared, budget: Budget, unit: Unit
-) -> Outcome:
-    return work(shared, unit, budget)
+def cluster(address: str) -> Executor:
+    """The executor of the Dask cluster whose scheduler listens at an address."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a cluster needs Dask: pip install 'asp-explain[dask]'") from None
+    try:
+        executor: Executor = Client(address, timeout=10).get_executor()
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers ({error}). Check the address.") from None
+    return executor
+
+
+class _Job(Generic[Shared, Unit, Outcome]):
+    """Not a dataclass, since Dask would search one of those for tasks."""
+
+    def __init__(
+        self, work: Callable[[Shared, Unit, Budget], Outcome], shared: Shared, budget: Budget
+    ) -> None:
+        self.work, self.shared, self.budget = work, shared, budget
+
+    def one(self, unit: Unit) -> Outcome:
+        return self.work(self.shared, unit, self.budget)
+
+    def run(self, batch: Sequence[Unit]) -> list[Outcome]:
+        return [self.one(unit) for unit in batch]
+
+
+def _submitter(executor: Any, job: _Job[Any, Any, Any]) -> tuple[Callable[[Any], Any], int]:
+    """How to get a future of a batch's outcomes, and how many workers there are."""
+    client = getattr(executor, "_client", executor)
+    if not hasattr(client, "nthreads"):
+        if not hasattr(executor, "submit"):
+            raise InputError(f"executor is {executor!r}. Give a concurrent.futures.Executor.")
+        return partial(executor.submit, job.run), getattr(executor, "_max_workers", 8)
+    from distributed.protocol.pickle import dumps
+
+    # The result of a task travels to each worker once, and unlike scattered data it is made
+    # again if the workers that hold it die.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        held = client.submit(pickle.loads, dumps(job), pure=False)
+    workers = max(sum(client.nthreads().values()), 1)
+    return lambda batch: client.submit(_run_pickled, held, dumps(batch), pure=False), workers
+
+
+def _run_pickled(job: _Job[Any, Any, Outcome], batch: bytes) -> list[Outcome]:
+    return job.run(pickle.loads(batch))
+
+
+def _gather(
+    submit: Callable[[Any], Any],
+    workers: int,
+    job: _Job[Any, Unit, Outcome],
+    units: Sequence[Unit],
+    doing: str,
+) -> Iterator[Outcome]:
+    size = min(len(units) // (workers * _BATCHES_PER_WORKER) + 1, _LARGEST_BATCH)
+    waiting = iter(units)
+    batches = iter(lambda: list(islice(waiting, size)), [])
+    started: deque[tuple[list[Unit], Any]] = deque()
+    late = 0.0
+    try:
+        while True:
+            if not job.budget.expired:
+                room = workers * _AHEAD_PER_WORKER - len(started)
+                started.extend((batch, submit(batch)) for batch in islice(batches, room))
+            if not started:
+                break
+            batch, future = started[0]
+            if future.done():
+                yield from started.popleft()[1].result()
+            elif late < _GRACE_SECONDS:
+                with suppress(TimeoutError):
+                    future.exception(timeout=_POLL_SECONDS)
+                late += _POLL_SECONDS * (job.budget.expired and not future.done())
+            else:  # The worker is busy or gone. Here, with no time left, the work ends at once.
+                started.popleft()[1].cancel()
+                yield from job.run(batch)
+        yield from map(job.one, waiting)
+    except Exception as error:
+        raise _explained(error, doing) from error.__cause__
+    finally:
+        for _, future in started:
+            future.cancel()
+
+
+def _explained(error: Exception, doing: str) -> Exception:
+    if isinstance(error, BrokenExecutor | CancelledError) or type(error).__name__ == "KilledWorker":
+        return Error(f"the executor lost its workers while {doing}. Check their logs and memory.")
+    if isinstance(error, pickle.PicklingError) or re.match("(Can't|cannot) pickle", str(error)):
+        return InputError(f"the work cannot go to other processes ({error}). Use jobs= instead.")
+    return error
+
+
+def _with_bar(
+    outcomes: Iterator[Outcome], total: int, doing: str, asked: bool
+) -> Iterator[Outcome]:
+    show_at, done = time.monotonic() + (0 if asked else _QUIET_SECONDS), 0
+    while done < total and time.monotonic() < show_at:
+        yield next(outcomes)
+        done += 1
+    if done < total:
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import Progress
+
+        console = Console(stderr=True)
+        with Progress(console=console, transient=console.is_terminal, redirect_stdout=False) as bar:
+            yield from bar.track(outcomes, total, done, description=escape(doing))

@@ -1,36 +1,47 @@
 """What all commands share: the common options, the output and the exit codes."""
 
 import inspect
-import json
+import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from asp_explain import __version__
 from asp_explain.budget import Options, interrupted
-from asp_explain.errors import Error, LimitError, VerificationError
+from asp_explain.cli.output import Format, print_result, say
+from asp_explain.errors import Error, InputError, LimitError, UnsupportedError, VerificationError
 
 if TYPE_CHECKING:
     from asp_explain.results.base import Result
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, no_args_is_help=True)
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        say(f"asp-explain {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
-def _about() -> None:
+def _about(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
     """Explain query answers, inconsistent tables and classifiers' decisions."""
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    CSV = "csv"
 
 
 @dataclass(frozen=True)
@@ -38,21 +49,35 @@ class Common:
     """The options of every command that gives a result."""
 
     format: Annotated[Format, typer.Option(help="How to print the result.")] = Format.TABLE
-    top: Annotated[int | None, typer.Option(min=1, help="Show this many rows.")] = None
+    top: Annotated[int | None, typer.Option(min=1, help="Rows to show in a table.")] = None
+    report: Annotated[Path | None, typer.Option(help="Write a report in HTML.")] = None
     emit_lp: Annotated[Path | None, typer.Option(help="Write the generated program.")] = None
     time_limit: Annotated[float | None, typer.Option(min=0, help="Seconds for the call.")] = None
     seed: Annotated[int, typer.Option(min=0, help="The seed of any sampling.")] = 0
     samples: Annotated[int | None, typer.Option(min=2, help="How many samples to draw.")] = None
     jobs: Annotated[int, typer.Option(min=1, help="How many cores to use.")] = 1
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")
+    ] = None
+    progress: Annotated[
+        bool | None, typer.Option(help="Show progress bars.  [default: at a terminal]")
+    ] = None
     const: Annotated[
         list[str] | None,
         typer.Option("--const", "-c", metavar="NAME=TERM", help="Set a constant of the rules."),
     ] = None
 
-    @property
+    @cached_property
     def options(self) -> Options:
+        from asp_explain.parallel import cluster
+
         return Options(
-            time_limit=self.time_limit, seed=self.seed, samples=self.samples, jobs=self.jobs
+            time_limit=self.time_limit,
+            seed=self.seed,
+            samples=self.samples,
+            jobs=self.jobs,
+            executor=cluster(self.scheduler) if self.scheduler else None,
+            progress=self.progress,
         )
 
     @property
@@ -82,6 +107,7 @@ def command(function: Callable[..., "Result"]) -> Callable[..., "Result"]:
     def run(**given: Any) -> None:
         for name, group in groups.items():
             given[name] = group(**{key: given.pop(key) for key in group.__dataclass_fields__})
+        _require_outputs(given["common"], given.values())
         _present(function(**given), given["common"])
 
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
@@ -91,21 +117,30 @@ def command(function: Callable[..., "Result"]) -> Callable[..., "Result"]:
     return function
 
 
-def _present(result: "Result", common: Common) -> None:
-    from asp_explain.files import writing
-    from asp_explain.report.terminal import to_text
-    from asp_explain.results.base import TOP
+def _require_outputs(common: Common, arguments: Iterable[object]) -> None:
+    """Refuse a bad place for an output before the work, not after it."""
+    from asp_explain.files import require_writable
 
+    if common.report and common.emit_lp and common.report.resolve() == common.emit_lp.resolve():
+        raise InputError("--report and --emit-lp name the same file. Give each its own.")
+    words = [word for one in arguments for word in (one if isinstance(one, list) else [one])]
+    named = [Path(word) for word in words if isinstance(word, str | Path) and os.path.isfile(word)]  # noqa: PTH113
+    for output in filter(None, (common.report, common.emit_lp)):
+        require_writable(output, named)
+
+
+def _present(result: "Result", common: Common) -> None:
+    interrupted.clear()  # What is known is still to be shown, which takes a few queries.
+    print_result(result, common.format, common.top)
+    if common.report:
+        result.to_html(common.report, **({"top": common.top} if common.top else {}))
     if common.emit_lp:
-        with writing(common.emit_lp, [file.path for file in result._call.inputs]) as scratch:
-            scratch.write_text(result.program.text, encoding="utf-8")  # type: ignore[attr-defined]
-    if common.format == Format.JSON:
-        print(json.dumps(result.to_dict()))
-    elif common.format == Format.CSV:
-        result.to_frame().to_csv(sys.stdout, index=False)
-    else:
-        print(to_text(result._view(common.top or TOP)))
+        program = getattr(result, "program", None)
+        if program is None:
+            raise UnsupportedError("no program stands behind this result. Leave out --emit-lp.")
+        result._write(common.emit_lp, program.text)
     if result.stopped:
+        say("note: a limit stopped the work; this is what was known by then.", sys.stderr)
         raise typer.Exit(3)
 
 
@@ -116,11 +151,14 @@ def _interrupt(*_: object) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, _interrupt)
-    warnings.showwarning = lambda message, *_, **__: print(f"note: {message}", file=sys.stderr)
+    warnings.showwarning = lambda message, *_, **__: say(f"note: {message}", sys.stderr)
     try:
         app(prog_name="asp-explain")
+    except MemoryError:
+        say("this machine's memory ran out. Narrow the question.", sys.stderr)
+        sys.exit(3)
     except Error as error:
-        print(error, file=sys.stderr)
+        say(error, sys.stderr)
         sys.exit(
             3 if isinstance(error, LimitError) else 4 if isinstance(error, VerificationError) else 1
         )

@@ -1,7 +1,7 @@
 """The user's tables by name, copied into DuckDB with our own row ids as far as they are needed."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asp_explain.budget import Budget
-from asp_explain.db.labels import row_labels
-from asp_explain.errors import InputError, suggest
+from asp_explain.db.labels import SAMPLE_COLUMNS, SAMPLE_ROWS, Naming, choose_naming
+from asp_explain.errors import Error, InputError, suggest
 from asp_explain.files import InputFile
 from asp_explain.scores import Array
 from asp_explain.tables import ReadOptions
@@ -47,6 +47,7 @@ class Catalog(Store):
         self.names = [entries[0].name for entries in self._entries.values()]
         self._tables: dict[str, Table] = {}
         self._stored: dict[str, Stored] = {}
+        self._namings: dict[str, Naming] = {}
         self._inputs: dict[Path, InputFile] = {}
 
     @classmethod
@@ -60,6 +61,11 @@ class Catalog(Store):
         recipes = [source.recipe for source in self._sources]
         reading = {key: value for key, value in asdict(self._reading).items() if value is not None}
         return None if None in recipes else {"tables": recipes, "reading": reading}
+
+    @property
+    def files(self) -> set[Path]:
+        """Every file that holds a table, read or not. No output may replace one."""
+        return {file for found in self._entries.values() for one in found for file in one.files}
 
     @property
     def inputs(self) -> list[InputFile]:
@@ -113,7 +119,7 @@ class Catalog(Store):
     ) -> Stored:
         doing = f"reading `{table.name}`"
         with self.scratch() as scratch:
-            copy, rows = scratch(), table.read(columns, scratch(), budget)
+            copy, rows = scratch(), table.rows(columns, scratch(), budget)
             values = ", ".join([*map(quote, columns), f"row_number() OVER () - 1 AS {ROW}"])
             self.run(f"CREATE TABLE {copy} AS SELECT {values} FROM ({rows})", budget, doing=doing)
             if old and self._digest(copy, old, budget) != self._digest(old.sql, old, budget):
@@ -144,7 +150,43 @@ class Catalog(Store):
         names, positions = self.locate(ids)
         labels = np.empty(len(names), dtype=object)
         for name in set(names):
-            stored, chosen = self._stored[name], names == name
-            found = row_labels(self, stored.table, stored.sql, positions[chosen].tolist())
-            labels[chosen] = [f"{name}  {label}" for label in found]
+            naming, chosen = self._naming(self._stored[name]), names == name
+            rows = positions[chosen].tolist()
+            values = ", ".join(map(quote, (ROW, *naming.columns)))
+            where = f"{ROW} IN ({', '.join(map(str, rows))})"
+            found = self._fetch(f"SELECT {values} FROM {self._stored[name].sql} WHERE {where}")
+            by_row = {row: naming.label(row, cells) for row, *cells in found}
+            labels[chosen] = [f"{name}  {by_row[row]}" for row in rows]
         return list(labels)
+
+    def _naming(self, stored: Stored) -> Naming:
+        """Chosen once, so that a row has one label throughout."""
+        table, used = stored.table, stored.columns
+        with self.lock:
+            if table.name not in self._namings:
+                try:
+                    naming = self._choose(self._candidates(stored), stored)
+                    self.load(table.name, Budget(), naming.columns)
+                except Error:  # The source has changed or gone, but our copy is here.
+                    naming = self._choose((used, stored.sql), stored)
+                self._namings[table.name] = naming
+            return self._namings[table.name]
+
+    def _candidates(self, stored: Stored) -> tuple[Sequence[str], str]:
+        table = stored.table
+        if table.key is not None:
+            stored = self.load(table.name, Budget(), table.key)
+            return stored.columns, stored.sql
+        first = list(table.columns)[:SAMPLE_COLUMNS]
+        columns = [name for name in first if name not in table.doubts]
+        return columns, f"({table.rows(columns, '', Budget())})"
+
+    def _choose(self, candidates: tuple[Sequence[str], str], stored: Stored) -> Naming:
+        columns, relation = candidates
+        values = ", ".join(map(quote, columns)) or "1"
+        rows = self._fetch(f"SELECT {values} FROM {relation} LIMIT {SAMPLE_ROWS}")
+        sample = dict(zip(columns, zip(*rows, strict=True), strict=False))
+        return choose_naming(sample, stored.columns, stored.size)
+
+    def _fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.run(sql, Budget()).fetchall()

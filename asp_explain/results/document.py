@@ -1,22 +1,36 @@
 """Results as JSON documents."""
 
+import hashlib
+import json
 import math
+import re
 from collections.abc import Mapping, Set
 from fractions import Fraction
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+
+from asp_explain import __version__
 
 FORMAT = 1
 
 
 def to_document(header: Mapping[str, Any], findings: Mapping[str, Any]) -> dict[str, Any]:
-    return {"format": FORMAT, "version": version("asp-explain"), **plain({**header, **findings})}
+    document = {"format": FORMAT, "version": __version__, **plain({**header, **findings})}
+    return {**document, "digest": digest(document)}
+
+
+def digest(document: Mapping[str, Any]) -> str:
+    """A hash of everything else in a document, whatever its spacing, order or spelling of 1.0."""
+    content = {key: value for key, value in document.items() if key != "digest"}
+    text = json.dumps(content, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(re.sub(r"\.0(?=[,\]}])", "", text).encode()).hexdigest()
 
 
 def plain(value: Any) -> Any:
     """A value in JSON's types. A fraction under `key` gets its text under `key_fraction`."""
+    if type(value) in (str, int):  # Most values, so they skip the slower tests below.
+        return value
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if value is None or isinstance(value, str | int):
@@ -27,7 +41,7 @@ def plain(value: Any) -> Any:
         entries = {}
         for key, entry in value.items():
             entries[str(key)] = plain(entry)
-            if isinstance(entry, Fraction):
+            if type(entry) is Fraction:
                 entries[f"{key}_fraction"] = str(entry)
         return entries
     if isinstance(value, Set):

@@ -3,7 +3,6 @@
 import gzip
 import itertools
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
@@ -56,19 +55,23 @@ def read_text(
         except InputError as error:
             raise _located(error, layout, place) from None
     names = _named(store, raw, layout, budget)
-    if reading.null is not None:
-        nulls = (f"{column} = nullif({column}, {literal(reading.null)})" for column in names)
-        store.run(f"UPDATE {raw} SET {', '.join(nulls)}", budget)
-    types = Cells(store, raw, names, place, layout.delimiter, reading, budget).types()
+    cleaned = (f"{_cleaned(column, layout, reading)} AS {column}" for column in names)
+    cells = f"(SELECT {', '.join(cleaned)} FROM {raw})"
+    types = Cells(store, cells, names, place, layout.delimiter, reading, budget).types()
+    values = (f"{typed.value} AS {quote(column)}" for column, typed in types.items())
+    query = f"SELECT {', '.join(values)} FROM {cells}"
+    return Table(
+        name,
+        {column: typed.kind for column, typed in types.items()},
+        lambda *_: query,
+        written=f"SELECT {', '.join(f'{c} AS {quote(own)}' for c, own in names.items())} FROM {raw}",
+        doubts={column: InputError(one.doubt, place) for column, one in types.items() if one.doubt},
+    )
 
-    def read(columns: Sequence[str], *_: object) -> str:
-        for column in columns:
-            if doubt := types[column].doubt:
-                raise InputError(doubt, place)
-        values = (f"{typed.value} AS {quote(column)}" for column, typed in types.items())
-        return f"SELECT {', '.join(values)} FROM {raw}"
 
-    return Table(name, {column: typed.kind for column, typed in types.items()}, read)
+def _cleaned(column: str, layout: Layout, reading: ReadOptions) -> str:
+    cell = f"nullif(trim({column}), '')" if layout.padded else column
+    return cell if reading.null is None else f"nullif({cell}, {literal(reading.null)})"
 
 
 def _cut(store: Store, body: Path, layout: Layout, raw: str, place: str, budget: Budget) -> None:

@@ -20,6 +20,7 @@ class Layout:
     delimiter: str
     names: Sequence[str]  # Empty where the header's cell is.
     skip: int  # How many lines come before the first row.
+    padded: bool = False  # Whether the header has spaces at every delimiter, as in `a, b, c`.
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ def find_layout(head: Sequence[str], reading: ReadOptions, place: str) -> Layout
         return Layout(delimiter, [f"c{i + 1}" for i in range(len(records[0].cells))], 0)
     header = records[0] if reading.header_row else _header(records, place)
     require_distinct([name for name in header.cells if name], f"{place}:{header.line}")
-    return Layout(delimiter, header.cells, header.line)
+    gaps = re.findall(f" ?{re.escape(delimiter)} ?", head[header.line - 1])
+    return Layout(delimiter, header.cells, header.line, min(map(len, gaps), default=0) > 1)
 
 
 def _records(head: Sequence[str], delimiter: str, start: int) -> list[_Record]:

@@ -155,7 +155,7 @@ def read_frame(path: str | os.PathLike[str], reading: ReadOptions | None = None)
     if others:
         raise InputError("this holds several tables. Give a file with one.", entry.place)
     table = entry.open(entry.name, Budget())
-    rows = table.read(list(table.columns), store.fresh_name(), Budget())
+    rows = table.rows(list(table.columns), store.fresh_name(), Budget())
     frame: pd.DataFrame = store.run(
         f"SELECT {', '.join(map(quote, table.columns))} FROM ({rows})", Budget()
     ).df()

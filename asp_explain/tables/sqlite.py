@@ -43,8 +43,9 @@ def _open(
     store: Store, path: Path, table: str, definition: str | None, name: str, budget: Budget
 ) -> Table:
     with _connected(path, budget) as connection:
-        query = "SELECT name, type FROM pragma_table_xinfo(?) WHERE hidden <> 1"
-        declared = dict(connection.execute(query, [table]).fetchall())
+        query = "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden <> 1"
+        found = connection.execute(query, [table]).fetchall()
+        declared = {column: kind for column, kind, _ in found}
         # Any column may hold anything, whatever it is declared as, so its values decide.
         probes = ", ".join(_probe(quote(column), kind) for column, kind in declared.items())
         held = connection.execute(f"SELECT {probes} FROM {quote(table)}").fetchone()
@@ -62,7 +63,7 @@ def _open(
         return from_texts(store, scratch, {column: types[column] for column in columns}, texts)
 
     view = partial(view_query, name, definition, "sqlite", list(types), {}) if definition else None
-    return Table(name, types, read, view)
+    return Table(name, types, read, view, [column for column, _, is_key in found if is_key])
 
 
 def _probe(column: str, declared: str) -> str:

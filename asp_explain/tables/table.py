@@ -27,8 +27,18 @@ class Table:
     columns: Mapping[str, str]
     read: Reader = field(repr=False)
     view: Callable[[], str] | None = field(default=None, repr=False)
-    #: A server's table, of which nothing is read without need, has its primary key here.
-    remote_key: Sequence[str] | None = None
+    #: The primary key, where columns come through a driver and none is read without need.
+    key: Sequence[str] | None = None
+    #: For a text table, a query over its cells as they were written.
+    written: str | None = None
+    #: What is ambiguous about a column. That is an error only for a question that uses it.
+    doubts: Mapping[str, InputError] = field(default_factory=dict)
+
+    def rows(self, columns: Sequence[str], scratch: str, budget: Budget) -> str:
+        for column in columns:
+            if column in self.doubts:
+                raise self.doubts[column]
+        return self.read(columns, scratch, budget)
 
     def column(self, name: str, place: str | None = None) -> str:
         """The column's own name, for one that may differ in case, spaces or underscores."""
