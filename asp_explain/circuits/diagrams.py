@@ -14,6 +14,7 @@ from oxidd.util import DDMemoryError
 from asp_explain.budget import Budget
 from asp_explain.circuits.gates import AND, CHOICE, OR, Gates
 from asp_explain.errors import LimitError
+from asp_explain.scores import Array
 
 #: `~diagram` negates at no cost, and `==` tells whether two diagrams are the same function.
 Diagram = BCDDFunction
@@ -22,6 +23,8 @@ Diagram = BCDDFunction
 # on stacks of its own of 1 GB, at some 25 µs more per operation.
 _SHALLOW = 1_500
 VARIABLE_LIMIT = 2_000_000
+RESULT_LIMIT = 3_000_000
+_SUMS_LIMIT = 2**16  # The partial sums that a threshold tells apart, after any one of its terms.
 
 # Every bound above the first number, and up to the second, gives this diagram.
 _Interval = tuple[float, float, Diagram]
@@ -82,6 +85,8 @@ class Diagrams:
         for visited, node in enumerate(nodes):  # The list grows as it is read.
             if visited % 4096 == 0:
                 self._budget.check("compiling")
+                if len(nodes) > RESULT_LIMIT:
+                    raise _outgrown(RESULT_LIMIT, "gates")
             flat.append(self._level(node))
             for branch in node.cofactors() or ():
                 size = len(numbers)
@@ -92,14 +97,7 @@ class Diagrams:
         order = np.argsort(-choices[:, 0], kind="stable")
         places = self.variables + np.concatenate([[0, 1], 2 + np.argsort(order)])
         choices[:, 1:] = places[choices[:, 1:]]
-        return Gates(
-            self.variables,
-            np.repeat(np.array([OR, AND, CHOICE], dtype=np.int8), [1, 1, len(nodes)]),
-            np.concatenate([[0, 0], 3 * np.arange(len(nodes) + 1)]),
-            choices[order].ravel(),
-            places[tops],
-            np.ones(len(roots), dtype=np.int64) if weights is None else np.asarray(weights),
-        )
+        return choice_gates(self.variables, choices[order], places[tops], weights)
 
     def _threshold(self, terms: list[tuple[int, Diagram]], bound: int) -> Diagram:
         """Build each tail of a sum of positive weights once per interval of bounds that agree.
@@ -125,7 +123,9 @@ class Diagrams:
             elif (otherwise := find(tail + 1, needed)[1]) is None:
                 pending.append((tail + 1, needed))
             elif (built := built + 1) > self._node_limit:
-                raise self._outgrown()
+                raise _outgrown(self._node_limit, "nodes")
+            elif len(known[tail]) > _SUMS_LIMIT:
+                raise _outgrown(_SUMS_LIMIT, "partial sums for one threshold")
             else:
                 low = max(_shifted(then[0], weight), otherwise[0])
                 high = min(_shifted(then[1], weight), otherwise[1])
@@ -146,10 +146,25 @@ class Diagrams:
         try:
             return operation(*operands)
         except DDMemoryError:
-            raise self._outgrown() from None
+            raise _outgrown(self._node_limit, "nodes") from None
 
-    def _outgrown(self) -> LimitError:
-        return LimitError(f"compiling takes more than the limit of {self._node_limit:,} nodes.")
+
+def choice_gates(
+    variables: int, choices: Array, roots: Array, weights: ArrayLike | None = None
+) -> Gates:
+    """The gates false and true, then a CHOICE for each row of (variable, then, otherwise)."""
+    return Gates(
+        variables,
+        np.repeat(np.array([OR, AND, CHOICE], dtype=np.int8), [1, 1, len(choices)]),
+        np.concatenate([[0, 0], 3 * np.arange(len(choices) + 1)]),
+        choices.ravel(),
+        roots,
+        np.ones(len(roots), dtype=np.int64) if weights is None else np.asarray(weights),
+    )
+
+
+def _outgrown(limit: int, what: str) -> LimitError:
+    return LimitError(f"compiling takes more than the limit of {limit:,} {what}.")
 
 
 def _shifted(end: float, weight: int) -> float:

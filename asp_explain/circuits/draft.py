@@ -1,0 +1,172 @@
+"""Boolean circuits as they come in: named gates in any order, of which nothing is proved yet."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from numbers import Integral
+from typing import NamedTuple
+
+from asp_explain.budget import Budget
+from asp_explain.circuits.gates import NOT, Gates
+from asp_explain.errors import InputError, LimitError
+from asp_explain.text import counted
+
+FEATURE_LIMIT = 200_000
+GATE_LIMIT = 10_000_000
+
+#: A gate's name or number, or `~i` for variable i. A gate that the source does not name, but which
+#: is part of a named one, has a tuple that starts with that name; a negation, with None.
+Key = Hashable
+
+
+class Wiring(NamedTuple):
+    """A draft in order. Its AND gates may share variables, and its EITHER gates may overlap."""
+
+    gates: Gates
+    blame: Callable[[int, str], InputError]  # The located error for a node and its fault.
+
+
+class Draft:
+    """Gates by key. A reader keeps `line` at the line that it is reading."""
+
+    def __init__(self, source: str | None, budget: Budget) -> None:
+        self.budget = budget
+        self.line = 0
+        self.root: Key = None
+        self.variables = 0
+        self.features: tuple[str, ...] | None = None
+        self.gates: dict[Key, tuple[int, Sequence[Key], int]] = {}
+        self._source = source
+
+    def place(self, line: int | None = None) -> str | None:
+        line = self.line if line is None else line
+        return f"{self._source}:{line}" if line else self._source
+
+    def error(self, message: str) -> InputError:
+        return InputError(message, self.place())
+
+    def fault(self, key: Key, fault: str) -> InputError:
+        return InputError(f"{_name(key)} {fault}", self.place(self.gates[key][2]))
+
+    def require_variables(self, count: int) -> None:
+        if count > FEATURE_LIMIT:
+            raise LimitError(f"a circuit has at most {FEATURE_LIMIT:,} features.", self.place())
+        self.variables = max(self.variables, count)
+
+    def name_features(self, features: object) -> None:
+        """Take a list of names, or a number n for x1…xn. It may add variables."""
+        if isinstance(features, Integral):
+            self.require_variables(int(features))
+            features = default_features(int(features))
+        self.features = checked_features(features, self.place())
+        if len(self.features) < self.variables:
+            found = (
+                f"{counted(self.variables, 'variable')} but {counted(len(self.features), 'name')}"
+            )
+            raise self.error(f"the circuit has {found}. Name every one.")
+        self.require_variables(len(self.features))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return default_features(self.variables) if self.features is None else self.features
+
+    def variable(self, index: int) -> Key:
+        if index >= self.variables:
+            self.require_variables(index + 1)
+        return ~index
+
+    def literal(self, number: int) -> Key:
+        """Variable `number`, counted from 1, or its negation."""
+        variable = self.variable(abs(number) - 1)
+        return variable if number > 0 else self.negation(variable)
+
+    def negation(self, key: Key) -> Key:
+        negation = None, key
+        return negation if negation in self.gates else self.define(negation, NOT, [key])
+
+    def part(self, owner: Key, kind: int, inputs: Sequence[Key]) -> Key:
+        return self.define((owner, len(self.gates)), kind, inputs)
+
+    def define(self, key: Key, kind: int, inputs: Sequence[Key]) -> Key:
+        """Add a gate. Its inputs may be defined later."""
+        if key in self.gates:
+            raise self.error(f"{_name(key)} is defined twice. Give each gate its own name.")
+        if len(self.gates) % 4096 == 0:
+            self.budget.check("building the circuit")
+        if len(self.gates) >= GATE_LIMIT:
+            raise LimitError(f"a circuit has at most {GATE_LIMIT:,} gates.", self.place())
+        self.gates[key] = kind, tuple(inputs), self.line
+        return key
+
+    def wiring(self) -> Wiring:
+        """The gates that the root reaches, in order, without those that only pass a value on."""
+        nodes: dict[Key, int] = {~index: index for index in range(self.variables)}
+        keys: list[Key] = []
+        gates: list[tuple[int, list[int]]] = []
+        placed = set(nodes)
+        for key in self._in_order(self.root, placed):
+            kind, inputs, _ = self.gates[key]
+            if len(inputs) == 1 and kind != NOT:
+                nodes[key] = nodes[inputs[0]]
+            else:
+                nodes[key] = self.variables + len(gates)
+                keys.append(key)
+                gates.append((kind, [nodes[child] for child in inputs]))
+
+        def blame(node: int, fault: str) -> InputError:
+            return self.fault(keys[node - self.variables], fault)
+
+        return Wiring(Gates.of(self.variables, gates, nodes[self.root]), blame)
+
+    def require_whole(self) -> None:
+        """Refuse a missing gate or a cycle, even where the root does not reach it."""
+        if self.root is None:
+            raise self.error("the circuit has no gates. Give at least one.")
+        placed: set[Key] = {~index for index in range(self.variables)}
+        for key, (_, inputs, _) in self.gates.items():
+            if placed.issuperset(inputs):
+                placed.add(key)
+            else:
+                list(self._in_order(key, placed))
+
+    def _in_order(self, start: Key, placed: set[Key]) -> Iterable[Key]:
+        """The gates below `start` that are not yet `placed`, each after its inputs."""
+        pending = [start]
+        entered: set[Key] = set()
+        while pending:
+            if (key := pending[-1]) in placed:
+                pending.pop()
+            elif key in entered:
+                if len(placed) % 4096 == 0:
+                    self.budget.check("building the circuit")
+                placed.add(key)
+                entered.remove(key)
+                yield pending.pop()
+            else:
+                entered.add(key)
+                for child in reversed(self.gates[key][1]):
+                    if child in placed:
+                        continue
+                    if child in entered:
+                        raise self.fault(key, "is on a cycle. A gate cannot depend on itself.")
+                    if child not in self.gates:
+                        raise self.fault(key, f"reads {_name(child)}, which is missing. Define it.")
+                    pending.append(child)
+
+
+def default_features(count: int) -> tuple[str, ...]:
+    return tuple(f"x{number}" for number in range(1, count + 1))
+
+
+def checked_features(features: object, place: str | None = None) -> tuple[str, ...]:
+    if isinstance(features, str) or not isinstance(features, Iterable):
+        raise InputError('give the features as a list of names, such as ["age", "owner"].', place)
+    names = tuple(map(str, features))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"several features are called `{repeated[0]}`. Rename all but one.", place)
+    return names
+
+
+def _name(key: Key) -> str:
+    if isinstance(key, tuple):
+        return "a negation" if key[0] is None else _name(key[0])
+    return f"gate `{key}`" if isinstance(key, str) else f"gate {key}"

@@ -1,0 +1,1 @@
+"""Circuits and networks as text and files. Each reader of circuits fills a `Draft`."""

@@ -1,0 +1,80 @@
+"""SHAP and other semivalues of a circuit's features, under a product distribution.
+
+Let each feature keep the entity's value e with probability t, and else be redrawn with its own
+chance q. Then it is true with probability e + (1−t)(q − e), and its mean marginal contribution is
+e − q times the circuit's derivative there. A semivalue is a weighted sum of that over some t.
+"""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from asp_explain.budget import Budget
+from asp_explain.circuits.counting import degree, passes
+from asp_explain.circuits.gates import Gates
+from asp_explain.circuits.gradient import gradient
+from asp_explain.circuits.quadrature import Rule, exact_rule, shapley_rule
+from asp_explain.circuits.semivalues import Semivalue
+from asp_explain.scores import Array
+
+
+def shap(
+    gates: Gates,
+    entities: Array,
+    chances: Array,
+    budget: Budget,
+    weights: Semivalue | Rule | None = None,
+) -> Array:
+    """The scores by (entity, feature) for a 0/1 matrix: fractions if `chances` are, else floats.
+
+    `weights` picks another score than SHAP: a semivalue, or a rule of the same type of number as
+    the chances, such as Banzhaf's. Raises `OutOfTime`.
+    """
+    players = max(degree(gates), 1)
+    if isinstance(weights, Rule):
+        return _integrate(gates, entities, chances, weights, budget)
+    if weights is None and chances.dtype != object:
+        return _integrate(gates, entities, chances, shapley_rule(players), budget)
+    exact = np.array([Fraction(chance) for chance in chances], dtype=object)
+    rule = _whole_rule(weights, players, math.lcm(*(chance.denominator for chance in exact)))
+    return _integrate(gates, entities, exact, rule, budget).astype(chances.dtype)
+
+
+def _whole_rule(semivalue: Semivalue | None, players: int, denominator: int) -> Rule:
+    """An exact rule with 1 − t at multiples of the chances' denominator.
+
+    There every variable's probability is an integer, and those are far quicker than fractions.
+    """
+    moments = [Fraction(1, power + 1) for power in range(players)]
+    if semivalue is not None:  # (1−t)^k is the derivative where k given others must be absent.
+        for power in reversed(range(min(players, len(semivalue.weights)))):
+            semivalue = semivalue.among(power + 1)
+            moments[power] = semivalue.weights[0]
+    rule = exact_rule([moment / denominator**power for power, moment in enumerate(moments)])
+    return Rule(1 - denominator * rule.true, denominator * rule.true, rule.weights, rule.scale)
+
+
+def _integrate(gates: Gates, entities: Array, chances: Array, rule: Rule, budget: Budget) -> Array:
+    exact = chances.dtype == object
+    # By (the entity's value, variable, point). Neither is a difference: both may be tiny.
+    redrawn = np.outer(chances, rule.false), np.outer(1 - chances, rule.false)
+    true = np.stack([redrawn[0], redrawn[0] + rule.true])
+    false = np.stack([redrawn[1] + rule.true, redrawn[1]])
+    if exact:
+        true, false = map(np.vectorize(_simplest, otypes=[object]), (true, false))
+    bits = entities.astype(np.intp)
+    variables = np.arange(gates.variables)[:, None]
+    totals = np.zeros(entities.shape, dtype=chances.dtype)
+    for part in passes(gates, len(bits) * len(rule.weights), exact):
+        budget.check("computing SHAP")
+        entity, point = np.divmod(np.arange(part.start, part.stop), len(rule.weights))
+        cells = bits[entity].T, variables, point
+        slopes = gradient(gates, true[cells], false[cells])[1] * rule.weights[point]
+        firsts = np.flatnonzero(np.diff(entity, prepend=-1))
+        totals[entity[firsts]] += np.add.reduceat(slopes, firsts, axis=1).T
+    return np.asarray(totals * rule.scale * (bits - chances))
+
+
+def _simplest(number: Fraction) -> int | Fraction:
+    return number.numerator if number.denominator == 1 else number

@@ -1,0 +1,73 @@
+"""What a circuit's structure proves: decomposability always, and determinism often."""
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import combinations
+from operator import and_, or_
+from typing import NamedTuple
+
+from asp_explain.budget import Budget
+from asp_explain.circuits.draft import Wiring
+from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT
+from asp_explain.circuits.walking import fold
+
+OFFER = "Pass `compile=True` to compile the circuit to an equivalent one that is."
+
+_WIDEST = 500  # The inputs of a wider OR gate are not compared in pairs.
+
+
+class _Facts(NamedTuple):
+    """Sets of variables as bits, from variable `low` up, so that a small gate has small sets."""
+
+    low: int
+    read: int
+    true: int  # Those that are true whenever the gate is. All bits, so negative, if it never is.
+    false: int
+    literal: bool = False
+
+
+def doubtful_gates(wiring: Wiring, features: Sequence[str], budget: Budget) -> list[int]:
+    """Refuse a gate that is not decomposable; list the OR gates that may not be deterministic.
+
+    An OR gate is deterministic if every two of its inputs force some variable opposite ways.
+    """
+    doubtful = []
+
+    def combine(node: int, kind: int, inputs: list[_Facts]) -> _Facts:
+        if kind == NOT:
+            low, read, true, false, literal = inputs[0]
+            return _Facts(low, read, false, true, True) if literal else _Facts(low, read, 0, 0)
+        low = min([facts.low for facts in inputs], default=wiring.gates.variables)
+        if kind == EITHER:
+            either, exclusive = _either(inputs, low)
+            if not exclusive:
+                doubtful.append(node)
+            return either
+        if kind == CHOICE:  # The test and the branches must be apart, but it forces nothing.
+            inputs = [inputs[0]._replace(true=0, false=0), _either(inputs[1:], low)[0]]
+        read = true = false = 0
+        for facts in inputs:
+            shift = facts.low - low
+            if shared := read & facts.read << shift:
+                feature = features[low + shared.bit_length() - 1]
+                how = "two of its inputs read" if kind == AND else "a branch tests again"
+                raise wiring.blame(node, f"is not decomposable: {how} `{feature}`. {OFFER}")
+            read |= facts.read << shift
+            true |= facts.true << shift
+            false |= facts.false << shift
+        return _Facts(low, read, true, false)
+
+    fold(wiring.gates, lambda variable: _Facts(variable, 1, 1, 0, True), combine, budget)
+    return doubtful
+
+
+def _either(inputs: list[_Facts], low: int) -> tuple[_Facts, bool]:
+    """The facts of an OR, and whether they show that its inputs exclude each other."""
+    read = reduce(or_, (facts.read << facts.low - low for facts in inputs), 0)
+    possible = [facts for facts in inputs if facts.true >= 0]
+    if len(possible) > _WIDEST:
+        return _Facts(low, read, 0, 0), False
+    forced = [(f.true << f.low - low, f.false << f.low - low) for f in possible]
+    true, false = (reduce(and_, (sets[side] for sets in forced), -1) for side in (0, 1))
+    exclusive = all(a[0] & b[1] or a[1] & b[0] for a, b in combinations(forced, 2))
+    return _Facts(low, read, true, false), exclusive
