@@ -19,52 +19,74 @@ _CELLS = 2**20  # Nodes times points in one pass, where that leaves enough point
 _SMALLEST = 1e-305  # Long products are cut to 0 here: subnormal floats are slow.
 
 
+class Evaluator:
+    """`gradient`, call after call in the same memory: fresh pages cost as much as the passes."""
+
+    def __init__(self, gates: Gates) -> None:
+        self._gates = gates
+        self._rows = 3 * gates.nodes + int(np.diff(gates.starts).max(initial=0)) + 1
+        self._memory: Array = np.empty(0)
+
+    def __call__(self, true: Array, false: Array) -> tuple[Array, Array]:
+        """The derivatives are overwritten by the next call."""
+        gates, points, exact = self._gates, true.shape[-1], true.dtype == object
+        if self._memory.size < self._rows * points or self._memory.dtype != true.dtype:
+            self._memory = np.empty(self._rows * points, dtype=true.dtype)
+        memory = self._memory[: self._rows * points].reshape(self._rows, points)
+        yes, no, slope, scratch = np.split(memory, gates.nodes * np.arange(1, 4))
+        yes[: gates.variables], no[: gates.variables], slope[:] = true, false, 0
+        weights = gates.weights.astype(true.dtype)
+        run = _passes.plain if exact else _passes.sized(3 * len(gates.inputs) * points)
+        wiring = gates.kinds, gates.starts, gates.inputs, gates.roots, weights
+        run(wiring, yes, no, slope, scratch, 0 if exact else _SMALLEST)
+        return weights @ yes[gates.roots], slope[: gates.variables]
+
+
 def gradient(gates: Gates, true: Array, false: Array) -> tuple[Array, Array]:
     """f at each point, and its derivatives by (variable, point).
 
     `true` and `false` hold p and 1 − p by (variable, point), or by point alone. Object arrays of
     integers or fractions give exact results. Pass about `block(gates)` points at a time.
     """
-    exact = true.dtype == object
-    shape = (gates.nodes, true.shape[-1])
-    yes, no, slope = (np.zeros(shape, dtype=true.dtype) for _ in range(3))
-    yes[: gates.variables], no[: gates.variables] = true, false
-    weights = gates.weights.astype(true.dtype)
-    np.add.at(slope, gates.roots, weights[:, None])
-    fan_in = int(np.diff(gates.starts).max(initial=0))
-    scratch = np.zeros((fan_in + 1, shape[1]), dtype=true.dtype)
-    run = _passes.plain if exact else _passes.sized(3 * len(gates.inputs) * shape[1])
-    run(gates.kinds, gates.starts, gates.inputs, yes, no, slope, scratch, 0 if exact else _SMALLEST)
-    return weights @ yes[gates.roots], slope[: gates.variables]
+    return Evaluator(gates)(true, false)
 
 
 def block(gates: Gates) -> int:
     """How many points to give `gradient` at once."""
-    return int(np.clip(_CELLS // max(gates.nodes, 1), 4 if gates.nodes > 2**21 else 16, 256))
+    return int(np.clip(_CELLS // max(gates.nodes, 1), 8 if gates.nodes > 2**20 else 16, 256))
 
 
-def integrate(gates: Gates, rule: Rule, budget: Budget) -> Array:
-    """The rule's weighted sum of the gradient at the points p = (t, …, t)."""
+def integrate(gates: Gates, rule: Rule, budget: Budget, ceiling: Gates | None = None) -> Array:
+    """The rule's weighted sum of the gradient at the points p = (t, …, t).
+
+    `ceiling` is a cheaper circuit that a monotone one approaches from below as t grows. It takes
+    over once the two agree.
+    """
     total = np.zeros(gates.variables, dtype=rule.true.dtype)
     step = 1 if total.dtype == object else block(gates)
+    evaluate = Evaluator(gates)
     for start in range(0, len(rule.true), step):
         budget.check("evaluating the circuit")
-        part = slice(start, start + step)
-        total = total + gradient(gates, rule.true[part], rule.false[part])[1] @ rule.weights[part]
+        true, false = rule.true[start : start + step], rule.false[start : start + step]
+        values, slopes = evaluate(true, false)
+        total = total + slopes @ rule.weights[start : start + step]
+        if ceiling and step > 1:
+            top = gradient(ceiling, true[-1:], false[-1:])[0][0]
+            if top - values[-1] < 1e-14 * top:
+                evaluate, ceiling = Evaluator(ceiling), None
     return total * rule.scale
 
 
 @Kernel
 def _passes(
-    kinds: Array,
-    starts: Array,
-    inputs: Array,
+    wiring: tuple[Array, Array, Array, Array, Array],
     yes: Array,
     no: Array,
     slope: Array,
     before: Array,
     smallest: Any,
 ) -> None:
+    kinds, starts, inputs, roots, weights = wiring
     variables, points = len(yes) - len(kinds), yes.shape[1]
     for gate in range(len(kinds)):
         kind, first, end, node = kinds[gate], starts[gate], starts[gate + 1], variables + gate
@@ -79,7 +101,7 @@ def _passes(
                 yes[node, j], no[node, j] = no[inputs[first], j], yes[inputs[first], j]
         elif kind == EITHER:
             for j in range(points):
-                no[node, j] = 1
+                yes[node, j], no[node, j] = 0, 1
             for child in inputs[first:end]:
                 for j in range(points):  # Of two ways to the complement, the one that cancels less.
                     if yes[child, j] > yes[node, j]:
@@ -90,13 +112,18 @@ def _passes(
         else:
             every, some = (yes, no) if kind == AND else (no, yes)
             for j in range(points):
-                every[node, j] = 1
+                every[node, j], some[node, j] = 1, 0
             for child in inputs[first:end]:
                 for j in range(points):
                     some[node, j] += every[node, j] * some[child, j]
                     product = every[node, j] * every[child, j]
                     every[node, j] = product if abs(product) > smallest else 0
+            for j in range(points):  # A long sum drifts, and would never quite reach 1.
+                some[node, j] = 1 - every[node, j] if every[node, j] < 0.5 else some[node, j]
 
+    for k in range(len(roots)):
+        for j in range(points):
+            slope[roots[k], j] += weights[k]
     for gate in range(len(kinds) - 1, -1, -1):
         kind, first, end, node = kinds[gate], starts[gate], starts[gate + 1], variables + gate
         if kind == CHOICE:

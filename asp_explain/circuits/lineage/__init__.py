@@ -1,0 +1,1 @@
+"""Lineages: formulas over rows, and their way to a circuit."""

@@ -1,0 +1,170 @@
+"""Seeded estimates, for lineages that no exact method can take."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from asp_explain.budget import Budget
+from asp_explain.circuits.lineage.formula import ABOVE, Formula
+from asp_explain.circuits.lineage.question import SHAPLEY, Question
+from asp_explain.circuits.lineage.segments import owners_of, starts_of
+from asp_explain.circuits.lineage.walking import Walker
+from asp_explain.circuits.lineage.witnesses import Witnesses
+from asp_explain.errors import LimitError
+from asp_explain.kernels import Kernel
+from asp_explain.scores import Array, Scores
+
+WITNESS_SAMPLES = 160_000  # No 95% interval is then wider than 0.005.
+FORMULA_SAMPLES = range(100, 20_001)
+SAMPLE_LIMIT = 10**9
+
+
+def sample_witnesses(
+    name: str, witnesses: Witnesses, question: Question, effort: int, budget: Budget
+) -> tuple[Scores, bool]:
+    """How often each row of one monotone formula is pivotal, and whether time cut that short."""
+    rows, members = np.unique(witnesses.rows, return_inverse=True)
+    sizes = np.diff(witnesses.starts)
+    wanted = budget.samples or int(np.clip(5000 * effort // len(members), 2000, WITNESS_SAMPLES))
+    if question.accuracy and name == SHAPLEY:
+        wanted = question.accuracy.samples(len(rows), int(sizes.max()))
+        if wanted > SAMPLE_LIMIT:
+            raise LimitError(
+                f"that relative error takes {wanted:,} samples on these {len(rows):,} rows, past "
+                f"the limit of {SAMPLE_LIMIT:,}. Raise epsilon, or leave it out to get intervals."
+            )
+    holders = owners_of(witnesses.starts)[np.argsort(members, kind="stable")]
+    by_row = starts_of(np.bincount(members)), holders
+    chances = question.chances(name, rows)
+    random, hits, drawn = np.random.default_rng(budget.seed), np.zeros(len(rows)), 0
+    while drawn < wanted and not budget.expired:
+        count = min(wanted - drawn, max(1, 2**25 // len(members)))
+        if name == SHAPLEY:
+            _shuffle.sized(wanted * len(members))(by_row, sizes, count, random, hits)
+        else:
+            run = _toss.sized(wanted * len(members))
+            run((witnesses.starts, members), chances, count, random, hits)
+        drawn += count
+    scores = Scores.from_hits(hits, drawn) if drawn else Scores.unknown(len(rows), 0, 1)
+    return scores, drawn < wanted
+
+
+@Kernel
+def _shuffle(
+    by_row: tuple[Array, Array],
+    sizes: Array,
+    samples: int,
+    random: np.random.Generator,
+    hits: Array,
+) -> None:
+    """Add rows in random order. The one that completes the first witness is pivotal."""
+    starts, holders = by_row
+    order, missing = np.arange(len(hits)), sizes.copy()
+    for _ in range(samples):
+        added, complete = 0, False
+        while not complete:
+            pick = added + int(random.random() * (len(order) - added))
+            row = order[pick]
+            order[pick], order[added] = order[added], row
+            added += 1
+            for witness in holders[starts[row] : starts[row + 1]]:
+                missing[witness] -= 1
+                complete = complete or missing[witness] == 0
+        hits[order[added - 1]] += 1
+        missing[:] = sizes
+
+
+@Kernel
+def _toss(
+    witnesses: tuple[Array, Array],
+    chances: Array,
+    samples: int,
+    random: np.random.Generator,
+    hits: Array,
+) -> None:
+    """Toss for each row. Pivotal are the rows in all complete witnesses or, if there is none,
+    those that some witness alone lacks."""
+    starts, members = witnesses
+    for _ in range(samples):
+        present = random.random(len(hits)) < chances
+        in_complete, lacking, complete = np.zeros(len(hits)), np.zeros(len(hits)), 0
+        for witness in range(len(starts) - 1):
+            rows, absent, last = members[starts[witness] : starts[witness + 1]], 0, 0
+            for row in rows:
+                if not present[row]:
+                    absent, last = absent + 1, row
+            if absent == 1:
+                lacking[last] = 1
+            elif absent == 0:
+                complete += 1
+                for row in rows:
+                    in_complete[row] += 1
+        for row in range(len(hits)):
+            hits[row] += in_complete[row] == complete if complete else lacking[row]
+
+
+def sample_formula(
+    name: str, game: tuple[Formula, int], question: Question, effort: int, budget: Budget
+) -> tuple[Scores, bool]:
+    """The mean marginal contributions in any game, and whether time cut the sampling short.
+
+    Each order of the rows gives every row a contribution, and these add up to the whole.
+    """
+    formula, root = game
+    count, boolean = len(formula.leaves), formula.kinds[root] <= ABOVE
+    total, squares, drawn = np.zeros(count), np.zeros(count), 0
+    lowest = highest = 0.0
+    wanted = budget.samples or FORMULA_SAMPLES.start
+    if not budget.expired:
+        walker = Walker(formula)
+        draw = _drawing(name, game, walker, question, np.random.default_rng(budget.seed))
+    while drawn < wanted and not budget.expired:
+        gains = draw()
+        total += gains
+        squares += gains * gains
+        lowest, highest, drawn = min(lowest, gains.min()), max(highest, gains.max()), drawn + 1
+        if drawn == FORMULA_SAMPLES.start and not budget.samples:
+            affordable = 300 * effort * drawn // (walker.work + 500 * drawn)
+            wanted = int(np.clip(affordable, FORMULA_SAMPLES.start, FORMULA_SAMPLES[-1]))
+    if drawn < min(wanted, 30):  # Too few for the normal approximation.
+        return Scores.unknown(count, *((-1, 1) if boolean else (-np.inf, np.inf))), True
+    spread = max(highest - lowest, 1.0 if boolean else _reach(walker, formula, root))
+    return Scores.from_moments(total, squares, drawn, spread), drawn < wanted
+
+
+def _reach(walker: Walker, formula: Formula, root: int) -> float:
+    """The distance from no rows to all: a contribution of that size may have gone unseen."""
+    walker.clear()
+    start = walker.values[root]
+    walker.jump(formula.leaves)
+    return float(abs(walker.values[root] - start)) / len(formula.leaves)
+
+
+def _drawing(
+    name: str,
+    game: tuple[Formula, int],
+    walker: Walker,
+    question: Question,
+    random: np.random.Generator,
+) -> Callable[[], Array]:
+    formula, root = game
+    leaves = formula.leaves
+    chances, there_and_back = question.chances(name, formula.rows[leaves]), np.repeat(leaves, 2)
+
+    def by_order() -> Array:
+        walker.clear()
+        order, gains, start = (
+            random.permutation(len(leaves)),
+            np.empty(len(leaves)),
+            walker.values[root],
+        )
+        gains[order] = np.diff(walker.walk(leaves[order], root), prepend=start)
+        return gains
+
+    def by_subset() -> Array:
+        present = random.random(len(leaves)) < chances
+        walker.jump(leaves[present])
+        trace = walker.walk(there_and_back, root)
+        return np.asarray((trace[::2] - trace[1::2]) * np.where(present, -1, 1))
+
+    return by_order if name == SHAPLEY else by_subset

@@ -1,0 +1,167 @@
+"""Follow a formula's value while rows come and go, touching only the nodes that change."""
+
+import heapq
+import math
+from typing import Any
+
+import numpy as np
+
+from asp_explain.circuits.lineage.formula import (
+    ABOVE,
+    AND,
+    DIVIDE,
+    FLOOR,
+    LADDER,
+    LOGARITHM,
+    NOT,
+    OR,
+    POWER,
+    ROW,
+    SUM,
+    TIMES,
+    Formula,
+    as_fractions,
+)
+from asp_explain.circuits.lineage.segments import owners_of, starts_of
+from asp_explain.errors import UnsupportedError
+from asp_explain.kernels import Kernel
+from asp_explain.scores import Array
+
+_MOST_DIGITS = 12
+_TIE = 1e-12  # Numbers that are no short decimals count as equal within this relative distance.
+
+
+class Walker:
+    """Starts with no row present.
+
+    In floats, a node that is known to hold a decimal of a few digits is rounded to them at every
+    step, so that 0.1 + 0.2 equals 0.3 whatever came and went before.
+    """
+
+    def __init__(self, formula: Formula, exact: bool = False) -> None:
+        if exact and np.isin(formula.kinds, (POWER, LOGARITHM)).any():
+            raise UnsupportedError("a power or logarithm has no exact fraction. Ask for floats.")
+        self._exact, self._size = exact, len(formula) + len(formula.inputs)
+        readers = owners_of(formula.starts)
+        weights = as_fractions(formula.weights) if exact else formula.weights.copy()
+        rungs = np.flatnonzero(
+            (formula.kinds[readers] == LADDER) & (np.diff(readers, append=-1) == 0)
+        )
+        weights[rungs] -= weights[rungs + 1]
+        order = np.argsort(formula.inputs, kind="stable")
+        fans = starts_of(np.bincount(formula.inputs, minlength=len(formula)))
+        units = np.zeros(len(formula)) if exact else _units(formula)
+        self._nodes = formula.kinds, formula.starts, formula.inputs, formula.recursive, units
+        self._readers = fans, readers[order], weights[order]
+        self._state = np.zeros((2, len(formula)), dtype=weights.dtype)
+        self.work = 0
+        self.walk(np.array([-1]), 0)
+        self._empty = self._state.copy()
+
+    @property
+    def values(self) -> Array:
+        """Every node's value now."""
+        return np.asarray(self._state[0])
+
+    def clear(self) -> None:
+        self._state[:] = self._empty
+        self.work += self._size // 50
+
+    def jump(self, present: Array) -> None:
+        """To the world of just these leaves."""
+        self._state[:] = 0
+        self._state[0, present] = 1
+        self.walk(np.array([-1]), 0)
+
+    def walk(self, toggles: Array, root: int) -> Array:
+        """Add or remove each leaf in turn; the root's value after each step."""
+        trace = np.zeros(len(toggles), dtype=self._state.dtype)
+        run = _walk.plain if self._exact else _walk.sized(10 * (self._size + 4 * len(toggles)))
+        tie = 0 if self._exact else _TIE
+        with np.errstate(all="ignore"):
+            self.work += run(self._nodes, self._readers, self._state, toggles, root, trace, tie)
+        return trace
+
+
+def _units(formula: Formula) -> Array:
+    """For each node, the power of ten that makes its value whole; 0 where none is known."""
+    if not (formula.kinds > ABOVE).any():
+        return np.ones(len(formula))
+    own = np.full(len(formula.weights), np.inf)
+    for digits in range(_MOST_DIGITS + 1):
+        open_ = np.flatnonzero(own == np.inf)
+        own[open_[np.round(formula.weights[open_], digits) == formula.weights[open_]]] = digits
+    readers = owners_of(formula.starts)
+    added = np.isin(formula.kinds[readers], (SUM, LADDER))
+    multiplied = formula.kinds[readers] == TIMES
+    places = np.zeros(len(formula))
+    while True:
+        found = np.where(np.isin(formula.kinds, (DIVIDE, POWER, LOGARITHM)), np.inf, 0)
+        np.maximum.at(found, readers[added], places[formula.inputs[added]] + own[added])
+        np.add.at(found, readers[multiplied], places[formula.inputs[multiplied]])
+        if np.array_equal(found, places):
+            return np.where(places <= _MOST_DIGITS, 10 ** np.minimum(places, _MOST_DIGITS), 0)
+        places = found
+
+
+@Kernel
+def _walk(
+    nodes: tuple[Array, Array, Array, Array, Array],
+    edges: tuple[Array, Array, Array],
+    state: Array,
+    toggles: Array,
+    root: int,
+    trace: Array,
+    tie: Any,
+) -> int:
+    """A toggle of -1 computes every node anew. `total` is the weighted sum of a node's inputs."""
+    kinds, starts, inputs, recursive, units = nodes
+    fans, readers, weights = edges
+    value, total = state[0], state[1]
+    queued, work = np.zeros(len(kinds), dtype=np.bool_), 0
+    for step in range(len(toggles)):
+        queue, anew = [toggles[step]], toggles[step] < 0
+        if not anew:
+            total[toggles[step]] = 1 - value[toggles[step]]
+        while queue:
+            if anew:
+                for node in range(len(kinds)):
+                    total[node] = value[node] if kinds[node] == ROW else 0
+                queue, anew, queued[:], value[:] = list(range(len(kinds))), False, True, 0
+            node = heapq.heappop(queue)
+            queued[node] = False
+            kind, first, end, new = kinds[node], starts[node], starts[node + 1], total[node]
+            if kind == AND:
+                new = 1 if new == end - first else 0
+            elif kind in (OR, NOT):
+                new = 1 if (new > 0) == (kind == OR) else 0
+            elif kind not in (ROW, SUM, LADDER):
+                a, b = value[inputs[first]], value[inputs[end - 1]]
+                if kind == ABOVE:
+                    rounded = units[inputs[first]] > 0 and units[inputs[end - 1]] > 0
+                    new = 1 if a - b > (0 if rounded else tie * abs(a)) else 0
+                elif kind == TIMES:
+                    new = a * b
+                elif kind == DIVIDE:
+                    new = a / b if b != 0 else 0
+                elif kind == FLOOR:
+                    new = a // 1
+                elif kind == POWER:
+                    new = a**b if a > 0 or (b % 1 == 0 and (a < 0 or b >= 0)) else 0
+                else:
+                    new = math.log(a) if a > 0 else 0
+            if kind > ABOVE and units[node] > 0 and abs(new) * units[node] < 2**52:
+                total[node] = new = np.rint(new * units[node]) / units[node]
+            change, value[node] = new - value[node], new
+            work += 1
+            if change != 0:
+                for edge in range(fans[node], fans[node + 1]):
+                    reader = readers[edge]
+                    total[reader] += weights[edge] * change
+                    # Nodes on a cycle would keep each other true after their support is gone.
+                    anew = anew or (change < 0 and recursive[reader])
+                    if not queued[reader]:
+                        queued[reader] = True
+                        heapq.heappush(queue, reader)
+        trace[step] = value[root]
+    return work
