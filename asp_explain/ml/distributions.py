@@ -78,12 +78,36 @@ class Distribution:
         values = self.marginals[feature].values if values is None else values
         return Marginal.uniform(np.append(values, own))
 
+    def require_values(self, space: Space) -> None:
+        for name, marginal in zip(space.names, self.marginals, strict=True):
+            if not len(marginal.values):
+                raise InputError(f"nothing says which values `{name}` takes. Pass some `data`.")
 
-def as_fraction(number: Any) -> Fraction:
-    """A float is read as the simple fraction that it stands for: 2/3, 0.1."""
+    def require_among(self, entity: Array, space: Space) -> None:
+        """The empirical distribution is defined only for the data's own rows."""
+        agree = (self.rows == entity) | np.isnan(self.rows) & np.isnan(entity)
+        matched = np.logical_and.accumulate(agree, axis=1).any(axis=0)
+        if matched.all():
+            return
+        novel = np.flatnonzero(~agree.any(axis=0))[:1]
+        blamed = novel if len(novel) else range(matched.argmin() + 1)
+        values = (f"{space.names[i]} = {space.features[i].decode(entity[i])}" for i in blamed)
+        raise InputError(
+            "the `empirical` distribution needs the entity to be a row of the data, but no row "
+            f"has {', '.join(values)}. Add the entity to the data, or choose `background`."
+        )
+
+
+def as_fractions(numbers: Array) -> Array:
+    """A float is read as the simple fraction that it stands for, if there is one: 2/3, 1/10."""
+    distinct, positions = np.unique(numbers, return_inverse=True)
+    return np.array([_fraction(number) for number in distinct.tolist()], dtype=object)[positions]
+
+
+def _fraction(number: Any) -> Fraction:
     if isinstance(number, int | Fraction):
         return Fraction(number)
-    simple = Fraction(float(number)).limit_denominator(10**9)
+    simple = Fraction(float(number)).limit_denominator(10**6)
     return simple if abs(simple - float(number)) <= 1e-15 * abs(number) else Fraction(float(number))
 
 
@@ -101,5 +125,5 @@ def _given(feature: Feature, table: Any) -> Marginal:
         raise InputError(f"the probabilities of `{feature.name}` add up to {total:g}, not to 1.")
     values, positions = np.unique(feature.encode(table.keys()), return_inverse=True)
     weights = np.zeros(len(values), dtype=object)
-    np.add.at(weights, positions, [as_fraction(share) for share in table.values()])
+    np.add.at(weights, positions, as_fractions(np.array(list(table.values()), dtype=object)))
     return Marginal(values[weights > 0], weights[weights > 0])

@@ -30,16 +30,20 @@ class Feature:
     def of(cls, name: str, column: "pd.Series[Any]", known: Sequence[Any] | None = None) -> Self:
         """A column of data. `known` are its categories, if the model treats it as categorical."""
         nothing = np.zeros(0)
+        dtype: Any
         if known is None and column.dtype.kind in "iuf":
             dtype = column.dtype if isinstance(column.dtype, np.dtype) else np.dtype(float)
             feature = cls(name, None, dtype, nothing, nothing)
         else:
-            feature = cls(name, _categories(column, known), column.dtype, nothing, nothing)
-            if column.dtype == object and any(value is None for value in column):
-                feature = replace(feature, blank=None)
-            if any(feature.categories[feature._code(v)] != v for v in column.dropna().unique()):  # type: ignore[index]
-                feature = replace(feature, dtype=np.dtype(object))
-        values, counts = np.unique(feature.encode(column.array), return_counts=True)
+            categories = _categories(column, known)
+            blank = (
+                None
+                if column.dtype == object and any(v is None for v in column.unique())
+                else np.nan
+            )
+            dtype = column.dtype if _holds(column.dtype, categories) else np.dtype(object)
+            feature = cls(name, categories, dtype, nothing, nothing, blank)
+        values, counts = np.unique(feature.encode(column), return_counts=True)
         return replace(feature, values=values, counts=counts)
 
     @property
@@ -53,13 +57,30 @@ class Feature:
 
     def encode(self, values: Any) -> Array:
         """The codes of a sequence of the user's values."""
+        values = values if hasattr(values, "dtype") else np.fromiter(values, dtype=object)
         if self.categorical:
-            positions, distinct = pd.factorize(_array(values))
-            return np.array([*map(self._code, distinct), np.nan], dtype=float)[positions]
-        numbers = _array(values)
-        if not (isinstance(numbers.dtype, np.dtype) and numbers.dtype.kind in "iuf"):
-            numbers = np.array([self._number(value) for value in numbers])
-        return numbers.astype(self.dtype if self.dtype.kind == "f" else float).astype(float)
+            positions, distinct = pd.factorize(values)
+            return np.take([*map(self.code, distinct), np.nan], np.asarray(positions))
+        if not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf"):
+            return np.array([self.code(value) for value in values], dtype=float)
+        return np.asarray(values, self.dtype if self.dtype.kind == "f" else float).astype(float)
+
+    def code(self, value: Any) -> float:
+        """The code of one of the user's values."""
+        try:
+            if pd.isna(value):
+                return np.nan
+            if self.categorical:
+                return self._codes[value if value in self._codes else _text(value)]
+            return float(self.dtype.type(value) if self.dtype.kind == "f" else value)
+        except KeyError:
+            raise InputError(
+                f"`{self.name}` has no category `{value}` in the data or the model. "
+                + suggest(str(value), map(str, self.categories or ()))
+            ) from None
+        except (TypeError, ValueError):
+            wanted = "category" if self.categorical else "number"
+            raise InputError(f"`{self.name}` is `{value}`. Give a {wanted}.") from None
 
     def decode(self, code: float) -> Any:
         """The user's value for one code; None if it is missing."""
@@ -77,7 +98,8 @@ class Feature:
             return cast if self.dtype.kind == "f" or np.array_equal(cast, codes) else codes
         missing = np.isnan(codes)
         positions = np.where(missing, -1, codes).astype(np.intp)
-        return (self._with_blank if missing.any() else self._listed).take(positions)
+        column = (self._with_blank if missing.any() else self._listed).take(positions)
+        return pd.Series(column, dtype=object) if self.dtype == object else column
 
     @cached_property
     def _listed(self) -> Any:
@@ -94,43 +116,32 @@ class Feature:
         codes = {category: code for code, category in enumerate(self.categories or ())}
         return {_text(category): code for category, code in codes.items()} | codes
 
-    def _code(self, value: Any) -> int:
-        code = self._codes.get(value, self._codes.get(_text(value)))
-        if code is None:
-            raise InputError(
-                f"`{self.name}` has no category `{value}` in the data or the model. "
-                + suggest(str(value), map(str, self.categories or ()))
-            )
-        return code
-
-    def _number(self, value: Any) -> float:
-        try:
-            return np.nan if pd.isna(value) else float(value)
-        except (TypeError, ValueError):
-            raise InputError(f"`{self.name}` is numeric, but `{value}` is no number.") from None
-
 
 def ordered(values: Iterable[Any]) -> tuple[Any, ...]:
     """Distinct values as Python's own types, numbers first, without the missing one."""
-    plain = {value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-             for value in values if not pd.isna(value)}  # fmt: skip
+    scalars = np.number, np.bool_, np.str_
+    plain = {v.item() if isinstance(v, scalars) else v for v in set(values) if not pd.isna(v)}
     return tuple(sorted(plain, key=lambda v: (0, v) if isinstance(v, Number) else (1, str(v))))
 
 
 def _categories(column: "pd.Series[Any]", known: Sequence[Any] | None) -> tuple[Any, ...]:
     model = ordered(() if known is None else known)
-    spelt = set(map(_text, model))
+    spelt = {*model, *map(_text, model)}
     declared = isinstance(column.dtype, pd.CategoricalDtype) and known is None
     found = column.cat.categories if declared else column.unique()
-    return ordered([*model, *(value for value in found if _text(value) not in spelt)])
+    return ordered([*model, *(v for v in found if v not in spelt and _text(v) not in spelt)])
+
+
+def _holds(dtype: Any, categories: tuple[Any, ...]) -> bool:
+    """Whether a column of the data's type can hold the model's categories too."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        return set(categories) <= set(dtype.categories)
+    try:
+        return tuple(pd.Series(categories, dtype=dtype)) == categories
+    except (TypeError, ValueError, OverflowError):
+        return False
 
 
 def _text(value: Any) -> str:
     """A file does not say whether `1` is a number or a name, so categories also match as text."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def _array(values: Any) -> Any:
-    if isinstance(values, pd.arrays.NumpyExtensionArray | pd.Series):
-        return np.asarray(values)
-    return values if hasattr(values, "dtype") else np.fromiter(values, dtype=object)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from asp_explain.circuits.gates import Gates
-from asp_explain.errors import InputError, suggest
+from asp_explain.circuits.layers import Layers
+from asp_explain.errors import InputError, notify, suggest
 from asp_explain.ml.space import Space
 from asp_explain.ml.trees import Trees
 from asp_explain.scores import Array
@@ -48,21 +49,51 @@ class BlackBox(Model):
 
 
 @dataclass(frozen=True, eq=False)
-class TreeModel(BlackBox):
-    """The label is the class with the highest score; the real model settles ties and rounding."""
+class FunctionModel(BlackBox):
+    """A user's function. Its classes are the labels seen so far, its score its own value."""
 
-    trees: Trees
+    def label(self, target: Any) -> Any:
+        try:
+            return super().label(target)
+        except InputError:
+            notify(f"the function was not seen to give the label `{target}`.")
+            return target
 
 
 @dataclass(frozen=True, eq=False)
-class AdditiveModel(BlackBox):
-    """Linear or naive Bayes: `base` plus a term for each feature. The highest score wins."""
+class ScoredModel(BlackBox):
+    """The label is the class with the highest score; the real model settles ties and rounding."""
+
+    @abstractmethod
+    def replay(self, entities: Array) -> Array:
+        """The scores, from what was read of the model."""
+
+
+@dataclass(frozen=True, eq=False)
+class TreeModel(ScoredModel):
+    trees: Trees
+
+    @property
+    def averages(self) -> bool:
+        """Whether the scores are probabilities, as those of a tree or a forest are."""
+        return self.scores is self.probabilities
+
+    def replay(self, entities: Array) -> Array:
+        return self.trees.scores(entities)
+
+
+@dataclass(frozen=True, eq=False)
+class AdditiveModel(ScoredModel):
+    """Linear or naive Bayes: `base` plus a term for each feature."""
 
     base: Array
     terms: Function  # Of shape (entities, features, scores).
 
+    def replay(self, entities: Array) -> Array:
+        return np.asarray(self.base + self.terms(entities).sum(axis=1))
+
     def term(self, feature: int, codes: Array, entity: Array) -> Array:
-        """One feature's terms, of shape (codes, scores). Any valid entity fills the other columns."""
+        """One feature's terms, of shape (codes, scores). `entity` fills the other columns."""
         entities = np.tile(entity, (len(codes), 1))
         entities[:, feature] = codes
         return self.terms(entities)[:, feature]
@@ -79,4 +110,4 @@ class CircuitModel(BlackBox):
 class NetworkModel(BlackBox):
     """Layers of signs. The codes 0 and 1 enter as −1 and +1; the label is 1 for the output +1."""
 
-    network: Any  # The user's `BinaryNetwork`.
+    layers: Layers

@@ -14,6 +14,8 @@ from asp_explain.ml.features import Feature
 from asp_explain.scores import Array
 from asp_explain.text import counted
 
+_FEW = 32  # Up to so many entities, going value by value is quicker than pandas' columns.
+
 
 @dataclass(frozen=True, eq=False)
 class Space:
@@ -37,12 +39,12 @@ class Space:
     def encode(self, entities: Any) -> Array:
         """A frame, a 2-D array, or one entity as a Series, a mapping or a sequence."""
         frame = as_frame(entities)
-        cells = frame.to_numpy() if len(frame) < 64 and _exact_as_one_array(frame) else None
-        codes = np.empty((len(frame), len(self)))
-        for index, position in enumerate(select(frame, self.names, "the entity")):
-            column = frame.iloc[:, position].array if cells is None else cells[:, position]
-            codes[:, index] = self.features[index].encode(column)
-        return codes
+        pairs = list(zip(self.features, select(frame, self.names, "the entity"), strict=True))
+        if len(frame) > _FEW:
+            return np.stack([feature.encode(frame.iloc[:, at]) for feature, at in pairs], axis=1)
+        rows = frame.to_numpy(dtype=object)
+        codes = [[feature.code(row[at]) for feature, at in pairs] for row in rows]
+        return np.array(codes, dtype=float).reshape(len(rows), len(self))
 
     def encode_one(self, entity: Any) -> Array:
         codes = self.encode(entity)
@@ -57,11 +59,12 @@ class Space:
     def frame(self, entities: Array) -> pd.DataFrame:
         """Entities as the model takes them."""
         columns = (f.column(codes) for f, codes in zip(self.features, entities.T, strict=True))
-        typed = (pd.Series(c, dtype=object) if c.dtype == _OBJECT else c for c in columns)
-        return pd.DataFrame(dict(zip(self.labels or self.names, typed, strict=True)))
+        return pd.DataFrame(dict(zip(self.labels or self.names, columns, strict=True)), copy=False)
 
 
-_OBJECT = pd.array([None], dtype=object).dtype
+def numbered(count: int) -> list[str]:
+    """Names for features that have none."""
+    return [f"x{number}" for number in range(1, count + 1)]
 
 
 def as_frame(table: Any) -> pd.DataFrame:
@@ -69,16 +72,17 @@ def as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return table
     if isinstance(table, pd.Series):
-        return pd.DataFrame(table.to_numpy()[None], columns=table.index)
+        return pd.DataFrame(table.to_numpy()[None], [table.name or 0], table.index)
     if hasattr(table, "to_pandas"):
         return as_frame(table.to_pandas())
     try:
         if isinstance(table, Mapping):
             return pd.DataFrame(table if any(map(np.ndim, table.values())) else [dict(table)])
         table = table.toarray() if hasattr(table, "toarray") else table
+        if isinstance(table, np.ndarray):
+            return pd.DataFrame(np.atleast_2d(table))
         single = len(table) and not (np.ndim(table[0]) or isinstance(table[0], Mapping))
-        return pd.DataFrame(np.atleast_2d(table) if isinstance(table, np.ndarray) else
-                            [table] if single else table)  # fmt: skip
+        return pd.DataFrame([table] if single else table)
     except (TypeError, ValueError) as error:
         raise InputError(f"expected a data frame, a 2-D array or one entity: {error}.") from None
 
@@ -124,7 +128,3 @@ def locate(names: Sequence[Hashable], among: Sequence[Hashable]) -> list[int | N
 
 def _loose(name: str) -> str:
     return re.sub(r"[\s_]+", "", name).casefold()
-
-
-def _exact_as_one_array(frame: pd.DataFrame) -> bool:
-    return not any(dtype.kind in "mM" for dtype in frame.dtypes)

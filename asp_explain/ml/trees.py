@@ -32,12 +32,12 @@ class Trees:
 
     def goes_left(self, nodes: Array, codes: Array) -> Array:
         """Whether codes of the nodes' features go left. The two arrays broadcast."""
-        nodes, codes = np.broadcast_arrays(nodes, codes)
         left = codes <= self.threshold[nodes]
         missing = np.isnan(codes)
-        if len(self.subsets):
-            listed = (self.subset[nodes] >= 0) & ~missing
-            left[listed] = self.subsets[self.subset[nodes[listed]], codes[listed].astype(np.intp)]
+        if (listed := self.subset[nodes] >= 0).any():
+            last = self.subsets.shape[1] - 1
+            columns = np.where((codes >= 0) & (codes < last), codes, last).astype(np.intp)
+            left = np.where(listed, self.subsets[self.subset[nodes], columns], left)
         if not np.isnan(self.absent).all():
             low, high = np.moveaxis(self.absent[self.feature[nodes]], -1, 0)
             left = np.where((low <= codes) & (codes <= high), self.absent_left[nodes], left)

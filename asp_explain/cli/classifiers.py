@@ -1,0 +1,98 @@
+"""The `shap` command, and the arguments of every command that explains a model."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from asp_explain.cli.app import Common, command
+from asp_explain.cli.tables import Reading
+from asp_explain.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from asp_explain.explainer import Explainer
+    from asp_explain.results.base import Result
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """A model, its data, and the rows to explain."""
+
+    model: Annotated[Path, Argument(help="A model file, a circuit, a network or rules.")]
+    data: Annotated[Path, Option(metavar="FILE", help="A table with the model's features.")]
+    row: Annotated[
+        list[int] | None, Option(min=0, metavar="N", help="A row to explain, counted from 0.")
+    ] = None
+    knowledge: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Rules that entities must obey.")
+    ] = None
+    distribution: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="marginal (the default), uniform, background, empirical, path, or a JSON file.",
+        ),
+    ] = None
+    allow_pickle: Annotated[
+        bool, Option("--allow-pickle", help="Open a pickled model, which can run any code.")
+    ] = False
+
+    def open(self, common: Common, reading: Reading) -> tuple["Explainer", "pd.DataFrame"]:
+        """The explainer, and the chosen rows: all, if none is named."""
+        from asp_explain.explainer import Explainer
+
+        explainer = Explainer(
+            self.model,
+            self.data,
+            self.knowledge,
+            self.distribution,
+            constants=common.constants,
+            allow_pickle=self.allow_pickle,
+            **reading.options,
+        )
+        data = explainer._data
+        assert data is not None
+        if self.row and max(self.row) >= len(data):
+            message = f"there is no row {max(self.row)}. Choose from 0 to {len(data) - 1}."
+            raise InputError(message, str(self.data))
+        return explainer, data.iloc[self.row] if self.row else data
+
+
+class Output(StrEnum):
+    RAW = "raw"
+    PROBABILITY = "probability"
+    LABEL = "label"
+
+
+@command
+def shap(
+    classifier: Classifier,
+    common: Common,
+    reading: Reading,
+    output: Annotated[
+        Output | None, Option(help="What to explain.  [default: raw, else label]")
+    ] = None,
+    target: Annotated[str | None, Option(metavar="CLASS", help="The class to explain.")] = None,
+    conditioned: Annotated[
+        bool, Option("--conditioned", help="Average only over what the knowledge admits.")
+    ] = False,
+    weights: Annotated[
+        str, Option(metavar="NAME|W0,W1,…", help="shapley, banzhaf, or a weight by coalition size.")
+    ] = "shapley",
+    fractions: Annotated[bool, Option("--fractions", help="Give exact fractions.")] = False,
+) -> "Result":
+    """How much each feature adds to a model's output."""
+    explainer, rows = classifier.open(common, reading)
+    return explainer.shap(
+        rows,
+        output and output.value,
+        target,
+        conditioned,
+        weights=weights if weights.isalpha() else weights.split(","),
+        fractions=fractions,
+        **common.options,
+    )

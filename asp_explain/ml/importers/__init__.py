@@ -1,0 +1,1 @@
+"""From the libraries' fitted models to our own few kinds. No library is imported unasked."""

@@ -1,0 +1,53 @@
+"""Circuits and binary networks as models over features that are 0 or 1."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from asp_explain.circuits.counting import evaluate
+from asp_explain.circuits.gates import Gates
+from asp_explain.circuits.layers import Layers
+from asp_explain.errors import InputError
+from asp_explain.ml.features import Feature
+from asp_explain.ml.models import CircuitModel, NetworkModel
+from asp_explain.ml.space import Space, select
+from asp_explain.scores import Array
+
+
+def open_boolean(
+    function: Gates | Layers, names: Sequence[str], data: pd.DataFrame | None
+) -> CircuitModel | NetworkModel:
+    """Both values of each feature count, whether or not the data has them."""
+    bit = Feature.of("", pd.Series([0, 1]), known=[0, 1])
+    features = [replace(bit, name=name) for name in names]
+    if data is not None:
+        for index, at in enumerate(select(data, names, "the data")):
+            codes = features[index].encode(data.iloc[:, at])
+            features[index] = replace(
+                features[index], counts=np.bincount(_bits(codes), minlength=2)
+            )
+    space = Space(tuple(features))
+    if isinstance(function, Gates):
+        predict = partial(_predict, partial(evaluate, function))
+        both = partial(_both, predict)
+        return CircuitModel(space, (0, 1), predict, both, both, function)
+    predict = partial(_predict, function.forward)
+    both = partial(_both, predict)
+    return NetworkModel(space, (0, 1), predict, both, both, function)
+
+
+def _bits(codes: Array) -> Array:
+    if np.isnan(codes).any():
+        raise InputError("a value is missing, but circuits and networks take 0 or 1. Fill it in.")
+    return codes.astype(np.int8)
+
+
+def _predict(run: Callable[[Array], Array], entities: Array) -> Array:
+    return np.asarray(run(_bits(entities)), dtype=np.int64)
+
+
+def _both(predict: Callable[[Array], Array], entities: Array) -> Array:
+    return np.eye(2)[predict(entities)]

@@ -1,0 +1,160 @@
+"""Trees as the kernels walk them. An edge is known by the node that it leads to."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from asp_explain.kernels import Kernel
+from asp_explain.ml.distributions import Marginal
+from asp_explain.ml.trees import Trees
+from asp_explain.scores import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    trees: Trees
+    parent: Array
+    level: Array  # 0 at a root.
+    earlier: Array  # The nearest edge above that tests the same feature; the root if none does.
+    distinct: Array  # How many features the path to each node tests.
+    tour: Array  # Depth first: n on the way down the edge to n; ~n on the way up, unless a leaf.
+    tour_starts: Array  # Of each tree, and the end.
+
+    @classmethod
+    def of(cls, trees: Trees) -> Self:
+        count = len(trees.feature)
+        parent, level, earlier, distinct = np.zeros((4, count), dtype=np.int64)
+        tour, starts = np.zeros(2 * count, np.int64), np.zeros(len(trees.roots) + 1, np.int64)
+        shape = trees.roots, trees.feature, trees.left, trees.right
+        _lay_out.sized(10 * count)(*shape, parent, level, earlier, distinct, tour, starts)
+        return cls(trees, parent, level, earlier, distinct, tour[: starts[-1]], starts)
+
+    def groups(self, nodes: int) -> list[tuple[range, Array]]:
+        """Runs of whole trees with about so many nodes: their nodes, and their part of the tour."""
+        bounds = np.append(self.trees.roots, len(self.parent))
+        firsts = [*np.unique(self.trees.roots // nodes, return_index=True)[1], len(bounds) - 1]
+        return [
+            (range(bounds[a], bounds[b]), self.tour[self.tour_starts[a] : self.tour_starts[b]])
+            for a, b in pairwise(firsts)
+        ]
+
+    def route(self, nodes: range, columns: Array) -> Array:
+        """`Trees.goes_left` by (node, entity), for codes by (feature, entity)."""
+        trees = self.trees
+        left = np.empty((len(nodes), columns.shape[1]), dtype=bool)
+        tests = trees.feature, trees.threshold, trees.subset, trees.missing_left, trees.absent_left
+        run = _route.sized(left.size)
+        run(nodes.start, tests, trees.subsets, trees.absent, columns, left)
+        return left
+
+    def covered(self, cover: Array) -> Array:
+        """By the trees' own weights: the chance of each edge and those above it on its feature."""
+        edges = self.tour[self.tour >= 0]
+        parent = self.parent[edges]
+        total = cover[self.trees.left[parent]] + cover[self.trees.right[parent]]
+        chance: Array = cover * 0 + 1
+        chance[edges] = np.where(total > 0, cover[edges], 1) / np.where(total > 0, total, 2)
+        link = self.earlier
+        while self.level[link].any():
+            chance, link = chance * chance[link], link[link]
+        return chance
+
+    def reached(self, marginals: tuple[Marginal, ...], exact: bool) -> Array:
+        """The chance that a feature's value passes each edge and those above it on that feature."""
+        chance = np.ones(len(self.parent), dtype=object if exact else float)
+        edges = self.tour[self.tour >= 0]
+        tested = self.trees.feature[self.parent[edges]]
+        for feature in np.flatnonzero(np.bincount(tested)).tolist():
+            own, marginal = edges[tested == feature], marginals[feature]
+            weights = marginal.fractions if exact else marginal.probabilities
+            chance[own] = self._passing(own, feature, marginal.values, weights)
+        return chance
+
+    def _passing(self, edges: Array, feature: int, values: Array, weights: Array) -> Array:
+        """Numbers pass in a range of their order; the few other values are tried one by one."""
+        trees, nodes = self.trees, self.parent[edges]
+        is_left = trees.left[nodes] == edges
+        first, last = trees.absent[feature]
+        apart = (
+            np.isnan(values) | (first <= values) & (values <= last) | (trees.subset[nodes[0]] >= 0)
+        )
+        passes = trees.goes_left(nodes[:, None], values[apart]) == is_left[:, None]
+        cut = values[~apart].searchsorted(trees.threshold[nodes], side="right")
+        low, high = np.where(is_left, 0, cut), np.where(is_left, cut, (~apart).sum())
+        position = np.empty(len(self.parent), dtype=np.intp)
+        position[edges] = np.arange(len(edges))
+        link = position[np.where(self.level[self.earlier[edges]] > 0, self.earlier[edges], edges)]
+        for _ in range(int(self.level[edges].max()).bit_length()):  # Each round looks twice as far.
+            low, high = np.maximum(low, low[link]), np.minimum(high, high[link])
+            passes, link = passes & passes[link], link[link]
+        below = np.append(0, np.cumsum(weights[~apart]))
+        return np.asarray(below[np.maximum(low, high)] - below[low] + passes @ weights[apart])
+
+
+@Kernel
+def _lay_out(
+    roots: Array,
+    feature: Array,
+    left: Array,
+    right: Array,
+    parent: Array,
+    level: Array,
+    earlier: Array,
+    distinct: Array,
+    tour: Array,
+    starts: Array,
+) -> None:
+    stack, steps = np.empty(len(feature) + 3, dtype=np.int64), 0
+    for tree, root in enumerate(roots):
+        stack[0], height, earlier[root] = root, 1, root
+        while height:
+            height -= 1
+            node = stack[height]
+            if node != root and node != ~root:
+                tour[steps] = node
+                steps += 1
+            if node < 0 or feature[node] < 0:
+                continue
+            above = node
+            while above != root and feature[parent[above]] != feature[node]:
+                above = parent[above]
+            stack[height], stack[height + 1], stack[height + 2] = ~node, right[node], left[node]
+            height += 3
+            for child in (left[node], right[node]):
+                parent[child], level[child], earlier[child] = node, level[node] + 1, above
+                distinct[child] = distinct[node] + (above == root)
+        starts[tree + 1] = steps
+
+
+@Kernel
+def _route(
+    offset: int,
+    tests: tuple[Array, ...],
+    subsets: Array,
+    absent: Array,
+    columns: Array,
+    left: Array,
+) -> None:
+    feature, threshold, subset, missing_left, absent_left = tests
+    count = columns.shape[1]
+    for at in range(len(left)):
+        node = offset + at
+        if (tested := feature[node]) < 0:
+            continue
+        bound, row, default = threshold[node], subset[node], missing_left[node]
+        if row >= 0:
+            for r in range(count):
+                code = columns[tested, r]
+                left[at, r] = subsets[row, int(code)] if code == code else default
+        elif default:
+            for r in range(count):
+                left[at, r] = not columns[tested, r] > bound
+        else:
+            for r in range(count):
+                left[at, r] = columns[tested, r] <= bound
+        if absent[tested, 0] <= absent[tested, 1]:
+            for r in range(count):
+                if absent[tested, 0] <= columns[tested, r] <= absent[tested, 1]:
+                    left[at, r] = absent_left[node]

@@ -1,0 +1,138 @@
+"""From a question about many entities to the method that answers it, and to units of work."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from asp_explain.budget import Budget
+from asp_explain.errors import LimitError, OutOfTime, UnsupportedError, notify
+from asp_explain.ml.interventions.grid import among
+from asp_explain.ml.models import AdditiveModel, CircuitModel, NetworkModel, TreeModel
+from asp_explain.ml.shap.additive import Additive
+from asp_explain.ml.shap.boolean import Boolean
+from asp_explain.ml.shap.game import Attribution, Game, Method
+from asp_explain.ml.shap.general import EXACT_SHARE, Empirical, General
+from asp_explain.ml.shap.layout import Layout
+from asp_explain.ml.shap.tree_background import BackgroundTrees
+from asp_explain.ml.shap.tree_product import ProductTrees
+from asp_explain.ml.subject import Subject
+from asp_explain.parallel import spread
+from asp_explain.scores import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Solver:
+    """Keeps what it prepares for each target, so that later calls are quick."""
+
+    game: Game
+    subject: Subject
+    methods: dict[Any, Method] = field(default_factory=dict)
+
+    def solve(self, entities: Array, targets: list[Any], budget: Budget) -> Attribution:
+        members = defaultdict(list)
+        for index, key in enumerate(zip(targets, self._unusual(entities), strict=True)):
+            members[key].append(index)
+        units, order = [], []
+        for (target, unusual), indices in members.items():
+            size = 1 if unusual else self._batch(target, len(indices), budget)
+            chosen = entities[indices]
+            units += [
+                (target, unusual, chosen[at : at + size]) for at in range(0, len(chosen), size)
+            ]
+            order += indices
+        parts = list(spread(_work, self, units, budget, "computing SHAP"))
+        whole = Attribution.concatenate(parts or [Attribution.unknown(entities)])
+        if len(members) <= 1:
+            return whole
+        back = np.argsort(order)
+        return Attribution(whole.values[back], whole.base[back])
+
+    def _unusual(self, entities: Array) -> list[bool]:
+        """Whether each entity has a distribution of its own: uniform over other values."""
+        distribution = self.game.distribution
+        if distribution.name != "uniform" or self.subject.declares_values:
+            return [distribution.name == "uniform"] * len(entities)
+        unusual = np.zeros(len(entities), dtype=bool)
+        for marginal, codes in zip(distribution.marginals, entities.T, strict=True):
+            unusual |= ~among(codes, marginal.values)
+        return list(unusual.tolist())
+
+    def _batch(self, target: Any, count: int, budget: Budget) -> int:
+        try:
+            return min(self.method(target, budget).batch, -(-count // budget.jobs))
+        except OutOfTime:
+            return count
+
+    def method(self, target: Any, budget: Budget) -> Method:
+        if target not in self.methods:
+            method = choose(replace(self.game, target=target), budget)
+            if budget.time_limit is not None and isinstance(method, General) and not method.exact:
+                return method  # With more time it might be exact.
+            self.methods[target] = method
+        return self.methods[target]
+
+    def own_method(self, target: Any, entity: Array, budget: Budget) -> Method:
+        distribution = self.subject.distribution_for(entity, budget)
+        return choose(replace(self.game, target=target, distribution=distribution), budget)
+
+
+def _work(solver: Solver, unit: tuple[Any, bool, Array], budget: Budget) -> Attribution:
+    target, unusual, entities = unit
+    try:
+        budget.check("computing SHAP")
+        if unusual:
+            return solver.own_method(target, entities[0], budget)(entities, budget)
+        return solver.method(target, budget)(entities, budget)
+    except OutOfTime:
+        return Attribution.unknown(entities)
+
+
+def choose(game: Game, budget: Budget) -> Method:
+    model, name = game.model, game.distribution.name
+    if name == "empirical":
+        return Empirical(game, budget)
+    if isinstance(model, TreeModel) and not game.knowledge and (method := _for_trees(game, model)):
+        return method
+    if name == "path":
+        raise UnsupportedError(
+            "the `path` distribution is defined only for the raw output of trees, not conditioned. "
+            "Choose `marginal` or `background`."
+        )
+    if game.knowledge:
+        return General(game, budget)
+    if isinstance(model, AdditiveModel) and game.output == "raw":
+        return Additive(game, model, budget)
+    if isinstance(model, CircuitModel):
+        return Boolean(game, model.gates)
+    if isinstance(model, NetworkModel):
+        try:
+            return Boolean(game, model.layers.compile(budget.share(EXACT_SHARE)))
+        except LimitError:
+            notify("the network is too large to compile within the limits, so SHAP is sampled.")
+    return General(game, budget)
+
+
+def leaf_values(game: Game, model: TreeModel) -> Array:
+    """What each node adds to the output, which must be a sum over leaves."""
+    trees = model.trees
+    if game.output != "label":
+        return np.ascontiguousarray(trees.value[:, game.column])
+    return np.asarray((trees.value.argmax(axis=1) == game.column) & (trees.feature < 0), float)
+
+
+def _for_trees(game: Game, model: TreeModel) -> Method | None:
+    """Where the output is a sum over leaves. Trees that add nothing to it are left out."""
+    trees = model.trees
+    single = len(trees.roots) == 1
+    if game.output != "raw" and not (model.averages and (single or game.output == "probability")):
+        return None
+    value = leaf_values(game, model)
+    adding = trees.roots[np.logical_or.reduceat(value != 0, trees.roots)]
+    layout = Layout.of(replace(trees, roots=adding if len(adding) else trees.roots[:1]))
+    method = BackgroundTrees if game.distribution.name == "background" else ProductTrees
+    with suppress(LimitError):
+        return method(game, layout, value, trees.base[game.column])
+    return None

@@ -1,0 +1,125 @@
+"""SHAP of trees where features are independent, or follow the trees' own weights.
+
+Keep each feature at the entity's value with probability t, and else draw it. A leaf is then
+reached with probability ∏ (t·a + (1−t)·p) over the features of its path, where a says whether the
+entity passes the path's tests of the feature, and p is the chance that a drawn value does. A
+feature's score is the integral of the derivative by its own t. One walk of each tree gives those
+of all features, as in Linear TreeSHAP (Yu et al. 2022), for a block of entities at a time.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from asp_explain.budget import Budget
+from asp_explain.kernels import Kernel
+from asp_explain.ml.distributions import as_fractions
+from asp_explain.ml.shap.game import Attribution, Game
+from asp_explain.ml.shap.layout import Layout
+from asp_explain.scores import Array
+
+_BLOCK = 256  # Entities in one walk: enough to vectorise, few enough for the cache.
+_NODES = 2**13
+
+
+class ProductTrees:
+    batch = 8 * _BLOCK
+
+    def __init__(self, game: Game, layout: Layout, value: Array, base: Any) -> None:
+        self.layout, self.fractions = layout, game.fractions
+        self.rule = game.weights.rule(int(layout.distinct.max()), game.fractions)
+        self.exact = exact = self.rule.true.dtype == object
+        if game.distribution.name == "path":
+            cover = layout.trees.cover
+            self.chance = layout.covered(as_fractions(cover) if exact else cover)
+        else:
+            self.chance = layout.reached(game.distribution.marginals, exact)
+        self.value = as_fractions(value) if exact else value
+        self.groups = layout.groups(64 if exact else _NODES)
+        self.base = game.numbers(np.array([base]))[0] + self._expected()
+
+    def _expected(self) -> Any:
+        layout = self.layout
+        before = self.chance[layout.earlier]
+        reach = self.chance / np.where(before > 0, before, 1)
+        link = np.where(layout.level > 0, layout.parent, layout.earlier)
+        for _ in range(int(layout.level.max()).bit_length()):
+            reach, link = reach * reach[link], link[link]
+        nodes = np.append(layout.trees.roots, layout.tour[layout.tour >= 0])
+        return (reach[nodes] * self.value[nodes]).sum()
+
+    def __call__(self, entities: Array, budget: Budget) -> Attribution:
+        size = 4 if self.exact else _BLOCK
+        blocks = (entities[start : start + size] for start in range(0, len(entities), size))
+        values = np.concatenate([self._block(block, budget) for block in blocks])
+        return Attribution.exact(values if self.fractions else values.astype(float), self.base)
+
+    def _block(self, entities: Array, budget: Budget) -> Array:
+        layout, trees, rule = self.layout, self.layout.trees, self.rule
+        columns = np.ascontiguousarray(entities.T)
+        scores = np.full(columns.shape, self.value[0] * 0, dtype=self.value.dtype)
+        shape = trees.feature, trees.left, layout.parent, layout.level, layout.earlier
+        steps = len(layout.tour) * len(rule.true) * len(entities)
+        walk = _walk.plain if self.exact else _walk.sized(steps)
+        for nodes, tour in self.groups:
+            budget.check("walking the trees")
+            routes = layout.route(nodes, columns)
+            points = rule.true, rule.false, rule.weights
+            walk(tour, shape, self.chance, self.value, routes, nodes.start, points, scores)
+        return scores.T
+
+
+@Kernel
+def _walk(
+    tour: Array,
+    shape: tuple[Array, ...],
+    chance: Array,
+    value: Array,
+    routes: Array,
+    offset: int,
+    points: tuple[Array, Array, Array],
+    scores: Array,
+) -> None:
+    feature, left, parent, level, earlier = shape
+    kept, drawn, weights = points
+    count, depth = scores.shape[1], level[offset : offset + len(routes)].max() + 1
+    # By level and point: the chance to reach the node, and Σ value × chance of the leaves below.
+    reach = np.ones((depth, len(kept), count), dtype=value.dtype)
+    below = np.zeros((depth, len(kept), count), dtype=value.dtype)
+    passes = np.ones((depth, count), dtype=np.bool_)
+    for step in tour:
+        node = step if step >= 0 else ~step
+        here, above, tested = level[node], level[earlier[node]], feature[parent[node]]
+        p, p0, up = chance[node], chance[earlier[node]], here - 1
+        if step >= 0:
+            row, is_left = parent[node] - offset, left[parent[node]] == node
+            for r in range(count):
+                passes[here, r] = passes[above, r] & (routes[row, r] == is_left)
+        for q in range(len(kept)):
+            # An entity passes this edge, or fails its feature's tests first here, or failed above.
+            # The edge replaces the feature's factor, and its derivative, from the earlier edge.
+            t, u = kept[q], drawn[q]
+            on, before = t + u * p, 1 / (t + u * p0)
+            f_passes, f_fails = on * before, u * p * before
+            f_failed = p / p0 if p0 else p
+            d_passes = weights[q] * ((1 - p) / on - (1 - p0) * before)
+            d_fails = weights[q] * (-1 / u - (1 - p0) * before)
+            if step < 0:
+                for r in range(count):
+                    total = below[here, q, r]
+                    below[up, q, r] += total
+                    share = d_passes if passes[here, r] else d_fails
+                    scores[tested, r] += total * (share if passes[above, r] else 0)
+            elif feature[node] >= 0:
+                for r in range(count):
+                    factor = f_passes if passes[here, r] else f_fails
+                    reach[here, q, r] = reach[up, q, r] * (factor if passes[above, r] else f_failed)
+                    below[here, q, r] = 0
+            else:
+                v = value[node]
+                for r in range(count):
+                    factor = v * f_passes if passes[here, r] else v * f_fails
+                    total = reach[up, q, r] * (factor if passes[above, r] else v * f_failed)
+                    below[up, q, r] += total
+                    share = d_passes if passes[here, r] else d_fails
+                    scores[tested, r] += total * (share if passes[above, r] else 0)
