@@ -107,7 +107,9 @@ class _Preimage:
             points = np.minimum(np.cumsum([low, *[step] * (ways - 1)], axis=0), high)
             images = self.image(np.tile(columns, ways), _numbers(points.ravel()))
             last = (images.reshape(ways, -1)[1:] <= bounds).sum(axis=0)
-            low, high = np.take_along_axis(np.vstack([points, high]), last + [[0], [1]], axis=0)
+            low, high = np.take_along_axis(
+                np.vstack([points, high]), np.stack([last, last + 1]), axis=0
+            )
         return np.select([never, always], [-np.inf, np.inf], _numbers(low))[inverse]
 
 
