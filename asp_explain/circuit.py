@@ -16,7 +16,7 @@ from asp_explain.circuits.formats.formula import read_formula
 from asp_explain.circuits.formats.graphviz import dot_lines
 from asp_explain.circuits.formats.reading import read_circuit
 from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, Gates
-from asp_explain.circuits.validation import OFFER, doubtful_gates
+from asp_explain.circuits.validation import OFFER, doubtful_gates, split_by_cases
 from asp_explain.circuits.walking import listed
 from asp_explain.errors import InputError
 from asp_explain.files import writing
@@ -167,7 +167,8 @@ def _settled(draft: Draft, compile: bool) -> Gates:
     wiring = draft.wiring()
     if compile:
         return compile_gates(wiring.gates, draft.budget)
-    if doubtful := doubtful_gates(wiring, draft.names, draft.budget):
+    doubtful = doubtful_gates(wiring, draft.names, draft.budget)
+    if doubtful and not split_by_cases(wiring.gates, doubtful):
         _require_determinism(wiring, doubtful, draft.budget)
     return rewriting.with_choices(wiring.gates, draft.budget)
 

@@ -13,7 +13,7 @@ import numpy as np
 from asp_explain.budget import Budget
 from asp_explain.circuits.counting import degree, passes
 from asp_explain.circuits.gates import Gates
-from asp_explain.circuits.gradient import gradient
+from asp_explain.circuits.gradient import Evaluator
 from asp_explain.circuits.quadrature import Rule, exact_rule, shapley_rule
 from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.scores import Array
@@ -66,11 +66,12 @@ def _integrate(gates: Gates, entities: Array, chances: Array, rule: Rule, budget
     bits = entities.astype(np.intp)
     variables = np.arange(gates.variables)[:, None]
     totals = np.zeros(entities.shape, dtype=chances.dtype)
+    gradient = Evaluator(gates)
     for part in passes(gates, len(bits) * len(rule.weights), exact):
         budget.check("computing SHAP")
         entity, point = np.divmod(np.arange(part.start, part.stop), len(rule.weights))
         cells = bits[entity].T, variables, point
-        slopes = gradient(gates, true[cells], false[cells])[1] * rule.weights[point]
+        slopes = gradient(true[cells], false[cells])[1] * rule.weights[point]
         firsts = np.flatnonzero(np.diff(entity, prepend=-1))
         totals[entity[firsts]] += np.add.reduceat(slopes, firsts, axis=1).T
     return np.asarray(totals * rule.scale * (bits - chances))

@@ -1,19 +1,25 @@
 """What a circuit's structure proves: decomposability always, and determinism often."""
 
+import random
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import combinations
 from operator import and_, or_
 from typing import NamedTuple
 
+import numpy as np
+
 from asp_explain.budget import Budget
+from asp_explain.circuits.counting import probability
 from asp_explain.circuits.draft import Wiring
-from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT
-from asp_explain.circuits.walking import fold
+from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, Gates
+from asp_explain.circuits.walking import fold, listed
 
 OFFER = "Pass `compile=True` to compile the circuit to an equivalent one that is."
 
 _WIDEST = 500  # The inputs of a wider OR gate are not compared in pairs.
+_BITS = 82  # 64, and 18 for the degree.
 
 
 class _Facts(NamedTuple):
@@ -59,6 +65,27 @@ def doubtful_gates(wiring: Wiring, features: Sequence[str], budget: Budget) -> l
 
     fold(wiring.gates, lambda variable: _Facts(variable, 1, 1, 0, True), combine, budget)
     return doubtful
+
+
+def split_by_cases(gates: Gates, doubtful: list[int]) -> bool:
+    """Whether each doubtful gate is like an SDD's: an OR of ANDs whose first inputs are cases.
+
+    Exactly one case holds in every assignment if their probabilities, as polynomials, sum to 1.
+    A random point tells that for all gates at once, wrongly with a chance below 2^-64
+    (Schwartz and Zippel). A solver is far slower on these.
+    """
+    rng = random.SystemRandom()
+    below = {node: inputs for node, kind, inputs in listed(gates) if kind in (AND, EITHER)}
+    cases, weights, total = [], [], 0
+    for gate in doubtful:
+        total += (weight := rng.getrandbits(_BITS))
+        for child in below[gate]:
+            guarded = below.get(child) and gates.kinds[child - gates.variables] == AND
+            cases.append(below[child][0] if guarded else child)
+            weights.append(weight)
+    point = np.array([rng.getrandbits(_BITS) for _ in range(gates.variables)], dtype=object)
+    sums = replace(gates, roots=np.array(cases), weights=np.array(weights, dtype=object))
+    return probability(sums, point) == total
 
 
 def _either(inputs: list[_Facts], low: int) -> tuple[_Facts, bool]:

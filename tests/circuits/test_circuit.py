@@ -158,7 +158,7 @@ def test_trees():
     tree = DecisionTreeClassifier(max_depth=4).fit(frame, rng.choice(["no", "yes"], 64))
     found = ax.Circuit.from_tree(tree).predict(frame[list("fedcba")])
     assert found.tolist() == (tree.predict(frame) == "yes").tolist()
-    with pytest.raises(ax.UnsupportedError, match="splits `.` at 1.5"):
+    with pytest.raises(ax.UnsupportedError, match=r"splits `\w` at 1\.5"):
         ax.Circuit.from_tree(tree.fit(frame * 3, frame.a))
 
     retesting = ax.Circuit.from_tree(("a", ("b", 0, ("a", 1, 0)), ("a", 1, False)))
