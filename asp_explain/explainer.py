@@ -12,12 +12,14 @@ import pandas as pd
 from asp_explain.asp.parsing import Constants
 from asp_explain.budget import Budget, Options
 from asp_explain.circuit import Circuit
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, require_choice
 from asp_explain.files import InputFile
 from asp_explain.ml.distributions import Distribution
 from asp_explain.ml.importers import files
 from asp_explain.ml.importers.boolean import open_boolean
 from asp_explain.ml.importers.opening import open_estimator, open_function
+from asp_explain.ml.interventions.problem import Intervention
+from asp_explain.ml.interventions.responsibility import SCORES
 from asp_explain.ml.knowledge import Knowledge
 from asp_explain.ml.knowledge.classifier import rule_model
 from asp_explain.ml.models import BlackBox
@@ -27,8 +29,10 @@ from asp_explain.ml.space import as_frame
 from asp_explain.ml.subject import Subject
 from asp_explain.network import BinaryNetwork, read_model
 from asp_explain.results.base import Call
+from asp_explain.results.counterfactuals import Counterfactuals
+from asp_explain.results.interventions import Asked
+from asp_explain.results.resp import Resp
 from asp_explain.results.shap import Shap
-from asp_explain.tables import ReadOptions, read_frame
 from asp_explain.text import Text
 
 
@@ -55,7 +59,7 @@ class Explainer:
     ) -> None:
         self._paths: list[Path] = []
         self._recipe: dict[str, Any] = {"constants": constants, "reading": reading}
-        self._data = self._open_data(data, ReadOptions.of(**reading))
+        self._data = self._open_data(data, reading)
         distribution = self._open_distribution(distribution)
         declared = distribution if isinstance(distribution, Mapping) else {}
         source = self._open_source(model, allow_pickle)
@@ -103,6 +107,43 @@ class Explainer:
         call = self._call({**question.arguments, "target": target}, budget)
         return Shap(call, question, frame.index, entities, targets, found)
 
+    def resp(
+        self,
+        x: Any,
+        scores: str | Iterable[str] = SCORES,
+        *,
+        fractions: bool = False,
+        engine: str = "auto",
+        **options: Unpack[Options],
+    ) -> Resp:
+        """How responsible each feature is for one entity's label: `x_resp`, `resp` or both."""
+        budget = Budget.start(**options)
+        names = [scores] if isinstance(scores, str) else list(dict.fromkeys(scores))
+        call = self._call({"scores": names, "fractions": fractions, "engine": engine}, budget)
+        return Resp(call, Asked.of(Intervention(self._about, engine), x))
+
+    def counterfactuals(
+        self,
+        x: Any,
+        limit: int | None = 1,
+        semantics: str = "cardinality",
+        target: Any = None,
+        *,
+        margin: float = 0,
+        engine: str = "auto",
+        **options: Unpack[Options],
+    ) -> Counterfactuals:
+        """Up to `limit` plans (None: all) that give one entity another label, or the `target`.
+
+        `semantics` is cardinality, for plans of the least cost, or subset, for plans with no
+        needless change. With a `margin`, the raw score must pass the boundary by that much.
+        """
+        budget = Budget.start(**options)
+        target = None if target is None else self._model.label(target)
+        arguments = {"limit": limit, "semantics": semantics, "target": target, "margin": margin}
+        call = self._call({**arguments, "engine": engine}, budget)
+        return Counterfactuals(call, Asked.of(Intervention(self._about, engine, target, margin), x))
+
     def __repr__(self) -> str:
         return f"<Explainer of {len(self._model.space)} features, {self._distribution.name}>"
 
@@ -126,12 +167,17 @@ class Explainer:
         self._recipe[role] = path.resolve()
         return path
 
-    def _open_data(self, data: Any, reading: ReadOptions) -> pd.DataFrame | None:
+    def _open_data(self, data: Any, reading: Mapping[str, Any]) -> pd.DataFrame | None:
+        if isinstance(data, str | PathLike):
+            from asp_explain.tables import ReadOptions, read_frame
+
+            data = read_frame(self._file("data", data), ReadOptions.of(**reading))
+        elif reading:
+            require_choice("option", next(iter(reading)), ("knowledge", "distribution", "constants"))
         if data is None:
             self._recipe["data"] = None
             return None
-        is_file = isinstance(data, str | PathLike)
-        frame = read_frame(self._file("data", data), reading) if is_file else as_frame(data)
+        frame = as_frame(data)
         if frame.empty:
             raise InputError("the data is empty. Pass the rows that the model was fitted on.")
         return frame

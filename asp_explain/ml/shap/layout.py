@@ -141,7 +141,8 @@ def _route(
     count = columns.shape[1]
     for at in range(len(left)):
         node = offset + at
-        if (tested := feature[node]) < 0:
+        tested = feature[node]
+        if tested < 0:
             continue
         bound, row, default = threshold[node], subset[node], missing_left[node]
         if row >= 0:
