@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Real
 
 from asp_explain.asp.lifting import Signature
@@ -86,10 +86,9 @@ def features_of(
 
 def check_names(flow: Flow, vocabulary: Vocabulary) -> None:
     """Every feature and category that the rules name exists."""
+    check_variables(flow, vocabulary.space.names)
     for literal, statement in flow.uses(*GIVEN, *DECLARATIONS):
         subject = literal.arguments[0]
-        if isinstance(subject, Variable):
-            _check_feature_variable(subject, statement, flow, vocabulary)
         for name in flow.meets(subject, statement):
             if (value := ground(name)) is not None or name is subject:
                 vocabulary.feature(value, name.place)
@@ -101,21 +100,23 @@ def check_names(flow: Flow, vocabulary: Vocabulary) -> None:
             _check_value(node, features)
 
 
-def _check_feature_variable(
-    variable: Variable, statement: Statement, flow: Flow, vocabulary: Vocabulary
-) -> None:
-    if variable.name == "_" or flow.meets(variable, statement):
-        return
-    names = [name.lower() for name in vocabulary.space.names]
-    named, alone = variable.name.lower() in names, _occurs_once(variable, statement)
-    word = len(variable.name) > 2  # `F` is meant as a variable; `Age` may not be.
-    if (named and word) or (alone and statement.plain and (named or word)):
-        hint = suggest(variable.name, map(term, vocabulary.names))
-        raise InputError(
-            f"`{variable.name}` starts with a capital, so it is a variable and stands for every "
-            f"feature. {hint} For any feature, write `_` or `F`.",
-            variable.place,
-        )
+def check_variables(flow: Flow, features: Sequence[str]) -> None:
+    """No feature's name has become a variable through a capital letter."""
+    names = [name.lower() for name in features]
+    for literal, statement in flow.uses(*GIVEN, *DECLARATIONS):
+        variable = literal.arguments[0]
+        if not isinstance(variable, Variable) or flow.meets(variable, statement):
+            continue
+        named = variable.name.lower() in names
+        word = len(variable.name) > 2  # `F` is meant as a variable; `Age` may not be.
+        alone = statement.plain and _occurs_once(variable, statement)
+        if named + word + alone > 1:
+            raise InputError(
+                f"`{variable.name}` starts with a capital, so it is a variable and stands for "
+                f"every feature. {suggest(variable.name, names or [variable.name.lower()])} "
+                "For any feature, write `_` or `F`.",
+                variable.place,
+            )
 
 
 def _check_value_variable(value: Term, statement: Statement, features: list[Feature]) -> None:

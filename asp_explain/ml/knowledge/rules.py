@@ -76,6 +76,12 @@ class Knowledge:
         """The features of which a rule can read the new value, or that it is new."""
         return self._features(VAL, CHANGED)
 
+    @property
+    def restricts(self) -> bool:
+        """Whether there is more here than declarations, so that an entity may be inadmissible."""
+        statements = self.flow.statements
+        return bool(self.read) or not all(one.head and one.plain for one in statements)
+
     def _features(self, *predicates: Signature) -> frozenset[int]:
         uses = self.flow.uses(*predicates)
         about = (checks.features_of(*use, self.flow, self.vocabulary) for use in uses)
@@ -134,12 +140,21 @@ class Case:
         found = {at: self.declared.values(at, one, self.entity[at]) for at, one in features}
         return {at: codes for at, codes in found.items() if codes is not None}
 
+    def offered(self, index: int) -> Array:
+        """The codes that an intervention may give a feature. It makes no value go missing."""
+        codes = self.values.get(index, self.knowledge.vocabulary.space.features[index].values)
+        return np.unique(np.append(codes[~np.isnan(codes)], self.entity[index]))
+
     @cached_property
     def original(self) -> list[tuple[Value, Value]]:
         """The arguments of `orig/2`. Like SQL's NULL, a missing value matches nothing."""
         names = enumerate(self.knowledge.vocabulary.names)
         pairs = [(name, self.spell(at, self.entity[[at]])[0]) for at, name in names]
         return [(name, value) for name, value in pairs if value is not None]
+
+    @cached_property
+    def costs(self) -> Array:
+        return np.array([self.declared.cost.get(at, 1) for at in range(len(self.entity))])
 
     def spell(self, index: int, codes: Array) -> list[Value | None]:
         feature = self.knowledge.vocabulary.space.features[index]

@@ -1,0 +1,101 @@
+"""The commands that change an entity, and the one that checks their knowledge files."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from asp_explain.budget import Budget
+from asp_explain.cli.app import Common, app, command, pairs
+from asp_explain.cli.classifiers import Classifier
+from asp_explain.cli.output import say
+from asp_explain.cli.tables import Reading
+
+if TYPE_CHECKING:
+    from asp_explain.results.base import Result
+
+
+class Engine(StrEnum):
+    AUTO = "auto"
+    CLINGO = "clingo"
+
+
+class Semantics(StrEnum):
+    CARDINALITY = "cardinality"
+    SUBSET = "subset"
+
+
+EngineOption = Annotated[Engine, Option(help="With clingo, the solver finds every change.")]
+
+
+@command
+def counterfactual(
+    classifier: Classifier,
+    common: Common,
+    reading: Reading,
+    limit: Annotated[int, Option("-n", "--limit", min=0, help="How many plans; 0 for all.")] = 1,
+    semantics: Annotated[
+        Semantics, Option(help="The cheapest plans, or all that have no needless change.")
+    ] = Semantics.CARDINALITY,
+    target: Annotated[str | None, Option(metavar="CLASS", help="The label to reach.")] = None,
+    margin: Annotated[float, Option(min=0, help="How far past the boundary, in raw score.")] = 0,
+    engine: EngineOption = Engine.AUTO,
+) -> "Result":
+    """The least that must change for a model to decide otherwise."""
+    from asp_explain.results.interventions import Rows
+
+    explainer, rows = classifier.open(common, reading)
+    return explainer.counterfactuals(
+        Rows(rows),
+        limit or None,
+        semantics.value,
+        target,
+        margin=margin,
+        engine=engine.value,
+        **common.options,
+    )
+
+
+@command
+def resp(
+    classifier: Classifier,
+    common: Common,
+    reading: Reading,
+    score: Annotated[
+        list[str] | None, Option(metavar="NAME", help="x_resp or resp.  [default: both]")
+    ] = None,
+    fractions: Annotated[bool, Option("--fractions", help="Give exact fractions.")] = False,
+    engine: EngineOption = Engine.AUTO,
+) -> "Result":
+    """How responsible each feature is for a model's decision."""
+    from asp_explain.ml.interventions.responsibility import SCORES
+    from asp_explain.results.interventions import Rows
+
+    explainer, rows = classifier.open(common, reading)
+    return explainer.resp(
+        Rows(rows), score or SCORES, fractions=fractions, engine=engine.value, **common.options
+    )
+
+
+@app.command()
+def check(
+    files: Annotated[list[Path], Argument(help="Knowledge files, and classifiers' rules.")],
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="The table whose features they name.")
+    ] = None,
+    const: Annotated[
+        list[str] | None,
+        Option("--const", "-c", metavar="NAME=TERM", help="Set a constant of the rules."),
+    ] = None,
+    time_limit: Annotated[float | None, Option(min=0, help="Seconds for the check.")] = None,
+) -> None:
+    """Find the mistakes in rule files that clingo would pass over."""
+    from asp_explain.ml.knowledge.review import review
+    from asp_explain.tables import ReadOptions, read_frame
+    from asp_explain.text import Text
+
+    frame = None if data is None else read_frame(data, ReadOptions.of())
+    texts = [Text.read(file) for file in files]
+    for line in review(texts, frame, pairs(const, "-c"), Budget.start(time_limit=time_limit)):
+        say(line)

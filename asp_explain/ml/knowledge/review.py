@@ -1,0 +1,42 @@
+"""Rule files checked on their own, with no question asked."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from asp_explain.asp.parsing import Constants, parse_rules
+from asp_explain.budget import Budget
+from asp_explain.ml.features import Feature
+from asp_explain.ml.knowledge.checks import check_variables
+from asp_explain.ml.knowledge.classifier import rule_model
+from asp_explain.ml.knowledge.flow import CHANGED, DOMAIN, LABEL, ORIG, Flow
+from asp_explain.ml.knowledge.lines import flow_of, read_lines
+from asp_explain.ml.knowledge.rules import Knowledge
+from asp_explain.ml.space import Space
+from asp_explain.text import Text
+
+
+def review(
+    texts: Sequence[Text], frame: pd.DataFrame | None, constants: Constants, budget: Budget
+) -> list[str]:
+    """Raise at the first mistake, or else say what was checked. Knowledge files go together."""
+    flows = [Flow(parse_rules(text, constants).statements) for text in texts]
+    models = [text for text, flow in zip(texts, flows, strict=True) if _is_classifier(flow)]
+    knowledge = [text for text in texts if text not in models]
+    verdicts = [f"{text.name}: no mistake found." for text in texts]
+    if frame is None and not (models and any(DOMAIN in flow.definitions for flow in flows)):
+        for group, labels in [(knowledge, False), *(([text], True) for text in models)]:
+            check_variables(flow_of(read_lines(group, constants, labels)), [])
+        return [*verdicts, "Features and categories were not checked. Pass --data for that."]
+    spaces = [rule_model(text, frame, constants, knowledge).space for text in models]
+    if frame is not None:
+        spaces = [Space(tuple(Feature.of(str(name), column) for name, column in frame.items()))]
+    for space in spaces:
+        entity = np.array([np.append(feature.values, np.nan)[0] for feature in space.features])
+        Knowledge.load(knowledge, space, constants).about(entity, budget)
+    return verdicts
+
+
+def _is_classifier(flow: Flow) -> bool:
+    return LABEL in flow.definitions and not any(flow.uses(ORIG, CHANGED))
