@@ -37,6 +37,11 @@ RULES = [
     (":- val(a,A), val(b,B), A + B = 6.", lambda e, x: x["a"] + x["b"] != 6),
     (":- changed(c), not changed(b).", lambda e, x: x["c"] == e["c"] or x["b"] != e["b"]),
     (":- changed(b), not changed(c).", lambda e, x: x["b"] == e["b"] or x["c"] != e["c"]),
+    (":- changed(F), F != a, F != c.", lambda e, x: (x["b"], x["d"]) == (e["b"], e["d"])),
+    (
+        "low(a;b). small(F) :- low(F). :- small(F), val(F,V), V > 3.",
+        lambda e, x: x["a"] <= 3 and x["b"] <= 3,
+    ),
     (":- 3 { changed(F) }.", lambda e, x: sum(x[f] != e[f] for f in e) < 3),
     (
         "1 { at(a); at(b) } 1 :- changed(d). :- at(F), not changed(F).",

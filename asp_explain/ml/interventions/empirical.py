@@ -10,21 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.errors import InputError
 from asp_explain.ml.interventions.grid import among
 from asp_explain.ml.interventions.problem import Problem
 from asp_explain.ml.knowledge.rules import differs, distinct
-from asp_explain.scores import Array
 
 
-def best_rows(problem: Problem, rows: Array) -> Iterator[tuple[Fraction, dict[str, Any] | None]]:
+def best_rows(problem: Problem) -> Iterator[tuple[Fraction, dict[str, Any] | None]]:
     """Each feature's Resp, and the contingency that attains it."""
     case, space = problem.case, problem.model.space
-    if differs(rows, case.entity).any(axis=1).all():
-        raise InputError(
-            "the `empirical` distribution gives this entity no chance, as it is not a row of the "
-            "data. Add it to the data, or use the `marginal` distribution."
-        )
+    rows = problem.question.subject.distribution.rows
     rows = rows[case.admits(rows, problem.budget)]
     flips = problem.wanted("flips", problem.predict(rows))
     offered = np.column_stack([among(codes, case.offered(at)) for at, codes in enumerate(rows.T)])

@@ -8,7 +8,6 @@ from fractions import Fraction
 import numpy as np
 
 from asp_explain.ml.interventions.bounds import Boxes
-from asp_explain.ml.interventions.grid import linking
 from asp_explain.ml.interventions.problem import Problem
 from asp_explain.scores import Array
 
@@ -115,7 +114,7 @@ class Contingency(Goal):
         size = max(_CELLS // (len(self.choices) * points.shape[1]), 1)
         for rows in (kept[at : at + size] for at in range(0, len(kept), size)):
             flipping = self.flipping(points[rows])
-            fit = flipping.any(axis=1)
+            fit = np.asarray(flipping.any(axis=1))
             fit[fit] = self.problem.admits(points[rows[fit]])
             merits[rows[fit]] = self._rate(points[rows[fit]], flipping[fit])
         return merits
@@ -145,7 +144,7 @@ class Redraw(Contingency):
     def __post_init__(self) -> None:
         axis = self.problem.grid.axes[self.cause]
         self._chances = np.asarray(axis.weights / (axis.weights.sum() or 1), dtype=float)
-        self._linked = any(self.cause in one.knowledge.read for one in linking(self.problem.case))
+        self._linked = self.problem.grid.linked(self.cause)
         self.ceiling = 1 - self._chances[axis.own]
 
     @property

@@ -1,6 +1,5 @@
 """The values that a search ranges over. A point holds one position along each feature's axis."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -71,34 +70,52 @@ class Axis:
 @dataclass(frozen=True, eq=False)
 class Grid:
     axes: tuple[Axis, ...]
+    links: tuple[Case, ...]  # The parts of the rules that the axes alone do not enforce.
 
     @classmethod
     def full(cls, case: Case, distribution: Distribution | None = None) -> Self:
-        return cls(tuple(Axis.of(case, at, distribution) for at in range(len(case.entity))))
+        axes = (Axis.of(case, at, distribution) for at in range(len(case.entity)))
+        return cls(tuple(axes), tuple(case.parts))
 
-    def reduced(self, model: Model, case: Case, budget: Budget) -> Self:
-        """Without the values that rules forbid outright, or that no one can tell from others.
+    def restricted(self, budget: Budget) -> Self:
+        """With the rules that treat each feature on its own settled, by dropping values.
 
-        Rules about one feature are settled here. A feature whose value any other rule reads keeps
-        all its values, and one whose change it reads keeps a value that differs in name only.
+        A feature that is left with one value is fixed, which can unlink the others of a rule.
         """
-        axes = list(self.axes)
-        for part in (part for part in case.parts if part not in linking(case)):
-            index = min(part.knowledge.read, default=0)
-            candidates = np.tile(case.entity, (len(axes[index]), 1))
-            candidates[:, index] = axes[index].codes
-            axes[index] = axes[index].restricted(part.allows(candidates, budget))
-        alike = runs(model, [axis.codes for axis in axes], case.entity)
-        for index, (axis, run) in enumerate(zip(axes, alike, strict=True)):
-            axes[index] = axis = replace(axis, matters=bool(run[0] != run[-1]))
-            if any(index in part.knowledge.valued for part in linking(case)):
+        axes, links = list(self.axes), []
+        for part in sorted(self.links, key=lambda part: not part.knowledge.separable):
+            free = [at for at in sorted(part.knowledge.read) if len(axes[at]) > 1] or [0]
+            apart = part.knowledge.separable and len(free) > 1
+            if len(free) > 1 and not (apart and part.allows(part.entity[None], budget)[0]):
+                links.append(part)
                 continue
+            candidates = np.concatenate([_varied(part.entity, at, axes[at].codes) for at in free])
+            ends = np.cumsum([len(axes[at]) for at in free])
+            verdicts = np.split(part.allows(candidates, budget), ends[:-1])
+            for at, allowed in zip(free, verdicts, strict=True):
+                axes[at] = axes[at].restricted(allowed)
+        return type(self)(tuple(axes), tuple(links))
+
+    def merged(self, model: Model, entity: Array) -> Self:
+        """One value for all that neither the model nor the rules can tell apart.
+
+        A feature whose value a link reads keeps all its values. One whose change it reads keeps
+        a value that the model takes for the entity's own.
+        """
+        axes = []
+        alike = runs(model, [axis.codes for axis in self.axes], entity)
+        for at, (axis, run) in enumerate(zip(self.axes, alike, strict=True)):
             classes = 2 * run + axis.offered
-            if axis.offered[axis.own] and all(index not in p.knowledge.read for p in linking(case)):
+            if any(at in part.knowledge.valued for part in self.links):
+                classes = np.arange(len(axis))
+            elif axis.offered[axis.own] and not self.linked(at):
                 classes[run == run[axis.own]] = -1
             classes[axis.own] = -1
-            axes[index] = axis.merged(classes)
-        return type(self)(tuple(axes))
+            axes.append(replace(axis.merged(classes), matters=bool(run[0] != run[-1])))
+        return replace(self, axes=tuple(axes))
+
+    def linked(self, feature: int) -> bool:
+        return any(feature in part.knowledge.read for part in self.links)
 
     @cached_property
     def own(self) -> Array:
@@ -136,9 +153,10 @@ class Grid:
         return np.cumsum(np.concatenate([[False], *(axis.offered for axis in self.axes)]))
 
 
-def linking(case: Case) -> Sequence[Case]:
-    """The parts of the rules that read several features."""
-    return [part for part in case.parts if len(part.knowledge.read) > 1]
+def _varied(entity: Array, feature: int, codes: Array) -> Array:
+    candidates = np.tile(entity, (len(codes), 1))
+    candidates[:, feature] = codes
+    return candidates
 
 
 def among(codes: Array, values: Array) -> Array:

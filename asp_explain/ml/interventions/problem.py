@@ -1,7 +1,6 @@
 """One entity, its model and its rules, as the searches see them."""
 
 import math
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,17 +14,19 @@ from asp_explain.budget import Budget
 from asp_explain.errors import InputError, UnsupportedError, require_choice
 from asp_explain.ml.distributions import Distribution
 from asp_explain.ml.interventions.bounds import Bounds, Boxes, bounds_of
-from asp_explain.ml.interventions.grid import Grid, linking
+from asp_explain.ml.interventions.grid import Grid
 from asp_explain.ml.knowledge.classifier import RuleModel
 from asp_explain.ml.knowledge.rules import Case
 from asp_explain.ml.models import CircuitModel, Function, FunctionModel, NetworkModel
+from asp_explain.ml.shap.game import paced
 from asp_explain.ml.subject import Subject
 from asp_explain.scores import Array
 
 Side = Literal["keeps", "flips"]
 
 # Effort is counted in nominal seconds, not read off a clock, so that results repeat.
-_MODEL_ROW, _RULES_ROW, _BOX = 1e-5, 2e-4, 1e-6
+_MODEL_ROW, _RULES_CALL, _RULES_ROW, _BOX = 1e-5, 5e-3, 2e-4, 2e-6
+_MODEL_BATCH = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,19 +83,14 @@ class Problem:
         self.question, self.case, self.grid, self.budget = question, case, grid, budget
         self.model = question.subject.model
         self.effort = 0.0
-        self._batch = 64
         self.label = self.predict(case.entity[None]).tolist()[0]
 
     @classmethod
     def reduced(
         cls, question: Intervention, case: Case, budget: Budget, drawn: Distribution | None = None
     ) -> Self:
-        return cls(
-            question,
-            case,
-            Grid.full(case, drawn).reduced(question.subject.model, case, budget),
-            budget,
-        )
+        grid = Grid.full(case, drawn).restricted(budget)
+        return cls(question, case, grid.merged(question.subject.model, case.entity), budget)
 
     @contextmanager
     def overtime(self) -> Iterator[None]:
@@ -127,18 +123,9 @@ class Problem:
         return self._ask(self.model.predict, entities)
 
     def _ask(self, function: Function, entities: Array) -> Array:
-        """Run the user's code in batches that are short enough for the time limit to hold."""
-        answers, done = [], 0
-        while done < len(entities):
-            if done:
-                self.budget.check("asking the model")
-            start, batch = time.perf_counter(), entities[done : done + self._batch]
-            answers.append(np.asarray(function(batch)).astype(object))
-            done += len(batch)
-            if len(batch) == self._batch and time.perf_counter() - start < 0.1:
-                self._batch *= 4
-        self.effort += _MODEL_ROW * done
-        return np.concatenate(answers) if answers else np.zeros(0)
+        self.effort += _MODEL_ROW * len(entities)
+        batches = paced(entities, _MODEL_BATCH, self.budget)
+        return np.concatenate([np.zeros(0, object), *map(function, batches)])
 
     def confirms(self, side: Side, points: Array) -> Array:
         """What the real model says."""
@@ -173,10 +160,11 @@ class Problem:
     def admits(self, points: Array) -> Array:
         """Whether the rules that link features allow each point; the grid obeys the others."""
         admitted = np.ones(len(points), dtype=bool)
-        for part in linking(self.case):
+        for part in self.grid.links:
             known = len(part.verdicts)
             admitted[admitted] = part.allows(self.grid.entities(points[admitted]), self.budget)
-            self.effort += _RULES_ROW * (len(part.verdicts) - known) + _BOX * len(points)
+            if new := len(part.verdicts) - known:
+                self.effort += _RULES_CALL + _RULES_ROW * new
         return admitted
 
     def changes(self, point: Array) -> dict[str, Any]:

@@ -52,15 +52,16 @@ class Request:
 
 def find_responsibilities(request: Request, entity: Array, budget: Budget) -> Responsibilities:
     distribution = request.question.subject.distribution
-    by_rows = distribution.name == "empirical"
+    if by_rows := distribution.name == "empirical" and "resp" in request.scores:
+        distribution.require_among(entity, request.question.subject.model.space)
     redrawn = distribution if "resp" in request.scores and not by_rows else None
     setting, problem = prepare(request.question, entity, budget, redrawn)
     scores = {name: [Responsibility()] * len(entity) for name in request.scores}
     if problem is None:
         return Responsibilities(setting, scores)
-    if by_rows and "resp" in scores:
+    if by_rows:
         with suppress(OutOfTime):
-            for at, (score, changes) in enumerate(best_rows(problem, distribution.rows)):
+            for at, (score, changes) in enumerate(best_rows(problem)):
                 scores["resp"][at] = Responsibility(score, score, changes)
     ones, features = np.ones(len(entity), dtype=int), range(len(entity))
     plain = [Contingency(problem, ones, cause=at) for at in features if "x_resp" in scores]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 
 from asp_explain.ml.interventions.enumeration import enumerate_points
 from asp_explain.ml.interventions.goals import Counterfactual, Goal, Redraw
-from asp_explain.ml.interventions.grid import linking
 from asp_explain.ml.interventions.sampling import sample_points
 from asp_explain.ml.interventions.solving import Referee
 
@@ -40,17 +39,16 @@ def _solving(goal: Goal, referee: Referee) -> Iterator[None]:
 
 
 def _enumerating(goal: Goal, referee: Referee) -> Iterator[None]:
-    """Branch and bound. If that is slow, sampling and then the solver take turns with it."""
+    """Branch and bound. If that is slow, the solver takes turns with it, and sampling helps."""
     problem, steps, effort = goal.problem, enumerate_points(goal), _FIRST_TRY
-    yield from _spend(steps, goal, effort, until=lambda: goal.proved)
-    if not goal.proved and goal.point is None:
-        sample_points(goal)
     while not goal.proved:
-        effort *= 2
         yield from _spend(steps, goal, effort, until=lambda: goal.proved)
-        if problem.transparent and (linking(problem.case) or effort > _BEFORE_SOLVER):
+        if problem.transparent and (problem.grid.links or effort > _BEFORE_SOLVER):
             solving = referee.advance(goal, effort)
             yield from _spend(solving, goal, effort, until=lambda: goal.proved)
+        if effort == _FIRST_TRY and not goal.proved and goal.point is None:
+            sample_points(goal)
+        effort *= 2
     nearing = _NEARING if problem.bounds else _BLIND_NEARING
     if goal.point is not None:
         yield from _spend(steps, goal, math.inf if isinstance(goal, Redraw) else nearing)

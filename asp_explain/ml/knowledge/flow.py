@@ -36,6 +36,22 @@ class Flow:
                 found.setdefault(signature(head), []).append((head, statement))
         return found
 
+    @cached_property
+    def settled(self) -> set[Signature]:
+        """The predicates that have one reading, whatever the candidate."""
+        found: set[Signature] = set()
+        while new := {
+            (name, arity)
+            for (name, arity), uses in self.definitions.items()
+            if (name, arity) not in found
+            and ("-" + name.lstrip("-"), arity) not in self.definitions  # `p` may clash with `-p`.
+            and all(
+                one.plain and {*map(signature, atoms(one))} <= {ORIG, *found} for _, one in uses
+            )
+        }:
+            found |= new
+        return found
+
     def uses(self, *signatures: Signature) -> Iterator[tuple[Literal, Statement]]:
         """Every occurrence of some predicates, in a head or in a body."""
         for statement in self.statements:

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any
 
 from asp_explain.asp.lexing import screen
-from asp_explain.asp.lifting import Lifting, Signature
+from asp_explain.asp.lifting import Lifting
 from asp_explain.asp.parsing import Constants, parse_rules
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
@@ -64,27 +64,16 @@ def flow_of(lines: Iterable[Line]) -> Flow:
     return Flow([line.statement for line in lines])
 
 
-def _facts(lines: Iterable[Line]) -> set[Signature]:
-    """The predicates that only facts define, and so are the same for every candidate."""
-    definitions = flow_of(lines).definitions
-    return {
-        (name, arity)
-        for (name, arity), uses in definitions.items()
-        if all(statement.plain and not atoms(statement) for _, statement in uses)
-        and ("-" + name.lstrip("-"), arity) not in definitions  # `p` and `-p` must meet.
-    }
-
-
 def independent(lines: Sequence[Line]) -> list[set[Line]]:
-    """Groups of lines that share no helper predicate but facts, which every group holds."""
-    facts = _facts(lines)
+    """Groups of lines that share no helper predicate but settled ones, which every group holds."""
+    settled = flow_of(lines).settled
     common, groups = set(), list[tuple[set[str], set[Line]]]()
     for line in lines:
         heads = set(map(signature, line.statement.head))
-        if heads and heads <= facts:
+        if heads and heads <= settled:
             common.add(line)
             continue
-        used = heads.union(map(signature, atoms(line.statement))) - facts - set(GIVEN)
+        used = heads.union(map(signature, atoms(line.statement))) - settled - set(GIVEN)
         names, members = {name.lstrip("-") for name, _ in used}, {line}
         for group in [group for group in groups if group[0] & names]:
             groups.remove(group)
@@ -94,7 +83,7 @@ def independent(lines: Sequence[Line]) -> list[set[Line]]:
 
 
 def lift(lines: Sequence[Line], synonyms: Mapping[str, str], labels: bool) -> tuple[Line, ...]:
-    shared = {ORIG, *_facts(lines)}
+    shared = {ORIG, *flow_of(lines).settled}
     lifting = (
         Lifting("model_", set(), shared - {LABEL}, synonyms)
         if labels

@@ -11,7 +11,7 @@ from asp_explain.asp.lifting import Signature
 from asp_explain.asp.parsing import Constants
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
-from asp_explain.asp.syntax import Variable
+from asp_explain.asp.syntax import Statement, Term, Variable
 from asp_explain.asp.terms import Value, term
 from asp_explain.budget import Budget
 from asp_explain.ml.knowledge import checks, ranges
@@ -35,7 +35,7 @@ from asp_explain.ml.knowledge.lines import (
     lift,
     read_lines,
 )
-from asp_explain.ml.knowledge.vocabulary import Vocabulary, spell
+from asp_explain.ml.knowledge.vocabulary import Vocabulary, ground, spell
 from asp_explain.ml.space import Space
 from asp_explain.scores import Array
 from asp_explain.text import Text
@@ -81,6 +81,21 @@ class Knowledge:
         """Whether there is more here than declarations, so that an entity may be inadmissible."""
         statements = self.flow.statements
         return bool(self.read) or not all(one.head and one.plain for one in statements)
+
+    @cached_property
+    def separable(self) -> bool:
+        """Whether the rules judge each feature on its own, as `:- changed(F), fixed(F).` does."""
+        subjects: dict[Statement, set[Term]] = {}
+        for literal, statement in self.flow.uses(VAL, CHANGED):
+            subject = literal.arguments[0]
+            if statement.head or not statement.plain or _is_many(subject):
+                return False
+            subjects.setdefault(statement, set()).add(subject)
+        return all(len(terms) == 1 for terms in subjects.values()) and all(
+            signature(head) in self.flow.settled
+            for one in self.flow.statements
+            for head in one.head
+        )
 
     def _features(self, *predicates: Signature) -> frozenset[int]:
         uses = self.flow.uses(*predicates)
@@ -233,6 +248,11 @@ class Case:
         for candidate, number in sorted(outcome.best.arguments("broken")):
             broken[candidate].append(numbered[number])
         return broken
+
+
+def _is_many(subject: Term) -> bool:
+    """Whether each occurrence of a term can stand for another feature."""
+    return subject.name == "_" if isinstance(subject, Variable) else ground(subject) is None
 
 
 def differs(candidates: Array, entity: Array) -> Array:

@@ -1,0 +1,144 @@
+"""What knowledge files and rule classifiers mean, and the mistakes that are caught in them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+from asp_explain.budget import Budget
+from asp_explain.errors import Notice
+from tests.interventions.examples import APPLICANT, loan
+
+DATA = pd.DataFrame(
+    {
+        "Age": [20, 30, 40],
+        "Job": ["fixed", "Age", 'say "hi"'],
+        "net rate": [0.5, 1.25, 1.254],
+        "Wealth": [1, 2, 5_000_000_000],
+        "Owner": [True, False, True],
+        "Debt": [0, np.nan, 30_000_000],
+    }
+)
+
+
+def explainer(knowledge, **options):
+    return ax.Explainer(lambda frame: frame.Age > 25, DATA, knowledge, **options)
+
+
+def admitted(knowledge, own=0, **options):
+    subject = explainer(knowledge, **options)._about
+    rows = subject.distribution.rows
+    return subject.knowledge.admissible(rows[own], rows, Budget()).tolist()
+
+
+@pytest.mark.parametrize(
+    ("knowledge", "expected"),
+    [
+        (':- val("Age",30).', [True, False, True]),
+        (':- val(job,"Age").', [True, False, True]),
+        (r':- val(job,"say \"hi\"").', [True, True, False]),
+        ('f(age;"Age";job;"Job"). :- 3 { changed(F) : f(F) }.', [True, True, True]),
+        ('decimals("net rate",3). :- val("net rate",V), V > 1250.', [True, True, False]),
+        ("decimals(debt,-3). :- val(debt,V), V > 29000.", [True, True, False]),
+        (":- val(owner,0).", [True, False, True]),
+        (":- not val(debt,_).", [True, False, True]),
+        ("up(age). :- up(F), val(F,V), orig(F,O), V > O + 10.", [True, True, False]),
+        ("odd :- val(age,30), not odd.", [True, False, True]),
+        ("p :- val(age,A), A > 20. -p :- val(age,40). :- p, -p.", [True, True, False]),
+        ("1 { pick(1;2) } 1. :- pick(1), val(age,30). :- pick(_), val(age,40).", [1, 1, 0]),
+        ("#defined extra/0. :- extra. #show val/2.", [True, True, True]),
+        (":- val(age,World), World > 30.", [True, True, False]),
+    ],
+)
+def test_what_rules_admit(knowledge, expected):
+    assert admitted(knowledge) == expected
+
+
+def test_constants_can_be_set():
+    rule = "#const most = 20. :- val(age,A), A > most."
+    assert admitted(rule, constants={"most": 30}) == [True, True, False]
+
+
+def test_rounding_is_noticed_and_keeps_a_one_way_rule_exact():
+    rule = 'decimals("net rate",2). :- val("net rate",V), orig("net rate",O), V < O.'
+    with pytest.warns(Notice, match="rounded"):
+        assert admitted(rule, own=2) == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("knowledge", "message"),
+    [
+        (":- changed(owenr).", "1:12: no feature is called `owenr`. Did you mean `owner`"),
+        ("fix(jbo).\n:- fix(F), changed(F).", "1:5: no feature is called `jbo`"),
+        (":- changed(F), F != jbo.", "1:21: no feature is called `jbo`"),
+        (":- changed(Owner).", "1:12: `Owner` starts with a capital.* mean `owner`"),
+        (":- changed(Ownre).", "`Ownre` starts with a capital.* mean `owner`"),
+        (":- val(Debt,V), orig(Debt,O), V < O.", "`Debt` starts with a capital"),
+        (':- val(job,"fixde").', '1:12: `Job` has no category `"fixde"`.* mean `"fixed"`'),
+        (":- val(job,fixed).", 'double quotes. Did you mean `"fixed"`'),
+        (":- val(job,Fixed).", '`Fixed` is a variable.* mean `"fixed"`'),
+        (':- val(job,J), J != "fxed".', "no category"),
+        ('bad("fxed"). :- val(job,J), bad(J).', "1:5: `Job` has no category"),
+        (":- val(job,J), J > 3.", "no category `3`"),
+        (':- val(age,A), A > "30".', "`Age` holds numbers"),
+        ("\n:- chagned(age).", "2:4: nothing defines `chagned/1`. Did you mean `changed/1`"),
+        (":- val(age).", "Did you mean `val/2`"),
+        ("cots(age,2).", "Did you mean `cost/2`"),
+        ("val(age,30).", "may only read it"),
+        (":- val(age,A), A > 3000000000.", "1:20: clingo cannot hold 3000000000"),
+        (":- val(age,A), A > 1.5.", "clingo cannot hold 1.5"),
+        (":- val(wealth,W), W > 1.", "past clingo's 32-bit integers"),
+        (":- val(debt,D), orig(debt,O), 100 * D < 70 * O.", "wrap around"),
+        (':- val("net rate",V), V > 1.', r'Declare `decimals\("net rate",3\).`'),
+        ("cost(age,-1).", "whole number from 0"),
+        ("cost(age,1). cost(age,2).", "contradicts"),
+        ("step(age,0).", "whole number from 1"),
+        ("step(job,1).", "takes no step"),
+        ("cost(age,2) :- changed(job).", "cannot depend"),
+        ("{ cost(age,2) }.", "one reading"),
+        (":~ changed(age). [1]", "to make a change dearer"),
+    ],
+)
+def test_mistakes_are_named(knowledge, message):
+    with pytest.raises((ax.InputError, ax.UnsupportedError), match=message):
+        explainer(knowledge).counterfactuals(DATA.iloc[0])
+
+
+def test_a_fact_that_no_rule_reads_is_noticed():
+    with pytest.warns(Notice, match="no rule reads `frozen/1`"):
+        explainer("frozen(age).")
+
+
+def test_helpers_may_have_the_names_of_the_programs_own_predicates():
+    names = ["world(7)", "flips(1)", "keeps(1)", "at(1,age,0)", "broken(1,1)", "label(1,granted)"]
+    rules = "".join(f"{name} :- changed(age).\n" for name in names) + f":- {', '.join(names)}."
+    assert loan(rules).counterfactuals(APPLICANT).changes == [{"income": 80, "area": "brooklyn"}]
+    assert loan(rules).resp(APPLICANT).to_frame().x_resp.tolist() == [0, 0.5, 0.5]
+
+
+def test_text_stays_text_in_the_program():
+    data = pd.DataFrame({'a". :- b': ["x). %*", "y\n:- world(1)."]})
+    explainer = ax.Explainer(lambda frame: frame.iloc[:, 0] == "x). %*", data)
+    result = explainer.counterfactuals(data.iloc[0], engine="clingo")
+    assert result.changes == [data.iloc[1].to_dict()]
+    assert len(result.program.cautious()) == 2
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        ("label(1) :- val(age,20).", "give no label"),
+        ("label(1). label(0) :- val(age,30).", "give `0` and `1`"),
+        ("label(1) :- changed(age).", "sees one entity"),
+        ("label(1). :- val(age,30).", "Move this constraint"),
+        ("label(1) :- val(agee,30).", "Did you mean `age`"),
+    ],
+)
+def test_mistakes_in_a_classifier_are_named(rules, message):
+    with pytest.raises(ax.InputError, match=message):
+        ax.Explainer(rules, DATA.rename(columns=str.lower)).counterfactuals(DATA.iloc[0])
+
+
+def test_a_classifier_may_compute_its_labels():
+    explainer = ax.Explainer("domain(n,0..9). label(N / 4) :- val(n,N).")
+    assert explainer.counterfactuals({"n": 1}, target=2).changes == [{"n": 8}]
