@@ -9,7 +9,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from functools import partial
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
@@ -70,13 +71,11 @@ def cluster(address: str) -> Executor:
     return executor
 
 
+@dataclass(frozen=True)
 class _Job(Generic[Shared, Unit, Outcome]):
-    """Not a dataclass, since Dask would search one of those for tasks."""
-
-    def __init__(
-        self, work: Callable[[Shared, Unit, Budget], Outcome], shared: Shared, budget: Budget
-    ) -> None:
-        self.work, self.shared, self.budget = work, shared, budget
+    work: Callable[[Shared, Unit, Budget], Outcome]
+    shared: Shared
+    budget: Budget
 
     def one(self, unit: Unit) -> Outcome:
         return self.work(self.shared, unit, self.budget)
@@ -98,13 +97,16 @@ def _submitter(executor: Any, job: _Job[Any, Any, Any]) -> tuple[Callable[[Any],
     # again if the workers that hold it die.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        held = client.submit(pickle.loads, dumps(job), pure=False)
+        held = client.submit(bytes, dumps(job), pure=False)
     workers = max(sum(client.nthreads().values()), 1)
     return lambda batch: client.submit(_run_pickled, held, dumps(batch), pure=False), workers
 
 
-def _run_pickled(job: _Job[Any, Any, Outcome], batch: bytes) -> list[Outcome]:
-    return job.run(pickle.loads(batch))
+_unpickled_once = lru_cache(maxsize=2)(pickle.loads)
+
+
+def _run_pickled(job: bytes, batch: bytes) -> Any:
+    return _unpickled_once(job).run(pickle.loads(batch))
 
 
 def _gather(

@@ -39,7 +39,7 @@ class Catalog(Store):
         self._sources = list_sources(sources)
         if not self._sources:
             raise InputError("there is no data. Give a folder, a file, a URL or named frames.")
-        super().__init__(file for source in self._sources for file in source.files)
+        super().__init__(file for source in self._sources for file in source.scanned)
         self._entries: dict[str, list[Entry]] = defaultdict(list)
         for source in self._sources:
             for entry in source.entries(self, self._reading):
@@ -105,7 +105,11 @@ class Catalog(Store):
     def load(self, name: str, budget: Budget, columns: Iterable[str] | None = None) -> Stored:
         """The table's copy, with at least these columns (None: all) in the table's order."""
         table = self.table(name, budget=budget)
-        wanted = set(table.columns if columns is None else map(table.column, columns))
+        wanted = list(table.columns if columns is None else map(table.column, columns))
+        table.use(wanted)
+        return self._load(table, set(wanted), budget)
+
+    def _load(self, table: Table, wanted: set[str], budget: Budget) -> Stored:
         with self.lock:
             old = self._stored.get(table.name)
             if old is None or not wanted.issubset(old.columns):
@@ -119,7 +123,7 @@ class Catalog(Store):
     ) -> Stored:
         doing = f"reading `{table.name}`"
         with self.scratch() as scratch:
-            copy, rows = scratch(), table.rows(columns, scratch(), budget)
+            copy, rows = scratch(), table.read(columns, scratch(), budget)
             values = ", ".join([*map(quote, columns), f"row_number() OVER () - 1 AS {ROW}"])
             self.run(f"CREATE TABLE {copy} AS SELECT {values} FROM ({rows})", budget, doing=doing)
             if old and self._digest(copy, old, budget) != self._digest(old.sql, old, budget):
@@ -166,7 +170,7 @@ class Catalog(Store):
             if table.name not in self._namings:
                 try:
                     naming = self._choose(self._candidates(stored), stored)
-                    self.load(table.name, Budget(), naming.columns)
+                    self._load(table, set(naming.columns), Budget())
                 except Error:  # The source has changed or gone, but our copy is here.
                     naming = self._choose((used, stored.sql), stored)
                 self._namings[table.name] = naming
@@ -175,11 +179,11 @@ class Catalog(Store):
     def _candidates(self, stored: Stored) -> tuple[Sequence[str], str]:
         table = stored.table
         if table.key is not None:
-            stored = self.load(table.name, Budget(), table.key)
+            stored = self._load(table, set(table.key), Budget())
             return stored.columns, stored.sql
         first = list(table.columns)[:SAMPLE_COLUMNS]
         columns = [name for name in first if name not in table.doubts]
-        return columns, f"({table.rows(columns, '', Budget())})"
+        return columns, f"({table.read(columns, '', Budget())})"
 
     def _choose(self, candidates: tuple[Sequence[str], str], stored: Stored) -> Naming:
         columns, relation = candidates

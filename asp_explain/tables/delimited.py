@@ -3,12 +3,14 @@
 import gzip
 import itertools
 import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from asp_explain.budget import Budget
 from asp_explain.errors import InputError, notify
-from asp_explain.tables.kinds import Cells
+from asp_explain.tables.kinds import Cells, Typed
 from asp_explain.tables.layout import Layout, find_layout
 from asp_explain.tables.options import ReadOptions, option
 from asp_explain.tables.store import Store, file_literal, literal, quote
@@ -17,6 +19,8 @@ from asp_explain.text import counted
 
 _HEAD = 200  # Lines that show the layout.
 _CHUNK = 2**22
+_BLANK = re.compile(r"\n +(?:\n|$)")
+_QUOTED_OR_BLANK = re.compile(r'("[^"]*")|^ +$', re.MULTILINE)
 
 
 def open_csv(store: Store, path: Path, reading: ReadOptions, name: str, budget: Budget) -> Table:
@@ -39,15 +43,14 @@ def read_text(
 ) -> Table:
     head = [text.readline().removeprefix("\ufeff")]
     head += itertools.islice(text, _HEAD + (reading.header_row or 0))
-    if any("\0" in line for line in head[:1]):
+    if "\0" in head[0]:  # As in UTF-16 without a byte-order mark.
         raise UnicodeError
     layout = find_layout(head, reading, place)
     raw = store.fresh_name()
     with store.scratch() as scratch:
         body = store.folder / scratch()
         with body.open("w", encoding="utf-8", newline="") as copy:
-            copy.writelines(head[layout.skip :])
-            while chunk := text.read(_CHUNK):
+            for chunk in _chunks("".join(head[layout.skip :]), text):
                 budget.check(f"reading {place}")
                 copy.write(chunk)
         try:
@@ -56,17 +59,31 @@ def read_text(
             raise _located(error, layout, place) from None
     names = _named(store, raw, layout, budget)
     cleaned = (f"{_cleaned(column, layout, reading)} AS {column}" for column in names)
-    cells = f"(SELECT {', '.join(cleaned)} FROM {raw})"
-    types = Cells(store, cells, names, place, layout.delimiter, reading, budget).types()
-    values = (f"{typed.value} AS {quote(column)}" for column, typed in types.items())
-    query = f"SELECT {', '.join(values)} FROM {cells}"
+    rows = f"(SELECT {', '.join(cleaned)} FROM {raw})"
+    types = Cells(store, rows, layout.delimiter, reading, budget, f"reading {place}").types(
+        [*names]
+    )
+    written = ", ".join(f"{column} AS {quote(own)}" for column, own in names.items())
+    table = _table(name, {names[column]: types[column] for column in names}, rows, place)
+    return replace(table, written=f"SELECT {written} FROM {raw}")
+
+
+def _table(name: str, types: Mapping[str, Typed], rows: str, place: str) -> Table:
+    values = ", ".join(f"{typed.value} AS {quote(column)}" for column, typed in types.items())
     return Table(
         name,
         {column: typed.kind for column, typed in types.items()},
-        lambda *_: query,
-        written=f"SELECT {', '.join(f'{c} AS {quote(own)}' for c, own in names.items())} FROM {raw}",
-        doubts={column: InputError(one.doubt, place) for column, one in types.items() if one.doubt},
+        lambda *_: f"SELECT {values} FROM {rows}",
+        doubts={c: f"{place}: `{c}` {typed.doubt}" for c, typed in types.items() if typed.doubt},
+        remarks={c: f"{place}: `{c}` {typed.remark}" for c, typed in types.items() if typed.remark},
     )
+
+
+def _chunks(chunk: str, rest: IO[str]) -> Iterator[str]:
+    """The text, with lines of spaces emptied, since DuckDB would take them for ragged rows."""
+    while chunk := chunk + rest.read(_CHUNK) + rest.readline():
+        yield _QUOTED_OR_BLANK.sub(r"\1", chunk) if _BLANK.search("\n" + chunk) else chunk
+        chunk = ""
 
 
 def _cleaned(column: str, layout: Layout, reading: ReadOptions) -> str:
@@ -85,11 +102,14 @@ def _cut(store: Store, body: Path, layout: Layout, raw: str, place: str, budget:
         budget,
         doing=f"reading {place}",
     )
-    empty = " AND ".join(f"({column} IS NULL OR {column} ~ '\\s+')" for column in columns)
+    empty = " AND ".join(f"({column} IS NULL OR {column} ~ '^\\s+$')" for column in columns)
     [(count,)] = store.run(f"SELECT count(*) FROM {raw} WHERE {empty}", budget).fetchall()
     if count:
         store.run(f"DELETE FROM {raw} WHERE {empty}", budget)
         notify(f"{place}: skipped {counted(count, 'empty row')}.")
+    last = f"(FROM {raw} WHERE rowid = (SELECT max(rowid) FROM {raw}))"
+    if store.run(f"FROM {last} WHERE __c0 ~ '(?i)^(grand )?totals?:?$'", budget).fetchall():
+        notify(f"{place}: the last row looks like a total, and is read as a row like any other.")
     if len(columns) == 1:  # Here a quoted empty cell is how a NULL differs from an empty line.
         store.run(f"UPDATE {raw} SET __c0 = NULL WHERE __c0 = ''", budget)
 

@@ -1,6 +1,7 @@
 """`.lp` files of facts. A predicate is a table with the columns c1…cn."""
 
 import itertools
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from asp_explain.tables.store import Store
 from asp_explain.tables.table import Entry, Table, from_texts
 from asp_explain.text import Text, counted
 
-RANGE_LIMIT = 10_000_000
+RANGE_LIMIT = 1_000_000
 
 Value = str | int | Decimal
 Row = tuple[Value, ...]
@@ -64,11 +65,15 @@ def _parsed_facts(text: Text) -> Iterator[tuple[str, Row]]:
     for statement in parse_rules(text).statements:
         if statement.text.startswith(("#show", "#defined")):
             continue
-        if not statement.head or statement.body or re.match(r"[^\"(]*[{;]", statement.text):
+        # clingo prints a disjunction with "; ", and a pool without the space.
+        guess = re.search(r"[{:]|; ", _TERM.sub("", statement.text))
+        if not statement.head or statement.body or guess:
             message = "a file of data holds only facts. Give rules as the query or as constraints."
             raise InputError(message, statement.place)
         for atom in statement.head:
-            for row in itertools.product(*map(_values, atom.arguments)):
+            choices = list(map(_values, atom.arguments))
+            _require_few(math.prod(map(len, choices)), atom.place)
+            for row in itertools.product(*choices):
                 yield atom.predicate, row
 
 
@@ -79,12 +84,15 @@ def _values(term: syntax.Term) -> Sequence[Value]:
         case syntax.Operation(";", alternatives):
             return [value for alternative in alternatives for value in _values(alternative)]
         case syntax.Operation("..", (syntax.Constant(int(low)), syntax.Constant(int(high)))):
-            if high - low >= RANGE_LIMIT:
-                message = f"a range may have up to {RANGE_LIMIT:,} values. Narrow it."
-                raise LimitError(message, term.place)
+            _require_few(high - low + 1, term.place)
             return range(low, high + 1)
     message = "a table's cell is a number, a word or a string. Put this term in quotes."
     raise UnsupportedError(message, term.place)
+
+
+def _require_few(rows: int, place: str) -> None:
+    if rows > RANGE_LIMIT:
+        raise LimitError(f"a fact may stand for up to {RANGE_LIMIT:,} rows. Narrow it.", place)
 
 
 def _open(store: Store, facts: Sequence[Row], place: str, name: str, _budget: Budget) -> Table:

@@ -1,191 +1,185 @@
 """The type of each column of a text table, decided on all of its cells."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from enum import IntFlag, auto
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
+from typing import Any
 
 from asp_explain.budget import Budget
-from asp_explain.errors import notify
 from asp_explain.tables.options import ReadOptions, option
+from asp_explain.tables.shapes import MISSING, Shape, Survey
 from asp_explain.tables.store import Store, literal
 
-_MISSING = "('', 'NA', 'N/A', 'n/a', '#N/A', 'NaN', 'nan', 'NULL', 'null', 'None', '\\N', '<NA>')"
 _SAMPLE = 500  # Most columns of text show it within so many rows.
+_MISSING = ", ".join(map(literal, MISSING))
 
-
-class Shape(IntFlag):
-    """What a cell looks like. A column has the union of its cells' shapes."""
-
-    WHOLE = auto()
-    HUGE = auto()
-    POINT_OR_GROUP = auto()  # 1.234
-    COMMA_OR_GROUP = auto()  # 1,234
-    POINT = auto()
-    COMMA = auto()
-    REAL = auto()  # A number that shows no decimal mark.
-    BOOLEAN = auto()
-    DATE = auto()
-    TIMESTAMP = auto()
-    ZONED = auto()
-    LOCAL_DATE = auto()
-    TEXT = auto()
-
-
-def _decimal(mark: str, group: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}([{group} \x{{a0}}\x{{202f}}']\d{{3}})+([{mark}]\d+)?"
-    return rf"[-+]?(((0|[1-9]\d*)[{mark}]\d*|[{mark}]\d+)([eE][-+]?\d+)?|{grouped})"
-
-
-_CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
-_ISO = r"\d{4}(-\d\d?-|/\d\d?/)\d\d?"
-# The first match counts. A leading zero makes a code, such as 01234, which stays text.
-_PATTERNS = {
-    Shape.WHOLE: r"[-+]?(0|[1-9]\d{0,17})",
-    Shape.HUGE: r"[-+]?[1-9]\d{18,37}",
-    Shape.POINT_OR_GROUP: r"[-+]?[1-9]\d{0,2}\.\d{3}",
-    Shape.COMMA_OR_GROUP: r"[-+]?[1-9]\d{0,2},\d{3}",
-    Shape.REAL: r"[-+]?(\d[eE][-+]?\d+|\d+[eE][-+]\d+|(?i:inf|infinity))",
-    Shape.POINT: _decimal(".", ","),
-    Shape.COMMA: _decimal(",", "."),
-    Shape.BOOLEAN: "(?i:true|false)",
-    Shape.DATE: _ISO,
-    Shape.TIMESTAMP: rf"{_ISO}[ T]{_CLOCK}",
-    Shape.ZONED: rf"{_ISO}[ T]{_CLOCK}(Z| UTC|[-+]\d\d(:?\d\d)?)",
-    Shape.LOCAL_DATE: rf"(\d\d?/\d\d?/(\d\d)?\d\d|\d\d?[-.]\d\d?[-.]\d{{4}})( {_CLOCK}( [AP]M)?)?",
-}
-_WHOLE = Shape.WHOLE | Shape.HUGE
 _WITH_POINT = Shape.POINT | Shape.POINT_OR_GROUP
 _WITH_COMMA = Shape.COMMA | Shape.COMMA_OR_GROUP
-_NUMBERS = _WHOLE | Shape.REAL | _WITH_POINT | _WITH_COMMA
+_NUMBERS = Shape.WHOLE | Shape.HUGE | Shape.SPACED | Shape.REAL | _WITH_POINT | _WITH_COMMA
 _MOMENTS = Shape.DATE | Shape.TIMESTAMP | Shape.ZONED
+_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
 @dataclass(frozen=True)
 class Typed:
-    """A column's type and the SQL for its values. `doubt` is raised if the column is used."""
+    """A column's type and the SQL for its values.
+
+    A question that uses the column gets the `doubt` as an error, or the `remark` as a warning.
+    Both continue a sentence that starts with the column's name.
+    """
 
     kind: str
     value: str
     doubt: str | None = None
+    remark: str | None = None
 
 
 @dataclass(frozen=True)
 class Cells:
-    """A table of text in the store, with the user's name for each of its columns."""
+    """A relation of text in the store."""
 
     store: Store
-    table: str
-    names: Mapping[str, str]
-    place: str
+    rows: str
     delimiter: str
     reading: ReadOptions
     budget: Budget
+    doing: str
 
-    def types(self) -> dict[str, Typed]:
-        shapes = self._shapes(list(self.names), f"(FROM {self.table} LIMIT {_SAMPLE})")
-        undecided = [column for column, shape in shapes.items() if Shape.TEXT not in shape]
-        if undecided and self._first("true", "1", _SAMPLE):
-            shapes |= self._shapes(undecided, self.table)
-        evidence = Shape(0)
-        for shape in shapes.values():
-            evidence |= shape if shape in _NUMBERS else 0
-        return {self.names[c]: self._typed(c, shape, evidence) for c, shape in shapes.items()}
+    def types(self, columns: Sequence[str]) -> dict[str, Typed]:
+        sample = self._fetch(f"SELECT {', '.join(columns)} FROM {self.rows} LIMIT {_SAMPLE}")
+        found = {column: Survey.of(row[i] for row in sample) for i, column in enumerate(columns)}
+        if len(sample) == _SAMPLE:
+            found = {column: self._completed(column, found[column]) for column in columns}
+        numeric = [one for one in found.values() if one.shape and one.shape in _NUMBERS]
+        mark = _mark(reduce(or_, (one.shape for one in numeric), Shape(0)))
+        uses_na = any(one.has_na for one in numeric)
+        return {
+            column: self._typed(column, one.shape, mark) or _text(column, one, uses_na)
+            for column, one in found.items()
+        }
 
-    def _shapes(self, columns: list[str], rows: str) -> dict[str, Shape]:
-        cases = " ".join(
-            f"WHEN regexp_full_match(cell, {literal(pattern)}) THEN {shape.value}"
-            for shape, pattern in _PATTERNS.items()
-        )
-        cells = f"UNPIVOT (SELECT {', '.join(columns)} FROM {rows}) ON * INTO NAME c VALUE raw"
-        found = self.store.run(
-            f"SELECT c, bit_or(CASE WHEN cell IN {_MISSING} THEN 0 {cases} "
-            f"ELSE {Shape.TEXT.value} END) FROM (SELECT c, trim(raw) AS cell FROM ({cells})) "
-            "GROUP BY c",
-            self.budget,
-            doing=f"reading {self.place}",
-        )
-        return dict.fromkeys(columns, Shape(0)) | {c: Shape(bits) for c, bits in found.fetchall()}
+    def _completed(self, column: str, found: Survey) -> Survey:
+        """The survey of a whole column. Each round adds a shape, so there are few."""
+        while Shape.TEXT not in found.shape:
+            known = literal(f" *({found.pattern}) *")
+            cell = self._first(f"NOT regexp_full_match({column}, {known})", column)
+            if cell is None:
+                break
+            found = found.extended(cell.strip(" "))
+        return found
 
-    def _first(self, condition: str, value: str, offset: int = 0) -> str | None:
-        sql = f"SELECT {value} FROM {self.table} WHERE {condition} LIMIT 1 OFFSET {offset}"
-        found = self.store.run(sql, self.budget, doing=f"reading {self.place}").fetchall()
+    def _fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.store.run(sql, self.budget, doing=self.doing).fetchall()
+
+    def _first(self, condition: str, value: str) -> str | None:
+        found = self._fetch(f"SELECT {value} FROM {self.rows} WHERE {condition} LIMIT 1")
         return str(found[0][0]) if found else None
 
-    def _typed(self, column: str, shape: Shape, evidence: Shape) -> Typed:
-        text = Typed("VARCHAR", column)
-        cell = f"(CASE WHEN trim({column}) NOT IN {_MISSING} THEN trim({column}) END)"
+    def _misfit(self, cell: str, value: str) -> str | None:
+        return self._first(f"{value} IS NULL AND {cell} IS NOT NULL", cell)
+
+    def _typed(self, column: str, shape: Shape, table_mark: str | None) -> Typed | None:
+        cell = f"(CASE WHEN trim({column}, ' ') NOT IN ({_MISSING}) THEN trim({column}, ' ') END)"
         if not shape:
-            return text
-        if self.reading.date_format and (typed := self._dated(cell, self.reading.date_format)):
+            return None
+        if self.reading.date_format and (typed := self._dated(cell, [self.reading.date_format])):
             return typed
-        if shape in _WHOLE:
-            huge = Shape.HUGE in shape and not self._holds(cell, f"try_cast({cell} AS BIGINT)")
-            return _cast(cell, "HUGEINT" if huge else "BIGINT")
         if shape in _NUMBERS:
-            return self._number(column, cell, shape, evidence)
+            return self._number(column, cell, shape, table_mark)
         if shape == Shape.BOOLEAN:
             return _cast(cell, "BOOLEAN")
         if shape == Shape.LOCAL_DATE:
-            return self._local_date(column, cell)
-        if shape in _MOMENTS:
-            kind = "DATE" if shape == Shape.DATE else "TIMESTAMP"
-            kind += " WITH TIME ZONE" * (Shape.ZONED in shape)
-            if self._holds(cell, f"try_cast({cell} AS {kind})"):
-                return _cast(cell, kind)
-        return text
+            return self._local_date(cell)
+        if shape == Shape.NAMED_MONTH:
+            return self._dated(cell, _NAMED_MONTHS)
+        if shape not in _MOMENTS:
+            return None
+        kind = "DATE" if shape == Shape.DATE else "TIMESTAMP"
+        kind += " WITH TIME ZONE" * (Shape.ZONED in shape)
+        value = f"try_cast({column} AS {kind})"
+        if misfit := self._misfit(cell, value):
+            return Typed("VARCHAR", column, remark=f"is read as text, since {misfit} is no date.")
+        return Typed(kind, value)
 
-    def _holds(self, cell: str, value: str) -> bool:
-        return self._first(f"{cell} IS NOT NULL AND {value} IS NULL", cell) is None
-
-    def _number(self, column: str, cell: str, shape: Shape, evidence: Shape) -> Typed:
-        mark = self.reading.decimal or _mark(shape) or _mark(evidence)
-        if (
-            not mark
-            and not shape & _WITH_COMMA
-            and (self.delimiter != ";" or not shape & _WITH_POINT)
-        ):
-            mark = "."
-        marks = "'[^-+0-9a-zA-Z" + (mark or ".") + "]'"
-        digits = f"replace(regexp_replace({cell}, {marks}, '', 'g'), ',', '.')"
+    def _number(self, column: str, cell: str, shape: Shape, table_mark: str | None) -> Typed:
+        """The decimal mark is the user's, or the one that the column or else the table shows."""
+        given = self.reading.decimal
+        mark = given or _mark(shape) or table_mark
+        if not shape & _WITH_COMMA and (self.delimiter != ";" or not shape & _WITH_POINT):
+            mark = mark or "."
         if mark and (Shape.COMMA if mark == "." else Shape.POINT) not in shape:
-            plain = mark == "." and self._holds(cell, f"try_cast({cell} AS DOUBLE)")
-            return _cast(cell if plain else digits, "DOUBLE")
-        if self.reading.decimal:
-            notify(f"{self.place}: `{self.names[column]}` has another decimal mark, so it is text.")
-            return Typed("VARCHAR", column)
-        example = self._first(f"regexp_matches({cell}, '[.,]')", cell)
-        return Typed(
-            "DOUBLE",
-            "NULL",
-            f"`{self.names[column]}` has numbers like {example}, and the decimal mark may be a "
-            f"point or a comma. Settle it with {option('decimal', ',')} or '.'.",
+            typed = self._with_mark(column, cell, shape, mark)
+            unusual = not given and self.delimiter == mark and shape & _WITH_COMMA
+            if unusual or shape == Shape.SPACED:  # These may be lists or telephone numbers.
+                return replace(typed, remark=f"is read as numbers, such as {self._example(cell)}.")
+            return typed
+        if given:
+            return Typed("VARCHAR", column, remark="is read as text: its decimal mark differs.")
+        doubt = (
+            f"has numbers like {self._example(cell)}, whose decimal mark may be a point or a "
+            f"comma. Settle it with {option('decimal', ',')} or '.'."
+        )
+        return Typed("DOUBLE", "NULL", doubt)
+
+    def _example(self, cell: str) -> str | None:
+        return self._first(f"regexp_matches({cell}, '\\d\\D+\\d')", cell)
+
+    def _with_mark(self, column: str, cell: str, shape: Shape, mark: str) -> Typed:
+        signed = f"replace({cell}, '−', '-')"
+        digits = f"replace(regexp_replace({signed}, '[^-+\\w{mark}]', '', 'g'), ',', '.')"
+        if shape & (Shape.REAL | (_WITH_POINT if mark == "." else _WITH_COMMA)):
+            kind, quick = "DOUBLE", f"nullif(try_cast({column} AS DOUBLE), 'NaN')"
+        else:
+            huge = shape != Shape.WHOLE and self._misfit(cell, f"try_cast({digits} AS BIGINT)")
+            kind = "HUGEINT" if huge else "BIGINT"
+            quick = f"try_cast({column} AS {kind})"
+        if mark == "," and shape != Shape.WHOLE:  # A plain cast would misread 1.234.
+            return _cast(digits, kind)
+        return Typed(kind, f"coalesce({quick}, {digits}::{kind})")
+
+    def _dated(self, cell: str, patterns: Sequence[str]) -> Typed | None:
+        formats = [literal(pattern + clock) for pattern in patterns for clock in _CLOCKS]
+        if any(code in patterns[0] for code in ("%H", "%I", "%M")):
+            formats = formats[:1]
+        value = f"try_strptime({cell}, [{', '.join(formats)}])"
+        if self._misfit(cell, value):
+            return None
+        return _cast(
+            value, "TIMESTAMP" if self._first(f"{value} <> {value}::DATE", "1") else "DATE"
         )
 
-    def _dated(self, cell: str, pattern: str) -> Typed | None:
-        patterns = [
-            pattern + clock for clock in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-        ]
-        value = f"try_strptime({cell}, [{', '.join(map(literal, patterns))}])"
-        if not self._holds(cell, value):
-            return None
-        timed = self._first(f"{value} <> {value}::DATE", "1")
-        return _cast(value, "TIMESTAMP" if timed else "DATE")
-
-    def _local_date(self, column: str, cell: str) -> Typed:
+    def _local_date(self, cell: str) -> Typed:
         example = self._first(f"{cell} IS NOT NULL", cell) or ""
         gap = example.lstrip("0123456789")[0]
         year = "%Y" if len(example.split()[0].split(gap)[-1]) == 4 else "%y"
         patterns = [gap.join(("%d", "%m", year)), gap.join(("%m", "%d", year))]
-        fitting = [typed for pattern in patterns if (typed := self._dated(cell, pattern))]
+        fitting = [typed for pattern in patterns if (typed := self._dated(cell, [pattern]))]
         if len(fitting) == 1:
             return fitting[0]
-        trouble = "day and month may be either way round" if fitting else "no one format fits all"
-        return Typed(
-            "DATE",
-            "NULL",
-            f"`{self.names[column]}` has dates like {example}, and {trouble}. Settle it with "
-            f"{option('date_format', patterns[0])} or {patterns[1]!r}.",
+        if not fitting:
+            remark = f"is read as text, since no one format fits all its dates, such as {example}."
+            return Typed("VARCHAR", cell, remark=remark)
+        doubt = (
+            f"has dates like {example}, whose day and month may be either way round. Settle it "
+            f"with {option('date_format', patterns[0])} or {patterns[1]!r}."
         )
+        return Typed("DATE", "NULL", doubt)
+
+
+def _text(column: str, found: Survey, uses_na: bool) -> Typed:
+    remark = None
+    if found.stray is not None:
+        remark = (
+            f"is read as text, because of cells like {found.stray[:40]!r}. If that marks a missing "
+            f"value, give {option('null', found.stray[:40])}."
+        )
+    elif found.has_na and uses_na:
+        remark = (
+            f"holds text, so NA in it is text too. To make it NULL, give {option('null', 'NA')}."
+        )
+    return Typed("VARCHAR", column, remark=remark)
 
 
 def _cast(value: str, kind: str) -> Typed:

@@ -12,7 +12,7 @@ from asp_explain.tables.table import require_distinct
 from asp_explain.text import counted
 
 _DELIMITERS = "\t;,|"
-_NUMBER = re.compile(r"[-+]?[\d.,]+")
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*")
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,26 @@ class _Record:
     def filled(self) -> int:
         return sum(map(bool, self.cells))
 
+    @property
+    def is_full(self) -> bool:
+        # pandas leaves the name of its index empty, so `,name` will do.
+        return 2 * self.filled > len(self.cells) or (len(self.cells) == 2 and not self.cells[0])
+
+    @property
+    def has_number(self) -> bool:
+        return any(map(_NUMBER.fullmatch, self.cells))
+
 
 def find_layout(head: Sequence[str], reading: ReadOptions, place: str) -> Layout:
     """The layout that the first lines of a file show."""
     start = max((reading.header_row or 1) - 1, 0)
     readings = {one: _records(head, one, start) for one in reading.delimiter or _DELIMITERS}
-    delimiter = max(readings, key=lambda one: _fit(readings[one]))
-    records = readings[delimiter]
-    if not _fit(records) and not reading.delimiter:
+    fits = {one: _fit(records, bool(reading.header_row)) for one, records in readings.items()}
+    delimiter = max(fits, key=fits.__getitem__)
+    if not fits[delimiter]:
         # One column, whose values may hold decimal commas; or a header over ragged rows.
         delimiter = max(readings, key=lambda one: _width(readings[one][:1]))
-        records = readings[delimiter]
+    records = readings[delimiter]
     if not records:
         raise InputError("there is no header here. A table starts with its columns' names.", place)
     if reading.header_row == 0:
@@ -69,11 +78,11 @@ def _width(records: Sequence[_Record]) -> int:
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def _fit(records: Sequence[_Record]) -> int:
+def _fit(records: Sequence[_Record], untitled: bool) -> int:
     """How many records a delimiter cuts into equally many cells, under a header."""
     width = _width(records)
     fitting = [record for record in records if len(record.cells) == width]
-    if width < 2 or (fitting[0] is not records[0] and _is_data(fitting[0])):
+    if width < 2 or (fitting[0] is not records[0] and (untitled or _is_data(fitting[0]))):
         return 0
     return len(fitting)
 
@@ -83,26 +92,28 @@ def _is_data(record: _Record) -> bool:
 
 
 def _header(records: Sequence[_Record], place: str) -> _Record:
-    """The first record that is no title. A title has one cell, or is a comment."""
+    """The first record that could name all columns, if only titles stand above it."""
     width = _width(records)
-    for index, record in enumerate(records):
-        fits = len(record.cells) == width
-        # pandas leaves the name of its index empty, so `,name` is a header.
-        alone = record.filled == 1 and not (fits and width == 2 and record.cells[1])
-        if width > 1 and (alone or (not fits and record.cells[0].startswith("#"))):
-            continue
-        if index and len(records[0].cells) == width == 2 and records[0].line + 1 == record.line:
-            raise InputError(
-                f"this may be a title, or a header that lacks a name. Name the header's line with "
-                f"{option('header_row', record.line)}.",
-                f"{place}:{records[0].line}",
-            )
-        if index:
-            notify(
-                f"{place}: skipped {counted(index, 'line')} above the header on line {record.line}."
-            )
-        if _is_data(record):
-            advice = f"If they are a row, give {option('header_row', 0)}."
-            notify(f"{place}:{record.line}: the columns' names are all numbers. {advice}")
-        return record
-    return records[0]
+    full = (r for r in records if len(r.cells) == width and r.is_full)
+    header = next(full, records[0])
+    index = records.index(header)
+    if not index or not _are_titles(records[:index], header, records[index + 1 :]):
+        header = records[0]
+    else:
+        notify(
+            f"{place}: skipped {counted(index, 'line')} above the header on line {header.line}. "
+            "If the header is elsewhere, give --header-row (in Python, header_row=)."
+        )
+    if _is_data(header):
+        advice = f"If they are a row, give {option('header_row', 0)}."
+        notify(f"{place}:{header.line}: the columns' names are all numbers. {advice}")
+    return header
+
+
+def _are_titles(above: Sequence[_Record], header: _Record, below: Sequence[_Record]) -> bool:
+    """Otherwise they are a header with gaps, or the start of a table with ragged rows."""
+    short = all(record.filled == 1 or record.cells[0].startswith("#") for record in above)
+    apart = header.line > above[-1].line + 1
+    if header.has_number:  # It may name years, or be the first row.
+        return short and apart
+    return short or apart or (len(above) <= 3 and any(record.has_number for record in below))

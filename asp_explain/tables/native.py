@@ -15,10 +15,9 @@ from asp_explain.tables.views import table_names, view_query
 
 def open_parquet(store: Store, path: Path, name: str, _budget: Budget) -> Table:
     # With partitioning on, a folder called `a=7` would overwrite the column `a`.
+    settings = "hive_partitioning = false, can_have_nan = true"
     try:
-        return scanned(
-            store, name, f"read_parquet({file_literal(path)}, hive_partitioning = false)"
-        )
+        return scanned(store, name, f"read_parquet({file_literal(path)}, {settings})")
     except InputError as error:
         raise InputError(f"this is no readable Parquet file. {error}", str(path)) from None
 

@@ -1,6 +1,5 @@
 """The options that settle what a text table leaves open."""
 
-import codecs
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -32,8 +31,8 @@ class ReadOptions:
         line = self.header_row or 0
         self._require("header_row", isinstance(line, int) and line >= 0, "a line, or 0 for none")
         try:
-            codecs.lookup(self.encoding or "utf-8")
-        except LookupError:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
             self._require("encoding", False, "a name like cp1252 or utf-16")
 
     @classmethod

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     import psycopg
 
 _CONNECT_SECONDS = 10
-_PASSWORD = re.compile(r"(?<=://)([^:/?]*):(.*)(?=@[^@]*$)|(?<=[?&])\w*password=([^&]*)&?")
+_IN_QUERY = re.compile(r"(?<=[?&])\w*password=([^&]*)&?")
+_AFTER_USER = re.compile(r"^([^:]*://[^:/?]*):(.*)(?=@)", re.DOTALL)
 
 # A row is known by its position, so every read must be the same plain scan from the start.
 _SETTINGS = """
@@ -61,7 +62,16 @@ _TYPES = {
 
 
 def without_password(url: str) -> str:
-    return _PASSWORD.sub(lambda found: found[1] or "", url).rstrip("?&")
+    return _AFTER_USER.sub(r"\1", _IN_QUERY.sub("", url)).rstrip("?&")
+
+
+def _scrubbed(message: str, url: str) -> str:
+    """libpq quotes what it cannot parse, and takes the rest of a password with @ for the host."""
+    after_user = [password for _, password in _AFTER_USER.findall(_IN_QUERY.sub("", url))]
+    for secret in [*after_user, *_IN_QUERY.findall(url)]:
+        for piece in filter(None, [secret, unquote(secret), *re.split("[@/:?]", secret)]):
+            message = re.sub(rf"(?<![^\W_]){re.escape(piece)}(?![^\W_])", "***", message)
+    return message
 
 
 @dataclass(frozen=True)
@@ -89,11 +99,8 @@ class _Server:
             reason = str(error).strip().partition("\n")[0]
         # Raised out here, so that the driver's error, which may quote the URL, is not attached.
         budget.check(f"reading {place}")
-        for found in _PASSWORD.finditer(self.url):
-            secret = found[2] or found[3] or ""
-            for piece in filter(None, [secret, unquote(secret), *re.split("[@/:?]", secret)]):
-                reason = re.sub(rf"(?<![^\W_]){re.escape(piece)}(?![^\W_])", "***", reason)
-        raise InputError(f"{reason}. Check the URL, the password and the grants.", place)
+        advice = "Check the URL, the password and the grants."
+        raise InputError(f"{_scrubbed(reason, self.url)}. {advice}", place)
 
     def read(
         self,

@@ -50,6 +50,12 @@ class Source:
         ]
 
     @property
+    def scanned(self) -> list[Path]:
+        """The files that DuckDB may have to open by itself."""
+        others = (*_TEXT, *_WORKBOOKS, ".txt", ".lp")
+        return [path for path in self.files if not path.name.lower().endswith(others)]
+
+    @property
     def recipe(self) -> str | dict[str, str] | None:
         """What `list_sources` takes to open this again, in JSON's types; None for a frame."""
         if not isinstance(self.what, Path | str):
@@ -150,12 +156,13 @@ def _file_entries(store: Store, path: Path, reading: ReadOptions) -> list[Entry]
 def read_frame(path: str | os.PathLike[str], reading: ReadOptions | None = None) -> "pd.DataFrame":
     """The one table of a file, typed as `pandas.read_csv` would type a clean copy."""
     [source] = list_sources(path)
-    store = Store(source.files)
+    store = Store(source.scanned)
     entry, *others = source.entries(store, reading or ReadOptions())
     if others:
         raise InputError("this holds several tables. Give a file with one.", entry.place)
     table = entry.open(entry.name, Budget())
-    rows = table.rows(list(table.columns), store.fresh_name(), Budget())
+    table.use(table.columns)
+    rows = table.read(list(table.columns), store.fresh_name(), Budget())
     frame: pd.DataFrame = store.run(
         f"SELECT {', '.join(map(quote, table.columns))} FROM ({rows})", Budget()
     ).df()

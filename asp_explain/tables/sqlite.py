@@ -55,6 +55,7 @@ def _open(
     }
 
     def read(columns: Sequence[str], scratch: str, budget: Budget) -> str:
+        columns = list(types) if definition else columns  # A view's order depends on its columns.
         values = ", ".join(map(quote, columns)) or "1"
         with _connected(path, budget) as connection:
             # An index that covers the columns would give the rows in its own order.

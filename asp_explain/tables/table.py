@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from asp_explain.budget import Budget
-from asp_explain.errors import InputError, suggest
+from asp_explain.errors import InputError, notify, suggest
 from asp_explain.tables.store import Store, quote
 
 #: Our own column in each copy of a table: the position in the source, from 0.
@@ -31,14 +31,16 @@ class Table:
     key: Sequence[str] | None = None
     #: For a text table, a query over its cells as they were written.
     written: str | None = None
-    #: What is ambiguous about a column. That is an error only for a question that uses it.
-    doubts: Mapping[str, InputError] = field(default_factory=dict)
+    #: By column, an error or a warning that concerns only the questions that use the column.
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    remarks: Mapping[str, str] = field(default_factory=dict)
 
-    def rows(self, columns: Sequence[str], scratch: str, budget: Budget) -> str:
+    def use(self, columns: Iterable[str]) -> None:
         for column in columns:
             if column in self.doubts:
-                raise self.doubts[column]
-        return self.read(columns, scratch, budget)
+                raise InputError(self.doubts[column])
+            if column in self.remarks:
+                notify(self.remarks[column])
 
     def column(self, name: str, place: str | None = None) -> str:
         """The column's own name, for one that may differ in case, spaces or underscores."""
@@ -85,7 +87,7 @@ def scanned(store: Store, name: str, relation: str) -> Table:
     for column, kind in types.items():
         value = quote(column)
         if kind in ("FLOAT", "DOUBLE"):
-            value = f"nullif({value}, 'NaN'::{kind})"
+            value = f"CASE WHEN NOT isnan({value}) THEN {value} END"
         elif kind.startswith("ENUM") or kind == '"NULL"':
             value, types[column] = f"{value}::VARCHAR", "VARCHAR"
         values.append(f"{value} AS {quote(column)}")

@@ -40,9 +40,11 @@ def view_query(
                 table.set("this", exp.to_identifier(own, quoted=True))
                 table.set("db", None)
                 table.set("catalog", None)
-        if dialect == "sqlite":  # There, LIKE ignores case.
-            for like in list(query.find_all(exp.Like)):
-                like.replace(exp.ILike(**like.args))
+        for node in reversed(list(query.find_all(exp.Like, exp.Div))):
+            if isinstance(node, exp.Like) and dialect == "sqlite":  # There, LIKE ignores case.
+                node.replace(exp.ILike(**node.args))
+            elif node.args.get("typed"):  # Whole numbers divide to a whole number, as with //.
+                node.replace(exp.IntDiv(this=node.this, expression=node.expression))
         if query.named_selects != list(columns) and not query.is_star:
             own_columns = [exp.to_identifier(column, quoted=True) for column in columns]
             alias = exp.TableAlias(this=exp.to_identifier(name, quoted=True), columns=own_columns)

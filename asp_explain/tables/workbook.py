@@ -3,11 +3,12 @@
 import csv
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime, time
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,7 +26,9 @@ if TYPE_CHECKING:
 def workbook_entries(store: Store, path: Path, reading: ReadOptions) -> list[Entry]:
     """A table for each sheet with content. A sole one goes by the file's name."""
     with _opened(path) as book:
-        sheets = [sheet.title for sheet in book.worksheets if any(map(any, sheet.values))]
+        filled = {sheet.title: _first_rows(sheet.values) for sheet in book.worksheets}
+    # A sheet of one line beside a table is a note.
+    sheets = [sheet for sheet, rows in filled.items() if rows == max(filled.values()) > 0]
     return [
         Entry(
             sheet if len(sheets) > 1 else path.stem,
@@ -35,6 +38,11 @@ def workbook_entries(store: Store, path: Path, reading: ReadOptions) -> list[Ent
         )
         for sheet in sheets
     ]
+
+
+def _first_rows(rows: Iterable[Iterable[object]]) -> int:
+    filled = (row for row in rows if any(cell is not None for cell in row))
+    return len(list(islice(filled, 2)))
 
 
 @contextmanager

@@ -1,0 +1,105 @@
+"""What the cells of a text table look like."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import IntFlag, auto
+from typing import Self
+
+#: What stands for a missing value among numbers or dates. Among words, `NA` may be Namibia.
+MISSING = (
+    *("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N", "<NA>"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"),
+)
+
+
+class Shape(IntFlag):
+    """A column has the union of its cells' shapes."""
+
+    WHOLE = auto()
+    HUGE = auto()
+    SPACED = auto()  # 1 234
+    POINT_OR_GROUP = auto()  # 1.234
+    COMMA_OR_GROUP = auto()  # 1,234
+    POINT = auto()
+    COMMA = auto()
+    REAL = auto()  # A number that shows no decimal mark, such as 1e-05.
+    BOOLEAN = auto()
+    DATE = auto()
+    TIMESTAMP = auto()
+    ZONED = auto()
+    LOCAL_DATE = auto()
+    NAMED_MONTH = auto()
+    CODE = auto()  # 01234, which is no number.
+    TEXT = auto()
+
+
+_SIGN = "[-+−]?"
+_SPACE = " \xa0\u202f'’"
+_CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
+_ISO = r"\d{4}(-\d\d?-|/\d\d?/)\d\d?"
+_MAYBE_CLOCK = rf"( {_CLOCK}( [AP]M)?)?"
+
+
+def _grouped(separators: str) -> str:
+    return rf"[1-9]\d{{0,2}}([{separators}]\d{{3}})+"
+
+
+def _decimal(mark: str, other: str) -> str:
+    plain = rf"((0|[1-9]\d*)[{mark}]\d*|[{mark}]\d+)([eE][-+]?\d+)?"
+    return rf"{_SIGN}({plain}|{_grouped(other + _SPACE)}[{mark}]\d+|{_grouped(other)})"
+
+
+# The first match counts. Python and DuckDB read these alike.
+_PATTERNS = {
+    Shape.WHOLE: _SIGN + r"(0|[1-9]\d{0,17})",
+    Shape.POINT_OR_GROUP: _SIGN + r"[1-9]\d{0,2}\.\d{3}",
+    Shape.COMMA_OR_GROUP: _SIGN + r"[1-9]\d{0,2},\d{3}",
+    Shape.POINT: _decimal(".", ","),
+    Shape.DATE: _ISO,
+    Shape.TIMESTAMP: rf"{_ISO}[ T]{_CLOCK}",
+    Shape.COMMA: _decimal(",", "."),
+    Shape.HUGE: _SIGN + r"[1-9]\d{18,37}",
+    Shape.SPACED: _SIGN + _grouped(_SPACE),
+    Shape.REAL: _SIGN + r"(\d[eE][-+]?\d+|\d+[eE][-+]\d+|(?i:inf|infinity))",
+    Shape.BOOLEAN: "(?i:true|false)",
+    Shape.ZONED: rf"{_ISO}[ T]{_CLOCK}(Z| UTC|[-+]\d\d(:?\d\d)?)",
+    Shape.LOCAL_DATE: r"(\d\d?/\d\d?/(\d\d)?\d\d|\d\d?[-.]\d\d?[-.]\d{4})" + _MAYBE_CLOCK,
+    Shape.NAMED_MONTH: r"(\d\d?[- ][A-Za-z]+[- ]|[A-Za-z]+ \d\d?, )\d{4}" + _MAYBE_CLOCK,
+    Shape.CODE: r"\d+",
+}
+
+
+_CLASSIFIER = re.compile(
+    "|".join(f"(?P<{shape.name}>{pattern})" for shape, pattern in _PATTERNS.items()), re.ASCII
+)
+
+
+@dataclass(frozen=True)
+class Survey:
+    shape: Shape
+    stray: str | None  # Some text in a column that has more numbers or dates than text.
+    has_na: bool
+
+    @classmethod
+    def of(cls, cells: Iterable[str | None]) -> Self:
+        trimmed = [cell.strip(" ") for cell in cells if cell is not None]
+        shapes = [(cell, _shape(cell)) for cell in trimmed if cell not in MISSING]
+        text = [cell for cell, shape in shapes if shape is Shape.TEXT]
+        stray = text[0] if 0 < 2 * len(text) < len(shapes) else None
+        return cls(Shape(sum({shape for _, shape in shapes})), stray, "NA" in trimmed)
+
+    def extended(self, cell: str) -> Self:
+        shape = _shape(cell)
+        stray = cell if shape is Shape.TEXT and self.shape else None
+        return replace(self, shape=self.shape | shape, stray=stray)
+
+    @property
+    def pattern(self) -> str:
+        """A regular expression for the cells that tell nothing new."""
+        return "|".join([*(_PATTERNS[shape] for shape in self.shape), *map(re.escape, MISSING)])
+
+
+def _shape(cell: str) -> Shape:
+    found = _CLASSIFIER.fullmatch(cell)
+    return Shape[found.lastgroup or ""] if found else Shape.TEXT
