@@ -1,6 +1,9 @@
 """Plain rules, checked and typed against the catalog."""
 
+import copy
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Self
 
 from asp_explain.asp.syntax import Rules, Statement
 from asp_explain.budget import Budget
@@ -47,6 +50,17 @@ class Datalog:
         """The copies of the tables that the rules read, by predicate."""
         needed = self.needed.items()
         return {predicate_of(name): self.catalog.load(name, budget, read) for name, read in needed}
+
+    def under(self, rules: Iterable[Statement]) -> Self:
+        """The same, with only the strata that these rules read."""
+        wanted = {literal.predicate for rule in rules for literal in literals(rule)}
+        part = copy.copy(self)
+        part.strata = ()
+        for stratum in reversed(self.strata):
+            if not wanted.isdisjoint(stratum.predicates):
+                wanted.update(one.predicate for rule in stratum.rules for one in literals(rule))
+                part.strata = (stratum, *part.strata)
+        return part
 
     def join(self, rule: Statement) -> Join:
         """A rule in parts. Its head has the predicate's types, so that rules can be united."""

@@ -38,7 +38,7 @@ class Value:
     sql: str
     type: str
     name: str  # What a message calls it.
-    quoted: str | None = None  # The text of a quoted constant, which adapts to what it meets.
+    constant: str | int | Decimal | None = None  # A quoted one adapts to the type that it meets.
     column: tuple[str, str] | None = None  # (alias, name), if it is a table's column as it stands.
 
     @property
@@ -54,12 +54,12 @@ def kind_of(sql_type: str) -> str:
 
 def constant(value: str | int | Decimal, place: str) -> Value:
     if isinstance(value, str):
-        return Value(literal(value), "VARCHAR", f'"{value}"', quoted=value)
+        return Value(literal(value), "VARCHAR", f'"{value}"', value)
     written = format(Decimal(value), "f")
     if sum(map(str.isdigit, written)) > _DIGITS:
         raise UnsupportedError(f"this number has more than {_DIGITS} digits. Round it.", place)
     sql_type = "BIGINT" if isinstance(value, int) and abs(value) < 2**63 else _type_of(written)
-    return Value(f"({written})", sql_type, written)
+    return Value(f"({written})", sql_type, written, value)
 
 
 def compare(operator: str, left: Value, right: Value, place: str) -> str:
@@ -96,12 +96,12 @@ def arithmetic(operator: str, operands: list[Value], place: str) -> Value:
 
 
 def _adapt(value: Value, other: Value, place: str) -> Value:
-    if value.quoted is None or other.kind == "text":
+    if not isinstance(value.constant, str) or other.kind == "text":
         return value
     if other.kind.endswith("number"):
         # A cast would round "1.6" to fit a column of whole numbers.
-        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value.quoted):
-            return constant(Decimal(value.quoted), place)
+        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value.constant):
+            return constant(Decimal(value.constant), place)
     else:
         sql_type = "TIMESTAMP" if other.type == "DATE" else other.type
         if _ask(f"TRY_CAST({value.sql} AS {sql_type}) IS NOT NULL"):
