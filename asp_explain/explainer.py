@@ -173,7 +173,9 @@ class Explainer:
 
             data = read_frame(self._file("data", data), ReadOptions.of(**reading))
         elif reading:
-            require_choice("option", next(iter(reading)), ("knowledge", "distribution", "constants"))
+            require_choice(
+                "option", next(iter(reading)), ("knowledge", "distribution", "constants")
+            )
         if data is None:
             self._recipe["data"] = None
             return None

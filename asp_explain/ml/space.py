@@ -39,12 +39,16 @@ class Space:
     def encode(self, entities: Any) -> Array:
         """A frame, a 2-D array, or one entity as a Series, a mapping or a sequence."""
         frame = as_frame(entities)
-        pairs = list(zip(self.features, select(frame, self.names, "the entity"), strict=True))
-        if len(frame) > _FEW:
-            return np.stack([feature.encode(frame.iloc[:, at]) for feature, at in pairs], axis=1)
-        rows = frame.to_numpy(dtype=object)
-        codes = [[feature.code(row[at]) for feature, at in pairs] for row in rows]
-        return np.array(codes, dtype=float).reshape(len(rows), len(self))
+        positions = select(frame, self.names, "the entity")
+        few = len(frame) <= _FEW
+        plain = self._all_floats and (few or all(dtype.kind in "iuf" for dtype in frame.dtypes))
+        if plain and (numbers := frame.to_numpy()).dtype.kind in "iuf":
+            return np.asarray(numbers[:, positions], dtype=float)
+        pairs = list(zip(self.features, positions, strict=True))
+        if not few:
+            return np.array([feature.encode(frame.iloc[:, at]) for feature, at in pairs]).T
+        codes = [[feature.code(row[at]) for feature, at in pairs] for row in frame.to_numpy(object)]
+        return np.array(codes, dtype=float).reshape(len(frame), len(self))
 
     def encode_one(self, entity: Any) -> Array:
         codes = self.encode(entity)
@@ -60,6 +64,14 @@ class Space:
         """Entities as the model takes them."""
         columns = (f.column(codes) for f, codes in zip(self.features, entities.T, strict=True))
         return pd.DataFrame(dict(zip(self.labels or self.names, columns, strict=True)), copy=False)
+
+    def array(self, entities: Array) -> Array:
+        return entities.copy() if self._all_floats else self.frame(entities).to_numpy()
+
+    @cached_property
+    def _all_floats(self) -> bool:
+        """Whether all codes are the values themselves."""
+        return all(not f.categorical and f.dtype == float for f in self.features)
 
 
 def numbered(count: int) -> list[str]:

@@ -11,7 +11,7 @@ from asp_explain.ml.space import Space
 from asp_explain.ml.trees import Trees
 from asp_explain.scores import Array
 
-_PROBES = 96
+_PROBES = 64
 _ROUNDING = 5e-5  # Relative. Some libraries add up thousands of terms in float32.
 
 

@@ -23,8 +23,7 @@ class Feed:
     levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)
 
     def ask(self, method: Method, entities: Array) -> Any:
-        frame = self.space.frame(entities)
-        table = frame.to_numpy() if self.as_array else frame
+        table = self.space.array(entities) if self.as_array else self.space.frame(entities)
         try:
             for step in self.steps:
                 table = step.transform(table)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from asp_explain.errors import Error, InputError
+from asp_explain.ml.importers import ubjson
 from asp_explain.text import Text
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
@@ -73,6 +74,7 @@ def _xgboost(path: Path) -> Any:
         content = json.dumps(json.loads(Text.read(path).content), ensure_ascii=False).encode()
     else:
         content = path.read_bytes()
+        ubjson.loads(content)  # XGBoost itself crashes on a truncated file.
     booster = xgboost.Booster(model_file=bytearray(content))
     if (best := booster.attr("best_iteration")) and booster.attr("scikit_learn"):
         return booster[: int(best) + 1]  # As the estimator that was saved would predict.

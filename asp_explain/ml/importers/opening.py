@@ -59,7 +59,7 @@ def open_estimator(estimator: Any, data: pd.DataFrame | None, declared: Declared
     except Opaque as part:
         notify(f"{part} cannot be opened, so the model is explained as a black box.")
     space = _space(interface, tuple(map(Feature.of, names, columns)))
-    return _black_box(interface, _feed(interface, space))
+    return _black_box(interface, _feed(estimator, interface, space))
 
 
 def _interface(estimator: Any) -> Interface:
@@ -112,8 +112,12 @@ def _space(interface: Interface, features: tuple[Feature, ...]) -> Space:
     return Space(features, tuple(interface.names or range(len(features))))
 
 
-def _feed(interface: Interface, space: Space) -> Feed:
-    native = any(isinstance(feature.dtype, pd.CategoricalDtype) for feature in space.features)
+def _feed(estimator: Any, interface: Interface, space: Space) -> Feed:
+    """XGBoost takes an array as it takes a frame of numbers, only much faster."""
+    dtypes = [feature.dtype for feature in space.features]
+    if is_a(estimator, "xgboost", "Booster", "XGBModel"):
+        return Feed(space, as_array=all(dtype.kind in "iuf" for dtype in dtypes))
+    native = any(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes)
     return Feed(space, as_array=interface.names is None and not native)
 
 
@@ -147,7 +151,7 @@ def _look_into(
         _feature(column, wiring.categories.get(index), native.get(index))
         for index, column in enumerate(given)
     )
-    feed = _feed(interface, _space(interface, tuple(features)))
+    feed = _feed(estimator, interface, _space(interface, tuple(features)))
     box = _black_box(interface, feed)
     scores = box.probabilities
     if reading.margin:

@@ -1,14 +1,15 @@
-"""XGBoost's boosters and estimators, read from their JSON form."""
+"""XGBoost's boosters and estimators, read from their saved form."""
 
 import json
 from dataclasses import replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from asp_explain.ml.importers import ubjson
 from asp_explain.ml.importers.reading import (
     Interface,
     Opaque,
@@ -42,7 +43,8 @@ def interface(booster: Any) -> Interface:
 def _predict(booster: Any, margin: bool, table: Any) -> Any:
     from xgboost import DMatrix
 
-    return booster.predict(DMatrix(table, enable_categorical=True), output_margin=margin)
+    matrix = DMatrix(table, enable_categorical=True)
+    return booster.predict(matrix, output_margin=margin, validate_features=False)
 
 
 def _positive(margin: Any, table: Any) -> Any:
@@ -59,7 +61,7 @@ def read(model: Any, data: pd.DataFrame | None) -> Reading:
     """An estimator stops at its best iteration when it predicts; a bare booster does not."""
     wrapped = hasattr(model, "get_booster")
     booster = model.get_booster() if wrapped else model
-    learner = json.loads(booster.save_raw("json"))["learner"]
+    learner = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]
     if wrapped and learner["objective"]["name"] == "binary:logitraw":
         raise Opaque("XGBoost's objective binary:logitraw")
     if learner["gradient_booster"]["name"] == "gblinear":
@@ -96,7 +98,7 @@ def _trees(learner: Any, rounds: int) -> Trees:
     sizes = [len(tree["left_children"]) for tree in trees]
 
     def joined(field: str, dtype: Any) -> Array:
-        return np.fromiter(chain.from_iterable(tree[field] for tree in trees), dtype)
+        return np.concatenate([tree[field] for tree in trees]).astype(dtype)
 
     sets = {}
     for root, tree in zip(np.cumsum([0, *sizes]).tolist(), trees, strict=False):
@@ -105,8 +107,8 @@ def _trees(learner: Any, rounds: int) -> Trees:
             sets[root + node] = np.array(tree["categories"][start : start + size], dtype=np.intp)
     left, right = joined("left_children", np.int64), joined("right_children", np.int64)
     condition = joined("split_conditions", np.float32)  # At a leaf, its value.
-    dropout = learner["gradient_booster"].get("weight_drop") or ensemble.get("weight_drop")
-    scale = np.repeat(np.array(dropout[: len(sizes)], np.float32), sizes) if dropout else 1
+    dropout = learner["gradient_booster"].get("weight_drop", ensemble.get("weight_drop", ()))
+    scale = np.repeat(np.array(dropout[: len(sizes)], np.float32), sizes) if len(dropout) else 1
     count = max(int(shape["num_class"]), int(shape["num_target"]))
     swapped = joined("split_type", bool)  # XGBoost lists the categories that go right.
     nodes = {
@@ -137,7 +139,7 @@ def _levels(learner: Any, data: pd.DataFrame | None) -> dict[int, list[Any]]:
         if kind != "c":
             continue
         given = None if data is None else data.iloc[:, column]
-        if stored and stored[column]["values"]:
+        if stored and len(stored[column]["values"]):
             levels[column] = _stored_levels(stored[column], given)
         elif given is not None and isinstance(given.dtype, pd.CategoricalDtype):
             levels[column] = given.cat.categories.tolist()
@@ -146,8 +148,8 @@ def _levels(learner: Any, data: pd.DataFrame | None) -> dict[int, list[Any]]:
 
 def _stored_levels(stored: Any, given: "pd.Series[Any] | None") -> list[Any]:
     if "offsets" not in stored:
-        return list(stored["values"])
-    text, offsets = bytes(byte % 256 for byte in stored["values"]), stored["offsets"]
+        return list(stored["values"].tolist())
+    text, offsets = stored["values"].tobytes(), stored["offsets"]
     # Some versions count characters as bytes, and so garble names that are not ASCII.
     names = [] if given is None else list(map(str, given.astype("category").cat.categories))
     lengths = list(map(len, names))

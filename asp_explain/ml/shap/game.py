@@ -99,7 +99,9 @@ class Attribution:
 
 
 class Method(Protocol):
-    batch: int  # How many entities make a worthwhile unit of work.
+    @property
+    def batch(self) -> int | None:
+        """How many entities make a unit of work; None for an equal share for each job."""
 
     def __call__(self, entities: Array, budget: Budget) -> Attribution:
         """May raise `OutOfTime`."""

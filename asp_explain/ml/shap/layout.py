@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,6 +10,16 @@ from asp_explain.kernels import Kernel
 from asp_explain.ml.distributions import Marginal
 from asp_explain.ml.trees import Trees
 from asp_explain.scores import Array
+
+
+class Grove(NamedTuple):
+    """Some of the trees, for one call of a kernel."""
+
+    tour: Array
+    tests: Array  # Their inner nodes, ascending.
+    offset: int  # The first of those.
+    depth: int  # The number of levels.
+    shape: tuple[Array, ...]  # Of all nodes: feature, left, parent, level and earlier.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,22 +41,25 @@ class Layout:
         _lay_out.sized(10 * count)(*shape, parent, level, earlier, distinct, tour, starts)
         return cls(trees, parent, level, earlier, distinct, tour[: starts[-1]], starts)
 
-    def groups(self, nodes: int) -> list[tuple[range, Array]]:
-        """Runs of whole trees with about so many nodes: their nodes, and their part of the tour."""
-        bounds = np.append(self.trees.roots, len(self.parent))
-        firsts = [*np.unique(self.trees.roots // nodes, return_index=True)[1], len(bounds) - 1]
-        return [
-            (range(bounds[a], bounds[b]), self.tour[self.tour_starts[a] : self.tour_starts[b]])
-            for a, b in pairwise(firsts)
-        ]
+    def groves(self, nodes: int) -> list[Grove]:
+        """Runs of whole trees with about so many nodes. Trees without a test are left out."""
+        trees, starts = self.trees, self.tour_starts
+        firsts = np.unique(trees.roots // nodes, return_index=True)[1]
+        shape = trees.feature, trees.left, self.parent, self.level, self.earlier
+        groves = []
+        for first, end in pairwise([*firsts, len(trees.roots)]):
+            if len(tour := self.tour[starts[first] : starts[end]]):
+                tests = np.sort(np.append(trees.roots[first:end], ~tour[tour < 0]))
+                tests, depth = tests[trees.feature[tests] >= 0], self.level[tour[tour >= 0]].max()
+                groves.append(Grove(tour, tests, int(tests[0]), int(depth) + 1, shape))
+        return groves
 
-    def route(self, nodes: range, columns: Array) -> Array:
+    def route(self, grove: Grove, columns: Array) -> Array:
         """`Trees.goes_left` by (node, entity), for codes by (feature, entity)."""
         trees = self.trees
-        left = np.empty((len(nodes), columns.shape[1]), dtype=bool)
-        tests = trees.feature, trees.threshold, trees.subset, trees.missing_left, trees.absent_left
-        run = _route.sized(left.size)
-        run(nodes.start, tests, trees.subsets, trees.absent, columns, left)
+        left = np.empty((grove.tests[-1] + 1 - grove.offset, columns.shape[1]), dtype=bool)
+        splits = trees.feature, trees.threshold, trees.subset, trees.missing_left, trees.absent_left
+        _route.sized(left.size)(grove.tests, splits, trees.subsets, trees.absent, columns, left)
         return left
 
     def covered(self, cover: Array) -> Array:
@@ -130,31 +143,26 @@ def _lay_out(
 
 @Kernel
 def _route(
-    offset: int,
-    tests: tuple[Array, ...],
+    tests: Array,
+    splits: tuple[Array, ...],
     subsets: Array,
     absent: Array,
     columns: Array,
     left: Array,
 ) -> None:
-    feature, threshold, subset, missing_left, absent_left = tests
+    feature, threshold, subset, missing_left, absent_left = splits
     count = columns.shape[1]
-    for at in range(len(left)):
-        node = offset + at
-        tested = feature[node]
-        if tested < 0:
-            continue
-        bound, row, default = threshold[node], subset[node], missing_left[node]
+    for node in tests:
+        at, tested, bound = node - tests[0], feature[node], threshold[node]
+        row, default = subset[node], missing_left[node]
         if row >= 0:
             for r in range(count):
                 code = columns[tested, r]
                 left[at, r] = subsets[row, int(code)] if code == code else default
-        elif default:
-            for r in range(count):
-                left[at, r] = not columns[tested, r] > bound
         else:
             for r in range(count):
-                left[at, r] = columns[tested, r] <= bound
+                code = columns[tested, r]
+                left[at, r] = (code <= bound) | (code != code) & default
         if absent[tested, 0] <= absent[tested, 1]:
             for r in range(count):
                 if absent[tested, 0] <= columns[tested, r] <= absent[tested, 1]:

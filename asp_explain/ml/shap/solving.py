@@ -22,6 +22,8 @@ from asp_explain.ml.subject import Subject
 from asp_explain.parallel import spread
 from asp_explain.scores import Array
 
+_LARGEST_UNIT = 2**16
+
 
 @dataclass(frozen=True, eq=False)
 class Solver:
@@ -62,7 +64,7 @@ class Solver:
 
     def _batch(self, target: Any, count: int, budget: Budget) -> int:
         try:
-            return min(self.method(target, budget).batch, -(-count // budget.jobs))
+            return self.method(target, budget).batch or min(-(-count // budget.jobs), _LARGEST_UNIT)
         except OutOfTime:
             return count
 

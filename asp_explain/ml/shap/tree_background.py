@@ -14,7 +14,7 @@ from asp_explain.budget import Budget
 from asp_explain.errors import LimitError
 from asp_explain.kernels import Kernel
 from asp_explain.ml.shap.game import Attribution, Game
-from asp_explain.ml.shap.layout import Layout
+from asp_explain.ml.shap.layout import Grove, Layout
 from asp_explain.scores import Array
 
 _FEATURES_ON_A_PATH = 62  # A set of them is one integer.
@@ -22,7 +22,7 @@ _CELLS = 2**26  # Nodes times rows in one walk.
 
 
 class BackgroundTrees:
-    batch = 2**14
+    batch = None  # Each unit goes through the whole background again.
 
     def __init__(self, game: Game, layout: Layout, value: Array, base: Any) -> None:
         most = int(layout.distinct.max())
@@ -31,7 +31,7 @@ class BackgroundTrees:
         self.layout, self.rows = layout, game.distribution.rows
         self.value = game.numbers(value)
         self.base = game.numbers(np.array([base]))[0] + self.value[layout.trees.roots].sum()
-        self.groups = layout.groups(1)
+        self.groves = layout.groves(1)
         # With a features needed from the entity and b from the row, each of the a gains
         # weights[a + b, a − 1], and each of the b loses weights[a + b, a].
         self.weights = np.zeros((most + 1, most + 1), dtype=self.value.dtype)
@@ -40,7 +40,7 @@ class BackgroundTrees:
 
     def __call__(self, entities: Array, budget: Budget) -> Attribution:
         zero = self.value[0] * 0
-        size = max(_CELLS // 2 // max(len(nodes) for nodes, _ in self.groups), 64)
+        size = max(_CELLS // 2 // max((len(grove.tour) for grove in self.groves), default=1), 64)
         size = 64 if self.value.dtype == object else size
         parts, total = [], zero
         for start in range(0, len(entities), size):
@@ -53,31 +53,20 @@ class BackgroundTrees:
 
     def _add(self, entities: Array, rows: Array, scores: Array, budget: Budget) -> Any:
         """Add the scores against each row; return the sum of the rows' outputs."""
-        layout, trees, total = self.layout, self.layout.trees, 0
+        layout, total = self.layout, 0
         columns = np.ascontiguousarray(np.concatenate([entities, rows]).T)
-        shape = trees.feature, trees.left, layout.parent, layout.level, layout.earlier
         steps = len(layout.tour) * columns.shape[1] * 4
         walk = _walk.plain if scores.dtype == object else _walk.sized(steps)
-        for nodes, tour in self.groups:
+        for grove in self.groves:
             budget.check("walking the trees")
-            routes = layout.route(nodes, columns)
-            total += walk(tour, shape, self.value, routes, nodes.start, self.weights, scores)
+            total += walk(grove, layout.route(grove, columns), self.value, self.weights, scores)
         return total
 
 
 @Kernel
-def _walk(
-    tour: Array,
-    shape: tuple[Array, ...],
-    value: Array,
-    routes: Array,
-    offset: int,
-    weights: Array,
-    scores: Array,
-) -> Any:
-    feature, left, parent, level, earlier = shape
-    entities, count = scores.shape[1], routes.shape[1]
-    depth, most = level[offset : offset + len(routes)].max() + 1, len(weights)
+def _walk(grove: Grove, routes: Array, value: Array, weights: Array, scores: Array) -> Any:
+    tour, _, offset, depth, (feature, left, parent, level, earlier) = grove
+    entities, count, most = scores.shape[1], routes.shape[1], len(weights)
     failed = np.zeros((depth, count), dtype=np.int64)
     slot, slots = np.zeros(depth, dtype=np.int64), np.zeros(depth, dtype=np.int64)
     tested = np.zeros(most, dtype=np.int64)

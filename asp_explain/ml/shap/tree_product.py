@@ -15,15 +15,16 @@ from asp_explain.budget import Budget
 from asp_explain.kernels import Kernel
 from asp_explain.ml.distributions import as_fractions
 from asp_explain.ml.shap.game import Attribution, Game
-from asp_explain.ml.shap.layout import Layout
+from asp_explain.ml.shap.layout import Grove, Layout
 from asp_explain.scores import Array
 
-_BLOCK = 256  # Entities in one walk: enough to vectorise, few enough for the cache.
-_NODES = 2**13
+_BLOCK = 512  # Entities in one walk: enough to vectorise, few enough for the cache.
+_FEW = 4  # Up to so many entities are quicker one at a time.
+_NODES = 2**14
 
 
 class ProductTrees:
-    batch = 8 * _BLOCK
+    batch = _BLOCK
 
     def __init__(self, game: Game, layout: Layout, value: Array, base: Any) -> None:
         self.layout, self.fractions = layout, game.fractions
@@ -35,7 +36,7 @@ class ProductTrees:
         else:
             self.chance = layout.reached(game.distribution.marginals, exact)
         self.value = as_fractions(value) if exact else value
-        self.groups = layout.groups(64 if exact else _NODES)
+        self.groves = layout.groves(64 if exact else _NODES)
         self.base = game.numbers(np.array([base]))[0] + self._expected()
 
     def _expected(self) -> Any:
@@ -49,40 +50,37 @@ class ProductTrees:
         return (reach[nodes] * self.value[nodes]).sum()
 
     def __call__(self, entities: Array, budget: Budget) -> Attribution:
-        size = 4 if self.exact else _BLOCK
+        size = 1 if self.exact or len(entities) <= _FEW else _BLOCK
         blocks = (entities[start : start + size] for start in range(0, len(entities), size))
         values = np.concatenate([self._block(block, budget) for block in blocks])
         return Attribution.exact(values if self.fractions else values.astype(float), self.base)
 
     def _block(self, entities: Array, budget: Budget) -> Array:
-        layout, trees, rule = self.layout, self.layout.trees, self.rule
+        layout, rule = self.layout, self.rule
         columns = np.ascontiguousarray(entities.T)
         scores = np.full(columns.shape, self.value[0] * 0, dtype=self.value.dtype)
-        shape = trees.feature, trees.left, layout.parent, layout.level, layout.earlier
+        points = rule.true, rule.false, rule.weights
         steps = len(layout.tour) * len(rule.true) * len(entities)
-        walk = _walk.plain if self.exact else _walk.sized(steps)
-        for nodes, tour in self.groups:
+        kernel = _walk_alone if len(entities) == 1 else _walk
+        walk = kernel.plain if self.exact else kernel.sized(steps)
+        for grove in self.groves:
             budget.check("walking the trees")
-            routes = layout.route(nodes, columns)
-            points = rule.true, rule.false, rule.weights
-            walk(tour, shape, self.chance, self.value, routes, nodes.start, points, scores)
+            walk(grove, layout.route(grove, columns), self.chance, self.value, points, scores)
         return scores.T
 
 
 @Kernel
 def _walk(
-    tour: Array,
-    shape: tuple[Array, ...],
+    grove: Grove,
+    routes: Array,
     chance: Array,
     value: Array,
-    routes: Array,
-    offset: int,
     points: tuple[Array, Array, Array],
     scores: Array,
 ) -> None:
-    feature, left, parent, level, earlier = shape
+    tour, _, offset, depth, (feature, left, parent, level, earlier) = grove
     kept, drawn, weights = points
-    count, depth = scores.shape[1], level[offset : offset + len(routes)].max() + 1
+    count = scores.shape[1]
     # By level and point: the chance to reach the node, and Σ value × chance of the leaves below.
     reach = np.ones((depth, len(kept), count), dtype=value.dtype)
     below = np.zeros((depth, len(kept), count), dtype=value.dtype)
@@ -123,3 +121,44 @@ def _walk(
                     below[up, q, r] += total
                     share = d_passes if passes[here, r] else d_fails
                     scores[tested, r] += total * (share if passes[above, r] else 0)
+
+
+@Kernel
+def _walk_alone(
+    grove: Grove,
+    routes: Array,
+    chance: Array,
+    value: Array,
+    points: tuple[Array, Array, Array],
+    scores: Array,
+) -> None:
+    """`_walk` for one entity, with the points in the inner loop. Unsigned indices are quicker."""
+    tour, _, offset, depth, (feature, left, parent, level, earlier) = grove
+    kept, drawn, weights = points
+    count = np.uint64(len(kept))
+    reach, below, inverse = np.ones((3, depth, len(kept)), dtype=value.dtype)
+    slope = np.zeros((depth, len(kept)), dtype=value.dtype)
+    passes, reach[0] = np.ones(depth, dtype=np.bool_), weights
+    for step in tour:
+        node = np.uint64(step if step >= 0 else ~step)
+        here, above, test = np.uint64(level[node]), np.uint64(level[earlier[node]]), parent[node]
+        up, p, v = np.uint64(level[node] - 1), chance[node], value[node]
+        follows = passes[above] & (routes[test - offset, 0] == (left[test] == step))
+        a, total = int(follows), v * 0
+        if step < 0:
+            for q in range(count):
+                below[up, q] += below[here, q]
+                total += below[here, q] * (slope[here, q] - slope[above, q])
+        elif feature[node] < 0:
+            for q in range(count):
+                factor, others = a * kept[q] + p * drawn[q], v * reach[up, q] * inverse[above, q]
+                below[up, q] += others * factor
+                total += others * (a - p - factor * slope[above, q])
+        else:
+            passes[here] = follows
+            for q in range(count):
+                factor = a * kept[q] + p * drawn[q]
+                inverse[here, q] = divided = 1 / factor if factor else factor
+                slope[here, q], below[here, q] = (a - p) * divided, 0
+                reach[here, q] = reach[up, q] * factor * inverse[above, q]
+        scores[feature[test], 0] += total

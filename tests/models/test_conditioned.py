@@ -1,0 +1,63 @@
+"""SHAP that averages only over admissible entities."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+from tests.models.oracle import assert_matches, brute_force
+from tests.models.zoo import fitted, raw, tolerance
+
+RULES = """
+:- val(home,"own"), val(age,0).
+:- val(age,A), orig(age,B), A < B - 15.
+"""
+
+
+@pytest.mark.parametrize("distribution", ["marginal", "uniform", "background", "empirical"])
+@pytest.mark.parametrize("name", ["forest", "xgboost of 3", "logistic"])
+def test_conditioned_scores_match_brute_force(name, distribution):
+    model, data = fitted(name)
+    rows = data[:40].query("home != 'own' or age > 0").drop_duplicates("age")
+    explainer = ax.Explainer(model, data[:40], RULES, distribution)
+    result = explainer.shap(rows, target=1, conditioned=True)
+    for row, age in enumerate(rows.age):
+
+        def admits(frame, age=age):
+            return ((frame.home != "own") | (frame.age > 0)) & (frame.age >= age - 15)
+
+        expected = brute_force(raw(name, 1), data[:40], rows[row:][:1], distribution, None, admits)
+        assert_matches(result, row, expected, tolerance(name))
+
+
+def test_rules_are_ignored_unless_asked_for():
+    model, data = fitted("forest")
+    ruled = ax.Explainer(model, data, RULES).shap(data[:5])
+    assert (ruled.values == ax.Explainer(model, data).shap(data[:5]).values).all()
+    assert "ignore the knowledge" in str(ruled)
+
+
+def test_a_feature_that_the_model_ignores_matters_through_the_rules():
+    same = ":- val(x1,A), val(x2,B), A != B."
+    circuit = ax.Circuit.from_formula("x1", features=15)
+    result = ax.Explainer(circuit, knowledge=same).shap(np.ones((1, 15)), conditioned=True)
+    assert result.status == "exact"
+    assert result.values[0] == pytest.approx([0.25, 0.25] + [0] * 13)
+
+
+def test_an_entity_that_breaks_a_rule_is_refused():
+    model, data = fitted("forest")
+    with pytest.raises(ax.InputError, match=r"knowledge:2.*breaks this rule"):
+        ax.Explainer(model, data, RULES).shap(data[:1].assign(home="own", age=0), conditioned=True)
+
+
+def test_a_coalition_with_nothing_admissible_is_named():
+    data = pd.DataFrame({"a": [0, 1], "b": [0, 1]})
+    explainer = ax.Explainer(lambda d: d.a > 0, data, ":- val(a,A), val(b,B), A > B.")
+    with pytest.raises(ax.InputError, match="no admissible entity that has this entity's `a`"):
+        explainer.shap({"a": 5, "b": 5}, conditioned=True)
+
+
+def test_uniform_ranges_over_a_declared_domain():
+    explainer = ax.Explainer(lambda d: d.a > 1, pd.DataFrame({"a": [0, 3]}), "domain(a,0..7).", "uniform")
+    assert explainer.shap({"a": 3}).base_values == [0.75]
