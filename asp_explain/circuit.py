@@ -163,7 +163,6 @@ def _draft(features: Features | None, budget: Budget) -> Draft:
 
 def _settled(draft: Draft, compile: bool) -> Gates:
     """A draft as gates that are known to be deterministic and decomposable."""
-    draft.require_whole()
     wiring = draft.wiring()
     if compile:
         return compile_gates(wiring.gates, draft.budget)

@@ -15,7 +15,7 @@ from asp_explain.circuits.walking import fold
 from asp_explain.errors import LimitError, OutOfTime
 from asp_explain.worker import Hosted
 
-NODE_LIMIT = 2**24
+NODE_LIMIT = 2**23
 _QUICK_NODES = 2**18
 
 

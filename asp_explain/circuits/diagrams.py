@@ -44,7 +44,8 @@ class Diagrams:
         self._node_limit = node_limit
         self._budget = budget
         # Room for nodes costs nothing until it is used, but the cache is cleared up front.
-        cache = min(node_limit, 2 ** min(8 + variables // 2, 21))
+        # With a cache smaller than the diagrams, an operation repeats its work many times over.
+        cache = min(node_limit, 2 ** min(8 + variables // 2, 30))
         self._manager = BCDDManager(node_limit, cache, 1 if variables <= _SHALLOW else 2)
         self._manager.add_vars(variables)
         self.true = self._manager.true()
@@ -139,14 +140,16 @@ class Diagrams:
 
     def _apply(self, operation: Callable[..., Diagram], *operands: object) -> Diagram:
         self._budget.check("compiling")
-        try:
-            return operation(*operands)
-        except DDMemoryError:
-            self._manager.gc()
-        try:
-            return operation(*operands)
-        except DDMemoryError:
-            raise _outgrown(self._node_limit, "nodes") from None
+        for _ in range(2):
+            before = self._manager.approx_num_inner_nodes()
+            try:
+                return operation(*operands)
+            except DDMemoryError:
+                self._manager.gc()
+            # Another try is worth its time only if much of the room was taken by garbage.
+            if before - self._manager.num_inner_nodes() <= self._node_limit // 4:
+                break
+        raise _outgrown(self._node_limit, "nodes")
 
 
 def choice_gates(

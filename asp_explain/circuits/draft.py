@@ -1,11 +1,12 @@
 """Boolean circuits as they come in: named gates in any order, of which nothing is proved yet."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import NamedTuple
 
 from asp_explain.budget import Budget
+from asp_explain.circuits.assembly import Assembly
 from asp_explain.circuits.gates import NOT, Gates
 from asp_explain.errors import InputError, LimitError
 from asp_explain.text import counted
@@ -98,59 +99,40 @@ class Draft:
         return key
 
     def wiring(self) -> Wiring:
-        """The gates that the root reaches, in order, without those that only pass a value on."""
-        nodes: dict[Key, int] = {~index: index for index in range(self.variables)}
-        keys: list[Key] = []
-        gates: list[tuple[int, list[int]]] = []
-        placed = set(nodes)
-        for key in self._in_order(self.root, placed):
-            kind, inputs, _ = self.gates[key]
-            if len(inputs) == 1 and kind != NOT:
-                nodes[key] = nodes[inputs[0]]
-            else:
-                nodes[key] = self.variables + len(gates)
-                keys.append(key)
-                gates.append((kind, [nodes[child] for child in inputs]))
-
-        def blame(node: int, fault: str) -> InputError:
-            return self.fault(keys[node - self.variables], fault)
-
-        return Wiring(Gates.of(self.variables, gates, nodes[self.root]), blame)
-
-    def require_whole(self) -> None:
-        """Refuse a missing gate or a cycle, even where the root does not reach it."""
+        """The gates that the root reaches. A missing gate or a cycle is refused anywhere."""
         if self.root is None:
             raise self.error("the circuit has no gates. Give at least one.")
-        placed: set[Key] = {~index for index in range(self.variables)}
-        for key, (_, inputs, _) in self.gates.items():
-            if placed.issuperset(inputs):
-                placed.add(key)
-            else:
-                list(self._in_order(key, placed))
+        assembly = Assembly(self.variables, self.budget)
+        nodes: dict[Key, int] = {~index: index for index in range(self.variables)}
+        for key in self._in_order(nodes):
+            kind, inputs, _ = self.gates[key]
+            nodes[key] = assembly.add(kind, [nodes[child] for child in inputs])
+        gates, numbers = assembly.finish(nodes[self.root])
 
-    def _in_order(self, start: Key, placed: set[Key]) -> Iterable[Key]:
-        """The gates below `start` that are not yet `placed`, each after its inputs."""
-        pending = [start]
+        def blame(node: int, fault: str) -> InputError:
+            number = int(numbers[node])
+            return self.fault(next(key for key in nodes if nodes[key] == number), fault)
+
+        return Wiring(gates, blame)
+
+    def _in_order(self, placed: Container[Key]) -> Iterator[Key]:
+        """Each gate once its inputs are `placed`, which the caller then does with it."""
+        pending = list(reversed(self.gates))
         entered: set[Key] = set()
         while pending:
-            if (key := pending[-1]) in placed:
-                pending.pop()
-            elif key in entered:
-                if len(placed) % 4096 == 0:
-                    self.budget.check("building the circuit")
-                placed.add(key)
-                entered.remove(key)
-                yield pending.pop()
-            else:
-                entered.add(key)
-                for child in reversed(self.gates[key][1]):
-                    if child in placed:
-                        continue
-                    if child in entered:
-                        raise self.fault(key, "is on a cycle. A gate cannot depend on itself.")
-                    if child not in self.gates:
-                        raise self.fault(key, f"reads {_name(child)}, which is missing. Define it.")
-                    pending.append(child)
+            if (key := pending.pop()) in placed:
+                continue
+            waiting = [child for child in self.gates[key][1] if child not in placed]
+            if not waiting:
+                yield key
+                continue
+            entered.add(key)
+            for child in waiting:
+                if child in entered:
+                    raise self.fault(key, "is on a cycle. A gate cannot depend on itself.")
+                if child not in self.gates:
+                    raise self.fault(key, f"reads {_name(child)}, which is missing. Define it.")
+            pending += key, *waiting
 
 
 def default_features(count: int) -> tuple[str, ...]:

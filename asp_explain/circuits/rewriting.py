@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from asp_explain.budget import Budget
+from asp_explain.circuits.assembly import Assembly
 from asp_explain.circuits.compilation import compile_gates
-from asp_explain.circuits.draft import Draft, Key
 from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, OR, Gates
 from asp_explain.circuits.walking import listed
 
@@ -30,36 +30,33 @@ def conditioned(gates: Gates, values: Mapping[int, int]) -> Gates:
 
 def with_choices(gates: Gates, budget: Budget) -> Gates:
     """Each (x ∧ a) ∨ (¬x ∧ b) as one CHOICE, which is quicker to evaluate and can be negated."""
-    draft = Draft(None, budget)
-    draft.require_variables(gates.variables)
-    keys = [*(~variable for variable in range(gates.variables)), *range(len(gates.kinds))]
-    factors: dict[int, list[int]] = {}
+    assembly = Assembly(gates.variables, budget)
+    nodes = list(range(gates.variables))
+    factors: dict[int, tuple[int, ...]] = {}
     negated: dict[int, int] = {}
 
-    def decision(gate: int, first: int, second: int) -> list[Key] | None:
-        then, otherwise = factors.get(first, [first]), factors.get(second, [second])
+    def without(literal: int, side: tuple[int, ...]) -> int:
+        return assembly.add(AND, [nodes[factor] for factor in side if factor != literal])
+
+    def decision(first: int, second: int) -> list[int] | None:
+        then, otherwise = factors.get(first, (first,)), factors.get(second, (second,))
         opposed = {negated[factor]: factor for factor in otherwise if factor in negated}
         for test in then:
             if test in opposed:
-                sides = (then, test), (otherwise, opposed[test])
-                rests = (
-                    [keys[node] for node in side if node != literal] for side, literal in sides
-                )
-                return [keys[test], *(draft.part(gate, AND, rest) for rest in rests)]
+                return [nodes[test], without(test, then), without(opposed[test], otherwise)]
         return None
 
-    for gate, (node, kind, inputs) in enumerate(listed(gates)):
+    for node, kind, inputs in listed(gates):
         if kind == AND and inputs:
-            factors[node] = inputs
+            factors[node] = tuple(inputs)
         elif kind == NOT:
             negated[node] = inputs[0]
         pair = kind == EITHER and len(inputs) == 2
-        if pair and (choice := decision(gate, *inputs) or decision(gate, *inputs[::-1])):
-            draft.define(gate, CHOICE, choice)
+        if pair and (choice := decision(*inputs) or decision(*inputs[::-1])):
+            nodes.append(assembly.add(CHOICE, choice))
         else:
-            draft.define(gate, kind, [keys[child] for child in inputs])
-    draft.root = keys[gates.roots[0]]
-    return draft.wiring().gates
+            nodes.append(assembly.add(kind, [nodes[child] for child in inputs]))
+    return assembly.finish(nodes[gates.roots[0]])[0]
 
 
 def negation_normal_form(gates: Gates, budget: Budget) -> Gates:
@@ -67,37 +64,33 @@ def negation_normal_form(gates: Gates, budget: Budget) -> Gates:
 
     No small negation of an EITHER is known in general, so a circuit that needs one is compiled.
     """
-    draft = Draft(None, budget)
-    draft.require_variables(gates.variables)
-    wanted: set[tuple[int, bool]] = set()
+    assembly = Assembly(gates.variables, budget)
+    add = assembly.add
+    # For each node: one that is true where it is false, and one that is true where it is true.
+    signed = [(add(NOT, [variable]), variable) for variable in range(gates.variables)]
 
-    def signed(node: int, sign: bool) -> Key:
-        if node < gates.variables:
-            return draft.literal(node + 1 if sign else -node - 1)
-        wanted.add((node, sign))
-        return 2 * node + sign
+    def rewritten(kind: int, inputs: list[tuple[int, int]], sign: int) -> int:
+        if kind == NOT:
+            return inputs[0][1 - sign]
+        if kind == CHOICE:
+            test, then, otherwise = inputs
+            return add(
+                EITHER, [add(AND, [test[1], then[sign]]), add(AND, [test[0], otherwise[sign]])]
+            )
+        if (kind == AND) == sign and (kind != EITHER or not inputs):
+            return add(AND, [child[sign] for child in inputs])
+        if kind == EITHER or not inputs:
+            either = add(EITHER, [child[1] for child in inputs])
+            return add(NOT, [either]) if inputs and not sign else either
+        later = inputs[-1][sign]  # Independent alternatives: the first, or else a later one.
+        for child in reversed(inputs[:-1]):
+            later = add(EITHER, [child[sign], add(AND, [child[1 - sign], later])])
+        return later
 
-    def decision(test: int, sign: bool, then: list[Key], otherwise: Key) -> list[Key]:
-        taken = draft.part(test, AND, [signed(test, sign), *then])
-        return [taken, draft.part(test, AND, [signed(test, not sign), otherwise])]
-
-    draft.root = signed(int(gates.roots[0]), True)
-    for node, kind, inputs in reversed(list(listed(gates))):
-        for sign in (sign for sign in (True, False) if (node, sign) in wanted):
-            if kind == EITHER and inputs and not sign:
-                return negation_normal_form(compile_gates(gates, budget), budget)
-            if kind == CHOICE:
-                test, then, otherwise = inputs
-                form = EITHER, decision(test, True, [signed(then, sign)], signed(otherwise, sign))
-            elif kind == NOT:
-                form = AND, [signed(inputs[0], not sign)]
-            elif (kind == AND) == sign:
-                form = AND, [signed(child, sign) for child in inputs]
-            elif kind == EITHER or not inputs:
-                form = EITHER, [signed(child, sign) for child in inputs]
-            else:  # Independent alternatives: the first, or else not the first but a later one.
-                form = EITHER, [signed(inputs[-1], sign)]
-                for child in reversed(inputs[:-1]):
-                    form = EITHER, decision(child, sign, [], draft.part(node, *form))
-            draft.define(2 * node + sign, *form)
-    return draft.wiring().gates
+    for _, kind, inputs in listed(gates):
+        below = [signed[child] for child in inputs]
+        signed.append((rewritten(kind, below, 0), rewritten(kind, below, 1)))
+    form, _ = assembly.finish(signed[gates.roots[0]][1])
+    if (form.inputs[form.starts[:-1][form.kinds == NOT]] < form.variables).all():
+        return form
+    return negation_normal_form(compile_gates(gates, budget), budget)
