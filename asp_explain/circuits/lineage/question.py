@@ -38,9 +38,13 @@ class Accuracy:
 class Question:
     scores: tuple[str, ...]
     fractions: bool = False
-    probabilities: Array | None = None  # By row; 1/2 each if None.
+    probabilities: Array | None = None  # By row; the last stands for all later rows too.
     semivalue: Semivalue | None = None
     accuracy: Accuracy | None = None
+
+    @property
+    def weights(self) -> tuple[Fraction, ...] | None:
+        return self.semivalue.weights if self.semivalue else None
 
     def is_exact(self, score: str) -> bool:
         """Whether a score is computed in fractions."""
@@ -49,7 +53,7 @@ class Question:
     def chances(self, score: str, rows: Array, exact: bool = False) -> Array:
         """How likely each row is to be present, for Banzhaf or causal effect."""
         own = self.probabilities if score == CAUSAL_EFFECT else None
-        chances = np.full(len(rows), 0.5) if own is None else own[rows]
+        chances = np.full(len(rows), 0.5) if own is None else own.take(rows, mode="clip")
         return as_fractions(chances) if exact else chances
 
 

@@ -1,10 +1,10 @@
 """Monotone formulas in disjunctive normal form, many at once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,11 +25,13 @@ class Witnesses:
     rows: Array
 
     @classmethod
-    def of(cls, witnesses: Iterable[Iterable[int]]) -> Self:
+    def of(cls, witnesses: Iterable[Collection[Any]], number: Callable[[Any], int] = int) -> Self:
         """One formula."""
-        lists = [list(witness) for witness in witnesses]
+        lists = list(witnesses)
         starts = starts_of(np.fromiter(map(len, lists), dtype=np.int64))
-        return cls(np.array([0, len(lists)]), starts, np.fromiter(chain(*lists), dtype=np.int64))
+        return cls(
+            np.array([0, len(lists)]), starts, np.fromiter(map(number, chain(*lists)), np.int64)
+        )
 
     def __len__(self) -> int:
         return len(self.spans) - 1

@@ -1,0 +1,234 @@
+"""A query's answers, each with its lineage."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
+
+from asp_explain.budget import Budget
+from asp_explain.circuits.lineage.formula import FALSE, SUM, Formula, Groups
+from asp_explain.db.catalog import Catalog
+from asp_explain.db.exogenous import Exogenous
+from asp_explain.db.queries import Output, Query
+from asp_explain.db.sql.plan import column
+from asp_explain.db.tracing import symbolic
+from asp_explain.db.tracing.algebra import Algebra
+from asp_explain.db.tracing.frames import Frame, Workspace
+from asp_explain.errors import InputError, UnsupportedError, suggest
+from asp_explain.scores import Array
+from asp_explain.tables.table import find
+
+Key = tuple[Any, ...]
+#: Values by column, or all of them in order. Text matches a value that prints the same.
+Selection = Mapping[str, Any] | Sequence[Any] | Any
+
+
+@dataclass(frozen=True)
+class Answers:
+    """`presence` is the node for "the query returns the answer", and `games` that of its Q."""
+
+    columns: list[str]
+    keys: list[Key]
+    formula: Formula
+    presence: Array
+    games: Array
+    aggregate: str | None = None
+    values: list[Any] | None = None  # Of the aggregate, as the query returns them.
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Which outputs make an answer, and which aggregate is explained."""
+
+    keys: list[Output]
+    aggregate: Output | None = None
+    numeric: bool = True
+
+
+def shape_of(query: Query, catalog: Catalog, wanted: str | None, budget: Budget) -> Shape:
+    """Aggregates are explained where the other columns tell the rows apart; else all are keys."""
+    keys = [output for output in query.outputs if not output.aggregated]
+    aggregates = {output.name: output for output in reversed(query.outputs) if output.aggregated}
+    numeric: list[Output] = []
+    if aggregates:
+        with catalog.scratch() as scratch:
+            rows = _named(query, query.plain(scratch, budget, whole=True))
+            types = catalog.describe(rows)
+            repeated = f"FROM {rows} SELECT 1 GROUP BY {_listed(keys) or '()'} HAVING count(*) > 1"
+            if catalog.run(f"{repeated} LIMIT 1", budget).fetchall():
+                keys, aggregates = query.outputs, {}
+        numeric = [
+            one
+            for one in query.outputs
+            if one not in keys and symbolic.is_numeric(types[one.column])
+        ]
+    if wanted is not None:
+        tight = {name.replace(" ", ""): name for name in aggregates}
+        name = find(wanted, aggregates) or tight.get(wanted.lower().replace(" ", ""))
+        if name is None:
+            raise InputError(
+                f"no aggregate column is called `{wanted}`. {suggest(wanted, aggregates)}", "column"
+            )
+        return Shape(keys, aggregates[name], aggregates[name] in numeric)
+    return Shape(
+        keys, next(iter(numeric or aggregates.values()), None), bool(numeric) or not aggregates
+    )
+
+
+def trace_answers(
+    query: Query,
+    shape: Shape,
+    selection: Selection,
+    place: tuple[Catalog, Exogenous],
+    budget: Budget,
+) -> Answers:
+    """The answers that the query returns, or those of them that are selected."""
+    catalog, exogenous = place
+    with catalog.scratch() as scratch:
+        space = Workspace(catalog, scratch, exogenous, budget)
+        returned = space.store(f"FROM {_named(query, query.plain(scratch, budget))}")
+        shown = [*shape.keys, *filter(None, [shape.aggregate])]
+        table = _distinct(space, returned, shown, query.ordered)
+        rows = catalog.run(f"FROM {table}", budget).fetchall()
+        keys = [row[: len(shape.keys)] for row in rows]
+        names = [output.name for output in shape.keys]
+        chosen = select(names, keys, selection)
+        if not chosen and selection is not None:
+            raise _missing(names, keys, selection)
+        answers = _trace(space, query, shape, table, np.array(chosen, dtype=np.int64))
+    values = [rows[line][-1] for line in chosen] if shape.aggregate and shape.numeric else None
+    answers = replace(answers, keys=[keys[line] for line in chosen], values=values)
+    if (lost := np.flatnonzero(answers.presence == FALSE)).size:
+        raise untraceable(answers.keys[lost[0]])
+    return answers
+
+
+def trace_candidates(
+    query: Query, catalog: Catalog, exogenous: Exogenous, budget: Budget, shape: Shape | None = None
+) -> Answers:
+    """Every answer that some sub-instance might return. By default, all outputs make the key."""
+    shape = Shape(shape.keys if shape else query.outputs)
+    with catalog.scratch() as scratch:
+        space = Workspace(catalog, scratch, exogenous, budget)
+        columns = [output.column for output in shape.keys]
+        rows = space.listing(query.trace(space, Algebra(space.builder), columns, None))
+        groups, heads = space.group(rows, columns)
+        keys = catalog.run(
+            f"SELECT {', '.join([*columns, '0'])} FROM {heads.table}", budget
+        ).fetchall()
+    presence = space.builder.some_in(groups, rows.gates)
+    names = [output.name for output in shape.keys]
+    return Answers(names, [key[:-1] for key in keys], space.builder.build(), presence, presence)
+
+
+def untraceable(key: Key) -> UnsupportedError:
+    return UnsupportedError(
+        f"the answer {describe(key)} hangs on the rounding of floats in an aggregate, so it has "
+        "no exact lineage. Cast the aggregated column to DECIMAL."
+    )
+
+
+def _trace(space: Workspace, query: Query, shape: Shape, table: str, chosen: Array) -> Answers:
+    columns = [output.column for output in shape.keys]
+    value = shape.aggregate.column if shape.aggregate and shape.numeric else None
+    algebra, number, lines = Algebra(space.builder), space.name(), space.scratch()
+    frame = query.trace(space, algebra, columns, value).computing({})
+    space.catalog.register(lines, {"line": chosen, number: np.arange(len(chosen))})
+    theirs = {space.name(): name for name in columns}
+    items = ", ".join([number, *(f"{name} AS {new}" for new, name in theirs.items())])
+    wanted = Frame(
+        (f"(SELECT {items} FROM {table} JOIN {lines} ON line = {table}.rowid)",), (number,)
+    )
+    same = (f"{name} IS NOT DISTINCT FROM {new}" for new, name in theirs.items())
+    rows = space.listing(frame.times(wanted).where(*same).keeping([number, *filter(None, [value])]))
+    groups = Groups(space.values(rows, [number])[0], len(chosen))
+    games = presence = space.builder.some_in(groups, rows.gates)
+    if value is not None:
+        [amount] = map(algebra.number, symbolic.evaluate(space, algebra, rows, [column(value)]))
+        terms = algebra.guarded(rows.gates, algebra.guarded(amount.known, amount.value))
+        games = space.builder.grouped(SUM, groups, terms)
+    names = [output.name for output in shape.keys]
+    aggregate = shape.aggregate.name if shape.aggregate else None
+    return Answers(names, [], space.builder.build(), presence, games, aggregate)
+
+
+def _named(query: Query, select: str) -> str:
+    return f"({select}) AS returned({_listed(query.outputs) or 'holds'})"
+
+
+def _listed(outputs: Sequence[Output]) -> str:
+    return ", ".join(output.column for output in outputs)
+
+
+def _distinct(space: Workspace, returned: str, outputs: list[Output], ordered: bool) -> str:
+    """In the query's order, if it has one; DuckDB's own order changes from run to run."""
+    if not outputs:
+        return space.store(f"SELECT 1 FROM {returned} LIMIT 1")
+    order = "min(rowid)" if ordered else "ALL"
+    return space.store(f"SELECT {_listed(outputs)} FROM {returned} GROUP BY ALL ORDER BY {order}")
+
+
+def select(names: Sequence[str], keys: Sequence[Key], selection: Selection) -> list[int]:
+    """The positions of the keys that a user's selection names."""
+    if selection is None:
+        return list(range(len(keys)))
+    wanted = by_position(names, selection).items()
+    for same in _equal, _prints_as:
+        if found := [
+            k for k, key in enumerate(keys) if all(same(key[at], value) for at, value in wanted)
+        ]:
+            return found
+    return []
+
+
+def by_position(names: Sequence[str], selection: Selection) -> dict[int, Any]:
+    if not isinstance(selection, Mapping):
+        values = selection if isinstance(selection, tuple | list) else [selection]
+        if len(values) != len(names):
+            listed = ", ".join(names) or "none"
+            raise InputError(
+                f"give one value for each of the answer's columns ({listed}).", "answer"
+            )
+        return dict(enumerate(values))
+    wanted = {}
+    for name, value in selection.items():
+        if (own := find(name, dict.fromkeys(names))) is None:
+            raise InputError(
+                f"answers have no column `{name}`. {suggest(str(name), names)}", "answer"
+            )
+        wanted[names.index(own)] = value
+    return wanted
+
+
+def _equal(value: Any, given: Any) -> bool:
+    return bool(value == given) if given is not None else value is None
+
+
+def _prints_as(value: Any, given: Any) -> bool:
+    if value is None or isinstance(value, bool):
+        return str(given).lower() in (
+            ("null", "", "nan", "<na>") if value is None else (str(value).lower(),)
+        )
+    if isinstance(value, int | float | Decimal):
+        with suppress(InvalidOperation):
+            return Decimal(str(value)) == Decimal(str(given))
+    return str(value).removesuffix(" 00:00:00") == str(given).removesuffix(" 00:00:00")
+
+
+def describe(key: Key) -> str:
+    shown = ["NULL" if value is None else str(value) for value in key]
+    return shown[0] if len(shown) == 1 else f"({', '.join(shown)})"
+
+
+def _missing(names: Sequence[str], keys: Sequence[Key], selection: Selection) -> InputError:
+    wanted = by_position(names, selection)
+    given = describe(tuple(wanted.values()))
+    known = list(dict.fromkeys(describe(tuple(key[at] for at in wanted)) for key in keys[:10_000]))
+    advice = suggest(given, known) if known else "It returns nothing."
+    return InputError(
+        f"the query does not return {given}. {advice} To learn why it is missing, ask why-not.",
+        "answer",
+    )

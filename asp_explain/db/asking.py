@@ -1,0 +1,76 @@
+"""A `why` question on a catalog, from its arguments to its scores."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from asp_explain.budget import Budget
+from asp_explain.circuits.lineage.question import CAUSAL_EFFECT, Accuracy, Question
+from asp_explain.circuits.semivalues import Semivalue
+from asp_explain.db.answers import Selection, Shape, shape_of, trace_answers
+from asp_explain.db.catalog import Catalog
+from asp_explain.db.causes.responsibility import RESPONSIBILITY
+from asp_explain.db.constraints.players import Players
+from asp_explain.db.constraints.reading import Constraints
+from asp_explain.db.exogenous import Exogenous, probabilities
+from asp_explain.db.naming import Naming, TableNaming
+from asp_explain.db.queries import Query
+from asp_explain.db.why import Explanation, choose_scores, explain
+from asp_explain.errors import UnsupportedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Asked:
+    query: Query
+    answer: Selection
+    scores: str | Iterable[str] | None
+    column: str | None
+    exogenous: Exogenous
+    constraints: Constraints | None
+    cells: bool
+    probability: Mapping[str, str] | None
+    weights: Sequence[Any] | None
+    accuracy: Accuracy | None
+    fractions: bool
+    engine: str
+
+
+def ask_why(
+    catalog: Catalog, asked: Asked, budget: Budget
+) -> tuple[Explanation, Naming, dict[str, Any]]:
+    """The scores, what their rows are called, and the arguments as the JSON records them."""
+    shape = shape_of(asked.query, catalog, asked.column, budget)
+    question = _question(catalog, asked, shape, budget)
+    answers = trace_answers(asked.query, shape, asked.answer, (catalog, asked.exogenous), budget)
+    explanation = explain(answers, question, asked.engine, None, budget)
+    arguments = {
+        asked.query.language: asked.query.text.content,
+        "answer": asked.answer,
+        "scores": question.scores,
+        "column": answers.aggregate,
+        "exogenous": asked.exogenous.written,
+        "cells": asked.cells,
+        "probability": asked.probability,
+        "weights": question.weights,
+        "engine": asked.engine,
+    }
+    return explanation, TableNaming(Players(catalog)), arguments
+
+
+def _question(catalog: Catalog, asked: Asked, shape: Shape, budget: Budget) -> Question:
+    scores = choose_scores(asked.scores, shape.aggregate is not None, asked.weights is not None)
+    if asked.probability and CAUSAL_EFFECT not in scores:
+        scores += (CAUSAL_EFFECT,)
+    if shape.aggregate and not shape.numeric and scores != (RESPONSIBILITY,):
+        raise UnsupportedError(
+            f"`{shape.aggregate.name}` is no number, so it has no shares to give to rows. Explain "
+            "a number, such as epoch(max(day)), or select the rows WHERE day = (SELECT max(day) …).",
+            asked.query.text.name,
+        )
+    semivalue = None
+    if asked.weights is not None:
+        tables = asked.query.tables.values()
+        players = sum(len(asked.exogenous.endogenous(catalog, one, budget)) for one in tables)
+        semivalue = Semivalue.of(asked.weights, players)
+    chances = probabilities(asked.probability, catalog, budget) if asked.probability else None
+    return Question(scores, asked.fractions, chances, semivalue, asked.accuracy)

@@ -1,0 +1,1 @@
+"""Actual causes, contingency sets, responsibility and resilience."""

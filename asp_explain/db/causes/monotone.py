@@ -1,0 +1,76 @@
+"""Contingency sets of one monotone lineage: its trees by min-sum, its core by that or clingo."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from asp_explain.budget import Budget
+from asp_explain.circuits.lineage.decomposition import plan_elimination
+from asp_explain.circuits.lineage.factoring import factor
+from asp_explain.circuits.lineage.flattening import to_formula
+from asp_explain.circuits.lineage.hitting import Core, Forest
+from asp_explain.circuits.lineage.segments import distinct
+from asp_explain.circuits.lineage.witnesses import Witnesses
+from asp_explain.db.causes.programs import Task
+from asp_explain.db.causes.search import Contingencies, Search
+from asp_explain.errors import OutOfTime
+from asp_explain.scores import Array
+
+
+class Monotone:
+    """Knows the sizes, and traces a set back when asked: all of them would take quadratic space."""
+
+    def __init__(self, witnesses: Witnesses, budget: Budget) -> None:
+        factored = factor(witnesses.minimal())
+        self._rows = distinct(witnesses.rows)
+        self._forest = forest = Forest(factored)
+        self._core: Core | None = None
+        self._kept: dict[int, list[int]] = {}
+        self._tops = tops = Contingencies.unknown(distinct(factored.core.rows))
+        if factored.read_once[0]:
+            size = forest.costs[tops.rows].min(initial=np.inf)
+            tops.most[:], tops.resilience = 0, (size, size)
+            tops.sets, tops.removal = dict.fromkeys(tops.rows.tolist(), tops.rows), tops.rows
+        elif not budget.expired and (plan := plan_elimination(factored.core)):
+            self._core = Core(plan, forest.costs)
+            with suppress(OutOfTime):
+                size, best = self._core.solve(budget)
+                tops.least[:] = tops.most[:] = [best[node][0] for node in tops.rows.tolist()]
+                tops.resilience, self._kept = (
+                    (size, size),
+                    {n: kept for n, (_, kept) in best.items()},
+                )
+            tops.cut_short = not self._kept
+        else:
+            formula, [root] = to_formula(factored.core)
+            task = Task(formula, int(root), forest.costs)
+            self._tops = Search(task, False, budget, factored.core).run()
+
+    @property
+    def bounds(self) -> Contingencies:
+        """Without the sets. A row in no minimal witness is no cause."""
+        tops, sizes = self._tops, np.full((2, len(self._rows)), np.inf)
+        lines = np.searchsorted(self._rows, self._forest.factored.rows)
+        for bound, known in zip(sizes, (tops.least, tops.most), strict=True):
+            bound[lines] = self._forest.contingency_sizes(tops.rows, known)
+        return replace(tops, rows=self._rows, least=sizes[0], most=sizes[1], sets={}, removal=None)
+
+    def contingency(self, row: int, budget: Budget) -> Array | None:
+        rows = self._forest.factored.rows
+        if (leaf := int(np.searchsorted(rows, row))) == len(rows) or rows[leaf] != row:
+            return None
+        top, rivals = self._forest.climb(leaf)
+        if self._core and top in self._kept:
+            others = self._core.hitting_set(budget, top, self._kept[top])
+        elif top in self._tops.sets:
+            others = [node for node in self._tops.sets[top].tolist() if node != top]
+        else:
+            return None
+        return self._forest.deletions(rivals + others)
+
+    def removal(self, budget: Budget) -> Array | None:
+        if self._tops.resilience[1] == np.inf:
+            return None
+        nodes = self._core.hitting_set(budget) if self._core else self._tops.removal
+        return None if nodes is None else self._forest.deletions(nodes)

@@ -1,0 +1,188 @@
+"""Smallest contingency sets in any lineage, by clingo: ground once, then ask for each row."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from asp_explain.asp.solver import CORE_GUIDED, Outcome, Solver
+from asp_explain.asp.terms import Atom
+from asp_explain.budget import Budget
+from asp_explain.circuits.lineage import enumerating
+from asp_explain.circuits.lineage.walking import Walker
+from asp_explain.circuits.lineage.witnesses import Witnesses
+from asp_explain.db.causes.programs import Task
+from asp_explain.errors import OutOfTime, UnsupportedError
+from asp_explain.scores import Array
+
+# Unless the user insists on clingo, a search gives up by these counts, and so always repeats.
+_CONFLICTS = 20_000
+_FAILURES = 3
+_EFFORT = 5_000_000  # Searches times the size of the lineage.
+
+
+@dataclass
+class Contingencies:
+    """For each of `rows`, bounds on the cost of its smallest contingency set.
+
+    `most` is infinite until a set is found, and `least` once it is proved that there is none.
+    `sets[row]`, without the row itself, attains `most`.
+    """
+
+    rows: Array
+    least: Array
+    most: Array
+    sets: dict[int, Array] = field(default_factory=dict)
+    resilience: tuple[float, float] = (1, np.inf)
+    removal: Array | None = None
+    cut_short: bool = False
+
+    @classmethod
+    def unknown(cls, rows: Array) -> "Contingencies":
+        return cls(rows, np.zeros(len(rows)), np.full(len(rows), np.inf))
+
+    def offer(self, causes: Array, deleted: Array, costs: Array) -> None:
+        lines = np.searchsorted(self.rows, causes)
+        better = costs < self.most[lines]
+        self.most[lines[better]] = costs[better]
+        self.sets.update(dict.fromkeys(causes[better].tolist(), deleted))
+
+
+@dataclass
+class Search:
+    """With `insist`, every set comes from the solver, which goes on until the time is up."""
+
+    task: Task
+    insist: bool
+    budget: Budget
+    witnesses: Witnesses | None = None  # The minimal ones, if the lineage is monotone.
+
+    def run(self) -> Contingencies:
+        self.found = found = Contingencies.unknown(self.task.rows)
+        with suppress(OutOfTime):
+            self.budget.check("finding causes")
+            try:
+                self._solve()
+            except UnsupportedError:
+                if self.insist or self.task.restriction:
+                    raise
+                self._enumerate()
+        found.cut_short = self.budget.expired and bool((found.least < found.most).any())
+        return found
+
+    @property
+    def _shortcuts(self) -> bool:
+        return not self.insist and not self.task.restriction
+
+    @cached_property
+    def _walker(self) -> Walker:
+        return Walker(self.task.formula)
+
+    def _solve(self) -> None:
+        found, task = self.found, self.task
+        options = CORE_GUIDED if self.insist else (*CORE_GUIDED, f"--solve-limit={_CONFLICTS}")
+        if self._shortcuts:
+            self._counterfactuals()
+        with Solver(task.removal(self.budget), self.budget, options) as solver:
+            outcome = solver.optimum(seconds=self.budget.remaining / 2)
+        found.resilience, found.removal = self._read(outcome, 1)
+        np.maximum(found.least, found.resilience[0] - task.cost(found.rows), out=found.least)
+        if found.removal is not None and not task.restriction:
+            self._harvest(found.removal)
+            self._exchange(found.removal)
+        if (found.least < found.most).any():
+            with Solver(task.contingency(self.budget), self.budget, options) as solver:
+                self._ask_each(solver)
+
+    def _ask_each(self, solver: Solver) -> None:
+        found, size = self.found, len(self.task.formula.inputs)
+        failures = asked = 0
+        for line, row in enumerate(found.rows.tolist()):
+            if found.least[line] == found.most[line]:
+                continue
+            if not self.insist and (failures == _FAILURES or asked * size > _EFFORT):
+                return
+            self.budget.check("finding causes")
+            outcome = solver.optimum({Atom("cause", (row,)): True})
+            (least, most), deleted = self._read(outcome, found.least[line])
+            found.least[line] = least
+            asked, failures = asked + 1, failures + (least < most)
+            if deleted is not None:
+                found.offer(np.array([row]), deleted, np.array([most]))
+                if self._shortcuts:
+                    self._harvest(np.append(deleted, row))
+
+    def _read(self, outcome: Outcome, least: float) -> tuple[tuple[float, float], Array | None]:
+        if outcome.best is None:
+            return (np.inf if outcome.finished else max([least, *outcome.lower]), np.inf), None
+        deleted = np.array(outcome.best.values("deleted"), dtype=np.int64)
+        cost = float(self.task.cost(deleted).sum())
+        return (cost if outcome.optimal else max([least, *outcome.lower]), cost), deleted
+
+    def _flips(self, deleted: Array, rows: Array) -> Array:
+        """Whether the answer holds without the deleted rows, when each of `rows` is flipped."""
+        leaves, known = self.task.formula.leaves, self.found.rows
+        self._walker.jump(np.delete(leaves, np.searchsorted(known, deleted)))
+        toggles = np.repeat(leaves[np.searchsorted(known, rows)], 2)
+        parts = []
+        for start in range(0, max(len(toggles), 1), 512):
+            self.budget.check("finding causes")
+            parts.append(self._walker.walk(toggles[start : start + 512], self.task.root)[::2] > 0)
+        return np.concatenate(parts)
+
+    def _counterfactuals(self) -> None:
+        found, nothing = self.found, np.zeros(0, dtype=np.int64)
+        survives = self._flips(nothing, found.rows)
+        found.least[survives] = 1
+        found.offer(alone := found.rows[~survives], nothing, np.zeros(len(alone)))
+        if len(alone) and self.task.costs is None:
+            found.resilience, found.removal = (1, 1), alone[:1]
+
+    def _harvest(self, removal: Array) -> None:
+        """Each row that a removal needs is a cause, with the others as its contingency set."""
+        needed = removal[self._flips(removal, removal)]
+        self.found.offer(needed, removal, self.task.cost(removal).sum() - self.task.cost(needed))
+
+    def _exchange(self, removal: Array) -> None:
+        """A set for every row: spare one of its witnesses, and hit again what that uncovers."""
+        if self.witnesses is None or len(removal) * len(self.found.rows) > 10 * _EFFORT:
+            return
+        holding = defaultdict(list)
+        for witness in map(set, self.witnesses.lists()):
+            for row in witness:
+                holding[row].append(witness)
+        hit, prices = set(removal.tolist()), self.task.cost(np.arange(self.found.rows[-1] + 1))
+        for row, own in holding.items():
+            self.budget.check("finding causes")
+            spared = min(own, key=lambda one: sum(len(holding[other]) for other in one & hit))
+            deleted = hit - spared | {row}
+            for uncovered in (one for other in spared & hit for one in holding[other]):
+                if deleted.isdisjoint(uncovered):
+                    deleted.add(min(uncovered - spared, key=prices.__getitem__))
+            others = np.array(sorted(deleted - {row}), dtype=np.int64)
+            self.found.offer(np.array([row]), others, prices[others].sum(keepdims=True))
+
+    def _enumerate(self) -> None:
+        """For a lineage that clingo cannot state. Past a few rows, the bounds stay as they are."""
+        found, count = self.found, len(self.found.rows)
+        if count > enumerating.ROW_LIMIT:
+            return
+        # Reversed, the table is by the set of deleted rows.
+        holds = (
+            enumerating.truth_table(self.task.formula, self.task.root, False, self.budget)[::-1] > 0
+        )
+        sets = np.argsort(np.bitwise_count(np.arange(len(holds))), kind="stable")
+
+        def smallest(fits: Array) -> tuple[float, Array | None]:
+            deleted = found.rows[(sets[fits.argmax()] >> np.arange(count)) % 2 == 1]
+            return (len(deleted), deleted) if fits.any() else (np.inf, None)
+
+        size, found.removal = smallest(~holds[sets])
+        found.resilience = size, size
+        for line, row in enumerate(found.rows.tolist()):
+            found.least[line], deleted = smallest(holds[sets] & ~holds[sets | 1 << line])
+            found.most[line] = found.least[line]
+            if deleted is not None:
+                found.sets[row] = deleted

@@ -1,0 +1,1 @@
+"""From SQL text to a plan whose names are resolved, with errors that name the place."""

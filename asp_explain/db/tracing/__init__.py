@@ -1,0 +1,1 @@
+"""Run a query in DuckDB so that each row carries its lineage."""

@@ -1,0 +1,68 @@
+"""The game behind a saved `why`, played by the query itself."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from asp_explain.budget import Budget
+from asp_explain.check.why import Game, Name, name_of
+from asp_explain.db.answers import shape_of
+from asp_explain.db.catalog import Catalog
+from asp_explain.db.exogenous import Exogenous, probabilities
+from asp_explain.db.queries import reread_query
+from asp_explain.db.replaying import Replay
+from asp_explain.results.document import plain
+
+
+def game_of(arguments: Mapping[str, Any], subject: Any) -> Game:
+    """The subject is a catalog, or a list of witnesses."""
+    weights = arguments.get("weights")
+
+    @cache
+    def among(players: int) -> list[float]:
+        """A semivalue's weights, when the other rows never matter."""
+        given, idle = [float(weight) for weight in weights or ()], len(weights or ()) - players
+        return [
+            sum(math.comb(idle, k) * given[size + k] for k in range(idle + 1))
+            for size in range(players)
+        ]
+
+    if not isinstance(subject, Catalog):
+        witnesses = [{name_of(["", plain(label)]) for label in witness} for witness in subject]
+
+        def hold(deleted: Collection[Name] | None) -> dict[str, float]:
+            complete = (
+                not one if deleted is None else one.isdisjoint(deleted) for one in witnesses
+            )
+            return {key_of(()): 1} if any(complete) else {}
+
+        return Game(hold, key_of, weights=among)
+
+    budget = Budget()
+    query = reread_query(subject, arguments, budget)
+    exogenous = Exogenous.of(arguments["exogenous"], subject, budget)
+    replay = Replay(
+        subject, query, shape_of(query, subject, arguments["column"], budget), exogenous
+    )
+    chances = probabilities(arguments["probability"] or {}, subject, budget)
+
+    def play(deleted: Collection[Name] | None) -> dict[str, float]:
+        values: dict[str, float] = defaultdict(float)
+        for key, value in replay(deleted):
+            number = float(value or 0) if np.isfinite(float(value or 0)) else 0
+            values[key_of(key)] = values[key_of(key)] + number if replay.shape.aggregate else 1
+        return dict(values)
+
+    def chance(name: Name) -> float:
+        return float(chances.take(subject.load(name[0], budget, ()).offset + name[1], mode="clip"))
+
+    return Game(play, key_of, chance, among)
+
+
+def key_of(answer: Any) -> str:
+    return json.dumps(plain(answer), ensure_ascii=False)

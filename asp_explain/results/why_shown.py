@@ -1,0 +1,286 @@
+"""A `why` in words, tables and JSON."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from asp_explain.asp.program import Program
+from asp_explain.asp.terms import LARGEST_INTEGER
+from asp_explain.budget import Budget
+from asp_explain.check.why import BRUTE_FORCE_ROWS
+from asp_explain.circuits.lineage.flattening import flatten
+from asp_explain.db.answers import describe
+from asp_explain.db.causes.programs import Task
+from asp_explain.db.causes.responsibility import RESPONSIBILITY
+from asp_explain.db.naming import Naming, names
+from asp_explain.db.why import Explanation
+from asp_explain.errors import OutOfTime
+from asp_explain.report.view import Chart, Hypergraph, Ranking, Section, View, number, score
+from asp_explain.scores import Array, Scores, Status
+from asp_explain.text import counted
+
+_SECONDS_FOR_SETS = 1.0  # Tracing sets back is no part of the call, and must not hold up output.
+_SETS_IN_JSON = 25  # For each answer, of its highest rows.
+_ROWS_IN_SETS = 200_000
+_DRAWN_WITNESSES = 40
+
+DEFINITIONS = {
+    "derivation": "One way in which rows make the answer true; also called a witness.",
+    "contingency set": "Other rows whose deletion keeps the answer, but makes it hang on this row.",
+    RESPONSIBILITY: "1 / (1 + the size of a smallest contingency set); 0 for a row with none.",
+    "shapley": "What the row adds to the answer, on average over all orders of the rows.",
+    "banzhaf": "What the row adds to the answer, on average over all subsets of the other rows.",
+    "causal_effect": "The answer's expected value with the row, less that without it.",
+    "semivalue": "What the row adds to each subset of the other rows, weighted by its size.",
+}
+
+
+def program_names(naming: Naming, players: Array) -> list[tuple[Any, ...]]:
+    """The `name` facts. A label that clingo cannot hold becomes its text."""
+    return [
+        (
+            player,
+            *(
+                part if type(part) is int and abs(part) <= LARGEST_INTEGER else str(part)
+                for part in name
+            ),
+        )
+        for player, name in zip(players.tolist(), names(naming, players), strict=True)
+    ]
+
+
+def named_program(task: Task, naming: Naming) -> Program:
+    return Program(task.removal(Budget(), program_names(naming, task.deletable)))
+
+
+@dataclass(frozen=True)
+class Shown:
+    explanation: Explanation
+    naming: Naming
+    arguments: Mapping[str, Any]
+    hierarchical: bool | None
+
+    @property
+    def _has_causes(self) -> bool:
+        return RESPONSIBILITY in self.explanation.tally.scores
+
+    def ranking(self, lines: slice, top: int | None = None) -> Array:
+        """The lines by answer, then by falling size of the scores."""
+        tally = self.explanation.tally
+        keys = [
+            -np.abs(np.nan_to_num(one.value[lines].astype(float))) for one in tally.scores.values()
+        ]
+        own = np.arange(len(keys[0]))
+        if top is not None and len(own) > top:
+            own = own[keys[0] <= np.partition(keys[0], top)[top]]
+        order = np.lexsort(
+            [*(key[own].astype(np.float32) for key in keys[::-1]), tally.answers[lines][own]]
+        )
+        return (lines.start or 0) + own[order][:top]
+
+    def _contingencies(self, answer: int, rows: Array, budget: Budget) -> Iterator[Array | None]:
+        for row in rows.tolist():
+            found = None
+            with suppress(OutOfTime):
+                budget.check("tracing sets back")
+                found = (
+                    self.explanation.causes.contingency(answer, row, budget)
+                    if self._has_causes
+                    else None
+                )
+            yield found
+
+    def findings(self) -> dict[str, Any]:
+        answers, budget = self.explanation.answers, Budget().share(at_most=5 * _SECONDS_FOR_SETS)
+        tally = self.explanation.tally[self.ranking(slice(None))]
+        columns = self.naming.columns(tally.rows)
+        for name, scores in tally.scores.items():
+            columns |= scores.columns(name)
+        lines = zip(*(column.tolist() for column in columns.values()), strict=True)
+        rows = [dict(zip(columns, line, strict=True)) for line in lines]
+        entries, room = [], _ROWS_IN_SETS
+        for answer, key in enumerate(answers.keys):
+            own = self.explanation.lines(answer)
+            entry = {"answer": key, **self._facts(answer), "rows": rows[own]}
+            if answer < _SETS_IN_JSON:
+                entry |= self._evidence(answer, budget)
+                highest = tally.rows[own][:_SETS_IN_JSON]
+                for row, found in zip(
+                    rows[own], self._contingencies(answer, highest, budget), strict=False
+                ):
+                    if found is not None and (room := room - len(found)) > 0:
+                        row["contingency"] = names(self.naming, found)
+            entries.append(entry)
+        return {
+            "columns": answers.columns,
+            "aggregate": answers.aggregate,
+            "hierarchical": self.hierarchical,
+            "samples": {name: one.samples for name, one in tally.scores.items() if one.samples},
+            "samples_needed": self.explanation.samples_needed,
+            "answers": entries,
+        }
+
+    def _facts(self, answer: int) -> dict[str, Any]:
+        answers, causes = self.explanation.answers, self.explanation.causes
+        ways = causes.extent.witnesses[answers.presence[answer]]
+        facts: dict[str, Any] = {"derivations": int(ways) if ways < 2**53 else None}
+        if answers.values is not None:
+            facts["value"] = (
+                None if answers.values[answer] is None else float(answers.values[answer])
+            )
+        if self._has_causes:
+            least, most = (
+                None if one == np.inf else int(one) for one in causes.resilience(answer, Budget())
+            )
+            facts |= {"resilience": most, "resilience_low": least, "resilience_high": most}
+        return facts
+
+    def _evidence(self, answer: int, budget: Budget) -> dict[str, Any]:
+        """What `verify` needs beyond the scores."""
+        answers, evidence = self.explanation.answers, {}
+        lines = self.explanation.lines(answer)
+        if lines.stop - lines.start <= BRUTE_FORCE_ROWS:
+            rows = answers.formula.rows[
+                answers.formula.below([answers.presence[answer], answers.games[answer]])
+            ]
+            if len(rows := rows[rows >= 0]) <= BRUTE_FORCE_ROWS:
+                evidence["players"] = names(self.naming, np.sort(rows))
+        with suppress(OutOfTime):
+            budget.check("tracing sets back")
+            if (
+                self._has_causes
+                and (removal := self.explanation.causes.removal(answer, budget)) is not None
+            ):
+                evidence["removal"] = names(self.naming, removal)
+        return evidence
+
+    def view(self, top: int) -> View:
+        count, budget = (
+            len(self.explanation.answers.keys),
+            Budget().share(at_most=_SECONDS_FOR_SETS),
+        )
+        sections = [self._section(answer, top, budget) for answer in range(min(count, top))]
+        used = [
+            "derivation",
+            *["contingency set"] * self._has_causes,
+            *self.explanation.tally.scores,
+        ]
+        return View(
+            "Why the query returns " + ("this answer" if count == 1 else "these answers"),
+            sections or [Section("The query returns nothing. To learn why, ask why-not.")],
+            list(self.notes(count - top)),
+            {term: DEFINITIONS[term] for term in used},
+        )
+
+    def notes(self, hidden: int) -> Iterator[str]:
+        scores, needed = self.explanation.tally.scores, self.explanation.samples_needed
+        if hidden > 0:
+            yield f"… and {counted(hidden, 'more answer')}. Name one with --answer, or raise --top."
+        if samples := min((one.samples for one in scores.values() if one.samples), default=0):
+            yield f"~ marks an estimate from {samples:,} samples or more, with its 95% interval."
+        if RESPONSIBILITY in scores and scores[RESPONSIBILITY].weakest:
+            yield "Some responsibilities are only bounds. --engine clingo searches until they meet."
+        if needed is not None:
+            used = "" if samples else " The values are exact, so none were drawn."
+            yield f"The relative error that was asked for takes {needed:,} samples.{used}"
+        if self.arguments.get("constraints") and set(scores) != {RESPONSIBILITY}:
+            yield "The constraints bear on causes and responsibility only; the other scores ignore them."
+        if self.hierarchical is not None:
+            yield f"The query is {'' if self.hierarchical else 'not '}hierarchical."
+
+    def subject(self, answer: int) -> str:
+        answers = self.explanation.answers
+        key = describe(answers.keys[answer]) if answers.columns else ""
+        if answers.values is None:
+            return key or "The answer"
+        value = answers.values[answer]
+        amount = "NULL" if value is None else f"{float(value):,.10g}"
+        return f"{answers.aggregate}{f' of {key}' if key else ''} is {amount}"
+
+    def _sentence(self, answer: int, rows: int) -> str:
+        facts, what = self._facts(answer), self.subject(answer)
+        unit = "cell" if self.arguments.get("cells") else "row"
+        if "value" in facts:
+            opening = f"{what}, from {counted(rows, unit)}"
+        elif facts["derivations"] is None:
+            opening = f"{what} depends on {counted(rows, unit)}"
+        else:
+            opening = f"{what} has {counted(facts['derivations'], 'derivation')}"
+        if not self._has_causes:
+            return f"{opening}."
+        least, most = facts["resilience_low"], facts["resilience_high"]
+        action, target = (
+            "nulling" if unit == "cell" else "deleting",
+            "the group" if "value" in facts else "it",
+        )
+        if least is None:
+            return f"{opening}; no deletion removes {target} (proved)."
+        if most is None:
+            return f"{opening}; removing {target} takes {counted(least, unit)} or more."
+        proof = "proved" if least == most else f"at least {least:,} must go"
+        return f"{opening}; {action} {counted(most, unit)} removes {target} ({proof})."
+
+    def _section(self, answer: int, top: int, budget: Budget) -> Section:
+        own = self.explanation.lines(answer)
+        tally = self.explanation.tally[self.ranking(own, top)]
+        labels = self.naming.labels(tally.rows)
+        sets = list(self._contingencies(answer, tally.rows, budget))
+        columns = {"row": labels}
+        for name, scores in tally.scores.items():
+            shown = _as_fractions(scores) if name == RESPONSIBILITY else scores
+            columns[name] = [score(shown, line) for line in range(len(labels))]
+        if self._has_causes:
+            columns["together with"] = list(map(self._together, sets, labels))
+        charts: list[Chart] = [
+            Ranking(name, labels, one) for name, one in tally.scores.items() if labels
+        ]
+        if labels and sets[0] is not None:
+            charts += self._lineage(answer, int(tally.rows[0]), sets[0])
+        rows, count = list(zip(*columns.values(), strict=True)), own.stop - own.start
+        return Section(
+            self._sentence(answer, count), list(columns), rows, count - len(rows), charts
+        )
+
+    def _together(self, found: Array | None, label: str) -> str:
+        """Rows of the cause's own table go by their values alone."""
+        if found is None or not len(found):
+            return "" if found is None else "(alone)"
+        own = label[: label.find("=") + 1] if label.count("=") == 1 else ""
+        shown = [one.removeprefix(own).replace("  ", " ") for one in self.naming.labels(found[:3])]
+        more = f" and {len(found) - len(shown):,} more" if len(found) > len(shown) else ""
+        return ("; " if any(", " in one for one in shown) else ", ").join(shown) + more
+
+    def _lineage(self, answer: int, cause: int, contingency: Array) -> list[Chart]:
+        """Some witnesses: those that the contingency set leaves, then the others."""
+        causes, marked = self.explanation.causes, frozenset(contingency.tolist())
+        root = causes.roots[answer : answer + 1]
+        if not causes.extent.entries[root[0]] < 100_000:
+            return []
+        witnesses = sorted(
+            flatten(causes.formula, root).lists(), key=lambda one: not marked.isdisjoint(one)
+        )
+        edges = [sorted(set(witness)) for witness in witnesses[:_DRAWN_WITNESSES]]
+        rows = sorted({row for edge in edges for row in edge})
+        labels = dict(zip(rows, self.naming.labels(np.array(rows, dtype=np.int64)), strict=True))
+        title = "Derivations" + (
+            f" ({len(edges)} of {number(len(witnesses))})" if len(edges) < len(witnesses) else ""
+        )
+        return [Hypergraph(title, labels, edges, marked, "contingency set", cause)]
+
+
+def _as_fractions(scores: Scores) -> Scores:
+    """A responsibility reads best as 1/n."""
+
+    def unit(values: Array) -> Array:
+        return np.array(
+            [Fraction(1, round(1 / one)) if one > 0 else 0 for one in values], dtype=object
+        )
+
+    known = scores.status != Status.UNKNOWN
+    return Scores(
+        unit(np.where(known, scores.value, 0)), unit(scores.low), unit(scores.high), scores.status
+    )
