@@ -15,7 +15,7 @@ from asp_explain.scores import Array, Status
 BLUE, RED, AMBER, GREY, INK = "#2f7ed8", "#e0355b", "#d98a00", "#9aa3ad", "#59636e"
 _PALE = "#a9c9ee"
 _MOST_ROWS, _MOST_EDGES, _MOST_DOTS = 25, 40, 400
-_LABEL_WIDTH = 56
+_LABEL_WIDTH = 64
 
 
 class Bar(NamedTuple):
@@ -193,7 +193,7 @@ def _beeswarm(chart: view.Beeswarm) -> Drawing:
     weight = np.abs(np.nan_to_num(values)).sum(axis=0) / max(len(values), 1)
     order = np.argsort(-weight, kind="stable")[:_MOST_ROWS]
     drawn = np.linspace(0, len(values) - 1, min(len(values), _MOST_DOTS)).astype(int)
-    caption = "A dot for each entity: red where the feature is high, blue where it is low."
+    caption = "A dot per entity: red for a high value, blue for a low one, grey for no number."
     if len(drawn) < len(values):
         caption += f" {len(drawn)} of {len(values):,} are drawn."
     remarks = [f"mean size {view.number(weight[feature])}" for feature in order]

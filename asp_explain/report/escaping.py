@@ -11,7 +11,10 @@ _NUMBER = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?")
 def printable(text: str, width: int | None = None) -> str:
     """Text on one line that cannot steer a terminal, cut to a width if one is given."""
     text = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
-    return text if width is None or len(text) <= width else text[: width - 1] + "…"
+    if width is None or len(text) <= width:
+        return text
+    tail = width // 4  # What tells two long labels apart is often at the end.
+    return f"{text[: width - tail - 1]}…{text[-tail:]}"
 
 
 def inert(text: str) -> str:

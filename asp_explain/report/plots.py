@@ -50,11 +50,12 @@ def _paint(axes: Axes, drawing: Drawing) -> None:
     for row, remark in enumerate(drawing.remarks):
         axes.text(1.01, row, remark, va="center", color=INK, transform=axes.get_yaxis_transform())
     axes.set_title(drawing.title, loc="left")
-    axes.set_xlabel(textwrap.fill(drawing.caption, 90), color=INK, loc="left")
+    axes.set_xlabel(textwrap.fill(drawing.caption, 100), color=INK, loc="left")
     axes.set_yticks(range(len(drawing.labels)), drawing.labels, parse_math=False)
     axes.set(xlim=drawing.limits, ylim=(len(drawing.labels) - 0.5, -0.5))
     axes.tick_params(axis="y", length=0)
-    axes.grid(axis="y", color=GREY, alpha=0.2)
+    if not drawing.words:
+        axes.grid(axis="y", color=GREY, alpha=0.2)
     axes.spines[:].set_visible(False)
     if drawing.span:
         axes.set_xticks([])

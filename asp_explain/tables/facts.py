@@ -28,6 +28,10 @@ _PLAIN_FACT = re.compile(
 )
 
 
+class NotFacts(InputError):
+    """The file holds rules."""
+
+
 def fact_entries(store: Store, path: Path) -> list[Entry]:
     text = Text.read(path)
     tables: dict[str, list[Row]] = defaultdict(list)
@@ -62,19 +66,19 @@ def _value(term: str) -> Value:
 def _parsed_facts(text: Text) -> Iterator[tuple[str, Row]]:
     from asp_explain.asp.parsing import parse_rules
 
-    for statement in parse_rules(text).statements:
-        if statement.text.startswith(("#show", "#defined")):
-            continue
+    parsed = parse_rules(text).statements
+    statements = [one for one in parsed if not one.text.startswith(("#show", "#defined"))]
+    for statement in statements:
         # clingo prints a disjunction with "; ", and a pool without the space.
         guess = re.search(r"[{:]|; ", _TERM.sub("", statement.text))
         if not statement.head or statement.body or guess:
             message = "a file of data holds only facts. Give rules as the query or as constraints."
-            raise InputError(message, statement.place)
-        for atom in statement.head:
-            choices = list(map(_values, atom.arguments))
-            _require_few(math.prod(map(len, choices)), atom.place)
-            for row in itertools.product(*choices):
-                yield atom.predicate, row
+            raise NotFacts(message, statement.place)
+    for atom in (atom for statement in statements for atom in statement.head):
+        choices = list(map(_values, atom.arguments))
+        _require_few(math.prod(map(len, choices)), atom.place)
+        for row in itertools.product(*choices):
+            yield atom.predicate, row
 
 
 def _values(term: syntax.Term) -> Sequence[Value]:

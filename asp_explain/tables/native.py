@@ -58,8 +58,9 @@ def frame_entry(store: Store, name: str, frame: Any) -> Entry:
     """A pandas, polars or Arrow frame, as it is now."""
     place = f"table `{name}`"
     if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
-        frame = frame.rename(columns=str)
+        frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
         require_distinct(list(frame.columns), place)
+        frame = frame.astype({c: "string" for c, kind in frame.dtypes.items() if _is_exotic(kind)})
     elif hasattr(frame, "collect") or hasattr(frame, "__arrow_c_stream__"):
         frame = _arrow_table(frame.collect() if hasattr(frame, "collect") else frame, place)
         require_distinct(frame.column_names, place)
@@ -72,6 +73,12 @@ def frame_entry(store: Store, name: str, frame: Any) -> Entry:
         return scanned(store, name, relation)
 
     return Entry(name, place, open_frame)
+
+
+def _is_exotic(dtype: Any) -> bool:
+    """Whether DuckDB refuses a whole frame for this type, such as the bins of `pandas.cut`."""
+    values = dtype.categories.dtype if dtype == "category" else dtype
+    return str(values).startswith(("interval", "period", "complex"))
 
 
 def _arrow_table(frame: Any, place: str) -> Any:

@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from asp_explain.budget import Budget
-from asp_explain.errors import InputError, UnsupportedError, suggest
+from asp_explain.errors import Error, InputError, UnsupportedError, notify, suggest
 from asp_explain.tables.delimited import open_csv
-from asp_explain.tables.facts import fact_entries
+from asp_explain.tables.facts import NotFacts, fact_entries
 from asp_explain.tables.native import duckdb_entries, frame_entry, open_parquet
 from asp_explain.tables.options import ReadOptions
 from asp_explain.tables.postgres import postgres_entries, without_password
@@ -88,12 +87,14 @@ class Source:
 
     def _in_files(self, store: Store, reading: ReadOptions) -> Iterator[Entry]:
         for path in self.files:
-            # Queries and constraints often lie in the folder of their data.
-            rules = (
-                (InputError, UnsupportedError) if path != self.what and path.suffix == ".lp" else ()
-            )
-            with suppress(*rules):
+            try:
                 yield from _file_entries(store, path, reading)
+            except Error as error:
+                if path == self.what:
+                    raise
+                # Queries and constraints often lie in the folder of their data.
+                if not isinstance(error, NotFacts):
+                    notify(f"a file is left out. {error}")
 
 
 def list_sources(given: Any, name: str | None = None) -> list[Source]:

@@ -13,13 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import psutil
 
 from asp_explain.budget import Budget
 from asp_explain.errors import InputError, LimitError
 
-#: The share of the machine's memory that DuckDB may use. Past it, it spills to disk or refuses.
-MEMORY_SHARE = 0.6
 _POLL_SECONDS = 0.05
 
 
@@ -53,7 +50,6 @@ class Store:
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
                 "pandas_analyze_sample": 2**40,  # A type from a sample would round later values.
-                "memory_limit": f"{int(psutil.virtual_memory().total * MEMORY_SHARE)}B",
                 "temp_directory": str(self.folder),
             }
         )
@@ -127,8 +123,8 @@ class Store:
             yield
         except duckdb.OutOfMemoryException:
             raise LimitError(
-                f"{doing} takes more than the limit of {MEMORY_SHARE:.0%} of this machine's "
-                "memory. Narrow the question, or declare large tables exogenous."
+                f"{doing} takes more than DuckDB's limit, which is 80% of the memory. "
+                "Narrow the question, or declare large tables exogenous."
             ) from None
         except duckdb.Error as error:
             budget.check(doing)

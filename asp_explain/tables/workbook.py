@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -82,8 +83,6 @@ def _open_sheet(
 def _text(cell: object, decimal: str) -> str:
     if isinstance(cell, datetime) and cell.time() == time():
         return str(cell.date())
-    if isinstance(cell, float):
-        return f"{cell:.17e}".replace(
-            ".", decimal
-        )  # In this form it cannot pass for 1.234 thousand.
+    if isinstance(cell, float):  # With a fourth decimal, 1.234 cannot pass for thousands.
+        return re.sub(r"\.\d{3}$", r"\g<0>0", str(cell)).replace(".", decimal)
     return "" if cell is None else str(cell)

@@ -50,6 +50,11 @@ def test_a_frame_is_read_as_it_was_given():
     assert (found[0], found[-1]) == ((1, "a"), (1.6, "a"))
 
 
+def test_bins_and_periods_are_text():
+    frame = pd.DataFrame({"bin": pd.cut([1], [0, 2]), "month": pd.Period("2024-01")})
+    assert rows(Catalog({"t": frame}), "t") == [("(0, 2]", "2024-01")]
+
+
 def test_parquet_names_are_no_patterns_and_folders_no_columns(tmp_path):
     folder = tmp_path / "x=7"
     folder.mkdir()
@@ -75,6 +80,13 @@ def test_a_folder_is_read_only_as_far_as_needed(tmp_path):
     assert Catalog.reopen(json.loads(json.dumps(catalog.source))).names == catalog.names
     with pytest.raises(ax.InputError, match=r"c\.parquet: .*Parquet"):
         catalog.table("c")
+
+
+def test_a_broken_file_in_a_folder_is_named_and_left_out(tmp_path):
+    for name in ("t.csv", "Thumbs.db"):
+        (tmp_path / name).write_text("x\n1\n")
+    with pytest.warns(Notice, match=r"left out.*Thumbs\.db"):
+        assert Catalog(tmp_path).names == ["t"]
 
 
 def test_duckdb_files_with_schemas_and_views(tmp_path):
