@@ -136,22 +136,25 @@ class Circuit:
         free = tuple(name for index, name in enumerate(self.features) if index not in fixed)
         return type(self)(free, rewriting.conditioned(self._gates, fixed), self._files)
 
-    def count(self) -> int:
+    def count(self, **options: Unpack[Options]) -> int:
         """The number of entities that the circuit accepts."""
-        return counting.count(self._gates)
+        return counting.count(self._gates, Budget.start(**options))
 
     def count_by_distance(self, entity: Any, **options: Unpack[Options]) -> list[int]:
         """How many accepted entities differ from this one in 0, 1, … n features."""
         budget = Budget.start(**options)
         return counting.count_by_distance(self._gates, bits.entity(entity, self.features), budget)
 
-    def probability(self, chances: Any = 0.5, *, fractions: bool = False) -> float | Fraction:
+    def probability(
+        self, chances: Any = 0.5, *, fractions: bool = False, **options: Unpack[Options]
+    ) -> float | Fraction:
         """The probability of 1, where each feature is independently 1 with its chance.
 
         `chances` is one number, a list, or a mapping by feature in which the rest have 1/2.
         """
-        exact = bits.chances(chances, self.features)
-        return counting.probability(self._gates, exact if fractions else exact.astype(float))
+        budget = Budget.start(**options)
+        each = bits.chances(chances, self.features).astype(object if fractions else float)
+        return counting.probability(self._gates, each, budget)
 
 
 def _draft(features: Features | None, budget: Budget) -> Draft:
@@ -167,7 +170,7 @@ def _settled(draft: Draft, compile: bool) -> Gates:
     if compile:
         return compile_gates(wiring.gates, draft.budget)
     doubtful = doubtful_gates(wiring, draft.names, draft.budget)
-    if doubtful and not split_by_cases(wiring.gates, doubtful):
+    if doubtful and not split_by_cases(wiring.gates, doubtful, draft.budget):
         _require_determinism(wiring, doubtful, draft.budget)
     return rewriting.with_choices(wiring.gates, draft.budget)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from asp_explain.budget import Budget
 from asp_explain.circuits.gates import CHOICE, EITHER, Gates
-from asp_explain.circuits.gradient import block, gradient
+from asp_explain.circuits.gradient import block, expectation
 from asp_explain.errors import LimitError
 from asp_explain.kernels import Kernel
 from asp_explain.scores import Array
@@ -23,17 +23,17 @@ def evaluate(gates: Gates, bits: Array) -> Array:
     values = np.zeros(len(bits))
     for part in passes(gates, len(bits), exact=False):
         true = bits[part].T.astype(float)
-        values[part] = gradient(gates, true, 1 - true)[0]
+        values[part] = expectation(gates, true, 1 - true, Budget())
     return values.astype(gates.weights.dtype)
 
 
-def probability(gates: Gates, chances: Array) -> float | Fraction:
+def probability(gates: Gates, chances: Array, budget: Budget | None = None) -> float | Fraction:
     """The expected value where variable i is true with `chances[i]`, floats or fractions."""
-    [value] = gradient(gates, chances[:, None], 1 - chances[:, None])[0]
+    [value] = expectation(gates, chances[:, None], 1 - chances[:, None], budget or Budget())
     return Fraction(value) if chances.dtype == object else float(value)
 
 
-def count(gates: Gates) -> int:
+def count(gates: Gates, budget: Budget) -> int:
     """The number of models: 2^n times the probability at 1/2.
 
     Every number on the way is a multiple of 2^-degree. Floats hold those exactly up to degree 52,
@@ -41,7 +41,7 @@ def count(gates: Gates) -> int:
     """
     half = np.array([0.5 if degree(gates) <= 52 else decimal.Decimal("0.5")])
     with decimal.localcontext(decimal.Context(decimal.MAX_PREC, traps=[decimal.Inexact])):
-        [value] = gradient(gates, half, half)[0]
+        [value] = expectation(gates, half, half, budget)
         return int(decimal.Decimal(value) * 2**gates.variables)
 
 
@@ -57,9 +57,8 @@ def count_by_distance(gates: Gates, entity: Array, budget: Budget) -> list[int]:
     flips = np.arange(degree(gates) + 1).astype(object)
     values = np.zeros_like(flips)
     for part in passes(gates, len(flips), exact=True):
-        budget.check("counting models")
         true = np.where(entity[:, None], 1 - flips[part], flips[part])
-        values[part] = gradient(gates, true, 1 - true)[0]
+        values[part] = expectation(gates, true, 1 - true, budget)
     coefficients = _interpolated(values, budget)
     counts = np.zeros(gates.variables + 1, dtype=object)
     for power in range(len(counts)):

@@ -15,7 +15,8 @@ from asp_explain.circuits.quadrature import Rule
 from asp_explain.kernels import Kernel
 from asp_explain.scores import Array
 
-_CELLS = 2**20  # Nodes times points in one pass, where that leaves enough points to vectorise.
+_CELLS = 2**19  # Nodes times points in one pass, where that leaves enough points to vectorise.
+_EXACT_GATES = 1024  # Between two looks at the clock, in a pass on Python's numbers.
 _SMALLEST = 1e-305  # Long products are cut to 0 here: subnormal floats are slow.
 
 
@@ -36,9 +37,12 @@ class Evaluator:
         yes, no, slope, scratch = np.split(memory, gates.nodes * np.arange(1, 4))
         yes[: gates.variables], no[: gates.variables], slope[:] = true, false, 0
         weights = gates.weights.astype(true.dtype)
-        run = _passes.plain if exact else _passes.sized(3 * len(gates.inputs) * points)
-        wiring = gates.kinds, gates.starts, gates.inputs, gates.roots, weights
-        run(wiring, yes, no, slope, scratch, 0 if exact else _SMALLEST)
+        steps, smallest = 3 * len(gates.inputs) * points, 0 if exact else _SMALLEST
+        forward = _forward.plain if exact else _forward.sized(steps)
+        reverse = _reverse.plain if exact else _reverse.sized(steps)
+        wiring = gates.kinds, gates.starts, gates.inputs
+        forward(wiring, gates.variables, yes, no, smallest)
+        reverse((*wiring, gates.roots, weights), yes, no, slope, scratch, smallest)
         return weights @ yes[gates.roots], slope[: gates.variables]
 
 
@@ -49,6 +53,30 @@ def gradient(gates: Gates, true: Array, false: Array) -> tuple[Array, Array]:
     integers or fractions give exact results. Pass about `block(gates)` points at a time.
     """
     return Evaluator(gates)(true, false)
+
+
+def expectation(gates: Gates, true: Array, false: Array, budget: Budget) -> Array:
+    """f alone, from the arguments that `gradient` takes.
+
+    Exact numbers may be as long as there are variables, so each is dropped after its last use.
+    """
+    yes, no = np.empty((2, gates.nodes, true.shape[-1]), dtype=true.dtype)
+    yes[: gates.variables], no[: gates.variables] = true, false
+    if true.dtype != object:
+        forward = _forward.sized(3 * len(gates.inputs) * true.shape[-1])
+        forward((gates.kinds, gates.starts, gates.inputs), gates.variables, yes, no, _SMALLEST)
+    else:
+        uses = np.bincount(np.append(gates.inputs, gates.roots), minlength=gates.nodes)
+        for first in range(0, len(gates.kinds), _EXACT_GATES):
+            budget.check("evaluating the circuit")
+            kinds = gates.kinds[first : first + _EXACT_GATES]
+            starts = gates.starts[first : first + _EXACT_GATES + 1]
+            _forward.plain((kinds, starts, gates.inputs), gates.variables + first, yes, no, 0)
+            read = gates.inputs[starts[0] : starts[-1]]
+            np.subtract.at(uses, read, 1)
+            spent = read[uses[read] == 0]
+            yes[spent] = no[spent] = 0
+    return np.asarray(gates.weights.astype(true.dtype) @ yes[gates.roots])
 
 
 def block(gates: Gates) -> int:
@@ -78,18 +106,12 @@ def integrate(gates: Gates, rule: Rule, budget: Budget, ceiling: Gates | None = 
 
 
 @Kernel
-def _passes(
-    wiring: tuple[Array, Array, Array, Array, Array],
-    yes: Array,
-    no: Array,
-    slope: Array,
-    before: Array,
-    smallest: Any,
+def _forward(
+    wiring: tuple[Array, Array, Array], first_node: int, yes: Array, no: Array, smallest: Any
 ) -> None:
-    kinds, starts, inputs, roots, weights = wiring
-    variables, points = len(yes) - len(kinds), yes.shape[1]
+    (kinds, starts, inputs), points = wiring, yes.shape[1]
     for gate in range(len(kinds)):
-        kind, first, end, node = kinds[gate], starts[gate], starts[gate + 1], variables + gate
+        kind, first, end, node = kinds[gate], starts[gate], starts[gate + 1], first_node + gate
         if kind == CHOICE:
             test, then, other = inputs[first], inputs[first + 1], inputs[first + 2]
             for j in range(points):
@@ -121,6 +143,18 @@ def _passes(
             for j in range(points):  # A long sum drifts, and would never quite reach 1.
                 some[node, j] = 1 - every[node, j] if every[node, j] < 0.5 else some[node, j]
 
+
+@Kernel
+def _reverse(
+    wiring: tuple[Array, Array, Array, Array, Array],
+    yes: Array,
+    no: Array,
+    slope: Array,
+    before: Array,
+    smallest: Any,
+) -> None:
+    kinds, starts, inputs, roots, weights = wiring
+    variables, points = len(yes) - len(kinds), yes.shape[1]
     for k in range(len(roots)):
         for j in range(points):
             slope[roots[k], j] += weights[k]

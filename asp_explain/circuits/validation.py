@@ -67,7 +67,7 @@ def doubtful_gates(wiring: Wiring, features: Sequence[str], budget: Budget) -> l
     return doubtful
 
 
-def split_by_cases(gates: Gates, doubtful: list[int]) -> bool:
+def split_by_cases(gates: Gates, doubtful: list[int], budget: Budget) -> bool:
     """Whether each doubtful gate is like an SDD's: an OR of ANDs whose first inputs are cases.
 
     Exactly one case holds in every assignment if their probabilities, as polynomials, sum to 1.
@@ -85,7 +85,7 @@ def split_by_cases(gates: Gates, doubtful: list[int]) -> bool:
             weights.append(weight)
     point = np.array([rng.getrandbits(_BITS) for _ in range(gates.variables)], dtype=object)
     sums = replace(gates, roots=np.array(cases), weights=np.array(weights, dtype=object))
-    return probability(sums, point) == total
+    return probability(sums, point, budget) == total
 
 
 def _either(inputs: list[_Facts], low: int) -> tuple[_Facts, bool]:
