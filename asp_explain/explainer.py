@@ -17,7 +17,9 @@ from asp_explain.files import InputFile
 from asp_explain.ml.distributions import Distribution
 from asp_explain.ml.importers import files
 from asp_explain.ml.importers.boolean import open_boolean
-from asp_explain.ml.importers.opening import open_estimator, open_function
+from asp_explain.ml.importers.columns import Given
+from asp_explain.ml.importers.estimators import is_estimator, open_estimator
+from asp_explain.ml.importers.functions import open_function
 from asp_explain.ml.interventions.problem import Intervention
 from asp_explain.ml.interventions.responsibility import SCORES
 from asp_explain.ml.knowledge import Knowledge
@@ -66,7 +68,7 @@ class Explainer:
         if isinstance(source, Text):
             self._model: BlackBox = rule_model(source, self._data, constants, knowledge)
         else:
-            self._model = _imported(source, self._data, declared)
+            self._model = _imported(source, Given(self._data, declared))
         space = self._model.space
         rows = np.zeros((0, len(space))) if self._data is None else space.encode(self._data)
         self._distribution = Distribution.of(distribution, space, rows)
@@ -212,15 +214,15 @@ class Explainer:
         return boolean
 
 
-def _imported(source: Any, data: pd.DataFrame | None, declared: Mapping[Any, Any]) -> BlackBox:
+def _imported(source: Any, given: Given) -> BlackBox:
     if isinstance(source, Circuit):
-        return open_boolean(source._gates, source.features, data)
+        return open_boolean(source._gates, source.features, given.data)
     if isinstance(source, BinaryNetwork):
-        return open_boolean(source._layers, source.features, data)
-    if hasattr(source, "predict"):
-        return open_estimator(source, data, declared)
-    if callable(source):
-        return open_function(source, data, declared)
+        return open_boolean(source._layers, source.features, given.data)
+    if is_estimator(source):
+        return open_estimator(source, given)
+    if callable(function := getattr(source, "predict", source)):
+        return open_function(function, given)
     raise InputError(
         f"a {type(source).__name__} is no model. Give a fitted estimator, a model file, a "
         "Circuit, a BinaryNetwork, or a function from a data frame to labels."

@@ -25,12 +25,15 @@ class Feature:
     values: Array  # The distinct codes in the data, ascending, NaN last.
     counts: Array  # How often each occurs.
     blank: Any = np.nan  # How the data writes a missing category; encoders tell None from NaN.
+    dropped: bool = False  # The model never reads it, so an unknown category may pass as missing.
 
     @classmethod
     def of(cls, name: str, column: "pd.Series[Any]", known: Sequence[Any] | None = None) -> Self:
         """A column of data. `known` are its categories, if the model treats it as categorical."""
         nothing = np.zeros(0)
         dtype: Any
+        if column.dtype == object and (numbers := column.infer_objects()).dtype.kind in "iuf":
+            column = numbers
         if known is None and column.dtype.kind in "iuf":
             dtype = column.dtype if isinstance(column.dtype, np.dtype) else np.dtype(float)
             feature = cls(name, None, dtype, nothing, nothing)
@@ -53,7 +56,7 @@ class Feature:
     @cached_property
     def whole(self) -> bool:
         """Whether this is a numeric feature with only whole numbers in the data."""
-        return not self.categorical and not np.any(self.values % 1 > 0)
+        return not self.categorical and not np.any(np.floor(self.values) < self.values)
 
     def encode(self, values: Any) -> Array:
         """The codes of a sequence of the user's values."""
@@ -74,6 +77,8 @@ class Feature:
                 return self._codes[value if value in self._codes else _text(value)]
             return float(self.dtype.type(value) if self.dtype.kind == "f" else value)
         except KeyError:
+            if self.dropped:
+                return np.nan
             raise InputError(
                 f"`{self.name}` has no category `{value}` in the data or the model. "
                 + suggest(str(value), map(str, self.categories or ()))

@@ -1,5 +1,6 @@
 """LightGBM's boosters and estimators, read from their text form."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -39,7 +40,7 @@ def interface(booster: Any) -> Interface:
     )
 
 
-def read(model: Any, data: pd.DataFrame | None) -> Reading:
+def read(model: Any, data: Sequence[Any]) -> Reading:
     booster = getattr(model, "booster_", model)
     header, *blocks = _blocks(booster.model_to_string())
     if any(block.get("is_linear") == "1" for block in blocks):
@@ -65,9 +66,9 @@ def _blocks(text: str) -> list[Block]:
     return [dict(line.partition("=")[::2] for line in part.splitlines()) for part in parts]
 
 
-def _levels(lists: list[Any], coded: list[int], data: pd.DataFrame | None) -> dict[int, Any]:
+def _levels(lists: list[Any], coded: list[int], data: Sequence[Any]) -> dict[int, Any]:
     """LightGBM keeps the categories of pandas columns, but not which columns those were."""
-    dtypes = [] if data is None else list(enumerate(data.dtypes))
+    dtypes = list(enumerate(column.dtype for column in data))
     declared = [column for column, dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)]
     text = [column for column, dtype in dtypes if dtype.kind == "O"]
     for columns in ([], declared, coded, text, sorted({*coded, *text})):

@@ -66,7 +66,8 @@ def _with_subsets(trees: Trees, inner: Trees, nodes: Array, feed: Feed) -> Trees
     subset = np.full(len(trees.feature), -1)
     if not len(nodes):
         return replace(trees, subset=subset, subsets=np.zeros((0, 1), dtype=bool))
-    sizes = np.array([len(feature.categories or ()) for feature in feed.space.features])
+    features = feed.space.features
+    sizes = np.array([0 if one.dropped else len(one.categories or ()) for one in features])
     codes = np.minimum(np.arange(max(sizes.max(), 1))[:, None], sizes - 1)
     inputs = feed.inputs(np.where(sizes > 0, codes, typical(feed.space)))
     fields = inner.feature, inner.threshold, inner.subset, inner.missing_left

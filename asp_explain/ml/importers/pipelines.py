@@ -6,6 +6,7 @@ Only the wiring is read here. Values always pass through the real transformers.
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -82,10 +83,7 @@ class Wiring:
         if is_a(step, "sklearn", *_RISING):
             return [column.after(step, Change.RISING) for column in columns]
         function = step.func if is_a(step, "sklearn", "FunctionTransformer") else step
-        if (
-            function is None
-            or getattr(getattr(function, "func", None), "__name__", "") == "check_array"
-        ):
+        if function is None or _only_validates(function):
             return columns
         if is_a(step, "sklearn", *_COLUMNWISE) or isinstance(function, np.ufunc):
             return [column.after(step, Change.ANY) for column in columns]
@@ -108,6 +106,11 @@ class Wiring:
             self.note(column, categories.tolist())
             outputs += [column.after(step, Change.ANY)] * count
         return outputs
+
+
+def _only_validates(function: Any) -> bool:
+    """Histogram boosting passes its numeric columns through `check_array`."""
+    return isinstance(function, partial) and getattr(function.func, "__name__", "") == "check_array"
 
 
 def _imputed(step: Any, columns: list[Column]) -> list[Column]:

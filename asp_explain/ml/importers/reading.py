@@ -44,7 +44,8 @@ class Reading:
     coded: Mapping[int, Sequence[int]] = field(default_factory=dict)  # Categories as numbers.
     levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)  # Of pandas categoricals.
     steps: Sequence[Any] = ()  # Transformers inside the estimator.
-    sparse_is_absent: bool = False
+    sparse_is_absent: bool = False  # A sparse matrix's zeros count as missing.
+    prefers_arrays: bool = False  # It takes an array of numbers much faster than a frame.
 
 
 def is_a(model: Any, library: str, *names: str) -> bool:

@@ -1,6 +1,7 @@
 """XGBoost's boosters and estimators, read from their saved form."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -57,7 +58,7 @@ def _softmax(margin: Any, table: Any) -> Any:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def read(model: Any, data: pd.DataFrame | None) -> Reading:
+def read(model: Any, data: Sequence[Any]) -> Reading:
     """An estimator stops at its best iteration when it predicts; a bare booster does not."""
     wrapped = hasattr(model, "get_booster")
     booster = model.get_booster() if wrapped else model
@@ -82,6 +83,7 @@ def read(model: Any, data: pd.DataFrame | None) -> Reading:
         coded={column: () for column, kind in kinds if kind == "c" and column not in levels},
         levels=levels,
         sparse_is_absent=True,
+        prefers_arrays=True,
     )
 
 
@@ -131,14 +133,14 @@ def _base(booster: Any, trees: Trees, rounds: int) -> Array:
     return np.asarray(np.ravel(margin) - trees.scores(blank)[0])
 
 
-def _levels(learner: Any, data: pd.DataFrame | None) -> dict[int, list[Any]]:
+def _levels(learner: Any, data: Sequence[Any]) -> dict[int, list[Any]]:
     """The categories of each pandas column. Before version 3.1, only the data knows them."""
     stored = _ensemble(learner).get("cats", {}).get("enc")
     levels = {}
     for column, kind in enumerate(learner.get("feature_types", ())):
         if kind != "c":
             continue
-        given = None if data is None else data.iloc[:, column]
+        given = data[column] if data else None
         if stored and len(stored[column]["values"]):
             levels[column] = _stored_levels(stored[column], given)
         elif given is not None and isinstance(given.dtype, pd.CategoricalDtype):

@@ -11,6 +11,7 @@ from asp_explain.budget import Budget
 from asp_explain.errors import InputError
 from asp_explain.ml.distributions import Distribution, Marginal, as_fractions
 from asp_explain.ml.knowledge import Knowledge
+from asp_explain.ml.knowledge.classifier import RuleModel
 from asp_explain.ml.models import BlackBox
 from asp_explain.ml.shap.weights import Weights
 from asp_explain.scores import Array, Scores
@@ -37,14 +38,16 @@ class Game:
         """What the real model gives, as floats."""
         parts = [np.zeros(0)]
         for part in paced(entities, _ASKED_AT_ONCE, budget):
-            parts.append(self._outputs(part))
+            parts.append(self._outputs(part, budget))
         outputs = np.concatenate(parts)
         if not np.isfinite(outputs).all():
             entity = self.model.space.decode(entities[np.isfinite(outputs).argmin()])
             raise InputError(f"the model gives no finite number for {entity}. Mend it or the data.")
         return outputs
 
-    def _outputs(self, entities: Array) -> Array:
+    def _outputs(self, entities: Array, budget: Budget) -> Array:
+        if isinstance(self.model, RuleModel):
+            return np.asarray(self.model.labels(entities, budget) == self.target, dtype=float)
         if self.output == "label":
             return np.asarray(self.model.predict(entities) == self.target, dtype=float)
         function = self.model.scores if self.output == "raw" else self.model.probabilities

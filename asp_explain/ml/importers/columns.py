@@ -1,0 +1,51 @@
+"""The column of data behind each of a model's features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from asp_explain.errors import InputError
+from asp_explain.ml.space import is_named, locate, numbered, select
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """What the user gave: data, and a distribution's values, which stand in if there is none."""
+
+    data: pd.DataFrame | None
+    declared: Mapping[Any, Any]
+
+    @property
+    def labels(self) -> list[Any]:
+        """What the user calls the features."""
+        if self.data is not None:
+            return (
+                self.data.columns.tolist() if is_named(self.data) else numbered(self.data.shape[1])
+            )
+        return list(self.declared)
+
+    def names(self, known: Sequence[str] | None, width: int | None) -> list[str]:
+        """The names that the model knows; failing those, the user's."""
+        given = list(map(str, self.labels))
+        if known and list(known) != [f"Column_{index}" for index in range(len(known))]:
+            spaced = {name.replace(" ", "_"): name for name in given}  # As LightGBM stores them.
+            return [name if name in given else spaced.get(name, name) for name in known]
+        if self.data is None and width:
+            return numbered(width)
+        if not given:
+            raise InputError("the model does not say what its features are. Pass some `data`.")
+        if width not in (None, len(given)):
+            raise InputError(
+                f"the data has {len(given)} columns, but the model was fitted on {width} without "
+                "names. Give just those columns, in the same order."
+            )
+        return given
+
+    def columns(self, names: list[str]) -> list["pd.Series[Any]"]:
+        if self.data is not None:
+            return [self.data.iloc[:, at] for at in select(self.data, names, "the data")]
+        tables = [table if isinstance(table, Mapping) else {} for table in self.declared.values()]
+        found = ({} if at is None else tables[at] for at in locate(names, list(self.declared)))
+        return [pd.Series(list(table), dtype=None if table else float) for table in found]
