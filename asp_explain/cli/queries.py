@@ -93,3 +93,24 @@ def why(
         **common.options,
     )
     return result.by(scoring.by) if scoring.by else result
+
+
+@command
+def why_not(
+    data: Data,
+    sql: Annotated[str, Option(metavar="QUERY", help="A SELECT, or a .sql file.")],
+    answer: Answer = None,
+    exogenous: Exogenous = None,
+    *,
+    reading: Reading,
+    common: Common,
+) -> "Result":
+    """Why an answer is missing; with none named, what each join and filter drops."""
+    from asp_explain.database import Database
+
+    return Database(data, **reading.options).why_not(
+        sql,
+        pairs(answer, "--answer") or None,
+        exogenous=exogenous_rows(exogenous),
+        **common.options,
+    )

@@ -22,7 +22,7 @@ class Replay:
     exogenous: Exogenous
 
     def __call__(self, deleted: Collection[Name] | None) -> list[tuple[Key, Any]]:
-        """Each row's key and aggregate, without these rows or cells; None deletes all that may go."""
+        """Each row's key and aggregate, without these rows or cells; None: all that may go."""
         with self.catalog.scratch() as scratch:
 
             def among(positions: Iterable[int]) -> str:

@@ -73,6 +73,10 @@ def explain(
     answers: Answers, question: Question, engine: str, restrict: Restrict | None, budget: Budget
 ) -> Explanation:
     require_choice("engine", engine, ("auto", "clingo"))
+    if (answers.formula.kinds >= NOT).any():  # Tracing made nodes for rows that are no answers too.
+        formula, roots = answers.formula.part(np.append(answers.presence, answers.games))
+        presence, games = np.split(roots, 2)
+        answers = replace(answers, formula=formula, presence=presence, games=games)
     causes = Causes(answers.formula, answers.presence, engine == "clingo", restrict)
     supporting = _evaluate(answers)
     needed = _samples_needed(question.accuracy, causes) if question.accuracy else None

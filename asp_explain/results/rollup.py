@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class RollUp(Result):
-    """The interval of a sum of estimates is the sum of their intervals, which errs on the wide side."""
+    """The intervals of estimates are added too, which errs on the wide side."""
 
     kind = "rollup"
 
@@ -46,8 +46,8 @@ class RollUp(Result):
         self._table = stored.table.name
         own = tally[(tally.rows >= stored.offset) & (tally.rows < stored.offset + stored.size)]
         if len(tally.rows) and not len(own.rows):
-            message = f"no row of `{self._table}` has a score. Name a table that the query reads and that is not exogenous."
-            raise InputError(message, "by")
+            remedy = "Name a table that the query reads and that is not exogenous."
+            raise InputError(f"no row of `{self._table}` has a score. {remedy}", "by")
         values, codes = _values(call.subject, stored, self._column)
         keys, lines = np.unique(
             own.answers * len(values) + codes[own.rows - stored.offset], return_inverse=True
@@ -113,7 +113,8 @@ class RollUp(Result):
         share = number(self._scores.value[first:end].sum())
         sentence = (
             f"{self._why._shown.subject(answer)}: the rows of {self._table} account for "
-            f"{'about ' if self._scores[first:end].weakest else ''}{share}, in {counted(end - first, 'value')} of {self._column}."
+            f"{'about ' if self._scores[first:end].weakest else ''}{share}, "
+            f"in {counted(end - first, 'value')} of {self._column}."
         )
         chart = Ranking(f"{SHAPLEY} by {self._column}", labels, self._scores[lines])
         return Section(

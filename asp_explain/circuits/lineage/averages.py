@@ -17,6 +17,8 @@ from asp_explain.scores import Array
 def score_average(formula: Formula, root: int, question: Question) -> dict[str, Array] | None:
     """The scores by leaf, or None if the root is no such average."""
     guards = []
+    if formula.kinds[root] == SUM and formula.weights_of(root).tolist() == [1]:
+        [root] = formula.inputs_of(root)
     while formula.kinds[root] == TIMES:
         guard, root = formula.inputs_of(root)
         guards.append(guard)

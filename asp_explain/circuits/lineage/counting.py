@@ -185,9 +185,11 @@ def _count_alone(
     game = formula, _ = formula.cone(unit[0])
     budget, rows = budget.share(unit[1]), formula.rows[formula.leaves]
     attempt = budget.share(0.5)
+    # Where elimination failed, a diagram succeeds soon or not at all.
+    patience = effort // 8 if Extent.of(formula).listable(game[1]) else effort
     with suppress(OutOfTime):
         attempt.check("counting")
-        if (values := _score_exactly(game, question, effort, attempt)) is not None:
+        if (values := _score_exactly(game, question, patience, attempt)) is not None:
             return Tally.of(rows, _exact(values, question))
     if SEMIVALUE in question.scores:
         budget.check("computing the semivalue")

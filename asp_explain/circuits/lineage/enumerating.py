@@ -1,7 +1,5 @@
 """Exact scores of any formula over a few rows, from its value on every subset."""
 
-from fractions import Fraction
-
 import numpy as np
 
 from asp_explain.budget import Budget
@@ -46,4 +44,4 @@ def score_table(name: str, table: Array, rows: Array, question: Question) -> Arr
         for chance in np.delete(chances, row):
             gains = gains[::2] * (1 - chance) + gains[1::2] * chance
         scores.append(gains[0])
-    return np.array(list(map(Fraction, scores)) if exact else scores, dtype=table.dtype)
+    return np.array(scores, dtype=table.dtype)

@@ -74,19 +74,30 @@ class Formula:
             frontier = frontier[~seen[frontier]]
         return np.sort(np.concatenate(found))
 
-    def cone(self, root: int) -> tuple[Self, int]:
-        """The part that one root depends on, and the root's number in it."""
-        nodes = self.below([FALSE, TRUE, root])
+    def part(self, roots: Array) -> tuple[Self, Array]:
+        """What some roots depend on, and their numbers in it."""
+        nodes = self.below(np.append([FALSE, TRUE], roots))
         starts, edges = gather(self.starts, nodes)
         inputs = np.searchsorted(nodes, self.inputs[edges])
         part = type(self)(self.kinds[nodes], starts, inputs, self.weights[edges], self.rows[nodes])
-        return part, int(np.searchsorted(nodes, root))
+        return part, np.searchsorted(nodes, roots)
+
+    def cone(self, root: int) -> tuple[Self, int]:
+        part, [place] = self.part(np.array([root]))
+        return part, int(place)
 
 
 def as_fractions(numbers: Array) -> Array:
-    """Each float as the decimal that it prints as: 0.1 is 1/10."""
-    exact = [int(x) if x.is_integer() else Fraction(repr(x)) for x in numbers.tolist()]
-    return np.array(exact, dtype=object)
+    """Each float as the number that was meant: 0.1 is 1/10, and 0.3333333333333333 is 1/3."""
+
+    def meant(number: float) -> Fraction:
+        printed = Fraction(repr(number))
+        simple = printed if printed.denominator < 10**12 else printed.limit_denominator(10**5)
+        return simple if float(simple) == number else printed
+
+    return np.array(
+        [int(x) if x.is_integer() else meant(x) for x in numbers.tolist()], dtype=object
+    )
 
 
 class FormulaBuilder:

@@ -40,7 +40,7 @@ class Forest:
         return found[: len(self.factored.rows)]
 
     def climb(self, leaf: int) -> tuple[int, list[int]]:
-        """The root of a leaf's tree, and the nodes that must be false for it to hang on the leaf."""
+        """The root of a leaf's tree, and the nodes that must fail for it to hang on the leaf."""
         node, rivals = leaf, []
         while (parent := int(self._parents[node])) >= 0:
             kind, inputs = self._gate(parent)

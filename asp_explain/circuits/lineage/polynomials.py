@@ -8,7 +8,6 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import accumulate
 
 import numpy as np
 
@@ -88,11 +87,8 @@ def threshold(formula: Formula, node: int) -> Threshold:
     """An ABOVE node, with any division by a count multiplied out."""
     (a, b), (c, d) = (_ratio(formula, side) for side in formula.inputs_of(node))
     difference = _product(formula, a, d) + _scaled(_product(formula, c, b), -1)
-    varying = [block for block in difference if not block.constant]
     terms = monomials(difference)
     bound = -terms.pop(frozenset(), Fraction(0))
-    if len(varying) == 1 and varying[0].ladder and not varying[0].guards:
-        return _rungs(terms, bound)
     unit = math.lcm(*(weight.denominator for weight in terms.values()))
     divisor = math.gcd(*(int(weight * unit) for weight in terms.values())) or 1
     whole = {term: int(weight * unit) // divisor for term, weight in terms.items() if weight}
@@ -106,14 +102,6 @@ def monomials(blocks: Polynomial) -> dict[Monomial, Fraction]:
             if node != FALSE and FALSE not in block.guards:
                 terms[(block.guards | {node}) - {TRUE}] += weight
     return dict(terms)
-
-
-def _rungs(terms: dict[Monomial, Fraction], bound: Fraction) -> Threshold:
-    """Of nested terms, only those at which the comparison changes matter."""
-    rungs = list(reversed(terms))
-    holds = [level > bound for level in accumulate(map(terms.__getitem__, rungs), initial=0)]
-    changes = {rung: holds[k + 1] - holds[k] for k, rung in enumerate(rungs)}
-    return Threshold({rung: change for rung, change in changes.items() if change}, 1 - holds[0])
 
 
 def _ratio(formula: Formula, node: int) -> tuple[Polynomial, Polynomial]:

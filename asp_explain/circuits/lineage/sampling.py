@@ -23,6 +23,7 @@ def sample_witnesses(
     name: str, witnesses: Witnesses, question: Question, effort: int, budget: Budget
 ) -> tuple[Scores, bool]:
     """How often each row of one monotone formula is pivotal, and whether time cut that short."""
+    witnesses = Witnesses.of(sorted({tuple(sorted(set(one))) for one in witnesses.lists()}))
     rows, members = np.unique(witnesses.rows, return_inverse=True)
     sizes = np.diff(witnesses.starts)
     wanted = budget.samples or int(np.clip(5000 * effort // len(members), 2000, WITNESS_SAMPLES))
@@ -36,6 +37,7 @@ def sample_witnesses(
     holders = owners_of(witnesses.starts)[np.argsort(members, kind="stable")]
     by_row = starts_of(np.bincount(members)), holders
     chances = question.chances(name, rows)
+    common = np.diff(by_row[0]) == len(sizes)
     random, hits, drawn = np.random.default_rng(budget.seed), np.zeros(len(rows)), 0
     while drawn < wanted and not budget.expired:
         count = min(wanted - drawn, max(1, 2**25 // len(members)))
@@ -43,7 +45,7 @@ def sample_witnesses(
             _shuffle.sized(wanted * len(members))(by_row, sizes, count, random, hits)
         else:
             run = _toss.sized(wanted * len(members))
-            run((witnesses.starts, members), chances, count, random, hits)
+            run((witnesses.starts, members, np.flatnonzero(common)), chances, count, random, hits)
         drawn += count
     scores = Scores.from_hits(hits, drawn) if drawn else Scores.unknown(len(rows), 0, 1)
     return scores, drawn < wanted
@@ -76,31 +78,41 @@ def _shuffle(
 
 @Kernel
 def _toss(
-    witnesses: tuple[Array, Array],
+    witnesses: tuple[Array, Array, Array],
     chances: Array,
     samples: int,
     random: np.random.Generator,
     hits: Array,
 ) -> None:
-    """Toss for each row. Pivotal are the rows in all complete witnesses or, if there is none,
-    those that some witness alone lacks."""
-    starts, members = witnesses
-    for _ in range(samples):
-        present = random.random(len(hits)) < chances
-        in_complete, lacking, complete = np.zeros(len(hits)), np.zeros(len(hits)), 0
+    """Toss for each row when it is first read. Pivotal are the rows in all complete witnesses
+    or, if there is none, those that some witness alone lacks."""
+    starts, members, common = witnesses
+    tossed, credited = np.full(len(hits), -1), np.full(len(hits), -1)
+    present = np.zeros(len(hits), dtype=np.bool_)
+    for sample in range(samples):
+        # The rows that are in every witness count as present until the end.
+        missing = [row for row in common if random.random() >= chances[row]]
+        tossed[common], present[common] = sample, True
+        pivotal, complete = missing[:0], False
         for witness in range(len(starts) - 1):
             rows, absent, last = members[starts[witness] : starts[witness + 1]], 0, 0
             for row in rows:
+                if tossed[row] != sample:
+                    tossed[row], present[row] = sample, random.random() < chances[row]
                 if not present[row]:
                     absent, last = absent + 1, row
-            if absent == 1:
-                lacking[last] = 1
-            elif absent == 0:
-                complete += 1
-                for row in rows:
-                    in_complete[row] += 1
-        for row in range(len(hits)):
-            hits[row] += in_complete[row] == complete if complete else lacking[row]
+            if absent == 0:
+                pivotal = [row for row in rows if not complete or row in pivotal]
+                complete = True
+                if len(pivotal) == len(common):
+                    break
+            elif absent == 1 and not complete:
+                pivotal.append(last)
+        if missing:
+            pivotal = missing if complete and len(missing) == 1 else missing[:0]
+        for row in pivotal:
+            hits[row] += credited[row] != sample
+            credited[row] = sample
 
 
 def sample_formula(

@@ -52,9 +52,9 @@ def score(
 
 
 def finished(values: Array, question: Question) -> Array:
-    """In the number type that was asked for."""
+    """In the number type that was asked for. A float is never passed off as a fraction."""
     if question.fractions:
-        return np.array([Fraction(value) for value in values], dtype=object)
+        return np.array([Fraction(value, 1) for value in values], dtype=object)
     return values.astype(float, copy=False)
 
 

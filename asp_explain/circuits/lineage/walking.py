@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -77,9 +78,9 @@ class Walker:
         """Add or remove each leaf in turn; the root's value after each step."""
         trace = np.zeros(len(toggles), dtype=self._state.dtype)
         run = _walk.plain if self._exact else _walk.sized(10 * (self._size + 4 * len(toggles)))
-        tie = 0 if self._exact else _TIE
+        numbers = (Fraction(1), 0) if self._exact else (1.0, _TIE)
         with np.errstate(all="ignore"):
-            self.work += run(self._nodes, self._readers, self._state, toggles, root, trace, tie)
+            self.work += run(self._nodes, self._readers, self._state, toggles, root, trace, numbers)
         return trace
 
 
@@ -112,12 +113,13 @@ def _walk(
     toggles: Array,
     root: int,
     trace: Array,
-    tie: Any,
+    numbers: tuple[Any, Any],
 ) -> int:
     """A toggle of -1 computes every node anew. `total` is the weighted sum of a node's inputs."""
     kinds, starts, inputs, recursive, units = nodes
     fans, readers, weights = edges
     value, total = state[0], state[1]
+    one, tie = numbers
     queued, work = np.zeros(len(kinds), dtype=np.bool_), 0
     for step in range(len(toggles)):
         queue, anew = [toggles[step]], toggles[step] < 0
@@ -143,7 +145,7 @@ def _walk(
                 elif kind == TIMES:
                     new = a * b
                 elif kind == DIVIDE:
-                    new = a / b if b != 0 else 0
+                    new = one * a / b if b != 0 else 0
                 elif kind == FLOOR:
                     new = a // 1
                 elif kind == POWER:

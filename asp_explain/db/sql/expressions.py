@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from asp_explain.db.sql.context import Context, Relation
 from asp_explain.db.sql.parsing import function_name
-from asp_explain.db.sql.plan import Call, Filter, Plan, Subquery, column, names_in
+from asp_explain.db.sql.plan import Call, Filter, Plan, Subquery, column, names_in, written_as
 from asp_explain.db.sql.scope import Scope
 from asp_explain.errors import InputError
 
@@ -27,7 +27,14 @@ class Binder:
         """A bound copy. The original keeps its form, with each column spelt as its table has it."""
         copy = node.copy()
         originals = dict(zip(map(id, copy.walk()), node.walk(), strict=True))
-        return copy.transform(lambda one: self._bound(originals[id(one)]) or one, copy=False)
+
+        def replaced(one: exp.Expr) -> exp.Expr:
+            if (bound := self._bound(originals[id(one)])) is None:
+                return one
+            written_as(bound.unnest(), one.sql("duckdb", comments=False))
+            return bound
+
+        return copy.transform(replaced, copy=False)
 
     def _bound(self, node: exp.Expr) -> exp.Expr | None:
         if isinstance(node, exp.Column):

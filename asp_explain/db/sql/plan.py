@@ -110,6 +110,19 @@ def column(name: str) -> exp.Expr:
     return exp.Column(this=exp.Identifier(this=name, quoted=False))
 
 
+def written_as(bound: exp.Expr, text: str) -> exp.Expr:
+    """Note the user's own words for an expression."""
+    bound.meta["written"] = text
+    return bound
+
+
+def written(bound: exp.Expr) -> str:
+    own = bound.transform(
+        lambda one: exp.Var(this=text) if (text := one.meta.get("written")) else one
+    )
+    return own.sql("duckdb", comments=False)
+
+
 def names_in(*expressions: exp.Expr) -> list[str]:
     found = (one.name for expression in expressions for one in expression.find_all(exp.Column))
     return list(dict.fromkeys(found))

@@ -15,6 +15,8 @@ from asp_explain.db.sql.plan import (
     Project,
     column,
     names_in,
+    written,
+    written_as,
 )
 from asp_explain.db.sql.scope import Scope
 from asp_explain.db.sql.sources import bind_from
@@ -145,7 +147,12 @@ def _grouped(
         for key in keys
     }
     rewritten = [
-        (shown, value.transform(lambda one: column(names[one]) if one in names else one))
+        (
+            shown,
+            value.transform(
+                lambda one: written_as(column(names[one]), written(one)) if one in names else one
+            ),
+        )
         for shown, value in outputs
     ]
     return Aggregate(plan, {name: key for key, name in names.items()}, calls), rewritten

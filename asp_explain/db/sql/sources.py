@@ -7,7 +7,17 @@ from sqlglot import exp
 from asp_explain.db.sql.context import Context, Relation
 from asp_explain.db.sql.expressions import Binder
 from asp_explain.db.sql.parsing import function_name, parse_query
-from asp_explain.db.sql.plan import Filter, Join, Listed, Plan, Scan, Subquery, column, names_in
+from asp_explain.db.sql.plan import (
+    Filter,
+    Join,
+    Listed,
+    Plan,
+    Scan,
+    Subquery,
+    column,
+    names_in,
+    written_as,
+)
 from asp_explain.db.sql.scope import Entry, Scope
 from asp_explain.errors import InputError
 from asp_explain.text import Text
@@ -119,7 +129,7 @@ def _join(context: Context, join: exp.Join, left: Source, right: Source, around:
         context.found.subqueries[name] = Subquery(Filter(right[0], condition))
         context.found.spellings[name] = join
         test = exp.not_(column(name)) if join.kind == "ANTI" else column(name)
-        return Filter(left[0], test), left[1]
+        return Filter(left[0], written_as(test, join.sql("duckdb"))), left[1]
     if join.side == "RIGHT":
         return Join(right[0], left[0], "left", condition), entries
     if join.side:
@@ -146,7 +156,7 @@ def _using(
         if written is not join:
             written.replace(exp.to_identifier(one.name, quoted=True))
         context.found.used.update(names_in(one.value, other.value))
-        tests.append(one.value.eq(other.value))
+        tests.append(written_as(one.value.eq(other.value), f"USING ({one.name})"))
         either = exp.Coalesce(this=one.value.copy(), expressions=[other.value.copy()])
         value = {"RIGHT": other.value, "FULL": either}.get(join.side, one.value)
         entries[entries.index(other)] = replace(other, merged=True)

@@ -57,8 +57,8 @@ class Members:
             value = "1"
         elif call.function == "count" or not is_numeric(sql_type):
             if call.function in ("sum", "avg"):
-                message = f"{call.function} of {sql_type} cannot be explained. Convert it, as with epoch()."
-                raise UnsupportedError(message, call.place)
+                what = f"{call.function} of {sql_type} cannot be explained."
+                raise UnsupportedError(f"{what} Convert it, as with epoch().", call.place)
             value = rank_of(name)
         select = f"SELECT CASE WHEN {name} IS NOT NULL THEN {value} END FROM {self.rows.table}"
         [values] = self.space.fetch(select + (" ORDER BY rowid" if "OVER" in value else ""))

@@ -72,7 +72,7 @@ def fixpoint(
     heads: dict[str, Listing],
     derive: Callable[[dict[str, Frame]], dict[str, Frame]],
 ) -> dict[str, Frame]:
-    """Give every possible tuple of some relations the OR of its derivations, which may be cyclic."""
+    """Give each possible tuple of some relations the OR of its derivations, cycles and all."""
     reserved = {name: space.builder.reserve(len(rows)) for name, rows in heads.items()}
     frames = {name: space.gated(rows, reserved[name]) for name, rows in heads.items()}
     for name, derived in derive(frames).items():
@@ -82,9 +82,7 @@ def fixpoint(
             theirs.values()
         )
         same = (f"{own} IS NOT DISTINCT FROM {new}" for own, new in theirs.items())
-        found = space.listing(
-            rows.bare.times(renamed.computing({})).where(*same).keeping([rows.number])
-        )
+        found = space.listing(rows.bare.times(renamed).where(*same).keeping([rows.number]))
         [lines] = space.values(found, [rows.number])
         space.builder.define(reserved[name], Groups(lines, len(rows)), found.gates)
     return frames

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from asp_explain.budget import Budget
-from asp_explain.circuits.lineage.formula import TRUE, FormulaBuilder, Groups
+from asp_explain.circuits.lineage.formula import FALSE, TRUE, FormulaBuilder, Groups
 from asp_explain.circuits.lineage.segments import distinct
 from asp_explain.db.catalog import ROW, Catalog, Stored
 from asp_explain.db.exogenous import Exogenous
@@ -132,8 +132,8 @@ class Workspace:
         gate, arrays, rows = self.name(), self.scratch(), listing.bare
         self.catalog.register(arrays, {gate: gates, **columns})
         old = [name for name in rows.columns if name not in (*columns, listing.number)]
-        items = [*old, f"rowid AS {listing.number}"]
-        source = f"(SELECT * FROM (SELECT {', '.join(items)} FROM {listing.table}) POSITIONAL JOIN {arrays} WHERE {gate} != 0)"
+        numbered = f"SELECT {', '.join([*old, 'rowid'])} AS {listing.number} FROM {listing.table}"
+        source = f"(FROM ({numbered}) POSITIONAL JOIN {arrays} WHERE {gate} != {FALSE})"
         return Frame((source,), (*old, listing.number, *columns), (gate,), (), rows.symbolic)
 
     def repeated(self, listing: Listing, lines: Array, gates: Array, **columns: Array) -> Frame:
@@ -141,7 +141,7 @@ class Workspace:
         line, gate, arrays = self.name(), self.name(), self.scratch()
         self.catalog.register(arrays, {line: lines, gate: gates, **columns})
         added = Frame(
-            (arrays,), tuple(columns), (gate,), (f"{line} = {listing.number}", f"{gate} != 0")
+            (arrays,), tuple(columns), (gate,), (f"{line} = {listing.number}", f"{gate} != {FALSE}")
         )
         return listing.bare.times(added)
 

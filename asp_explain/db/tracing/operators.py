@@ -41,13 +41,15 @@ class Tracer:
         return self.domain.frame.columns if self.domain is not None else ()
 
     def run(self, plan: Plan) -> Frame:
+        if self.domain is not None and not free_names(plan, self.query.found.subqueries):
+            return self._in_domain(replace(self, domain=None).run(plan))
         match plan:
             case plans.Scan():
-                return self._in_domain(self._scan(plan))
+                return self._scan(plan)
             case plans.Listed():
                 return self._listed(plan)
             case plans.Feedback():
-                return self._in_domain(self.feedback[plan])
+                return self.feedback[plan]
             case plans.Filter():
                 return self.filter(self.run(plan.input), plan.condition)
             case plans.Project():
@@ -308,8 +310,6 @@ class Tracer:
                 "a recursion that reads an outer query cannot be explained. Move it to the top.",
                 self.query.parsed.text.name,
             )
-        if self.domain is not None:
-            return self._in_domain(replace(self, domain=None).run(plan))
 
         def step(frame: Frame) -> Frame:
             names = dict(zip(plan.feedback.columns, union.columns, strict=True))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from asp_explain.circuits.lineage.formula import TRUE
 from asp_explain.db.datalog.evaluation import ROUND_LIMIT, ROW_LIMIT
 from asp_explain.db.tracing.combining import fixpoint, union_all
 from asp_explain.db.tracing.frames import Frame, Workspace
@@ -25,7 +26,8 @@ def recurse(space: Workspace, start: Frame, step: Callable[[Frame], Frame], as_s
     news, total = start, 0
     for _ in range(ROUND_LIMIT):
         if as_sets:
-            select = f"SELECT *, 1 FROM ({news.select(start.columns)} EXCEPT SELECT {columns} FROM {found})"
+            unseen = f"{news.select(start.columns)} EXCEPT SELECT {columns} FROM {found}"
+            select = f"SELECT *, {TRUE} FROM ({unseen})"
         else:
             rows = space.listing(news).frame
             select = rows.select(start.columns + rows.gates)

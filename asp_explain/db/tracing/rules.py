@@ -78,7 +78,7 @@ class _Rules:
 
         gates = {space.name(): f"{one.alias}.{_GATE}" for one in join.positive}
         refuters = {
-            space.name(): f"(SELECT list({one.alias}.{_GATE}) FROM {one.sql(relation_of)} WHERE {one.match})"
+            space.name(): f"(SELECT list({_GATE}) FROM {one.sql(relation_of)} WHERE {one.match})"
             for one in join.negated
         }
         extra = [f"{sql} AS {name}" for name, sql in (gates | refuters).items()]

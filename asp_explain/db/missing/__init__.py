@@ -1,0 +1,1 @@
+"""Why an answer is missing, and what each join and filter drops."""

@@ -1,0 +1,173 @@
+"""Follow rows through a query with every join made outer and every filter made a flag."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from sqlglot import exp
+
+from asp_explain.budget import Budget
+from asp_explain.db.catalog import ROW, Catalog, Stored
+from asp_explain.db.missing.blocks import Block, Source, Step, Test
+from asp_explain.db.missing.rendering import Renderer
+from asp_explain.db.sql import plan as plans
+from asp_explain.db.sql.binding import BoundQuery
+from asp_explain.scores import Array
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A `join` or `filter` and the rows that it stops; or a `value` that no row has."""
+
+    kind: str
+    condition: str
+    table: str
+    rows: Array  # Positions in the table.
+    reached: int = 0  # How many of the table's rows came this far.
+    stored: Stored | None = None  # None for the rows of a subquery.
+
+
+Reason = list[Stop]
+
+
+@dataclass(frozen=True)
+class _Check:
+    kind: str
+    text: str
+    source: Source  # Whose rows it stops.
+    fails: str
+
+
+@dataclass(frozen=True)
+class Follower:
+    catalog: Catalog
+    query: BoundQuery
+    scratch: Callable[[], str]
+    budget: Budget
+
+    def drops(self, plan: plans.Plan) -> Iterator[Stop]:
+        """What each join and filter drops, whatever the others do."""
+        block = self._block(plan)
+        for source in block.sources:
+            for inner in _inside(source):
+                yield from self.drops(inner)
+        first = block.sources[0]
+        table, checks = self._follow(block, first, [])
+        for number, check in enumerate(checks):
+            yield self._stop(table, check, f"fails{number}")
+        for step in block.steps(first):
+            if step.on and (stored := self._stored(step.source)):
+                met = self._markers(table, step.source, "true")
+                if len(alone := np.delete(np.arange(stored.size), met)):
+                    yield Stop("join", _words(step), stored.table.name, alone, stored.size, stored)
+
+    def reasons(self, plan: plans.Plan, wanted: list[exp.Expr]) -> list[Reason]:
+        """The minimal sets of joins and filters that stand between some rows and the answer."""
+        block = self._block(plan)
+        demands = list(map(block.test, wanted))
+        required = [source for source in block.sources if source.optional_on is None]
+        first = next(
+            (one for one in required if any(t.reads == {one} for t in demands)), required[0]
+        )
+        table, checks = self._follow(block, first, demands)
+        flags = [f"fails{number}" for number in range(len(checks))]
+        patterns = self._run(f"SELECT DISTINCT {', '.join([*flags, 'false'])} FROM {table}")
+        if not patterns:
+            own = [one for one, test in zip(wanted, demands, strict=True) if test.reads <= {first}]
+            deeper = [why for inner in _inside(first) for why in self.reasons(inner, own)]
+            words = " AND ".join(test.text for test in demands) or "any values"
+            return deeper or [[Stop("value", words, first.name, np.zeros(0, dtype=np.int64))]]
+        sets = sorted(
+            (np.flatnonzero(pattern).tolist() for pattern in patterns),
+            key=lambda one: (len(one), one),
+        )
+        reasons = []
+        for own_set in sets:
+            if own_set and not any(set(other) < set(own_set) for other in sets):
+                exactly = " AND ".join(f"{flag} = {k in own_set}" for k, flag in enumerate(flags))
+                reasons.append([self._stop(table, checks[k], exactly) for k in own_set])
+        return reasons
+
+    def _block(self, plan: plans.Plan) -> Block:
+        block = Block(Renderer(self.query))
+        block.add(plan)
+        return block
+
+    def _follow(self, block: Block, first: Source, demands: list[Test]) -> tuple[str, list[_Check]]:
+        """A table with each source's marker, and for each check whether it fails."""
+        joined, checks, filters = self._rows(block, first), [], list(block.tests)
+        for step in block.steps(first):
+            source = step.source
+            if source.optional_on is not None:
+                joined += f" LEFT JOIN {self._rows(block, source)} ON {block.renderer.value(source.optional_on)}"
+                continue
+            own = [test for test in demands if test.reads == {source}]
+            on = " AND ".join(test.sql for test in step.on + own) or "true"
+            joined += f" LEFT JOIN {self._rows(block, source)} ON {on}"
+            before = [
+                one
+                for one in block.sources
+                if one is not source and any(one in t.reads for t in step.on)
+            ] or [first]
+            words = _words(Step(source, step.on + own))
+            checks.append(
+                _Check("join", words, before[0], f"{_there(before)} AND {source.marker} IS NULL")
+            )
+            filters = [test for test in filters if test not in step.on]
+        for test in filters:
+            reads = [one for one in block.sources if one in test.reads] or [first]
+            stopped = next((one for one in reads if one.optional_on is None), first)
+            checks.append(
+                _Check(
+                    "filter", test.text, stopped, f"{_there(reads)} AND ({test.sql}) IS NOT TRUE"
+                )
+            )
+        items = [source.marker for source in block.sources]
+        items += [f"{check.fails} AS fails{number}" for number, check in enumerate(checks)]
+        where = " AND ".join(f"(NOT ({_there(list(one.reads))}) OR {one.sql})" for one in demands)
+        table = self.scratch()
+        select = f"SELECT {', '.join(items)} FROM {joined} WHERE {where or 'true'}"
+        self.catalog.run(f"CREATE TABLE {table} AS {select}", self.budget)
+        return table, checks
+
+    def _rows(self, block: Block, source: Source) -> str:
+        if isinstance(source.plan, plans.Scan):
+            items = ", ".join([*block.renderer.columns(source.plan), f"{ROW} AS {source.marker}"])
+            return f"(SELECT {items} FROM {self.query.tables[source.name].sql})"
+        return f"(SELECT *, row_number() OVER () AS {source.marker} FROM {block.renderer.rows(source.plan)})"
+
+    def _stored(self, source: Source) -> Stored | None:
+        return self.query.tables[source.name] if isinstance(source.plan, plans.Scan) else None
+
+    def _stop(self, table: str, check: _Check, where: str) -> Stop:
+        source = check.source
+        rows, reached = (self._markers(table, source, one) for one in (where, "true"))
+        return Stop(check.kind, check.text, source.name, rows, len(reached), self._stored(source))
+
+    def _markers(self, table: str, source: Source, where: str) -> Array:
+        marker = source.marker
+        select = f"SELECT DISTINCT {marker} FROM {table} WHERE {marker} >= 0 AND {where} ORDER BY 1"
+        return np.asarray(self.catalog.run(select, self.budget).fetchnumpy()[marker])
+
+    def _run(self, select: str) -> list[tuple[bool, ...]]:
+        return self.catalog.run(select, self.budget).fetchall()
+
+
+def _inside(source: Source) -> list[plans.Plan]:
+    """The plans that feed a source which could not be flattened."""
+    match source.plan:
+        case plans.Aggregate() as plan if source.optional_on is None:
+            return [plans.Project(plan.input, plan.keys)]
+        case plans.SetOperation(operator="union") as plan:
+            return [plan.left, plan.right]
+    return []
+
+
+def _there(sources: list[Source]) -> str:
+    markers = [f"{one.marker} IS NOT NULL" for one in sources if one.optional_on is None]
+    return " AND ".join(markers) or "true"
+
+
+def _words(step: Step) -> str:
+    tests = " AND ".join(test.text for test in step.on)
+    return f"JOIN {step.source.name} {'ON ' * (tests[:5] not in ('USING', ''))}{tests}".strip()
