@@ -45,11 +45,11 @@ def spread(
     job = _Job(work, shared, budget.alone())
     with ExitStack() as stack:
         if budget.executor is not None and len(units):
-            outcomes = _gather(*_submitter(budget.executor, job), job, units, doing)
+            outcomes = _gather(_pool(budget.executor, job), job, units, doing)
         elif budget.jobs > 1 and len(units) > 1:
-            pool = ThreadPoolExecutor(budget.jobs)
-            stack.callback(pool.shutdown, cancel_futures=True)
-            outcomes = _gather(*_submitter(pool, job), job, units, doing)
+            threads = ThreadPoolExecutor(budget.jobs)
+            stack.callback(threads.shutdown, cancel_futures=True)
+            outcomes = _gather(_pool(threads, job), job, units, doing)
         else:
             outcomes = map(job.one, units)
         shown = sys.stderr and sys.stderr.isatty() if budget.progress is None else budget.progress
@@ -84,13 +84,20 @@ class _Job(Generic[Shared, Unit, Outcome]):
         return [self.one(unit) for unit in batch]
 
 
-def _submitter(executor: Any, job: _Job[Any, Any, Any]) -> tuple[Callable[[Any], Any], int]:
-    """How to get a future of a batch's outcomes, and how many workers there are."""
+@dataclass(frozen=True)
+class _Pool:
+    submit: Callable[[Any], Any]  # From a batch to a future of its outcomes.
+    workers: int
+    threads: bool = False  # A running thread sees the budget, so its answer is worth the wait.
+
+
+def _pool(executor: Any, job: _Job[Any, Any, Any]) -> _Pool:
     client = getattr(executor, "_client", executor)
     if not hasattr(client, "nthreads"):
         if not hasattr(executor, "submit"):
             raise InputError(f"executor is {executor!r}. Give a concurrent.futures.Executor.")
-        return partial(executor.submit, job.run), getattr(executor, "_max_workers", 8)
+        submit, workers = partial(executor.submit, job.run), getattr(executor, "_max_workers", 8)
+        return _Pool(submit, workers, isinstance(executor, ThreadPoolExecutor))
     from distributed.protocol.pickle import dumps
 
     # The result of a task travels to each worker once, and unlike scattered data it is made
@@ -99,7 +106,7 @@ def _submitter(executor: Any, job: _Job[Any, Any, Any]) -> tuple[Callable[[Any],
         warnings.filterwarnings("ignore", "Sending large graph")
         held = client.submit(bytes, dumps(job), pure=False)
     workers = max(sum(client.nthreads().values()), 1)
-    return lambda batch: client.submit(_run_pickled, held, dumps(batch), pure=False), workers
+    return _Pool(lambda batch: client.submit(_run_pickled, held, dumps(batch), pure=False), workers)
 
 
 _unpickled_once = lru_cache(maxsize=2)(pickle.loads)
@@ -110,13 +117,9 @@ def _run_pickled(job: bytes, batch: bytes) -> Any:
 
 
 def _gather(
-    submit: Callable[[Any], Any],
-    workers: int,
-    job: _Job[Any, Unit, Outcome],
-    units: Sequence[Unit],
-    doing: str,
+    pool: _Pool, job: _Job[Any, Unit, Outcome], units: Sequence[Unit], doing: str
 ) -> Iterator[Outcome]:
-    size = min(len(units) // (workers * _BATCHES_PER_WORKER) + 1, _LARGEST_BATCH)
+    size = min(len(units) // (pool.workers * _BATCHES_PER_WORKER) + 1, _LARGEST_BATCH)
     waiting = iter(units)
     batches = iter(lambda: list(islice(waiting, size)), [])
     started: deque[tuple[list[Unit], Any]] = deque()
@@ -124,14 +127,14 @@ def _gather(
     try:
         while True:
             if not job.budget.expired:
-                room = workers * _AHEAD_PER_WORKER - len(started)
-                started.extend((batch, submit(batch)) for batch in islice(batches, room))
+                room = pool.workers * _AHEAD_PER_WORKER - len(started)
+                started.extend((batch, pool.submit(batch)) for batch in islice(batches, room))
             if not started:
                 break
             batch, future = started[0]
             if future.done():
                 yield from started.popleft()[1].result()
-            elif late < _GRACE_SECONDS:
+            elif late < _GRACE_SECONDS or (pool.threads and future.running()):
                 with suppress(TimeoutError):
                     future.exception(timeout=_POLL_SECONDS)
                 late += _POLL_SECONDS * (job.budget.expired and not future.done())

@@ -12,6 +12,8 @@ _MOST_COLUMNS = 3
 _LONGEST = 32
 _ROW_NUMBER = re.compile(r"|row_?(names?|id|num(ber)?)?|index|column0|unnamed: 0|_+index\w+", re.I)
 
+Sample = Mapping[str, Sequence[Any]]
+
 
 @dataclass(frozen=True)
 class Naming:
@@ -27,36 +29,43 @@ class Naming:
         return " ".join(pairs if self.distinct and pairs else [*pairs, f"(row {position})"])
 
 
-def choose_naming(sample: Mapping[str, Sequence[Any]], used: Collection[str], size: int) -> Naming:
+def choose_naming(sample: Sample, used: Collection[str], size: int) -> Naming:
     """All of a narrow table; else a leading key; else the columns that tell most rows apart."""
     names = [name for name in sample if name in used or not _ROW_NUMBER.fullmatch(name)]
     rows = min(size, SAMPLE_ROWS)
-
-    def variety(columns: Sequence[str]) -> int:
-        return len(set(zip(*(map(str, sample[name]) for name in columns), strict=True)))
-
     if len(names) <= _MOST_COLUMNS:
-        return Naming(names, variety(names) == rows)
-    keys = [name for name in names[:2] if _is_wordlike(sample[name]) and variety([name]) == rows]
-    if keys and keys[0] == names[0]:
+        return Naming(names, _variety(sample, names) == rows)
+    asked = [name for name in names if name in used]
+    first, second = names[:2]
+    if _is_key(sample[first]):
+        if list(sample[first]) not in (list(range(rows)), list(range(1, rows + 1))):
+            return Naming([first], True)
         # A serial number says little alone, so a name or a value that the question used joins it.
-        serial = list(sample[keys[0]]) in (list(range(rows)), list(range(1, rows + 1)))
-        more = keys[1:] or [name for name in names[1:] if name in used][:2] or names[1:2]
-        return Naming([keys[0], *more] if serial else keys[:1], True)
-    pool = [name for name in names if name in used]
-    pool = pool if len(pool) > 1 else [*pool, *(name for name in names if name not in pool)]
-    chosen = pool[:1]
-    while len(chosen) < min(_MOST_COLUMNS, len(pool)) and (
-        len(chosen) < 2 or variety(chosen) < rows
-    ):
-        rest = [name for name in pool if name not in chosen]
-        short = [name for name in rest if len(str(sample[name][0])) <= _LONGEST]
-        chosen.append(max(short or rest, key=lambda name: variety([*chosen, name])))
-    return Naming([name for name in names if name in chosen], variety(chosen) == size)
+        more = [] if _is_key(sample[second]) else [name for name in asked if name != first]
+        return Naming([first, *(more[:2] or [second])], True)
+    chosen = _most_telling(sample, asked if len(asked) > 1 else [*dict.fromkeys(asked + names)])
+    return Naming([name for name in names if name in chosen], _variety(sample, chosen) == size)
 
 
-def _is_wordlike(values: Sequence[Any]) -> bool:
-    return not any(value is None or isinstance(value, float | Decimal) for value in values)
+def _most_telling(sample: Sample, names: Sequence[str]) -> list[str]:
+    """The first column, and then those that tell most rows apart, if their values are short."""
+    chosen, rest = [names[0]], list(names[1:])
+    rest = [name for name in rest if len(str(sample[name][0])) <= _LONGEST] or rest
+    while rest and len(chosen) < _MOST_COLUMNS:
+        chosen.append(max(rest, key=lambda name: _variety(sample, [*chosen, name])))
+        rest.remove(chosen[-1])
+        if _variety(sample, chosen) == len(sample[names[0]]):
+            break
+    return chosen
+
+
+def _variety(sample: Sample, columns: Sequence[str]) -> int:
+    return len(set(zip(*(map(str, sample[name]) for name in columns), strict=True)))
+
+
+def _is_key(values: Sequence[Any]) -> bool:
+    measured = any(value is None or isinstance(value, float | Decimal) for value in values)
+    return not measured and len(set(map(str, values))) == len(values)
 
 
 def _shown(value: Any) -> str:

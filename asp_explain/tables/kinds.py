@@ -106,9 +106,7 @@ class Cells:
     def _number(self, column: str, cell: str, shape: Shape, table_mark: str | None) -> Typed:
         """The decimal mark is the user's, or the one that the column or else the table shows."""
         given = self.reading.decimal
-        mark = given or _mark(shape) or table_mark
-        if not shape & _WITH_COMMA and (self.delimiter != ";" or not shape & _WITH_POINT):
-            mark = mark or "."
+        mark = given or _mark(shape) or self._likely_mark(shape, table_mark)
         if mark and (Shape.COMMA if mark == "." else Shape.POINT) not in shape:
             typed = self._with_mark(column, cell, shape, mark)
             unusual = not given and self.delimiter == mark and shape & _WITH_COMMA
@@ -122,6 +120,15 @@ class Cells:
             f"comma. Settle it with {option('decimal', ',')} or '.'."
         )
         return Typed("DOUBLE", "NULL", doubt)
+
+    def _likely_mark(self, shape: Shape, table_mark: str | None) -> str | None:
+        """For a column whose own numbers, such as 1.234, leave it open."""
+        usual = "," if self.delimiter == ";" else "."
+        shown = {mark for mark, one in ((".", _WITH_POINT), (",", _WITH_COMMA)) if shape & one}
+        if not shown or (table_mark is None and shown == {usual} == {"."}):
+            return "."
+        # Reading a mark as a separator of thousands takes the delimiter's word too.
+        return table_mark if shown == {table_mark} or table_mark == usual else None
 
     def _example(self, cell: str) -> str | None:
         return self._first(f"regexp_matches({cell}, '\\d\\D+\\d')", cell)

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+import asp_explain as ax
+from asp_explain.cli.app import app
+
 
 @pytest.fixture
 def start(tmp_path):
@@ -51,9 +54,11 @@ def test_outputs_and_their_verification(start, tmp_path):
         (["--report", "x", "--emit-lp", "x"], "same file"),
     ],
 )
-def test_a_bad_output_is_refused_before_the_work(start, outputs, message):
-    code, out, err = finished(start("shares", "t.csv", "--endless", *outputs))
-    assert (code, out) == (1, "") and message in err
+def test_a_bad_output_is_refused_before_the_work(tmp_path, monkeypatch, outputs, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.csv").touch()
+    with pytest.raises(ax.InputError, match=message):
+        app(["why", "t.csv", "--sql", "not a query", *outputs], standalone_mode=False)
 
 
 def test_ctrl_c_prints_what_is_known(start):

@@ -121,6 +121,7 @@ def test_narrow_tables(tmp_path, content, columns, expected):
             date(2024, 2, 1),
         ),
         ("x;k\n1.234;a\n", "1.234.*--decimal", {"decimal": ","}, 1234),
+        ('x,k\n1.234,"1,2"\n', "1.234.*--decimal", {"decimal": "."}, 1.234),
         ('x,k\n"1,234",a\n', "1,234.*--decimal", {"decimal": ","}, 1.234),
         ("x\nZoë\n".encode("cp1252"), "UTF-8.*--encoding", {"encoding": "cp1252"}, "Zoë"),
         ("x\nZoë\n".encode("utf-16"), "UTF-8.*--encoding", {"encoding": "utf-16"}, "Zoë"),

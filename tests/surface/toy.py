@@ -2,13 +2,12 @@
 
 import time
 from fractions import Fraction
+from types import SimpleNamespace
 from typing import Annotated
 
 import numpy as np
-import pandas as pd
 import typer
 
-from asp_explain.asp.program import Program
 from asp_explain.budget import Budget
 from asp_explain.cli.app import Common, command, main
 from asp_explain.cli.output import say
@@ -25,7 +24,7 @@ class Shares(Result):
     """Each name's share of all rows, with a chart of every kind."""
 
     kind = "shares"
-    program = Program(f"% {TRICKY}\n" + "p.\n" * 5000 + "#show p/0.\n")
+    program = SimpleNamespace(text=f"% {TRICKY}\n" + "p.\n" * 5000 + "#show p/0.\n")
 
     def __init__(self, call, names):
         self._names = names
@@ -36,6 +35,8 @@ class Shares(Result):
         return Status.BOUNDED if self._call.budget.expired else Status.EXACT
 
     def to_frame(self):
+        import pandas as pd
+
         answers = [(name, 1) for name in self._names]
         return pd.DataFrame({"answer": answers, "name": self._names, "share": -0.5})
 
