@@ -8,11 +8,18 @@ from asp_explain.budget import Budget, Options
 from asp_explain.db.answers import Selection
 from asp_explain.db.asking import Asked, ask_why
 from asp_explain.db.catalog import Catalog
+from asp_explain.db.constraints.reading import Sources, read_constraints
 from asp_explain.db.exogenous import Exogenous, ExogenousRows
 from asp_explain.db.queries import read_query
+from asp_explain.db.repairs.answers import answer_consistently
+from asp_explain.db.repairs.blame import assign_blame
+from asp_explain.db.repairs.problem import Terms, Weights, pose
 from asp_explain.db.why import choose_accuracy
 from asp_explain.files import InputFile
+from asp_explain.results.answers import ConsistentAnswers
 from asp_explain.results.base import Call
+from asp_explain.results.blame import Blame
+from asp_explain.results.repairs import Repairs
 from asp_explain.results.why import Why
 from asp_explain.tables import ReadOptions
 from asp_explain.text import Text, TextSource
@@ -40,7 +47,7 @@ class Database:
         scores: str | Iterable[str] | None = None,
         column: str | None = None,
         exogenous: ExogenousRows = None,
-        constraints: Any = None,
+        constraints: Sources | None = None,
         cells: bool = False,
         probability: Mapping[str, str] | None = None,
         weights: Sequence[Any] | None = None,
@@ -62,13 +69,14 @@ class Database:
         """
         budget, catalog = Budget.start(**options), self._catalog
         query = read_query(catalog, sql, rules, constants, budget)
+        stated = read_constraints(constraints, catalog, constants, budget) if constraints else None
         asked = Asked(
             query=query,
             answer=answer,
             scores=scores,
             column=column,
             exogenous=Exogenous.of(exogenous, catalog, budget),
-            constraints=None,
+            constraints=stated,
             cells=cells,
             probability=probability,
             weights=weights,
@@ -77,8 +85,82 @@ class Database:
             engine=engine,
         )
         explanation, naming, arguments = ask_why(catalog, asked, budget)
-        call = self._call({**arguments, "constants": constants}, [query.text], budget)
-        return Why(call, explanation, naming, query.hierarchical)
+        texts = [query.text, *(stated.texts if stated else ())]
+        call = self._call({**arguments, "constants": constants}, texts, budget)
+        return Why(call, explanation, naming, None if cells else query.hierarchical)
+
+    def repairs(
+        self,
+        constraints: Sources,
+        semantics: str = "cardinality",
+        limit: int | None = 1,
+        *,
+        weights: Weights | None = None,
+        exogenous: ExogenousRows = None,
+        cells: bool = False,
+        engine: str = "auto",
+        constants: Constants | None = None,
+        **options: Unpack[Options],
+    ) -> Repairs:
+        """The least that must go for the constraints to hold: up to `limit` repairs, or all.
+
+        `semantics` is "cardinality" (the least weight) or "subset" (nothing can be spared).
+        `weights` maps tables to a column or a number, and no repair deletes an `exogenous` row.
+        With `cells`, a repair sets cells to NULL.
+        """
+        budget, catalog = Budget.start(**options), self._catalog
+        stated = read_constraints(constraints, catalog, constants, budget)
+        terms = Terms(semantics, engine, cells, weights, Exogenous.of(exogenous, catalog, budget))
+        problem = pose(stated, terms, budget)
+        arguments = {**stated.arguments, **terms.arguments, "limit": limit, "constants": constants}
+        call = self._call(arguments, stated.texts, budget)
+        return Repairs(call, problem, problem.solve(limit, budget))
+
+    def blame(
+        self,
+        constraints: Sources,
+        measure: str = "violations",
+        *,
+        scores: str | Sequence[str] = "shapley",
+        fractions: bool = False,
+        constants: Constants | None = None,
+        **options: Unpack[Options],
+    ) -> Blame:
+        """Each row's Shapley value for "violations", "rows", "drastic" or "deletions".
+
+        `scores` may also name "responsibility", for the inconsistency as such.
+        """
+        budget = Budget.start(**options)
+        stated = read_constraints(constraints, self._catalog, constants, budget)
+        blamed = assign_blame(stated, measure, scores, fractions, budget)
+        asked = {"measure": measure, "scores": list(blamed.scores), "constants": constants}
+        return Blame(self._call({**stated.arguments, **asked}, stated.texts, budget), blamed)
+
+    def consistent_answers(
+        self,
+        constraints: Sources,
+        sql: TextSource | None = None,
+        *,
+        rules: TextSource | None = None,
+        semantics: str = "subset",
+        weights: Weights | None = None,
+        exogenous: ExogenousRows = None,
+        constants: Constants | None = None,
+        **options: Unpack[Options],
+    ) -> ConsistentAnswers:
+        """The answers that every repair returns, and those that some repair does."""
+        budget, catalog = Budget.start(**options), self._catalog
+        stated = read_constraints(constraints, catalog, constants, budget)
+        query = read_query(catalog, sql, rules, constants, budget)
+        terms = Terms(
+            semantics, weights=weights, exogenous=Exogenous.of(exogenous, catalog, budget)
+        )
+        answered = answer_consistently(pose(stated, terms, budget), query, terms.exogenous, budget)
+        arguments = {query.language: query.text.content, **stated.arguments, **terms.arguments}
+        call = self._call(
+            {**arguments, "constants": constants}, [query.text, *stated.texts], budget
+        )
+        return ConsistentAnswers(call, answered)
 
     def _call(self, arguments: Mapping[str, Any], texts: Iterable[Text], budget: Budget) -> Call:
         catalog = self._catalog

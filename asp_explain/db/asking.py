@@ -7,14 +7,16 @@ from typing import Any
 from asp_explain.budget import Budget
 from asp_explain.circuits.lineage.question import CAUSAL_EFFECT, Accuracy, Question
 from asp_explain.circuits.semivalues import Semivalue
-from asp_explain.db.answers import Selection, Shape, shape_of, trace_answers
+from asp_explain.db.answers import Answers, Selection, Shape, shape_of, trace_answers
 from asp_explain.db.catalog import Catalog
 from asp_explain.db.causes.responsibility import RESPONSIBILITY
+from asp_explain.db.constraints.kinds import Constraints
 from asp_explain.db.constraints.players import Players
-from asp_explain.db.constraints.reading import Constraints
 from asp_explain.db.exogenous import Exogenous, probabilities
 from asp_explain.db.naming import Naming, TableNaming
 from asp_explain.db.queries import Query
+from asp_explain.db.repairs.causes import restriction_by
+from asp_explain.db.repairs.cells import CellQuery, without_nulls
 from asp_explain.db.why import Explanation, choose_scores, explain
 from asp_explain.errors import UnsupportedError
 
@@ -41,20 +43,34 @@ def ask_why(
     """The scores, what their rows are called, and the arguments as the JSON records them."""
     shape = shape_of(asked.query, catalog, asked.column, budget)
     question = _question(catalog, asked, shape, budget)
-    answers = trace_answers(asked.query, shape, asked.answer, (catalog, asked.exogenous), budget)
-    explanation = explain(answers, question, asked.engine, None, budget)
+    answers, players = _trace(catalog, asked, shape, budget)
+    restrict = None
+    if asked.constraints:
+        restrict = restriction_by(asked.constraints, players, asked.exogenous, budget)
+    explanation = explain(answers, question, asked.engine, restrict, budget)
     arguments = {
         asked.query.language: asked.query.text.content,
         "answer": asked.answer,
         "scores": question.scores,
         "column": answers.aggregate,
         "exogenous": asked.exogenous.written,
+        **(asked.constraints.arguments if asked.constraints else {}),
         "cells": asked.cells,
         "probability": asked.probability,
         "weights": question.weights,
         "engine": asked.engine,
     }
-    return explanation, TableNaming(Players(catalog)), arguments
+    return explanation, TableNaming(players), arguments
+
+
+def _trace(catalog: Catalog, asked: Asked, shape: Shape, budget: Budget) -> tuple[Answers, Players]:
+    place = catalog, asked.exogenous
+    if not asked.cells:
+        return trace_answers(asked.query, shape, asked.answer, place, budget), Players(catalog)
+    if asked.probability or asked.weights is not None:
+        raise UnsupportedError("probability and weights are about rows. Leave them out for cells.")
+    query = CellQuery(asked.query, catalog, asked.constraints)
+    return without_nulls(trace_answers(query, shape, asked.answer, place, budget)), query.players
 
 
 def _question(catalog: Catalog, asked: Asked, shape: Shape, budget: Budget) -> Question:
@@ -64,7 +80,7 @@ def _question(catalog: Catalog, asked: Asked, shape: Shape, budget: Budget) -> Q
     if shape.aggregate and not shape.numeric and scores != (RESPONSIBILITY,):
         raise UnsupportedError(
             f"`{shape.aggregate.name}` is no number, so it has no shares to give to rows. Explain "
-            "a number, such as epoch(max(day)), or select the rows WHERE day = (SELECT max(day) …).",
+            "a number, such as epoch(max(day)), or select rows WHERE day = (SELECT max(day) …).",
             asked.query.text.name,
         )
     semivalue = None

@@ -16,6 +16,7 @@ from asp_explain.db.catalog import Catalog
 from asp_explain.db.exogenous import Exogenous, probabilities
 from asp_explain.db.queries import reread_query
 from asp_explain.db.replaying import Replay
+from asp_explain.results.conflicts import instance_of
 from asp_explain.results.document import plain
 
 
@@ -61,7 +62,10 @@ def game_of(arguments: Mapping[str, Any], subject: Any) -> Game:
     def chance(name: Name) -> float:
         return float(chances.take(subject.load(name[0], budget, ()).offset + name[1], mode="clip"))
 
-    return Game(play, key_of, chance, among)
+    if not arguments.get("constraints"):
+        return Game(play, key_of, chance, among)
+    violated = instance_of(arguments, subject).violated
+    return Game(play, key_of, chance, among, lambda deleted: not violated(set(deleted)))
 
 
 def key_of(answer: Any) -> str:

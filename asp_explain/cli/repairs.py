@@ -1,0 +1,135 @@
+"""The commands about constraints: `repair`, `blame` and `answers`."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import BadParameter, Option
+
+from asp_explain.cli.app import Common, command, pairs
+from asp_explain.cli.output import say
+from asp_explain.cli.queries import Data, Exogenous, Rules, Sql, exogenous_rows
+from asp_explain.cli.tables import Reading
+
+if TYPE_CHECKING:
+    from asp_explain.results.base import Result
+
+Constraints = Annotated[
+    list[str], Option("--constraint", metavar="TEXT|FILE", help="Constraints, or a file of them.")
+]
+Semantics = Annotated[
+    str, Option(metavar="cardinality|subset", help="Smallest repairs, or all minimal ones.")
+]
+
+
+@dataclass(frozen=True)
+class Preferences:
+    """Which rows a repair should spare."""
+
+    weight: Annotated[
+        list[str] | None,
+        Option(metavar="TABLE=COLUMN|NUMBER", help="What deleting a row of the table costs."),
+    ] = None
+    exogenous: Exogenous = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        weights = {table: _number(given) for table, given in pairs(self.weight, "--weight").items()}
+        return {"weights": weights or None, "exogenous": exogenous_rows(self.exogenous)}
+
+
+def _number(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+@command
+def repair(
+    data: Data,
+    constraints: Constraints,
+    preferences: Preferences,
+    reading: Reading,
+    common: Common,
+    semantics: Semantics = "cardinality",
+    limit: Annotated[int, Option("--limit", "-n", min=0, help="How many repairs; 0 for all.")] = 1,
+    cells: Annotated[bool, Option("--cells", help="Set cells to NULL; delete no row.")] = False,
+    fates: Annotated[bool, Option("--fates", help="Add what all and some repairs delete.")] = False,
+    engine: Annotated[str, Option(metavar="auto|clingo", help="What finds repairs.")] = "auto",
+    out: Annotated[Path | None, Option(metavar="FOLDER", help="Write the repaired tables.")] = None,
+) -> "Result":
+    """Find the least that must go for the constraints to hold."""
+    from asp_explain.database import Database
+
+    result = Database(data, **reading.options).repairs(
+        constraints,
+        semantics,
+        limit or None,
+        cells=cells,
+        engine=engine,
+        constants=common.constants,
+        **preferences.options,
+        **common.options,
+    )
+    if fates:
+        result._find_fates(result._call.budget)
+    if out and result.deletions:
+        written = ", ".join(map(str, result.write(out)))
+        say(f"note: checked the repair again, and wrote {written}.", sys.stderr)
+    return result
+
+
+@command
+def blame(
+    data: Data,
+    constraints: Constraints,
+    reading: Reading,
+    common: Common,
+    measure: Annotated[
+        str, Option(metavar="violations|rows|drastic|deletions", help="What the rows share.")
+    ] = "violations",
+    score: Annotated[
+        list[str] | None, Option(metavar="shapley|responsibility", help="[default: shapley]")
+    ] = None,
+    fractions: Annotated[bool, Option("--fractions", help="Give exact fractions.")] = False,
+) -> "Result":
+    """Rank rows by their share in the violations."""
+    from asp_explain.database import Database
+
+    return Database(data, **reading.options).blame(
+        constraints,
+        measure,
+        scores=score or ["shapley"],
+        fractions=fractions,
+        constants=common.constants,
+        **common.options,
+    )
+
+
+@command
+def answers(
+    data: Data,
+    constraints: Constraints,
+    preferences: Preferences,
+    reading: Reading,
+    common: Common,
+    sql: Sql = None,
+    rules: Rules = None,
+    semantics: Semantics = "subset",
+) -> "Result":
+    """Find the answers that hold in every repair, or in some."""
+    from asp_explain.database import Database
+
+    if (sql is None) == (rules is None):
+        raise BadParameter("give the query with either --sql or --rules.")
+    return Database(data, **reading.options).consistent_answers(
+        constraints,
+        sql=sql,
+        rules=rules,
+        semantics=semantics,
+        constants=common.constants,
+        **preferences.options,
+        **common.options,
+    )

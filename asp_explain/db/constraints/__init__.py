@@ -1,0 +1,1 @@
+"""Integrity constraints: how they are written, and where the tables violate them."""

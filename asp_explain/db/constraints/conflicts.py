@@ -1,0 +1,164 @@
+"""Ground constraints in arrays, linear in the data even where conflicting pairs are not.
+
+A *claim* is a set of players, and it stands while all of them are kept. Each claim is on one
+*side* of one *group*:
+
+- side 0, 1, …: the classes of a functional dependency. At most one class may have a standing claim.
+- `DENIED`: it must not stand.
+- `NEEDS` and `OFFERS`: while a claim needs the group's key, some claim must offer it.
+- `RULED`: the players that some of `Conflicts.rules` read; `BROKEN` if those may be violated now.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import numpy as np
+
+from asp_explain.scores import Array
+
+DENIED, NEEDS, OFFERS, RULED, BROKEN = -1, -2, -3, -4, -5
+
+#: The weight of a player that must stay.
+PROTECTED = 0
+
+_COLUMNS = ("player", "claim", "side", "group", "constraint", "weight")
+
+
+class Rules(Protocol):
+    def text(self, groups: Array, world: str) -> str:
+        """The groups' constraints on what `deleted/1` leaves, or on one of a cause's worlds."""
+
+
+@dataclass(frozen=True)
+class Conflicts:
+    """One entry for each player of each claim. The entries of a claim are adjacent."""
+
+    player: Array
+    claim: Array
+    side: Array
+    group: Array
+    constraint: Array  # Its index among the stated ones.
+    weight: Array  # The cost of deleting the player.
+    rules: Rules | None = None
+    cyclic: bool = False  # Whether a need may rest, through others, on its own players.
+
+    @classmethod
+    def of(cls, claims: Array, side: Array | int, group: Array, constraint: int) -> Self:
+        """From a line of players for each claim. A player may repeat within a line."""
+        ordered = np.sort(claims, axis=1)
+        claim, position = np.nonzero(np.diff(ordered, axis=1, prepend=-1))
+        side, ones = np.broadcast_to(side, len(claims)), np.ones_like(claim)
+        return cls(
+            ordered[claim, position], claim, side[claim], group[claim], ones * constraint, ones
+        )
+
+    @classmethod
+    def union(cls, parts: Sequence[Self]) -> Self:
+        """With their claims and groups numbered apart. The first part has the rules."""
+        columns: list[list[Array]] = [[] for _ in _COLUMNS]
+        claims = groups = 0
+        for part in parts:
+            moved = replace(part, claim=part.claim + claims, group=part.group + groups)
+            claims += int(part.claim.max(initial=-1)) + 1
+            groups += int(part.group.max(initial=-1)) + 1
+            for column, name in zip(columns, _COLUMNS, strict=True):
+                column.append(getattr(moved, name))
+        player, claim, side, group, constraint, weight = map(np.concatenate, columns)
+        return cls(player, claim, side, group, constraint, weight, parts[0].rules)
+
+    def __len__(self) -> int:
+        return len(self.player)
+
+    def __getitem__(self, entries: Array | slice) -> Self:
+        part = replace(self, **{name: getattr(self, name)[entries] for name in _COLUMNS})
+        return part if (part.side <= RULED).any() else replace(part, rules=None)
+
+    def rules_text(self, world: str) -> str:
+        groups = np.unique(self.group[self.side <= RULED])
+        return self.rules.text(groups, world) if self.rules else ""
+
+    @property
+    def only_denials(self) -> bool:
+        """Whether deleting more can never do harm."""
+        return bool(self.side.min(initial=0) >= DENIED)
+
+    @property
+    def locally_maximal(self) -> bool:
+        """Whether a consistent subset is maximal as soon as no single player can return."""
+        return self.only_denials or not (self.cyclic or self.rules)
+
+    @property
+    def weights(self) -> dict[int, int]:
+        return dict(zip(self.player.tolist(), self.weight.tolist(), strict=True))
+
+    @property
+    def heads(self) -> Array:
+        """The first entry of each claim."""
+        return np.flatnonzero(np.diff(self.claim, prepend=-1))
+
+    def facts(self) -> dict[str, list[list[int]]]:
+        """The arguments of each predicate of the `constraints` template."""
+        heads = self.heads
+        claims, side = np.column_stack([self.claim, self.group, self.side])[heads], self.side[heads]
+        return {
+            "part": np.column_stack([self.claim, self.player])[self.side > RULED].tolist(),
+            "denied": claims[side == DENIED, :1].tolist(),
+            "class": claims[side >= 0].tolist(),
+            "needs": claims[side == NEEDS, :2].tolist(),
+            "offers": claims[side == OFFERS, :2].tolist(),
+        }
+
+    def per_claim(self, values: Array) -> Array:
+        """For each entry, the sum of the values over its claim."""
+        return totals(np.cumsum(np.diff(self.claim, prepend=-1) != 0) - 1, values)
+
+    def renumbered(self) -> Self:
+        """With players, groups and classes counted from 0, so that equal shapes are equal."""
+        side = np.where(self.side < 0, self.side, dense(self.group, self.side))
+        return replace(self, player=dense(self.player), group=dense(self.group), side=side)
+
+    def components(self) -> Array:
+        """For each entry, a label that it shares with all that players and groups link it to."""
+        return connect(dense(self.player), dense(self.group))
+
+    def split(self, labels: Array, size: int = 1) -> Iterator[Self]:
+        """Parts of about `size` entries or more, each with all the entries of its labels."""
+        batch = batch_numbers(labels, size)
+        order = np.argsort(batch, kind="stable")
+        cuts = np.flatnonzero(np.diff(batch[order], prepend=-1))
+        return (self[entries] for entries in np.split(order, cuts)[1:])
+
+
+def batch_numbers(labels: Array, size: int) -> Array:
+    """For each item a batch, which has about `size` items or more and all those of its labels."""
+    _, label, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts)[label] // size)
+
+
+def dense(*keys: Array) -> Array:
+    """Numbers the distinct tuples of keys from 0, in their order."""
+    numbers = np.zeros(len(keys[0]), dtype=np.int64)
+    for key in keys:
+        shifted = key - key.min(initial=0)
+        combined = numbers * (shifted.max(initial=0) + 1) + shifted
+        numbers = np.unique(combined, return_inverse=True)[1]
+    return numbers
+
+
+def totals(labels: Array, values: Array) -> Array:
+    """For each item, the sum of the values that share its label."""
+    return np.bincount(labels, values)[labels]
+
+
+def connect(items: Array, links: Array) -> Array:
+    """For each pair, the least item that shared items and links connect it to."""
+    root = np.arange(items.max(initial=-1) + 1)
+    while True:
+        least = np.full(links.max(initial=-1) + 1, len(root))
+        np.minimum.at(least, links, own := root[items])
+        if np.array_equal(least[links], own):
+            return own
+        np.minimum.at(root, own, least[links])
+        while not np.array_equal(root, jumped := root[root]):
+            root = jumped

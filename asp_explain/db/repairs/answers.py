@@ -1,0 +1,163 @@
+"""Which answers every repair returns, which some repair does, and likewise for deleted rows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from asp_explain.asp.program import render
+from asp_explain.budget import Budget
+from asp_explain.circuits.lineage.formula import ABOVE, AND, OR, ROW, TRUE, Formula
+from asp_explain.circuits.lineage.segments import owners_of
+from asp_explain.circuits.lineage.walking import Walker
+from asp_explain.db.answers import Answers, trace_candidates
+from asp_explain.db.constraints.conflicts import Conflicts, batch_numbers, connect, dense
+from asp_explain.db.constraints.general import encode, link
+from asp_explain.db.exogenous import Exogenous
+from asp_explain.db.queries import Query, SqlQuery
+from asp_explain.db.repairs.consequences import Question, Verdict, decide
+from asp_explain.db.repairs.problem import Problem
+from asp_explain.db.repairs.programs import followers, repair_program
+from asp_explain.db.repairs.reduction import settle
+from asp_explain.errors import InputError, notify
+from asp_explain.parallel import spread
+from asp_explain.scores import Array
+
+_BATCH = 300  # Brave reasoning may take a model for each goal, so its programs are kept small.
+
+
+@dataclass(frozen=True)
+class Modal:
+    """Sorted goals that are proved to hold always or sometimes, and those left open in any way."""
+
+    always: Array
+    sometimes: Array
+    undecided: Array
+
+    @classmethod
+    def of(cls, true: Array, questions: Iterable[Question], verdicts: Iterable[Verdict]) -> Self:
+        always, sometimes, undecided = true.tolist(), true.tolist(), list[int]()
+        for question, verdict in zip(questions, verdicts, strict=True):
+            sometimes += verdict.returned
+            if verdict.finished:
+                always += verdict.returned - verdict.lost
+            else:
+                undecided += {goal for goal, _ in question.goals} - (
+                    verdict.returned & verdict.lost
+                )
+        return cls(
+            *(np.array(sorted(one), dtype=np.int64) for one in (always, sometimes, undecided))
+        )
+
+
+@dataclass(frozen=True)
+class Answered:
+    problem: Problem
+    candidates: Answers  # What some sub-instance returns.
+    modal: Modal  # Positions among the candidates.
+    repair: Array | None  # The players that one repair deletes.
+
+    def program(self) -> str:
+        formula, roots = self.candidates.formula, self.candidates.presence
+        twins = render("twins", twins=followers(self.problem.twins))
+        question = _question(self.problem.merged, formula, roots, np.arange(len(roots)), Budget())
+        return repair_program(
+            question.conflicts, self.problem.method.smallest, twins + question.ending()
+        )
+
+
+def fates(problem: Problem, budget: Budget) -> Modal:
+    """The players that every repair deletes, and those that some repair does."""
+    fixed, rest = _settled(problem)
+    questions = [
+        Question(batch, [(player, player) for player in batch.weights])
+        for batch in rest.split(rest.components(), _BATCH)
+    ]
+    leaders = _ask(problem, fixed, questions, budget)
+    return Modal(*map(problem.twins.expand, vars(leaders).values()))
+
+
+def answer_consistently(
+    problem: Problem, query: Query, exogenous: Exogenous, budget: Budget
+) -> Answered:
+    if isinstance(query, SqlQuery) and query.bound.sql(whole=True) != query.bound.sql():
+        notify("LIMIT and OFFSET are ignored: each repair would have its own first rows.")
+    traced = trace_candidates(query, problem.constraints.catalog, exogenous, budget)
+    found = problem.solve(1, budget.share(0.5))
+    if not found.deletions:
+        raise InputError("no subset of the rows satisfies the constraints. Relax one of them.")
+    repair = problem.twins.expand(found.deletions[0]) if found.proved else None
+    modal = _consistent(problem, traced.formula, traced.presence, budget)
+    return Answered(problem, traced, modal, repair)
+
+
+def _consistent(problem: Problem, formula: Formula, roots: Array, budget: Budget) -> Modal:
+    """The positions in `roots` of the certain and the possible answers. A repair must exist."""
+    fixed, rest = _settled(problem)
+    rows = formula.rows.copy()
+    involved = np.isin(rows, problem.twins.players)
+    rows[involved] = problem.twins.leaders_of(rows[involved])
+    walker = Walker(formula)
+    walker.jump(np.flatnonzero((formula.kinds == ROW) & ~np.isin(rows, fixed)))
+    varies = _varying(formula, np.isin(rows, rest.player), walker.values, budget)
+    # What is the same in every repair becomes FALSE or TRUE, and what lay below it drops out.
+    known = ~varies & (formula.kinds <= ABOVE)
+    node = np.where(known, walker.values, np.arange(len(formula))).astype(np.int64)
+    reduced, roots = replace(formula, inputs=node[formula.inputs], rows=rows), node[roots]
+    questions = list(_questions(rest, reduced, roots, budget))
+    return _ask(problem, np.flatnonzero(roots == TRUE), questions, budget)
+
+
+def _settled(problem: Problem) -> tuple[Array, Conflicts]:
+    if problem.method.smallest and problem.method.shortcuts:
+        return settle(problem.merged, ties=False)
+    return np.zeros(0, dtype=np.int64), problem.merged
+
+
+def _ask(problem: Problem, true: Array, questions: list[Question], budget: Budget) -> Modal:
+    verdicts = spread(decide, problem.method.smallest, questions, budget, "reasoning")
+    return Modal.of(true, questions, verdicts)
+
+
+def _varying(formula: Formula, doubtful: Array, values: Array, budget: Budget) -> Array:
+    """The nodes that the doubtful leaves may change. One settled input can settle a gate."""
+    readers, inputs = owners_of(formula.starts), formula.inputs
+    kinds = formula.kinds[readers]
+    decisive = np.where(values[inputs] == 0, kinds == AND, kinds == OR)
+    decisive &= ~formula.recursive[readers]  # On a cycle, the input may rest on the gate itself.
+    varies = doubtful
+    while True:
+        budget.check("finding the answers that conflicts touch")
+        touched = np.bincount(readers, varies[inputs], len(formula)) > 0
+        settled = np.bincount(readers, decisive & ~varies[inputs], len(formula)) > 0
+        before, varies = varies, doubtful | touched & ~settled
+        if np.array_equal(before, varies):
+            return varies
+
+
+def _questions(
+    conflicts: Conflicts, formula: Formula, roots: Array, budget: Budget
+) -> Iterator[Question]:
+    """The open answers in batches, each with the components that its answers read."""
+    goals = np.flatnonzero(roots > TRUE)
+    leaves, parts = link(formula, roots[goals])
+    # A goal touches its part of the formula, as do the players of that part's leaves.
+    players = np.append(formula.rows[leaves], conflicts.player)
+    items = np.append(np.arange(len(goals)), len(goals) + dense(players))
+    labels = connect(items, np.append(parts, len(formula) + dense(conflicts.group)))
+    own, theirs = labels[: len(goals)], labels[len(parts) :]
+    read = np.isin(theirs, own)
+    batch = batch_numbers(np.append(own, theirs[read]), _BATCH)
+    batches = conflicts[read].split(batch[len(goals) :])
+    order = np.argsort(batch[: len(goals)], kind="stable")
+    cuts = np.flatnonzero(np.diff(batch[order], prepend=-1))
+    for part, asked in zip(batches, np.split(goals[order], cuts)[1:], strict=True):
+        yield _question(part, formula, roots, asked, budget)
+
+
+def _question(
+    conflicts: Conflicts, formula: Formula, roots: Array, goals: Array, budget: Budget
+) -> Question:
+    lineage, nodes = encode(formula, roots[goals], budget)
+    return Question(conflicts, np.column_stack([goals, nodes]).tolist(), lineage)

@@ -1,0 +1,39 @@
+"""Repair programs."""
+
+import numpy as np
+
+from asp_explain.asp.program import render
+from asp_explain.db.constraints.conflicts import PROTECTED, Conflicts
+from asp_explain.db.constraints.players import Players
+from asp_explain.db.repairs.reduction import Twins
+
+
+def repair_program(
+    conflicts: Conflicts, smallest: bool, ending: str | None = None, maximal: bool = False
+) -> str:
+    """Its (optimal) models are the `smallest` repairs or all repairs; `ending` shows them."""
+    return render(
+        "repairs",
+        conflicts=conflicts,
+        weights=[pair for pair in conflicts.weights.items() if pair[1] != PROTECTED],
+        smallest=smallest,
+        maximal=maximal or not smallest,
+        ending=render("deletions") if ending is None else ending,
+    )
+
+
+def named_deletions(twins: Twins, players: Players) -> str:
+    """The ending that shows each deletion by its table and position."""
+    names = zip(twins.players.tolist(), players.names(twins.players), strict=True)
+    return render(
+        "named_deletions",
+        twins=followers(twins),
+        names=[(player, *name) for player, name in names],
+        cells=players.width > 0,
+    )
+
+
+def followers(twins: Twins) -> list[list[int]]:
+    """Each player that another stands for, with that leader."""
+    pairs = np.column_stack([twins.players, twins.leaders])
+    return list(pairs[twins.players != twins.leaders].tolist())
