@@ -18,6 +18,8 @@ from asp_explain.circuits.quadrature import Rule, exact_rule, shapley_rule
 from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.scores import Array
 
+_PACKED_BITS = 2**13
+
 
 def shap(
     gates: Gates,
@@ -26,7 +28,7 @@ def shap(
     budget: Budget,
     weights: Semivalue | Rule | None = None,
 ) -> Array:
-    """The scores by (entity, feature) for a 0/1 matrix: fractions if `chances` are, else floats.
+    """A Boolean circuit's scores by (entity, feature): fractions if `chances` are, else floats.
 
     `weights` picks another score than SHAP: a semivalue, or a rule of the same type of number as
     the chances, such as Banzhaf's. Raises `OutOfTime`.
@@ -37,22 +39,44 @@ def shap(
     if weights is None and chances.dtype != object:
         return _integrate(gates, entities, chances, shapley_rule(players), budget)
     exact = np.array([Fraction(chance) for chance in chances], dtype=object)
-    rule = _whole_rule(weights, players, math.lcm(*(chance.denominator for chance in exact)))
-    return _integrate(gates, entities, exact, rule, budget).astype(chances.dtype)
+    return _exactly(gates, entities, exact, _moments(weights, players), budget).astype(
+        chances.dtype
+    )
 
 
-def _whole_rule(semivalue: Semivalue | None, players: int, denominator: int) -> Rule:
-    """An exact rule with 1 − t at multiples of the chances' denominator.
-
-    There every variable's probability is an integer, and those are far quicker than fractions.
-    """
+def _moments(semivalue: Semivalue | None, players: int) -> list[Fraction]:
+    """What each (1−t)^k adds to a score. It is the derivative where k others must be absent."""
     moments = [Fraction(1, power + 1) for power in range(players)]
-    if semivalue is not None:  # (1−t)^k is the derivative where k given others must be absent.
+    if semivalue is not None:
         for power in reversed(range(min(players, len(semivalue.weights)))):
             semivalue = semivalue.among(power + 1)
             moments[power] = semivalue.weights[0]
-    rule = exact_rule([moment / denominator**power for power, moment in enumerate(moments)])
-    return Rule(1 - denominator * rule.true, denominator * rule.true, rule.weights, rule.scale)
+    return moments
+
+
+def _exactly(
+    gates: Gates, entities: Array, chances: Array, moments: list[Fraction], budget: Budget
+) -> Array:
+    """Put 1 − t = s times the chances' denominator: at a whole s, all numbers are quick integers.
+
+    The derivatives are polynomials in s. Short ones are read off their value at one huge s, a
+    coefficient from each group of its bits (Kronecker). Long ones are interpolated.
+    """
+    step = math.lcm(*(chance.denominator for chance in chances))
+    moments = [moment / step**power for power, moment in enumerate(moments)]
+    # Each variable's p and 1 − p have coefficients that add up to at most 1 + 2 step in size.
+    bits = (gates.variables + 1) * (2 * step + 1).bit_length() + 1
+    if bits * len(moments) > _PACKED_BITS:
+        rule = exact_rule(moments)
+        rule = Rule(1 - step * rule.true, step * rule.true, rule.weights, rule.scale)
+        return _integrate(gates, entities, chances, rule, budget)
+    huge, half = np.array([step << bits], dtype=object), 1 << bits - 1
+    rule = Rule(1 - huge, huge, np.ones(1, dtype=object), step)
+    packed, scores = _integrate(gates, entities, chances, rule, budget) // 1, 0
+    for moment in moments:
+        coefficients = (packed + half) % (2 * half) - half
+        packed, scores = packed - coefficients >> bits, scores + coefficients * (moment / step)
+    return np.asarray(scores)
 
 
 def _integrate(gates: Gates, entities: Array, chances: Array, rule: Rule, budget: Budget) -> Array:

@@ -26,7 +26,9 @@ def random_case(seed, most):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_semivalues_match_their_definition(seed):
+def test_semivalues_match_their_definition(seed, monkeypatch):
+    if seed % 2:  # As for many features.
+        monkeypatch.setattr("asp_explain.circuits.shap._PACKED_BITS", 0)
     gates, circuit, entities, chances = random_case(seed, 5)
     n, floats = len(chances), [float(chance) for chance in chances]
     own = random.Random(seed).choices([F(0), F(1, 3), F(5), F(-2, 7)], k=n)
@@ -55,6 +57,11 @@ def test_uniform_shap_counts_the_models(seed):
     n, table = len(chances), oracles.truth_table(gates, len(chances))
     for entity, row in zip(entities, scores(circuit, entities, [F(1, 2)] * n), strict=True):
         assert 2**n * (table[tuple(entity)] - sum(row)) == sum(table.values())
+
+
+def test_parity_has_the_largest_coefficients():
+    circuit = ax.Circuit.from_formula(" ^ ".join(f"x{i}" for i in range(1, 42)))
+    assert scores(circuit, [[1] * 41], [F(0)] * 41).tolist() == [[F(1, 41)] * 41]
 
 
 def test_a_wide_gate_keeps_its_smallest_scores():
