@@ -24,6 +24,7 @@ from asp_explain.ml.interventions.problem import Intervention
 from asp_explain.ml.interventions.responsibility import SCORES
 from asp_explain.ml.knowledge import Knowledge
 from asp_explain.ml.knowledge.classifier import rule_model
+from asp_explain.ml.knowledge.domains import domains
 from asp_explain.ml.models import BlackBox
 from asp_explain.ml.shap.question import Question
 from asp_explain.ml.shap.solving import Solver
@@ -68,6 +69,8 @@ class Explainer:
         if isinstance(source, Text):
             self._model: BlackBox = rule_model(source, self._data, constants, knowledge)
         else:
+            if self._data is None:
+                declared = declared or domains(knowledge, constants)
             self._model = _imported(source, Given(self._data, declared))
         space = self._model.space
         rows = np.zeros((0, len(space))) if self._data is None else space.encode(self._data)

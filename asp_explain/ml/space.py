@@ -50,12 +50,6 @@ class Space:
         codes = [[feature.code(row[at]) for feature, at in pairs] for row in frame.to_numpy(object)]
         return np.array(codes, dtype=float).reshape(len(frame), len(self))
 
-    def encode_one(self, entity: Any) -> Array:
-        codes = self.encode(entity)
-        if len(codes) != 1:
-            raise InputError(f"expected one entity, not {len(codes):,}. Pass `data.iloc[0]`, say.")
-        return np.asarray(codes[0])
-
     def decode(self, entity: Array) -> dict[str, Any]:
         """One entity in the user's own values."""
         return {f.name: f.decode(code) for f, code in zip(self.features, entity, strict=True)}

@@ -71,10 +71,13 @@ def _xgboost(path: Path) -> Any:
     import xgboost
 
     if path.suffix.lower() == ".json":
-        content = json.dumps(json.loads(Text.read(path).content), ensure_ascii=False).encode()
+        document = json.loads(Text.read(path).content)
+        content = json.dumps(document, ensure_ascii=False).encode()
     else:
         content = path.read_bytes()
-        ubjson.loads(content)  # XGBoost itself crashes on a truncated file.
+        document = ubjson.loads(content)  # XGBoost itself crashes on a truncated file.
+    if "learner" not in document:
+        raise InputError("this is no XGBoost model. Write one with `save_model`.", str(path))
     booster = xgboost.Booster(model_file=bytearray(content))
     if (best := booster.attr("best_iteration")) and booster.attr("scikit_learn"):
         return booster[: int(best) + 1]  # As the estimator that was saved would predict.

@@ -17,7 +17,7 @@ _MIXTURES = 200
 
 
 def open_function(function: Any, given: Given) -> FunctionModel:
-    """Its classes are the labels that it is seen to give. With fractional ones, it is a regressor."""
+    """Its classes are the labels that it is seen to give; fractional ones make it a regressor."""
     names = given.names(None, None)
     space = Space(tuple(map(Feature.of, names, given.columns(names))), tuple(given.labels))
     feed = Feed(space)

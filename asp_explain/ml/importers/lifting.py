@@ -35,8 +35,9 @@ def lift(inner: Trees, columns: Sequence[Column], feed: Feed) -> Trees:
         absent=np.full((len(features), 2), np.nan),
         absent_left=inner.absent_left.copy(),
     )
-    if feed.steps:
-        trees.missing_left[nodes] = inner.goes_left(nodes, _when_missing(feed, owners)[tested])
+    if filled := sorted({column.feature for column in columns if column.filled}):
+        missing = _when_missing(feed, owners, filled)
+        trees.missing_left[nodes] = inner.goes_left(nodes, missing[tested])
     absent = np.where(categorical[:, None], np.nan, inner.absent)
     if changed.any():
         _undo_scaling(trees, inner, absent, changed, _Preimage(feed, owners))
@@ -48,17 +49,15 @@ def lift(inner: Trees, columns: Sequence[Column], feed: Feed) -> Trees:
     return _with_subsets(trees, inner, nodes[categorical[tested]], feed)
 
 
-def _when_missing(feed: Feed, owners: Array) -> Array:
-    """Each input where its feature is missing; NaN also where the transformers refuse that."""
-    width = len(feed.space)
+def _when_missing(feed: Feed, owners: Array, features: list[int]) -> Array:
+    """The inputs of some features where those are missing; NaN for the others, or on refusal."""
+    entity = typical(feed.space)
+    entity[features] = np.nan
     with suppress(InputError):
-        return np.asarray(feed.inputs(np.full((1, width), np.nan))[0])
-    inputs, entity = np.full(len(owners), np.nan), typical(feed.space)
-    for feature in range(width):
-        with suppress(InputError):
-            [probed] = feed.inputs(np.where(np.arange(width) == feature, np.nan, entity)[None])
-            inputs = np.where(owners == feature, probed, inputs)
-    return inputs
+        return np.where(np.isin(owners, features), feed.inputs(entity[None])[0], np.nan)
+    if len(features) == 1:
+        return np.full(len(owners), np.nan)
+    return np.asarray(np.fmax.reduce([_when_missing(feed, owners, [one]) for one in features]))
 
 
 def _with_subsets(trees: Trees, inner: Trees, nodes: Array, feed: Feed) -> Trees:

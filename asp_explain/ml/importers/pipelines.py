@@ -31,6 +31,7 @@ class Column:
     feature: int
     change: Change = Change.NONE
     changed_by: str = ""
+    filled: bool = False  # Whether some step turns a missing value into a number.
 
     def after(self, step: Any, change: Change) -> "Column":
         if change <= self.change:
@@ -104,7 +105,9 @@ class Wiring:
             if column.change == Change.RISING and column.feature not in self.categories:
                 raise Opaque(f"{type(step).__name__} after {column.changed_by}")
             self.note(column, categories.tolist())
-            outputs += [column.after(step, Change.ANY)] * count
+            fills = getattr(step, "handle_unknown", "") != "error" or pd.isna(categories).any()
+            encoded = replace(column.after(step, Change.ANY), filled=column.filled or fills)
+            outputs += [encoded] * count
         return outputs
 
 
@@ -115,6 +118,7 @@ def _only_validates(function: Any) -> bool:
 
 def _imputed(step: Any, columns: list[Column]) -> list[Column]:
     marker = not pd.isna(step.missing_values)  # Such as -1, which then jumps to the mean.
+    columns = [replace(column, filled=True) for column in columns]
     filled = [
         column.after(step, Change.ANY if marker else Change.NONE)
         for column, statistic in zip(columns, step.statistics_, strict=True)

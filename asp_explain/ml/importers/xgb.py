@@ -141,17 +141,21 @@ def _levels(learner: Any, data: Sequence[Any]) -> dict[int, list[Any]]:
         if kind != "c":
             continue
         given = data[column] if data else None
-        if stored and len(stored[column]["values"]):
+        if stored and len(_content(stored[column])):
             levels[column] = _stored_levels(stored[column], given)
         elif given is not None and isinstance(given.dtype, pd.CategoricalDtype):
             levels[column] = given.cat.categories.tolist()
     return levels
 
 
+def _content(stored: Any) -> Any:
+    return stored.get("utf8_bytes", stored.get("values"))  # The name depends on the version.
+
+
 def _stored_levels(stored: Any, given: "pd.Series[Any] | None") -> list[Any]:
     if "offsets" not in stored:
         return list(stored["values"].tolist())
-    text, offsets = stored["values"].tobytes(), stored["offsets"]
+    text, offsets = _content(stored).tobytes(), stored["offsets"]
     # Some versions count characters as bytes, and so garble names that are not ASCII.
     names = [] if given is None else list(map(str, given.astype("category").cat.categories))
     lengths = list(map(len, names))

@@ -98,8 +98,11 @@ class Enumeration:
         """Replace each feature's values by their mean, and by the entity's own."""
         for axis, player in enumerate(self.cells.players):
             budget.check("enumerating the coalitions")
-            mean = np.moveaxis(table, axis, -1) @ self.cells.axes[player].chances
-            table = np.stack([mean, table.take(own[player], axis=axis)], axis=axis)
+            table, chances = np.moveaxis(table, axis, -1), self.cells.axes[player].chances
+            # Averaging differences leaves a constant exactly as it is.
+            likeliest = table[..., chances.argmax()]
+            mean = likeliest + (table - likeliest[..., None]) @ chances
+            table = np.stack([mean, table[..., own[player]]], axis=axis)
         return table
 
     def _against_rows(self, entity: Array, own: Array, budget: Budget) -> tuple[Array, Array]:
