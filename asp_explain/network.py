@@ -63,8 +63,8 @@ class BinaryNetwork:
         return Circuit(self.features, self._layers.compile(Budget.start(**options)), self._files)
 
 
-def read_model(path: Path) -> Circuit | BinaryNetwork | None:
+def read_model(path: Path, time_limit: float | None = None) -> Circuit | BinaryNetwork | None:
     """The circuit or network in a model file; None if it is some other model's."""
     if path.suffix.lower() in SUFFIXES:
-        return Circuit.load(path)
+        return Circuit.load(path, time_limit=time_limit)
     return BinaryNetwork.load(path) if holds_network(path) else None
