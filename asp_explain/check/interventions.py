@@ -36,6 +36,7 @@ class _Replay:
     def start(self) -> None:
         [label] = self.classifier.labels([self.found["entity"]])
         self.audit.require(label == self.found["label"], f"the model labels the entity {label}.")
+        self.audit.checked.append("the real model gives the entity its label.")
         if self.classifier.ruled:
             self.audit.trusted.append("that the knowledge admits the entities shown.")
 

@@ -1,7 +1,7 @@
 """The least that must change for a classifier to decide otherwise."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -21,7 +21,6 @@ from asp_explain.results.interventions import (
     written,
 )
 from asp_explain.scores import Status
-from asp_explain.text import counted
 
 _COLUMNS = ("plan", "feature", "old", "new", "label", "cost", "cost_low", "status")
 _DEFINITIONS = {
@@ -60,7 +59,7 @@ class Counterfactuals(InterventionResult):
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each plan and changed feature."""
-        return self._joined(list(map(_frame, self._found)))
+        return self._frame(_COLUMNS, map(_lines, self._found))
 
     def _findings(self) -> dict[str, Any]:
         entities = [
@@ -80,11 +79,9 @@ class Counterfactuals(InterventionResult):
         audit_counterfactuals(document, classifier_of(subject), audit)
 
     def _view(self, top: int) -> View:
-        shown = self._found[: max(top, 1)]
+        shown = self._found[:top]
         sections = [self._section(index, found, top) for index, found in enumerate(shown)]
         notes = [note for found in shown for note in self._consequences(found)]
-        if omitted := len(self._found) - len(shown):
-            notes.append(f"Not shown: {counted(omitted, 'more row')}.")
         return View("Counterfactuals", sections, [*notes, *self._notes(top)], _DEFINITIONS)
 
     def _section(self, index: int, found: Plans, top: int) -> Section:
@@ -95,9 +92,9 @@ class Counterfactuals(InterventionResult):
         before, rows, charts = found.setting.entity, [], []
         for number, plan in enumerate(found.plans[:top], 1):
             changes = [(f, written(before[f]), written(new)) for f, new in plan.changes.items()]
-            charts += [BeforeAfter(f"Plan {number}: {written(plan.label)}", changes)] * bool(
-                changes
-            )
+            if changes:
+                title = f"Plan {number}: the label becomes {written(plan.label)}"
+                charts.append(BeforeAfter(title, changes))
             rows += [(str(number), *one, written(plan.label), str(plan.cost)) for one in changes]
         omitted = sum(len(plan.changes) for plan in found.plans[top:])
         sentence = f"{self._who(index)}{self._something(found)}"
@@ -139,13 +136,8 @@ class Counterfactuals(InterventionResult):
         ]
 
 
-def _frame(found: Plans) -> pd.DataFrame:
-    lines = [
-        (number, feature, found.setting.entity[feature], new, plan.label, plan.cost, plan.cost_low)
-        for number, plan in enumerate(found.plans, 1)
-        for feature, new in plan.changes.items()
-    ]
-    frame = pd.DataFrame(lines, columns=_COLUMNS[:-1], dtype=object).assign(
-        status=str(found.status)
-    )
-    return frame.astype({"plan": int, "cost": int, "cost_low": int})
+def _lines(found: Plans) -> Iterator[tuple[Any, ...]]:
+    for number, plan in enumerate(found.plans, 1):
+        outcome = plan.label, plan.cost, plan.cost_low, str(found.status)
+        for feature, new in plan.changes.items():
+            yield number, feature, found.setting.entity[feature], new, *outcome

@@ -1,6 +1,6 @@
 """What counterfactuals and responsibilities share: the entities asked about, and their program."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -19,6 +19,7 @@ from asp_explain.ml.subject import Subject
 from asp_explain.results.base import Call, Result
 from asp_explain.results.document import plain
 from asp_explain.scores import Array, Status
+from asp_explain.text import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,24 +66,30 @@ class InterventionResult(Result):
     def _row(self, index: int) -> int | None:
         return None if self._asked.rows is None else self._asked.rows[index]
 
+    def _name(self, index: int) -> str:
+        return "The entity" if self._asked.rows is None else f"Row {self._row(index)}"
+
     def _who(self, index: int) -> str:
         """The start of a sentence about one entity."""
-        who = "The entity" if self._asked.rows is None else f"Row {self._row(index)}"
-        setting = self._settings[index]
+        who, setting = self._name(index), self._settings[index]
         return f"{who} gets the label {written(setting.label)}" if setting.searched else who
 
-    def _joined(self, frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-        """One entity's frame as it is; those of several under a `row` column."""
-        if len(frames) == 1:
-            return frames[0]
-        joined = pd.concat(frames, keys=self._asked.rows, names=["row"])
-        return joined.reset_index(level=0).reset_index(drop=True)
+    def _frame(
+        self, columns: Sequence[str], lines: Iterable[Iterable[Sequence[Any]]]
+    ) -> pd.DataFrame:
+        """Each entity's lines, under a `row` column if there are several entities."""
+        rows = [(self._row(index), *line) for index, some in enumerate(lines) for line in some]
+        frame = pd.DataFrame(rows, columns=["row", *columns], dtype=object)
+        mixed = [name for name in ("old", "new") if name in columns]  # 3 must not become 3.0.
+        frame = frame.infer_objects().assign(**{name: frame[name] for name in mixed})
+        return frame if len(self._settings) > 1 else frame.drop(columns="row")
 
     def _notes(self, top: int) -> Iterator[str]:
         for index, setting in enumerate(self._settings[:top]):
-            who = "The entity" if self._asked.rows is None else f"Row {self._row(index)}"
             for quote in setting.broken:
-                yield f"{who} itself breaks {quote.place}: {quote.rule}"
+                yield f"{self._name(index)} itself breaks {quote.place}: {quote.rule}"
+        if len(self._settings) > top:
+            yield f"Not shown: {counted(len(self._settings) - top, 'more row')}."
         if searched := self._settings[0].searched:
             shown = searched[: 3 * top]
             counts = ", ".join(

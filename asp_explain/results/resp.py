@@ -27,7 +27,6 @@ from asp_explain.results.interventions import (
     written,
 )
 from asp_explain.scores import Scores, Status
-from asp_explain.text import counted
 
 _DEFINITIONS = {
     "contingency": "New values for other features that keep the label, after which some value of "
@@ -80,7 +79,8 @@ class Resp(InterventionResult):
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each feature: its scores, each with its status and bounds."""
-        return self._joined([pd.DataFrame(self._columns(at)) for at in range(len(self._found))])
+        tables = list(map(self._columns, range(len(self._found))))
+        return self._frame(list(tables[0]), (zip(*one.values(), strict=True) for one in tables))
 
     def _findings(self) -> dict[str, Any]:
         entities = []
@@ -107,8 +107,6 @@ class Resp(InterventionResult):
             notes.append(
                 f"Resp draws from the {self._call.arguments['distribution']} distribution."
             )
-        if omitted := len(self._found) - len(sections):
-            notes.append(f"Not shown: {counted(omitted, 'more row')}.")
         return View("Responsibility", sections, notes, _DEFINITIONS)
 
     def _section(self, index: int, top: int) -> Section:

@@ -7,7 +7,7 @@ import pytest
 import asp_explain as ax
 from asp_explain.budget import Budget
 from asp_explain.errors import Notice
-from tests.interventions.examples import APPLICANT, loan
+from tests.interventions.examples import APPLICANT, PROGRAMS, loan
 
 DATA = pd.DataFrame(
     {
@@ -137,6 +137,15 @@ def test_text_stays_text_in_the_program():
 def test_mistakes_in_a_classifier_are_named(rules, message):
     with pytest.raises(ax.InputError, match=message):
         ax.Explainer(rules, DATA.rename(columns=str.lower)).counterfactuals(DATA.iloc[0])
+
+
+def test_declared_values_stand_in_for_data():
+    with_one_row = ax.Explainer(PROGRAMS / "loan.lp", pd.DataFrame([APPLICANT]))
+    assert with_one_row.counterfactuals(APPLICANT).changes == [{"age": 25}]
+    function = ax.Explainer(
+        lambda f: f.rate > 0.25, knowledge="decimals(rate,1). domain(rate,0..9)."
+    )
+    assert function.counterfactuals({"rate": 0}).changes == [{"rate": 0.3}]
 
 
 def test_a_classifier_may_compute_its_labels():

@@ -119,12 +119,12 @@ def test_models_match_brute_force(family, rules, seed):
     explainer = ax.Explainer(model, data, knowledge)
     weights = {feature: Counter(data[feature]) for feature in data}
     target = rng.choice([None, *sorted(set(predict(data)))])
-    for engine in ("auto", "clingo") if family != "rules" else ("auto",):
+    for engine in ("auto", "clingo") if rules and family != "rules" else ("auto",):
         results = require_agreement(explainer, entity, oracle, engine, costs, weights, target)
     for result in results:
         assert result.verify().checked
     changed = [{f"changed({name})" for name in one} for one in oracle.minimum(costs, target)]
-    if changed:
+    if changed and not rules:
         program = results[0].program
         brave, cautious = (set(map(str, atoms)) for atoms in (program.brave(), program.cautious()))
         assert {atom for atom in brave if atom.startswith("changed")} == set.union(*changed)

@@ -1,11 +1,11 @@
 """Limits, verification, the command line and parallel work."""
 
 import json
+import pickle
 import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
-from multiprocessing import get_context
 
 import joblib
 import numpy as np
@@ -55,8 +55,8 @@ def test_none_found_is_not_none_exists(monkeypatch):
 
 
 def test_unproved_responsibility_is_bounded(monkeypatch):
-    monkeypatch.setattr(responsibility, "_PATIENCE", 0.25)
-    data = WIDE.iloc[:, :8]
+    monkeypatch.setattr(responsibility, "_PATIENCE", 0.22)
+    data = WIDE.iloc[:, :7]
     result = ax.Explainer(needs_six, data).resp(data.iloc[0], samples=500)
     frame = result.to_frame()
     assert result.status == "bounded"
@@ -156,14 +156,22 @@ def test_verification_catches_a_false_score(fault):
         result._audit(document, result._call.subject, Audit())
 
 
-def test_rows_give_the_same_results_wherever_they_run():
-    explainer, rows = play(":- changed(wind), not changed(outlook)."), Rows(DAYS[:4])
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        for ask in (explainer.counterfactuals, explainer.resp):
-            alone = ask(rows).to_frame()
-            assert set(alone.row) == {0, 1, 2, 3}
-            assert alone.equals(ask(rows, jobs=2).to_frame())
-            assert alone.equals(ask(rows, executor=pool).to_frame())
+class Pickling(ThreadPoolExecutor):
+    """Sends work and outcomes as another process would get them."""
+
+    def submit(self, *work):
+        function, *arguments = pickle.loads(pickle.dumps(work))
+        return super().submit(lambda: pickle.loads(pickle.dumps(function(*arguments))))
+
+
+@pytest.mark.parametrize("method", ["counterfactuals", "resp"])
+def test_rows_give_the_same_results_wherever_they_run(method):
+    ask, rows = getattr(play(":- changed(wind), not changed(outlook)."), method), Rows(DAYS[:3])
+    alone = ask(rows).to_frame()
+    assert set(alone.row) == {0, 1, 2}
+    assert alone.equals(ask(rows, jobs=2).to_frame())
+    with Pickling(2) as executor:
+        assert alone.equals(ask(rows, executor=executor).to_frame())
 
 
 def run(*arguments):

@@ -31,14 +31,14 @@ class Plan:
     cost_low: int  # No plan that could take this one's place is cheaper.
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plans:
     """What was found for one entity."""
 
     setting: Setting
     plans: list[Plan] = field(default_factory=list)
     status: Status = Status.UNKNOWN
-    cost_low: float = 0  # Of any counterfactual; infinite if there is none.
+    cost_low: float = 0  # Of the first plan, found or not; infinite if there is none.
     complete: bool = False  # Whether there is no further plan.
     blocking: list[Quote] | None = None  # If there is no plan: lines that together rule all out.
 
@@ -57,44 +57,47 @@ class Request:
 
 def find_plans(request: Request, entity: Array, budget: Budget) -> Plans:
     setting, problem = prepare(request.question, entity, budget)
-    found = Plans(setting)
     if problem is None:
-        return found
-    costs = problem.case.costs
-    goal = Counterfactual(problem, np.maximum(costs, request.semantics == "subset"))
-    with Referee(problem, "counterfactual", costs=goal.costs) as referee:
-        for goal in _goals(goal, referee, request):  # noqa: B020
-            if not found.plans:
-                found.cost_low = (
-                    min(goal.floor, goal.cost) if costs.all() or goal.point is None else 0
-                )
-            if goal.point is not None:
-                found.plans.append(_plan(goal, goal.point))
-    found.complete = goal.proved and (goal.point is None or not found.plans[-1].changes)
-    if found.complete or (goal.proved and len(found.plans) == request.limit):
-        found.status = Status.EXACT
-    elif found.plans or found.cost_low > costs.min():
-        found.status = Status.BOUNDED
-    if found.complete and not found.plans:
-        found.blocking = list(map(quote, _blocking(problem)))
-    return found
+        return Plans(setting)
+    goals = list(_goals(problem, request))
+    plans = [_plan(goal, goal.point) for goal in goals if goal.point is not None]
+    last = goals[-1]
+    complete = last.proved and (last.point is None or not plans[-1].changes)
+    if complete and not plans:
+        blocking = list(map(quote, _blocking(problem)))
+        return Plans(setting, plans, Status.EXACT, math.inf, complete, blocking)
+    low = plans[0].cost_low if plans else _true_floor(last)
+    if complete or (last.proved and len(plans) == request.limit):
+        return Plans(setting, plans, Status.EXACT, low, complete)
+    learned = plans or low > problem.case.costs.min()
+    return Plans(setting, plans, Status.BOUNDED if learned else Status.UNKNOWN, low)
 
 
-def _goals(goal: Counterfactual, referee: Referee, request: Request) -> Iterator[Counterfactual]:
-    """One goal for each plan. No plan changes all the features that an earlier one does."""
-    problem = goal.problem
+def _goals(problem: Problem, request: Request) -> Iterator[Goal]:
+    """One goal for each plan. No plan changes all the features that an earlier one does.
+
+    So under positive costs each plan is minimal, and a free change must count for `subset`.
+    """
+    goal = Counterfactual(problem, np.maximum(problem.case.costs, request.semantics == "subset"))
     unlimited = problem.transparent or problem.budget.time_limit is not None
-    while True:
-        with suppress(OutOfTime):
-            for _ in pursue(goal, referee, math.inf if unlimited else _BLIND_PATIENCE):
-                pass
-        yield goal
-        if goal.point is None or not goal.proved or len(goal.barred) + 1 == request.limit:
-            return
-        if not (changed := goal.point != problem.grid.own).any():
-            return
-        limit = goal.cost if request.semantics == "cardinality" else math.inf
-        goal = Counterfactual(problem, goal.costs, goal.cost, limit, [*goal.barred, changed])
+    with Referee(problem, "counterfactual", goal.costs) as referee:
+        while True:
+            with suppress(OutOfTime):
+                for _ in pursue(goal, referee, math.inf if unlimited else _BLIND_PATIENCE):
+                    pass
+            yield goal
+            if goal.point is None or not goal.proved:
+                return
+            barred = [*goal.barred, goal.point != problem.grid.own]
+            if len(barred) == request.limit or not barred[-1].any():
+                return
+            limit = goal.cost if request.semantics == "cardinality" else math.inf
+            goal = Counterfactual(problem, goal.costs, goal.cost, limit, barred)
+
+
+def _true_floor(goal: Goal) -> int:
+    """The goal's floor, less whatever was counted for free changes."""
+    return max(int(goal.floor - (goal.costs - goal.problem.case.costs).sum()), 0)
 
 
 def _plan(goal: Goal, point: Array) -> Plan:
@@ -107,8 +110,7 @@ def _plan(goal: Goal, point: Array) -> Plan:
             "before. Make its predictions repeatable."
         )
     cost = int((point != problem.grid.own) @ problem.case.costs)
-    low = cost if goal.proved else max(cost - int(goal.cost - goal.floor), 0)
-    return Plan(problem.changes(point), label, cost, low)
+    return Plan(problem.changes(point), label, cost, cost if goal.proved else _true_floor(goal))
 
 
 def _blocking(problem: Problem) -> Sequence[Line]:
@@ -129,7 +131,7 @@ def _blocking(problem: Problem) -> Sequence[Line]:
 def _rules_out(problem: Problem, lines: Sequence[Line]) -> bool:
     relaxed = Problem.reduced(problem.question, problem.case.only(lines), problem.budget)
     goal = Counterfactual(relaxed, np.zeros_like(problem.case.costs))
-    with Referee(relaxed, "counterfactual", costs=goal.costs) as referee:
+    with Referee(relaxed, "counterfactual", goal.costs) as referee:
         for _ in pursue(goal, referee, _BLOCKING_PATIENCE):
             if goal.point is not None:
                 break

@@ -27,6 +27,7 @@ Side = Literal["keeps", "flips"]
 # Effort is counted in nominal seconds, not read off a clock, so that results repeat.
 _MODEL_ROW, _RULES_CALL, _RULES_ROW, _BOX = 1e-5, 5e-3, 2e-4, 2e-6
 _MODEL_BATCH = 8192
+_REMEMBERED = 10_000_000  # Positions in the points whose labels are kept.
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,7 @@ class Problem:
         self.question, self.case, self.grid, self.budget = question, case, grid, budget
         self.model = question.subject.model
         self.effort = 0.0
+        self._labels: dict[bytes, Any] = {}  # Goals meet the same points again and again.
         self.label = self.predict(case.entity[None]).tolist()[0]
 
     @classmethod
@@ -129,10 +131,16 @@ class Problem:
 
     def confirms(self, side: Side, points: Array) -> Array:
         """What the real model says."""
-        entities, question = self.grid.entities(points), self.question
-        holds = self.wanted(side, self.predict(entities))
+        keys, question = [row.tobytes() for row in points.astype(np.int32)], self.question
+        if len(self._labels) * points.shape[1] > _REMEMBERED:
+            self._labels.clear()
+        new = [at for at, key in enumerate(keys) if key not in self._labels]
+        labels = self.predict(self.grid.entities(points[new]))
+        self._labels.update(zip((keys[at] for at in new), labels, strict=True))
+        holds = self.wanted(side, [self._labels[key] for key in keys])
         if question.margin:
-            holds[holds] = self._ask(question.leads, entities[holds]) >= question.lead
+            leads = self._ask(question.leads, self.grid.entities(points[holds]))
+            holds[holds] = leads >= question.lead
         return holds
 
     def holds(self, side: Side, points: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from asp_explain.budget import Budget
-from asp_explain.errors import OutOfTime
+from asp_explain.errors import InputError, OutOfTime
 from asp_explain.ml.distributions import Distribution
 from asp_explain.ml.interventions.problem import Intervention, Problem
 from asp_explain.ml.knowledge.lines import Line
@@ -46,6 +46,7 @@ def prepare(
 ) -> tuple[Setting, Problem | None]:
     values = question.subject.model.space.decode(entity)
     try:
+        budget.check("preparing the search")
         case = question.subject.knowledge.about(entity, budget)
         [broken] = case.broken(entity[None], budget) if case.parts else [[]]
         problem = Problem.reduced(question, case, budget, distribution)
@@ -59,6 +60,11 @@ def _searched(case: Case, index: int) -> Searched:
     feature, cost = case.knowledge.vocabulary.space.features[index], int(case.costs[index])
     codes = case.offered(index)
     if index not in case.values:
+        if not len(feature.values):
+            raise InputError(
+                f"`{feature.name}` has no values to change to. Pass some rows as `data`, or "
+                "declare them with `domain(F,V).`"
+            )
         return Searched(feature.name, "data", len(codes), cost, None)
     source = "domain" if index in case.declared.domain else "step"
     return Searched(feature.name, source, len(codes), cost, list(map(feature.decode, codes)))

@@ -7,7 +7,7 @@ denied, along with all that rest on the same leaves, and the solver is asked aga
 import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import cached_property
 from itertools import compress
 
@@ -115,7 +115,7 @@ class Referee(ExitStack):
     def _offer(self, goal: Goal, outcome: Outcome) -> Array:
         """The points of the outcome's models, which are all rated or refuted."""
         points = self.points(outcome.models, 1)
-        with self.problem.overtime():
+        with self.problem.overtime() if self.problem.budget.expired else nullcontext():
             merits = goal.merits(points)
         goal.offer(points, merits)
         if not self.problem.budget.expired:

@@ -31,6 +31,11 @@ def ground(node: syntax.Term) -> Value | None:
     return None
 
 
+def plain(value: Value) -> int | str:
+    """A bare word as text."""
+    return str(value) if isinstance(value, Atom) else value
+
+
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     space: Space
