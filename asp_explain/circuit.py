@@ -73,9 +73,8 @@ class Circuit:
     ) -> Self:
         """A scikit-learn tree of two classes, or tuples `(feature, tree if 0, tree if 1)`."""
         draft = _draft(features, Budget.start(**options))
-        (building.add_fitted_tree if hasattr(tree, "tree_") else building.add_nested_tree)(
-            tree, draft
-        )
+        add = building.add_fitted_tree if hasattr(tree, "tree_") else building.add_nested_tree
+        add(tree, draft)
         try:
             return cls(draft.names, _settled(draft, compile=False))
         except InputError:  # A path tests some feature twice.
@@ -98,14 +97,12 @@ class Circuit:
         """
         file = read_circuit(Path(path), Path(vtree) if vtree else None, Budget.start(**options))
         if features is not None:
-            file.draft.line = 0
             file.draft.name_features(features)
         return cls(file.draft.names, _settled(file.draft, compile or file.clauses), file.paths)
 
     def __repr__(self) -> str:
-        return (
-            f"<Circuit of {counted(self.size, 'gate')} on {counted(len(self.features), 'feature')}>"
-        )
+        features = counted(len(self.features), "feature")
+        return f"<Circuit of {counted(self.size, 'gate')} on {features}>"
 
     @property
     def size(self) -> int:
@@ -120,9 +117,7 @@ class Circuit:
         elif suffix in (".dot", ".gv"):
             lines = dot_lines(self._gates, self.features)
         else:
-            raise InputError(
-                "a circuit is saved as `.nnf`, or drawn as `.dot`. Use one.", str(path)
-            )
+            raise InputError("end the name in `.nnf`, or in `.dot` for a drawing.", str(path))
         with writing(path, self._files) as scratch, scratch.open("w", encoding="utf-8") as file:
             file.writelines(f"{line}\n" for line in lines)
 

@@ -222,7 +222,7 @@ def test_a_worker_compiles_what_is_not_quick(monkeypatch):
         (lambda c: c.probability(1.5), "from 0 to 1"),
         (lambda c: c.probability([0.5]), "3 features but 1 chance"),
         (lambda c: c.count_by_distance(cube(3)), "one entity"),
-        (lambda c: c.save("f.png"), "saved as `.nnf`"),
+        (lambda c: c.save("f.png"), "end the name in `.nnf`"),
     ],
 )
 def test_bad_arguments(call, message):

@@ -72,9 +72,8 @@ def _postfix(tokens: list[_Token], text: Text) -> Iterator[tuple[_Token, int]]:
     waiting: list[tuple[_Token, int]] = []
     operand_next = True
     for token in tokens:
-        if operand_next != (token.kind in ("name", "true", "false", "not", "open")):
-            raise _unexpected(token, operand_next, text)
-        if token.kind == "stray":
+        starts_operand = token.kind in ("name", "true", "false", "not", "open")
+        if starts_operand != operand_next or token.kind == "stray":
             raise _unexpected(token, operand_next, text)
         operand_next = token.kind in _STRENGTH
         if token.kind in ("not", "open"):
@@ -91,9 +90,8 @@ def _join(token: _Token, waiting: list[tuple[_Token, int]], text: Text) -> None:
     """What may follow an operand. Chains group to the right, which only `->` can tell."""
     if token.kind == "end":
         if waiting:
-            raise InputError(
-                "this `(` is never closed. Add `)`.", text.place(waiting[-1][0].offset)
-            )
+            opening, _ = waiting[-1]
+            raise InputError("this `(` is never closed. Add `)`.", text.place(opening.offset))
     elif token.kind == "close":
         if not waiting:
             raise InputError("this `)` closes nothing. Remove it.", text.place(token.offset))
@@ -107,20 +105,19 @@ def _join(token: _Token, waiting: list[tuple[_Token, int]], text: Text) -> None:
 def _unexpected(token: _Token, operand_next: bool, text: Text) -> InputError:
     expected = "a feature, `~` or `(`" if operand_next else "`&`, `|`, `^`, `->`, `<->` or `)`"
     found = f"found `{token.text}`" if token.text else "the formula ends"
-    hint = ' Put a name with spaces or signs in "double quotes".' * (
-        token.kind in ("stray", "name")
-    )
-    return InputError(f"expected {expected}, but {found}.{hint}", text.place(token.offset))
+    message = f"expected {expected}, but {found}."
+    if token.kind in ("stray", "name"):
+        message += ' Put a name with spaces or signs in "double quotes".'
+    return InputError(message, text.place(token.offset))
 
 
 def _gate(draft: Draft, operator: str, inputs: list[Key]) -> Key:
     if operator == "not":
         return draft.part(operator, NOT, inputs)
     if operator in ("xor", "iff"):
-        branches = [inputs[1], draft.part(operator, NOT, inputs[1:])]
-        return draft.part(
-            operator, CHOICE, [inputs[0], *branches[:: 1 if operator == "iff" else -1]]
-        )
+        same, opposite = inputs[1], draft.part(operator, NOT, inputs[1:])
+        branches = [same, opposite] if operator == "iff" else [opposite, same]
+        return draft.part(operator, CHOICE, [inputs[0], *branches])
     if operator == "implies":
         inputs = [draft.part(operator, NOT, inputs[:1]), inputs[1]]
     return draft.part(operator, AND if operator in ("and", "true") else EITHER, inputs)

@@ -17,6 +17,8 @@ from asp_explain.text import Text
 SUFFIXES = (".nnf", ".ddnnf", ".sdd", ".cnf", ".dimacs", ".dddmp", ".bdd", ".obdd")
 FILE_LIMIT = 400 * 2**20
 
+_READERS = {"nnf": read_c2d, "p": read_dimacs, ".ver": read_dddmp} | dict.fromkeys(KINDS, read_d4)
+
 
 class CircuitFile(NamedTuple):
     draft: Draft
@@ -25,16 +27,13 @@ class CircuitFile(NamedTuple):
 
 
 def read_circuit(path: Path, vtree: Path | None, budget: Budget) -> CircuitFile:
-    content, paths = read_text(path).content, (path,)
+    content, paths = read_text(path).content, [path]
     draft = Draft(str(path), budget)
     first = next(lines(content, draft), [""])[0]
     if first == "sdd":
-        return CircuitFile(draft, paths + _read_sdd(content, draft, path, vtree), clauses=False)
-    readers = {"nnf": read_c2d, "p": read_dimacs, ".ver": read_dddmp} | dict.fromkeys(
-        KINDS, read_d4
-    )
-    if first in readers:
-        readers[first](content, draft)
+        paths += _read_sdd(content, draft, path, vtree)
+    elif first in _READERS:
+        _READERS[first](content, draft)
     elif first.isdigit() and path.suffix.lower() in (".bdd", ".obdd"):
         read_buddy(content, draft)
     else:
@@ -42,7 +41,8 @@ def read_circuit(path: Path, vtree: Path | None, budget: Budget) -> CircuitFile:
             "this is no circuit file. One starts with `nnf` (c2d), `o 1 0` (d4), `sdd`, "
             "`p cnf` (DIMACS) or `.ver` (DDDMP), or is a `.bdd` file from BuDDy."
         )
-    return CircuitFile(draft, paths, clauses=first == "p")
+    draft.line = 0
+    return CircuitFile(draft, tuple(paths), clauses=first == "p")
 
 
 def read_text(path: Path) -> Text:
