@@ -122,10 +122,8 @@ def _incidence(chart: view.Hypergraph) -> Drawing:
     if chart.focus is not None:
         roles[chart.focus] = AMBER, "the cause"
     caption = "Each column joins rows that belong together."
-    if len(edges) < len(chart.edges):
-        caption += f" {len(edges)} of {len(chart.edges):,} columns are drawn."
-    if len(place) < len(rows):
-        caption += f" {len(place)} of their {len(rows):,} rows are drawn."
+    if len(edges) < len(chart.edges) or len(place) < len(rows):
+        caption += " Only some are drawn."
     drawing = Drawing(
         chart.title,
         [chart.labels.get(row, f"row {row}") for row in place],
@@ -144,7 +142,8 @@ def _incidence(chart: view.Hypergraph) -> Drawing:
 def _edges_that_fit(chart: view.Hypergraph) -> list[Sequence[int]]:
     """As many edges as there is room for, taken from each marked row's edges in turn."""
     groups: dict[int | None, list[Sequence[int]]] = {chart.focus: []}
-    for edge in filter(len, chart.edges):
+    # An edge with few marked rows shows best why those are needed.
+    for edge in sorted(filter(len, chart.edges), key=lambda e: len(chart.marked.intersection(e))):
         marked = next((row for row in edge if row in chart.marked), chart.focus)
         groups.setdefault(marked, []).append(edge)
     rows: set[int] = set()

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TOP = 10  # How many rows a section shows unless asked for more.
-REPORT_TOP = 25
+REPORT_TOP = 15
 
 
 @dataclass(frozen=True)

@@ -29,21 +29,24 @@ def digest(document: Mapping[str, Any]) -> str:
 
 def plain(value: Any) -> Any:
     """A value in JSON's types. A fraction under `key` gets its text under `key_fraction`."""
-    if type(value) in (str, int):  # Most values, so they skip the slower tests below.
+    kind = type(value)
+    if kind is str or kind is int or value is None:  # Exact types are the quickest to test.
         return value
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, float | Fraction):
-        return float(value) if math.isfinite(value) else None
-    if isinstance(value, Mapping):
+    if kind is float:
+        return value if math.isfinite(value) else None
+    if kind is dict or isinstance(value, Mapping):
         entries = {}
         for key, entry in value.items():
             entries[str(key)] = plain(entry)
             if type(entry) is Fraction:
                 entries[f"{key}_fraction"] = str(entry)
         return entries
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    if isinstance(value, float | Fraction | np.floating):
+        return plain(float(value))
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
     if isinstance(value, Set):
-        value = sorted(value, key=repr)
-    return [plain(item) for item in value] if isinstance(value, list | tuple) else str(value)
+        return plain(sorted(value, key=repr))
+    return value if isinstance(value, str | int) else str(value)

@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ from urllib.parse import unquote
 
 from asp_explain.budget import Budget
 from asp_explain.errors import InputError
-from asp_explain.tables.store import Store, file_literal, quote, watching
+from asp_explain.tables.store import Store, T, file_literal, interruptibly, quote
 from asp_explain.tables.table import Entry, Table, from_texts
 from asp_explain.tables.views import table_names, view_query
 
@@ -79,8 +78,10 @@ class _Server:
     store: Store
     url: str = field(repr=False)
 
-    @contextmanager
-    def cursor(self, budget: Budget) -> Iterator["psycopg.Cursor[Any]"]:
+    def fetch(self, query: str, budget: Budget, *parameters: str) -> list[tuple[Any, ...]]:
+        return self.transact(lambda cursor: list(cursor.execute(query, parameters)), budget)
+
+    def transact(self, work: Callable[["psycopg.Cursor[Any]"], T], budget: Budget) -> T:
         place = without_password(self.url)
         try:
             import psycopg
@@ -89,17 +90,15 @@ class _Server:
             raise InputError(message, place) from None
         seconds = max(2, int(min(budget.remaining, _CONNECT_SECONDS)))
         try:
-            with (
-                psycopg.connect(self.url, connect_timeout=seconds, client_encoding="utf8") as link,
-                watching(budget, link.cancel_safe),
-            ):
-                yield link.execute(_SETTINGS)
-            return
+            with psycopg.connect(self.url, connect_timeout=seconds, client_encoding="utf8") as link:
+                return interruptibly(
+                    lambda: work(link.execute(_SETTINGS)), budget, link.cancel_safe
+                )
         except (psycopg.Error, UnicodeError) as error:
             reason = str(error).strip().partition("\n")[0]
         # Raised out here, so that the driver's error, which may quote the URL, is not attached.
         budget.check(f"reading {place}")
-        advice = "Check the URL, the password and the grants."
+        advice = "Check the URL, the grants and the password, which PGPASSWORD can give."
         raise InputError(f"{_scrubbed(reason, self.url)}. {advice}", place)
 
     def read(
@@ -113,8 +112,12 @@ class _Server:
         path = self.store.folder / scratch
         values = ", ".join(["1", *(_exported(column, declared[column]) for column in columns)])
         statement = f"COPY (SELECT {values} FROM {relation}) TO STDOUT (FORMAT csv, FORCE_QUOTE *)"
-        with self.cursor(budget) as cursor, cursor.copy(statement) as copy, path.open("wb") as file:
-            file.writelines(copy)
+
+        def download(cursor: "psycopg.Cursor[Any]") -> None:
+            with cursor.copy(statement) as copy, path.open("wb") as file:
+                file.writelines(copy)
+
+        self.transact(download, budget)
         types = {column: _kind(declared[column]) for column in columns}
         if not path.stat().st_size:
             return from_texts(self.store, scratch, types, [])
@@ -131,11 +134,10 @@ class _Server:
 
 def postgres_entries(store: Store, url: str) -> list[Entry]:
     server = _Server(store, url)
-    with server.cursor(Budget()) as cursor:
-        [(default,)] = cursor.execute("SELECT current_schema()").fetchall()
-        found = defaultdict(list)
-        for schema, table, *column in cursor.execute(_COLUMNS):
-            found[schema, table].append(column)
+    [(default,)] = server.fetch("SELECT current_schema()", Budget())
+    found = defaultdict(list)
+    for schema, table, *column in server.fetch(_COLUMNS, Budget()):
+        found[schema, table].append(column)
     names = table_names(found, default)
 
     def open_one(key: tuple[str, str], name: str, budget: Budget) -> Table:
@@ -143,8 +145,7 @@ def postgres_entries(store: Store, url: str) -> list[Entry]:
         declared = {column: kind for column, kind, _, _ in found[key]}
         view = None
         if found[key][0][3]:
-            with server.cursor(budget) as cursor:
-                [(text,)] = cursor.execute("SELECT pg_get_viewdef(%s::regclass)", [relation])
+            [(text,)] = server.fetch("SELECT pg_get_viewdef(%s::regclass)", budget, relation)
             view = partial(view_query, name, text, "postgres", list(declared), names)
         types = {column: _kind(kind) for column, kind in declared.items()}
         primary = [column for column, _, is_key, _ in found[key] if is_key]

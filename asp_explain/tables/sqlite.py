@@ -2,14 +2,15 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from asp_explain.budget import Budget
 from asp_explain.errors import InputError
-from asp_explain.tables.store import Store, quote, watching
+from asp_explain.tables.store import Store, interruptibly, literal, quote
 from asp_explain.tables.table import Entry, Table, from_texts
 from asp_explain.tables.views import view_query
 
@@ -17,23 +18,25 @@ _DAY = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
 
 
 def sqlite_entries(store: Store, path: Path) -> list[Entry]:
-    with _connected(path, Budget()) as connection:
-        found = connection.execute(
-            "SELECT name, CASE type WHEN 'view' THEN sql END FROM sqlite_master "
-            "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
-        ).fetchall()
+    query = (
+        "SELECT name, CASE type WHEN 'view' THEN sql END FROM sqlite_master "
+        "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
+    )
     return [
         Entry(table, str(path), partial(_open, store, path, table, definition), [path])
-        for table, definition in found
+        for table, definition in _fetch(path, query, Budget())
     ]
 
 
-@contextmanager
-def _connected(path: Path, budget: Budget) -> Iterator[sqlite3.Connection]:
+def _fetch(path: Path, query: str, budget: Budget) -> list[tuple[Any, ...]]:
+    """The rows of a query, as text and None."""
+    address = f"{path.resolve().as_uri()}?mode=ro"
     try:
-        connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
-        with closing(connection), watching(budget, connection.interrupt):
-            yield connection
+        with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as connection:
+            connection.row_factory = lambda _, row: tuple(map(_text, row))
+            return interruptibly(
+                lambda: list(connection.execute(query)), budget, connection.interrupt
+            )
     except sqlite3.Error as error:
         budget.check(f"reading {path}")
         raise InputError(f"SQLite cannot read this: {error}. Check the file.", str(path)) from None
@@ -42,13 +45,12 @@ def _connected(path: Path, budget: Budget) -> Iterator[sqlite3.Connection]:
 def _open(
     store: Store, path: Path, table: str, definition: str | None, name: str, budget: Budget
 ) -> Table:
-    with _connected(path, budget) as connection:
-        query = "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden <> 1"
-        found = connection.execute(query, [table]).fetchall()
-        declared = {column: kind for column, kind, _ in found}
-        # Any column may hold anything, whatever it is declared as, so its values decide.
-        probes = ", ".join(_probe(quote(column), kind) for column, kind in declared.items())
-        held = connection.execute(f"SELECT {probes} FROM {quote(table)}").fetchone()
+    query = f"SELECT name, type, nullif(pk, 0) FROM pragma_table_xinfo({literal(table)})"
+    found = _fetch(path, f"{query} WHERE hidden <> 1", budget)
+    declared = {column: kind for column, kind, _ in found}
+    # Any column may hold anything, whatever it is declared as, so its values decide.
+    probes = ", ".join(_probe(quote(column), kind) for column, kind in declared.items())
+    [held] = _fetch(path, f"SELECT {probes} FROM {quote(table)}", budget)
     types = {
         column: _kind(kind, set(classes.split(",")) if classes else set())
         for (column, kind), classes in zip(declared.items(), held, strict=True)
@@ -57,10 +59,8 @@ def _open(
     def read(columns: Sequence[str], scratch: str, budget: Budget) -> str:
         columns = list(types) if definition else columns  # A view's order depends on its columns.
         values = ", ".join(map(quote, columns)) or "1"
-        with _connected(path, budget) as connection:
-            # An index that covers the columns would give the rows in its own order.
-            rows = connection.execute(f"SELECT {values} FROM {quote(table)} NOT INDEXED")
-            texts = [tuple(map(_text, row)) for row in rows]
+        # An index that covers the columns would give the rows in its own order.
+        texts = _fetch(path, f"SELECT {values} FROM {quote(table)} NOT INDEXED", budget)
         return from_texts(store, scratch, {column: types[column] for column in columns}, texts)
 
     view = partial(view_query, name, definition, "sqlite", list(types), {}) if definition else None

@@ -8,9 +8,10 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -18,6 +19,8 @@ from asp_explain.budget import Budget
 from asp_explain.errors import InputError, LimitError
 
 _POLL_SECONDS = 0.05
+
+T = TypeVar("T")
 
 
 def quote(identifier: str) -> str:
@@ -69,10 +72,14 @@ class Store:
         doing: str = "running the query",
     ) -> duckdb.DuckDBPyRelation:
         """Execute a statement to its end. The rows of a query wait in the returned relation."""
-        with self.lock, self._errors(budget, doing), watching(budget, self.connection.interrupt):
-            budget.check(doing)
+
+        def execute() -> duckdb.DuckDBPyRelation:
             relation = self.connection.sql(sql, params=parameters)
             return relation if relation is None else relation.materialize()
+
+        with self.lock, self._errors(budget, doing):
+            budget.check(doing)
+            return interruptibly(execute, budget, self.connection.interrupt)
 
     def describe(self, relation: str) -> dict[str, str]:
         """The names and types of the columns of whatever can follow FROM."""
@@ -132,20 +139,18 @@ class Store:
             raise InputError(message) from error
 
 
-@contextmanager
-def watching(budget: Budget, interrupt: Callable[[], object]) -> Iterator[None]:
-    """Call `interrupt` from another thread once the budget expires, until the block ends."""
-    done = threading.Event()
+def interruptibly(work: Callable[[], T], budget: Budget, interrupt: Callable[[], object]) -> T:
+    """`work()`, which gets an `interrupt()` when the budget expires or Ctrl-C is pressed.
 
-    def watch() -> None:
-        while not done.wait(_POLL_SECONDS):
-            if budget.expired:
+    It runs in a thread, since Python handles no signal while the main one is inside a database.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        outcome = thread.submit(work)
+        try:
+            while not wait([outcome], _POLL_SECONDS).done and not budget.expired:
+                pass
+        finally:
+            while not outcome.done():  # An interrupt between two statements is lost.
                 interrupt()
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        done.set()
-        watcher.join()
+                wait([outcome], _POLL_SECONDS)
+        return outcome.result()

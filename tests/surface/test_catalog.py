@@ -1,5 +1,7 @@
 import json
+import signal
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date
@@ -248,6 +250,15 @@ def test_sql_reaches_nothing_but_the_sources(tmp_path):
         with pytest.raises(ax.InputError):
             catalog.run(sql, Budget())
     assert other.read_text() == (tmp_path / "t.csv").read_text() == CSV
+
+
+def test_ctrl_c_reaches_a_running_query(tmp_path):
+    catalog = saved(tmp_path, "x\n1\n")
+    budget = Budget.start(time_limit=60)
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+        catalog.run("FROM range(1e15::BIGINT) WHERE hash(range) = 1", budget)
+    assert not budget.expired and rows(catalog, "t") == [(1,)]
 
 
 def test_a_query_stops_with_its_budget_and_scratch_goes(tmp_path):

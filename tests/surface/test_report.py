@@ -82,7 +82,7 @@ def test_the_report_in_a_browser(result, tmp_path):
 def test_the_report_is_small_and_ends_with_the_program(result):
     page = result.to_html()
     assert len(page) < 1_000_000
-    order = ["comes first.", "and 99,977 more", "Definitions", "Status: exact", "#show p/0."]
+    order = ["comes first.", "and 99,987 more", "Definitions", "Status: exact", "#show p/0."]
     assert sorted(order, key=page.index) == order
 
 
@@ -114,7 +114,7 @@ def test_a_large_hypergraph_keeps_its_marked_rows_and_says_what_it_leaves_out():
     [drawing] = drawings([view.Hypergraph("", {}, edges, frozenset([0, 1]), "goes", focus=2)])
     assert drawing.labels[:3] == ["row 2", "row 0", "row 1"]
     assert {dot.y: dot.colour for dot in drawing.dots if dot.y < 3} == {0: AMBER, 1: RED, 2: RED}
-    assert "22 of 300" in drawing.caption
+    assert "Only some" in drawing.caption
 
 
 def test_csv_is_safe_in_a_spreadsheet():
