@@ -1,8 +1,11 @@
 """Timing, agreement and the lines of the printed table."""
 
+import re
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ import numpy as np
 class Bench:
     smoke: bool = False  # A tiny case without peers, which shows only that the code runs.
     data: Path | None = None  # The folder with `lineages/`, `dirty/` and `network/`.
+    tpch_queries: Path | None = None
 
     def line(self, work: str, measured: str, target: str = "", met: bool | None = None) -> None:
         verdict = {True: "met", False: "**missed**", None: ""}[None if met is None else bool(met)]
@@ -34,6 +38,19 @@ def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
         value = work()
         times.append(time.perf_counter() - start)
     return min(times), value
+
+
+def isolated(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """A module's function, called in a new process; its value, and the peak memory in GB."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_with_peak, function, *arguments).result()
+
+
+def _with_peak(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    value = function(*arguments)
+    # Unlike `getrusage`, this does not start from the parent's peak.
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return value, int(peak[1]) / 2**20
 
 
 def require_agreement(what: str, ours: Any, theirs: Any, tolerance: float = 1e-9) -> None:

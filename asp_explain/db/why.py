@@ -136,7 +136,7 @@ def _merged(tallies: list[Tally], question: Question) -> Tally:
     width = 1 + max(int(tally.rows.max(initial=0)) for tally in tallies)
     keys = [tally.answers * width + tally.rows for tally in tallies]
     lines, places = np.unique(np.concatenate(keys), return_inverse=True)
-    scores = {}
+    scores: dict[str, Scores] = {}
     for tally, own in zip(tallies, np.split(places, [len(keys[0])]), strict=False):
         picks = np.full(len(lines), len(own))
         picks[own] = np.arange(len(own))

@@ -167,5 +167,5 @@ def _sums(scores: Scores, lines: Array, count: int) -> Scores:
         combine.at(totals, lines, values)
         return totals
 
-    bounds = map(total, (scores.value, scores.low, scores.high))
-    return Scores(*bounds, total(scores.status, np.maximum), scores.samples)  # type: ignore[call-arg]
+    value, low, high = map(total, (scores.value, scores.low, scores.high))
+    return Scores(value, low, high, total(scores.status, np.maximum), scores.samples)

@@ -75,7 +75,7 @@ class WhyNot(Result):
                 yield dict(zip(_COLUMNS, line, strict=True))
 
     def to_frame(self) -> "pd.DataFrame":
-        """A line for each join or filter of each reason, with the positions of the rows it stops."""
+        """A line for each join or filter of each reason, with the rows that it stops."""
         import pandas as pd
 
         return pd.DataFrame(list(self._lines()), columns=_COLUMNS)
@@ -114,7 +114,7 @@ class WhyNot(Result):
         ]
         number, most = stops[0]
         among = f", {mostly}" if (mostly := self._mostly(number)) else ""
-        sentence = f"{most.condition} drops the most: {counted(len(most.rows), 'row')} of {most.table}{among}."
+        sentence = f"{most.condition} drops the most: {_rows_of(most)}{among}."
         columns = ["join or filter", "table", "drops", "such as"]
         return Section(
             sentence,
@@ -142,7 +142,7 @@ class WhyNot(Result):
             (
                 str(number),
                 stop.condition,
-                f"{counted(len(stop.rows), 'row')} of {stop.table}",
+                _rows_of(stop),
                 self._examples(stop, 2),
             )
             for number, reason in enumerate(reasons[:top], 1)
@@ -212,6 +212,10 @@ class WhyNot(Result):
             audit.checked.append("the deletions bring the answer in.")
             audit.trusted.append("that no fewer deletions do, which rests on the solver.")
         audit.trusted.append("which rows each join and filter stops, which DuckDB found.")
+
+
+def _rows_of(stop: Stop) -> str:
+    return f"{counted(len(stop.rows), 'row')} of {stop.table}"
 
 
 def _chart(stops: list[Stop]) -> Ranking:

@@ -188,7 +188,7 @@ class Shown:
             used = "" if samples else " The values are exact, so none were drawn."
             yield f"The relative error that was asked for takes {needed:,} samples.{used}"
         if self.arguments.get("constraints") and set(scores) != {RESPONSIBILITY}:
-            yield "The constraints bear on causes and responsibility only; the other scores ignore them."
+            yield "Constraints bear on causes and responsibility only; other scores ignore them."
         if self.hierarchical is not None:
             yield f"The query is {'' if self.hierarchical else 'not '}hierarchical."
 

@@ -14,7 +14,7 @@ from asp_explain.scores import Array
 try:
     import goatd
 except ImportError:  # It has no wheel for Linux on ARM.
-    goatd = None
+    goatd = None  # type: ignore[assignment]
 
 WIDTH_LIMIT = 23
 _CELL_LIMIT = 2**27  # In all tables together.

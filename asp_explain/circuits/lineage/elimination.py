@@ -98,7 +98,7 @@ def _pairs(one: _Table, other: _Table) -> tuple[Array, Array, Array]:
         seen[keys] = 1
         pairs = np.flatnonzero(seen)
         seen[pairs] = np.arange(len(pairs))
-        cells = seen[keys]
+        cells: Array = seen[keys]
     else:
         pairs, cells = np.unique(keys, return_inverse=True)
     return cells, one.nodes[pairs // sizes[1]], other.nodes[pairs % sizes[1]]

@@ -157,8 +157,9 @@ class _Rest:
 
 def _mix(numbers: Array) -> Array:
     """The finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
-    bits = numbers.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    bits: Array = numbers.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         bits ^= bits >> np.uint64(shift)
         bits *= np.uint64(factor)
-    return bits ^ (bits >> np.uint64(31))
+    bits ^= bits >> np.uint64(31)
+    return bits

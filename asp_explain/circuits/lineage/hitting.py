@@ -41,7 +41,7 @@ class Forest:
 
     def climb(self, leaf: int) -> tuple[int, list[int]]:
         """The root of a leaf's tree, and the nodes that must fail for it to hang on the leaf."""
-        node, rivals = leaf, []
+        node, rivals = leaf, list[int]()
         while (parent := int(self._parents[node])) >= 0:
             kind, inputs = self._gate(parent)
             rivals += [] if kind == AND else inputs[inputs != node].tolist()
@@ -153,6 +153,5 @@ def _least_over(table: Array, bucket: Bucket, child: Bucket) -> Array:
         if variable in child.scope:
             axis += 1
         else:
-            before = (slice(None),) * axis
-            table = np.minimum(table[(*before, 0)], table[(*before, 1)])
+            table = np.minimum(*np.moveaxis(table, axis, 0))
     return table

@@ -136,7 +136,7 @@ def sample_formula(
         squares += gains * gains
         lowest, highest, drawn = min(lowest, gains.min()), max(highest, gains.max()), drawn + 1
         if drawn == FORMULA_SAMPLES.start and not budget.samples:
-            affordable = 300 * effort * drawn // (walker.work + 500 * drawn)
+            affordable = 200 * effort * drawn // (walker.work + 500 * drawn)
             wanted = int(np.clip(affordable, FORMULA_SAMPLES.start, FORMULA_SAMPLES[-1]))
     if drawn < min(wanted, 30):  # Too few for the normal approximation.
         return Scores.unknown(count, *((-1, 1) if boolean else (-np.inf, np.inf))), True
@@ -145,7 +145,7 @@ def sample_formula(
 
 
 def _reach(walker: Walker, formula: Formula, root: int) -> float:
-    """The distance from no rows to all: a contribution of that size may have gone unseen."""
+    """A row's average share of the whole, so that no interval is empty when no sample moved."""
     walker.clear()
     start = walker.values[root]
     walker.jump(formula.leaves)

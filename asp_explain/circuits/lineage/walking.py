@@ -1,6 +1,5 @@
 """Follow a formula's value while rows come and go, touching only the nodes that change."""
 
-import heapq
 import math
 from fractions import Fraction
 from typing import Any
@@ -115,22 +114,30 @@ def _walk(
     trace: Array,
     numbers: tuple[Any, Any],
 ) -> int:
-    """A toggle of -1 computes every node anew. `total` is the weighted sum of a node's inputs."""
+    """A toggle of -1 computes every node anew. `total` is the weighted sum of a node's inputs.
+
+    Changed nodes wait in a sorted ring, so that each is computed once, after its inputs. Readers
+    mostly come after all that wait, which makes inserting from the back faster than a heap.
+    """
     kinds, starts, inputs, recursive, units = nodes
     fans, readers, weights = edges
     value, total = state[0], state[1]
     one, tie = numbers
-    queued, work = np.zeros(len(kinds), dtype=np.bool_), 0
+    mask = 1
+    while mask < len(kinds):
+        mask = 2 * mask + 1
+    ring, queued, work = np.empty(mask + 1, np.int64), np.zeros(len(kinds), np.bool_), 0
     for step in range(len(toggles)):
-        queue, anew = [toggles[step]], toggles[step] < 0
+        ring[0], head, tail, anew = toggles[step], 0, 1, toggles[step] < 0
         if not anew:
-            total[toggles[step]] = 1 - value[toggles[step]]
-        while queue:
+            total[ring[0]] = 1 - value[ring[0]]
+        while head < tail:
             if anew:
                 for node in range(len(kinds)):
                     total[node] = value[node] if kinds[node] == ROW else 0
-                queue, anew, queued[:], value[:] = list(range(len(kinds))), False, True, 0
-            node = heapq.heappop(queue)
+                    ring[node], queued[node], value[node] = node, True, 0
+                head, tail, anew = 0, len(kinds), False
+            node, head = ring[head & mask], head + 1
             queued[node] = False
             kind, first, end, new = kinds[node], starts[node], starts[node + 1], total[node]
             if kind == AND:
@@ -163,7 +170,9 @@ def _walk(
                     # Nodes on a cycle would keep each other true after their support is gone.
                     anew = anew or (change < 0 and recursive[reader])
                     if not queued[reader]:
-                        queued[reader] = True
-                        heapq.heappush(queue, reader)
+                        queued[reader], place, tail = True, tail, tail + 1
+                        while place > head and ring[(place - 1) & mask] > reader:
+                            ring[place & mask], place = ring[(place - 1) & mask], place - 1
+                        ring[place & mask] = reader
         trace[step] = value[root]
     return work

@@ -74,6 +74,10 @@ class Block:
         sql = self.renderer.value(condition)
         return Test(plans.written(condition), sql, reads, isinstance(condition, exp.EQ))
 
+    def read_by(self, tests: list[Test], besides: Source | None = None) -> list[Source]:
+        read = frozenset().union(*(test.reads for test in tests)) - {besides}
+        return [source for source in self.sources if source in read]
+
     def steps(self, first: Source) -> Iterator[Step]:
         """The other sources, each as soon as some test joins it. Of several, equalities do."""
         placed = {first}

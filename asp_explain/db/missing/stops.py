@@ -97,31 +97,21 @@ class Follower:
         """A table with each source's marker, and for each check whether it fails."""
         joined, checks, filters = self._rows(block, first), [], list(block.tests)
         for step in block.steps(first):
-            source = step.source
-            if source.optional_on is not None:
-                joined += f" LEFT JOIN {self._rows(block, source)} ON {block.renderer.value(source.optional_on)}"
-                continue
-            own = [test for test in demands if test.reads == {source}]
-            on = " AND ".join(test.sql for test in step.on + own) or "true"
+            source, filters = step.source, [test for test in filters if test not in step.on]
+            if source.optional_on is None:
+                before = block.read_by(step.on, besides=source) or [first]
+                step = Step(source, step.on + [test for test in demands if test.reads == {source}])
+                fails = f"{_there(before)} AND {source.marker} IS NULL"
+                checks.append(_Check("join", _words(step), before[0], fails))
+                on = " AND ".join(test.sql for test in step.on) or "true"
+            else:
+                on = block.renderer.value(source.optional_on)
             joined += f" LEFT JOIN {self._rows(block, source)} ON {on}"
-            before = [
-                one
-                for one in block.sources
-                if one is not source and any(one in t.reads for t in step.on)
-            ] or [first]
-            words = _words(Step(source, step.on + own))
-            checks.append(
-                _Check("join", words, before[0], f"{_there(before)} AND {source.marker} IS NULL")
-            )
-            filters = [test for test in filters if test not in step.on]
         for test in filters:
-            reads = [one for one in block.sources if one in test.reads] or [first]
+            reads = block.read_by([test])
             stopped = next((one for one in reads if one.optional_on is None), first)
-            checks.append(
-                _Check(
-                    "filter", test.text, stopped, f"{_there(reads)} AND ({test.sql}) IS NOT TRUE"
-                )
-            )
+            fails = f"{_there(reads)} AND ({test.sql}) IS NOT TRUE"
+            checks.append(_Check("filter", test.text, stopped, fails))
         items = [source.marker for source in block.sources]
         items += [f"{check.fails} AS fails{number}" for number, check in enumerate(checks)]
         where = " AND ".join(f"(NOT ({_there(list(one.reads))}) OR {one.sql})" for one in demands)
@@ -134,7 +124,8 @@ class Follower:
         if isinstance(source.plan, plans.Scan):
             items = ", ".join([*block.renderer.columns(source.plan), f"{ROW} AS {source.marker}"])
             return f"(SELECT {items} FROM {self.query.tables[source.name].sql})"
-        return f"(SELECT *, row_number() OVER () AS {source.marker} FROM {block.renderer.rows(source.plan)})"
+        rows = block.renderer.rows(source.plan)
+        return f"(SELECT *, row_number() OVER () AS {source.marker} FROM {rows})"
 
     def _stored(self, source: Source) -> Stored | None:
         return self.query.tables[source.name] if isinstance(source.plan, plans.Scan) else None

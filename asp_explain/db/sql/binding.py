@@ -66,7 +66,7 @@ def bind_query(text: Text, catalog: Catalog, budget: Budget) -> BoundQuery:
         raise LimitError(
             "the query is too deep, or a view reads itself. Flatten it.", text.name
         ) from None
-    found, read = context.found, {}
+    found, read = context.found, dict[str, set[str]]()
     for _, scan in found.scans:
         own = {own for name, own in scan.columns.items() if name in found.used}
         read[scan.table.name] = own | read.get(scan.table.name, set())
@@ -139,7 +139,7 @@ def _intersect_first(node: exp.SetOperation) -> exp.SetOperation:
     """INTERSECT binds tighter than UNION and EXCEPT, but sqlglot reads from left to right."""
     earlier = node.this
     tight = exp.Intersect(distinct=node.args.get("distinct"))
-    regrouped = type(earlier)(distinct=earlier.args.get("distinct"))
+    regrouped: exp.SetOperation = type(earlier)(distinct=earlier.args.get("distinct"))
     # Not `set`: the parts stay children of the tree that is written out.
     tight.args.update(this=earlier.expression, expression=node.expression)
     regrouped.args.update(this=earlier.this, expression=tight)

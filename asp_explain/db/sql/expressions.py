@@ -136,7 +136,7 @@ class Binder:
             return self._named(Filter(relation.plan, exp.and_(exp.true(), *conditions)), node)
 
         if len(left) == 1:
-            test = operator(this=left[0].copy(), expression=right[0].copy())
+            test: exp.Expr = operator(this=left[0].copy(), expression=right[0].copy())
             # Two tests with no join between them, so that a large NOT IN stays linear.
             unsure = exp.or_(
                 exists(right[0].is_(exp.null())), exp.and_(left[0].is_(exp.null()), exists())

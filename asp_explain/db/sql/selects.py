@@ -123,7 +123,9 @@ def _having(bind: Binder, node: exp.Select, keys: dict[exp.Expr, exp.Expr]) -> e
         for entry in scope.visible()
         if entry.name.casefold() in scope.aliases and entry.value not in keys
     }
-    return bound.transform(lambda one: hidden.get(one, one).copy() if one in keys | hidden else one)
+    return bound.transform(
+        lambda one: (hidden.get(one) or one).copy() if one in keys | hidden else one
+    )
 
 
 def _mark_order(bind: Binder, node: exp.Select) -> None:

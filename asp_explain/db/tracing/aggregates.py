@@ -100,8 +100,8 @@ class Members:
         )
         while len(owners) > self.groups.count:
             second = np.flatnonzero((np.arange(len(owners)) - np.searchsorted(owners, owners)) % 2)
-            pair = (Number(known[side], value[side]) for side in (second - 1, second))
-            winner = self.algebra.extreme(*pair, largest=call.function == "max")
+            one, other = (Number(known[side], value[side]) for side in (second - 1, second))
+            winner = self.algebra.extreme(one, other, largest=call.function == "max")
             known[second - 1], value[second - 1] = winner.known, winner.value
-            known, value, owners = (np.delete(one, second) for one in (known, value, owners))
+            known, value, owners = (np.delete(part, second) for part in (known, value, owners))
         return Number(known, value)

@@ -326,5 +326,5 @@ def _without_unknown(condition: exp.Expr) -> exp.Expr:
     """A filter treats NULL as false, so `x IN (…)` need not find out which it is."""
     never_true = exp.cast(exp.null(), "BOOLEAN")
     if isinstance(condition, exp.Or) and never_true in conjuncts(condition.expression):
-        return condition.this
+        return condition.left
     return condition

@@ -114,7 +114,7 @@ def _possible_values(formula: Formula) -> Callable[[int], set[Fraction]]:
     @cache
     def possible(node: int) -> set[Fraction]:
         kind, inputs = formula.kinds[node], formula.inputs_of(node).tolist()
-        weights = as_fractions(formula.weights_of(node)) if kind in (SUM, LADDER) else []
+        weights = as_fractions(formula.weights_of(node))
         if kind <= ABOVE:
             return set(as_fractions(np.array([node] if node <= TRUE else [0, 1], dtype=float)))
         if kind == LADDER:

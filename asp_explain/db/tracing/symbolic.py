@@ -90,7 +90,7 @@ def evaluate(
         [f"coalesce({part.name}, 0)" for part in stored]
         + [f"({sql_of(part)})::DOUBLE" for part in fixed],
     )
-    leaves = {
+    leaves: dict[exp.Expr, Truth | Number] = {
         part: unpack(packed, types[part]) for part, packed in zip(stored, columns, strict=False)
     }
     for part, values in zip(fixed, columns[len(stored) :], strict=True):
