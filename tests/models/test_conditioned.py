@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
+from asp_explain.ml.shap import enumeration, general
 from tests.models.oracle import assert_matches, brute_force
 from tests.models.zoo import fitted, raw, tolerance
 
@@ -28,6 +29,20 @@ def test_conditioned_scores_match_brute_force(name, distribution):
 
         expected = brute_force(raw(name, 1), data[:40], rows[row:][:1], distribution, None, admits)
         assert_matches(result, row, expected, tolerance(name))
+
+
+@pytest.mark.parametrize("fractions", [False, True])
+@pytest.mark.parametrize("rules", [RULES, ":- changed(job).", ":- orig(age,99)."])
+@pytest.mark.parametrize("name", ["forest", "logistic"])
+def test_factoring_out_the_other_features_changes_nothing(name, rules, fractions, monkeypatch):
+    model, data = fitted(name)
+    rows = data.query("age > 0")[:2].assign(debt=[0.1, 1.5])
+    expected = ax.Explainer(model, data, rules).shap(rows, conditioned=True)
+    monkeypatch.setattr(general, "ENTITY_LIMIT", 0)
+    monkeypatch.setattr(enumeration, "ENTITY_LIMIT", 0)
+    result = ax.Explainer(model, data, rules).shap(rows, conditioned=True, fractions=fractions)
+    for row in (0, 1):
+        assert_matches(result, row, (expected.values[row], expected.base_values[row]))
 
 
 def test_rules_are_ignored_unless_asked_for():

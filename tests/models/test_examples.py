@@ -54,7 +54,7 @@ def test_a_circuit_under_uniform_and_product_distributions():
 @pytest.mark.parametrize("weights", ["shapley", "banzhaf", [1, 0, 0.25, 0.5]])
 @pytest.mark.parametrize("distribution", ["uniform", "marginal", "background", "empirical"])
 def test_circuits_and_networks_match_brute_force(distribution, weights):
-    random = np.random.default_rng(3)
+    random = np.random.default_rng(5)
     data = pd.DataFrame(random.integers(2, size=(12, 4)), columns=["x1", "x2", "x3", "x4"])
     layers = [random.normal(size=(4, 3)), random.normal(size=(3, 1))]
     network = ax.BinaryNetwork(weights=layers, biases=[random.normal(size=3), np.zeros(1)])

@@ -19,7 +19,7 @@ import asp_explain as ax
 from asp_explain.errors import Notice
 from asp_explain.ml.importers import scikit
 from tests.models.oracle import assert_matches, brute_force
-from tests.models.zoo import fitted, lgbm, table, xgb
+from tests.models.zoo import encoded, fitted, lgbm, table, xgb
 
 TREES = [DecisionTreeClassifier(max_depth=4), HistGradientBoostingClassifier(max_iter=3), xgb(), lgbm()]
 
@@ -167,6 +167,15 @@ def test_bad_arguments_are_named(opening, asking, message):
     model, data = fitted("forest")
     with pytest.raises(ax.Error, match=message):
         ax.Explainer(**{"model": model, "data": data, **opening}).shap(**{"X": data[:1], **asking})
+
+
+def test_a_column_that_the_pipeline_drops_may_hold_anything():
+    data, labels = table("text")
+    data = data.assign(name=data.index.astype(str))
+    model = encoded(xgb()).fit(data, labels)
+    result = ax.Explainer(model, data).shap(data[:2].assign(name="new"))
+    assert not result.values[:, -1].any()
+    assert outputs(result) == pytest.approx(model.predict(data[:2], output_margin=True), abs=1e-6)
 
 
 def test_a_category_of_the_data_that_the_model_never_saw_is_named():

@@ -55,7 +55,7 @@ def test_weights_that_floats_cannot_integrate():
 
 
 @pytest.mark.parametrize(
-    "name", ["forest", "forest of 3", "boosting of 3", "xgboost", "logistic", "categorical bayes"]
+    "name", ["shallow forest", "boosting of 3", "xgboost", "logistic", "categorical bayes"]
 )
 @pytest.mark.parametrize("weights", ["shapley", [0.5, 0, 0.25, 1]])
 def test_compiled_labels_match_enumeration(name, weights, monkeypatch):
@@ -68,6 +68,22 @@ def test_compiled_labels_match_enumeration(name, weights, monkeypatch):
     assert result.status == "exact"
     np.testing.assert_allclose(result.values, expected.values, atol=1e-12)
     np.testing.assert_allclose(result.base_values, expected.base_values, atol=1e-12)
+
+
+def test_ties_that_hang_on_rounding_are_left_to_the_real_model(monkeypatch):
+    model, data = fitted("forest")
+    monkeypatch.setattr(general, "ENTITY_LIMIT", 0)
+    assert ax.Explainer(model, data).shap(data[:1], "label", samples=20).status == "sampled"
+
+
+def test_a_forest_of_pure_leaves_is_exact_with_its_ties(monkeypatch):
+    data = bits(200, 8).drop_duplicates()
+    model = RandomForestClassifier(4, random_state=0).fit(data, data.sum(axis=1) % 3)
+    expected = ax.Explainer(model, data).shap(data[:9], "label")
+    monkeypatch.setattr(general, "ENTITY_LIMIT", 0)
+    result = ax.Explainer(model, data).shap(data[:9], "label")
+    assert result.status == "exact" and len(set(result.targets)) == 3
+    np.testing.assert_allclose(result.values, expected.values, atol=1e-12)
 
 
 def test_a_majority_of_forty_is_exact_with_its_ties():
@@ -114,6 +130,12 @@ def test_intervals_cover_the_truth(distribution, weights, conditioned, monkeypat
     assert result.status == "sampled"
     assert ((result.low <= truth) & (truth <= result.high)).mean() > 0.85
     assert abs(result.values - truth).max() < 0.04 and (result.high - result.low).max() < 0.08
+
+
+def test_an_extreme_row_that_no_sample_meets_is_within_the_interval():
+    data = bits(1000, 25).assign(f0=[0.5] * 999 + [1000.5])
+    result = ax.Explainer(lambda frame: frame.f0, data).shap(data[:1], samples=20)
+    assert result.values[0, 0] == 0 and result.low[0, 0] <= -1
 
 
 def test_estimates_depend_on_the_seed_alone():

@@ -67,6 +67,7 @@ MODELS = {
     "tree": ("numeric", 2, tree.DecisionTreeClassifier(random_state=0)),
     "tree regressor": ("numeric", 0, tree.DecisionTreeRegressor(max_depth=5, random_state=0)),
     "forest": ("text", 2, encoded(ensemble.RandomForestClassifier(**FEW), *filled())),
+    "shallow forest": ("numeric", 3, ensemble.RandomForestClassifier(max_depth=2, **FEW)),
     "forest of 3": ("numeric", 3, ensemble.RandomForestClassifier(**FEW)),
     "extra trees": (
         "text",
@@ -79,6 +80,7 @@ MODELS = {
         ),
     ),
     "boosting": ("text", 2, encoded(ensemble.GradientBoostingClassifier(**FEW), *filled(), encoder=ORDINAL)),
+    "xgboost, target encoded": ("text", 3, encoded(xgb(), encoder=preprocessing.TargetEncoder())),
     "boosting of 3": ("complete", 3, ensemble.GradientBoostingClassifier(**FEW)),
     "boosting, exponential": ("complete", 2, ensemble.GradientBoostingClassifier(loss="exponential", **FEW)),
     "boosting regressor": ("complete", 0, ensemble.GradientBoostingRegressor(**FEW)),

@@ -41,7 +41,7 @@ def open_boolean(
 
 def _bits(codes: Array) -> Array:
     if np.isnan(codes).any():
-        raise InputError("a value is missing, but circuits and networks take 0 or 1. Fill it in.")
+        raise InputError("circuits and networks take only 0 and 1. Fill in the missing values.")
     return codes.astype(np.int8)
 
 

@@ -46,13 +46,39 @@ def nothing_admissible(game: Game, coalition: Array) -> InputError:
     )
 
 
+class Admitted:
+    """Whether each combination of the cells that rules read is admissible; an axis per player."""
+
+    def __init__(self, game: Game, cells: Cells) -> None:
+        self.game, self.cells = game, cells
+        self._kept: Array | None = None  # If the rules do not look at the explained entity.
+
+    def __call__(self, entity: Array, budget: Budget) -> Array:
+        knowledge, cells = self.game.knowledge, self.cells
+        if knowledge is None:
+            return np.array(1)
+        if self._kept is not None:
+            return self._kept
+        read = [player for player in cells.players if player in knowledge.read]
+        sizes = [cells.sizes[player] if player in read else 1 for player in cells.players]
+        if math.prod(sizes) > RULED_LIMIT:
+            raise LimitError("the rules read too many combinations of values to try them all")
+        located = np.zeros((math.prod(sizes), len(entity)), dtype=np.intp)
+        located[:, cells.players] = np.indices(sizes).reshape(len(sizes), len(located)).T
+        admitted = knowledge.admissible(entity, cells.entities(located), budget)
+        admitted = admitted.astype(np.int8).reshape(sizes)
+        if not any(knowledge.flow.uses(ORIG, CHANGED)):
+            self._kept = admitted
+        return admitted
+
+
 class Enumeration:
     """The model on the grid of all values, which is kept for the entities that lie on it."""
 
     def __init__(self, game: Game, cells: Cells) -> None:
         self.game, self.cells = game, cells
         self._outputs: Array | None = None
-        self._admitted: Array | None = None
+        self._admitted = Admitted(game, cells)
 
     def __call__(self, entity: Array, budget: Budget) -> Attribution:
         cells, players = self.cells, self.cells.players
@@ -71,28 +97,12 @@ class Enumeration:
         if cells.count > ENTITY_LIMIT:
             raise LimitError("there are too many combinations of values to try them all")
         shape = np.array(cells.sizes)[cells.players]
-        admitted = self._admitted if self._admitted is not None else self._admits(entity, budget)
+        admitted = self._admitted(entity, budget)
         if self._outputs is None:
             parts = np.array_split(np.arange(cells.count), math.ceil(cells.count / _AT_ONCE))
             outputs = [game.outputs(cells.numbered(part), budget) for part in parts]
             self._outputs = game.numbers(np.concatenate(outputs)).reshape(shape)
         return self._outputs, np.broadcast_to(admitted, shape)
-
-    def _admits(self, entity: Array, budget: Budget) -> Array:
-        knowledge, cells = self.game.knowledge, self.cells
-        if knowledge is None:
-            return np.array(1)
-        read = [player for player in cells.players if player in knowledge.read]
-        sizes = [cells.sizes[player] if player in read else 1 for player in cells.players]
-        if math.prod(sizes) > RULED_LIMIT:
-            raise LimitError("the rules read too many combinations of values to try them all")
-        located = np.zeros((math.prod(sizes), len(entity)), dtype=np.intp)
-        located[:, cells.players] = np.indices(sizes).reshape(len(sizes), len(located)).T
-        admitted = knowledge.admissible(entity, cells.entities(located), budget)
-        admitted = admitted.astype(np.int8).reshape(sizes)
-        if not any(knowledge.flow.uses(ORIG, CHANGED)):
-            self._admitted = admitted
-        return admitted
 
     def _averaged(self, table: Array, own: Array, budget: Budget) -> Array:
         """Replace each feature's values by their mean, and by the entity's own."""

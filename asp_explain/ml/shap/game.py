@@ -34,6 +34,12 @@ class Game:
         """Of the target, among the model's scores."""
         return self.model.classes.index(self.target) if self.target in self.model.classes else 0
 
+    @property
+    def explains_scores(self) -> bool:
+        """Whether the output is the model's raw score, as a forest's probability is."""
+        same = self.model.scores is self.model.probabilities
+        return self.output == "raw" or (self.output == "probability" and same)
+
     def outputs(self, entities: Array, budget: Budget) -> Array:
         """What the real model gives, as floats."""
         parts = [np.zeros(0)]

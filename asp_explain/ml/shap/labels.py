@@ -1,13 +1,12 @@
 """The label of an ensemble or a linear model, compiled to a circuit.
 
-Both are sums of parts, trees or terms, and each part has one leaf that an entity reaches. Features
-are decided in order. What is left to decide depends on the leaves still in reach, and on the bound
-that their sum must exceed; bounds that give the same diagram form an interval (Abío et al. 2012).
+Features are decided in order. What is left to decide depends on the leaves still in reach, and on
+the bound that their sum must exceed; bounds that give the same diagram form an interval (Abío et
+al. 2012).
 """
 
 import math
 from bisect import bisect_right, insort
-from dataclasses import dataclass
 from operator import itemgetter
 
 import numpy as np
@@ -18,11 +17,10 @@ from asp_explain.circuits.diagrams import Diagram, Diagrams
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.gradient import gradient
 from asp_explain.errors import LimitError
-from asp_explain.ml.importers.asking import typical
-from asp_explain.ml.models import AdditiveModel, ScoredModel, TreeModel
+from asp_explain.ml.models import ScoredModel
 from asp_explain.ml.shap.cells import Cells
 from asp_explain.ml.shap.game import Attribution, Game
-from asp_explain.ml.shap.layout import Layout
+from asp_explain.ml.shap.leaves import Leaves, leaves_of
 from asp_explain.scores import Array
 
 _LEAF_LIMIT = 2_000
@@ -35,22 +33,14 @@ _NODE_LIMIT = 2_000_000
 _Interval = tuple[float, float, Diagram]
 
 
-@dataclass(frozen=True, eq=False)
-class _Leaves:
-    scores: Array  # By (leaf, class).
-    base: Array
-    starts: Array  # The first leaf of each part.
-    fits: list[Array]  # For each player, by (cell, leaf).
-    unit: float  # Scores are sums of whole multiples of this, or else it is 0.
-    precision: float
-
-
 class Compiled:
     """A player with m cells takes m − 1 variables: its cell is the first that is true."""
 
     def __init__(self, game: Game, model: ScoredModel, cells: Cells, budget: Budget) -> None:
         self.game, self.cells = game, cells
-        self.gates = _compile(_leaves(model, cells), game.column, budget)
+        if len(cells.players) > _PLAYER_LIMIT:
+            raise LimitError("the model is too large to compile its label.")
+        self.gates = _compile(leaves_of(model, cells, _LEAF_LIMIT), game.column, budget)
 
     def __call__(self, entity: Array, budget: Budget) -> Attribution:
         game, cells = self.game, self.cells
@@ -81,55 +71,7 @@ def _chain(chances: Array, own: int, kept: Array) -> tuple[Array, Array, Array]:
     return true, 1 - true, (rise[:-1] - true * tail_rise[:-1]) / total
 
 
-def _leaves(model: ScoredModel, cells: Cells) -> _Leaves:
-    trees = model.trees if isinstance(model, TreeModel) else None
-    count = sum(cells.sizes) if trees is None else (trees.feature < 0).sum()
-    if count > _LEAF_LIMIT or not 0 < len(cells.players) <= _PLAYER_LIMIT:
-        raise LimitError("the model is too large to compile its label")
-    if isinstance(model, AdditiveModel):
-        return _of_terms(model, cells)
-    assert isinstance(model, TreeModel)
-    return _of_trees(model, cells)
-
-
-def _of_terms(model: AdditiveModel, cells: Cells) -> _Leaves:
-    entity, players = typical(model.space), cells.players
-    terms = [model.term(at, axis.standing, entity) for at, axis in enumerate(cells.axes)]
-    base = model.base + sum(term[0] for term in terms if len(term) == 1)
-    sizes = np.array(cells.sizes)[players]
-    part, cell = np.repeat(players, sizes), np.concatenate(list(map(np.arange, sizes)))
-    fits = [(part != at) | (cell == np.arange(cells.sizes[at])[:, None]) for at in players]
-    scores = np.concatenate([terms[at] for at in players])
-    single = any(feature.dtype == np.float32 for feature in model.space.features)
-    whole = not (np.any(scores % 1) or np.any(base % 1))
-    return _Leaves(scores, base, np.cumsum(sizes) - sizes, fits, whole, 1e-6 if single else 1e-13)
-
-
-def _of_trees(model: TreeModel, cells: Cells) -> _Leaves:
-    trees, layout = model.trees, Layout.of(model.trees)
-    nodes = np.union1d(trees.roots, layout.tour[layout.tour >= 0])
-    leaves = nodes[trees.feature[nodes] < 0]
-    fits = [np.ones((len(axis.standing), len(leaves)), dtype=bool) for axis in cells.axes]
-    for leaf, node in enumerate(leaves):
-        while layout.level[node]:
-            test = layout.parent[node]
-            left = trees.goes_left(test, cells.axes[trees.feature[test]].standing)
-            fits[trees.feature[test]][:, leaf] &= left == (trees.left[test] == node)
-            node = test
-    possible = np.all([fit.any(axis=0) for fit in fits], axis=0)
-    scores, leaves = trees.value[leaves[possible]], leaves[possible]
-    votes = model.averages and np.isin(scores, [0, 1 / len(trees.roots)]).all()
-    return _Leaves(
-        scores,
-        trees.base,
-        leaves.searchsorted(trees.roots),
-        [fits[at][:, possible] for at in cells.players],
-        1 / len(trees.roots) if votes else 0,
-        1e-13 if model.averages else 1e-6,
-    )
-
-
-def _compile(leaves: _Leaves, target: int, budget: Budget) -> Gates:
+def _compile(leaves: Leaves, target: int, budget: Budget) -> Gates:
     """Where rounding could tip a decision, only the real model knows, and this gives up."""
     diagrams = Diagrams(sum(len(fit) - 1 for fit in leaves.fits), _NODE_LIMIT, budget)
     size = np.maximum.reduceat(abs(leaves.scores).max(axis=1), leaves.starts).sum()
@@ -149,7 +91,7 @@ def _compile(leaves: _Leaves, target: int, budget: Budget) -> Gates:
 class _Sum:
     """Sets of leaves are the bits of an integer. A leaf leaves its set once it is reached."""
 
-    def __init__(self, leaves: _Leaves, margins: Array, diagrams: Diagrams) -> None:
+    def __init__(self, leaves: Leaves, margins: Array, diagrams: Diagrams) -> None:
         self.margins, self.starts, self.diagrams = margins, leaves.starts, diagrams
         self.fits = [[_packed(row) for row in fit] for fit in leaves.fits]
         pending = np.logical_or.accumulate([~fit.all(axis=0) for fit in leaves.fits[::-1]])

@@ -19,15 +19,19 @@ _TRIES = 20_000  # Draws for one admissible entity.
 Walk = Callable[[Array, np.random.Generator, Budget], Array]
 
 
-def sample(game: Game, walk: Walk, budget: Budget) -> Attribution:
-    """Every entity gets the same random numbers, so its estimate does not depend on the others."""
+def sample(game: Game, walk: Walk, seen: Array, budget: Budget) -> Attribution:
+    """Every entity gets the same random numbers, so its estimate does not depend on the others.
+
+    A raw output has no known range. The outputs `seen` on the data widen the intervals by what a
+    rare, extreme row could add.
+    """
     features, wanted = len(game.model.space), budget.samples or SAMPLES
     random = np.random.default_rng(budget.seed)
     # In a random order, each coalition of k others comes first with chance 1 / (n · C(n−1, k)).
     weights = enumerate(game.weights.among(features).weights)
     scale = np.array([w * features * math.comb(features - 1, k) for k, w in weights], dtype=float)
     draws: list[Array] = []
-    done, low, high = 0, math.inf, -math.inf
+    done, low, high = 0, seen.min(initial=math.inf), seen.max(initial=-math.inf)
     with suppress(OutOfTime):
         while done < wanted:
             count = min(max(7 * done, 16), max(_CELLS // features**2, 2), wanted - done)

@@ -128,8 +128,7 @@ def leaf_values(game: Game, model: TreeModel) -> Array:
 def _for_trees(game: Game, model: TreeModel) -> Method | None:
     """Where the output is a sum over leaves. Trees that add nothing to it are left out."""
     trees = model.trees
-    single = len(trees.roots) == 1
-    if game.output != "raw" and not (model.averages and (single or game.output == "probability")):
+    if not (game.explains_scores or (model.averages and len(trees.roots) == 1)):
         return None
     value = leaf_values(game, model)
     adding = trees.roots[np.logical_or.reduceat(value != 0, trees.roots)]
