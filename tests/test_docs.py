@@ -49,8 +49,8 @@ PAGES = [page for page in sorted((ROOT / "docs").rglob("*.md")) if script(page).
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT / "docs")))
 def test_the_examples_run(page, tmp_path):
-    for folder in ("programs", "examples"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
+    for folder in filter(Path.is_dir, [ROOT / "programs", ROOT / "examples"]):
+        shutil.copytree(folder, tmp_path / folder.name)
     (tmp_path / "page.py").write_text(script(page), encoding="utf-8")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(

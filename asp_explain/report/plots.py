@@ -19,12 +19,18 @@ _ROW_INCHES = 0.26
 
 
 def to_figure(view: View) -> Figure:
-    """The first charts of a view, one below the other, under its first sentence."""
-    charts = [chart for section in view.sections for chart in section.charts]
-    drawn = drawings(charts[:_MOST_CHARTS])
+    """The first charts of a view, one below the other, under the sentences that they belong to."""
+    drawn = drawings(view.sections[0].charts[:_MOST_CHARTS])
+    for section in view.sections[1:]:
+        if drawn and len(drawn) + len(section.charts) > _MOST_CHARTS:
+            break
+        more = drawings(section.charts[:_MOST_CHARTS])
+        if more:
+            more[0].title = f"{_wrapped(section.sentence, 60)}\n{more[0].title}"
+        drawn += more
     heights = [len(drawing.labels) * _ROW_INCHES for drawing in drawn]
-    sentence = textwrap.fill(printable(view.sections[0].sentence, 400), 100)
-    height = sum(heights) + len(drawn) + 0.3 * sentence.count("\n") + 0.6
+    sentence = _wrapped(view.sections[0].sentence, 95)
+    height = sum(heights) + 1.2 * len(drawn) + 0.3 * sentence.count("\n") + 0.6
     # Dollar signs in users' text are no formulas.
     with plt.rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}):
         figure = plt.figure(figsize=(10, height), layout="constrained")
@@ -35,6 +41,10 @@ def to_figure(view: View) -> Figure:
     if "inline" in plt.get_backend():  # A notebook would show it twice: as open, and as a value.
         plt.close(figure)
     return figure
+
+
+def _wrapped(sentence: str, width: int) -> str:
+    return textwrap.fill(printable(sentence, 3 * width), width)
 
 
 def _paint(axes: Axes, drawing: Drawing) -> None:
