@@ -120,7 +120,8 @@ class Counterfactuals(InterventionResult):
                 f". No counterfactual was found; if one exists, it costs {found.cost_low} or more."
             )
         if found.blocking:
-            return ", and no counterfactual exists (proved). These rules block every one:"
+            lines = enumerated([quote.place for quote in found.blocking])
+            return f", and no counterfactual exists (proved): every one is blocked by {lines}."
         return ", and no counterfactual exists (proved), with or without rules, among these values."
 
     def _consequences(self, found: Plans) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 
 from asp_explain.asp.program import Program
 from asp_explain.check.interventions import Classifier, Entity
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, notify
 from asp_explain.ml.interventions.export import export
 from asp_explain.ml.interventions.problem import Intervention
 from asp_explain.ml.interventions.setting import Setting
@@ -56,6 +57,8 @@ class InterventionResult(Result):
         self.stopped = self._status != Status.EXACT  # By the time, or by the size of the search.
         if asked.question.subject.knowledge.lines and not settings[0].searched:
             call.budget.check("grounding the knowledge")
+        for breach in islice(self._breaches(len(settings)), 1):
+            notify(breach)
 
     @cached_property
     def program(self) -> Program:
@@ -84,10 +87,13 @@ class InterventionResult(Result):
         frame = frame.infer_objects().assign(**{name: frame[name] for name in mixed})
         return frame if len(self._settings) > 1 else frame.drop(columns="row")
 
-    def _notes(self, top: int) -> Iterator[str]:
+    def _breaches(self, top: int) -> Iterator[str]:
         for index, setting in enumerate(self._settings[:top]):
             for quote in setting.broken:
                 yield f"{self._name(index)} itself breaks {quote.place}: {quote.rule}"
+
+    def _notes(self, top: int) -> Iterator[str]:
+        yield from self._breaches(top)
         if len(self._settings) > top:
             yield f"Not shown: {counted(len(self._settings) - top, 'more row')}."
         if searched := self._settings[0].searched:

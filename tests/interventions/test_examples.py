@@ -102,7 +102,8 @@ def test_values_that_only_a_rule_tells_apart_are_searched(engine):
 @ENGINES
 def test_an_entity_that_breaks_a_rule_is_told_and_mended(engine):
     explainer = ax.Explainer(stump(SQUARE.a > 50), SQUARE, ":- val(b,B), B < 30.")
-    result = explainer.counterfactuals([20, 0], engine=engine)
+    with pytest.warns(UserWarning, match="itself breaks"):
+        result = explainer.counterfactuals([20, 0], engine=engine)
     assert result.changes == [{"a": 60, "b": 30}]
     assert "itself breaks knowledge:1" in str(result)
 

@@ -23,6 +23,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import asp_explain as ax
+from asp_explain.ml.interventions import enumeration, responsibility, sampling, search
 from tests.interventions.oracle import Oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
@@ -105,20 +106,42 @@ def require_agreement(explainer, entity, oracle, engine, costs=None, weights=Non
     return found, result
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("rules", [0, 2])
-@pytest.mark.parametrize("family", [*ESTIMATORS, "rules", "function"])
-def test_models_match_brute_force(family, rules, seed):
-    rng = random.Random(f"{family} {rules} {seed}")
+def random_case(family, rules, rng):
+    """An explainer, an entity, their oracle, and the costs, chances and target to ask with."""
     model, predict, data = fitted(family, rng)
     chosen = rng.sample(RULES, rules)
     costs = {feature: rng.randint(1, 3) for feature in rng.sample(list(VALUES), rules)}
     knowledge = [text for text, _ in chosen] + [f"cost({f},{n})." for f, n in costs.items()]
     entity = {feature: rng.choice(values) for feature, values in VALUES.items()}
     oracle = Oracle(predict, VALUES, entity, lambda e, x: all(ok(e, x) for _, ok in chosen))
-    explainer = ax.Explainer(model, data, knowledge)
     weights = {feature: Counter(data[feature]) for feature in data}
     target = rng.choice([None, *sorted(set(predict(data)))])
+    return ax.Explainer(model, data, knowledge), entity, oracle, costs, weights, target
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("family", ["forest", "linear"])
+def test_engines_that_take_turns_agree_and_bounds_hold(family, seed, monkeypatch):
+    monkeypatch.setattr(enumeration, "_BATCH", 8)
+    monkeypatch.setattr(search, "_FIRST_TRY", 2e-5)
+    monkeypatch.setattr(search, "_BEFORE_SOLVER", 0)
+    monkeypatch.setattr(sampling, "SAMPLES", 4)
+    explainer, entity, oracle, costs, weights, target = random_case(family, 1, random.Random(seed))
+    require_agreement(explainer, entity, oracle, "auto", costs, weights, target)
+    monkeypatch.setattr(search, "_BEFORE_SOLVER", 1)
+    for patience in (1e-5, 1e-4, 3e-4):
+        monkeypatch.setattr(responsibility, "_PATIENCE", patience)
+        frame = explainer.resp(entity, fractions=True).to_frame()
+        for name, true in zip(("x_resp", "resp"), oracle.scores(weights), strict=True):
+            assert (frame[f"{name}_low"] <= true).all() and (frame[f"{name}_high"] >= true).all()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("rules", [0, 2])
+@pytest.mark.parametrize("family", [*ESTIMATORS, "rules", "function"])
+def test_models_match_brute_force(family, rules, seed):
+    rng = random.Random(f"{family} {rules} {seed}")
+    explainer, entity, oracle, costs, weights, target = random_case(family, rules, rng)
     for engine in ("auto", "clingo") if rules and family != "rules" else ("auto",):
         results = require_agreement(explainer, entity, oracle, engine, costs, weights, target)
     for result in results:
@@ -129,6 +152,26 @@ def test_models_match_brute_force(family, rules, seed):
         brave, cautious = (set(map(str, atoms)) for atoms in (program.brave(), program.cautious()))
         assert {atom for atom in brave if atom.startswith("changed")} == set.union(*changed)
         assert {a for a in cautious if a.startswith("changed")} == set.intersection(*changed)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        LGBMClassifier(n_estimators=6, min_data_per_group=2, zero_as_missing=True, verbose=-1),
+        XGBClassifier(n_estimators=5, enable_categorical=True, max_cat_to_onehot=1, missing=0),
+    ],
+)
+def test_native_categories_and_absent_zeros_match_brute_force(model):
+    rng, values = random.Random(0), {"a": [-2, -1, 0, 1, 3], "b": [0, 1, 2], "c": [*"pqrs"]}
+    data = pd.DataFrame({feature: rng.choices(some, k=300) for feature, some in values.items()})
+    typed = lambda frame: frame.astype({"c": pd.CategoricalDtype(values["c"])})  # noqa: E731
+    labels = data.a.isin([0, 3]) * 1 + data.c.isin([*"pr"]) + (data.b == 1) > 1
+    model.set_params(n_jobs=1, learning_rate=0.5).fit(typed(data), labels)
+    entity = {"a": -1, "b": 2, "c": "s"}
+    oracle = Oracle(lambda frame: model.predict(typed(frame)), values, entity)
+    assert len(oracle.minimum()) == 3
+    for engine in ("auto", "clingo"):
+        require_agreement(ax.Explainer(model, typed(data), None, "uniform"), entity, oracle, engine)
 
 
 def formula(rng, depth):

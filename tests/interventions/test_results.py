@@ -19,9 +19,12 @@ from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBClassifier
 
 import asp_explain as ax
+from asp_explain.budget import Budget
 from asp_explain.check.audit import Audit
 from asp_explain.ml.interventions import counterfactuals, responsibility
+from asp_explain.ml.knowledge.review import review
 from asp_explain.results.interventions import Rows
+from asp_explain.text import Text
 from tests.interventions.examples import DAY, PROGRAMS, play
 
 WIDE = pd.DataFrame(np.tile(np.arange(10), (20, 1)).T).add_prefix("f")
@@ -212,5 +215,14 @@ def test_check_names_the_line_of_a_mistake(tmp_path):
     assert done.stderr.startswith(
         f"{policy}:2:12: no feature is called `wnid`. Did you mean `wind`"
     )
-    done = run("check", PROGRAMS / "credit_policy.lp")
-    assert (done.returncode, "Pass --data" in done.stdout) == (0, True)
+
+
+def test_without_data_check_says_what_it_left_out():
+    def verdict(rules):
+        return review([Text(rules, "rules")], None, {}, Budget())[-1]
+
+    assert "Pass --data" in verdict(":- changed(agee).")
+    assert "only syntax" in verdict(":- emp(X,_), not dept(X).")
+    for mistake in (":- chagned(age).", ":- changed(Age).", "cost(age,3000000000)."):
+        with pytest.raises(ax.InputError, match="rules:1:"):
+            verdict(mistake)

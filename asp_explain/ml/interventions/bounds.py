@@ -12,6 +12,8 @@ from asp_explain.ml.interventions.splits import Splits
 from asp_explain.ml.models import AdditiveModel, Model, TreeModel
 from asp_explain.scores import Array
 
+_STEP_SECONDS, _TERM_SECONDS = 5e-9, 5e-8  # Nominal times for a node of a tree, and for a term.
+
 
 @dataclass(frozen=True, eq=False)
 class Boxes:
@@ -82,8 +84,8 @@ class TreeBounds(Bounds):
         sums = np.zeros((2, len(boxes), self._values.shape[1]))
         walk = _walk.sized(len(boxes) * len(self.trees.roots) * 40)
         forest = self.trees.roots.astype(np.int32), self.nodes, self.splits.turns, self._values
-        ranges = (np.ascontiguousarray(one, dtype=np.int32) for one in (boxes.low, boxes.high))
-        return sums, 5e-9 * walk(*forest, next(ranges), next(ranges), sums)
+        low, high = (np.ascontiguousarray(one, dtype=np.int32) for one in (boxes.low, boxes.high))
+        return sums, _STEP_SECONDS * walk(*forest, low, high, sums)
 
 
 @Kernel
@@ -144,7 +146,7 @@ class AdditiveBounds(Bounds):
         if boxes.undecided.any():  # Only the greatest gains can be had.
             forgone = np.arange(len(offsets)) < (len(offsets) - boxes.spare)[:, None]
             sums -= (np.sort(gains, axis=1) * forgone[..., None, None]).sum(axis=1)
-        return np.stack([-sums[:, 0], sums[:, 1]]), 5e-8 * most.size
+        return np.stack([-sums[:, 0], sums[:, 1]]), _TERM_SECONDS * most.size
 
 
 def bounds_of(model: Model, grid: Grid, entity: Array, label: Any) -> Bounds | None:

@@ -12,7 +12,7 @@ from asp_explain.ml.interventions.solving import Referee
 _FIRST_TRY = 0.2
 _NEARING = 0.1  # On nearer values, once the cost is proved.
 _BLIND_NEARING = 0.5
-_BEFORE_SOLVER = 12  # Bounds do not see rules that link features, so with those it starts at once.
+_BEFORE_SOLVER = 12  # Bounds are blind to rules that link features: with those it joins at once.
 _FIRST_SOLVE = 2
 
 

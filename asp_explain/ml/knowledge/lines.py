@@ -14,7 +14,7 @@ from asp_explain.asp.solver import Solver
 from asp_explain.asp.syntax import Statement
 from asp_explain.asp.terms import Atom, Value
 from asp_explain.budget import Budget
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, notify
 from asp_explain.ml.knowledge import checks
 from asp_explain.ml.knowledge.flow import DECLARATIONS, GIVEN, LABEL, ORIG, Flow, atoms, signature
 from asp_explain.text import Text
@@ -48,6 +48,8 @@ def read_lines(texts: Iterable[Text], constants: Constants | None, labels: bool)
     for text in texts:
         rules = parse_rules(text, constants)
         empty |= set(re.findall(r"^#defined (.*)\.$", rules.program(), re.MULTILINE))
+        if text.path and not rules.statements:
+            notify(f"{text.name} holds no rules.")
         code = screen(text)
         starts = [0, *(newline.end() for newline in re.finditer("\n", code))]
         for statement in filter(checks.is_rule, rules.statements):

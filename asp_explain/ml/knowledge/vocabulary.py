@@ -90,12 +90,12 @@ def numbers(feature: Feature, codes: Array) -> Array:
 
 
 def scaled(values: Array, decimals: int) -> Array:
-    """Numbers times 10^decimals. What differs from a whole number by float32's error is whole."""
+    """Numbers times 10^decimals. What misses a whole number only by a float's error is whole."""
     product = values * 10.0**decimals
     whole = np.round(product)
     with np.errstate(over="ignore"):
-        same = (whole / 10.0**decimals).astype(np.float32) == values.astype(np.float32)
-    return np.where(same, whole, product)
+        single = (whole / 10.0**decimals).astype(np.float32) == values
+    return np.where(single | np.isclose(product, whole, rtol=1e-12, atol=0), whole, product)
 
 
 def unscaled(values: Any, decimals: int) -> Array:
