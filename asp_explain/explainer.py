@@ -1,18 +1,16 @@
 """Why a model decided as it did."""
 
-import json
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from asp_explain.asp.parsing import Constants
 from asp_explain.budget import Budget, Options
 from asp_explain.circuit import Circuit
-from asp_explain.errors import InputError, require_choice
+from asp_explain.errors import InputError
 from asp_explain.files import InputFile
 from asp_explain.ml.distributions import Distribution
 from asp_explain.ml.importers import files
@@ -28,6 +26,7 @@ from asp_explain.ml.knowledge.domains import domains
 from asp_explain.ml.models import BlackBox
 from asp_explain.ml.shap.question import Question
 from asp_explain.ml.shap.solving import Solver
+from asp_explain.ml.sources import Sources
 from asp_explain.ml.space import as_frame
 from asp_explain.ml.subject import Subject
 from asp_explain.network import BinaryNetwork, read_model
@@ -47,6 +46,7 @@ class Explainer:
     `data` is a frame, a 2-D array or a table's file, which the `reading` options describe.
     `distribution` is marginal, uniform, background, empirical, path, or a mapping
     feature → {value: probability}. The default is marginal, and uniform without data.
+    `time_limit` bounds the compilation of a circuit's file.
     """
 
     def __init__(
@@ -58,14 +58,18 @@ class Explainer:
         *,
         constants: Constants | None = None,
         allow_pickle: bool = False,
+        time_limit: float | None = None,
         **reading: Any,
     ) -> None:
-        self._paths: list[Path] = []
-        self._recipe: dict[str, Any] = {"constants": constants, "reading": reading}
-        self._data = self._open_data(data, reading)
-        distribution = self._open_distribution(distribution)
+        self._sources = sources = Sources({"constants": constants})
+        self._data = sources.data(data, reading)
+        distribution = sources.distribution(distribution)
         declared = distribution if isinstance(distribution, Mapping) else {}
-        source = self._open_source(model, allow_pickle)
+        source = sources.model(model)
+        if isinstance(source, Path):
+            source = read_model(source, time_limit) or files.load(source, allow_pickle)
+        if isinstance(source, Circuit | BinaryNetwork) and isinstance(model, str | PathLike):
+            sources.paths += [path for path in source._files if not path.samefile(model)]
         if isinstance(source, Text):
             self._model: BlackBox = rule_model(source, self._data, constants, knowledge)
         else:
@@ -76,11 +80,10 @@ class Explainer:
         rows = np.zeros((0, len(space))) if self._data is None else space.encode(self._data)
         self._distribution = Distribution.of(distribution, space, rows)
         self._knowledge = Knowledge.load(knowledge, space, constants)
-        self._paths += [text.path for text in self._knowledge.texts if text.path]
-        self._recipe["knowledge"] = [_restated(text) for text in self._knowledge.texts]
+        sources.knowledge(self._knowledge.texts)
         self._about = Subject(self._model, self._distribution, self._knowledge)
         self._about.check()
-        self._inputs = [InputFile.at(path) for path in self._paths]
+        self._inputs = [InputFile.at(path) for path in sources.paths]
         self._solvers: dict[Question, Solver] = {}
 
     def shap(
@@ -153,68 +156,14 @@ class Explainer:
         return f"<Explainer of {len(self._model.space)} features, {self._distribution.name}>"
 
     def _call(self, arguments: Mapping[str, Any], budget: Budget) -> Call:
-        on_disk = {"model", "data", "distribution"} <= self._recipe.keys()
-        source = {"explainer": self._recipe} if on_disk else None
         arguments = {**arguments, "distribution": self._distribution.name}
-        return Call(self._about, source, arguments, self._inputs, budget)
+        return Call(self._about, self._sources.recipe, arguments, self._inputs, budget)
 
     @classmethod
     def _subject(cls, recipe: Mapping[str, Any], allow_pickle: bool) -> Subject:
         """What a saved result was about, opened again."""
         sources = {name: entry for name, entry in recipe.items() if name != "reading"}
         return cls(**sources, allow_pickle=allow_pickle, **recipe["reading"])._about
-
-    def _file(self, role: str, source: str | PathLike[str]) -> Path:
-        path = Path(source)
-        if not path.is_file():
-            raise InputError(f"there is no such file. Check the path of the {role}.", str(path))
-        self._paths.append(path)
-        self._recipe[role] = path.resolve()
-        return path
-
-    def _open_data(self, data: Any, reading: Mapping[str, Any]) -> pd.DataFrame | None:
-        if isinstance(data, str | PathLike):
-            from asp_explain.tables import ReadOptions, read_frame
-
-            data = read_frame(self._file("data", data), ReadOptions.of(**reading))
-        elif reading:
-            require_choice(
-                "option", next(iter(reading)), ("knowledge", "distribution", "constants")
-            )
-        if data is None:
-            self._recipe["data"] = None
-            return None
-        frame = as_frame(data)
-        if frame.empty:
-            raise InputError("the data is empty. Pass the rows that the model was fitted on.")
-        return frame
-
-    def _open_distribution(self, choice: Any) -> Any:
-        if not isinstance(choice, Mapping):
-            self._recipe["distribution"] = choice
-        if not (isinstance(choice, str | PathLike) and str(choice).lower().endswith(".json")):
-            return choice
-        text = Text.read(self._file("distribution", choice))
-        try:
-            return json.loads(text.content)
-        except json.JSONDecodeError as error:
-            advice = 'Write {"feature": {"value": probability}}.'
-            raise InputError(f"{error.msg}. {advice}", text.place(error.pos)) from None
-
-    def _open_source(self, model: Any, allow_pickle: bool) -> Any:
-        """What a file holds. Rules may also be given as their text."""
-        if not isinstance(model, str | PathLike):
-            return model
-        if isinstance(model, str) and "label(" in model:
-            self._recipe["model"] = model
-            return Text.of(model, "model")
-        path = self._file("model", model)
-        if path.suffix.lower() == ".lp":
-            return Text.read(path)
-        if (boolean := read_model(path)) is None:
-            return files.load(path, allow_pickle)
-        self._paths += [other for other in boolean._files if not other.samefile(path)]
-        return boolean
 
 
 def _imported(source: Any, given: Given) -> BlackBox:
@@ -230,7 +179,3 @@ def _imported(source: Any, given: Given) -> BlackBox:
         f"a {type(source).__name__} is no model. Give a fitted estimator, a model file, a "
         "Circuit, a BinaryNetwork, or a function from a data frame to labels."
     )
-
-
-def _restated(text: Text) -> Path | str:
-    return text.path.resolve() if text.path else text.content

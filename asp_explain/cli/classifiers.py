@@ -52,6 +52,7 @@ class Classifier:
             self.distribution,
             constants=common.constants,
             allow_pickle=self.allow_pickle,
+            time_limit=common.time_limit,
             **reading.options,
         )
         data = explainer._data

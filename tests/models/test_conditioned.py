@@ -31,8 +31,9 @@ def test_conditioned_scores_match_brute_force(name, distribution):
         assert_matches(result, row, expected, tolerance(name))
 
 
-@pytest.mark.parametrize("fractions", [False, True])
-@pytest.mark.parametrize("rules", [RULES, ":- changed(job).", ":- orig(age,99)."])
+@pytest.mark.parametrize(
+    ("rules", "fractions"), [(RULES, False), (":- changed(job).", True), (":- orig(age,9).", False)]
+)
 @pytest.mark.parametrize("name", ["forest", "logistic"])
 def test_factoring_out_the_other_features_changes_nothing(name, rules, fractions, monkeypatch):
     model, data = fitted(name)

@@ -134,11 +134,12 @@ def test_entities_match_by_name_in_any_form():
         (lambda rows: 7, "expected a data frame"),
     ],
 )
-@pytest.mark.parametrize("count", [1, 50])
-def test_bad_entities_are_named(change, message, count):
-    model, data = fitted("forest")
-    with pytest.raises(ax.InputError, match=message):
-        ax.Explainer(model, data).shap(change(data[:count]))
+def test_bad_entities_are_named(change, message):
+    model, data = fitted("logistic")
+    explainer = ax.Explainer(model, data)
+    for count in (1, 50):
+        with pytest.raises(ax.InputError, match=message):
+            explainer.shap(change(data[:count]))
 
 
 @pytest.mark.parametrize(

@@ -173,6 +173,19 @@ def test_a_time_limit_keeps_what_is_known():
     result.verify()
 
 
+def test_a_hurried_estimate_does_not_spoil_later_calls():
+    def model(frame):
+        time.sleep(delay * len(frame))
+        return frame.sum(axis=1) > 7
+
+    delay, data = 0, bits(20, 15)
+    explainer = ax.Explainer(model, data)
+    delay = 1e-4
+    assert explainer.shap(data[:2], time_limit=0.5, samples=2).status != "exact"
+    delay = 0
+    assert explainer.shap(data[:2]).status == "exact"
+
+
 def test_no_time_gives_no_numbers():
     model, data = fitted("forest")
     result = ax.Explainer(model, data).shap(data, time_limit=0)

@@ -48,15 +48,18 @@ class General:
     def _one(self, entity: Array, budget: Budget) -> Attribution:
         game, share = self.game, budget.share(EXACT_SHARE)
         _require_admissible(game, entity, budget)
-        if self.exact:
-            with suppress(LimitError):
-                covered = self.cells.covers(entity)
-                exact = self.exact if covered else self._prepare(Cells.of(game, entity), share)
+        try:
+            if exact := self.exact:
+                if not self.cells.covers(entity):
+                    exact = self._prepare(Cells.of(game, entity), share)
                 return exact(entity, share)
+        except OutOfTime:
+            self.exact = None  # The next entity would fare no better.
+        except LimitError:
+            pass
         if self.seen is None:
-            self.seen = game.outputs(
-                game.distribution.rows[: _ROWS * (game.output == "raw")], budget
-            )
+            rows = game.distribution.rows[: _ROWS if game.output == "raw" else 0]
+            self.seen = game.outputs(rows, budget)
         return sample(game, partial(by_drawing, game, entity), self.seen, budget)
 
 

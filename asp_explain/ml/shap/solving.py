@@ -24,6 +24,9 @@ from asp_explain.scores import Array
 
 _LARGEST_UNIT = 2**16
 
+#: A target, whether the distribution is the entity's own, and the entities.
+Unit = tuple[Any, bool, Array]
+
 
 @dataclass(frozen=True, eq=False)
 class Solver:
@@ -34,22 +37,31 @@ class Solver:
     methods: dict[Any, Method] = field(default_factory=dict)
 
     def solve(self, entities: Array, targets: list[Any], budget: Budget) -> Attribution:
-        members = defaultdict(list)
+        if budget.time_limit is None:
+            return self._solve(entities, targets, budget)
+        # A method that settles for sampling to save time must not outlive this call.
+        hurried = replace(self, methods=self._formulas())
+        found = hurried._solve(entities, targets, budget)
+        self.methods.update(hurried._formulas())
+        return found
+
+    def _formulas(self) -> dict[Any, Method]:
+        return {key: one for key, one in self.methods.items() if not isinstance(one, General)}
+
+    def _solve(self, entities: Array, targets: list[Any], budget: Budget) -> Attribution:
+        groups = defaultdict(list)
         for index, key in enumerate(zip(targets, self._unusual(entities), strict=True)):
-            members[key].append(index)
-        units, order = [], []
-        for (target, unusual), indices in members.items():
+            groups[key].append(index)
+        units: list[Unit] = []
+        for (target, unusual), indices in groups.items():
             size = 1 if unusual else self._batch(target, len(indices), budget)
-            chosen = entities[indices]
-            units += [
-                (target, unusual, chosen[at : at + size]) for at in range(0, len(chosen), size)
-            ]
-            order += indices
+            starts = range(0, len(indices), size)
+            units += [(target, unusual, entities[indices[at : at + size]]) for at in starts]
         parts = list(spread(_work, self, units, budget, "computing SHAP"))
         whole = Attribution.concatenate(parts or [Attribution.unknown(entities)])
-        if len(members) <= 1:
+        if len(groups) <= 1:
             return whole
-        back = np.argsort(order)
+        back = np.argsort(np.concatenate(list(groups.values())))
         return Attribution(whole.values[back], whole.base[back])
 
     def _unusual(self, entities: Array) -> list[bool]:
@@ -70,10 +82,7 @@ class Solver:
 
     def method(self, target: Any, budget: Budget) -> Method:
         if target not in self.methods:
-            method = choose(replace(self.game, target=target), budget)
-            if budget.time_limit is not None and isinstance(method, General) and not method.exact:
-                return method  # With more time it might be exact.
-            self.methods[target] = method
+            self.methods[target] = choose(replace(self.game, target=target), budget)
         return self.methods[target]
 
     def own_method(self, target: Any, entity: Array, budget: Budget) -> Method:
@@ -81,7 +90,7 @@ class Solver:
         return choose(replace(self.game, target=target, distribution=distribution), budget)
 
 
-def _work(solver: Solver, unit: tuple[Any, bool, Array], budget: Budget) -> Attribution:
+def _work(solver: Solver, unit: Unit, budget: Budget) -> Attribution:
     target, unusual, entities = unit
     try:
         budget.check("computing SHAP")
