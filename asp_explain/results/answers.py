@@ -34,6 +34,7 @@ class ConsistentAnswers(Result):
     def __init__(self, call: Call, answered: Answered) -> None:
         self._answered, self._modal = answered, answered.modal
         super().__init__(call)
+        self.stopped = self._status != Status.EXACT
         #: The answers that every repair returns.
         self.certain = set(self._tuples(self._modal.always))
         #: The answers that some repair returns, the certain ones among them.

@@ -34,6 +34,7 @@ class Blame(Result):
         self._blamed, self._rows = blamed, blamed.rows[order]
         self._scores = {name: scores[order] for name, scores in blamed.scores.items()}
         super().__init__(call)
+        self.stopped |= self._status in (Status.BOUNDED, Status.UNKNOWN)
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd

@@ -1,6 +1,6 @@
 """What the results about constraints share: the conflict hypergraph, and what audits replay."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from itertools import islice
 from typing import Any
 
@@ -9,13 +9,12 @@ import numpy as np
 from asp_explain.budget import Budget
 from asp_explain.check.repairs import BRUTE_FORCE_LIMIT, Instance, Name
 from asp_explain.db.catalog import Catalog
-from asp_explain.db.constraints.conflicts import DENIED, Conflicts
+from asp_explain.db.constraints.conflicts import RULED, Conflicts, dense, totals
 from asp_explain.db.constraints.kinds import Constraints
 from asp_explain.db.constraints.players import Players
 from asp_explain.db.constraints.reading import read_constraints
 from asp_explain.db.constraints.replay import violated
 from asp_explain.db.exogenous import Exogenous
-from asp_explain.db.repairs.minimal import violating_sets
 from asp_explain.db.repairs.problem import are_exogenous, weights_of
 from asp_explain.report.view import Hypergraph
 from asp_explain.scores import Array
@@ -24,33 +23,33 @@ from asp_explain.text import Text
 S_REPAIR = "A consistent subset of the rows to which no deleted rows can return."
 C_REPAIR = "A consistent subset of the rows that deletes the fewest, or the least weight."
 
+_EDGES = 3  # Drawn for each row.
+
 
 def hypergraph(
     conflicts: Conflicts, players: Players, shown: Array, marked: Array, marked_as: str
 ) -> list[Hypergraph]:
     """A few of the conflicts of each shown player."""
     edges: dict[tuple[int, ...], None] = {}
+    spared = conflicts.per_claim(np.isin(conflicts.player, marked)) == 0
     for player in shown.tolist():
-        own = conflicts.player == player
-        near = conflicts[np.isin(conflicts.group, conflicts.group[own][:3])]
-        near = near[np.isin(near.claim, _rival_claims(near, player))]
-        edges |= dict.fromkeys(islice((one for one in violating_sets(near) if player in one), 3))
-        ruled = near[near.side < DENIED]
-        edges |= {tuple(sorted(group.weights))[:6]: None for group in ruled.split(ruled.group)}
+        near = np.isin(conflicts.group, conflicts.group[conflicts.player == player][:50])
+        edges |= dict.fromkeys(islice(_edges(conflicts[near], spared[near], player), _EDGES))
     rows = np.array(sorted({player for edge in edges for player in edge}), dtype=np.int64)
     labels = dict(zip(rows.tolist(), players.labels(rows), strict=True))
     deleted = frozenset(np.intersect1d(rows, marked).tolist())
     return [Hypergraph("Conflicts", labels, list(edges), deleted, marked_as)] if edges else []
 
 
-def _rival_claims(groups: Conflicts, player: int) -> list[int]:
-    """In each group, the player's claims and a few on other sides."""
-    claims = []
-    for group in groups.split(groups.group):
-        own = group.player == player
-        others = (group.side != group.side[own][0]) | (group.side < DENIED)
-        claims += [*group.claim[own], *group.claim[others & ~own][:3]]
-    return claims
+def _edges(near: Conflicts, spared: Array, player: int) -> Iterator[tuple[int, ...]]:
+    """The player's conflicts. Those with unmarked players come first: they show why it goes."""
+    own = near.per_claim(near.player == player) > 0
+    alone = totals(dense(near.group), own) == totals(dense(near.group), np.ones(len(near)))
+    allied = totals(dense(near.group, near.side), own) > 0
+    heads = near.heads[(alone | ~own & (~allied | (near.side <= RULED)))[near.heads]]
+    for head in heads[np.argsort(~spared[heads], kind="stable")]:
+        together = (near.claim == near.claim[head]) | own & (near.group == near.group[head])
+        yield tuple(np.unique(near.player[together]).tolist())
 
 
 def instance_of(arguments: Mapping[str, Any], catalog: Catalog) -> Instance:

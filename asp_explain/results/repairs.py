@@ -30,8 +30,6 @@ from asp_explain.text import counted
 if TYPE_CHECKING:
     import pandas as pd
 
-_WARNINGS = 3
-
 
 class Repairs(Result):
     """Ways to make the tables consistent. With none listed, it is proved that none exists."""
@@ -159,20 +157,22 @@ class Repairs(Result):
         return View(
             "Repairs",
             sections if len(self._first) else sections[:1],
-            [f"Warning: {group}" for group in self._lost[:_WARNINGS]],
+            [f"Warning: {group}" for group in self._lost[:1]],
             {"C-repair": C_REPAIR} if smallest else {"S-repair": S_REPAIR},
         )
 
     def _overview(self, top: int) -> Section:
-        counts, stated = self._by_constraint, self._problem.constraints.stated
+        counts, constraints = self._by_constraint, self._problem.constraints
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         shown = order[:top].tolist()
-        rows = [[str(i + 1), f"{counts[i]:,}", stated[i].text] for i in shown]
-        labels = [f"{i + 1}  {stated[i].text}" for i in shown]
+        rows = [
+            [str(i + 1), f"{counts[i]:,}", constraints.brief(constraints.stated[i])] for i in shown
+        ]
+        labels = [f"{index}  {text}" for index, _, text in rows]
         chart = Ranking(
             "Deletions by constraint", labels, Scores.exact(counts[shown].astype(float))
         )
-        columns = ["constraint", "keeps out", "as written"]
+        columns = ["constraint", "keeps out", "which says"]
         return Section(
             self._sentence(), columns, rows, len(order) - len(rows), [chart] * bool(rows)
         )
@@ -184,7 +184,8 @@ class Repairs(Result):
             return "The tables satisfy the constraints; nothing needs to go."
         low, high = self.bounds
         weighted = f" of weight {number(high)}" if self._call.arguments["weights"] else ""
-        claim = f"{self._action(len(self._first)).capitalize()}{weighted} satisfies the constraints"
+        action = self._action(len(self._first))
+        claim = f"{action[0].upper()}{action[1:]}{weighted} satisfies the constraints"
         if not self._problem.method.smallest:
             proof = "none can be spared (proved)" if self._found.proved else "some may be spared"
         elif self._found.proved:

@@ -18,7 +18,7 @@ gone(after,R) :- deleted(R).
 deletable(0).
 deletable(4).
 deletable(5).
-#defined exogenous/1.
+#defined exogenous/1. #defined gone/2.
 
 :- deleted(R), exogenous(R).
 

@@ -47,7 +47,7 @@ taken(G) :- value(G,_).
 blocked(R) :- completes(R,C), denied(C).
 blocked(R) :- completes(R,C), class(C,G,K), taken(G), not value(G,K).
 blocked(R) :- completes(R,C), needs(C,G), not offered(G).
-:- deleted(R), not blocked(R).
+:- weight(R,_), deleted(R), not blocked(R).
 
 
 % twin(R,U): row R has the conflicts of row U and shares its fate; U carries the weight of both.

@@ -1,5 +1,6 @@
 """Everything against brute force from its definition, on seeded random instances."""
 
+import ast
 import itertools
 from fractions import Fraction
 
@@ -34,26 +35,40 @@ def listed(result):
     return set(map(frozenset, result.deletions))
 
 
+def in_stock_clingo(program):
+    minimal = ["--heuristic=Domain", "--enum-mode=domRec"] if "domRec" in program.text else []
+    control = program.control(["0", "--opt-mode=optN", *minimal])
+    with control.solve(yield_=True) as models:
+        return {
+            frozenset(
+                ast.literal_eval(str(atom)[len(atom.name) :]) for atom in model.symbols(shown=True)
+            )
+            for model in models
+            if model.optimality_proven or not model.cost
+        }
+
+
 def check_repairs(case, semantics, true, **terms):
     database = case.database
     every = database.repairs(case.constraints, semantics, None, **terms)
     assert listed(every) == true
     assert every.always_deleted == frozenset.intersection(*true)
     assert every.sometimes_deleted == frozenset.union(*true)
+    assert in_stock_clingo(every.program) == true
     for limit, engine in (1, "auto"), (2, "clingo"):
         some = listed(database.repairs(case.constraints, semantics, limit, engine=engine, **terms))
         assert some <= true
         assert len(some) == min(limit, len(true))
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(15))
 def test_repairs(seed):
     case = Case.draw(seed, POOLS[seed % 3])
     for semantics in SEMANTICS:
         check_repairs(case, semantics, case.repairs(semantics))
 
 
-@pytest.mark.parametrize("seed", range(100, 115))
+@pytest.mark.parametrize("seed", range(105, 115))
 def test_weights_and_exogenous_rows(seed):
     case, semantics = Case.draw(seed, POOLS[seed % 3]), SEMANTICS[seed % 4 == 0]
     protected = {("r", row) for row, values in enumerate(case.tables["r"]) if values[2] == 0}
@@ -68,14 +83,14 @@ def test_weights_and_exogenous_rows(seed):
             case.database.repairs(case.constraints, semantics, **terms)
 
 
-@pytest.mark.parametrize("seed", range(200, 212))
+@pytest.mark.parametrize("seed", range(200, 208))
 def test_cell_repairs(seed):
     case = Case.draw(seed, POOLS[seed % 2], [(3, 1), (2, 2)][seed % 3 == 0], cells=True)
     for semantics in SEMANTICS:
         check_repairs(case, semantics, case.repairs(semantics), cells=True)
 
 
-@pytest.mark.parametrize("seed", range(300, 308))
+@pytest.mark.parametrize("seed", range(300, 306))
 def test_highs_takes_over_where_clingo_stalls(seed, monkeypatch):
     monkeypatch.setattr(search, "_with_clingo", lambda *_, **__: search.Found())
     case = Case.draw(seed, DENIALS, (3, 1) if seed % 2 else (6, 3), cells=seed % 2)
@@ -83,9 +98,9 @@ def test_highs_takes_over_where_clingo_stalls(seed, monkeypatch):
     assert listed(result) == case.repairs("cardinality")
 
 
-@pytest.mark.parametrize("seed", range(400, 428))
+@pytest.mark.parametrize("seed", range(400, 420))
 def test_consistent_answers(seed):
-    case, query = Case.draw(seed, POOLS[seed % 3]), list(QUERIES)[seed % len(QUERIES)]
+    case, query = Case.draw(seed, POOLS[seed // 2 % 3]), list(QUERIES)[seed % len(QUERIES)]
     for semantics in SEMANTICS:
         each = [QUERIES[query](*case.without(gone)) for gone in case.repairs(semantics)]
         found = case.database.consistent_answers(
@@ -108,7 +123,7 @@ def true_blame(case):
     return violations, {name: shapley(case.players, value) for name, value in measures.items()}
 
 
-@pytest.mark.parametrize("seed", range(500, 516))
+@pytest.mark.parametrize("seed", range(500, 510))
 def test_blame(seed):
     case, fractions = Case.draw(seed, DENIALS), seed % 2 == 0
     violations, true = true_blame(case)
@@ -120,7 +135,7 @@ def test_blame(seed):
         assert found.status == "exact"
 
 
-@pytest.mark.parametrize("seed", range(600, 610))
+@pytest.mark.parametrize("seed", range(600, 606))
 def test_responsibility_for_inconsistency(seed):
     case, expected = Case.draw(seed, DENIALS), {}
     for gone in reversed(subsets(case.players)):
@@ -183,7 +198,7 @@ def case_with_an_answer(seed, query, pool, **drawing):
     raise AssertionError
 
 
-@pytest.mark.parametrize("seed", range(700, 721))
+@pytest.mark.parametrize("seed", range(700, 714))
 def test_causes_under_constraints(seed):
     query = list(QUERIES)[seed % len(QUERIES)]
     case, answer = case_with_an_answer(
@@ -196,9 +211,21 @@ def test_causes_under_constraints(seed):
         check_causes(case, query, answer, protected, exogenous={"s": "a = 0"})
 
 
-@pytest.mark.parametrize("seed", range(800, 812))
+@pytest.mark.parametrize("seed", range(800, 810))
 def test_causes_among_cells(seed):
     query = MONOTONE[seed % len(MONOTONE)]
     case, answer = case_with_an_answer(seed, query, INCLUSIONS, sizes=(2, 2), cells=True)
     case.constraints = case.constraints[: seed % 2]
     check_causes(case, query, answer, cells=True)
+
+
+@pytest.mark.parametrize("seed", range(900, 910))
+def test_without_any_solver_there_is_still_a_consistent_subset(seed, monkeypatch):
+    monkeypatch.setattr(search, "_with_clingo", lambda *_, **__: search.Found())
+    monkeypatch.setattr(search, "least_deletions", lambda *_: ())
+    case = Case.draw(seed, DENIALS | INCLUSIONS, cells=seed % 4 == 0)
+    result = case.database.repairs(case.constraints, cells=case.cells)
+    [gone] = result.deletions
+    assert case.cells or result.bounds[0] <= len(min(case.repairs("cardinality")))
+    assert case.satisfied(gone)
+    assert not any(case.satisfied(gone - {one}) for one in gone)

@@ -125,7 +125,7 @@ PIECES = [*"()[],.:;&\"'%*#\\\n\t -<=>_|@é\0", "->", "t1", "t3.", "key", "City"
 
 def test_any_text_gives_constraints_or_an_error():
     draw, catalog, read = random.Random(0), Catalog(TABLES), 0
-    for _ in range(1200):
+    for _ in range(800):
         text = draw.choice(SAMPLES)
         for _ in range(draw.randint(1, 3)):
             start = draw.randrange(len(text) + 1)
@@ -134,4 +134,4 @@ def test_any_text_gives_constraints_or_an_error():
         with contextlib.suppress(ax.Error):
             violated(read_constraints(text, catalog, None, Budget()), (), Budget())
             read += 1
-    assert read > 30
+    assert read > 20

@@ -2,17 +2,17 @@
 
 import copy
 import json
-import subprocess
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import asp_explain as ax
 from asp_explain.check.audit import Audit
+from asp_explain.cli.app import app
 from asp_explain.db.repairs import problem, search
 from asp_explain.errors import Notice
 from asp_explain.report.view import Hypergraph
@@ -52,6 +52,7 @@ def test_every_result_has_a_report_even_of_clean_tables(prices):
             assert result.verify().checked
 
 
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 def test_rows_are_written_as_they_were_spelt(prices, tmp_path):
     prices.repairs(RULE).write(tmp_path / "out")
     kept = 'item,price,note\ntea,"1,50",a;b\ntea,"1,50",=1+1\njam,"3,10",\n'
@@ -125,7 +126,7 @@ def test_a_hard_component_gives_bounds_and_a_valid_repair_at_the_time_limit():
     )
     result = database.repairs(["a -> b", "c -> d"], time_limit=2)
     assert (result.status, result.stopped) == ("bounded", True)
-    assert result.bounds[0] < result.bounds[1] == len(result.deletions[0])
+    assert 0 < result.bounds[0] < result.bounds[1] == len(result.deletions[0])
     assert "replayed" in str(result.verify())
 
 
@@ -183,11 +184,13 @@ def test_a_repair_that_is_valid_but_not_the_smallest_is_caught():
         result._audit(document, result._call.subject, Audit())
 
 
-def test_the_command_line(prices, tmp_path):
+def test_the_command_line(prices, tmp_path, monkeypatch):
     def run(*words):
-        command = [sys.executable, "-m", "asp_explain", *words]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+        done = CliRunner().invoke(app, words, catch_exceptions=False)
+        assert done.exit_code == 0
+        return done
 
+    monkeypatch.chdir(tmp_path)
     given = ["prices.csv", "--constraint", RULE]
     done = run("repair", *given, "--out", "out", "--fates", "--format", "json")
     assert json.loads(done.stdout)["fates"]["always"] == [["prices", 2]]

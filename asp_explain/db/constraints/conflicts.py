@@ -132,7 +132,8 @@ class Conflicts:
 
 def batch_numbers(labels: Array, size: int) -> Array:
     """For each item a batch, which has about `size` items or more and all those of its labels."""
-    _, label, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    label = dense(labels)
+    counts = np.bincount(label)
     return np.asarray((np.cumsum(counts) - counts)[label] // size)
 
 
@@ -142,7 +143,10 @@ def dense(*keys: Array) -> Array:
     for key in keys:
         shifted = key - key.min(initial=0)
         combined = numbers * (shifted.max(initial=0) + 1) + shifted
-        numbers = np.unique(combined, return_inverse=True)[1]
+        if combined.max(initial=0) < 8 * len(combined):  # Counting is then faster than sorting.
+            numbers = np.cumsum(np.bincount(combined) > 0)[combined] - 1
+        else:
+            numbers = np.unique(combined, return_inverse=True)[1]
     return numbers
 
 

@@ -83,6 +83,14 @@ class Constraints:
         wanted = self.columns.items()
         return {predicate_of(name): self.catalog.load(name, budget, read) for name, read in wanted}
 
+    def brief(self, stated: Stated) -> str:
+        """A constraint as `t: a -> b` if it is one dependency in a longer notation."""
+        parts: list[Dependency | Denial] = [*self.dependencies, *self.denials]
+        match [one for one in parts if one.stated == stated]:
+            case [Dependency(_, table, left, right)] if right != ROW:
+                return f"{table.name}: {', '.join(left)} -> {right}"
+        return stated.text
+
     @property
     def beyond_denials(self) -> list[Stated]:
         """The constraints that are neither functional dependencies nor plain denials."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from asp_explain.budget import Budget
 from asp_explain.db.catalog import ROW, Stored, quote
-from asp_explain.db.constraints.conflicts import DENIED, NEEDS, OFFERS, Conflicts
+from asp_explain.db.constraints.conflicts import DENIED, NEEDS, OFFERS, Conflicts, dense
 from asp_explain.db.constraints.general import beyond_repair, ground_general
 from asp_explain.db.constraints.kinds import Constraints, Denial, Dependency, Inclusion, Stated
 from asp_explain.db.constraints.players import Players
@@ -95,8 +95,12 @@ class _Finder:
         if len(claims) > VIOLATION_LIMIT:
             message = f"this has more than the limit of {VIOLATION_LIMIT:,} violations. Narrow it."
             raise LimitError(message, denial.stated.place)
-        claims = np.unique(np.sort(claims, axis=1), axis=0)
-        return self._conflicts(claims, DENIED, np.arange(len(claims)), denial.stated)
+        claims.sort(axis=1)
+        numbers = dense(np.zeros(len(claims), dtype=np.int64), *claims.T)
+        first = np.zeros(numbers.max(initial=-1) + 1, dtype=np.int64)
+        first[numbers] = np.arange(len(claims))
+        self.budget.check(_DOING)
+        return self._conflicts(claims[first], DENIED, np.arange(len(first)), denial.stated)
 
     def _claims(self, join: Join, relations: Mapping[str, str]) -> Array:
         """A line of players for each way to satisfy a denial's body."""

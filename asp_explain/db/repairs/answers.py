@@ -24,7 +24,8 @@ from asp_explain.errors import InputError, notify
 from asp_explain.parallel import spread
 from asp_explain.scores import Array
 
-_BATCH = 300  # Brave reasoning may take a model for each goal, so its programs are kept small.
+# Entries in one program. Refinement solves anew for each goal, so its programs are kept small.
+_BATCH, _REFINED_BATCH = 1_000, 30
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def fates(problem: Problem, budget: Budget) -> Modal:
     fixed, rest = _settled(problem)
     questions = [
         Question(batch, [(player, player) for player in batch.weights])
-        for batch in rest.split(rest.components(), _BATCH)
+        for batch in rest.split(rest.components(), _batch_size(problem))
     ]
     leaders = _ask(problem, fixed, questions, budget)
     return Modal(*map(problem.twins.expand, vars(leaders).values()))
@@ -105,7 +106,7 @@ def _consistent(problem: Problem, formula: Formula, roots: Array, budget: Budget
     known = ~varies & (formula.kinds <= ABOVE)
     node = np.where(known, walker.values, np.arange(len(formula))).astype(np.int64)
     reduced, roots = replace(formula, inputs=node[formula.inputs], rows=rows), node[roots]
-    questions = list(_questions(rest, reduced, roots, budget))
+    questions = list(_questions(rest, reduced, roots, _batch_size(problem), budget))
     return _ask(problem, np.flatnonzero(roots == TRUE), questions, budget)
 
 
@@ -113,6 +114,10 @@ def _settled(problem: Problem) -> tuple[Array, Conflicts]:
     if problem.method.smallest and problem.method.shortcuts:
         return settle(problem.merged, ties=False)
     return np.zeros(0, dtype=np.int64), problem.merged
+
+
+def _batch_size(problem: Problem) -> int:
+    return _BATCH if problem.method.smallest or problem.merged.locally_maximal else _REFINED_BATCH
 
 
 def _ask(problem: Problem, true: Array, questions: list[Question], budget: Budget) -> Modal:
@@ -137,7 +142,7 @@ def _varying(formula: Formula, doubtful: Array, values: Array, budget: Budget) -
 
 
 def _questions(
-    conflicts: Conflicts, formula: Formula, roots: Array, budget: Budget
+    conflicts: Conflicts, formula: Formula, roots: Array, size: int, budget: Budget
 ) -> Iterator[Question]:
     """The open answers in batches, each with the components that its answers read."""
     goals = np.flatnonzero(roots > TRUE)
@@ -148,7 +153,7 @@ def _questions(
     labels = connect(items, np.append(parts, len(formula) + dense(conflicts.group)))
     own, theirs = labels[: len(goals)], labels[len(parts) :]
     read = np.isin(theirs, own)
-    batch = batch_numbers(np.append(own, theirs[read]), _BATCH)
+    batch = batch_numbers(np.append(own, theirs[read]), size)
     batches = conflicts[read].split(batch[len(goals) :])
     order = np.argsort(batch[: len(goals)], kind="stable")
     cuts = np.flatnonzero(np.diff(batch[order], prepend=-1))

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from asp_explain.asp.solver import Solver
+from asp_explain.asp.solver import Outcome, Solver
 from asp_explain.asp.terms import Atom
 from asp_explain.budget import Budget
 from asp_explain.db.constraints.conflicts import Conflicts, dense
@@ -18,7 +18,7 @@ from asp_explain.db.constraints.violations import ground
 from asp_explain.db.repairs.deletions import deletions_shapley
 from asp_explain.db.repairs.measures import drastic_shapley, rows_shapley, violations_shapley
 from asp_explain.db.repairs.minimal import minimal_violations
-from asp_explain.db.repairs.programs import repair_program
+from asp_explain.db.repairs.programs import repair_program, require_time
 from asp_explain.db.repairs.reduction import merge_twins
 from asp_explain.db.repairs.search import Method, find_repairs
 from asp_explain.errors import InputError, OutOfTime, UnsupportedError, require_choice
@@ -136,16 +136,19 @@ def _smallest_deleting(component: Conflicts, budget: Budget) -> Scores:
     """Bounds on the size of the smallest repair of a component that deletes each player."""
     weights = component.weights
     low, high = np.ones(len(weights)), np.full(len(weights), float(sum(weights.values())))
-    program = repair_program(component, smallest=True, maximal=True)
-    with suppress(OutOfTime), Solver(program, budget) as solver:
-        for player in (None, *weights):
-            if player is None or low[player] < high[player]:
-                budget.check("solving")
-                outcome = solver.optimum(
-                    {} if player is None else {Atom("deleted", (player,)): True}
-                )
-                low[player] = np.maximum(low[player], sum(outcome.lower))  # None means all.
-                if outcome.best:
-                    deleted = outcome.best.values("deleted")
-                    high[deleted] = np.minimum(high[deleted], sum(outcome.best.cost))
+    with suppress(OutOfTime):
+        require_time(component, budget)
+        with Solver(repair_program(component, smallest=True, maximal=True), budget) as solver:
+            _tighten(solver.optimum(), slice(None), low, high)
+            for player in weights:
+                if low[player] < high[player]:
+                    budget.check("solving")
+                    _tighten(solver.optimum({Atom("deleted", (player,)): True}), player, low, high)
     return Scores.bounded(low, high)
+
+
+def _tighten(outcome: Outcome, asked: int | slice, low: Array, high: Array) -> None:
+    low[asked] = np.maximum(low[asked], sum(outcome.lower))
+    if outcome.best:
+        deleted = outcome.best.values("deleted")
+        high[deleted] = np.minimum(high[deleted], sum(outcome.best.cost))

@@ -1,16 +1,16 @@
 """What holds in some repair and what fails in some, without listing the repairs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from asp_explain.asp.program import render
-from asp_explain.asp.solver import Model, Solver
+from asp_explain.asp.solver import CORE_GUIDED, Model, Solver
 from asp_explain.asp.terms import Atom
 from asp_explain.budget import Budget
 from asp_explain.db.causes.programs import Encoded
 from asp_explain.db.constraints.conflicts import PROTECTED, Conflicts
-from asp_explain.db.repairs.programs import repair_program
+from asp_explain.db.repairs.programs import repair_program, require_time
 from asp_explain.errors import OutOfTime
 
 
@@ -42,23 +42,21 @@ class Verdict:
 def decide(smallest: bool, question: Question, budget: Budget) -> Verdict:
     verdict, direct = Verdict(), smallest or question.conflicts.locally_maximal
     with suppress(OutOfTime):
-        budget.check("reasoning over the repairs")
+        require_time(question.conflicts, budget)
         program = repair_program(question.conflicts, smallest, question.ending(not direct))
-        if direct:
-            return bravely(program, budget)
-        with Solver(program, budget, ["--heuristic=Domain"]) as solver:
+        with Solver(program, budget, CORE_GUIDED if direct else ["--heuristic=Domain"]) as solver:
+            if direct:
+                return bravely(solver)
             _refine(solver, question, verdict)
     return verdict
 
 
-def bravely(program: str, budget: Budget) -> Verdict:
+def bravely(solver: Solver, assume: Mapping[Atom, bool] | None = None) -> Verdict:
     """For a program whose optimal models are exactly the repairs."""
-    verdict = Verdict()
-    with Solver(program, budget) as solver:
-        outcome = solver.consequences("brave")
+    outcome = solver.consequences("brave", assume)
+    verdict = Verdict(finished=outcome.finished)
     if outcome.optimal and outcome.best:
         verdict.note(outcome.best)
-    verdict.finished = outcome.finished
     return verdict
 
 

@@ -5,16 +5,19 @@ and the most that a repair of it keeps is the most that it shares with a repair 
 """
 
 import math
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from asp_explain.asp.program import render
+from asp_explain.asp.solver import Solver
+from asp_explain.asp.terms import Atom
 from asp_explain.budget import Budget
 from asp_explain.db.constraints.conflicts import Conflicts
 from asp_explain.db.repairs.consequences import Question, bravely
+from asp_explain.db.repairs.programs import require_time
 from asp_explain.db.repairs.search import Method, search
 from asp_explain.errors import OutOfTime
 from asp_explain.scores import Array, Scores
@@ -23,6 +26,7 @@ SAMPLES = 10_000
 SOLVED_SAMPLES = 100  # Where each sample takes a run of clingo.
 
 _MOST_REPAIRS = 1_000
+_MOST_LISTED = 50_000  # Repairs times players.
 _MOST_SUBSETS = 2**18
 _BLOCK = 500
 
@@ -33,22 +37,24 @@ def deletions_shapley(fractions: bool, component: Conflicts, budget: Budget) -> 
     keeps = _repairs(component, len(counts), budget)
     if keeps is not None and math.prod(map(int, counts + 1)) <= _MOST_SUBSETS:
         return Scores.exact(_over_all_subsets(keeps, counts, fractions))
-    wanted = budget.samples or (SOLVED_SAMPLES if keeps is None else SAMPLES)
     hits, drawn = np.zeros(len(counts)), 0
-    with suppress(OutOfTime):
+    wanted = budget.samples or (SOLVED_SAMPLES if keeps is None else SAMPLES)
+    with suppress(OutOfTime), ExitStack() as stack:
+        if keeps is None:
+            require_time(component, budget)
+            solver = stack.enter_context(Solver(_subset_program(component), budget))
+            best, block = partial(_solved, solver, counts), 1
+        else:
+            best, block = partial(_best, keeps), _BLOCK
         while drawn < wanted:
             budget.check("sampling")
-            size = 1 if keeps is None else min(_BLOCK, wanted - drawn)
             # With the chance uniform, the others that are present are those before a row in a
             # random order. One twin of each player is the row in question.
-            chance = random.random((size, 1))
-            present = random.random((size, len(counts))) < chance
-            subset = present + random.binomial(counts - 1, chance)
-            kept, lost = (
-                _solved(component, subset[0], budget) if keeps is None else _best(keeps, subset)
-            )
+            chance = random.random((min(block, wanted - drawn), 1))
+            present = random.random((len(chance), len(counts))) < chance
+            kept, lost = best(present + random.binomial(counts - 1, chance))
             hits += np.where(present, lost, ~kept).sum(axis=0)
-            drawn += size
+            drawn += len(chance)
     return Scores.from_hits(hits, drawn) if drawn else Scores.unknown(len(counts), 0, 1)
 
 
@@ -56,8 +62,11 @@ def _repairs(component: Conflicts, players: int, budget: Budget) -> Array | None
     """Whether each repair keeps each player, or None if the repairs are too many."""
     if len(component) == players <= _MOST_REPAIRS and component.side.min() >= 0:
         return np.eye(players, dtype=bool)  # One group: each class is a repair.
-    found = search(component, Method(smallest=False), _MOST_REPAIRS + 1, budget)
-    if not found.complete or len(found.deletions) > _MOST_REPAIRS:
+    most = min(_MOST_REPAIRS, _MOST_LISTED // players)
+    if most < 2:
+        return None
+    found = search(component, Method(smallest=False), most + 1, budget)
+    if not found.complete or len(found.deletions) > most:
         return None
     return np.array([~np.isin(np.arange(players), deleted) for deleted in found.deletions])
 
@@ -70,12 +79,27 @@ def _best(keeps: Array, subsets: Array) -> tuple[Array, Array]:
     return keeping > 0, keeping < best.sum(axis=1, keepdims=True)
 
 
-def _solved(component: Conflicts, subset: Array, budget: Budget) -> tuple[Array, Array]:
-    players = np.arange(len(subset))
-    question = Question(component, [(player, player) for player in players.tolist()])
-    context = {"weights": enumerate(subset.tolist()), "smallest": True, "maximal": False}
-    program = render("repairs", conflicts=component, ending=question.ending(), **context)
-    deleted = bravely(program, budget)
+def _subset_program(component: Conflicts) -> str:
+    counts = component.weights
+    goals = Question(component, [(player, player) for player in counts]).ending()
+    return render(
+        "repairs",
+        conflicts=component,
+        weights=[(player, 0) for player in counts],
+        smallest=True,
+        maximal=False,
+        ending=render("subsets", counts=counts.items()) + goals,
+    )
+
+
+def _solved(solver: Solver, counts: Array, subsets: Array) -> tuple[Array, Array]:
+    """As `_best`, for one subset, by brave reasoning."""
+    assume = {
+        Atom("present", (player, twin + 1)): twin < size
+        for player, size in enumerate(subsets[0].tolist())
+        for twin in range(counts[player])
+    }
+    deleted, players = bravely(solver, assume), np.arange(len(counts))[None]
     if not deleted.finished:
         raise OutOfTime("the time ran out while sampling.")
     return np.isin(players, list(deleted.lost)), np.isin(players, list(deleted.returned))

@@ -1,9 +1,8 @@
 """A consistent subset without a solver, by keeping one player after another."""
 
-from collections import Counter, defaultdict
-
 import numpy as np
 
+from asp_explain.circuits.lineage.segments import starts_of
 from asp_explain.db.constraints.conflicts import (
     DENIED,
     NEEDS,
@@ -13,6 +12,7 @@ from asp_explain.db.constraints.conflicts import (
     dense,
     totals,
 )
+from asp_explain.kernels import Kernel
 from asp_explain.scores import Array
 
 
@@ -23,47 +23,47 @@ def keep_greedily(conflicts: Conflicts, last: Array | None = None) -> Array | No
     """
     if conflicts.rules:
         return None
-    subset = _Subset(conflicts)
-    waiting, before = _order(conflicts, last), None
-    while waiting != before:
-        before, waiting = waiting, [player for player in waiting if not subset.keep(player)]
-    deleted = np.array(sorted(waiting), dtype=np.int64)
-    return (
-        None if np.isin(conflicts.player[conflicts.weight == PROTECTED], deleted).any() else deleted
-    )
-
-
-def _order(conflicts: Conflicts, last: Array | None) -> list[int]:
-    """The protected first, then those with the least weight against them."""
     players, first, player = np.unique(conflicts.player, return_index=True, return_inverse=True)
+    protected = conflicts.weight[first] == PROTECTED
+    late = np.isin(players, () if last is None else last)
+    order = np.lexsort((np.bincount(player, _pressure(conflicts)), late, ~protected))
+    entries = np.column_stack([dense(conflicts.claim), conflicts.side, dense(conflicts.group)])
+    by_player = starts_of(np.bincount(player)), entries[np.argsort(player, kind="stable")]
+    kept = _keep.sized(4 * len(conflicts))(order, *by_player, np.bincount(entries[:, 0]))
+    return None if (protected & ~kept).any() else players[~kept]
+
+
+def _pressure(conflicts: Conflicts) -> Array:
+    """For each entry, the weight against it in its group over the weight on its side."""
     weight = conflicts.weight
     allies = totals(dense(conflicts.group, conflicts.side), weight)
     allies = np.where(conflicts.side == DENIED, weight, allies)
     rivals = (totals(dense(conflicts.group), weight) - allies) * (conflicts.side >= DENIED)
-    against = np.bincount(player, rivals / np.maximum(allies, 1))
-    late = np.isin(players, () if last is None else last)
-    return list(players[np.lexsort((against, late, weight[first] != PROTECTED))].tolist())
+    return np.asarray(rivals / np.maximum(allies, 1))
 
 
-class _Subset:
-    def __init__(self, conflicts: Conflicts) -> None:
-        self._missing = Counter(conflicts.claim.tolist())  # Players that each claim still lacks.
-        self._value: dict[int, int] = {}  # The side that stands in each group.
-        self._claims: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
-        columns = conflicts.player, conflicts.claim, conflicts.side, conflicts.group
-        for player, claim, side, group in zip(*(one.tolist() for one in columns), strict=True):
-            self._claims[player].append((claim, side, group))
-
-    def keep(self, player: int) -> bool:
-        """Keep the player, unless that violates a constraint."""
-        claims = self._claims[player]
-        completed = [(side, group) for claim, side, group in claims if self._missing[claim] == 1]
-        for side, group in completed:
-            if side == DENIED or (side >= 0 and self._value.get(group, side) != side):
-                return False
-            if side == NEEDS and group not in self._value and (OFFERS, group) not in completed:
-                return False
-        self._value.update((group, side) for side, group in completed if side != NEEDS)
-        for claim, _, _ in claims:
-            self._missing[claim] -= 1
-        return True
+@Kernel
+def _keep(order: Array, starts: Array, entries: Array, missing: Array) -> Array:
+    """`entries` are claim, side and group; `missing` counts the players that each claim lacks."""
+    kept = np.zeros(len(order), dtype=np.bool_)
+    standing = np.full(len(entries), NEEDS)  # By group: the class or offer that stands, if any.
+    grown = True
+    while grown:  # A need may be met by a player that comes later.
+        grown = False
+        for player in order[~kept[order]]:
+            own, fits = entries[starts[player] : starts[player + 1]], True
+            for claim, side, group in own:
+                if missing[claim] > 1 or side == OFFERS:
+                    continue
+                if side != NEEDS:
+                    fits &= side >= 0 and (standing[group] == NEEDS or standing[group] == side)
+                elif standing[group] == NEEDS:  # Then only the player itself can offer the key.
+                    offers = (own[:, 1] == OFFERS) & (own[:, 2] == group)
+                    fits &= (missing[own[offers, 0]] == 1).any()
+            if fits:
+                kept[player] = grown = True
+                for claim, side, group in own:
+                    missing[claim] -= 1
+                    if missing[claim] == 0 and side != NEEDS:
+                        standing[group] = side
+    return kept

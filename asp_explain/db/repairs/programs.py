@@ -3,9 +3,19 @@
 import numpy as np
 
 from asp_explain.asp.program import render
+from asp_explain.budget import Budget
 from asp_explain.db.constraints.conflicts import PROTECTED, Conflicts
 from asp_explain.db.constraints.players import Players
 from asp_explain.db.repairs.reduction import Twins
+from asp_explain.errors import OutOfTime
+
+_GROUNDING_RATE = 100_000  # More entries a second than this are never written and grounded.
+
+
+def require_time(conflicts: Conflicts, budget: Budget) -> None:
+    """Writing a program cannot be interrupted, so one that could not be solved is not begun."""
+    if budget.remaining <= len(conflicts) / _GROUNDING_RATE:
+        raise OutOfTime("the time ran out before the repair program was ground. Raise the limit.")
 
 
 def repair_program(

@@ -1,5 +1,6 @@
 """What shrinks a repair problem before a solver sees it."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -65,13 +66,26 @@ def merge_twins(conflicts: Conflicts) -> tuple[Conflicts, Twins]:
     while len(entries):
         first = np.diff(player[entries], prepend=-1) != 0
         owners = player[entries[first]]
-        kind[owners] = kind.max() + 1 + dense(kind[owners], place[entries[first]])
-        entries = entries[~first]
+        finer = dense(kind[owners], place[entries[first]])
+        kind[owners] = kind.max() + 1 + finer
+        entries = entries[~first & (np.bincount(finer)[finer] > 1)[np.cumsum(first) - 1]]
     _, leader, kind = np.unique(kind, return_index=True, return_inverse=True)
     weight = np.zeros(len(players), dtype=np.int64)
     weight[player] = conflicts.weight
     merged = replace(conflicts, weight=totals(kind, weight).astype(np.int64)[player])
     return merged[leader[kind][player] == player], Twins(players, players[leader[kind]])
+
+
+def least_cost(conflicts: Conflicts) -> int:
+    """A lower bound: each player's weight is split among its groups, which then pay alone."""
+    denials = conflicts[conflicts.side >= DENIED]
+    shares = denials.weight / totals(dense(denials.player), np.ones(len(denials)))
+    heads = denials.heads
+    lightest, group = np.minimum.reduceat(shares, heads), dense(denials.group[heads])
+    worth = totals(dense(group, denials.side[heads]), lightest) * (denials.side[heads] >= 0)
+    kept = np.zeros(len(heads))
+    np.maximum.at(kept, group, worth)
+    return math.ceil(float(lightest.sum() - kept.sum()) * (1 - 1e-9) - 1e-6)
 
 
 def settle(conflicts: Conflicts, ties: bool) -> tuple[Array, Conflicts]:

@@ -13,8 +13,8 @@ from asp_explain.budget import Budget
 from asp_explain.db.constraints.conflicts import Conflicts
 from asp_explain.db.repairs.greedy import keep_greedily
 from asp_explain.db.repairs.hitting import least_deletions
-from asp_explain.db.repairs.programs import repair_program
-from asp_explain.db.repairs.reduction import settle
+from asp_explain.db.repairs.programs import repair_program, require_time
+from asp_explain.db.repairs.reduction import least_cost, settle
 from asp_explain.errors import OutOfTime
 from asp_explain.parallel import spread
 from asp_explain.scores import Array
@@ -54,7 +54,12 @@ def find_repairs(conflicts: Conflicts, method: Method, limit: int, budget: Budge
     batches = list(rest.split(rest.components(), BATCH))
     tried = list(zip(batches, spread(_try, method, batches, budget, "repairing"), strict=True))
     hard = sorted(
-        (unit for batch, found in tried if not found.complete for unit in _apart(batch, found)),
+        (
+            unit
+            for batch, found in tried
+            if not found.complete
+            for unit in _apart(batch, found, budget)
+        ),
         key=lambda unit: len(unit[0]),
     )
     solved = [pair for pair in tried if pair[1].complete]
@@ -110,9 +115,11 @@ def _try(method: Method, conflicts: Conflicts, budget: Budget) -> Found:
     return _with_clingo(conflicts, method.smallest, 1, budget, impatient=True)
 
 
-def _apart(batch: Conflicts, found: Found) -> Iterator[tuple[Conflicts, Found | None]]:
+def _apart(
+    batch: Conflicts, found: Found, budget: Budget
+) -> Iterator[tuple[Conflicts, Found | None]]:
     """The components of a stalled batch. One that makes up most of it has had its try."""
-    for part in batch.split(batch.components()):
+    for part in [batch] if budget.expired else batch.split(batch.components()):
         if 2 * len(part) <= len(batch):
             yield part, None
         else:
@@ -150,7 +157,7 @@ def _with_clingo(
     options += ["--project"] * bool(smallest and conflicts.rules) + [_PATIENCE] * impatient
     outcome = Outcome()
     with suppress(OutOfTime):
-        budget.check("repairing")
+        require_time(conflicts, budget)
         with Solver(repair_program(conflicts, smallest), budget, options) as solver:
             outcome = solver.optimum(limit=limit) if smallest else solver.models(limit=limit)
     deletions = [np.array(model.values("deleted"), dtype=np.int64) for model in outcome.models]
@@ -174,5 +181,6 @@ def _improved(conflicts: Conflicts, found: Found, method: Method, limit: int) ->
     if not known:
         return found
     best = min(known, key=lambda deleted: cost(conflicts, deleted))
-    proved = cost(conflicts, best) <= found.lower if method.smallest else conflicts.only_denials
-    return Found([best], proved, proved and limit == 1, found.lower)
+    lower = max(found.lower, least_cost(conflicts))
+    proved = cost(conflicts, best) <= lower if method.smallest else conflicts.only_denials
+    return Found([best], proved, proved and limit == 1, lower)
