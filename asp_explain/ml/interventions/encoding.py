@@ -71,8 +71,9 @@ def _model(problem: Problem, sides: Mapping[int, Side]) -> Context:
         grid = problem.grid
         terms = np.repeat(np.arange(len(grid.axes)), grid.sizes)
         leaves = np.arange(len(terms)), terms, np.concatenate(bounds.terms)
-        offsets = zip(problem.case.knowledge.vocabulary.names, grid.offsets, strict=True)
-        return {"kind": "additive", "offsets": offsets, **_scores(problem, bounds, sides, leaves)}
+        names = enumerate(problem.case.knowledge.vocabulary.names)
+        listed = [(name, at, grid.offsets[at]) for at, name in names]
+        return {"kind": "additive", "terms": listed, **_scores(problem, bounds, sides, leaves)}
     labels = {"own": _spelt(problem.label), "target": _spelt(problem.question.target)}
     if isinstance(model, RuleModel):
         rules = model.labels.case
