@@ -10,7 +10,8 @@ from asp_explain.db.asking import Asked, ask_why
 from asp_explain.db.catalog import Catalog
 from asp_explain.db.constraints.reading import Sources, read_constraints
 from asp_explain.db.exogenous import Exogenous, ExogenousRows
-from asp_explain.db.queries import read_query
+from asp_explain.db.missing.asking import ask_why_not
+from asp_explain.db.queries import SqlQuery, read_query
 from asp_explain.db.repairs.answers import answer_consistently
 from asp_explain.db.repairs.blame import assign_blame
 from asp_explain.db.repairs.problem import Terms, Weights, pose
@@ -21,6 +22,7 @@ from asp_explain.results.base import Call
 from asp_explain.results.blame import Blame
 from asp_explain.results.repairs import Repairs
 from asp_explain.results.why import Why
+from asp_explain.results.why_not import WhyNot
 from asp_explain.tables import ReadOptions
 from asp_explain.text import Text, TextSource
 
@@ -88,6 +90,25 @@ class Database:
         texts = [query.text, *(stated.texts if stated else ())]
         call = self._call({**arguments, "constants": constants}, texts, budget)
         return Why(call, explanation, naming, None if cells else query.hierarchical)
+
+    def why_not(
+        self,
+        sql: TextSource,
+        answer: Selection = None,
+        *,
+        exogenous: ExogenousRows = None,
+        **options: Unpack[Options],
+    ) -> WhyNot:
+        """Which joins and filters exclude an answer, and which deletions would bring it in.
+
+        With no `answer`, what each join and filter drops. No `exogenous` row is deleted.
+        """
+        budget, catalog = Budget.start(**options), self._catalog
+        query = SqlQuery(Text.of(sql, "sql"), catalog, budget)
+        fixed = Exogenous.of(exogenous, catalog, budget)
+        missing = ask_why_not(catalog, query, answer, fixed, budget)
+        arguments = {"sql": query.text.content, "answer": answer, "exogenous": fixed.written}
+        return WhyNot(self._call(arguments, [query.text], budget), missing)
 
     def repairs(
         self,

@@ -10,6 +10,7 @@ from asp_explain.asp.terms import Atom, Value
 from asp_explain.errors import InputError
 
 _WAIT_SECONDS = 0.05
+_REPORT_SECONDS = 0.25
 
 
 class Session:
@@ -46,7 +47,10 @@ class Session:
             elif truth:  # No rule derives the atom.
                 yield "finished", (atom,)
                 return
-        found = 0
+        found, due = 0, 0.0
+        # Each brave or cautious model supersedes the last, so most need never be converted.
+        cumulative = settings["enum_mode"] in ("brave", "cautious")
+        held: list[tuple[Sequence[clingo.Symbol], tuple[int, ...], bool]] = []
         bounds: list[Sequence[int]] = []
         only_optimal = settings["opt_mode"].startswith("optN")
         with self._control.solve(
@@ -57,20 +61,23 @@ class Session:
                 if bounds:
                     yield "lower", tuple(bounds[-1])
                     bounds.clear()
-                if not ready:
-                    continue
-                if (model := handle.model()) is None:
+                model = handle.model() if ready else None
+                if model is not None:
+                    # With no ground weak constraint the cost is empty and nothing is marked proven.
+                    proved = not model.cost or (only_optimal and model.optimality_proven)
+                    found += proved or not only_optimal
+                    held[:] = [(model.symbols(shown=True), tuple(model.cost), proved)]
+                    handle.resume()
+                if held and (not cumulative or model is None or time.monotonic() > due):
+                    symbols, cost, proved = held.pop()
+                    yield "model", (frozenset(map(_plain, symbols)), cost, proved)
+                    due = time.monotonic() + _REPORT_SECONDS
+                if ready and model is None:
                     result = handle.get()
                     core = handle.core() if result.unsatisfiable else []
                     if result.exhausted or 0 < int(settings["models"]) <= found:
                         yield "finished", tuple(literals[one] for one in core if one in literals)
                     return  # Otherwise `--solve-limit` stopped the search.
-                atoms = frozenset(map(_plain, model.symbols(shown=True)))
-                # With no ground weak constraint the cost is empty and nothing is marked proven.
-                proved = not model.cost or (only_optimal and model.optimality_proven)
-                found += proved or not only_optimal
-                yield "model", (atoms, tuple(model.cost), proved)
-                handle.resume()
 
 
 @lru_cache(maxsize=2**17)

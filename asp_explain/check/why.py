@@ -10,7 +10,6 @@ from asp_explain.check.audit import Audit
 from asp_explain.text import counted
 
 BRUTE_FORCE_ROWS = 8
-_RUNS = 1000  # Of the query, for contingency sets; and as many again for brute force.
 
 Name = tuple[Any, ...]
 Entry = Mapping[str, Any]
@@ -23,6 +22,7 @@ class Game:
     key: Callable[[Any], str]
     chance: Callable[[Name], float] = lambda _: 0.5
     weights: Callable[[int], Sequence[float]] | None = None  # Of a semivalue, among so many rows.
+    runs: int = 1000  # Of the query, for contingency sets; and as many again for brute force.
     #: Whether the constraints hold without some rows, if there are any.
     consistent: Callable[[Collection[Name]], bool] | None = None
 
@@ -41,7 +41,7 @@ def check_why(answers: Sequence[Entry], scores: Sequence[str], game: Game, audit
         _check_sets(answers, game, audit)
     runs = forced = 0
     for answer in answers:
-        if (players := answer.get("players")) is not None and runs + 2 ** len(players) <= _RUNS:
+        if (players := answer.get("players")) is not None and runs + 2 ** len(players) <= game.runs:
             _brute_force(answer, scores, game, audit)
             runs, forced = runs + 2 ** len(players), forced + 1
     if forced:
@@ -87,14 +87,14 @@ def _check_sets(answers: Sequence[Entry], game: Game, audit: Audit) -> None:
     replayed = 0
     for answer in answers:
         key = game.key(answer["answer"])
-        if (removal := answer.get("removal")) is not None and 2 * replayed < _RUNS:
+        if (removal := answer.get("removal")) is not None and 2 * replayed < game.runs:
             fits = len(removal) == answer["resilience_high"]
             audit.require(
                 fits and not survives(key, list(map(name_of, removal))),
                 f"{key} survives its removal set.",
             )
         for row in answer["rows"]:
-            if row.get("contingency") is not None and 2 * replayed < _RUNS:
+            if row.get("contingency") is not None and 2 * replayed < game.runs:
                 name, deleted = name_of(row), list(map(name_of, row["contingency"]))
                 holds = survives(key, deleted) and not survives(key, [*deleted, name])
                 audit.require(holds, f"the contingency set of {name} is none for {key}.")

@@ -99,7 +99,8 @@ class Why(Result):
         """The subset-minimal contingency sets: all of them, or up to `limit`."""
         player, budget = self._naming.find(table, row), Budget.start(time_limit=time_limit)
         found = self._explanation.causes.minimal(self._which(answer, player), player, limit, budget)
-        return [set(names(self._naming, one)) for one in found]
+        sets = [set(names(self._naming, one)) for one in found]
+        return sorted(sets, key=lambda one: (len(one), sorted(map(repr, one))))
 
     def responsibility_above(
         self,

@@ -4,6 +4,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,8 @@ from asp_explain.db.queries import reread_query
 from asp_explain.db.replaying import Replay
 from asp_explain.results.conflicts import instance_of
 from asp_explain.results.document import plain
+
+_ROW_READS = 30_000_000  # Larger tables get fewer replays.
 
 
 def game_of(arguments: Mapping[str, Any], subject: Any) -> Game:
@@ -62,10 +65,12 @@ def game_of(arguments: Mapping[str, Any], subject: Any) -> Game:
     def chance(name: Name) -> float:
         return float(chances.take(subject.load(name[0], budget, ()).offset + name[1], mode="clip"))
 
+    rows = sum(stored.size for stored in query.tables.values())
+    game = Game(play, key_of, chance, among, runs=int(np.clip(_ROW_READS // (rows + 1), 10, 600)))
     if not arguments.get("constraints"):
-        return Game(play, key_of, chance, among)
+        return game
     violated = instance_of(arguments, subject).violated
-    return Game(play, key_of, chance, among, lambda deleted: not violated(set(deleted)))
+    return replace(game, consistent=lambda deleted: not violated(set(deleted)))
 
 
 def key_of(answer: Any) -> str:

@@ -108,7 +108,7 @@ class WhyNot(Result):
                 stop.condition,
                 stop.table,
                 f"{len(stop.rows):,} of {stop.reached:,}",
-                self._mostly(k) or self._examples(stop, 1),
+                self._mostly(k) or self._example(stop),
             )
             for k, stop in stops[:top]
         ]
@@ -143,14 +143,14 @@ class WhyNot(Result):
                 str(number),
                 stop.condition,
                 _rows_of(stop),
-                self._examples(stop, 2),
+                self._example(stop),
             )
             for number, reason in enumerate(reasons[:top], 1)
             for stop in reason
         ]
         conditions = " and ".join(stop.condition for stop in reasons[0])
         others = (
-            f" Relaxing any one of these {len(reasons)} sets would bring it in."
+            f" Each of these {len(reasons)} sets stops rows on the way to it."
             if reasons[1:]
             else ""
         )
@@ -161,9 +161,9 @@ class WhyNot(Result):
             sentence, ["set", "join or filter", "stops", "such as"], rows, omitted, [chart]
         )
 
-    def _examples(self, stop: Stop, count: int) -> str:
-        labels = self._naming.labels(stop.rows[:count] + stop.stored.offset) if stop.stored else []
-        return "; ".join(label.removeprefix(f"{stop.table}  ") for label in labels)
+    def _example(self, stop: Stop) -> str:
+        labels = self._naming.labels(stop.rows[:1] + stop.stored.offset) if stop.stored else []
+        return "".join(labels).removeprefix(f"{stop.table}  ")
 
     def _deleting(self, top: int) -> list[Section]:
         if (found := self._missing.deletions) is None:

@@ -1,9 +1,12 @@
 """A `why` in words, tables and JSON."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -159,11 +162,8 @@ class Shown:
         return evidence
 
     def view(self, top: int) -> View:
-        count, budget = (
-            len(self.explanation.answers.keys),
-            Budget().share(at_most=_SECONDS_FOR_SETS),
-        )
-        sections = [self._section(answer, top, budget) for answer in range(min(count, top))]
+        count = len(self.explanation.answers.keys)
+        sections = [self._section(answer, top) for answer in range(min(count, top))]
         used = [
             "derivation",
             *["contingency set"] * self._has_causes,
@@ -224,10 +224,11 @@ class Shown:
         proof = "proved" if least == most else f"at least {least:,} must go"
         return f"{opening}; {action} {counted(most, unit)} removes {target} ({proof})."
 
-    def _section(self, answer: int, top: int, budget: Budget) -> Section:
+    def _section(self, answer: int, top: int) -> Section:
         own = self.explanation.lines(answer)
         tally = self.explanation.tally[self.ranking(own, top)]
         labels = self.naming.labels(tally.rows)
+        budget = Budget().share(at_most=_SECONDS_FOR_SETS)
         sets = list(self._contingencies(answer, tally.rows, budget))
         columns = {"row": labels}
         for name, scores in tally.scores.items():
@@ -246,24 +247,31 @@ class Shown:
         )
 
     def _together(self, found: Array | None, label: str) -> str:
-        """Rows of the cause's own table go by their values alone."""
+        """In short: rows with the same key column as the cause go by their values alone."""
         if found is None or not len(found):
             return "" if found is None else "(alone)"
         own = label[: label.find("=") + 1] if label.count("=") == 1 else ""
-        shown = [one.removeprefix(own).replace("  ", " ") for one in self.naming.labels(found[:3])]
+        shown = [
+            re.sub(r"  .* \((row \d+)\)$", r" \1", one).removeprefix(own).replace("  ", " ")
+            for one in self.naming.labels(found[:3])
+        ]
+        while len(shown) > 1 and sum(map(len, shown)) > 50:
+            shown.pop()
         more = f" and {len(found) - len(shown):,} more" if len(found) > len(shown) else ""
-        return ("; " if any(", " in one for one in shown) else ", ").join(shown) + more
+        return ", ".join(shown) + more
 
     def _lineage(self, answer: int, cause: int, contingency: Array) -> list[Chart]:
-        """Some witnesses: those that the contingency set leaves, then the others."""
+        """Witnesses that the contingency set leaves, in turn with those that each row hits."""
         causes, marked = self.explanation.causes, frozenset(contingency.tolist())
         root = causes.roots[answer : answer + 1]
         if not causes.extent.entries[root[0]] < 100_000:
             return []
-        witnesses = sorted(
-            flatten(causes.formula, root).lists(), key=lambda one: not marked.isdisjoint(one)
-        )
-        edges = [sorted(set(witness)) for witness in witnesses[:_DRAWN_WITNESSES]]
+        witnesses = flatten(causes.formula, root).lists()
+        by_hits: dict[frozenset[int], list[list[int]]] = defaultdict(list)
+        for witness in witnesses:
+            by_hits[marked.intersection(witness)].append(sorted(set(witness)))
+        in_turn = chain(*zip_longest(*(by_hits[hits] for hits in sorted(by_hits, key=len))))
+        edges = list(islice(filter(None, in_turn), _DRAWN_WITNESSES))
         rows = sorted({row for edge in edges for row in edge})
         labels = dict(zip(rows, self.naming.labels(np.array(rows, dtype=np.int64)), strict=True))
         title = "Derivations" + (

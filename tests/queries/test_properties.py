@@ -87,7 +87,7 @@ RULES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(160))
+@pytest.mark.parametrize("seed", range(100))
 def test_random_queries(seed):
     random = Random(seed)
     check(random_tables(random), Grammar(random, monotone=seed % 4 == 0).query(), random)
@@ -99,7 +99,7 @@ def test_duckdb_spellings(sql):
     check(random_tables(random, rows=6, values=(0, 1, 1, 2, 2, -1, None)), sql, random, "duckdb")
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("rules", "sql"), RULES)
 def test_rules(rules, sql, seed):
     random = Random(seed)

@@ -107,7 +107,7 @@ class Task:
         """The C-repair program: its optimal models are the smallest sets that remove the answer."""
         roots, witnesses, lineage = np.array([self.root]), None, None
         if Extent.of(self.formula).listable(self.root):
-            witnesses = flatten(self.formula, roots).lists()
+            witnesses = [sorted(set(one)) for one in flatten(self.formula, roots).lists()]
         else:
             lineage = Encoded.of(self.formula, budget)
         return render(

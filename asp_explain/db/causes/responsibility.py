@@ -124,9 +124,7 @@ class Causes:
 
     def minimal(self, answer: int, row: int, limit: int | None, budget: Budget) -> list[Array]:
         """The row's subset-minimal contingency sets."""
-        return sorted(
-            self._models(answer, row, True, limit, budget), key=lambda one: (len(one), *one)
-        )
+        return self._models(answer, row, True, limit, budget)
 
     def _models(
         self, answer: int, row: int, minimal: bool, limit: int | None, budget: Budget

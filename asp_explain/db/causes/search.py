@@ -11,16 +11,23 @@ from asp_explain.asp.solver import CORE_GUIDED, Outcome, Solver
 from asp_explain.asp.terms import Atom
 from asp_explain.budget import Budget
 from asp_explain.circuits.lineage import enumerating
+from asp_explain.circuits.lineage.compiling import compile_terms
+from asp_explain.circuits.lineage.formula import ABOVE
+from asp_explain.circuits.lineage.pivoting import Pivots
+from asp_explain.circuits.lineage.polynomials import Block
 from asp_explain.circuits.lineage.walking import Walker
 from asp_explain.circuits.lineage.witnesses import Witnesses
 from asp_explain.db.causes.programs import Task
-from asp_explain.errors import OutOfTime, UnsupportedError
+from asp_explain.errors import LimitError, OutOfTime, UnsupportedError
 from asp_explain.scores import Array
 
 # Unless the user insists on clingo, a search gives up by these counts, and so always repeats.
 _CONFLICTS = 20_000
 _FAILURES = 3
 _EFFORT = 5_000_000  # Searches times the size of the lineage.
+
+_DIAGRAM_ROWS = 5_000  # Their sets take quadratic space.
+_DIAGRAM_EFFORT = 500_000
 
 
 @dataclass
@@ -64,7 +71,8 @@ class Search:
         with suppress(OutOfTime):
             self.budget.check("finding causes")
             try:
-                self._solve()
+                if not (self._shortcuts and self._by_diagram()):
+                    self._solve()
             except UnsupportedError:
                 if self.insist or self.task.restriction:
                     raise
@@ -79,6 +87,27 @@ class Search:
     @cached_property
     def _walker(self) -> Walker:
         return Walker(self.task.formula)
+
+    def _by_diagram(self) -> bool:
+        """Settle a lineage that compares aggregates, if it compiles."""
+        found, formula, budget = self.found, self.task.formula, self.budget.share(0.5)
+        if not (formula.kinds == ABOVE).any() or len(found.rows) > _DIAGRAM_ROWS:
+            return False
+        try:
+            root = [Block(np.array([self.task.root]), np.ones(1))]
+            if (compiled := compile_terms(formula, root, _DIAGRAM_EFFORT, budget)) is None:
+                return False
+            pivots, rows = Pivots(compiled[0], budget), formula.rows[compiled[1]]
+        except LimitError:
+            return False
+        for variable in range(len(rows)):
+            self.budget.check("finding causes")
+            if (deleted := pivots.contingency(variable)) is not None:
+                found.offer(rows[[variable]], rows[deleted], np.array([len(deleted)]))
+        found.least[:], removal = found.most, pivots.removal()
+        size = np.inf if removal is None else len(removal)
+        found.resilience, found.removal = (size, size), None if removal is None else rows[removal]
+        return True
 
     def _solve(self) -> None:
         found, task = self.found, self.task

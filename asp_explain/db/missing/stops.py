@@ -61,9 +61,11 @@ class Follower:
                 if len(alone := np.delete(np.arange(stored.size), met)):
                     yield Stop("join", _words(step), stored.table.name, alone, stored.size, stored)
 
-    def reasons(self, plan: plans.Plan, wanted: list[exp.Expr]) -> list[Reason]:
+    def reasons(
+        self, plan: plans.Plan, wanted: list[exp.Expr], outer: Block | None = None
+    ) -> list[Reason]:
         """The minimal sets of joins and filters that stand between some rows and the answer."""
-        block = self._block(plan)
+        block = self._block(plan, outer)
         demands = list(map(block.test, wanted))
         required = [source for source in block.sources if source.optional_on is None]
         first = next(
@@ -73,8 +75,9 @@ class Follower:
         flags = [f"fails{number}" for number in range(len(checks))]
         patterns = self._run(f"SELECT DISTINCT {', '.join([*flags, 'false'])} FROM {table}")
         if not patterns:
-            own = [one for one, test in zip(wanted, demands, strict=True) if test.reads <= {first}]
-            deeper = [why for inner in _inside(first) for why in self.reasons(inner, own)]
+            passed = first.names - set(getattr(first.plan, "calls", ()))
+            own = [one for one in wanted if block.renderer.reads(one) <= passed]
+            deeper = [why for inner in _inside(first) for why in self.reasons(inner, own, block)]
             words = " AND ".join(test.text for test in demands) or "any values"
             return deeper or [[Stop("value", words, first.name, np.zeros(0, dtype=np.int64))]]
         sets = sorted(
@@ -88,8 +91,8 @@ class Follower:
                 reasons.append([self._stop(table, checks[k], exactly) for k in own_set])
         return reasons
 
-    def _block(self, plan: plans.Plan) -> Block:
-        block = Block(Renderer(self.query))
+    def _block(self, plan: plans.Plan, outer: Block | None = None) -> Block:
+        block = Block(Renderer(self.query, dict(outer.renderer.inlined) if outer else {}))
         block.add(plan)
         return block
 

@@ -82,7 +82,9 @@ def fixpoint(
             theirs.values()
         )
         same = (f"{own} IS NOT DISTINCT FROM {new}" for own, new in theirs.items())
-        found = space.listing(rows.bare.times(renamed).where(*same).keeping([rows.number]))
+        found = space.listing(
+            rows.bare.times(renamed.computing({})).where(*same).keeping([rows.number])
+        )
         [lines] = space.values(found, [rows.number])
         space.builder.define(reserved[name], Groups(lines, len(rows)), found.gates)
     return frames

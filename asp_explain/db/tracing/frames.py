@@ -53,7 +53,7 @@ class Frame:
         return replace(self, columns=kept, symbolic=symbolic)
 
     def computing(self, values: Mapping[str, str]) -> "Frame":
-        """With more columns, or other values for some."""
+        """With more columns, or other values for some. Columns that were not kept are hidden."""
         kept = [name for name in self.columns if name not in values]
         items = [*kept, *self.gates, *(f"{sql} AS {name}" for name, sql in values.items())]
         return Frame((f"({self.select(items)})",), (*kept, *values), self.gates, (), self.symbolic)

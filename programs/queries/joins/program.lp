@@ -1,0 +1,29 @@
+% Which rows must go for an answer to disappear?
+% Input: in_witness(W,R): row R takes part in witness(W), a derivation of the answer.
+#defined witness/1. #defined in_witness/2.
+witness(0).
+witness(1).
+witness(2).
+in_witness(0,2). in_witness(0,3).
+in_witness(1,1). in_witness(1,4).
+in_witness(2,0). in_witness(2,3).
+
+% Guess the deletions.
+deletable(R) :- in_witness(_,R).
+{ deleted(R) } :- deletable(R).
+
+% No derivation survives.
+:- witness(W), not deleted(R) : in_witness(W,R).
+
+% Delete as little as possible.
+:~ deleted(R). [1,R]
+
+% name(R,T,P): row R is at position P of table T. Rules of your own can read deleted(T,P).
+name(0,"r",0).
+name(1,"r",1).
+name(2,"r",2).
+name(3,"s",0).
+name(4,"s",1).
+deleted(T,P) :- deleted(R), name(R,T,P).
+
+#show deleted/2.

@@ -1,0 +1,1 @@
+answer :- r(X,Y), s(Y).
