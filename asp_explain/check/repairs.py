@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -60,14 +60,9 @@ def audit_repairs(document: Mapping[str, Any], instance: Instance, audit: Audit)
     for repair in repairs[:_SPOT_CHECKS]:
         _replay(repair, instance, audit)
         if semantics == "cardinality":
-            claimed, rounding = document["cost"], document["cost_unit"] * len(repair)
-            rounding = (
-                rounding if document["arguments"]["weights"] and rounding < len(repair) else 0
-            )
-            audit.require(
-                math.isclose(instance.cost(repair), claimed, abs_tol=rounding),
-                f"a repair costs {instance.cost(repair):g}, not {claimed:g}.",
-            )
+            actual, claimed = instance.cost(repair), document["cost"]
+            close = math.isclose(actual, claimed, abs_tol=2 * document["cost_error"])
+            audit.require(close, f"a repair costs {actual:g}, not {claimed:g}.")
     if replayed := min(len(repairs), _SPOT_CHECKS):
         audit.checked.append(f"{counted(replayed, 'repair')} replayed on the constraints.")
     if not document["proved"]:
@@ -78,10 +73,27 @@ def audit_repairs(document: Mapping[str, Any], instance: Instance, audit: Audit)
         short = document["complete"] and len(repairs) < min(len(true), limit or len(true))
         audit.require(not short, f"there are {len(true)} repairs, and {len(repairs)} are listed.")
         audit.checked.append("the repairs are those that trying every subset gives.")
+        repairs = list(true)
     else:
         for repair in repairs[:1]:
             _spot_check(repair, instance, audit)
         audit.trusted.append("that no better or further repair exists, which rests on the solver.")
+    if document["fates"] and document["proved"] and repairs:
+        _check_fates(document["fates"], repairs, instance.small, audit)
+
+
+def _check_fates(
+    fates: Mapping[str, Any], repairs: Collection[Deletion], every: bool, audit: Audit
+) -> None:
+    """Against some repairs, or against `every` one."""
+    always, some, open_ = (
+        set(map(tuple, fates[key])) for key in ("always", "sometimes", "undecided")
+    )
+    common, union = frozenset.intersection(*repairs), frozenset.union(*repairs)
+    holds = always <= common and union <= some | open_
+    holds &= not every or (common <= always | open_ and some <= union)
+    audit.require(holds, "the rows that all or some repairs delete differ from the repairs'.")
+    audit.checked.append("what all and some repairs delete agrees with these repairs.")
 
 
 def _replay(repair: Deletion, instance: Instance, audit: Audit) -> None:

@@ -138,7 +138,7 @@ class Repairs(Result):
             "complete": self._found.complete,
             "cost": self.bounds[1],
             "cost_low": self.bounds[0],
-            "cost_unit": float(self._problem.unit),
+            "cost_error": self._problem.rounding * len(self._first),
             "constraints": [{**vars(one), "deletions": count} for one, count in stated],
             "lost_groups": [vars(group) for group in self._lost],
             "fates": {name: sorted(self._named(players)) for name, players in fates} or None,

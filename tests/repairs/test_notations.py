@@ -72,6 +72,27 @@ def test_a_key_forbids_equal_rows_and_a_dependency_does_not():
     assert len(database.repairs("t: key(id)").deletions[0]) == 2
 
 
+@pytest.mark.parametrize("rows", [[], [[None, None]]])
+@pytest.mark.parametrize(
+    "constraint",
+    [
+        "t[a] <= blank[a]",
+        "t[a, b] <= blank[a, b]",
+        ":- t(X,_), not blank(X,_).",
+        "h(X+1) :- blank(X,_). h(X) :- blank(_,X), X < 2.5. :- t(X,_), not h(X).",
+        "h(X) :- blank(X,_). :- t(X,Y), not h(X), not h(word). :- h(X), t(X,_).",
+    ],
+)
+def test_a_column_without_values_meets_any_type(rows, constraint):
+    tables = {"t": [[1, 2]], "blank": rows}
+    database = ax.Database(
+        {name: pd.DataFrame(own, columns=["a", "b"]) for name, own in tables.items()}
+    )
+    result = database.repairs(constraint)
+    assert result.deletions == [{("t", 0)}]
+    assert result.verify().checked
+
+
 def test_notations_mix_in_a_file_saved_on_windows(database, tmp_path):
     lines = ["staff: Zip Code -> City", "", 't1&EQ(t1.Sex,"female")', ":- staff(2,_,_,4)."]
     (file := tmp_path / "rules.lp").write_bytes("\r\n".join(lines).encode("utf-8-sig"))

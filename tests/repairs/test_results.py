@@ -96,6 +96,23 @@ def test_that_no_repair_exists_is_a_proved_result():
     assert "No repair exists" in str(result)
 
 
+@pytest.mark.parametrize("rule", ["k -> v", "t[v] <= t[k]", ":- t(_,V), not t(V,_)."])
+def test_causes_need_tables_that_satisfy_the_constraints(rule):
+    with pytest.raises(ax.InputError, match=r"1:1: the tables violate .* already, at: .*v=8"):
+        table(k=[1, 1], v=[1, 8]).why("SELECT k FROM t", constraints=rule)
+
+
+def test_what_has_no_definition_is_refused():
+    database = table(k=[1, 1], v=[1, 8])
+    with pytest.raises(ax.UnsupportedError, match="blame is defined for"):
+        database.blame("t[v] <= t[k]")
+    with pytest.raises(ax.UnsupportedError, match="Delete rows"):
+        database.repairs(":- t(_,V), not t(V,_).", cells=True)
+    for sql in "SELECT sum(v) FROM t", "SELECT k FROM t WHERE coalesce(v, 1) = 1":
+        with pytest.raises(ax.UnsupportedError, match="Explain the rows instead"):
+            database.why(sql, cells=True)
+
+
 def test_weights():
     database = table(k=[1, 1, 1], v=[7, 7, 8], w=[0.1, 0.2, 0.35], third=[1 / 3] * 3, z=[1, 0, 1])
     result = database.repairs("k -> v", weights={"t": "w"})
@@ -162,6 +179,7 @@ def edited(document, path, value):
         ("repairs", ["deletions"], [[["t", 0], ["t", 1]]]),
         ("repairs", ["cost"], 2),
         ("repairs", ["arguments", "exogenous"], {"t": "v = 8"}),
+        ("repairs", ["fates"], {"always": [["t", 0]], "sometimes": [["t", 2]], "undecided": []}),
         ("blame", ["rows", 0, "shapley"], 0.75),
         ("blame", ["rows"], []),
         ("consistent_answers", ["certain"], [[7], [8]]),

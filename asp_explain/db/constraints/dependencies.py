@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from asp_explain.budget import Budget
 from asp_explain.db.catalog import ROW, Catalog, Table
 from asp_explain.db.constraints.kinds import Dependency, Inclusion, Stated
+from asp_explain.db.datalog.schema import type_of
 from asp_explain.db.datalog.values import Value, compare
 from asp_explain.errors import InputError
 from asp_explain.tables.table import find
@@ -103,9 +104,11 @@ def _inclusion(line: Line, found: re.Match[str]) -> Inclusion:
     if not columns or len(columns) != len(targets):
         raise InputError("name as many columns on both sides, one or more.", line.place())
     for column, target in zip(columns, targets, strict=True):
-        compare("=", _typed(child, column), _typed(parent, target), line.place())
+        compare("=", _typed(line, child, column), _typed(line, parent, target), line.place())
     return Inclusion(line.stated, child, columns, parent, targets)
 
 
-def _typed(table: Table, column: str) -> Value:
-    return Value(column, table.columns[column], f"`{table.name}.{column}`")
+def _typed(line: Line, table: Table, column: str) -> Value:
+    return Value(
+        column, type_of(table, column, line.catalog, line.budget), f"`{table.name}.{column}`"
+    )

@@ -48,13 +48,16 @@ def read_constraints(
             texts[0].name if texts else "constraints",
         )
     declared = (one for one in found if isinstance(one, Dependency))
-    return replace(
+    constraints = replace(
         constraints,
         texts=texts,
         stated=tuple(dict.fromkeys([*(one.stated for one in found), *constraints.stated])),
         dependencies=(*declared, *constraints.dependencies),
         inclusions=tuple(one for one in found if isinstance(one, Inclusion)),
     )
+    for name in filter(catalog.view, constraints.columns):
+        raise InputError(f"`{name}` is a view. State constraints on the tables that it reads.")
+    return constraints
 
 
 def _texts(sources: Sources) -> tuple[Text, ...]:

@@ -139,7 +139,10 @@ class _Translator:
                 yield Value(sql, "BIGINT", "a row's position", column=(alias, ROW)), term
             else:
                 name = f"`{table.name}.{column}`"
-                yield Value(sql, table.columns[column], name, column=(alias, column)), term
+                yield (
+                    Value(sql, self._schema.type_of(table, column), name, column=(alias, column)),
+                    term,
+                )
 
     def _require(self, operator: str, left: Value, right: Value, place: str) -> None:
         self._join.conditions.append(compare(operator, left, right, place))

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from asp_explain.asp.syntax import Constant, Function, Literal, Statement, Term, Variable
 from asp_explain.budget import Budget
-from asp_explain.db.catalog import ROW, Catalog, Table
+from asp_explain.db.catalog import ROW, Catalog, Table, quote
+from asp_explain.db.datalog.values import VACANT
 from asp_explain.errors import InputError, UnsupportedError, suggest
 from asp_explain.text import counted
 
@@ -35,6 +37,7 @@ class Schema:
     def __init__(self, statements: Sequence[Statement], catalog: Catalog, budget: Budget) -> None:
         self._catalog, self._budget = catalog, budget
         self._tables = {predicate_of(name): name for name in catalog.names}
+        self.type_of = cache(partial(type_of, catalog=catalog, budget=budget))
         self.arities: dict[str, int] = {}
         for head in (head for statement in statements for head in statement.head):
             if head.predicate in self._tables or self._is_cell(head):
@@ -88,6 +91,16 @@ def _name(term: Term) -> str:
             message = f'`{name}` is a variable, where a name must stand. Write "{name}".'
             raise InputError(message, term.place)
     raise InputError("the name of a table or a column must stand here.", term.place)
+
+
+def type_of(table: Table, column: str, catalog: Catalog, budget: Budget) -> str:
+    """A column with no value is read as text, which must not keep it from meeting numbers."""
+    if table.columns[column] != "VARCHAR" or table.key is not None:
+        return table.columns[column]
+    with catalog.scratch() as scratch:
+        rows = table.read([column], scratch(), budget)
+        some = f"SELECT 1 FROM ({rows}) WHERE {quote(column)} IS NOT NULL LIMIT 1"
+        return "VARCHAR" if catalog.run(some, budget).fetchall() else VACANT
 
 
 def predicate_of(table: str) -> str:

@@ -11,11 +11,13 @@ from asp_explain.db.catalog import literal
 from asp_explain.errors import InputError, UnsupportedError
 
 _KINDS = {
-    "whole number": r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER",
+    "whole number": r'U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|"NULL"',
     "number": r"DECIMAL\(.*\)|FLOAT|DOUBLE",
     "text": "VARCHAR",
     "date": r"DATE|TIMESTAMP.*",
 }
+#: The type of a column with no value at all, which can meet any other.
+VACANT = '"NULL"'
 _DIGITS = 38  # The most that DuckDB holds exactly.
 
 # Division rounds towards zero and a negative power is 0, as in clingo. Nothing wraps.
@@ -63,6 +65,8 @@ def constant(value: str | int | Decimal, place: str) -> Value:
 
 
 def compare(operator: str, left: Value, right: Value, place: str) -> str:
+    if VACANT in (left.type, right.type):
+        return "false"
     left, right = _adapt(left, right, place), _adapt(right, left, place)
     _require_alike(left, right, place)
     return f"{left.sql} {operator} {right.sql}"
@@ -70,9 +74,11 @@ def compare(operator: str, left: Value, right: Value, place: str) -> str:
 
 def widest(left: Value, right: Value, place: str) -> Value:
     """`left`, with a type that also holds `right`."""
-    _require_alike(left, right, place)
-    if left.type == right.type:
+    if left.type == VACANT:
+        return right
+    if right.type in (left.type, VACANT):
         return left
+    _require_alike(left, right, place)
     return replace(left, type=_type_of(f"coalesce(NULL::{left.type}, NULL::{right.type})"))
 
 

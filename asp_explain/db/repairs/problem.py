@@ -70,6 +70,7 @@ class Problem:
     merged: Conflicts  # The same, of the twins' leaders.
     twins: Twins
     unit: Fraction  # What a weight of 1 in the conflicts stands for.
+    rounding: float  # The most by which that moved a weight.
 
     def program(self) -> str:
         ending = named_deletions(self.twins, self.players)
@@ -123,13 +124,14 @@ def pose(constraints: Constraints, terms: Terms, budget: Budget) -> Problem:
     if terms.cells:
         players = Players.cells_of(catalog, map(catalog.table, constraints.columns))
     conflicts = protect(ground(constraints, players, budget), players, terms.exogenous, budget)
-    conflicts, unit = at_risk(conflicts, budget), Fraction(1)
+    conflicts, unit, rounding = at_risk(conflicts, budget), Fraction(1), 0.0
     if terms.weights:
-        rows = players.rows(conflicts.player)
-        weight, unit = _whole(weights_of(rows, terms.weights, catalog, budget), conflicts)
+        given = weights_of(players.rows(conflicts.player), terms.weights, catalog, budget)
+        weight, unit = _whole(given, conflicts)
+        rounding = float(np.abs(weight * float(unit) - given).max(initial=0))
         conflicts = replace(conflicts, weight=weight * conflicts.weight)
     budget.check("preparing the repair")
-    return Problem(constraints, players, method, conflicts, *merge_twins(conflicts), unit)
+    return Problem(constraints, players, method, conflicts, *merge_twins(conflicts), unit, rounding)
 
 
 def protect(conflicts: Conflicts, players: Players, rows: Exogenous, budget: Budget) -> Conflicts:
