@@ -33,7 +33,8 @@ def run(bench: Bench) -> None:
     for model in models.values():
         model.fit(data, labels)
     first = next(iter(models.values()))
-    seconds, _ = timed(lambda: [ours(first, data, name)(data) for name in ("path", "background")])
+    calls = [("path", data), ("path", data[:1]), ("background", data)]
+    seconds, _ = timed(lambda: [ours(first, data, name)(rows) for name, rows in calls])
     bench.line("Tree SHAP, first calls (loading or compiling the kernels)", f"{seconds:.3g} s")
     if bench.smoke:
         return
@@ -65,7 +66,7 @@ def many_rows(bench: Bench, name: str, model: Any, data: pd.DataFrame) -> None:
             times[peer], answers[peer] = timed(partial(from_scratch, prepare, rows))
         for distribution in ("path", "marginal"):
             prepare = partial(ours, model, data, distribution)
-            seconds, values = timed(partial(from_scratch, prepare, rows), repeats=3)
+            seconds, values = timed(partial(from_scratch, prepare, rows), repeats=5)
             for peer in peers if distribution == "path" else ():
                 compare(bench, f"{name}, {peer}", values, answers[peer])
             bench.ratio(f"Tree SHAP, {distribution}, {name}, {len(rows):,} rows", seconds, times, target)

@@ -66,7 +66,8 @@ class Feature:
             return np.take([*map(self.code, distinct), np.nan], np.asarray(positions))
         if not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf"):
             return np.array([self.code(value) for value in values], dtype=float)
-        return np.asarray(values, self.dtype if self.dtype.kind == "f" else float).astype(float)
+        numbers = values.to_numpy() if isinstance(values, pd.Series) else values
+        return np.array(np.asarray(numbers, self.dtype if self.dtype.kind == "f" else float), float)
 
     def code(self, value: Any) -> float:
         """The code of one of the user's values."""

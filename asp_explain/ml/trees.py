@@ -32,27 +32,30 @@ class Trees:
 
     def goes_left(self, nodes: Array, codes: Array) -> Array:
         """Whether codes of the nodes' features go left. The two arrays broadcast."""
-        left = codes <= self.threshold[nodes]
-        missing = np.isnan(codes)
-        if (listed := self.subset[nodes] >= 0).any():
+        left: Array = codes <= self.threshold[nodes]
+        if len(self.subsets) and (listed := self.subset[nodes] >= 0).any():
             last = self.subsets.shape[1] - 1
             columns = np.where((codes >= 0) & (codes < last), codes, last).astype(np.intp)
             left = np.where(listed, self.subsets[self.subset[nodes], columns], left)
         if not np.isnan(self.absent).all():
             low, high = np.moveaxis(self.absent[self.feature[nodes]], -1, 0)
             left = np.where((low <= codes) & (codes <= high), self.absent_left[nodes], left)
-        return np.where(missing, self.missing_left[nodes], left)
+        if (missing := np.isnan(codes)).any():
+            left = np.where(missing, self.missing_left[nodes], left)
+        return left
 
     def leaves(self, entities: Array) -> Array:
         """The leaf that each entity reaches in each tree, of shape (entities, trees)."""
-        reached = np.tile(self.roots, len(entities))
+        reached, codes = np.tile(self.roots, len(entities)), entities.ravel()
+        starts = np.repeat(np.arange(len(entities)) * entities.shape[1], len(self.roots))
+        children = np.column_stack([self.right, self.left]).ravel()
         moving = np.flatnonzero(self.feature[reached] >= 0)
         while len(moving):
             nodes = reached[moving]
-            left = self.goes_left(nodes, entities[moving // len(self.roots), self.feature[nodes]])
-            reached[moving] = nodes = np.where(left, self.left[nodes], self.right[nodes])
+            left = self.goes_left(nodes, codes[starts[moving] + self.feature[nodes]])
+            reached[moving] = nodes = children[2 * nodes + left]
             moving = moving[self.feature[nodes] >= 0]
         return reached.reshape(len(entities), len(self.roots))
 
     def scores(self, entities: Array) -> Array:
-        return np.asarray(self.base + self.value[self.leaves(entities)].sum(axis=1))
+        return np.asarray(self.base + self.value.take(self.leaves(entities).T, axis=0).sum(axis=0))

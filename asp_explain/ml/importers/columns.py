@@ -45,7 +45,8 @@ class Given:
 
     def columns(self, names: list[str]) -> list["pd.Series[Any]"]:
         if self.data is not None:
-            return [self.data.iloc[:, at] for at in select(self.data, names, "the data")]
+            columns = [column for _, column in self.data.items()]
+            return [columns[at] for at in select(self.data, names, "the data")]
         tables = [table if isinstance(table, Mapping) else {} for table in self.declared.values()]
         found = ({} if at is None else tables[at] for at in locate(names, list(self.declared)))
         return [pd.Series(list(table), dtype=None if table else float) for table in found]

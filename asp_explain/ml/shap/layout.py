@@ -11,6 +11,9 @@ from asp_explain.ml.distributions import Marginal
 from asp_explain.ml.trees import Trees
 from asp_explain.scores import Array
 
+#: What a node counts for in `Kernel.sized`. Ensembles of real size are compiled for at once.
+NODE_STEPS = 200
+
 
 class Grove(NamedTuple):
     """Some of the trees, for one call of a kernel."""
@@ -19,7 +22,7 @@ class Grove(NamedTuple):
     tests: Array  # Their inner nodes, ascending.
     offset: int  # The first of those.
     depth: int  # The number of levels.
-    shape: tuple[Array, ...]  # Of all nodes: feature, left, parent, level and earlier.
+    shape: tuple[Array, ...]  # Of all nodes: feature, left, right, parent, level and earlier.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +41,14 @@ class Layout:
         parent, level, earlier, distinct = np.zeros((4, count), dtype=np.int64)
         tour, starts = np.zeros(2 * count, np.int64), np.zeros(len(trees.roots) + 1, np.int64)
         shape = trees.roots, trees.feature, trees.left, trees.right
-        _lay_out.sized(10 * count)(*shape, parent, level, earlier, distinct, tour, starts)
+        _lay_out.sized(NODE_STEPS * count)(*shape, parent, level, earlier, distinct, tour, starts)
         return cls(trees, parent, level, earlier, distinct, tour[: starts[-1]], starts)
 
     def groves(self, nodes: int) -> list[Grove]:
         """Runs of whole trees with about so many nodes. Trees without a test are left out."""
         trees, starts = self.trees, self.tour_starts
         firsts = np.unique(trees.roots // nodes, return_index=True)[1]
-        shape = trees.feature, trees.left, self.parent, self.level, self.earlier
+        shape = trees.feature, trees.left, trees.right, self.parent, self.level, self.earlier
         groves = []
         for first, end in pairwise([*firsts, len(trees.roots)]):
             if len(tour := self.tour[starts[first] : starts[end]]):
@@ -59,7 +62,9 @@ class Layout:
         trees = self.trees
         left = np.empty((grove.tests[-1] + 1 - grove.offset, columns.shape[1]), dtype=bool)
         splits = trees.feature, trees.threshold, trees.subset, trees.missing_left, trees.absent_left
-        _route.sized(left.size)(grove.tests, splits, trees.subsets, trees.absent, columns, left)
+        _route.sized(left.size + NODE_STEPS * len(left))(
+            grove.tests, splits, trees.subsets, trees.absent, columns, left
+        )
         return left
 
     def covered(self, cover: Array) -> Array:
@@ -99,7 +104,8 @@ class Layout:
         position = np.empty(len(self.parent), dtype=np.intp)
         position[edges] = np.arange(len(edges))
         link = position[np.where(self.level[self.earlier[edges]] > 0, self.earlier[edges], edges)]
-        for _ in range(int(self.level[edges].max()).bit_length()):  # Each round looks twice as far.
+        repeats = int((self.level[edges] - self.distinct[edges]).max())
+        for _ in range(repeats.bit_length()):  # Each round looks twice as far up.
             low, high = np.maximum(low, low[link]), np.minimum(high, high[link])
             passes, link = passes & passes[link], link[link]
         below = np.append(0, np.cumsum(weights[~apart]))

@@ -55,8 +55,9 @@ class Solver:
         units: list[Unit] = []
         for (target, unusual), indices in groups.items():
             size = 1 if unusual else self._batch(target, len(indices), budget)
-            starts = range(0, len(indices), size)
-            units += [(target, unusual, entities[indices[at : at + size]]) for at in starts]
+            chosen = entities[indices] if len(groups) > 1 else entities
+            starts = range(0, len(chosen), size)
+            units += [(target, unusual, chosen[at : at + size]) for at in starts]
         parts = list(spread(_work, self, units, budget, "computing SHAP"))
         whole = Attribution.concatenate(parts or [Attribution.unknown(entities)])
         if len(groups) <= 1:

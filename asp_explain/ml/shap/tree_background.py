@@ -65,7 +65,7 @@ class BackgroundTrees:
 
 @Kernel
 def _walk(grove: Grove, routes: Array, value: Array, weights: Array, scores: Array) -> Any:
-    tour, _, offset, depth, (feature, left, parent, level, earlier) = grove
+    tour, _, offset, depth, (feature, left, _, parent, level, earlier) = grove
     entities, count, most = scores.shape[1], routes.shape[1], len(weights)
     failed = np.zeros((depth, count), dtype=np.int64)
     slot, slots = np.zeros(depth, dtype=np.int64), np.zeros(depth, dtype=np.int64)

@@ -15,7 +15,7 @@ from asp_explain.budget import Budget
 from asp_explain.kernels import Kernel
 from asp_explain.ml.distributions import as_fractions
 from asp_explain.ml.shap.game import Attribution, Game
-from asp_explain.ml.shap.layout import Grove, Layout
+from asp_explain.ml.shap.layout import NODE_STEPS, Grove, Layout
 from asp_explain.scores import Array
 
 _BLOCK = 512  # Entities in one walk: enough to vectorise, few enough for the cache.
@@ -60,7 +60,7 @@ class ProductTrees:
         columns = np.ascontiguousarray(entities.T)
         scores = np.full(columns.shape, self.value[0] * 0, dtype=self.value.dtype)
         points = rule.true, rule.false, rule.weights
-        steps = len(layout.tour) * len(rule.true) * len(entities)
+        steps = len(layout.tour) * (len(rule.true) * len(entities) + NODE_STEPS)
         kernel = _walk_alone if len(entities) == 1 else _walk
         walk = kernel.plain if self.exact else kernel.sized(steps)
         for grove in self.groves:
@@ -78,7 +78,7 @@ def _walk(
     points: tuple[Array, Array, Array],
     scores: Array,
 ) -> None:
-    tour, _, offset, depth, (feature, left, parent, level, earlier) = grove
+    tour, _, offset, depth, (feature, left, right, parent, level, earlier) = grove
     kept, drawn, weights = points
     count = scores.shape[1]
     # By level and point: the chance to reach the node, and Σ value × chance of the leaves below.
@@ -87,37 +87,45 @@ def _walk(
     passes = np.ones((depth, count), dtype=np.bool_)
     for step in tour:
         node = step if step >= 0 else ~step
-        here, above, tested = level[node], level[earlier[node]], feature[parent[node]]
-        p, p0, up = chance[node], chance[earlier[node]], here - 1
+        here, above, test = level[node], level[earlier[node]], parent[node]
+        p, p0, up, tested = chance[node], chance[earlier[node]], here - 1, feature[test]
+        twins = feature[left[test]] < 0 and feature[right[test]] < 0  # Both leaves go in one pass.
+        if twins and node == right[test]:
+            continue
         if step >= 0:
-            row, is_left = parent[node] - offset, left[parent[node]] == node
+            row, is_left = test - offset, node == left[test]
             for r in range(count):
                 passes[here, r] = passes[above, r] & (routes[row, r] == is_left)
         for q in range(len(kept)):
             # An entity passes this edge, or fails its feature's tests first here, or failed above.
             # The edge replaces the feature's factor, and its derivative, from the earlier edge.
-            t, u = kept[q], drawn[q]
-            on, before = t + u * p, 1 / (t + u * p0)
-            f_passes, f_fails = on * before, u * p * before
-            f_failed = p / p0 if p0 else p
-            d_passes = weights[q] * ((1 - p) / on - (1 - p0) * before)
-            d_fails = weights[q] * (-1 / u - (1 - p0) * before)
-            if step < 0:
+            t, u, w = kept[q], drawn[q], weights[q]
+            before = 1 / (t + u * p0)
+            if feature[node] < 0:
+                # A twin is passed where this leaf is failed first.
+                v, v2 = value[node], value[right[test]] * twins
+                mean = v * p + v2 * chance[right[test]]
+                f_passes, f_fails = (t * v + u * mean) * before, (t * v2 + u * mean) * before
+                f_failed = mean / p0 if p0 else p0
+                d_passes = w * before * (v - mean - f_passes * (1 - p0))
+                d_fails = w * before * (v2 - mean - f_fails * (1 - p0))
                 for r in range(count):
-                    total = below[here, q, r]
-                    below[up, q, r] += total
-                    share = d_passes if passes[here, r] else d_fails
-                    scores[tested, r] += total * (share if passes[above, r] else 0)
-            elif feature[node] >= 0:
+                    reached, on, open_ = reach[up, q, r], passes[here, r], passes[above, r]
+                    factor, share = f_passes if on else f_fails, d_passes if on else d_fails
+                    below[up, q, r] += reached * (factor if open_ else f_failed)
+                    scores[tested, r] += reached * (share if open_ else 0)
+            elif step >= 0:
+                f_passes, f_fails = (t + u * p) * before, u * p * before
+                f_failed = p / p0 if p0 else p
                 for r in range(count):
                     factor = f_passes if passes[here, r] else f_fails
                     reach[here, q, r] = reach[up, q, r] * (factor if passes[above, r] else f_failed)
                     below[here, q, r] = 0
             else:
-                v = value[node]
+                d_passes = w * ((1 - p) / (t + u * p) - (1 - p0) * before)
+                d_fails = w * (-1 / u - (1 - p0) * before)
                 for r in range(count):
-                    factor = v * f_passes if passes[here, r] else v * f_fails
-                    total = reach[up, q, r] * (factor if passes[above, r] else v * f_failed)
+                    total = below[here, q, r]
                     below[up, q, r] += total
                     share = d_passes if passes[here, r] else d_fails
                     scores[tested, r] += total * (share if passes[above, r] else 0)
@@ -133,7 +141,7 @@ def _walk_alone(
     scores: Array,
 ) -> None:
     """`_walk` for one entity, with the points in the inner loop. Unsigned indices are quicker."""
-    tour, _, offset, depth, (feature, left, parent, level, earlier) = grove
+    tour, _, offset, depth, (feature, left, _, parent, level, earlier) = grove
     kept, drawn, weights = points
     count = np.uint64(len(kept))
     reach, below, inverse = np.ones((3, depth, len(kept)), dtype=value.dtype)
