@@ -62,16 +62,10 @@ class Counterfactuals(InterventionResult):
         return self._frame(_COLUMNS, map(_lines, self._found))
 
     def _findings(self) -> dict[str, Any]:
-        entities = [
-            {
-                "row": self._row(index),
-                **fields.pop("setting"),
-                **fields,
-                "status": str(found.status),
-            }
-            for index, found in enumerate(self._found)
-            for fields in [asdict(found)]
-        ]
+        entities = []
+        for index, found in enumerate(self._found):
+            fields = asdict(found) | {"status": str(found.status)}
+            entities.append({"row": self._row(index), **fields.pop("setting"), **fields})
         return {"entities": entities}
 
     @classmethod

@@ -28,6 +28,7 @@ from tests.interventions.oracle import Oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 
+# For a longer hunt: ASP_EXPLAIN_SEEDS=20 pytest tests/interventions
 SEEDS = range(int(os.environ.get("ASP_EXPLAIN_SEEDS", 1)))
 VALUES = {"a": [0, 1, 2, 5, 6], "b": [1, 2, 3, 4], "c": ["u", "v", "w"], "d": [0.5, 1.5, 2.25]}
 RULES = [

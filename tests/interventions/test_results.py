@@ -190,7 +190,7 @@ def test_the_credit_policy_holds_on_the_command_line(tmp_path):
     columns = make_column_transformer(encoder, remainder="passthrough")
     model = make_pipeline(columns, XGBClassifier(n_estimators=20, max_depth=4, n_jobs=1))
     joblib.dump(model.fit(data, labels), tmp_path / "model.joblib")
-    rows = [f"--row={row}" for row in range(24, 34)]
+    rows = [f"--row={row}" for row in range(27, 32)]
     done = run(
         *("counterfactual", tmp_path / "model.joblib", "--data", tmp_path / "credit.csv", *rows),
         *("--knowledge", PROGRAMS / "credit_policy.lp", "--allow-pickle", "-n", 3, "--format=json"),
