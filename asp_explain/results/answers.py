@@ -44,7 +44,7 @@ class ConsistentAnswers(Result):
 
     @cached_property
     def program(self) -> Program:
-        """The repair program with the query: `returned(N)` holds where answer N is returned."""
+        """The repair program with the query: `returned(A)` or `lost(A)` holds for each answer."""
         return Program(self._answered.program())
 
     def to_frame(self) -> "pd.DataFrame":

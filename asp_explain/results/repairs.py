@@ -234,10 +234,8 @@ class Repairs(Result):
 
     def _fate_section(self, fates: Modal, top: int) -> Section:
         optional = np.setdiff1d(fates.sometimes, fates.always)
-        sentence = (
-            f"Of all the repairs, every one takes {self._action(len(fates.always))}; "
-            f"{len(optional):,} more go in only some."
-        )
+        always = counted(len(fates.always), "cell" if self._problem.players.width else "row")
+        sentence = f"Every repair removes {always}; {len(optional):,} more go in only some."
         if len(fates.undecided):
             sentence += f" The time ran out with {len(fates.undecided):,} undecided."
         shown = np.append(fates.always, optional)[:top]

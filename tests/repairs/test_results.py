@@ -42,6 +42,12 @@ def test_a_repair_is_shown_with_its_conflicts(prices):
     assert {str(atom) for atom in result.program.cautious()} == {'deleted("prices",2)'}
 
 
+def test_the_program_of_consistent_answers_names_them(prices):
+    program = prices.consistent_answers(RULE, QUERY).program
+    assert set(map(str, program.cautious())) == {'returned("3.1")'}
+    assert {'returned("1.5")', 'lost("1.5")'} < set(map(str, program.brave()))
+
+
 def test_every_result_has_a_report_even_of_clean_tables(prices):
     for rule in RULE, "prices: price -> item", "prices[item] <= prices[note]":
         results = [prices.repairs(rule), prices.consistent_answers(rule, QUERY)]

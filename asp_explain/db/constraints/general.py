@@ -62,7 +62,8 @@ def ground_general(constraints: Constraints, budget: Budget) -> Conflicts:
     if constraints.embedded:
         source = Rules(Text("", "constraints"), constraints.embedded)
         rules = replace(rules, embedded=(own := embedded(source, constraints.catalog, budget)))
-        stated = next(one for one in constraints.beyond_denials if _is_among(one, source))
+        named = (Stated.of(rule) for rule in reversed(constraints.embedded))
+        stated = next(one for one in named if one in constraints.stated)
         if not len(players := distinct(own.players)):
             _require_satisfiable(own, stated, budget)
         line = np.broadcast_arrays(players, BROKEN, _EMBEDDED, constraints.stated.index(stated))
@@ -70,10 +71,6 @@ def ground_general(constraints: Constraints, budget: Budget) -> Conflicts:
     player, side, group, constraint = lines
     claim = np.arange(len(player))
     return Conflicts(player, claim, side, group, constraint, np.ones_like(claim), rules)
-
-
-def _is_among(stated: Stated, rules: Rules) -> bool:
-    return any(rule.place == stated.place and rule.text == stated.text for rule in rules.statements)
 
 
 def _require_satisfiable(rules: Embedded, stated: Stated, budget: Budget) -> None:

@@ -1,6 +1,7 @@
 """Constraints, sorted by how their violations are found."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from asp_explain.asp.syntax import Statement
 from asp_explain.budget import Budget
@@ -16,6 +17,12 @@ class Stated:
 
     text: str
     place: str
+
+    @classmethod
+    def of(cls, rule: Statement) -> Self:
+        """clingo prints `:- p, q.` as `#false :- p; q.`"""
+        text = rule.text.removeprefix("#false ")
+        return cls(text.replace("; ", ", ") if rule.plain and '"' not in text else text, rule.place)
 
     def __str__(self) -> str:
         return f"`{self.text}` ({self.place})"

@@ -38,7 +38,7 @@ def read_constraints(
         rest, lines = _take_lines(text, catalog, budget)
         found += lines
         rules += filter(_counts, parse_rules(rest, constants).statements)
-    found += (Denial(Stated(rule.text, rule.place), rule) for rule in rules if not rule.head)
+    found += (Denial(Stated.of(rule), rule) for rule in rules if not rule.head)
     denials = [one for one in found if isinstance(one, Denial)]
     constraints = sort_rules(denials, [rule for rule in rules if rule.head], catalog, budget)
     if not found and not constraints.embedded:

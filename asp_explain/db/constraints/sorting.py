@@ -37,7 +37,7 @@ def sort_rules(
     return Constraints(
         catalog,
         texts=(),
-        stated=tuple(Stated(one.text, one.place) for one in solved if not _is_plain(one, reads)),
+        stated=tuple(Stated.of(one) for one in solved if not _is_plain(one, reads)),
         dependencies=tuple(one for one in found if isinstance(one, Dependency)),
         inclusions=(),
         datalog=datalog,

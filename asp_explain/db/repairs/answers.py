@@ -11,7 +11,7 @@ from asp_explain.budget import Budget
 from asp_explain.circuits.lineage.formula import ABOVE, AND, OR, ROW, TRUE, Formula
 from asp_explain.circuits.lineage.segments import owners_of
 from asp_explain.circuits.lineage.walking import Walker
-from asp_explain.db.answers import Answers, trace_candidates
+from asp_explain.db.answers import Answers, describe, trace_candidates
 from asp_explain.db.constraints.conflicts import Conflicts, batch_numbers, connect, dense
 from asp_explain.db.constraints.general import encode, link
 from asp_explain.db.exogenous import Exogenous
@@ -60,12 +60,11 @@ class Answered:
     repair: Array | None  # The players that one repair deletes.
 
     def program(self) -> str:
-        formula, roots = self.candidates.formula, self.candidates.presence
+        lineage, nodes = encode(self.candidates.formula, self.candidates.presence, Budget())
+        goals = zip(map(describe, self.candidates.keys), nodes.tolist(), strict=True)
         twins = render("twins", twins=followers(self.problem.twins))
-        question = _question(self.problem.merged, formula, roots, np.arange(len(roots)), Budget())
-        return repair_program(
-            question.conflicts, self.problem.method.smallest, twins + question.ending()
-        )
+        ending = twins + render("goals", goals=goals, lineage=lineage, deletions=False)
+        return repair_program(self.problem.merged, self.problem.method.smallest, ending)
 
 
 def fates(problem: Problem, budget: Budget) -> Modal:
@@ -158,11 +157,5 @@ def _questions(
     order = np.argsort(batch[: len(goals)], kind="stable")
     cuts = np.flatnonzero(np.diff(batch[order], prepend=-1))
     for part, asked in zip(batches, np.split(goals[order], cuts)[1:], strict=True):
-        yield _question(part, formula, roots, asked, budget)
-
-
-def _question(
-    conflicts: Conflicts, formula: Formula, roots: Array, goals: Array, budget: Budget
-) -> Question:
-    lineage, nodes = encode(formula, roots[goals], budget)
-    return Question(conflicts, np.column_stack([goals, nodes]).tolist(), lineage)
+        lineage, nodes = encode(formula, roots[asked], budget)
+        yield Question(part, np.column_stack([asked, nodes]).tolist(), lineage)
