@@ -3,8 +3,8 @@
 #defined witness/1. #defined in_witness/2.
 witness(0).
 witness(1).
-in_witness(0,4). 
-in_witness(1,0). 
+in_witness(0,4).
+in_witness(1,0).
 
 % Guess the deletions.
 deletable(R) :- in_witness(_,R).
@@ -12,6 +12,8 @@ deletable(R) :- in_witness(_,R).
 
 % No derivation survives.
 :- witness(W), not deleted(R) : in_witness(W,R).
+
+world(after).
 gone(after,R) :- deleted(R).
 
 % The constraints must hold throughout, so rows outside the lineage may have to go too.

@@ -141,6 +141,13 @@ def test_large_groups_and_countless_repairs_are_never_listed(monkeypatch):
         pairs.repairs("k -> v", limit=None)
 
 
+def test_a_list_of_repairs_that_is_cut_short_does_not_pass_for_all(monkeypatch):
+    monkeypatch.setattr(search, "search", lambda *_: search.Found())
+    result = table(k=[1, 1], v=[7, 8]).repairs("k -> v", limit=None)
+    assert (len(result.deletions), result.status, result.stopped) == (1, "bounded", True)
+    assert "more may exist" in str(result)
+
+
 @pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 def test_a_hard_component_gives_bounds_and_a_valid_repair_at_the_time_limit():
     random = np.random.default_rng(0)

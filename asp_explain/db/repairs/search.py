@@ -39,35 +39,24 @@ class Found:
     proved: bool = False  # Whether they are repairs of the kind asked for, and not just consistent.
     complete: bool = False  # Whether there are as many as were asked for, or else all.
     lower: int = 0  # A proved bound on the cost.
-
-
-@dataclass(frozen=True)
-class Repairs(Found):
     impossible: Conflicts | None = None  # A part that no deletion makes consistent.
 
 
-def find_repairs(conflicts: Conflicts, method: Method, limit: int, budget: Budget) -> Repairs:
+def find_repairs(conflicts: Conflicts, method: Method, limit: int, budget: Budget) -> Found:
     """Every part gets a short try; then the hard ones, smallest first, get the time left."""
     fixed, rest = np.zeros(0, dtype=np.int64), conflicts
     if method.shortcuts and (limit == 1 or method.smallest):
         fixed, rest = settle(conflicts, ties=limit == 1)
     batches = list(rest.split(rest.components(), BATCH))
     tried = list(zip(batches, spread(_try, method, batches, budget, "repairing"), strict=True))
-    hard = sorted(
-        (
-            unit
-            for batch, found in tried
-            if not found.complete
-            for unit in _apart(batch, found, budget)
-        ),
-        key=lambda unit: len(unit[0]),
-    )
+    stalled = (_apart(batch, found, budget) for batch, found in tried if not found.complete)
+    hard = sorted(itertools.chain.from_iterable(stalled), key=lambda unit: len(unit[0]))
     solved = [pair for pair in tried if pair[1].complete]
     proofs = spread(_prove, method, hard, budget, "proving")
     solved += zip((part for part, _ in hard), proofs, strict=True)
     for part, found in solved:
         if found.complete and not found.deletions:
-            return Repairs(proved=True, complete=True, impossible=part)
+            return Found(proved=True, complete=True, impossible=part)
     settled = Found([fixed], True, True, cost(conflicts, fixed))
     first = _combine([settled, *(found for _, found in solved)], 1)
     if not first.deletions:
@@ -81,26 +70,23 @@ def cost(conflicts: Conflicts, deleted: Array) -> int:
     return int(conflicts.weight[chosen[first]].sum())
 
 
-def _vary(rest: Conflicts, first: Found, method: Method, limit: int, budget: Budget) -> Repairs:
+def _vary(rest: Conflicts, first: Found, method: Method, limit: int, budget: Budget) -> Found:
     """More repairs, from the alternatives of just enough components."""
-    unchanged, found, count = first.deletions[0], [], 1
+    unchanged, found, count, complete = first.deletions[0], [], 1, True
     for component in rest.split(rest.components()):
-        if count >= limit:
-            break
         own = search(component, method, math.ceil(limit / count), budget)
         if own.proved:
             unchanged = unchanged[~np.isin(unchanged, component.player)]
             found.append(replace(own, lower=0))
             count *= len(own.deletions)
-        if not own.complete:
+        if count >= limit or not (complete := own.complete):
             break
-    complete = count >= limit or not (budget.expired or any(not one.complete for one in found))
     return _combine([replace(first, deletions=[unchanged], complete=complete), *found], limit)
 
 
-def _combine(parts: Sequence[Found], limit: int) -> Repairs:
+def _combine(parts: Sequence[Found], limit: int) -> Found:
     choices = itertools.islice(itertools.product(*(part.deletions for part in parts)), limit)
-    return Repairs(
+    return Found(
         [np.concatenate(choice) for choice in choices],
         all(part.proved for part in parts),
         all(part.complete for part in parts),
