@@ -1,4 +1,4 @@
-"""Models in files. Only pickles can run code, and they are opened only on request."""
+"""Models in files. Those that can run code are opened only on request."""
 
 import json
 from collections.abc import Callable
@@ -11,23 +11,24 @@ from asp_explain.text import Text
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
 
-# skops refuses the types that it has not been told to trust. These only hold a model's data.
+# skops asks about these parts of the models that we open. None of them runs the file's own code.
 _TRUSTED = {
     "collections.OrderedDict",
     "functools.partial",
     "lightgbm.basic.Booster",
+    "lightgbm.sklearn.LGBMClassifier",
+    "lightgbm.sklearn.LGBMRegressor",
     "numpy.dtype",
+    "sklearn.compose._column_transformer._RemainderColsList",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.feature_selection._univariate_selection.f_classif",
+    "sklearn.tree._tree.Tree",
     "sklearn.utils.validation.check_array",
     "xgboost.core.Booster",
+    "xgboost.sklearn.XGBClassifier",
+    "xgboost.sklearn.XGBRFClassifier",
+    "xgboost.sklearn.XGBRegressor",
 }
-_TRUSTED_MODULES = (
-    "lightgbm.sklearn.",
-    "xgboost.sklearn.",
-    "sklearn._loss.",
-    "sklearn.tree._tree.",
-    "sklearn.compose._column_transformer.",
-    "sklearn.ensemble._hist_gradient_boosting.",
-)
 
 
 def load(path: Path, allow_pickle: bool) -> Any:
@@ -99,9 +100,7 @@ def _skops(path: Path, trust_all: bool) -> Any:
     import skops.io
 
     types = skops.io.get_untrusted_types(file=path)
-    foreign = [
-        name for name in types if not (name in _TRUSTED or name.startswith(_TRUSTED_MODULES))
-    ]
+    foreign = [name for name in types if name not in _TRUSTED]
     if foreign and not trust_all:
         raise InputError(
             f"this file holds `{foreign[0]}`, which could run any code. If you trust the file, "

@@ -14,10 +14,11 @@ from asp_explain.ml.trees import Trees
 from asp_explain.scores import Array
 
 _FAR = 1e25  # Beyond any data, yet within float32 after scaling.
-_ROWS = 1500
+_ROWS = 1500  # Sent through the transformers in one round of the search for thresholds.
 
 
 def lift(inner: Trees, columns: Sequence[Column], feed: Feed) -> Trees:
+    """`columns` are the estimator's inputs, which `feed` computes from entities."""
     features = feed.space.features
     owners = np.array([column.feature for column in columns])
     categorical = np.array([feature.categorical for feature in features])[owners]

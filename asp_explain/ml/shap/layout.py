@@ -74,42 +74,47 @@ class Layout:
         total = cover[self.trees.left[parent]] + cover[self.trees.right[parent]]
         chance: Array = cover * 0 + 1
         chance[edges] = np.where(total > 0, cover[edges], 1) / np.where(total > 0, total, 2)
-        link = self.earlier
-        while self.level[link].any():
-            chance, link = chance * chance[link], link[link]
-        return chance
+        return self.along(np.multiply, chance, self.earlier)
 
     def reached(self, marginals: tuple[Marginal, ...], exact: bool) -> Array:
-        """The chance that a feature's value passes each edge and those above it on that feature."""
+        """The chance that a feature's value passes each edge and those above it on that feature.
+
+        Numbers pass within a range; the few other values are tried one by one.
+        """
+        trees, edges = self.trees, self.tour[self.tour >= 0]
         chance = np.ones(len(self.parent), dtype=object if exact else float)
-        edges = self.tour[self.tour >= 0]
-        tested = self.trees.feature[self.parent[edges]]
+        is_left = trees.left[self.parent] == np.arange(len(chance))
+        threshold, inner = trees.threshold[self.parent], self.level > 0
+        low = self.along(np.fmax, np.where(inner & ~is_left, threshold, np.nan), self.earlier)
+        high = self.along(np.minimum, np.where(inner & is_left, threshold, np.inf), self.earlier)
+        tested = trees.feature[self.parent[edges]]
         for feature in np.flatnonzero(np.bincount(tested)).tolist():
-            own, marginal = edges[tested == feature], marginals[feature]
-            weights = marginal.fractions if exact else marginal.probabilities
-            chance[own] = self._passing(own, feature, marginal.values, weights)
+            own, values = edges[tested == feature], marginals[feature].values
+            weights = marginals[feature].fractions if exact else marginals[feature].probabilities
+            first, last = trees.absent[feature]
+            listed = trees.subset[self.parent[own[0]]] >= 0
+            apart = np.isnan(values) | (first <= values) & (values <= last) | listed
+            numbers, below = values[~apart], np.concatenate([[0], weights[~apart].cumsum()])
+            start = np.where(np.isnan(low[own]), 0, numbers.searchsorted(low[own], "right"))
+            end = np.maximum(start, numbers.searchsorted(high[own], "right"))
+            chance[own] = below[end] - below[start]
+            if apart.any():
+                chance[own] += self._passes(own, is_left[own], values[apart]) @ weights[apart]
         return chance
 
-    def _passing(self, edges: Array, feature: int, values: Array, weights: Array) -> Array:
-        """Numbers pass in a range of their order; the few other values are tried one by one."""
-        trees, nodes = self.trees, self.parent[edges]
-        is_left = trees.left[nodes] == edges
-        first, last = trees.absent[feature]
-        apart = (
-            np.isnan(values) | (first <= values) & (values <= last) | (trees.subset[nodes[0]] >= 0)
-        )
-        passes = trees.goes_left(nodes[:, None], values[apart]) == is_left[:, None]
-        cut = values[~apart].searchsorted(trees.threshold[nodes], side="right")
-        low, high = np.where(is_left, 0, cut), np.where(is_left, cut, (~apart).sum())
+    def _passes(self, edges: Array, is_left: Array, values: Array) -> Array:
+        """By (edge, value), for all the edges on one feature."""
+        passes = self.trees.goes_left(self.parent[edges, None], values) == is_left[:, None]
         position = np.empty(len(self.parent), dtype=np.intp)
         position[edges] = np.arange(len(edges))
         link = position[np.where(self.level[self.earlier[edges]] > 0, self.earlier[edges], edges)]
-        repeats = int((self.level[edges] - self.distinct[edges]).max())
-        for _ in range(repeats.bit_length()):  # Each round looks twice as far up.
-            low, high = np.maximum(low, low[link]), np.minimum(high, high[link])
-            passes, link = passes & passes[link], link[link]
-        below = np.append(0, np.cumsum(weights[~apart]))
-        return np.asarray(below[np.maximum(low, high)] - below[low] + passes @ weights[apart])
+        return self.along(np.logical_and, passes, link)
+
+    def along(self, combine: np.ufunc, values: Array, link: Array) -> Array:
+        """Combine each value with all that its links lead to. The last links to itself."""
+        for _ in range(int(self.level.max()).bit_length()):  # Each round looks twice as far up.
+            values, link = combine(values, values[link]), link[link]
+        return values
 
 
 @Kernel

@@ -42,10 +42,8 @@ class ProductTrees:
     def _expected(self) -> Any:
         layout = self.layout
         before = self.chance[layout.earlier]
-        reach = self.chance / np.where(before > 0, before, 1)
         link = np.where(layout.level > 0, layout.parent, layout.earlier)
-        for _ in range(int(layout.level.max()).bit_length()):
-            reach, link = reach * reach[link], link[link]
+        reach = layout.along(np.multiply, self.chance / np.where(before > 0, before, 1), link)
         nodes = np.append(layout.trees.roots, layout.tour[layout.tour >= 0])
         return (reach[nodes] * self.value[nodes]).sum()
 
