@@ -45,7 +45,8 @@ def check_why(answers: Sequence[Entry], scores: Sequence[str], game: Game, audit
             _brute_force(answer, scores, game, audit)
             runs, forced = runs + 2 ** len(players), forced + 1
     if forced:
-        audit.checked.append(f"every score of {counted(forced, 'answer')}, by brute force.")
+        kind = "counting score" if game.consistent else "score"
+        audit.checked.append(f"every {kind} of {counted(forced, 'answer')}, by brute force.")
     if forced < len(answers) or game.consistent:
         audit.trusted.append(
             "where there was no brute force: that the contingency sets are smallest, which rests "

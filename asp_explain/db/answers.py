@@ -89,11 +89,10 @@ def trace_answers(
     catalog, exogenous = place
     with catalog.scratch() as scratch:
         space = Workspace(catalog, scratch, exogenous, budget)
-        returned = space.store(f"FROM {_named(query, query.plain(scratch, budget))}")
         shown = [*shape.keys, *filter(None, [shape.aggregate])]
-        table = _distinct(space, returned, shown, query.ordered)
+        table = _distinct(space, query, shown)
         rows = catalog.run(f"FROM {table}", budget).fetchall()
-        keys = [row[: len(shape.keys)] for row in rows]
+        keys = rows if shown and not shape.aggregate else [row[:-1] for row in rows]
         names = [output.name for output in shape.keys]
         chosen = select(names, keys, selection)
         if not chosen and selection is not None:
@@ -163,12 +162,13 @@ def _listed(outputs: Sequence[Output]) -> str:
     return ", ".join(output.column for output in outputs)
 
 
-def _distinct(space: Workspace, returned: str, outputs: list[Output], ordered: bool) -> str:
-    """In the query's order, if it has one; DuckDB's own order changes from run to run."""
-    if not outputs:
-        return space.store(f"SELECT 1 FROM {returned} LIMIT 1")
-    order = "min(rowid)" if ordered else "ALL"
-    return space.store(f"SELECT {_listed(outputs)} FROM {returned} GROUP BY ALL ORDER BY {order}")
+def _distinct(space: Workspace, query: Query, outputs: list[Output]) -> str:
+    """In the query's order if it has one, else sorted: DuckDB's changes from run to run."""
+    rows, order = _named(query, query.plain(space.scratch, space.budget)), "ALL"
+    if query.ordered:
+        rows, order = space.store(f"FROM {rows}"), "min(rowid)"
+    columns = _listed(outputs) or "1"
+    return space.store(f"SELECT {columns} FROM {rows} GROUP BY {columns} ORDER BY {order}")
 
 
 def select(names: Sequence[str], keys: Sequence[Key], selection: Selection) -> list[int]:

@@ -22,14 +22,14 @@ from asp_explain.db.causes.responsibility import RESPONSIBILITY
 from asp_explain.db.naming import Naming, names
 from asp_explain.db.why import Explanation
 from asp_explain.errors import OutOfTime
-from asp_explain.report.view import Chart, Hypergraph, Ranking, Section, View, number, score
+from asp_explain.report.view import Chart, Hypergraph, Ranking, Section, View, score
 from asp_explain.scores import Array, Scores, Status
 from asp_explain.text import counted
 
 _SECONDS_FOR_SETS = 1.0  # Tracing sets back is no part of the call, and must not hold up output.
 _SETS_IN_JSON = 25  # For each answer, of its highest rows.
 _ROWS_IN_SETS = 200_000
-_DRAWN_WITNESSES = 40
+_DRAWN_WITNESSES = 500
 
 DEFINITIONS = {
     "derivation": "One way in which rows make the answer true; also called a witness.",
@@ -274,10 +274,7 @@ class Shown:
         edges = list(islice(filter(None, in_turn), _DRAWN_WITNESSES))
         rows = sorted({row for edge in edges for row in edge})
         labels = dict(zip(rows, self.naming.labels(np.array(rows, dtype=np.int64)), strict=True))
-        title = "Derivations" + (
-            f" ({len(edges)} of {number(len(witnesses))})" if len(edges) < len(witnesses) else ""
-        )
-        return [Hypergraph(title, labels, edges, marked, "contingency set", cause)]
+        return [Hypergraph("Derivations", labels, edges, marked, "contingency set", cause)]
 
 
 def _as_fractions(scores: Scores) -> Scores:

@@ -7,7 +7,6 @@ import numpy as np
 
 from asp_explain.budget import Budget
 from asp_explain.circuits.lineage.formula import FALSE, TRUE, FormulaBuilder, Groups
-from asp_explain.circuits.lineage.segments import distinct
 from asp_explain.db.catalog import ROW, Catalog, Stored
 from asp_explain.db.exogenous import Exogenous
 from asp_explain.errors import LimitError
@@ -86,7 +85,8 @@ class Workspace:
         self.catalog, self.scratch, self.budget = catalog, scratch, budget
         self.builder = FormulaBuilder()
         self._exogenous = exogenous
-        self._leaves = np.zeros(0, dtype=np.int64)
+        # The sorted rows met so far and their leaves, with a sentinel at the end.
+        self._rows, self._leaves = np.array([np.iinfo(np.int64).max]), np.array([FALSE])
 
     def name(self) -> str:
         return self.catalog.fresh_name()
@@ -168,12 +168,11 @@ class Workspace:
         """Gates as nodes. A row gets its leaf when it is first met."""
         nodes = np.array(gates, dtype=np.int64)
         is_row = nodes < 0
-        rows = -1 - nodes[is_row]
-        if len(rows) and rows.max() >= len(self._leaves):
-            grown = np.zeros(rows.max() + 1, dtype=np.int64)
-            grown[: len(self._leaves)] = self._leaves
-            self._leaves = grown
-        new = distinct(rows[self._leaves[rows] == 0])
-        self._leaves[new] = self.builder.rows(new)
-        nodes[is_row] = self._leaves[rows]
+        rows, which = np.unique(-1 - nodes[is_row], return_inverse=True)
+        places = np.searchsorted(self._rows, rows)
+        leaves, new = self._leaves[places], self._rows[places] != rows
+        leaves[new] = self.builder.rows(rows[new])
+        self._rows = np.insert(self._rows, places[new], rows[new])
+        self._leaves = np.insert(self._leaves, places[new], leaves[new])
+        nodes[is_row] = leaves[which]
         return nodes
