@@ -64,7 +64,7 @@ class Counterfactuals(InterventionResult):
     def _findings(self) -> dict[str, Any]:
         entities = []
         for index, found in enumerate(self._found):
-            fields = asdict(found) | {"status": str(found.status)}
+            fields: dict[str, Any] = asdict(found) | {"status": str(found.status)}
             entities.append({"row": self._row(index), **fields.pop("setting"), **fields})
         return {"entities": entities}
 
