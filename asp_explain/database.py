@@ -5,7 +5,6 @@ from typing import Any, Unpack
 
 from asp_explain.asp.parsing import Constants
 from asp_explain.budget import Budget, Options
-from asp_explain.db.answers import Selection
 from asp_explain.db.asking import Asked, ask_why
 from asp_explain.db.catalog import Catalog
 from asp_explain.db.constraints.reading import Sources, read_constraints
@@ -15,6 +14,7 @@ from asp_explain.db.queries import SqlQuery, read_query
 from asp_explain.db.repairs.answers import answer_consistently
 from asp_explain.db.repairs.blame import assign_blame
 from asp_explain.db.repairs.problem import Terms, Weights, pose
+from asp_explain.db.selection import Selection, recorded
 from asp_explain.db.why import choose_accuracy
 from asp_explain.files import InputFile
 from asp_explain.results.answers import ConsistentAnswers
@@ -107,7 +107,11 @@ class Database:
         query = SqlQuery(Text.of(sql, "sql"), catalog, budget)
         fixed = Exogenous.of(exogenous, catalog, budget)
         missing = ask_why_not(catalog, query, answer, fixed, budget)
-        arguments = {"sql": query.text.content, "answer": answer, "exogenous": fixed.written}
+        arguments = {
+            "sql": query.text.content,
+            "answer": recorded(answer),
+            "exogenous": fixed.written,
+        }
         return WhyNot(self._call(arguments, [query.text], budget), missing)
 
     def repairs(

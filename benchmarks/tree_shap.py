@@ -69,7 +69,9 @@ def many_rows(bench: Bench, name: str, model: Any, data: pd.DataFrame) -> None:
             seconds, values = timed(partial(from_scratch, prepare, rows), repeats=5)
             for peer in peers if distribution == "path" else ():
                 compare(bench, f"{name}, {peer}", values, answers[peer])
-            bench.ratio(f"Tree SHAP, {distribution}, {name}, {len(rows):,} rows", seconds, times, target)
+            bench.ratio(
+                f"Tree SHAP, {distribution}, {name}, {len(rows):,} rows", seconds, times, target
+            )
         peers = {p: peers[p] for p in peers if times[p] < TOO_SLOW or p == "woodelf"}
 
 

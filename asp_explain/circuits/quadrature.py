@@ -34,9 +34,9 @@ def shapley_rule(players: int, exact: bool = False) -> Rule:
     if exact:
         _require_few(players)
         return exact_rule([Fraction(1, power + 1) for power in range(players)])
-    # n/2 points are exact. So are 4.5√n, to rounding: on the Bernstein ellipse of parameter e^s,
+    # n/2 points are exact. So are 4√n, to rounding: on the Bernstein ellipse of parameter e^s,
     # |t| + |1−t| ≤ cosh s, so m points err by about cosh(s)^n e^(−2ms) ≤ exp(−2m²/n) at s = 2m/n.
-    return gauss_legendre(min((players + 1) // 2, math.ceil(4.5 * math.sqrt(players))))
+    return gauss_legendre(min((players + 1) // 2, math.ceil(4 * math.sqrt(players))))
 
 
 def banzhaf_rule(exact: bool = False) -> Rule:

@@ -1,9 +1,7 @@
 """A query's answers, each with its lineage."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -13,17 +11,14 @@ from asp_explain.circuits.lineage.formula import FALSE, SUM, Formula, Groups
 from asp_explain.db.catalog import Catalog
 from asp_explain.db.exogenous import Exogenous
 from asp_explain.db.queries import Output, Query
+from asp_explain.db.selection import Key, Selection, describe, not_returned, select
 from asp_explain.db.sql.plan import column
 from asp_explain.db.tracing import symbolic
-from asp_explain.db.tracing.algebra import Algebra
 from asp_explain.db.tracing.frames import Frame, Workspace
+from asp_explain.db.tracing.infinities import Extended
 from asp_explain.errors import InputError, UnsupportedError, suggest
 from asp_explain.scores import Array
 from asp_explain.tables.table import find
-
-Key = tuple[Any, ...]
-#: Values by column, or all of them in order. Text matches a value that prints the same.
-Selection = Mapping[str, Any] | Sequence[Any] | Any
 
 
 @dataclass(frozen=True)
@@ -96,7 +91,7 @@ def trace_answers(
         names = [output.name for output in shape.keys]
         chosen = select(names, keys, selection)
         if not chosen and selection is not None:
-            raise _missing(names, keys, selection)
+            raise not_returned(names, keys, selection)
         answers = _trace(space, query, shape, table, np.array(chosen, dtype=np.int64))
     values = [rows[line][-1] for line in chosen] if shape.aggregate and shape.numeric else None
     answers = replace(answers, keys=[keys[line] for line in chosen], values=values)
@@ -113,7 +108,7 @@ def trace_candidates(
     with catalog.scratch() as scratch:
         space = Workspace(catalog, scratch, exogenous, budget)
         columns = [output.column for output in shape.keys]
-        rows = space.listing(query.trace(space, Algebra(space.builder), columns, None))
+        rows = space.listing(query.trace(space, Extended(space.builder), columns, None))
         groups, heads = space.group(rows, columns)
         keys = catalog.run(
             f"SELECT {', '.join([*columns, '0'])} FROM {heads.table}", budget
@@ -133,7 +128,7 @@ def untraceable(key: Key) -> UnsupportedError:
 def _trace(space: Workspace, query: Query, shape: Shape, table: str, chosen: Array) -> Answers:
     columns = [output.column for output in shape.keys]
     value = shape.aggregate.column if shape.aggregate and shape.numeric else None
-    algebra, number, lines = Algebra(space.builder), space.name(), space.scratch()
+    algebra, number, lines = Extended(space.builder), space.name(), space.scratch()
     frame = query.trace(space, algebra, columns, value).computing({})
     space.catalog.register(lines, {"line": chosen, number: np.arange(len(chosen))})
     theirs = {space.name(): name for name in columns}
@@ -169,66 +164,3 @@ def _distinct(space: Workspace, query: Query, outputs: list[Output]) -> str:
         rows, order = space.store(f"FROM {rows}"), "min(rowid)"
     columns = _listed(outputs) or "1"
     return space.store(f"SELECT {columns} FROM {rows} GROUP BY {columns} ORDER BY {order}")
-
-
-def select(names: Sequence[str], keys: Sequence[Key], selection: Selection) -> list[int]:
-    """The positions of the keys that a user's selection names."""
-    if selection is None:
-        return list(range(len(keys)))
-    wanted = by_position(names, selection).items()
-    for same in _equal, _prints_as:
-        if found := [
-            k for k, key in enumerate(keys) if all(same(key[at], value) for at, value in wanted)
-        ]:
-            return found
-    return []
-
-
-def by_position(names: Sequence[str], selection: Selection) -> dict[int, Any]:
-    if not isinstance(selection, Mapping):
-        values = selection if isinstance(selection, tuple | list) else [selection]
-        if len(values) != len(names):
-            listed = ", ".join(names) or "none"
-            raise InputError(
-                f"give one value for each of the answer's columns ({listed}).", "answer"
-            )
-        return dict(enumerate(values))
-    wanted = {}
-    for name, value in selection.items():
-        if (own := find(name, dict.fromkeys(names))) is None:
-            raise InputError(
-                f"answers have no column `{name}`. {suggest(str(name), names)}", "answer"
-            )
-        wanted[names.index(own)] = value
-    return wanted
-
-
-def _equal(value: Any, given: Any) -> bool:
-    return bool(value == given) if given is not None else value is None
-
-
-def _prints_as(value: Any, given: Any) -> bool:
-    if value is None or isinstance(value, bool):
-        return str(given).lower() in (
-            ("null", "", "nan", "<na>") if value is None else (str(value).lower(),)
-        )
-    if isinstance(value, int | float | Decimal):
-        with suppress(InvalidOperation):
-            return Decimal(str(value)) == Decimal(str(given))
-    return str(value).removesuffix(" 00:00:00") == str(given).removesuffix(" 00:00:00")
-
-
-def describe(key: Key) -> str:
-    shown = ["NULL" if value is None else str(value) for value in key]
-    return shown[0] if len(shown) == 1 else f"({', '.join(shown)})"
-
-
-def _missing(names: Sequence[str], keys: Sequence[Key], selection: Selection) -> InputError:
-    wanted = by_position(names, selection)
-    given = describe(tuple(wanted.values()))
-    known = list(dict.fromkeys(describe(tuple(key[at] for at in wanted)) for key in keys[:10_000]))
-    advice = suggest(given, known) if known else "It returns nothing."
-    return InputError(
-        f"the query does not return {given}. {advice} To learn why it is missing, ask why-not.",
-        "answer",
-    )

@@ -7,7 +7,7 @@ from typing import Any
 from asp_explain.budget import Budget
 from asp_explain.circuits.lineage.question import CAUSAL_EFFECT, Accuracy, Question
 from asp_explain.circuits.semivalues import Semivalue
-from asp_explain.db.answers import Answers, Selection, Shape, shape_of, trace_answers
+from asp_explain.db.answers import Answers, Shape, shape_of, trace_answers
 from asp_explain.db.catalog import Catalog
 from asp_explain.db.causes.responsibility import RESPONSIBILITY
 from asp_explain.db.constraints.kinds import Constraints
@@ -17,6 +17,7 @@ from asp_explain.db.naming import Naming, TableNaming
 from asp_explain.db.queries import Query
 from asp_explain.db.repairs.causes import restriction_by
 from asp_explain.db.repairs.cells import CellQuery, without_nulls
+from asp_explain.db.selection import Selection, recorded
 from asp_explain.db.why import Explanation, choose_scores, explain
 from asp_explain.errors import UnsupportedError
 
@@ -50,7 +51,7 @@ def ask_why(
     explanation = explain(answers, question, asked.engine, restrict, budget)
     arguments = {
         asked.query.language: asked.query.text.content,
-        "answer": asked.answer,
+        "answer": recorded(asked.answer),
         "scores": question.scores,
         "column": answers.aggregate,
         "exogenous": asked.exogenous.written,
@@ -80,7 +81,8 @@ def _question(catalog: Catalog, asked: Asked, shape: Shape, budget: Budget) -> Q
     if shape.aggregate and not shape.numeric and scores != (RESPONSIBILITY,):
         raise UnsupportedError(
             f"`{shape.aggregate.name}` is no number, so it has no shares to give to rows. Explain "
-            "a number, such as epoch(max(day)), or select rows WHERE day = (SELECT max(day) …).",
+            "a number, such as epoch(max(day)), or select rows WHERE day = (SELECT max(day) …)."
+            " Responsibility needs no number.",
             asked.query.text.name,
         )
     semivalue = None

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
+import duckdb
+
 from asp_explain.asp.parsing import Constants, parse_rules
 from asp_explain.asp.syntax import Variable
 from asp_explain.budget import Budget
@@ -16,11 +18,11 @@ from asp_explain.db.datalog.schema import derived_columns
 from asp_explain.db.hierarchy import rule_is_hierarchical, sql_is_hierarchical
 from asp_explain.db.sql import plan as plans
 from asp_explain.db.sql.binding import bind_query
-from asp_explain.db.tracing.algebra import Algebra
 from asp_explain.db.tracing.frames import Frame, Workspace
+from asp_explain.db.tracing.infinities import Extended
 from asp_explain.db.tracing.operators import Tracer
 from asp_explain.db.tracing.rules import trace_rules
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.text import Text, TextSource
 
 RowsOf = Callable[[Stored], str]
@@ -60,7 +62,7 @@ class Query(ABC):
 
     @abstractmethod
     def trace(
-        self, space: Workspace, algebra: Algebra, keys: list[str], value: str | None
+        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
     ) -> Frame:
         """Every row that some sub-instance returns, with fixed `keys` and perhaps a `value`."""
 
@@ -112,14 +114,23 @@ class SqlQuery(Query):
         return self.bound.sql(rows_of or (lambda stored: stored.sql), whole)
 
     def trace(
-        self, space: Workspace, algebra: Algebra, keys: list[str], value: str | None
+        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
     ) -> Frame:
         plan, wanted = self.bound.relation.plan, [*keys, *filter(None, [value])]
         if isinstance(plan, plans.Aggregate):  # DISTINCT: the caller gathers equal rows anyway.
             plan = plans.Project(plan.input, plan.keys)
         live = plans.live_names(plan, self.bound.found.subqueries, wanted)
         tracer = Tracer(space, algebra, self.bound, live)
-        return tracer.fixed(tracer.run(plan).keeping(wanted), keys)
+        try:
+            return tracer.fixed(tracer.run(plan).keeping(wanted), keys)
+        except InputError as error:
+            if not isinstance(error.__cause__, duckdb.BinderException):
+                raise
+            raise UnsupportedError(
+                "DuckDB runs this query, but its lineage cannot be traced. Compute what it groups "
+                "by, or what a subquery reads from outside, as a column of a CTE.",
+                self.text.name,
+            ) from error
 
     @property
     def hierarchical(self) -> bool | None:
@@ -187,7 +198,7 @@ class RuleQuery(Query):
         )
 
     def trace(
-        self, space: Workspace, algebra: Algebra, keys: list[str], value: str | None
+        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
     ) -> Frame:
         return trace_rules(space, self.datalog)[self.predicate]
 

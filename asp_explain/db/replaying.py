@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from asp_explain.budget import Budget
-from asp_explain.db.answers import Key, Shape
+from asp_explain.db.answers import Shape
 from asp_explain.db.catalog import ROW, Catalog, Stored, quote
 from asp_explain.db.constraints.players import Name
 from asp_explain.db.exogenous import Exogenous
 from asp_explain.db.queries import Query
+from asp_explain.db.selection import Key
 
 
 @dataclass(frozen=True)

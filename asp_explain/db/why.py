@@ -17,8 +17,9 @@ from asp_explain.circuits.lineage.formula import ABOVE, NOT
 from asp_explain.circuits.lineage.question import Accuracy, Question, Tally
 from asp_explain.circuits.lineage.segments import distinct
 from asp_explain.circuits.lineage.walking import Walker
-from asp_explain.db.answers import Answers, describe, untraceable
+from asp_explain.db.answers import Answers, untraceable
 from asp_explain.db.causes.responsibility import RESPONSIBILITY, Causes, Restrict
+from asp_explain.db.selection import describe
 from asp_explain.errors import InputError, UnsupportedError, notify, require_choice
 from asp_explain.scores import Array, Scores
 
@@ -112,9 +113,11 @@ def _evaluate(answers: Answers) -> Array | None:
         answers.keys, answers.values or (), walker.values[answers.games], strict=False
     ):
         if not math.isclose(float(value or 0), ours, rel_tol=1e-6, abs_tol=1e-6):
+            if isinstance(value, int):
+                raise untraceable(key)
             notify(
                 f"{describe(key)}: the scores explain {ours:.12g}, where DuckDB's floats give "
-                f"{value}. Here decimals are added exactly, and a division by zero is NULL."
+                f"{value}. Here decimals are added exactly, and what is not finite counts as 0."
             )
             break
     return None if monotone else (walker.values != 0) | (formula.kinds > ABOVE)

@@ -11,8 +11,8 @@ from asp_explain.budget import Budget
 from asp_explain.check.audit import Audit
 from asp_explain.check.why import check_why
 from asp_explain.circuits.lineage.question import SHAPLEY
-from asp_explain.db.answers import describe
 from asp_explain.db.catalog import Catalog, Stored, quote
+from asp_explain.db.selection import describe
 from asp_explain.errors import InputError
 from asp_explain.report.view import Ranking, Section, View, number, score
 from asp_explain.results.base import Result

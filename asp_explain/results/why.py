@@ -12,10 +12,10 @@ from asp_explain.asp.program import Program
 from asp_explain.budget import Budget
 from asp_explain.check.audit import Audit
 from asp_explain.check.why import check_why
-from asp_explain.db.answers import Selection, describe, select
 from asp_explain.db.causes.responsibility import RESPONSIBILITY
 from asp_explain.db.constraints.players import Name
 from asp_explain.db.naming import Naming, names
+from asp_explain.db.selection import Selection, describe, select
 from asp_explain.db.why import Explanation
 from asp_explain.errors import InputError, LimitError
 from asp_explain.report.view import View

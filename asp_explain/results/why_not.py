@@ -9,7 +9,7 @@ import numpy as np
 from asp_explain.asp.program import Program
 from asp_explain.budget import Budget
 from asp_explain.check.audit import Audit
-from asp_explain.db.answers import describe, select, shape_of
+from asp_explain.db.answers import shape_of
 from asp_explain.db.causes.programs import appearance
 from asp_explain.db.constraints.players import Name, Players
 from asp_explain.db.exogenous import Exogenous
@@ -18,6 +18,7 @@ from asp_explain.db.missing.stops import Stop
 from asp_explain.db.naming import TableNaming, names
 from asp_explain.db.queries import reread_query
 from asp_explain.db.replaying import Replay
+from asp_explain.db.selection import describe, select
 from asp_explain.errors import InputError
 from asp_explain.report.view import Ranking, Section, View
 from asp_explain.results.base import Call, Result

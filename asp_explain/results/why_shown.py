@@ -16,10 +16,10 @@ from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.budget import Budget
 from asp_explain.check.why import BRUTE_FORCE_ROWS
 from asp_explain.circuits.lineage.flattening import flatten
-from asp_explain.db.answers import describe
 from asp_explain.db.causes.programs import Task
 from asp_explain.db.causes.responsibility import RESPONSIBILITY
 from asp_explain.db.naming import Naming, names
+from asp_explain.db.selection import describe
 from asp_explain.db.why import Explanation
 from asp_explain.errors import OutOfTime
 from asp_explain.report.view import Chart, Hypergraph, Ranking, Section, View, score

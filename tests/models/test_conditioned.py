@@ -75,5 +75,7 @@ def test_a_coalition_with_nothing_admissible_is_named():
 
 
 def test_uniform_ranges_over_a_declared_domain():
-    explainer = ax.Explainer(lambda d: d.a > 1, pd.DataFrame({"a": [0, 3]}), "domain(a,0..7).", "uniform")
+    explainer = ax.Explainer(
+        lambda d: d.a > 1, pd.DataFrame({"a": [0, 3]}), "domain(a,0..7).", "uniform"
+    )
     assert explainer.shap({"a": 3}).base_values == [0.75]

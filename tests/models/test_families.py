@@ -12,7 +12,15 @@ from tests.models.zoo import MODELS, fitted, raw, tolerance
 
 pytestmark = pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
 
-CLASSIFIERS = ["tree", "forest", "boosting of 3", "xgboost", "lightgbm", "logistic", "categorical bayes"]
+CLASSIFIERS = [
+    "tree",
+    "forest",
+    "boosting of 3",
+    "xgboost",
+    "lightgbm",
+    "logistic",
+    "categorical bayes",
+]
 
 
 @pytest.mark.parametrize("distribution", ["marginal", "background"])
@@ -27,7 +35,9 @@ def test_raw_scores_match_brute_force(name, distribution):
         assert_matches(result, row, expected, tolerance(name))
 
 
-@pytest.mark.parametrize("name", ["tree", "xgboost, sparse", "lightgbm, zero as missing", "logistic"])
+@pytest.mark.parametrize(
+    "name", ["tree", "xgboost, sparse", "lightgbm, zero as missing", "logistic"]
+)
 def test_uniform_covers_the_entitys_own_values(name):
     model, data = fitted(name)
     rows = data[:3].assign(debt=[0.05, 2.7, -9.0], age=[35, 30, 41])
@@ -85,7 +95,9 @@ def test_path_is_what_xgboost_computes(name):
     matrix = xgboost.DMatrix(data, missing=model.missing, enable_categorical=True)
     theirs = model.get_booster().predict(matrix, pred_contribs=True)
     result = ax.Explainer(model, distribution="path").shap(data)
-    np.testing.assert_allclose(np.column_stack([result.values, result.base_values]), theirs, atol=1e-5)
+    np.testing.assert_allclose(
+        np.column_stack([result.values, result.base_values]), theirs, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("name", ["lightgbm", "lightgbm, zero as missing", "lightgbm regressor"])

@@ -57,7 +57,9 @@ def saved(name, suffix, folder):
 def test_files_give_what_the_objects_give(name, suffix, tmp_path):
     model, data = fitted(name)
     opened = ax.Explainer(*saved(name, suffix, tmp_path), allow_pickle=suffix in ("pkl", "joblib"))
-    np.testing.assert_allclose(opened.shap(data).values, ax.Explainer(model, data).shap(data).values)
+    np.testing.assert_allclose(
+        opened.shap(data).values, ax.Explainer(model, data).shap(data).values
+    )
 
 
 @pytest.mark.parametrize(("name", "suffix"), [("xgboost", "json"), ("lightgbm", "txt")])
@@ -70,7 +72,13 @@ def test_files_saved_on_windows(name, suffix, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "suffix"),
-    [("xgboost", "json"), ("xgboost", "ubj"), ("lightgbm", "txt"), ("tree", "skops"), ("tree", "pkl")],
+    [
+        ("xgboost", "json"),
+        ("xgboost", "ubj"),
+        ("lightgbm", "txt"),
+        ("tree", "skops"),
+        ("tree", "pkl"),
+    ],
 )
 def test_a_truncated_file_is_named(name, suffix, tmp_path):
     path, data = saved(name, suffix, tmp_path)
@@ -157,7 +165,9 @@ def test_to_shap_hands_over_the_arrays(monkeypatch):
     explanation = types.SimpleNamespace(Explanation=lambda *given, **named: (given, named))
     monkeypatch.setitem(sys.modules, "shap", explanation)
     (values, base), named = result.to_shap()
-    assert values.dtype == float and values.sum(axis=1) + base == pytest.approx(model.predict_proba(data)[:3, 1])
+    assert values.dtype == float and values.sum(axis=1) + base == pytest.approx(
+        model.predict_proba(data)[:3, 1]
+    )
     np.testing.assert_array_equal(named["data"], data[:3])
     monkeypatch.setitem(sys.modules, "shap", None)
     with pytest.raises(ax.UnsupportedError, match="pip install shap"):

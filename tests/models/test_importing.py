@@ -21,7 +21,12 @@ from asp_explain.ml.importers import scikit
 from tests.models.oracle import assert_matches, brute_force
 from tests.models.zoo import encoded, fitted, lgbm, table, xgb
 
-TREES = [DecisionTreeClassifier(max_depth=4), HistGradientBoostingClassifier(max_iter=3), xgb(), lgbm()]
+TREES = [
+    DecisionTreeClassifier(max_depth=4),
+    HistGradientBoostingClassifier(max_iter=3),
+    xgb(),
+    lgbm(),
+]
 
 
 def outputs(result):
@@ -29,7 +34,9 @@ def outputs(result):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("steps", [[], [StandardScaler(), MinMaxScaler((-3, 1))], [Binarizer(threshold=0.1)]])
+@pytest.mark.parametrize(
+    "steps", [[], [StandardScaler(), MinMaxScaler((-3, 1))], [Binarizer(threshold=0.1)]]
+)
 @pytest.mark.parametrize("estimator", TREES, ids=lambda model: type(model).__name__)
 def test_both_sides_of_every_threshold(estimator, steps, dtype):
     random = np.random.default_rng(0)
@@ -64,18 +71,34 @@ def test_a_model_with_its_own_decision_rule_is_caught():
 def test_early_stopping_counts_where_the_library_counts_it(tmp_path):
     data, labels = table("native")
     watch = [(data[:60], 1 - labels[:60])]
-    model = xgb(early_stopping_rounds=2, enable_categorical=True).fit(data, labels, eval_set=watch, verbose=False)
+    model = xgb(early_stopping_rounds=2, enable_categorical=True).fit(
+        data, labels, eval_set=watch, verbose=False
+    )
     model.save_model(tmp_path / "model.json")
     best = model.predict(data, output_margin=True)
-    every = model.get_booster().predict(xgboost.DMatrix(data, enable_categorical=True), output_margin=True)
+    every = model.get_booster().predict(
+        xgboost.DMatrix(data, enable_categorical=True), output_margin=True
+    )
     assert abs(best - every).max() > 0.1
-    for source, margin in ((model, best), (tmp_path / "model.json", best), (model.get_booster(), every)):
-        np.testing.assert_allclose(outputs(ax.Explainer(source, data).shap(data)), margin, atol=1e-5)
-    model = lgbm().fit(data, labels, eval_set=watch, callbacks=[lightgbm.early_stopping(2, verbose=False)])
-    assert outputs(ax.Explainer(model, data).shap(data)) == pytest.approx(model.predict(data, raw_score=True))
+    for source, margin in (
+        (model, best),
+        (tmp_path / "model.json", best),
+        (model.get_booster(), every),
+    ):
+        np.testing.assert_allclose(
+            outputs(ax.Explainer(source, data).shap(data)), margin, atol=1e-5
+        )
+    model = lgbm().fit(
+        data, labels, eval_set=watch, callbacks=[lightgbm.early_stopping(2, verbose=False)]
+    )
+    assert outputs(ax.Explainer(model, data).shap(data)) == pytest.approx(
+        model.predict(data, raw_score=True)
+    )
 
 
-@pytest.mark.parametrize("model", [xgb(enable_categorical=True), lgbm()], ids=["xgboost", "lightgbm"])
+@pytest.mark.parametrize(
+    "model", [xgb(enable_categorical=True), lgbm()], ids=["xgboost", "lightgbm"]
+)
 def test_native_categories_may_come_as_text(model):
     data, labels = table("text")
     data = data.replace({"own": "égal"}).rename(columns={"job": "the job"})
@@ -98,7 +121,9 @@ def test_what_cannot_be_opened_is_a_black_box(model, named):
     data, labels = table("complete")
     with pytest.warns(Notice, match=f"{named} cannot be opened"):
         explainer = ax.Explainer(model.fit(data, labels), data)
-    assert_matches(explainer.shap(data[:1]), 0, brute_force(model.predict, data, data[:1], "marginal"))
+    assert_matches(
+        explainer.shap(data[:1]), 0, brute_force(model.predict, data, data[:1], "marginal")
+    )
 
 
 def test_a_search_stands_for_its_best_model_and_numbers_can_be_categories():
@@ -124,7 +149,10 @@ def test_entities_match_by_name_in_any_form():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda rows: rows.assign(home="rnet"), "`home` has no category `rnet`.*Did you mean `rent`"),
+        (
+            lambda rows: rows.assign(home="rnet"),
+            "`home` has no category `rnet`.*Did you mean `rent`",
+        ),
         (lambda rows: rows.rename(columns={"age": "aeg"}), "no column `age`.*Did you mean `aeg`"),
         (lambda rows: rows.assign(age="old"), "`age` is `old`. Give a number"),
         (lambda rows: rows.assign(home=None), "`home` is missing"),
@@ -150,7 +178,11 @@ def test_bad_entities_are_named(change, message):
         ({"distribution": {"agee": {30: 1}}}, {}, "Did you mean `age`"),
         ({"distribution": {"age": 0.5}}, {}, "value: probability"),
         ({"distribution": "path"}, {"output": "label"}, "only for the raw output"),
-        ({"distribution": "empirical"}, {"X": {"debt": 0, "home": "own", "age": 7, "job": "fixed"}}, "no row has age = 7"),
+        (
+            {"distribution": "empirical"},
+            {"X": {"debt": 0, "home": "own", "age": 7, "job": "fixed"}},
+            "no row has age = 7",
+        ),
         ({"distributon": "path"}, {}, "Did you mean `distribution`"),
         ({"data": None}, {}, "nothing says which values `debt` takes"),
         ({"data": pd.DataFrame()}, {}, "the data is empty"),

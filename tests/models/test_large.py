@@ -31,7 +31,9 @@ def test_the_kernels_on_many_rows(name, distribution):
     rows = data.sample(1100, replace=True, random_state=0)
     result = ax.Explainer(model, data[:30], distribution=distribution).shap(rows, target=1)
     for row in (0, 600, 1099):
-        assert_matches(result, row, brute_force(raw(name, 1), data[:30], rows[row:][:1], distribution))
+        assert_matches(
+            result, row, brute_force(raw(name, 1), data[:30], rows[row:][:1], distribution)
+        )
 
 
 @pytest.mark.parametrize("distribution", ["marginal", "background", "path"])
@@ -157,7 +159,7 @@ def test_a_network_that_does_not_compile_is_sampled(monkeypatch):
     with pytest.warns(Notice, match="too large to compile"):
         result = ax.Explainer(network).shap(np.ones((1, 31)))
     assert result.status == "sampled"
-    assert ((result.low <= 0.5 / 31) & (0.5 / 31 <= result.high)).mean() > 0.9
+    assert ((result.low <= 0.5 / 31) & (result.high >= 0.5 / 31)).mean() > 0.9
 
 
 def test_a_time_limit_keeps_what_is_known():

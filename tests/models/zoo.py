@@ -30,7 +30,9 @@ def table(form="text", classes=2):
     score = data.debt.fillna(2) * (data.home != "own") + (data.age == 30) * 1.5
     score += (data.job == "fixed") - 2 * (data.debt == 0) + random.normal(0, 0.5, 120)
     if form == "native":
-        data = data.astype({"home": pd.CategoricalDtype(["rent", "own", "other"]), "job": "category"})
+        data = data.astype(
+            {"home": pd.CategoricalDtype(["rent", "own", "other"]), "job": "category"}
+        )
         data.loc[::11, "home"] = np.nan
     elif form != "text":
         data[WORDS] = data[WORDS].apply(lambda column: column.factorize()[0])
@@ -79,14 +81,24 @@ MODELS = {
             encoder=preprocessing.OneHotEncoder(drop="first"),
         ),
     ),
-    "boosting": ("text", 2, encoded(ensemble.GradientBoostingClassifier(**FEW), *filled(), encoder=ORDINAL)),
+    "boosting": (
+        "text",
+        2,
+        encoded(ensemble.GradientBoostingClassifier(**FEW), *filled(), encoder=ORDINAL),
+    ),
     "xgboost, target encoded": ("text", 3, encoded(xgb(), encoder=preprocessing.TargetEncoder())),
     "boosting of 3": ("complete", 3, ensemble.GradientBoostingClassifier(**FEW)),
-    "boosting, exponential": ("complete", 2, ensemble.GradientBoostingClassifier(loss="exponential", **FEW)),
+    "boosting, exponential": (
+        "complete",
+        2,
+        ensemble.GradientBoostingClassifier(loss="exponential", **FEW),
+    ),
     "boosting regressor": ("complete", 0, ensemble.GradientBoostingRegressor(**FEW)),
     "histogram": ("native", 2, ensemble.HistGradientBoostingClassifier(**HISTOGRAM)),
     "histogram of 3": (
-        "numeric", 3, ensemble.HistGradientBoostingClassifier(categorical_features=[1, 2], **HISTOGRAM)
+        "numeric",
+        3,
+        ensemble.HistGradientBoostingClassifier(categorical_features=[1, 2], **HISTOGRAM),
     ),
     "xgboost": ("native", 2, xgb(enable_categorical=True, max_cat_to_onehot=1)),
     "xgboost of 3": ("text", 3, encoded(xgb(), preprocessing.RobustScaler())),
@@ -94,7 +106,12 @@ MODELS = {
     "xgboost, sparse and scaled": (
         "text",
         2,
-        encoded(xgb(), SimpleImputer(add_indicator=True), preprocessing.MaxAbsScaler(), sparse_threshold=1),
+        encoded(
+            xgb(),
+            SimpleImputer(add_indicator=True),
+            preprocessing.MaxAbsScaler(),
+            sparse_threshold=1,
+        ),
     ),
     "xgboost, missing=0": ("complete", 2, xgb(missing=0)),
     "xgboost, dart": ("numeric", 2, xgb(booster="dart", rate_drop=0.5)),
@@ -104,8 +121,16 @@ MODELS = {
     "lightgbm of 3": ("text", 3, encoded(lgbm(), *filled())),
     "lightgbm, zero as missing": ("numeric", 2, lgbm(zero_as_missing=True)),
     "lightgbm regressor": ("numeric", 0, lgbm(LGBMRegressor)),
-    "logistic": ("text", 2, encoded(linear_model.LogisticRegression(), *filled(add_indicator=True))),
-    "logistic of 3": ("complete", 3, make_pipeline(SelectKBest(k=3), linear_model.LogisticRegression(max_iter=999))),
+    "logistic": (
+        "text",
+        2,
+        encoded(linear_model.LogisticRegression(), *filled(add_indicator=True)),
+    ),
+    "logistic of 3": (
+        "complete",
+        3,
+        make_pipeline(SelectKBest(k=3), linear_model.LogisticRegression(max_iter=999)),
+    ),
     "linear svm": ("complete", 2, make_pipeline(preprocessing.PowerTransformer(), svm.LinearSVC())),
     "ridge regressor": ("text", 0, encoded(linear_model.Ridge(), *filled())),
     "categorical bayes": ("complete", 3, naive_bayes.CategoricalNB()),
@@ -129,9 +154,13 @@ def raw(name, target):
 
     def output(frame):
         if "xgboost" in name or "lightgbm" in name:
-            scores = model.predict(frame, **{"output_margin" if "xg" in name else "raw_score": True})
+            scores = model.predict(
+                frame, **{"output_margin" if "xg" in name else "raw_score": True}
+            )
         elif "bayes" in name:
-            scores = (model.predict_joint_log_proba if classes > 2 else model.predict_log_proba)(frame)
+            scores = (model.predict_joint_log_proba if classes > 2 else model.predict_log_proba)(
+                frame
+            )
             scores = scores if classes > 2 else scores[:, 1] - scores[:, 0]
         elif not classes:
             scores = model.predict(frame)

@@ -144,7 +144,7 @@ def check(tables, sql, random, engine="sqlite", rules=None):
         scores=SCORES,
         exogenous=fixed,
         fractions=random.random() < 0.5,
-        engine="auto" if " / " in sql else random.choice(["auto", "clingo"]),
+        engine="auto" if " / " in sql or "sign(" in sql else random.choice(["auto", "clingo"]),
     )
     assert_matches(result, run_everywhere(tables, sql, players, engine), players, " AS v " in sql)
     return result

@@ -73,6 +73,23 @@ def test_choosing_the_answer_and_the_column(sales):
     assert sales.why("SELECT shop FROM sales WHERE amount > 99").to_frame().empty
 
 
+@pytest.mark.parametrize(
+    ("value", "given"),
+    [
+        (pd.Timestamp("2020-01-01 10:00"), "2020-01-01T10:00"),
+        (datetime.date(2020, 1, 1), pd.Timestamp("2020-01-01")),
+        (np.float32(0.1), 0.1),
+        (np.nan, pd.NA),
+        (True, "true"),
+    ],
+)
+def test_an_answer_may_be_spelt_in_other_ways(value, given):
+    database = ax.Database({"t": pd.DataFrame({"x": [value]})})
+    assert len(database.why("FROM t", answer=pd.Series({"x": given})).to_frame()) == 1
+    with pytest.raises(ax.InputError, match="does return"):
+        database.why_not("FROM t", [given])
+
+
 def test_rows_in_a_witness_are_listed_even_at_zero(sales):
     frame = sales.why(
         "SELECT DISTINCT shop FROM sales", answer="a", exogenous={"sales": "item = 'x'"}

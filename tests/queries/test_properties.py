@@ -1,3 +1,4 @@
+import os
 from random import Random
 
 import pytest
@@ -46,6 +47,16 @@ DIALECT = [
     "SELECT a FROM r GROUP BY a HAVING bool_or(b > 0) AND NOT bool_and(b > 2)",
     "SELECT a FROM r GROUP BY a HAVING count(*) > (SELECT count(*) FROM s WHERE s.b = r.a)",
     "SELECT a FROM r GROUP BY a HAVING sum(b) / nullif(sum(a), 0) > 0.4",
+    "SELECT 1 FROM r HAVING sum(a) / (count(*) - 1) > 1",
+    "SELECT 1 FROM r HAVING round(1 - 100 * sum(a) / sum(b), 1) < 0 OR sum(b) / sum(a) IS NULL",
+    "SELECT 1 FROM (SELECT count(*) FILTER (a > 1) / count(*) FILTER (b > 1) AS q FROM r) WHERE coalesce(-q, 9) >= abs(q)",
+    "SELECT 1 FROM r HAVING max((a / 10)::FLOAT) > 0.1 OR min((b / 10)::FLOAT) = 0.1",
+    "SELECT 7 FROM r GROUP BY ()",
+    "SELECT 7 FROM r GROUP BY ALL",
+    "SELECT try_cast(sum(a - 1) AS UTINYINT) AS v FROM r",
+    "SELECT sum(a ORDER BY b) + count_star() + sign(sum(b)) + trunc(avg(a)) AS v FROM r",
+    "SELECT 1 FROM r HAVING sum(a) IS DISTINCT FROM sum(b) AND log10(count(*) + 1) < exp(avg(a)) / 4",
+    "SELECT 'r', sum(a) AS v FROM r UNION ALL SELECT 's', 1",
     "SELECT a FROM r GROUP BY a HAVING count(*)::VARCHAR LIKE '1%'",
     "SELECT n, count(*) AS v FROM (SELECT a, count(c) n FROM r LEFT JOIN s USING (b) GROUP BY a) GROUP BY n",
     "SELECT max(total) AS v FROM (SELECT sum(b) total FROM r GROUP BY a)",
@@ -95,7 +106,7 @@ def test_random_queries(seed):
 
 @pytest.mark.parametrize("sql", DIALECT)
 def test_duckdb_spellings(sql):
-    random = Random(sql)
+    random = Random(sql + os.environ.get("SEED", ""))
     check(random_tables(random, rows=6, values=(0, 1, 1, 2, 2, -1, None)), sql, random, "duckdb")
 
 

@@ -36,6 +36,11 @@ def test_only_minimal_sets_are_given():
     assert reasons(GOOD, {"name": "Dan"}) == [[("name = 'Dan'", "student", [])]]
 
 
+def test_a_value_that_a_left_join_does_not_bring():
+    [[stop]] = reasons("SELECT name, mark FROM student LEFT JOIN takes USING (name)", ("Ben", 9))
+    assert stop == ("LEFT JOIN takes with mark = 9", "student", [1])
+
+
 def test_what_each_step_drops():
     assert reasons(GOOD) == [
         [("JOIN takes USING (name)", "student", [1])],
@@ -52,6 +57,7 @@ def test_what_each_step_drops():
         ("SELECT name, sum(mark) FROM takes WHERE mark > 3 GROUP BY name", "mark > 3"),
         ("SELECT name FROM student EXCEPT SELECT name FROM takes", "EXCEPT"),
         ("SELECT name FROM takes WHERE mark > 3 UNION SELECT 'Zed'", "mark > 3"),
+        ("SELECT name FROM student EXCEPT ALL SELECT name FROM takes", "EXCEPT"),
         ("SELECT name FROM student ORDER BY age LIMIT 1", "LIMIT"),
         (
             "SELECT name FROM student LEFT JOIN takes USING (name) WHERE mark IS NULL",

@@ -2,12 +2,11 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
 
-from asp_explain.circuits.lineage.segments import starts_of, sums
 from asp_explain.circuits.lineage.witnesses import Witnesses
 from asp_explain.scores import Array
 
@@ -64,17 +63,16 @@ def plan_elimination(core: Witnesses) -> Plan | None:
     """A plan for a core of minimal witnesses, or None past the width limit. It uses no clock."""
     if np.diff(core.starts).max() > WIDTH_LIMIT + 1:
         return None
-    everywhere = np.bincount(core.rows)[core.rows] == len(core.starts) - 1
-    starts = starts_of(sums(~everywhere, core.starts))
-    nodes, members = np.unique(core.rows[~everywhere], return_inverse=True)
-    witnesses = Witnesses(core.spans, starts, members).lists()
+    common, rest = core.without_common()
+    nodes, members = np.unique(rest.rows, return_inverse=True)
+    witnesses = replace(rest, rows=members).lists()
     edges = sorted({edge for witness in witnesses for edge in combinations(sorted(witness), 2)})
     order = _order(len(nodes), edges)
     if order is None:
         return None
     position = np.argsort(order)
     buckets = [Bucket([variable]) for variable in range(len(nodes))]
-    for witness in Witnesses(core.spans, starts, position[members]).lists():
+    for witness in replace(rest, rows=position[members]).lists():
         buckets[min(witness)].witnesses.append(witness)
     for bucket in buckets:
         messages = (child.scope[1:] for child in bucket.children)
@@ -84,7 +82,6 @@ def plan_elimination(core: Witnesses) -> Plan | None:
         if len(bucket.scope) > 1:
             buckets[bucket.scope[1]].children.append(bucket)
     cells = sum(2 ** len(bucket.scope) for bucket in buckets)
-    common = np.unique(core.rows[everywhere])
     return Plan(common, nodes[order], buckets) if cells <= _CELL_LIMIT else None
 
 

@@ -35,9 +35,9 @@ def sample_witnesses(
                 f"the limit of {SAMPLE_LIMIT:,}. Raise epsilon, or leave it out to get intervals."
             )
     holders = owners_of(witnesses.starts)[np.argsort(members, kind="stable")]
-    by_row = starts_of(np.bincount(members)), holders
+    common = np.flatnonzero(np.bincount(members) == len(sizes))
+    by_row = starts_of(np.bincount(members)), holders, common
     chances = question.chances(name, rows)
-    common = np.diff(by_row[0]) == len(sizes)
     random, hits, drawn = np.random.default_rng(budget.seed), np.zeros(len(rows)), 0
     while drawn < wanted and not budget.expired:
         count = min(wanted - drawn, max(1, 2**25 // len(members)))
@@ -45,7 +45,7 @@ def sample_witnesses(
             _shuffle.sized(wanted * len(members))(by_row, sizes, count, random, hits)
         else:
             run = _toss.sized(wanted * len(members))
-            run((witnesses.starts, members, np.flatnonzero(common)), chances, count, random, hits)
+            run((witnesses.starts, members, common), chances, count, random, hits)
         drawn += count
     scores = Scores.from_hits(hits, drawn) if drawn else Scores.unknown(len(rows), 0, 1)
     return scores, drawn < wanted
@@ -53,27 +53,37 @@ def sample_witnesses(
 
 @Kernel
 def _shuffle(
-    by_row: tuple[Array, Array],
+    by_row: tuple[Array, Array, Array],
     sizes: Array,
     samples: int,
     random: np.random.Generator,
     hits: Array,
 ) -> None:
-    """Add rows in random order. The one that completes the first witness is pivotal."""
-    starts, holders = by_row
-    order, missing = np.arange(len(hits)), sizes.copy()
+    """Add rows in random order. The one that completes the first witness is pivotal.
+
+    The rows that are in every witness join the order afterwards, each at a random place.
+    """
+    starts, holders, common = by_row
+    order = np.flatnonzero(starts[1:] - starts[:-1] < len(sizes))
+    missing = sizes - len(common)
+    at_once = missing.min() == 0
     for _ in range(samples):
-        added, complete = 0, False
+        added, complete = 0, at_once
         while not complete:
             pick = added + int(random.random() * (len(order) - added))
             row = order[pick]
             order[pick], order[added] = order[added], row
             added += 1
-            for witness in holders[starts[row] : starts[row + 1]]:
-                missing[witness] -= 1
-                complete = complete or missing[witness] == 0
-        hits[order[added - 1]] += 1
-        missing[:] = sizes
+            for entry in range(starts[row], starts[row + 1]):
+                missing[holders[entry]] -= 1
+                complete = complete or missing[holders[entry]] == 0
+        pivot, place = order[added - 1] if added else -1, added
+        for inserted, row in enumerate(common):
+            own = 1 + int(random.random() * (len(order) + inserted + 1))
+            pivot, place = (row, own) if own > place else (pivot, place + 1)
+        hits[pivot] += 1
+        for witness in range(len(sizes)):
+            missing[witness] = sizes[witness] - len(common)
 
 
 @Kernel

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from asp_explain.circuits.lineage.segments import gather, starts_of
+from asp_explain.circuits.lineage.segments import gather, starts_of, sums
 from asp_explain.scores import Array
 
 
@@ -49,6 +49,14 @@ class Witnesses:
     def lists(self) -> list[list[int]]:
         rows = self.rows.tolist()
         return [rows[first:end] for first, end in pairwise(self.starts.tolist())]
+
+    def without_common(self) -> tuple[Array, Self]:
+        """The rows that are in every witness of one formula without repeats, and the rest."""
+        everywhere = np.bincount(self.rows)[self.rows] == len(self.starts) - 1
+        rest = type(self)(
+            self.spans, starts_of(sums(~everywhere, self.starts)), self.rows[~everywhere]
+        )
+        return np.unique(self.rows[everywhere]), rest
 
     def minimal(self) -> Self:
         """One formula, without the witnesses that contain another."""

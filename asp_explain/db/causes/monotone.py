@@ -43,9 +43,23 @@ class Monotone:
                 )
             tops.cut_short = not self._kept
         else:
-            formula, [root] = to_formula(factored.core)
-            task = Task(formula, int(root), forest.costs)
-            self._tops = Search(task, False, budget, factored.core).run()
+            self._search(factored.core, budget)
+
+    def _search(self, core: Witnesses, budget: Budget) -> None:
+        """Without the nodes that are in every witness, the resilience bounds every other's set."""
+        (common, rest), costs, tops = core.without_common(), self._forest.costs, self._tops
+        formula, [root] = to_formula(rest)
+        found = Search(Task(formula, int(root), costs), False, budget, rest).run()
+        lines = np.searchsorted(tops.rows, found.rows)
+        tops.least[lines], tops.most[lines] = found.least, found.most
+        self._tops = tops = replace(found, rows=tops.rows, least=tops.least, most=tops.most)
+        tops.offer(common, common[:0], np.zeros(len(common)))
+        for node in common:
+            tops.removal = np.array([node]) if costs[node] < tops.resilience[1] else tops.removal
+            tops.resilience = (
+                min(costs[node], tops.resilience[0]),
+                min(costs[node], tops.resilience[1]),
+            )
 
     @property
     def bounds(self) -> Contingencies:

@@ -24,7 +24,7 @@ from asp_explain.scores import Array
 # Unless the user insists on clingo, a search gives up by these counts, and so always repeats.
 _CONFLICTS = 20_000
 _FAILURES = 3
-_EFFORT = 5_000_000  # Searches times the size of the lineage.
+_EFFORT = 1_000_000  # Searches times the size of the lineage.
 
 _DIAGRAM_ROWS = 5_000  # Their sets take quadratic space.
 _DIAGRAM_EFFORT = 500_000
@@ -176,7 +176,7 @@ class Search:
 
     def _exchange(self, removal: Array) -> None:
         """A set for every row: spare one of its witnesses, and hit again what that uncovers."""
-        if self.witnesses is None or len(removal) * len(self.found.rows) > 10 * _EFFORT:
+        if self.witnesses is None or len(removal) * len(self.found.rows) > 50 * _EFFORT:
             return
         holding = defaultdict(list)
         for witness in map(set, self.witnesses.lists()):

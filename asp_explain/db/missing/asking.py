@@ -11,20 +11,13 @@ from asp_explain.asp.solver import Solver
 from asp_explain.budget import Budget
 from asp_explain.circuits.lineage.flattening import Extent
 from asp_explain.circuits.lineage.formula import Formula
-from asp_explain.db.answers import (
-    Selection,
-    Shape,
-    by_position,
-    describe,
-    select,
-    shape_of,
-    trace_candidates,
-)
+from asp_explain.db.answers import Shape, shape_of, trace_candidates
 from asp_explain.db.catalog import ROW, Catalog, quote
 from asp_explain.db.causes.programs import appearance
 from asp_explain.db.exogenous import Exogenous
 from asp_explain.db.missing.stops import Follower, Reason, Stop
 from asp_explain.db.queries import SqlQuery
+from asp_explain.db.selection import Selection, by_position, describe, select
 from asp_explain.db.sql import plan as plans
 from asp_explain.errors import InputError, OutOfTime, UnsupportedError, notify
 from asp_explain.scores import Array

@@ -62,7 +62,7 @@ class Block:
                 self.add(plan.input)
                 values = plans.definitions(plan).items()
                 self.renderer.inlined.update((k, v) for k, v in values if v != plans.column(k))
-            case plans.SetOperation(operator="except" | "intersect", distinct=True):
+            case plans.SetOperation(operator="except" | "intersect"):
                 self.add(plan.left)
                 self.tests.append(self._membership(plan))
             case _:

@@ -1,7 +1,7 @@
 """Follow rows through a query with every join made outer and every filter made a flag."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sqlglot import exp
@@ -67,6 +67,12 @@ class Follower:
         """The minimal sets of joins and filters that stand between some rows and the answer."""
         block = self._block(plan, outer)
         demands = list(map(block.test, wanted))
+        for demand in list(demands):  # A value that a LEFT JOIN does not bring is like a filter.
+            if padded := [one for one in block.read_by([demand]) if one.optional_on is not None]:
+                demands.remove(demand)
+                block.tests.append(
+                    replace(demand, text=f"LEFT JOIN {padded[0].name} with {demand.text}")
+                )
         required = [source for source in block.sources if source.optional_on is None]
         first = next(
             (one for one in required if any(t.reads == {one} for t in demands)), required[0]
@@ -78,7 +84,9 @@ class Follower:
             passed = first.names - set(getattr(first.plan, "calls", ()))
             own = [one for one in wanted if block.renderer.reads(one) <= passed]
             deeper = [why for inner in _inside(first) for why in self.reasons(inner, own, block)]
-            words = " AND ".join(test.text for test in demands) or "any values"
+            words = (
+                " AND ".join(test.text for test in demands if test.reads <= {first}) or "any values"
+            )
             return deeper or [[Stop("value", words, first.name, np.zeros(0, dtype=np.int64))]]
         sets = sorted(
             (np.flatnonzero(pattern).tolist() for pattern in patterns),

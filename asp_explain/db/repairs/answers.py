@@ -11,7 +11,7 @@ from asp_explain.budget import Budget
 from asp_explain.circuits.lineage.formula import ABOVE, AND, OR, ROW, TRUE, Formula
 from asp_explain.circuits.lineage.segments import owners_of
 from asp_explain.circuits.lineage.walking import Walker
-from asp_explain.db.answers import Answers, describe, trace_candidates
+from asp_explain.db.answers import Answers, trace_candidates
 from asp_explain.db.constraints.conflicts import Conflicts, batch_numbers, connect, dense
 from asp_explain.db.constraints.general import encode, link
 from asp_explain.db.exogenous import Exogenous
@@ -20,6 +20,7 @@ from asp_explain.db.repairs.consequences import Question, Verdict, decide
 from asp_explain.db.repairs.problem import Problem
 from asp_explain.db.repairs.programs import followers, repair_program
 from asp_explain.db.repairs.reduction import settle
+from asp_explain.db.selection import describe
 from asp_explain.errors import InputError, notify
 from asp_explain.parallel import spread
 from asp_explain.scores import Array

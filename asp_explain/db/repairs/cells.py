@@ -16,9 +16,9 @@ from asp_explain.db.constraints.sorting import as_joins
 from asp_explain.db.datalog.evaluation import evaluate
 from asp_explain.db.queries import Query, RowsOf, RuleQuery, SqlQuery
 from asp_explain.db.sql import plan as plans
-from asp_explain.db.tracing.algebra import Algebra
 from asp_explain.db.tracing.combining import union_all
 from asp_explain.db.tracing.frames import Frame, Workspace
+from asp_explain.db.tracing.infinities import Extended
 from asp_explain.db.tracing.symbolic import sql_of
 from asp_explain.errors import UnsupportedError, notify
 from asp_explain.text import counted
@@ -59,7 +59,7 @@ class CellQuery(Query):
         return self._query.plain(scratch, budget, rows_of, whole)
 
     def trace(
-        self, space: Workspace, algebra: Algebra, keys: list[str], value: str | None
+        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
     ) -> Frame:
         cells = _Cells(space, self.players.width, self.text.name)
         if isinstance(query := self._query, RuleQuery):

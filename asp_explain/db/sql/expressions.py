@@ -5,14 +5,19 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from asp_explain.db.sql.context import Context, Relation
-from asp_explain.db.sql.parsing import function_name
+from asp_explain.db.sql.parsing import aggregate_names, function_name
 from asp_explain.db.sql.plan import Call, Filter, Plan, Subquery, column, names_in, written_as
 from asp_explain.db.sql.scope import Scope
 from asp_explain.errors import InputError
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
-_OTHER_AGGREGATES = {"mean", "fsum", "favg", "product", "geomean", "entropy", "mad", "histogram"}
-_SYNONYMS = {"mean": "avg", "favg": "avg", "fsum": "sum", "bool_or": "max", "bool_and": "min"}
+_SYNONYMS = {
+    **dict.fromkeys(("mean", "favg"), "avg"),
+    **dict.fromkeys(("fsum", "kahan_sum", "sumkahan"), "sum"),
+    "count_star": "count",
+    "bool_or": "max",
+    "bool_and": "min",
+}
 
 
 @dataclass(frozen=True)
@@ -88,8 +93,13 @@ class Binder:
         name, argument = function_name(call), call.this
         if isinstance(call, exp.Anonymous):
             argument = next(iter(call.expressions), None)
-        distinct = isinstance(argument, exp.Distinct)
+        if isinstance(call.parent, exp.Dot):
+            raise parsed.unsupported(node, f"`.{name}()`", f"Write {name}(…).")
         inner = Binder(self.context, self.scope)
+        if isinstance(argument, exp.Order):  # It changes none of the aggregates that are explained.
+            inner(exp.Tuple(expressions=[key.this.copy() for key in argument.expressions]))
+            argument = argument.this
+        distinct = isinstance(argument, exp.Distinct)
         if name not in ("count", "count_if", "sum", "avg", "min", "max", *_SYNONYMS) or any(
             call.args.get(key) for key in ("count", "order")
         ):
@@ -98,10 +108,11 @@ class Binder:
                     inner(name_or_query)
             return self._called(Call(f"{name}(…)", exp.null(), False, parsed.place(node)), node)
         argument = argument.expressions[0] if distinct else argument
-        value = exp.Literal.number(1) if argument is None or argument.is_star else inner(argument)
+        every_row = argument is None or isinstance(argument, exp.Star)
+        value = exp.Literal.number(1) if every_row else inner(argument)
         own = set(names_in(*(entry.value for entry in self.scope.entries)))
         read = set(names_in(value)) - set(self.context.found.subqueries)
-        if read and not read & own and not self.scope.aliases:
+        if read and not read & own:
             what = "an aggregate of an outer query's column"
             raise parsed.unsupported(node, what, "Compute it in that query's FROM clause.")
         if name == "count_if":
@@ -138,7 +149,7 @@ class Binder:
         if len(left) == 1:
             test: exp.Expr = operator(this=left[0].copy(), expression=right[0].copy())
             # Two tests with no join between them, so that a large NOT IN stays linear.
-            unsure = exp.or_(
+            unsure: exp.Expr = exp.or_(
                 exists(right[0].is_(exp.null())), exp.and_(left[0].is_(exp.null()), exists())
             )
         else:
@@ -170,5 +181,5 @@ class Binder:
 
 def is_aggregate(node: exp.Expr) -> bool:
     if isinstance(node, exp.Anonymous):
-        return node.name.lower() in _OTHER_AGGREGATES
+        return node.name.lower() in aggregate_names()
     return isinstance(node, exp.AggFunc | exp.Filter | exp.WithinGroup)

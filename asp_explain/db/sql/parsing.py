@@ -112,6 +112,15 @@ def function_name(node: exp.Expr) -> str:
     return re.split(r"\W", node.sql("duckdb").lstrip('"'))[0].lower()
 
 
+@cache
+def aggregate_names() -> frozenset[str]:
+    """DuckDB's aggregates, and the macros that wrap one. sqlglot does not know them all."""
+    select = "SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'"
+    with _parser().cursor() as cursor:
+        names = [name for (name,) in cursor.execute(select).fetchall()]
+    return frozenset([*names, "geomean", "geometric_mean", "wavg", "weighted_avg"])
+
+
 def _not_a_query(text: Text) -> InputError:
     return InputError("only a SELECT can be explained, and nothing may be written.", text.name)
 

@@ -51,7 +51,7 @@ def bind_select(
             outputs += [(keys[key].alias_or_name or keys[key].sql("duckdb"), key) for key in hidden]
             node.select(*(keys[key].copy() for key in hidden), copy=False)
             distinct = None
-    if keys or calls or having:
+    if calls or having or node.args.get("group"):
         plan, outputs = _grouped(
             context, plan, list(keys), calls, [*outputs, ("", having or exp.true())]
         )
@@ -101,7 +101,7 @@ def _keys(
         return {}
     if group.args.get("all"):
         values = [value for _, value in outputs if calls.keys().isdisjoint(names_in(value))]
-        return {value: value for value in values if names_in(value)}
+        return {value: value for value in values if names_in(value) or not calls}
     keys = {}
     for item in group.expressions:
         for key in item.expressions if isinstance(item, exp.Tuple) else [item]:

@@ -7,8 +7,9 @@ import numpy as np
 from asp_explain.circuits.lineage.formula import DIVIDE, FALSE, SUM, TRUE, Groups
 from asp_explain.db.datalog.values import kind_of
 from asp_explain.db.sql.plan import Call
-from asp_explain.db.tracing.algebra import Algebra, Number, unpack
+from asp_explain.db.tracing.algebra import Number
 from asp_explain.db.tracing.frames import Listing, Workspace
+from asp_explain.db.tracing.infinities import Extended
 from asp_explain.db.tracing.symbolic import is_numeric, require_finite
 from asp_explain.errors import UnsupportedError
 from asp_explain.scores import Array
@@ -25,7 +26,7 @@ class Members:
     """The rows that go into an aggregation, each in its group."""
 
     space: Workspace
-    algebra: Algebra
+    algebra: Extended
     rows: Listing
     groups: Groups
 
@@ -33,7 +34,9 @@ class Members:
         """The call on the column `name`. The MIN or MAX of what is no number is its rank."""
         if name in self.rows.frame.symbolic:
             [packed] = self.space.values(self.rows, [f"coalesce({name}, 0)"])
-            return self._of_symbolic(call, self.algebra.number(unpack(packed, sql_type)))
+            return self._of_symbolic(
+                call, self.algebra.number(self.algebra.unpack(packed, sql_type))
+            )
         values = self._values(name, call, sql_type)
         known = ~np.ma.getmaskarray(values)
         groups, gates, values = (

@@ -43,18 +43,7 @@ class Number:
     known: Array
     value: Array
     fixed: Array | None = None
-
-
-def pack(value: Truth | Number) -> Array:
-    """Both nodes in one column. 0, which stands in for the padding of outer joins, is NULL."""
-    high, low = (
-        (value.true, value.false) if isinstance(value, Truth) else (value.known, value.value)
-    )
-    return np.asarray(high << 32 | low)
-
-
-def unpack(packed: Array, sql_type: str) -> Truth | Number:
-    return (Truth if sql_type == "BOOLEAN" else Number)(packed >> 32, packed & (2**32 - 1))
+    beyond: Truth | None = None  # Where it is infinite instead; see `Extended`.
 
 
 @dataclass
@@ -137,7 +126,7 @@ class Algebra:
         return self._apply(TIMES, one, other)
 
     def divide(self, one: Number, other: Number) -> Number:
-        """NULL where the divisor is 0: an infinite value would leave no score."""
+        """NULL where the divisor is 0."""
         if other.fixed is not None:
             nonzero = self.surely(np.where(other.fixed != 0, TRUE, FALSE))
         else:

@@ -17,8 +17,9 @@ from asp_explain.db.sql.binding import BoundQuery
 from asp_explain.db.sql.plan import Plan, column, conjuncts, free_names, names_in
 from asp_explain.db.tracing import combining, symbolic
 from asp_explain.db.tracing.aggregates import FUNCTIONS, Members, rank_of
-from asp_explain.db.tracing.algebra import Algebra, Number, Truth, pack
+from asp_explain.db.tracing.algebra import Number, Truth
 from asp_explain.db.tracing.frames import Frame, Listing, Workspace
+from asp_explain.db.tracing.infinities import Extended
 from asp_explain.db.tracing.recursion import recurse
 from asp_explain.db.tracing.splitting import VALUE_LIMIT, TooManyValues, split
 from asp_explain.db.tracing.symbolic import is_numeric, is_symbolic, sql_of
@@ -30,7 +31,7 @@ class Tracer:
     """Computes only the `live` columns. In a subquery, every frame has the domain's too."""
 
     space: Workspace
-    algebra: Algebra
+    algebra: Extended
     query: BoundQuery
     live: set[str]
     domain: Listing | None = None
@@ -107,7 +108,9 @@ class Tracer:
         open_ = {name: value for name, value in outputs.items() if is_symbolic(value, frame)}
         if open_:
             rows, values = self.space.listing(frame), list(open_.values())
-            packed = map(pack, symbolic.evaluate(self.space, self.algebra, rows, values))
+            packed = map(
+                self.algebra.pack, symbolic.evaluate(self.space, self.algebra, rows, values)
+            )
             types = dict(
                 zip(open_, self.space.types(frame, list(map(sql_of, values))), strict=True)
             )
@@ -178,7 +181,7 @@ class Tracer:
             Groups(lines, int(outer.max(initial=0)) + 1), groups.gates
         )
         truth = self.algebra.surely(some)
-        marked = self.space.gated(rows, rows.gates, **{name: pack(truth)[outer]})
+        marked = self.space.gated(rows, rows.gates, **{name: self.algebra.pack(truth)[outer]})
         return replace(marked, symbolic={**frame.symbolic, name: "BOOLEAN"}).keeping(
             [*frame.columns, name]
         )
@@ -269,7 +272,9 @@ class Tracer:
             name: self.algebra.truth(number) if results[name] == "BOOLEAN" else number
             for name, number in numbers.items()
         }
-        grouped = space.gated(heads, gates, **{name: pack(value) for name, value in values.items()})
+        grouped = space.gated(
+            heads, gates, **{name: self.algebra.pack(value) for name, value in values.items()}
+        )
         ranked = [name for name in calls if not is_numeric(results[name])]
         kinds = {**grouped.symbolic, **results, **dict.fromkeys(ranked, "BIGINT")}
         grouped = replace(grouped, symbolic=kinds).keeping([*self._carried, *own_keys, *calls])
@@ -283,12 +288,9 @@ class Tracer:
     def _set_operation(self, plan: plans.SetOperation) -> Frame:
         left, right = self.run(plan.left), self.run(plan.right)
         if plan.operator == "union" and not plan.distinct:
-            kinds = [
-                {n: kind == "BOOLEAN" for n, kind in side.symbolic.items()}
-                for side in (left, right)
-            ]
-            unlike = [name for name in plan.columns if kinds[0].get(name) != kinds[1].get(name)]
-            sides = [self.fixed(side, unlike) for side in (left, right)]
+            sides = [self._like(left, right), self._like(right, left)]
+            unlike = [n for n in plan.columns if _is_truth(sides[0], n) != _is_truth(sides[1], n)]
+            sides = [self.fixed(side, unlike) for side in sides]
             united = combining.union_all(self.space, sides)
             both = {
                 n: f"coalesce(NULL::{sides[0].symbolic[n]}, NULL::{kind})"
@@ -302,6 +304,18 @@ class Tracer:
         return combining.difference(
             self.space, left, right, plan.operator == "intersect", plan.distinct
         )
+
+    def _like(self, frame: Frame, other: Frame) -> Frame:
+        """With numbers as nodes wherever the other side of a union has them so."""
+        names = [name for name in other.symbolic if name not in frame.symbolic]
+        types = dict(zip(names, self.space.types(frame, names), strict=False))
+        if not (lifted := {name: kind for name, kind in types.items() if is_numeric(kind)}):
+            return frame
+        rows = self.space.listing(frame)
+        values = symbolic.evaluate(self.space, self.algebra, rows, list(map(column, lifted)))
+        packed = dict(zip(lifted, map(self.algebra.pack, values), strict=True))
+        gated = self.space.gated(rows, rows.gates, **packed).keeping(frame.columns)
+        return replace(gated, symbolic={**frame.symbolic, **lifted})
 
     def _recursion(self, plan: plans.Recursion) -> Frame:
         union = plan.union
@@ -320,6 +334,10 @@ class Tracer:
         return recurse(
             self.space, self.fixed(self.run(union.left), union.columns), step, union.distinct
         )
+
+
+def _is_truth(frame: Frame, name: str) -> bool | None:
+    return frame.symbolic[name] == "BOOLEAN" if name in frame.symbolic else None
 
 
 def _without_unknown(condition: exp.Expr) -> exp.Expr:

@@ -22,8 +22,9 @@ from asp_explain.circuits.lineage.formula import (
     as_fractions,
 )
 from asp_explain.circuits.lineage.segments import gather, owners_of, starts_of
-from asp_explain.db.tracing.algebra import Algebra, Number, Truth, unpack
+from asp_explain.db.tracing.algebra import Number, Truth
 from asp_explain.db.tracing.frames import Frame, Workspace
+from asp_explain.db.tracing.infinities import Extended
 from asp_explain.scores import Array
 
 VALUE_LIMIT = 5_000
@@ -40,10 +41,10 @@ class TooManyValues(Exception):
     """The column has more possible values than can be listed."""
 
 
-def split(space: Workspace, algebra: Algebra, frame: Frame, name: str) -> Frame:
+def split(space: Workspace, algebra: Extended, frame: Frame, name: str) -> Frame:
     rows, sql_type = space.listing(frame), frame.symbolic[name]
     [packed] = space.values(rows, [f"coalesce({name}, 0)"])
-    value = unpack(packed, sql_type)
+    value = algebra.unpack(packed, sql_type)
     lines, values, gates = _cases(space, algebra, value)
     unknown = space.builder.negation(algebra.number(value).known)
     lines = np.concatenate([lines, np.arange(len(rows))])
@@ -57,7 +58,9 @@ def split(space: Workspace, algebra: Algebra, frame: Frame, name: str) -> Frame:
     return Frame(fixed.sources, frame.columns, fixed.gates, (), symbolic)
 
 
-def _cases(space: Workspace, algebra: Algebra, value: Truth | Number) -> tuple[Array, Array, Array]:
+def _cases(
+    space: Workspace, algebra: Extended, value: Truth | Number
+) -> tuple[Array, Array, Array]:
     """For each case: the row, the value, and the gate that says that the row has it."""
     if isinstance(value, Truth):
         lines = np.arange(len(value.true))

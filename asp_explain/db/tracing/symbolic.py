@@ -6,7 +6,7 @@ the operation; under any other, the column is first split into its possible valu
 
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -15,8 +15,9 @@ from sqlglot import exp
 from asp_explain.circuits.lineage.formula import FALSE
 from asp_explain.db.datalog.values import kind_of
 from asp_explain.db.sql.plan import names_in
-from asp_explain.db.tracing.algebra import Algebra, Number, Truth, unpack
+from asp_explain.db.tracing.algebra import Number, Truth
 from asp_explain.db.tracing.frames import Frame, Listing, Workspace
+from asp_explain.db.tracing.infinities import Extended
 from asp_explain.errors import UnsupportedError
 from asp_explain.scores import Array
 
@@ -25,6 +26,7 @@ _OPERATIONS = (
     *(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In),
     *(exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Abs, exp.Cast),
     *(exp.Round, exp.Floor, exp.Ceil, exp.Pow, exp.Sqrt, exp.Ln, exp.Greatest, exp.Least),
+    *(exp.NullSafeEQ, exp.NullSafeNEQ, exp.Log, exp.Exp, exp.Sign, exp.Trunc),
 )
 
 
@@ -69,6 +71,7 @@ def obstacles(space: Workspace, frame: Frame, nodes: Sequence[exp.Expr]) -> list
         for part in types
         if is_symbolic(part, frame) and not isinstance(part, exp.Column)
         if not isinstance(part, _OPERATIONS)
+        or isinstance(part, exp.TryCast)
         or (isinstance(part, exp.In) and not part.expressions)
         or not all(is_numeric(types[one]) for one in (part, *_operands(part)))
     ]
@@ -76,7 +79,7 @@ def obstacles(space: Workspace, frame: Frame, nodes: Sequence[exp.Expr]) -> list
 
 
 def evaluate(
-    space: Workspace, algebra: Algebra, rows: Listing, nodes: Sequence[exp.Expr]
+    space: Workspace, algebra: Extended, rows: Listing, nodes: Sequence[exp.Expr]
 ) -> list[Truth | Number]:
     """Expressions without obstacles, for each row."""
     frame = rows.frame
@@ -91,14 +94,19 @@ def evaluate(
         + [f"({sql_of(part)})::DOUBLE" for part in fixed],
     )
     leaves: dict[exp.Expr, Truth | Number] = {
-        part: unpack(packed, types[part]) for part, packed in zip(stored, columns, strict=False)
+        part: algebra.unpack(packed, types[part])
+        for part, packed in zip(stored, columns, strict=False)
     }
     for part, values in zip(fixed, columns[len(stored) :], strict=True):
         leaves[part] = _fixed(algebra, values, types[part])
     return list(map(_Evaluation(algebra, leaves, types).value, nodes))
 
 
-def _fixed(algebra: Algebra, values: Array, sql_type: str) -> Truth | Number:
+def _null(like: Number) -> Number:
+    return Number(np.full_like(like.known, FALSE), like.value)
+
+
+def _fixed(algebra: Extended, values: Array, sql_type: str) -> Truth | Number:
     if sql_type == "BOOLEAN":
         return Truth(*(np.ma.filled(values == truth, False).astype(np.int64) for truth in (1, 0)))
     return algebra.constant(require_finite(values))
@@ -115,7 +123,7 @@ def require_finite(values: Array) -> Array:
 
 @dataclass(frozen=True)
 class _Evaluation:
-    algebra: Algebra
+    algebra: Extended
     leaves: Mapping[exp.Expr, Truth | Number]
     types: Mapping[exp.Expr, str]
 
@@ -133,6 +141,18 @@ class _Evaluation:
     def number(self, node: exp.Expr) -> Number:
         return self.algebra.number(self.value(node))
 
+    def _compared(self, *nodes: exp.Expr) -> list[Number]:
+        """Beside a FLOAT and no DOUBLE, DuckDB rounds the other numbers to single precision."""
+        numbers, types = list(map(self.number, nodes)), {self.types[node] for node in nodes}
+        if "FLOAT" not in types or "DOUBLE" in types:
+            return numbers
+        return [
+            one
+            if one.fixed is None
+            else replace(self.algebra.constant(one.fixed.astype(np.float32)), known=one.known)
+            for one in numbers
+        ]
+
     def _logic(self, node: exp.Expr) -> Truth | None:
         algebra = self.algebra
         match node:
@@ -143,19 +163,30 @@ class _Evaluation:
                 return combine(self.truth(node.this), self.truth(node.expression))
             case exp.Is():
                 if isinstance(node.expression, exp.Null):
-                    holds = ~algebra.surely(self.number(node.this).known)
+                    holds = ~algebra.surely(algebra.not_null(self.number(node.this)))
                 else:
                     truth = self.truth(node.this)
                     holds = algebra.surely(truth.true if node.expression.this else truth.false)
                 return ~holds if node.args.get("negate") else holds
             case exp.Between():
-                value, low, high = (self.number(node.args[key]) for key in ("this", "low", "high"))
+                value, low, high = self._compared(node.this, node.args["low"], node.args["high"])
                 return ~algebra.either(algebra.above(low, value), algebra.above(value, high))
             case exp.In():
-                value, *options = map(self.number, [node.this, *node.expressions])
+                value, *options = self._compared(node.this, *node.expressions)
                 return reduce(algebra.either, (algebra.equal(value, one) for one in options))
+            case exp.NullSafeEQ() | exp.NullSafeNEQ():
+                sides = self._compared(node.this, node.expression)
+                nulls = (algebra.builder.negation(algebra.not_null(side)) for side in sides)
+                same = algebra.builder.any_of(
+                    algebra.equal(*sides).true, algebra.builder.all_of(*nulls)
+                )
+                return (
+                    algebra.surely(same)
+                    if isinstance(node, exp.NullSafeEQ)
+                    else ~algebra.surely(same)
+                )
             case exp.EQ() | exp.NEQ() | exp.GT() | exp.LTE() | exp.LT() | exp.GTE():
-                sides = self.number(node.this), self.number(node.expression)
+                sides = self._compared(node.this, node.expression)
                 test = algebra.equal if isinstance(node, exp.EQ | exp.NEQ) else algebra.above
                 holds = test(*(sides[::-1] if isinstance(node, exp.LT | exp.GTE) else sides))
                 return ~holds if isinstance(node, exp.NEQ | exp.LTE | exp.GTE) else holds
@@ -169,7 +200,7 @@ class _Evaluation:
                 subject = node.this if isinstance(node, exp.Case) else None
                 default = node.args.get("default") or node.args.get("false")
                 value = self.number(default or branches[0].args["true"])
-                value = value if default else Number(np.full_like(value.known, FALSE), value.value)
+                value = value if default else _null(value)
                 for branch in reversed(branches):
                     if subject is None:
                         test = self.truth(branch.this)
@@ -182,6 +213,8 @@ class _Evaluation:
             case exp.Nullif():
                 value = self.number(node.this)
                 same = algebra.surely(algebra.equal(value, self.number(node.expression)).true)
+                if value.beyond:
+                    return algebra.choose(same.false, value, _null(value))
                 return Number(algebra.builder.all_of(value.known, same.false), value.value)
             case exp.Greatest() | exp.Least():
                 largest = isinstance(node, exp.Greatest)
@@ -198,9 +231,10 @@ class _Evaluation:
                 return algebra.plus(a, b, 1 if isinstance(node, exp.Add) else -1)
             case exp.Mul():
                 return algebra.times(a, b)
-            case exp.Div() | exp.IntDiv():
-                quotient = algebra.divide(a, b)
-                return algebra.symmetric(quotient, algebra.floor) if whole else quotient
+            case exp.Div() | exp.IntDiv() if not whole:
+                return algebra.quotient(a, b)
+            case exp.IntDiv():
+                return algebra.symmetric(algebra.divide(a, b), algebra.floor)
             case exp.Mod():
                 quotient = algebra.symmetric(algebra.divide(a, b), algebra.floor)
                 return algebra.plus(a, algebra.times(quotient, b), -1)
@@ -216,8 +250,21 @@ class _Evaluation:
                 return algebra.power(a, b if isinstance(node, exp.Pow) else algebra.like(a, 0.5))
             case exp.Ln():
                 return algebra.logarithm(a)
-            case exp.Round():
-                return self._rounded(a, b.fixed if node.args.get("decimals") else 0)
+            case exp.Log():
+                base, number = (a, b) if node.expression else (algebra.like(a, 10), a)
+                return algebra.divide(algebra.logarithm(number), algebra.logarithm(base))
+            case exp.Exp():
+                return algebra.power(algebra.like(a, np.e), a)
+            case exp.Sign():
+                zero = algebra.like(a, 0)
+                return algebra.plus(
+                    algebra.number(algebra.above(a, zero)),
+                    algebra.number(algebra.above(zero, a)),
+                    -1,
+                )
+            case exp.Round() | exp.Trunc():
+                digits = b.fixed if node.args.get("decimals") else 0
+                return self._rounded(a, digits, 0.5 if isinstance(node, exp.Round) else 0)
         return self._cast(a, self.types[node.this], self.types[node])
 
     def _cast(self, number: Number, source: str, target: str) -> Number:
@@ -237,15 +284,15 @@ class _Evaluation:
         even = algebra.times(two, algebra.floor(algebra.times(lifted, half)))
         return algebra.choose(tie, even, algebra.floor(lifted))
 
-    def _rounded(self, number: Number, digits: Array | int | None) -> Number:
+    def _rounded(self, number: Number, digits: Array | int | None, lift: float = 0.5) -> Number:
         if digits is None:
             raise UnsupportedError("the digits of `round` depend on an aggregate. Give a number.")
         algebra = self.algebra
         unit, half = (
             algebra.constant(np.broadcast_to(10.0**digits, number.known.shape)),
-            algebra.like(number, 0.5),
+            algebra.like(number, lift),
         )
         whole = algebra.symmetric(
             algebra.times(number, unit), lambda x: algebra.floor(algebra.plus(x, half))
         )
-        return algebra.divide(whole, unit)
+        return algebra.quotient(whole, unit)
