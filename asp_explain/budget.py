@@ -70,9 +70,10 @@ class Budget:
         if self.expired:
             raise OutOfTime(f"the time ran out while {doing}. Raise the time limit.")
 
-    def share(self, fraction: float = 1.0, at_most: float = math.inf) -> Self:
-        """A budget for one step: a fraction of the time left, and at most so many seconds."""
-        return replace(self, deadline=time.time() + min(self.remaining * fraction, at_most))
+    def share(self, fraction: float = 1.0, at_most: float = math.inf, at_least: float = 0) -> Self:
+        """A budget for one step: a fraction of the time left, within bounds in seconds."""
+        seconds = min(max(self.remaining * fraction, at_least), at_most, self.remaining)
+        return replace(self, deadline=time.time() + seconds)
 
     def alone(self) -> Self:
         """The budget of one unit of spread work: it can be pickled, and spreads no further."""

@@ -54,6 +54,12 @@ def check_why(answers: Sequence[Entry], scores: Sequence[str], game: Game, audit
         )
 
 
+def reached(document: Entry) -> list[Entry]:
+    """The answers that were scored before the time ran out."""
+    unreached = set(document["unreached"])
+    return [answer for k, answer in enumerate(document["answers"]) if k not in unreached]
+
+
 def name_of(row: Entry | Sequence[Any]) -> Name:
     parts = (
         [row[key] for key in ("table", "row", "column") if key in row]

@@ -135,20 +135,24 @@ def _samples_needed(accuracy: Accuracy, causes: Causes) -> int:
 
 
 def _merged(tallies: list[Tally], question: Question) -> Tally:
-    """One sorted line for each answer and row. Where an engine has none, its scores are 0."""
+    """One sorted line for each answer and row. An engine that got there and has none means 0."""
     width = 1 + max(int(tally.rows.max(initial=0)) for tally in tallies)
     keys = [tally.answers * width + tally.rows for tally in tallies]
     lines, places = np.unique(np.concatenate(keys), return_inverse=True)
+    answers, rows = np.divmod(lines, width)
     scores: dict[str, Scores] = {}
     for tally, own in zip(tallies, np.split(places, [len(keys[0])]), strict=False):
         picks = np.full(len(lines), len(own))
         picks[own] = np.arange(len(own))
+        picks[np.isin(answers, tally.unreached)] += 1
         zero = Scores.exact(np.array([Fraction(0) if question.fractions else 0.0]))
+        absent = [zero, Scores.unknown(1, -np.inf, np.inf)]
         scores |= {
-            name: Scores.concatenate([one, zero])[picks] for name, one in tally.scores.items()
+            name: Scores.concatenate([one, *absent])[picks] for name, one in tally.scores.items()
         }
     ordered = {name: scores[name] for name in question.scores}
-    return Tally(*np.divmod(lines, width), ordered, any(tally.cut_short for tally in tallies))
+    unreached = tuple(sorted({answer for tally in tallies for answer in tally.unreached}))
+    return Tally(answers, rows, ordered, any(tally.cut_short for tally in tallies), unreached)
 
 
 def _worth_listing(tally: Tally, answers: Answers, supporting: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from asp_explain.budget import Budget
 from asp_explain.check.audit import Audit
-from asp_explain.check.why import check_why
+from asp_explain.check.why import check_why, reached
 from asp_explain.circuits.lineage.question import SHAPLEY
 from asp_explain.db.catalog import Catalog, Stored, quote
 from asp_explain.db.selection import describe
@@ -68,7 +68,7 @@ class RollUp(Result):
 
     @property
     def _status(self) -> Status:
-        return self._scores.weakest
+        return Status.UNKNOWN if self._why._explanation.tally.unreached else self._scores.weakest
 
     def _columns(self) -> dict[str, Any]:
         keys = self._why.answers
@@ -124,7 +124,7 @@ class RollUp(Result):
     @classmethod
     def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
         arguments = document["arguments"]
-        check_why(document["answers"], arguments["scores"], game_of(arguments, subject), audit)
+        check_why(reached(document), arguments["scores"], game_of(arguments, subject), audit)
         stored, column = _locate(subject, arguments["by"])
         values, codes = _values(subject, stored, column)
         gaps: dict[str, float] = defaultdict(float)

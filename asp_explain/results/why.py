@@ -11,7 +11,7 @@ import numpy as np
 from asp_explain.asp.program import Program
 from asp_explain.budget import Budget
 from asp_explain.check.audit import Audit
-from asp_explain.check.why import check_why
+from asp_explain.check.why import check_why, reached
 from asp_explain.db.causes.responsibility import RESPONSIBILITY
 from asp_explain.db.constraints.players import Name
 from asp_explain.db.naming import Naming, names
@@ -52,7 +52,9 @@ class Why(Result):
 
     @property
     def _status(self) -> Status:
-        return Status.weakest(scores.weakest for scores in self._explanation.tally.scores.values())
+        tally = self._explanation.tally
+        statuses = [scores.weakest for scores in tally.scores.values()]
+        return Status.UNKNOWN if tally.unreached else Status.weakest(statuses)
 
     @property
     def answers(self) -> list[tuple[Any, ...]]:
@@ -175,7 +177,7 @@ class Why(Result):
     @classmethod
     def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
         arguments = document["arguments"]
-        check_why(document["answers"], arguments["scores"], game_of(arguments, subject), audit)
+        check_why(reached(document), arguments["scores"], game_of(arguments, subject), audit)
 
 
 def _unproved(what: str) -> LimitError:

@@ -124,6 +124,7 @@ class Shown:
             "hierarchical": self.hierarchical,
             "samples": {name: one.samples for name, one in tally.scores.items() if one.samples},
             "samples_needed": self.explanation.samples_needed,
+            "unreached": self.explanation.tally.unreached,
             "answers": entries,
         }
 
@@ -180,6 +181,8 @@ class Shown:
         scores, needed = self.explanation.tally.scores, self.explanation.samples_needed
         if hidden > 0:
             yield f"… and {counted(hidden, 'more answer')}. Name one with --answer, or raise --top."
+        if unreached := self.explanation.tally.unreached:
+            yield f"The time ran out before {counted(len(unreached), 'answer')} had all scores."
         if samples := min((one.samples for one in scores.values() if one.samples), default=0):
             yield f"~ marks an estimate from {samples:,} samples or more, with its 95% interval."
         if RESPONSIBILITY in scores and scores[RESPONSIBILITY].weakest:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import asp_explain as ax
 from asp_explain.circuits.lineage import counting, decomposition, scoring
+from asp_explain.db import why
 from asp_explain.db.causes import monotone
 from tests.queries import oracle
 
@@ -118,6 +119,20 @@ def test_no_time_gives_unknown_scores():
     assert frame.shapley.isna().all()
     assert (frame.responsibility_high == 1).all()
     assert "unknown" in str(result)
+
+
+def test_answers_that_the_time_did_not_reach_are_not_called_zero(monkeypatch):
+    def late(formula, roots, question, budget):
+        return counting.count(formula, roots, question, budget.share(0))
+
+    monkeypatch.setattr(why, "count", late)
+    result = ax.Database({"t": pd.DataFrame({"x": range(300)})}).why("FROM t")
+    frame = result.to_frame()
+    assert (result.status, result.stopped) == ("unknown", True)
+    assert (frame.responsibility == 1).all()
+    assert set(frame.shapley_status) == {"unknown"}
+    assert "before 100 answers" in str(result)
+    result.verify()
 
 
 def test_results_do_not_depend_on_where_they_are_computed():

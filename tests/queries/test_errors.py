@@ -56,6 +56,7 @@ NESTED = "SELECT 1 FROM (" * 60 + "SELECT 1" + ")" * 60
         ("SELECT count(s.*) FROM sales s", ax.UnsupportedError, "`*` in an expression"),
         ("SELECT amount.sum() FROM sales", ax.UnsupportedError, "Write sum(…)"),
         ("SELECT wavg(amount, 2) FROM sales", ax.UnsupportedError, "`wavg(…)` cannot be explained"),
+        ("SELECT #2 FROM sales", ax.UnsupportedError, "a column by position"),
         ("DROP TABLE sales", ax.InputError, "only a SELECT"),
         ("WITH x AS (DELETE FROM sales RETURNING *) FROM x", ax.InputError, "only a SELECT"),
         ("SELECT 1; SELECT 2", ax.InputError, "give one SELECT statement"),

@@ -51,6 +51,8 @@ DIALECT = [
     "SELECT 1 FROM r HAVING round(1 - 100 * sum(a) / sum(b), 1) < 0 OR sum(b) / sum(a) IS NULL",
     "SELECT 1 FROM (SELECT count(*) FILTER (a > 1) / count(*) FILTER (b > 1) AS q FROM r) WHERE coalesce(-q, 9) >= abs(q)",
     "SELECT 1 FROM r HAVING max((a / 10)::FLOAT) > 0.1 OR min((b / 10)::FLOAT) = 0.1",
+    "SELECT x.* FROM (r JOIN s USING (b)) x",
+    "SELECT round(avg(a * 1.01 + 0.5), 2) AS v FROM r",
     "SELECT 7 FROM r GROUP BY ()",
     "SELECT 7 FROM r GROUP BY ALL",
     "SELECT try_cast(sum(a - 1) AS UTINYINT) AS v FROM r",

@@ -20,7 +20,7 @@ from asp_explain.circuits.lineage.factoring import Factored, factor
 from asp_explain.circuits.lineage.flattening import Extent, flatten
 from asp_explain.circuits.lineage.formula import ABOVE, Formula
 from asp_explain.circuits.lineage.polynomials import Nonlinear, polynomial
-from asp_explain.circuits.lineage.question import SEMIVALUE, Question, Tally
+from asp_explain.circuits.lineage.question import LISTED_LATE, SEMIVALUE, Question, Tally
 from asp_explain.circuits.lineage.sampling import sample_formula, sample_witnesses
 from asp_explain.circuits.lineage.scoring import TooLargeForFractions, finished, score
 from asp_explain.circuits.lineage.witnesses import Witnesses
@@ -37,29 +37,37 @@ Values = dict[str, Array]
 def count(formula: Formula, roots: Array, question: Question, budget: Budget) -> Tally:
     """The scores of each root's game, for the rows that it depends on. Roots may be numbers."""
     extent = Extent.of(formula)
-    terms = _Terms.of(formula, roots, extent, question)
+    terms = _Terms.of(formula, roots, extent, question, budget)
     batches = extent.batches(terms.nodes)
     units = [terms.nodes[batch] for batch in batches]
-    outcomes = spread(_count_batch, (formula, question), units, budget.share(0.8), "counting")
+    shared = formula, question, budget.share(0.8).alone()  # The rest is kept for sampling.
+    outcomes = spread(_count_batch, shared, units, budget, "counting")
     parts, solved = [], np.zeros(len(roots), dtype=bool)
     solved[terms.answers] = True
-    cut_short = False
     for batch, (tally, failed) in zip(batches, outcomes, strict=True):
         parts.append(tally.renumbered(batch))
         solved[terms.answers[batch[failed]]] = False
-        cut_short |= tally.cut_short
-    tallies = [terms.combine(Tally.concatenate(question.scores, parts), solved, question)]
-
-    open_ = np.flatnonzero(~solved)
-    effort = max(_LEAST_EFFORT, _EFFORT // max(len(open_), 1))
-    shares = [min(1.0, budget.jobs / left) for left in range(len(open_), 0, -1)]
-    hard = list(zip(roots[open_].tolist(), shares, strict=True))
-    outcomes_alone = spread(_count_alone, (formula, question, effort), hard, budget, "counting")
-    for answer, tally in zip(open_, outcomes_alone, strict=True):
-        tallies.append(tally.renumbered(np.array([answer])))
-    whole = Tally.concatenate(question.scores, tallies)
+    by_term = Tally.concatenate(question.scores, parts)
+    rest = _count_open(formula, roots, np.flatnonzero(~solved), question, budget)
+    whole = Tally.concatenate(question.scores, [terms.combine(by_term, solved, question), rest])
     inexact = any(scores.weakest for scores in whole.scores.values())
-    return replace(whole, cut_short=inexact and (cut_short or whole.cut_short))
+    return replace(whole, cut_short=inexact and (by_term.cut_short or whole.cut_short))
+
+
+def _count_open(
+    formula: Formula, roots: Array, answers: Array, question: Question, budget: Budget
+) -> Tally:
+    """The answers share the effort, and each gets an even part of the time left at its turn."""
+    effort = max(_LEAST_EFFORT, _EFFORT // max(len(answers), 1))
+    shares = np.minimum(1, budget.jobs / np.arange(len(answers), 0, -1))
+    units = list(zip(roots[answers].tolist(), shares.tolist(), strict=True))
+    parts: list[Tally] = []
+    for tally in spread(_count_alone, (formula, question, effort), units, budget, "counting"):
+        parts.append(tally.renumbered(answers[len(parts) :]))
+        if len(parts) >= LISTED_LATE and budget.expired:
+            break
+    unreached = tuple(answers[len(parts) :].tolist())
+    return replace(Tally.concatenate(question.scores, parts), unreached=unreached)
 
 
 @dataclass(frozen=True)
@@ -71,13 +79,17 @@ class _Terms:
     weights: Array | None
 
     @classmethod
-    def of(cls, formula: Formula, roots: Array, extent: Extent, question: Question) -> "_Terms":
+    def of(
+        cls, formula: Formula, roots: Array, extent: Extent, question: Question, budget: Budget
+    ) -> "_Terms":
         boolean = np.flatnonzero(extent.listable(roots))
         if (formula.kinds[roots] <= ABOVE).all():
             return cls(boolean, roots[boolean], None)
         exact = any(map(question.is_exact, question.scores))
         parts = [(boolean, roots[boolean], np.ones(len(boolean), object if exact else float))]
         for answer in np.flatnonzero(formula.kinds[roots] > ABOVE):
+            if budget.expired:
+                break
             with suppress(Nonlinear):
                 blocks = polynomial(formula, roots[answer])
                 size = sum(extent.entries[block.nodes].sum() for block in blocks)
@@ -109,10 +121,10 @@ def _exact(values: Values, question: Question) -> dict[str, Scores]:
 
 
 def _count_batch(
-    shared: tuple[Formula, Question], nodes: Array, budget: Budget
+    shared: tuple[Formula, Question, Budget], nodes: Array, budget: Budget
 ) -> tuple[Tally, Array]:
     """The scores of some listable nodes, and which of them stay open."""
-    formula, question = shared
+    formula, question, for_cores = shared
     failed = np.ones(len(nodes), dtype=bool)
     tally = Tally.concatenate(question.scores, [])
     with suppress(OutOfTime):
@@ -124,14 +136,14 @@ def _count_batch(
         with suppress(OutOfTime):
             for term in np.flatnonzero(failed):
                 own = slice(*np.searchsorted(factored.formulas, [term, term + 1]))
-                if found := _score_core(witnesses.take(np.array([term])), question, budget):
+                if found := _score_core(witnesses.take(np.array([term])), question, for_cores):
                     lines = own.start + np.searchsorted(factored.rows[own], found[0])
                     for name, value in found[1].items():
                         values[name][lines] = value
                     failed[term] = False
         scores = {name: Scores.exact(value) for name, value in values.items()}
         tally = Tally(factored.formulas, factored.rows, scores)
-    return replace(tally, cut_short=budget.expired), failed
+    return replace(tally, cut_short=for_cores.expired), failed
 
 
 def _score_trees(factored: Factored, question: Question, budget: Budget) -> Values:
@@ -183,8 +195,8 @@ def _count_alone(
 ) -> Tally:
     formula, question, effort = shared
     game = formula, _ = formula.cone(unit[0])
-    budget, rows = budget.share(unit[1]), formula.rows[formula.leaves]
-    attempt = budget.share(0.5)
+    rows = formula.rows[formula.leaves]
+    attempt = budget.share(unit[1] / 2, at_most=budget.remaining / 2, at_least=2)
     # Where elimination failed, a diagram succeeds soon or not at all.
     patience = effort // 8 if Extent.of(formula).listable(game[1]) else effort
     with suppress(OutOfTime):
@@ -194,7 +206,7 @@ def _count_alone(
     if SEMIVALUE in question.scores:
         budget.check("computing the semivalue")
         raise TooLargeForFractions("this lineage has no exact circuit, which a semivalue needs.")
-    tally = _sample(game, question, effort, budget)
+    tally = _sample(game, question, effort, budget.share(unit[1]))
     return replace(tally, cut_short=tally.cut_short or attempt.expired)
 
 

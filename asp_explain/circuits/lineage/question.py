@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Self
 
@@ -13,6 +13,9 @@ from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.scores import Array, Scores
 
 SHAPLEY, BANZHAF, CAUSAL_EFFECT, SEMIVALUE = "shapley", "banzhaf", "causal_effect", "semivalue"
+
+#: Once the time is up, only the first so many open answers still get their rows listed.
+LISTED_LATE = 200
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,7 @@ class Tally:
     rows: Array
     scores: Mapping[str, Scores]
     cut_short: bool = False  # Whether the time limit weakened some number.
+    unreached: tuple[int, ...] = ()  # Answers that it left without even a list of rows.
 
     @classmethod
     def of(cls, rows: Array, scores: Mapping[str, Scores], cut_short: bool = False) -> Self:
@@ -80,11 +84,12 @@ class Tally:
             np.concatenate([nothing, *(part.rows for part in parts)]),
             {name: Scores.concatenate(part.scores[name] for part in parts) for name in names},
             any(part.cut_short for part in parts),
+            tuple(answer for part in parts for answer in part.unreached),
         )
 
     def __getitem__(self, lines: Array | slice) -> Self:
         scores = {name: scores[lines] for name, scores in self.scores.items()}
-        return type(self)(self.answers[lines], self.rows[lines], scores, self.cut_short)
+        return replace(self, answers=self.answers[lines], rows=self.rows[lines], scores=scores)
 
     def renumbered(self, answers: Array) -> Self:
-        return type(self)(answers[self.answers], self.rows, self.scores, self.cut_short)
+        return replace(self, answers=answers[self.answers])

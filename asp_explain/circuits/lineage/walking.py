@@ -52,7 +52,7 @@ class Walker:
         fans = starts_of(np.bincount(formula.inputs, minlength=len(formula)))
         units = np.zeros(len(formula)) if exact else _units(formula)
         self._nodes = formula.kinds, formula.starts, formula.inputs, formula.recursive, units
-        self._readers = fans, readers[order], weights[order]
+        self._readers = fans, readers[order], weights[order], weights
         self._state = np.zeros((2, len(formula)), dtype=weights.dtype)
         self.work = 0
         self.walk(np.array([-1]), 0)
@@ -107,7 +107,7 @@ def _units(formula: Formula) -> Array:
 @Kernel
 def _walk(
     nodes: tuple[Array, Array, Array, Array, Array],
-    edges: tuple[Array, Array, Array],
+    edges: tuple[Array, Array, Array, Array],
     state: Array,
     toggles: Array,
     root: int,
@@ -120,7 +120,7 @@ def _walk(
     mostly come after all that wait, which makes inserting from the back faster than a heap.
     """
     kinds, starts, inputs, recursive, units = nodes
-    fans, readers, weights = edges
+    fans, readers, weights, factors = edges
     value, total = state[0], state[1]
     one, tie = numbers
     mask = 1
@@ -144,6 +144,9 @@ def _walk(
                 new = 1 if new == end - first else 0
             elif kind in (OR, NOT):
                 new = 1 if (new > 0) == (kind == OR) else 0
+            elif kind == SUM and 0 < end - first <= 2:  # Afresh, as a running total would drift.
+                new = factors[first] * value[inputs[first]]
+                new += factors[end - 1] * value[inputs[end - 1]] if end - first == 2 else 0
             elif kind not in (ROW, SUM, LADDER):
                 a, b = value[inputs[first]], value[inputs[end - 1]]
                 if kind == ABOVE:

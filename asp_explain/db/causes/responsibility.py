@@ -1,6 +1,6 @@
 """The causes of many answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
@@ -12,7 +12,7 @@ from asp_explain.circuits.lineage.factoring import factor
 from asp_explain.circuits.lineage.flattening import Extent, flatten
 from asp_explain.circuits.lineage.formula import Formula
 from asp_explain.circuits.lineage.hitting import Forest
-from asp_explain.circuits.lineage.question import Tally
+from asp_explain.circuits.lineage.question import LISTED_LATE, Tally
 from asp_explain.db.causes.monotone import Monotone
 from asp_explain.db.causes.programs import Restriction, Task
 from asp_explain.db.causes.search import Contingencies, Search
@@ -56,35 +56,38 @@ class Causes:
             self._resilience[batch] = resilience[:, None]
             parts.append(Tally(batch[answers], rows, _scores(sizes, sizes, fractions)))
         rest = np.flatnonzero(np.isnan(self._resilience[:, 0]))
-        for answer, found in zip(rest, self._solve(rest, budget), strict=True):
-            scores = _scores(found.least, found.most, fractions)
-            parts.append(
-                Tally.of(found.rows, scores, found.cut_short).renumbered(np.array([answer]))
+        rest = rest[np.argsort(self.extent.entries[self.roots[rest]], kind="stable")]
+        self._resilience[rest], done = (1, np.inf), 0
+        for found in self._solve(rest, budget):
+            tally = Tally.of(
+                found.rows, _scores(found.least, found.most, fractions), found.cut_short
             )
-        return Tally.concatenate([RESPONSIBILITY], parts)
+            parts.append(tally.renumbered(rest[done:]))
+            if (done := done + 1) >= LISTED_LATE and budget.expired:
+                break
+        whole = Tally.concatenate([RESPONSIBILITY], parts)
+        return replace(whole, unreached=tuple(rest[done:].tolist()))
 
-    def _solve(self, answers: Array, budget: Budget) -> list[Contingencies]:
-        order = answers[
-            np.argsort(self.extent.entries[self.roots[answers]], kind="stable")
-        ].tolist()
+    def _solve(self, answers: Array, budget: Budget) -> Iterator[Contingencies]:
         units = [
             _Unit(
                 int(self.roots[answer]),
                 bool(self._monotone[answer]),
                 self.task(answer).restriction if self.restrict and not budget.expired else None,
-                min(1.0, 2 * budget.jobs / (len(order) - done)),
+                min(1.0, 2 * budget.jobs / (len(answers) - done)),
             )
-            for done, answer in enumerate(order)
+            for done, answer in enumerate(answers.tolist())
         ]
         outcomes = spread(_solve_one, (self.formula, self.insist), units, budget, "finding causes")
-        self._solved.update(zip(order, outcomes, strict=True))
-        found = [self.bounds(answer, budget) for answer in answers.tolist()]
-        self._resilience[answers] = np.reshape([one.resilience for one in found], (-1, 2))
-        return found
+        for answer, solved in zip(answers.tolist(), outcomes, strict=True):
+            self._solved[answer] = solved
+            found = self.bounds(answer, budget)
+            self._resilience[answer] = found.resilience
+            yield found
 
     def _of(self, answer: int, budget: Budget) -> Monotone | Contingencies:
         if answer not in self._solved:
-            self._solve(np.array([answer]), budget.alone())
+            list(self._solve(np.array([answer]), budget.alone()))
         return self._solved[answer]
 
     def bounds(self, answer: int, budget: Budget) -> Contingencies:
@@ -163,7 +166,7 @@ def _solve_one(
     shared: tuple[Formula, bool], unit: _Unit, budget: Budget
 ) -> Monotone | Contingencies:
     formula, insist = shared
-    budget = budget.share(unit.share)
+    budget = budget.share(unit.share, at_least=2)
     if unit.monotone:
         return Monotone(flatten(formula, np.array([unit.root])), budget)
     return Search(Task(*formula.cone(unit.root), None, unit.restriction), insist, budget).run()

@@ -72,6 +72,8 @@ class Block:
         names = self.renderer.reads(condition)
         reads = frozenset(source for source in self.sources if source.names & names)
         sql = self.renderer.value(condition)
+        if "SELECT" not in sql and not isinstance(condition, exp.EQ):
+            sql = f"TRY{sql}"  # It meets rows that another filter used to keep from it.
         return Test(plans.written(condition), sql, reads, isinstance(condition, exp.EQ))
 
     def read_by(self, tests: list[Test], besides: Source | None = None) -> list[Source]:

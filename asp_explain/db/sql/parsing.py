@@ -22,6 +22,7 @@ _REFUSED: dict[type[exp.Expr], tuple[str, str]] = {
     exp.Cube: ("CUBE", "Ask for each grouping apart."),
     exp.GroupingSets: ("GROUPING SETS", "Ask for each grouping apart."),
     exp.Columns: ("COLUMNS(…)", "Name the columns."),
+    exp.PositionalColumn: ("a column by position", "Name the column."),
     exp.Placeholder: ("a parameter", "Write its value into the query."),
 }
 

@@ -60,6 +60,7 @@ def _item(context: Context, node: exp.Expr, outer: Scope | None) -> Source:
         source = relation.plan, relation.entries(node.alias or context.fresh())
     plan, entries = source
     if alias := node.args.get("alias"):
+        entries = tuple(Scope(entries).visible())
         names = [*node.alias_column_names, *(entry.name for entry in entries[len(alias.columns) :])]
         entries = tuple(
             replace(entry, table=node.alias, name=name)
