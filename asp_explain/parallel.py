@@ -16,6 +16,7 @@ from typing import Any, Generic, TypeVar
 
 from asp_explain.budget import Budget
 from asp_explain.errors import Error, InputError
+from asp_explain.lanes import Lanes
 
 Shared = TypeVar("Shared")
 Unit = TypeVar("Unit")
@@ -35,21 +36,27 @@ def spread(
     units: Sequence[Unit],
     budget: Budget,
     doing: str,
+    compiled: bool = False,
 ) -> Iterator[Outcome]:
     """Yield `work(shared, unit, budget)` for each unit, in order.
 
     `work` is a module's function. It returns what it knows when the budget expires, and it seeds
-    its samples by the unit, so that results do not depend on where it runs. `jobs` are threads:
-    kernels release the interpreter lock, and clingo runs in processes of its own.
+    its samples by the unit, so that results do not depend on where it runs. `jobs` are processes,
+    or threads if the work is `compiled`: kernels release the interpreter lock, and clingo runs in
+    processes of its own.
     """
     job = _Job(work, shared, budget.alone())
     with ExitStack() as stack:
         if budget.executor is not None and len(units):
             outcomes = _gather(_pool(budget.executor, job), job, units, doing)
         elif budget.jobs > 1 and len(units) > 1:
-            threads = ThreadPoolExecutor(budget.jobs)
+            jobs = min(budget.jobs, len(units))
+            run: Callable[..., Any] = job.run
+            if not compiled:
+                run = stack.enter_context(Lanes(run, jobs - 1, job.budget))
+            threads = ThreadPoolExecutor(jobs)
             stack.callback(threads.shutdown, cancel_futures=True)
-            outcomes = _gather(_pool(threads, job), job, units, doing)
+            outcomes = _gather(_Pool(partial(threads.submit, run), jobs, True), job, units, doing)
         else:
             outcomes = map(job.one, units)
         shown = sys.stderr and sys.stderr.isatty() if budget.progress is None else budget.progress

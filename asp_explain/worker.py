@@ -103,8 +103,8 @@ class Hosted:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def close(self) -> None:
-        if self._busy or self._process.memory > _REUSE_BELOW:
+    def close(self, reuse: bool = True) -> None:
+        if not reuse or self._busy or self._process.memory > _REUSE_BELOW:
             self._process.kill()
         else:
             self._process.send((object, ()))

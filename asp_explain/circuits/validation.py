@@ -16,7 +16,7 @@ from asp_explain.circuits.draft import Wiring
 from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, Gates
 from asp_explain.circuits.walking import fold, listed
 
-OFFER = "Pass `compile=True` to compile the circuit to an equivalent one that is."
+OFFER = "In Python, `compile=True` gives an equivalent `Circuit` that is, which can be saved."
 
 _WIDEST = 500  # The inputs of a wider OR gate are not compared in pairs.
 _BITS = 82  # 64, and 18 for the degree.

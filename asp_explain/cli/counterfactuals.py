@@ -1,6 +1,5 @@
 """The commands that change an entity, and the one that checks their knowledge files."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,22 +7,13 @@ from typer import Argument, Option
 
 from asp_explain.budget import Budget
 from asp_explain.cli.app import Common, app, command, pairs
+from asp_explain.cli.choices import Engine, Semantics
 from asp_explain.cli.classifiers import Classifier
 from asp_explain.cli.output import say
 from asp_explain.cli.tables import Reading
 
 if TYPE_CHECKING:
     from asp_explain.results.base import Result
-
-
-class Engine(StrEnum):
-    AUTO = "auto"
-    CLINGO = "clingo"
-
-
-class Semantics(StrEnum):
-    CARDINALITY = "cardinality"
-    SUBSET = "subset"
 
 
 EngineOption = Annotated[Engine, Option(help="With clingo, the solver finds every change.")]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from asp_explain.cli.app import Common, command, pairs
+from asp_explain.cli.choices import Engine
 from asp_explain.cli.tables import Reading
 
 if TYPE_CHECKING:
@@ -51,9 +52,7 @@ class Scoring:
     ] = None
     delta: Annotated[float, Option(help="The chance of a larger error than epsilon.")] = 0.05
     fractions: Annotated[bool, Option("--fractions", help="Give exact fractions.")] = False
-    engine: Annotated[str, Option(metavar="auto|clingo", help="What finds contingency sets.")] = (
-        "auto"
-    )
+    engine: Annotated[Engine, Option(help="What finds contingency sets.")] = Engine.AUTO
 
 
 @command
@@ -88,7 +87,7 @@ def why(
         epsilon=scoring.epsilon,
         delta=scoring.delta,
         fractions=scoring.fractions,
-        engine=scoring.engine,
+        engine=scoring.engine.value,
         constants=common.constants,
         **common.options,
     )

@@ -2,12 +2,14 @@
 
 import sys
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Option
 
 from asp_explain.cli.app import Common, command, pairs
+from asp_explain.cli.choices import Engine, Semantics
 from asp_explain.cli.output import say
 from asp_explain.cli.queries import Data, Exogenous, Rules, Sql, exogenous_rows
 from asp_explain.cli.tables import Reading
@@ -18,9 +20,14 @@ if TYPE_CHECKING:
 Constraints = Annotated[
     list[str], Option("--constraint", metavar="TEXT|FILE", help="Constraints, or a file of them.")
 ]
-Semantics = Annotated[
-    str, Option(metavar="cardinality|subset", help="Smallest repairs, or all minimal ones.")
-]
+Kind = Annotated[Semantics, Option(help="Smallest repairs, or all minimal ones.")]
+
+
+class Measure(StrEnum):
+    VIOLATIONS = "violations"
+    ROWS = "rows"
+    DRASTIC = "drastic"
+    DELETIONS = "deletions"
 
 
 @dataclass(frozen=True)
@@ -53,11 +60,11 @@ def repair(
     preferences: Preferences,
     reading: Reading,
     common: Common,
-    semantics: Semantics = "cardinality",
+    semantics: Kind = Semantics.CARDINALITY,
     limit: Annotated[int, Option("--limit", "-n", min=0, help="How many repairs; 0 for all.")] = 1,
     cells: Annotated[bool, Option("--cells", help="Set cells to NULL; delete no row.")] = False,
     fates: Annotated[bool, Option("--fates", help="Add what all and some repairs delete.")] = False,
-    engine: Annotated[str, Option(metavar="auto|clingo", help="What finds repairs.")] = "auto",
+    engine: Annotated[Engine, Option(help="What finds repairs.")] = Engine.AUTO,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="Write the repaired tables.")] = None,
 ) -> "Result":
     """Find the least that must go for the constraints to hold."""
@@ -65,10 +72,10 @@ def repair(
 
     result = Database(data, **reading.options).repairs(
         constraints,
-        semantics,
+        semantics.value,
         limit or None,
         cells=cells,
-        engine=engine,
+        engine=engine.value,
         constants=common.constants,
         **preferences.options,
         **common.options,
@@ -87,9 +94,7 @@ def blame(
     constraints: Constraints,
     reading: Reading,
     common: Common,
-    measure: Annotated[
-        str, Option(metavar="violations|rows|drastic|deletions", help="What the rows share.")
-    ] = "violations",
+    measure: Annotated[Measure, Option(help="What the rows share.")] = Measure.VIOLATIONS,
     score: Annotated[
         list[str] | None, Option(metavar="shapley|responsibility", help="[default: shapley]")
     ] = None,
@@ -100,7 +105,7 @@ def blame(
 
     return Database(data, **reading.options).blame(
         constraints,
-        measure,
+        measure.value,
         scores=score or ["shapley"],
         fractions=fractions,
         constants=common.constants,
@@ -117,7 +122,7 @@ def answers(
     common: Common,
     sql: Sql = None,
     rules: Rules = None,
-    semantics: Semantics = "subset",
+    semantics: Kind = Semantics.SUBSET,
 ) -> "Result":
     """Find the answers that hold in every repair, or in some."""
     from asp_explain.database import Database
@@ -128,7 +133,7 @@ def answers(
         constraints,
         sql=sql,
         rules=rules,
-        semantics=semantics,
+        semantics=semantics.value,
         constants=common.constants,
         **preferences.options,
         **common.options,

@@ -106,7 +106,7 @@ class Catalog(Store):
         """The table's copy, with at least these columns (None: all) in the table's order."""
         table = self.table(name, budget=budget)
         wanted = list(table.columns if columns is None else map(table.column, columns))
-        table.use(wanted)
+        table.use(name for name in table.columns if name in wanted)
         return self._load(table, set(wanted), budget)
 
     def _load(self, table: Table, wanted: set[str], budget: Budget) -> Stored:

@@ -40,7 +40,9 @@ class Counterfactuals(InterventionResult):
     def __init__(self, call: Call, asked: Asked) -> None:
         request = Request(asked.question, call.arguments["semantics"], call.arguments["limit"])
         entities = list(asked.entities)
-        self._found = list(spread(find_plans, request, entities, call.budget, "searching"))
+        self._found = list(
+            spread(find_plans, request, entities, call.budget, "searching", compiled=True)
+        )
         super().__init__(call, asked, [one.setting for one in self._found])
 
     @property

@@ -45,7 +45,11 @@ class Resp(InterventionResult):
 
     def __init__(self, call: Call, asked: Asked) -> None:
         request, entities = Request(asked.question, call.arguments["scores"]), list(asked.entities)
-        found = list(spread(find_responsibilities, request, entities, call.budget, "searching"))
+        found = list(
+            spread(
+                find_responsibilities, request, entities, call.budget, "searching", compiled=True
+            )
+        )
         self._found, self._names = found, asked.question.subject.model.space.names
         self._scores = [{name: _scores(s) for name, s in one.scores.items()} for one in found]
         super().__init__(call, asked, [one.setting for one in found])

@@ -59,6 +59,20 @@ def test_constants_can_be_set():
     assert admitted(rule, constants={"most": 30}) == [True, True, False]
 
 
+@pytest.mark.filterwarnings("ignore:.*rounded")
+@pytest.mark.parametrize(
+    ("own", "other", "rule", "changes"),
+    [
+        (49_600, 49_900, ":- val(x,V), V > 50.", [{"x": 49_900}]),
+        (50_400, 50_200, ":- changed(x), val(x,V), V >= 50.", []),
+    ],
+)
+def test_a_bound_sees_values_plainly_rounded(own, other, rule, changes):
+    data = pd.DataFrame({"x": [own, other]})
+    explainer = ax.Explainer(lambda d: d.x == other, data, f"decimals(x,-3). {rule}")
+    assert explainer.counterfactuals({"x": own}).changes == changes
+
+
 def test_rounding_is_noticed_and_keeps_a_one_way_rule_exact():
     rule = 'decimals("net rate",2). :- val("net rate",V), orig("net rate",O), V < O.'
     with pytest.warns(Notice, match="rounded"):

@@ -145,6 +145,13 @@ def test_a_count_in_a_subquery(rows, bound):
     assert np.allclose(result.to_frame().responsibility, 1 / (rows - bound))
 
 
+@pytest.mark.parametrize("fractions", [False, True])
+def test_an_average_is_rounded_as_the_float_that_it_is(fractions):
+    result = tables(t={"x": [1.01, 2.5]}).why("SELECT round(avg(x), 2) FROM t", fractions=fractions)
+    assert float(result.to_frame().shapley.sum()) == pytest.approx(1.75)
+    result.verify()
+
+
 def test_a_having_that_always_holds():
     database = tables(district={"id": [1], "pay": [9000]}, client={"district": [1, 1]})
     sql = """SELECT count(DISTINCT district) FROM district d JOIN client ON district = d.id

@@ -24,6 +24,7 @@ DIVIDE = 8  # This and the two below give 0 where they are undefined.
 POWER = 9
 LOGARITHM = 10
 FLOOR = 11
+ROUND = 12  # The whole number nearest to a float's exact value times the second input.
 
 FALSE, TRUE = 0, 1  # Nodes of every formula. As numbers they are 0 and 1.
 

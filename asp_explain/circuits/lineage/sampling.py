@@ -146,7 +146,7 @@ def sample_formula(
         squares += gains * gains
         lowest, highest, drawn = min(lowest, gains.min()), max(highest, gains.max()), drawn + 1
         if drawn == FORMULA_SAMPLES.start and not budget.samples:
-            affordable = 200 * effort * drawn // (walker.work + 500 * drawn)
+            affordable = 100 * effort * drawn // (walker.work + 500 * drawn)
             wanted = int(np.clip(affordable, FORMULA_SAMPLES.start, FORMULA_SAMPLES[-1]))
     if drawn < min(wanted, 30):  # Too few for the normal approximation.
         return Scores.unknown(count, *((-1, 1) if boolean else (-np.inf, np.inf))), True

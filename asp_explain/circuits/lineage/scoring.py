@@ -47,8 +47,13 @@ def score(
         return integrate(gates, question.semivalue.among(players).rule(), budget)
     if ceiling and not exact and players >= _PANELS_FROM:
         return _by_panels(gates, players, budget)
-    ceiling = ceiling if len(gates.roots) == 1 and gates.nodes > 2**14 else None
-    return integrate(gates, shapley_rule(players, exact), budget, ceiling)
+    if exact or not ceiling or len(gates.roots) > 1 or gates.nodes < 2**14:
+        return integrate(gates, shapley_rule(players, exact), budget)
+    # Real lineages are far smoother than the worst case, and the values' sum shows when.
+    values = integrate(gates, gauss_legendre(int(1.5 * players**0.5) + 8), budget, ceiling)
+    if abs(values.sum() - 1) < 1e-13:
+        return values
+    return integrate(gates, shapley_rule(players), budget, ceiling)
 
 
 def finished(values: Array, question: Question) -> Array:

@@ -16,6 +16,7 @@ from asp_explain.circuits.lineage.formula import (
     NOT,
     OR,
     POWER,
+    ROUND,
     ROW,
     SUM,
     TIMES,
@@ -158,6 +159,14 @@ def _walk(
                     new = one * a / b if b != 0 else 0
                 elif kind == FLOOR:
                     new = a // 1
+                elif kind == ROUND:
+                    # What the product lost in rounding decides a tie (Dekker 1971).
+                    x, unit = abs(float(a)), float(b)
+                    high = 134217729.0 * x - (134217729.0 * x - x)
+                    lost = (high * unit - x * unit) + (x - high) * unit
+                    whole = math.floor(x * unit + 0.5)
+                    whole -= 1 if whole - x * unit == 0.5 and lost < 0 else 0
+                    new = whole if a > 0 else -whole
                 elif kind == POWER:
                     new = a**b if a > 0 or (b % 1 == 0 and (a < 0 or b >= 0)) else 0
                 else:

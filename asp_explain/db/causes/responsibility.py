@@ -51,7 +51,7 @@ class Causes:
         monotone, parts = np.flatnonzero(self._monotone), []
         batches = [monotone[batch] for batch in self.extent.batches(self.roots[monotone])]
         units = [self.roots[batch] for batch in batches]
-        outcomes = spread(_read_once, self.formula, units, budget, "finding causes")
+        outcomes = spread(_read_once, self.formula, units, budget, "finding causes", compiled=True)
         for batch, (answers, rows, sizes, resilience) in zip(batches, outcomes, strict=True):
             self._resilience[batch] = resilience[:, None]
             parts.append(Tally(batch[answers], rows, _scores(sizes, sizes, fractions)))

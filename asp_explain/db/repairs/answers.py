@@ -121,7 +121,9 @@ def _batch_size(problem: Problem) -> int:
 
 
 def _ask(problem: Problem, true: Array, questions: list[Question], budget: Budget) -> Modal:
-    verdicts = spread(decide, problem.method.smallest, questions, budget, "reasoning")
+    verdicts = spread(
+        decide, problem.method.smallest, questions, budget, "reasoning", compiled=True
+    )
     return Modal.of(true, questions, verdicts)
 
 

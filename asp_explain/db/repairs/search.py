@@ -48,11 +48,13 @@ def find_repairs(conflicts: Conflicts, method: Method, limit: int, budget: Budge
     if method.shortcuts and (limit == 1 or method.smallest):
         fixed, rest = settle(conflicts, ties=limit == 1)
     batches = list(rest.split(rest.components(), BATCH))
-    tried = list(zip(batches, spread(_try, method, batches, budget, "repairing"), strict=True))
+    tried = list(
+        zip(batches, spread(_try, method, batches, budget, "repairing", compiled=True), strict=True)
+    )
     stalled = (_apart(batch, found, budget) for batch, found in tried if not found.complete)
     hard = sorted(itertools.chain.from_iterable(stalled), key=lambda unit: len(unit[0]))
     solved = [pair for pair in tried if pair[1].complete]
-    proofs = spread(_prove, method, hard, budget, "proving")
+    proofs = spread(_prove, method, hard, budget, "proving", compiled=True)
     solved += zip((part for part, _ in hard), proofs, strict=True)
     for part, found in solved:
         if found.complete and not found.deletions:

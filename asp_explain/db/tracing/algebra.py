@@ -1,7 +1,7 @@
 """SQL's arithmetic and three-valued logic on columns of nodes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from asp_explain.circuits.lineage.formula import (
     LADDER,
     LOGARITHM,
     POWER,
+    ROUND,
     SUM,
     TIMES,
     TRUE,
@@ -143,6 +144,9 @@ class Algebra:
 
     def floor(self, number: Number) -> Number:
         return self._apply(FLOOR, number)
+
+    def round(self, number: Number, unit: Number) -> Number:
+        return replace(self._apply(ROUND, number, unit), beyond=number.beyond)
 
     def negative(self, number: Number) -> Number:
         return self._apply(SUM, number, weights=-1)

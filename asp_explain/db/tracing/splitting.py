@@ -15,6 +15,7 @@ from asp_explain.circuits.lineage.formula import (
     FALSE,
     FLOOR,
     LADDER,
+    ROUND,
     SUM,
     TIMES,
     TRUE,
@@ -34,6 +35,7 @@ _OPERATIONS: dict[int, Callable[[Fraction, Fraction], Fraction]] = {
     TIMES: operator.mul,
     DIVIDE: lambda a, b: Fraction(a) / b if b else b,
     FLOOR: lambda a, _: Fraction(math.floor(a)),
+    ROUND: lambda a, b: (2 * abs(Fraction(float(a))) * b + 1) // 2 * Fraction(1 if a > 0 else -1),
 }
 
 

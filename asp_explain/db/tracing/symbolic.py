@@ -264,7 +264,8 @@ class _Evaluation:
                 )
             case exp.Round() | exp.Trunc():
                 digits = b.fixed if node.args.get("decimals") else 0
-                return self._rounded(a, digits, 0.5 if isinstance(node, exp.Round) else 0)
+                rule = "float" if self.types[node.this] == "DOUBLE" else "decimal"
+                return self._rounded(a, digits, rule if isinstance(node, exp.Round) else "down")
         return self._cast(a, self.types[node.this], self.types[node])
 
     def _cast(self, number: Number, source: str, target: str) -> Number:
@@ -284,15 +285,15 @@ class _Evaluation:
         even = algebra.times(two, algebra.floor(algebra.times(lifted, half)))
         return algebra.choose(tie, even, algebra.floor(lifted))
 
-    def _rounded(self, number: Number, digits: Array | int | None, lift: float = 0.5) -> Number:
+    def _rounded(self, number: Number, digits: Array | int | None, rule: str = "decimal") -> Number:
+        """A decimal rounds away from zero at a tie. A float, such as 1.755, is rarely at one."""
         if digits is None:
             raise UnsupportedError("the digits of `round` depend on an aggregate. Give a number.")
         algebra = self.algebra
-        unit, half = (
-            algebra.constant(np.broadcast_to(10.0**digits, number.known.shape)),
-            algebra.like(number, lift),
-        )
-        whole = algebra.symmetric(
-            algebra.times(number, unit), lambda x: algebra.floor(algebra.plus(x, half))
-        )
+        unit = algebra.constant(np.broadcast_to(10.0**digits, number.known.shape))
+        if rule == "float":
+            return algebra.quotient(algebra.round(number, unit), unit)
+        lift = algebra.like(number, 0.5 if rule == "decimal" else 0)
+        scaled = algebra.times(number, unit)
+        whole = algebra.symmetric(scaled, lambda one: algebra.floor(algebra.plus(one, lift)))
         return algebra.quotient(whole, unit)

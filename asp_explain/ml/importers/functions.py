@@ -16,10 +16,16 @@ _ROWS = 2000
 _MIXTURES = 200
 
 
+def _feature(name: str, column: Any) -> Feature:
+    """A function may read every digit, so integers that floats would round are categories."""
+    huge = column.dtype.kind in "iu" and (column.abs() >= 2**53).any()
+    return Feature.of(name, column, ordered(column) if huge else None)
+
+
 def open_function(function: Any, given: Given) -> FunctionModel:
     """Its classes are the labels that it is seen to give; fractional ones make it a regressor."""
     names = given.names(None, None)
-    space = Space(tuple(map(Feature.of, names, given.columns(names))), tuple(given.labels))
+    space = Space(tuple(map(_feature, names, given.columns(names))), tuple(given.labels))
     feed = Feed(space)
     probes = mixtures(space, _MIXTURES, np.random.default_rng(0))
     if given.data is not None:

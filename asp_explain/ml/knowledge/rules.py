@@ -76,6 +76,11 @@ class Knowledge:
         """The features of which a rule can read the new value, or that it is new."""
         return self._features(VAL, CHANGED)
 
+    @cached_property
+    def compared(self) -> frozenset[int]:
+        """The features whose original value a rule can read."""
+        return self._features(ORIG)
+
     @property
     def restricts(self) -> bool:
         """Whether there is more here than declarations, so that an entity may be inadmissible."""
@@ -173,7 +178,8 @@ class Case:
 
     def spell(self, index: int, codes: Array) -> list[Value | None]:
         feature = self.knowledge.vocabulary.space.features[index]
-        return spell(feature, codes, self.declared.decimals.get(index), self.entity[index])
+        own = self.entity[index] if index in self.knowledge.compared else None
+        return spell(feature, codes, self.declared.decimals.get(index), own)
 
     def only(self, kept: Collection[Line]) -> Self:
         """The same values and costs under fewer rules."""

@@ -103,13 +103,16 @@ def unscaled(values: Any, decimals: int) -> Array:
     return np.asarray(values / 10.0**decimals if decimals > 0 else values * 10.0**-decimals)
 
 
-def spell(feature: Feature, codes: Array, decimals: int | None, own: float) -> list[Value | None]:
+def spell(
+    feature: Feature, codes: Array, decimals: int | None, own: float | None
+) -> list[Value | None]:
     """Values as rules see them; None for a missing one.
 
-    Declared `decimals` round, but never onto the entity's `own` value, so that a one-way rule
-    holds exactly. A number that clingo cannot hold is a string, which no rule may read.
+    Declared `decimals` round, but never onto the entity's `own` value where that is given, so that
+    a one-way rule holds exactly. A number that clingo cannot hold is a string, which no rule may
+    read.
     """
-    values = numbers(feature, np.append(codes, own))
+    values = numbers(feature, np.append(codes, np.nan if own is None else own))
     seen = scaled(values, decimals or 0)
     if decimals is not None:
         seen = np.round(seen)

@@ -58,7 +58,7 @@ class Solver:
             chosen = entities[indices] if len(groups) > 1 else entities
             starts = range(0, len(chosen), size)
             units += [(target, unusual, chosen[at : at + size]) for at in starts]
-        parts = list(spread(_work, self, units, budget, "computing SHAP"))
+        parts = list(spread(_work, self, units, budget, "computing SHAP", compiled=True))
         whole = Attribution.concatenate(parts or [Attribution.unknown(entities)])
         if len(groups) <= 1:
             return whole
