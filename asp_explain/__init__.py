@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from asp_explain.errors import Error, InputError, LimitError, UnsupportedError, VerificationError
+from asp_explain.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from asp_explain.circuit import Circuit
@@ -11,8 +12,6 @@ if TYPE_CHECKING:
     from asp_explain.explainer import Explainer
     from asp_explain.lineage import Lineage
     from asp_explain.network import BinaryNetwork
-
-__version__ = "0.1.0"
 
 __all__ = [
     "BinaryNetwork",

@@ -21,7 +21,7 @@ class Game:
     play: Callable[[Collection[Name] | None], Mapping[str, float]]
     key: Callable[[Any], str]
     chance: Callable[[Name], float] = lambda _: 0.5
-    weights: Callable[[int], Sequence[float]] | None = None  # Of a semivalue, among so many rows.
+    weights: Sequence[float] = ()  # Of a semivalue, by the size of a coalition of all rows.
     runs: int = 1000  # Of the query, for contingency sets; and as many again for brute force.
     #: Whether the constraints hold without some rows, if there are any.
     consistent: Callable[[Collection[Name]], bool] | None = None
@@ -157,8 +157,9 @@ def _definition(
     def weight(gone: frozenset[Name]) -> float:
         if score == "shapley":
             return 1 / (n * math.comb(n - 1, len(gone)))
-        if score == "semivalue" and game.weights:
-            return game.weights(n)[n - 1 - len(gone)]
+        if score == "semivalue":  # Any number of the rows that never matter may join.
+            idle, size = len(game.weights) - n, n - 1 - len(gone)
+            return sum(math.comb(idle, k) * game.weights[size + k] for k in range(idle + 1))
         chances = {
             one: game.chance(one) if score == "causal_effect" else 0.5
             for one in players

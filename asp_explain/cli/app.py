@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from asp_explain import __version__
 from asp_explain.budget import Options, interrupted
 from asp_explain.cli.output import Format, print_result, say
 from asp_explain.errors import Error, InputError, LimitError, UnsupportedError, VerificationError
+from asp_explain.version import __version__
 
 if TYPE_CHECKING:
     from asp_explain.results.base import Result

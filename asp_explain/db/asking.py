@@ -13,12 +13,13 @@ from asp_explain.db.causes.responsibility import RESPONSIBILITY
 from asp_explain.db.constraints.kinds import Constraints
 from asp_explain.db.constraints.players import Players
 from asp_explain.db.exogenous import Exogenous, probabilities
+from asp_explain.db.explanation import Explanation
 from asp_explain.db.naming import Naming, TableNaming
 from asp_explain.db.queries import Query
 from asp_explain.db.repairs.causes import restriction_by
 from asp_explain.db.repairs.cells import CellQuery, without_nulls
 from asp_explain.db.selection import Selection, recorded
-from asp_explain.db.why import Explanation, choose_scores, explain
+from asp_explain.db.why import choose_scores, explain
 from asp_explain.errors import UnsupportedError
 
 

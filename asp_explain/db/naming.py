@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.budget import Budget
 from asp_explain.db.constraints.players import Name, Players
 from asp_explain.errors import InputError, suggest
@@ -24,6 +25,16 @@ class Naming(Protocol):
 
 def names(naming: Naming, players: Array) -> list[Name]:
     return list(zip(*(column.tolist() for column in naming.columns(players).values()), strict=True))
+
+
+def name_facts(naming: Naming, players: Array) -> list[tuple[Any, ...]]:
+    """For a program: each player with its name. A label that clingo cannot hold becomes text."""
+
+    def held(part: Any) -> int | str:
+        return part if type(part) is int and abs(part) <= LARGEST_INTEGER else str(part)
+
+    named = zip(players.tolist(), names(naming, players), strict=True)
+    return [(player, *map(held, name)) for player, name in named]
 
 
 @dataclass(frozen=True)

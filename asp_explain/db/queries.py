@@ -18,6 +18,7 @@ from asp_explain.db.datalog.schema import derived_columns
 from asp_explain.db.hierarchy import rule_is_hierarchical, sql_is_hierarchical
 from asp_explain.db.sql import plan as plans
 from asp_explain.db.sql.binding import bind_query
+from asp_explain.db.tracing.columns import Columns
 from asp_explain.db.tracing.frames import Frame, Workspace
 from asp_explain.db.tracing.infinities import Extended
 from asp_explain.db.tracing.operators import Tracer
@@ -93,10 +94,8 @@ class SqlQuery(Query):
 
     def __init__(self, text: Text, catalog: Catalog, budget: Budget) -> None:
         self.text, self.bound = text, bind_query(text, catalog, budget)
-        self.tables, self.ordered = (
-            self.bound.tables,
-            bool(self.bound.parsed.tree.args.get("order")),
-        )
+        self.tables = self.bound.tables
+        self.ordered = bool(self.bound.parsed.tree.args.get("order"))
         try:
             catalog.describe(f"({self.bound.sql()})")
         except InputError as error:
@@ -120,9 +119,9 @@ class SqlQuery(Query):
         if isinstance(plan, plans.Aggregate):  # DISTINCT: the caller gathers equal rows anyway.
             plan = plans.Project(plan.input, plan.keys)
         live = plans.live_names(plan, self.bound.found.subqueries, wanted)
-        tracer = Tracer(space, algebra, self.bound, live)
+        columns = Columns(space, algebra, self.bound)
         try:
-            return tracer.fixed(tracer.run(plan).keeping(wanted), keys)
+            return columns.fixed(Tracer(columns, live).run(plan).keeping(wanted), keys)
         except InputError as error:
             if not isinstance(error.__cause__, duckdb.BinderException):
                 raise

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from numbers import Real
 from typing import Any
@@ -19,6 +19,7 @@ from asp_explain.circuits.lineage.segments import distinct
 from asp_explain.circuits.lineage.walking import Walker
 from asp_explain.db.answers import Answers, untraceable
 from asp_explain.db.causes.responsibility import RESPONSIBILITY, Causes, Restrict
+from asp_explain.db.explanation import Explanation
 from asp_explain.db.selection import describe
 from asp_explain.errors import InputError, UnsupportedError, notify, require_choice
 from asp_explain.scores import Array, Scores
@@ -31,19 +32,6 @@ SCORES = (
     counting.SEMIVALUE,
 )
 _CHECKED_NODES = 200_000  # A larger monotone lineage is not evaluated just to compare values.
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """`tally` is sorted by answer, then row."""
-
-    answers: Answers
-    tally: Tally
-    causes: Causes
-    samples_needed: int | None = None
-
-    def lines(self, answer: int) -> slice:
-        return slice(*np.searchsorted(self.tally.answers, [answer, answer + 1]))
 
 
 def choose_scores(

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from asp_explain import __version__
 from asp_explain.budget import Budget
 from asp_explain.check.audit import Audit
 from asp_explain.errors import Error
@@ -18,6 +17,7 @@ from asp_explain.report.terminal import to_text
 from asp_explain.report.view import View
 from asp_explain.results.document import plain, to_document
 from asp_explain.scores import Status
+from asp_explain.version import __version__
 
 if TYPE_CHECKING:
     import pandas as pd

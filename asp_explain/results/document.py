@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain import __version__
+from asp_explain.version import __version__
 
 FORMAT = 1
 

@@ -18,7 +18,7 @@ from asp_explain.report.view import Ranking, Section, View, number, score
 from asp_explain.results.base import Result
 from asp_explain.results.why import Why
 from asp_explain.results.why_games import game_of, key_of
-from asp_explain.results.why_shown import DEFINITIONS
+from asp_explain.results.why_view import DEFINITIONS
 from asp_explain.scores import Array, Scores, Status
 from asp_explain.text import counted
 

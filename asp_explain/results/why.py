@@ -14,14 +14,15 @@ from asp_explain.check.audit import Audit
 from asp_explain.check.why import check_why, reached
 from asp_explain.db.causes.responsibility import RESPONSIBILITY
 from asp_explain.db.constraints.players import Name
-from asp_explain.db.naming import Naming, names
+from asp_explain.db.explanation import Explanation
+from asp_explain.db.naming import Naming, name_facts, names
 from asp_explain.db.selection import Selection, describe, select
-from asp_explain.db.why import Explanation
 from asp_explain.errors import InputError, LimitError
 from asp_explain.report.view import View
 from asp_explain.results.base import Call, Result
 from asp_explain.results.why_games import game_of
-from asp_explain.results.why_shown import Shown, named_program
+from asp_explain.results.why_json import findings
+from asp_explain.results.why_view import Shown
 from asp_explain.scores import Array, Status
 
 if TYPE_CHECKING:
@@ -64,8 +65,7 @@ class Why(Result):
         """A line for each answer and row; within an answer, the highest first score comes first."""
         import pandas as pd
 
-        keys, tally = self._explanation.answers.keys, self._explanation.tally
-        tally = tally[self._shown.ranking(slice(None))]
+        keys, tally = self._explanation.answers.keys, self._explanation.ranked()
         columns = {"answer": np.fromiter(keys, object, len(keys))[tally.answers]}
         columns |= self._naming.columns(tally.rows)
         for name, scores in tally.scores.items():
@@ -147,7 +147,8 @@ class Why(Result):
         """The C-repair program of the first answer."""
         if not self._explanation.answers.keys:
             raise InputError("the query returns nothing, so there is no program.")
-        return named_program(self._explanation.causes.task(0), self._naming)
+        task = self._explanation.causes.task(0)
+        return Program(task.removal(Budget(), name_facts(self._naming, task.deletable)))
 
     def _rows_within(self, answer: int, size: float) -> set[Name]:
         found = self._explanation.causes.bounds(answer, Budget())
@@ -169,7 +170,7 @@ class Why(Result):
         return int(fitting[0])
 
     def _findings(self) -> dict[str, Any]:
-        return self._shown.findings()
+        return {"hierarchical": self.hierarchical, **findings(self._explanation, self._naming)}
 
     def _view(self, top: int) -> View:
         return self._shown.view(top)

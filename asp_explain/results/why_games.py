@@ -1,11 +1,9 @@
 """The game behind a saved `why`, played by the query itself."""
 
 import json
-import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,28 +23,21 @@ _ROW_READS = 30_000_000  # Larger tables get fewer replays.
 
 def game_of(arguments: Mapping[str, Any], subject: Any) -> Game:
     """The subject is a catalog, or a list of witnesses."""
-    weights = arguments.get("weights")
+    game = _of_query(arguments, subject) if isinstance(subject, Catalog) else _of_witnesses(subject)
+    return replace(game, weights=arguments["weights"] or ())
 
-    @cache
-    def among(players: int) -> list[float]:
-        """A semivalue's weights, when the other rows never matter."""
-        given, idle = [float(weight) for weight in weights or ()], len(weights or ()) - players
-        return [
-            sum(math.comb(idle, k) * given[size + k] for k in range(idle + 1))
-            for size in range(players)
-        ]
 
-    if not isinstance(subject, Catalog):
-        witnesses = [{name_of(["", plain(label)]) for label in witness} for witness in subject]
+def _of_witnesses(lists: Iterable[Iterable[Any]]) -> Game:
+    witnesses = [{name_of(["", plain(label)]) for label in witness} for witness in lists]
 
-        def hold(deleted: Collection[Name] | None) -> dict[str, float]:
-            complete = (
-                not one if deleted is None else one.isdisjoint(deleted) for one in witnesses
-            )
-            return {key_of(()): 1} if any(complete) else {}
+    def play(deleted: Collection[Name] | None) -> dict[str, float]:
+        complete = (not one if deleted is None else one.isdisjoint(deleted) for one in witnesses)
+        return {key_of(()): 1} if any(complete) else {}
 
-        return Game(hold, key_of, weights=among)
+    return Game(play, key_of)
 
+
+def _of_query(arguments: Mapping[str, Any], subject: Catalog) -> Game:
     budget = Budget()
     query = reread_query(subject, arguments, budget)
     exogenous = Exogenous.of(arguments["exogenous"], subject, budget)
@@ -66,7 +57,7 @@ def game_of(arguments: Mapping[str, Any], subject: Any) -> Game:
         return float(chances.take(subject.load(name[0], budget, ()).offset + name[1], mode="clip"))
 
     rows = sum(stored.size for stored in query.tables.values())
-    game = Game(play, key_of, chance, among, runs=int(np.clip(_ROW_READS // (rows + 1), 10, 600)))
+    game = Game(play, key_of, chance, runs=int(np.clip(_ROW_READS // (rows + 1), 10, 600)))
     if not arguments.get("constraints"):
         return game
     violated = instance_of(arguments, subject).violated

@@ -15,14 +15,13 @@ from asp_explain.db.constraints.players import Name, Players
 from asp_explain.db.exogenous import Exogenous
 from asp_explain.db.missing.asking import Missing
 from asp_explain.db.missing.stops import Stop
-from asp_explain.db.naming import TableNaming, names
+from asp_explain.db.naming import TableNaming, name_facts, names
 from asp_explain.db.queries import reread_query
 from asp_explain.db.replaying import Replay
 from asp_explain.db.selection import describe, select
 from asp_explain.errors import InputError
 from asp_explain.report.view import Ranking, Section, View
 from asp_explain.results.base import Call, Result
-from asp_explain.results.why_shown import program_names
 from asp_explain.scores import Scores, Status
 from asp_explain.text import counted
 
@@ -65,7 +64,7 @@ class WhyNot(Result):
         if self._missing.deletions is None or self._missing.deletions.lineage is None:
             raise InputError("no deletion can bring an answer in here, so no program was solved.")
         formula, roots = self._missing.deletions.lineage
-        facts = program_names(self._naming, formula.rows[formula.leaves])
+        facts = name_facts(self._naming, formula.rows[formula.leaves])
         return Program(appearance(formula, roots, Budget(), facts))
 
     def _lines(self) -> Iterator[dict[str, Any]]:

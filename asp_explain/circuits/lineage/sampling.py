@@ -175,11 +175,8 @@ def _drawing(
 
     def by_order() -> Array:
         walker.clear()
-        order, gains, start = (
-            random.permutation(len(leaves)),
-            np.empty(len(leaves)),
-            walker.values[root],
-        )
+        order, start = random.permutation(len(leaves)), walker.values[root]
+        gains = np.empty(len(leaves))
         gains[order] = np.diff(walker.walk(leaves[order], root), prepend=start)
         return gains
 

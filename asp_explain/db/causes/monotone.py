@@ -37,10 +37,8 @@ class Monotone:
             with suppress(OutOfTime):
                 size, best = self._core.solve(budget)
                 tops.least[:] = tops.most[:] = [best[node][0] for node in tops.rows.tolist()]
-                tops.resilience, self._kept = (
-                    (size, size),
-                    {n: kept for n, (_, kept) in best.items()},
-                )
+                tops.resilience = size, size
+                self._kept = {node: kept for node, (_, kept) in best.items()}
             tops.cut_short = not self._kept
         else:
             self._search(factored.core, budget)

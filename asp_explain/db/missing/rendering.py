@@ -8,7 +8,7 @@ from sqlglot import exp
 from asp_explain.db.catalog import quote
 from asp_explain.db.sql import plan as plans
 from asp_explain.db.sql.binding import BoundQuery
-from asp_explain.errors import UnsupportedError
+from asp_explain.db.tracing.aggregates import require_known
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,7 @@ class Renderer:
 
     def _call(self, named: tuple[str, plans.Call]) -> str:
         name, call = named
-        if not call.function.isalpha():
-            message = f"`{call.function}` cannot be explained. Use sum, count, avg, min or max."
-            raise UnsupportedError(message, call.place)
+        require_known(call)
         return (
             f"{call.function}({'DISTINCT ' * call.distinct}{self.value(call.argument)}) AS {name}"
         )

@@ -194,15 +194,11 @@ class Algebra:
         steps = Groups(np.concatenate([later, np.cumsum(first) - 1]), len(rungs))
         self.builder.define(rungs, steps, np.concatenate([rungs[later - 1], gates[order]]))
         by_group = Groups(owners, groups.count)
-        nodes, known = (
-            self.builder.grouped(LADDER, by_group, rungs, values),
-            np.full(groups.count, FALSE),
-        )
+        nodes = self.builder.grouped(LADDER, by_group, rungs, values)
+        known = np.full(groups.count, FALSE)
         starts = starts_of(by_group.sizes).tolist()
         for group in np.flatnonzero(by_group.sizes).tolist():
             own = slice(starts[group], starts[group + 1])
-            self.ladders[int(nodes[group])], known[group] = (
-                (rungs[own], values[own]),
-                rungs[own][-1],
-            )
+            self.ladders[int(nodes[group])] = rungs[own], values[own]
+            known[group] = rungs[own][-1]
         return Number(known, nodes)

@@ -78,12 +78,9 @@ def fixpoint(
     for name, derived in derive(frames).items():
         rows = heads[name]
         theirs = {own: space.name() for own in derived.columns}
-        renamed = derived.computing({new: own for own, new in theirs.items()}).keeping(
-            theirs.values()
-        )
         same = (f"{own} IS NOT DISTINCT FROM {new}" for own, new in theirs.items())
         found = space.listing(
-            rows.bare.times(renamed.computing({})).where(*same).keeping([rows.number])
+            rows.bare.times(derived.renaming(theirs)).where(*same).keeping([rows.number])
         )
         [lines] = space.values(found, [rows.number])
         space.builder.define(reserved[name], Groups(lines, len(rows)), found.gates)

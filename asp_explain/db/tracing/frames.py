@@ -51,6 +51,11 @@ class Frame:
         symbolic = {name: kind for name, kind in self.symbolic.items() if name in kept}
         return replace(self, columns=kept, symbolic=symbolic)
 
+    def renaming(self, names: Mapping[str, str]) -> "Frame":
+        """With new names for some fixed columns, and the old ones out of reach."""
+        renamed = self.computing({new: old for old, new in names.items()})
+        return renamed.keeping(names.get(name, name) for name in self.columns).computing({})
+
     def computing(self, values: Mapping[str, str]) -> "Frame":
         """With more columns, or other values for some. Columns that were not kept are hidden."""
         kept = [name for name in self.columns if name not in values]

@@ -1,9 +1,8 @@
-"""A `why` in words, tables and JSON."""
+"""A `why` in words, tables and charts."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, islice, zip_longest
@@ -11,24 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.asp.program import Program
-from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.budget import Budget
-from asp_explain.check.why import BRUTE_FORCE_ROWS
 from asp_explain.circuits.lineage.flattening import flatten
-from asp_explain.db.causes.programs import Task
 from asp_explain.db.causes.responsibility import RESPONSIBILITY
-from asp_explain.db.naming import Naming, names
+from asp_explain.db.explanation import Explanation
+from asp_explain.db.naming import Naming
 from asp_explain.db.selection import describe
-from asp_explain.db.why import Explanation
-from asp_explain.errors import OutOfTime
 from asp_explain.report.view import Chart, Hypergraph, Ranking, Section, View, score
 from asp_explain.scores import Array, Scores, Status
 from asp_explain.text import counted
 
 _SECONDS_FOR_SETS = 1.0  # Tracing sets back is no part of the call, and must not hold up output.
-_SETS_IN_JSON = 25  # For each answer, of its highest rows.
-_ROWS_IN_SETS = 200_000
 _DRAWN_WITNESSES = 500
 
 DEFINITIONS = {
@@ -42,24 +34,6 @@ DEFINITIONS = {
 }
 
 
-def program_names(naming: Naming, players: Array) -> list[tuple[Any, ...]]:
-    """The `name` facts. A label that clingo cannot hold becomes its text."""
-    return [
-        (
-            player,
-            *(
-                part if type(part) is int and abs(part) <= LARGEST_INTEGER else str(part)
-                for part in name
-            ),
-        )
-        for player, name in zip(players.tolist(), names(naming, players), strict=True)
-    ]
-
-
-def named_program(task: Task, naming: Naming) -> Program:
-    return Program(task.removal(Budget(), program_names(naming, task.deletable)))
-
-
 @dataclass(frozen=True)
 class Shown:
     explanation: Explanation
@@ -67,107 +41,12 @@ class Shown:
     arguments: Mapping[str, Any]
     hierarchical: bool | None
 
-    @property
-    def _has_causes(self) -> bool:
-        return RESPONSIBILITY in self.explanation.tally.scores
-
-    def ranking(self, lines: slice, top: int | None = None) -> Array:
-        """The lines by answer, then by falling size of the scores."""
-        tally = self.explanation.tally
-        keys = [
-            -np.abs(np.nan_to_num(one.value[lines].astype(float))) for one in tally.scores.values()
-        ]
-        own = np.arange(len(keys[0]))
-        if top is not None and len(own) > top:
-            own = own[keys[0] <= np.partition(keys[0], top)[top]]
-        order = np.lexsort(
-            [*(key[own].astype(np.float32) for key in keys[::-1]), tally.answers[lines][own]]
-        )
-        return (lines.start or 0) + own[order][:top]
-
-    def _contingencies(self, answer: int, rows: Array, budget: Budget) -> Iterator[Array | None]:
-        for row in rows.tolist():
-            found = None
-            with suppress(OutOfTime):
-                budget.check("tracing sets back")
-                found = (
-                    self.explanation.causes.contingency(answer, row, budget)
-                    if self._has_causes
-                    else None
-                )
-            yield found
-
-    def findings(self) -> dict[str, Any]:
-        answers, budget = self.explanation.answers, Budget().share(at_most=5 * _SECONDS_FOR_SETS)
-        tally = self.explanation.tally[self.ranking(slice(None))]
-        columns = self.naming.columns(tally.rows)
-        for name, scores in tally.scores.items():
-            columns |= scores.columns(name)
-        lines = zip(*(column.tolist() for column in columns.values()), strict=True)
-        rows = [dict(zip(columns, line, strict=True)) for line in lines]
-        entries, room = [], _ROWS_IN_SETS
-        for answer, key in enumerate(answers.keys):
-            own = self.explanation.lines(answer)
-            entry = {"answer": key, **self._facts(answer), "rows": rows[own]}
-            if answer < _SETS_IN_JSON:
-                entry |= self._evidence(answer, budget)
-                highest = tally.rows[own][:_SETS_IN_JSON]
-                for row, found in zip(
-                    rows[own], self._contingencies(answer, highest, budget), strict=False
-                ):
-                    if found is not None and (room := room - len(found)) > 0:
-                        row["contingency"] = names(self.naming, found)
-            entries.append(entry)
-        return {
-            "columns": answers.columns,
-            "aggregate": answers.aggregate,
-            "hierarchical": self.hierarchical,
-            "samples": {name: one.samples for name, one in tally.scores.items() if one.samples},
-            "samples_needed": self.explanation.samples_needed,
-            "unreached": self.explanation.tally.unreached,
-            "answers": entries,
-        }
-
-    def _facts(self, answer: int) -> dict[str, Any]:
-        answers, causes = self.explanation.answers, self.explanation.causes
-        ways = causes.extent.witnesses[answers.presence[answer]]
-        facts: dict[str, Any] = {"derivations": int(ways) if ways < 2**53 else None}
-        if answers.values is not None:
-            facts["value"] = (
-                None if answers.values[answer] is None else float(answers.values[answer])
-            )
-        if self._has_causes:
-            least, most = (
-                None if one == np.inf else int(one) for one in causes.resilience(answer, Budget())
-            )
-            facts |= {"resilience": most, "resilience_low": least, "resilience_high": most}
-        return facts
-
-    def _evidence(self, answer: int, budget: Budget) -> dict[str, Any]:
-        """What `verify` needs beyond the scores."""
-        answers, evidence = self.explanation.answers, {}
-        lines = self.explanation.lines(answer)
-        if lines.stop - lines.start <= BRUTE_FORCE_ROWS:
-            rows = answers.formula.rows[
-                answers.formula.below([answers.presence[answer], answers.games[answer]])
-            ]
-            if len(rows := rows[rows >= 0]) <= BRUTE_FORCE_ROWS:
-                evidence["players"] = names(self.naming, np.sort(rows))
-        with suppress(OutOfTime):
-            budget.check("tracing sets back")
-            if (
-                self._has_causes
-                and (removal := self.explanation.causes.removal(answer, budget)) is not None
-            ):
-                evidence["removal"] = names(self.naming, removal)
-        return evidence
-
     def view(self, top: int) -> View:
         count = len(self.explanation.answers.keys)
         sections = [self._section(answer, top) for answer in range(min(count, top))]
         used = [
             "derivation",
-            *["contingency set"] * self._has_causes,
+            *["contingency set"] * self.explanation.has_causes,
             *self.explanation.tally.scores,
         ]
         return View(
@@ -205,21 +84,16 @@ class Shown:
         return f"{answers.aggregate}{f' of {key}' if key else ''} is {amount}"
 
     def _sentence(self, answer: int, rows: int) -> str:
-        facts, what = self._facts(answer), self.subject(answer)
-        unit = "cell" if self.arguments.get("cells") else "row"
-        if "value" in facts:
-            opening = f"{what}, from {counted(rows, unit)}"
-        elif facts["derivations"] is None:
-            opening = f"{what} depends on {counted(rows, unit)}"
-        else:
-            opening = f"{what} has {counted(facts['derivations'], 'derivation')}"
-        if not self._has_causes:
+        explanation, what = self.explanation, self.subject(answer)
+        unit, action = ("cell", "nulling") if self.arguments.get("cells") else ("row", "deleting")
+        opening, target = f"{what} depends on {counted(rows, unit)}", "it"
+        if explanation.answers.values is not None:
+            opening, target = f"{what}, from {counted(rows, unit)}", "the group"
+        elif (derivations := explanation.derivations(answer)) is not None:
+            opening = f"{what} has {counted(derivations, 'derivation')}"
+        if not explanation.has_causes:
             return f"{opening}."
-        least, most = facts["resilience_low"], facts["resilience_high"]
-        action, target = (
-            "nulling" if unit == "cell" else "deleting",
-            "the group" if "value" in facts else "it",
-        )
+        least, most = explanation.resilience(answer)
         if least is None:
             return f"{opening}; no deletion removes {target} (proved)."
         if most is None:
@@ -229,15 +103,15 @@ class Shown:
 
     def _section(self, answer: int, top: int) -> Section:
         own = self.explanation.lines(answer)
-        tally = self.explanation.tally[self.ranking(own, top)]
+        tally = self.explanation.ranked(own, top)
         labels = self.naming.labels(tally.rows)
         budget = Budget().share(at_most=_SECONDS_FOR_SETS)
-        sets = list(self._contingencies(answer, tally.rows, budget))
+        sets = self.explanation.contingencies(answer, tally.rows, budget)
         columns = {"row": labels}
         for name, scores in tally.scores.items():
             shown = _as_fractions(scores) if name == RESPONSIBILITY else scores
             columns[name] = [score(shown, line) for line in range(len(labels))]
-        if self._has_causes:
+        if self.explanation.has_causes:
             columns["together with"] = list(map(self._together, sets, labels))
         charts: list[Chart] = [
             Ranking(name, labels, one) for name, one in tally.scores.items() if labels
