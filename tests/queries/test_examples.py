@@ -136,7 +136,7 @@ def test_an_expression_over_an_average():
     assert values(result, "shapley") == {("t", 0): F(-5, 6), ("t", 1): F(20, 3), ("t", 2): F(85, 6)}
 
 
-@pytest.mark.parametrize(("rows", "bound"), [(3, 1), (120, 60)])
+@pytest.mark.parametrize(("rows", "bound"), [(3, 1), (20_000, 9_000)])
 def test_a_count_in_a_subquery(rows, bound):
     sql = f"SELECT 1 FROM (SELECT count(*) c FROM t) WHERE c > {bound}"
     result = tables(t={"x": range(rows)}).why(sql)
@@ -150,6 +150,13 @@ def test_an_average_is_rounded_as_the_float_that_it_is(fractions):
     result = tables(t={"x": [1.01, 2.5]}).why("SELECT round(avg(x), 2) FROM t", fractions=fractions)
     assert float(result.to_frame().shapley.sum()) == pytest.approx(1.75)
     result.verify()
+
+
+def test_a_threshold_on_unequal_rows():
+    result = tables(t={"x": [1, 2] * 60}).why("SELECT 1 FROM t HAVING sum(x) > 90")
+    assert result.status == "exact"
+    assert result.resilience() == 45
+    assert set(values(result, "responsibility").items()) >= {(("t", 0), 1 / 46), (("t", 1), 1 / 45)}
 
 
 def test_a_having_that_always_holds():

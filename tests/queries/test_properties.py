@@ -53,6 +53,8 @@ DIALECT = [
     "SELECT 1 FROM r HAVING max((a / 10)::FLOAT) > 0.1 OR min((b / 10)::FLOAT) = 0.1",
     "SELECT x.* FROM (r JOIN s USING (b)) x",
     "SELECT round(avg(a * 1.01 + 0.5), 2) AS v FROM r",
+    "SELECT 1 FROM r HAVING count(*) <> 2",
+    "SELECT count(*) * count(*) - 3 * count(*) AS v FROM r",
     "SELECT 7 FROM r GROUP BY ()",
     "SELECT 7 FROM r GROUP BY ALL",
     "SELECT try_cast(sum(a - 1) AS UTINYINT) AS v FROM r",

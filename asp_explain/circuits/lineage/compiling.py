@@ -48,6 +48,9 @@ def _are_trees(formula: Formula, roots: Array) -> bool:
     """Whether no root reaches a row twice, so that every gate's inputs are independent."""
     if formula.recursive.any() or (formula.kinds == ABOVE).any():
         return False
+    read = formula.inputs[gather(formula.starts, formula.below(roots))[1]]
+    if len(distinct(read)) == len(read):  # No node has two readers, as in the rungs of a MAX.
+        return True
     owners, nodes, reached = np.arange(len(roots)), roots, [roots[:0]]
     room = _UNFOLDING_LIMIT * len(formula.inputs) + 1000
     while len(nodes):

@@ -23,6 +23,7 @@ from asp_explain.circuits.lineage.polynomials import Nonlinear, polynomial
 from asp_explain.circuits.lineage.question import LISTED_LATE, SEMIVALUE, Question, Tally
 from asp_explain.circuits.lineage.sampling import sample_formula, sample_witnesses
 from asp_explain.circuits.lineage.scoring import TooLargeForFractions, finished, score
+from asp_explain.circuits.lineage.symmetry import score_symmetric
 from asp_explain.circuits.lineage.witnesses import Witnesses
 from asp_explain.errors import LimitError, OutOfTime
 from asp_explain.parallel import spread
@@ -215,7 +216,7 @@ def _score_exactly(
 ) -> Values | None:
     formula, root = game
     rows = formula.rows[formula.leaves]
-    if (values := score_average(formula, root, question)) is not None:
+    if values := score_average(formula, root, question) or score_symmetric(formula, root, question):
         return values
     with suppress(Nonlinear):
         blocks = polynomial(formula, root)

@@ -15,6 +15,7 @@ from asp_explain.circuits.lineage.compiling import compile_terms
 from asp_explain.circuits.lineage.formula import ABOVE
 from asp_explain.circuits.lineage.pivoting import Pivots
 from asp_explain.circuits.lineage.polynomials import Block
+from asp_explain.circuits.lineage.symmetry import values_by_size
 from asp_explain.circuits.lineage.walking import Walker
 from asp_explain.circuits.lineage.witnesses import Witnesses
 from asp_explain.db.causes.programs import Task
@@ -71,7 +72,7 @@ class Search:
         with suppress(OutOfTime):
             self.budget.check("finding causes")
             try:
-                if not (self._shortcuts and self._by_diagram()):
+                if not (self._shortcuts and (self._by_symmetry() or self._by_diagram())):
                     self._solve()
             except UnsupportedError:
                 if self.insist or self.task.restriction:
@@ -87,6 +88,19 @@ class Search:
     @cached_property
     def _walker(self) -> Walker:
         return Walker(self.task.formula)
+
+    def _by_symmetry(self) -> bool:
+        """Where only the number of rows counts, any rows will do as the set."""
+        found, holds = self.found, values_by_size(self.task.formula, self.task.root)
+        if holds is None or self.task.costs is not None:
+            return False
+        size = np.inf if holds.all() else int(np.argmin(holds[::-1]))
+        found.resilience, found.least[:], found.most[:] = (size, size), size - 1, size - 1
+        if not holds.all():
+            found.removal = found.rows[: int(size)]
+            found.sets = dict.fromkeys(found.rows.tolist(), found.removal[:-1])
+            found.sets.update(dict.fromkeys(found.removal.tolist(), found.removal))
+        return True
 
     def _by_diagram(self) -> bool:
         """Settle a lineage that compares aggregates, if it compiles."""
