@@ -145,6 +145,17 @@ def test_large_aggregates_of_one_table_are_exact(function):
     )
 
 
+def test_a_maximum_over_a_join_is_exact():
+    random = np.random.default_rng(0)
+    orders = pd.DataFrame(
+        {"customer": random.integers(60, size=400), "price": random.permutation(400)}
+    )
+    database = ax.Database({"orders": orders, "customers": pd.DataFrame({"id": range(60)})})
+    result = database.why("SELECT max(price) FROM orders JOIN customers ON customer = id")
+    assert result.status == "exact"
+    assert result.to_frame().shapley.sum() == pytest.approx(399)
+
+
 def test_twenty_rows_are_exact_whatever_the_expression():
     random = Random(0)
     frame = pd.DataFrame({name: [random.random() for _ in range(20)] for name in "xy"})

@@ -165,7 +165,7 @@ def _guarded(formula: Formula, block: Block, guards: Monomial) -> Block:
     kept, pending = set(block.guards), list(guards)
     while pending:
         guard = pending.pop()
-        if _implied(formula, block.nodes, guard):
+        if (block.ladder and guard == block.nodes[-1]) or _implied(formula, block.nodes, guard):
             continue
         if formula.kinds[guard] == AND:
             pending += formula.inputs_of(guard).tolist()
