@@ -1,20 +1,16 @@
 """Binary networks: SHAP from outside and from inside, and how far compilation reaches."""
 
-import resource
-import sys
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from itertools import pairwise
-from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
 
 import asp_explain as ax
 from asp_explain.text import counted
-from benchmarks.harness import Bench, require_agreement, timed
+from benchmarks.harness import Bench, isolated, require_agreement, timed
 
 SHAPES = [(20, 10), (24, 12), (24, 24, 12), (26, 12), (28, 8), (32, 4), (32, 12), (500,)]
 
@@ -90,13 +86,9 @@ def _per_entity(bench: Bench, circuit: ax.Circuit) -> None:
 
 
 def _reach(bench: Bench, widths: tuple[int, ...], weights: str) -> None:
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        seconds, size, peak = pool.submit(_compile, widths, weights).result()
-    outcome = f"{size:,} gates" if size else "refused"
-    work, measured = (
-        f"Compiling {_name(widths)}, {weights} weights",
-        f"{outcome} in {seconds:.2g} s",
-    )
+    (seconds, size), peak = isolated(_compile, widths, weights)
+    work = f"Compiling {_name(widths)}, {weights} weights"
+    measured = f"{f'{size:,} gates' if size else 'refused'} in {seconds:.2g} s"
     if widths == (24, 12):
         met = bool(size) and seconds < 60 and peak < 4
         bench.line(work, f"{measured} and {peak:.2g} GB", "60 s, 4 GB", met)
@@ -104,16 +96,14 @@ def _reach(bench: Bench, widths: tuple[int, ...], weights: str) -> None:
         bench.line(work, measured)
 
 
-def _compile(widths: tuple[int, ...], weights: str) -> tuple[float, int | None, float]:
-    """Seconds, gates, and the peak gigabytes of a process that does nothing else."""
+def _compile(widths: tuple[int, ...], weights: str) -> tuple[float, int | None]:
+    """Seconds, and gates unless it is refused."""
 
     def size() -> int | None:
         with suppress(ax.LimitError):
             return _network(*widths, weights=weights).compile().size
 
-    seconds, gates = timed(size)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, gates, peak / 2 ** (30 if sys.platform == "darwin" else 20)
+    return timed(size)
 
 
 def _name(widths: tuple[int, ...]) -> str:

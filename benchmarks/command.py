@@ -28,7 +28,7 @@ def run(bench: Bench) -> None:
     bench.line("`asp-explain why` on the example", f"{warm:.2f} s", "1.5 s", warm <= 1.5)
     bench.line("The same with no kernel cached", f"{first:.2f} s", "5 s", first <= 5)
     bench.line("`asp-explain --help`", f"{usage:.2f} s", "0.3 s", usage <= 0.3)
-    two_cores(bench, *((2, 5) if bench.smoke else (64, 300)))
+    two_cores(bench, *((2, 5) if bench.smoke else (256, 300)))
 
 
 def two_cores(bench: Bench, answers: int, rows: int) -> None:

@@ -1,11 +1,6 @@
 """Smallest repairs: beside HiGHS on the conflicting pairs, at scale, and at a time limit."""
 
-import resource
-import sys
 import warnings
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from multiprocessing import get_context
 
 import highspy
 import numpy as np
@@ -13,7 +8,7 @@ import pandas as pd
 
 import asp_explain as ax
 from asp_explain.errors import Notice
-from benchmarks.harness import Bench, require_agreement, timed
+from benchmarks.harness import Bench, isolated, require_agreement, timed
 
 CROSSING = ["t: a -> b", "t: b -> a"]
 
@@ -21,7 +16,7 @@ CROSSING = ["t: a -> b", "t: b -> a"]
 def run(bench: Bench) -> None:
     with warnings.catch_warnings(action="ignore", category=Notice):
         if bench.smoke:
-            seconds, deleted, _ = _one_dependency(1_000, 10)
+            seconds, deleted = _one_dependency(1_000, 10)
             bench.line("Repair of 1,000 rows", f"{deleted} deletions in {seconds:.2f} s")
             return
         for name in ("hospital", "flights") if bench.data else ():
@@ -68,29 +63,26 @@ def _vertex_cover(pairs: np.ndarray) -> float:
 
 
 def _at_scale(bench: Bench) -> None:
-    """Each size runs in a fresh process, whose peak memory is then its own."""
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for group in (10, 5_000):
-            small, large = pool.map(partial(_one_dependency, group=group), (100_000, 1_000_000))
-            seconds, deleted, gigabytes = large
-            bench.line(
-                f"Repair of 1,000,000 rows in groups of {group:,} ({deleted:,} deletions)",
-                f"{seconds:.2f} s and {gigabytes:.2f} GB; 100,000 rows: {small[0]:.2f} s",
-                "30 s and 2 GB; about linear",
-                seconds <= min(30, 15 * small[0]) and gigabytes <= 2,
-            )
+    for group in (10, 5_000):
+        (small, _), _ = isolated(_one_dependency, 100_000, group)
+        (seconds, deleted), gigabytes = isolated(_one_dependency, 1_000_000, group)
+        bench.line(
+            f"Repair of 1,000,000 rows in groups of {group:,} ({deleted:,} deletions)",
+            f"{seconds:.2f} s and {gigabytes:.2f} GB; 100,000 rows: {small:.2f} s",
+            "30 s and 2 GB; about linear",
+            seconds <= min(30, 15 * small) and gigabytes <= 2,
+        )
 
 
-def _one_dependency(rows: int, group: int) -> tuple[float, int, float]:
-    """Seconds, deletions and gigabytes for a table in which 1% of the values are wrong."""
+def _one_dependency(rows: int, group: int) -> tuple[float, int]:
+    """Seconds and deletions for a table in which 1% of the values are wrong."""
     random, key = np.random.default_rng(0), np.arange(rows) // group
     wrong = random.random(rows) < 0.01
     frame = pd.DataFrame({"key": key, "value": np.where(wrong, -1 - np.arange(rows), key)})
     seconds, found = timed(lambda: ax.Database({"t": frame}).repairs("t: key -> value"))
     least = rows - frame.value_counts().groupby("key").max().sum()
     require_agreement("one dependency", found.bounds, (least, least))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, least, peak / (2**30 if sys.platform == "darwin" else 2**20)
+    return seconds, least
 
 
 def _at_the_limit(bench: Bench) -> None:

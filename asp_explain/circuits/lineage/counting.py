@@ -19,7 +19,7 @@ from asp_explain.circuits.lineage.elimination import compile_core
 from asp_explain.circuits.lineage.factoring import Factored, factor
 from asp_explain.circuits.lineage.flattening import Extent, flatten
 from asp_explain.circuits.lineage.formula import ABOVE, Formula
-from asp_explain.circuits.lineage.polynomials import Nonlinear, polynomial
+from asp_explain.circuits.lineage.polynomials import Block, Nonlinear, polynomial
 from asp_explain.circuits.lineage.question import LISTED_LATE, SEMIVALUE, Question, Tally
 from asp_explain.circuits.lineage.sampling import sample_formula, sample_witnesses
 from asp_explain.circuits.lineage.scoring import TooLargeForFractions, finished, score
@@ -39,7 +39,7 @@ def count(formula: Formula, roots: Array, question: Question, budget: Budget) ->
     """The scores of each root's game, for the rows that it depends on. Roots may be numbers."""
     extent = Extent.of(formula)
     terms = _Terms.of(formula, roots, extent, question, budget)
-    batches = extent.batches(terms.nodes)
+    batches = extent.batches(terms.nodes, terms.weights is not None)
     units = [terms.nodes[batch] for batch in batches]
     shared = formula, question, budget.share(0.8).alone()  # The rest is kept for sampling.
     outcomes = spread(_count_batch, shared, units, budget, "counting")
@@ -94,7 +94,7 @@ class _Terms:
             with suppress(Nonlinear):
                 blocks = polynomial(formula, roots[answer])
                 size = sum(extent.entries[block.nodes].sum() for block in blocks)
-                if size <= extent.limit and not any(block.guards for block in blocks):
+                if size <= extent.limit and all(_splits(block, extent) for block in blocks):
                     parts += [
                         (np.full(len(b.nodes), answer), b.nodes, b.weights(exact)) for b in blocks
                     ]
@@ -115,6 +115,13 @@ class _Terms:
                 values[name] = np.zeros(len(keys), dtype=shares.dtype)
                 np.add.at(values[name], lines, weighted)
         return Tally(answers, rows, _exact(values, question))
+
+
+def _splits(block: Block, extent: Extent) -> bool:
+    """The rungs of a large MAX over single rows are better off as the one circuit that they are."""
+    last = block.nodes[-1]
+    single_rows = extent.entries[last] == extent.witnesses[last]
+    return not block.guards and not (block.ladder and single_rows and len(block.nodes) > 32)
 
 
 def _exact(values: Values, question: Question) -> dict[str, Scores]:

@@ -34,13 +34,17 @@ class Extent:
     def listable(self, nodes: Array | int) -> Array:
         return np.asarray(self.entries[nodes] + self.witnesses[nodes] <= self.limit)
 
-    def batches(self, nodes: Array) -> list[Array]:
-        """Positions in `nodes`, in batches of like size, the small ones first."""
+    def batches(self, nodes: Array, terms: bool = False) -> list[Array]:
+        """Positions in `nodes`, in batches of like size, the small ones first.
+
+        Large `terms` of sums share batches: the rungs of a MAX are flattened in as many steps as
+        there are rungs, whether one at a time or all at once.
+        """
         size_class = np.ceil(np.log2(self.entries[nodes] + 1) / 2).astype(np.int8)
         batches = []
         for power in np.flatnonzero(np.bincount(size_class)).tolist():
             members = np.flatnonzero(size_class == power)
-            step = 1 if 4**power > _ALONE else _BATCH // 4**power
+            step = 1 if 4**power > _ALONE and not terms else max(1, _BATCH // 4**power)
             batches += [members[start : start + step] for start in range(0, len(members), step)]
         return batches
 
