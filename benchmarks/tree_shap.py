@@ -63,16 +63,23 @@ def many_rows(bench: Bench, name: str, model: Any, data: pd.DataFrame) -> None:
     for rows, target in ((data[:1000], 4), (data, 8)):
         times, answers = {}, {}
         for peer, prepare in peers.items():
-            times[peer], answers[peer] = timed(partial(from_scratch, prepare, rows))
+            times[peer], answers[peer] = best_of_some(partial(from_scratch, prepare, rows))
         for distribution in ("path", "marginal"):
             prepare = partial(ours, model, data, distribution)
-            seconds, values = timed(partial(from_scratch, prepare, rows), repeats=5)
+            seconds, values = best_of_some(partial(from_scratch, prepare, rows))
             for peer in peers if distribution == "path" else ():
                 compare(bench, f"{name}, {peer}", values, answers[peer])
             bench.ratio(
                 f"Tree SHAP, {distribution}, {name}, {len(rows):,} rows", seconds, times, target
             )
         peers = {p: peers[p] for p in peers if times[p] < TOO_SLOW or p == "woodelf"}
+
+
+def best_of_some(work: Callable[[], Any]) -> tuple[float, Any]:
+    """Every tool gets as many runs as fit in three seconds, from one to ten."""
+    seconds, value = timed(work)
+    more = min(int(3 / seconds), 10) - 1
+    return min(seconds, timed(work, more)[0]) if more > 0 else seconds, value
 
 
 def compare(bench: Bench, what: str, values: Any, answers: Any) -> None:
@@ -97,8 +104,8 @@ def one_row(bench: Bench, name: str, model: Any, data: pd.DataFrame) -> None:
 
 
 def background(bench: Bench, name: str, model: Any, data: pd.DataFrame) -> None:
-    theirs, expected = timed(lambda: woodelf(model, data)(data))
-    seconds, values = timed(lambda: ours(model, data, "background")(data), repeats=2)
+    theirs, expected = best_of_some(lambda: woodelf(model, data)(data))
+    seconds, values = best_of_some(lambda: ours(model, data, "background")(data))
     require_agreement(f"{name}, woodelf", values, expected, FLOAT32)
     work = f"Tree SHAP, background, {name}, {len(data):,} rows against as many"
     bench.ratio(work, seconds, {"woodelf": theirs}, 3)

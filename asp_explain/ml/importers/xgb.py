@@ -68,7 +68,7 @@ def read(model: Any, data: Sequence[Any]) -> Reading:
     if learner["gradient_booster"]["name"] == "gblinear":
         raise Opaque("XGBoost's gblinear")
     best = learner["attributes"].get("best_iteration") if wrapped else None
-    rounds = booster.num_boosted_rounds() if best is None else int(best) + 1
+    rounds = len(_ensemble(learner)["iteration_indptr"]) - 1 if best is None else int(best) + 1
     trees = _trees(learner, rounds)
     trees = replace(trees, base=_base(booster, trees, rounds))
     if wrapped and model.missing is not None and not np.isnan(model.missing):
