@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from asp_explain.asp.program import Program
 from asp_explain.budget import Budget
 from asp_explain.check.audit import Audit
 from asp_explain.check.why import check_why, reached
@@ -61,7 +62,7 @@ class RollUp(Result):
             replace(
                 call,
                 arguments={**call.arguments, "by": by},
-                inputs=[*{*call.inputs, *call.subject.inputs}],
+                inputs=list(dict.fromkeys([*call.inputs, *call.subject.inputs])),
             )
         )
         self.stopped = why.stopped
@@ -69,6 +70,10 @@ class RollUp(Result):
     @property
     def _status(self) -> Status:
         return Status.UNKNOWN if self._why._explanation.tally.unreached else self._scores.weakest
+
+    @property
+    def program(self) -> Program:
+        return self._why.program
 
     def _columns(self) -> dict[str, Any]:
         keys = self._why.answers

@@ -102,6 +102,7 @@ def test_a_roll_up_adds_shapley_values(sales):
     assert rolled.to_frame()[["answer", "value", "shapley"]].values.tolist() == [
         [("a",), "y", 2], [("a",), "x", 1], [("b",), "y", 24], [("b",), "x", 4],
     ]  # fmt: skip
+    assert len(rolled.program.cautious()) == 2
     assert "each group is the sum of its rows" in str(rolled.verify())
 
 
