@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from asp_explain.budget import Budget
-from asp_explain.circuits.gates import AND, CHOICE, OR, Gates
+from asp_explain.circuits.counting import degree
+from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.gradient import Evaluator, block, gradient, integrate
 from asp_explain.circuits.lineage.question import SEMIVALUE, SHAPLEY, Question
 from asp_explain.circuits.quadrature import Rule, gauss_legendre, shapley_rule
 from asp_explain.errors import LimitError
-from asp_explain.kernels import Kernel
 from asp_explain.scores import Array
 
 FRACTION_STEP_LIMIT = 20_000_000
@@ -40,7 +40,7 @@ def score(
         chances = question.chances(name, rows, exact)[:, None]
         _require_small(gates, exact)
         return gradient(gates, chances, 1 - chances)[1][:, 0].copy()
-    players = _degree(gates)
+    players = max(degree(gates), 1)
     _require_small(gates, exact * players)
     if name == SEMIVALUE:
         assert question.semivalue
@@ -69,27 +69,6 @@ def _require_small(gates: Gates, passes: int) -> None:
             f"this lineage, of {gates.variables:,} rows and {len(gates.kinds):,} gates, is past "
             "the limit for exact fractions and semivalues. Ask for floats, or make rows exogenous."
         )
-
-
-def _degree(gates: Gates) -> int:
-    """How many rows interact in any one root, at most."""
-    degrees = np.ones(gates.nodes, dtype=np.int64)
-    _degrees.sized(len(gates.inputs))(gates.kinds, gates.starts, gates.inputs, degrees)
-    return int(degrees[gates.roots].max(initial=1))
-
-
-@Kernel
-def _degrees(kinds: Array, starts: Array, inputs: Array, degrees: Array) -> None:
-    variables = len(degrees) - len(kinds)
-    for gate in range(len(kinds)):
-        own, degree = inputs[starts[gate] : starts[gate + 1]], 0
-        if kinds[gate] == CHOICE:
-            degree = degrees[own[0]] + max(degrees[own[1]], degrees[own[2]])
-        else:
-            for child in own:
-                joint = kinds[gate] in (AND, OR)
-                degree = degree + degrees[child] if joint else max(degree, degrees[child])
-        degrees[variables + gate] = degree
 
 
 def _by_panels(gates: Gates, players: int, budget: Budget) -> Array:

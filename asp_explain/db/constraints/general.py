@@ -123,11 +123,8 @@ def _violations(constraints: Constraints, budget: Budget) -> tuple[Formula, Arra
 
 def encode(formula: Formula, roots: Array, budget: Budget) -> tuple[Encoded, Array]:
     """The facts of the part under the roots, and the roots' numbers in it."""
-    nodes = formula.below(np.append([FALSE, TRUE], roots))
-    starts, edges = gather(formula.starts, nodes)
-    inputs, weights = np.searchsorted(nodes, formula.inputs[edges]), formula.weights[edges]
-    part = Formula(formula.kinds[nodes], starts, inputs, weights, formula.rows[nodes])
-    return Encoded.of(part, budget), np.searchsorted(nodes, roots)
+    part, numbers = formula.part(roots)
+    return Encoded.of(part, budget), numbers
 
 
 def link(formula: Formula, roots: Array) -> tuple[Array, Array]:

@@ -26,11 +26,13 @@ class Removal:
             catalog.register(name := scratch(), {"position": np.array(rows, dtype=np.int64)})
             self._tests[key] = f"{ROW} IN (SELECT position FROM {name})"
 
-    def of(self, stored: Stored) -> str:
-        """What remains of a table's copy."""
-        return self.kept(stored.table.name, stored.sql, stored.columns)
+    def of(self, stored: Stored, protected: str = "false") -> str:
+        """What remains of a table's copy. Rows for which `protected` holds are never deleted."""
+        return self.kept(stored.table.name, stored.sql, stored.columns, protected)
 
-    def kept(self, table: str, relation: str, columns: Iterable[str]) -> str:
+    def kept(
+        self, table: str, relation: str, columns: Iterable[str], protected: str = "false"
+    ) -> str:
         """What remains of a relation that has `ROW` and these columns."""
         values = [
             f"if({self._tests[table, column]}, NULL, {quote(column)}) AS {quote(column)}"
@@ -38,8 +40,8 @@ class Removal:
             else quote(column)
             for column in columns
         ]
-        deleted = self._tests.get((table,), "false")
-        return f"(SELECT {', '.join([*values, ROW])} FROM {relation} WHERE NOT ({deleted}))"
+        stays = f"{protected} OR NOT ({self._tests.get((table,), 'false')})"
+        return f"(SELECT {', '.join([*values, ROW])} FROM {relation} WHERE {stays})"
 
     def touches(self, table: str) -> str:
         """Whether a row is deleted or has a nulled cell."""
