@@ -8,6 +8,7 @@ import numpy as np
 
 from asp_explain.budget import Budget
 from asp_explain.circuits.lineage.formula import FALSE, SUM, Formula, Groups
+from asp_explain.circuits.lineage.untangling import untangle
 from asp_explain.db.catalog import Catalog
 from asp_explain.db.exogenous import Exogenous
 from asp_explain.db.queries import Output, Query
@@ -113,9 +114,10 @@ def trace_candidates(
         keys = catalog.run(
             f"SELECT {', '.join([*columns, '0'])} FROM {heads.table}", budget
         ).fetchall()
-    presence = space.builder.some_in(groups, rows.gates)
+    roots = space.builder.some_in(groups, rows.gates)
+    formula, presence = untangle(space.builder.build(), roots)
     names = [output.name for output in shape.keys]
-    return Answers(names, [key[:-1] for key in keys], space.builder.build(), presence, presence)
+    return Answers(names, [key[:-1] for key in keys], formula, presence, presence)
 
 
 def untraceable(key: Key) -> UnsupportedError:
@@ -146,7 +148,8 @@ def _trace(space: Workspace, query: Query, shape: Shape, table: str, chosen: Arr
         games = space.builder.grouped(SUM, groups, terms)
     names = [output.name for output in shape.keys]
     aggregate = shape.aggregate.name if shape.aggregate else None
-    return Answers(names, [], space.builder.build(), presence, games, aggregate)
+    formula, (presence, games) = untangle(space.builder.build(), np.stack([presence, games]))
+    return Answers(names, [], formula, presence, games, aggregate)
 
 
 def _named(query: Query, select: str) -> str:

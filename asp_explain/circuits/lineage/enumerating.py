@@ -18,11 +18,7 @@ def truth_table(formula: Formula, root: int, exact: bool, budget: Budget) -> Arr
     steps = np.arange(1, 2 ** len(formula.leaves))
     toggles = formula.leaves[np.log2(steps & -steps).astype(np.int64)]
     table = np.full(len(steps) + 1, walker.values[root], dtype=walker.values.dtype)
-    stride = max(1, (2**17 if exact else 2**23) // len(formula))
-    for start in range(0, len(steps), stride):
-        budget.check("evaluating every subset")
-        part = slice(start, start + stride)
-        table[steps[part] ^ (steps[part] >> 1)] = walker.walk(toggles[part], root)
+    table[steps ^ (steps >> 1)] = walker.walk(toggles, root, budget)
     return table
 
 

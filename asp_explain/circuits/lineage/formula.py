@@ -4,6 +4,7 @@ Every node has a value on each subset of the rows; Boolean nodes have 0 or 1. A 
 before it, except in recursion, where the least fixpoint is meant.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -63,6 +64,12 @@ class Formula:
         np.maximum.at(reach, readers[forward], self.inputs[forward])
         return np.maximum.accumulate(reach) >= np.arange(len(self))
 
+    def fans(self) -> tuple[Array, Array, Array]:
+        """For each node as a list, by its `starts`: its readers, and its places in `inputs`."""
+        edges = np.argsort(self.inputs, kind="stable")
+        starts = starts_of(np.bincount(self.inputs, minlength=len(self)))
+        return starts, owners_of(self.starts)[edges], edges
+
     def below(self, roots: ArrayLike, through: Array | None = None) -> Array:
         """The sorted nodes that the roots reach, by way of the nodes marked in `through`."""
         seen = np.zeros(len(self), dtype=bool)
@@ -78,14 +85,21 @@ class Formula:
     def part(self, roots: Array) -> tuple[Self, Array]:
         """What some roots depend on, and their numbers in it."""
         nodes = self.below(np.append([FALSE, TRUE], roots))
-        starts, edges = gather(self.starts, nodes)
-        inputs = np.searchsorted(nodes, self.inputs[edges])
-        part = type(self)(self.kinds[nodes], starts, inputs, self.weights[edges], self.rows[nodes])
-        return part, np.searchsorted(nodes, roots)
+        return self.renumbered(nodes, roots, nodes.searchsorted)
 
     def cone(self, root: int) -> tuple[Self, int]:
         part, [place] = self.part(np.array([root]))
         return part, int(place)
+
+    def renumbered(
+        self, nodes: Array, roots: Array, place: Callable[[Array], Array]
+    ) -> tuple[Self, Array]:
+        """These nodes in this order, and the roots among them. `place` gives the new numbers."""
+        starts, edges = gather(self.starts, nodes)
+        inputs, weights = place(self.inputs[edges]), self.weights[edges]
+        return type(self)(self.kinds[nodes], starts, inputs, weights, self.rows[nodes]), place(
+            roots
+        )
 
 
 def as_fractions(numbers: Array) -> Array:

@@ -1,6 +1,7 @@
 """Seeded estimates, for lineages that no exact method can take."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from asp_explain.circuits.lineage.question import SHAPLEY, Question
 from asp_explain.circuits.lineage.segments import owners_of, starts_of
 from asp_explain.circuits.lineage.walking import Walker
 from asp_explain.circuits.lineage.witnesses import Witnesses
-from asp_explain.errors import LimitError
+from asp_explain.errors import LimitError, OutOfTime
 from asp_explain.kernels import Kernel
 from asp_explain.scores import Array, Scores
 
@@ -137,17 +138,18 @@ def sample_formula(
     total, squares, drawn = np.zeros(count), np.zeros(count), 0
     lowest = highest = 0.0
     wanted = budget.samples or FORMULA_SAMPLES.start
-    if not budget.expired:
+    with suppress(OutOfTime):
+        budget.check("sampling")
         walker = Walker(formula)
-        draw = _drawing(name, game, walker, question, np.random.default_rng(budget.seed))
-    while drawn < wanted and not budget.expired:
-        gains = draw()
-        total += gains
-        squares += gains * gains
-        lowest, highest, drawn = min(lowest, gains.min()), max(highest, gains.max()), drawn + 1
-        if drawn == FORMULA_SAMPLES.start and not budget.samples:
-            affordable = 100 * effort * drawn // (walker.work + 500 * drawn)
-            wanted = int(np.clip(affordable, FORMULA_SAMPLES.start, FORMULA_SAMPLES[-1]))
+        draw = _drawing(name, game, walker, question, budget)
+        while drawn < wanted:
+            gains = draw()
+            total += gains
+            squares += gains * gains
+            lowest, highest, drawn = min(lowest, gains.min()), max(highest, gains.max()), drawn + 1
+            if drawn == FORMULA_SAMPLES.start and not budget.samples:
+                affordable = 100 * effort * drawn // (walker.work + 500 * drawn)
+                wanted = int(np.clip(affordable, FORMULA_SAMPLES.start, FORMULA_SAMPLES[-1]))
     if drawn < min(wanted, 30):  # Too few for the normal approximation.
         return Scores.unknown(count, *((-1, 1) if boolean else (-np.inf, np.inf))), True
     spread = max(highest - lowest, 1.0 if boolean else _reach(walker, formula, root))
@@ -167,23 +169,23 @@ def _drawing(
     game: tuple[Formula, int],
     walker: Walker,
     question: Question,
-    random: np.random.Generator,
+    budget: Budget,
 ) -> Callable[[], Array]:
     formula, root = game
-    leaves = formula.leaves
+    leaves, random = formula.leaves, np.random.default_rng(budget.seed)
     chances, there_and_back = question.chances(name, formula.rows[leaves]), np.repeat(leaves, 2)
 
     def by_order() -> Array:
         walker.clear()
         order, start = random.permutation(len(leaves)), walker.values[root]
         gains = np.empty(len(leaves))
-        gains[order] = np.diff(walker.walk(leaves[order], root), prepend=start)
+        gains[order] = np.diff(walker.walk(leaves[order], root, budget), prepend=start)
         return gains
 
     def by_subset() -> Array:
         present = random.random(len(leaves)) < chances
         walker.jump(leaves[present])
-        trace = walker.walk(there_and_back, root)
+        trace = walker.walk(there_and_back, root, budget)
         return np.asarray((trace[::2] - trace[1::2]) * np.where(present, -1, 1))
 
     return by_order if name == SHAPLEY else by_subset

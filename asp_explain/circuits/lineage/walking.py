@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.budget import Budget
 from asp_explain.circuits.lineage.formula import (
     ABOVE,
     AND,
@@ -23,11 +24,12 @@ from asp_explain.circuits.lineage.formula import (
     Formula,
     as_fractions,
 )
-from asp_explain.circuits.lineage.segments import owners_of, starts_of
+from asp_explain.circuits.lineage.segments import owners_of
 from asp_explain.errors import UnsupportedError
 from asp_explain.kernels import Kernel
 from asp_explain.scores import Array
 
+_STRETCH = 20_000  # Nodes that Python computes between two looks at the clock; compiled, 500 times.
 _MOST_DIGITS = 12
 _TIE = 1e-12  # Numbers that are no short decimals count as equal within this relative distance.
 
@@ -49,11 +51,10 @@ class Walker:
             (formula.kinds[readers] == LADDER) & (np.diff(readers, append=-1) == 0)
         )
         weights[rungs] -= weights[rungs + 1]
-        order = np.argsort(formula.inputs, kind="stable")
-        fans = starts_of(np.bincount(formula.inputs, minlength=len(formula)))
+        fans, readers, order = formula.fans()
         units = np.zeros(len(formula)) if exact else _units(formula)
         self._nodes = formula.kinds, formula.starts, formula.inputs, formula.recursive, units
-        self._readers = fans, readers[order], weights[order], weights
+        self._readers = fans, readers, weights[order], weights
         self._state = np.zeros((2, len(formula)), dtype=weights.dtype)
         self.work = 0
         self.walk(np.array([-1]), 0)
@@ -74,13 +75,22 @@ class Walker:
         self._state[0, present] = 1
         self.walk(np.array([-1]), 0)
 
-    def walk(self, toggles: Array, root: int) -> Array:
+    def walk(self, toggles: Array, root: int, budget: Budget | None = None) -> Array:
         """Add or remove each leaf in turn; the root's value after each step."""
         trace = np.zeros(len(toggles), dtype=self._state.dtype)
-        run = _walk.plain if self._exact else _walk.sized(10 * (self._size + 4 * len(toggles)))
         numbers = (Fraction(1), 0) if self._exact else (1.0, _TIE)
-        with np.errstate(all="ignore"):
-            self.work += run(self._nodes, self._readers, self._state, toggles, root, trace, numbers)
+        done, work = 0, self._size + 4 * len(toggles)  # A guess, until a stretch has been walked.
+        while done < len(toggles):
+            if budget:
+                budget.check("evaluating the lineage")
+            run = _walk.plain if self._exact else _walk.sized(10 * work)
+            stretch = _STRETCH if run is _walk.plain else 500 * _STRETCH
+            route = toggles[done:], root, stretch
+            with np.errstate(all="ignore"):
+                steps, work = run(
+                    self._nodes, self._readers, self._state, route, trace[done:], numbers
+                )
+            done, self.work = done + steps, self.work + work
         return trace
 
 
@@ -110,26 +120,30 @@ def _walk(
     nodes: tuple[Array, Array, Array, Array, Array],
     edges: tuple[Array, Array, Array, Array],
     state: Array,
-    toggles: Array,
-    root: int,
+    route: tuple[Array, int, int],
     trace: Array,
     numbers: tuple[Any, Any],
-) -> int:
-    """A toggle of -1 computes every node anew. `total` is the weighted sum of a node's inputs.
+) -> tuple[int, int]:
+    """The toggles done and the nodes computed, which end soon after they exceed `stretch`.
+
+    A toggle of -1 computes every node anew. `total` is the weighted sum of a node's inputs.
 
     Changed nodes wait in a sorted ring, so that each is computed once, after its inputs. Readers
-    mostly come after all that wait, which makes inserting from the back faster than a heap.
+    mostly come after all that wait, which makes inserting from the back faster than a heap. One
+    that the sweep has passed is on a cycle, where any order will do, and goes to the front.
     """
     kinds, starts, inputs, recursive, units = nodes
     fans, readers, weights, factors = edges
     value, total = state[0], state[1]
-    one, tie = numbers
+    (toggles, root, stretch), (one, tie) = route, numbers
     mask = 1
     while mask < len(kinds):
         mask = 2 * mask + 1
     ring, queued, work = np.empty(mask + 1, np.int64), np.zeros(len(kinds), np.bool_), 0
     for step in range(len(toggles)):
-        ring[0], head, tail, anew = toggles[step], 0, 1, toggles[step] < 0
+        if work > stretch:
+            return step, work
+        ring[0], head, tail, passed, anew = toggles[step], 0, 1, -1, toggles[step] < 0
         if not anew:
             total[ring[0]] = 1 - value[ring[0]]
         while head < tail:
@@ -137,9 +151,9 @@ def _walk(
                 for node in range(len(kinds)):
                     total[node] = value[node] if kinds[node] == ROW else 0
                     ring[node], queued[node], value[node] = node, True, 0
-                head, tail, anew = 0, len(kinds), False
+                head, tail, passed, anew = 0, len(kinds), -1, False
             node, head = ring[head & mask], head + 1
-            queued[node] = False
+            queued[node], passed = False, max(passed, node)
             kind, first, end, new = kinds[node], starts[node], starts[node + 1], total[node]
             if kind == AND:
                 new = 1 if new == end - first else 0
@@ -181,10 +195,13 @@ def _walk(
                     total[reader] += weights[edge] * change
                     # Nodes on a cycle would keep each other true after their support is gone.
                     anew = anew or (change < 0 and recursive[reader])
-                    if not queued[reader]:
+                    if not queued[reader] and reader < passed:
+                        queued[reader], head = True, head - 1
+                        ring[head & mask] = reader
+                    elif not queued[reader]:
                         queued[reader], place, tail = True, tail, tail + 1
                         while place > head and ring[(place - 1) & mask] > reader:
                             ring[place & mask], place = ring[(place - 1) & mask], place - 1
                         ring[place & mask] = reader
         trace[step] = value[root]
-    return work
+    return len(toggles), work

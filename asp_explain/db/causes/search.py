@@ -169,11 +169,7 @@ class Search:
         leaves, known = self.task.formula.leaves, self.found.rows
         self._walker.jump(np.delete(leaves, np.searchsorted(known, deleted)))
         toggles = np.repeat(leaves[np.searchsorted(known, rows)], 2)
-        parts = []
-        for start in range(0, max(len(toggles), 1), 512):
-            self.budget.check("finding causes")
-            parts.append(self._walker.walk(toggles[start : start + 512], self.task.root)[::2] > 0)
-        return np.concatenate(parts)
+        return self._walker.walk(toggles, self.task.root, self.budget)[::2] > 0
 
     def _counterfactuals(self) -> None:
         found, nothing = self.found, np.zeros(0, dtype=np.int64)

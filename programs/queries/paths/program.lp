@@ -1,55 +1,19 @@
 % Which rows must go for an answer to disappear?
-% The lineage, in each world(W), which lacks the rows gone(W,R).
-% Input: row(N,R): node N says that row R is present.
-%        all(N), any(N), none(N): gates over the nodes input(N,M).
-%        at_least(N,B): the weights K of the true weighs(N,M,K) add up to B or more.
-#defined row/2. #defined all/1. #defined any/1. #defined none/1. #defined input/2.
-#defined at_least/2. #defined weighs/3. #defined gone/2.
-row(6,0).
-row(7,1).
-row(9,2).
-row(8,3).
-row(10,4).
-row(11,5).
-all(1).
-all(12).
-all(13).
-all(14).
-any(0).
-any(2).
-any(3).
-any(4).
-any(5).
-input(2,6).
-input(2,12).
-input(2,14).
-input(3,7).
-input(4,8).
-input(5,13).
-input(12,3).
-input(12,9).
-input(13,4).
-input(13,10).
-input(14,5).
-input(14,11).
-
-holds(W,N) :- world(W), row(N,R), not gone(W,R).
-holds(W,N) :- world(W), all(N), holds(W,M) : input(N,M).
-holds(W,N) :- any(N), input(N,M), holds(W,M).
-holds(W,N) :- world(W), none(N), input(N,M), not holds(W,M).
-holds(W,N) :- world(W), at_least(N,B),
-              #sum { K,M : weighs(N,M,K), K > 0, holds(W,M);
-                    -K,M : weighs(N,M,K), K < 0, not holds(W,M) } >= B.
+% Input: in_witness(W,R): row R takes part in witness(W), a derivation of the answer.
+#defined witness/1. #defined in_witness/2.
+witness(0).
+witness(1).
+witness(2).
+in_witness(0,0).
+in_witness(1,1). in_witness(1,2).
+in_witness(2,3). in_witness(2,4). in_witness(2,5).
 
 % Guess the deletions.
-deletable(R) :- row(_,R).
+deletable(R) :- in_witness(_,R).
 { deleted(R) } :- deletable(R).
 
-% What is left does not return the answer.
-world(after).
-gone(after,R) :- deleted(R).
-returned :- holds(after,(2)).
-:- returned.
+% No derivation survives.
+:- witness(W), not deleted(R) : in_witness(W,R).
 
 % Delete as little as possible.
 :~ deleted(R). [1,R]
