@@ -101,7 +101,9 @@ def _walk(grove: Grove, routes: Array, value: Array, weights: Array, scores: Arr
                 sizes[index] += sets[index] >> bit & 1
         return found
 
-    for node in tour[tour >= 0]:
+    for node in tour:
+        if node < 0:
+            continue
         here, above = level[node], level[earlier[node]]
         slot[here] = slot[above] if above else slots[here - 1]
         slots[here] = slots[here - 1] + (above == 0)

@@ -144,7 +144,9 @@ def _walk_alone(
     count = np.uint64(len(kept))
     reach, below, inverse = np.ones((3, depth, len(kept)), dtype=value.dtype)
     slope = np.zeros((depth, len(kept)), dtype=value.dtype)
-    passes, reach[0] = np.ones(depth, dtype=np.bool_), weights
+    passes = np.ones(depth, dtype=np.bool_)
+    for q in range(count):  # numba takes two seconds to compile an assignment of a whole row.
+        reach[0, q] = weights[q]
     for step in tour:
         node = np.uint64(step if step >= 0 else ~step)
         here, above, test = np.uint64(level[node]), np.uint64(level[earlier[node]]), parent[node]
