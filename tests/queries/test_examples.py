@@ -136,6 +136,28 @@ def test_an_expression_over_an_average():
     assert values(result, "shapley") == {("t", 0): F(-5, 6), ("t", 1): F(20, 3), ("t", 2): F(85, 6)}
 
 
+def test_a_percentage_is_exact_at_any_size():
+    database = tables(t={"late": [1, 0, 0, 0] * 500})
+    scores = ["shapley", "banzhaf"]
+    share = database.why(
+        "SELECT 100.0 * count(*) FILTER (late = 1) / count(*) FROM t", scores=scores
+    )
+    mean = database.why("SELECT avg(100 * late) FROM t", scores=scores)
+    assert share.status == mean.status == "exact"
+    for name in scores:
+        assert values(share, name) == pytest.approx(values(mean, name))
+    assert share.to_frame().shapley.sum() == pytest.approx(25)
+
+
+def test_rows_that_all_bear_on_each_other_are_refused_past_a_limit(monkeypatch):
+    monkeypatch.setattr("asp_explain.circuits.lineage.sampling.STEP_LIMIT", 10_000)
+    database = tables(t={"x": np.arange(400) ** 2})
+    sql = "SELECT count(*) FROM t WHERE x > (SELECT avg(x) FROM t)"
+    with pytest.raises(ax.LimitError, match="400 rows bears on many others"):
+        database.why(sql)
+    assert database.why(sql, samples=30).status == "sampled"
+
+
 @pytest.mark.parametrize(("rows", "bound"), [(3, 1), (20_000, 9_000)])
 def test_a_count_in_a_subquery(rows, bound):
     sql = f"SELECT 1 FROM (SELECT count(*) c FROM t) WHERE c > {bound}"

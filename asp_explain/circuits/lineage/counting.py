@@ -20,7 +20,7 @@ from asp_explain.circuits.lineage.factoring import Factored, factor
 from asp_explain.circuits.lineage.flattening import Extent, flatten
 from asp_explain.circuits.lineage.formula import ABOVE, Formula
 from asp_explain.circuits.lineage.polynomials import Block, Nonlinear, polynomial
-from asp_explain.circuits.lineage.question import LISTED_LATE, SEMIVALUE, Question, Tally
+from asp_explain.circuits.lineage.question import SEMIVALUE, Question, Tally, listed_enough
 from asp_explain.circuits.lineage.sampling import sample_formula, sample_witnesses
 from asp_explain.circuits.lineage.scoring import TooLargeForFractions, finished, score
 from asp_explain.circuits.lineage.symmetry import score_symmetric
@@ -65,7 +65,7 @@ def _count_open(
     parts: list[Tally] = []
     for tally in spread(_count_alone, (formula, question, effort), units, budget, "counting"):
         parts.append(tally.renumbered(answers[len(parts) :]))
-        if len(parts) >= LISTED_LATE and budget.expired:
+        if budget.expired and listed_enough(parts):
             break
     unreached = tuple(answers[len(parts) :].tolist())
     return replace(Tally.concatenate(question.scores, parts), unreached=unreached)

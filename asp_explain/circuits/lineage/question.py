@@ -1,7 +1,7 @@
 """Which counting scores are wanted, and the table that answers it."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Self
@@ -14,8 +14,9 @@ from asp_explain.scores import Array, Scores
 
 SHAPLEY, BANZHAF, CAUSAL_EFFECT, SEMIVALUE = "shapley", "banzhaf", "causal_effect", "semivalue"
 
-#: Once the time is up, only the first so many open answers still get their rows listed.
-LISTED_LATE = 200
+#: Once the time is up, only so many open answers, or rows of them, are still listed.
+_LISTED_LATE = 200
+_ROWS_LISTED_LATE = 100_000
 
 
 @dataclass(frozen=True)
@@ -93,3 +94,8 @@ class Tally:
 
     def renumbered(self, answers: Array) -> Self:
         return replace(self, answers=answers[self.answers])
+
+
+def listed_enough(parts: Sequence[Tally]) -> bool:
+    """Whether to stop listing the rows of further answers, once the time is up."""
+    return len(parts) >= _LISTED_LATE or sum(len(part.rows) for part in parts) >= _ROWS_LISTED_LATE

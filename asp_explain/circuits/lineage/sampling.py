@@ -18,6 +18,7 @@ from asp_explain.scores import Array, Scores
 WITNESS_SAMPLES = 160_000  # No 95% interval is then wider than 0.005.
 FORMULA_SAMPLES = range(100, 20_001)
 SAMPLE_LIMIT = 10**9
+STEP_LIMIT = 10**9  # For one sample of a formula, which then takes some ten seconds.
 
 
 def sample_witnesses(
@@ -141,6 +142,8 @@ def sample_formula(
     with suppress(OutOfTime):
         budget.check("sampling")
         walker = Walker(formula)
+        if not budget.samples and budget.time_limit is None:
+            _require_affordable(walker, formula, root)
         draw = _drawing(name, game, walker, question, budget)
         while drawn < wanted:
             gains = draw()
@@ -154,6 +157,21 @@ def sample_formula(
         return Scores.unknown(count, *((-1, 1) if boolean else (-np.inf, np.inf))), True
     spread = max(highest - lowest, 1.0 if boolean else _reach(walker, formula, root))
     return Scores.from_moments(total, squares, drawn, spread), drawn < wanted
+
+
+def _require_affordable(walker: Walker, formula: Formula, root: int) -> None:
+    """Judge a sample's work by that of adding a few rows to half of them."""
+    counted, added = walker.work, formula.leaves[1::2][:32]
+    walker.jump(formula.leaves[::2])
+    walker.work = 0
+    walker.walk(added, root)
+    steps, walker.work = walker.work * len(formula.leaves) // max(len(added), 1), counted
+    if steps > STEP_LIMIT:
+        raise LimitError(
+            f"each of this answer's {len(formula.leaves):,} rows bears on many others, so one "
+            f"sample takes about {steps:.0e} steps, past the limit of {STEP_LIMIT:.0e}. Narrow the "
+            "query, or write a number in place of an aggregate that it compares rows with."
+        )
 
 
 def _reach(walker: Walker, formula: Formula, root: int) -> float:

@@ -1,6 +1,5 @@
 """Games that depend only on how many rows are present, such as `HAVING count(*) > 700`."""
 
-import math
 from fractions import Fraction
 
 import numpy as np
@@ -34,18 +33,19 @@ def score_symmetric(formula: Formula, root: int, question: Question) -> dict[str
         return None
     if (values := values_by_size(formula, root, question.fractions)) is None:
         return None
-    gains, n = np.diff(values), len(values) - 1
+    gains = np.diff(values)
+    n, exact = len(gains), question.fractions
+    scores = {name: (size_shares(name, n, exact) * gains).sum() for name in question.scores}
+    return {name: np.full(n, score, dtype=values.dtype) for name, score in scores.items()}
 
-    def share(size: int) -> Fraction | float:
-        """Of all coalitions of the other rows, those of this size."""
-        if question.fractions:
-            return Fraction(math.comb(n - 1, size), 2 ** (n - 1))
-        ways = math.lgamma(n) - math.lgamma(size + 1) - math.lgamma(n - size)
-        return math.exp(ways - (n - 1) * math.log(2))
 
-    def score(name: str) -> object:
-        if name == SHAPLEY:
-            return (values[-1] - values[0]) * (Fraction(1, n) if question.fractions else 1 / n)
-        return sum(gains[size] * share(size) for size in np.flatnonzero(gains).tolist())
-
-    return {name: np.full(n, score(name), dtype=values.dtype) for name in question.scores}
+def size_shares(name: str, n: int, exact: bool) -> Array:
+    """The weight of all coalitions of 0, 1, … n − 1 other rows in a Shapley or Banzhaf value."""
+    if name == SHAPLEY:
+        return np.full(n, Fraction(1, n) if exact else 1 / n)
+    # Binomial coefficients, relative to the middle one so that floats do not overflow.
+    sizes = np.arange(n // 2, n - 1).astype(object if exact else float)
+    one = np.array([Fraction(1) if exact else 1.0])
+    upper = np.cumprod(np.append(one, one * (n - 1 - sizes) / (sizes + 1)))
+    ways = np.concatenate([upper[::-1][: n // 2], upper])
+    return np.asarray(ways / ways.sum())

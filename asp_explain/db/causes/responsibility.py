@@ -12,7 +12,7 @@ from asp_explain.circuits.lineage.factoring import factor
 from asp_explain.circuits.lineage.flattening import Extent, flatten
 from asp_explain.circuits.lineage.formula import Formula
 from asp_explain.circuits.lineage.hitting import Forest
-from asp_explain.circuits.lineage.question import LISTED_LATE, Tally
+from asp_explain.circuits.lineage.question import Tally, listed_enough
 from asp_explain.db.causes.monotone import Monotone
 from asp_explain.db.causes.programs import Restriction, Task
 from asp_explain.db.causes.search import Contingencies, Search
@@ -57,16 +57,16 @@ class Causes:
             parts.append(Tally(batch[answers], rows, _scores(sizes, sizes, fractions)))
         rest = np.flatnonzero(np.isnan(self._resilience[:, 0]))
         rest = rest[np.argsort(self.extent.entries[self.roots[rest]], kind="stable")]
-        self._resilience[rest], done = (1, np.inf), 0
+        self._resilience[rest], solved = (1, np.inf), list[Tally]()
         for found in self._solve(rest, budget):
             tally = Tally.of(
                 found.rows, _scores(found.least, found.most, fractions), found.cut_short
             )
-            parts.append(tally.renumbered(rest[done:]))
-            if (done := done + 1) >= LISTED_LATE and budget.expired:
+            solved.append(tally.renumbered(rest[len(solved) :]))
+            if budget.expired and listed_enough(solved):
                 break
-        whole = Tally.concatenate([RESPONSIBILITY], parts)
-        return replace(whole, unreached=tuple(rest[done:].tolist()))
+        whole = Tally.concatenate([RESPONSIBILITY], parts + solved)
+        return replace(whole, unreached=tuple(rest[len(solved) :].tolist()))
 
     def _solve(self, answers: Array, budget: Budget) -> Iterator[Contingencies]:
         units = [

@@ -1,6 +1,7 @@
 """Which answers every repair returns, which some repair does, and likewise for deleted rows."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -21,7 +22,7 @@ from asp_explain.db.repairs.problem import Problem
 from asp_explain.db.repairs.programs import followers, repair_program
 from asp_explain.db.repairs.reduction import settle
 from asp_explain.db.selection import describe
-from asp_explain.errors import InputError, notify
+from asp_explain.errors import InputError, OutOfTime, notify
 from asp_explain.parallel import spread
 from asp_explain.scores import Array
 
@@ -106,8 +107,13 @@ def _consistent(problem: Problem, formula: Formula, roots: Array, budget: Budget
     known = ~varies & (formula.kinds <= ABOVE)
     node = np.where(known, walker.values, np.arange(len(formula))).astype(np.int64)
     reduced, roots = replace(formula, inputs=node[formula.inputs], rows=rows), node[roots]
-    questions = list(_questions(rest, reduced, roots, _batch_size(problem), budget))
-    return _ask(problem, np.flatnonzero(roots == TRUE), questions, budget)
+    questions: list[Question] = []
+    with suppress(OutOfTime):
+        questions.extend(_questions(rest, reduced, roots, _batch_size(problem), budget))
+    modal = _ask(problem, np.flatnonzero(roots == TRUE), questions, budget)
+    asked = [goal for question in questions for goal, _ in question.goals]
+    unasked = np.setdiff1d(np.flatnonzero(roots > TRUE), asked)
+    return replace(modal, undecided=np.union1d(modal.undecided, unasked))
 
 
 def _settled(problem: Problem) -> tuple[Array, Conflicts]:

@@ -45,9 +45,9 @@ class Columns:
                     frame = split(self.space, self.algebra, frame, name)
             except TooManyValues:
                 raise UnsupportedError(
-                    "an aggregate is grouped by, united or passed to a function other than "
-                    f"arithmetic, and can take more than {VALUE_LIMIT:,} values as rows are "
-                    "deleted. Explain the aggregate itself, or compare it.",
+                    f"this aggregate can take more than {VALUE_LIMIT:,} values as rows go. "
+                    "They must be listed where it is part of a consistent answer, grouped by, "
+                    "united or passed to a function. Explain it with `why`, or compare it.",
                     self._place_of(name),
                 ) from None
         return frame
