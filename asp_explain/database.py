@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
-from asp_explain.asp.parsing import Constants
+from asp_explain.asp.parsing import Constants, note_unused
 from asp_explain.budget import Budget, Options
 from asp_explain.db.asking import Asked, ask_why
 from asp_explain.db.catalog import Catalog
@@ -187,7 +187,8 @@ class Database:
         )
         return ConsistentAnswers(call, answered)
 
-    def _call(self, arguments: Mapping[str, Any], texts: Iterable[Text], budget: Budget) -> Call:
+    def _call(self, arguments: Mapping[str, Any], texts: Sequence[Text], budget: Budget) -> Call:
+        note_unused(arguments.get("constants"), texts)
         catalog = self._catalog
         inputs = [*catalog.inputs, *(InputFile.at(text.path) for text in texts if text.path)]
         return Call(

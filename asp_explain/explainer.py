@@ -1,13 +1,14 @@
 """Why a model decided as it did."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
-from asp_explain.asp.parsing import Constants
+from asp_explain.asp.parsing import Constants, note_unused
 from asp_explain.budget import Budget, Options
 from asp_explain.circuit import Circuit
 from asp_explain.errors import InputError
@@ -62,7 +63,8 @@ class Explainer:
         **reading: Any,
     ) -> None:
         self._sources = sources = Sources({"constants": constants})
-        self._data = sources.data(data, reading)
+        given = sources.data(data, reading)
+        self._data = given.data
         distribution = sources.distribution(distribution)
         declared = distribution if isinstance(distribution, Mapping) else {}
         source = sources.model(model)
@@ -75,11 +77,12 @@ class Explainer:
         else:
             if self._data is None:
                 declared = declared or domains(knowledge, constants)
-            self._model = _imported(source, Given(self._data, declared))
+            self._model = _imported(source, replace(given, declared=declared))
         space = self._model.space
         rows = np.zeros((0, len(space))) if self._data is None else space.encode(self._data)
         self._distribution = Distribution.of(distribution, space, rows)
         self._knowledge = Knowledge.load(knowledge, space, constants)
+        note_unused(constants, [*self._knowledge.texts, *[source] * isinstance(source, Text)])
         sources.knowledge(self._knowledge.texts)
         self._about = Subject(self._model, self._distribution, self._knowledge)
         self._about.check()

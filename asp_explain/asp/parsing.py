@@ -1,7 +1,7 @@
 """From a user's `.lp` text to `Rules`, with an error that names the place."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
 import clingo
@@ -10,7 +10,7 @@ from clingo.ast import AST, ASTType
 
 from asp_explain.asp import syntax
 from asp_explain.asp.lexing import screen
-from asp_explain.errors import InputError, LimitError, UnsupportedError
+from asp_explain.errors import InputError, LimitError, UnsupportedError, notify, suggest
 from asp_explain.text import Text
 
 Constants = Mapping[str, str | int]
@@ -31,6 +31,16 @@ def parse_rules(text: Text, constants: Constants | None = None) -> syntax.Rules:
     except RecursionError:
         message = "a term is too long, or a `#const` is defined by itself. Simplify it."
         raise LimitError(message, text.name) from None
+
+
+def note_unused(constants: Constants | None, texts: Sequence[Text]) -> None:
+    """A misspelt constant would leave the rules' own value in force."""
+    code = "\n".join(text.content for text in texts)
+    for name in constants or ():
+        if not re.search(rf"\b{re.escape(name)}\b", code):
+            declared = re.findall(r"#const\s+(\w+)", code)
+            hint = suggest(name, declared) if declared else "Leave it out."
+            notify(f"no rule uses the constant `{name}`, so it has no effect. {hint}")
 
 
 class _Parser(ast.Transformer):

@@ -1,6 +1,7 @@
 """Counterfactuals and contingencies replayed on the real model, with brute force if it is small."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -137,6 +138,7 @@ def _require_none(replay: _Replay, arguments: Document, entities: list[Entity] |
 
 def audit_responsibilities(document: Document, classifier: Classifier, audit: Audit) -> None:
     for replay in _replays(document, classifier, audit):
+        tried: dict[bool, list[str]] = defaultdict(list)
         for line, name in product(replay.found["features"], document["arguments"]["scores"]):
             claim = f"{name} of {line['feature']}"
             value, low, high = (line[name + suffix] for suffix in ("", "_low", "_high"))
@@ -147,7 +149,10 @@ def audit_responsibilities(document: Document, classifier: Classifier, audit: Au
             audit.require(low <= attained + _CLOSE, f"the contingency does not attain {claim}.")
             if (true := _brute_force(replay, line, name)) is not None:
                 audit.require(low - _CLOSE <= true <= high + _CLOSE, f"{claim} is {true:.6g}.")
-            replay.account("no better contingency was missed", true is not None)
+            tried[true is not None].append(claim)
+        for done, claims in tried.items():
+            which = f" for {', '.join(claims)}" if len(tried) > 1 else ""
+            replay.account(f"no better contingency was missed{which}", done)
         audit.checked.append(
             "on the real model, each contingency keeps the label and bears out its score."
         )

@@ -82,10 +82,10 @@ def check(
 ) -> None:
     """Find the mistakes in rule files that clingo would pass over."""
     from asp_explain.ml.knowledge.review import review
-    from asp_explain.tables import ReadOptions, read_frame
+    from asp_explain.tables import TableFile
     from asp_explain.text import Text
 
-    frame = None if data is None else read_frame(data, ReadOptions.of())
+    frame = None if data is None else TableFile(data).frame()
     texts = [Text.read(file) for file in files]
     for line in review(texts, frame, pairs(const, "-c"), Budget.start(time_limit=time_limit)):
         say(line)

@@ -18,6 +18,7 @@ class Reading:
         int | None, Option(min=0, metavar="LINE", help="The header's line; 0 if there is none.")
     ] = None
     null: Annotated[str | None, Option(metavar="TEXT", help="Text that means NULL.")] = None
+    text: Annotated[list[str] | None, Option(metavar="COLUMN", help="Read it as text.")] = None
 
     @property
     def options(self) -> dict[str, Any]:

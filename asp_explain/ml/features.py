@@ -32,20 +32,16 @@ class Feature:
         """A column of data. `known` are its categories, if the model treats it as categorical."""
         nothing = np.zeros(0)
         dtype: Any
-        if column.dtype == object and (numbers := column.infer_objects()).dtype.kind in "iuf":
-            column = numbers
+        if known is None and column.dtype == object:
+            numbers = column.infer_objects()
+            column = numbers if numbers.dtype.kind in "iuf" else column
         if known is None and column.dtype.kind in "iuf":
             dtype = column.dtype if isinstance(column.dtype, np.dtype) else np.dtype(float)
             feature = cls(name, None, dtype, nothing, nothing)
         else:
             categories = _categories(column, known)
-            blank = (
-                None
-                if column.dtype == object and any(v is None for v in column.unique())
-                else np.nan
-            )
             dtype = column.dtype if _holds(column.dtype, categories) else np.dtype(object)
-            feature = cls(name, categories, dtype, nothing, nothing, blank)
+            feature = cls(name, categories, dtype, nothing, nothing, _blank(name, column, known))
         values, counts = np.unique(feature.encode(column), return_counts=True)
         return replace(feature, values=values, counts=counts)
 
@@ -114,8 +110,8 @@ class Feature:
     @cached_property
     def _with_blank(self) -> Any:
         plain = isinstance(self.dtype, np.dtype) and self.dtype.kind in "iub"
-        dtype = float if plain else self.dtype
-        return pd.Series([*(self.categories or ()), self.blank], dtype=dtype).array
+        dtype, blank = float if plain else self.dtype, self.blank if self.dtype == object else None
+        return pd.Series([*(self.categories or ()), blank], dtype=dtype).array
 
     @cached_property
     def _codes(self) -> dict[Any, int]:
@@ -131,17 +127,28 @@ def ordered(values: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def _categories(column: "pd.Series[Any]", known: Sequence[Any] | None) -> tuple[Any, ...]:
-    model = ordered(() if known is None else known)
+    listed = column.cat.categories.tolist() if column.dtype == "category" else []
+    own = dict(zip(listed, listed, strict=True))  # An encoder may keep True as 1.0.
+    model = [own.get(category, category) for category in ordered(() if known is None else known)]
     spelt = {*model, *map(_text, model)}
-    declared = isinstance(column.dtype, pd.CategoricalDtype) and known is None
-    found = column.cat.categories if declared else column.unique()
+    found = listed if listed and known is None else column.unique()
     return ordered([*model, *(v for v in found if v not in spelt and _text(v) not in spelt)])
+
+
+def _blank(name: str, column: "pd.Series[Any]", known: Sequence[Any] | None) -> Any:
+    nones = {value is None for value in column[column.isna()]} if column.dtype == object else set()
+    if len(nones) > 1 and known is not None:
+        raise InputError(
+            f"`{name}` has both None and NaN, which an encoder takes for two categories. "
+            "Write missing values one way, and fit the model again if it has seen both."
+        )
+    return None if True in nones else np.nan
 
 
 def _holds(dtype: Any, categories: tuple[Any, ...]) -> bool:
     """Whether a column of the data's type can hold the model's categories too."""
-    if isinstance(dtype, pd.CategoricalDtype):
-        return set(categories) <= set(dtype.categories)
+    if isinstance(dtype, pd.CategoricalDtype) and not set(categories) <= set(dtype.categories):
+        return False
     try:
         return tuple(pd.Series(categories, dtype=dtype)) == categories
     except (TypeError, ValueError, OverflowError):

@@ -7,9 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from asp_explain.errors import InputError, require_choice
+from asp_explain.ml.importers.columns import Given
 from asp_explain.ml.space import as_frame
 from asp_explain.text import Text
 
@@ -25,22 +24,23 @@ class Sources:
         complete = {"model", "data", "distribution"} <= self.arguments.keys()
         return {"explainer": self.arguments} if complete else None
 
-    def data(self, data: Any, reading: Mapping[str, Any]) -> pd.DataFrame | None:
-        self.arguments["reading"] = reading
+    def data(self, data: Any, reading: Mapping[str, Any]) -> Given:
+        self.arguments["reading"], written = reading, None
         if isinstance(data, str | PathLike):
-            from asp_explain.tables import ReadOptions, read_frame
+            from asp_explain.tables import ReadOptions, TableFile
 
-            data = read_frame(self._file("data", data), ReadOptions.of(**reading))
+            file = TableFile(self._file("data", data), ReadOptions.of(**reading))
+            data, written = file.frame(), file.written
         else:
             for name in reading:
                 require_choice("option", name, ("knowledge", "distribution", "constants"))
         if data is None:
             self.arguments["data"] = None
-            return None
+            return Given(None)
         frame = as_frame(data)
         if frame.empty:
             raise InputError("the data is empty. Pass the rows that the model was fitted on.")
-        return frame
+        return Given(frame, written)
 
     def distribution(self, choice: Any) -> Any:
         if not isinstance(choice, Mapping):

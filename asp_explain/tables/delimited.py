@@ -14,7 +14,7 @@ from asp_explain.tables.kinds import Cells, Typed
 from asp_explain.tables.layout import Layout, find_layout
 from asp_explain.tables.options import ReadOptions, option
 from asp_explain.tables.store import Store, file_literal, literal, quote
-from asp_explain.tables.table import Table
+from asp_explain.tables.table import Table, find
 from asp_explain.text import counted
 
 _HEAD = 200  # Lines that show the layout.
@@ -63,9 +63,13 @@ def read_text(
     types = Cells(store, rows, layout.delimiter, reading, budget, f"reading {place}").types(
         [*names]
     )
+    as_text = {find(wanted, names.values()) for wanted in reading.text or ()}
+    types |= {column: Typed("VARCHAR", column) for column in names if names[column] in as_text}
     written = ", ".join(f"{column} AS {quote(own)}" for column, own in names.items())
     table = _table(name, {names[column]: types[column] for column in names}, rows, place)
-    return replace(table, written=f"SELECT {written} FROM {raw}")
+    return replace(
+        table, written=f"SELECT {written} FROM {raw}", semicolons=layout.delimiter == ";"
+    )
 
 
 def _table(name: str, types: Mapping[str, Typed], rows: str, place: str) -> Table:

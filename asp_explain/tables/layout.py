@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 from asp_explain.errors import InputError, notify
 from asp_explain.tables.options import ReadOptions, option
+from asp_explain.tables.shapes import MISSING
 from asp_explain.tables.table import require_distinct
 from asp_explain.text import counted
 
 _DELIMITERS = "\t;,|"
+_TITLES = 6  # Records among which a second header is looked for.
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*")
 
 
@@ -82,13 +84,13 @@ def _fit(records: Sequence[_Record], untitled: bool) -> int:
     """How many records a delimiter cuts into equally many cells, under a header."""
     width = _width(records)
     fitting = [record for record in records if len(record.cells) == width]
-    if width < 2 or (fitting[0] is not records[0] and (untitled or _is_data(fitting[0]))):
+    if width < 2 or (fitting[0] is not records[0] and (untitled or _are_numbers(fitting[0].cells))):
         return 0
     return len(fitting)
 
 
-def _is_data(record: _Record) -> bool:
-    return all(_NUMBER.fullmatch(cell) for cell in record.cells if cell)
+def _are_numbers(cells: Sequence[str]) -> bool:
+    return all(_NUMBER.fullmatch(cell) for cell in cells if cell)
 
 
 def _header(records: Sequence[_Record], place: str) -> _Record:
@@ -97,17 +99,34 @@ def _header(records: Sequence[_Record], place: str) -> _Record:
     full = (r for r in records if len(r.cells) == width and r.is_full)
     header = next(full, records[0])
     index = records.index(header)
-    if not index or not _are_titles(records[:index], header, records[index + 1 :]):
-        header = records[0]
-    else:
+    if index and not _are_titles(records[:index], header, records[index + 1 :]):
+        header, index = records[0], 0
+    later = range(index + 1, min(len(records), _TITLES))
+    for rival in [at for at in later if _heads_numbers(records[at], records[at + 1 :])][:1]:
+        apart = records[rival].line > records[rival - 1].line + 1
+        if not header.is_full or (apart and (header.has_number or header.filled < width)):
+            header, index = records[rival], rival
+        else:
+            advice = f"If it is, give {option('header_row', records[rival].line)}."
+            notify(f"{place}:{records[rival].line}: this row looks like a header. {advice}")
+    if index:
         notify(
             f"{place}: skipped {counted(index, 'line')} above the header on line {header.line}. "
             "If the header is elsewhere, give --header-row (in Python, header_row=)."
         )
-    if _is_data(header):
+    if _are_numbers(header.cells):
         advice = f"If they are a row, give {option('header_row', 0)}."
         notify(f"{place}:{header.line}: the columns' names are all numbers. {advice}")
     return header
+
+
+def _heads_numbers(record: _Record, below: Sequence[_Record]) -> bool:
+    """Whether it has no gap, and a word above a column that holds only numbers."""
+    columns = zip(record.cells, *(row.cells for row in below), strict=False)
+    return all(record.cells) and any(
+        top not in MISSING and not _NUMBER.fullmatch(top) and any(cells) and _are_numbers(cells)
+        for top, *cells in columns
+    )
 
 
 def _are_titles(above: Sequence[_Record], header: _Record, below: Sequence[_Record]) -> bool:

@@ -60,19 +60,25 @@ def frame_entry(store: Store, name: str, frame: Any) -> Entry:
     if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
         frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
         require_distinct(list(frame.columns), place)
+        ordered = [c for c, kind in frame.dtypes.items() if _is_ordered_text(kind)]
         frame = frame.astype({c: "string" for c, kind in frame.dtypes.items() if _is_exotic(kind)})
     elif hasattr(frame, "collect") or hasattr(frame, "__arrow_c_stream__"):
         frame = _arrow_table(frame.collect() if hasattr(frame, "collect") else frame, place)
         require_distinct(frame.column_names, place)
+        ordered = [field.name for field in frame.schema if getattr(field.type, "ordered", False)]
     else:
         kind = type(frame).__name__
         raise InputError(f"expected a path, or a pandas, polars or Arrow frame, not {kind}.", place)
 
     def open_frame(name: str, _budget: Budget) -> Table:
         store.register(relation := store.fresh_name(), frame)
-        return scanned(store, name, relation)
+        return scanned(store, name, relation, ordered)
 
     return Entry(name, place, open_frame)
+
+
+def _is_ordered_text(dtype: Any) -> bool:
+    return bool(getattr(dtype, "ordered", False)) and dtype.categories.dtype.kind == "O"
 
 
 def _is_exotic(dtype: Any) -> bool:

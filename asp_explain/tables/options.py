@@ -1,5 +1,6 @@
 """The options that settle what a text table leaves open."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -16,10 +17,14 @@ class ReadOptions:
     encoding: str | None = None  # UTF-8 unless given.
     header_row: int | None = None  # The line with the columns' names, from 1; 0 if there is none.
     null: str | None = None  # Text that means NULL in every column.
+    text: Sequence[str] | None = None  # Columns that are text, whatever they look like.
 
     def __post_init__(self) -> None:
         if self.delimiter in ("\\t", "tab"):
             object.__setattr__(self, "delimiter", "\t")
+        if isinstance(self.text, str):
+            object.__setattr__(self, "text", [self.text])
+        self._require("text", isinstance(self.text, list | tuple | None), "a list of columns")
         for name in ("delimiter", "decimal", "date_format", "encoding", "null"):
             self._require(name, isinstance(getattr(self, name), str | None), "text")
         single = self.delimiter is None or (

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from asp_explain.budget import Budget
 from asp_explain.errors import InputError
 from asp_explain.tables.store import Store, T, file_literal, interruptibly, quote
-from asp_explain.tables.table import Entry, Table, from_texts
+from asp_explain.tables.table import Entry, Table, from_texts, order_lost
 from asp_explain.tables.views import table_names, view_query
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ _COLUMNS = """
                     CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END),
         EXISTS (SELECT FROM pg_index i
                 WHERE i.indrelid = c.oid AND i.indisprimary AND a.attnum = ANY (i.indkey)),
-        c.relkind = 'v'
+        c.relkind = 'v', t.typtype = 'e'
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     JOIN pg_attribute a ON a.attrelid = c.oid JOIN pg_type t ON t.oid = a.atttypid
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND a.attnum > 0 AND NOT a.attisdropped
@@ -142,14 +142,16 @@ def postgres_entries(store: Store, url: str) -> list[Entry]:
 
     def open_one(key: tuple[str, str], name: str, budget: Budget) -> Table:
         relation = ".".join(map(quote, key))
-        declared = {column: kind for column, kind, _, _ in found[key]}
+        declared = {column: kind for column, kind, *_ in found[key]}
         view = None
         if found[key][0][3]:
             [(text,)] = server.fetch("SELECT pg_get_viewdef(%s::regclass)", budget, relation)
             view = partial(view_query, name, text, "postgres", list(declared), names)
         types = {column: _kind(kind) for column, kind in declared.items()}
-        primary = [column for column, _, is_key, _ in found[key] if is_key]
-        return Table(name, types, partial(server.read, relation, declared), view, primary)
+        primary = [column for column, _, is_key, *_ in found[key] if is_key]
+        remarks = order_lost(name, (column for column, *_, is_enum in found[key] if is_enum))
+        read = partial(server.read, relation, declared)
+        return Table(name, types, read, view, primary, remarks=remarks)
 
     return [Entry(names[key], without_password(url), partial(open_one, key)) for key in found]
 

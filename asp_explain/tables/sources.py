@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from asp_explain.budget import Budget
 from asp_explain.errors import Error, InputError, UnsupportedError, notify, suggest
 from asp_explain.tables.delimited import open_csv
 from asp_explain.tables.facts import NotFacts, fact_entries
@@ -15,12 +14,9 @@ from asp_explain.tables.native import duckdb_entries, frame_entry, open_parquet
 from asp_explain.tables.options import ReadOptions
 from asp_explain.tables.postgres import postgres_entries, without_password
 from asp_explain.tables.sqlite import sqlite_entries
-from asp_explain.tables.store import Store, quote
+from asp_explain.tables.store import Store
 from asp_explain.tables.table import Entry, find
 from asp_explain.tables.workbook import workbook_entries
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _TEXT = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _PARQUET = (".parquet", ".pq")
@@ -151,23 +147,4 @@ def _file_entries(store: Store, path: Path, reading: ReadOptions) -> list[Entry]
         )
     raise UnsupportedError(
         f"this kind of file cannot be read. Give {', '.join(_KNOWN)}.", str(path)
-    )
-
-
-def read_frame(path: str | os.PathLike[str], reading: ReadOptions | None = None) -> "pd.DataFrame":
-    """The one table of a file, typed as `pandas.read_csv` would type a clean copy."""
-    [source] = list_sources(path)
-    store = Store(source.scanned)
-    entry, *others = source.entries(store, reading or ReadOptions())
-    if others:
-        raise InputError("this holds several tables. Give a file with one.", entry.place)
-    table = entry.open(entry.name, Budget())
-    table.use(table.columns)
-    rows = table.read(list(table.columns), store.fresh_name(), Budget())
-    frame: pd.DataFrame = store.run(
-        f"SELECT {', '.join(map(quote, table.columns))} FROM ({rows})", Budget()
-    ).df()
-    # Models take NaN for a missing number, not pandas' NA.
-    return frame.astype(
-        {name: float for name, kind in frame.dtypes.items() if str(kind)[:3] == "Int"}
     )

@@ -31,6 +31,7 @@ class Table:
     key: Sequence[str] | None = None
     #: For a text table, a query over its cells as they were written.
     written: str | None = None
+    semicolons: bool = False  # Between the cells, where they show which decimal mark is meant.
     #: By column, an error or a warning that concerns only the questions that use the column.
     doubts: Mapping[str, str] = field(default_factory=dict)
     remarks: Mapping[str, str] = field(default_factory=dict)
@@ -81,9 +82,23 @@ def require_distinct(names: Sequence[str], place: str) -> None:
         seen.add(name.lower())
 
 
-def scanned(store: Store, name: str, relation: str) -> Table:
-    """A table that DuckDB reads by itself. NaN is NULL in all of them, as it is in pandas."""
+def order_lost(table: str, columns: Iterable[str]) -> dict[str, str]:
+    """The remarks on columns whose values have an order of their own."""
+    return {
+        column: f"`{table}.{column}` has an order of its own, but is read as text: <, >, min, max "
+        "and ORDER BY go by the alphabet. To go by that order, list the values with IN or CASE."
+        for column in columns
+    }
+
+
+def scanned(store: Store, name: str, relation: str, ordered: Iterable[str] | None = None) -> Table:
+    """A table that DuckDB reads by itself. NaN is NULL in all of them, as it is in pandas.
+
+    `ordered` are the columns whose categories have an order; by default, every enum.
+    """
     types, values = store.describe(relation), []
+    if ordered is None:
+        ordered = [column for column, kind in types.items() if kind.startswith("ENUM")]
     for column, kind in types.items():
         value = quote(column)
         if kind in ("FLOAT", "DOUBLE"):
@@ -91,7 +106,8 @@ def scanned(store: Store, name: str, relation: str) -> Table:
         elif kind.startswith("ENUM") or kind == '"NULL"':
             value, types[column] = f"{value}::VARCHAR", "VARCHAR"
         values.append(f"{value} AS {quote(column)}")
-    return Table(name, types, lambda *_: f"SELECT {', '.join(values)} FROM {relation}")
+    select = f"SELECT {', '.join(values)} FROM {relation}"
+    return Table(name, types, lambda *_: select, remarks=order_lost(name, ordered))
 
 
 def from_texts(

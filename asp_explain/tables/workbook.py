@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from asp_explain.budget import Budget
-from asp_explain.errors import Error, InputError
+from asp_explain.errors import Error, InputError, notify
 from asp_explain.tables.delimited import read_text
 from asp_explain.tables.options import ReadOptions
 from asp_explain.tables.store import Store
@@ -22,6 +22,8 @@ from asp_explain.tables.table import Entry, Table
 
 if TYPE_CHECKING:
     from openpyxl import Workbook
+
+_LOSSY = re.compile(r"\+\d+|\d+\.\d*0")  # Text that is not what its number would be written as.
 
 
 def workbook_entries(store: Store, path: Path, reading: ReadOptions) -> list[Entry]:
@@ -47,13 +49,13 @@ def _first_rows(rows: Iterable[Iterable[object]]) -> int:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator["Workbook"]:
+def _opened(path: Path, computed: bool = True) -> Iterator["Workbook"]:
     import openpyxl
 
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # About styles that it drops.
-            with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+            with closing(openpyxl.load_workbook(path, read_only=True, data_only=computed)) as book:
                 for sheet in book.worksheets:
                     sheet.reset_dimensions()  # Some writers lie.
                 yield book
@@ -67,17 +69,40 @@ def _opened(path: Path) -> Iterator["Workbook"]:
 def _open_sheet(
     store: Store, path: Path, sheet: str, reading: ReadOptions, name: str, budget: Budget
 ) -> Table:
-    rows = []
+    rows, blanks, lossy, place = [], set(), [], f"{path}[{sheet}]"
     with _opened(path) as book:
-        for row in book[sheet].values:
+        for row in book[sheet].rows:
             budget.check(f"reading {path}")
-            rows.append([_text(cell, reading.decimal or ".") for cell in row])
+            rows.append([_text(cell.value, reading.decimal or ".") for cell in row])
+            stored = [cell for cell in row if hasattr(cell, "coordinate")]
+            blanks |= {c.coordinate for c in stored if c.value is None and c.data_type == "n"}
+            lossy += [c for c in stored if isinstance(c.value, str) and _LOSSY.fullmatch(c.value)]
+    if blanks:
+        _require_computed(path, sheet, blanks, budget)
+    for cell in lossy[:1]:
+        notify(
+            f"{place}: {cell.coordinate} holds the text {cell.value!r}. A column whose cells all "
+            "look like numbers is read as numbers, unless --text names it (in Python, text=)."
+        )
     width = max(map(len, rows))
     text = io.StringIO()
     padded = (row + [""] * (width - len(row)) if any(row) else [] for row in rows)
     csv.writer(text, lineterminator="\n").writerows(padded)
     text.seek(0)
-    return read_text(store, text, f"{path}[{sheet}]", replace(reading, delimiter=","), name, budget)
+    return read_text(store, text, place, replace(reading, delimiter=","), name, budget)
+
+
+def _require_computed(path: Path, sheet: str, blanks: set[str], budget: Budget) -> None:
+    """A program that writes formulas leaves their values out, which would pass for NULL."""
+    with _opened(path, computed=False) as book:
+        for row in book[sheet].rows:
+            budget.check(f"reading {path}")
+            for cell in (one for one in row if one.data_type == "f" and one.coordinate in blanks):
+                raise InputError(
+                    f"the formula in {cell.coordinate} has no saved value. Open the workbook in a "
+                    "spreadsheet program, and save it again.",
+                    f"{path}[{sheet}]",
+                )
 
 
 def _text(cell: object, decimal: str) -> str:

@@ -7,16 +7,22 @@ import types
 
 import joblib
 import numpy as np
+import pandas as pd
+import pyarrow
 import pytest
 import skops.io
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from typer.testing import CliRunner
 
 import asp_explain as ax
 from asp_explain.check.audit import Audit
 from asp_explain.cli import classifiers
 from asp_explain.cli.app import app
+from asp_explain.errors import Notice
 from asp_explain.report.view import Beeswarm, Waterfall
 from asp_explain.verification import verify_file
 from tests.models.zoo import fitted
@@ -172,3 +178,56 @@ def test_to_shap_hands_over_the_arrays(monkeypatch):
     monkeypatch.setitem(sys.modules, "shap", None)
     with pytest.raises(ax.UnsupportedError, match="pip install shap"):
         result.to_shap()
+
+
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+@pytest.mark.parametrize("final", [LogisticRegression(), KNeighborsClassifier()], ids=str)
+@pytest.mark.parametrize(
+    ("names", "dtype"),
+    [
+        (["true", "false"], object),
+        (["2020-01-01", "2021-01-01"], object),
+        (["1.1", "1.10"], object),
+        (["a", "", "NA"], object),
+        (["a", "b", None], object),
+        ([1, 2], object),
+        ([True, False], "category"),
+        (["a", "b"], pd.ArrowDtype(pyarrow.string())),
+    ],
+    ids=str,
+)
+def test_categories_reach_the_model_as_it_was_fitted_on_them(names, dtype, final, tmp_path):
+    column = pd.Series(names * 12, dtype=dtype)
+    data = pd.DataFrame({"x": np.arange(len(column)) % 5, "c": column})
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    model = make_pipeline(make_column_transformer((encoder, ["c"]), remainder="passthrough"), final)
+    model.fit(data, np.arange(len(data)) % len(names) == len(names) - 1)
+    data.to_csv(tmp_path / "data.csv", index=False)
+    from_file = isinstance(names[0], str) and dtype is object
+    for source in [data, *[tmp_path / "data.csv"] * from_file]:
+        explainer = ax.Explainer(model, source)
+        result = explainer.shap(explainer._data[:6], output="probability")
+        outputs = result.values.sum(axis=1) + result.base_values
+        assert outputs == pytest.approx(model.predict_proba(data[:6])[:, 1])
+
+
+def test_two_kinds_of_missing_category_are_refused():
+    data = pd.DataFrame({"c": pd.Series(["a", None, np.nan] * 4, dtype=object)})
+    model = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(data, [0, 1, 0] * 4)
+    with pytest.raises(ax.InputError, match="`c` has both None and NaN"):
+        ax.Explainer(model, data)
+
+
+def test_a_constant_that_no_rule_uses_gets_a_note():
+    rules = "#const cut=3. label(1) :- val(x,V), V > cut. label(0) :- not label(1)."
+    with pytest.warns(Notice, match="constant `cutt`.*Did you mean `cut`"):
+        ax.Explainer(rules, pd.DataFrame({"x": [1, 5]}), constants={"cutt": 1})
+
+
+def test_rules_over_many_combinations_of_values_are_asked_before_they_are_grounded():
+    rules = """label(1) :- val(a,A), val(b,B), val(c,C), val(d,D), (A - B) * C > D.
+               label(0) :- not label(1)."""
+    explainer = ax.Explainer(rules, pd.DataFrame(dict.fromkeys("abcd", range(300))))
+    result = explainer.counterfactuals({"a": 10, "b": 10, "c": 2, "d": 100})
+    assert result.status == "exact"
+    assert result.to_frame()[["feature", "new"]].to_numpy().tolist() == [["a", 61]]

@@ -5,6 +5,7 @@ import json
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,10 +62,17 @@ def test_every_result_has_a_report_even_of_clean_tables(prices):
 @pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 def test_rows_are_written_as_they_were_spelt(prices, tmp_path):
     prices.repairs(RULE).write(tmp_path / "out")
-    kept = 'item,price,note\ntea,"1,50",a;b\ntea,"1,50",=1+1\njam,"3,10",\n'
+    kept = 'item;price;note\ntea;1,50;"a;b"\ntea;1,50;=1+1\njam;3,10;\n'
     assert (tmp_path / "out/prices.csv").read_text() == kept
-    assert (tmp_path / "out/deleted/prices.csv").read_text() == 'item,price,note\ntea,"2,00",NA\n'
+    assert (tmp_path / "out/deleted/prices.csv").read_text() == "item;price;note\ntea;2,00;NA\n"
     assert ax.Database(tmp_path / "out").repairs(RULE).deletions == [set()]
+
+
+def test_integers_too_large_for_parquet_keep_their_digits(tmp_path):
+    with duckdb.connect(tmp_path / "d.duckdb") as file:
+        file.execute(f"CREATE TABLE t AS SELECT 1 AS k, {10**30 + 1}::HUGEINT AS v")
+    ax.Database(tmp_path / "d.duckdb").repairs("t: k -> v").write(tmp_path / "out")
+    assert pd.read_parquet(tmp_path / "out/t.parquet").v.tolist() == [str(10**30 + 1)]
 
 
 def test_nulled_cells_are_written_with_their_types(tmp_path):

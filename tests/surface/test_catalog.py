@@ -52,6 +52,7 @@ def test_a_frame_is_read_as_it_was_given():
     assert (found[0], found[-1]) == ((1, "a"), (1.6, "a"))
 
 
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 def test_bins_and_periods_are_text():
     frame = pd.DataFrame({"bin": pd.cut([1], [0, 2]), "month": pd.Period("2024-01")})
     assert rows(Catalog({"t": frame}), "t") == [("(0, 2]", "2024-01")]
@@ -270,3 +271,16 @@ def test_a_query_stops_with_its_budget_and_scratch_goes(tmp_path):
     assert catalog.run("SHOW ALL TABLES", Budget()).fetchall() == []
     text = "it's \0 \\"
     assert catalog.run(f"SELECT {literal(text)}", Budget()).fetchall() == [(text,)]
+
+
+def test_categories_with_an_order_of_their_own_get_a_note(tmp_path):
+    levels = ["low", "high"]
+    with duckdb.connect(tmp_path / "d.duckdb") as file:
+        file.execute("CREATE TABLE t AS SELECT 'low'::ENUM('low', 'high') AS risk")
+    frames = [
+        pd.DataFrame({"risk": pd.Categorical(levels, levels, ordered=True)}),
+        pl.DataFrame({"risk": levels}, {"risk": pl.Enum(levels)}),
+    ]
+    for source in [tmp_path / "d.duckdb", *({"t": frame} for frame in frames)]:
+        with pytest.warns(Notice, match="`t.risk` has an order of its own"):
+            ax.Database(source).why("SELECT 1 FROM t WHERE risk >= 'high'")

@@ -12,7 +12,7 @@ import pytest
 import asp_explain as ax
 from asp_explain.budget import Budget
 from asp_explain.db.catalog import Catalog
-from asp_explain.errors import OutOfTime
+from asp_explain.errors import Notice, OutOfTime
 from asp_explain.tables.postgres import without_password
 from tests.surface.reading import rows
 
@@ -24,6 +24,7 @@ INSERT INTO item VALUES
     (3, '', NULL, 'NaN', 'NaN', NULL, NULL, false, NULL, 's'),
     (5, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 's');
 CREATE TABLE nothing (x int);
+CREATE TYPE risk AS ENUM ('low', 'high'); CREATE TABLE loan AS SELECT 'low'::risk AS risk;
 CREATE SCHEMA old; CREATE TABLE old.item AS SELECT 1 AS id;
 CREATE VIEW halves AS SELECT id / 2 AS half FROM item WHERE name::text LIKE 'a%' OR id IN (3, 4);
 CREATE VIEW slow AS SELECT pg_sleep(60)::text AS x;
@@ -62,6 +63,11 @@ def test_values_and_positions(url):
         (5, *[None] * 8, "s"),
     ]
     assert (rows(catalog, "nothing"), rows(catalog, "old.item")) == ([], [(1,)])
+
+
+def test_an_enum_is_text_with_a_note(url):
+    with pytest.warns(Notice, match="`loan.risk` has an order of its own"):
+        assert rows(Catalog(url), "loan") == [("low",)]
 
 
 def test_only_needed_columns_are_read(url):

@@ -12,7 +12,7 @@ import asp_explain as ax
 from asp_explain.budget import Budget
 from asp_explain.db.catalog import Catalog
 from asp_explain.errors import Notice
-from asp_explain.tables import ReadOptions, read_frame
+from asp_explain.tables import ReadOptions, TableFile
 from tests.surface.reading import rows, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
@@ -181,6 +181,35 @@ def test_a_clean_file_is_read_without_a_word(tmp_path):
         assert rows(saved(tmp_path, CLEAN), "t") == EXPECTED
 
 
+@pytest.mark.parametrize(
+    "titles", ["Sales,,\n", "Report,,\nMade:,2024-01-01,\n,,\n", "Report,2024,north\n\n"]
+)
+def test_titles_above_a_header_that_names_a_year(tmp_path, titles):
+    catalog = saved(tmp_path, titles + "city,amount,2023\nA,1.5,1\nB,3,5\n")
+    with pytest.warns(Notice, match="above the header"):
+        assert rows(catalog, "t") == [("A", 1.5, 1), ("B", 3, 5)]
+
+
+def test_a_title_that_passes_for_a_header_gets_a_note(tmp_path):
+    with pytest.warns(Notice, match="t.csv:2: this row looks like a header.*--header-row 2"):
+        assert len(rows(saved(tmp_path, "Sales, by city\ncity,amount\nA,1.5\nB,3\n"), "t")) == 3
+
+
+def test_a_workbook_with_formulas_that_were_never_computed_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ["city", "amount"], ["A", 1.5], ["B", "=1+1"]:
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(ax.InputError, match="B3 has no saved value"):
+        rows(Catalog(tmp_path), "t")
+
+
+def test_text_cells_that_lose_digits_as_numbers_get_a_note(tmp_path):
+    pd.DataFrame({"version": ["1.1", "1.10"]}).to_excel(tmp_path / "t.xlsx", index=False)
+    with pytest.warns(Notice, match="A3 holds the text '1.10'"):
+        rows(Catalog(tmp_path), "t")
+
+
 def test_a_header_that_passes_for_a_title_can_be_named(tmp_path):
     assert rows(saved(tmp_path, "tags\na|b\nc|d\n", header_row=1), "t") == [("a|b",), ("c|d",)]
 
@@ -238,7 +267,7 @@ def test_a_frame_is_typed_as_pandas_would(tmp_path):
     (tmp_path / "clean.csv").write_text(CLEAN, encoding="utf-8")
     (tmp_path / "german.csv").write_text(SAME["German thousands"], encoding="utf-8")
     expected = pd.read_csv(tmp_path / "clean.csv")
-    pd.testing.assert_frame_equal(read_frame(tmp_path / "german.csv"), expected)
+    pd.testing.assert_frame_equal(TableFile(tmp_path / "german.csv").frame(), expected)
 
 
 def test_any_text_gives_a_table_or_an_error(tmp_path):
@@ -252,3 +281,14 @@ def test_any_text_gives_a_table_or_an_error(tmp_path):
         with contextlib.suppress(ax.Error):
             tables += bool(rows(catalog, name))
     assert tables > 5
+
+
+def test_columns_can_be_kept_as_text(tmp_path):
+    (tmp_path / "towns.csv").write_text("zip\n01234\n90210\n")
+    (tmp_path / "people.csv").write_text("ZIP,phone\n90210,+49\n10001,49\n")
+    inclusion = "people[zip] <= towns[zip]"
+    with pytest.raises(ax.InputError, match="--text COLUMN"):
+        ax.Database(tmp_path).repairs(inclusion)
+    database = ax.Database(tmp_path, text=["zip", "phone"])
+    assert database.repairs(inclusion).deletions == [{("people", 1)}]
+    assert database.why("SELECT phone FROM people").answers == [("+49",), ("49",)]

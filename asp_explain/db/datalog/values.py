@@ -122,7 +122,8 @@ def _require_alike(left: Value, right: Value, place: str) -> None:
     if left.kind.removeprefix("whole ") != right.kind.removeprefix("whole "):
         raise InputError(
             f"{left.name} ({left.kind}) cannot be matched with {right.name} ({right.kind}). "
-            "Put text in double quotes, or give the columns one type.",
+            "Put text in double quotes, or give the columns one type: in CSV files and workbooks, "
+            "with --text COLUMN (in Python, text=).",
             place,
         )
 

@@ -80,7 +80,8 @@ def write_tables(constraints: Constraints, removed: Collection[Name], folder: Pa
                 target = outputs.enter_context(writing(path, catalog.files))
                 copy = catalog.folder / scratch()
                 select = f"SELECT * EXCLUDE ({ROW}) FROM {rows} ORDER BY {ROW}"
-                options = f"FORMAT {path.suffix[1:]}"
+                as_csv = "FORMAT csv" + ", DELIMITER ';'" * catalog.table(table).semicolons
+                options = as_csv if path.suffix == ".csv" else "FORMAT parquet"
                 catalog.run(f"COPY ({select}) TO {literal(str(copy))} ({options})", Budget())
                 shutil.move(copy, target)
                 paths.append(path)
@@ -102,7 +103,10 @@ def _parts(
     if table.written:
         rows = f"(SELECT *, row_number() OVER () - 1 AS {ROW} FROM ({table.written}))"
     else:
-        rows = catalog.load(name, Budget()).sql
+        # Parquet has no integer of 128 bits, and DuckDB would round one to a float.
+        huge = [quote(column) for column, kind in table.columns.items() if kind.endswith("HUGEINT")]
+        texts = ", ".join([f"{ROW} AS {ROW}", *(f"{one}::VARCHAR AS {one}" for one in huge)])
+        rows = f"(SELECT * REPLACE ({texts}) FROM {catalog.load(name, Budget()).sql})"
     stem = name.replace("/", "_").replace("\\", "_")
     file = f"{stem}.{'csv' if table.written else 'parquet'}"
     yield folder / file, removal.kept(name, rows, table.columns)

@@ -25,6 +25,8 @@ def open_boolean(
     features = [replace(bit, name=name) for name in names]
     if data is not None:
         for index, at in enumerate(select(data, names, "the data")):
+            if (data.iloc[:, at] == -1).any():
+                raise InputError(f"`{names[index]}` holds −1. Write 0 for it: inputs are 0 and 1.")
             codes = features[index].encode(data.iloc[:, at])
             features[index] = replace(
                 features[index], counts=np.bincount(_bits(codes), minlength=2)

@@ -1,12 +1,14 @@
 """The column of data behind each of a model's features."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, notify
 from asp_explain.ml.space import is_named, locate, numbered, select
 
 
@@ -15,7 +17,8 @@ class Given:
     """What the user gave: data, and a distribution's values, which stand in if there is none."""
 
     data: pd.DataFrame | None
-    declared: Mapping[Any, Any]
+    written: Callable[[str], "pd.Series[Any]"] | None = None  # A column as its file has it.
+    declared: Mapping[Any, Any] = field(default_factory=dict)
 
     @property
     def labels(self) -> list[Any]:
@@ -43,10 +46,33 @@ class Given:
             )
         return given
 
+    def respelt(self, column: "pd.Series[Any]", known: Sequence[Any] | None) -> "pd.Series[Any]":
+        """Change a file's column to the model's own categories and missing value, and return it.
+
+        A file does not say whether `true` or `2020-01-01` is a name, nor what an empty cell is.
+        """
+        if not (self.written and known and any(isinstance(one, str) for one in known)):
+            return column
+        from asp_explain.tables.shapes import MISSING
+
+        assert self.data is not None
+        cells = self.written(str(column.name)).astype(object)
+        if "" in known and cells.isna().any():
+            notify(f"empty cells of `{column.name}` are read as the model's empty category.")
+            cells = cells.fillna("")
+        named = cells.notna() & cells.isin(known)
+        values = np.where(named, cells, column.astype(object))
+        values[~named & (column.isna() | column.isin(MISSING))] = None if None in known else np.nan
+        self.data[column.name] = pd.Series(values, dtype=object)
+        return self.data[column.name]
+
     def columns(self, names: list[str]) -> list["pd.Series[Any]"]:
         if self.data is not None:
-            columns = [column for _, column in self.data.items()]
-            return [columns[at] for at in select(self.data, names, "the data")]
+            return [self._series[at] for at in select(self.data, names, "the data")]
         tables = [table if isinstance(table, Mapping) else {} for table in self.declared.values()]
         found = ({} if at is None else tables[at] for at in locate(names, list(self.declared)))
         return [pd.Series(list(table), dtype=None if table else float) for table in found]
+
+    @cached_property
+    def _series(self) -> list["pd.Series[Any]"]:
+        return [] if self.data is None else [column for _, column in self.data.items()]

@@ -1,6 +1,7 @@
 """A fitted estimator, Pipeline or booster as one of our kinds of model."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -31,12 +32,14 @@ def is_estimator(model: Any) -> bool:
 def open_estimator(estimator: Any, given: Given) -> BlackBox:
     interface = _interface(estimator)
     names = given.names(interface.names, interface.width)
-    data = given.columns(names)
     try:
-        return _look_into(estimator, interface, names, data)
+        return _look_into(estimator, interface, names, given)
     except Opaque as part:
         notify(f"{part} cannot be opened, so the model is explained as a black box.")
-    return _black_box(interface, _feed(interface, list(map(Feature.of, names, data))))
+    wiring = Wiring()
+    with suppress(Opaque):
+        wiring.follow(split(estimator)[0], list(map(Column, range(len(names)))))
+    return _black_box(interface, _feed(interface, _features(names, given, wiring)))
 
 
 def _interface(estimator: Any) -> Interface:
@@ -73,21 +76,16 @@ def _black_box(interface: Interface, feed: Feed) -> BlackBox:
     )
 
 
-def _look_into(
-    estimator: Any, interface: Interface, names: list[str], data: list[Any]
-) -> ScoredModel:
+def _look_into(estimator: Any, interface: Interface, names: list[str], given: Given) -> ScoredModel:
     steps, final = split(estimator)
-    reading = _read(final, () if steps else data)
+    reading = _read(final, () if steps else given.columns(names))
     if len(reading.structure.base) > max(len(interface.classes), 1):
         raise UnsupportedError("the model has several outputs. Fit one model for each.")
     wiring = Wiring()
     inputs = wiring.follow([*steps, *reading.steps], list(map(Column, range(len(names)))))
     for index, categories in {**reading.coded, **reading.levels}.items():
         wiring.note(inputs[index], categories)
-    features = [
-        _feature(names[at], data[at], wiring.categories.get(at)) for at in range(len(names))
-    ]
-    feed = _feed(interface, _as_used(features, inputs, reading))
+    feed = _feed(interface, _as_used(_features(names, given, wiring), inputs, reading))
     if (
         reading.prefers_arrays
         and not steps
@@ -101,6 +99,11 @@ def _look_into(
     )
     inner = replace(feed, steps=[*steps, *reading.steps], levels=reading.levels)
     return _with_structure(replace(box, scores=scores), reading, inputs, inner)
+
+
+def _features(names: list[str], given: Given, wiring: Wiring) -> list[Feature]:
+    known = list(map(wiring.categories.get, range(len(names))))
+    return list(map(_feature, names, map(given.respelt, given.columns(names), known), known))
 
 
 def _feature(name: str, column: Any, known: Sequence[Any] | None) -> Feature:

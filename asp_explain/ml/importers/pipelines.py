@@ -122,7 +122,7 @@ def _imputed(step: Any, columns: list[Column]) -> list[Column]:
     filled = [
         column.after(step, Change.ANY if marker else Change.NONE)
         for column, statistic in zip(columns, step.statistics_, strict=True)
-        if step.keep_empty_features or not pd.isna(statistic)
+        if step.keep_empty_features or statistic is None or not pd.isna(statistic)
     ]
     flagged = step.indicator_.features_ if step.add_indicator else ()
     change = Change.ANY if marker else Change.RISING

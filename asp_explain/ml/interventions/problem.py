@@ -27,6 +27,7 @@ Side = Literal["keeps", "flips"]
 # Effort is counted in nominal seconds, not read off a clock, so that results repeat.
 _MODEL_ROW, _RULES_CALL, _RULES_ROW, _BOX = 1e-5, 5e-3, 2e-4, 2e-6
 _MODEL_BATCH = 8192
+_GROUND = 500_000  # Instances of a rule that clingo grounds in about a second.
 _REMEMBERED = 10_000_000  # Positions in the points whose labels are kept.
 
 
@@ -112,6 +113,14 @@ class Problem:
         """Whether a program can say what the model does."""
         return bool(self.bounds) or isinstance(self.model, RuleModel | CircuitModel | NetworkModel)
 
+    @cached_property
+    def grounds_slowly(self) -> bool:
+        """Whether one of the classifier's rules reads too many combinations of values."""
+        if not isinstance(self.model, RuleModel):
+            return False
+        joined = self.model.labels.case.knowledge.joined
+        return any(math.prod(len(self.grid.axes[at]) for at in one) > _GROUND for one in joined)
+
     def wanted(self, side: Side, labels: Any) -> Array:
         """Which labels keep the entity's own, or else are a change that was asked for."""
         labels, target = np.asarray(labels, dtype=object), self.question.target
@@ -121,6 +130,7 @@ class Problem:
 
     def predict(self, entities: Array) -> Array:
         if isinstance(self.model, RuleModel):
+            self.effort += _RULES_ROW * len(entities)
             return self._ask(partial(self.model.labels, budget=self.budget), entities)
         return self._ask(self.model.predict, entities)
 

@@ -19,7 +19,8 @@ _FIRST_SOLVE = 2
 def pursue(goal: Goal, referee: Referee, patience: float) -> Iterator[None]:
     """Work on a goal until it is settled or the patience is used up, pausing between steps."""
     problem = goal.problem
-    if problem.question.engine == "auto" and (problem.bounds or not problem.transparent):
+    solver_first = problem.transparent and not problem.bounds and not problem.grounds_slowly
+    if problem.question.engine == "auto" and not solver_first:
         yield from _spend(_enumerating(goal, referee), goal, patience)
         return
     # The solver is left to prove a cost, however long it takes; rating every point is endless.
@@ -43,7 +44,8 @@ def _enumerating(goal: Goal, referee: Referee) -> Iterator[None]:
     problem, steps, effort = goal.problem, enumerate_points(goal), _FIRST_TRY
     while not goal.proved:
         yield from _spend(steps, goal, effort, until=lambda: goal.proved)
-        if problem.transparent and (problem.grid.links or effort > _BEFORE_SOLVER):
+        at_once = problem.grid.links and not problem.grounds_slowly
+        if problem.transparent and (at_once or effort > _BEFORE_SOLVER):
             solving = referee.advance(goal, effort)
             yield from _spend(solving, goal, effort, until=lambda: goal.proved)
         if effort == _FIRST_TRY and not goal.proved and goal.point is None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from asp_explain.asp.parsing import Constants, parse_rules
+from asp_explain.asp.parsing import Constants, note_unused, parse_rules
 from asp_explain.budget import Budget
 from asp_explain.ml.features import Feature
 from asp_explain.ml.knowledge.checks import check_variables
@@ -32,6 +32,7 @@ def review(
 ) -> list[str]:
     """Raise at the first mistake, or else say what was checked. Knowledge files go together."""
     flows = [Flow(parse_rules(text, constants).statements) for text in texts]
+    note_unused(constants, texts)
     verdicts = [f"{text.name}: no mistake found." for text in texts]
     if frame is None and not any(map(_is_about_entities, flows)):
         return [*verdicts, "No rule is about an entity, so only syntax and safety were checked."]

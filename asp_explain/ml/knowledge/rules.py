@@ -81,6 +81,16 @@ class Knowledge:
         """The features whose original value a rule can read."""
         return self._features(ORIG)
 
+    @cached_property
+    def joined(self) -> list[frozenset[int]]:
+        """For each rule, the features whose new values it names, and so grounds all pairs of."""
+        found: dict[Statement, frozenset[int]] = {}
+        for literal, statement in self.flow.uses(VAL):
+            about = checks.features_of(literal, statement, self.flow, self.vocabulary)
+            if len(about) == 1 and ground(literal.arguments[1]) is None:
+                found[statement] = found.get(statement, frozenset()) | about
+        return list(found.values())
+
     @property
     def restricts(self) -> bool:
         """Whether there is more here than declarations, so that an entity may be inadmissible."""
