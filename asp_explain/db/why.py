@@ -134,10 +134,9 @@ def _merged(tallies: list[Tally], question: Question) -> Tally:
         picks[own] = np.arange(len(own))
         picks[np.isin(answers, tally.unreached)] += 1
         zero = Scores.exact(np.array([Fraction(0) if question.fractions else 0.0]))
-        absent = [zero, Scores.unknown(1, -np.inf, np.inf)]
-        scores |= {
-            name: Scores.concatenate([one, *absent])[picks] for name, one in tally.scores.items()
-        }
+        for name, one in tally.scores.items():
+            unknown = Scores.unknown(1, *((0, 1) if name == RESPONSIBILITY else (-np.inf, np.inf)))
+            scores[name] = Scores.concatenate([one, zero, unknown])[picks]
     ordered = {name: scores[name] for name in question.scores}
     unreached = tuple(sorted({answer for tally in tallies for answer in tally.unreached}))
     return Tally(answers, rows, ordered, any(tally.cut_short for tally in tallies), unreached)

@@ -12,7 +12,9 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
+from asp_explain.budget import Budget
 from asp_explain.check.audit import Audit
+from asp_explain.db.causes.responsibility import Causes
 from tests.queries import oracle
 
 JOIN = "SELECT DISTINCT 1 FROM r JOIN s USING (b)"
@@ -202,3 +204,17 @@ def test_verify_catches_planted_faults(plant):
     plant(document := copy.deepcopy(result.to_dict()))
     with pytest.raises(ax.VerificationError):
         result._audit(document, result._call.subject, Audit())
+
+
+def test_an_answer_that_only_the_counting_reached_is_shown(monkeypatch):
+    late = Causes.responsibility
+    monkeypatch.setattr("asp_explain.circuits.lineage.question._LISTED_LATE", 1)
+    monkeypatch.setattr(
+        Causes, "responsibility", lambda self, exact, _: late(self, exact, Budget(deadline=0))
+    )
+    database = ax.Database({"t": pd.DataFrame({"k": [1, 1, 2, 2]})})
+    result = database.why("SELECT k FROM t GROUP BY k HAVING count(*) > 1")
+    frame = result.to_frame()
+    assert frame.shapley.tolist() == pytest.approx([0.5] * 4)
+    assert frame.responsibility_high.tolist() == [1] * 4
+    assert "unknown" in str(result)
