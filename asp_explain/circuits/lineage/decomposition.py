@@ -86,8 +86,14 @@ def plan_elimination(core: Witnesses) -> Plan | None:
 
 
 def _order(variables: int, edges: Edges) -> list[int] | None:
+    if len(edges) > WIDTH_LIMIT * variables:  # A graph of width w has at most w edges per vertex.
+        return None
     if goatd is None or variables > _GRAPH_LIMIT:
-        return _least_degree_first(variables, edges)
+        return _least_degree_first(variables, edges, WIDTH_LIMIT)
+    # goatd goes on to the end however wide the graph is, so a hopeless one is kept from it.
+    is_large = variables > _GRAPH_LIMIT // 10
+    if is_large and _least_degree_first(variables, edges, 3 * WIDTH_LIMIT) is None:
+        return None
     graph = goatd.Graph(variables, edges)
     best = goatd.decompose(graph, order="minfill")
     if int(2 ** min(best.bag_mass, 64)) in _WORTH_REFINING and variables <= _GRAPH_LIMIT // 4:
@@ -108,7 +114,7 @@ def _from_the_root(bags: list[list[int]], edges: Edges) -> Iterator[int]:
             pending += sorted(neighbours[bag] & unseen)
 
 
-def _least_degree_first(variables: int, edges: Edges) -> list[int] | None:
+def _least_degree_first(variables: int, edges: Edges, width: int) -> list[int] | None:
     neighbours = _neighbours(variables, edges)
     queue = sorted((len(around), variable) for variable, around in enumerate(neighbours))
     order: dict[int, None] = {}
@@ -116,7 +122,7 @@ def _least_degree_first(variables: int, edges: Edges) -> list[int] | None:
         degree, variable = heapq.heappop(queue)
         if variable in order or degree != len(around := neighbours[variable]):
             continue
-        if degree > WIDTH_LIMIT:
+        if degree > width:
             return None
         order[variable] = None
         for other in around:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from asp_explain.circuits.lineage.segments import gather, starts_of, sums
+from asp_explain.circuits.lineage.segments import distinct, gather, owners_of, starts_of, sums
 from asp_explain.scores import Array
 
 
@@ -60,9 +60,12 @@ class Witnesses:
 
     def minimal(self) -> Self:
         """One formula, without the witnesses that contain another."""
-        witnesses = sorted(dict.fromkeys(map(frozenset, self.lists())), key=len)
-        if not witnesses or not witnesses[0] or len(witnesses[0]) == len(witnesses[-1]):
+        width = self.rows.max(initial=0) + 1
+        owners = distinct(owners_of(self.starts) * width + self.rows) // width
+        sizes = np.bincount(owners, minlength=len(self.starts) - 1)
+        if not len(sizes) or sizes.min() in (0, sizes.max()):
             return self
+        witnesses = sorted(dict.fromkeys(map(frozenset, self.lists())), key=len)
         frequency = Counter(chain(*witnesses))
         by_rarest_row: dict[int, list[frozenset[int]]] = defaultdict(list)
         for witness in witnesses:
