@@ -16,7 +16,8 @@ _MISSING = ", ".join(map(literal, MISSING))
 
 _WITH_POINT = Shape.POINT | Shape.POINT_OR_GROUP
 _WITH_COMMA = Shape.COMMA | Shape.COMMA_OR_GROUP
-_NUMBERS = Shape.WHOLE | Shape.HUGE | Shape.SPACED | Shape.REAL | _WITH_POINT | _WITH_COMMA
+_MAYBE_PHONES = Shape.DIALLED | Shape.SPACED
+_NUMBERS = Shape.WHOLE | Shape.HUGE | _MAYBE_PHONES | Shape.REAL | _WITH_POINT | _WITH_COMMA
 _MOMENTS = Shape.DATE | Shape.TIMESTAMP | Shape.ZONED
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
@@ -110,8 +111,12 @@ class Cells:
         if mark and (Shape.COMMA if mark == "." else Shape.POINT) not in shape:
             typed = self._with_mark(column, cell, shape, mark)
             unusual = not given and self.delimiter == mark and shape & _WITH_COMMA
-            if unusual or shape == Shape.SPACED:  # These may be lists or telephone numbers.
-                return replace(typed, remark=f"is read as numbers, such as {self._example(cell)}.")
+            if unusual or shape in _MAYBE_PHONES:  # These may be lists or telephone numbers.
+                remark = (
+                    f"is read as numbers, such as {self._example(cell)}. To keep it as it is "
+                    "written, name it in --text (in Python, text=)."
+                )
+                return replace(typed, remark=remark)
             return typed
         if given:
             return Typed("VARCHAR", column, remark="is read as text: its decimal mark differs.")
@@ -131,7 +136,7 @@ class Cells:
         return table_mark if shown == {table_mark} or table_mark == usual else None
 
     def _example(self, cell: str) -> str | None:
-        return self._first(f"regexp_matches({cell}, '\\d\\D+\\d')", cell)
+        return self._first(f"regexp_matches({cell}, '\\d\\D+\\d|^\\+')", cell)
 
     def _with_mark(self, column: str, cell: str, shape: Shape, mark: str) -> Typed:
         signed = f"replace({cell}, '−', '-')"

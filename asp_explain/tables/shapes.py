@@ -16,6 +16,7 @@ MISSING = (
 class Shape(IntFlag):
     """A column has the union of its cells' shapes."""
 
+    DIALLED = auto()  # +4930123456
     WHOLE = auto()
     HUGE = auto()
     SPACED = auto()  # 1 234
@@ -52,6 +53,7 @@ def _decimal(mark: str, other: str) -> str:
 
 # The first match counts. Python and DuckDB read these alike.
 _PATTERNS = {
+    Shape.DIALLED: r"\+[1-9]\d{7,14}",
     Shape.WHOLE: _SIGN + r"(0|[1-9]\d{0,17})",
     Shape.POINT_OR_GROUP: _SIGN + r"[1-9]\d{0,2}\.\d{3}",
     Shape.COMMA_OR_GROUP: _SIGN + r"[1-9]\d{0,2},\d{3}",

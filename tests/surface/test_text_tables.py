@@ -169,6 +169,7 @@ def test_a_broken_file_is_refused(tmp_path, content, message):
         ("a,b\nx,2\nTotal,2\n", "looks like a total"),
         ("1,2\n3,4\n", "--header-row 0"),
         ('a,b\n"1,2",x\n', "read as numbers"),
+        ("a,b\n+4930123456,x\n+3511234567,y\n", r"read as numbers, such as \+4930123456.*--text"),
     ],
 )
 def test_nothing_is_dropped_or_retyped_silently(tmp_path, content, message):
