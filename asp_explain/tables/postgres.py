@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from asp_explain.budget import Budget
 from asp_explain.errors import InputError
 from asp_explain.tables.store import Store, T, file_literal, interruptibly, quote
-from asp_explain.tables.table import Entry, Table, from_texts, order_lost
+from asp_explain.tables.table import Entry, Table, from_texts
 from asp_explain.tables.views import table_names, view_query
 
 if TYPE_CHECKING:
@@ -149,9 +149,9 @@ def postgres_entries(store: Store, url: str) -> list[Entry]:
             view = partial(view_query, name, text, "postgres", list(declared), names)
         types = {column: _kind(kind) for column, kind in declared.items()}
         primary = [column for column, _, is_key, *_ in found[key] if is_key]
-        remarks = order_lost(name, (column for column, *_, is_enum in found[key] if is_enum))
+        ranked = [column for column, *_, is_enum in found[key] if is_enum]
         read = partial(server.read, relation, declared)
-        return Table(name, types, read, view, primary, remarks=remarks)
+        return Table(name, types, read, view, primary, ranked=ranked)
 
     return [Entry(names[key], without_password(url), partial(open_one, key)) for key in found]
 

@@ -1,7 +1,7 @@
 """What the readers of all sources have in common."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,6 +35,8 @@ class Table:
     #: By column, an error or a warning that concerns only the questions that use the column.
     doubts: Mapping[str, str] = field(default_factory=dict)
     remarks: Mapping[str, str] = field(default_factory=dict)
+    #: Enums and ordered categories. They are read as text, which loses their order.
+    ranked: Collection[str] = ()
 
     def use(self, columns: Iterable[str]) -> None:
         for column in columns:
@@ -42,6 +44,11 @@ class Table:
                 raise InputError(self.doubts[column])
             if column in self.remarks:
                 notify(self.remarks[column])
+            if column in self.ranked:
+                notify(
+                    f"`{self.name}.{column}` has an order of its own, but is read as text, "
+                    "which sorts by the alphabet."
+                )
 
     def column(self, name: str, place: str | None = None) -> str:
         """The column's own name, for one that may differ in case, spaces or underscores."""
@@ -82,15 +89,6 @@ def require_distinct(names: Sequence[str], place: str) -> None:
         seen.add(name.lower())
 
 
-def order_lost(table: str, columns: Iterable[str]) -> dict[str, str]:
-    """The remarks on columns whose values have an order of their own."""
-    return {
-        column: f"`{table}.{column}` has an order of its own, but is read as text: <, >, min, max "
-        "and ORDER BY go by the alphabet. To go by that order, list the values with IN or CASE."
-        for column in columns
-    }
-
-
 def scanned(store: Store, name: str, relation: str, ordered: Iterable[str] | None = None) -> Table:
     """A table that DuckDB reads by itself. NaN is NULL in all of them, as it is in pandas.
 
@@ -107,7 +105,7 @@ def scanned(store: Store, name: str, relation: str, ordered: Iterable[str] | Non
             value, types[column] = f"{value}::VARCHAR", "VARCHAR"
         values.append(f"{value} AS {quote(column)}")
     select = f"SELECT {', '.join(values)} FROM {relation}"
-    return Table(name, types, lambda *_: select, remarks=order_lost(name, ordered))
+    return Table(name, types, lambda *_: select, ranked=frozenset(ordered))
 
 
 def from_texts(

@@ -283,4 +283,43 @@ def test_categories_with_an_order_of_their_own_get_a_note(tmp_path):
     ]
     for source in [tmp_path / "d.duckdb", *({"t": frame} for frame in frames)]:
         with pytest.warns(Notice, match="`t.risk` has an order of its own"):
+            ax.Database(source).why("SELECT 1 FROM t WHERE risk = 'high'")
+        with pytest.raises(ax.UnsupportedError, match="risk` has an order of its own"):
             ax.Database(source).why("SELECT 1 FROM t WHERE risk >= 'high'")
+
+
+def _risks():
+    levels = ["low", "mid", "high"]
+    return ax.Database({"t": pd.DataFrame({"risk": pd.Categorical(levels, levels, ordered=True)})})
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"sql": "SELECT 1 FROM t WHERE risk BETWEEN 'low' AND 'mid'"},
+        {"sql": "SELECT 1 FROM t a JOIN t b ON coalesce(a.risk, 'low') < 'mid'"},
+        {"sql": "SELECT 1 FROM t HAVING max(risk) FILTER (true) = 'high'"},
+        {"sql": "SELECT 1 FROM t WHERE 'mid' > ALL (SELECT risk FROM t)"},
+        {"sql": "SELECT 1 WHERE (SELECT risk FROM t WHERE risk = 'high') > 'mid'"},
+        {"sql": "WITH u(r) AS (SELECT 'low' UNION FROM t) SELECT greatest(r, 'mid') FROM u"},
+        {"rules": "r(low). r(X) :- t(X). answer :- r(X), Y = X, Y > mid."},
+    ],
+)
+def test_an_order_that_was_lost_is_never_replaced_by_the_alphabet(query):
+    with pytest.raises(ax.UnsupportedError, match="risk` has an order of its own"):
+        _risks().why(**query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"sql": "SELECT 1 FROM t WHERE risk IN ('mid', 'high')"},
+        {"sql": "SELECT 1 FROM t WHERE CASE risk WHEN 'low' THEN 1 ELSE 2 END > 1"},
+        {"sql": "SELECT 1 FROM t WHERE risk::VARCHAR > 'high'"},
+        {"sql": "SELECT 1 FROM t WHERE risk <> 'low' HAVING count(risk) > 0"},
+        {"rules": "rank(mid, 2). rank(high, 3). answer :- t(X), rank(X, N), N > 1."},
+    ],
+)
+def test_the_remedies_for_a_lost_order_work(query):
+    with pytest.warns(Notice, match="order of its own"):
+        assert list(_risks().why(**query, fractions=True).to_frame()["shapley"]) == [0.5, 0.5]

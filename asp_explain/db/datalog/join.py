@@ -138,11 +138,9 @@ class _Translator:
             elif column == ROW:
                 yield Value(sql, "BIGINT", "a row's position", column=(alias, ROW)), term
             else:
-                name = f"`{table.name}.{column}`"
-                yield (
-                    Value(sql, self._schema.type_of(table, column), name, column=(alias, column)),
-                    term,
-                )
+                name, kind = f"`{table.name}.{column}`", self._schema.type_of(table, column)
+                ranked = column in table.ranked
+                yield Value(sql, kind, name, column=(alias, column), ranked=ranked), term
 
     def _require(self, operator: str, left: Value, right: Value, place: str) -> None:
         self._join.conditions.append(compare(operator, left, right, place))

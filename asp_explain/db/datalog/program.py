@@ -88,7 +88,7 @@ class Datalog:
 
     def _widen(self, rule: Statement) -> None:
         head = translate(rule, self.schema, self._derived).head
-        columns = [Value("", value.type, value.name) for value in head]
+        columns = [Value("", value.type, value.name, ranked=value.ranked) for value in head]
         pairs = zip(self._derived.get(rule.head[0].predicate, columns), columns, strict=True)
         self._derived[rule.head[0].predicate] = [widest(*pair, rule.place) for pair in pairs]
 

@@ -42,6 +42,7 @@ class Value:
     name: str  # What a message calls it.
     constant: str | int | Decimal | None = None  # A quoted one adapts to the type that it meets.
     column: tuple[str, str] | None = None  # (alias, name), if it is a table's column as it stands.
+    ranked: bool = False  # Whether it comes from an enum, whose order the text has lost.
 
     @property
     def kind(self) -> str:
@@ -69,6 +70,12 @@ def compare(operator: str, left: Value, right: Value, place: str) -> str:
         return "false"
     left, right = _adapt(left, right, place), _adapt(right, left, place)
     _require_alike(left, right, place)
+    if operator not in ("=", "!=") and (left.ranked or right.ranked):
+        raise UnsupportedError(
+            f"{(left if left.ranked else right).name} has an order of its own, which `{operator}` "
+            "would not follow. Number its values with facts such as rank(low, 1).",
+            place,
+        )
     return f"{left.sql} {operator} {right.sql}"
 
 
@@ -77,7 +84,7 @@ def widest(left: Value, right: Value, place: str) -> Value:
     if left.type == VACANT:
         return right
     if right.type in (left.type, VACANT):
-        return left
+        return right if right.ranked and not left.ranked else left
     _require_alike(left, right, place)
     return replace(left, type=_type_of(f"coalesce(NULL::{left.type}, NULL::{right.type})"))
 

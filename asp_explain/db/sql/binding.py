@@ -22,6 +22,7 @@ from asp_explain.db.sql.plan import (
     column,
     walk,
 )
+from asp_explain.db.sql.ranks import require_unranked
 from asp_explain.db.sql.scope import Scope
 from asp_explain.db.sql.selects import bind_select
 from asp_explain.db.sql.sources import bind_listed
@@ -67,6 +68,7 @@ def bind_query(text: Text, catalog: Catalog, budget: Budget) -> BoundQuery:
             "the query is too deep, or a view reads itself. Flatten it.", text.name
         ) from None
     found, read = context.found, dict[str, set[str]]()
+    require_unranked(relation.plan, found.subqueries, text.name)
     for _, scan in found.scans:
         own = {own for name, own in scan.columns.items() if name in found.used}
         read[scan.table.name] = own | read.get(scan.table.name, set())
