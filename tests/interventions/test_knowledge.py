@@ -86,6 +86,7 @@ def test_rounding_is_noticed_and_keeps_a_one_way_rule_exact():
         ("fix(jbo).\n:- fix(F), changed(F).", "1:5: no feature is called `jbo`"),
         (":- changed(F), F != jbo.", "1:21: no feature is called `jbo`"),
         (":- changed(Owner).", "1:12: `Owner` starts with a capital.* mean `owner`"),
+        (":- changed(F), F = Owner.", "1:20: `Owner` starts with a capital"),
         (":- changed(Ownre).", "`Ownre` starts with a capital.* mean `owner`"),
         (":- val(Debt,V), orig(Debt,O), V < O.", "`Debt` starts with a capital"),
         (':- val(job,"fixde").', '1:12: `Job` has no category `"fixde"`.* mean `"fixed"`'),

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from numbers import Real
 
 from asp_explain.asp.lifting import Signature
-from asp_explain.asp.syntax import Literal, Statement, Term, Variable
+from asp_explain.asp.syntax import Comparison, Literal, Statement, Term, Variable
 from asp_explain.asp.terms import Atom, term
 from asp_explain.errors import InputError, UnsupportedError, notify, suggest
 from asp_explain.ml.features import Feature
@@ -104,19 +104,24 @@ def check_variables(flow: Flow, features: Sequence[str]) -> None:
     """No feature's name has become a variable through a capital letter."""
     names = [name.lower() for name in features]
     for literal, statement in flow.uses(*GIVEN, *DECLARATIONS):
-        variable = literal.arguments[0]
-        if not isinstance(variable, Variable) or flow.meets(variable, statement):
-            continue
-        named = variable.name.lower() in names
-        word = len(variable.name) > 2  # `F` is meant as a variable; `Age` may not be.
-        alone = statement.plain and _occurs_once(variable, statement)
-        if named + word + alone > 1:
-            raise InputError(
-                f"`{variable.name}` starts with a capital, so it is a variable and stands for "
-                f"every feature. {suggest(variable.name, names or [variable.name.lower()])} "
-                "For any feature, write `_` or `F`.",
-                variable.place,
-            )
+        for variable in _open_variables(literal.arguments[0], statement, flow):
+            named = variable.name.lower() in names
+            word = len(variable.name) > 2  # `F` is meant as a variable; `Age` may not be.
+            alone = statement.plain and _occurs_once(variable, statement)
+            if named + word + alone > 1:
+                raise InputError(
+                    f"`{variable.name}` starts with a capital, so it is a variable and stands for "
+                    f"every feature. {suggest(variable.name, names or [variable.name.lower()])} "
+                    "For any feature, write `_` or `F`.",
+                    variable.place,
+                )
+
+
+def _open_variables(subject: Term, statement: Statement, flow: Flow) -> list[Variable]:
+    """The subject and the variables compared with it, as in `F = Age`, if they range freely."""
+    pairs = (one.arguments for one in statement.body if isinstance(one, Comparison))
+    terms = [subject, *(side for pair in pairs if subject in pair for side in pair)]
+    return [one for one in terms if isinstance(one, Variable) and not flow.meets(one, statement)]
 
 
 def _check_value_variable(value: Term, statement: Statement, features: list[Feature]) -> None:
