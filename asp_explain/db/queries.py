@@ -99,7 +99,7 @@ class SqlQuery(Query):
         try:
             catalog.describe(f"({self.bound.sql()})")
         except InputError as error:
-            raise InputError(str(error), text.name) from None
+            raise InputError(f"{error}{self.bound.types(str(error))}", text.name) from None
         outputs = self.bound.relation.outputs
         self.outputs = [Output(shown, name, name in self._aggregated) for shown, name in outputs]
 

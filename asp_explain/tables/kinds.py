@@ -10,6 +10,7 @@ from asp_explain.budget import Budget
 from asp_explain.tables.options import ReadOptions, option
 from asp_explain.tables.shapes import MISSING, Shape, Survey
 from asp_explain.tables.store import Store, literal
+from asp_explain.tables.table import VACANT
 
 _SAMPLE = 500  # Most columns of text show it within so many rows.
 _MISSING = ", ".join(map(literal, MISSING))
@@ -84,7 +85,7 @@ class Cells:
     def _typed(self, column: str, shape: Shape, table_mark: str | None) -> Typed | None:
         cell = f"(CASE WHEN trim({column}, ' ') NOT IN ({_MISSING}) THEN trim({column}, ' ') END)"
         if not shape:
-            return None
+            return None if self._first(f"{column} IS NOT NULL", column) else Typed(VACANT, "NULL")
         if self.reading.date_format and (typed := self._dated(cell, [self.reading.date_format])):
             return typed
         if shape in _NUMBERS:

@@ -11,7 +11,7 @@ from typing import Any
 from asp_explain.budget import Budget
 from asp_explain.errors import InputError
 from asp_explain.tables.store import Store, interruptibly, literal, quote
-from asp_explain.tables.table import Entry, Table, from_texts
+from asp_explain.tables.table import VACANT, Entry, Table, from_texts
 from asp_explain.tables.views import view_query
 
 _DAY = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
@@ -83,7 +83,7 @@ def _probe(column: str, declared: str) -> str:
 def _kind(declared: str, held: set[str]) -> str:
     if not held:
         affinities = {"INT": "BIGINT", "REAL|FLOA|DOUB|NUM|DEC": "DOUBLE", "DATE": "DATE"}
-        return next((k for p, k in affinities.items() if re.search(p, declared.upper())), "VARCHAR")
+        return next((k for p, k in affinities.items() if re.search(p, declared.upper())), VACANT)
     for kind, classes in (
         ("BOOLEAN", {"boolean"}),
         ("BIGINT", {"boolean", "integer"}),

@@ -19,6 +19,7 @@ from asp_explain.budget import Budget
 from asp_explain.errors import InputError, LimitError
 
 _POLL_SECONDS = 0.05
+_CLUTTER = re.compile(r"^[\w ]+ Error: |\s+(LINE \d+|Candidate functions):.*", re.DOTALL)
 
 T = TypeVar("T")
 
@@ -135,7 +136,9 @@ class Store:
             ) from None
         except duckdb.Error as error:
             budget.check(doing)
-            message = re.sub(r"^[\w ]+ Error: |\s+LINE \d+:.*", "", str(error), flags=re.DOTALL)
+            message = _CLUTTER.sub("", str(error))
+            if isinstance(error, duckdb.ConversionException):
+                message += ". Check the types of the columns that meet here, or use TRY_CAST."
             raise InputError(message) from error
 
 

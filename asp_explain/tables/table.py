@@ -13,6 +13,8 @@ from asp_explain.tables.store import Store, quote
 
 #: Our own column in each copy of a table: the position in the source, from 0.
 ROW = "__row"
+#: The type of a column with no value at all, which can meet any other.
+VACANT = '"NULL"'
 
 #: Given column names, a name for scratch data and a budget, a query with those columns (or more)
 #: and every row in the source's order.
@@ -101,7 +103,7 @@ def scanned(store: Store, name: str, relation: str, ordered: Iterable[str] | Non
         value = quote(column)
         if kind in ("FLOAT", "DOUBLE"):
             value = f"CASE WHEN NOT isnan({value}) THEN {value} END"
-        elif kind.startswith("ENUM") or kind == '"NULL"':
+        elif kind.startswith("ENUM"):
             value, types[column] = f"{value}::VARCHAR", "VARCHAR"
         values.append(f"{value} AS {quote(column)}")
     select = f"SELECT {', '.join(values)} FROM {relation}"

@@ -323,3 +323,21 @@ def test_an_order_that_was_lost_is_never_replaced_by_the_alphabet(query):
 def test_the_remedies_for_a_lost_order_work(query):
     with pytest.warns(Notice, match="order of its own"):
         assert list(_risks().why(**query, fractions=True).to_frame()["shapley"]) == [0.5, 0.5]
+
+
+@pytest.mark.parametrize("saved_as_text", [True, False])
+def test_a_column_without_values_meets_any_type(tmp_path, saved_as_text):
+    tables = {"t": pd.DataFrame({"id": [1, 2], "x": None}), "e": pd.DataFrame(columns=["id"])}
+    for name, frame in tables.items():
+        frame.to_csv(tmp_path / f"{name}.csv", index=False)
+    db = ax.Database(tmp_path if saved_as_text else tables)
+    why = db.why("SELECT sum(id + coalesce(x, 1)) FROM t WHERE id NOT IN (SELECT id + 1 FROM e)")
+    assert sorted(why.to_frame()["shapley"]) == [2, 3]
+    assert "because of x > 1" in str(db.why_not("SELECT id FROM t WHERE x > 1", {"id": 1}))
+    assert "a is missing" in str(db.why_not("SELECT x FROM t", {"x": "a"}))
+
+
+def test_a_type_error_names_the_column():
+    db = ax.Database({"t": pd.DataFrame({"id": [1], "price": ["3 kg"]})})
+    with pytest.raises(ax.InputError, match=r"casts.\nThe query reads `t.price` as VARCHAR.$"):
+        db.why("SELECT id, sum(price) FROM t GROUP BY id")

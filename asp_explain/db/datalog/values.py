@@ -9,6 +9,7 @@ import duckdb
 
 from asp_explain.db.catalog import literal
 from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.tables.table import VACANT
 
 _KINDS = {
     "whole number": r'U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|"NULL"',
@@ -16,8 +17,6 @@ _KINDS = {
     "text": "VARCHAR",
     "date": r"DATE|TIMESTAMP.*",
 }
-#: The type of a column with no value at all, which can meet any other.
-VACANT = '"NULL"'
 _DIGITS = 38  # The most that DuckDB holds exactly.
 
 # Division rounds towards zero and a negative power is 0, as in clingo. Nothing wraps.

@@ -100,8 +100,9 @@ def _demand(column: str, name: str, value: Any) -> exp.Expr:
     own, text = plans.column(column), exp.Literal.string(str(value))
     if value is None or value == "NULL":
         return plans.written_as(own.is_(exp.null()), f"{name} IS NULL")
+    model = exp.Coalesce(this=own.copy(), expressions=[text.copy()])  # NULL alone has no type.
     typed = exp.Anonymous(
-        this="TRY", expressions=[exp.Anonymous(this="cast_to_type", expressions=[text, own])]
+        this="TRY", expressions=[exp.Anonymous(this="cast_to_type", expressions=[text, model])]
     )
     numbers = (
         exp.TryCast(this=side.copy(), to=exp.DataType.build("DOUBLE"))

@@ -55,6 +55,16 @@ class BoundQuery:
                 parts[position] = f"(SELECT {columns} FROM {rows_of(self.tables[name])})"
         return "".join(parts)
 
+    def types(self, message: str) -> str:
+        """A sentence on the columns whose types a message of DuckDB's mentions, if any."""
+        named = [
+            f"`{name}.{own}` as {kind}"
+            for name, columns in self._columns.items()
+            for own in columns
+            if (kind := self.tables[name].table.columns[own]) in message
+        ]
+        return f"\nThe query reads {', '.join(named)}." if named else ""
+
 
 def bind_query(text: Text, catalog: Catalog, budget: Budget) -> BoundQuery:
     """Resolve every name, and load the columns that the query reads."""
