@@ -39,5 +39,4 @@ class TableFile:
 
     def _select(self, columns: Iterable[str], rows: str) -> "pd.DataFrame":
         select = f"SELECT {', '.join(map(quote, columns))} FROM ({rows})"
-        frame: pd.DataFrame = self._store.run(select, Budget()).df()
-        return frame
+        return self._store.run(select, Budget()).df()

@@ -11,12 +11,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import duckdb
 
 from asp_explain.budget import Budget
 from asp_explain.errors import InputError, LimitError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _POLL_SECONDS = 0.05
 _CLUTTER = re.compile(r"^[\w ]+ Error: |\s+(LINE \d+|Candidate functions):.*", re.DOTALL)
@@ -37,6 +40,26 @@ def literal(text: str) -> str:
 def file_literal(path: Path) -> str:
     """A path for DuckDB's readers, which would take `s[1].csv` for a pattern."""
     return literal(glob.escape(str(path.resolve())))
+
+
+class Rows:
+    """A statement's result. Fetching it takes the connection, so it waits for the lock too."""
+
+    def __init__(self, relation: duckdb.DuckDBPyRelation, lock: threading.RLock) -> None:
+        self._relation, self._lock = relation, lock
+
+    def fetchall(self) -> list[tuple[Any, ...]]:
+        with self._lock:
+            return self._relation.fetchall()
+
+    def fetchnumpy(self) -> dict[str, Any]:
+        with self._lock:
+            return self._relation.fetchnumpy()
+
+    def df(self) -> "pd.DataFrame":
+        with self._lock:
+            frame: pd.DataFrame = self._relation.df()
+        return frame
 
 
 class Store:
@@ -65,14 +88,20 @@ class Store:
             "SET enable_external_access = false; SET lock_configuration = true"
         )
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a Database and its results hold a connection, so they cannot be pickled. "
+            "Keep a result's to_dict() or to_frame()."
+        )
+
     def run(
         self,
         sql: str,
         budget: Budget,
         parameters: Sequence[Any] | None = None,
         doing: str = "running the query",
-    ) -> duckdb.DuckDBPyRelation:
-        """Execute a statement to its end. The rows of a query wait in the returned relation."""
+    ) -> Rows:
+        """Execute a statement to its end."""
 
         def execute() -> duckdb.DuckDBPyRelation:
             relation = self.connection.sql(sql, params=parameters)
@@ -80,7 +109,7 @@ class Store:
 
         with self.lock, self._errors(budget, doing):
             budget.check(doing)
-            return interruptibly(execute, budget, self.connection.interrupt)
+            return Rows(interruptibly(execute, budget, self.connection.interrupt), self.lock)
 
     def describe(self, relation: str) -> dict[str, str]:
         """The names and types of the columns of whatever can follow FROM."""
