@@ -14,6 +14,7 @@ from asp_explain.tables.table import VACANT
 
 _SAMPLE = 500  # Most columns of text show it within so many rows.
 _MISSING = ", ".join(map(literal, MISSING))
+_KEEP = "To keep it as it is written, name it in --text (in Python, text=)."
 
 _WITH_POINT = Shape.POINT | Shape.POINT_OR_GROUP
 _WITH_COMMA = Shape.COMMA | Shape.COMMA_OR_GROUP
@@ -113,11 +114,11 @@ class Cells:
             typed = self._with_mark(column, cell, shape, mark)
             unusual = not given and self.delimiter == mark and shape & _WITH_COMMA
             if unusual or shape in _MAYBE_PHONES:  # These may be lists or telephone numbers.
-                remark = (
-                    f"is read as numbers, such as {self._example(cell)}. To keep it as it is "
-                    "written, name it in --text (in Python, text=)."
-                )
+                remark = f"is read as numbers, such as {self._example(cell)}. {_KEEP}"
                 return replace(typed, remark=remark)
+            mixed = typed.kind == "DOUBLE" and shape & (Shape.WHOLE | Shape.HUGE)
+            if mixed and (long := self._first(f"{cell} ~ '-?\\d{{16,}}'", cell)):
+                return replace(typed, remark=f"is read as doubles, which round {long}. {_KEEP}")
             return typed
         if given:
             return Typed("VARCHAR", column, remark="is read as text: its decimal mark differs.")

@@ -104,7 +104,9 @@ def _header(records: Sequence[_Record], place: str) -> _Record:
     later = range(index + 1, min(len(records), _TITLES))
     for rival in [at for at in later if _heads_numbers(records[at], records[at + 1 :])][:1]:
         apart = records[rival].line > records[rival - 1].line + 1
-        if not header.is_full or (apart and (header.has_number or header.filled < width)):
+        if not header.is_full or (
+            apart and (rival == 1 or header.has_number or header.filled < width)
+        ):
             header, index = records[rival], rival
         else:
             advice = f"If it is, give {option('header_row', records[rival].line)}."

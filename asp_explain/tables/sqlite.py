@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -64,7 +64,20 @@ def _open(
         return from_texts(store, scratch, {column: types[column] for column in columns}, texts)
 
     view = partial(view_query, name, definition, "sqlite", list(types), {}) if definition else None
-    return Table(name, types, read, view, [column for column, _, is_key in found if is_key])
+    key = [column for column, _, is_key in found if is_key]
+    return Table(name, types, read, view, key, remarks=_collations(path, table, types, budget))
+
+
+def _collations(path: Path, table: str, types: Mapping[str, str], budget: Budget) -> dict[str, str]:
+    """The remarks on NOCASE and RTRIM columns. A union takes the collation of its first side."""
+    texts = [column for column, kind in types.items() if kind == "VARCHAR"]
+    none = f"FROM {quote(table)} WHERE 0 UNION SELECT 'a' UNION SELECT 'A' UNION SELECT 'a '"
+    return {
+        column: f"{path}: SQLite ignores case or trailing spaces in `{table}.{column}`, but here "
+        "they count. Compare with lower() or rtrim()."
+        for column in texts
+        if len(_fetch(path, f"SELECT {quote(column)} {none}", budget)) < 3
+    }
 
 
 def _probe(column: str, declared: str) -> str:

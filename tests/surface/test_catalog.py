@@ -1,4 +1,5 @@
 import json
+import pickle
 import signal
 import sqlite3
 import threading
@@ -341,3 +342,20 @@ def test_a_type_error_names_the_column():
     db = ax.Database({"t": pd.DataFrame({"id": [1], "price": ["3 kg"]})})
     with pytest.raises(ax.InputError, match=r"casts.\nThe query reads `t.price` as VARCHAR.$"):
         db.why("SELECT id, sum(price) FROM t GROUP BY id")
+
+
+def test_a_collation_that_is_lost_gets_a_note(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "d.sqlite")) as file:
+        file.executescript("CREATE TABLE t (a TEXT COLLATE NOCASE, b TEXT, c TEXT COLLATE RTRIM)")
+        file.executescript("INSERT INTO t VALUES ('x', 'x', 'x')")
+    assert set(Catalog(tmp_path / "d.sqlite").table("t").remarks) == {"a", "c"}
+
+
+def test_threads_share_a_database():
+    db = ax.Database({"t": pd.DataFrame({"a": [1, 1, 2], "b": [1, 2, 3]})})
+    queries = [f"SELECT a FROM t WHERE b > {bound}" for bound in (0, 1, 2)] * 4
+    with ThreadPoolExecutor(4) as threads:
+        shown = list(threads.map(lambda sql: str(db.why(sql)), queries))
+    assert shown == [str(db.why(sql)) for sql in queries]
+    with pytest.raises(TypeError, match="to_dict"):
+        pickle.dumps(db)
