@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from asp_explain.cli.app import Common, command, pairs
 from asp_explain.cli.choices import Engine
@@ -19,6 +19,11 @@ Answer = Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="Which 
 Exogenous = Annotated[
     list[str] | None, Option(metavar="TABLE[:CONDITION]", help="Rows that are always present.")
 ]
+
+
+def require_one_query(sql: str | None, rules: str | None) -> None:
+    if (sql is None) == (rules is None):
+        raise BadParameter("give the query with either --sql or --rules.")
 
 
 def exogenous_rows(items: list[str] | None) -> dict[str, str]:
@@ -70,6 +75,7 @@ def why(
     """Which rows make a query's answer true, and how much each matters."""
     from asp_explain.database import Database
 
+    require_one_query(sql, rules)
     scores = [name.strip() for item in scoring.score or () for name in item.split(",")]
     if scoring.by:
         scores.append("shapley")

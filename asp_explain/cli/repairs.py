@@ -6,12 +6,12 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import BadParameter, Option
+from typer import Option
 
 from asp_explain.cli.app import Common, command, pairs
 from asp_explain.cli.choices import Engine, Semantics
 from asp_explain.cli.output import say
-from asp_explain.cli.queries import Data, Exogenous, Rules, Sql, exogenous_rows
+from asp_explain.cli.queries import Data, Exogenous, Rules, Sql, exogenous_rows, require_one_query
 from asp_explain.cli.tables import Reading
 
 if TYPE_CHECKING:
@@ -127,8 +127,7 @@ def answers(
     """Find the answers that hold in every repair, or in some."""
     from asp_explain.database import Database
 
-    if (sql is None) == (rules is None):
-        raise BadParameter("give the query with either --sql or --rules.")
+    require_one_query(sql, rules)
     return Database(data, **reading.options).consistent_answers(
         constraints,
         sql=sql,
