@@ -84,9 +84,14 @@ class Solver:
         assume: Mapping[Atom, bool] | None = None,
         limit: int | None = 1,
         seconds: float = float("inf"),
+        at_most: int | None = None,
     ) -> Outcome:
-        """Up to `limit` optimal models (None: all); unfinished, the best model so far."""
-        return self._search(assume, "optN", "auto", limit, seconds)
+        """Up to `limit` optimal models (None: all); unfinished, the best model so far.
+
+        Models that cost more than `at_most` count as none.
+        """
+        mode = "optN" if at_most is None else f"optN,{at_most}"
+        return self._search(assume, mode, "auto", limit, seconds)
 
     def models(
         self,

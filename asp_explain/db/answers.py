@@ -33,6 +33,7 @@ class Answers:
     games: Array
     aggregate: str | None = None
     values: list[Any] | None = None  # Of the aggregate, as the query returns them.
+    witnessed: bool = True  # False where aggregates leave no witnesses that could be counted.
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,7 @@ def _trace(space: Workspace, query: Query, shape: Shape, table: str, chosen: Arr
     names = [output.name for output in shape.keys]
     aggregate = shape.aggregate.name if shape.aggregate else None
     formula, (presence, games) = untangle(space.builder.build(), np.stack([presence, games]))
-    return Answers(names, [], formula, presence, games, aggregate)
+    return Answers(names, [], formula, presence, games, aggregate, None, not query.has_aggregates)
 
 
 def _named(query: Query, select: str) -> str:

@@ -41,7 +41,7 @@ class Explanation:
 
     def derivations(self, answer: int) -> int | None:
         ways = self.causes.extent.witnesses[self.answers.presence[answer]]
-        return int(ways) if ways < 2**53 else None
+        return int(ways) if self.answers.witnessed and ways < 2**53 else None
 
     def resilience(self, answer: int) -> tuple[int | None, int | None]:
         """Its bounds, with None for infinity."""

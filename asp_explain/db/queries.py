@@ -42,6 +42,7 @@ class Query(ABC):
     tables: Mapping[str, Stored]
     outputs: list[Output]
     ordered: bool = False
+    has_aggregates: bool = False
 
     @abstractmethod
     def plain(
@@ -100,6 +101,8 @@ class SqlQuery(Query):
             catalog.describe(f"({self.bound.sql()})")
         except InputError as error:
             raise InputError(f"{error}{self.bound.types(str(error))}", text.name) from None
+        operators = plans.walk(self.bound.relation.plan, self.bound.found.subqueries)
+        self.has_aggregates = any(getattr(plan, "calls", None) for plan in operators)
         outputs = self.bound.relation.outputs
         self.outputs = [Output(shown, name, name in self._aggregated) for shown, name in outputs]
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
+from asp_explain.db.causes import search
 
 PROGRAMS = Path(__file__).parents[2] / "programs" / "queries"
 ALL = ["responsibility", "shapley", "banzhaf", "causal_effect"]
@@ -147,6 +148,24 @@ def test_a_percentage_is_exact_at_any_size():
     for name in scores:
         assert values(share, name) == pytest.approx(values(mean, name))
     assert share.to_frame().shapley.sum() == pytest.approx(25)
+
+
+def test_the_row_with_the_maximum_depends_on_no_row_below_it():
+    why = tables(t={"x": range(200)}).why("SELECT x FROM t WHERE x = (SELECT max(x) FROM t)")
+    assert values(why, "shapley") == values(why, "responsibility") == {("t", 199): 1}
+    assert why.to_dict()["answers"][0]["derivations"] is None
+
+
+@pytest.mark.parametrize(("diagram_rows", "bounds"), [(0, (0, F(1, 7))), (100, (F(1, 30),) * 2)])
+def test_a_set_beyond_the_solvers_reach(monkeypatch, diagram_rows, bounds):
+    """Row 0 is a cause once all others are gone. A diagram finds that, or else it is bounded."""
+    database = tables(t={"x": range(30), "k": ["a", *"b" * 28, "a"]})
+    sql = "SELECT k FROM t WHERE x = (SELECT max(x) FROM t)"
+    size = len(database.why(sql)._explanation.causes.task(0).formula.inputs)
+    monkeypatch.setattr(search, "_REACH", 5 * size)
+    monkeypatch.setattr(search, "_DIAGRAM_ROWS", diagram_rows)
+    line = database.why(sql, scores="responsibility", fractions=True).to_frame().set_index("row")
+    assert (line.responsibility_low[0], line.responsibility_high[0]) == bounds
 
 
 def test_rows_that_all_bear_on_each_other_are_refused_past_a_limit(monkeypatch):

@@ -124,6 +124,9 @@ class FormulaBuilder:
         self.add(OR, np.zeros((1, 0), dtype=np.int64))
         self.add(AND, np.zeros((1, 0), dtype=np.int64))
 
+    def __len__(self) -> int:
+        return self._size
+
     def build(self) -> Formula:
         layers = self._layers.values()
         return Formula(

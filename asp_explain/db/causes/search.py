@@ -26,6 +26,7 @@ from asp_explain.scores import Array
 _CONFLICTS = 20_000
 _FAILURES = 3
 _EFFORT = 1_000_000  # Searches times the size of the lineage.
+_REACH = 20_000_000  # A set's size times that of the lineage, which each of its cores walks.
 
 _DIAGRAM_ROWS = 5_000  # Their sets take quadratic space.
 _DIAGRAM_EFFORT = 500_000
@@ -72,14 +73,23 @@ class Search:
         with suppress(OutOfTime):
             self.budget.check("finding causes")
             try:
-                if not (self._shortcuts and (self._by_symmetry() or self._by_diagram())):
-                    self._solve()
+                self._settle()
             except UnsupportedError:
                 if self.insist or self.task.restriction:
                     raise
                 self._enumerate()
         found.cut_short = self.budget.expired and bool((found.least < found.most).any())
         return found
+
+    def _settle(self) -> None:
+        """Diagrams suit comparisons of aggregates. Elsewhere they get what the solver leaves."""
+        compares = (self.task.formula.kinds == ABOVE).any()
+        if self._shortcuts and (self._by_symmetry() or (compares and self._by_diagram())):
+            return
+        self._solve()
+        is_open = (self.found.least < self.found.most).any()
+        if is_open and self._shortcuts and self.witnesses is None and not compares:
+            self._by_diagram()
 
     @property
     def _shortcuts(self) -> bool:
@@ -103,9 +113,9 @@ class Search:
         return True
 
     def _by_diagram(self) -> bool:
-        """Settle a lineage that compares aggregates, if it compiles."""
+        """Settle all rows at once, if the lineage compiles."""
         found, formula, budget = self.found, self.task.formula, self.budget.share(0.5)
-        if not (formula.kinds == ABOVE).any() or len(found.rows) > _DIAGRAM_ROWS:
+        if self.task.costs is not None or len(found.rows) > _DIAGRAM_ROWS:
             return False
         try:
             root = [Block(np.array([self.task.root]), np.ones(1))]
@@ -124,7 +134,7 @@ class Search:
         return True
 
     def _solve(self) -> None:
-        found, task = self.found, self.task
+        found, task, size = self.found, self.task, len(self.task.formula.inputs)
         options = CORE_GUIDED if self.insist else (*CORE_GUIDED, f"--solve-limit={_CONFLICTS}")
         if self._shortcuts:
             self._counterfactuals()
@@ -135,20 +145,26 @@ class Search:
         if found.removal is not None and not task.restriction:
             self._harvest(found.removal)
             self._exchange(found.removal)
-        if (found.least < found.most).any():
+        is_open = found.least < found.most
+        # To ground so much again for a few rows, out of very many, would only waste the time.
+        if is_open.any() and (not self._shortcuts or size < _EFFORT // 5 or is_open.sum() < 5):
             with Solver(task.contingency(self.budget), self.budget, options) as solver:
                 self._ask_each(solver)
 
     def _ask_each(self, solver: Solver) -> None:
         found, size = self.found, len(self.task.formula.inputs)
         failures = asked = 0
+        is_large = self._shortcuts and self.witnesses is None and len(found.rows) * size > _REACH
+        reach = _REACH // size if is_large else None
         for line, row in enumerate(found.rows.tolist()):
             if found.least[line] == found.most[line]:
                 continue
             if not self.insist and (failures == _FAILURES or asked * size > _EFFORT):
                 return
             self.budget.check("finding causes")
-            outcome = solver.optimum({Atom("cause", (row,)): True})
+            outcome = solver.optimum({Atom("cause", (row,)): True}, at_most=reach)
+            if reach is not None and (outcome.impossible or outcome.lower > (reach,)):
+                outcome = Outcome(lower=(reach + 1,))
             (least, most), deleted = self._read(outcome, found.least[line])
             found.least[line] = least
             asked, failures = asked + 1, failures + (least < most)

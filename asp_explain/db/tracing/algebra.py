@@ -25,6 +25,8 @@ from asp_explain.circuits.lineage.formula import (
 from asp_explain.circuits.lineage.segments import starts_of
 from asp_explain.scores import Array
 
+_NO_RUNG = 2**62
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -45,6 +47,7 @@ class Number:
     value: Array
     fixed: Array | None = None
     beyond: Truth | None = None  # Where it is infinite instead; see `Extended`.
+    reached: Array | int = _NO_RUNG  # For a MIN or MAX: the first rung that is sure to hold.
 
 
 @dataclass
@@ -52,6 +55,7 @@ class Algebra:
     builder: FormulaBuilder
     #: For each MIN or MAX of fixed values: its rungs, and the value that each one gives.
     ladders: dict[int, tuple[Array, Array]] = field(default_factory=dict)
+    _steps: list[Array] = field(default_factory=list)  # Lines of a ladder, a gate and its rung.
 
     def constant(self, values: Array) -> Number:
         """From a masked array."""
@@ -86,15 +90,16 @@ class Algebra:
         holds = self.builder.add(ABOVE, np.column_stack([one.value, other.value]))
         true, false = holds, self.builder.negation(holds)
         if other.fixed is not None:
-            self._climb(one.value, other.fixed, np.greater, true, false)
+            self._climb(one, other.fixed, np.greater, true, false)
         elif one.fixed is not None:
-            self._climb(other.value, one.fixed, np.less, true, false)
+            self._climb(other, one.fixed, np.less, true, false)
         return Truth(self.builder.all_of(known, true), self.builder.all_of(known, false))
 
     def _climb(
-        self, nodes: Array, bounds: Array, test: Callable[..., Array], true: Array, false: Array
+        self, number: Number, bounds: Array, test: Callable[..., Array], true: Array, false: Array
     ) -> None:
         """Comparing a MIN or MAX with a fixed bound asks only for some row beyond the bound."""
+        nodes = number.value
         lines = np.flatnonzero(np.isin(nodes, list(self.ladders)))
         lines = lines[np.argsort(nodes[lines], kind="stable")]
         reached, passes = np.zeros(len(nodes), dtype=np.int64), np.zeros(len(nodes), dtype=bool)
@@ -105,9 +110,27 @@ class Algebra:
             above = len(values) - np.searchsorted(ascending, bounds[own], side="right")
             passing = above if test is np.greater else np.searchsorted(ascending, bounds[own])
             reached[own] = rungs[np.where(passes[own], passing, len(values) - passing) - 1]
+        reached[reached >= number.reached] = TRUE
         missed = self.builder.negation(reached[lines])
         true[lines] = np.where(passes[lines], reached[lines], missed)
         false[lines] = np.where(passes[lines], missed, reached[lines])
+
+    def given(self, gates: Array, number: Number) -> Number:
+        """The number where the gates hold. A row that goes into a MAX keeps it from being lower.
+
+        So in `x = (SELECT max(x) …)` a row depends on those above it, and not on all the others.
+        """
+        if not self.ladders:
+            return number
+        steps, width = np.concatenate(self._steps), len(self.builder)
+        keys, wanted = steps[:, 0] * width + steps[:, 1], number.value * width + gates
+        order = np.lexsort((steps[:, 2], keys))
+        found = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
+        holds = keys[found] == wanted
+        last = [self.ladders[node][0][-1] for node in number.value[holds].tolist()]
+        holds[holds] = number.known[holds] == last  # Else NULLIF or the like has a say too.
+        reached = np.where(holds, steps[found, 2], _NO_RUNG)
+        return replace(number, known=np.where(holds, TRUE, number.known), reached=reached)
 
     def equal(self, one: Number, other: Number) -> Truth:
         return ~self.either(self.above(one, other), self.above(other, one))
@@ -195,6 +218,9 @@ class Algebra:
         self.builder.define(rungs, steps, np.concatenate([rungs[later - 1], gates[order]]))
         by_group = Groups(owners, groups.count)
         nodes = self.builder.grouped(LADDER, by_group, rungs, values)
+        self._steps.append(
+            np.column_stack([nodes[groups.of[order]], gates[order], rungs[np.cumsum(first) - 1]])
+        )
         known = np.full(groups.count, FALSE)
         starts = starts_of(by_group.sizes).tolist()
         for group in np.flatnonzero(by_group.sizes).tolist():

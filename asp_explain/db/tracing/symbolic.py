@@ -93,10 +93,10 @@ def evaluate(
         [f"coalesce({part.name}, 0)" for part in stored]
         + [f"({sql_of(part)})::DOUBLE" for part in fixed],
     )
-    leaves: dict[exp.Expr, Truth | Number] = {
-        part: algebra.unpack(packed, types[part])
-        for part, packed in zip(stored, columns, strict=False)
-    }
+    leaves: dict[exp.Expr, Truth | Number] = {}
+    for own, packed in zip(stored, columns, strict=False):
+        value = algebra.unpack(packed, types[own])
+        leaves[own] = algebra.given(rows.gates, value) if isinstance(value, Number) else value
     for part, values in zip(fixed, columns[len(stored) :], strict=True):
         leaves[part] = _fixed(algebra, values, types[part])
     return list(map(_Evaluation(algebra, leaves, types).value, nodes))
