@@ -61,7 +61,7 @@ class _Parser(ast.Transformer):
         self._constants = {n.name: n.value for n in nodes if n.ast_type == ASTType.Definition}
         kept = [self(node) if self._constants else node for node in nodes if self._keeps(node)]
         self._check_safety(kept)
-        return map(self._statement, kept)
+        return map(self._statement, map(_as_denial, kept))
 
     def _keeps(self, node: AST) -> bool:
         if node.ast_type == ASTType.Program and (node.name != "base" or node.parameters):
@@ -196,6 +196,17 @@ class _Parser(ast.Transformer):
         if written:
             value = Decimal(written[0]) if written[1] else int(written[0], 0)
         return syntax.Constant(value, place=self._place(node))
+
+
+def _as_denial(node: AST) -> AST:
+    """A head that derives nothing, as in `A >= B :- …` or `not p :- …`, moves to the body."""
+    if node.ast_type != ASTType.Rule or (head := node.head).ast_type != ASTType.Literal:
+        return node
+    if head.sign == ast.Sign.NoSign and head.atom.ast_type != ASTType.Comparison:
+        return node
+    sign = ast.Sign.NoSign if head.sign == ast.Sign.Negation else ast.Sign.Negation
+    never = head.update(sign=ast.Sign.NoSign, atom=ast.BooleanConstant(0))
+    return node.update(head=never, body=[*node.body, head.update(sign=sign)])
 
 
 def _is_plain(literal: AST) -> bool:
