@@ -47,6 +47,13 @@ def admitted(knowledge, own=0, **options):
         ("p :- val(age,A), A > 20. -p :- val(age,40). :- p, -p.", [True, True, False]),
         ("1 { pick(1;2) } 1. :- pick(1), val(age,30). :- pick(_), val(age,40).", [1, 1, 0]),
         ("#defined extra/0. :- extra. #show val/2.", [True, True, True]),
+        ("A <= O + 10 :- val(age,A), orig(age,O).", [True, True, False]),
+        ("25 < A < 35 :- val(age,A).", [False, True, False]),
+        ("not changed(owner).", [True, False, True]),
+        ("not not val(owner,1) :- changed(age).", [True, False, True]),
+        ("not changed(age); not changed(owner).", [True, False, True]),
+        ("cost(F,2) :- orig(F,_).", [True, True, True]),
+        ("n(1). n(2*X) :- n(X), X < 32. :- val(age,A), n(N), A = N+4.", [False, True, True]),
         (":- val(age,World), World > 30.", [True, True, False]),
     ],
 )
@@ -105,6 +112,15 @@ def test_rounding_is_noticed_and_keeps_a_one_way_rule_exact():
         (":- val(wealth,W), W > 1.", "past clingo's 32-bit integers"),
         (":- val(debt,D), orig(debt,O), 100 * D < 70 * O.", "wrap around"),
         (':- val("net rate",V), V > 1.', r'Declare `decimals\("net rate",3\).`'),
+        ("p(80). :- val(debt,D), orig(debt,O), p(P), D < O*P/100.", "wrap around"),
+        ("was(O) :- orig(debt,O). :- val(debt,D), was(O), D < O*80/100.", "wrap around"),
+        (":- val(age,A), orig(age,O), A > O + rise.", "1:37: `rise` is no number"),
+        (":- val(age,A), orig(age,O), A - O > rise.", "1:37: `rise` is no number"),
+        ("limit(age,most). :- val(F,V), limit(F,L), V > L.", "1:11: `Age` holds numbers"),
+        ("new(F) :- changed(F). :- new(agee).", "1:30: no feature is called `agee`"),
+        ("new(F) :- changed(F). :- new(Job).", "`Job` starts with a capital"),
+        ('to(J) :- val(job,J). :- to("fxed").', "1:28: `Job` has no category"),
+        ("domain(job,1..2).", "1:1: `Job` has no category `1`"),
         ("cost(age,-1).", "whole number from 0"),
         ("cost(age,1). cost(age,2).", "contradicts"),
         ("step(age,0).", "whole number from 1"),
@@ -117,6 +133,23 @@ def test_rounding_is_noticed_and_keeps_a_one_way_rule_exact():
 def test_mistakes_are_named(knowledge, message):
     with pytest.raises((ax.InputError, ax.UnsupportedError), match=message):
         explainer(knowledge).counterfactuals(DATA.iloc[0])
+
+
+def test_categories_compare_by_the_alphabet_only_with_a_word_of_warning():
+    levels, rule = ["low", "mid", "high"], ":- val(x,V), orig(x,O), V < O."
+    with pytest.warns(Notice, match="`x` compare by the alphabet"):
+        ax.Explainer(lambda d: d.x == "low", pd.DataFrame({"x": levels}), rule)
+    ranked = pd.DataFrame({"x": pd.Categorical(levels, levels, ordered=True)})
+    with pytest.raises(ax.InputError, match="not their order"):
+        ax.Explainer(lambda d: d.x == "low", ranked, rule)
+
+
+@pytest.mark.parametrize("engine", ["auto", "clingo"])
+def test_a_label_may_be_spelt_like_a_feature(engine):
+    rules = 'label("Risk") :- val("Risk",1). label("Safe") :- val("Risk",0).'
+    model = ax.Explainer(rules, pd.DataFrame({"Risk": [0, 1]}))
+    assert model.counterfactuals({"Risk": 0}, target="Risk", engine=engine).changes == [{"Risk": 1}]
+    assert model.counterfactuals({"Risk": 1}, engine=engine).changes == [{"Risk": 0}]
 
 
 def test_a_fact_that_no_rule_reads_is_noticed():

@@ -77,7 +77,8 @@ def _model(problem: Problem, sides: Mapping[int, Side]) -> Context:
     labels = {"own": _spelt(problem.label), "target": _spelt(problem.question.target)}
     if isinstance(model, RuleModel):
         rules = model.labels.case
-        seen = _values(problem, rules)
+        seen, respelt = _values(problem, rules), rules.knowledge.vocabulary.respelt
+        labels = {side: list(map(respelt, ways)) for side, ways in labels.items()}
         return {"kind": "rules", "classifier": rules.knowledge.lines, "model_values": seen} | labels
     if isinstance(model, CircuitModel):
         circuit = {"clauses": list(_clauses(model.gates)), "root": int(model.gates.roots[0])}

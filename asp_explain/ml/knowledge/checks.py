@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from numbers import Real
 
 from asp_explain.asp.lifting import Signature
@@ -19,7 +19,9 @@ from asp_explain.ml.knowledge.flow import (
     ORIG,
     VAL,
     Flow,
+    Use,
     atoms,
+    is_by_size,
     signature,
 )
 from asp_explain.ml.knowledge.vocabulary import Vocabulary, ground, texts
@@ -87,24 +89,57 @@ def features_of(
 def check_names(flow: Flow, vocabulary: Vocabulary) -> None:
     """Every feature and category that the rules name exists."""
     check_variables(flow, vocabulary.space.names)
-    for literal, statement in flow.uses(*GIVEN, *DECLARATIONS):
-        subject = literal.arguments[0]
+    for subject, statement in _subjects(flow):
         for name in flow.meets(subject, statement):
-            if (value := ground(name)) is not None or name is subject:
-                vocabulary.feature(value, name.place)
-    for literal, statement in flow.uses(ORIG, VAL, DOMAIN):
-        about = sorted(features_of(literal, statement, flow, vocabulary))
-        features = [vocabulary.space.features[index] for index in about]
-        _check_value_variable(literal.arguments[1], statement, features)
-        for node in flow.meets(literal.arguments[1], statement) if features else ():
+            if (word := ground(name)) is not None or name is subject:
+                vocabulary.feature(word, name.place)
+    direct = ((one.arguments[1], rule, [(one, rule)]) for one, rule in flow.uses(ORIG, VAL, DOMAIN))
+    for value, statement, uses in (*direct, *flow.relayed(1)):
+        features = _features(uses, flow, vocabulary)
+        _check_value_variable(value, statement, features)
+        bounds = list(_bounds(value, statement))
+        known = (one for bound in bounds for one in flow.possible(bound, statement) or ())
+        for node in (*flow.meets(value, statement), *known) if features else ():
             _check_value(node, features)
+        if any(not isinstance(ground(bound), int) for bound in bounds):
+            _check_order(features, statement.place)
+
+
+def _subjects(flow: Flow) -> Iterator[tuple[Term, Statement]]:
+    """The terms that stand for a feature."""
+    yield from ((one.arguments[0], rule) for one, rule in flow.uses(*GIVEN, *DECLARATIONS))
+    yield from ((subject, rule) for subject, rule, _ in flow.relayed(0))
+
+
+def _features(uses: list[Use], flow: Flow, vocabulary: Vocabulary) -> list[Feature]:
+    about = set[int]().union(*(features_of(*use, flow, vocabulary) for use in uses))
+    return [vocabulary.space.features[index] for index in sorted(about)]
+
+
+def _bounds(value: Term, statement: Statement) -> Iterator[Term]:
+    """What a value is compared with by size."""
+    for test in statement.body:
+        if is_by_size(test) and value in test.arguments:
+            yield test.arguments[1 - test.arguments.index(value)]
+
+
+def _check_order(features: list[Feature], place: str) -> None:
+    for feature in filter(texts, features):
+        message = f"categories of `{feature.name}` compare by the alphabet"
+        remedy = "Number them with facts such as `rank(CATEGORY,1).`"
+        levels = feature.dtype.categories.tolist() if getattr(feature.dtype, "ordered", 0) else []
+        differs = levels != sorted(levels, key=str)
+        if differs and all(map(texts, features)):  # Else the rule may be meant for the others.
+            raise InputError(f"{message}, which is not their order. {remedy}", place)
+        if differs or not levels:
+            notify(f"{place}: {message}. Is another order meant? {remedy}")
 
 
 def check_variables(flow: Flow, features: Sequence[str]) -> None:
     """No feature's name has become a variable through a capital letter."""
     names = [name.lower() for name in features]
-    for literal, statement in flow.uses(*GIVEN, *DECLARATIONS):
-        for variable in _open_variables(literal.arguments[0], statement, flow):
+    for subject, statement in _subjects(flow):
+        for variable in _open_variables(subject, statement, flow):
             named = variable.name.lower() in names
             word = len(variable.name) > 2  # `F` is meant as a variable; `Age` may not be.
             alone = statement.plain and _occurs_once(variable, statement)
@@ -148,7 +183,8 @@ def _check_value(node: Term, features: list[Feature]) -> None:
     subject = f"`{features[0].name}`" if len(features) == 1 else "the feature"
     if not categories:
         message = f"{subject} holds numbers, which `{term(value)}` is not."
-        raise InputError(f"{message} Write a bare number: 1 for true, 0 for false.", node.place)
+        remedy = "Write a bare number (1 for true, 0 for false), or define it with `#const`."
+        raise InputError(f"{message} {remedy}", node.place)
     hint = suggest(f'"{value}"', map(term, categories))
     quotes = "" if isinstance(value, str) else " A category stands in double quotes."
     raise InputError(f"{subject} has no category `{term(value)}`.{quotes} {hint}", node.place)

@@ -1,6 +1,6 @@
 """A classifier written as rules that read `val/2` and derive `label/1`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from asp_explain.asp.parsing import Constants
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
+from asp_explain.asp.terms import Value
 from asp_explain.budget import Budget
 from asp_explain.errors import InputError
 from asp_explain.ml.features import Feature, ordered
@@ -27,6 +28,8 @@ from asp_explain.text import Text
 @dataclass(frozen=True, eq=False)
 class Labeller:
     case: Case
+    #: By the value that programs hold: a label that is spelt like a feature is respelt with it.
+    written: Mapping[Value, Value]
 
     def __call__(self, entities: Array, budget: Budget | None = None) -> Array:
         first, same = distinct(entities[:, sorted(self.case.knowledge.valued)])
@@ -45,7 +48,7 @@ class Labeller:
             budget.check("running the classifier's rules")
         found: list[list[Any]] = [[] for _ in entities]
         for number, label in outcome.best.arguments("model_label") if outcome.best else ():
-            found[number].append(plain(label))
+            found[number].append(plain(self.written.get(label, label)))
         for entity, labels in zip(entities, found, strict=True):
             if len(labels) != 1:
                 gives = " and ".join(f"`{label}`" for label in ordered(labels)) or "no label"
@@ -80,11 +83,12 @@ def rule_model(
     space = Space(tuple(features))
     rules = Knowledge.load(text, space, constants, labels=True)
     _check_role(rules)
-    labeller = Labeller(rules.about(np.full(len(space), np.nan), budget))
     heads = rules.flow.definitions[LABEL]
     terms = [rules.flow.possible(head.arguments[0], statement) for head, statement in heads]
     named = [ground(one) for options in terms for one in options or ()]
     classes = [plain(label) for label in named if label is not None]
+    written = {rules.vocabulary.respelt(label): label for label in named if label is not None}
+    labeller = Labeller(rules.about(np.full(len(space), np.nan), budget), written)
     if (None in terms or None in named) and (seen := _examples(space, frame)) is not None:
         classes += labeller(seen, budget).tolist()
     return RuleModel(space, ordered(classes), labeller, None, None)

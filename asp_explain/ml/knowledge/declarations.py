@@ -40,6 +40,11 @@ class Declarations:
                 raise InputError(f"`{fact}` needs a whole number from {low} to {high:,}.", place)
             if (other := getattr(declared, fact.name).setdefault(index, value)) != value:
                 raise InputError(f"`{fact}` contradicts the value {other}. Keep one.", place)
+        for index in declared.domain:
+            try:
+                declared.values(index, vocabulary.space.features[index], np.nan)
+            except InputError as error:
+                raise InputError(str(error), places["domain"]) from None
         for index in declared.step:
             name = term(vocabulary.names[index])
             if index in declared.domain or vocabulary.space.features[index].categorical:

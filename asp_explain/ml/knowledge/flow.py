@@ -15,6 +15,9 @@ DECLARATIONS = (DECIMALS, STEP, DOMAIN, COST)
 LABEL = ("label", 1)
 
 
+Use = tuple[Literal, Statement]
+
+
 def signature(literal: Literal) -> Signature:
     return literal.predicate, len(literal.arguments)
 
@@ -24,13 +27,17 @@ def atoms(statement: Statement) -> list[Literal]:
     return [one for one in statement.body if isinstance(one, Literal)]
 
 
+def is_by_size(part: Literal | Comparison) -> bool:
+    return isinstance(part, Comparison) and part.operator not in ("=", "!=")
+
+
 @dataclass(frozen=True, eq=False)
 class Flow:
     statements: Sequence[Statement]
 
     @cached_property
-    def definitions(self) -> dict[Signature, list[tuple[Literal, Statement]]]:
-        found: dict[Signature, list[tuple[Literal, Statement]]] = {}
+    def definitions(self) -> dict[Signature, list[Use]]:
+        found: dict[Signature, list[Use]] = {}
         for statement in self.statements:
             for head in statement.head:
                 found.setdefault(signature(head), []).append((head, statement))
@@ -52,7 +59,7 @@ class Flow:
             found |= new
         return found
 
-    def uses(self, *signatures: Signature) -> Iterator[tuple[Literal, Statement]]:
+    def uses(self, *signatures: Signature) -> Iterator[Use]:
         """Every occurrence of some predicates, in a head or in a body."""
         for statement in self.statements:
             for literal in (*statement.head, *atoms(statement)):
@@ -67,6 +74,38 @@ class Flow:
                 new = set(map(signature, (*statement.head, *atoms(statement)))) - found
                 found |= new
                 pending += new
+        return found
+
+    def heads(self, literal: Literal) -> list[Use]:
+        """The heads that may derive a literal."""
+        uses = self.definitions.get(signature(literal), ())
+        return [use for use in uses if all(map(_may_match, use[0].arguments, literal.arguments))]
+
+    def relayed(self, position: int) -> Iterator[tuple[Term, Statement, list[Use]]]:
+        """The terms that meet, through helpers, only this argument of some given literals.
+
+        With `up(F) :- changed(F).`, the `age` of `:- up(age).` meets the first of `changed(F)`.
+        """
+        for literal, statement in self.uses(*self.definitions):
+            for at, term in enumerate(literal.arguments if literal in statement.body else ()):
+                if found := self._feeding(signature(literal), at, position, depth=4):
+                    yield term, statement, found
+
+    def _feeding(self, helper: Signature, at: int, position: int, depth: int) -> list[Use]:
+        found: list[Use] = []
+        for head, statement in self.definitions.get(helper, ()) if depth else ():
+            term, own = head.arguments[at], list[Use]()
+            for one in atoms(statement) if statement.plain and isinstance(term, Variable) else ():
+                if one.negated or term not in one.arguments:
+                    continue
+                place = one.arguments.index(term)
+                if signature(one) not in GIVEN:
+                    own += self._feeding(signature(one), place, position, depth - 1)
+                elif place == position:
+                    own.append((one, statement))
+            if not own:
+                return []
+            found += own
         return found
 
     def possible(self, term: Term, statement: Statement, depth: int = 4) -> list[Term] | None:
@@ -100,8 +139,7 @@ class Flow:
             elif signature(literal) in self.definitions:
                 options = [
                     self.possible(head.arguments[at], source, depth)
-                    for head, source in self.definitions[signature(literal)]
-                    if all(map(_may_match, head.arguments, literal.arguments))
+                    for head, source in self.heads(literal)
                 ]
                 yield not literal.negated, _joined(options)
 

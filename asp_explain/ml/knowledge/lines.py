@@ -15,7 +15,7 @@ from asp_explain.asp.syntax import Statement
 from asp_explain.asp.terms import Atom, Value
 from asp_explain.budget import Budget
 from asp_explain.errors import InputError, notify
-from asp_explain.ml.knowledge import checks
+from asp_explain.ml.knowledge import checks, ranges
 from asp_explain.ml.knowledge.flow import DECLARATIONS, GIVEN, LABEL, ORIG, Flow, atoms, signature
 from asp_explain.text import Text
 
@@ -59,6 +59,7 @@ def read_lines(texts: Iterable[Text], constants: Constants | None, labels: bool)
             lines.append(Line(len(lines) + 1, statement, " ".join(written[0].split())))
     outputs = (*DECLARATIONS, LABEL) if labels else DECLARATIONS
     checks.check_predicates(flow_of(lines), outputs, empty)
+    ranges.require_numbers(flow_of(lines))
     return lines
 
 

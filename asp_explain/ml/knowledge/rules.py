@@ -11,7 +11,7 @@ from asp_explain.asp.lifting import Signature
 from asp_explain.asp.parsing import Constants
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
-from asp_explain.asp.syntax import Statement, Term, Variable
+from asp_explain.asp.syntax import Literal, Statement, Term, Variable
 from asp_explain.asp.terms import Value, term
 from asp_explain.budget import Budget
 from asp_explain.ml.knowledge import checks, ranges
@@ -23,7 +23,6 @@ from asp_explain.ml.knowledge.flow import (
     ORIG,
     VAL,
     Flow,
-    atoms,
     signature,
 )
 from asp_explain.ml.knowledge.lines import (
@@ -138,23 +137,19 @@ class Knowledge:
     def _check_ranges(self, declared: Declarations, codes: Sequence[Array]) -> None:
         sizes: dict[int, float] = {}
         features, names = self.vocabulary.space.features, self.vocabulary.names
+
+        def largest(literal: Literal, statement: Statement) -> float:
+            if literal.arguments[1] == Variable("_", place=""):  # No value is read.
+                return 0
+            about = checks.features_of(literal, statement, self.flow, self.vocabulary)
+            for at in sorted(about - sizes.keys()):
+                decimals, name = declared.decimals.get(at), term(names[at])
+                sizes[at] = ranges.magnitude(features[at], codes[at], decimals, name, literal.place)
+            return max((sizes[at] for at in about), default=0)
+
+        terms = ranges.Sizes(self.flow, largest)
         for statement in self.flow.statements:
-            largest = {}
-            for literal in atoms(statement):
-                if signature(literal) not in (VAL, ORIG):
-                    continue
-                about = checks.features_of(literal, statement, self.flow, self.vocabulary)
-                for at in sorted(about - sizes.keys()):
-                    sizes[at] = ranges.magnitude(
-                        features[at],
-                        codes[at],
-                        declared.decimals.get(at),
-                        term(names[at]),
-                        literal.place,
-                    )
-                if isinstance(value := literal.arguments[1], Variable):
-                    largest[value.name] = max((sizes[at] for at in about), default=0)
-            ranges.check_arithmetic(statement, largest)
+            terms.require_fitting(statement)
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,7 +251,7 @@ class Case:
             budget.check("testing the knowledge")
         if outcome.best is None:  # Not a denial, but a choice or a loop leaves no answer set.
             if len(candidates) == 1:
-                return [[line for line in lines if line.statement.head]]
+                return [[line for line in lines if not line.statement.text.startswith("#false")]]
             halves = np.array_split(candidates, 2)
             return [found for half in halves for found in self.broken(half, budget)]
         numbered = {line.number: line for line in lines}

@@ -68,6 +68,9 @@ class Vocabulary:
     def synonyms(self) -> dict[str, str]:
         return {term(way): term(self.names[at]) for way, at in self.features.items()}
 
+    def respelt(self, value: Value) -> Value:
+        return self.names[self.features[value]] if value in self.features else value
+
     def feature(self, name: Value | None, place: str) -> int:
         if name in self.features:
             return self.features[name]
