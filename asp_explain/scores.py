@@ -13,6 +13,10 @@ Array = NDArray[Any]
 _Z = 1.959963984540054  # The normal quantile of a two-sided 95% interval.
 
 
+class Infinite(float):
+    """An infinity in the user's data. JSON keeps it as text, where an infinite score is null."""
+
+
 class Status(IntEnum):
     """From strongest to weakest. Users see the names in lower case, as `str` gives them."""
 

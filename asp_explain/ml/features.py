@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from asp_explain.errors import InputError, suggest
-from asp_explain.scores import Array
+from asp_explain.scores import Array, Infinite
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class Feature:
             if self.dropped:
                 return np.nan
             raise InputError(
-                f"`{self.name}` has no category `{value}` in the data or the model. "
+                f"`{self.name}` has no category `{_text(value)}` in the data or the model. "
                 + suggest(str(value), map(str, self.categories or ()))
             ) from None
         except (TypeError, ValueError):
@@ -90,6 +90,8 @@ class Feature:
             return None
         if self.categories is not None:
             return self.categories[int(code)]
+        if np.isinf(code):
+            return Infinite(code)
         return int(code) if self.whole and code % 1 == 0 and abs(code) < 2**53 else float(code)
 
     def column(self, codes: Array) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 from asp_explain.errors import InputError, require_choice
 from asp_explain.ml.importers.columns import Given
-from asp_explain.ml.space import as_frame
+from asp_explain.ml.space import as_frame, is_named
 from asp_explain.text import Text
 
 
@@ -40,7 +40,7 @@ class Sources:
         frame = as_frame(data)
         if frame.empty:
             raise InputError("the data is empty. Pass the rows that the model was fitted on.")
-        return Given(frame, written)
+        return Given(frame, written, labelled=frame is data or is_named(frame))
 
     def distribution(self, choice: Any) -> Any:
         if not isinstance(choice, Mapping):

@@ -9,11 +9,13 @@ import numpy as np
 from asp_explain.budget import Budget
 from asp_explain.errors import InputError
 from asp_explain.ml.distributions import Distribution
-from asp_explain.ml.importers.agreement import require_agreement
+from asp_explain.ml.importers.agreement import mixtures, require_agreement
 from asp_explain.ml.knowledge import Knowledge
 from asp_explain.ml.knowledge.flow import DOMAIN, STEP
 from asp_explain.ml.models import BlackBox, ScoredModel
 from asp_explain.scores import Array
+
+_PROBES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,19 @@ class Subject:
     @property
     def declares_values(self) -> bool:
         return not self.knowledge.flow.definitions.keys().isdisjoint([DOMAIN, STEP])
+
+    @cached_property
+    def decides_by_scores(self) -> bool:
+        """Whether the best score gives the label, which it does not under a tuned threshold."""
+        model, rows = self.model, self.distribution.rows
+        scorer = model.scores or model.probabilities
+        if scorer is None or isinstance(model, ScoredModel):  # That was checked on import.
+            return scorer is not None
+        mixed = mixtures(model.space, _PROBES, np.random.default_rng(0))
+        probes = np.vstack([rows[:: len(rows) // _PROBES + 1], mixed])
+        scores = scorer(probes)
+        chosen = [model.classes.index(label) for label in model.predict(probes).tolist()]
+        return bool(np.allclose(scores[np.arange(len(probes)), chosen], scores.max(axis=1)))
 
     def distribution_for(self, entity: Array, budget: Budget) -> Distribution:
         """The uniform distribution covers the entity's own values, and any declared ones."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.scores import Infinite
 from asp_explain.version import __version__
 
 FORMAT = 1
@@ -34,6 +35,8 @@ def plain(value: Any) -> Any:
         return value
     if kind is float:
         return value if math.isfinite(value) else None
+    if kind is Infinite:
+        return str(value)
     if kind is dict or isinstance(value, Mapping):
         entries = {}
         for key, entry in value.items():

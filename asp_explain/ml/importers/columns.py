@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from asp_explain.errors import InputError, notify
-from asp_explain.ml.space import is_named, locate, numbered, select
+from asp_explain.ml.space import locate, numbered, select
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,14 +19,13 @@ class Given:
     data: pd.DataFrame | None
     written: Callable[[str], "pd.Series[Any]"] | None = None  # A column as its file has it.
     declared: Mapping[Any, Any] = field(default_factory=dict)
+    labelled: bool = True  # A frame's columns keep their labels, even 0, 1, …; an array has none.
 
     @property
     def labels(self) -> list[Any]:
         """What the user calls the features."""
         if self.data is not None:
-            return (
-                self.data.columns.tolist() if is_named(self.data) else numbered(self.data.shape[1])
-            )
+            return self.data.columns.tolist() if self.labelled else numbered(self.data.shape[1])
         return list(self.declared)
 
     def names(self, known: Sequence[str] | None, width: int | None) -> list[str]:

@@ -52,6 +52,11 @@ class Intervention:
             raise InputError(f"margin is {self.margin!r}. Give a number, 0 or more.")
         if self.margin and (isinstance(model, FunctionModel) or not self._scorer):
             raise UnsupportedError("this model has labels but no scores. Leave out the margin.")
+        if self.margin and not self.subject.decides_by_scores:
+            raise UnsupportedError(
+                "this model's label is not the class with the best score, so a margin has no "
+                "boundary to start from. Leave it out, and move the model's threshold instead."
+            )
 
     @property
     def _scorer(self) -> Function | None:
