@@ -121,6 +121,7 @@ def test_rounding_is_noticed_and_keeps_a_one_way_rule_exact():
         ("new(F) :- changed(F). :- new(Job).", "`Job` starts with a capital"),
         ('to(J) :- val(job,J). :- to("fxed").', "1:28: `Job` has no category"),
         ("domain(job,1..2).", "1:1: `Job` has no category `1`"),
+        (":- val(owner,2).", "1:14: `Owner` has no category `2`"),
         ("cost(age,-1).", "whole number from 0"),
         ("cost(age,1). cost(age,2).", "contradicts"),
         ("step(age,0).", "whole number from 1"),

@@ -9,7 +9,6 @@ import pandas as pd
 from asp_explain.asp.parsing import Constants, note_unused, parse_rules
 from asp_explain.budget import Budget
 from asp_explain.ml.features import Feature
-from asp_explain.ml.knowledge.checks import check_variables
 from asp_explain.ml.knowledge.classifier import rule_model
 from asp_explain.ml.knowledge.flow import (
     CHANGED,
@@ -22,6 +21,7 @@ from asp_explain.ml.knowledge.flow import (
     atoms,
 )
 from asp_explain.ml.knowledge.lines import flow_of, read_lines
+from asp_explain.ml.knowledge.names import check_variables
 from asp_explain.ml.knowledge.rules import Knowledge
 from asp_explain.ml.space import Space
 from asp_explain.text import Text

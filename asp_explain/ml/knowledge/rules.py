@@ -14,7 +14,7 @@ from asp_explain.asp.solver import Solver
 from asp_explain.asp.syntax import Literal, Statement, Term, Variable
 from asp_explain.asp.terms import Value, term
 from asp_explain.budget import Budget
-from asp_explain.ml.knowledge import checks, ranges
+from asp_explain.ml.knowledge import ranges
 from asp_explain.ml.knowledge.declarations import Declarations
 from asp_explain.ml.knowledge.flow import (
     CHANGED,
@@ -34,6 +34,7 @@ from asp_explain.ml.knowledge.lines import (
     lift,
     read_lines,
 )
+from asp_explain.ml.knowledge.names import check_names, features_of
 from asp_explain.ml.knowledge.vocabulary import Vocabulary, ground, spell
 from asp_explain.ml.space import Space
 from asp_explain.scores import Array
@@ -55,7 +56,7 @@ class Knowledge:
         """Read and check no, one or several sources. With `labels`, they are a classifier."""
         texts, vocabulary = as_texts(sources), Vocabulary(space)
         lines = read_lines(texts, constants, labels)
-        checks.check_names(flow_of(lines), vocabulary)
+        check_names(flow_of(lines), vocabulary)
         knowledge = cls(texts, vocabulary, lift(lines, vocabulary.synonyms, labels))
         if DECIMALS not in knowledge.flow.definitions:  # Else it takes the solver, and a budget.
             knowledge._check_ranges(Declarations(), [f.values for f in space.features])
@@ -85,7 +86,7 @@ class Knowledge:
         """For each rule, the features whose new values it names, and so grounds all pairs of."""
         found: dict[Statement, frozenset[int]] = {}
         for literal, statement in self.flow.uses(VAL):
-            about = checks.features_of(literal, statement, self.flow, self.vocabulary)
+            about = features_of(literal, statement, self.flow, self.vocabulary)
             if len(about) == 1 and ground(literal.arguments[1]) is None:
                 found[statement] = found.get(statement, frozenset()) | about
         return list(found.values())
@@ -113,7 +114,7 @@ class Knowledge:
 
     def _features(self, *predicates: Signature) -> frozenset[int]:
         uses = self.flow.uses(*predicates)
-        about = (checks.features_of(*use, self.flow, self.vocabulary) for use in uses)
+        about = (features_of(*use, self.flow, self.vocabulary) for use in uses)
         return frozenset().union(*about)
 
     def about(self, entity: Array, budget: Budget) -> "Case":
@@ -141,7 +142,7 @@ class Knowledge:
         def largest(literal: Literal, statement: Statement) -> float:
             if literal.arguments[1] == Variable("_", place=""):  # No value is read.
                 return 0
-            about = checks.features_of(literal, statement, self.flow, self.vocabulary)
+            about = features_of(literal, statement, self.flow, self.vocabulary)
             for at in sorted(about - sizes.keys()):
                 decimals, name = declared.decimals.get(at), term(names[at])
                 sizes[at] = ranges.magnitude(features[at], codes[at], decimals, name, literal.place)
