@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
-from asp_explain.ml.shap import enumeration, general
+from asp_explain.ml.shap import admitted, enumeration, general
 from tests.models.oracle import assert_matches, brute_force
 from tests.models.zoo import fitted, raw, tolerance
 
@@ -29,6 +29,24 @@ def test_conditioned_scores_match_brute_force(name, distribution):
 
         expected = brute_force(raw(name, 1), data[:40], rows[row:][:1], distribution, None, admits)
         assert_matches(result, row, expected, tolerance(name))
+
+
+@pytest.mark.parametrize("factored", [False, True])
+def test_rules_that_share_no_feature_are_tried_apart(factored, monkeypatch):
+    model, data = fitted("forest")
+    rows = data.query("age > 0")[:1]
+    monkeypatch.setattr(admitted, "RULED_LIMIT", data.home.nunique(False) * data.age.nunique(False))
+    monkeypatch.setattr(general, "ENTITY_LIMIT", 0 if factored else general.ENTITY_LIMIT)
+    result = ax.Explainer(model, data, RULES + ":- changed(job).").shap(
+        rows, target=1, conditioned=True
+    )
+
+    def admits(frame):
+        ruled = ((frame.home != "own") | (frame.age > 0)) & (frame.age >= rows.age.item() - 15)
+        return ruled & (frame.job == rows.job.item())
+
+    assert result.status == "exact"
+    assert_matches(result, 0, brute_force(raw("forest", 1), data, rows, "marginal", None, admits))
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,12 @@ import numpy as np
 
 from asp_explain.budget import Budget
 from asp_explain.errors import InputError, LimitError
-from asp_explain.ml.knowledge.flow import CHANGED, ORIG
+from asp_explain.ml.shap.admitted import RULED_LIMIT, Admitted
 from asp_explain.ml.shap.cells import Cells
 from asp_explain.ml.shap.game import Attribution, Game
 from asp_explain.scores import Array
 
 ENTITY_LIMIT = 2**20  # That the model is asked about.
-RULED_LIMIT = 2**17  # That the rules are asked about.
 _LOOKUP_LIMIT = 2**26
 _PLAYER_LIMIT = 22
 _AT_ONCE = 2**16
@@ -46,32 +45,6 @@ def nothing_admissible(game: Game, coalition: Array) -> InputError:
     )
 
 
-class Admitted:
-    """Whether each combination of the cells that rules read is admissible; an axis per player."""
-
-    def __init__(self, game: Game, cells: Cells) -> None:
-        self.game, self.cells = game, cells
-        self._kept: Array | None = None  # If the rules do not look at the explained entity.
-
-    def __call__(self, entity: Array, budget: Budget) -> Array:
-        knowledge, cells = self.game.knowledge, self.cells
-        if knowledge is None:
-            return np.array(1)
-        if self._kept is not None:
-            return self._kept
-        read = [player for player in cells.players if player in knowledge.read]
-        sizes = [cells.sizes[player] if player in read else 1 for player in cells.players]
-        if math.prod(sizes) > RULED_LIMIT:
-            raise LimitError("the rules read too many combinations of values to try them all")
-        located = np.zeros((math.prod(sizes), len(entity)), dtype=np.intp)
-        located[:, cells.players] = np.indices(sizes).reshape(len(sizes), len(located)).T
-        admitted = knowledge.admissible(entity, cells.entities(located), budget)
-        admitted = admitted.astype(np.int8).reshape(sizes)
-        if not any(knowledge.flow.uses(ORIG, CHANGED)):
-            self._kept = admitted
-        return admitted
-
-
 class Enumeration:
     """The model on the grid of all values, which is kept for the entities that lie on it."""
 
@@ -97,7 +70,7 @@ class Enumeration:
         if cells.count > ENTITY_LIMIT:
             raise LimitError("there are too many combinations of values to try them all")
         shape = np.array(cells.sizes)[cells.players]
-        admitted = self._admitted(entity, budget)
+        admitted = math.prod(self._admitted(entity, budget), start=np.array(1, np.int8))
         if self._outputs is None:
             parts = np.array_split(np.arange(cells.count), math.ceil(cells.count / _AT_ONCE))
             outputs = [game.outputs(cells.numbered(part), budget) for part in parts]

@@ -1,7 +1,7 @@
-"""Conditioned SHAP of a sum over leaves, where only the rules' own features need enumerating.
+"""Conditioned SHAP of a sum over leaves, where only linked features need enumerating together.
 
-The features that no rule reads stay independent of the rest. So for each coalition, the chance of
-a leaf is that of its tests on the rules' features, times a plain product over the others.
+Groups of features that no rule links stay independent. So for each coalition, the chance of a leaf
+is a product over the groups, of the chance to pass the leaf's tests on the group and its rules.
 """
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from asp_explain.budget import Budget
 from asp_explain.errors import LimitError
 from asp_explain.ml.models import ScoredModel
+from asp_explain.ml.shap.admitted import Admitted
 from asp_explain.ml.shap.cells import Cells
-from asp_explain.ml.shap.enumeration import Admitted, score
+from asp_explain.ml.shap.enumeration import score
 from asp_explain.ml.shap.game import Attribution, Game
 from asp_explain.ml.shap.leaves import leaves_of
 from asp_explain.scores import Array
@@ -28,26 +29,28 @@ class Factored:
         self.leaves = leaves_of(model, cells, _STEP_LIMIT >> len(cells.players))
 
     def __call__(self, entity: Array, budget: Budget) -> Attribution:
-        game, leaves = self.game, self.leaves
-        admitted, [own] = self.admitted(entity, budget), self.cells.locate(entity[None])
-        ruled = np.array(admitted.shape) > 1
-        read, free = np.flatnonzero(ruled), np.flatnonzero(~ruled)
-        draws = [self._draw(player, own[player]) for player in self.cells.players]
-        masses = _within(admitted.squeeze(), [draws[at][:, :, None] for at in read])
-        value = game.numbers(leaves.scores[:, game.column])
+        game, leaves, players = self.game, self.leaves, self.cells.players
+        tables, [own] = self.admitted(entity, budget), self.cells.locate(entity[None])
+        groups = [(np.flatnonzero(np.array(one.shape) > 1), one.squeeze()) for one in tables]
+        free = set(range(len(players))).difference(*(members for members, _ in groups))
+        groups += [(np.array([at]), np.ones(self.cells.sizes[players[at]], np.int8)) for at in free]
+        draws = [self._draw(player, own[player])[:, :, None] for player in players]
+        # Two halves of the players, so that one product of matrices adds up the leaves.
+        middle = np.cumsum([len(members) for members, _ in groups]).searchsorted(len(players) / 2)
+        halves = groups[: middle + 1], groups[middle + 1 :]
+        first, second = (_chances(half, draws) for half in halves)
+        masses, value = first @ second.T, game.numbers(leaves.scores[:, game.column])
         sums = masses * game.numbers(leaves.base)[game.column]
-        step = 1 if game.fractions else max(_AT_ONCE // max(admitted.size, 1 << len(free)), 1)
+        widest = max(len(first), len(second), *(table.size for table in tables))
+        step = 1 if game.fractions else max(_AT_ONCE // widest, 1)
         for start in range(0, len(value), step):
             budget.check("enumerating the coalitions")
-            fits = [fit[:, start : start + step] for fit in leaves.fits]
-            inside = _within(admitted.squeeze(), [draws[at][:, :, None] * fits[at] for at in read])
-            outside = value[None, start : start + step]
-            for at in free:
-                outside = (outside[:, None] * (draws[at] @ fits[at])).reshape(2 * len(outside), -1)
-            sums = sums + np.broadcast_to(inside, (len(inside), outside.shape[1])) @ outside.T
-        shape = (2,) * len(draws)
-        players, masses = self.cells.players[[*read, *free]], np.broadcast_to(masses, sums.shape)
-        return score(game, players, sums.reshape(shape), masses.reshape(shape), budget)
+            chunk = slice(start, start + step)
+            fitting = [draw * fit[:, chunk] for draw, fit in zip(draws, leaves.fits, strict=True)]
+            first, second = (_chances(half, fitting) for half in halves)
+            sums = sums + first @ (second * value[chunk]).T
+        order, shape = np.concatenate([members for members, _ in groups]), (2,) * len(players)
+        return score(game, players[order], sums.reshape(shape), masses.reshape(shape), budget)
 
     def _draw(self, player: int, own: int) -> Array:
         """The chances of a player's cells when it is out of the coalition, and when it is in."""
@@ -55,9 +58,13 @@ class Factored:
         return np.stack([chances, np.arange(len(chances)) == own])
 
 
-def _within(admitted: Array, draws: list[Array]) -> Array:
-    """By (coalition of the rules' features, leaf): the chance to be admissible and to fit."""
-    table = admitted[..., None]
-    for draw in draws:
-        table = np.einsum("c...l,scl->...sl", table.astype(draw.dtype, copy=False), draw)
-    return table.reshape(-1, table.shape[-1])
+def _chances(groups: list[tuple[Array, Array]], draws: list[Array]) -> Array:
+    """By (coalition of the groups' players, leaf): the chance to be admissible and to fit."""
+    product = np.ones((1, 1), dtype=np.int8)
+    for members, admitted in groups:
+        table = admitted[..., None]
+        for draw in (draws[at] for at in members):
+            table = np.einsum("c...l,scl->...sl", table.astype(draw.dtype, copy=False), draw)
+        leaves = table.shape[-1]
+        product = (product[:, None] * table.reshape(-1, leaves)).reshape(-1, leaves)
+    return product
