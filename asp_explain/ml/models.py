@@ -47,6 +47,11 @@ class BlackBox(Model):
     def predict(self, entities: Array) -> Array:
         return self.labels(entities)
 
+    @property
+    def scorer(self) -> Function | None:
+        """What a margin is measured on."""
+        return self.scores or self.probabilities
+
 
 @dataclass(frozen=True, eq=False)
 class FunctionModel(BlackBox):

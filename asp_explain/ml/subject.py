@@ -39,12 +39,12 @@ class Subject:
     def decides_by_scores(self) -> bool:
         """Whether the best score gives the label, which it does not under a tuned threshold."""
         model, rows = self.model, self.distribution.rows
-        scorer = model.scores or model.probabilities
-        if scorer is None or isinstance(model, ScoredModel):  # That was checked on import.
-            return scorer is not None
+        if isinstance(model, ScoredModel):  # That was checked on import.
+            return True
+        assert model.scorer
         mixed = mixtures(model.space, _PROBES, np.random.default_rng(0))
         probes = np.vstack([rows[:: len(rows) // _PROBES + 1], mixed])
-        scores = scorer(probes)
+        scores = model.scorer(probes)
         chosen = [model.classes.index(label) for label in model.predict(probes).tolist()]
         return bool(np.allclose(scores[np.arange(len(probes)), chosen], scores.max(axis=1)))
 

@@ -50,7 +50,7 @@ class Intervention:
             )
         if not isinstance(self.margin, Real) or not 0 <= self.margin < math.inf:
             raise InputError(f"margin is {self.margin!r}. Give a number, 0 or more.")
-        if self.margin and (isinstance(model, FunctionModel) or not self._scorer):
+        if self.margin and (isinstance(model, FunctionModel) or not model.scorer):
             raise UnsupportedError("this model has labels but no scores. Leave out the margin.")
         if self.margin and not self.subject.decides_by_scores:
             raise UnsupportedError(
@@ -59,18 +59,15 @@ class Intervention:
             )
 
     @property
-    def _scorer(self) -> Function | None:
-        return self.subject.model.scores or self.subject.model.probabilities
-
-    @property
     def lead(self) -> float:
         """By how much the new class must outscore the rest. Two classes meet halfway."""
         return self.margin * (2 if len(self.subject.model.classes) == 2 else 1)
 
     def leads(self, entities: Array) -> Array:
         """How far the real model's best class is ahead of the next."""
-        assert self._scorer
-        scores = np.sort(self._scorer(entities).astype(float), axis=1)
+        scorer = self.subject.model.scorer
+        assert scorer
+        scores = np.sort(scorer(entities).astype(float), axis=1)
         return np.asarray(scores[:, -1] - scores[:, -2])
 
 

@@ -24,11 +24,12 @@ class Declarations:
     step: dict[int, int] = field(default_factory=dict)
     cost: dict[int, int] = field(default_factory=dict)
     domain: dict[int, list[Value]] = field(default_factory=dict)
+    domain_place: str | None = None
 
     @classmethod
     def of(cls, facts: Iterable[Atom], vocabulary: Vocabulary, places: Mapping[str, str]) -> Self:
         """`places` has the first line that declares each kind."""
-        declared = cls()
+        declared = cls(domain_place=places.get("domain"))
         for fact in sorted(facts, key=str):
             place = places[fact.name]
             index, value = vocabulary.feature(fact.arguments[0], place), fact.arguments[1]
@@ -40,11 +41,6 @@ class Declarations:
                 raise InputError(f"`{fact}` needs a whole number from {low} to {high:,}.", place)
             if (other := getattr(declared, fact.name).setdefault(index, value)) != value:
                 raise InputError(f"`{fact}` contradicts the value {other}. Keep one.", place)
-        for index in declared.domain:
-            try:
-                declared.values(index, vocabulary.space.features[index], np.nan)
-            except InputError as error:
-                raise InputError(str(error), places["domain"]) from None
         for index in declared.step:
             name = term(vocabulary.names[index])
             if index in declared.domain or vocabulary.space.features[index].categorical:
@@ -60,7 +56,10 @@ class Declarations:
                 float(unscaled(one, decimals)) if isinstance(one, int) else str(one)
                 for one in self.domain[index]
             ]
-            return np.unique(np.append(feature.encode(values), own))
+            try:
+                return np.unique(np.append(feature.encode(values), own))
+            except InputError as error:
+                raise InputError(str(error), self.domain_place) from None
         if index not in self.step:
             return None
         known = scaled(feature.values[~np.isnan(feature.values)], decimals)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar
 
 from asp_explain.asp.lexing import screen
 from asp_explain.asp.lifting import Lifting
@@ -18,6 +18,8 @@ from asp_explain.errors import InputError, notify
 from asp_explain.ml.knowledge import checks, ranges
 from asp_explain.ml.knowledge.flow import DECLARATIONS, GIVEN, LABEL, ORIG, Flow, atoms, signature
 from asp_explain.text import Text
+
+Key = TypeVar("Key")
 
 _STATEMENT = re.compile(r'(?:"(?:\\.|[^"\\])*"|\.\.|[^."])*+\.')
 
@@ -58,8 +60,9 @@ def read_lines(texts: Iterable[Text], constants: Constants | None, labels: bool)
             assert written
             lines.append(Line(len(lines) + 1, statement, " ".join(written[0].split())))
     outputs = (*DECLARATIONS, LABEL) if labels else DECLARATIONS
-    checks.check_predicates(flow_of(lines), outputs, empty)
-    ranges.require_numbers(flow_of(lines))
+    flow = flow_of(lines)
+    checks.check_predicates(flow, outputs, empty)
+    ranges.require_numbers(flow)
     return lines
 
 
@@ -70,19 +73,26 @@ def flow_of(lines: Iterable[Line]) -> Flow:
 def independent(lines: Sequence[Line]) -> list[set[Line]]:
     """Groups of lines that share no helper predicate but settled ones, which every group holds."""
     settled = flow_of(lines).settled
-    common, groups = set(), list[tuple[set[str], set[Line]]]()
+    common, helpers = set(), []
     for line in lines:
         heads = set(map(signature, line.statement.head))
         if heads and heads <= settled:
             common.add(line)
-            continue
-        used = heads.union(map(signature, atoms(line.statement))) - settled - set(GIVEN)
-        names, members = {name.lstrip("-") for name, _ in used}, {line}
-        for group in [group for group in groups if group[0] & names]:
-            groups.remove(group)
-            names, members = names | group[0], members | group[1]
-        groups.append((names, members))
-    return [members | common for _, members in groups]
+        else:
+            used = heads.union(map(signature, atoms(line.statement))) - settled - set(GIVEN)
+            helpers.append(({name.lstrip("-") for name, _ in used}, {line}))
+    return [members | common for _, members in linked(helpers)]
+
+
+def linked(sets: Iterable[tuple[set[Key], set[Line]]]) -> list[tuple[set[Key], set[Line]]]:
+    """Sets of lines, united wherever their keys overlap."""
+    groups: list[tuple[set[Key], set[Line]]] = []
+    for keys, members in sets:
+        touched = [group for group in groups if group[0] & keys]
+        groups = [group for group in groups if not group[0] & keys]
+        all_keys, all_members = zip((keys, members), *touched, strict=True)
+        groups.append((set().union(*all_keys), set().union(*all_members)))
+    return groups
 
 
 def lift(lines: Sequence[Line], synonyms: Mapping[str, str], labels: bool) -> tuple[Line, ...]:

@@ -39,6 +39,10 @@ def check_names(flow: Flow, vocabulary: Vocabulary) -> None:
         for name in flow.meets(subject, statement):
             if (word := ground(name)) is not None or name is subject:
                 vocabulary.feature(word, name.place)
+    _check_values(flow, vocabulary)
+
+
+def _check_values(flow: Flow, vocabulary: Vocabulary) -> None:
     direct = ((one.arguments[1], rule, [(one, rule)]) for one, rule in flow.uses(ORIG, VAL, DOMAIN))
     for value, statement, uses in (*direct, *flow.relayed(1)):
         features = _features(uses, flow, vocabulary)

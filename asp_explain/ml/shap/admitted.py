@@ -7,14 +7,12 @@ import numpy as np
 from asp_explain.budget import Budget
 from asp_explain.errors import LimitError
 from asp_explain.ml.knowledge.flow import CHANGED, ORIG
-from asp_explain.ml.knowledge.rules import Case
+from asp_explain.ml.knowledge.lines import linked
 from asp_explain.ml.shap.cells import Cells
 from asp_explain.ml.shap.game import Game
 from asp_explain.scores import Array
 
 RULED_LIMIT = 2**17  # Entities that one group of rules is asked about.
-
-Group = tuple[set[int], list[Case]]
 
 
 class Admitted:
@@ -32,7 +30,10 @@ class Admitted:
             return []
         if self._kept is not None:
             return self._kept
-        cells, groups = self.cells, self._groups(self.knowledge.about(entity, budget))
+        cells, case = self.cells, self.knowledge.about(entity, budget)
+        players, parts = set(cells.players.tolist()), (part.knowledge for part in case.parts)
+        # Rules that read no player say the same of every entity.
+        groups = linked((read, set(one.lines)) for one in parts if (read := players & one.read))
         shapes = [
             [cells.sizes[player] if player in read else 1 for player in cells.players]
             for read, _ in groups
@@ -40,24 +41,11 @@ class Admitted:
         if any(math.prod(shape) > RULED_LIMIT for shape in shapes):
             raise LimitError("the rules read too many combinations of values to try them all")
         tables = []
-        for shape, (_, parts) in zip(shapes, groups, strict=True):
+        for shape, (_, lines) in zip(shapes, groups, strict=True):
             located = np.zeros((math.prod(shape), len(entity)), dtype=np.intp)
             located[:, cells.players] = np.indices(shape).reshape(len(shape), -1).T
-            candidates, admitted = cells.entities(located), np.ones(len(located), dtype=bool)
-            for part in parts:
-                admitted[admitted] = part.allows(candidates[admitted], budget)
+            admitted = case.only(lines).admits(cells.entities(located), budget)
             tables.append(admitted.astype(np.int8).reshape(shape))
         if not any(self.knowledge.flow.uses(ORIG, CHANGED)):
             self._kept = tables
         return tables
-
-    def _groups(self, case: Case) -> list[Group]:
-        """Rules that read no player say the same of every entity, and are left out."""
-        groups: list[Group] = []
-        for part in case.parts:
-            read, parts = set(self.cells.players.tolist()) & part.knowledge.read, [part]
-            for group in [group for group in groups if group[0] & read]:
-                groups.remove(group)
-                read, parts = read | group[0], group[1] + parts
-            groups += [(read, parts)] if read else []
-        return groups
