@@ -31,7 +31,7 @@ class Database:
     """A folder, file or URL, a list of them, or {"name": frame or path}. Nothing is modified.
 
     The keywords settle how text tables are read where that is ambiguous: `delimiter`, `decimal`,
-    `date_format`, `encoding`, `header_row` and `null`.
+    `date_format`, `encoding`, `header_row`, `null` and `text`.
     """
 
     def __init__(self, sources: Any, **reading: Any) -> None:

@@ -150,7 +150,8 @@ def _trace(space: Workspace, query: Query, shape: Shape, table: str, chosen: Arr
     names = [output.name for output in shape.keys]
     aggregate = shape.aggregate.name if shape.aggregate else None
     formula, (presence, games) = untangle(space.builder.build(), np.stack([presence, games]))
-    return Answers(names, [], formula, presence, games, aggregate, None, not query.has_aggregates)
+    witnessed = not query.has_aggregates
+    return Answers(names, [], formula, presence, games, aggregate, witnessed=witnessed)
 
 
 def _named(query: Query, select: str) -> str:

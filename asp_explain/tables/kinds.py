@@ -117,7 +117,8 @@ class Cells:
                 remark = f"is read as numbers, such as {self._example(cell)}. {_KEEP}"
                 return replace(typed, remark=remark)
             mixed = typed.kind == "DOUBLE" and shape & (Shape.WHOLE | Shape.HUGE)
-            if mixed and (long := self._first(f"{cell} ~ '-?\\d{{16,}}'", cell)):
+            is_long = f"strlen({column}) >= 16 AND {cell} ~ '-?\\d{{16,}}'"  # The first is quick.
+            if mixed and (long := self._first(is_long, cell)):
                 return replace(typed, remark=f"is read as doubles, which round {long}. {_KEEP}")
             return typed
         if given:

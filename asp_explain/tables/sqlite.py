@@ -72,11 +72,13 @@ def _collations(path: Path, table: str, types: Mapping[str, str], budget: Budget
     """The remarks on NOCASE and RTRIM columns. A union takes the collation of its first side."""
     texts = [column for column, kind in types.items() if kind == "VARCHAR"]
     none = f"FROM {quote(table)} WHERE 0 UNION SELECT 'a' UNION SELECT 'A' UNION SELECT 'a '"
+    counts = (f"(SELECT count(*) FROM (SELECT {quote(column)} {none}))" for column in texts)
+    [spellings] = _fetch(path, f"SELECT {', '.join(counts)}", budget) if texts else [()]
     return {
         column: f"{path}: SQLite ignores case or trailing spaces in `{table}.{column}`, but here "
         "they count. Compare with lower() or rtrim()."
-        for column in texts
-        if len(_fetch(path, f"SELECT {quote(column)} {none}", budget)) < 3
+        for column, count in zip(texts, spellings, strict=True)
+        if int(count) < 3
     }
 
 

@@ -97,9 +97,8 @@ class Formula:
         """These nodes in this order, and the roots among them. `place` gives the new numbers."""
         starts, edges = gather(self.starts, nodes)
         inputs, weights = place(self.inputs[edges]), self.weights[edges]
-        return type(self)(self.kinds[nodes], starts, inputs, weights, self.rows[nodes]), place(
-            roots
-        )
+        formula = type(self)(self.kinds[nodes], starts, inputs, weights, self.rows[nodes])
+        return formula, place(roots)
 
 
 def as_fractions(numbers: Array) -> Array:

@@ -25,6 +25,7 @@ from asp_explain.scores import Array
 # Unless the user insists on clingo, a search gives up by these counts, and so always repeats.
 _CONFLICTS = 20_000
 _FAILURES = 3
+_FEW = 5  # Searches. To ground a lineage again for fewer pays only if they settle it.
 _EFFORT = 1_000_000  # Searches times the size of the lineage.
 _REACH = 20_000_000  # A set's size times that of the lineage, which each of its cores walks.
 
@@ -146,8 +147,8 @@ class Search:
             self._harvest(found.removal)
             self._exchange(found.removal)
         is_open = found.least < found.most
-        # To ground so much again for a few rows, out of very many, would only waste the time.
-        if is_open.any() and (not self._shortcuts or size < _EFFORT // 5 or is_open.sum() < 5):
+        pays = size < _EFFORT // _FEW or is_open.sum() < _FEW
+        if is_open.any() and (pays or not self._shortcuts):
             with Solver(task.contingency(self.budget), self.budget, options) as solver:
                 self._ask_each(solver)
 

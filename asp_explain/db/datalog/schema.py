@@ -94,7 +94,7 @@ def _name(term: Term) -> str:
 
 
 def type_of(table: Table, column: str, catalog: Catalog, budget: Budget) -> str:
-    """A column with no value is read as text, which must not keep it from meeting numbers."""
+    """A source may declare a column without values as text; it can meet numbers all the same."""
     if table.columns[column] != "VARCHAR" or table.key is not None:
         return table.columns[column]
     with catalog.scratch() as scratch:

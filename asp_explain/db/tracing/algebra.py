@@ -120,7 +120,7 @@ class Algebra:
 
         So in `x = (SELECT max(x) …)` a row depends on those above it, and not on all the others.
         """
-        if not self.ladders:
+        if not np.isin(number.value, list(self.ladders)).any():
             return number
         steps, width = np.concatenate(self._steps), len(self.builder)
         keys, wanted = steps[:, 0] * width + steps[:, 1], number.value * width + gates
