@@ -7,20 +7,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from asp_explain.budget import Budget, Options
-from asp_explain.circuits import building, counting, rewriting
+from asp_explain.circuits import constructors, expectation, rewrites
 from asp_explain.circuits.compilation import compile_gates
 from asp_explain.circuits.draft import Draft, Wiring
 from asp_explain.circuits.formats.c2d import c2d_lines
+from asp_explain.circuits.formats.files import read_circuit
 from asp_explain.circuits.formats.formula import read_formula
 from asp_explain.circuits.formats.graphviz import dot_lines
-from asp_explain.circuits.formats.reading import read_circuit
 from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, Gates
+from asp_explain.circuits.traversal import listed
 from asp_explain.circuits.validation import OFFER, doubtful_gates, split_by_cases
-from asp_explain.circuits.walking import listed
 from asp_explain.errors import InputError
-from asp_explain.files import writing
-from asp_explain.ml import bits
+from asp_explain.models import bits
+from asp_explain.runtime.budget import Budget, Options
+from asp_explain.runtime.files import writing
 from asp_explain.scores import Array
 from asp_explain.text import Text, TextSource, counted
 
@@ -64,7 +64,7 @@ class Circuit:
         They must be deterministic and decomposable, unless `compile` is to make them so.
         """
         draft = _draft(features, Budget.start(**options))
-        building.add_gates(gates, output, draft)
+        constructors.add_gates(gates, output, draft)
         return cls(draft.names, _settled(draft, compile))
 
     @classmethod
@@ -73,7 +73,9 @@ class Circuit:
     ) -> Self:
         """A scikit-learn tree of two classes, or tuples `(feature, tree if 0, tree if 1)`."""
         draft = _draft(features, Budget.start(**options))
-        add = building.add_fitted_tree if hasattr(tree, "tree_") else building.add_nested_tree
+        add = (
+            constructors.add_fitted_tree if hasattr(tree, "tree_") else constructors.add_nested_tree
+        )
         add(tree, draft)
         try:
             return cls(draft.names, _settled(draft, compile=False))
@@ -113,7 +115,7 @@ class Circuit:
         """Write `.nnf` in c2d's format, which `load` reads, or Graphviz's `.dot` or `.gv`."""
         budget, suffix = Budget.start(**options), Path(path).suffix.lower()
         if suffix == ".nnf":
-            lines = c2d_lines(rewriting.negation_normal_form(self._gates, budget), self.features)
+            lines = c2d_lines(rewrites.negation_normal_form(self._gates, budget), self.features)
         elif suffix in (".dot", ".gv"):
             lines = dot_lines(self._gates, self.features)
         else:
@@ -123,22 +125,24 @@ class Circuit:
 
     def predict(self, X: Any) -> Array:
         """The circuit's value, 0 or 1, on each row of a frame or a 2-D array, or on one entity."""
-        return counting.evaluate(self._gates, bits.entities(X, self.features))
+        return expectation.evaluate(self._gates, bits.entities(X, self.features))
 
     def condition(self, values: Mapping[str, int]) -> Self:
         """The circuit over the other features, with these fixed at 0 or 1."""
         fixed = bits.assignment(values, self.features)
         free = tuple(name for index, name in enumerate(self.features) if index not in fixed)
-        return type(self)(free, rewriting.conditioned(self._gates, fixed), self._files)
+        return type(self)(free, rewrites.conditioned(self._gates, fixed), self._files)
 
     def count(self, **options: Unpack[Options]) -> int:
         """The number of entities that the circuit accepts."""
-        return counting.count(self._gates, Budget.start(**options))
+        return expectation.count(self._gates, Budget.start(**options))
 
     def count_by_distance(self, entity: Any, **options: Unpack[Options]) -> list[int]:
         """How many accepted entities differ from this one in 0, 1, … n features."""
         budget = Budget.start(**options)
-        return counting.count_by_distance(self._gates, bits.entity(entity, self.features), budget)
+        return expectation.count_by_distance(
+            self._gates, bits.entity(entity, self.features), budget
+        )
 
     def probability(
         self, chances: Any = 0.5, *, fractions: bool = False, **options: Unpack[Options]
@@ -149,7 +153,7 @@ class Circuit:
         """
         budget = Budget.start(**options)
         each = bits.chances(chances, self.features).astype(object if fractions else float)
-        return counting.probability(self._gates, each, budget)
+        return expectation.probability(self._gates, each, budget)
 
 
 def _draft(features: Features | None, budget: Budget) -> Draft:
@@ -167,7 +171,7 @@ def _settled(draft: Draft, compile: bool) -> Gates:
     doubtful = doubtful_gates(wiring, draft.names, draft.budget)
     if doubtful and not split_by_cases(wiring.gates, doubtful, draft.budget):
         _require_determinism(wiring, doubtful, draft.budget)
-    return rewriting.with_choices(wiring.gates, draft.budget)
+    return rewrites.with_choices(wiring.gates, draft.budget)
 
 
 def _require_determinism(wiring: Wiring, doubtful: list[int], budget: Budget) -> None:

@@ -3,27 +3,27 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
-from asp_explain.asp.parsing import Constants, note_unused
-from asp_explain.budget import Budget, Options
-from asp_explain.db.asking import Asked, ask_why
-from asp_explain.db.catalog import Catalog
-from asp_explain.db.constraints.reading import Sources, read_constraints
-from asp_explain.db.exogenous import Exogenous, ExogenousRows
-from asp_explain.db.missing.asking import ask_why_not
-from asp_explain.db.queries import SqlQuery, read_query
-from asp_explain.db.repairs.answers import answer_consistently
-from asp_explain.db.repairs.blame import assign_blame
-from asp_explain.db.repairs.problem import Terms, Weights, pose
-from asp_explain.db.selection import Selection, recorded
-from asp_explain.db.why import choose_accuracy
-from asp_explain.files import InputFile
-from asp_explain.results.answers import ConsistentAnswers
-from asp_explain.results.base import Call
-from asp_explain.results.blame import Blame
-from asp_explain.results.repairs import Repairs
-from asp_explain.results.why import Why
-from asp_explain.results.why_not import WhyNot
-from asp_explain.tables import ReadOptions
+from asp_explain.asp.parser import Constants, note_unused
+from asp_explain.questions.blame.methods import assign_blame
+from asp_explain.questions.blame.result import Blame
+from asp_explain.questions.consistent_answers.methods import answer_consistently
+from asp_explain.questions.consistent_answers.result import ConsistentAnswers
+from asp_explain.questions.repairs.problem import Terms, Weights, pose
+from asp_explain.questions.repairs.result import Repairs
+from asp_explain.questions.result import Call
+from asp_explain.questions.why.methods import choose_accuracy
+from asp_explain.questions.why.question import Asked, ask_why
+from asp_explain.questions.why.result import Why
+from asp_explain.questions.why_not.question import ask_why_not
+from asp_explain.questions.why_not.result import WhyNot
+from asp_explain.relational.catalog import Catalog
+from asp_explain.relational.constraints.reader import Sources, read_constraints
+from asp_explain.relational.exogenous import Exogenous, ExogenousRows
+from asp_explain.relational.queries import SqlQuery, read_query
+from asp_explain.relational.selection import Selection, recorded
+from asp_explain.relational.tables import ReadOptions
+from asp_explain.runtime.budget import Budget, Options
+from asp_explain.runtime.files import InputFile
 from asp_explain.text import Text, TextSource
 
 

@@ -8,34 +8,34 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from asp_explain.asp.parsing import Constants, note_unused
-from asp_explain.budget import Budget, Options
+from asp_explain.asp.parser import Constants, note_unused
 from asp_explain.circuit import Circuit
 from asp_explain.errors import InputError
-from asp_explain.files import InputFile
-from asp_explain.ml.distributions import Distribution
-from asp_explain.ml.importers import files
-from asp_explain.ml.importers.boolean import open_boolean
-from asp_explain.ml.importers.columns import Given
-from asp_explain.ml.importers.estimators import is_estimator, open_estimator
-from asp_explain.ml.importers.functions import open_function
-from asp_explain.ml.interventions.problem import Intervention
-from asp_explain.ml.interventions.responsibility import SCORES
-from asp_explain.ml.knowledge import Knowledge
-from asp_explain.ml.knowledge.classifier import rule_model
-from asp_explain.ml.knowledge.domains import domains
-from asp_explain.ml.models import BlackBox
-from asp_explain.ml.shap.question import Question
-from asp_explain.ml.shap.solving import Solver
-from asp_explain.ml.sources import Sources
-from asp_explain.ml.space import as_frame
-from asp_explain.ml.subject import Subject
+from asp_explain.models.distributions import Distribution
+from asp_explain.models.importers import files
+from asp_explain.models.importers.boolean import open_boolean
+from asp_explain.models.importers.columns import Given
+from asp_explain.models.importers.estimators import is_estimator, open_estimator
+from asp_explain.models.importers.functions import open_function
+from asp_explain.models.kinds import BlackBox
+from asp_explain.models.knowledge import Knowledge
+from asp_explain.models.knowledge.classifier import rule_model
+from asp_explain.models.knowledge.domains import domains
+from asp_explain.models.search.problem import Intervention
+from asp_explain.models.sources import Sources
+from asp_explain.models.space import as_frame
+from asp_explain.models.subject import Subject
 from asp_explain.network import BinaryNetwork, read_model
-from asp_explain.results.base import Call
-from asp_explain.results.counterfactuals import Counterfactuals
-from asp_explain.results.interventions import Asked
-from asp_explain.results.resp import Resp
-from asp_explain.results.shap import Shap
+from asp_explain.questions.counterfactuals.result import Counterfactuals
+from asp_explain.questions.intervention_result import Asked
+from asp_explain.questions.resp.contingencies import SCORES
+from asp_explain.questions.resp.result import Resp
+from asp_explain.questions.result import Call
+from asp_explain.questions.shap.methods import Solver
+from asp_explain.questions.shap.question import Question
+from asp_explain.questions.shap.result import Shap
+from asp_explain.runtime.budget import Budget, Options
+from asp_explain.runtime.files import InputFile
 from asp_explain.text import Text
 
 

@@ -4,17 +4,17 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain
 from typing import Any, Unpack
 
-from asp_explain.budget import Budget, Options
-from asp_explain.circuits.lineage.flattening import to_formula
-from asp_explain.circuits.lineage.question import Question
-from asp_explain.circuits.lineage.witnesses import Witnesses
 from asp_explain.circuits.semivalues import Semivalue
-from asp_explain.db.answers import Answers
-from asp_explain.db.naming import LabelNaming
-from asp_explain.db.why import choose_accuracy, choose_scores, explain
 from asp_explain.errors import InputError
-from asp_explain.results.base import Call
-from asp_explain.results.why import Why
+from asp_explain.formulas.counting.problem import Question
+from asp_explain.formulas.dnf import to_formula
+from asp_explain.formulas.witnesses import Witnesses
+from asp_explain.questions.result import Call
+from asp_explain.questions.why.methods import choose_accuracy, choose_scores, explain
+from asp_explain.questions.why.result import Why
+from asp_explain.relational.answers import Answers
+from asp_explain.relational.row_names import LabelNaming
+from asp_explain.runtime.budget import Budget, Options
 from asp_explain.text import counted
 
 

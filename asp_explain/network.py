@@ -5,14 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from asp_explain.budget import Budget, Options
 from asp_explain.circuit import Circuit
 from asp_explain.circuits.draft import checked_features, default_features
+from asp_explain.circuits.formats.files import SUFFIXES
 from asp_explain.circuits.formats.networks import holds_network, read_network, write_network
-from asp_explain.circuits.formats.reading import SUFFIXES
 from asp_explain.circuits.layers import Layers
 from asp_explain.errors import Error, InputError
-from asp_explain.ml import bits
+from asp_explain.models import bits
+from asp_explain.runtime.budget import Budget, Options
 from asp_explain.scores import Array
 from asp_explain.text import counted
 

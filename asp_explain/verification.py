@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import asp_explain
-from asp_explain import results
+from asp_explain import questions
 from asp_explain.check.audit import Audit
 from asp_explain.errors import InputError, UnsupportedError, VerificationError
-from asp_explain.files import InputFile
-from asp_explain.results.base import Result
-from asp_explain.results.document import FORMAT, digest
+from asp_explain.questions.document import FORMAT, digest
+from asp_explain.questions.result import Result
+from asp_explain.runtime.files import InputFile
 
 _SUBJECTS = {"database": "Database", "explainer": "Explainer", "lineage": "Lineage"}
 
@@ -64,7 +64,7 @@ def _subject(source: Mapping[str, Any] | None, allow_pickle: bool, place: str) -
 
 
 def _result_classes() -> dict[str, type[Result]]:
-    for module in pkgutil.iter_modules(results.__path__, f"{results.__name__}."):
+    for module in pkgutil.walk_packages(questions.__path__, f"{questions.__name__}."):
         import_module(module.name)
     return {one.kind: one for one in _descendants(Result) if "kind" in vars(one)}
 

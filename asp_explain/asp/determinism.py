@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
-from asp_explain.budget import Budget
+from asp_explain.runtime.budget import Budget
 
 
 def overlapping_gate(
@@ -15,7 +15,7 @@ def overlapping_gate(
     A gate is "and", "or", "not" or "choice", with its inputs. Any other node is a variable.
     """
     text = render(
-        "determinism",
+        "circuits/determinism",
         gates=[(gate, kind) for gate, (kind, _) in gates.items()],
         inputs=[(gate, *edge) for gate, (_, inputs) in gates.items() for edge in enumerate(inputs)],
         doubtful=doubtful,

@@ -8,11 +8,11 @@ from typing import Literal, Self
 import clingo
 import jinja2
 
-from asp_explain.asp.parsing import parse_rules
+from asp_explain.asp.parser import parse_rules
 from asp_explain.asp.solver import CORE_GUIDED, Solver
 from asp_explain.asp.terms import facts, term
-from asp_explain.budget import Budget
 from asp_explain.errors import InputError
+from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text, TextSource
 
 

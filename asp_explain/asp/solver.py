@@ -7,9 +7,9 @@ from typing import Any, Literal, Self
 
 from asp_explain.asp.session import Session
 from asp_explain.asp.terms import Atom
-from asp_explain.budget import Budget
 from asp_explain.errors import OutOfTime
-from asp_explain.worker import Hosted
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.worker import Hosted
 
 #: Proves optima that branch and bound cannot, and still has a model to show at a time-out.
 CORE_GUIDED = ("--opt-strategy=usc,oll,disjoint,succinct,stratify",)

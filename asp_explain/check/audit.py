@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from asp_explain.errors import VerificationError
-from asp_explain.files import InputFile
+from asp_explain.runtime.files import InputFile
 from asp_explain.text import counted
 
 

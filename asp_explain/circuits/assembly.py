@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from asp_explain.budget import Budget
 from asp_explain.circuits.gates import NOT, Gates
+from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
 
 

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from asp_explain.budget import Budget
 from asp_explain.circuits.diagrams import Diagram, Diagrams
 from asp_explain.circuits.gates import AND, CHOICE, NOT, Gates
-from asp_explain.circuits.ordering import good_order
-from asp_explain.circuits.walking import fold
+from asp_explain.circuits.traversal import fold
+from asp_explain.circuits.variable_order import good_order
 from asp_explain.errors import LimitError, OutOfTime
-from asp_explain.worker import Hosted
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.worker import Hosted
 
 NODE_LIMIT = 2**23
 _QUICK_NODES = 2**18

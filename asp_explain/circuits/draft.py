@@ -5,10 +5,10 @@ from collections.abc import Callable, Container, Hashable, Iterable, Iterator, S
 from numbers import Integral
 from typing import NamedTuple
 
-from asp_explain.budget import Budget
 from asp_explain.circuits.assembly import Assembly
 from asp_explain.circuits.gates import NOT, Gates
 from asp_explain.errors import InputError, LimitError
+from asp_explain.runtime.budget import Budget
 from asp_explain.text import counted
 
 FEATURE_LIMIT = 200_000

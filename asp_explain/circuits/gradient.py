@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.budget import Budget
 from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, OR, Gates
 from asp_explain.circuits.quadrature import Rule
-from asp_explain.kernels import Kernel
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.kernels import Kernel
 from asp_explain.scores import Array
 
 _CELLS = 2**19  # Nodes times points in one pass, where that leaves enough points to vectorise.

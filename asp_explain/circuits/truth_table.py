@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from asp_explain.budget import Budget
 from asp_explain.circuits.diagrams import choice_gates
 from asp_explain.circuits.gates import Gates
+from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
 
 TABLE_VARIABLES = 26

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asp_explain.budget import Budget
-from asp_explain.circuits.counting import probability
 from asp_explain.circuits.draft import Wiring
+from asp_explain.circuits.expectation import probability
 from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, Gates
-from asp_explain.circuits.walking import fold, listed
+from asp_explain.circuits.traversal import fold, listed
+from asp_explain.runtime.budget import Budget
 
 OFFER = "In Python, `compile=True` gives an equivalent `Circuit` that is, which can be saved."
 

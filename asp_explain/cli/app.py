@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from asp_explain.budget import Options, interrupted
 from asp_explain.cli.output import Format, print_result, say
 from asp_explain.errors import Error, InputError, LimitError, UnsupportedError, VerificationError
+from asp_explain.runtime.budget import Options, interrupted
 from asp_explain.version import __version__
 
 if TYPE_CHECKING:
-    from asp_explain.results.base import Result
+    from asp_explain.questions.result import Result
 
 app = typer.Typer(
     add_completion=False,
@@ -69,7 +69,7 @@ class Common:
 
     @cached_property
     def options(self) -> Options:
-        from asp_explain.parallel import cluster
+        from asp_explain.runtime.executors import cluster
 
         return Options(
             time_limit=self.time_limit,
@@ -119,7 +119,7 @@ def command(function: Callable[..., "Result"]) -> Callable[..., "Result"]:
 
 def _require_outputs(common: Common, arguments: Iterable[object]) -> None:
     """Refuse a bad place for an output before the work, not after it."""
-    from asp_explain.files import require_writable
+    from asp_explain.runtime.files import require_writable
 
     if common.report and common.emit_lp and common.report.resolve() == common.emit_lp.resolve():
         raise InputError("--report and --emit-lp name the same file. Give each its own.")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from asp_explain.explainer import Explainer
-    from asp_explain.results.base import Result
+    from asp_explain.questions.result import Result
 
 
 @dataclass(frozen=True)

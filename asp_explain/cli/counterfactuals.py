@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from asp_explain.budget import Budget
 from asp_explain.cli.app import Common, app, command, pairs
 from asp_explain.cli.choices import Engine, Semantics
 from asp_explain.cli.classifiers import Classifier
 from asp_explain.cli.output import say
 from asp_explain.cli.tables import Reading
+from asp_explain.runtime.budget import Budget
 
 if TYPE_CHECKING:
-    from asp_explain.results.base import Result
+    from asp_explain.questions.result import Result
 
 
 EngineOption = Annotated[Engine, Option(help="With clingo, the solver finds every change.")]
@@ -33,7 +33,7 @@ def counterfactual(
     engine: EngineOption = Engine.AUTO,
 ) -> "Result":
     """The least that must change for a model to decide otherwise."""
-    from asp_explain.results.interventions import Rows
+    from asp_explain.questions.intervention_result import Rows
 
     explainer, rows = classifier.open(common, reading)
     return explainer.counterfactuals(
@@ -59,8 +59,8 @@ def resp(
     engine: EngineOption = Engine.AUTO,
 ) -> "Result":
     """How responsible each feature is for a model's decision."""
-    from asp_explain.ml.interventions.responsibility import SCORES
-    from asp_explain.results.interventions import Rows
+    from asp_explain.questions.intervention_result import Rows
+    from asp_explain.questions.resp.contingencies import SCORES
 
     explainer, rows = classifier.open(common, reading)
     return explainer.resp(
@@ -81,8 +81,8 @@ def check(
     time_limit: Annotated[float | None, Option(min=0, help="Seconds for the check.")] = None,
 ) -> None:
     """Find the mistakes in rule files that clingo would pass over."""
-    from asp_explain.ml.knowledge.review import review
-    from asp_explain.tables import TableFile
+    from asp_explain.models.knowledge.review import review
+    from asp_explain.relational.tables import TableFile
     from asp_explain.text import Text
 
     frame = None if data is None else TableFile(data).frame()

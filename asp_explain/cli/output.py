@@ -10,10 +10,10 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, TextIO
 
 from asp_explain.errors import Error
-from asp_explain.report.escaping import printable
+from asp_explain.report.safe_text import printable
 
 if TYPE_CHECKING:
-    from asp_explain.results.base import Result
+    from asp_explain.questions.result import Result
 
 
 class Format(StrEnum):
@@ -29,9 +29,9 @@ def say(text: object, stream: TextIO | None = None) -> None:
 
 
 def print_result(result: "Result", format: Format, top: int | None) -> None:
+    from asp_explain.questions.document import plain
+    from asp_explain.questions.result import TOP
     from asp_explain.report import sheet, terminal
-    from asp_explain.results.base import TOP
-    from asp_explain.results.document import plain
 
     with _printing(sys.stdout) as out:
         if format == Format.JSON:

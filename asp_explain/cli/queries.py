@@ -10,7 +10,7 @@ from asp_explain.cli.choices import Engine
 from asp_explain.cli.tables import Reading
 
 if TYPE_CHECKING:
-    from asp_explain.results.base import Result
+    from asp_explain.questions.result import Result
 
 Data = Annotated[list[str], Argument(help="Tables: files, folders or database URLs.")]
 Sql = Annotated[str | None, Option(metavar="QUERY", help="A SELECT, or a .sql file.")]

@@ -15,7 +15,7 @@ from asp_explain.cli.queries import Data, Exogenous, Rules, Sql, exogenous_rows,
 from asp_explain.cli.tables import Reading
 
 if TYPE_CHECKING:
-    from asp_explain.results.base import Result
+    from asp_explain.questions.result import Result
 
 Constraints = Annotated[
     list[str], Option("--constraint", metavar="TEXT|FILE", help="Constraints, or a file of them.")

@@ -8,8 +8,8 @@ from functools import cache
 import jinja2
 from rich.cells import cell_len
 
-from asp_explain.report.drawing import Drawing, drawings
-from asp_explain.report.escaping import printable
+from asp_explain.report.marks import Drawing, drawings
+from asp_explain.report.safe_text import printable
 from asp_explain.report.view import View
 from asp_explain.scores import Status
 

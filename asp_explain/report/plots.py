@@ -3,8 +3,8 @@
 import textwrap
 
 from asp_explain.errors import UnsupportedError
-from asp_explain.report.drawing import GREY, INK, Drawing, drawings
-from asp_explain.report.escaping import printable
+from asp_explain.report.marks import GREY, INK, Drawing, drawings
+from asp_explain.report.safe_text import printable
 from asp_explain.report.view import View
 
 try:

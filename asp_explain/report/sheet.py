@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from asp_explain.report.escaping import inert
+from asp_explain.report.safe_text import inert
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from asp_explain.report.escaping import printable
+from asp_explain.report.safe_text import printable
 from asp_explain.report.view import Section, View
 
 _WIDEST_CELL = 200

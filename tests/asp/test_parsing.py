@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from asp_explain import Error, InputError
-from asp_explain.asp.parsing import parse_rules
+from asp_explain.asp.parser import parse_rules
 from asp_explain.text import Text
 
 

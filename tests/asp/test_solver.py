@@ -1,11 +1,12 @@
 import psutil
 import pytest
 
-from asp_explain import Error, InputError, LimitError, worker
+from asp_explain import Error, InputError, LimitError
 from asp_explain.asp.program import Program
 from asp_explain.asp.solver import SUBSET_MINIMAL, Solver
 from asp_explain.asp.terms import Atom, term
-from asp_explain.budget import Budget
+from asp_explain.runtime import worker
+from asp_explain.runtime.budget import Budget
 
 COVER = "{ a(1..3) }. :- not a(1), not a(2). :- not a(3). :~ a(X). [1,X]"
 ENDLESS = "n(0). n(X+1) :- n(X)."

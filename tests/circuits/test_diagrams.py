@@ -5,9 +5,9 @@ from itertools import product
 import pytest
 
 import asp_explain as ax
-from asp_explain.budget import Budget
 from asp_explain.circuits.diagrams import Diagrams
 from asp_explain.circuits.gates import AND, CHOICE
+from asp_explain.runtime.budget import Budget
 
 
 def follow(gates, node, bits):

@@ -11,7 +11,7 @@ from oxidd.bdd import BDDManager
 import asp_explain as ax
 from asp_explain.asp import determinism
 from asp_explain.circuits import draft
-from asp_explain.circuits.formats import reading
+from asp_explain.circuits.formats import files as reading
 from asp_explain.errors import Notice
 from tests.circuits.oracles import cube
 from tests.circuits.samples import FILES, TABLE, VTREE

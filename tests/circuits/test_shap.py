@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import asp_explain as ax
-from asp_explain.budget import Budget
 from asp_explain.circuits.quadrature import banzhaf_rule
 from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.circuits.shap import shap
+from asp_explain.runtime.budget import Budget
 from tests.circuits import oracles
 
 

@@ -17,9 +17,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import asp_explain as ax
 from asp_explain.errors import Notice
-from asp_explain.ml.importers import scikit
-from tests.models.oracle import assert_matches, brute_force
+from asp_explain.models.importers import scikit
 from tests.models.zoo import encoded, fitted, lgbm, table, xgb
+from tests.questions.shap.oracle import assert_matches, brute_force
 
 TREES = [
     DecisionTreeClassifier(max_depth=4),

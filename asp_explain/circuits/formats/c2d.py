@@ -15,7 +15,7 @@ from asp_explain.circuits.formats.lines import (
     require_ids,
 )
 from asp_explain.circuits.gates import AND, EITHER, NOT, Gates
-from asp_explain.circuits.walking import listed
+from asp_explain.circuits.traversal import listed
 
 _HEADER = "`nnf NODES EDGES VARIABLES`"
 _NODE = "`L LITERAL`, `A COUNT INPUTS…` or `O VARIABLE COUNT INPUTS…`"

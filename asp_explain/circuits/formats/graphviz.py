@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, OR, Gates
-from asp_explain.circuits.walking import listed
+from asp_explain.circuits.traversal import listed
 
 _SIGNS = {AND: "∧", OR: "∨", EITHER: "∨", NOT: "¬", CHOICE: "if"}
 # Graphviz reads HTML entities in any label, and escapes such as \N.

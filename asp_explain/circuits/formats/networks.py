@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.circuits.formats.reading import FILE_LIMIT, read_text
+from asp_explain.circuits.formats.files import FILE_LIMIT, read_text
 from asp_explain.circuits.layers import Layers
 from asp_explain.errors import InputError, LimitError
-from asp_explain.files import writing
+from asp_explain.runtime.files import writing
 
 _FORMAT = 1
 

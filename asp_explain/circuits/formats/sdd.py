@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from asp_explain.budget import Budget
 from asp_explain.circuits.draft import Draft
 from asp_explain.circuits.formats.lines import (
     lines,
@@ -12,6 +11,7 @@ from asp_explain.circuits.formats.lines import (
     require_ids,
 )
 from asp_explain.circuits.gates import AND, EITHER
+from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
 _VTREE_NODE = "`L ID VARIABLE` or `I ID LEFT RIGHT`"

@@ -1,0 +1,157 @@
+"""Smallest contingency sets of monotone formulas, by the same factoring and elimination.
+
+With (min, +) in place of (+, ×), a pass up gives the fewest deletions that make each node false,
+and a pass down the fewest others that leave the answer hanging on that node alone.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from asp_explain.circuits.gates import AND
+from asp_explain.formulas.decomposition import Bucket, Plan
+from asp_explain.formulas.read_once import Factored
+from asp_explain.runtime.budget import Budget
+from asp_explain.scores import Array
+
+
+class Forest:
+    """The read-once part. `costs[n]` deletions make node n false."""
+
+    def __init__(self, factored: Factored) -> None:
+        self.factored = factored
+        self.costs = np.ones(factored.nodes)
+        self._parents = np.full(factored.nodes, -1)
+        for level in factored.levels:
+            combine = np.minimum if level.kind == AND else np.add
+            self.costs[level.nodes] = combine.reduceat(self.costs[level.inputs], level.starts[:-1])
+            gates = np.arange(level.nodes.start, level.nodes.stop)
+            self._parents[level.inputs] = np.repeat(gates, np.diff(level.starts))
+
+    def contingency_sizes(self, tops: Array, sizes: Array | float) -> Array:
+        """For each leaf, given the sizes for the roots of the trees. Infinite for no cause."""
+        found = np.full(self.factored.nodes, np.inf)
+        found[tops] = sizes
+        for level in reversed(self.factored.levels):
+            parents = self._parents[level.inputs]
+            siblings = 0 if level.kind == AND else self.costs[parents] - self.costs[level.inputs]
+            found[level.inputs] = found[parents] + siblings
+        return found[: len(self.factored.rows)]
+
+    def climb(self, leaf: int) -> tuple[int, list[int]]:
+        """The root of a leaf's tree, and the nodes that must fail for it to hang on the leaf."""
+        node, rivals = leaf, list[int]()
+        while (parent := int(self._parents[node])) >= 0:
+            kind, inputs = self._gate(parent)
+            rivals += [] if kind == AND else inputs[inputs != node].tolist()
+            node = parent
+        return node, rivals
+
+    def deletions(self, nodes: Iterable[int]) -> Array:
+        """The fewest rows whose deletion makes all these nodes false."""
+        false = np.zeros(self.factored.nodes, dtype=bool)
+        false[list(nodes)] = True
+        for level in reversed(self.factored.levels):
+            parents = self._parents[level.inputs]
+            needed = false[parents]
+            if level.kind == AND:
+                cheapest = np.flatnonzero(
+                    needed & (self.costs[level.inputs] == self.costs[parents])
+                )
+                needed = cheapest[np.diff(parents[cheapest], prepend=-1) != 0]
+            false[level.inputs[needed]] = True
+        return self.factored.rows[false[: len(self.factored.rows)]]
+
+    def _gate(self, node: int) -> tuple[int, Array]:
+        level = next(level for level in self.factored.levels if node < level.nodes.stop)
+        gate = node - level.first
+        return level.kind, level.inputs[level.starts[gate] : level.starts[gate + 1]]
+
+
+@dataclass(frozen=True)
+class Core:
+    """The rest, where `costs[n]` is the price of making node n false."""
+
+    plan: Plan
+    costs: Array
+
+    def solve(self, budget: Budget) -> tuple[float, dict[int, tuple[float, list[int]]]]:
+        """The resilience; and for each node its contingency's cost, and the witness that it keeps.
+
+        A witness lies inside one table. Once that table has heard from the whole tree, it holds
+        the least cost given "this node deleted, the rest of the witness kept".
+        """
+        plan, prices = self.plan, self.costs[self.plan.nodes]
+        messages = self._upward(prices, budget)
+        least = float(sum(messages[root.scope[0]] for root in plan.roots))
+        above = {root.scope[0]: least - messages[root.scope[0]] for root in plan.roots}
+        best: dict[int, tuple[float, list[int]]] = {int(node): (0, []) for node in plan.common}
+        for bucket in reversed(plan.buckets):
+            budget.check("finding contingency sets")
+            table = _table(bucket, prices, messages)
+            table += above.pop(bucket.scope[0])
+            for witness in bucket.witnesses:
+                for variable in witness:
+                    where = list(bucket.where_present(witness))
+                    where[bucket.scope.index(variable)] = 0
+                    cost = float(table[tuple(where)].min()) - prices[variable]
+                    if cost < best.get(node := int(plan.nodes[variable]), (np.inf,))[0]:
+                        best[node] = cost, [other for other in witness if other != variable]
+            for child in bucket.children:
+                above[child.scope[0]] = _least_over(table, bucket, child) - messages[child.scope[0]]
+        return min([least, *self.costs[plan.common]]), best
+
+    def hitting_set(self, budget: Budget, node: int = -1, kept: Iterable[int] = ()) -> list[int]:
+        """The cheapest nodes to delete, besides `node`, sparing the witness that it keeps."""
+        plan, prices = self.plan, self.costs[self.plan.nodes]
+        if node in plan.common:
+            return []
+        prices[list(kept)] = prices.sum() + 1
+        prices[plan.nodes == node] = 0
+        messages = self._upward(prices, budget)
+        present = [1] * len(plan.buckets)
+        for bucket in reversed(plan.buckets):
+            variable = bucket.scope[0]
+            options = [prices[variable], 0.0]
+            for state in 0, 1:
+                present[variable] = state
+                for child in bucket.children:
+                    cell = tuple(present[other] for other in child.scope[1:])
+                    options[state] += messages[child.scope[0]][cell]
+            allowed = not any(all(present[v] for v in witness) for witness in bucket.witnesses)
+            present[variable] = int(allowed and options[1] < options[0])
+        deleted = [int(n) for n, there in zip(plan.nodes, present, strict=True) if not there]
+        if node < 0 and self.costs[plan.common].min(initial=np.inf) <= self.costs[deleted].sum():
+            return [int(min(plan.common, key=self.costs.__getitem__))]
+        return [other for other in deleted if other != node]
+
+    def _upward(self, prices: Array, budget: Budget) -> list[Array]:
+        messages: list[Array] = []
+        for bucket in self.plan.buckets:
+            budget.check("finding contingency sets")
+            messages.append(np.minimum(*_table(bucket, prices, messages)))
+        return messages
+
+
+def _table(bucket: Bucket, prices: Array, messages: list[Array]) -> Array:
+    table = np.zeros([2] + [1] * (len(bucket.scope) - 1))
+    table[0] = prices[bucket.scope[0]]
+    for child in sorted(bucket.children, key=lambda child: len(child.scope)):
+        table = table + messages[child.scope[0]].reshape(child.shape_in(bucket))
+    if table.size < 2 ** len(bucket.scope):
+        table = np.broadcast_to(table, [2] * len(bucket.scope)).copy()
+    for witness in bucket.witnesses:
+        table[bucket.where_present(witness)] = np.inf
+    return table
+
+
+def _least_over(table: Array, bucket: Bucket, child: Bucket) -> Array:
+    """Minimise out what the child does not see, an axis at a time, from the outermost."""
+    axis = 0
+    for variable in bucket.scope:
+        if variable in child.scope:
+            axis += 1
+        else:
+            table = np.minimum(*np.moveaxis(table, axis, 0))
+    return table

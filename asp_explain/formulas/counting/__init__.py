@@ -1,0 +1,1 @@
+"""Shapley values, Banzhaf values and causal effects of the rows in a lineage."""

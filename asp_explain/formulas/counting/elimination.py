@@ -1,0 +1,109 @@
+"""Compile a core to a circuit by variable elimination.
+
+The tables hold gates instead of numbers: a cell is the gate for "no witness among the eliminated
+variables is complete". Cells that combine the same gates share one, and few differ, so the dense
+tables are passed over once and every later evaluation runs on a far smaller circuit.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from asp_explain.circuits.gates import AND, CHOICE, NOT, OR, Gates
+from asp_explain.errors import LimitError
+from asp_explain.formulas.decomposition import Bucket, Plan
+from asp_explain.formulas.ragged import starts_of
+from asp_explain.runtime.budget import Budget
+from asp_explain.scores import Array
+
+GATE_LIMIT = 12_000_000
+
+
+@dataclass(frozen=True)
+class _Table:
+    """Each cell is a position in `nodes`, which are distinct."""
+
+    cells: Array
+    nodes: Array
+
+
+def compile_core(forest: Gates, plan: Plan, budget: Budget) -> Gates:
+    """The forest, with the core's circuit on top of its trees."""
+    circuit = _Circuit(forest)
+    messages: dict[int, _Table] = {}
+    for bucket, node in zip(plan.buckets, plan.nodes, strict=True):
+        budget.check("compiling the lineage")
+        tables = [circuit.constraint(bucket)] if bucket.witnesses else []
+        for child in sorted(bucket.children, key=lambda child: len(child.scope)):
+            message = messages.pop(child.scope[0])
+            tables.append(_Table(message.cells.reshape(child.shape_in(bucket)), message.nodes))
+        table = tables[0]
+        for other in tables[1:]:
+            table = circuit.both(table, other)
+        messages[bucket.scope[0]] = circuit.eliminate(node, table)
+    parts = np.array([[root.nodes[root.cells] for root in messages.values()]])
+    some = circuit.add(NOT, circuit.add(AND, parts)[None])
+    return circuit.rooted_at(circuit.add(AND, np.append(plan.common, some)[None]))
+
+
+class _Circuit:
+    def __init__(self, forest: Gates) -> None:
+        self._variables, self._nodes = forest.variables, forest.nodes
+        self._parts = [(forest.kinds, np.diff(forest.starts), forest.inputs)]
+        [self._false], [self._true] = (self.add(k, np.zeros((1, 0), np.int64)) for k in (OR, AND))
+
+    def add(self, kind: int, inputs: Array) -> Array:
+        """One gate per line of `inputs`."""
+        count, fan_in = inputs.shape
+        self._parts.append((np.full(count, kind, np.int8), np.full(count, fan_in), inputs.ravel()))
+        self._nodes += count
+        if self._nodes - self._variables > GATE_LIMIT:
+            raise LimitError(f"the circuit outgrows the limit of {GATE_LIMIT:,} gates.")
+        return np.arange(self._nodes - count, self._nodes)
+
+    def rooted_at(self, root: Array) -> Gates:
+        kinds, sizes, inputs = map(np.concatenate, zip(*self._parts, strict=True))
+        return Gates(self._variables, kinds, starts_of(sizes), inputs, root, np.ones(1, np.int64))
+
+    def constraint(self, bucket: Bucket) -> _Table:
+        involved = set().union(*bucket.witnesses)
+        cells = np.ones([1 + (variable in involved) for variable in bucket.scope], dtype=np.int32)
+        for witness in bucket.witnesses:
+            cells[bucket.where_present(witness)] = 0
+        return _Table(cells, np.array([self._false, self._true]))
+
+    def both(self, one: _Table, other: _Table) -> _Table:
+        cells, left, right = _pairs(one, other)
+        nodes = np.where((left == self._true) | (right == self._false), right, left)
+        new = np.minimum(left, right) > self._true
+        nodes[new] = self.add(AND, np.column_stack([left[new], right[new]]))
+        return _table(cells, nodes)
+
+    def eliminate(self, test: int, table: _Table) -> _Table:
+        absent, present = (_Table(half, table.nodes) for half in table.cells)
+        cells, then, nodes = _pairs(present, absent)
+        new = then != nodes
+        tests = np.full(np.count_nonzero(new), test)
+        nodes[new] = self.add(CHOICE, np.column_stack([tests, then[new], nodes[new]]))
+        return _Table(cells, nodes)
+
+
+def _pairs(one: _Table, other: _Table) -> tuple[Array, Array, Array]:
+    """The distinct pairs of nodes that meet in some cell, and each cell's position among them."""
+    sizes = len(one.nodes), len(other.nodes)
+    keys = one.cells * np.int64(sizes[1]) + other.cells
+    if math.prod(sizes) <= 8 * keys.size + 4096:
+        seen = np.zeros(math.prod(sizes), dtype=np.int32)
+        seen[keys] = 1
+        pairs = np.flatnonzero(seen)
+        seen[pairs] = np.arange(len(pairs))
+        cells: Array = seen[keys]
+    else:
+        pairs, cells = np.unique(keys, return_inverse=True)
+    return cells, one.nodes[pairs // sizes[1]], other.nodes[pairs % sizes[1]]
+
+
+def _table(cells: Array, nodes: Array) -> _Table:
+    nodes, positions = np.unique(nodes, return_inverse=True)
+    return _Table(positions.astype(np.int32)[cells], nodes)

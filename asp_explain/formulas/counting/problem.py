@@ -1,0 +1,101 @@
+"""Which counting scores are wanted, and the table that answers it."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Self
+
+import numpy as np
+
+from asp_explain.circuits.semivalues import Semivalue
+from asp_explain.formulas.formula import as_fractions
+from asp_explain.scores import Array, Scores
+
+SHAPLEY, BANZHAF, CAUSAL_EFFECT, SEMIVALUE = "shapley", "banzhaf", "causal_effect", "semivalue"
+
+#: Once the time is up, only so many open answers, or rows of them, are still listed.
+_LISTED_LATE = 200
+_ROWS_LISTED_LATE = 100_000
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """A relative error of at most `epsilon`, with probability at least 1 − `delta`."""
+
+    epsilon: float
+    delta: float
+
+    def samples(self, rows: int, witness_size: int) -> int:
+        """The FPRAS of Livshits et al. (2021), for each row on its own.
+
+        A row that matters has a minimal witness of k rows, and is pivotal when the other k − 1
+        come first and it comes next. So its value is at least 1 / (k·C(n,k)), and the
+        multiplicative Chernoff bound gives the count.
+        """
+        size = max(1, min(witness_size, rows // 2 + 1))
+        rate = Fraction(3 * math.log(2 / self.delta) / self.epsilon**2)
+        return math.ceil(rate * size * math.comb(rows, size))
+
+
+@dataclass(frozen=True)
+class Question:
+    scores: tuple[str, ...]
+    fractions: bool = False
+    probabilities: Array | None = None  # By row; the last stands for all later rows too.
+    semivalue: Semivalue | None = None
+    accuracy: Accuracy | None = None
+
+    @property
+    def weights(self) -> tuple[Fraction, ...] | None:
+        return self.semivalue.weights if self.semivalue else None
+
+    def is_exact(self, score: str) -> bool:
+        """Whether a score is computed in fractions."""
+        return self.fractions or score == SEMIVALUE
+
+    def chances(self, score: str, rows: Array, exact: bool = False) -> Array:
+        """How likely each row is to be present, for Banzhaf or causal effect."""
+        own = self.probabilities if score == CAUSAL_EFFECT else None
+        chances = np.full(len(rows), 0.5) if own is None else own.take(rows, mode="clip")
+        return as_fractions(chances) if exact else chances
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Scores by answer and row."""
+
+    answers: Array
+    rows: Array
+    scores: Mapping[str, Scores]
+    cut_short: bool = False  # Whether the time limit weakened some number.
+    unreached: tuple[int, ...] = ()  # Answers that it left without even a list of rows.
+
+    @classmethod
+    def of(cls, rows: Array, scores: Mapping[str, Scores], cut_short: bool = False) -> Self:
+        """Of the one answer 0."""
+        return cls(np.zeros(len(rows), dtype=np.int64), rows, scores, cut_short)
+
+    @classmethod
+    def concatenate(cls, names: Iterable[str], parts: Iterable[Self]) -> Self:
+        parts = list(parts)
+        nothing = np.zeros(0, dtype=np.int64)
+        return cls(
+            np.concatenate([nothing, *(part.answers for part in parts)]),
+            np.concatenate([nothing, *(part.rows for part in parts)]),
+            {name: Scores.concatenate(part.scores[name] for part in parts) for name in names},
+            any(part.cut_short for part in parts),
+            tuple(answer for part in parts for answer in part.unreached),
+        )
+
+    def __getitem__(self, lines: Array | slice) -> Self:
+        scores = {name: scores[lines] for name, scores in self.scores.items()}
+        return replace(self, answers=self.answers[lines], rows=self.rows[lines], scores=scores)
+
+    def renumbered(self, answers: Array) -> Self:
+        return replace(self, answers=answers[self.answers])
+
+
+def listed_enough(parts: Sequence[Tally]) -> bool:
+    """Whether to stop listing the rows of further answers, once the time is up."""
+    return len(parts) >= _LISTED_LATE or sum(len(part.rows) for part in parts) >= _ROWS_LISTED_LATE

@@ -1,0 +1,171 @@
+"""Circuits for lineages with negation, recursion or comparisons of aggregates."""
+
+import heapq
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from asp_explain.circuits import gates as circuit
+from asp_explain.circuits.diagrams import Diagram, Diagrams
+from asp_explain.circuits.gates import Gates
+from asp_explain.errors import LimitError, OutOfTime
+from asp_explain.formulas.formula import ABOVE, AND, NOT, OR, ROW, Formula
+from asp_explain.formulas.polynomials import Nonlinear, Polynomial, Threshold, threshold
+from asp_explain.formulas.ragged import distinct, gather, starts_of
+from asp_explain.runtime.budget import Budget
+from asp_explain.scores import Array
+
+_UNFOLDING_LIMIT = 8  # Times the formula's size.
+
+
+def compile_terms(
+    formula: Formula, blocks: Polynomial, effort: int, budget: Budget
+) -> tuple[Gates, Array] | None:
+    """A circuit with one root per term, and the leaf of each of its variables.
+
+    None if that takes more than about `effort` operations on decision diagrams.
+    """
+    if not any(block.guards for block in blocks):
+        roots = np.concatenate([np.zeros(0, dtype=np.int64), *(block.nodes for block in blocks)])
+        if _are_trees(formula, roots):
+            return _as_they_are(formula, roots), formula.leaves
+    terms = [[*block.guards, node] for block in blocks for node in block.nodes.tolist()]
+    for order in _depth_first, _breadth_first:
+        try:
+            with suppress(Nonlinear):
+                return _Compiler(formula, order, terms, effort, budget).compile()
+            break
+        except OutOfTime:
+            raise
+        except LimitError:
+            if not formula.recursive.any():
+                break
+    return None
+
+
+def _are_trees(formula: Formula, roots: Array) -> bool:
+    """Whether no root reaches a row twice, so that every gate's inputs are independent."""
+    if formula.recursive.any() or (formula.kinds == ABOVE).any():
+        return False
+    read = formula.inputs[gather(formula.starts, formula.below(roots))[1]]
+    if len(distinct(read)) == len(read):  # No node has two readers, as in the rungs of a MAX.
+        return True
+    owners, nodes, reached = np.arange(len(roots)), roots, [roots[:0]]
+    room = _UNFOLDING_LIMIT * len(formula.inputs) + 1000
+    while len(nodes):
+        reached.append((owners * len(formula) + nodes)[formula.kinds[nodes] == ROW])
+        room -= (formula.starts[nodes + 1] - formula.starts[nodes]).sum()
+        if room < 0:
+            return False
+        starts, edges = gather(formula.starts, nodes)
+        owners, nodes = np.repeat(owners, np.diff(starts)), formula.inputs[edges]
+    pairs = np.concatenate(reached)
+    return len(distinct(pairs)) == len(pairs)
+
+
+def _as_they_are(formula: Formula, roots: Array) -> Gates:
+    inner = np.flatnonzero(np.isin(formula.kinds, (AND, OR, NOT)))
+    places = np.zeros(len(formula), dtype=np.int64)
+    places[np.concatenate([formula.leaves, inner])] = np.arange(len(formula.leaves) + len(inner))
+    starts, edges = gather(formula.starts, inner)
+    kinds = np.array([-1, circuit.AND, circuit.OR, circuit.NOT], np.int8)[formula.kinds[inner]]
+    inputs = places[formula.inputs[edges]]
+    return Gates(len(formula.leaves), kinds, starts, inputs, places[roots], np.ones(len(roots)))
+
+
+def _depth_first(formula: Formula, roots: list[int]) -> Iterator[int]:
+    """Keeps together the rows of a subformula."""
+    seen, pending = set(), roots[::-1]
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            yield node
+            pending += formula.inputs_of(node)[::-1].tolist()
+
+
+def _breadth_first(formula: Formula, roots: list[int]) -> Iterator[int]:
+    """Sweeps over a graph, which keeps the frontier of a reachability query small."""
+    nodes = list(dict.fromkeys(roots))
+    seen = set(nodes)
+    for node in nodes:
+        yield node
+        new = sorted(set(formula.inputs_of(node).tolist()) - seen)
+        seen.update(new)
+        nodes += new
+
+
+class _Compiler:
+    def __init__(
+        self,
+        formula: Formula,
+        order: Callable[[Formula, list[int]], Iterator[int]],
+        terms: list[list[int]],
+        effort: int,
+        budget: Budget,
+    ) -> None:
+        self._formula, self._terms, self._effort = formula, terms, effort
+        self._spend(len(formula.inputs) + len(terms))
+        nodes = np.array(list(order(formula, [node for term in terms for node in term])), np.int64)
+        # Rows met later go on top, where adding one to a diagram takes constant time.
+        self._leaves = nodes[formula.kinds[nodes] == ROW][::-1]
+        self._inner = np.sort(nodes[np.isin(formula.kinds[nodes], (AND, OR, NOT, ABOVE))]).tolist()
+        self._thresholds: dict[int, Threshold] = {}
+        for node in self._inner:
+            if formula.kinds[node] == ABOVE:
+                budget.check("compiling")
+                self._thresholds[node] = found = threshold(formula, node)
+                self._spend(10 * len(found.terms) + _states(found))
+        self._diagrams = Diagrams(len(self._leaves), 2 * effort, budget)
+        self._of = dict.fromkeys(self._inner, self._diagrams.false)
+        for variable, leaf in enumerate(self._leaves.tolist()):
+            self._of[leaf] = self._diagrams.variable(variable)
+
+    def compile(self) -> tuple[Gates, Array]:
+        self._reach_fixpoint()
+        roots = [self._diagrams.all_of(map(self._of.__getitem__, term)) for term in self._terms]
+        return self._diagrams.gates(roots), self._leaves
+
+    def _spend(self, operations: int) -> None:
+        self._effort -= operations
+        if self._effort < 0:
+            raise LimitError("the lineage is too large to compile.")
+
+    def _reach_fixpoint(self) -> None:
+        """Evaluate in rounds. The nodes of a recursion all settle before any later node is read."""
+        formula, recursive = self._formula, self._formula.recursive
+        readers: dict[int, list[int]] = {}
+        for node in filter(recursive.__getitem__, self._inner):
+            for child in formula.inputs_of(node).tolist():
+                readers.setdefault(child, []).append(node)
+        strata = starts_of(~recursive | np.append(True, ~recursive[:-1]))[1:].tolist()
+        queue = [(strata[node], 0, node) for node in self._inner]
+        waiting = set(self._inner)
+        while queue:
+            stratum, turn, node = heapq.heappop(queue)
+            waiting.remove(node)
+            self._spend(turn and len(formula.inputs_of(node)))
+            if (diagram := self._evaluate(node)) != self._of[node]:
+                self._of[node] = diagram
+                for reader in set(readers.get(node, ())) - waiting:
+                    waiting.add(reader)
+                    heapq.heappush(queue, (stratum, turn + (reader <= node), reader))
+
+    def _evaluate(self, node: int) -> Diagram:
+        diagrams, kind = self._diagrams, self._formula.kinds[node]
+        if kind == ABOVE:
+            terms, bound = self._thresholds[node].terms, self._thresholds[node].bound
+            inputs = [diagrams.all_of(map(self._of.__getitem__, term)) for term in terms]
+            return diagrams.at_least(terms.values(), inputs, bound)
+        inputs = [self._of[child] for child in self._formula.inputs_of(node).tolist()]
+        if kind == NOT:
+            return ~inputs[0]
+        return diagrams.all_of(inputs) if kind == AND else diagrams.any_of(inputs)
+
+
+def _states(found: Threshold) -> int:
+    """A bound on the partial sums that a threshold's diagram must tell apart."""
+    lowest = sum(weight for weight in found.terms.values() if weight < 0)
+    highest = sum(weight for weight in found.terms.values() if weight > 0)
+    span = max(0, min(found.bound - lowest, highest - found.bound + 1))
+    return len(found.terms) * min(span, 2 ** min(len(found.terms) // 2, 40)) // 2

@@ -1,0 +1,165 @@
+"""Find the read-once parts of many formulas at once.
+
+Variables that always occur together merge into an AND, and interchangeable ones into an OR.
+Repeating the two reduces a read-once formula, as most key joins give, to a single variable. What
+is left of any other formula is its core. Sets are compared by 64-bit hashes, so among a million
+variables the odds of a false merge are below one in ten million.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from asp_explain.circuits.gates import AND, OR, Gates
+from asp_explain.formulas.ragged import distinct, gather, owners_of, starts_of, sums
+from asp_explain.formulas.witnesses import Witnesses
+from asp_explain.scores import Array
+
+_ROUNDS = 64  # Deeper nesting stays in the core, where it has a small width.
+
+
+@dataclass(frozen=True)
+class Level:
+    """Gates of one kind, made in one round: gate g is node `first + g`."""
+
+    kind: int
+    first: int
+    starts: Array
+    inputs: Array
+
+    @property
+    def nodes(self) -> slice:
+        return slice(self.first, self.first + len(self.starts) - 1)
+
+
+@dataclass(frozen=True)
+class Factored:
+    """A forest of gates over one leaf per formula and row, and the formulas over its trees.
+
+    Leaves are sorted by formula, then row. A formula that is always true has no witness in
+    `core`, like one that is never true: no row matters to either.
+    """
+
+    formulas: Array
+    rows: Array
+    levels: tuple[Level, ...]
+    core: Witnesses
+
+    @property
+    def nodes(self) -> int:
+        return self.levels[-1].nodes.stop if self.levels else len(self.rows)
+
+    @cached_property
+    def read_once(self) -> Array:
+        """Whether each formula is a single tree, or a constant."""
+        return self.core.sizes <= 1
+
+    @cached_property
+    def tops(self) -> tuple[Array, Array]:
+        """The formulas that are a single tree, and the roots of their trees."""
+        formulas = np.flatnonzero(self.core.sizes == 1)
+        return formulas, self.core.rows[self.core.starts[self.core.spans[formulas]]]
+
+    def gates(self, roots: Array) -> Gates:
+        sizes = [np.diff(level.starts) for level in self.levels]
+        nothing = np.zeros(0, dtype=np.int64)
+        return Gates(
+            len(self.rows),
+            np.repeat(np.array([one.kind for one in self.levels], np.int8), list(map(len, sizes))),
+            starts_of(np.concatenate([nothing, *sizes])),
+            np.concatenate([nothing, *(level.inputs for level in self.levels)]),
+            roots,
+            np.ones(len(roots), dtype=np.int64),
+        )
+
+
+def factor(witnesses: Witnesses) -> Factored:
+    formula = owners_of(witnesses.spans)
+    witness = owners_of(witnesses.starts)
+    width = int(witnesses.rows.max(initial=0)) + 1
+    leaves, leaf = np.unique(formula[witness] * width + witnesses.rows, return_inverse=True)
+    witness, leaf = np.divmod(distinct(witness * len(leaves) + leaf), max(len(leaves), 1))
+    starts = starts_of(np.bincount(witness, minlength=len(formula)))
+
+    rest = _Rest(formula, starts, leaf, np.arange(len(leaves)))
+    first = np.unique(rest.hashes(), return_index=True)[1]
+    certain = np.isin(formula[first], formula[np.diff(starts) == 0])
+    rest.keep_witnesses(np.sort(first[~certain]))
+    levels = tuple(rest.merge_all())
+
+    spans = starts_of(np.bincount(rest.formula, minlength=len(witnesses)))
+    core = Witnesses(spans, rest.starts, rest.nodes[rest.members])
+    return Factored(leaves // width, leaves % width, levels, core)
+
+
+@dataclass
+class _Rest:
+    """Distinct witnesses over variables 0, 1, …, each of which stands for one of `nodes`."""
+
+    formula: Array
+    starts: Array
+    members: Array
+    nodes: Array
+
+    def merge_all(self) -> Iterator[Level]:
+        first, idle = len(self.nodes), 0
+        for kind in (AND, OR) * _ROUNDS:
+            level = self._merge(kind, first)
+            idle = 0 if level else idle + 1
+            if level:
+                first = level.nodes.stop
+                yield level
+            if idle == 2 or not np.any(np.diff(np.repeat(self.formula, np.diff(self.starts))) == 0):
+                return
+
+    def hashes(self) -> Array:
+        return sums(_mix(self.members), self.starts) + _mix(~self.formula)
+
+    def keep_witnesses(self, kept: Array) -> None:
+        self.starts, entries = gather(self.starts, kept)
+        self.formula, self.members = self.formula[kept], self.members[entries]
+
+    def _merge(self, kind: int, first: int) -> Level | None:
+        contexts = np.repeat(self.hashes(), np.diff(self.starts))
+        if kind == OR:
+            contexts -= _mix(self.members)
+        signatures = np.zeros(len(self.nodes), dtype=np.uint64)
+        np.add.at(signatures, self.members, _mix(contexts))
+        order = np.argsort(signatures)
+        order = order[signatures[order] != 0]  # The leaves of constant formulas occur nowhere.
+        leads = np.flatnonzero(np.diff(signatures[order], prepend=np.uint64(0)))
+        if len(leads) == len(order):
+            return None
+
+        # A class lives on as its least variable, so that order and locality are kept.
+        survivors = np.minimum.reduceat(order, leads)
+        by_survivor = np.argsort(survivors)
+        survivors, classes = survivors[by_survivor], np.append(leads, len(order))
+        merged = np.flatnonzero(np.diff(classes)[by_survivor] > 1)
+        starts, positions = gather(classes, by_survivor[merged])
+        inputs = np.sort(owners_of(starts) * first + self.nodes[order[positions]]) % first
+        level = Level(kind, first, starts, inputs)
+
+        renamed = np.full(len(self.nodes), -1)
+        renamed[survivors] = np.arange(len(survivors))
+        self.nodes = self.nodes[survivors]
+        self.nodes[merged] = first + np.arange(len(merged))
+        self.members = renamed[self.members]
+        gone = self.members < 0
+        if kind == AND:
+            self.starts, self.members = starts_of(sums(~gone, self.starts)), self.members[~gone]
+        else:
+            self.keep_witnesses(np.flatnonzero(sums(gone, self.starts) == 0))
+        return level
+
+
+def _mix(numbers: Array) -> Array:
+    """The finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
+    bits: Array = numbers.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    bits ^= bits >> np.uint64(31)
+    return bits

@@ -1,5 +1,0 @@
-"""Users' `.lp` files about entities: domain knowledge, and classifiers written as rules."""
-
-from asp_explain.ml.knowledge.rules import Knowledge
-
-__all__ = ["Knowledge"]

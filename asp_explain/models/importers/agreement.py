@@ -1,0 +1,73 @@
+"""The check that what we read from a model predicts what the model itself does."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.models.importers.feed import typical
+from asp_explain.models.kinds import ScoredModel, TreeModel
+from asp_explain.models.space import Space
+from asp_explain.models.trees import Trees
+from asp_explain.scores import Array
+
+_PROBES = 64
+_ROUNDING = 5e-5  # Relative. Some libraries add up thousands of terms in float32.
+
+
+def require_agreement(model: ScoredModel, rows: Array) -> None:
+    """Compare on rows of the data, on mixtures of its values, and on both sides of thresholds."""
+    random = np.random.default_rng(0)
+    mixed = mixtures(model.space, _PROBES, random)
+    probes = [rows[random.permutation(len(rows))[:_PROBES]], mixed]
+    if isinstance(model, TreeModel):
+        probes.append(_at_thresholds(model.trees, model.space, mixed, random))
+    _compare(model, np.concatenate(probes))
+    if isinstance(model, TreeModel) and not np.isnan(mixed).any(axis=0).all():
+        with suppress(InputError):  # The model need not take missing values.
+            _compare(model, np.where(random.random(mixed.shape) < 0.3, np.nan, mixed)[:16], False)
+
+
+def mixtures(space: Space, count: int, random: np.random.Generator) -> Array:
+    """Entities that combine the features' values at random."""
+    entities = np.tile(typical(space), (count, 1))
+    for index, feature in enumerate(space.features):
+        if len(feature.values):
+            entities[:, index] = feature.values[random.integers(len(feature.values), size=count)]
+    return entities
+
+
+def _at_thresholds(trees: Trees, space: Space, mixed: Array, random: np.random.Generator) -> Array:
+    """Every number sits at an edge of some test; tests that many rows reach are preferred."""
+    entities = mixed.copy()
+    tests = np.flatnonzero(
+        (trees.feature >= 0) & (trees.subset < 0) & (abs(trees.threshold) < 1e25)
+    )
+    for index in np.unique(trees.feature[tests]):
+        nodes = tests[trees.feature[tests] == index]
+        covers = np.cumsum(trees.cover[nodes] + 1e-9)
+        edges = trees.threshold[nodes[covers.searchsorted(random.random(len(mixed)) * covers[-1])]]
+        if np.isfinite(trees.absent[index]).all():
+            edges[::8] = random.choice(trees.absent[index], len(edges[::8]))
+        feature = space.features[index]
+        edges = edges.astype(feature.dtype if feature.dtype.kind == "f" else float)
+        above = random.random(len(edges)) < 0.5
+        entities[:, index] = np.where(above, np.nextafter(edges, np.inf), edges)
+    return entities
+
+
+def _compare(model: ScoredModel, entities: Array, labels: bool = True) -> None:
+    assert model.scores
+    theirs, ours = model.scores(entities), model.replay(entities)
+    rounding = _ROUNDING * (abs(ours).max(axis=1) + np.median(abs(ours)))
+    wrong = ~np.isclose(ours, theirs, rtol=0, atol=rounding[:, None]).all(axis=1)
+    if labels and len(model.classes) > 1:
+        ranked = np.sort(ours, axis=1)
+        clear = ranked[:, -1] - ranked[:, -2] > 2 * rounding + 1e-6
+        wrong |= clear & (np.array(model.classes)[ours.argmax(axis=1)] != model.predict(entities))
+    if wrong.any():
+        raise UnsupportedError(
+            "what was read from the model does not predict as the model does, for instance at "
+            f"{model.space.decode(entities[wrong.argmax()])}. "
+            "Pass `model.predict` to explain it as a black box."
+        )

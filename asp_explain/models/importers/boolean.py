@@ -1,0 +1,55 @@
+"""Circuits and binary networks as models over features that are 0 or 1."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from asp_explain.circuits.expectation import evaluate
+from asp_explain.circuits.gates import Gates
+from asp_explain.circuits.layers import Layers
+from asp_explain.errors import InputError
+from asp_explain.models.features import Feature
+from asp_explain.models.kinds import CircuitModel, NetworkModel
+from asp_explain.models.space import Space, select
+from asp_explain.scores import Array
+
+
+def open_boolean(
+    function: Gates | Layers, names: Sequence[str], data: pd.DataFrame | None
+) -> CircuitModel | NetworkModel:
+    """Both values of each feature count, whether or not the data has them."""
+    bit = Feature.of("", pd.Series([0, 1]), known=[0, 1])
+    features = [replace(bit, name=name) for name in names]
+    if data is not None:
+        for index, at in enumerate(select(data, names, "the data")):
+            if (data.iloc[:, at] == -1).any():
+                raise InputError(f"`{names[index]}` holds −1. Write 0 for it: inputs are 0 and 1.")
+            codes = features[index].encode(data.iloc[:, at])
+            features[index] = replace(
+                features[index], counts=np.bincount(_bits(codes), minlength=2)
+            )
+    space = Space(tuple(features))
+    if isinstance(function, Gates):
+        predict = partial(_predict, partial(evaluate, function))
+        both = partial(_both, predict)
+        return CircuitModel(space, (0, 1), predict, both, both, function)
+    predict = partial(_predict, function.forward)
+    both = partial(_both, predict)
+    return NetworkModel(space, (0, 1), predict, both, both, function)
+
+
+def _bits(codes: Array) -> Array:
+    if np.isnan(codes).any():
+        raise InputError("circuits and networks take only 0 and 1. Fill in the missing values.")
+    return codes.astype(np.int8)
+
+
+def _predict(run: Callable[[Array], Array], entities: Array) -> Array:
+    return np.asarray(run(_bits(entities)), dtype=np.int64)
+
+
+def _both(predict: Callable[[Array], Array], entities: Array) -> Array:
+    return np.eye(2)[predict(entities)]

@@ -1,0 +1,77 @@
+"""The column of data behind each of a model's features."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from asp_explain.errors import InputError, notify
+from asp_explain.models.space import locate, numbered, select
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """What the user gave: data, and a distribution's values, which stand in if there is none."""
+
+    data: pd.DataFrame | None
+    written: Callable[[str], "pd.Series[Any]"] | None = None  # A column as its file has it.
+    declared: Mapping[Any, Any] = field(default_factory=dict)
+    labelled: bool = True  # A frame's columns keep their labels, even 0, 1, …; an array has none.
+
+    @property
+    def labels(self) -> list[Any]:
+        """What the user calls the features."""
+        if self.data is not None:
+            return self.data.columns.tolist() if self.labelled else numbered(self.data.shape[1])
+        return list(self.declared)
+
+    def names(self, known: Sequence[str] | None, width: int | None) -> list[str]:
+        """The names that the model knows; failing those, the user's."""
+        given = list(map(str, self.labels))
+        if known and list(known) != [f"Column_{index}" for index in range(len(known))]:
+            spaced = {name.replace(" ", "_"): name for name in given}  # As LightGBM stores them.
+            return [name if name in given else spaced.get(name, name) for name in known]
+        if self.data is None and width:
+            return numbered(width)
+        if not given:
+            raise InputError("the model does not say what its features are. Pass some `data`.")
+        if width not in (None, len(given)):
+            raise InputError(
+                f"the data has {len(given)} columns, but the model was fitted on {width} without "
+                "names. Give just those columns, in the same order."
+            )
+        return given
+
+    def respelt(self, column: "pd.Series[Any]", known: Sequence[Any] | None) -> "pd.Series[Any]":
+        """Change a file's column to the model's own categories and missing value, and return it.
+
+        A file does not say whether `true` or `2020-01-01` is a name, nor what an empty cell is.
+        """
+        if not (self.written and known and any(isinstance(one, str) for one in known)):
+            return column
+        from asp_explain.relational.tables.shapes import MISSING
+
+        assert self.data is not None
+        cells = self.written(str(column.name)).astype(object)
+        if "" in known and cells.isna().any():
+            notify(f"empty cells of `{column.name}` are read as the model's empty category.")
+            cells = cells.fillna("")
+        named = cells.notna() & cells.isin(known)
+        values = np.where(named, cells, column.astype(object))
+        values[~named & (column.isna() | column.isin(MISSING))] = None if None in known else np.nan
+        self.data[column.name] = pd.Series(values, dtype=object)
+        return self.data[column.name]
+
+    def columns(self, names: list[str]) -> list["pd.Series[Any]"]:
+        if self.data is not None:
+            return [self._series[at] for at in select(self.data, names, "the data")]
+        tables = [table if isinstance(table, Mapping) else {} for table in self.declared.values()]
+        found = ({} if at is None else tables[at] for at in locate(names, list(self.declared)))
+        return [pd.Series(list(table), dtype=None if table else float) for table in found]
+
+    @cached_property
+    def _series(self) -> list["pd.Series[Any]"]:
+        return [] if self.data is None else [column for _, column in self.data.items()]

@@ -1,0 +1,79 @@
+"""Entities on their way into the user's real model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from asp_explain.errors import Error, InputError, UnsupportedError
+from asp_explain.models.importers.structure import Method, both_classes
+from asp_explain.models.space import Space
+from asp_explain.scores import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    """Turns codes into the table that a model, or a step of it, takes."""
+
+    space: Space
+    as_array: bool = False  # The model was fitted without column names.
+    steps: Sequence[Any] = ()
+    levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+
+    def ask(self, method: Method, entities: Array) -> Any:
+        table = self.space.array(entities) if self.as_array else self.space.frame(entities)
+        try:
+            for step in self.steps:
+                table = step.transform(table)
+            return method(table)
+        except Error:
+            raise
+        except Exception as error:
+            reason = f"{type(error).__name__}: {error}".strip().splitlines()[0]
+            raise InputError(
+                f"the model fails on these entities ({reason}). "
+                "Give the columns and values that it was fitted on."
+            ) from error
+
+    def labels(self, method: Method, entities: Array) -> Array:
+        if not len(entities):
+            return np.zeros(0, dtype=object)
+        labels = np.asarray(self.ask(method, entities))
+        if labels.shape not in ((len(entities),), (len(entities), 1)):
+            raise UnsupportedError(
+                f"the model gives an array of shape {labels.shape} for {len(entities)} rows. "
+                "It must give one label for each row."
+            )
+        return labels.ravel()
+
+    def numbers(self, method: Method, classes: int, entities: Array) -> Array:
+        """A column for each class, or one for a regressor."""
+        numbers = np.asarray(self.ask(method, entities), dtype=float).reshape(len(entities), -1)
+        return both_classes(numbers) if classes == 2 and numbers.shape[1] == 1 else numbers
+
+    def inputs(self, entities: Array) -> Array:
+        """The numbers that the final estimator works on."""
+        return np.asarray(self.ask(self._dense, entities), dtype=float)
+
+    def _dense(self, table: Any) -> Any:
+        if hasattr(table, "toarray"):
+            return table.toarray()
+        if not isinstance(table, pd.DataFrame):
+            return np.asarray(table, dtype=float)
+        table = table.copy(deep=False)
+        for column, levels in self.levels.items():
+            codes = pd.Index(levels).get_indexer(pd.Index(table.iloc[:, column], dtype=object))
+            table.isetitem(column, np.where(codes < 0, np.nan, codes))
+        return table.to_numpy(dtype=float, na_value=np.nan)
+
+
+def typical(space: Space) -> Array:
+    """An entity that a model accepts: each feature's most frequent value."""
+    entity = np.zeros(len(space))
+    for index, feature in enumerate(space.features):
+        counts = np.where(np.isnan(feature.values), 0, feature.counts)
+        if len(counts):
+            entity[index] = feature.values[counts.argmax()]
+    return entity

@@ -1,0 +1,40 @@
+"""A user's function from a data frame to labels, as a model."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from asp_explain.models.features import Feature, ordered
+from asp_explain.models.importers.agreement import mixtures
+from asp_explain.models.importers.columns import Given
+from asp_explain.models.importers.feed import Feed
+from asp_explain.models.kinds import FunctionModel
+from asp_explain.models.space import Space
+
+_ROWS = 2000
+_MIXTURES = 200
+
+
+def _feature(name: str, column: Any) -> Feature:
+    """A function may read every digit, so integers that floats would round are categories."""
+    huge = column.dtype.kind in "iu" and (column.abs() >= 2**53).any()
+    return Feature.of(name, column, ordered(column) if huge else None)
+
+
+def open_function(function: Any, given: Given) -> FunctionModel:
+    """Its classes are the labels that it is seen to give; fractional ones make it a regressor."""
+    names = given.names(None, None)
+    space = Space(tuple(map(_feature, names, given.columns(names))), tuple(given.labels))
+    feed = Feed(space)
+    probes = mixtures(space, _MIXTURES, np.random.default_rng(0))
+    if given.data is not None:
+        probes = np.vstack([space.encode(given.data[:: len(given.data) // _ROWS + 1]), probes])
+    seen = feed.labels(function, probes)
+    classes = ordered(seen)
+    if seen.dtype.kind == "f" and np.any(np.floor(seen) < seen):
+        classes = ()
+    elif set(classes) <= {0, 1}:
+        classes = (False, True) if seen.dtype == bool else (0, 1)
+    scores = partial(feed.numbers, function, 1) if seen.dtype.kind in "biuf" else None
+    return FunctionModel(space, classes, partial(feed.labels, function), None, scores)

@@ -1,0 +1,128 @@
+"""LightGBM's boosters and estimators, read from their text form."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from asp_explain.models.importers.structure import (
+    Interface,
+    Opaque,
+    Reading,
+    assemble,
+    by_class,
+    most_probable,
+    set_bits,
+    with_complement,
+)
+from asp_explain.models.trees import Trees
+from asp_explain.scores import Array
+
+_ZERO = float(np.float32(1e-35))  # LightGBM reads any number up to this size as 0.
+_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+
+Block = dict[str, str]
+
+
+def interface(booster: Any) -> Interface:
+    header = _blocks(booster.model_to_string(num_iteration=1))[0]
+    names, width = booster.feature_name(), booster.num_feature()
+    if not header.get("objective", "").startswith(("binary", "multiclass")):
+        return Interface(names, width, (), booster.predict)
+    classes = tuple(range(max(2, int(header["num_class"]))))
+    probability = partial(with_complement, booster.predict)
+    margin = partial(booster.predict, raw_score=True)
+    return Interface(
+        names, width, classes, partial(most_probable, probability), probability, margin
+    )
+
+
+def read(model: Any, data: Sequence[Any]) -> Reading:
+    booster = getattr(model, "booster_", model)
+    header, *blocks = _blocks(booster.model_to_string())
+    if any(block.get("is_linear") == "1" for block in blocks):
+        raise Opaque("LightGBM's linear_tree")
+    ranges = header["feature_infos"].split()
+    coded = {
+        column: [code for code in map(int, text.split(":")) if code >= 0]
+        for column, text in enumerate(ranges)
+        if text != "none" and not text.startswith("[")
+    }
+    levels = _levels(booster.pandas_categorical or [], list(coded), data)
+    return Reading(
+        _trees(blocks, int(header["num_tree_per_iteration"]), len(ranges)),
+        partial(model.predict, raw_score=True),
+        coded={column: codes for column, codes in coded.items() if column not in levels},
+        levels=levels,
+    )
+
+
+def _blocks(text: str) -> list[Block]:
+    """The header, then each tree."""
+    parts = text.partition("\nend of trees")[0].split("\nTree=")
+    return [dict(line.partition("=")[::2] for line in part.splitlines()) for part in parts]
+
+
+def _levels(lists: list[Any], coded: list[int], data: Sequence[Any]) -> dict[int, Any]:
+    """LightGBM keeps the categories of pandas columns, but not which columns those were."""
+    dtypes = list(enumerate(column.dtype for column in data))
+    declared = [column for column, dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)]
+    text = [column for column, dtype in dtypes if dtype.kind == "O"]
+    for columns in ([], declared, coded, text, sorted({*coded, *text})):
+        if len(columns) == len(lists):
+            return dict(zip(columns, lists, strict=True))
+    raise Opaque("a LightGBM model whose categorical columns the data does not mark")
+
+
+def _trees(blocks: list[Block], count: int, width: int) -> Trees:
+    parts = list(map(_nodes, blocks))
+    sizes = [len(part["feature"]) for part in parts]
+    nodes = {field: np.concatenate([part[field] for part in parts]) for field in parts[0]}
+    kind, threshold = nodes["kind"], nodes["threshold"]
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    sets = {
+        node: _left_codes(blocks[owners[node]], int(threshold[node]))
+        for node in np.flatnonzero(kind & _CATEGORICAL).tolist()
+    }
+    around_zero = np.where(threshold < 0, np.nextafter(-_ZERO, -1), _ZERO)
+    nodes["threshold"] = np.where(abs(threshold) <= _ZERO, around_zero, threshold)
+    default, as_zero = kind & _DEFAULT_LEFT > 0, threshold >= 0
+    has_default = kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING) > 0
+    nodes["missing_left"] = np.where(has_default, default, as_zero) & (kind & _CATEGORICAL == 0)
+    classes = [index % count for index in range(len(sizes))]
+    nodes["value"] = by_class(nodes["value"], sizes, classes, count)
+    trees = assemble(sizes, nodes, sets, width)
+    zero_is_missing = kind & (_ZERO_IS_MISSING | _CATEGORICAL) == _ZERO_IS_MISSING
+    trees.absent[trees.feature[zero_is_missing]] = -_ZERO, _ZERO
+    return replace(trees, absent_left=np.where(zero_is_missing, default, as_zero))
+
+
+def _nodes(block: Block) -> dict[str, Array]:
+    """One tree: its inner nodes, then its leaves."""
+    leaves = int(block["num_leaves"])
+
+    def numbers(field: str, dtype: type) -> Array:
+        return np.array(block.get(field, "").split(), dtype=dtype)
+
+    def inner(field: str, dtype: type, at_leaves: int = 0) -> Array:
+        return np.append(numbers(field, dtype), np.full(leaves, at_leaves))
+
+    left, right = inner("left_child", int), inner("right_child", int)
+    counts = np.append(numbers("internal_count", float), numbers("leaf_count", float))
+    return {
+        "feature": inner("split_feature", int, -1),
+        "left": np.where(left < 0, leaves - 1 + ~left, left),
+        "right": np.where(right < 0, leaves - 1 + ~right, right),
+        "threshold": inner("threshold", float),
+        "kind": inner("decision_type", int),
+        "cover": counts if leaves > 1 else np.ones(1),
+        "value": np.append(np.zeros(leaves - 1), numbers("leaf_value", float)),
+    }
+
+
+def _left_codes(block: Block, index: int) -> Array:
+    start, end = map(int, block["cat_boundaries"].split()[index : index + 2])
+    return set_bits(list(map(int, block["cat_threshold"].split()[start:end])))

@@ -1,0 +1,129 @@
+"""Which of the user's columns each input of an estimator comes from.
+
+Only the wiring is read here. Values always pass through the real transformers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from asp_explain.models.importers.structure import Opaque, is_a
+
+_RISING = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Binarizer")
+_COLUMNWISE = ("PowerTransformer", "QuantileTransformer")
+
+
+class Change(IntEnum):
+    """What has been done to a column's values that are not missing."""
+
+    NONE = 0
+    RISING = 1  # Their order is kept.
+    ANY = 2
+
+
+@dataclass(frozen=True)
+class Column:
+    feature: int
+    change: Change = Change.NONE
+    changed_by: str = ""
+    filled: bool = False  # Whether some step turns a missing value into a number.
+
+    def after(self, step: Any, change: Change) -> "Column":
+        if change <= self.change:
+            return self
+        return replace(self, change=change, changed_by=type(step).__name__)
+
+
+def split(model: Any) -> tuple[list[Any], Any]:
+    """A model's transformers and its final estimator."""
+    if hasattr(model, "best_estimator_"):
+        return split(model.best_estimator_)
+    if not is_a(model, "sklearn", "Pipeline"):
+        return [], model
+    *steps, last = (step for _, step in model.steps)
+    inner, final = split(last)
+    # Samplers act only during fitting.
+    return [step for step in steps if hasattr(step, "transform")] + inner, final
+
+
+@dataclass
+class Wiring:
+    """Follows columns through transformers, noting the categories that they know."""
+
+    categories: dict[int, list[Any]] = field(default_factory=dict)
+
+    def follow(self, steps: Sequence[Any], columns: list[Column]) -> list[Column]:
+        for step in steps:
+            columns = self._through(step, columns)
+        return columns
+
+    def note(self, column: Column, categories: Sequence[Any]) -> None:
+        """Something treats this column as categorical."""
+        known = self.categories.setdefault(column.feature, [])
+        if column.change == Change.NONE:
+            known.extend(categories)
+
+    def _through(self, step: Any, columns: list[Column]) -> list[Column]:
+        if step is None or isinstance(step, str):
+            return [] if step == "drop" else columns
+        if is_a(step, "sklearn", "Pipeline"):
+            return self.follow([inner for _, inner in step.steps], columns)
+        if is_a(step, "sklearn", "ColumnTransformer") and not step.transformer_weights:
+            return self._side_by_side(step, columns)
+        if is_a(step, "sklearn", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
+            return self._encoded(step, columns)
+        if is_a(step, "sklearn", "SimpleImputer"):
+            return _imputed(step, columns)
+        if is_a(step, "sklearn", "SelectorMixin"):
+            return [columns[index] for index in step.get_support(indices=True)]
+        if is_a(step, "sklearn", *_RISING):
+            return [column.after(step, Change.RISING) for column in columns]
+        function = step.func if is_a(step, "sklearn", "FunctionTransformer") else step
+        if function is None or _only_validates(function):
+            return columns
+        if is_a(step, "sklearn", *_COLUMNWISE) or isinstance(function, np.ufunc):
+            return [column.after(step, Change.ANY) for column in columns]
+        raise Opaque(f"the step {type(step).__name__}")
+
+    def _side_by_side(self, step: Any, columns: list[Column]) -> list[Column]:
+        outputs = []
+        for name, inner, _ in step.transformers_:
+            if chosen := [columns[index] for index in step._transformer_to_input_indices[name]]:
+                outputs += self._through(inner, chosen)
+        return outputs
+
+    def _encoded(self, step: Any, columns: list[Column]) -> list[Column]:
+        width = len(step.classes_) if getattr(step, "target_type_", "") == "multiclass" else 1
+        widths = getattr(step, "_n_features_outs", [width] * len(columns))
+        outputs = []
+        for column, categories, count in zip(columns, step.categories_, widths, strict=True):
+            if column.change == Change.RISING and column.feature not in self.categories:
+                raise Opaque(f"{type(step).__name__} after {column.changed_by}")
+            self.note(column, categories.tolist())
+            fills = getattr(step, "handle_unknown", "") != "error" or pd.isna(categories).any()
+            encoded = replace(column.after(step, Change.ANY), filled=column.filled or fills)
+            outputs += [encoded] * count
+        return outputs
+
+
+def _only_validates(function: Any) -> bool:
+    """Histogram boosting passes its numeric columns through `check_array`."""
+    return isinstance(function, partial) and getattr(function.func, "__name__", "") == "check_array"
+
+
+def _imputed(step: Any, columns: list[Column]) -> list[Column]:
+    marker = not pd.isna(step.missing_values)  # Such as -1, which then jumps to the mean.
+    columns = [replace(column, filled=True) for column in columns]
+    filled = [
+        column.after(step, Change.ANY if marker else Change.NONE)
+        for column, statistic in zip(columns, step.statistics_, strict=True)
+        if step.keep_empty_features or statistic is None or not pd.isna(statistic)
+    ]
+    flagged = step.indicator_.features_ if step.add_indicator else ()
+    change = Change.ANY if marker else Change.RISING
+    return filled + [columns[index].after(step, change) for index in flagged]

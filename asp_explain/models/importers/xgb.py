@@ -1,0 +1,164 @@
+"""XGBoost's boosters and estimators, read from their saved form."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from asp_explain.models.importers import ubjson
+from asp_explain.models.importers.structure import (
+    Interface,
+    Opaque,
+    Reading,
+    assemble,
+    before_float32,
+    by_class,
+    most_probable,
+    with_complement,
+)
+from asp_explain.models.trees import Trees
+from asp_explain.scores import Array
+
+
+def interface(booster: Any) -> Interface:
+    learner = json.loads(booster.save_config())["learner"]
+    objective = learner["objective"]["name"]
+    names, width = booster.feature_names, booster.num_features()
+    margin, output = partial(_predict, booster, True), partial(_predict, booster, False)
+    if objective.startswith("binary:"):
+        probability = partial(with_complement, output) if objective == "binary:logistic" else None
+        decide = partial(most_probable, probability) if probability else partial(_positive, margin)
+        return Interface(names, width, (0, 1), decide, probability, margin)
+    if objective.startswith("multi:"):
+        classes = tuple(range(int(learner["learner_model_param"]["num_class"])))
+        probability = output if objective == "multi:softprob" else partial(_softmax, margin)
+        return Interface(names, width, classes, partial(most_probable, margin), probability, margin)
+    return Interface(names, width, (), output)
+
+
+def _predict(booster: Any, margin: bool, table: Any) -> Any:
+    from xgboost import DMatrix
+
+    matrix = DMatrix(table, enable_categorical=True)
+    return booster.predict(matrix, output_margin=margin, validate_features=False)
+
+
+def _positive(margin: Any, table: Any) -> Any:
+    return (margin(table) > 0).astype(int)
+
+
+def _softmax(margin: Any, table: Any) -> Any:
+    scores = margin(table).astype(float)
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def read(model: Any, data: Sequence[Any]) -> Reading:
+    """An estimator stops at its best iteration when it predicts; a bare booster does not."""
+    wrapped = hasattr(model, "get_booster")
+    booster = model.get_booster() if wrapped else model
+    learner = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]
+    if wrapped and learner["objective"]["name"] == "binary:logitraw":
+        raise Opaque("XGBoost's objective binary:logitraw")
+    if learner["gradient_booster"]["name"] == "gblinear":
+        raise Opaque("XGBoost's gblinear")
+    best = learner["attributes"].get("best_iteration") if wrapped else None
+    rounds = len(_ensemble(learner)["iteration_indptr"]) - 1 if best is None else int(best) + 1
+    trees = _trees(learner, rounds)
+    trees = replace(trees, base=_base(booster, trees, rounds))
+    if wrapped and model.missing is not None and not np.isnan(model.missing):
+        marker = np.full(len(trees.absent), model.missing, dtype=np.float32)
+        ends = [-before_float32(-marker), before_float32(marker)]
+        trees = replace(trees, absent=np.column_stack(ends))
+    levels = _levels(learner, data)
+    kinds = enumerate(learner.get("feature_types", ()))
+    return Reading(
+        trees,
+        partial(model.predict, output_margin=True) if wrapped else partial(_predict, model, True),
+        coded={column: () for column, kind in kinds if kind == "c" and column not in levels},
+        levels=levels,
+        sparse_is_absent=True,
+        prefers_arrays=True,
+    )
+
+
+def _ensemble(learner: Any) -> Any:
+    booster = learner["gradient_booster"]
+    return booster.get("gbtree", booster)["model"]
+
+
+def _trees(learner: Any, rounds: int) -> Trees:
+    ensemble, shape = _ensemble(learner), learner["learner_model_param"]
+    trees = ensemble["trees"][: ensemble["iteration_indptr"][rounds]]
+    if not trees or int(trees[0]["tree_param"]["size_leaf_vector"]) > 1:
+        raise Opaque("an XGBoost model without scalar trees")
+    sizes = [len(tree["left_children"]) for tree in trees]
+
+    def joined(field: str, dtype: Any) -> Array:
+        return np.concatenate([tree[field] for tree in trees]).astype(dtype)
+
+    sets = {}
+    for root, tree in zip(np.cumsum([0, *sizes]).tolist(), trees, strict=False):
+        fields = ("categories_nodes", "categories_segments", "categories_sizes")
+        for node, start, size in zip(*map(tree.get, fields), strict=True):
+            sets[root + node] = np.array(tree["categories"][start : start + size], dtype=np.intp)
+    left, right = joined("left_children", np.int64), joined("right_children", np.int64)
+    condition = joined("split_conditions", np.float32)  # At a leaf, its value.
+    dropout = learner["gradient_booster"].get("weight_drop", ensemble.get("weight_drop", ()))
+    scale = np.repeat(np.array(dropout[: len(sizes)], np.float32), sizes) if len(dropout) else 1
+    count = max(int(shape["num_class"]), int(shape["num_target"]))
+    swapped = joined("split_type", bool)  # XGBoost lists the categories that go right.
+    nodes = {
+        "feature": np.where(left < 0, -1, joined("split_indices", np.int64)),
+        "left": np.where(swapped, right, left),
+        "right": np.where(swapped, left, right),
+        "threshold": before_float32(np.nextafter(condition, np.float32(-np.inf))),
+        "missing_left": joined("default_left", bool) ^ swapped,
+        "cover": joined("sum_hessian", np.float32),
+        "value": by_class(condition * scale, sizes, ensemble["tree_info"][: len(sizes)], count),
+    }
+    return assemble(sizes, nodes, sets, int(shape["num_feature"]))
+
+
+def _base(booster: Any, trees: Trees, rounds: int) -> Array:
+    """The stored base score's scale varies with objective and version, so it is measured."""
+    blank = np.full((1, booster.num_features()), np.nan)
+    options = {"iteration_range": (0, rounds), "validate_features": False}
+    margin = booster.inplace_predict(blank, predict_type="margin", **options)
+    return np.asarray(np.ravel(margin) - trees.scores(blank)[0])
+
+
+def _levels(learner: Any, data: Sequence[Any]) -> dict[int, list[Any]]:
+    """The categories of each pandas column. Before version 3.1, only the data knows them."""
+    stored = _ensemble(learner).get("cats", {}).get("enc")
+    levels = {}
+    for column, kind in enumerate(learner.get("feature_types", ())):
+        if kind != "c":
+            continue
+        given = data[column] if data else None
+        if stored and len(_content(stored[column])):
+            levels[column] = _stored_levels(stored[column], given)
+        elif given is not None and isinstance(given.dtype, pd.CategoricalDtype):
+            levels[column] = given.cat.categories.tolist()
+    return levels
+
+
+def _content(stored: Any) -> Any:
+    return stored.get("utf8_bytes", stored.get("values"))  # The name depends on the version.
+
+
+def _stored_levels(stored: Any, given: "pd.Series[Any] | None") -> list[Any]:
+    if "offsets" not in stored:
+        return list(stored["values"].tolist())
+    text, offsets = _content(stored).tobytes(), stored["offsets"]
+    # Some versions count characters as bytes, and so garble names that are not ASCII.
+    names = [] if given is None else list(map(str, given.astype("category").cat.categories))
+    lengths = list(map(len, names))
+    if lengths == np.diff(offsets).tolist() and "".join(names).encode().startswith(text):
+        return names
+    return [text[start:end].decode(errors="replace") for start, end in pairwise(offsets)]

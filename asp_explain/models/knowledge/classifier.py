@@ -1,0 +1,129 @@
+"""A classifier written as rules that read `val/2` and derive `label/1`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from asp_explain.asp.parser import Constants
+from asp_explain.asp.program import render
+from asp_explain.asp.solver import Solver
+from asp_explain.asp.terms import Value
+from asp_explain.errors import InputError
+from asp_explain.models.features import Feature, ordered
+from asp_explain.models.kinds import BlackBox
+from asp_explain.models.knowledge.declarations import VALUE_LIMIT
+from asp_explain.models.knowledge.domains import LOADING_SECONDS, domains
+from asp_explain.models.knowledge.flow import CHANGED, LABEL, ORIG
+from asp_explain.models.knowledge.rules import BATCH, Case, Knowledge, distinct
+from asp_explain.models.knowledge.vocabulary import ground, plain
+from asp_explain.models.space import Space, locate
+from asp_explain.runtime.budget import Budget
+from asp_explain.scores import Array
+from asp_explain.text import Text
+
+
+@dataclass(frozen=True, eq=False)
+class Labeller:
+    case: Case
+    #: By the value that programs hold: a label that is spelt like a feature is respelt with it.
+    written: Mapping[Value, Value]
+
+    def __call__(self, entities: Array, budget: Budget | None = None) -> Array:
+        first, same = distinct(entities[:, sorted(self.case.knowledge.valued)])
+        labels = []
+        for at in range(0, len(first), BATCH):
+            labels += self._labels(entities[first[at : at + BATCH]], budget or Budget())
+        mixed = len(set(map(type, labels))) > 1
+        return np.asarray(np.array(labels, dtype=object if mixed else None)[same])
+
+    def _labels(self, entities: Array, budget: Budget) -> list[Any]:
+        rules = self.case.knowledge
+        text = render(
+            "knowledge/labels", rules=rules, count=len(entities), vals=self.case.vals(entities)
+        )
+        with Solver(text, budget) as solver:
+            outcome = solver.consequences("brave")
+        if not outcome.finished:
+            budget.check("running the classifier's rules")
+        found: list[list[Any]] = [[] for _ in entities]
+        for number, label in outcome.best.arguments("model_label") if outcome.best else ():
+            found[number].append(plain(self.written.get(label, label)))
+        for entity, labels in zip(entities, found, strict=True):
+            if len(labels) != 1:
+                gives = " and ".join(f"`{label}`" for label in ordered(labels)) or "no label"
+                raise InputError(
+                    f"the rules give {gives} to {rules.vocabulary.space.decode(entity)}. Every "
+                    "entity needs one label; a default is `label(0) :- not label(1).`",
+                    rules.texts[0].name,
+                )
+        return [label for [label] in found]
+
+
+@dataclass(frozen=True, eq=False)
+class RuleModel(BlackBox):
+    labels: Labeller
+
+
+def rule_model(
+    text: Text, frame: pd.DataFrame | None, constants: Constants | None, knowledge: Any = None
+) -> RuleModel:
+    """The features are the frame's columns; without one, those that have a `domain/2`."""
+    budget = Budget.start(time_limit=LOADING_SECONDS)
+    declared = domains(knowledge, constants) | domains(text, constants, labels=True)
+    if frame is None:
+        features = [Feature.of(name, pd.Series(values)) for name, values in declared.items()]
+    else:
+        names, listed = list(map(str, frame.columns)), list(declared.values())
+        extra = ([] if at is None else listed[at] for at in locate(names, list(declared)))
+        features = list(map(_feature, names, (column for _, column in frame.items()), extra))
+    if not features:
+        message = "the features are unknown. Pass data, or declare each with `domain(F,V).`"
+        raise InputError(message, text.name)
+    space = Space(tuple(features))
+    rules = Knowledge.load(text, space, constants, labels=True)
+    _check_role(rules)
+    heads = rules.flow.definitions[LABEL]
+    terms = [rules.flow.possible(head.arguments[0], statement) for head, statement in heads]
+    named = [ground(one) for options in terms for one in options or ()]
+    classes = [plain(label) for label in named if label is not None]
+    written = {rules.vocabulary.respelt(label): label for label in named if label is not None}
+    labeller = Labeller(rules.about(np.full(len(space), np.nan), budget), written)
+    if (None in terms or None in named) and (seen := _examples(space, frame)) is not None:
+        classes += labeller(seen, budget).tolist()
+    return RuleModel(space, ordered(classes), labeller, None, None)
+
+
+def _check_role(rules: Knowledge) -> None:
+    if LABEL not in rules.flow.definitions:
+        message = 'a classifier derives `label/1`, as in `label(1) :- val(job,"fixed").`'
+        raise InputError(message, rules.texts[0].name)
+    for literal, _ in rules.flow.uses(ORIG, CHANGED):
+        raise InputError("a classifier sees one entity. Read it with `val(F,V)`.", literal.place)
+    for line in rules.lines:
+        if not line.statement.head:
+            message = "a classifier labels every entity. Move this constraint to the knowledge."
+            raise InputError(message, line.statement.place)
+
+
+def _feature(name: str, column: "pd.Series[Any]", declared: Sequence[Any]) -> Feature:
+    """A column, with the declared values that the data lacks counted as never seen."""
+    numeric = column.dtype.kind in "iufb"
+    declared = [value for value in declared if isinstance(value, str) != numeric]
+    feature = Feature.of(name, column, None if numeric else declared)
+    values = np.unique(np.append(feature.values, feature.encode(declared)))
+    counts = np.zeros(len(values), dtype=int)
+    counts[np.searchsorted(values, feature.values)] = feature.counts
+    return replace(feature, values=values, counts=counts)
+
+
+def _examples(space: Space, frame: pd.DataFrame | None) -> Array | None:
+    """Entities whose labels show which classes there are, where the rules compute them."""
+    if frame is not None:
+        return space.encode(frame)
+    if np.prod([float(len(feature.values)) for feature in space.features]) > VALUE_LIMIT / 10:
+        return None
+    axes = np.meshgrid(*(feature.values for feature in space.features))
+    return np.stack(axes, axis=-1).reshape(-1, len(space))

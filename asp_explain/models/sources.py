@@ -1,0 +1,77 @@
+"""The arguments of an `Explainer` that may name files, and how to open them again."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from asp_explain.errors import InputError, require_choice
+from asp_explain.models.importers.columns import Given
+from asp_explain.models.space import as_frame, is_named
+from asp_explain.text import Text
+
+
+@dataclass
+class Sources:
+    arguments: dict[str, Any]  # Those that JSON can restate.
+    paths: list[Path] = field(default_factory=list)
+
+    @property
+    def recipe(self) -> dict[str, Any] | None:
+        """None if something came from memory."""
+        complete = {"model", "data", "distribution"} <= self.arguments.keys()
+        return {"explainer": self.arguments} if complete else None
+
+    def data(self, data: Any, reading: Mapping[str, Any]) -> Given:
+        self.arguments["reading"], written = reading, None
+        if isinstance(data, str | PathLike):
+            from asp_explain.relational.tables import ReadOptions, TableFile
+
+            file = TableFile(self._file("data", data), ReadOptions.of(**reading))
+            data, written = file.frame(), file.written
+        else:
+            for name in reading:
+                require_choice("option", name, ("knowledge", "distribution", "constants"))
+        if data is None:
+            self.arguments["data"] = None
+            return Given(None)
+        frame = as_frame(data)
+        if frame.empty:
+            raise InputError("the data is empty. Pass the rows that the model was fitted on.")
+        return Given(frame, written, labelled=frame is data or is_named(frame))
+
+    def distribution(self, choice: Any) -> Any:
+        if not isinstance(choice, Mapping):
+            self.arguments["distribution"] = choice
+        if not (isinstance(choice, str | PathLike) and str(choice).lower().endswith(".json")):
+            return choice
+        text = Text.read(self._file("distribution", choice))
+        try:
+            return json.loads(text.content)
+        except json.JSONDecodeError as error:
+            advice = 'Write {"feature": {"value": probability}}.'
+            raise InputError(f"{error.msg}. {advice}", text.place(error.pos)) from None
+
+    def model(self, model: Any) -> Any:
+        """Rules as their `Text`, any other file as its `Path`, and an object as it is."""
+        if not isinstance(model, str | PathLike):
+            return model
+        if isinstance(model, str) and "label(" in model:
+            self.arguments["model"] = model
+            return Text.of(model, "model")
+        path = self._file("model", model)
+        return Text.read(path) if path.suffix.lower() == ".lp" else path
+
+    def knowledge(self, texts: Sequence[Text]) -> None:
+        self.paths += [text.path for text in texts if text.path]
+        self.arguments["knowledge"] = [t.path.resolve() if t.path else t.content for t in texts]
+
+    def _file(self, role: str, source: str | PathLike[str]) -> Path:
+        path = Path(source)
+        if not path.is_file():
+            raise InputError(f"there is no such file. Check the path of the {role}.", str(path))
+        self.paths.append(path)
+        self.arguments[role] = path.resolve()
+        return path

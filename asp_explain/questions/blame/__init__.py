@@ -1,0 +1,1 @@
+"""How much each row is to blame for the inconsistency of the tables."""

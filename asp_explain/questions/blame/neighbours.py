@@ -1,0 +1,63 @@
+"""Sums over the rows that each row conflicts with, without listing the pairs."""
+
+import numpy as np
+
+from asp_explain.formulas.ragged import starts_of
+from asp_explain.questions.repairs.reduction import merge_twins
+from asp_explain.relational.constraints.conflicts import Conflicts, dense
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.kernels import Kernel
+from asp_explain.scores import Array
+
+_STEP = 100_000_000  # Inner steps between two looks at the clock.
+
+
+def rival_sums(groups: Conflicts, values: Array, budget: Budget) -> Array:
+    """For rows 0, 1, …, the sum of `values` over all that are in a rival class, each once."""
+    merged, twins = merge_twins(groups)
+    leader, sums = dense(twins.leaders), values * 0
+    pooled = _sums_by(leader, values[twins.players])
+    sums[twins.players] = _of_leaders(merged, pooled, budget)[leader]
+    return sums
+
+
+def _of_leaders(groups: Conflicts, values: Array, budget: Budget) -> Array:
+    player, group = dense(groups.player), dense(groups.group)
+    side = dense(group, groups.side)
+    # In one group, the rivals are its players less the own class. In several, they may overlap.
+    sums = values * 0
+    sums[player] = _sums_by(group, values[player])[group] - _sums_by(side, values[player])[side]
+    degree, size = np.bincount(player, minlength=len(values)), np.bincount(group)
+    several = np.flatnonzero(degree > 1)
+    steps = np.cumsum(np.bincount(player, size[group], len(values))[several])
+    places = np.column_stack([group, side])[np.argsort(player, kind="stable")]
+    members = np.column_stack([player, side])[np.argsort(group, kind="stable")]
+    lists = starts_of(degree), places, starts_of(size), members
+    kernel = _visit.plain if values.dtype == object else _visit.sized(steps.max(initial=0))
+    for chunk in np.split(several, np.flatnonzero(np.diff(steps // _STEP)) + 1):
+        budget.check("counting the conflicts")
+        kernel(chunk, lists, values, sums)
+    return sums
+
+
+def _sums_by(labels: Array, values: Array) -> Array:
+    sums = np.zeros(labels.max(initial=-1) + 1, dtype=values.dtype)
+    np.add.at(sums, labels, values)
+    return sums
+
+
+@Kernel
+def _visit(
+    players: Array, lists: tuple[Array, Array, Array, Array], values: Array, sums: Array
+) -> None:
+    place_starts, places, member_starts, members = lists
+    seen_by = np.full(len(values), -1)
+    for player in players:
+        sums[player] *= 0
+        for place in range(place_starts[player], place_starts[player + 1]):
+            group = places[place, 0]
+            for member in range(member_starts[group], member_starts[group + 1]):
+                rival = members[member, 0]
+                if members[member, 1] != places[place, 1] and seen_by[rival] != player:
+                    seen_by[rival] = player
+                    sums[player] += values[rival]

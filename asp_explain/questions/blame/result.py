@@ -1,0 +1,110 @@
+"""The result of `Database.blame`."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from asp_explain.check.audit import Audit
+from asp_explain.check.repairs import audit_blame
+from asp_explain.questions.blame.methods import MEASURES, Blamed
+from asp_explain.questions.repairs.conflict_report import hypergraph, instance_of
+from asp_explain.questions.result import Call, Result
+from asp_explain.report.view import Ranking, Section, View, number, score
+from asp_explain.scores import Array, Status
+from asp_explain.text import counted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_RESPONSIBILITY = (
+    "1/(1+k), where k is the fewest other rows to delete so that this row alone keeps the tables "
+    "inconsistent."
+)
+
+
+class Blame(Result):
+    """Each row's share in the inconsistency, the largest first. Rows in no violation have none."""
+
+    kind = "blame"
+
+    def __init__(self, call: Call, blamed: Blamed) -> None:
+        first = next(iter(blamed.scores.values()))
+        order = np.argsort(-first.value.astype(float).round(12), kind="stable")
+        self._blamed, self._rows = blamed, blamed.rows[order]
+        self._scores = {name: scores[order] for name, scores in blamed.scores.items()}
+        super().__init__(call)
+        self.stopped |= self._status in (Status.BOUNDED, Status.UNKNOWN)
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self._columns())
+
+    def _columns(self) -> dict[str, Array]:
+        tables, rows = self._blamed.players.catalog.locate(self._rows)
+        columns = {"table": tables, "row": rows}
+        for name, scores in self._scores.items():
+            columns |= scores.columns(name)
+        return columns
+
+    @property
+    def _status(self) -> Status:
+        return Status.weakest(scores.weakest for scores in self._scores.values())
+
+    def _findings(self) -> dict[str, Any]:
+        columns = self._columns()
+        lines = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return {
+            "total": self._blamed.total,
+            "samples": max(scores.samples for scores in self._scores.values()),
+            "rows": [dict(zip(columns, line, strict=True)) for line in lines],
+        }
+
+    @classmethod
+    def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
+        audit_blame(document, instance_of(document["arguments"], subject), audit)
+
+    def _view(self, top: int) -> View:
+        measure = self._call.arguments["measure"]
+        meanings = {
+            "shapley": f"The row's Shapley value for {MEASURES[measure]}.",
+            "responsibility": _RESPONSIBILITY,
+        }
+        definitions = {name: meanings[name] for name in self._scores}
+        drawn = max(scores.samples for scores in self._scores.values())
+        notes = [f"~ marks an estimate from {drawn:,} samples, with its 95% interval."] * bool(
+            drawn
+        )
+        return View("Blame", [self._section(top)], notes, definitions)
+
+    def _section(self, top: int) -> Section:
+        if not len(self._rows):
+            return Section("The tables satisfy the constraints; no row is to blame.")
+        blamed, shown = self._blamed, self._rows[:top]
+        labels, names = blamed.players.labels(shown), blamed.players.names(shown)
+        rows = [
+            [label, str(name[1]), *(score(scores, index) for scores in self._scores.values())]
+            for index, (label, name) in enumerate(zip(labels, names, strict=True))
+        ]
+        charts = [Ranking(name, labels, scores[:top]) for name, scores in self._scores.items()]
+        graph = hypergraph(blamed.conflicts, blamed.players, shown[:8], shown[:8], "most to blame")
+        return Section(
+            self._sentence(f"row {names[0][1]} of {names[0][0]}"),
+            ["row", "position", *self._scores],
+            rows,
+            len(self._rows) - len(rows),
+            [*charts, *graph],
+        )
+
+    def _sentence(self, leader: str) -> str:
+        name, scores = next(iter(self._scores.items()))
+        sentence = f"Violations involve {counted(len(self._rows), 'row')}"
+        if self._blamed.total is not None:
+            measure = MEASURES[self._call.arguments["measure"]]
+            sentence += f", and {measure} is {number(self._blamed.total)}"
+        if scores.status[0] == Status.UNKNOWN:
+            return f"{sentence}. The time ran out before any was scored."
+        verb = "has" if scores.weakest == Status.EXACT else "seems to have"
+        share = "blame" if name == "shapley" else name
+        return f"{sentence}; {leader} {verb} the most {share}, {score(scores, 0)}."

@@ -1,0 +1,1 @@
+"""Which answers a query has in every repair, and in some."""

@@ -1,0 +1,154 @@
+"""The result of `Database.consistent_answers`."""
+
+from collections.abc import Mapping, Sequence, Set
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from asp_explain.asp.program import Program
+from asp_explain.check.audit import Audit
+from asp_explain.check.repairs import Name, audit_answers
+from asp_explain.questions.consistent_answers.methods import Answered
+from asp_explain.questions.document import plain
+from asp_explain.questions.repairs.conflict_report import (
+    C_REPAIR,
+    S_REPAIR,
+    hypergraph,
+    instance_of,
+)
+from asp_explain.questions.result import Call, Result
+from asp_explain.relational.answers import Shape
+from asp_explain.relational.exogenous import Exogenous
+from asp_explain.relational.queries import reread_query
+from asp_explain.relational.replay import Replay
+from asp_explain.report.view import Ranking, Section, View
+from asp_explain.runtime.budget import Budget
+from asp_explain.scores import Array, Scores, Status
+from asp_explain.text import counted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class ConsistentAnswers(Result):
+    """What a query returns whichever repair is the true one."""
+
+    kind = "consistent_answers"
+
+    def __init__(self, call: Call, answered: Answered) -> None:
+        self._answered, self._modal = answered, answered.modal
+        super().__init__(call)
+        self.stopped = self._status != Status.EXACT
+        #: The answers that every repair returns.
+        self.certain = set(self._tuples(self._modal.always))
+        #: The answers that some repair returns, the certain ones among them.
+        self.possible = set(self._tuples(self._modal.sometimes))
+        #: After a time-out, the answers that may be missing from either set.
+        self.undecided = set(self._tuples(self._modal.undecided))
+
+    @cached_property
+    def program(self) -> Program:
+        """The repair program with the query: `returned(A)` or `lost(A)` holds for each answer."""
+        return Program(self._answered.program())
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A line for each answer that is or may be possible. A verdict left open is missing."""
+        import pandas as pd
+
+        modal = self._modal
+        certain, possible = (
+            np.isin(self._listed, modal.always),
+            np.isin(self._listed, modal.sometimes),
+        )
+        open_ = np.isin(self._listed, modal.undecided)
+        return pd.DataFrame(
+            {
+                "answer": pd.Series(self._tuples(self._listed), dtype=object),
+                "certain": pd.arrays.BooleanArray(certain, open_),
+                "possible": pd.arrays.BooleanArray(possible, open_ & ~possible),
+            }
+        )
+
+    def _tuples(self, positions: Array) -> list[tuple[Any, ...]]:
+        return [self._answered.candidates.keys[position] for position in positions.tolist()]
+
+    @cached_property
+    def _listed(self) -> Array:
+        """The certain answers, then the other possible ones, then the rest of the undecided."""
+        modal = self._modal
+        rest = np.setdiff1d(modal.undecided, modal.sometimes)
+        return np.concatenate([modal.always, np.setdiff1d(modal.sometimes, modal.always), rest])
+
+    @property
+    def _status(self) -> Status:
+        return Status.BOUNDED if len(self._modal.undecided) else Status.EXACT
+
+    def _findings(self) -> dict[str, Any]:
+        answered = self._answered
+        repair = (
+            None if answered.repair is None else answered.problem.players.names(answered.repair)
+        )
+        return {
+            "columns": answered.candidates.columns,
+            "certain": self._tuples(self._modal.always),
+            "possible": self._tuples(self._modal.sometimes),
+            "undecided": self._tuples(self._modal.undecided),
+            "repair": repair,
+        }
+
+    @classmethod
+    def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
+        arguments = document["arguments"]
+        query = reread_query(subject, arguments, Budget())
+        replay = Replay(subject, query, Shape(query.outputs), Exogenous())
+
+        def answers(deleted: Set[Name]) -> set[str]:
+            return _spelt(plain([key for key, _ in replay(deleted)]))
+
+        claims = {key: _spelt(document[key]) for key in ("certain", "possible", "undecided")}
+        instance = instance_of(arguments, subject)
+        audit_answers({**document, **claims}, instance, answers, audit)
+
+    def _view(self, top: int) -> View:
+        answered, shown = self._answered, self._listed[:top]
+        problem = answered.problem
+        kind, meaning = (
+            ("C-repair", C_REPAIR) if problem.method.smallest else ("S-repair", S_REPAIR)
+        )
+        counts = {"certain": len(self.certain), "only possible": len(self.possible - self.certain)}
+        sentence = (
+            f"Every {kind} returns {counted(counts['certain'], 'answer')}; "
+            f"{counts['only possible']:,} more hold in only some (proved)."
+        )
+        if self.undecided:
+            sentence = (
+                f"Every {kind} returns at least {counted(counts['certain'], 'answer')}; "
+                f"the time ran out with {len(self.undecided):,} undecided."
+            )
+        rows = [
+            [*("NULL" if value is None else str(value) for value in answer), self._verdict(answer)]
+            for answer in self._tuples(shown)
+        ]
+        chart = Ranking("Answers", list(counts), Scores.exact(np.array([*counts.values()], float)))
+        repair = shown[:0] if answered.repair is None else answered.repair
+        graph = hypergraph(problem.conflicts, problem.players, repair[:8], repair, "in one repair")
+        omitted = len(self._listed) - len(rows)
+        section = Section(
+            sentence, [*answered.candidates.columns, "verdict"], rows, omitted, [chart, *graph]
+        )
+        definitions = {
+            kind: meaning,
+            "certain": "Every repair returns the answer.",
+            "possible": "Some repair returns the answer.",
+        }
+        return View("Consistent answers", [section], (), definitions)
+
+    def _verdict(self, answer: tuple[Any, ...]) -> str:
+        if answer in self.undecided:
+            return "possible, perhaps certain" if answer in self.possible else "undecided"
+        return "certain" if answer in self.certain else "possible"
+
+
+def _spelt(answers: Sequence[Sequence[Any]]) -> set[str]:
+    return set(map(repr, answers))

@@ -1,0 +1,1 @@
+"""What must change for a model to decide otherwise."""

@@ -1,0 +1,1 @@
+"""How responsible each feature is for a model's decision."""

@@ -1,0 +1,43 @@
+"""Resp where a feature is redrawn from the rows that agree with the entity on all the others.
+
+Only a contingency that leads to some row of the data has a distribution, so the rows are the
+candidates and nothing needs searching.
+"""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from asp_explain.models.grid import among
+from asp_explain.models.knowledge.rules import differs, distinct
+from asp_explain.models.search.problem import Problem
+
+
+def best_rows(problem: Problem) -> Iterator[tuple[Fraction, dict[str, Any] | None]]:
+    """Each feature's Resp, and the contingency that attains it."""
+    case, space = problem.case, problem.model.space
+    rows = problem.question.subject.distribution.rows
+    rows = rows[case.admits(rows, problem.budget)]
+    flips = problem.wanted("flips", problem.predict(rows))
+    offered = np.column_stack([among(codes, case.offered(at)) for at, codes in enumerate(rows.T)])
+    for cause in range(len(space)):
+        problem.budget.check("grouping the rows")
+        usable = np.delete(offered, cause, axis=1).all(axis=1)
+        usable &= offered[:, cause] | (cause not in case.declared.domain)
+        points = rows[usable]
+        points[:, cause] = case.entity[cause]
+        first, group = distinct(points)
+        points, hits = points[first], np.bincount(group[flips[usable]], minlength=len(first))
+        fit = hits > 0
+        fit[fit] = problem.wanted("keeps", problem.predict(points[fit]))
+        fit[fit] = case.admits(points[fit], problem.budget)
+        if not fit.any():
+            yield Fraction(0), None
+            continue
+        changed, totals = differs(points, case.entity), np.bincount(group)
+        best = np.lexsort((-hits / totals, changed.sum(axis=1), ~fit))[0]
+        score = Fraction(int(hits[best]), int(totals[best] * (1 + changed[best].sum())))
+        values = zip(space.decode(points[best]).items(), changed[best], strict=True)
+        yield score, dict(pair for pair, new in values if new)

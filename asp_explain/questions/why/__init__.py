@@ -1,0 +1,1 @@
+"""Why a query returns an answer."""

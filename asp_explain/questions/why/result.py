@@ -1,0 +1,185 @@
+"""Why a query returns its answers."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from asp_explain.asp.program import Program
+from asp_explain.check.audit import Audit
+from asp_explain.check.why import check_why, reached
+from asp_explain.errors import InputError, LimitError
+from asp_explain.formulas.contingency.causes import RESPONSIBILITY
+from asp_explain.questions.result import Call, Result
+from asp_explain.questions.why.document import findings
+from asp_explain.questions.why.explanation import Explanation
+from asp_explain.questions.why.games import game_of
+from asp_explain.questions.why.view import Shown
+from asp_explain.relational.constraints.players import Name
+from asp_explain.relational.row_names import Naming, name_facts, names
+from asp_explain.relational.selection import Selection, describe, select
+from asp_explain.report.view import View
+from asp_explain.runtime.budget import Budget
+from asp_explain.scores import Array, Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from asp_explain.questions.why.rollup import RollUp
+
+
+class Why(Result):
+    """A method's `answer` may be left out where there is one answer, or the row is in only one."""
+
+    kind = "why"
+
+    def __init__(
+        self, call: Call, explanation: Explanation, naming: Naming, hierarchical: bool | None = None
+    ) -> None:
+        self._explanation, self._naming = explanation, naming
+        self._shown = Shown(explanation, naming, call.arguments, hierarchical)
+        #: None unless the query is conjunctive and has no self-join.
+        self.hierarchical = hierarchical
+        #: How many samples the relative error `epsilon` takes, where sampling is needed.
+        self.samples_needed = explanation.samples_needed
+        super().__init__(call)
+        self.stopped = explanation.tally.cut_short or self._status in (
+            Status.BOUNDED,
+            Status.UNKNOWN,
+        )
+
+    @property
+    def _status(self) -> Status:
+        tally = self._explanation.tally
+        statuses = [scores.weakest for scores in tally.scores.values()]
+        return Status.UNKNOWN if tally.unreached else Status.weakest(statuses)
+
+    @property
+    def answers(self) -> list[tuple[Any, ...]]:
+        return list(self._explanation.answers.keys)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A line for each answer and row; within an answer, the highest first score comes first."""
+        import pandas as pd
+
+        keys, tally = self._explanation.answers.keys, self._explanation.ranked()
+        columns = {"answer": np.fromiter(keys, object, len(keys))[tally.answers]}
+        columns |= self._naming.columns(tally.rows)
+        for name, scores in tally.scores.items():
+            columns |= scores.columns(name)
+        series = {
+            name: pd.Series(one, dtype=one.dtype, copy=False) for name, one in columns.items()
+        }
+        return pd.DataFrame(series, copy=False)
+
+    def by(self, column: str) -> "RollUp":
+        """The Shapley values of a table's rows, added up by `table.column`."""
+        from asp_explain.questions.why.rollup import RollUp
+
+        return RollUp(self, column)
+
+    def contingency(
+        self, table: str, row: Any, answer: Selection = None, time_limit: float | None = None
+    ) -> set[Name] | None:
+        """A smallest contingency set, as (table, row) pairs; None if the row is no cause."""
+        player = self._naming.find(table, row)
+        budget = Budget.start(time_limit=time_limit)
+        found = self._explanation.causes.smallest(self._which(answer, player), player, budget)
+        return None if found is None else set(names(self._naming, found))
+
+    def contingencies(
+        self,
+        table: str,
+        row: Any,
+        answer: Selection = None,
+        limit: int | None = None,
+        time_limit: float | None = None,
+    ) -> list[set[Name]]:
+        """The subset-minimal contingency sets: all of them, or up to `limit`."""
+        player, budget = self._naming.find(table, row), Budget.start(time_limit=time_limit)
+        found = self._explanation.causes.minimal(self._which(answer, player), player, limit, budget)
+        sets = [set(names(self._naming, one)) for one in found]
+        return sorted(sets, key=lambda one: (len(one), sorted(map(repr, one))))
+
+    def responsibility_above(
+        self,
+        table: str,
+        row: Any,
+        threshold: float | Fraction,
+        answer: Selection = None,
+        time_limit: float | None = None,
+    ) -> bool:
+        """Whether the row's responsibility exceeds a threshold. The answer is proved."""
+        if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
+            raise InputError(f"the threshold is {threshold!r}. Give a number from 0 to 1.")
+        player, budget = self._naming.find(table, row), Budget.start(time_limit=time_limit)
+        bound = Fraction(threshold).limit_denominator(10**9)
+        below = float(1 / bound - 1) if bound else np.inf
+        found = self._explanation.causes.smallest(
+            self._which(answer, player), player, budget, below
+        )
+        return found is not None and len(found) < below
+
+    def causes(self, answer: Selection = None) -> set[Name]:
+        """The actual causes."""
+        return self._rows_within(self._which(answer), np.finfo(float).max)
+
+    def counterfactual_causes(self, answer: Selection = None) -> set[Name]:
+        return self._rows_within(self._which(answer), 0)
+
+    def most_responsible(self, answer: Selection = None) -> set[Name]:
+        which = self._which(answer)
+        sizes = self._explanation.causes.bounds(which, Budget()).most
+        return self._rows_within(which, sizes.min(initial=np.finfo(float).max))
+
+    def resilience(self, answer: Selection = None) -> int | None:
+        """The fewest deletions that remove the answer; None if none do."""
+        least, most = self._explanation.causes.resilience(self._which(answer), Budget())
+        if least < most:
+            raise _unproved(f"the resilience lies between {least:g} and {most:g}")
+        return None if most == np.inf else int(most)
+
+    @cached_property
+    def program(self) -> Program:
+        """The C-repair program of the first answer."""
+        if not self._explanation.answers.keys:
+            raise InputError("the query returns nothing, so there is no program.")
+        task = self._explanation.causes.task(0)
+        return Program(task.removal(Budget(), name_facts(self._naming, task.deletable)))
+
+    def _rows_within(self, answer: int, size: float) -> set[Name]:
+        found = self._explanation.causes.bounds(answer, Budget())
+        if ((found.least <= size) & (found.most > size)).any():
+            raise _unproved(f"some rows have only bounds on their {RESPONSIBILITY}")
+        return set(names(self._naming, found.rows[found.most <= size]))
+
+    def _which(self, answer: Selection, player: int | None = None) -> int:
+        answers, tally = self._explanation.answers, self._explanation.tally
+        fitting: list[int] | Array = select(answers.columns, answers.keys, answer)
+        if len(fitting) > 1 and player is not None:
+            having = np.intersect1d(fitting, tally.answers[tally.rows == player])
+            fitting = having if len(having) else fitting
+        if len(fitting) != 1:
+            known = ", ".join(map(describe, answers.keys[:5])) or "there is none"
+            raise InputError(
+                f"{len(fitting):,} answers fit. Name one with `answer`, such as: {known}."
+            )
+        return int(fitting[0])
+
+    def _findings(self) -> dict[str, Any]:
+        return {"hierarchical": self.hierarchical, **findings(self._explanation, self._naming)}
+
+    def _view(self, top: int) -> View:
+        return self._shown.view(top)
+
+    @classmethod
+    def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
+        arguments = document["arguments"]
+        check_why(reached(document), arguments["scores"], game_of(arguments, subject), audit)
+
+
+def _unproved(what: str) -> LimitError:
+    return LimitError(f'{what}. Ask again with engine="clingo", and as much time as you have.')

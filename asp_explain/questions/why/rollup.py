@@ -1,0 +1,176 @@
+"""Shapley values added up by a column."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from asp_explain.asp.program import Program
+from asp_explain.check.audit import Audit
+from asp_explain.check.why import check_why, reached
+from asp_explain.errors import InputError
+from asp_explain.formulas.counting.problem import SHAPLEY
+from asp_explain.questions.result import Result
+from asp_explain.questions.why.games import game_of, key_of
+from asp_explain.questions.why.result import Why
+from asp_explain.questions.why.view import DEFINITIONS
+from asp_explain.relational.catalog import Catalog, Stored, quote
+from asp_explain.relational.selection import describe
+from asp_explain.report.view import Ranking, Section, View, number, score
+from asp_explain.runtime.budget import Budget
+from asp_explain.scores import Array, Scores, Status
+from asp_explain.text import counted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class RollUp(Result):
+    """The intervals of estimates are added too, which errs on the wide side."""
+
+    kind = "rollup"
+
+    def __init__(self, why: Why, by: str) -> None:
+        call, tally = why._call, why._explanation.tally
+        if (
+            not isinstance(call.subject, Catalog)
+            or SHAPLEY not in tally.scores
+            or call.arguments["cells"]
+        ):
+            raise InputError(
+                "a roll-up adds the Shapley values of tables' rows. Ask for those.", "by"
+            )
+        self._why = why
+        stored, self._column = _locate(call.subject, by)
+        self._table = stored.table.name
+        own = tally[(tally.rows >= stored.offset) & (tally.rows < stored.offset + stored.size)]
+        if len(tally.rows) and not len(own.rows):
+            remedy = "Name a table that the query reads and that is not exogenous."
+            raise InputError(f"no row of `{self._table}` has a score. {remedy}", "by")
+        values, codes = _values(call.subject, stored, self._column)
+        keys, lines = np.unique(
+            own.answers * len(values) + codes[own.rows - stored.offset], return_inverse=True
+        )
+        sums = _sums(own.scores[SHAPLEY], lines, len(keys))
+        answers, groups = np.divmod(keys, max(len(values), 1))
+        order = np.lexsort([-np.abs(sums.value.astype(float)), answers])
+        self._answers, self._values = answers[order], values[groups[order]]
+        self._rows, self._scores = np.bincount(lines)[order], sums[order]
+        super().__init__(
+            replace(
+                call,
+                arguments={**call.arguments, "by": by},
+                inputs=list(dict.fromkeys([*call.inputs, *call.subject.inputs])),
+            )
+        )
+        self.stopped = why.stopped
+
+    @property
+    def _status(self) -> Status:
+        return Status.UNKNOWN if self._why._explanation.tally.unreached else self._scores.weakest
+
+    @property
+    def program(self) -> Program:
+        return self._why.program
+
+    def _columns(self) -> dict[str, Any]:
+        keys = self._why.answers
+        return {
+            "answer": np.fromiter(keys, object, len(keys))[self._answers],
+            "table": np.full(len(self._rows), self._table, dtype=object),
+            "column": np.full(len(self._rows), self._column, dtype=object),
+            "value": self._values,
+            "rows": self._rows,
+            **self._scores.columns(SHAPLEY),
+        }
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self._columns())
+
+    def _findings(self) -> dict[str, Any]:
+        columns = self._columns()
+        groups = [
+            dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)
+        ]
+        return {"groups": groups, **self._why._findings()}
+
+    def _view(self, top: int) -> View:
+        count, shown = len(self._why.answers), self._why._shown
+        sections = [self._section(answer, top) for answer in range(min(count, top))]
+        title = f"Shapley values by {self._table}.{self._column}"
+        notes = list(shown.notes(count - top))
+        return View(
+            title, sections or shown.view(top).sections, notes, {SHAPLEY: DEFINITIONS[SHAPLEY]}
+        )
+
+    def _section(self, answer: int, top: int) -> Section:
+        first, end = np.searchsorted(self._answers, [answer, answer + 1])
+        lines = np.arange(first, min(end, first + top))
+        labels = [describe((value,)) for value in self._values[lines]]
+        rows = [
+            (label, f"{self._rows[line]:,}", score(self._scores, line))
+            for label, line in zip(labels, lines, strict=True)
+        ]
+        share = number(self._scores.value[first:end].sum())
+        sentence = (
+            f"{self._why._shown.subject(answer)}: the rows of {self._table} account for "
+            f"{'about ' if self._scores[first:end].weakest else ''}{share}, "
+            f"in {counted(end - first, 'value')} of {self._column}."
+        )
+        chart = Ranking(f"{SHAPLEY} by {self._column}", labels, self._scores[lines])
+        return Section(
+            sentence, [self._column, "rows", SHAPLEY], rows, end - first - len(rows), [chart]
+        )
+
+    @classmethod
+    def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
+        arguments = document["arguments"]
+        check_why(reached(document), arguments["scores"], game_of(arguments, subject), audit)
+        stored, column = _locate(subject, arguments["by"])
+        values, codes = _values(subject, stored, column)
+        gaps: dict[str, float] = defaultdict(float)
+        for answer in document["answers"]:
+            for row in answer["rows"]:
+                if row["table"] == stored.table.name:
+                    gaps[key_of([answer["answer"], values[codes[row["row"]]]])] += row[SHAPLEY] or 0
+        scale = max([1, *map(abs, gaps.values())])
+        for group in document["groups"]:
+            gaps[key_of([group["answer"], group["value"]])] -= group[SHAPLEY] or 0
+        for key, gap in gaps.items():
+            audit.require(abs(gap) <= 1e-9 * scale, f"the group {key} is not the sum of its rows.")
+        audit.checked.append("each group is the sum of its rows.")
+
+
+def _locate(catalog: Catalog, by: str) -> tuple[Stored, str]:
+    table, dot, column = by.rpartition(".")
+    if not dot:
+        raise InputError(f"write table.column, not `{by}`.", "by")
+    column = catalog.table(table, "by").column(column, "by")
+    return catalog.load(table, Budget(), [column]), column
+
+
+def _values(catalog: Catalog, stored: Stored, column: str) -> tuple[Array, Array]:
+    """The column's distinct values, and each row's position among them."""
+    name = quote(column)
+    values = catalog.run(
+        f"SELECT DISTINCT {name} FROM {stored.sql} ORDER BY 1", Budget()
+    ).fetchall()
+    ranks = (
+        f"SELECT dense_rank() OVER (ORDER BY {name}) - 1 AS code FROM {stored.sql} ORDER BY __row"
+    )
+    codes = catalog.run(ranks, Budget()).fetchnumpy()["code"]
+    return np.fromiter((value for (value,) in values), object, len(values)), np.asarray(codes)
+
+
+def _sums(scores: Scores, lines: Array, count: int) -> Scores:
+    def total(values: Array, combine: np.ufunc = np.add) -> Array:
+        totals = np.zeros(count, dtype=values.dtype)
+        combine.at(totals, lines, values)
+        return totals
+
+    value, low, high = map(total, (scores.value, scores.low, scores.high))
+    return Scores(value, low, high, total(scores.status, np.maximum), scores.samples)

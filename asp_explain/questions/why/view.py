@@ -1,0 +1,168 @@
+"""A `why` in words, tables and charts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+import numpy as np
+
+from asp_explain.formulas.contingency.causes import RESPONSIBILITY
+from asp_explain.formulas.dnf import flatten
+from asp_explain.questions.why.explanation import Explanation
+from asp_explain.relational.row_names import Naming
+from asp_explain.relational.selection import describe
+from asp_explain.report.view import Chart, Hypergraph, Ranking, Section, View, score
+from asp_explain.runtime.budget import Budget
+from asp_explain.scores import Array, Scores, Status
+from asp_explain.text import counted
+
+_SECONDS_FOR_SETS = 1.0  # Tracing sets back is no part of the call, and must not hold up output.
+_DRAWN_WITNESSES = 500
+
+DEFINITIONS = {
+    "derivation": "One way in which rows make the answer true; also called a witness.",
+    "contingency set": "Other rows whose deletion keeps the answer, but makes it hang on this row.",
+    RESPONSIBILITY: "1 / (1 + the size of a smallest contingency set); 0 for a row with none.",
+    "shapley": "What the row adds to the answer, on average over all orders of the rows.",
+    "banzhaf": "What the row adds to the answer, on average over all subsets of the other rows.",
+    "causal_effect": "The answer's expected value with the row, less that without it.",
+    "semivalue": "What the row adds to each subset of the other rows, weighted by its size.",
+}
+
+
+@dataclass(frozen=True)
+class Shown:
+    explanation: Explanation
+    naming: Naming
+    arguments: Mapping[str, Any]
+    hierarchical: bool | None
+
+    def view(self, top: int) -> View:
+        count = len(self.explanation.answers.keys)
+        sections = [self._section(answer, top) for answer in range(min(count, top))]
+        used = [
+            "derivation",
+            *["contingency set"] * self.explanation.has_causes,
+            *self.explanation.tally.scores,
+        ]
+        return View(
+            "Why the query returns " + ("this answer" if count == 1 else "these answers"),
+            sections or [Section("The query returns nothing. To learn why, ask why-not.")],
+            list(self.notes(count - top)),
+            {term: DEFINITIONS[term] for term in used},
+        )
+
+    def notes(self, hidden: int) -> Iterator[str]:
+        scores, needed = self.explanation.tally.scores, self.explanation.samples_needed
+        if hidden > 0:
+            yield f"… and {counted(hidden, 'more answer')}. Name one with --answer, or raise --top."
+        if unreached := self.explanation.tally.unreached:
+            yield f"The time ran out before {counted(len(unreached), 'answer')} had all scores."
+        if samples := min((one.samples for one in scores.values() if one.samples), default=0):
+            yield f"~ marks an estimate from {samples:,} samples or more, with its 95% interval."
+        if RESPONSIBILITY in scores and scores[RESPONSIBILITY].weakest:
+            yield "Some responsibilities are only bounds. --engine clingo searches until they meet."
+        if needed is not None:
+            used = "" if samples else " The values are exact, so none were drawn."
+            yield f"The relative error that was asked for takes {needed:,} samples.{used}"
+        if self.arguments.get("constraints") and set(scores) != {RESPONSIBILITY}:
+            yield "Constraints bear on causes and responsibility only; other scores ignore them."
+        if self.hierarchical is not None:
+            yield f"The query is {'' if self.hierarchical else 'not '}hierarchical."
+
+    def subject(self, answer: int) -> str:
+        answers = self.explanation.answers
+        key = describe(answers.keys[answer]) if answers.columns else ""
+        if answers.values is None:
+            return key or "The answer"
+        value = answers.values[answer]
+        amount = "NULL" if value is None else f"{float(value):,.10g}"
+        return f"{answers.aggregate}{f' of {key}' if key else ''} is {amount}"
+
+    def _sentence(self, answer: int, rows: int) -> str:
+        explanation, what = self.explanation, self.subject(answer)
+        unit, action = ("cell", "nulling") if self.arguments.get("cells") else ("row", "deleting")
+        opening, target = f"{what} depends on {counted(rows, unit)}", "it"
+        if explanation.answers.values is not None:
+            opening, target = f"{what}, from {counted(rows, unit)}", "the group"
+        elif (derivations := explanation.derivations(answer)) is not None:
+            opening = f"{what} has {counted(derivations, 'derivation')}"
+        if not explanation.has_causes:
+            return f"{opening}."
+        least, most = explanation.resilience(answer)
+        if least is None:
+            return f"{opening}; no deletion removes {target} (proved)."
+        if most is None:
+            return f"{opening}; removing {target} takes {counted(least, unit)} or more."
+        proof = "proved" if least == most else f"at least {least:,} must go"
+        return f"{opening}; {action} {counted(most, unit)} removes {target} ({proof})."
+
+    def _section(self, answer: int, top: int) -> Section:
+        own = self.explanation.lines(answer)
+        tally = self.explanation.ranked(own, top)
+        labels = self.naming.labels(tally.rows)
+        budget = Budget().share(at_most=_SECONDS_FOR_SETS)
+        sets = self.explanation.contingencies(answer, tally.rows, budget)
+        columns = {"row": labels}
+        for name, scores in tally.scores.items():
+            shown = _as_fractions(scores) if name == RESPONSIBILITY else scores
+            columns[name] = [score(shown, line) for line in range(len(labels))]
+        if self.explanation.has_causes:
+            columns["together with"] = list(map(self._together, sets, labels))
+        charts: list[Chart] = [
+            Ranking(name, labels, one) for name, one in tally.scores.items() if labels
+        ]
+        if labels and sets[0] is not None:
+            charts += self._lineage(answer, int(tally.rows[0]), sets[0])
+        rows, count = list(zip(*columns.values(), strict=True)), own.stop - own.start
+        return Section(
+            self._sentence(answer, count), list(columns), rows, count - len(rows), charts
+        )
+
+    def _together(self, found: Array | None, label: str) -> str:
+        """In short: rows with the same key column as the cause go by their values alone."""
+        if found is None or not len(found):
+            return "" if found is None else "(alone)"
+        own = label[: label.find("=") + 1] if label.count("=") == 1 else ""
+        shown = [
+            re.sub(r"  .* \((row \d+)\)$", r" \1", one).removeprefix(own).replace("  ", " ")
+            for one in self.naming.labels(found[:3])
+        ]
+        while len(shown) > 1 and sum(map(len, shown)) > 50:
+            shown.pop()
+        more = f" and {len(found) - len(shown):,} more" if len(found) > len(shown) else ""
+        return ", ".join(shown) + more
+
+    def _lineage(self, answer: int, cause: int, contingency: Array) -> list[Chart]:
+        """Witnesses that the contingency set leaves, in turn with those that each row hits."""
+        causes, marked = self.explanation.causes, frozenset(contingency.tolist())
+        root = causes.roots[answer : answer + 1]
+        if not causes.extent.entries[root[0]] < 100_000:
+            return []
+        witnesses = flatten(causes.formula, root).lists()
+        by_hits: dict[frozenset[int], list[list[int]]] = defaultdict(list)
+        for witness in witnesses:
+            by_hits[marked.intersection(witness)].append(sorted(set(witness)))
+        in_turn = chain(*zip_longest(*(by_hits[hits] for hits in sorted(by_hits, key=len))))
+        edges = list(islice(filter(None, in_turn), _DRAWN_WITNESSES))
+        rows = sorted({row for edge in edges for row in edge})
+        labels = dict(zip(rows, self.naming.labels(np.array(rows, dtype=np.int64)), strict=True))
+        return [Hypergraph("Derivations", labels, edges, marked, "contingency set", cause)]
+
+
+def _as_fractions(scores: Scores) -> Scores:
+    """A responsibility reads best as 1/n."""
+
+    def unit(values: Array) -> Array:
+        return np.array(
+            [Fraction(1, round(1 / one)) if one > 0 else 0 for one in values], dtype=object
+        )
+
+    known = scores.status != Status.UNKNOWN
+    return Scores(
+        unit(np.where(known, scores.value, 0)), unit(scores.low), unit(scores.high), scores.status
+    )

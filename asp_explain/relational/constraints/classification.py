@@ -1,0 +1,113 @@
+"""Which way of finding violations suits each denial."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from asp_explain.asp.syntax import Function, Rules, Statement, subterms
+from asp_explain.relational.catalog import ROW, Catalog
+from asp_explain.relational.constraints.inline_helpers import unfold
+from asp_explain.relational.constraints.kinds import Constraints, Denial, Dependency, Stated
+from asp_explain.relational.datalog.join import Join
+from asp_explain.relational.datalog.program import Datalog
+from asp_explain.relational.datalog.schema import Schema, dependencies, literals
+from asp_explain.runtime.budget import Budget
+from asp_explain.text import Text
+
+
+def sort_rules(
+    denials: Sequence[Denial], helpers: Sequence[Statement], catalog: Catalog, budget: Budget
+) -> Constraints:
+    rules = [*helpers, *(denial.rule for denial in denials)]
+    Schema(rules, catalog, budget)
+    reads = dependencies(helpers)
+    hard = {head.predicate for rule in helpers if not _is_plain(rule, reads) for head in rule.head}
+    solved = [rule for rule in rules if not _is_plain(rule, reads) or _cone(rule, reads) & hard]
+    left_out = set(solved)
+    plain = tuple(rule for rule in rules if rule not in left_out)
+    datalog = Datalog(Rules(Text("", "constraints"), plain), catalog, budget)
+    found: list[Dependency | Denial] = []
+    general = []
+    for denial in (denial for denial in denials if denial.rule not in left_out):
+        if (joins := as_joins(denial.rule, datalog)) is None:
+            general.append(denial)
+        for rule in joins or ():
+            found.append(_as_dependency(denial, datalog.join(rule)) or replace(denial, rule=rule))
+    used = {name for rule in solved for name in _cone(rule, reads)}
+    shared = [rule for rule in plain if rule.head and rule.head[0].predicate in used]
+    return Constraints(
+        catalog,
+        texts=(),
+        stated=tuple(Stated.of(one) for one in solved if not _is_plain(one, reads)),
+        dependencies=tuple(one for one in found if isinstance(one, Dependency)),
+        inclusions=(),
+        datalog=datalog,
+        denials=tuple(one for one in found if isinstance(one, Denial)),
+        general=tuple(general),
+        embedded=(*shared, *solved),
+    )
+
+
+def as_joins(rule: Statement, datalog: Datalog) -> list[Statement] | None:
+    """The rule as a union of joins of tables, or None if it recurs or negates what they hold."""
+    rules = [rule for stratum in datalog.strata for rule in stratum.rules]
+    reads = dependencies(rules)
+    fixed = {name for name in reads if reads[name] <= reads.keys()}  # They read no table.
+    cone = _cone(rule, reads) - fixed
+    helpers = {
+        name: [one for one in rules if one.head[0].predicate == name]
+        for name in cone & reads.keys()
+    }
+    if any(name in reads[name] for name in helpers):
+        return None
+    joins = unfold(rule, helpers)
+    negated = {one.predicate for join in joins or () for one in literals(join) if one.negated}
+    return joins if negated <= fixed else None
+
+
+def _cone(rule: Statement, reads: dict[str, set[str]]) -> set[str]:
+    """Every predicate that a rule reads, at any depth."""
+    names = {literal.predicate for literal in literals(rule)}
+    return names.union(*(reads.get(name, ()) for name in names))
+
+
+def _is_plain(rule: Statement, reads: dict[str, set[str]]) -> bool:
+    """Whether SQL can evaluate it: no compound term, and no negation of its own head."""
+    terms = (term for part in (*rule.head, *rule.body) for term in subterms(part))
+    negated = (reads.get(one.predicate, ()) for one in literals(rule) if one.negated)
+    return (
+        rule.plain
+        and not any(isinstance(term, Function) and term.arguments for term in terms)
+        and not any(head.predicate in names for names in negated for head in rule.head)
+    )
+
+
+def _as_dependency(denial: Denial, join: Join) -> Dependency | None:
+    """The functional dependency that a denial spells out, so that no pairs need be listed."""
+    tables = [source.table for source in join.positive]
+    if len(tables) != 2 or tables[0] is None or tables[0] is not tables[1] or join.negated:
+        return None
+    tests = set(_crosswise(join))
+    if None in tests:
+        return None
+    left = sorted(test[1] for test in tests if test and test[0] == "=")
+    apart = sorted((test for test in tests if test and test[0] != "="), key=lambda t: t[1] == ROW)
+    # Rows that differ in a column are different rows, and one of them comes first.
+    match apart:
+        case [("!=" | "<" | ">", right)]:
+            pass
+        case [(operator, right), (order, last)] if last == ROW and "!=" in (operator, order):
+            if not {operator, order} <= {"!=", "<", ">"}:
+                return None
+        case _:
+            return None
+    return None if ROW in left else Dependency(denial.stated, tables[0], tuple(left), right)
+
+
+def _crosswise(join: Join) -> Iterator[tuple[str, str] | None]:
+    """Each test as (operator, column) if it compares that column of two rows, else None."""
+    for operator, left, right in join.tests:
+        one, other = left.column, right.column
+        if one and other and one[0] != other[0] and one[1] == other[1]:
+            yield operator, one[1]
+        else:
+            yield None

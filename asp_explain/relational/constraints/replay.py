@@ -1,0 +1,82 @@
+"""Run the constraints on the tables after an intervention, with neither ground form nor solver."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from asp_explain.relational.catalog import ROW, Catalog, Stored, quote
+from asp_explain.relational.constraints.kinds import Constraints, Stated
+from asp_explain.relational.constraints.players import Name
+from asp_explain.relational.constraints.violations import keyed
+from asp_explain.relational.datalog.evaluation import evaluate
+from asp_explain.relational.datalog.schema import predicate_of
+from asp_explain.runtime.budget import Budget
+
+
+class Removal:
+    """Deleted rows or nulled cells, as SQL."""
+
+    def __init__(self, removed: Iterable[Name], catalog: Catalog, scratch: Callable[[], str]):
+        positions = defaultdict(list)
+        for table, row, *column in removed:
+            positions[table, *column].append(row)
+        self._tests: dict[tuple[str, ...], str] = {}
+        for key, rows in positions.items():
+            catalog.register(name := scratch(), {"position": np.array(rows, dtype=np.int64)})
+            self._tests[key] = f"{ROW} IN (SELECT position FROM {name})"
+
+    def of(self, stored: Stored, protected: str = "false") -> str:
+        """What remains of a table's copy. Rows for which `protected` holds are never deleted."""
+        return self.kept(stored.table.name, stored.sql, stored.columns, protected)
+
+    def kept(
+        self, table: str, relation: str, columns: Iterable[str], protected: str = "false"
+    ) -> str:
+        """What remains of a relation that has `ROW` and these columns."""
+        values = [
+            f"if({self._tests[table, column]}, NULL, {quote(column)}) AS {quote(column)}"
+            if (table, column) in self._tests
+            else quote(column)
+            for column in columns
+        ]
+        stays = f"{protected} OR NOT ({self._tests.get((table,), 'false')})"
+        return f"(SELECT {', '.join([*values, ROW])} FROM {relation} WHERE {stays})"
+
+    def touches(self, table: str) -> str:
+        """Whether a row is deleted or has a nulled cell."""
+        return " OR ".join(test for key, test in self._tests.items() if key[0] == table) or "false"
+
+
+def violated(constraints: Constraints, removed: Iterable[Name], budget: Budget) -> Stated | None:
+    """A constraint that fails after the removal. Those that only clingo can ground are skipped."""
+    catalog = constraints.catalog
+    with catalog.scratch() as scratch:
+        removal = Removal(removed, catalog, scratch)
+        tables = {
+            predicate: removal.of(stored) for predicate, stored in constraints.load(budget).items()
+        }
+        rules = [denial.rule for denial in constraints.denials + constraints.general]
+        relations = evaluate(constraints.datalog.under(rules), tables, scratch, budget)
+        for stated, sql in _violations(constraints, relations):
+            if catalog.run(f"{sql} LIMIT 1", budget, doing="checking the constraints").fetchall():
+                return stated
+    return None
+
+
+def _violations(
+    constraints: Constraints, relations: dict[str, str]
+) -> Iterator[tuple[Stated, str]]:
+    for one in constraints.dependencies:
+        table = relations[predicate_of(one.table.name)]
+        rows = keyed(table, one.left, f", {quote(one.right)} AS value")
+        yield one.stated, f"SELECT 1 FROM {rows} GROUP BY key HAVING count(DISTINCT value) > 1"
+    for inclusion in constraints.inclusions:
+        children = keyed(relations[predicate_of(inclusion.child.name)], inclusion.columns)
+        parents = keyed(relations[predicate_of(inclusion.parent.name)], inclusion.targets)
+        yield inclusion.stated, f"SELECT 1 FROM {children} ANTI JOIN {parents} USING (key)"
+    for denial in constraints.denials + constraints.general:
+        yield (
+            denial.stated,
+            constraints.datalog.select(denial.rule, lambda name, _: relations[name]),
+        )

@@ -1,0 +1,155 @@
+"""DuckDB finds the violations; only row numbers leave it."""
+
+import graphlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from asp_explain.errors import LimitError, UnsupportedError, notify
+from asp_explain.relational.catalog import ROW, Stored, quote
+from asp_explain.relational.constraints.conflicts import DENIED, NEEDS, OFFERS, Conflicts, dense
+from asp_explain.relational.constraints.general import beyond_repair, ground_general
+from asp_explain.relational.constraints.kinds import (
+    Constraints,
+    Denial,
+    Dependency,
+    Inclusion,
+    Stated,
+)
+from asp_explain.relational.constraints.players import Players
+from asp_explain.relational.datalog.evaluation import evaluate
+from asp_explain.relational.datalog.join import Join
+from asp_explain.relational.datalog.schema import predicate_of
+from asp_explain.relational.datalog.values import compare
+from asp_explain.runtime.budget import Budget
+from asp_explain.scores import Array
+
+VIOLATION_LIMIT = 10_000_000  # For one denial that is no functional dependency.
+
+_DOING = "finding the violations"
+
+
+def ground(constraints: Constraints, players: Players, budget: Budget) -> Conflicts:
+    if players.width and (constraints.general or constraints.embedded):
+        rule = constraints.general[0].rule if constraints.general else constraints.embedded[-1]
+        message = "cells are repaired under dependencies and plain denials only. Delete rows."
+        raise UnsupportedError(message, rule.place)
+    finder = _Finder(constraints, constraints.load(budget), players, budget)
+    parts = [ground_general(constraints, budget), *map(finder.classes, constraints.dependencies)]
+    parts += map(finder.keys, constraints.inclusions)
+    with constraints.catalog.scratch() as scratch:
+        tables = {name: stored.sql for name, stored in finder.stored.items()}
+        wanted = [denial.rule for denial in constraints.denials]
+        relations = evaluate(constraints.datalog.under(wanted), tables, scratch, budget)
+        parts += (finder.sets(denial, relations) for denial in constraints.denials)
+    return replace(Conflicts.union(parts), cyclic=bool(players.width) or _cyclic(constraints))
+
+
+def keyed(relation: str, columns: Sequence[str], extra: str = "") -> str:
+    """The rows with no NULL in the columns, as `position`, one `key` and anything extra."""
+    names = list(map(quote, columns))
+    fields = ", ".join(f"k{index}: {name}" for index, name in enumerate(names))
+    key = names[0] if len(names) == 1 else f"{{{fields or 'k: 0'}}}"
+    present = " AND ".join(f"{name} IS NOT NULL" for name in names) or "true"
+    return f"(SELECT {ROW} AS position, {key} AS key{extra} FROM {relation} WHERE {present})"
+
+
+@dataclass(frozen=True)
+class _Finder:
+    constraints: Constraints
+    stored: Mapping[str, Stored]
+    players: Players
+    budget: Budget
+
+    def classes(self, dependency: Dependency) -> Conflicts:
+        """A group, and a class within it, is known by its first row."""
+        stored = self.stored[predicate_of(dependency.table.name)]
+        rows = keyed(stored.sql, dependency.left, f", {quote(dependency.right)} AS value")
+        position, group, side = self._fetch(
+            f"SELECT position, first, min(position) OVER (PARTITION BY first, value) FROM {rows} "
+            f"JOIN (SELECT key, min(position) AS first FROM {rows} GROUP BY key "
+            "HAVING min(value) != max(value)) USING (key) WHERE value IS NOT NULL ORDER BY position"
+        )
+        claims = self.players.of(stored, position, [*dependency.left, dependency.right])
+        return self._conflicts(claims, side, group, dependency.stated)
+
+    def keys(self, inclusion: Inclusion) -> Conflicts:
+        """Every need and its offers, since a deletion elsewhere may take the offers away."""
+        child = self.stored[predicate_of(inclusion.child.name)]
+        parent = self.stored[predicate_of(inclusion.parent.name)]
+        children, parents = (
+            keyed(child.sql, inclusion.columns),
+            keyed(parent.sql, inclusion.targets),
+        )
+        needed = f"(SELECT key, min(position) AS first FROM {children} GROUP BY key)"
+        parts = []
+        for stored, rows, columns, side in (
+            (child, children, inclusion.columns, NEEDS),
+            (parent, parents, inclusion.targets, OFFERS),
+        ):
+            sql = f"SELECT position, first FROM {rows} JOIN {needed} USING (key) ORDER BY position"
+            position, group = self._fetch(sql)
+            claims = self.players.of(stored, position, columns)
+            parts.append(self._conflicts(claims, side, group, inclusion.stated))
+        return replace(Conflicts.union(parts), group=np.concatenate([one.group for one in parts]))
+
+    def sets(self, denial: Denial, relations: Mapping[str, str]) -> Conflicts:
+        join = self.constraints.datalog.join(denial.rule)
+        self._warn_of_idle_constants(join, denial.stated)
+        claims = self._claims(join, relations)
+        if len(claims) > VIOLATION_LIMIT:
+            message = f"this has more than the limit of {VIOLATION_LIMIT:,} violations. Narrow it."
+            raise LimitError(message, denial.stated.place)
+        claims.sort(axis=1)
+        numbers = dense(np.zeros(len(claims), dtype=np.int64), *claims.T)
+        first = np.zeros(numbers.max(initial=-1) + 1, dtype=np.int64)
+        first[numbers] = np.arange(len(claims))
+        self.budget.check(_DOING)
+        return self._conflicts(claims[first], DENIED, np.arange(len(first)), denial.stated)
+
+    def _claims(self, join: Join, relations: Mapping[str, str]) -> Array:
+        """A line of players for each way to satisfy a denial's body."""
+        sources = [source for source in join.positive if source.table]
+        rows = [f"{source.alias}.{ROW} AS {source.alias}" for source in sources]
+        select = join.sql(lambda predicate, _: relations[predicate], rows)
+        found = self._fetch(f"{select} LIMIT {VIOLATION_LIMIT + 1}")
+        tested = {side.column for _, *sides in join.tests for side in sides if side.column}
+        lines = [np.zeros((len(found[0]), 0), dtype=np.int64)]
+        for source, positions in zip(sources, found, strict=False):
+            columns = [column for alias, column in tested if alias == source.alias]
+            lines.append(self.players.of(self.stored[source.predicate], positions, columns))
+        return np.hstack(lines)
+
+    def _conflicts(
+        self, claims: Array, side: Array | int, group: Array, stated: Stated
+    ) -> Conflicts:
+        if len(claims) and not claims.size:
+            raise beyond_repair(stated, "nulling cells" if self.players.width else "deleting rows")
+        return Conflicts.of(claims, side, group, self.constraints.stated.index(stated))
+
+    def _warn_of_idle_constants(self, join: Join, stated: Stated) -> None:
+        sources = {source.alias: source for source in join.positive}
+        for operator, *sides in join.tests:
+            for column, other in (sides, sides[::-1]):
+                if operator in ("=", "!=") and column.column and other.constant is not None:
+                    source = sources[column.column[0]]
+                    rows = f"{self.stored[source.predicate].sql} AS {source.alias}"
+                    equal = compare("=", column, other, stated.place)
+                    if not len(self._fetch(f"SELECT 1 FROM {rows} WHERE {equal} LIMIT 1")[0]):
+                        notify(f"{stated.place}: no value of {column.name} is {other.name}.")
+
+    def _fetch(self, sql: str) -> list[Array]:
+        found = self.constraints.catalog.run(sql, self.budget, doing=_DOING).fetchnumpy()
+        return [np.asarray(column, dtype=np.int64) for column in found.values()]
+
+
+def _cyclic(constraints: Constraints) -> bool:
+    sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+    for inclusion in constraints.inclusions:
+        sorter.add(inclusion.child.name, inclusion.parent.name)
+    try:
+        sorter.prepare()
+    except graphlib.CycleError:
+        return True
+    return False

@@ -1,0 +1,193 @@
+"""One rule as one SELECT."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from asp_explain.asp.syntax import (
+    Comparison,
+    Constant,
+    Function,
+    Literal,
+    Operation,
+    Statement,
+    Term,
+    Variable,
+    subterms,
+)
+from asp_explain.errors import UnsupportedError
+from asp_explain.relational.catalog import ROW, Table, quote
+from asp_explain.relational.datalog.schema import Reading, Schema, derived_columns
+from asp_explain.relational.datalog.values import Value, arithmetic, compare, constant, widest
+
+#: The SQL relation for a predicate, given also the index of its literal in the body.
+RelationOf = Callable[[str, int], str]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A relation that a rule reads under an alias."""
+
+    alias: str
+    predicate: str
+    index: int  # Of its first literal in the body.
+    table: Table | None  # None for a derived relation.
+    match: str = "true"  # For a negated atom: which of its rows refute the rule.
+
+    def sql(self, relation_of: RelationOf) -> str:
+        return f"{relation_of(self.predicate, self.index)} AS {self.alias}"
+
+
+@dataclass
+class Join:
+    """A rule's head and body, in SQL."""
+
+    head: list[Value] = field(default_factory=list)
+    positive: list[Source] = field(default_factory=list)
+    negated: list[Source] = field(default_factory=list)
+    series: list[str] = field(default_factory=list)  # The FROM items of intervals and pools.
+    conditions: list[str] = field(default_factory=list)
+    tests: list[tuple[str, Value, Value]] = field(default_factory=list)  # One for each condition.
+    read: set[tuple[str, str]] = field(default_factory=set)  # Each (alias, column) in the SQL.
+
+    def sql(self, relation_of: RelationOf, extra: Sequence[str] = (), negation: bool = True) -> str:
+        """Selects c1…cn and then `extra`; with neither, the one column `holds`."""
+        names = derived_columns(len(self.head))
+        columns = [f"{one.sql} AS {name}" for one, name in zip(self.head, names, strict=True)]
+        sources = [source.sql(relation_of) for source in self.positive] + self.series
+        absent = [
+            f"NOT EXISTS (FROM {source.sql(relation_of)} WHERE {source.match})"
+            for source in (self.negated if negation else ())
+        ]
+        return (
+            f"SELECT {', '.join([*columns, *extra]) or 'true AS holds'} "
+            f"FROM {', '.join(sources) or '(VALUES (1))'} "
+            f"WHERE {' AND '.join(self.conditions + absent) or 'true'}"
+        )
+
+
+def translate(rule: Statement, schema: Schema, derived: Mapping[str, Sequence[Value]]) -> Join:
+    """`derived` holds the type and the name of each column of the predicates in the body."""
+    return _Translator(schema, derived).translate(rule)
+
+
+class _Translator:
+    def __init__(self, schema: Schema, derived: Mapping[str, Sequence[Value]]) -> None:
+        self._schema, self._derived = schema, derived
+        self._join = Join()
+        self._bound: dict[str, Value] = {}
+        self._rows: dict[tuple[str, str], Source] = {}
+
+    def translate(self, rule: Statement) -> Join:
+        atoms = [(i, part) for i, part in enumerate(rule.body) if isinstance(part, Literal)]
+        matches = [pair for i, atom in atoms if not atom.negated for pair in self._scan(i, atom)]
+        comparisons = self._assign([part for part in rule.body if isinstance(part, Comparison)])
+        for column, term in matches:
+            self._require("=", column, self._value(term), term.place)
+        for comparison in comparisons:
+            left, right = map(self._value, comparison.arguments)
+            self._require(comparison.operator, left, right, comparison.place)
+        self._join.negated = [self._negate(index, atom) for index, atom in atoms if atom.negated]
+        self._join.head = [self._value(term) for head in rule.head for term in head.arguments]
+        return self._join
+
+    def _scan(self, index: int, atom: Literal) -> Iterator[tuple[Value, Term]]:
+        """Bind an atom's new variables, and yield the columns that must match its other terms."""
+        reading = self._schema.read(atom)
+        source = Source(f"a{index}", reading.predicate, index, reading.table)
+        match reading.terms:
+            case [(column, Variable(name)), value] if column == ROW and name != "_":
+                source = self._rows.setdefault((reading.predicate, name), source)
+                if source.index != index:
+                    reading = replace(reading, terms=(value,))
+        if source.index == index:
+            self._join.positive.append(source)
+        for held, term in self._columns(source.alias, reading):
+            if isinstance(term, Variable) and term.name not in self._bound:
+                self._bound[term.name] = held
+            else:
+                yield held, term
+
+    def _assign(self, comparisons: list[Comparison]) -> list[Comparison]:
+        """Bind variables through `=`, and return the comparisons that remain as tests."""
+        for comparison in comparisons:
+            for target, term in (comparison.arguments, comparison.arguments[::-1]):
+                known = all(one.name in self._bound for one in _variables(term))
+                free = isinstance(target, Variable) and target.name not in self._bound
+                if comparison.operator == "=" and known and free:
+                    assert isinstance(target, Variable)
+                    self._bound[target.name] = self._defined(self._value(term))
+                    return self._assign([one for one in comparisons if one is not comparison])
+        return comparisons
+
+    def _negate(self, index: int, atom: Literal) -> Source:
+        reading, alias = self._schema.read(atom), f"n{index}"
+        tests = [
+            compare("=", column, self._value(term), term.place)
+            for column, term in self._columns(alias, reading)
+        ]
+        return Source(alias, reading.predicate, index, reading.table, " AND ".join(tests) or "true")
+
+    def _columns(self, alias: str, reading: Reading) -> Iterator[tuple[Value, Term]]:
+        for position, (column, term) in enumerate(reading.terms):
+            if isinstance(term, Variable) and term.name == "_":
+                continue
+            self._join.read.add((alias, column))
+            sql = f"{alias}.{quote(column)}"
+            if (table := reading.table) is None:
+                yield replace(self._derived[reading.predicate][position], sql=sql), term
+            elif column == ROW:
+                yield Value(sql, "BIGINT", "a row's position", column=(alias, ROW)), term
+            else:
+                name, kind = f"`{table.name}.{column}`", self._schema.type_of(table, column)
+                ranked = column in table.ranked
+                yield Value(sql, kind, name, column=(alias, column), ranked=ranked), term
+
+    def _require(self, operator: str, left: Value, right: Value, place: str) -> None:
+        self._join.conditions.append(compare(operator, left, right, place))
+        self._join.tests.append((operator, left, right))
+
+    def _defined(self, value: Value) -> Value:
+        self._join.conditions.append(f"{value.sql} IS NOT NULL")
+        self._join.tests.append(("=", value, value))
+        return value
+
+    def _value(self, term: Term) -> Value:
+        match term:
+            case Variable(name) if name in self._bound:
+                return self._bound[name]
+            case Variable(name):
+                message = f"`{name}` would have to be solved for. Write `{name} = …` instead."
+                raise UnsupportedError(message, term.place)
+            case Constant(value):
+                return constant(value, term.place)
+            case Function(name, ()) if name[:1] not in "#(":
+                return constant(name, term.place)
+            case Operation("lower", [argument]):  # Of our own making, to ignore case.
+                text = self._value(argument)
+                return replace(text, sql=f"lower({text.sql})") if text.kind == "text" else text
+            case Operation(".." | ";"):
+                return self._series(term)
+            case Operation(operator, arguments):
+                operands = [self._defined(self._value(argument)) for argument in arguments]
+                return self._defined(arithmetic(operator, operands, term.place))
+        message = "tables hold plain values, not terms with parts. Give each part an argument."
+        raise UnsupportedError(message, term.place)
+
+    def _series(self, term: Operation) -> Value:
+        values = [self._defined(self._value(argument)) for argument in term.arguments]
+        item = values[0]
+        for value in values:
+            item = widest(item, value, term.place)
+        if term.operator == ";":
+            series = f"unnest([{', '.join(f'{one.sql}::{item.type}' for one in values)}])"
+        elif item.kind == "whole number":
+            series = f"generate_series({', '.join(f'{one.sql}::BIGINT' for one in values)})"
+        else:
+            raise UnsupportedError("an interval takes whole numbers. Use `<=`.", term.place)
+        alias = f"s{len(self._join.series)}"
+        self._join.series.append(f"{series} AS {alias}(v)")
+        return Value(f"{alias}.v", item.type, item.name)
+
+
+def _variables(term: Term) -> Iterator[Variable]:
+    return (part for part in subterms(term) if isinstance(part, Variable))

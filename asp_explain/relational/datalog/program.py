@@ -1,0 +1,98 @@
+"""Plain rules, checked and typed against the catalog."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Self
+
+from asp_explain.asp.syntax import Rules, Statement
+from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.relational.catalog import ROW, Catalog, Stored
+from asp_explain.relational.datalog.join import Join, RelationOf, translate
+from asp_explain.relational.datalog.schema import Schema, Stratum, literals, predicate_of, stratify
+from asp_explain.relational.datalog.values import Value, widest
+from asp_explain.runtime.budget import Budget
+
+
+class Datalog:
+    """Stratified rules and denials over a catalog's tables.
+
+    NULL satisfies no join or comparison, and a bare word stands for the string of the same text.
+    """
+
+    def __init__(self, rules: Rules, catalog: Catalog, budget: Budget) -> None:
+        self.catalog = catalog
+        statements = [one for one in rules.statements if not is_directive(one)]
+        for statement in statements:
+            if not statement.plain:
+                raise UnsupportedError(
+                    "only facts and rules of atoms, `not` and comparisons can stand here. "
+                    "Write aggregates in SQL, and alternatives as separate rules.",
+                    statement.place,
+                )
+        self.schema = Schema(statements, catalog, budget)
+        self.strata = stratify([one for one in statements if one.head])
+        self.denials = tuple(one for one in statements if not one.head)
+        self._derived: dict[str, list[Value]] = {}
+        for stratum in self.strata:
+            self._infer_types(stratum)
+        #: The SQL type of each column of each derived predicate.
+        self.types = {name: [one.type for one in row] for name, row in self._derived.items()}
+        #: The columns that the rules read, by table.
+        self.needed: dict[str, set[str]] = {}
+        for join in map(self.join, statements):
+            for source in join.positive + join.negated:
+                if source.table is not None:
+                    read = {column for alias, column in join.read if alias == source.alias}
+                    self.needed.setdefault(source.table.name, set()).update(read - {ROW})
+
+    def load(self, budget: Budget) -> dict[str, Stored]:
+        """The copies of the tables that the rules read, by predicate."""
+        needed = self.needed.items()
+        return {predicate_of(name): self.catalog.load(name, budget, read) for name, read in needed}
+
+    def under(self, rules: Iterable[Statement]) -> Self:
+        """The same, with only the strata that these rules read."""
+        wanted = {literal.predicate for rule in rules for literal in literals(rule)}
+        part = copy.copy(self)
+        part.strata = ()
+        for stratum in reversed(self.strata):
+            if not wanted.isdisjoint(stratum.predicates):
+                wanted.update(one.predicate for rule in stratum.rules for one in literals(rule))
+                part.strata = (stratum, *part.strata)
+        return part
+
+    def join(self, rule: Statement) -> Join:
+        """A rule in parts. Its head has the predicate's types, so that rules can be united."""
+        join = translate(rule, self.schema, self._derived)
+        if rule.head and (types := self.types.get(rule.head[0].predicate)):
+            pairs = zip(join.head, types, strict=True)
+            join.head = [replace(value, sql=f"{value.sql}::{to}", type=to) for value, to in pairs]
+        return join
+
+    def select(self, rule: Statement, relation_of: RelationOf) -> str:
+        return self.join(rule).sql(relation_of)
+
+    def _infer_types(self, stratum: Stratum) -> None:
+        before = None
+        while before != self._derived:
+            before = dict(self._derived)
+            for rule in stratum.rules:
+                waiting = set(stratum.predicates) - set(self._derived)
+                if not any(literal.predicate in waiting for literal in literals(rule)):
+                    self._widen(rule)
+        for rule in stratum.rules:
+            if (name := rule.head[0].predicate) not in self._derived:
+                message = f"every rule for `{name}` needs `{name}` first, so it never holds."
+                raise InputError(f"{message} Add a rule that starts from a table.", rule.place)
+
+    def _widen(self, rule: Statement) -> None:
+        head = translate(rule, self.schema, self._derived).head
+        columns = [Value("", value.type, value.name, ranked=value.ranked) for value in head]
+        pairs = zip(self._derived.get(rule.head[0].predicate, columns), columns, strict=True)
+        self._derived[rule.head[0].predicate] = [widest(*pair, rule.place) for pair in pairs]
+
+
+def is_directive(statement: Statement) -> bool:
+    """Whether a statement only tells clingo what to print."""
+    return statement.text.startswith(("#show", "#defined"))

@@ -1,0 +1,153 @@
+"""What the predicates in rules stand for: tables, cells of tables, or derived relations."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+from asp_explain.asp.syntax import Constant, Function, Literal, Statement, Term, Variable
+from asp_explain.errors import InputError, UnsupportedError, suggest
+from asp_explain.relational.catalog import ROW, Catalog, Table, quote
+from asp_explain.relational.tables.table import VACANT
+from asp_explain.runtime.budget import Budget
+from asp_explain.text import counted
+
+
+@dataclass(frozen=True)
+class Reading:
+    """An atom as the relation that it reads, and its terms by column."""
+
+    predicate: str
+    table: Table | None  # None for a derived relation, whose columns are c1…cn.
+    terms: tuple[tuple[str, Term], ...]
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """Predicates that depend on each other, and otherwise only on earlier strata."""
+
+    predicates: tuple[str, ...]
+    rules: tuple[Statement, ...]
+    recursive: bool
+
+
+class Schema:
+    """Checks every name and arity in the statements."""
+
+    def __init__(self, statements: Sequence[Statement], catalog: Catalog, budget: Budget) -> None:
+        self._catalog, self._budget = catalog, budget
+        self._tables = {predicate_of(name): name for name in catalog.names}
+        self.type_of = cache(partial(type_of, catalog=catalog, budget=budget))
+        self.arities: dict[str, int] = {}
+        for head in (head for statement in statements for head in statement.head):
+            if head.predicate in self._tables or self._is_cell(head):
+                message = f"`{head.predicate}` holds data, so no rule may add to it."
+                raise InputError(f"{message} Choose another name.", head.place)
+            self.arities.setdefault(head.predicate, len(head.arguments))
+        for statement in statements:
+            for literal in (*statement.head, *literals(statement)):
+                self.read(literal)
+
+    def read(self, literal: Literal) -> Reading:
+        if self._is_cell(literal):
+            return self._cell(literal)
+        name, given = literal.predicate, len(literal.arguments)
+        table = None
+        if name in self._tables:
+            table = self._catalog.table(self._tables[name], literal.place, self._budget)
+            columns = list(table.columns)
+            remedy = (
+                f"Give one for each of {', '.join(columns)}, "
+                f"or read one column with cell({name}, Row, column, Value)."
+            )
+        elif name in self.arities:
+            columns = derived_columns(self.arities[name])
+            remedy = "Use the same number everywhere."
+        else:
+            advice = suggest(name, [*self._tables, *self.arities, "cell"])
+            raise InputError(f"no table or rule is called `{name}`. {advice}", literal.place)
+        if given != len(columns):
+            message = f"`{name}` takes {counted(len(columns), 'argument')}, not {given}. {remedy}"
+            raise InputError(message, literal.place)
+        return Reading(name, table, tuple(zip(columns, literal.arguments, strict=True)))
+
+    def _is_cell(self, literal: Literal) -> bool:
+        return literal.predicate == "cell" and "cell" not in self._tables
+
+    def _cell(self, literal: Literal) -> Reading:
+        if len(literal.arguments) != 4:
+            raise InputError("write cell(table, Row, column, Value).", literal.place)
+        table_name, row, column_name, value = literal.arguments
+        table = self._catalog.table(_name(table_name), table_name.place, self._budget)
+        column = table.column(_name(column_name), column_name.place)
+        return Reading(predicate_of(table.name), table, ((ROW, row), (column, value)))
+
+
+def _name(term: Term) -> str:
+    match term:
+        case Constant(str() as name) | Function(name, ()):
+            return name
+        case Variable(name):
+            message = f'`{name}` is a variable, where a name must stand. Write "{name}".'
+            raise InputError(message, term.place)
+    raise InputError("the name of a table or a column must stand here.", term.place)
+
+
+def type_of(table: Table, column: str, catalog: Catalog, budget: Budget) -> str:
+    """A source may declare a column without values as text; it can meet numbers all the same."""
+    if table.columns[column] != "VARCHAR" or table.key is not None:
+        return table.columns[column]
+    with catalog.scratch() as scratch:
+        rows = table.read([column], scratch(), budget)
+        some = f"SELECT 1 FROM ({rows}) WHERE {quote(column)} IS NOT NULL LIMIT 1"
+        return "VARCHAR" if catalog.run(some, budget).fetchall() else VACANT
+
+
+def predicate_of(table: str) -> str:
+    """A table's name in rules: `Order Items` is `order_items`."""
+    return re.sub(r"\W", "_", table.lower())
+
+
+def derived_columns(arity: int) -> list[str]:
+    return [f"c{position}" for position in range(1, arity + 1)]
+
+
+def literals(statement: Statement) -> Iterator[Literal]:
+    """The atoms of the body, negated or not."""
+    return (part for part in statement.body if isinstance(part, Literal))
+
+
+def dependencies(rules: Iterable[Statement]) -> dict[str, set[str]]:
+    """For each derived predicate, all that it reads, at any depth."""
+    direct: dict[str, set[str]] = {}
+    for rule in rules:
+        for head in rule.head:
+            direct.setdefault(head.predicate, set()).update(one.predicate for one in literals(rule))
+    reached: dict[str, set[str]] = {}
+    for predicate, frontier in direct.items():
+        seen = reached[predicate] = set()
+        while frontier := frontier - seen:
+            seen |= frontier
+            frontier = set().union(*(direct.get(name, ()) for name in frontier))
+    return reached
+
+
+def stratify(rules: Sequence[Statement]) -> tuple[Stratum, ...]:
+    """The strata of rules that have heads, in the order of evaluation."""
+    reads = dependencies(rules)
+    strata: dict[tuple[str, ...], Stratum] = {}
+    # A predicate reads all that its dependencies read, so counting orders them.
+    for name in sorted(reads, key=lambda name: len(reads[name] | {name})):
+        group = tuple(sorted({name} | {one for one in reads[name] if name in reads.get(one, ())}))
+        if group not in strata:
+            own = tuple(rule for rule in rules if rule.head[0].predicate in group)
+            strata[group] = Stratum(group, own, name in reads[name])
+    for stratum in strata.values():
+        for literal in (literal for rule in stratum.rules for literal in literals(rule)):
+            if literal.negated and literal.predicate in stratum.predicates:
+                raise UnsupportedError(
+                    f"`{literal.predicate}` depends on its own negation, so it has no single "
+                    "meaning. Derive it in full before a rule negates it.",
+                    literal.place,
+                )
+    return tuple(strata.values())

@@ -1,0 +1,148 @@
+"""Typed SQL expressions for the terms of a rule."""
+
+import re
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cache
+
+import duckdb
+
+from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.relational.catalog import literal
+from asp_explain.relational.tables.table import VACANT
+
+_KINDS = {
+    "whole number": r'U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|"NULL"',
+    "number": r"DECIMAL\(.*\)|FLOAT|DOUBLE",
+    "text": "VARCHAR",
+    "date": r"DATE|TIMESTAMP.*",
+}
+_DIGITS = 38  # The most that DuckDB holds exactly.
+
+# Division rounds towards zero and a negative power is 0, as in clingo. Nothing wraps.
+_WHOLE = {
+    "/": "{0} // nullif({1}, 0)",
+    "\\": "{0} % nullif({1}, 0)",
+    "^": "xor({0}, {1})",
+    "?": "{0} | {1}",
+    "&": "{0} & {1}",
+    "~": "~{0}",
+    "**": "CASE WHEN {1} >= 0 THEN list_reduce(list_transform("
+    "range(least({1}, 128 + {1} % 2)::BIGINT), lambda i: {0}), lambda a, b: a * b, 1::HUGEINT) "
+    "WHEN {1} < 0 AND {0} != 0 THEN 0 END",
+}
+_FRACTIONAL = {"/": "{0} / nullif({1}, 0)", "\\": _WHOLE["\\"], "**": "pow({0}, {1})"}
+
+
+@dataclass(frozen=True)
+class Value:
+    sql: str
+    type: str
+    name: str  # What a message calls it.
+    constant: str | int | Decimal | None = None  # A quoted one adapts to the type that it meets.
+    column: tuple[str, str] | None = None  # (alias, name), if it is a table's column as it stands.
+    ranked: bool = False  # Whether it comes from an enum, whose order the text has lost.
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self.type)
+
+
+def kind_of(sql_type: str) -> str:
+    """`whole number`, `number`, `text`, `date`, or else the type's own name."""
+    matches = (kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, sql_type, re.S))
+    return next(matches, sql_type.lower())
+
+
+def constant(value: str | int | Decimal, place: str) -> Value:
+    if isinstance(value, str):
+        return Value(literal(value), "VARCHAR", f'"{value}"', value)
+    written = format(Decimal(value), "f")
+    if sum(map(str.isdigit, written)) > _DIGITS:
+        raise UnsupportedError(f"this number has more than {_DIGITS} digits. Round it.", place)
+    sql_type = "BIGINT" if isinstance(value, int) and abs(value) < 2**63 else _type_of(written)
+    return Value(f"({written})", sql_type, written, value)
+
+
+def compare(operator: str, left: Value, right: Value, place: str) -> str:
+    if VACANT in (left.type, right.type):
+        return "false"
+    left, right = _adapt(left, right, place), _adapt(right, left, place)
+    _require_alike(left, right, place)
+    if operator not in ("=", "!=") and (left.ranked or right.ranked):
+        raise UnsupportedError(
+            f"{(left if left.ranked else right).name} has an order of its own, which `{operator}` "
+            "would not follow. Number its values with facts such as rank(low, 1).",
+            place,
+        )
+    return f"{left.sql} {operator} {right.sql}"
+
+
+def widest(left: Value, right: Value, place: str) -> Value:
+    """`left`, with a type that also holds `right`."""
+    if left.type == VACANT:
+        return right
+    if right.type in (left.type, VACANT):
+        return right if right.ranked and not left.ranked else left
+    _require_alike(left, right, place)
+    return replace(left, type=_type_of(f"coalesce(NULL::{left.type}, NULL::{right.type})"))
+
+
+def arithmetic(operator: str, operands: list[Value], place: str) -> Value:
+    """The result, which is NULL where it is undefined."""
+    whole = all(operand.kind == "whole number" for operand in operands)
+    spelling = "abs({0})" if operator == "abs" else f"{operator} {{0}}"
+    if len(operands) == 2:
+        spelling = f"{{0}} {operator} {{1}}"
+    spelling = (_WHOLE if whole else _FRACTIONAL).get(operator, spelling)
+    sql = spelling.format(*(f"{one.sql}::HUGEINT" if whole else one.sql for one in operands))
+    try:
+        nulls = (f"NULL::{operand.type}" for operand in operands)
+        sql_type = "HUGEINT" if whole else _type_of(spelling.format(*nulls))
+    except duckdb.Error:
+        sql_type = None
+    if sql_type is None or any(operand.kind == "text" for operand in operands):
+        described = " and ".join(f"{operand.name} ({operand.kind})" for operand in operands)
+        raise InputError(f"`{operator}` does not apply to {described}. Use whole numbers.", place)
+    return Value(f"({sql})", sql_type, f"the result of `{operator}`")
+
+
+def _adapt(value: Value, other: Value, place: str) -> Value:
+    if not isinstance(value.constant, str) or other.kind == "text":
+        return value
+    if other.kind.endswith("number"):
+        # A cast would round "1.6" to fit a column of whole numbers.
+        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value.constant):
+            return constant(Decimal(value.constant), place)
+    else:
+        sql_type = "TIMESTAMP" if other.type == "DATE" else other.type
+        if _ask(f"TRY_CAST({value.sql} AS {sql_type}) IS NOT NULL"):
+            return Value(f"{value.sql}::{sql_type}", sql_type, value.name)
+    example = ', as in "2024-12-31"' if other.kind == "date" else ""
+    raise InputError(
+        f"{other.name} holds a {other.kind}, and {value.name} is none. Write one{example}.", place
+    )
+
+
+def _require_alike(left: Value, right: Value, place: str) -> None:
+    if left.kind.removeprefix("whole ") != right.kind.removeprefix("whole "):
+        raise InputError(
+            f"{left.name} ({left.kind}) cannot be matched with {right.name} ({right.kind}). "
+            "Put text in double quotes, or give the columns one type: in CSV files and workbooks, "
+            "with --text COLUMN (in Python, text=).",
+            place,
+        )
+
+
+def _type_of(expression: str) -> str:
+    return str(_ask(f"typeof({expression})"))
+
+
+def _ask(expression: str) -> object:
+    with _calculator().cursor() as cursor:
+        return cursor.execute(f"SELECT {expression}").fetchall()[0][0]
+
+
+@cache
+def _calculator() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"enable_external_access": False, "threads": 1})

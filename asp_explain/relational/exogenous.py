@@ -1,0 +1,97 @@
+"""Which rows are always present, and what else the user says about each row in SQL."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from sqlglot import exp
+
+from asp_explain.errors import InputError
+from asp_explain.relational.catalog import ROW, Catalog, Stored, Table, quote
+from asp_explain.relational.sql.parser import parse_query
+from asp_explain.runtime.budget import Budget
+from asp_explain.scores import Array
+from asp_explain.text import Text
+
+#: Names of tables, or a condition in SQL for each (None or True: the whole table).
+ExogenousRows = str | Iterable[str] | Mapping[str, str | bool | None] | None
+
+
+@dataclass(frozen=True)
+class Exogenous:
+    """`conditions` are checked SQL over the loaded columns; `written` is what the user gave."""
+
+    conditions: Mapping[str, str] = field(default_factory=dict)
+    written: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, rows: ExogenousRows, catalog: Catalog, budget: Budget) -> Self:
+        names = [rows] if isinstance(rows, str) else rows or ()
+        given = names if isinstance(names, Mapping) else dict.fromkeys(names)
+        written = {
+            catalog.table(name, "exogenous", budget).name: "true" if text is None else str(text)
+            for name, text in given.items()
+        }
+        conditions = {
+            name: f"coalesce({row_value(catalog, name, text, 'exogenous', budget)}::BOOLEAN, false)"
+            for name, text in written.items()
+        }
+        return cls(conditions, written)
+
+    def condition(self, table: Table) -> str | None:
+        return self.conditions.get(table.name)
+
+    def endogenous(self, catalog: Catalog, stored: Stored, budget: Budget) -> Array:
+        """The ids of a table's rows that may be deleted."""
+        select = (
+            f"SELECT {ROW} FROM {stored.sql} WHERE NOT {self.condition(stored.table) or 'false'}"
+        )
+        return np.asarray(catalog.run(select, budget).fetchnumpy()[ROW] + stored.offset)
+
+
+def row_value(catalog: Catalog, name: str, text: str, purpose: str, budget: Budget) -> str:
+    """A user's expression over one table's columns, as SQL over its copy, which is loaded."""
+    table, where = catalog.table(name, purpose, budget), f"{purpose} `{name}`"
+    if catalog.view(table.name) is not None:
+        raise InputError(f"`{name}` is a view. Name the tables that it reads.", purpose)
+    tree: Any = parse_query(
+        Text(f"SELECT\n{quote(text) if text in table.columns else text}", where)
+    ).tree
+    clauses = [key for key, value in tree.args.items() if value]
+    if (
+        clauses != ["expressions"]
+        or len(tree.expressions) > 1
+        or tree.expressions[0].find(exp.Query, exp.AggFunc, exp.Star)
+    ):
+        raise InputError("give one expression over the table's own columns.", where)
+    value = tree.expressions[0].unalias()
+    columns = {one: table.column(one.name, where) for one in value.find_all(exp.Column)}
+    stored = catalog.load(table.name, budget, columns.values())
+    named = value.transform(
+        lambda one: exp.column(columns[one], quoted=True) if one in columns else one
+    )
+    sql = f"({named.sql('duckdb', comments=False)})"
+    try:
+        catalog.describe(f"(SELECT {sql} FROM {stored.sql})")
+    except InputError as error:
+        raise InputError(str(error), where) from None
+    return sql
+
+
+def probabilities(given: Mapping[str, Any], catalog: Catalog, budget: Budget) -> Array:
+    """By row id: the chance of being present, from a column of its table, else 1/2.
+
+    Rows past the end have 1/2 too, so the last entry is that.
+    """
+    tables = [catalog.load(name, budget, ()) for name in given]
+    chances = np.full(max((one.offset + one.size for one in tables), default=0), 0.5)
+    for stored, (name, text) in zip(tables, given.items(), strict=True):
+        value = row_value(catalog, name, str(text), "probability", budget)
+        own = catalog.run(f"SELECT try_cast({value} AS DOUBLE) AS p FROM {stored.sql}", budget)
+        column = np.ma.filled(own.fetchnumpy()["p"], np.nan)
+        if len(bad := np.flatnonzero(~((column >= 0) & (column <= 1)))):
+            message = f"`{text}` is no number from 0 to 1 in row {bad[0]}. Give every row one."
+            raise InputError(message, f"probability `{name}`")
+        chances[stored.offset : stored.offset + stored.size] = column
+    return np.append(chances, 0.5)

@@ -1,0 +1,230 @@
+"""SQL's arithmetic and three-valued logic on columns of nodes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from asp_explain.formulas.formula import (
+    ABOVE,
+    DIVIDE,
+    FALSE,
+    FLOOR,
+    LADDER,
+    LOGARITHM,
+    POWER,
+    ROUND,
+    SUM,
+    TIMES,
+    TRUE,
+    FormulaBuilder,
+    Groups,
+)
+from asp_explain.formulas.ragged import starts_of
+from asp_explain.scores import Array
+
+_NO_RUNG = 2**62
+
+
+@dataclass(frozen=True)
+class Truth:
+    """When a condition is true and when it is false. It is NULL when neither holds."""
+
+    true: Array
+    false: Array
+
+    def __invert__(self) -> Self:
+        return type(self)(self.false, self.true)
+
+
+@dataclass(frozen=True)
+class Number:
+    """A `value`, or NULL unless `known` holds. `fixed` has the values if no row affects them."""
+
+    known: Array
+    value: Array
+    fixed: Array | None = None
+    beyond: Truth | None = None  # Where it is infinite instead; see `Extended`.
+    reached: Array | int = _NO_RUNG  # For a MIN or MAX: the first rung that is sure to hold.
+
+
+@dataclass
+class Algebra:
+    builder: FormulaBuilder
+    #: For each MIN or MAX of fixed values: its rungs, and the value that each one gives.
+    ladders: dict[int, tuple[Array, Array]] = field(default_factory=dict)
+    _steps: list[Array] = field(default_factory=list)  # Lines of a ladder, a gate and its rung.
+
+    def constant(self, values: Array) -> Number:
+        """From a masked array."""
+        fixed = np.ma.filled(values, 0).astype(float)
+        distinct, which = np.unique(fixed, return_inverse=True)
+        nodes = self.builder.add(SUM, np.full((len(distinct), 1), TRUE), distinct[:, None])
+        return Number(np.where(np.ma.getmaskarray(values), FALSE, TRUE), nodes[which], fixed)
+
+    def like(self, other: Number, value: float) -> Number:
+        return self.constant(np.full(len(other.known), value))
+
+    def both(self, one: Truth, other: Truth) -> Truth:
+        all_of, any_of = self.builder.all_of, self.builder.any_of
+        return Truth(all_of(one.true, other.true), any_of(one.false, other.false))
+
+    def either(self, one: Truth, other: Truth) -> Truth:
+        return ~self.both(~one, ~other)
+
+    def surely(self, holds: Array) -> Truth:
+        return Truth(holds, self.builder.negation(holds))
+
+    def number(self, value: Truth | Number) -> Number:
+        if isinstance(value, Number):
+            return value
+        return Number(self.builder.any_of(value.true, value.false), value.true)
+
+    def truth(self, value: Truth | Number) -> Truth:
+        return value if isinstance(value, Truth) else ~self.equal(value, self.like(value, 0))
+
+    def above(self, one: Number, other: Number) -> Truth:
+        known = self.builder.all_of(one.known, other.known)
+        holds = self.builder.add(ABOVE, np.column_stack([one.value, other.value]))
+        true, false = holds, self.builder.negation(holds)
+        if other.fixed is not None:
+            self._climb(one, other.fixed, np.greater, true, false)
+        elif one.fixed is not None:
+            self._climb(other, one.fixed, np.less, true, false)
+        return Truth(self.builder.all_of(known, true), self.builder.all_of(known, false))
+
+    def _climb(
+        self, number: Number, bounds: Array, test: Callable[..., Array], true: Array, false: Array
+    ) -> None:
+        """Comparing a MIN or MAX with a fixed bound asks only for some row beyond the bound."""
+        nodes = number.value
+        lines = np.flatnonzero(np.isin(nodes, list(self.ladders)))
+        lines = lines[np.argsort(nodes[lines], kind="stable")]
+        reached, passes = np.zeros(len(nodes), dtype=np.int64), np.zeros(len(nodes), dtype=bool)
+        for own in np.split(lines, np.flatnonzero(np.diff(nodes[lines])) + 1) if len(lines) else ():
+            rungs, values = self.ladders[int(nodes[own[0]])]
+            passes[own] = test(values[0], bounds[own])
+            ascending = np.sort(values)
+            above = len(values) - np.searchsorted(ascending, bounds[own], side="right")
+            passing = above if test is np.greater else np.searchsorted(ascending, bounds[own])
+            reached[own] = rungs[np.where(passes[own], passing, len(values) - passing) - 1]
+        reached[reached >= number.reached] = TRUE
+        missed = self.builder.negation(reached[lines])
+        true[lines] = np.where(passes[lines], reached[lines], missed)
+        false[lines] = np.where(passes[lines], missed, reached[lines])
+
+    def given(self, gates: Array, number: Number) -> Number:
+        """The number where the gates hold. A row that goes into a MAX keeps it from being lower.
+
+        So in `x = (SELECT max(x) …)` a row depends on those above it, and not on all the others.
+        """
+        if not np.isin(number.value, list(self.ladders)).any():
+            return number
+        steps, width = np.concatenate(self._steps), len(self.builder)
+        keys, wanted = steps[:, 0] * width + steps[:, 1], number.value * width + gates
+        order = np.lexsort((steps[:, 2], keys))
+        found = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
+        holds = keys[found] == wanted
+        last = [self.ladders[node][0][-1] for node in number.value[holds].tolist()]
+        holds[holds] = number.known[holds] == last  # Else NULLIF or the like has a say too.
+        reached = np.where(holds, steps[found, 2], _NO_RUNG)
+        return replace(number, known=np.where(holds, TRUE, number.known), reached=reached)
+
+    def equal(self, one: Number, other: Number) -> Truth:
+        return ~self.either(self.above(one, other), self.above(other, one))
+
+    def _apply(self, kind: int, *operands: Number, weights: ArrayLike = 1.0) -> Number:
+        known = self.builder.all_of(*(operand.known for operand in operands))
+        values = np.column_stack([operand.value for operand in operands])
+        return Number(known, self.builder.add(kind, values, weights))
+
+    def _where(self, condition: Truth, number: Number) -> Number:
+        return Number(self.builder.all_of(number.known, condition.true), number.value)
+
+    def plus(self, one: Number, other: Number, sign: int = 1) -> Number:
+        return self._apply(SUM, one, other, weights=[1, sign])
+
+    def times(self, one: Number, other: Number) -> Number:
+        return self._apply(TIMES, one, other)
+
+    def divide(self, one: Number, other: Number) -> Number:
+        """NULL where the divisor is 0."""
+        if other.fixed is not None:
+            nonzero = self.surely(np.where(other.fixed != 0, TRUE, FALSE))
+        else:
+            nonzero = self.truth(other)
+        return self._where(nonzero, self._apply(DIVIDE, one, other))
+
+    def power(self, base: Number, exponent: Number) -> Number:
+        whole = self.equal(exponent, self.floor(exponent))
+        real = self.either(whole, ~self.above(self.like(base, 0), base))
+        return self._where(real, self._apply(POWER, base, exponent))
+
+    def logarithm(self, number: Number) -> Number:
+        return self._where(self.above(number, self.like(number, 0)), self._apply(LOGARITHM, number))
+
+    def floor(self, number: Number) -> Number:
+        return self._apply(FLOOR, number)
+
+    def round(self, number: Number, unit: Number) -> Number:
+        return replace(self._apply(ROUND, number, unit), beyond=number.beyond)
+
+    def negative(self, number: Number) -> Number:
+        return self._apply(SUM, number, weights=-1)
+
+    def symmetric(self, number: Number, function: Callable[[Number], Number]) -> Number:
+        """An odd function, from its half for numbers that are not negative."""
+        below = self.above(self.like(number, 0), number).true
+        return self.choose(below, self.negative(function(self.negative(number))), function(number))
+
+    def choose(self, test: Array, then: Number, otherwise: Number) -> Number:
+        other = self.builder.negation(test)
+        known = self.builder.any_of(
+            self.builder.all_of(test, then.known), self.builder.all_of(other, otherwise.known)
+        )
+        parts = self.guarded(test, then.value), self.guarded(other, otherwise.value)
+        return Number(known, self.builder.add(SUM, np.column_stack(parts)))
+
+    def coalesce(self, first: Number, second: Number) -> Number:
+        rest = self.builder.all_of(self.builder.negation(first.known), second.known)
+        parts = self.guarded(first.known, first.value), self.guarded(rest, second.value)
+        known = self.builder.any_of(first.known, second.known)
+        return Number(known, self.builder.add(SUM, np.column_stack(parts)))
+
+    def extreme(self, one: Number, other: Number, largest: bool) -> Number:
+        """As GREATEST and LEAST have it, where NULL loses."""
+        wins = self.above(one, other) if largest else self.above(other, one)
+        takes = self.builder.any_of(wins.true, self.builder.negation(other.known))
+        known = self.builder.any_of(one.known, other.known)
+        return Number(known, self.choose(takes, one, other).value)
+
+    def guarded(self, guards: Array, values: Array) -> Array:
+        """The values where the guards hold, else 0."""
+        nodes, open_ = np.where(guards == TRUE, values, FALSE), guards > TRUE
+        nodes[open_] = self.builder.add(TIMES, np.column_stack([guards[open_], values[open_]]))
+        return nodes
+
+    def ladder(self, groups: Groups, gates: Array, values: Array, largest: bool) -> Number:
+        """Each group's MIN or MAX. Rung k holds when a row with one of the k best values does."""
+        order = np.lexsort((-values if largest else values, groups.of))
+        owners, values = groups.of[order], values[order]
+        first = np.ones(len(order), dtype=bool)
+        first[1:] = (np.diff(owners) != 0) | (np.diff(values) != 0)
+        owners, values, rungs = owners[first], values[first], self.builder.reserve(int(first.sum()))
+        later = np.flatnonzero(np.diff(owners) == 0) + 1
+        steps = Groups(np.concatenate([later, np.cumsum(first) - 1]), len(rungs))
+        self.builder.define(rungs, steps, np.concatenate([rungs[later - 1], gates[order]]))
+        by_group = Groups(owners, groups.count)
+        nodes = self.builder.grouped(LADDER, by_group, rungs, values)
+        self._steps.append(
+            np.column_stack([nodes[groups.of[order]], gates[order], rungs[np.cumsum(first) - 1]])
+        )
+        known = np.full(groups.count, FALSE)
+        starts = starts_of(by_group.sizes).tolist()
+        for group in np.flatnonzero(by_group.sizes).tolist():
+            own = slice(starts[group], starts[group + 1])
+            self.ladders[int(nodes[group])] = rungs[own], values[own]
+            known[group] = rungs[own][-1]
+        return Number(known, nodes)

@@ -1,0 +1,110 @@
+"""Filter by, compute, split and unite a frame's symbolic columns."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from asp_explain.errors import UnsupportedError
+from asp_explain.relational.provenance.frames import Frame, Workspace
+from asp_explain.relational.provenance.infinities import Extended
+from asp_explain.relational.provenance.joins import union_all
+from asp_explain.relational.provenance.symbolic import (
+    evaluate,
+    is_numeric,
+    is_symbolic,
+    obstacles,
+    sql_of,
+)
+from asp_explain.relational.provenance.value_cases import VALUE_LIMIT, TooManyValues, split
+from asp_explain.relational.sql import plan as plans
+from asp_explain.relational.sql.binder import BoundQuery
+from asp_explain.relational.sql.plan import column, names_in
+
+
+@dataclass(frozen=True)
+class Columns:
+    space: Workspace
+    algebra: Extended
+    query: BoundQuery
+
+    def where(self, frame: Frame, condition: exp.Expr) -> Frame:
+        frame = self._unblocked(frame, [condition])
+        if not is_symbolic(condition, frame):
+            return frame.where(sql_of(condition))
+        rows = self.space.listing(frame)
+        [value] = evaluate(self.space, self.algebra, rows, [condition])
+        holds = self.algebra.truth(value).true
+        return self.space.gated(rows, self.space.builder.all_of(rows.gates, holds))
+
+    def computing(self, frame: Frame, outputs: Mapping[str, exp.Expr]) -> Frame:
+        frame = self._unblocked(frame, list(outputs.values()))
+        symbolic = {name: value for name, value in outputs.items() if is_symbolic(value, frame)}
+        plain = {name: sql_of(value) for name, value in outputs.items() if name not in symbolic}
+        return self._as_nodes(frame, symbolic).computing(plain)
+
+    def fixed(self, frame: Frame, names: Iterable[str]) -> Frame:
+        """With these columns split into their possible values, where they are symbolic."""
+        for name in names:
+            try:
+                if name in frame.symbolic:
+                    frame = split(self.space, self.algebra, frame, name)
+            except TooManyValues:
+                raise UnsupportedError(
+                    f"this aggregate can take more than {VALUE_LIMIT:,} values as rows go. "
+                    "They must be listed where it is part of a consistent answer, grouped by, "
+                    "united or passed to a function. Explain it with `why`, or compare it.",
+                    self._place_of(name),
+                ) from None
+        return frame
+
+    def united(self, left: Frame, right: Frame) -> Frame:
+        """UNION ALL. A column stays symbolic if both sides can hold it so, and in the same way."""
+        left, right = self._like(left, right), self._like(right, left)
+        unlike = [name for name in left.columns if _is_truth(left, name) != _is_truth(right, name)]
+        left, right = self.fixed(left, unlike), self.fixed(right, unlike)
+        united = union_all(self.space, [left, right])
+        kinds = {name: (kind, right.symbolic[name]) for name, kind in left.symbolic.items()}
+        either = [f"coalesce(NULL::{one}, NULL::{other})" for one, other in kinds.values()]
+        widest = self.space.types(united, either)
+        return replace(united, symbolic=dict(zip(kinds, widest, strict=False)))
+
+    def _like(self, frame: Frame, other: Frame) -> Frame:
+        names = [name for name in other.symbolic if name not in frame.symbolic]
+        types = zip(names, self.space.types(frame, names), strict=False)
+        numbers = {name: column(name) for name, kind in types if is_numeric(kind)}
+        return self._as_nodes(frame, numbers).keeping(frame.columns)
+
+    def _as_nodes(self, frame: Frame, outputs: Mapping[str, exp.Expr]) -> Frame:
+        if not outputs:
+            return frame
+        rows, values = self.space.listing(frame), list(outputs.values())
+        packed = map(self.algebra.pack, evaluate(self.space, self.algebra, rows, values))
+        types = self.space.types(frame, list(map(sql_of, values)))
+        gated = self.space.gated(rows, rows.gates, **dict(zip(outputs, packed, strict=True)))
+        return replace(gated, symbolic={**frame.symbolic, **dict(zip(outputs, types, strict=True))})
+
+    def _unblocked(self, frame: Frame, values: Sequence[exp.Expr]) -> Frame:
+        """With every column split that keeps these values from becoming nodes."""
+        while symbolic := [value for value in values if is_symbolic(value, frame)]:
+            if not (blocked := obstacles(self.space, frame, symbolic)):
+                break
+            frame = self.fixed(frame, blocked)
+        return frame
+
+    def _place_of(self, name: str) -> str:
+        """Where the aggregate or subquery behind a column stands."""
+        found, pending = self.query.found, [name]
+        sources = {
+            own: value
+            for plan in plans.walk(self.query.relation.plan, found.subqueries)
+            for own, value in plans.definitions(plan).items()
+            if value != column(own)
+        }
+        while pending and (name := pending.pop()) not in found.spellings:
+            pending += names_in(sources[name]) if name in sources else []
+        return self.query.parsed.place(found.spellings.get(name))
+
+
+def _is_truth(frame: Frame, name: str) -> bool | None:
+    return frame.symbolic[name] == "BOOLEAN" if name in frame.symbolic else None

@@ -1,0 +1,219 @@
+"""Evaluate a plan to a frame.
+
+A correlated subquery runs once for all outer rows: their distinct values form a `domain`, which
+is joined in at the bottom and grouped by on the way up (Neumann and Kemper 2015).
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from sqlglot import exp
+
+from asp_explain.errors import UnsupportedError
+from asp_explain.formulas.formula import TRUE, Groups
+from asp_explain.relational.catalog import quote
+from asp_explain.relational.provenance import joins
+from asp_explain.relational.provenance.aggregates import Members, require_known
+from asp_explain.relational.provenance.columns import Columns
+from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
+from asp_explain.relational.provenance.recursion import recurse
+from asp_explain.relational.provenance.symbolic import is_symbolic, sql_of
+from asp_explain.relational.sql import plan as plans
+from asp_explain.relational.sql.plan import Plan, column, conjuncts, free_names, names_in
+
+
+@dataclass(frozen=True)
+class Tracer:
+    """Computes only the `live` columns. In a subquery, every frame has the domain's too."""
+
+    columns: Columns
+    live: set[str]
+    domain: Listing | None = None
+    feedback: Mapping[plans.Feedback, Frame] = field(default_factory=dict)
+
+    @property
+    def _space(self) -> Workspace:
+        return self.columns.space
+
+    @property
+    def _subqueries(self) -> plans.Subqueries:
+        return self.columns.query.found.subqueries
+
+    @property
+    def _carried(self) -> tuple[str, ...]:
+        return self.domain.frame.columns if self.domain is not None else ()
+
+    def run(self, plan: Plan) -> Frame:
+        if self.domain is not None and not free_names(plan, self._subqueries):
+            return self._in_domain(self._run_in(None, plan))
+        match plan:
+            case plans.Scan():
+                return self._scan(plan)
+            case plans.Listed():
+                return self._listed(plan)
+            case plans.Feedback():
+                return self.feedback[plan]
+            case plans.Filter():
+                return self._filter(self.run(plan.input), plan.condition)
+            case plans.Project():
+                outputs = {name: value for name, value in plan.outputs.items() if name in self.live}
+                return self._project(self.run(plan.input), outputs)
+            case plans.Join():
+                return self._join(self.run(plan.left), plan)
+            case plans.Aggregate():
+                return self._aggregate(plan)
+            case plans.SetOperation():
+                return self._set_operation(plan)
+        return self._recursion(plan)
+
+    def _run_in(self, domain: Listing | None, plan: Plan) -> Frame:
+        return replace(self, domain=domain).run(plan)
+
+    def _in_domain(self, frame: Frame) -> Frame:
+        return self.domain.bare.times(frame) if self.domain is not None else frame
+
+    def _refusal(self, what: str, remedy: str) -> UnsupportedError:
+        place = self.columns.query.parsed.text.name
+        return UnsupportedError(f"{what} cannot be explained. {remedy}", place)
+
+    def _scan(self, plan: plans.Scan) -> Frame:
+        stored, gate = self.columns.query.tables[plan.table.name], self._space.name()
+        columns = {name: own for name, own in plan.columns.items() if name in self.live}
+        items = [f"{quote(own)} AS {name}" for name, own in columns.items()]
+        items.append(f"{self._space.gate_of(stored)} AS {gate}")
+        return Frame((f"(SELECT {', '.join(items)} FROM {stored.sql})",), tuple(columns), (gate,))
+
+    def _listed(self, plan: plans.Listed) -> Frame:
+        item = sql_of(plan.item)
+        item = f"({item})" if item.startswith("VALUES") else item
+        source = f"{item} AS {self._space.name()}({', '.join(plan.columns)})"
+        frame = self._in_domain(Frame((source,), plan.columns))
+        if is_symbolic(plan.item, frame):
+            raise self._refusal("a list of rows made from an aggregate", "Use UNION ALL.")
+        return frame
+
+    def _filter(self, frame: Frame, condition: exp.Expr) -> Frame:
+        """Conditions that DuckDB can decide go first, so that subqueries meet few rows."""
+
+        def is_hard(part: exp.Expr) -> bool:
+            return is_symbolic(part, frame) or not self._subqueries.keys().isdisjoint(
+                names_in(part)
+            )
+
+        for part in sorted(map(_without_unknown, conjuncts(condition)), key=is_hard):
+            frame = self.columns.where(self._with_subqueries(frame, [part]), part)
+        return frame
+
+    def _project(self, frame: Frame, outputs: Mapping[str, exp.Expr]) -> Frame:
+        frame = self._with_subqueries(frame, list(outputs.values()))
+        return self.columns.computing(frame, outputs).keeping([*self._carried, *outputs])
+
+    def _with_subqueries(self, frame: Frame, values: Sequence[exp.Expr]) -> Frame:
+        """A scalar subquery is a LEFT JOIN, and EXISTS a symbolic column."""
+        for name in names_in(*values):
+            if (subquery := self._subqueries.get(name)) is None or name in frame.columns:
+                continue
+            if subquery.column is None:
+                frame = self._with_exists(frame, name, subquery.plan)
+            else:
+                value = plans.Project(subquery.plan, {name: column(subquery.column)})
+                frame = self._join(frame, plans.Join(value, value, "left"))
+        return frame
+
+    def _with_exists(self, frame: Frame, name: str, plan: Plan) -> Frame:
+        space, algebra = self._space, self.columns.algebra
+        rows, key, inner = self._lateral(frame, plan)
+        found = space.listing(inner.keeping([key] if key else []))
+        [ours], [theirs] = (space.values(side, [key or "0"]) for side in (rows, found))
+        some = space.builder.some_in(Groups(theirs, int(ours.max(initial=0)) + 1), found.gates)
+        marked = space.gated(rows, rows.gates, **{name: algebra.pack(algebra.surely(some))[ours]})
+        symbolic = {**frame.symbolic, name: "BOOLEAN"}
+        return replace(marked, symbolic=symbolic).keeping([*frame.columns, name])
+
+    def _lateral(self, frame: Frame, plan: Plan) -> tuple[Listing, str | None, Frame]:
+        """The rows, and a plan's rows for each of them: those that agree in the key column."""
+        rows, free = self._space.listing(frame), free_names(plan, self._subqueries)
+        if not free:
+            return rows, None, self._run_in(None, plan)
+        groups, domain = self._space.group(rows, free)
+        inner = self._run_in(domain, plan)
+        keyed = self._space.gated(rows, rows.gates, **{domain.number: groups.of})
+        own = (name for name in inner.columns if name not in free)
+        return self._space.listing(keyed), domain.number, inner.keeping(own)
+
+    def _join(self, left: Frame, plan: plans.Join) -> Frame:
+        space, link = self._space, []
+        if plan.kind == "inner" and not free_names(plan.right, self._subqueries):
+            return self._filter(left.times(self._run_in(None, plan.right)), plan.condition)
+        rows, key, right = self._lateral(left, plan.right)
+        if key:
+            twin = space.name()
+            right, link = right.renaming({key: twin}), [f"{key} = {twin}"]
+
+        def pairs(one: Frame, other: Frame) -> Frame:
+            return self._filter(one.times(other).where(*link), plan.condition)
+
+        if plan.kind == "inner":
+            return pairs(rows.frame, right)
+        others = space.listing(right)
+        padded = [joins.unmatched(space, rows, pairs(rows.bare, others.frame))]
+        if plan.kind == "full":
+            if self.domain is not None or key:
+                raise self._refusal("a correlated FULL JOIN", "Move it to a CTE.")
+            padded.append(joins.unmatched(space, others, pairs(rows.frame, others.bare)))
+        kept = {*left.columns, *right.columns}
+        parts = [pairs(rows.frame, others.frame), *padded]
+        parts = [part.keeping(filter(kept.__contains__, part.columns)) for part in parts]
+        return joins.union_all(space, parts)
+
+    def _aggregate(self, plan: plans.Aggregate) -> Frame:
+        calls = {
+            name: require_known(call) for name, call in plan.calls.items() if name in self.live
+        }
+        arguments = {name: call.argument for name, call in calls.items()}
+        frame = self._project(self.run(plan.input), plan.keys | arguments)
+        keys = [name for name in plan.keys if name not in self._carried]
+        distinct = [name for name, call in calls.items() if call.distinct]
+        rows = self._space.listing(self.columns.fixed(frame, keys + distinct))
+        if plan.keys or self.domain is None:
+            groups, heads = self._space.group(rows, [*self._carried, *keys])
+        else:  # Each outer row has a group, even an empty one.
+            [numbers] = self._space.values(rows, [self.domain.number])
+            groups, heads = Groups(numbers, len(self.domain)), self.domain
+        gates = np.full(groups.count, TRUE)
+        if plan.keys:
+            gates = self._space.builder.some_in(groups, rows.gates)
+        grouped = Members(self.columns, rows, groups).summed_up(calls, heads, gates)
+        return grouped.keeping([*self._carried, *keys, *calls])
+
+    def _set_operation(self, plan: plans.SetOperation) -> Frame:
+        left, right = self.run(plan.left), self.run(plan.right)
+        if plan.operator == "union" and not plan.distinct:
+            return self.columns.united(left, right)
+        left, right = (self.columns.fixed(side, plan.columns) for side in (left, right))
+        if plan.operator == "union":
+            return joins.distinct(self._space, joins.union_all(self._space, [left, right]))
+        intersect = plan.operator == "intersect"
+        return joins.difference(self._space, left, right, intersect, plan.distinct)
+
+    def _recursion(self, plan: plans.Recursion) -> Frame:
+        union = plan.union
+        if free_names(plan, self._subqueries):
+            raise self._refusal("a recursion that reads an outer query", "Move it to the top.")
+
+        def step(frame: Frame) -> Frame:
+            fed = frame.renaming(dict(zip(union.columns, plan.feedback.columns, strict=True)))
+            tracer = replace(self, feedback={**self.feedback, plan.feedback: fed})
+            return self.columns.fixed(tracer.run(union.right), union.columns)
+
+        start = self.columns.fixed(self.run(union.left), union.columns)
+        return recurse(self._space, start, step, union.distinct)
+
+
+def _without_unknown(condition: exp.Expr) -> exp.Expr:
+    """A filter treats NULL as false, so `x IN (…)` need not find out which it is."""
+    never_true = exp.cast(exp.null(), "BOOLEAN")
+    if isinstance(condition, exp.Or) and never_true in conjuncts(condition.expression):
+        return condition.left
+    return condition

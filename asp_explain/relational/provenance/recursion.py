@@ -1,0 +1,53 @@
+"""WITH RECURSIVE, round by round."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from asp_explain.errors import LimitError
+from asp_explain.formulas.formula import TRUE
+from asp_explain.relational.datalog.evaluation import ROUND_LIMIT, ROW_LIMIT
+from asp_explain.relational.provenance.frames import Frame, Workspace
+from asp_explain.relational.provenance.joins import fixpoint, union_all
+
+
+def recurse(space: Workspace, start: Frame, step: Callable[[Frame], Frame], as_sets: bool) -> Frame:
+    """Under UNION ALL each row has one derivation. Under UNION the rounds only find the tuples
+    that are possible; their lineage is then one cyclic formula, and no path is listed."""
+    types = dict(zip(start.columns, space.types(start, start.columns), strict=True))
+
+    def typed(frame: Frame) -> Frame:
+        cast = step(frame).computing({name: f"{name}::{kind}" for name, kind in types.items()})
+        return cast.keeping(start.columns)
+
+    columns, gate = ", ".join(start.columns), space.name()
+    found = space.store(
+        f"SELECT *, 0::BIGINT AS {gate} FROM ({start.select(start.columns)}) LIMIT 0"
+    )
+    news, total = start, 0
+    for _ in range(ROUND_LIMIT):
+        if as_sets:
+            unseen = f"{news.select(start.columns)} EXCEPT SELECT {columns} FROM {found}"
+            select = f"SELECT *, {TRUE} FROM ({unseen})"
+        else:
+            rows = space.listing(news).frame
+            select = rows.select(start.columns + rows.gates)
+        space.catalog.run(f"INSERT INTO {found} {select}", space.budget)
+        news = Frame((f"(FROM {found} WHERE rowid >= {total})",), start.columns, (gate,))
+        before, [total] = total, space.fetch(f"SELECT count(*) FROM {found}")[0]
+        if total == before or total > ROW_LIMIT:
+            break
+        news = typed(news)
+    if total != before:
+        raise LimitError(
+            f"the recursion still grows at the limit of {ROW_LIMIT:,} rows or {ROUND_LIMIT:,} "
+            "rounds. Bound it, or write UNION for UNION ALL if the data have cycles."
+        )
+    every = Frame((found,), start.columns, (gate,))
+    if not as_sets:
+        return every
+    tuples = space.listing(replace(every, gates=(), sources=(f"(FROM {found} ORDER BY ALL)",)))
+
+    def derive(frames: dict[str, Frame]) -> dict[str, Frame]:
+        return {"": union_all(space, [start, typed(frames[""].keeping(start.columns))])}
+
+    return fixpoint(space, {"": tuples}, derive)[""].keeping(start.columns)

@@ -1,0 +1,299 @@
+"""Expressions over values that depend on the rows present, such as aggregates and EXISTS.
+
+DuckDB evaluates every part that reads no such value. The rest becomes nodes where `Algebra` has
+the operation; under any other, the column is first split into its possible values.
+"""
+
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+from sqlglot import exp
+
+from asp_explain.errors import UnsupportedError
+from asp_explain.formulas.formula import FALSE
+from asp_explain.relational.datalog.values import kind_of
+from asp_explain.relational.provenance.algebra import Number, Truth
+from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
+from asp_explain.relational.provenance.infinities import Extended
+from asp_explain.relational.sql.plan import names_in
+from asp_explain.scores import Array
+
+_OPERATIONS = (
+    *(exp.Paren, exp.Not, exp.And, exp.Or, exp.Is, exp.Case, exp.If, exp.Coalesce, exp.Nullif),
+    *(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In),
+    *(exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Abs, exp.Cast),
+    *(exp.Round, exp.Floor, exp.Ceil, exp.Pow, exp.Sqrt, exp.Ln, exp.Greatest, exp.Least),
+    *(exp.NullSafeEQ, exp.NullSafeNEQ, exp.Log, exp.Exp, exp.Sign, exp.Trunc),
+)
+
+
+def sql_of(node: exp.Expr) -> str:
+    return node.sql("duckdb", comments=False)
+
+
+def is_numeric(sql_type: str) -> bool:
+    return sql_type in ("BOOLEAN", '"NULL"') or kind_of(sql_type).endswith("number")
+
+
+def is_symbolic(node: exp.Expr, frame: Frame) -> bool:
+    return not frame.symbolic.keys().isdisjoint(names_in(node))
+
+
+def _operands(node: exp.Expr) -> Iterator[exp.Expr]:
+    for child in node.iter_expressions():
+        if isinstance(child, exp.If) and isinstance(node, exp.Case):
+            yield from child.iter_expressions()
+        elif not isinstance(child, exp.DataType):
+            yield child
+
+
+def _parts(node: exp.Expr, frame: Frame) -> Iterator[exp.Expr]:
+    """The symbolic subexpressions, and the largest fixed ones."""
+    yield node
+    if isinstance(node, _OPERATIONS) and is_symbolic(node, frame):
+        for operand in _operands(node):
+            yield from _parts(operand, frame)
+
+
+def part_types(space: Workspace, frame: Frame, nodes: Sequence[exp.Expr]) -> dict[exp.Expr, str]:
+    parts = list(dict.fromkeys(part for node in nodes for part in _parts(node, frame)))
+    return dict(zip(parts, space.types(frame, list(map(sql_of, parts))), strict=True))
+
+
+def obstacles(space: Workspace, frame: Frame, nodes: Sequence[exp.Expr]) -> list[str]:
+    """The symbolic columns that stand under an operation which `Algebra` lacks."""
+    types = part_types(space, frame, nodes)
+    blocked = [
+        part
+        for part in types
+        if is_symbolic(part, frame) and not isinstance(part, exp.Column)
+        if not isinstance(part, _OPERATIONS)
+        or isinstance(part, exp.TryCast)
+        or (isinstance(part, exp.In) and not part.expressions)
+        or not all(is_numeric(types[one]) for one in (part, *_operands(part)))
+    ]
+    return [name for name in names_in(*blocked) if name in frame.symbolic]
+
+
+def evaluate(
+    space: Workspace, algebra: Extended, rows: Listing, nodes: Sequence[exp.Expr]
+) -> list[Truth | Number]:
+    """Expressions without obstacles, for each row."""
+    frame = rows.frame
+    types = part_types(space, frame, nodes)
+    stored = [
+        part for part in types if isinstance(part, exp.Column) and part.name in frame.symbolic
+    ]
+    fixed = [part for part in types if not is_symbolic(part, frame)]
+    columns = space.values(
+        rows,
+        [f"coalesce({part.name}, 0)" for part in stored]
+        + [f"({sql_of(part)})::DOUBLE" for part in fixed],
+    )
+    leaves: dict[exp.Expr, Truth | Number] = {}
+    for own, packed in zip(stored, columns, strict=False):
+        value = algebra.unpack(packed, types[own])
+        leaves[own] = algebra.given(rows.gates, value) if isinstance(value, Number) else value
+    for part, values in zip(fixed, columns[len(stored) :], strict=True):
+        leaves[part] = _fixed(algebra, values, types[part])
+    return list(map(_Evaluation(algebra, leaves, types).value, nodes))
+
+
+def _null(like: Number) -> Number:
+    return Number(np.full_like(like.known, FALSE), like.value)
+
+
+def _fixed(algebra: Extended, values: Array, sql_type: str) -> Truth | Number:
+    if sql_type == "BOOLEAN":
+        return Truth(*(np.ma.filled(values == truth, False).astype(np.int64) for truth in (1, 0)))
+    return algebra.constant(require_finite(values))
+
+
+def require_finite(values: Array) -> Array:
+    if not np.isfinite(np.ma.filled(values, 0)).all():
+        raise UnsupportedError(
+            "an infinite value or NaN meets an aggregate, which leaves no score. "
+            "Look for a division by zero, and guard it with nullif."
+        )
+    return values
+
+
+@dataclass(frozen=True)
+class _Evaluation:
+    algebra: Extended
+    leaves: Mapping[exp.Expr, Truth | Number]
+    types: Mapping[exp.Expr, str]
+
+    def value(self, node: exp.Expr) -> Truth | Number:
+        if node in self.leaves:
+            return self.leaves[node]
+        if isinstance(node, exp.Paren):
+            return self.value(node.this)
+        value = self._logic(node) or self._choice(node) or self._arithmetic(node)
+        return self.algebra.truth(value) if self.types[node] == "BOOLEAN" else value
+
+    def truth(self, node: exp.Expr) -> Truth:
+        return self.algebra.truth(self.value(node))
+
+    def number(self, node: exp.Expr) -> Number:
+        return self.algebra.number(self.value(node))
+
+    def _compared(self, *nodes: exp.Expr) -> list[Number]:
+        """Beside a FLOAT and no DOUBLE, DuckDB rounds the other numbers to single precision."""
+        numbers, types = list(map(self.number, nodes)), {self.types[node] for node in nodes}
+        if "FLOAT" not in types or "DOUBLE" in types:
+            return numbers
+        return [
+            one
+            if one.fixed is None
+            else replace(self.algebra.constant(one.fixed.astype(np.float32)), known=one.known)
+            for one in numbers
+        ]
+
+    def _logic(self, node: exp.Expr) -> Truth | None:
+        algebra = self.algebra
+        match node:
+            case exp.Not():
+                return ~self.truth(node.this)
+            case exp.And() | exp.Or():
+                combine = algebra.both if isinstance(node, exp.And) else algebra.either
+                return combine(self.truth(node.this), self.truth(node.expression))
+            case exp.Is():
+                if isinstance(node.expression, exp.Null):
+                    holds = ~algebra.surely(algebra.not_null(self.number(node.this)))
+                else:
+                    truth = self.truth(node.this)
+                    holds = algebra.surely(truth.true if node.expression.this else truth.false)
+                return ~holds if node.args.get("negate") else holds
+            case exp.Between():
+                value, low, high = self._compared(node.this, node.args["low"], node.args["high"])
+                return ~algebra.either(algebra.above(low, value), algebra.above(value, high))
+            case exp.In():
+                value, *options = self._compared(node.this, *node.expressions)
+                return reduce(algebra.either, (algebra.equal(value, one) for one in options))
+            case exp.NullSafeEQ() | exp.NullSafeNEQ():
+                sides = self._compared(node.this, node.expression)
+                nulls = (algebra.builder.negation(algebra.not_null(side)) for side in sides)
+                same = algebra.builder.any_of(
+                    algebra.equal(*sides).true, algebra.builder.all_of(*nulls)
+                )
+                return (
+                    algebra.surely(same)
+                    if isinstance(node, exp.NullSafeEQ)
+                    else ~algebra.surely(same)
+                )
+            case exp.EQ() | exp.NEQ() | exp.GT() | exp.LTE() | exp.LT() | exp.GTE():
+                sides = self._compared(node.this, node.expression)
+                test = algebra.equal if isinstance(node, exp.EQ | exp.NEQ) else algebra.above
+                holds = test(*(sides[::-1] if isinstance(node, exp.LT | exp.GTE) else sides))
+                return ~holds if isinstance(node, exp.NEQ | exp.LTE | exp.GTE) else holds
+        return None
+
+    def _choice(self, node: exp.Expr) -> Number | None:
+        algebra = self.algebra
+        match node:
+            case exp.Case() | exp.If():
+                branches = node.args["ifs"] if isinstance(node, exp.Case) else [node]
+                subject = node.this if isinstance(node, exp.Case) else None
+                default = node.args.get("default") or node.args.get("false")
+                value = self.number(default or branches[0].args["true"])
+                value = value if default else _null(value)
+                for branch in reversed(branches):
+                    if subject is None:
+                        test = self.truth(branch.this)
+                    else:
+                        test = algebra.equal(self.number(subject), self.number(branch.this))
+                    value = algebra.choose(test.true, self.number(branch.args["true"]), value)
+                return value
+            case exp.Coalesce():
+                return reduce(algebra.coalesce, map(self.number, _operands(node)))
+            case exp.Nullif():
+                value = self.number(node.this)
+                same = algebra.surely(algebra.equal(value, self.number(node.expression)).true)
+                if value.beyond:
+                    return algebra.choose(same.false, value, _null(value))
+                return Number(algebra.builder.all_of(value.known, same.false), value.value)
+            case exp.Greatest() | exp.Least():
+                largest = isinstance(node, exp.Greatest)
+                numbers = map(self.number, _operands(node))
+                return reduce(lambda one, other: algebra.extreme(one, other, largest), numbers)
+        return None
+
+    def _arithmetic(self, node: exp.Expr) -> Number:
+        algebra = self.algebra
+        a, b = (self.number(part) for part in operator.itemgetter(0, -1)(list(_operands(node))))
+        whole = kind_of(self.types[node]) == "whole number"
+        match node:
+            case exp.Add() | exp.Sub():
+                return algebra.plus(a, b, 1 if isinstance(node, exp.Add) else -1)
+            case exp.Mul():
+                return algebra.times(a, b)
+            case exp.Div() | exp.IntDiv() if not whole:
+                return algebra.quotient(a, b)
+            case exp.IntDiv():
+                return algebra.symmetric(algebra.divide(a, b), algebra.floor)
+            case exp.Mod():
+                quotient = algebra.symmetric(algebra.divide(a, b), algebra.floor)
+                return algebra.plus(a, algebra.times(quotient, b), -1)
+            case exp.Neg():
+                return algebra.negative(a)
+            case exp.Abs():
+                return algebra.extreme(a, algebra.negative(a), largest=True)
+            case exp.Floor():
+                return algebra.floor(a)
+            case exp.Ceil():
+                return algebra.negative(algebra.floor(algebra.negative(a)))
+            case exp.Pow() | exp.Sqrt():
+                return algebra.power(a, b if isinstance(node, exp.Pow) else algebra.like(a, 0.5))
+            case exp.Ln():
+                return algebra.logarithm(a)
+            case exp.Log():
+                base, number = (a, b) if node.expression else (algebra.like(a, 10), a)
+                return algebra.divide(algebra.logarithm(number), algebra.logarithm(base))
+            case exp.Exp():
+                return algebra.power(algebra.like(a, np.e), a)
+            case exp.Sign():
+                zero = algebra.like(a, 0)
+                return algebra.plus(
+                    algebra.number(algebra.above(a, zero)),
+                    algebra.number(algebra.above(zero, a)),
+                    -1,
+                )
+            case exp.Round() | exp.Trunc():
+                digits = b.fixed if node.args.get("decimals") else 0
+                rule = "float" if self.types[node.this] == "DOUBLE" else "decimal"
+                return self._rounded(a, digits, rule if isinstance(node, exp.Round) else "down")
+        return self._cast(a, self.types[node.this], self.types[node])
+
+    def _cast(self, number: Number, source: str, target: str) -> Number:
+        """DuckDB rounds a float to the even neighbour, and a decimal away from zero."""
+        if source == "BOOLEAN" or kind_of(source) == "whole number":
+            return number
+        if target.startswith("DECIMAL"):
+            return self._rounded(number, int(target.rstrip(")").split(",")[1]))
+        if kind_of(target) != "whole number":
+            return number
+        if source.startswith("DECIMAL"):
+            return self._rounded(number, 0)
+        algebra = self.algebra
+        half, two = algebra.like(number, 0.5), algebra.like(number, 2)
+        lifted = algebra.plus(number, half)
+        tie = algebra.equal(lifted, algebra.floor(lifted)).true
+        even = algebra.times(two, algebra.floor(algebra.times(lifted, half)))
+        return algebra.choose(tie, even, algebra.floor(lifted))
+
+    def _rounded(self, number: Number, digits: Array | int | None, rule: str = "decimal") -> Number:
+        """A decimal rounds away from zero at a tie. A float, such as 1.755, is rarely at one."""
+        if digits is None:
+            raise UnsupportedError("the digits of `round` depend on an aggregate. Give a number.")
+        algebra = self.algebra
+        unit = algebra.constant(np.broadcast_to(10.0**digits, number.known.shape))
+        if rule == "float":
+            return algebra.quotient(algebra.round(number, unit), unit)
+        lift = algebra.like(number, 0.5 if rule == "decimal" else 0)
+        scaled = algebra.times(number, unit)
+        whole = algebra.symmetric(scaled, lambda one: algebra.floor(algebra.plus(one, lift)))
+        return algebra.quotient(whole, unit)

@@ -1,0 +1,209 @@
+"""A query in SQL or in rules: how to run it as it is, and how to trace it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import duckdb
+
+from asp_explain.asp.parser import Constants, parse_rules
+from asp_explain.asp.syntax import Variable
+from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.relational.catalog import Catalog, Stored
+from asp_explain.relational.datalog.evaluation import evaluate
+from asp_explain.relational.datalog.program import Datalog
+from asp_explain.relational.datalog.schema import derived_columns
+from asp_explain.relational.hierarchy import rule_is_hierarchical, sql_is_hierarchical
+from asp_explain.relational.provenance.columns import Columns
+from asp_explain.relational.provenance.frames import Frame, Workspace
+from asp_explain.relational.provenance.infinities import Extended
+from asp_explain.relational.provenance.operators import Tracer
+from asp_explain.relational.provenance.rules import trace_rules
+from asp_explain.relational.sql import plan as plans
+from asp_explain.relational.sql.binder import bind_query
+from asp_explain.runtime.budget import Budget
+from asp_explain.text import Text, TextSource
+
+RowsOf = Callable[[Stored], str]
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str  # As the user knows it.
+    column: str  # In a traced frame.
+    aggregated: bool = False
+
+
+class Query(ABC):
+    language: ClassVar[str]  # The argument that holds such a query.
+    text: Text
+    tables: Mapping[str, Stored]
+    outputs: list[Output]
+    ordered: bool = False
+    has_aggregates: bool = False
+
+    @abstractmethod
+    def plain(
+        self,
+        scratch: Callable[[], str],
+        budget: Budget,
+        rows_of: RowsOf | None = None,
+        whole: bool = False,
+    ) -> str:
+        """A SELECT of the outputs, with no lineage, on all rows or on those that `rows_of` gives.
+
+        If `whole`, the outermost LIMIT is left out.
+        """
+
+    @property
+    @abstractmethod
+    def hierarchical(self) -> bool | None:
+        """None unless this is a conjunctive query without self-joins."""
+
+    @abstractmethod
+    def trace(
+        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
+    ) -> Frame:
+        """Every row that some sub-instance returns, with fixed `keys` and perhaps a `value`."""
+
+
+def read_query(
+    catalog: Catalog,
+    sql: TextSource | None,
+    rules: TextSource | None,
+    constants: Constants | None,
+    budget: Budget,
+) -> Query:
+    if sql is not None and rules is None:
+        return SqlQuery(Text.of(sql, "sql"), catalog, budget)
+    if rules is not None and sql is None:
+        text = Text.of(rules, "rules")
+        return RuleQuery(text, Datalog(parse_rules(text, constants), catalog, budget), budget)
+    raise InputError("give the query either as sql or as rules.")
+
+
+def reread_query(catalog: Catalog, arguments: Mapping[str, Any], budget: Budget) -> Query:
+    """The query that a result's JSON records. Its text names no file, however it ends."""
+    sql, rules = (arguments.get(key) and arguments[key] + "\n" for key in ("sql", "rules"))
+    return read_query(catalog, sql, rules, arguments.get("constants"), budget)
+
+
+class SqlQuery(Query):
+    language = "sql"
+
+    def __init__(self, text: Text, catalog: Catalog, budget: Budget) -> None:
+        self.text, self.bound = text, bind_query(text, catalog, budget)
+        self.tables = self.bound.tables
+        self.ordered = bool(self.bound.parsed.tree.args.get("order"))
+        try:
+            catalog.describe(f"({self.bound.sql()})")
+        except InputError as error:
+            raise InputError(f"{error}{self.bound.types(str(error))}", text.name) from None
+        operators = plans.walk(self.bound.relation.plan, self.bound.found.subqueries)
+        self.has_aggregates = any(getattr(plan, "calls", None) for plan in operators)
+        outputs = self.bound.relation.outputs
+        self.outputs = [Output(shown, name, name in self._aggregated) for shown, name in outputs]
+
+    def plain(
+        self,
+        scratch: Callable[[], str],
+        budget: Budget,
+        rows_of: RowsOf | None = None,
+        whole: bool = False,
+    ) -> str:
+        return self.bound.sql(rows_of or (lambda stored: stored.sql), whole)
+
+    def trace(
+        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
+    ) -> Frame:
+        plan, wanted = self.bound.relation.plan, [*keys, *filter(None, [value])]
+        if isinstance(plan, plans.Aggregate):  # DISTINCT: the caller gathers equal rows anyway.
+            plan = plans.Project(plan.input, plan.keys)
+        live = plans.live_names(plan, self.bound.found.subqueries, wanted)
+        columns = Columns(space, algebra, self.bound)
+        try:
+            return columns.fixed(Tracer(columns, live).run(plan).keeping(wanted), keys)
+        except InputError as error:
+            if not isinstance(error.__cause__, duckdb.BinderException):
+                raise
+            raise UnsupportedError(
+                "DuckDB runs this query, but its lineage cannot be traced. Compute what it groups "
+                "by, or what a subquery reads from outside, as a column of a CTE.",
+                self.text.name,
+            ) from error
+
+    @property
+    def hierarchical(self) -> bool | None:
+        return sql_is_hierarchical(self.bound.relation.plan, self.bound.relation.columns)
+
+    @cached_property
+    def _aggregated(self) -> set[str]:
+        """The columns that show an aggregate, and are not then grouped by or made distinct."""
+        subqueries, names = self.bound.found.subqueries, set[str]()
+        for plan in reversed(list(plans.walk(self.bound.relation.plan, subqueries))):
+            names.update(name for name, one in subqueries.items() if one.column in names)
+            if isinstance(plan, plans.Aggregate):
+                names.difference_update(plan.keys)
+                names.update(plan.calls)
+            elif isinstance(plan, plans.Project):
+                outputs = plan.outputs.items()
+                names.update(
+                    [name for name, value in outputs if names.intersection(plans.names_in(value))]
+                )
+            elif isinstance(plan, plans.SetOperation) and (
+                plan.distinct or plan.operator != "union"
+            ):
+                names.difference_update(plan.columns)
+            elif isinstance(plan, plans.Recursion):
+                names.difference_update(plan.union.columns)
+        return names
+
+
+class RuleQuery(Query):
+    language = "rules"
+
+    def __init__(
+        self, text: Text, datalog: Datalog, budget: Budget, predicate: str = "answer"
+    ) -> None:
+        rules = [
+            one for s in datalog.strata for one in s.rules if one.head[0].predicate == predicate
+        ]
+        if not rules:
+            raise InputError(
+                f"no rule derives `{predicate}`. Write {predicate}(X) :- ….", text.name
+            )
+        if datalog.denials and predicate == "answer":
+            message = "a query's rule needs a head. Pass a denial as a constraint."
+            raise InputError(message, datalog.denials[0].place)
+        self.text, self.rules, self.predicate = text, rules, predicate
+        self.datalog = datalog
+        self._stored = datalog.load(budget)
+        self.tables = {stored.table.name: stored for stored in self._stored.values()}
+        terms = rules[0].head[0].arguments
+        self.outputs = [
+            Output(term.name if isinstance(term, Variable) else name, name)
+            for term, name in zip(terms, derived_columns(len(terms)), strict=True)
+        ]
+
+    def plain(
+        self,
+        scratch: Callable[[], str],
+        budget: Budget,
+        rows_of: RowsOf | None = None,
+        whole: bool = False,
+    ) -> str:
+        tables = {name: rows_of(one) if rows_of else one.sql for name, one in self._stored.items()}
+        return (
+            f"FROM {evaluate(self.datalog, tables, scratch, budget)[self.predicate]} ORDER BY ALL"
+        )
+
+    def trace(
+        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
+    ) -> Frame:
+        return trace_rules(space, self.datalog)[self.predicate]
+
+    @property
+    def hierarchical(self) -> bool | None:
+        return rule_is_hierarchical(self.datalog, self.rules)

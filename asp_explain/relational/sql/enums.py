@@ -1,0 +1,80 @@
+"""Refuse a query that compares the values of an enum by size.
+
+Our copies hold them as text, which would compare by the alphabet. Nor is there one meaning to
+follow: pandas and PostgreSQL go by the declared order, and DuckDB does only in some comparisons.
+"""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from asp_explain.errors import UnsupportedError
+from asp_explain.relational.sql.plan import (
+    Aggregate,
+    Plan,
+    Recursion,
+    Scan,
+    Subqueries,
+    definitions,
+    expressions,
+    walk,
+)
+
+_BY_SIZE = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.Greatest, exp.Least)
+
+
+def require_unranked(plan: Plan, subqueries: Subqueries, place: str) -> None:
+    plans = list(walk(plan, subqueries))
+    origins = {
+        name: f"`{one.table.name}.{own}`"
+        for one in plans
+        if isinstance(one, Scan)
+        for name, own in one.columns.items()
+        if own in one.table.ranked
+    }
+    if not origins:
+        return
+    copies = [(name, one.column) for name, one in subqueries.items() if one.column]
+    copies += [pair for one in plans for pair in _copies(one)]
+    while new := {a: origins[b] for a, b in copies if b in origins and a not in origins}:
+        origins |= new
+    for name in (name for one in plans for value in _compared(one) for name in _passed_on(value)):
+        if name in origins:
+            raise UnsupportedError(
+                f"{origins[name]} has an order of its own, so <, >, min and max of it cannot be "
+                "explained. List its values with IN, or number them with CASE.",
+                place,
+            )
+
+
+def _copies(plan: Plan) -> Iterator[tuple[str, str]]:
+    """Each column that an operator defines, with each column whose value it may take."""
+    counts = plan.calls if isinstance(plan, Aggregate) else {}
+    for name, value in definitions(plan).items():
+        if name not in counts:
+            yield from ((name, source) for source in _passed_on(value))
+    if isinstance(plan, Recursion):
+        yield from zip(plan.feedback.columns, plan.union.columns, strict=True)
+
+
+def _compared(plan: Plan) -> Iterator[exp.Expr]:
+    for expression in expressions(plan):
+        for test in expression.find_all(*_BY_SIZE):
+            yield from test.iter_expressions()
+    if isinstance(plan, Aggregate):
+        yield from (one.argument for one in plan.calls.values() if one.function in ("min", "max"))
+
+
+def _passed_on(value: exp.Expr | None) -> list[str]:
+    """The columns whose value an expression may have, unchanged."""
+    parts: list[exp.Expr | None] = []
+    match value:
+        case exp.Column():
+            return [value.name]
+        case exp.Paren() | exp.Coalesce() | exp.Tuple() | exp.Nullif():
+            parts = [value.this, *value.expressions]
+        case exp.If():
+            parts = [value.args.get("true"), value.args.get("false")]
+        case exp.Case():
+            parts = [*value.args["ifs"], value.args.get("default")]
+    return [name for part in parts for name in _passed_on(part)]

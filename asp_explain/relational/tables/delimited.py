@@ -1,0 +1,143 @@
+"""CSV files. DuckDB only cuts them into cells: its own guesses drop and retype rows silently."""
+
+import gzip
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from asp_explain.errors import InputError, notify
+from asp_explain.relational.tables.kinds import Cells, Typed
+from asp_explain.relational.tables.layout import Layout, find_layout
+from asp_explain.relational.tables.options import ReadOptions, option
+from asp_explain.relational.tables.store import Store, file_literal, literal, quote
+from asp_explain.relational.tables.table import Table, find
+from asp_explain.runtime.budget import Budget
+from asp_explain.text import counted
+
+_HEAD = 200  # Lines that show the layout.
+_CHUNK = 2**22
+_BLANK = re.compile(r"\n +(?:\n|$)")
+_QUOTED_OR_BLANK = re.compile(r'("[^"]*")|^ +$', re.MULTILINE)
+
+
+def open_csv(store: Store, path: Path, reading: ReadOptions, name: str, budget: Budget) -> Table:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding=reading.encoding or "utf-8") as text:
+            return read_text(store, text, str(path), reading, name, budget)
+    except UnicodeError:
+        raise InputError(
+            f"this is not {reading.encoding or 'UTF-8'} text. Save it as UTF-8, or name its "
+            f"encoding, as in {option('encoding', 'cp1252')} or 'utf-16'.",
+            str(path),
+        ) from None
+    except (OSError, EOFError) as error:
+        raise InputError(f"{error}. Check the file.", str(path)) from None
+
+
+def read_text(
+    store: Store, text: IO[str], place: str, reading: ReadOptions, name: str, budget: Budget
+) -> Table:
+    head = [text.readline().removeprefix("\ufeff")]
+    head += itertools.islice(text, _HEAD + (reading.header_row or 0))
+    if "\0" in head[0]:  # As in UTF-16 without a byte-order mark.
+        raise UnicodeError
+    layout = find_layout(head, reading, place)
+    raw = store.fresh_name()
+    with store.scratch() as scratch:
+        body = store.folder / scratch()
+        with body.open("w", encoding="utf-8", newline="") as copy:
+            for chunk in _chunks("".join(head[layout.skip :]), text):
+                budget.check(f"reading {place}")
+                copy.write(chunk)
+        try:
+            _cut(store, body, layout, raw, place, budget)
+        except InputError as error:
+            raise _located(error, layout, place) from None
+    names = _named(store, raw, layout, budget)
+    cleaned = (f"{_cleaned(column, layout, reading)} AS {column}" for column in names)
+    rows = f"(SELECT {', '.join(cleaned)} FROM {raw})"
+    types = Cells(store, rows, layout.delimiter, reading, budget, f"reading {place}").types(
+        [*names]
+    )
+    as_text = {find(wanted, names.values()) for wanted in reading.text or ()}
+    types |= {column: Typed("VARCHAR", column) for column in names if names[column] in as_text}
+    written = ", ".join(f"{column} AS {quote(own)}" for column, own in names.items())
+    table = _table(name, {names[column]: types[column] for column in names}, rows, place)
+    return replace(
+        table, written=f"SELECT {written} FROM {raw}", semicolons=layout.delimiter == ";"
+    )
+
+
+def _table(name: str, types: Mapping[str, Typed], rows: str, place: str) -> Table:
+    values = ", ".join(f"{typed.value} AS {quote(column)}" for column, typed in types.items())
+    return Table(
+        name,
+        {column: typed.kind for column, typed in types.items()},
+        lambda *_: f"SELECT {values} FROM {rows}",
+        doubts={c: f"{place}: `{c}` {typed.doubt}" for c, typed in types.items() if typed.doubt},
+        remarks={c: f"{place}: `{c}` {typed.remark}" for c, typed in types.items() if typed.remark},
+    )
+
+
+def _chunks(chunk: str, rest: IO[str]) -> Iterator[str]:
+    """The text, with lines of spaces emptied, since DuckDB would take them for ragged rows."""
+    while chunk := chunk + rest.read(_CHUNK) + rest.readline():
+        yield _QUOTED_OR_BLANK.sub(r"\1", chunk) if _BLANK.search("\n" + chunk) else chunk
+        chunk = ""
+
+
+def _cleaned(column: str, layout: Layout, reading: ReadOptions) -> str:
+    cell = f"nullif(trim({column}), '')" if layout.padded else column
+    return cell if reading.null is None else f"nullif({cell}, {literal(reading.null)})"
+
+
+def _cut(store: Store, body: Path, layout: Layout, raw: str, place: str, budget: Budget) -> None:
+    """Make the table `raw` of the cells' text, without the rows that are empty."""
+    columns = [f"__c{i}" for i in range(len(layout.names))]
+    store.run(
+        f"CREATE TABLE {raw} AS FROM read_csv({file_literal(body)}, auto_detect = false, "
+        f"header = false, delim = {literal(layout.delimiter)}, quote = '\"', escape = '\"', "
+        f"new_line = '\\n', hive_partitioning = false, allow_quoted_nulls = {len(columns) > 1}, "
+        f"columns = {dict.fromkeys(columns, 'VARCHAR')})",
+        budget,
+        doing=f"reading {place}",
+    )
+    empty = " AND ".join(f"({column} IS NULL OR {column} ~ '^\\s+$')" for column in columns)
+    [(count,)] = store.run(f"SELECT count(*) FROM {raw} WHERE {empty}", budget).fetchall()
+    if count:
+        store.run(f"DELETE FROM {raw} WHERE {empty}", budget)
+        notify(f"{place}: skipped {counted(count, 'empty row')}.")
+    last = f"(FROM {raw} WHERE rowid = (SELECT max(rowid) FROM {raw}))"
+    if store.run(f"FROM {last} WHERE __c0 ~ '(?i)^(grand )?totals?:?$'", budget).fetchall():
+        notify(f"{place}: the last row looks like a total, and is read as a row like any other.")
+    if len(columns) == 1:  # Here a quoted empty cell is how a NULL differs from an empty line.
+        store.run(f"UPDATE {raw} SET __c0 = NULL WHERE __c0 = ''", budget)
+
+
+def _named(store: Store, raw: str, layout: Layout, budget: Budget) -> dict[str, str]:
+    """The users' names by ours. A column with neither name nor values is a stray delimiter."""
+    return {
+        f"__c{i}": name or f"column{i}"
+        for i, name in enumerate(layout.names)
+        if name or store.run(f"FROM {raw} WHERE __c{i} IS NOT NULL LIMIT 1", budget).fetchall()
+    }
+
+
+def _located(error: InputError, layout: Layout, place: str) -> InputError:
+    line = re.search(r"CSV Error on Line: (\d+)", str(error))
+    where = f"{place}:{int(line[1]) + layout.skip}" if line else place
+    if found := re.search(r"Expected Number of Columns: \d+ Found: (\d+)", str(error)):
+        amount = "more" if int(found[1]) > len(layout.names) else "fewer"
+        return InputError(
+            f"this row is ragged: it has {amount} cells than the {len(layout.names)} columns of "
+            f"the header on line {layout.skip}. Mend the row or, if the header is elsewhere, give "
+            "--header-row or --delimiter (in Python, header_row= or delimiter=).",
+            where,
+        )
+    if "quote" in str(error):
+        return InputError('a quoted cell does not end here. Write a " inside it as "".', where)
+    return InputError(str(error).partition("Possible")[0].strip()[-300:], where)

@@ -1,0 +1,122 @@
+"""`.lp` files of facts. A predicate is a table with the columns c1…cn."""
+
+import itertools
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+
+from asp_explain.asp import syntax
+from asp_explain.errors import InputError, LimitError, UnsupportedError, notify
+from asp_explain.relational.tables.store import Store
+from asp_explain.relational.tables.table import Entry, Table, from_texts
+from asp_explain.runtime.budget import Budget
+from asp_explain.text import Text, counted
+
+RANGE_LIMIT = 1_000_000
+
+Value = str | int | Decimal
+Row = tuple[Value, ...]
+
+_WORD = r"_*[a-z][A-Za-z0-9_']*"
+_TERM = re.compile(rf'"(?:[^\\"\n\0]|\\["\\n])*"|-?(?:0|[1-9][0-9]{{0,99}})(?:\.[0-9]+)?|{_WORD}')
+_PLAIN_FACT = re.compile(
+    rf"(?:\s|%(?!\*).*)*+(?:({_WORD})\s*\(\s*((?:(?:{_TERM.pattern})\s*(?:,\s*(?!\))|(?=\))))++)\)\s*\.|\Z)"
+)
+
+
+class NotFacts(InputError):
+    """The file holds rules."""
+
+
+def fact_entries(store: Store, path: Path) -> list[Entry]:
+    text = Text.read(path)
+    tables: dict[str, list[Row]] = defaultdict(list)
+    for predicate, row in _plain_facts(text) or _parsed_facts(text):
+        tables[predicate].append(row)
+    return [
+        Entry(predicate, str(path), partial(_open, store, rows, str(path)), [path])
+        for predicate, rows in tables.items()
+    ]
+
+
+def _plain_facts(text: Text) -> list[tuple[str, Row]] | None:
+    """The facts of a file that has nothing but simple ones. clingo's AST is 100 times slower."""
+    facts: list[tuple[str, Row]] = []
+    position = 0
+    while found := _PLAIN_FACT.match(text.content, position):
+        if not found[1]:
+            return facts
+        facts.append((found[1], tuple(map(_value, _TERM.findall(found[2])))))
+        position = found.end()
+    return None
+
+
+def _value(term: str) -> Value:
+    if term[0] == '"':
+        return re.sub(r"\\(.)", lambda escape: escape[1].replace("n", "\n"), term[1:-1])
+    if term[0] in "-0123456789":
+        return Decimal(term) if "." in term else int(term)
+    return term
+
+
+def _parsed_facts(text: Text) -> Iterator[tuple[str, Row]]:
+    from asp_explain.asp.parser import parse_rules
+
+    parsed = parse_rules(text).statements
+    statements = [one for one in parsed if not one.text.startswith(("#show", "#defined"))]
+    for statement in statements:
+        # clingo prints a disjunction with "; ", and a pool without the space.
+        guess = re.search(r"[{:]|; ", _TERM.sub("", statement.text))
+        if not statement.head or statement.body or guess:
+            message = "a file of data holds only facts. Give rules as the query or as constraints."
+            raise NotFacts(message, statement.place)
+    for atom in (atom for statement in statements for atom in statement.head):
+        choices = list(map(_values, atom.arguments))
+        _require_few(math.prod(map(len, choices)), atom.place)
+        for row in itertools.product(*choices):
+            yield atom.predicate, row
+
+
+def _values(term: syntax.Term) -> Sequence[Value]:
+    match term:
+        case syntax.Constant(value) | syntax.Function(str(value), ()):
+            return [value]
+        case syntax.Operation(";", alternatives):
+            return [value for alternative in alternatives for value in _values(alternative)]
+        case syntax.Operation("..", (syntax.Constant(int(low)), syntax.Constant(int(high)))):
+            _require_few(high - low + 1, term.place)
+            return range(low, high + 1)
+    message = "a table's cell is a number, a word or a string. Put this term in quotes."
+    raise UnsupportedError(message, term.place)
+
+
+def _require_few(rows: int, place: str) -> None:
+    if rows > RANGE_LIMIT:
+        raise LimitError(f"a fact may stand for up to {RANGE_LIMIT:,} rows. Narrow it.", place)
+
+
+def _open(store: Store, facts: Sequence[Row], place: str, name: str, _budget: Budget) -> Table:
+    rows = list(dict.fromkeys(facts))
+    if len(rows) < len(facts):
+        repeats = counted(len(facts) - len(rows), "fact")
+        notify(f"{place}: skipped {repeats} of `{name}` stated before; in ASP a fact holds once.")
+    if len(arities := sorted(set(map(len, rows)))) > 1:
+        message = f"`{name}` has facts with {arities[0]} and with {arities[1]} arguments."
+        raise InputError(f"{message} Give each table its own predicate.", place)
+    types = {f"c{i + 1}": _kind(column) for i, column in enumerate(zip(*rows, strict=True))}
+    texts = [tuple(map(str, row)) for row in rows]
+    return Table(name, types, lambda _, scratch, __: from_texts(store, scratch, types, texts))
+
+
+def _kind(column: Sequence[Value]) -> str:
+    numbers = [value for value in column if not isinstance(value, str)]
+    largest = max((abs(int(number)) for number in numbers), default=0)
+    if len(numbers) < len(column) or largest >= 2**127:
+        return "VARCHAR"
+    if any(isinstance(number, Decimal) for number in numbers):
+        return "DOUBLE"
+    return "BIGINT" if largest < 2**63 else "HUGEINT"

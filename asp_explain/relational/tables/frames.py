@@ -1,0 +1,42 @@
+"""The one table of a file, in pandas."""
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from asp_explain.errors import InputError
+from asp_explain.relational.tables.options import ReadOptions
+from asp_explain.relational.tables.sources import list_sources
+from asp_explain.relational.tables.store import Store, quote
+from asp_explain.runtime.budget import Budget
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class TableFile:
+    def __init__(self, path: str | os.PathLike[str], reading: ReadOptions | None = None) -> None:
+        [source] = list_sources(path)
+        self._store = Store(source.scanned)
+        entry, *others = source.entries(self._store, reading or ReadOptions())
+        if others:
+            raise InputError("this holds several tables. Give a file with one.", entry.place)
+        self._table = table = entry.open(entry.name, Budget())
+        table.use(table.columns)
+        self._rows = table.read(list(table.columns), self._store.fresh_name(), Budget())
+
+    def frame(self) -> "pd.DataFrame":
+        """Typed as `pandas.read_csv` would type a clean copy."""
+        frame = self._select(self._table.columns, self._rows)
+        # Models take NaN for a missing number, not pandas' NA.
+        return frame.astype(
+            {name: float for name, kind in frame.dtypes.items() if str(kind)[:3] == "Int"}
+        )
+
+    def written(self, column: str) -> "pd.Series[Any]":
+        """A column's cells, untyped if the file is text."""
+        return self._select([column], self._table.written or self._rows)[column]
+
+    def _select(self, columns: Iterable[str], rows: str) -> "pd.DataFrame":
+        select = f"SELECT {', '.join(map(quote, columns))} FROM ({rows})"
+        return self._store.run(select, Budget()).df()

@@ -1,0 +1,205 @@
+"""The type of each column of a text table, decided on all of its cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from asp_explain.relational.tables.options import ReadOptions, option
+from asp_explain.relational.tables.shapes import MISSING, Shape, Survey
+from asp_explain.relational.tables.store import Store, literal
+from asp_explain.relational.tables.table import VACANT
+from asp_explain.runtime.budget import Budget
+
+_SAMPLE = 500  # Most columns of text show it within so many rows.
+_MISSING = ", ".join(map(literal, MISSING))
+_KEEP = "To keep it as it is written, name it in --text (in Python, text=)."
+
+_WITH_POINT = Shape.POINT | Shape.POINT_OR_GROUP
+_WITH_COMMA = Shape.COMMA | Shape.COMMA_OR_GROUP
+_MAYBE_PHONES = Shape.DIALLED | Shape.SPACED
+_NUMBERS = Shape.WHOLE | Shape.HUGE | _MAYBE_PHONES | Shape.REAL | _WITH_POINT | _WITH_COMMA
+_MOMENTS = Shape.DATE | Shape.TIMESTAMP | Shape.ZONED
+_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A column's type and the SQL for its values.
+
+    A question that uses the column gets the `doubt` as an error, or the `remark` as a warning.
+    Both continue a sentence that starts with the column's name.
+    """
+
+    kind: str
+    value: str
+    doubt: str | None = None
+    remark: str | None = None
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A relation of text in the store."""
+
+    store: Store
+    rows: str
+    delimiter: str
+    reading: ReadOptions
+    budget: Budget
+    doing: str
+
+    def types(self, columns: Sequence[str]) -> dict[str, Typed]:
+        sample = self._fetch(f"SELECT {', '.join(columns)} FROM {self.rows} LIMIT {_SAMPLE}")
+        found = {column: Survey.of(row[i] for row in sample) for i, column in enumerate(columns)}
+        if len(sample) == _SAMPLE:
+            found = {column: self._completed(column, found[column]) for column in columns}
+        numeric = [one for one in found.values() if one.shape and one.shape in _NUMBERS]
+        mark = _mark(reduce(or_, (one.shape for one in numeric), Shape(0)))
+        uses_na = any(one.has_na for one in numeric)
+        return {
+            column: self._typed(column, one.shape, mark) or _text(column, one, uses_na)
+            for column, one in found.items()
+        }
+
+    def _completed(self, column: str, found: Survey) -> Survey:
+        """The survey of a whole column. Each round adds a shape, so there are few."""
+        while Shape.TEXT not in found.shape:
+            known = literal(f" *({found.pattern}) *")
+            cell = self._first(f"NOT regexp_full_match({column}, {known})", column)
+            if cell is None:
+                break
+            found = found.extended(cell.strip(" "))
+        return found
+
+    def _fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.store.run(sql, self.budget, doing=self.doing).fetchall()
+
+    def _first(self, condition: str, value: str) -> str | None:
+        found = self._fetch(f"SELECT {value} FROM {self.rows} WHERE {condition} LIMIT 1")
+        return str(found[0][0]) if found else None
+
+    def _misfit(self, cell: str, value: str) -> str | None:
+        return self._first(f"{value} IS NULL AND {cell} IS NOT NULL", cell)
+
+    def _typed(self, column: str, shape: Shape, table_mark: str | None) -> Typed | None:
+        cell = f"(CASE WHEN trim({column}, ' ') NOT IN ({_MISSING}) THEN trim({column}, ' ') END)"
+        if not shape:
+            return None if self._first(f"{column} IS NOT NULL", column) else Typed(VACANT, "NULL")
+        if self.reading.date_format and (typed := self._dated(cell, [self.reading.date_format])):
+            return typed
+        if shape in _NUMBERS:
+            return self._number(column, cell, shape, table_mark)
+        if shape == Shape.BOOLEAN:
+            return _cast(cell, "BOOLEAN")
+        if shape == Shape.LOCAL_DATE:
+            return self._local_date(cell)
+        if shape == Shape.NAMED_MONTH:
+            return self._dated(cell, _NAMED_MONTHS)
+        if shape not in _MOMENTS:
+            return None
+        kind = "DATE" if shape == Shape.DATE else "TIMESTAMP"
+        kind += " WITH TIME ZONE" * (Shape.ZONED in shape)
+        value = f"try_cast({column} AS {kind})"
+        if misfit := self._misfit(cell, value):
+            return Typed("VARCHAR", column, remark=f"is read as text, since {misfit} is no date.")
+        return Typed(kind, value)
+
+    def _number(self, column: str, cell: str, shape: Shape, table_mark: str | None) -> Typed:
+        """The decimal mark is the user's, or the one that the column or else the table shows."""
+        given = self.reading.decimal
+        mark = given or _mark(shape) or self._likely_mark(shape, table_mark)
+        if mark and (Shape.COMMA if mark == "." else Shape.POINT) not in shape:
+            typed = self._with_mark(column, cell, shape, mark)
+            unusual = not given and self.delimiter == mark and shape & _WITH_COMMA
+            if unusual or shape in _MAYBE_PHONES:  # These may be lists or telephone numbers.
+                remark = f"is read as numbers, such as {self._example(cell)}. {_KEEP}"
+                return replace(typed, remark=remark)
+            mixed = typed.kind == "DOUBLE" and shape & (Shape.WHOLE | Shape.HUGE)
+            is_long = f"strlen({column}) >= 16 AND {cell} ~ '-?\\d{{16,}}'"  # The first is quick.
+            if mixed and (long := self._first(is_long, cell)):
+                return replace(typed, remark=f"is read as doubles, which round {long}. {_KEEP}")
+            return typed
+        if given:
+            return Typed("VARCHAR", column, remark="is read as text: its decimal mark differs.")
+        doubt = (
+            f"has numbers like {self._example(cell)}, whose decimal mark may be a point or a "
+            f"comma. Settle it with {option('decimal', ',')} or '.'."
+        )
+        return Typed("DOUBLE", "NULL", doubt)
+
+    def _likely_mark(self, shape: Shape, table_mark: str | None) -> str | None:
+        """For a column whose own numbers, such as 1.234, leave it open."""
+        usual = "," if self.delimiter == ";" else "."
+        shown = {mark for mark, one in ((".", _WITH_POINT), (",", _WITH_COMMA)) if shape & one}
+        if not shown or (table_mark is None and shown == {usual} == {"."}):
+            return "."
+        # Reading a mark as a separator of thousands takes the delimiter's word too.
+        return table_mark if shown == {table_mark} or table_mark == usual else None
+
+    def _example(self, cell: str) -> str | None:
+        return self._first(f"regexp_matches({cell}, '\\d\\D+\\d|^\\+')", cell)
+
+    def _with_mark(self, column: str, cell: str, shape: Shape, mark: str) -> Typed:
+        signed = f"replace({cell}, '−', '-')"
+        digits = f"replace(regexp_replace({signed}, '[^-+\\w{mark}]', '', 'g'), ',', '.')"
+        if shape & (Shape.REAL | (_WITH_POINT if mark == "." else _WITH_COMMA)):
+            kind, quick = "DOUBLE", f"nullif(try_cast({column} AS DOUBLE), 'NaN')"
+        else:
+            huge = shape != Shape.WHOLE and self._misfit(cell, f"try_cast({digits} AS BIGINT)")
+            kind = "HUGEINT" if huge else "BIGINT"
+            quick = f"try_cast({column} AS {kind})"
+        if mark == "," and shape != Shape.WHOLE:  # A plain cast would misread 1.234.
+            return _cast(digits, kind)
+        return Typed(kind, f"coalesce({quick}, {digits}::{kind})")
+
+    def _dated(self, cell: str, patterns: Sequence[str]) -> Typed | None:
+        formats = [literal(pattern + clock) for pattern in patterns for clock in _CLOCKS]
+        if any(code in patterns[0] for code in ("%H", "%I", "%M")):
+            formats = formats[:1]
+        value = f"try_strptime({cell}, [{', '.join(formats)}])"
+        if self._misfit(cell, value):
+            return None
+        return _cast(
+            value, "TIMESTAMP" if self._first(f"{value} <> {value}::DATE", "1") else "DATE"
+        )
+
+    def _local_date(self, cell: str) -> Typed:
+        example = self._first(f"{cell} IS NOT NULL", cell) or ""
+        gap = example.lstrip("0123456789")[0]
+        year = "%Y" if len(example.split()[0].split(gap)[-1]) == 4 else "%y"
+        patterns = [gap.join(("%d", "%m", year)), gap.join(("%m", "%d", year))]
+        fitting = [typed for pattern in patterns if (typed := self._dated(cell, [pattern]))]
+        if len(fitting) == 1:
+            return fitting[0]
+        if not fitting:
+            remark = f"is read as text, since no one format fits all its dates, such as {example}."
+            return Typed("VARCHAR", cell, remark=remark)
+        doubt = (
+            f"has dates like {example}, whose day and month may be either way round. Settle it "
+            f"with {option('date_format', patterns[0])} or {patterns[1]!r}."
+        )
+        return Typed("DATE", "NULL", doubt)
+
+
+def _text(column: str, found: Survey, uses_na: bool) -> Typed:
+    remark = None
+    if found.stray is not None:
+        remark = (
+            f"is read as text, because of cells like {found.stray[:40]!r}. If that marks a missing "
+            f"value, give {option('null', found.stray[:40])}."
+        )
+    elif found.has_na and uses_na:
+        remark = (
+            f"holds text, so NA in it is text too. To make it NULL, give {option('null', 'NA')}."
+        )
+    return Typed("VARCHAR", column, remark=remark)
+
+
+def _cast(value: str, kind: str) -> Typed:
+    return Typed(kind, f"{value}::{kind}")
+
+
+def _mark(shape: Shape) -> str | None:
+    return {Shape.POINT: ".", Shape.COMMA: ","}.get(shape & (Shape.POINT | Shape.COMMA))

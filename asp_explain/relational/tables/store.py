@@ -1,0 +1,188 @@
+"""A DuckDB database in memory that reaches only the files it was given, and obeys budgets."""
+
+import glob
+import itertools
+import re
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+import duckdb
+
+from asp_explain.errors import InputError, LimitError
+from asp_explain.runtime.budget import Budget
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_POLL_SECONDS = 0.05
+_CLUTTER = re.compile(r"^[\w ]+ Error: |\s+(LINE \d+|Candidate functions):.*", re.DOTALL)
+
+T = TypeVar("T")
+
+
+def quote(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    """A string as SQL. The parser would stop at a NUL, so that is spelt out."""
+    quoted = "'" + text.replace("'", "''") + "'"
+    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else quoted
+
+
+def file_literal(path: Path) -> str:
+    """A path for DuckDB's readers, which would take `s[1].csv` for a pattern."""
+    return literal(glob.escape(str(path.resolve())))
+
+
+class Rows:
+    """A statement's result. Fetching it takes the connection, so it waits for the lock too."""
+
+    def __init__(self, relation: duckdb.DuckDBPyRelation, lock: threading.RLock) -> None:
+        self._relation, self._lock = relation, lock
+
+    def fetchall(self) -> list[tuple[Any, ...]]:
+        with self._lock:
+            return self._relation.fetchall()
+
+    def fetchnumpy(self) -> dict[str, Any]:
+        with self._lock:
+            return self._relation.fetchnumpy()
+
+    def df(self) -> "pd.DataFrame":
+        with self._lock:
+            frame: pd.DataFrame = self._relation.df()
+        return frame
+
+
+class Store:
+    """One connection. Hold `lock` across statements that belong together."""
+
+    def __init__(self, readable: Iterable[Path] = ()) -> None:
+        self.lock = threading.RLock()
+        self.folder = Path(tempfile.mkdtemp(prefix="asp-explain-")).resolve()
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        self._numbers = itertools.count()
+        self._registered: set[str] = set()
+        self.connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+                "pandas_analyze_sample": 2**40,  # A type from a sample would round later values.
+                "temp_directory": str(self.folder),
+            }
+        )
+        paths = [str(path.resolve()) for path in readable]
+        allowed = [*paths, *map(glob.escape, paths), *(f"{path}.wal" for path in paths)]
+        self.connection.execute(
+            f"SET allowed_paths = [{', '.join(map(literal, allowed))}];"
+            "SET enable_progress_bar = false; SET TimeZone = 'UTC';"
+            "SET enable_external_access = false; SET lock_configuration = true"
+        )
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a Database and its results hold a connection, so they cannot be pickled. "
+            "Keep a result's to_dict() or to_frame()."
+        )
+
+    def run(
+        self,
+        sql: str,
+        budget: Budget,
+        parameters: Sequence[Any] | None = None,
+        doing: str = "running the query",
+    ) -> Rows:
+        """Execute a statement to its end."""
+
+        def execute() -> duckdb.DuckDBPyRelation:
+            relation = self.connection.sql(sql, params=parameters)
+            return relation if relation is None else relation.materialize()
+
+        with self.lock, self._errors(budget, doing):
+            budget.check(doing)
+            return Rows(interruptibly(execute, budget, self.connection.interrupt), self.lock)
+
+    def describe(self, relation: str) -> dict[str, str]:
+        """The names and types of the columns of whatever can follow FROM."""
+        with self.lock, self._errors(Budget(), "reading the columns"):
+            bound = self.connection.sql(f"FROM {relation}")
+            return dict(zip(bound.columns, map(str, bound.types), strict=True))
+
+    def register(self, name: str, columns: Mapping[str, Any] | Any) -> None:
+        """Let SQL read numpy arrays by column, or a frame, as the table `name`, without a copy."""
+        with self.lock, self._errors(Budget(), "reading a frame"):
+            self.connection.register(name, columns)
+            self._registered.add(name)
+
+    def fresh_name(self) -> str:
+        """A name for a table or file of ours. It needs no quotes."""
+        return f"__ax{next(self._numbers)}"
+
+    @contextmanager
+    def scratch(self) -> Iterator[Callable[[], str]]:
+        """Yields a maker of names, whose tables and registered arrays go when the block ends."""
+        names: list[str] = []
+
+        def name() -> str:
+            names.append(self.fresh_name())
+            return names[-1]
+
+        try:
+            yield name
+        finally:
+            for used in reversed(names):
+                self.drop(used)
+
+    def drop(self, name: str) -> None:
+        with self.lock:
+            (self.folder / name).unlink(missing_ok=True)
+            if name in self._registered:
+                self._registered.remove(name)
+                self.connection.unregister(name)
+                return
+            try:
+                self.connection.execute(f"DROP TABLE IF EXISTS {name}")
+            except duckdb.CatalogException:
+                self.connection.execute(f"DROP VIEW {name}")
+
+    @contextmanager
+    def _errors(self, budget: Budget, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.OutOfMemoryException:
+            raise LimitError(
+                f"{doing} takes more than DuckDB's limit, which is 80% of the memory. "
+                "Narrow the question, or declare large tables exogenous."
+            ) from None
+        except duckdb.Error as error:
+            budget.check(doing)
+            message = _CLUTTER.sub("", str(error))
+            if isinstance(error, duckdb.ConversionException):
+                message += ". Check the types of the columns that meet here, or use TRY_CAST."
+            raise InputError(message) from error
+
+
+def interruptibly(work: Callable[[], T], budget: Budget, interrupt: Callable[[], object]) -> T:
+    """`work()`, which gets an `interrupt()` when the budget expires or Ctrl-C is pressed.
+
+    It runs in a thread, since Python handles no signal while the main one is inside a database.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        outcome = thread.submit(work)
+        try:
+            while not wait([outcome], _POLL_SECONDS).done and not budget.expired:
+                pass
+        finally:
+            while not outcome.done():  # An interrupt between two statements is lost.
+                interrupt()
+                wait([outcome], _POLL_SECONDS)
+        return outcome.result()

@@ -1,0 +1,126 @@
+"""What the readers of all sources have in common."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from asp_explain.errors import InputError, notify, suggest
+from asp_explain.relational.tables.store import Store, quote
+from asp_explain.runtime.budget import Budget
+
+#: Our own column in each copy of a table: the position in the source, from 0.
+ROW = "__row"
+#: The type of a column with no value at all, which can meet any other.
+VACANT = '"NULL"'
+
+#: Given column names, a name for scratch data and a budget, a query with those columns (or more)
+#: and every row in the source's order.
+Reader = Callable[[Sequence[str], str, Budget], str]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A table or view whose columns are known. `columns` has DuckDB's names for the types."""
+
+    name: str
+    columns: Mapping[str, str]
+    read: Reader = field(repr=False)
+    view: Callable[[], str] | None = field(default=None, repr=False)
+    #: The primary key, where columns come through a driver and none is read without need.
+    key: Sequence[str] | None = None
+    #: For a text table, a query over its cells as they were written.
+    written: str | None = None
+    semicolons: bool = False  # Between the cells, where they show which decimal mark is meant.
+    #: By column, an error or a warning that concerns only the questions that use the column.
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    remarks: Mapping[str, str] = field(default_factory=dict)
+    #: Enums and ordered categories. They are read as text, which loses their order.
+    ranked: Collection[str] = ()
+
+    def use(self, columns: Iterable[str]) -> None:
+        for column in columns:
+            if column in self.doubts:
+                raise InputError(self.doubts[column])
+            if column in self.remarks:
+                notify(self.remarks[column])
+            if column in self.ranked:
+                notify(
+                    f"`{self.name}.{column}` has an order of its own, but is read as text, "
+                    "which sorts by the alphabet."
+                )
+
+    def column(self, name: str, place: str | None = None) -> str:
+        """The column's own name, for one that may differ in case, spaces or underscores."""
+        if found := find(name, self.columns):
+            return found
+        advice = suggest(str(name), self.columns)
+        raise InputError(f"`{self.name}` has no column `{name}`. {advice}", place)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A table that a source offers. Nothing is read until it is opened under some name."""
+
+    name: str
+    place: str
+    open: Callable[[str, Budget], Table]
+    files: Sequence[Path] = ()
+
+
+def find(name: str, known: Iterable[str]) -> str | None:
+    """The one known name that matches: as it is, else in any case, else with any spacing."""
+    for fold in (str, str.casefold, _letters):
+        matches = [candidate for candidate in known if fold(candidate) == fold(str(name))]
+        if len(matches) == 1:
+            return matches[0]
+    return None
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_.-]+", "", name.casefold())
+
+
+def require_distinct(names: Sequence[str], place: str) -> None:
+    seen = set()
+    for name in names:
+        if name.lower() in seen:
+            raise InputError(f"two columns are called `{name}`. Rename one of them.", place)
+        seen.add(name.lower())
+
+
+def scanned(store: Store, name: str, relation: str, ordered: Iterable[str] | None = None) -> Table:
+    """A table that DuckDB reads by itself. NaN is NULL in all of them, as it is in pandas.
+
+    `ordered` are the columns whose categories have an order; by default, every enum.
+    """
+    types, values = store.describe(relation), []
+    if ordered is None:
+        ordered = [column for column, kind in types.items() if kind.startswith("ENUM")]
+    for column, kind in types.items():
+        value = quote(column)
+        if kind in ("FLOAT", "DOUBLE"):
+            value = f"CASE WHEN NOT isnan({value}) THEN {value} END"
+        elif kind.startswith("ENUM"):
+            value, types[column] = f"{value}::VARCHAR", "VARCHAR"
+        values.append(f"{value} AS {quote(column)}")
+    select = f"SELECT {', '.join(values)} FROM {relation}"
+    return Table(name, types, lambda *_: select, ranked=frozenset(ordered))
+
+
+def from_texts(
+    store: Store, scratch: str, types: Mapping[str, str], rows: Sequence[Sequence[str | None]]
+) -> str:
+    """A query over rows of text, cast to their types. DuckDB would guess at other objects."""
+    if not rows or not types:
+        nulls = [f"NULL::{kind} AS {quote(name)}" for name, kind in types.items()]
+        return f"SELECT {', '.join(nulls) or 1} FROM range({len(rows)})"
+    cells = np.array(rows, dtype=object)
+    store.register(scratch, {f"c{i}": cells[:, i].copy() for i in range(len(types))})
+    values = (
+        f"{f'unhex(c{i}::VARCHAR)' if kind == 'BLOB' else f'c{i}::{kind}'} AS {quote(name)}"
+        for i, (name, kind) in enumerate(types.items())
+    )
+    return f"SELECT {', '.join(values)} FROM {scratch}"

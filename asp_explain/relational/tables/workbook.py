@@ -1,0 +1,113 @@
+"""Excel workbooks. Each sheet is read as the CSV file that it would be saved as."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import datetime, time
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from asp_explain.errors import Error, InputError, notify
+from asp_explain.relational.tables.delimited import read_text
+from asp_explain.relational.tables.options import ReadOptions
+from asp_explain.relational.tables.store import Store
+from asp_explain.relational.tables.table import Entry, Table
+from asp_explain.runtime.budget import Budget
+
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+
+_LOSSY = re.compile(r"\+\d+|\d+\.\d*0")  # Text that is not what its number would be written as.
+
+
+def workbook_entries(store: Store, path: Path, reading: ReadOptions) -> list[Entry]:
+    """A table for each sheet with content. A sole one goes by the file's name."""
+    with _opened(path) as book:
+        filled = {sheet.title: _first_rows(sheet.values) for sheet in book.worksheets}
+    # A sheet of one line beside a table is a note.
+    sheets = [sheet for sheet, rows in filled.items() if rows == max(filled.values()) > 0]
+    return [
+        Entry(
+            sheet if len(sheets) > 1 else path.stem,
+            f"{path}[{sheet}]",
+            partial(_open_sheet, store, path, sheet, reading),
+            [path],
+        )
+        for sheet in sheets
+    ]
+
+
+def _first_rows(rows: Iterable[Iterable[object]]) -> int:
+    filled = (row for row in rows if any(cell is not None for cell in row))
+    return len(list(islice(filled, 2)))
+
+
+@contextmanager
+def _opened(path: Path, computed: bool = True) -> Iterator["Workbook"]:
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # About styles that it drops.
+            with closing(openpyxl.load_workbook(path, read_only=True, data_only=computed)) as book:
+                for sheet in book.worksheets:
+                    sheet.reset_dimensions()  # Some writers lie.
+                yield book
+    except Error:
+        raise
+    except Exception as error:  # A damaged archive can fail in any of several libraries.
+        message = f"this is no readable workbook ({error}). Save it again as .xlsx."
+        raise InputError(message, str(path)) from None
+
+
+def _open_sheet(
+    store: Store, path: Path, sheet: str, reading: ReadOptions, name: str, budget: Budget
+) -> Table:
+    rows, blanks, lossy, place = [], set(), [], f"{path}[{sheet}]"
+    with _opened(path) as book:
+        for row in book[sheet].rows:
+            budget.check(f"reading {path}")
+            rows.append([_text(cell.value, reading.decimal or ".") for cell in row])
+            stored = [cell for cell in row if hasattr(cell, "coordinate")]
+            blanks |= {c.coordinate for c in stored if c.value is None and c.data_type == "n"}
+            lossy += [c for c in stored if isinstance(c.value, str) and _LOSSY.fullmatch(c.value)]
+    if blanks:
+        _require_computed(path, sheet, blanks, budget)
+    for cell in lossy[:1]:
+        notify(
+            f"{place}: {cell.coordinate} holds the text {cell.value!r}. A column whose cells all "
+            "look like numbers is read as numbers, unless --text names it (in Python, text=)."
+        )
+    width = max(map(len, rows))
+    text = io.StringIO()
+    padded = (row + [""] * (width - len(row)) if any(row) else [] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(padded)
+    text.seek(0)
+    return read_text(store, text, place, replace(reading, delimiter=","), name, budget)
+
+
+def _require_computed(path: Path, sheet: str, blanks: set[str], budget: Budget) -> None:
+    """A program that writes formulas leaves their values out, which would pass for NULL."""
+    with _opened(path, computed=False) as book:
+        for row in book[sheet].rows:
+            budget.check(f"reading {path}")
+            for cell in (one for one in row if one.data_type == "f" and one.coordinate in blanks):
+                raise InputError(
+                    f"the formula in {cell.coordinate} has no saved value. Open the workbook in a "
+                    "spreadsheet program, and save it again.",
+                    f"{path}[{sheet}]",
+                )
+
+
+def _text(cell: object, decimal: str) -> str:
+    if isinstance(cell, datetime) and cell.time() == time():
+        return str(cell.date())
+    if isinstance(cell, float):  # With a fourth decimal, 1.234 cannot pass for thousands.
+        return re.sub(r"\.\d{3}$", r"\g<0>0", str(cell)).replace(".", decimal)
+    return "" if cell is None else str(cell)

@@ -1,0 +1,181 @@
+"""Independent units of work, on this machine's cores or on an executor."""
+
+import pickle
+import re
+import sys
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+from asp_explain.errors import Error, InputError
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.interpreters import Lanes
+
+Shared = TypeVar("Shared")
+Unit = TypeVar("Unit")
+Outcome = TypeVar("Outcome")
+
+_BATCHES_PER_WORKER = 16  # Enough to even out units of unequal cost.
+_LARGEST_BATCH = 1024
+_AHEAD_PER_WORKER = 8  # Batches under way, which bounds the outcomes that wait in memory.
+_GRACE_SECONDS = 1.0  # For workers to report what they know once the time is up.
+_POLL_SECONDS = 0.1
+_QUIET_SECONDS = 0.5  # Quicker work shows no progress bar.
+
+
+def spread(
+    work: Callable[[Shared, Unit, Budget], Outcome],
+    shared: Shared,
+    units: Sequence[Unit],
+    budget: Budget,
+    doing: str,
+    compiled: bool = False,
+) -> Iterator[Outcome]:
+    """Yield `work(shared, unit, budget)` for each unit, in order.
+
+    `work` is a module's function. It returns what it knows when the budget expires, and it seeds
+    its samples by the unit, so that results do not depend on where it runs. `jobs` are processes,
+    or threads if the work is `compiled`: kernels release the interpreter lock, and clingo runs in
+    processes of its own.
+    """
+    job = _Job(work, shared, budget.alone())
+    with ExitStack() as stack:
+        if budget.executor is not None and len(units):
+            outcomes = _gather(_pool(budget.executor, job), job, units, doing)
+        elif budget.jobs > 1 and len(units) > 1:
+            jobs = min(budget.jobs, len(units))
+            run: Callable[..., Any] = job.run
+            if not compiled:
+                run = stack.enter_context(Lanes(run, jobs - 1, job.budget))
+            threads = ThreadPoolExecutor(jobs)
+            stack.callback(threads.shutdown, cancel_futures=True)
+            outcomes = _gather(_Pool(partial(threads.submit, run), jobs, True), job, units, doing)
+        else:
+            outcomes = map(job.one, units)
+        shown = sys.stderr and sys.stderr.isatty() if budget.progress is None else budget.progress
+        yield from (
+            _with_bar(outcomes, len(units), doing, bool(budget.progress)) if shown else outcomes
+        )
+
+
+def cluster(address: str) -> Executor:
+    """The executor of the Dask cluster whose scheduler listens at an address."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a cluster needs Dask: pip install 'asp-explain[dask]'") from None
+    try:
+        executor: Executor = Client(address, timeout=10).get_executor()
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers ({error}). Check the address.") from None
+    return executor
+
+
+@dataclass(frozen=True)
+class _Job(Generic[Shared, Unit, Outcome]):
+    work: Callable[[Shared, Unit, Budget], Outcome]
+    shared: Shared
+    budget: Budget
+
+    def one(self, unit: Unit) -> Outcome:
+        return self.work(self.shared, unit, self.budget)
+
+    def run(self, batch: Sequence[Unit]) -> list[Outcome]:
+        return [self.one(unit) for unit in batch]
+
+
+@dataclass(frozen=True)
+class _Pool:
+    submit: Callable[[Any], Any]  # From a batch to a future of its outcomes.
+    workers: int
+    threads: bool = False  # A running thread sees the budget, so its answer is worth the wait.
+
+
+def _pool(executor: Any, job: _Job[Any, Any, Any]) -> _Pool:
+    client = getattr(executor, "_client", executor)
+    if not hasattr(client, "nthreads"):
+        if not hasattr(executor, "submit"):
+            raise InputError(f"executor is {executor!r}. Give a concurrent.futures.Executor.")
+        submit, workers = partial(executor.submit, job.run), getattr(executor, "_max_workers", 8)
+        return _Pool(submit, workers, isinstance(executor, ThreadPoolExecutor))
+    from distributed.protocol.pickle import dumps
+
+    # The result of a task travels to each worker once, and unlike scattered data it is made
+    # again if the workers that hold it die.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        held = client.submit(bytes, dumps(job), pure=False)
+    workers = max(sum(client.nthreads().values()), 1)
+    return _Pool(lambda batch: client.submit(_run_pickled, held, dumps(batch), pure=False), workers)
+
+
+_unpickled_once = lru_cache(maxsize=2)(pickle.loads)
+
+
+def _run_pickled(job: bytes, batch: bytes) -> Any:
+    return _unpickled_once(job).run(pickle.loads(batch))
+
+
+def _gather(
+    pool: _Pool, job: _Job[Any, Unit, Outcome], units: Sequence[Unit], doing: str
+) -> Iterator[Outcome]:
+    size = min(len(units) // (pool.workers * _BATCHES_PER_WORKER) + 1, _LARGEST_BATCH)
+    waiting = iter(units)
+    batches = iter(lambda: list(islice(waiting, size)), [])
+    started: deque[tuple[list[Unit], Any]] = deque()
+    late = 0.0
+    try:
+        while True:
+            if not job.budget.expired:
+                room = pool.workers * _AHEAD_PER_WORKER - len(started)
+                started.extend((batch, pool.submit(batch)) for batch in islice(batches, room))
+            if not started:
+                break
+            batch, future = started[0]
+            if future.done():
+                yield from started.popleft()[1].result()
+            elif late < _GRACE_SECONDS or (pool.threads and future.running()):
+                with suppress(TimeoutError):
+                    future.exception(timeout=_POLL_SECONDS)
+                late += _POLL_SECONDS * (job.budget.expired and not future.done())
+            else:  # The worker is busy or gone. Here, with no time left, the work ends at once.
+                started.popleft()[1].cancel()
+                yield from job.run(batch)
+        yield from map(job.one, waiting)
+    except Exception as error:
+        raise _explained(error, doing) from error.__cause__
+    finally:
+        for _, future in started:
+            future.cancel()
+
+
+def _explained(error: Exception, doing: str) -> Exception:
+    if isinstance(error, BrokenExecutor | CancelledError) or type(error).__name__ == "KilledWorker":
+        return Error(f"the executor lost its workers while {doing}. Check their logs and memory.")
+    if isinstance(error, pickle.PicklingError) or re.match("(Can't|cannot) pickle", str(error)):
+        return InputError(f"the work cannot go to other processes ({error}). Use jobs= instead.")
+    return error
+
+
+def _with_bar(
+    outcomes: Iterator[Outcome], total: int, doing: str, asked: bool
+) -> Iterator[Outcome]:
+    show_at, done = time.monotonic() + (0 if asked else _QUIET_SECONDS), 0
+    while done < total and time.monotonic() < show_at:
+        yield next(outcomes)
+        done += 1
+    if done < total:
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import Progress
+
+        console = Console(stderr=True)
+        with Progress(console=console, transient=console.is_terminal, redirect_stdout=False) as bar:
+            yield from bar.track(outcomes, total, done, description=escape(doing))

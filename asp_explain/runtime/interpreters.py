@@ -1,0 +1,63 @@
+"""More interpreters for work that holds the interpreter lock, which threads cannot speed up."""
+
+import pickle
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Self
+
+from asp_explain.errors import Error
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.worker import Hosted
+
+_GRACE_SECONDS = 0.5  # For a process to report what it knows once the time is up.
+
+
+class Lanes:
+    """Calls `function` here, or in whichever of some worker processes is free.
+
+    A process takes calls only once it is ready, so small work never waits for one to start. What
+    a process fails to do is done here.
+    """
+
+    def __init__(self, function: Callable[[Any], Any], processes: int, budget: Budget) -> None:
+        self._function = function
+        self._budget = replace(budget, deadline=budget.deadline + _GRACE_SECONDS)
+        self._free: queue.SimpleQueue[Hosted | None] = queue.SimpleQueue()
+        self._free.put(None)
+        self._ready: set[Hosted] = set()
+        self._hosts = [Hosted(_Guest) for _ in range(processes)]
+        for host in self._hosts:
+            threading.Thread(target=self._prepare, args=[host], daemon=True).start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for host in self._hosts:
+            host.close(reuse=host in self._ready)
+
+    def __call__(self, argument: Any) -> Any:
+        host = self._free.get()
+        try:
+            if host is not None:
+                with suppress(Error):
+                    return host.call("run", argument, budget=self._budget, doing="working")
+                host = None
+            return self._function(argument)
+        finally:
+            self._free.put(host)
+
+    def _prepare(self, host: Hosted) -> None:
+        lane = None  # If the function cannot travel, this lane is one more thread here.
+        with suppress(Exception):
+            host.call("load", pickle.dumps(self._function), budget=self._budget, doing="starting")
+            self._ready.add(lane := host)
+        self._free.put(lane)
+
+
+class _Guest:
+    def load(self, function: bytes) -> None:
+        self.run = pickle.loads(function)

@@ -1,0 +1,103 @@
+from random import Random
+
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+from asp_explain.check.audit import Audit
+from tests.questions.why import oracle
+from tests.questions.why.grammar import Grammar
+
+DATABASE = ax.Database(
+    {
+        "student": pd.DataFrame({"name": ["Ann", "Ben", "Cat"], "age": [17, 20, 21]}),
+        "takes": pd.DataFrame(
+            {"name": ["Ann", "Ann", "Cat"], "course": ["art", "law", "art"], "mark": [9, 4, 3]}
+        ),
+    }
+)
+GOOD = "SELECT name, course FROM student JOIN takes USING (name) WHERE age >= 18 AND mark > 5"
+
+
+def reasons(sql, answer=None):
+    frame = DATABASE.why_not(sql, answer).to_frame()
+    return [
+        [(one.condition, one.table, one.rows) for one in group.itertuples()]
+        for _, group in frame.groupby("reason")
+    ]
+
+
+def test_only_minimal_sets_are_given():
+    assert reasons(GOOD, {"name": "Ann"}) == [[("age >= 18", "student", [0])]]
+    assert reasons(GOOD, ("Ann", "law")) == [
+        [("age >= 18", "student", [0]), ("mark > 5", "takes", [1])]
+    ]
+    assert reasons(GOOD, {"name": "Ben"}) == [[("JOIN takes USING (name)", "student", [1])]]
+    assert reasons(GOOD, {"name": "Dan"}) == [[("name = 'Dan'", "student", [])]]
+
+
+def test_a_value_that_a_left_join_does_not_bring():
+    [[stop]] = reasons("SELECT name, mark FROM student LEFT JOIN takes USING (name)", ("Ben", 9))
+    assert stop == ("LEFT JOIN takes with mark = 9", "student", [1])
+
+
+def test_what_each_step_drops():
+    assert reasons(GOOD) == [
+        [("JOIN takes USING (name)", "student", [1])],
+        [("age >= 18", "student", [0])],
+        [("mark > 5", "takes", [1, 2])],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sql", "condition"),
+    [
+        (f"WITH good AS ({GOOD}) SELECT name FROM good", "mark > 5"),
+        ("SELECT name, sum(mark) FROM takes GROUP BY name HAVING count(*) > 1", "COUNT(*) > 1"),
+        ("SELECT name, sum(mark) FROM takes WHERE mark > 3 GROUP BY name", "mark > 3"),
+        ("SELECT name FROM student EXCEPT SELECT name FROM takes", "EXCEPT"),
+        ("SELECT name FROM takes WHERE mark > 3 UNION SELECT 'Zed'", "mark > 3"),
+        ("SELECT name FROM student EXCEPT ALL SELECT name FROM takes", "EXCEPT"),
+        ("SELECT name FROM student ORDER BY age LIMIT 1", "LIMIT"),
+        (
+            "SELECT name FROM student LEFT JOIN takes USING (name) WHERE mark IS NULL",
+            "mark IS NULL",
+        ),
+    ],
+)
+def test_the_cause_is_found_inside(sql, condition):
+    assert reasons(sql, {"name": "Cat"})[0][0][0] == condition
+
+
+def test_deletions_under_negation():
+    result = DATABASE.why_not(
+        "SELECT name FROM student WHERE name NOT IN (SELECT name FROM takes)", "Ann"
+    )
+    assert result.deletions == {("takes", 0), ("takes", 1)}
+    assert "Deleting 2 rows brings it in (proved)." in str(result)
+    assert len(result.program.cautious()) == 2
+    document = result.to_dict()
+    document["deletions"].pop()
+    with pytest.raises(ax.VerificationError):
+        result._audit(document, result._call.subject, Audit())
+
+
+def test_an_answer_that_is_there():
+    with pytest.raises(ax.InputError, match="does return Ann"):
+        DATABASE.why_not("SELECT name FROM student", "Ann")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_fewest_deletions_match_brute_force(seed):
+    random = Random(seed)
+    tables, grammar = oracle.random_tables(random, values=(0, 1, 2)), Grammar(random)
+    sql = f"SELECT x FROM ({grammar.relation(1)}) EXCEPT SELECT y FROM ({grammar.relation(1)})"
+    players = [(name, row) for name, rows in tables.items() for row in range(len(rows))]
+    worlds = oracle.run_everywhere(tables, sql, players)
+    for value in {0, 1} - {x for (x,) in worlds[-1]}:
+        sizes = [
+            len(players) - mask.bit_count() for mask, rows in enumerate(worlds) if (value,) in rows
+        ]
+        result = oracle.database(tables).why_not(sql, (value,))
+        assert (result.deletions and len(result.deletions)) == min(sizes, default=None)
+        assert len(result.to_frame())

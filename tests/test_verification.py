@@ -1,0 +1,68 @@
+import json
+
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+from asp_explain.questions.document import digest
+from asp_explain.runtime.budget import Budget
+from asp_explain.verification import verify_file
+from tests.toy import shares_of
+
+
+@pytest.fixture
+def result(tmp_path):
+    (tmp_path / "t.csv").write_text("name\na\nb\nc\n")
+    return shares_of(tmp_path / "t.csv", Budget())
+
+
+def verified(tmp_path, document):
+    (tmp_path / "result.json").write_text(json.dumps(document))
+    return verify_file(tmp_path / "result.json")
+
+
+def test_a_result_holds_up_however_its_json_was_saved(result, tmp_path):
+    document = result.to_dict()
+    assert (document["format"], document["share_fraction"]) == (1, "1/3")
+    text = json.dumps({**document, "whole": 1}, indent=2, sort_keys=True)
+    (tmp_path / "result.json").write_text(text, encoding="utf-16")  # As PowerShell's > does.
+    assert "Checked: the shares add up." in str(verify_file(tmp_path / "result.json"))
+
+
+@pytest.mark.parametrize(
+    "change", [{"share": 1 / 3 + 1e-15}, {"status": "sampled"}, {"digest": None}]
+)
+def test_any_change_is_noticed(result, tmp_path, change):
+    with pytest.raises(ax.VerificationError, match="changed after"):
+        verified(tmp_path, result.to_dict() | change)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [({"share": 0.5}, "do not add up"), ({"inputs": 3}, "lacks the form")]
+)
+def test_a_new_digest_does_not_hide_a_fault(result, tmp_path, change, message):
+    document = result.to_dict() | change
+    with pytest.raises(ax.VerificationError, match=message):
+        verified(tmp_path, document | {"digest": digest(document)})
+
+
+def test_a_changed_or_missing_input_is_noticed(result, tmp_path):
+    (tmp_path / "t.csv").write_text("name\na\nb\nd\n")
+    with pytest.raises(ax.VerificationError, match=r"t\.csv: this input has changed"):
+        result.verify()
+    with pytest.raises(ax.VerificationError, match=r"t\.csv: this input has changed"):
+        verified(tmp_path, result.to_dict())
+    (tmp_path / "t.csv").unlink()
+    with pytest.raises(ax.VerificationError, match="gone"):
+        verified(tmp_path, result.to_dict())
+
+
+def test_what_cannot_be_checked_is_refused(tmp_path):
+    in_memory = shares_of({"t": pd.DataFrame({"name": ["a"]})}, Budget())
+    assert in_memory.verify().checked == ["the shares add up."]
+    with pytest.raises(ax.InputError, match="in memory"):
+        verified(tmp_path, in_memory.to_dict())
+    with pytest.raises(ax.UnsupportedError, match="format 2"):
+        verified(tmp_path, in_memory.to_dict() | {"format": 2})
+    with pytest.raises(ax.InputError, match="no result"):
+        verified(tmp_path, [1])
