@@ -9,7 +9,7 @@ from typing import Any, Self, Unpack
 
 from asp_explain.circuits import constructors, expectation, rewrites
 from asp_explain.circuits.compilation import compile_gates
-from asp_explain.circuits.draft import Draft, Wiring
+from asp_explain.circuits.draft import Draft, OrderedDraft
 from asp_explain.circuits.formats.c2d import c2d_lines
 from asp_explain.circuits.formats.files import read_circuit
 from asp_explain.circuits.formats.formula import read_formula
@@ -174,7 +174,7 @@ def _settled(draft: Draft, compile: bool) -> Gates:
     return rewrites.with_choices(wiring.gates, draft.budget)
 
 
-def _require_determinism(wiring: Wiring, doubtful: list[int], budget: Budget) -> None:
+def _require_determinism(wiring: OrderedDraft, doubtful: list[int], budget: Budget) -> None:
     from asp_explain.asp.determinism import overlapping_gate
 
     names = {AND: "and", EITHER: "or", NOT: "not", CHOICE: "choice"}

@@ -8,16 +8,16 @@ from asp_explain.questions.blame.methods import assign_blame
 from asp_explain.questions.blame.result import Blame
 from asp_explain.questions.consistent_answers.methods import answer_consistently
 from asp_explain.questions.consistent_answers.result import ConsistentAnswers
-from asp_explain.questions.repairs.problem import Terms, Weights, pose
+from asp_explain.questions.repairs.problem import RepairSettings, RowWeights, pose
 from asp_explain.questions.repairs.result import Repairs
 from asp_explain.questions.result import Call
 from asp_explain.questions.why.methods import choose_accuracy
-from asp_explain.questions.why.question import Asked, ask_why
+from asp_explain.questions.why.question import WhyQuestion, ask_why
 from asp_explain.questions.why.result import Why
 from asp_explain.questions.why_not.question import ask_why_not
 from asp_explain.questions.why_not.result import WhyNot
 from asp_explain.relational.catalog import Catalog
-from asp_explain.relational.constraints.reader import Sources, read_constraints
+from asp_explain.relational.constraints.reader import ConstraintSources, read_constraints
 from asp_explain.relational.exogenous import Exogenous, ExogenousRows
 from asp_explain.relational.queries import SqlQuery, read_query
 from asp_explain.relational.selection import Selection, recorded
@@ -49,7 +49,7 @@ class Database:
         scores: str | Iterable[str] | None = None,
         column: str | None = None,
         exogenous: ExogenousRows = None,
-        constraints: Sources | None = None,
+        constraints: ConstraintSources | None = None,
         cells: bool = False,
         probability: Mapping[str, str] | None = None,
         weights: Sequence[Any] | None = None,
@@ -72,7 +72,7 @@ class Database:
         budget, catalog = Budget.start(**options), self._catalog
         query = read_query(catalog, sql, rules, constants, budget)
         stated = read_constraints(constraints, catalog, constants, budget) if constraints else None
-        asked = Asked(
+        asked = WhyQuestion(
             query=query,
             answer=answer,
             scores=scores,
@@ -116,11 +116,11 @@ class Database:
 
     def repairs(
         self,
-        constraints: Sources,
+        constraints: ConstraintSources,
         semantics: str = "cardinality",
         limit: int | None = 1,
         *,
-        weights: Weights | None = None,
+        weights: RowWeights | None = None,
         exogenous: ExogenousRows = None,
         cells: bool = False,
         engine: str = "auto",
@@ -135,7 +135,9 @@ class Database:
         """
         budget, catalog = Budget.start(**options), self._catalog
         stated = read_constraints(constraints, catalog, constants, budget)
-        terms = Terms(semantics, engine, cells, weights, Exogenous.of(exogenous, catalog, budget))
+        terms = RepairSettings(
+            semantics, engine, cells, weights, Exogenous.of(exogenous, catalog, budget)
+        )
         problem = pose(stated, terms, budget)
         arguments = {**stated.arguments, **terms.arguments, "limit": limit, "constants": constants}
         call = self._call(arguments, stated.texts, budget)
@@ -143,7 +145,7 @@ class Database:
 
     def blame(
         self,
-        constraints: Sources,
+        constraints: ConstraintSources,
         measure: str = "violations",
         *,
         scores: str | Sequence[str] = "shapley",
@@ -163,12 +165,12 @@ class Database:
 
     def consistent_answers(
         self,
-        constraints: Sources,
+        constraints: ConstraintSources,
         sql: TextSource | None = None,
         *,
         rules: TextSource | None = None,
         semantics: str = "subset",
-        weights: Weights | None = None,
+        weights: RowWeights | None = None,
         exogenous: ExogenousRows = None,
         constants: Constants | None = None,
         **options: Unpack[Options],
@@ -177,7 +179,7 @@ class Database:
         budget, catalog = Budget.start(**options), self._catalog
         stated = read_constraints(constraints, catalog, constants, budget)
         query = read_query(catalog, sql, rules, constants, budget)
-        terms = Terms(
+        terms = RepairSettings(
             semantics, weights=weights, exogenous=Exogenous.of(exogenous, catalog, budget)
         )
         answered = answer_consistently(pose(stated, terms, budget), query, terms.exogenous, budget)

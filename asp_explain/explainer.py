@@ -22,17 +22,17 @@ from asp_explain.models.knowledge import Knowledge
 from asp_explain.models.knowledge.classifier import rule_model
 from asp_explain.models.knowledge.domains import domains
 from asp_explain.models.search.problem import Intervention
-from asp_explain.models.sources import Sources
+from asp_explain.models.sources import ModelSources
 from asp_explain.models.space import as_frame
 from asp_explain.models.subject import Subject
 from asp_explain.network import BinaryNetwork, read_model
 from asp_explain.questions.counterfactuals.result import Counterfactuals
-from asp_explain.questions.intervention_result import Asked
+from asp_explain.questions.intervention_result import AskedEntities
 from asp_explain.questions.resp.contingencies import SCORES
 from asp_explain.questions.resp.result import Resp
 from asp_explain.questions.result import Call
-from asp_explain.questions.shap.methods import Solver
-from asp_explain.questions.shap.question import Question
+from asp_explain.questions.shap.methods import ShapSolver
+from asp_explain.questions.shap.question import ShapQuestion
 from asp_explain.questions.shap.result import Shap
 from asp_explain.runtime.budget import Budget, Options
 from asp_explain.runtime.files import InputFile
@@ -62,7 +62,7 @@ class Explainer:
         time_limit: float | None = None,
         **reading: Any,
     ) -> None:
-        self._sources = sources = Sources({"constants": constants})
+        self._sources = sources = ModelSources({"constants": constants})
         given = sources.data(data, reading)
         self._data = given.data
         distribution = sources.distribution(distribution)
@@ -87,7 +87,7 @@ class Explainer:
         self._about = Subject(self._model, self._distribution, self._knowledge)
         self._about.check()
         self._inputs = [InputFile.at(path) for path in sources.paths]
-        self._solvers: dict[Question, Solver] = {}
+        self._solvers: dict[ShapQuestion, ShapSolver] = {}
 
     def shap(
         self,
@@ -108,12 +108,12 @@ class Explainer:
         shapley, banzhaf, or the weight of each single coalition of 0 to n − 1 other features.
         """
         budget = Budget.start(**options)
-        question = Question.of(self._model, output, weights, conditioned, fractions)
+        question = ShapQuestion.of(self._model, output, weights, conditioned, fractions)
         frame = as_frame(X)
         entities = self._about.entities(frame)
         targets = question.targets(self._model, entities, target)
         if question not in self._solvers:
-            self._solvers[question] = Solver(question.game(self._about), self._about)
+            self._solvers[question] = ShapSolver(question.game(self._about), self._about)
         found = self._solvers[question].solve(entities, targets, budget)
         call = self._call({**question.arguments, "target": target}, budget)
         return Shap(call, question, frame.index, entities, targets, found)
@@ -131,7 +131,7 @@ class Explainer:
         budget = Budget.start(**options)
         names = [scores] if isinstance(scores, str) else list(dict.fromkeys(scores))
         call = self._call({"scores": names, "fractions": fractions, "engine": engine}, budget)
-        return Resp(call, Asked.of(Intervention(self._about, engine), x))
+        return Resp(call, AskedEntities.of(Intervention(self._about, engine), x))
 
     def counterfactuals(
         self,
@@ -153,7 +153,9 @@ class Explainer:
         target = None if target is None else self._model.label(target)
         arguments = {"limit": limit, "semantics": semantics, "target": target, "margin": margin}
         call = self._call({**arguments, "engine": engine}, budget)
-        return Counterfactuals(call, Asked.of(Intervention(self._about, engine, target, margin), x))
+        return Counterfactuals(
+            call, AskedEntities.of(Intervention(self._about, engine, target, margin), x)
+        )
 
     def __repr__(self) -> str:
         return f"<Explainer of {len(self._model.space)} features, {self._distribution.name}>"

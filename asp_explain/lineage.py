@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.errors import InputError
-from asp_explain.formulas.counting.problem import Question
+from asp_explain.formulas.counting.problem import ScoreRequest
 from asp_explain.formulas.dnf import to_formula
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.questions.result import Call
@@ -49,7 +49,7 @@ class Lineage:
     ) -> Why:
         """As `Database.why`. The labels appear as `row`, in a table whose name is empty."""
         budget, numbers = Budget.start(**options), self._naming.numbers
-        question = Question(
+        question = ScoreRequest(
             choose_scores(scores, False, weights is not None),
             fractions,
             semivalue=None if weights is None else Semivalue.of(weights, len(numbers)),

@@ -18,7 +18,7 @@ SUBSET_MINIMAL = ("--heuristic=Domain", "--enum-mode=domRec")
 
 
 @dataclass(frozen=True)
-class Model:
+class AnswerSet:
     """The shown atoms of an answer set, and its cost by falling priority."""
 
     atoms: frozenset[Atom]
@@ -36,14 +36,14 @@ class Model:
 class Outcome:
     """What a search learned. Finished with no models, it proves that none exists."""
 
-    models: tuple[Model, ...] = ()
+    models: tuple[AnswerSet, ...] = ()
     finished: bool = False
     optimal: bool = False  # Whether `models` are proved optimal, and not just the best so far.
     lower: tuple[int, ...] = ()  # A proved bound on the cost, where there is one.
     core: tuple[Atom, ...] = ()  # If there is no model: assumptions that rule out all of them.
 
     @property
-    def best(self) -> Model | None:
+    def best(self) -> AnswerSet | None:
         return self.models[-1] if self.models else None
 
     @property
@@ -124,7 +124,7 @@ class Solver:
         seconds: float,
     ) -> Outcome:
         settings = {"opt_mode": optimization, "enum_mode": enumeration, "models": str(limit or 0)}
-        proved: list[Model] = []
+        proved: list[AnswerSet] = []
         outcome = Outcome()
         with suppress(OutOfTime):
             for kind, news in self._session.stream(
@@ -137,9 +137,9 @@ class Solver:
                 elif news[2]:
                     if enumeration in ("brave", "cautious"):
                         proved.clear()
-                    proved.append(Model(*news[:2]))
+                    proved.append(AnswerSet(*news[:2]))
                 else:
-                    outcome = replace(outcome, models=(Model(*news[:2]),))
+                    outcome = replace(outcome, models=(AnswerSet(*news[:2]),))
         if proved:
             return replace(outcome, models=tuple(proved), optimal=True, lower=proved[0].cost)
         return outcome

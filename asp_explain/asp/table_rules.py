@@ -15,7 +15,7 @@ from clingo.ast import AST, ASTType
 
 
 @dataclass(frozen=True)
-class View:
+class TableView:
     """Some positions of a table's predicate; for `cell`, also the table and column it names."""
 
     predicate: str
@@ -23,7 +23,9 @@ class View:
     named: tuple[str, ...] = ()
 
 
-def embed(rules: Iterable[str], tables: Set[str], prefix: str) -> tuple[list[str], dict[View, str]]:
+def embed(
+    rules: Iterable[str], tables: Set[str], prefix: str
+) -> tuple[list[str], dict[TableView, str]]:
     """The rules with a prefix on each predicate and bare words quoted, and their views' names."""
     embedder = _Embedder(tables, prefix)
     return [embedder.rule(text) for text in rules], embedder.views
@@ -32,7 +34,7 @@ def embed(rules: Iterable[str], tables: Set[str], prefix: str) -> tuple[list[str
 class _Embedder(ast.Transformer):
     def __init__(self, tables: Set[str], prefix: str) -> None:
         self._tables, self._prefix = tables, prefix
-        self.views: dict[View, str] = {}
+        self.views: dict[TableView, str] = {}
 
     def rule(self, text: str) -> str:
         nodes: list[AST] = []
@@ -65,6 +67,6 @@ class _Embedder(ast.Transformer):
             if position not in naming
             and not (term.ast_type == ASTType.Variable and term.name in self._idle)
         )
-        view = View(node.name, positions, tuple(arguments[i].symbol.string for i in naming))
+        view = TableView(node.name, positions, tuple(arguments[i].symbol.string for i in naming))
         name = self.views.setdefault(view, f"{self._prefix}view{len(self.views)}_{node.name}")
         return node.update(name=name, arguments=[arguments[position] for position in positions])

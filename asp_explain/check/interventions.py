@@ -29,7 +29,7 @@ class Classifier:
 
 
 @dataclass(frozen=True)
-class _Replay:
+class _ModelReplay:
     classifier: Classifier
     found: Document  # One entity's part of the result.
     audit: Audit
@@ -85,9 +85,9 @@ def _sets(
             pending += [((*chosen, names[at]), at + 1) for at in range(start, len(names))]
 
 
-def _replays(document: Document, classifier: Classifier, audit: Audit) -> Iterator[_Replay]:
+def _replays(document: Document, classifier: Classifier, audit: Audit) -> Iterator[_ModelReplay]:
     for found in (found for found in document["entities"] if found["searched"]):
-        replay = _Replay(classifier, found, audit)
+        replay = _ModelReplay(classifier, found, audit)
         replay.start()
         yield replay
 
@@ -113,7 +113,7 @@ def audit_counterfactuals(document: Document, classifier: Classifier, audit: Aud
             _require_none(replay, arguments, replay.candidates(costs, below, sets))
 
 
-def _replay_plan(replay: _Replay, arguments: Document, plan: Document) -> None:
+def _replay_plan(replay: _ModelReplay, arguments: Document, plan: Document) -> None:
     entity = replay.apply(plan["changes"])
     [label] = replay.classifier.labels([entity])
     replay.audit.require(
@@ -123,13 +123,13 @@ def _replay_plan(replay: _Replay, arguments: Document, plan: Document) -> None:
     replay.audit.checked.append("the real model gives each counterfactual its label.")
 
 
-def _succeeds(replay: _Replay, arguments: Document, entity: Entity, label: Any) -> bool:
+def _succeeds(replay: _ModelReplay, arguments: Document, entity: Entity, label: Any) -> bool:
     target, margin = arguments["target"], arguments["margin"]
     wanted = label != replay.found["label"] if target is None else label == target
     return bool(wanted and (not margin or replay.classifier.margin(entity) >= margin))
 
 
-def _require_none(replay: _Replay, arguments: Document, entities: list[Entity] | None) -> None:
+def _require_none(replay: _ModelReplay, arguments: Document, entities: list[Entity] | None) -> None:
     for entity, label in zip(entities or (), replay.classifier.labels(entities or []), strict=True):
         failure = f"the result misses the counterfactual {entity}."
         replay.audit.require(not _succeeds(replay, arguments, entity, label), failure)
@@ -158,7 +158,7 @@ def audit_responsibilities(document: Document, classifier: Classifier, audit: Au
         )
 
 
-def _attained(replay: _Replay, line: Document, name: str) -> float:
+def _attained(replay: _ModelReplay, line: Document, name: str) -> float:
     """The most that a line's contingency can be worth."""
     feature, changes = line["feature"], line[f"{name}_contingency"]
     if changes is None or feature in changes:
@@ -174,7 +174,7 @@ def _attained(replay: _Replay, line: Document, name: str) -> float:
     return (float(chance > 0) if replay.classifier.ruled else chance) / (1 + len(changes))
 
 
-def _brute_force(replay: _Replay, line: Document, name: str) -> float | None:
+def _brute_force(replay: _ModelReplay, line: Document, name: str) -> float | None:
     """The score from its definition, looking no further than the contingency shown."""
     feature, changes, entity = line["feature"], line[f"{name}_contingency"], replay.found["entity"]
     costs = {other: 1 for other in entity if other != feature}
@@ -189,7 +189,9 @@ def _brute_force(replay: _Replay, line: Document, name: str) -> float | None:
     return chance / (1 - size)
 
 
-def _chances(replay: _Replay, feature: str, entities: Sequence[Entity], name: str) -> list[float]:
+def _chances(
+    replay: _ModelReplay, feature: str, entities: Sequence[Entity], name: str
+) -> list[float]:
     """For Resp, the chance that the feature flips each entity; for x-Resp, whether it can."""
     classifier, label = replay.classifier, replay.found["label"]
     [searched] = (one for one in replay.found["searched"] if one["feature"] == feature)

@@ -12,11 +12,11 @@ from asp_explain.text import counted
 BRUTE_FORCE_ROWS = 8
 
 Name = tuple[Any, ...]
-Entry = Mapping[str, Any]
+Claim = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Game:
+class QueryGame:
     #: The answers, by their JSON text, and their values without some rows; None deletes all.
     play: Callable[[Collection[Name] | None], Mapping[str, float]]
     key: Callable[[Any], str]
@@ -27,7 +27,9 @@ class Game:
     consistent: Callable[[Collection[Name]], bool] | None = None
 
 
-def check_why(answers: Sequence[Entry], scores: Sequence[str], game: Game, audit: Audit) -> None:
+def check_why(
+    answers: Sequence[Claim], scores: Sequence[str], game: QueryGame, audit: Audit
+) -> None:
     full = game.play(())
     for answer in answers:
         key = game.key(answer["answer"])
@@ -54,13 +56,13 @@ def check_why(answers: Sequence[Entry], scores: Sequence[str], game: Game, audit
         )
 
 
-def reached(document: Entry) -> list[Entry]:
+def reached(document: Claim) -> list[Claim]:
     """The answers that were scored before the time ran out."""
     unreached = set(document["unreached"])
     return [answer for k, answer in enumerate(document["answers"]) if k not in unreached]
 
 
-def name_of(row: Entry | Sequence[Any]) -> Name:
+def name_of(row: Claim | Sequence[Any]) -> Name:
     parts = (
         [row[key] for key in ("table", "row", "column") if key in row]
         if isinstance(row, Mapping)
@@ -70,7 +72,7 @@ def name_of(row: Entry | Sequence[Any]) -> Name:
 
 
 def _check_sums(
-    answers: Sequence[Entry], full: Mapping[str, float], game: Game, audit: Audit
+    answers: Sequence[Claim], full: Mapping[str, float], game: QueryGame, audit: Audit
 ) -> None:
     empty = game.play(None)
     for answer in answers:
@@ -85,7 +87,7 @@ def _check_sums(
     )
 
 
-def _check_sets(answers: Sequence[Entry], game: Game, audit: Audit) -> None:
+def _check_sets(answers: Sequence[Claim], game: QueryGame, audit: Audit) -> None:
     def survives(key: str, deleted: list[Name]) -> bool:
         if game.consistent:
             audit.require(game.consistent(deleted), f"deleting {deleted} violates a constraint.")
@@ -113,7 +115,7 @@ def _check_sets(answers: Sequence[Entry], game: Game, audit: Audit) -> None:
     audit.checked.append(f"{counted(replayed, 'contingency set')}, replayed on the query.")
 
 
-def _brute_force(answer: Entry, scores: Sequence[str], game: Game, audit: Audit) -> None:
+def _brute_force(answer: Claim, scores: Sequence[str], game: QueryGame, audit: Audit) -> None:
     key, players = game.key(answer["answer"]), list(map(name_of, answer["players"]))
     subsets = chain.from_iterable(combinations(players, size) for size in range(len(players) + 1))
     worlds = {frozenset(deleted): game.play(deleted).get(key) for deleted in subsets}
@@ -142,7 +144,7 @@ def _definition(
     player: Name,
     players: list[Name],
     worlds: Mapping[frozenset[Name], float | None],
-    game: Game,
+    game: QueryGame,
 ) -> float:
     n = len(players)
     pairs = [

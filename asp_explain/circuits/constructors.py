@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
-from asp_explain.circuits.draft import Draft, Key
+from asp_explain.circuits.draft import Draft, GateName
 from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT
 from asp_explain.errors import InputError, UnsupportedError, suggest
 
@@ -16,12 +16,12 @@ def add_gates(gates: Mapping[str, Any], output: str | None, draft: Draft) -> Non
     """Gates as {name: (operator, inputs…)}, over the features that the draft has."""
     if not isinstance(gates, Mapping):
         raise InputError('give the gates as a mapping, such as {"g": ("and", "x1", "x2")}.')
-    keys: dict[str, Key] = {name: ~index for index, name in enumerate(draft.features or ())}
+    keys: dict[str, GateName] = {name: ~index for index, name in enumerate(draft.features or ())}
     if both := keys.keys() & set(map(str, gates)):
         raise InputError(f"`{min(both)}` names both a gate and a feature. Rename the gate.")
     keys |= {name: name for name in map(str, gates)}
 
-    def key(name: object, reader: str) -> Key:
+    def key(name: object, reader: str) -> GateName:
         if str(name) not in keys:
             unknown = f"{reader} `{name}`, which is neither a gate nor a feature."
             raise InputError(f"{unknown} {suggest(str(name), keys)}")

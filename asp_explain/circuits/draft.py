@@ -16,10 +16,10 @@ GATE_LIMIT = 10_000_000
 
 #: A gate's name or number, or `~i` for variable i. A gate that the source does not name, but which
 #: is part of a named one, has a tuple that starts with that name; a negation, with None.
-Key = Hashable
+GateName = Hashable
 
 
-class Wiring(NamedTuple):
+class OrderedDraft(NamedTuple):
     """A draft in order. Its AND gates may share variables, and its EITHER gates may overlap."""
 
     gates: Gates
@@ -32,10 +32,10 @@ class Draft:
     def __init__(self, source: str | None, budget: Budget) -> None:
         self.budget = budget
         self.line = 0
-        self.root: Key = None
+        self.root: GateName = None
         self.variables = 0
         self.features: tuple[str, ...] | None = None
-        self.gates: dict[Key, tuple[int, Sequence[Key], int]] = {}
+        self.gates: dict[GateName, tuple[int, Sequence[GateName], int]] = {}
         self._source = source
 
     def place(self, line: int | None = None) -> str | None:
@@ -45,7 +45,7 @@ class Draft:
     def error(self, message: str) -> InputError:
         return InputError(message, self.place())
 
-    def fault(self, key: Key, fault: str) -> InputError:
+    def fault(self, key: GateName, fault: str) -> InputError:
         return InputError(f"{_name(key)} {fault}", self.place(self.gates[key][2]))
 
     def require_variables(self, count: int) -> None:
@@ -70,24 +70,24 @@ class Draft:
     def names(self) -> tuple[str, ...]:
         return default_features(self.variables) if self.features is None else self.features
 
-    def variable(self, index: int) -> Key:
+    def variable(self, index: int) -> GateName:
         if index >= self.variables:
             self.require_variables(index + 1)
         return ~index
 
-    def literal(self, number: int) -> Key:
+    def literal(self, number: int) -> GateName:
         """Variable `number`, counted from 1, or its negation."""
         variable = self.variable(abs(number) - 1)
         return variable if number > 0 else self.negation(variable)
 
-    def negation(self, key: Key) -> Key:
+    def negation(self, key: GateName) -> GateName:
         negation = None, key
         return negation if negation in self.gates else self.define(negation, NOT, [key])
 
-    def part(self, owner: Key, kind: int, inputs: Sequence[Key]) -> Key:
+    def part(self, owner: GateName, kind: int, inputs: Sequence[GateName]) -> GateName:
         return self.define((owner, len(self.gates)), kind, inputs)
 
-    def define(self, key: Key, kind: int, inputs: Sequence[Key]) -> Key:
+    def define(self, key: GateName, kind: int, inputs: Sequence[GateName]) -> GateName:
         """Add a gate. Its inputs may be defined later."""
         if key in self.gates:
             raise self.error(f"{_name(key)} is defined twice. Give each gate its own name.")
@@ -98,12 +98,12 @@ class Draft:
         self.gates[key] = kind, tuple(inputs), self.line
         return key
 
-    def wiring(self) -> Wiring:
+    def wiring(self) -> OrderedDraft:
         """The gates that the root reaches. A missing gate or a cycle is refused anywhere."""
         if self.root is None:
             raise self.error("the circuit has no gates. Give at least one.")
         assembly = Assembly(self.variables, self.budget)
-        nodes: dict[Key, int] = {~index: index for index in range(self.variables)}
+        nodes: dict[GateName, int] = {~index: index for index in range(self.variables)}
         for key in self._in_order(nodes):
             kind, inputs, _ = self.gates[key]
             nodes[key] = assembly.add(kind, [nodes[child] for child in inputs])
@@ -113,12 +113,12 @@ class Draft:
             number = int(numbers[node])
             return self.fault(next(key for key in nodes if nodes[key] == number), fault)
 
-        return Wiring(gates, blame)
+        return OrderedDraft(gates, blame)
 
-    def _in_order(self, placed: Container[Key]) -> Iterator[Key]:
+    def _in_order(self, placed: Container[GateName]) -> Iterator[GateName]:
         """Each gate once its inputs are `placed`, which the caller then does with it."""
         pending = list(reversed(self.gates))
-        entered: set[Key] = set()
+        entered: set[GateName] = set()
         while pending:
             if (key := pending.pop()) in placed:
                 continue
@@ -148,7 +148,7 @@ def checked_features(features: object, place: str | None = None) -> tuple[str, .
     return names
 
 
-def _name(key: Key) -> str:
+def _name(key: GateName) -> str:
     if isinstance(key, tuple):
         return "a negation" if key[0] is None else _name(key[0])
     return f"gate `{key}`" if isinstance(key, str) else f"gate {key}"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asp_explain.circuits.draft import Wiring
+from asp_explain.circuits.draft import OrderedDraft
 from asp_explain.circuits.expectation import probability
 from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, Gates
 from asp_explain.circuits.traversal import fold, listed
@@ -32,7 +32,7 @@ class _Facts(NamedTuple):
     literal: bool = False
 
 
-def doubtful_gates(wiring: Wiring, features: Sequence[str], budget: Budget) -> list[int]:
+def doubtful_gates(wiring: OrderedDraft, features: Sequence[str], budget: Budget) -> list[int]:
     """Refuse a gate that is not decomposable; list the OR gates that may not be deterministic.
 
     An OR gate is deterministic if every two of its inputs force some variable opposite ways.

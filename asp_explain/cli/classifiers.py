@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from asp_explain.cli.app import Common, command
-from asp_explain.cli.tables import Reading
+from asp_explain.cli.tables import TableArguments
 from asp_explain.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Classifier:
+class ModelArguments:
     """A model, its data, and the rows to explain."""
 
     model: Annotated[Path, Argument(help="A model file, a circuit, a network or rules.")]
@@ -41,7 +41,7 @@ class Classifier:
         bool, Option("--allow-pickle", help="Open a pickled model, which can run any code.")
     ] = False
 
-    def open(self, common: Common, reading: Reading) -> tuple["Explainer", "pd.DataFrame"]:
+    def open(self, common: Common, reading: TableArguments) -> tuple["Explainer", "pd.DataFrame"]:
         """The explainer, and the chosen rows: all, if none is named."""
         from asp_explain.explainer import Explainer
 
@@ -63,7 +63,7 @@ class Classifier:
         return explainer, data.iloc[self.row] if self.row else data
 
 
-class Output(StrEnum):
+class ShapOutput(StrEnum):
     RAW = "raw"
     PROBABILITY = "probability"
     LABEL = "label"
@@ -71,11 +71,11 @@ class Output(StrEnum):
 
 @command
 def shap(
-    classifier: Classifier,
+    classifier: ModelArguments,
     common: Common,
-    reading: Reading,
+    reading: TableArguments,
     output: Annotated[
-        Output | None, Option(help="What to explain.  [default: raw, else label]")
+        ShapOutput | None, Option(help="What to explain.  [default: raw, else label]")
     ] = None,
     target: Annotated[str | None, Option(metavar="CLASS", help="The class to explain.")] = None,
     conditioned: Annotated[

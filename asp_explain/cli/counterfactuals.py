@@ -7,9 +7,9 @@ from typer import Argument, Option
 
 from asp_explain.cli.app import Common, app, command, pairs
 from asp_explain.cli.choices import Engine, Semantics
-from asp_explain.cli.classifiers import Classifier
+from asp_explain.cli.classifiers import ModelArguments
 from asp_explain.cli.output import say
-from asp_explain.cli.tables import Reading
+from asp_explain.cli.tables import TableArguments
 from asp_explain.runtime.budget import Budget
 
 if TYPE_CHECKING:
@@ -21,9 +21,9 @@ EngineOption = Annotated[Engine, Option(help="With clingo, the solver finds ever
 
 @command
 def counterfactual(
-    classifier: Classifier,
+    classifier: ModelArguments,
     common: Common,
-    reading: Reading,
+    reading: TableArguments,
     limit: Annotated[int, Option("-n", "--limit", min=0, help="How many plans; 0 for all.")] = 1,
     semantics: Annotated[
         Semantics, Option(help="The cheapest plans, or all that have no needless change.")
@@ -33,11 +33,11 @@ def counterfactual(
     engine: EngineOption = Engine.AUTO,
 ) -> "Result":
     """The least that must change for a model to decide otherwise."""
-    from asp_explain.questions.intervention_result import Rows
+    from asp_explain.questions.intervention_result import DataRows
 
     explainer, rows = classifier.open(common, reading)
     return explainer.counterfactuals(
-        Rows(rows),
+        DataRows(rows),
         limit or None,
         semantics.value,
         target,
@@ -49,9 +49,9 @@ def counterfactual(
 
 @command
 def resp(
-    classifier: Classifier,
+    classifier: ModelArguments,
     common: Common,
-    reading: Reading,
+    reading: TableArguments,
     score: Annotated[
         list[str] | None, Option(metavar="NAME", help="x_resp or resp.  [default: both]")
     ] = None,
@@ -59,12 +59,12 @@ def resp(
     engine: EngineOption = Engine.AUTO,
 ) -> "Result":
     """How responsible each feature is for a model's decision."""
-    from asp_explain.questions.intervention_result import Rows
+    from asp_explain.questions.intervention_result import DataRows
     from asp_explain.questions.resp.contingencies import SCORES
 
     explainer, rows = classifier.open(common, reading)
     return explainer.resp(
-        Rows(rows), score or SCORES, fractions=fractions, engine=engine.value, **common.options
+        DataRows(rows), score or SCORES, fractions=fractions, engine=engine.value, **common.options
     )
 
 

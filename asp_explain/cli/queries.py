@@ -7,16 +7,18 @@ from typer import Argument, BadParameter, Option
 
 from asp_explain.cli.app import Common, command, pairs
 from asp_explain.cli.choices import Engine
-from asp_explain.cli.tables import Reading
+from asp_explain.cli.tables import TableArguments
 
 if TYPE_CHECKING:
     from asp_explain.questions.result import Result
 
 Data = Annotated[list[str], Argument(help="Tables: files, folders or database URLs.")]
 Sql = Annotated[str | None, Option(metavar="QUERY", help="A SELECT, or a .sql file.")]
-Rules = Annotated[str | None, Option(metavar="QUERY", help="Rules for answer/n, or a .lp file.")]
+RulesOption = Annotated[
+    str | None, Option(metavar="QUERY", help="Rules for answer/n, or a .lp file.")
+]
 Answer = Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="Which answer.")]
-Exogenous = Annotated[
+ExogenousOption = Annotated[
     list[str] | None, Option(metavar="TABLE[:CONDITION]", help="Rows that are always present.")
 ]
 
@@ -64,12 +66,12 @@ class Scoring:
 def why(
     data: Data,
     sql: Sql = None,
-    rules: Rules = None,
+    rules: RulesOption = None,
     answer: Answer = None,
-    exogenous: Exogenous = None,
+    exogenous: ExogenousOption = None,
     *,
     scoring: Scoring,
-    reading: Reading,
+    reading: TableArguments,
     common: Common,
 ) -> "Result":
     """Which rows make a query's answer true, and how much each matters."""
@@ -105,9 +107,9 @@ def why_not(
     data: Data,
     sql: Annotated[str, Option(metavar="QUERY", help="A SELECT, or a .sql file.")],
     answer: Answer = None,
-    exogenous: Exogenous = None,
+    exogenous: ExogenousOption = None,
     *,
-    reading: Reading,
+    reading: TableArguments,
     common: Common,
 ) -> "Result":
     """Why an answer is missing; with none named, what each join and filter drops."""

@@ -11,13 +11,20 @@ from typer import Option
 from asp_explain.cli.app import Common, command, pairs
 from asp_explain.cli.choices import Engine, Semantics
 from asp_explain.cli.output import say
-from asp_explain.cli.queries import Data, Exogenous, Rules, Sql, exogenous_rows, require_one_query
-from asp_explain.cli.tables import Reading
+from asp_explain.cli.queries import (
+    Data,
+    ExogenousOption,
+    RulesOption,
+    Sql,
+    exogenous_rows,
+    require_one_query,
+)
+from asp_explain.cli.tables import TableArguments
 
 if TYPE_CHECKING:
     from asp_explain.questions.result import Result
 
-Constraints = Annotated[
+ConstraintsOption = Annotated[
     list[str], Option("--constraint", metavar="TEXT|FILE", help="Constraints, or a file of them.")
 ]
 Kind = Annotated[Semantics, Option(help="Smallest repairs, or all minimal ones.")]
@@ -38,7 +45,7 @@ class Preferences:
         list[str] | None,
         Option(metavar="TABLE=COLUMN|NUMBER", help="What deleting a row of the table costs."),
     ] = None
-    exogenous: Exogenous = None
+    exogenous: ExogenousOption = None
 
     @property
     def options(self) -> dict[str, Any]:
@@ -56,9 +63,9 @@ def _number(text: str) -> float | str:
 @command
 def repair(
     data: Data,
-    constraints: Constraints,
+    constraints: ConstraintsOption,
     preferences: Preferences,
-    reading: Reading,
+    reading: TableArguments,
     common: Common,
     semantics: Kind = Semantics.CARDINALITY,
     limit: Annotated[int, Option("--limit", "-n", min=0, help="How many repairs; 0 for all.")] = 1,
@@ -91,8 +98,8 @@ def repair(
 @command
 def blame(
     data: Data,
-    constraints: Constraints,
-    reading: Reading,
+    constraints: ConstraintsOption,
+    reading: TableArguments,
     common: Common,
     measure: Annotated[Measure, Option(help="What the rows share.")] = Measure.VIOLATIONS,
     score: Annotated[
@@ -116,12 +123,12 @@ def blame(
 @command
 def answers(
     data: Data,
-    constraints: Constraints,
+    constraints: ConstraintsOption,
     preferences: Preferences,
-    reading: Reading,
+    reading: TableArguments,
     common: Common,
     sql: Sql = None,
-    rules: Rules = None,
+    rules: RulesOption = None,
     semantics: Kind = Semantics.SUBSET,
 ) -> "Result":
     """Find the answers that hold in every repair, or in some."""

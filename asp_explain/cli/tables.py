@@ -7,7 +7,7 @@ from typer import Option
 
 
 @dataclass(frozen=True)
-class Reading:
+class TableArguments:
     """What settles an ambiguous CSV file or workbook."""
 
     delimiter: Annotated[str | None, Option(metavar="CHAR", help="What separates cells.")] = None

@@ -44,7 +44,7 @@ class Bucket:
 
 
 @dataclass(frozen=True)
-class Plan:
+class EliminationOrder:
     """Variable v stands for `nodes[v]`. It is the v-th to go, in `buckets[v]`.
 
     A node that is in every witness is set aside as `common`: it would double every table.
@@ -59,7 +59,7 @@ class Plan:
         return [bucket for bucket in self.buckets if len(bucket.scope) == 1]
 
 
-def plan_elimination(core: Witnesses) -> Plan | None:
+def plan_elimination(core: Witnesses) -> EliminationOrder | None:
     """A plan for a core of minimal witnesses, or None past the width limit. It uses no clock."""
     if np.diff(core.starts).max() > WIDTH_LIMIT + 1:
         return None
@@ -82,7 +82,7 @@ def plan_elimination(core: Witnesses) -> Plan | None:
         if len(bucket.scope) > 1:
             buckets[bucket.scope[1]].children.append(bucket)
     cells = sum(2 ** len(bucket.scope) for bucket in buckets)
-    return Plan(common, nodes[order], buckets) if cells <= _CELL_LIMIT else None
+    return EliminationOrder(common, nodes[order], buckets) if cells <= _CELL_LIMIT else None
 
 
 def _order(variables: int, edges: Edges) -> list[int] | None:

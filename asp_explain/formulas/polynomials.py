@@ -35,7 +35,7 @@ class Nonlinear(Exception):
 
 
 @dataclass(frozen=True)
-class Block:
+class TermGroup:
     """`factor` × the SUM, or LADDER, of Boolean `nodes`, where all the `guards` hold."""
 
     nodes: Array
@@ -54,7 +54,7 @@ class Block:
         return not self.guards and bool((self.nodes <= TRUE).all())
 
 
-Polynomial = list[Block]
+Polynomial = list[TermGroup]
 Monomial = frozenset[int]
 
 
@@ -72,7 +72,7 @@ def polynomial(formula: Formula, node: int) -> Polynomial:
         return [_single(node)]
     if kind in (SUM, LADDER):
         weights, numeric = formula.weights_of(node), formula.kinds[inputs] > ABOVE
-        blocks = [Block(inputs[~numeric], weights[~numeric], kind == LADDER)]
+        blocks = [TermGroup(inputs[~numeric], weights[~numeric], kind == LADDER)]
         for child, weight in zip(inputs[numeric], as_fractions(weights[numeric]), strict=True):
             blocks += _scaled(polynomial(formula, child), weight)
         return [block for block in blocks if len(block.nodes)]
@@ -129,8 +129,8 @@ def _ratio(formula: Formula, node: int) -> tuple[Polynomial, Polynomial]:
     return _product(formula, a, d), _product(formula, b, c)
 
 
-def _single(node: int) -> Block:
-    return Block(np.array([node]), np.ones(1))
+def _single(node: int) -> TermGroup:
+    return TermGroup(np.array([node]), np.ones(1))
 
 
 def _scaled(blocks: Polynomial, factor: Fraction | int) -> Polynomial:
@@ -160,7 +160,7 @@ def _length(blocks: Polynomial) -> int:
     return sum(len(block.nodes) for block in blocks)
 
 
-def _guarded(formula: Formula, block: Block, guards: Monomial) -> Block:
+def _guarded(formula: Formula, block: TermGroup, guards: Monomial) -> TermGroup:
     """A guard that each term implies is left out: "the group exists" adds nothing to its sum."""
     kept, pending = set(block.guards), list(guards)
     while pending:

@@ -21,7 +21,7 @@ _ROUNDS = 64  # Deeper nesting stays in the core, where it has a small width.
 
 
 @dataclass(frozen=True)
-class Level:
+class GateLayer:
     """Gates of one kind, made in one round: gate g is node `first + g`."""
 
     kind: int
@@ -44,7 +44,7 @@ class Factored:
 
     formulas: Array
     rows: Array
-    levels: tuple[Level, ...]
+    levels: tuple[GateLayer, ...]
     core: Witnesses
 
     @property
@@ -103,7 +103,7 @@ class _Rest:
     members: Array
     nodes: Array
 
-    def merge_all(self) -> Iterator[Level]:
+    def merge_all(self) -> Iterator[GateLayer]:
         first, idle = len(self.nodes), 0
         for kind in (AND, OR) * _ROUNDS:
             level = self._merge(kind, first)
@@ -121,7 +121,7 @@ class _Rest:
         self.starts, entries = gather(self.starts, kept)
         self.formula, self.members = self.formula[kept], self.members[entries]
 
-    def _merge(self, kind: int, first: int) -> Level | None:
+    def _merge(self, kind: int, first: int) -> GateLayer | None:
         contexts = np.repeat(self.hashes(), np.diff(self.starts))
         if kind == OR:
             contexts -= _mix(self.members)
@@ -140,7 +140,7 @@ class _Rest:
         merged = np.flatnonzero(np.diff(classes)[by_survivor] > 1)
         starts, positions = gather(classes, by_survivor[merged])
         inputs = np.sort(owners_of(starts) * first + self.nodes[order[positions]]) % first
-        level = Level(kind, first, starts, inputs)
+        level = GateLayer(kind, first, starts, inputs)
 
         renamed = np.full(len(self.nodes), -1)
         renamed[survivors] = np.arange(len(survivors))

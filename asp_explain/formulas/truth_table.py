@@ -3,7 +3,7 @@
 import numpy as np
 
 from asp_explain.circuits.semivalues import Semivalue
-from asp_explain.formulas.counting.problem import SEMIVALUE, SHAPLEY, Question
+from asp_explain.formulas.counting.problem import SEMIVALUE, SHAPLEY, ScoreRequest
 from asp_explain.formulas.formula import Formula
 from asp_explain.formulas.walker import Walker
 from asp_explain.runtime.budget import Budget
@@ -22,7 +22,7 @@ def truth_table(formula: Formula, root: int, exact: bool, budget: Budget) -> Arr
     return table
 
 
-def score_table(name: str, table: Array, rows: Array, question: Question) -> Array:
+def score_table(name: str, table: Array, rows: Array, question: ScoreRequest) -> Array:
     count, exact = len(rows), table.dtype == object
     if name in (SHAPLEY, SEMIVALUE):
         semivalue = question.semivalue if name == SEMIVALUE else Semivalue.shapley(count)

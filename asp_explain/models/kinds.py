@@ -15,7 +15,7 @@ from asp_explain.models.trees import Trees
 from asp_explain.scores import Array
 
 #: From entities to a number or a label for each, or to a row of numbers.
-Function = Callable[[Array], Array]
+Predictor = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +40,15 @@ class Model(ABC):
 class BlackBox(Model):
     """A model that can only be asked. Its subclasses can be looked into as well."""
 
-    labels: Function
-    probabilities: Function | None  # A column for each class.
-    scores: Function | None  # The raw output: a column for each class, or one for a regressor.
+    labels: Predictor
+    probabilities: Predictor | None  # A column for each class.
+    scores: Predictor | None  # The raw output: a column for each class, or one for a regressor.
 
     def predict(self, entities: Array) -> Array:
         return self.labels(entities)
 
     @property
-    def scorer(self) -> Function | None:
+    def scorer(self) -> Predictor | None:
         """What a margin is measured on."""
         return self.scores or self.probabilities
 
@@ -92,7 +92,7 @@ class AdditiveModel(ScoredModel):
     """Linear or naive Bayes: `base` plus a term for each feature."""
 
     base: Array
-    terms: Function  # Of shape (entities, features, scores).
+    terms: Predictor  # Of shape (entities, features, scores).
 
     def replay(self, entities: Array) -> Array:
         return np.asarray(self.base + self.terms(entities).sum(axis=1))

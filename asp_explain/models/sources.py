@@ -14,7 +14,7 @@ from asp_explain.text import Text
 
 
 @dataclass
-class Sources:
+class ModelSources:
     arguments: dict[str, Any]  # Those that JSON can restate.
     paths: list[Path] = field(default_factory=list)
 

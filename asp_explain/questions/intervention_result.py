@@ -24,21 +24,21 @@ from asp_explain.text import counted
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class DataRows:
     """Rows of the data, which the command line may ask about together."""
 
     frame: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
-class Asked:
+class AskedEntities:
     question: Intervention
     entities: Array
     rows: Sequence[int] | None = None  # Their places in the data, on the command line.
 
     @classmethod
     def of(cls, question: Intervention, x: Any) -> Self:
-        if isinstance(x, Rows):
+        if isinstance(x, DataRows):
             return cls(question, question.subject.entities(x.frame), x.frame.index.tolist())
         entities = question.subject.entities(x)
         if len(entities) != 1:
@@ -51,7 +51,7 @@ class Asked:
 class InterventionResult(Result):
     _template: ClassVar[str]
 
-    def __init__(self, call: Call, asked: Asked, settings: Sequence[Setting]) -> None:
+    def __init__(self, call: Call, asked: AskedEntities, settings: Sequence[Setting]) -> None:
         self._asked, self._settings = asked, settings
         super().__init__(call)
         self.stopped = self._status != Status.EXACT  # By the time, or by the size of the search.

@@ -37,7 +37,7 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Shape:
+class AnswerShape:
     """Which outputs make an answer, and which aggregate is explained."""
 
     keys: list[Output]
@@ -45,7 +45,7 @@ class Shape:
     numeric: bool = True
 
 
-def shape_of(query: Query, catalog: Catalog, wanted: str | None, budget: Budget) -> Shape:
+def shape_of(query: Query, catalog: Catalog, wanted: str | None, budget: Budget) -> AnswerShape:
     """Aggregates are explained where the other columns tell the rows apart; else all are keys."""
     keys = [output for output in query.outputs if not output.aggregated]
     aggregates = {output.name: output for output in reversed(query.outputs) if output.aggregated}
@@ -69,15 +69,15 @@ def shape_of(query: Query, catalog: Catalog, wanted: str | None, budget: Budget)
             raise InputError(
                 f"no aggregate column is called `{wanted}`. {suggest(wanted, aggregates)}", "column"
             )
-        return Shape(keys, aggregates[name], aggregates[name] in numeric)
-    return Shape(
+        return AnswerShape(keys, aggregates[name], aggregates[name] in numeric)
+    return AnswerShape(
         keys, next(iter(numeric or aggregates.values()), None), bool(numeric) or not aggregates
     )
 
 
 def trace_answers(
     query: Query,
-    shape: Shape,
+    shape: AnswerShape,
     selection: Selection,
     place: tuple[Catalog, Exogenous],
     budget: Budget,
@@ -103,10 +103,14 @@ def trace_answers(
 
 
 def trace_candidates(
-    query: Query, catalog: Catalog, exogenous: Exogenous, budget: Budget, shape: Shape | None = None
+    query: Query,
+    catalog: Catalog,
+    exogenous: Exogenous,
+    budget: Budget,
+    shape: AnswerShape | None = None,
 ) -> Answers:
     """Every answer that some sub-instance might return. By default, all outputs make the key."""
-    shape = Shape(shape.keys if shape else query.outputs)
+    shape = AnswerShape(shape.keys if shape else query.outputs)
     with catalog.scratch() as scratch:
         space = Workspace(catalog, scratch, exogenous, budget)
         columns = [output.column for output in shape.keys]
@@ -128,7 +132,9 @@ def untraceable(key: Key) -> UnsupportedError:
     )
 
 
-def _trace(space: Workspace, query: Query, shape: Shape, table: str, chosen: Array) -> Answers:
+def _trace(
+    space: Workspace, query: Query, shape: AnswerShape, table: str, chosen: Array
+) -> Answers:
     columns = [output.column for output in shape.keys]
     value = shape.aggregate.column if shape.aggregate and shape.numeric else None
     algebra, number, lines = Extended(space.builder), space.name(), space.scratch()

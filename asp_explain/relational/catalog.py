@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asp_explain.errors import Error, InputError, suggest
-from asp_explain.relational.labels import SAMPLE_COLUMNS, SAMPLE_ROWS, Naming, choose_naming
+from asp_explain.relational.labels import SAMPLE_COLUMNS, SAMPLE_ROWS, LabelColumns, choose_naming
 from asp_explain.relational.tables import ReadOptions
 from asp_explain.relational.tables.sources import list_sources
 from asp_explain.relational.tables.store import Store, literal, quote
-from asp_explain.relational.tables.table import ROW, Entry, Table, find
+from asp_explain.relational.tables.table import ROW, OfferedTable, Table, find
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.files import InputFile
 from asp_explain.scores import Array
@@ -40,14 +40,14 @@ class Catalog(Store):
         if not self._sources:
             raise InputError("there is no data. Give a folder, a file, a URL or named frames.")
         super().__init__(file for source in self._sources for file in source.scanned)
-        self._entries: dict[str, list[Entry]] = defaultdict(list)
+        self._entries: dict[str, list[OfferedTable]] = defaultdict(list)
         for source in self._sources:
             for entry in source.entries(self, self._reading):
                 self._entries[entry.name.casefold()].append(entry)
         self.names = [entries[0].name for entries in self._entries.values()]
         self._tables: dict[str, Table] = {}
         self._stored: dict[str, Stored] = {}
-        self._namings: dict[str, Naming] = {}
+        self._namings: dict[str, LabelColumns] = {}
         self._inputs: dict[Path, InputFile] = {}
 
     @classmethod
@@ -163,7 +163,7 @@ class Catalog(Store):
             labels[chosen] = [f"{name}  {by_row[row]}" for row in rows]
         return list(labels)
 
-    def _naming(self, stored: Stored) -> Naming:
+    def _naming(self, stored: Stored) -> LabelColumns:
         """Chosen once, so that a row has one label throughout."""
         table, used = stored.table, stored.columns
         with self.lock:
@@ -185,7 +185,7 @@ class Catalog(Store):
         columns = [name for name in first if name not in table.doubts]
         return columns, f"({table.read(columns, '', Budget())})"
 
-    def _choose(self, candidates: tuple[Sequence[str], str], stored: Stored) -> Naming:
+    def _choose(self, candidates: tuple[Sequence[str], str], stored: Stored) -> LabelColumns:
         columns, relation = candidates
         values = ", ".join(map(quote, columns)) or "1"
         rows = self._fetch(f"SELECT {values} FROM {relation} LIMIT {SAMPLE_ROWS}")

@@ -21,7 +21,7 @@ _FIXED = "", ""
 
 
 @dataclass(frozen=True)
-class _Test:
+class _HierarchyTest:
     equality: bool  # Of exactly the two columns.
     columns: list[Column]
 
@@ -43,12 +43,12 @@ def sql_is_hierarchical(plan: plans.Plan, outputs: list[str]) -> bool | None:
             return named(bare.name)
         return None if plans.names_in(bare) else _FIXED
 
-    def test_of(condition: exp.Expr) -> _Test:
+    def test_of(condition: exp.Expr) -> _HierarchyTest:
         if isinstance(condition, exp.EQ):
             sides = [column_of(condition.left), column_of(condition.right)]
             if None not in sides:
-                return _Test(True, sides)
-        return _Test(False, list(map(named, plans.names_in(condition))))
+                return _HierarchyTest(True, sides)
+        return _HierarchyTest(False, list(map(named, plans.names_in(condition))))
 
     conditions = [one.condition for one in operators if isinstance(one, plans.Filter | plans.Join)]
     tests = [test_of(part) for condition in conditions for part in plans.conjuncts(condition)]
@@ -64,7 +64,7 @@ def rule_is_hierarchical(datalog: Datalog, rules: list[Statement]) -> bool | Non
     def column_of(value: Value) -> Column:
         return _FIXED if value.constant is not None else value.column
 
-    tests = [_Test(sign == "=", [column_of(a), column_of(b)]) for sign, a, b in join.tests]
+    tests = [_HierarchyTest(sign == "=", [column_of(a), column_of(b)]) for sign, a, b in join.tests]
     return _is_hierarchical(map(column_of, join.head), tests)
 
 
@@ -76,10 +76,10 @@ def _is_conjunctive(plan: plans.Plan) -> bool:
     return isinstance(plan, plans.Scan | plans.Filter | plans.Project)
 
 
-def _is_hierarchical(head: Iterable[Column], tests: list[_Test]) -> bool | None:
+def _is_hierarchical(head: Iterable[Column], tests: list[_HierarchyTest]) -> bool | None:
     """A variable is a class of equal columns, and existential unless tied to a constant or head."""
     classes: dict[Column, frozenset[Column]] = defaultdict(frozenset)
-    for test in [*tests, _Test(True, [*head, _FIXED])]:
+    for test in [*tests, _HierarchyTest(True, [*head, _FIXED])]:
         if None in test.columns or (not test.equality and len(_atoms(test.columns)) > 1):
             return None
         if test.equality:

@@ -16,7 +16,7 @@ Sample = Mapping[str, Sequence[Any]]
 
 
 @dataclass(frozen=True)
-class Naming:
+class LabelColumns:
     """The columns that label a table's rows. Unless they tell rows apart, the position follows."""
 
     columns: Sequence[str]
@@ -29,22 +29,24 @@ class Naming:
         return " ".join(pairs if self.distinct and pairs else [*pairs, f"(row {position})"])
 
 
-def choose_naming(sample: Sample, used: Collection[str], size: int) -> Naming:
+def choose_naming(sample: Sample, used: Collection[str], size: int) -> LabelColumns:
     """All of a narrow table; else a leading key; else the columns that tell most rows apart."""
     names = [name for name in sample if name in used or not _ROW_NUMBER.fullmatch(name)]
     rows = min(size, SAMPLE_ROWS)
     if len(names) <= _MOST_COLUMNS:
-        return Naming(names, _variety(sample, names) == rows)
+        return LabelColumns(names, _variety(sample, names) == rows)
     asked = [name for name in names if name in used]
     first, second = names[:2]
     if _is_key(sample[first]):
         if list(sample[first]) not in (list(range(rows)), list(range(1, rows + 1))):
-            return Naming([first], True)
+            return LabelColumns([first], True)
         # A serial number says little alone, so a name or a value that the question used joins it.
         more = [] if _is_key(sample[second]) else [name for name in asked if name != first]
-        return Naming([first, *(more[:2] or [second])], True)
+        return LabelColumns([first, *(more[:2] or [second])], True)
     chosen = _most_telling(sample, asked if len(asked) > 1 else [*dict.fromkeys(asked + names)])
-    return Naming([name for name in names if name in chosen], _variety(sample, chosen) == size)
+    return LabelColumns(
+        [name for name in names if name in chosen], _variety(sample, chosen) == size
+    )
 
 
 def _most_telling(sample: Sample, names: Sequence[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from asp_explain.relational.answers import Shape
+from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.replay import Removal
@@ -18,7 +18,7 @@ from asp_explain.runtime.budget import Budget
 class Replay:
     catalog: Catalog
     query: Query
-    shape: Shape
+    shape: AnswerShape
     exogenous: Exogenous
 
     def __call__(self, deleted: Collection[Name] | None) -> list[tuple[Key, Any]]:

@@ -23,7 +23,7 @@ _MOST_LINES, _LONGEST_LINE = 2000, 1000
 
 
 @dataclass(frozen=True)
-class _Frame:
+class _Viewport:
     """Where a drawing's values lie in its SVG, in pixels."""
 
     drawing: Drawing
@@ -34,7 +34,7 @@ class _Frame:
     row = 22
 
     @classmethod
-    def around(cls, drawing: Drawing) -> "_Frame":
+    def around(cls, drawing: Drawing) -> "_Viewport":
         return cls(drawing, _pixels(drawing.labels), *drawing.limits)
 
     def x(self, value: float) -> float:
@@ -75,7 +75,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         printable=printable,
         abridged=_abridged,
-        frames=lambda charts: map(_Frame.around, drawings(charts)),
+        frames=lambda charts: map(_Viewport.around, drawings(charts)),
     )
     return environment
 

@@ -16,11 +16,11 @@ from typing import Any, Generic, TypeVar
 
 from asp_explain.errors import Error, InputError
 from asp_explain.runtime.budget import Budget
-from asp_explain.runtime.interpreters import Lanes
+from asp_explain.runtime.interpreters import Interpreters
 
 Shared = TypeVar("Shared")
 Unit = TypeVar("Unit")
-Outcome = TypeVar("Outcome")
+Returned = TypeVar("Returned")
 
 _BATCHES_PER_WORKER = 16  # Enough to even out units of unequal cost.
 _LARGEST_BATCH = 1024
@@ -31,13 +31,13 @@ _QUIET_SECONDS = 0.5  # Quicker work shows no progress bar.
 
 
 def spread(
-    work: Callable[[Shared, Unit, Budget], Outcome],
+    work: Callable[[Shared, Unit, Budget], Returned],
     shared: Shared,
     units: Sequence[Unit],
     budget: Budget,
     doing: str,
     compiled: bool = False,
-) -> Iterator[Outcome]:
+) -> Iterator[Returned]:
     """Yield `work(shared, unit, budget)` for each unit, in order.
 
     `work` is a module's function. It returns what it knows when the budget expires, and it seeds
@@ -53,7 +53,7 @@ def spread(
             jobs = min(budget.jobs, len(units))
             run: Callable[..., Any] = job.run
             if not compiled:
-                run = stack.enter_context(Lanes(run, jobs - 1, job.budget))
+                run = stack.enter_context(Interpreters(run, jobs - 1, job.budget))
             threads = ThreadPoolExecutor(jobs)
             stack.callback(threads.shutdown, cancel_futures=True)
             outcomes = _gather(_Pool(partial(threads.submit, run), jobs, True), job, units, doing)
@@ -79,15 +79,15 @@ def cluster(address: str) -> Executor:
 
 
 @dataclass(frozen=True)
-class _Job(Generic[Shared, Unit, Outcome]):
-    work: Callable[[Shared, Unit, Budget], Outcome]
+class _Job(Generic[Shared, Unit, Returned]):
+    work: Callable[[Shared, Unit, Budget], Returned]
     shared: Shared
     budget: Budget
 
-    def one(self, unit: Unit) -> Outcome:
+    def one(self, unit: Unit) -> Returned:
         return self.work(self.shared, unit, self.budget)
 
-    def run(self, batch: Sequence[Unit]) -> list[Outcome]:
+    def run(self, batch: Sequence[Unit]) -> list[Returned]:
         return [self.one(unit) for unit in batch]
 
 
@@ -124,8 +124,8 @@ def _run_pickled(job: bytes, batch: bytes) -> Any:
 
 
 def _gather(
-    pool: _Pool, job: _Job[Any, Unit, Outcome], units: Sequence[Unit], doing: str
-) -> Iterator[Outcome]:
+    pool: _Pool, job: _Job[Any, Unit, Returned], units: Sequence[Unit], doing: str
+) -> Iterator[Returned]:
     size = min(len(units) // (pool.workers * _BATCHES_PER_WORKER) + 1, _LARGEST_BATCH)
     waiting = iter(units)
     batches = iter(lambda: list(islice(waiting, size)), [])
@@ -165,8 +165,8 @@ def _explained(error: Exception, doing: str) -> Exception:
 
 
 def _with_bar(
-    outcomes: Iterator[Outcome], total: int, doing: str, asked: bool
-) -> Iterator[Outcome]:
+    outcomes: Iterator[Returned], total: int, doing: str, asked: bool
+) -> Iterator[Returned]:
     show_at, done = time.monotonic() + (0 if asked else _QUIET_SECONDS), 0
     while done < total and time.monotonic() < show_at:
         yield next(outcomes)

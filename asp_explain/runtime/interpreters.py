@@ -15,7 +15,7 @@ from asp_explain.runtime.worker import Hosted
 _GRACE_SECONDS = 0.5  # For a process to report what it knows once the time is up.
 
 
-class Lanes:
+class Interpreters:
     """Calls `function` here, or in whichever of some worker processes is free.
 
     A process takes calls only once it is ready, so small work never waits for one to start. What

@@ -2,7 +2,7 @@ import os
 import time
 
 from asp_explain.runtime.budget import Budget
-from asp_explain.runtime.interpreters import Lanes
+from asp_explain.runtime.interpreters import Interpreters
 
 
 def where(parent):
@@ -22,11 +22,11 @@ def once_ready(lanes):
 
 
 def test_work_reaches_another_process():
-    with Lanes(where, 1, Budget()) as lanes:
+    with Interpreters(where, 1, Budget()) as lanes:
         assert len(once_ready(lanes)) == 2
 
 
 def test_what_a_process_cannot_do_is_done_here():
     for function in crash_elsewhere, lambda _: os.getpid():
-        with Lanes(function, 1, Budget()) as lanes:
+        with Interpreters(function, 1, Budget()) as lanes:
             assert once_ready(lanes) == {os.getpid()}

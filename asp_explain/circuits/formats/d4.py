@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from asp_explain.circuits.draft import Draft, Key
+from asp_explain.circuits.draft import Draft, GateName
 from asp_explain.circuits.formats.lines import CUT_SHORT, lines, malformed, numbers, require_ids
 from asp_explain.circuits.gates import AND, EITHER
 
@@ -13,7 +13,7 @@ _FORM = "`o NODE 0` (or a, t, f), or `FROM TO LITERALS… 0`"
 
 def read_d4(content: str, draft: Draft) -> None:
     nodes: list[tuple[int, str, int]] = []
-    edges: dict[int, list[Key]] = defaultdict(list)
+    edges: dict[int, list[GateName]] = defaultdict(list)
     reached = set()
     for words in lines(content, draft):
         declares = words[0] in KINDS

@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from asp_explain.circuits.draft import Draft, Key
+from asp_explain.circuits.draft import Draft, GateName
 from asp_explain.circuits.formats.lines import (
     CUT_SHORT,
     declared_literal,
@@ -23,8 +23,8 @@ def read_dimacs(content: str, draft: Draft) -> None:
         raise malformed(draft, _HEADER)
     variables, announced = numbers(header[2:], draft, _HEADER, 2)
     draft.require_variables(variables)
-    clauses: list[Key] = []
-    literals: list[Key] = []
+    clauses: list[GateName] = []
+    literals: list[GateName] = []
     for words in rows:
         for number in numbers(words, draft, "`LITERALS… 0`"):
             if number:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from asp_explain.circuits.draft import FEATURE_LIMIT, Draft, Key, default_features
+from asp_explain.circuits.draft import FEATURE_LIMIT, Draft, GateName, default_features
 from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT
 from asp_explain.errors import InputError, suggest
 from asp_explain.text import Text
@@ -45,7 +45,7 @@ def read_formula(text: Text, draft: Draft) -> None:
     if draft.features is None:
         draft.name_features(_features([t.text.strip('"') for t in tokens if t.kind == "name"]))
     indices = {name: index for index, name in enumerate(draft.features or ())}
-    operands: list[Key] = []
+    operands: list[GateName] = []
     for token, count in _postfix([*tokens, _Token("end", "", len(text.content.rstrip()))], text):
         if token.kind != "name":
             inputs = [operands.pop() for _ in range(count)][::-1]
@@ -111,7 +111,7 @@ def _unexpected(token: _Token, operand_next: bool, text: Text) -> InputError:
     return InputError(message, text.place(token.offset))
 
 
-def _gate(draft: Draft, operator: str, inputs: list[Key]) -> Key:
+def _gate(draft: Draft, operator: str, inputs: list[GateName]) -> GateName:
     if operator == "not":
         return draft.part(operator, NOT, inputs)
     if operator in ("xor", "iff"):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from io import StringIO
 
-from asp_explain.circuits.draft import Draft, Key
+from asp_explain.circuits.draft import Draft, GateName
 from asp_explain.errors import InputError
 from asp_explain.text import counted
 
@@ -44,7 +44,7 @@ def require_ids(draft: Draft, ids: Sequence[int]) -> None:
         raise draft.error(f"no node is numbered {min(ids)}. Numbers of nodes are not negative.")
 
 
-def declared_literal(draft: Draft, number: int) -> Key:
+def declared_literal(draft: Draft, number: int) -> GateName:
     """A literal of one of the variables that the file has declared."""
     if not 0 < abs(number) <= draft.variables:
         declared = f"the variables are numbered from 1 to {draft.variables:,}"

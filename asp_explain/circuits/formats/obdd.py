@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from asp_explain.circuits.draft import Draft, Key
+from asp_explain.circuits.draft import Draft, GateName
 from asp_explain.circuits.formats.lines import (
     CUT_SHORT,
     lines,
@@ -41,7 +41,7 @@ class _Header:
 def read_dddmp(content: str, draft: Draft) -> None:
     """A negative number stands for the complement of a node."""
 
-    def edge(number: int) -> Key:
+    def edge(number: int) -> GateName:
         return number if number >= 0 else draft.negation(-number)
 
     rows = lines(content, draft)
@@ -88,7 +88,7 @@ def read_buddy(content: str, draft: Draft) -> None:
     require_count(draft, announced, len(draft.gates) - 2, "node")
 
 
-def _support(header: _Header, draft: Draft) -> dict[str, Key]:
+def _support(header: _Header, draft: Draft) -> dict[str, GateName]:
     """The variables as nodes refer to them: by their rank in the order, among those in use."""
     draft.require_variables(*header.numbers(".nvars", 1))
     [used] = header.numbers(".nsuppvars", 1)
@@ -111,7 +111,7 @@ def _names_by_id(header: _Header, ids: list[int], variables: int) -> list[str]:
     return [used.get(index) or next(unused, f"x{index + 1}") for index in range(variables)]
 
 
-def _variable(draft: Draft, index: int) -> Key:
+def _variable(draft: Draft, index: int) -> GateName:
     if not 0 <= index < draft.variables:
         declared = f"the variables are numbered from 0 to {draft.variables - 1:,}"
         raise draft.error(f"there is no variable {index}: {declared}. Correct the number.")

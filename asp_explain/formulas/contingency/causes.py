@@ -70,7 +70,7 @@ class Causes:
 
     def _solve(self, answers: Array, budget: Budget) -> Iterator[Contingencies]:
         units = [
-            _Unit(
+            _OpenAnswer(
                 int(self.roots[answer]),
                 bool(self._monotone[answer]),
                 self.task(answer).restriction if self.restrict and not budget.expired else None,
@@ -144,7 +144,7 @@ class Causes:
 
 
 @dataclass(frozen=True)
-class _Unit:
+class _OpenAnswer:
     root: int
     monotone: bool
     restriction: Restriction | None
@@ -163,7 +163,7 @@ def _read_once(formula: Formula, roots: Array, budget: Budget) -> tuple[Array, A
 
 
 def _solve_one(
-    shared: tuple[Formula, bool], unit: _Unit, budget: Budget
+    shared: tuple[Formula, bool], unit: _OpenAnswer, budget: Budget
 ) -> Monotone | Contingencies:
     formula, insist = shared
     budget = budget.share(unit.share, at_least=2)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from asp_explain.circuits.gates import AND
-from asp_explain.formulas.decomposition import Bucket, Plan
+from asp_explain.formulas.decomposition import Bucket, EliminationOrder
 from asp_explain.formulas.read_once import Factored
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
@@ -73,7 +73,7 @@ class Forest:
 class Core:
     """The rest, where `costs[n]` is the price of making node n false."""
 
-    plan: Plan
+    plan: EliminationOrder
     costs: Array
 
     def solve(self, budget: Budget) -> tuple[float, dict[int, tuple[float, list[int]]]]:

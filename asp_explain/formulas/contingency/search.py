@@ -16,7 +16,7 @@ from asp_explain.formulas.contingency.shortest_paths import Pivots
 from asp_explain.formulas.counting.symmetry import values_by_size
 from asp_explain.formulas.decision_diagram import compile_terms
 from asp_explain.formulas.formula import ABOVE
-from asp_explain.formulas.polynomials import Block
+from asp_explain.formulas.polynomials import TermGroup
 from asp_explain.formulas.walker import Walker
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
@@ -119,7 +119,7 @@ class Search:
         if self.task.costs is not None or len(found.rows) > _DIAGRAM_ROWS:
             return False
         try:
-            root = [Block(np.array([self.task.root]), np.ones(1))]
+            root = [TermGroup(np.array([self.task.root]), np.ones(1))]
             if (compiled := compile_terms(formula, root, _DIAGRAM_EFFORT, budget)) is None:
                 return False
             pivots, rows = Pivots(compiled[0], budget), formula.rows[compiled[1]]

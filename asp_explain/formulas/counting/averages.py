@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asp_explain.formulas.counting.problem import BANZHAF, SHAPLEY, Question
+from asp_explain.formulas.counting.problem import BANZHAF, SHAPLEY, ScoreRequest
 from asp_explain.formulas.counting.symmetry import size_shares
 from asp_explain.formulas.formula import DIVIDE, OR, ROW, SUM, TIMES, Formula, as_fractions
 from asp_explain.formulas.polynomials import Nonlinear
@@ -27,14 +27,14 @@ class _Term(NamedTuple):
     values: Array | None  # By row; None for a term that is just the factor.
 
 
-def score_average(formula: Formula, root: int, question: Question) -> dict[str, Array] | None:
+def score_average(formula: Formula, root: int, question: ScoreRequest) -> dict[str, Array] | None:
     """The scores by leaf, or None if the root is no such game."""
     if len(formula) - len(formula.leaves) > _MOST_GATES or formula.recursive.any():
         return None
     if DIVIDE not in formula.kinds or not set(question.scores) <= {SHAPLEY, BANZHAF}:
         return None
     try:
-        game = _Game.of(formula, root, question.fractions)
+        game = _AverageGame.of(formula, root, question.fractions)
         terms = game.terms(root)
     except Nonlinear:
         return None
@@ -54,14 +54,14 @@ def score_average(formula: Formula, root: int, question: Question) -> dict[str, 
 
 
 @dataclass(frozen=True)
-class _Game:
+class _AverageGame:
     formula: Formula
     rows: Array  # The leaves that are added up. Any other may only say that the group exists.
     walker: Walker
     exact: bool
 
     @classmethod
-    def of(cls, formula: Formula, root: int, exact: bool) -> "_Game":
+    def of(cls, formula: Formula, root: int, exact: bool) -> "_AverageGame":
         reads = formula.kinds[formula.inputs] == ROW
         readers, leaves = owners_of(formula.starts)[reads], formula.inputs[reads]
         rows = distinct(leaves[formula.kinds[readers] == SUM])

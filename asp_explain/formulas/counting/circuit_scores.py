@@ -10,7 +10,7 @@ from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.gradient import Evaluator, block, gradient, integrate
 from asp_explain.circuits.quadrature import Rule, gauss_legendre, shapley_rule
 from asp_explain.errors import LimitError
-from asp_explain.formulas.counting.problem import SEMIVALUE, SHAPLEY, Question
+from asp_explain.formulas.counting.problem import SEMIVALUE, SHAPLEY, ScoreRequest
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
 
@@ -27,7 +27,7 @@ def score(
     name: str,
     gates: Gates,
     rows: Array,
-    question: Question,
+    question: ScoreRequest,
     budget: Budget,
     ceiling: Gates | None = None,
 ) -> Array:
@@ -56,7 +56,7 @@ def score(
     return integrate(gates, shapley_rule(players), budget, ceiling)
 
 
-def finished(values: Array, question: Question) -> Array:
+def finished(values: Array, question: ScoreRequest) -> Array:
     """In the number type that was asked for. A float is never passed off as a fraction."""
     if question.fractions:
         return np.array([Fraction(value, 1) for value in values], dtype=object)

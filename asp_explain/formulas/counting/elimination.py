@@ -12,7 +12,7 @@ import numpy as np
 
 from asp_explain.circuits.gates import AND, CHOICE, NOT, OR, Gates
 from asp_explain.errors import LimitError
-from asp_explain.formulas.decomposition import Bucket, Plan
+from asp_explain.formulas.decomposition import Bucket, EliminationOrder
 from asp_explain.formulas.ragged import starts_of
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
@@ -21,23 +21,23 @@ GATE_LIMIT = 12_000_000
 
 
 @dataclass(frozen=True)
-class _Table:
+class _GateTable:
     """Each cell is a position in `nodes`, which are distinct."""
 
     cells: Array
     nodes: Array
 
 
-def compile_core(forest: Gates, plan: Plan, budget: Budget) -> Gates:
+def compile_core(forest: Gates, plan: EliminationOrder, budget: Budget) -> Gates:
     """The forest, with the core's circuit on top of its trees."""
-    circuit = _Circuit(forest)
-    messages: dict[int, _Table] = {}
+    circuit = _GateBuilder(forest)
+    messages: dict[int, _GateTable] = {}
     for bucket, node in zip(plan.buckets, plan.nodes, strict=True):
         budget.check("compiling the lineage")
         tables = [circuit.constraint(bucket)] if bucket.witnesses else []
         for child in sorted(bucket.children, key=lambda child: len(child.scope)):
             message = messages.pop(child.scope[0])
-            tables.append(_Table(message.cells.reshape(child.shape_in(bucket)), message.nodes))
+            tables.append(_GateTable(message.cells.reshape(child.shape_in(bucket)), message.nodes))
         table = tables[0]
         for other in tables[1:]:
             table = circuit.both(table, other)
@@ -47,7 +47,7 @@ def compile_core(forest: Gates, plan: Plan, budget: Budget) -> Gates:
     return circuit.rooted_at(circuit.add(AND, np.append(plan.common, some)[None]))
 
 
-class _Circuit:
+class _GateBuilder:
     def __init__(self, forest: Gates) -> None:
         self._variables, self._nodes = forest.variables, forest.nodes
         self._parts = [(forest.kinds, np.diff(forest.starts), forest.inputs)]
@@ -66,30 +66,30 @@ class _Circuit:
         kinds, sizes, inputs = map(np.concatenate, zip(*self._parts, strict=True))
         return Gates(self._variables, kinds, starts_of(sizes), inputs, root, np.ones(1, np.int64))
 
-    def constraint(self, bucket: Bucket) -> _Table:
+    def constraint(self, bucket: Bucket) -> _GateTable:
         involved = set().union(*bucket.witnesses)
         cells = np.ones([1 + (variable in involved) for variable in bucket.scope], dtype=np.int32)
         for witness in bucket.witnesses:
             cells[bucket.where_present(witness)] = 0
-        return _Table(cells, np.array([self._false, self._true]))
+        return _GateTable(cells, np.array([self._false, self._true]))
 
-    def both(self, one: _Table, other: _Table) -> _Table:
+    def both(self, one: _GateTable, other: _GateTable) -> _GateTable:
         cells, left, right = _pairs(one, other)
         nodes = np.where((left == self._true) | (right == self._false), right, left)
         new = np.minimum(left, right) > self._true
         nodes[new] = self.add(AND, np.column_stack([left[new], right[new]]))
         return _table(cells, nodes)
 
-    def eliminate(self, test: int, table: _Table) -> _Table:
-        absent, present = (_Table(half, table.nodes) for half in table.cells)
+    def eliminate(self, test: int, table: _GateTable) -> _GateTable:
+        absent, present = (_GateTable(half, table.nodes) for half in table.cells)
         cells, then, nodes = _pairs(present, absent)
         new = then != nodes
         tests = np.full(np.count_nonzero(new), test)
         nodes[new] = self.add(CHOICE, np.column_stack([tests, then[new], nodes[new]]))
-        return _Table(cells, nodes)
+        return _GateTable(cells, nodes)
 
 
-def _pairs(one: _Table, other: _Table) -> tuple[Array, Array, Array]:
+def _pairs(one: _GateTable, other: _GateTable) -> tuple[Array, Array, Array]:
     """The distinct pairs of nodes that meet in some cell, and each cell's position among them."""
     sizes = len(one.nodes), len(other.nodes)
     keys = one.cells * np.int64(sizes[1]) + other.cells
@@ -104,6 +104,6 @@ def _pairs(one: _Table, other: _Table) -> tuple[Array, Array, Array]:
     return cells, one.nodes[pairs // sizes[1]], other.nodes[pairs % sizes[1]]
 
 
-def _table(cells: Array, nodes: Array) -> _Table:
+def _table(cells: Array, nodes: Array) -> _GateTable:
     nodes, positions = np.unique(nodes, return_inverse=True)
-    return _Table(positions.astype(np.int32)[cells], nodes)
+    return _GateTable(positions.astype(np.int32)[cells], nodes)

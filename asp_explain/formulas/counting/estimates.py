@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from asp_explain.errors import LimitError, OutOfTime
-from asp_explain.formulas.counting.problem import SHAPLEY, Question
+from asp_explain.formulas.counting.problem import SHAPLEY, ScoreRequest
 from asp_explain.formulas.formula import ABOVE, Formula
 from asp_explain.formulas.ragged import owners_of, starts_of
 from asp_explain.formulas.walker import Walker
@@ -22,7 +22,7 @@ STEP_LIMIT = 10**9  # For one sample of a formula, which then takes some ten sec
 
 
 def sample_witnesses(
-    name: str, witnesses: Witnesses, question: Question, effort: int, budget: Budget
+    name: str, witnesses: Witnesses, question: ScoreRequest, effort: int, budget: Budget
 ) -> tuple[Scores, bool]:
     """How often each row of one monotone formula is pivotal, and whether time cut that short."""
     witnesses = Witnesses.of(sorted({tuple(sorted(set(one))) for one in witnesses.lists()}))
@@ -128,7 +128,7 @@ def _toss(
 
 
 def sample_formula(
-    name: str, game: tuple[Formula, int], question: Question, effort: int, budget: Budget
+    name: str, game: tuple[Formula, int], question: ScoreRequest, effort: int, budget: Budget
 ) -> tuple[Scores, bool]:
     """The mean marginal contributions in any game, and whether time cut the sampling short.
 
@@ -186,7 +186,7 @@ def _drawing(
     name: str,
     game: tuple[Formula, int],
     walker: Walker,
-    question: Question,
+    question: ScoreRequest,
     budget: Budget,
 ) -> Callable[[], Array]:
     formula, root = game

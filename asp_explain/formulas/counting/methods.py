@@ -16,13 +16,13 @@ from asp_explain.formulas.counting.averages import score_average
 from asp_explain.formulas.counting.circuit_scores import TooLargeForFractions, finished, score
 from asp_explain.formulas.counting.elimination import compile_core
 from asp_explain.formulas.counting.estimates import sample_formula, sample_witnesses
-from asp_explain.formulas.counting.problem import SEMIVALUE, Question, Tally, listed_enough
+from asp_explain.formulas.counting.problem import SEMIVALUE, ScoreRequest, Tally, listed_enough
 from asp_explain.formulas.counting.symmetry import score_symmetric
 from asp_explain.formulas.decision_diagram import compile_terms
 from asp_explain.formulas.decomposition import plan_elimination
 from asp_explain.formulas.dnf import Extent, flatten
 from asp_explain.formulas.formula import ABOVE, Formula
-from asp_explain.formulas.polynomials import Block, Nonlinear, polynomial
+from asp_explain.formulas.polynomials import Nonlinear, TermGroup, polynomial
 from asp_explain.formulas.read_once import Factored, factor
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
@@ -35,10 +35,10 @@ _LEAST_EFFORT = 20_000
 Values = dict[str, Array]
 
 
-def count(formula: Formula, roots: Array, question: Question, budget: Budget) -> Tally:
+def count(formula: Formula, roots: Array, question: ScoreRequest, budget: Budget) -> Tally:
     """The scores of each root's game, for the rows that it depends on. Roots may be numbers."""
     extent = Extent.of(formula)
-    terms = _Terms.of(formula, roots, extent, question, budget)
+    terms = _WeightedTerms.of(formula, roots, extent, question, budget)
     batches = extent.batches(terms.nodes, terms.weights is not None)
     units = [terms.nodes[batch] for batch in batches]
     shared = formula, question, budget.share(0.8).alone()  # The rest is kept for sampling.
@@ -56,7 +56,7 @@ def count(formula: Formula, roots: Array, question: Question, budget: Budget) ->
 
 
 def _count_open(
-    formula: Formula, roots: Array, answers: Array, question: Question, budget: Budget
+    formula: Formula, roots: Array, answers: Array, question: ScoreRequest, budget: Budget
 ) -> Tally:
     """The answers share the effort, and each gets an even part of the time left at its turn."""
     effort = max(_LEAST_EFFORT, _EFFORT // max(len(answers), 1))
@@ -72,7 +72,7 @@ def _count_open(
 
 
 @dataclass(frozen=True)
-class _Terms:
+class _WeightedTerms:
     """Answers that are weighted sums of listable nodes. A Boolean answer is its own one term."""
 
     answers: Array
@@ -81,8 +81,8 @@ class _Terms:
 
     @classmethod
     def of(
-        cls, formula: Formula, roots: Array, extent: Extent, question: Question, budget: Budget
-    ) -> "_Terms":
+        cls, formula: Formula, roots: Array, extent: Extent, question: ScoreRequest, budget: Budget
+    ) -> "_WeightedTerms":
         boolean = np.flatnonzero(extent.listable(roots))
         if (formula.kinds[roots] <= ABOVE).all():
             return cls(boolean, roots[boolean], None)
@@ -101,7 +101,7 @@ class _Terms:
         answers, nodes, weights = map(np.concatenate, zip(*parts, strict=True))
         return cls(answers, nodes, weights)
 
-    def combine(self, by_term: Tally, solved: Array, question: Question) -> Tally:
+    def combine(self, by_term: Tally, solved: Array, question: ScoreRequest) -> Tally:
         if not solved[self.answers].all():
             by_term = by_term[solved[self.answers[by_term.answers]]]
         answers, rows = self.answers[by_term.answers], by_term.rows
@@ -117,19 +117,19 @@ class _Terms:
         return Tally(answers, rows, _exact(values, question))
 
 
-def _splits(block: Block, extent: Extent) -> bool:
+def _splits(block: TermGroup, extent: Extent) -> bool:
     """The rungs of a large MAX over single rows are better off as the one circuit that they are."""
     last = block.nodes[-1]
     single_rows = extent.entries[last] == extent.witnesses[last]
     return not block.guards and not (block.ladder and single_rows and len(block.nodes) > 32)
 
 
-def _exact(values: Values, question: Question) -> dict[str, Scores]:
+def _exact(values: Values, question: ScoreRequest) -> dict[str, Scores]:
     return {name: Scores.exact(finished(value, question)) for name, value in values.items()}
 
 
 def _count_batch(
-    shared: tuple[Formula, Question, Budget], nodes: Array, budget: Budget
+    shared: tuple[Formula, ScoreRequest, Budget], nodes: Array, budget: Budget
 ) -> tuple[Tally, Array]:
     """The scores of some listable nodes, and which of them stay open."""
     formula, question, for_cores = shared
@@ -154,13 +154,13 @@ def _count_batch(
     return replace(tally, cut_short=for_cores.expired), failed
 
 
-def _score_trees(factored: Factored, question: Question, budget: Budget) -> Values:
+def _score_trees(factored: Factored, question: ScoreRequest, budget: Budget) -> Values:
     gates = factored.gates(factored.tops[1])
     return _score_all(gates, factored.rows, question, budget, _conjunction(gates, np.zeros(0)))
 
 
 def _score_core(
-    witnesses: Witnesses, question: Question, budget: Budget
+    witnesses: Witnesses, question: ScoreRequest, budget: Budget
 ) -> tuple[Array, Values] | None:
     budget.check("counting")
     factored = factor(witnesses.minimal())
@@ -191,7 +191,7 @@ def _conjunction(forest: Gates, nodes: Array) -> Gates:
 
 
 def _score_all(
-    gates: Gates, rows: Array, question: Question, budget: Budget, ceiling: Gates
+    gates: Gates, rows: Array, question: ScoreRequest, budget: Budget, ceiling: Gates
 ) -> Values:
     """A monotone formula has no negative score, whatever rounding says."""
     values = {name: score(name, gates, rows, question, budget, ceiling) for name in question.scores}
@@ -199,7 +199,7 @@ def _score_all(
 
 
 def _count_alone(
-    shared: tuple[Formula, Question, int], unit: tuple[int, float], budget: Budget
+    shared: tuple[Formula, ScoreRequest, int], unit: tuple[int, float], budget: Budget
 ) -> Tally:
     formula, question, effort = shared
     game = formula, _ = formula.cone(unit[0])
@@ -219,7 +219,7 @@ def _count_alone(
 
 
 def _score_exactly(
-    game: tuple[Formula, int], question: Question, effort: int, budget: Budget
+    game: tuple[Formula, int], question: ScoreRequest, effort: int, budget: Budget
 ) -> Values | None:
     formula, root = game
     rows = formula.rows[formula.leaves]
@@ -246,7 +246,9 @@ def _score_exactly(
     return {name: truth_table.score_table(name, table, rows, question) for name in question.scores}
 
 
-def _sample(game: tuple[Formula, int], question: Question, effort: int, budget: Budget) -> Tally:
+def _sample(
+    game: tuple[Formula, int], question: ScoreRequest, effort: int, budget: Budget
+) -> Tally:
     formula, root = game
     rows = formula.rows[formula.leaves]
     witnesses = None

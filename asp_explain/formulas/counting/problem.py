@@ -39,7 +39,7 @@ class Accuracy:
 
 
 @dataclass(frozen=True)
-class Question:
+class ScoreRequest:
     scores: tuple[str, ...]
     fractions: bool = False
     probabilities: Array | None = None  # By row; the last stands for all later rows too.

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from asp_explain.formulas.counting.problem import BANZHAF, SHAPLEY, Question
+from asp_explain.formulas.counting.problem import BANZHAF, SHAPLEY, ScoreRequest
 from asp_explain.formulas.formula import AND, OR, ROW, SUM, Formula
 from asp_explain.formulas.ragged import distinct, owners_of
 from asp_explain.formulas.walker import Walker
@@ -27,7 +27,7 @@ def values_by_size(formula: Formula, root: int, exact: bool = False) -> Array | 
     return np.concatenate([walker.values[[root]], walker.walk(formula.leaves, root)])
 
 
-def score_symmetric(formula: Formula, root: int, question: Question) -> dict[str, Array] | None:
+def score_symmetric(formula: Formula, root: int, question: ScoreRequest) -> dict[str, Array] | None:
     """The scores by leaf, or None if the rows are not all alike."""
     if not set(question.scores) <= {SHAPLEY, BANZHAF}:
         return None

@@ -14,12 +14,12 @@ from asp_explain.models.features import Feature, ordered
 from asp_explain.models.importers import lgbm, scikit, xgb
 from asp_explain.models.importers.columns import Given
 from asp_explain.models.importers.feed import Feed, typical
-from asp_explain.models.importers.pipelines import Change, Column, Wiring, split
+from asp_explain.models.importers.pipelines import Change, ColumnTracer, PipelineColumn, split
 from asp_explain.models.importers.preimages import lift
 from asp_explain.models.importers.structure import (
+    EstimatorStructure,
     Interface,
     Opaque,
-    Reading,
     Sum,
     both_classes,
     is_a,
@@ -43,9 +43,9 @@ def open_estimator(estimator: Any, given: Given) -> BlackBox:
         return _look_into(estimator, interface, names, given)
     except Opaque as part:
         notify(f"{part} cannot be opened, so the model is explained as a black box.")
-    wiring = Wiring()
+    wiring = ColumnTracer()
     with suppress(Opaque):
-        wiring.follow(split(estimator)[0], list(map(Column, range(len(names)))))
+        wiring.follow(split(estimator)[0], list(map(PipelineColumn, range(len(names)))))
     return _black_box(interface, _feed(interface, _features(names, given, wiring)))
 
 
@@ -57,7 +57,7 @@ def _interface(estimator: Any) -> Interface:
     return scikit.interface(estimator)
 
 
-def _read(final: Any, data: Sequence[Any]) -> Reading:
+def _read(final: Any, data: Sequence[Any]) -> EstimatorStructure:
     if is_a(final, "xgboost", "Booster", "XGBModel"):
         return xgb.read(final, data)
     if is_a(final, "lightgbm", "Booster", "LGBMModel"):
@@ -88,8 +88,8 @@ def _look_into(estimator: Any, interface: Interface, names: list[str], given: Gi
     reading = _read(final, () if steps else given.columns(names))
     if len(reading.structure.base) > max(len(interface.classes), 1):
         raise UnsupportedError("the model has several outputs. Fit one model for each.")
-    wiring = Wiring()
-    inputs = wiring.follow([*steps, *reading.steps], list(map(Column, range(len(names)))))
+    wiring = ColumnTracer()
+    inputs = wiring.follow([*steps, *reading.steps], list(map(PipelineColumn, range(len(names)))))
     for index, categories in {**reading.coded, **reading.levels}.items():
         wiring.note(inputs[index], categories)
     feed = _feed(interface, _as_used(_features(names, given, wiring), inputs, reading))
@@ -108,7 +108,7 @@ def _look_into(estimator: Any, interface: Interface, names: list[str], given: Gi
     return _with_structure(replace(box, scores=scores), reading, inputs, inner)
 
 
-def _features(names: list[str], given: Given, wiring: Wiring) -> list[Feature]:
+def _features(names: list[str], given: Given, wiring: ColumnTracer) -> list[Feature]:
     known = list(map(wiring.categories.get, range(len(names))))
     return list(map(_feature, names, map(given.respelt, given.columns(names), known), known))
 
@@ -124,7 +124,9 @@ def _feature(name: str, column: Any, known: Sequence[Any] | None) -> Feature:
     return feature
 
 
-def _as_used(features: list[Feature], inputs: list[Column], reading: Reading) -> list[Feature]:
+def _as_used(
+    features: list[Feature], inputs: list[PipelineColumn], reading: EstimatorStructure
+) -> list[Feature]:
     """Mark the dropped columns, and type those that must arrive as pandas categoricals."""
     used = {column.feature for column in inputs}
     features = [f if at in used else replace(f, dropped=True) for at, f in enumerate(features)]
@@ -137,7 +139,7 @@ def _as_used(features: list[Feature], inputs: list[Column], reading: Reading) ->
 
 
 def _with_structure(
-    box: BlackBox, reading: Reading, inputs: list[Column], feed: Feed
+    box: BlackBox, reading: EstimatorStructure, inputs: list[PipelineColumn], feed: Feed
 ) -> ScoredModel:
     structure = reading.structure
     shared = box.space, box.classes, box.labels, box.probabilities, box.scores

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from asp_explain.models.importers.structure import (
+    EstimatorStructure,
     Interface,
     Opaque,
-    Reading,
     assemble,
     by_class,
     most_probable,
@@ -24,7 +24,7 @@ from asp_explain.scores import Array
 _ZERO = float(np.float32(1e-35))  # LightGBM reads any number up to this size as 0.
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 
-Block = dict[str, str]
+Fields = dict[str, str]
 
 
 def interface(booster: Any) -> Interface:
@@ -40,7 +40,7 @@ def interface(booster: Any) -> Interface:
     )
 
 
-def read(model: Any, data: Sequence[Any]) -> Reading:
+def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     booster = getattr(model, "booster_", model)
     header, *blocks = _blocks(booster.model_to_string())
     if any(block.get("is_linear") == "1" for block in blocks):
@@ -52,7 +52,7 @@ def read(model: Any, data: Sequence[Any]) -> Reading:
         if text != "none" and not text.startswith("[")
     }
     levels = _levels(booster.pandas_categorical or [], list(coded), data)
-    return Reading(
+    return EstimatorStructure(
         _trees(blocks, int(header["num_tree_per_iteration"]), len(ranges)),
         partial(model.predict, raw_score=True),
         coded={column: codes for column, codes in coded.items() if column not in levels},
@@ -60,7 +60,7 @@ def read(model: Any, data: Sequence[Any]) -> Reading:
     )
 
 
-def _blocks(text: str) -> list[Block]:
+def _blocks(text: str) -> list[Fields]:
     """The header, then each tree."""
     parts = text.partition("\nend of trees")[0].split("\nTree=")
     return [dict(line.partition("=")[::2] for line in part.splitlines()) for part in parts]
@@ -77,7 +77,7 @@ def _levels(lists: list[Any], coded: list[int], data: Sequence[Any]) -> dict[int
     raise Opaque("a LightGBM model whose categorical columns the data does not mark")
 
 
-def _trees(blocks: list[Block], count: int, width: int) -> Trees:
+def _trees(blocks: list[Fields], count: int, width: int) -> Trees:
     parts = list(map(_nodes, blocks))
     sizes = [len(part["feature"]) for part in parts]
     nodes = {field: np.concatenate([part[field] for part in parts]) for field in parts[0]}
@@ -100,7 +100,7 @@ def _trees(blocks: list[Block], count: int, width: int) -> Trees:
     return replace(trees, absent_left=np.where(zero_is_missing, default, as_zero))
 
 
-def _nodes(block: Block) -> dict[str, Array]:
+def _nodes(block: Fields) -> dict[str, Array]:
     """One tree: its inner nodes, then its leaves."""
     leaves = int(block["num_leaves"])
 
@@ -123,6 +123,6 @@ def _nodes(block: Block) -> dict[str, Array]:
     }
 
 
-def _left_codes(block: Block, index: int) -> Array:
+def _left_codes(block: Fields, index: int) -> Array:
     start, end = map(int, block["cat_boundaries"].split()[index : index + 2])
     return set_bits(list(map(int, block["cat_threshold"].split()[start:end])))

@@ -27,13 +27,13 @@ class Change(IntEnum):
 
 
 @dataclass(frozen=True)
-class Column:
+class PipelineColumn:
     feature: int
     change: Change = Change.NONE
     changed_by: str = ""
     filled: bool = False  # Whether some step turns a missing value into a number.
 
-    def after(self, step: Any, change: Change) -> "Column":
+    def after(self, step: Any, change: Change) -> "PipelineColumn":
         if change <= self.change:
             return self
         return replace(self, change=change, changed_by=type(step).__name__)
@@ -52,23 +52,23 @@ def split(model: Any) -> tuple[list[Any], Any]:
 
 
 @dataclass
-class Wiring:
+class ColumnTracer:
     """Follows columns through transformers, noting the categories that they know."""
 
     categories: dict[int, list[Any]] = field(default_factory=dict)
 
-    def follow(self, steps: Sequence[Any], columns: list[Column]) -> list[Column]:
+    def follow(self, steps: Sequence[Any], columns: list[PipelineColumn]) -> list[PipelineColumn]:
         for step in steps:
             columns = self._through(step, columns)
         return columns
 
-    def note(self, column: Column, categories: Sequence[Any]) -> None:
+    def note(self, column: PipelineColumn, categories: Sequence[Any]) -> None:
         """Something treats this column as categorical."""
         known = self.categories.setdefault(column.feature, [])
         if column.change == Change.NONE:
             known.extend(categories)
 
-    def _through(self, step: Any, columns: list[Column]) -> list[Column]:
+    def _through(self, step: Any, columns: list[PipelineColumn]) -> list[PipelineColumn]:
         if step is None or isinstance(step, str):
             return [] if step == "drop" else columns
         if is_a(step, "sklearn", "Pipeline"):
@@ -90,14 +90,14 @@ class Wiring:
             return [column.after(step, Change.ANY) for column in columns]
         raise Opaque(f"the step {type(step).__name__}")
 
-    def _side_by_side(self, step: Any, columns: list[Column]) -> list[Column]:
+    def _side_by_side(self, step: Any, columns: list[PipelineColumn]) -> list[PipelineColumn]:
         outputs = []
         for name, inner, _ in step.transformers_:
             if chosen := [columns[index] for index in step._transformer_to_input_indices[name]]:
                 outputs += self._through(inner, chosen)
         return outputs
 
-    def _encoded(self, step: Any, columns: list[Column]) -> list[Column]:
+    def _encoded(self, step: Any, columns: list[PipelineColumn]) -> list[PipelineColumn]:
         width = len(step.classes_) if getattr(step, "target_type_", "") == "multiclass" else 1
         widths = getattr(step, "_n_features_outs", [width] * len(columns))
         outputs = []
@@ -116,7 +116,7 @@ def _only_validates(function: Any) -> bool:
     return isinstance(function, partial) and getattr(function.func, "__name__", "") == "check_array"
 
 
-def _imputed(step: Any, columns: list[Column]) -> list[Column]:
+def _imputed(step: Any, columns: list[PipelineColumn]) -> list[PipelineColumn]:
     marker = not pd.isna(step.missing_values)  # Such as -1, which then jumps to the mean.
     columns = [replace(column, filled=True) for column in columns]
     filled = [

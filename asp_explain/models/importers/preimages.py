@@ -8,7 +8,7 @@ import numpy as np
 
 from asp_explain.errors import InputError
 from asp_explain.models.importers.feed import Feed, typical
-from asp_explain.models.importers.pipelines import Change, Column
+from asp_explain.models.importers.pipelines import Change, PipelineColumn
 from asp_explain.models.importers.structure import Opaque
 from asp_explain.models.trees import Trees
 from asp_explain.scores import Array
@@ -17,7 +17,7 @@ _FAR = 1e25  # Beyond any data, yet within float32 after scaling.
 _ROWS = 1500  # Sent through the transformers in one round of the search for thresholds.
 
 
-def lift(inner: Trees, columns: Sequence[Column], feed: Feed) -> Trees:
+def lift(inner: Trees, columns: Sequence[PipelineColumn], feed: Feed) -> Trees:
     """`columns` are the estimator's inputs, which `feed` computes from entities."""
     features = feed.space.features
     owners = np.array([column.feature for column in columns])

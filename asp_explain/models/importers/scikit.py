@@ -9,9 +9,9 @@ import numpy as np
 
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.models.importers.structure import (
+    EstimatorStructure,
     Interface,
     Opaque,
-    Reading,
     Sum,
     assemble,
     before_float32,
@@ -51,24 +51,26 @@ def _require_fitted(model: Any) -> None:
         raise InputError(f"this {type(model).__name__} is not fitted. Call `fit` first.") from None
 
 
-def read(model: Any) -> Reading:
+def read(model: Any) -> EstimatorStructure:
     classifier = hasattr(model, "classes_")
     if is_a(model, "sklearn", "BaseDecisionTree", "ForestClassifier", "ForestRegressor"):
         members = getattr(model, "estimators_", [model])
         trees = _trees(members, model.n_features_in_)
         averaged = replace(trees, value=trees.value / len(members))
-        return Reading(averaged, None if classifier else model.predict)
+        return EstimatorStructure(averaged, None if classifier else model.predict)
     if is_a(model, "sklearn", "BaseGradientBoosting"):
-        return Reading(_boosted(model), model.decision_function if classifier else model.predict)
+        return EstimatorStructure(
+            _boosted(model), model.decision_function if classifier else model.predict
+        )
     if is_a(model, "sklearn", "BaseHistGradientBoosting"):
         steps = [] if model._preprocessor is None else [model._preprocessor]
-        return Reading(_histogram_trees(model), model._raw_predict, steps=steps)
+        return EstimatorStructure(_histogram_trees(model), model._raw_predict, steps=steps)
     if is_a(model, "sklearn", "LinearClassifierMixin", "LinearModel", "BaseSGDRegressor"):
         weights = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
         weights = np.atleast_2d(weights).astype(float)
         base = np.zeros(len(weights)) + model.intercept_
         margin = model.decision_function if classifier else model.predict
-        return Reading(Sum(base, partial(_linear, weights.T)), margin)
+        return EstimatorStructure(Sum(base, partial(_linear, weights.T)), margin)
     if is_a(model, "sklearn", "BernoulliNB", "CategoricalNB", "GaussianNB", "MultinomialNB"):
         return _naive_bayes(model)
     raise Opaque(type(model).__name__)
@@ -128,7 +130,7 @@ def _histogram_trees(model: Any) -> Trees:
     return replace(trees, base=model._baseline_prediction.ravel())
 
 
-def _naive_bayes(model: Any) -> Reading:
+def _naive_bayes(model: Any) -> EstimatorStructure:
     """The score is the joint log-likelihood; of two classes, their log-odds."""
     coded = {}
     if is_a(model, "sklearn", "GaussianNB"):
@@ -144,9 +146,9 @@ def _naive_bayes(model: Any) -> Reading:
     else:
         prior, terms = model.class_log_prior_, partial(_linear, model.feature_log_prob_.T)
     if len(prior) > 2:
-        return Reading(Sum(prior, terms), model.predict_joint_log_proba, coded)
+        return EstimatorStructure(Sum(prior, terms), model.predict_joint_log_proba, coded)
     odds = Sum(np.diff(prior), partial(_difference, terms))
-    return Reading(odds, partial(_difference, model.predict_joint_log_proba), coded)
+    return EstimatorStructure(odds, partial(_difference, model.predict_joint_log_proba), coded)
 
 
 def _difference(function: Any, *arguments: Any) -> Any:

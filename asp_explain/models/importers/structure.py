@@ -10,7 +10,7 @@ from asp_explain.models.trees import Trees
 from asp_explain.scores import Array
 
 #: A method of the real model, on a frame, an array or a sparse matrix.
-Method = Callable[[Any], Any]
+PredictMethod = Callable[[Any], Any]
 
 
 class Opaque(Exception):
@@ -24,9 +24,9 @@ class Interface:
     names: Sequence[str] | None
     width: int | None
     classes: tuple[Any, ...]
-    predict: Method
-    predict_proba: Method | None = None
-    decision_function: Method | None = None
+    predict: PredictMethod
+    predict_proba: PredictMethod | None = None
+    decision_function: PredictMethod | None = None
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Sum:
 
 
 @dataclass(frozen=True)
-class Reading:
+class EstimatorStructure:
     structure: Trees | Sum
-    margin: Method | None  # The real model's raw output; None if that is its probability.
+    margin: PredictMethod | None  # The real model's raw output; None if that is its probability.
     coded: Mapping[int, Sequence[int]] = field(default_factory=dict)  # Categories as numbers.
     levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)  # Of pandas categoricals.
     steps: Sequence[Any] = ()  # Transformers inside the estimator.
@@ -61,11 +61,11 @@ def both_classes(margin: Array) -> Array:
     return np.concatenate([-margin, margin], axis=-1)
 
 
-def most_probable(predict_proba: Method, table: Any) -> Any:
+def most_probable(predict_proba: PredictMethod, table: Any) -> Any:
     return predict_proba(table).argmax(axis=1)
 
 
-def with_complement(predict: Method, table: Any) -> Any:
+def with_complement(predict: PredictMethod, table: Any) -> Any:
     """A booster gives only the second of two probabilities."""
     probabilities = predict(table)
     if probabilities.ndim == 1:

@@ -12,9 +12,9 @@ import pandas as pd
 
 from asp_explain.models.importers import ubjson
 from asp_explain.models.importers.structure import (
+    EstimatorStructure,
     Interface,
     Opaque,
-    Reading,
     assemble,
     before_float32,
     by_class,
@@ -58,7 +58,7 @@ def _softmax(margin: Any, table: Any) -> Any:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def read(model: Any, data: Sequence[Any]) -> Reading:
+def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     """An estimator stops at its best iteration when it predicts; a bare booster does not."""
     wrapped = hasattr(model, "get_booster")
     booster = model.get_booster() if wrapped else model
@@ -77,7 +77,7 @@ def read(model: Any, data: Sequence[Any]) -> Reading:
         trees = replace(trees, absent=np.column_stack(ends))
     levels = _levels(learner, data)
     kinds = enumerate(learner.get("feature_types", ()))
-    return Reading(
+    return EstimatorStructure(
         trees,
         partial(model.predict, output_margin=True) if wrapped else partial(_predict, model, True),
         coded={column: () for column, kind in kinds if kind == "c" and column not in levels},

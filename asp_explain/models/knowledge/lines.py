@@ -33,7 +33,7 @@ _STATEMENT = re.compile(r'(?:"(?:\\.|[^"\\])*"|\.\.|[^."])*+\.')
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class RuleLine:
     number: int  # Among all the files' statements.
     statement: Statement
     written: str
@@ -51,9 +51,9 @@ def as_texts(sources: Any) -> tuple[Text, ...]:
     return tuple(one if isinstance(one, Text) else Text.of(one, "knowledge") for one in listed)
 
 
-def read_lines(texts: Iterable[Text], constants: Constants | None, labels: bool) -> list[Line]:
+def read_lines(texts: Iterable[Text], constants: Constants | None, labels: bool) -> list[RuleLine]:
     """The rules of some files, with their predicates checked. With `labels`, of a classifier."""
-    lines: list[Line] = []
+    lines: list[RuleLine] = []
     empty = set()
     for text in texts:
         rules = parse_rules(text, constants)
@@ -66,7 +66,7 @@ def read_lines(texts: Iterable[Text], constants: Constants | None, labels: bool)
             row, column = map(int, statement.place.rsplit(":", 2)[1:])
             written = _STATEMENT.match(code, starts[row - 1] + column - 1)
             assert written
-            lines.append(Line(len(lines) + 1, statement, " ".join(written[0].split())))
+            lines.append(RuleLine(len(lines) + 1, statement, " ".join(written[0].split())))
     outputs = (*DECLARATIONS, LABEL) if labels else DECLARATIONS
     flow = flow_of(lines)
     checks.check_predicates(flow, outputs, empty)
@@ -74,11 +74,11 @@ def read_lines(texts: Iterable[Text], constants: Constants | None, labels: bool)
     return lines
 
 
-def flow_of(lines: Iterable[Line]) -> Flow:
+def flow_of(lines: Iterable[RuleLine]) -> Flow:
     return Flow([line.statement for line in lines])
 
 
-def independent(lines: Sequence[Line]) -> list[set[Line]]:
+def independent(lines: Sequence[RuleLine]) -> list[set[RuleLine]]:
     """Groups of lines that share no helper predicate but settled ones, which every group holds."""
     settled = flow_of(lines).settled
     common, helpers = set(), []
@@ -92,9 +92,9 @@ def independent(lines: Sequence[Line]) -> list[set[Line]]:
     return [members | common for _, members in linked(helpers)]
 
 
-def linked(sets: Iterable[tuple[set[Key], set[Line]]]) -> list[tuple[set[Key], set[Line]]]:
+def linked(sets: Iterable[tuple[set[Key], set[RuleLine]]]) -> list[tuple[set[Key], set[RuleLine]]]:
     """Sets of lines, united wherever their keys overlap."""
-    groups: list[tuple[set[Key], set[Line]]] = []
+    groups: list[tuple[set[Key], set[RuleLine]]] = []
     for keys, members in sets:
         touched = [group for group in groups if group[0] & keys]
         groups = [group for group in groups if not group[0] & keys]
@@ -103,7 +103,9 @@ def linked(sets: Iterable[tuple[set[Key], set[Line]]]) -> list[tuple[set[Key], s
     return groups
 
 
-def lift(lines: Sequence[Line], synonyms: Mapping[str, str], labels: bool) -> tuple[Line, ...]:
+def lift(
+    lines: Sequence[RuleLine], synonyms: Mapping[str, str], labels: bool
+) -> tuple[RuleLine, ...]:
     shared = {ORIG, *flow_of(lines).settled}
     lifting = (
         Lifting("model_", set(), shared - {LABEL}, synonyms)
@@ -114,7 +116,7 @@ def lift(lines: Sequence[Line], synonyms: Mapping[str, str], labels: bool) -> tu
 
 
 def declared_facts(
-    lines: Sequence[Line], original: Sequence[tuple[Value, Value]], budget: Budget
+    lines: Sequence[RuleLine], original: Sequence[tuple[Value, Value]], budget: Budget
 ) -> frozenset[Atom]:
     """The declarations, which rules may derive from the entity's `original` values."""
     needed = flow_of(lines).behind(*DECLARATIONS)

@@ -25,7 +25,7 @@ from asp_explain.models.knowledge.flow import (
     signature,
 )
 from asp_explain.models.knowledge.lines import (
-    Line,
+    RuleLine,
     as_texts,
     declared_facts,
     flow_of,
@@ -47,7 +47,7 @@ BATCH = 4096  # Entities in one program.
 class Knowledge:
     texts: tuple[Text, ...]
     vocabulary: Vocabulary
-    lines: tuple[Line, ...]
+    lines: tuple[RuleLine, ...]
 
     @classmethod
     def load(
@@ -187,7 +187,7 @@ class Case:
         own = self.entity[index] if index in self.knowledge.compared else None
         return spell(feature, codes, self.declared.decimals.get(index), own)
 
-    def only(self, kept: Collection[Line]) -> Self:
+    def only(self, kept: Collection[RuleLine]) -> Self:
         """The same values and costs under fewer rules."""
         lines = tuple(line for line in self.knowledge.lines if line in kept)
         return replace(self, knowledge=replace(self.knowledge, lines=lines))
@@ -203,7 +203,7 @@ class Case:
     @cached_property
     def parts(self) -> list["Case"]:
         """The rules in groups that can be tested apart, each on the few features that it reads."""
-        merged: dict[frozenset[int], set[Line]] = {}
+        merged: dict[frozenset[int], set[RuleLine]] = {}
         for lines in independent(self.knowledge.lines):
             merged.setdefault(self.only(lines).knowledge.read, set()).update(lines)
         return [self.only(lines) for lines in merged.values()]
@@ -235,7 +235,7 @@ class Case:
                 self.verdicts[keys[at]] = not lines
         return np.asarray(np.array([self.verdicts[key] for key in keys], dtype=bool)[same])
 
-    def broken(self, candidates: Array, budget: Budget) -> list[list[Line]]:
+    def broken(self, candidates: Array, budget: Budget) -> list[list[RuleLine]]:
         """The lines that each candidate breaks."""
         names, lines = self.knowledge.vocabulary.names, self.knowledge.lines
         changes = np.argwhere(differs(candidates, self.entity)).tolist()
@@ -256,7 +256,7 @@ class Case:
             halves = np.array_split(candidates, 2)
             return [found for half in halves for found in self.broken(half, budget)]
         numbered = {line.number: line for line in lines}
-        broken: list[list[Line]] = [[] for _ in candidates]
+        broken: list[list[RuleLine]] = [[] for _ in candidates]
         for candidate, number in sorted(outcome.best.arguments("broken")):
             broken[candidate].append(numbered[number])
         return broken

@@ -35,7 +35,7 @@ def enumerate_points(goal: Goal) -> Iterator[None]:
             goal.floor = cost
             if cost > goal.limit:
                 return
-            for _ in _Level(goal, order).search(whole):
+            for _ in _CostLevel(goal, order).search(whole):
                 yield
                 if goal.floor > cost:  # The solver has got further meanwhile.
                     break
@@ -65,7 +65,7 @@ def _strongest_first(goal: Goal) -> Array:
     return np.argsort((low - high).sum(axis=1), kind="stable")
 
 
-class _Level:
+class _CostLevel:
     """A depth-first search of the points that cost exactly the goal's floor."""
 
     def __init__(self, goal: Goal, order: Array) -> None:

@@ -14,33 +14,37 @@ from itertools import compress
 import numpy as np
 
 from asp_explain.asp.program import render
-from asp_explain.asp.solver import CORE_GUIDED, Model, Outcome, Solver
+from asp_explain.asp.solver import CORE_GUIDED, AnswerSet, Outcome, Solver
 from asp_explain.asp.terms import Atom
 from asp_explain.errors import LimitError
 from asp_explain.models.search.facts import SIDES, encode, encode_referee
 from asp_explain.models.search.goals import NEVER, Goal, Redraw
-from asp_explain.models.search.problem import Problem
+from asp_explain.models.search.problem import SearchProblem
 from asp_explain.scores import Array
 
 REFUTATION_LIMIT = 50_000
 BATCH = 1024
 _NEARING_SECONDS = 2
 
-Denial = Sequence[Atom]
+Nogood = Sequence[Atom]
 
 
 class Referee(ExitStack):
     """One grounded program for all of a problem's goals. It starts when it is first asked."""
 
     def __init__(
-        self, problem: Problem, template: str, costs: Array | None = None, text: str | None = None
+        self,
+        problem: SearchProblem,
+        template: str,
+        costs: Array | None = None,
+        text: str | None = None,
     ) -> None:
         """`text` is a program that was handed out, whose close calls are to be settled."""
         super().__init__()
         self.problem, self._template, self._text = problem, template, text
         self._costs = problem.case.costs if costs is None else costs
         self._vocabulary = problem.case.knowledge.vocabulary
-        self.refutations: list[Denial] = []
+        self.refutations: list[Nogood] = []
         self._barred = 0
 
     @cached_property
@@ -58,11 +62,11 @@ class Referee(ExitStack):
         self.problem.effort += time.perf_counter() - start
         return outcome
 
-    def deny(self, denials: Sequence[Denial]) -> None:
+    def deny(self, denials: Sequence[Nogood]) -> None:
         if denials:
             self._solver.add(render("interventions/denials", denials=denials))
 
-    def points(self, models: Sequence[Model], world: int) -> Array:
+    def points(self, models: Sequence[AnswerSet], world: int) -> Array:
         points = np.zeros((len(models), len(self._vocabulary.names)), dtype=np.int32)
         for point, model in zip(points, models, strict=True):
             for where, name, position in model.arguments("at"):
@@ -70,7 +74,7 @@ class Referee(ExitStack):
                     point[self._vocabulary.features[name]] = position
         return points
 
-    def refute(self, models: Sequence[Model]) -> list[Model]:
+    def refute(self, models: Sequence[AnswerSet]) -> list[AnswerSet]:
         """Deny what the real model contradicts, and return the models that stand."""
         stand = np.ones(len(models), dtype=bool)
         denials = []
@@ -137,7 +141,7 @@ class Referee(ExitStack):
             limit = min(4 * limit, BATCH)
 
 
-def basis(model: Model, world: int) -> tuple[Atom, ...]:
+def basis(model: AnswerSet, world: int) -> tuple[Atom, ...]:
     """The atoms that a world's label rests on."""
     atoms = (one for one in model.atoms if one.name == "basis" and one.arguments[0] == world)
     return tuple(sorted(atoms, key=str))

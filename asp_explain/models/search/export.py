@@ -14,7 +14,7 @@ from asp_explain.models.kinds import CircuitModel
 from asp_explain.models.knowledge.classifier import RuleModel
 from asp_explain.models.search.clingo_search import BATCH, Referee, basis
 from asp_explain.models.search.facts import SIDES, encode
-from asp_explain.models.search.problem import Intervention, Problem
+from asp_explain.models.search.problem import Intervention, SearchProblem
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
 
@@ -39,7 +39,7 @@ def export(
 ) -> Program:
     budget = Budget.start(time_limit=time_limit)
     case = question.subject.knowledge.about(entity, budget)
-    problem = Problem(question, case, Grid.full(case), budget)
+    problem = SearchProblem(question, case, Grid.full(case), budget)
     text = encode(problem, template, case.costs)
     if isinstance(question.subject.model, RuleModel | CircuitModel):  # They have no close calls.
         return Program(text)
@@ -48,7 +48,7 @@ def export(
     return replace(program, text=text)
 
 
-def _settle(problem: Problem, template: str, text: str, budget: Budget) -> tuple[str, bool]:
+def _settle(problem: SearchProblem, template: str, text: str, budget: Budget) -> tuple[str, bool]:
     """The text with what the model refutes denied, and whether every optimum is now confirmed."""
     problem.budget, settled = budget, False
     with Referee(problem, template, text=text) as referee, suppress(OutOfTime):

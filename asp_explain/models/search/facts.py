@@ -15,7 +15,7 @@ from asp_explain.models.knowledge.classifier import RuleModel
 from asp_explain.models.knowledge.rules import Case
 from asp_explain.models.knowledge.vocabulary import spellings
 from asp_explain.models.search.bounds import AdditiveBounds, Bounds, TreeBounds
-from asp_explain.models.search.problem import Problem, Side
+from asp_explain.models.search.problem import SearchProblem, Side
 from asp_explain.scores import Array
 
 #: What the label must do in each world of each program.
@@ -25,10 +25,10 @@ SIDES: dict[str, dict[int, Side]] = {
 }
 _SUM = 2**29  # Rounded weights add up to about this, well within clingo's integers.
 
-Context = dict[str, Any]
+TemplateContext = dict[str, Any]
 
 
-def encode(problem: Problem, template: str, costs: Array) -> str:
+def encode(problem: SearchProblem, template: str, costs: Array) -> str:
     case, axes = problem.case, problem.grid.axes
     names = case.knowledge.vocabulary.names
     return render(
@@ -45,9 +45,9 @@ def encode(problem: Problem, template: str, costs: Array) -> str:
     )
 
 
-def encode_referee(problem: Problem, settling: bool = False) -> str:
+def encode_referee(problem: SearchProblem, settling: bool = False) -> str:
     """What a search adds to the program."""
-    facts: Context = {"withheld": [], "undrawn": [], "above": [], "below": []}
+    facts: TemplateContext = {"withheld": [], "undrawn": [], "above": [], "below": []}
     for name, axis in zip(problem.case.knowledge.vocabulary.names, problem.grid.axes, strict=True):
         facts["withheld"] += [(name, at) for at in np.flatnonzero(~axis.offered)]
         facts["undrawn"] += [(name, at) for at in np.flatnonzero(axis.weights == 0)]
@@ -56,14 +56,14 @@ def encode_referee(problem: Problem, settling: bool = False) -> str:
     return render("interventions/referee", settling=settling, **facts)
 
 
-def _values(problem: Problem, case: Case) -> Iterator[tuple[Value, int, Value]]:
+def _values(problem: SearchProblem, case: Case) -> Iterator[tuple[Value, int, Value]]:
     for index, name in enumerate(case.knowledge.vocabulary.names):
         for at, value in enumerate(case.spell(index, problem.grid.axes[index].codes)):
             if value is not None:
                 yield name, at, value
 
 
-def _model(problem: Problem, sides: Mapping[int, Side]) -> Context:
+def _model(problem: SearchProblem, sides: Mapping[int, Side]) -> TemplateContext:
     model, bounds = problem.model, problem.bounds
     if isinstance(bounds, TreeBounds):
         return _trees(problem, bounds, sides)
@@ -92,7 +92,9 @@ def _spelt(label: Any) -> list[Value]:
     return spellings(label) if isinstance(label, str) else [] if label is None else [label]
 
 
-def _trees(problem: Problem, bounds: TreeBounds, sides: Mapping[int, Side]) -> Context:
+def _trees(
+    problem: SearchProblem, bounds: TreeBounds, sides: Mapping[int, Side]
+) -> TemplateContext:
     """The parts of the trees that the grid can reach. Nodes with the same test share it."""
     trees, names = bounds.trees, problem.case.knowledge.vocabulary.names
     starts, turns = bounds.splits.starts.tolist(), bounds.splits.turns.tolist()
@@ -125,8 +127,11 @@ def _trees(problem: Problem, bounds: TreeBounds, sides: Mapping[int, Side]) -> C
 
 
 def _scores(
-    problem: Problem, bounds: Bounds, sides: Mapping[int, Side], leaves: tuple[Array, Array, Array]
-) -> Context:
+    problem: SearchProblem,
+    bounds: Bounds,
+    sides: Mapping[int, Side],
+    leaves: tuple[Array, Array, Array],
+) -> TemplateContext:
     """Each duel of two classes as a sum of whole, positive gains."""
     nodes, terms, values = leaves
     classes = problem.model.classes
@@ -135,7 +140,7 @@ def _scores(
         for world, side in sides.items()
         for winner in np.flatnonzero(problem.wanted(side, classes)).tolist()
     ]
-    facts: Context = {"asked": asked, "duels": [], "levels": [], "gains": []}
+    facts: TemplateContext = {"asked": asked, "duels": [], "levels": [], "gains": []}
     for duel in (
         (c, r) for c in sorted({c for _, c in asked}) for r in range(len(classes)) if r != c
     ):
@@ -157,7 +162,7 @@ def _scores(
     return facts
 
 
-def _ones(problem: Problem) -> list[tuple[Value, int, int]]:
+def _ones(problem: SearchProblem) -> list[tuple[Value, int, int]]:
     pairs = zip(problem.case.knowledge.vocabulary.names, problem.grid.axes, strict=True)
     return [
         (name, at, node)
@@ -182,7 +187,7 @@ def _clauses(circuit: gates.Gates) -> Iterator[tuple[int, list[int], list[int]]]
                 yield from ((gate, [node], []) for node in inputs)
 
 
-def _network(model: NetworkModel) -> Context:
+def _network(model: NetworkModel) -> TemplateContext:
     """With x = 2a − 1 for a in {0, 1}, w·x + b ≥ 0 says that w·a ≥ (Σw − b)/2."""
     units: list[tuple[int, int, int]] = []
     weights, inputs = [], range(model.layers.inputs)

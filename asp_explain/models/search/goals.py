@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from asp_explain.models.search.bounds import Boxes
-from asp_explain.models.search.problem import Problem
+from asp_explain.models.search.problem import SearchProblem
 from asp_explain.scores import Array
 
 NEVER = -math.inf  # The merit of a point that will not do.
@@ -20,7 +20,7 @@ _CELLS = 2**21  # Positions held at once when a feature is redrawn.
 class Goal(ABC):
     """A question, and what is known of its answer so far. Either engine can carry on from it."""
 
-    problem: Problem
+    problem: SearchProblem
     costs: Array
     floor: float = 0  # No point that will do is cheaper.
     limit: float = math.inf  # Dearer points are of no interest.

@@ -13,7 +13,7 @@ import numpy as np
 from asp_explain.errors import InputError, UnsupportedError, require_choice
 from asp_explain.models.distributions import Distribution
 from asp_explain.models.grid import Grid
-from asp_explain.models.kinds import CircuitModel, Function, FunctionModel, NetworkModel
+from asp_explain.models.kinds import CircuitModel, FunctionModel, NetworkModel, Predictor
 from asp_explain.models.knowledge.classifier import RuleModel
 from asp_explain.models.knowledge.rules import Case
 from asp_explain.models.search.bounds import Bounds, Boxes, bounds_of
@@ -82,7 +82,7 @@ class Overtime(Budget):
         pass
 
 
-class Problem:
+class SearchProblem:
     def __init__(self, question: Intervention, case: Case, grid: Grid, budget: Budget) -> None:
         self.question, self.case, self.grid, self.budget = question, case, grid, budget
         self.model = question.subject.model
@@ -136,7 +136,7 @@ class Problem:
             return self._ask(partial(self.model.labels, budget=self.budget), entities)
         return self._ask(self.model.predict, entities)
 
-    def _ask(self, function: Function, entities: Array) -> Array:
+    def _ask(self, function: Predictor, entities: Array) -> Array:
         self.effort += _MODEL_ROW * len(entities)
         batches = paced(entities, _MODEL_BATCH, self.budget)
         return np.concatenate([np.zeros(0, object), *map(function, batches)])

@@ -5,9 +5,9 @@ from typing import Any
 
 from asp_explain.errors import InputError, OutOfTime
 from asp_explain.models.distributions import Distribution
-from asp_explain.models.knowledge.lines import Line
+from asp_explain.models.knowledge.lines import RuleLine
 from asp_explain.models.knowledge.rules import Case
-from asp_explain.models.search.problem import Intervention, Problem
+from asp_explain.models.search.problem import Intervention, SearchProblem
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
 
@@ -37,19 +37,19 @@ class Setting:
     broken: list[Quote] = field(default_factory=list)
 
 
-def quote(line: Line) -> Quote:
+def quote(line: RuleLine) -> Quote:
     return Quote(line.place, line.written)
 
 
 def prepare(
     question: Intervention, entity: Array, budget: Budget, distribution: Distribution | None = None
-) -> tuple[Setting, Problem | None]:
+) -> tuple[Setting, SearchProblem | None]:
     values = question.subject.model.space.decode(entity)
     try:
         budget.check("preparing the search")
         case = question.subject.knowledge.about(entity, budget)
         [broken] = case.broken(entity[None], budget) if case.parts else [[]]
-        problem = Problem.reduced(question, case, budget, distribution)
+        problem = SearchProblem.reduced(question, case, budget, distribution)
     except OutOfTime:
         return Setting(values), None
     searched = [_searched(case, index) for index in range(len(entity))]

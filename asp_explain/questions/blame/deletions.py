@@ -15,8 +15,8 @@ from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.terms import Atom
 from asp_explain.errors import OutOfTime
-from asp_explain.questions.repairs.consequences import Question, bravely
-from asp_explain.questions.repairs.methods import Method, search
+from asp_explain.questions.repairs.consequences import RepairGoals, bravely
+from asp_explain.questions.repairs.methods import RepairKind, search
 from asp_explain.questions.repairs.programs import require_time
 from asp_explain.relational.constraints.conflicts import Conflicts
 from asp_explain.runtime.budget import Budget
@@ -65,7 +65,7 @@ def _repairs(component: Conflicts, players: int, budget: Budget) -> Array | None
     most = min(_MOST_REPAIRS, _MOST_LISTED // players)
     if most < 2:
         return None
-    found = search(component, Method(smallest=False), most + 1, budget)
+    found = search(component, RepairKind(smallest=False), most + 1, budget)
     if not found.complete or len(found.deletions) > most:
         return None
     return np.array([~np.isin(np.arange(players), deleted) for deleted in found.deletions])
@@ -81,7 +81,7 @@ def _best(keeps: Array, subsets: Array) -> tuple[Array, Array]:
 
 def _subset_program(component: Conflicts) -> str:
     counts = component.weights
-    goals = Question(component, [(player, player) for player in counts]).ending()
+    goals = RepairGoals(component, [(player, player) for player in counts]).ending()
     return render(
         "repairs/repairs",
         conflicts=component,

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from asp_explain.formulas.counting.methods import count
-from asp_explain.formulas.counting.problem import SHAPLEY, Question
+from asp_explain.formulas.counting.problem import SHAPLEY, ScoreRequest
 from asp_explain.formulas.formula import AND, OR, SUM, Formula, FormulaBuilder, Groups
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.witnesses import Witnesses
@@ -77,7 +77,7 @@ def _rows_formula(conflicts: Conflicts, budget: Budget) -> tuple[Formula, Array]
 
 def _counted(formula: Formula, roots: Array, others: Array, budget: Budget) -> Scores:
     """The Shapley values of the rows under the roots, and `others` for the rest."""
-    tally = count(formula, roots, Question((SHAPLEY,), others.dtype == object), budget)
+    tally = count(formula, roots, ScoreRequest((SHAPLEY,), others.dtype == object), budget)
     lines = np.arange(len(others))
     lines[tally.rows] = len(others) + np.arange(len(tally.rows))
     scores = Scores.concatenate([Scores.exact(others), tally.scores[SHAPLEY]])[lines]

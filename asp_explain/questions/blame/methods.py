@@ -13,7 +13,7 @@ from asp_explain.asp.terms import Atom
 from asp_explain.errors import InputError, OutOfTime, UnsupportedError, require_choice
 from asp_explain.questions.blame.deletions import deletions_shapley
 from asp_explain.questions.blame.measures import drastic_shapley, rows_shapley, violations_shapley
-from asp_explain.questions.repairs.methods import Method, find_repairs
+from asp_explain.questions.repairs.methods import RepairKind, find_repairs
 from asp_explain.questions.repairs.minimal_conflicts import minimal_violations
 from asp_explain.questions.repairs.programs import repair_program, require_time
 from asp_explain.questions.repairs.reduction import merge_twins
@@ -83,7 +83,7 @@ def _shapley(
 ) -> tuple[Scores, int | None]:
     rows = int(conflicts.player.max()) + 1
     if measure == "deletions":
-        whole = find_repairs(merge_twins(conflicts)[0], Method(True), 1, budget.share(0.2))
+        whole = find_repairs(merge_twins(conflicts)[0], RepairKind(True), 1, budget.share(0.2))
         shares, _ = _by_component(partial(deletions_shapley, fractions), conflicts, budget)
         return shares, whole.lower if whole.proved else None
     try:

@@ -12,8 +12,8 @@ from asp_explain.errors import InputError, OutOfTime, notify
 from asp_explain.formulas.formula import ABOVE, AND, OR, ROW, TRUE, Formula
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.walker import Walker
-from asp_explain.questions.repairs.consequences import Question, Verdict, decide
-from asp_explain.questions.repairs.problem import Problem
+from asp_explain.questions.repairs.consequences import RepairGoals, Verdict, decide
+from asp_explain.questions.repairs.problem import RepairProblem
 from asp_explain.questions.repairs.programs import followers, repair_program
 from asp_explain.questions.repairs.reduction import settle
 from asp_explain.relational.answers import Answers, trace_candidates
@@ -39,7 +39,7 @@ class Modal:
     undecided: Array
 
     @classmethod
-    def of(cls, true: Array, questions: Iterable[Question], verdicts: Iterable[Verdict]) -> Self:
+    def of(cls, true: Array, questions: Iterable[RepairGoals], verdicts: Iterable[Verdict]) -> Self:
         always, sometimes, undecided = true.tolist(), true.tolist(), list[int]()
         for question, verdict in zip(questions, verdicts, strict=True):
             sometimes += verdict.returned
@@ -56,7 +56,7 @@ class Modal:
 
 @dataclass(frozen=True)
 class Answered:
-    problem: Problem
+    problem: RepairProblem
     candidates: Answers  # What some sub-instance returns.
     modal: Modal  # Positions among the candidates.
     repair: Array | None  # The players that one repair deletes.
@@ -69,11 +69,11 @@ class Answered:
         return repair_program(self.problem.merged, self.problem.method.smallest, ending)
 
 
-def fates(problem: Problem, budget: Budget) -> Modal:
+def fates(problem: RepairProblem, budget: Budget) -> Modal:
     """The players that every repair deletes, and those that some repair does."""
     fixed, rest = _settled(problem)
     questions = [
-        Question(batch, [(player, player) for player in batch.weights])
+        RepairGoals(batch, [(player, player) for player in batch.weights])
         for batch in rest.split(rest.components(), _batch_size(problem))
     ]
     leaders = _ask(problem, fixed, questions, budget)
@@ -81,7 +81,7 @@ def fates(problem: Problem, budget: Budget) -> Modal:
 
 
 def answer_consistently(
-    problem: Problem, query: Query, exogenous: Exogenous, budget: Budget
+    problem: RepairProblem, query: Query, exogenous: Exogenous, budget: Budget
 ) -> Answered:
     if isinstance(query, SqlQuery) and query.bound.sql(whole=True) != query.bound.sql():
         notify("LIMIT and OFFSET are ignored: each repair would have its own first rows.")
@@ -94,7 +94,7 @@ def answer_consistently(
     return Answered(problem, traced, modal, repair)
 
 
-def _consistent(problem: Problem, formula: Formula, roots: Array, budget: Budget) -> Modal:
+def _consistent(problem: RepairProblem, formula: Formula, roots: Array, budget: Budget) -> Modal:
     """The positions in `roots` of the certain and the possible answers. A repair must exist."""
     fixed, rest = _settled(problem)
     rows = formula.rows.copy()
@@ -107,7 +107,7 @@ def _consistent(problem: Problem, formula: Formula, roots: Array, budget: Budget
     known = ~varies & (formula.kinds <= ABOVE)
     node = np.where(known, walker.values, np.arange(len(formula))).astype(np.int64)
     reduced, roots = replace(formula, inputs=node[formula.inputs], rows=rows), node[roots]
-    questions: list[Question] = []
+    questions: list[RepairGoals] = []
     with suppress(OutOfTime):
         questions.extend(_questions(rest, reduced, roots, _batch_size(problem), budget))
     modal = _ask(problem, np.flatnonzero(roots == TRUE), questions, budget)
@@ -116,17 +116,19 @@ def _consistent(problem: Problem, formula: Formula, roots: Array, budget: Budget
     return replace(modal, undecided=np.union1d(modal.undecided, unasked))
 
 
-def _settled(problem: Problem) -> tuple[Array, Conflicts]:
+def _settled(problem: RepairProblem) -> tuple[Array, Conflicts]:
     if problem.method.smallest and problem.method.shortcuts:
         return settle(problem.merged, ties=False)
     return np.zeros(0, dtype=np.int64), problem.merged
 
 
-def _batch_size(problem: Problem) -> int:
+def _batch_size(problem: RepairProblem) -> int:
     return _BATCH if problem.method.smallest or problem.merged.locally_maximal else _REFINED_BATCH
 
 
-def _ask(problem: Problem, true: Array, questions: list[Question], budget: Budget) -> Modal:
+def _ask(
+    problem: RepairProblem, true: Array, questions: list[RepairGoals], budget: Budget
+) -> Modal:
     verdicts = spread(
         decide, problem.method.smallest, questions, budget, "reasoning", compiled=True
     )
@@ -151,7 +153,7 @@ def _varying(formula: Formula, doubtful: Array, values: Array, budget: Budget) -
 
 def _questions(
     conflicts: Conflicts, formula: Formula, roots: Array, size: int, budget: Budget
-) -> Iterator[Question]:
+) -> Iterator[RepairGoals]:
     """The open answers in batches, each with the components that its answers read."""
     goals = np.flatnonzero(roots > TRUE)
     leaves, parts = link(formula, roots[goals])
@@ -167,4 +169,4 @@ def _questions(
     cuts = np.flatnonzero(np.diff(batch[order], prepend=-1))
     for part, asked in zip(batches, np.split(goals[order], cuts)[1:], strict=True):
         lineage, nodes = encode(formula, roots[asked], budget)
-        yield Question(part, np.column_stack([asked, nodes]).tolist(), lineage)
+        yield RepairGoals(part, np.column_stack([asked, nodes]).tolist(), lineage)

@@ -18,7 +18,7 @@ from asp_explain.questions.repairs.conflict_report import (
     instance_of,
 )
 from asp_explain.questions.result import Call, Result
-from asp_explain.relational.answers import Shape
+from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.queries import reread_query
 from asp_explain.relational.replay import Replay
@@ -101,7 +101,7 @@ class ConsistentAnswers(Result):
     def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
         arguments = document["arguments"]
         query = reread_query(subject, arguments, Budget())
-        replay = Replay(subject, query, Shape(query.outputs), Exogenous())
+        replay = Replay(subject, query, AnswerShape(query.outputs), Exogenous())
 
         def answers(deleted: Set[Name]) -> set[str]:
             return _spelt(plain([key for key, _ in replay(deleted)]))

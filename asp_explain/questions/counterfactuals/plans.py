@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from asp_explain.errors import Error, InputError, OutOfTime, require_choice
-from asp_explain.models.knowledge.lines import Line
+from asp_explain.models.knowledge.lines import RuleLine
 from asp_explain.models.search.clingo_search import Referee
 from asp_explain.models.search.goals import Counterfactual, Goal
 from asp_explain.models.search.methods import pursue
-from asp_explain.models.search.problem import Intervention, Problem
+from asp_explain.models.search.problem import Intervention, SearchProblem
 from asp_explain.models.search.setting import Quote, Setting, prepare, quote
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array, Status
@@ -24,7 +24,7 @@ _BLOCKING_PATIENCE = 4
 
 
 @dataclass(frozen=True)
-class Plan:
+class CounterfactualPlan:
     changes: dict[str, Any]
     label: Any
     cost: int
@@ -36,7 +36,7 @@ class Plans:
     """What was found for one entity."""
 
     setting: Setting
-    plans: list[Plan] = field(default_factory=list)
+    plans: list[CounterfactualPlan] = field(default_factory=list)
     status: Status = Status.UNKNOWN
     cost_low: float = 0  # Of the first plan, found or not; infinite if there is none.
     complete: bool = False  # Whether there is no further plan.
@@ -44,7 +44,7 @@ class Plans:
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class PlanRequest:
     question: Intervention
     semantics: str
     limit: int | None
@@ -55,7 +55,7 @@ class Request:
             raise InputError(f"limit is {self.limit!r}. Give 1 or more, or None for every plan.")
 
 
-def find_plans(request: Request, entity: Array, budget: Budget) -> Plans:
+def find_plans(request: PlanRequest, entity: Array, budget: Budget) -> Plans:
     setting, problem = prepare(request.question, entity, budget)
     if problem is None:
         return Plans(setting)
@@ -73,7 +73,7 @@ def find_plans(request: Request, entity: Array, budget: Budget) -> Plans:
     return Plans(setting, plans, Status.BOUNDED if learned else Status.UNKNOWN, low)
 
 
-def _goals(problem: Problem, request: Request) -> Iterator[Goal]:
+def _goals(problem: SearchProblem, request: PlanRequest) -> Iterator[Goal]:
     """One goal for each plan. No plan changes all the features that an earlier one does.
 
     So under positive costs each plan is minimal, and a free change must count for `subset`.
@@ -100,7 +100,7 @@ def _true_floor(goal: Goal) -> int:
     return max(int(goal.floor - (goal.costs - goal.problem.case.costs).sum()), 0)
 
 
-def _plan(goal: Goal, point: Array) -> Plan:
+def _plan(goal: Goal, point: Array) -> CounterfactualPlan:
     problem = goal.problem
     with problem.overtime():
         [label] = problem.predict(problem.grid.entities(point[None])).tolist()
@@ -110,10 +110,12 @@ def _plan(goal: Goal, point: Array) -> Plan:
             "before. Make its predictions repeatable."
         )
     cost = int((point != problem.grid.own) @ problem.case.costs)
-    return Plan(problem.changes(point), label, cost, cost if goal.proved else _true_floor(goal))
+    return CounterfactualPlan(
+        problem.changes(point), label, cost, cost if goal.proved else _true_floor(goal)
+    )
 
 
-def _blocking(problem: Problem) -> Sequence[Line]:
+def _blocking(problem: SearchProblem) -> Sequence[RuleLine]:
     """Lines that are proved to leave no counterfactual, cut down to those that are needed."""
     lines = problem.case.knowledge.lines
     helpers = [line for line in lines if line.statement.head]
@@ -128,8 +130,8 @@ def _blocking(problem: Problem) -> Sequence[Line]:
     return needed or helpers
 
 
-def _rules_out(problem: Problem, lines: Sequence[Line]) -> bool:
-    relaxed = Problem.reduced(problem.question, problem.case.only(lines), problem.budget)
+def _rules_out(problem: SearchProblem, lines: Sequence[RuleLine]) -> bool:
+    relaxed = SearchProblem.reduced(problem.question, problem.case.only(lines), problem.budget)
     goal = Counterfactual(relaxed, np.zeros_like(problem.case.costs))
     with Referee(relaxed, "counterfactual", goal.costs) as referee:
         for _ in pursue(goal, referee, _BLOCKING_PATIENCE):

@@ -9,9 +9,9 @@ import pandas as pd
 
 from asp_explain.check.audit import Audit
 from asp_explain.check.interventions import audit_counterfactuals
-from asp_explain.questions.counterfactuals.plans import Plans, Request, find_plans
+from asp_explain.questions.counterfactuals.plans import PlanRequest, Plans, find_plans
 from asp_explain.questions.intervention_result import (
-    Asked,
+    AskedEntities,
     InterventionResult,
     classifier_of,
     enumerated,
@@ -37,8 +37,8 @@ class Counterfactuals(InterventionResult):
     kind = "counterfactuals"
     _template = "counterfactual"
 
-    def __init__(self, call: Call, asked: Asked) -> None:
-        request = Request(asked.question, call.arguments["semantics"], call.arguments["limit"])
+    def __init__(self, call: Call, asked: AskedEntities) -> None:
+        request = PlanRequest(asked.question, call.arguments["semantics"], call.arguments["limit"])
         entities = list(asked.entities)
         self._found = list(
             spread(find_plans, request, entities, call.budget, "searching", compiled=True)

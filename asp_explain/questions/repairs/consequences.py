@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from asp_explain.asp.program import render
-from asp_explain.asp.solver import CORE_GUIDED, Model, Solver
+from asp_explain.asp.solver import CORE_GUIDED, AnswerSet, Solver
 from asp_explain.asp.terms import Atom
 from asp_explain.errors import OutOfTime
 from asp_explain.formulas.contingency.programs import Encoded
@@ -15,7 +15,7 @@ from asp_explain.runtime.budget import Budget
 
 
 @dataclass(frozen=True)
-class Question:
+class RepairGoals:
     """A goal is paired with its node in the `lineage`, or else with the player that must go."""
 
     conflicts: Conflicts
@@ -34,12 +34,12 @@ class Verdict:
     lost: set[int] = field(default_factory=set)
     finished: bool = False  # Whether no repair has more to show.
 
-    def note(self, model: Model) -> None:
+    def note(self, model: AnswerSet) -> None:
         self.returned.update(model.values("returned"))
         self.lost.update(model.values("lost"))
 
 
-def decide(smallest: bool, question: Question, budget: Budget) -> Verdict:
+def decide(smallest: bool, question: RepairGoals, budget: Budget) -> Verdict:
     verdict, direct = Verdict(), smallest or question.conflicts.locally_maximal
     with suppress(OutOfTime):
         require_time(question.conflicts, budget)
@@ -60,7 +60,7 @@ def bravely(solver: Solver, assume: Mapping[Atom, bool] | None = None) -> Verdic
     return verdict
 
 
-def _refine(solver: Solver, question: Question, verdict: Verdict) -> None:
+def _refine(solver: Solver, question: RepairGoals, verdict: Verdict) -> None:
     """Guess a consistent subset that shows something new, and grow it into a repair.
 
     The heuristic makes the first model maximal among those that meet the assumptions. If the
@@ -83,7 +83,7 @@ def _refine(solver: Solver, question: Question, verdict: Verdict) -> None:
     verdict.finished = True
 
 
-def _first(solver: Solver, true: list[Atom], kept: list[int]) -> Model | None:
+def _first(solver: Solver, true: list[Atom], kept: list[int]) -> AnswerSet | None:
     assume = dict.fromkeys(true, True) | {Atom("deleted", (player,)): False for player in kept}
     outcome = solver.models(assume)
     if not outcome.finished and not outcome.models:

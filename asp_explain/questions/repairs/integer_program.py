@@ -22,13 +22,13 @@ def least_deletions(
 ) -> Iterator[tuple[Array | None, int]]:
     """Up to `limit` optima, with a proved bound on the cost; at a time-out, the best so far."""
     seconds = budget.remaining * 0.9
-    with suppress(OutOfTime), Hosted(_Program) as program:
+    with suppress(OutOfTime), Hosted(_IntegerProgram) as program:
         yield from program.stream(
             "solve", conflicts, limit, seconds, budget=budget, doing="solving"
         )
 
 
-class _Program:
+class _IntegerProgram:
     """A 0/1 variable for deleting each player, then one for each class that keeps a claim."""
 
     def solve(

@@ -26,7 +26,7 @@ _PATIENCE = "--solve-limit=2000"
 
 
 @dataclass(frozen=True)
-class Method:
+class RepairKind:
     smallest: bool  # Whether to find C-repairs, and not S-repairs.
     shortcuts: bool = True  # Whether anything but clingo may find a repair.
 
@@ -42,7 +42,7 @@ class Found:
     impossible: Conflicts | None = None  # A part that no deletion makes consistent.
 
 
-def find_repairs(conflicts: Conflicts, method: Method, limit: int, budget: Budget) -> Found:
+def find_repairs(conflicts: Conflicts, method: RepairKind, limit: int, budget: Budget) -> Found:
     """Every part gets a short try; then the hard ones, smallest first, get the time left."""
     fixed, rest = np.zeros(0, dtype=np.int64), conflicts
     if method.shortcuts and (limit == 1 or method.smallest):
@@ -72,7 +72,7 @@ def cost(conflicts: Conflicts, deleted: Array) -> int:
     return int(conflicts.weight[chosen[first]].sum())
 
 
-def _vary(rest: Conflicts, first: Found, method: Method, limit: int, budget: Budget) -> Found:
+def _vary(rest: Conflicts, first: Found, method: RepairKind, limit: int, budget: Budget) -> Found:
     """More repairs, from the alternatives of just enough components."""
     unchanged, found, count, complete = first.deletions[0], [], 1, True
     for component in rest.split(rest.components()):
@@ -96,7 +96,7 @@ def _combine(parts: Sequence[Found], limit: int) -> Found:
     )
 
 
-def _try(method: Method, conflicts: Conflicts, budget: Budget) -> Found:
+def _try(method: RepairKind, conflicts: Conflicts, budget: Budget) -> Found:
     if method.shortcuts and conflicts.only_denials and not method.smallest:
         deleted = keep_greedily(conflicts)
         return Found([] if deleted is None else [deleted], True, True)
@@ -114,12 +114,12 @@ def _apart(
             yield part, found if len(part) == len(batch) else Found()
 
 
-def _prove(method: Method, unit: tuple[Conflicts, Found | None], budget: Budget) -> Found:
+def _prove(method: RepairKind, unit: tuple[Conflicts, Found | None], budget: Budget) -> Found:
     return search(unit[0], method, 1, budget, unit[1])
 
 
 def search(
-    conflicts: Conflicts, method: Method, limit: int, budget: Budget, tried: Found | None = None
+    conflicts: Conflicts, method: RepairKind, limit: int, budget: Budget, tried: Found | None = None
 ) -> Found:
     """Up to `limit` repairs of a component; at a time-out, a consistent subset if one is known."""
     if method.shortcuts and method.smallest and conflicts.only_denials:
@@ -162,7 +162,7 @@ def _with_highs(conflicts: Conflicts, before: Found, limit: int, budget: Budget)
     return replace(before, deletions=[*before.deletions, *known], lower=lower)
 
 
-def _improved(conflicts: Conflicts, found: Found, method: Method, limit: int) -> Found:
+def _improved(conflicts: Conflicts, found: Found, method: RepairKind, limit: int) -> Found:
     """The best of what a search left behind, once every player that can return has done so."""
     greedy = [keep_greedily(conflicts, last) for last in (*found.deletions, None)]
     known = [deleted for deleted in (*greedy, *found.deletions) if deleted is not None]

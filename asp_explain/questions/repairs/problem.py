@@ -10,7 +10,7 @@ import numpy as np
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.terms import LARGEST_INTEGER, Atom
 from asp_explain.errors import InputError, LimitError, notify, require_choice
-from asp_explain.questions.repairs.methods import Found, Method, find_repairs
+from asp_explain.questions.repairs.methods import Found, RepairKind, find_repairs
 from asp_explain.questions.repairs.programs import named_deletions, repair_program
 from asp_explain.questions.repairs.reduction import Twins, at_risk, merge_twins
 from asp_explain.relational.catalog import ROW, Catalog, quote
@@ -33,27 +33,27 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
 
 #: By table: a column of positive numbers, or one number for all its rows.
-Weights = Mapping[str, str | float]
+RowWeights = Mapping[str, str | float]
 
 REPAIR_LIMIT = 100_000
 LISTED_LIMIT = 2_000_000  # Rows in all the repairs of one result, beyond the first repair.
 
 
 @dataclass(frozen=True)
-class Terms:
+class RepairSettings:
     """What counts as a repair."""
 
     semantics: str = "cardinality"
     engine: str = "auto"
     cells: bool = False
-    weights: Weights | None = None
+    weights: RowWeights | None = None
     exogenous: Exogenous = field(default_factory=Exogenous)
 
     @property
-    def method(self) -> Method:
+    def method(self) -> RepairKind:
         require_choice("semantics", self.semantics, ("cardinality", "subset"))
         require_choice("engine", self.engine, ("auto", "clingo"))
-        return Method(self.semantics == "cardinality", self.engine == "auto")
+        return RepairKind(self.semantics == "cardinality", self.engine == "auto")
 
     @property
     def arguments(self) -> dict[str, object]:
@@ -62,10 +62,10 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Problem:
+class RepairProblem:
     constraints: Constraints
     players: Players
-    method: Method
+    method: RepairKind
     conflicts: Conflicts  # Of every player that some repair might delete.
     merged: Conflicts  # The same, of the twins' leaders.
     twins: Twins
@@ -118,7 +118,7 @@ def _core(solver: Solver, kept: list[int]) -> list[int] | None:
     return [player for player in kept if player in core] if outcome.impossible else None
 
 
-def pose(constraints: Constraints, terms: Terms, budget: Budget) -> Problem:
+def pose(constraints: Constraints, terms: RepairSettings, budget: Budget) -> RepairProblem:
     catalog, method = constraints.catalog, terms.method
     players = Players(catalog)
     if terms.cells:
@@ -131,7 +131,9 @@ def pose(constraints: Constraints, terms: Terms, budget: Budget) -> Problem:
         rounding = float(np.abs(weight * float(unit) - given).max(initial=0))
         conflicts = replace(conflicts, weight=weight * conflicts.weight)
     budget.check("preparing the repair")
-    return Problem(constraints, players, method, conflicts, *merge_twins(conflicts), unit, rounding)
+    return RepairProblem(
+        constraints, players, method, conflicts, *merge_twins(conflicts), unit, rounding
+    )
 
 
 def protect(conflicts: Conflicts, players: Players, rows: Exogenous, budget: Budget) -> Conflicts:
@@ -148,7 +150,7 @@ def are_exogenous(rows: Array, exogenous: Exogenous, catalog: Catalog, budget: B
     return found
 
 
-def weights_of(rows: Array, weights: Weights, catalog: Catalog, budget: Budget) -> Array:
+def weights_of(rows: Array, weights: RowWeights, catalog: Catalog, budget: Budget) -> Array:
     """The weight of each row: 1, unless its table is named."""
     if not isinstance(weights, Mapping):
         raise InputError('give weights by table, as in {"orders": "confidence", "customers": 5}.')

@@ -23,7 +23,7 @@ from asp_explain.questions.repairs.conflict_report import (
 )
 from asp_explain.questions.repairs.methods import Found, cost
 from asp_explain.questions.repairs.minimal_conflicts import listed_violations
-from asp_explain.questions.repairs.problem import Problem, reasons
+from asp_explain.questions.repairs.problem import RepairProblem, reasons
 from asp_explain.questions.repairs.repaired_tables import LostGroup, lost_groups, write_tables
 from asp_explain.questions.result import Call, Result
 from asp_explain.relational.constraints.players import Name
@@ -41,7 +41,7 @@ class Repairs(Result):
 
     kind = "repairs"
 
-    def __init__(self, call: Call, problem: Problem, found: Found) -> None:
+    def __init__(self, call: Call, problem: RepairProblem, found: Found) -> None:
         self._problem, self._found = problem, found
         self._deleted = [problem.twins.expand(leaders) for leaders in found.deletions]
         self._fates: Modal | None = None

@@ -14,7 +14,7 @@ from asp_explain.errors import OutOfTime, require_choice
 from asp_explain.models.search.clingo_search import Referee
 from asp_explain.models.search.goals import Contingency, Redraw
 from asp_explain.models.search.methods import pursue
-from asp_explain.models.search.problem import Intervention, Problem
+from asp_explain.models.search.problem import Intervention, SearchProblem
 from asp_explain.models.search.setting import Setting, prepare
 from asp_explain.questions.resp.empirical import best_rows
 from asp_explain.runtime.budget import Budget
@@ -41,7 +41,7 @@ class Responsibilities:
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class RespRequest:
     question: Intervention
     scores: Sequence[str]
 
@@ -50,7 +50,7 @@ class Request:
             require_choice("score", name, SCORES)
 
 
-def find_responsibilities(request: Request, entity: Array, budget: Budget) -> Responsibilities:
+def find_responsibilities(request: RespRequest, entity: Array, budget: Budget) -> Responsibilities:
     distribution = request.question.subject.distribution
     if by_rows := distribution.name == "empirical" and "resp" in request.scores:
         distribution.require_among(entity, request.question.subject.model.space)
@@ -103,7 +103,7 @@ def _job(referee: Referee, goal: Contingency, then: Redraw | None = None) -> Ite
         yield from _job(referee, then)
 
 
-def _take_turns(problem: Problem, jobs: Sequence[Iterator[None]]) -> None:
+def _take_turns(problem: SearchProblem, jobs: Sequence[Iterator[None]]) -> None:
     """The job that has had the least effort goes next, so that a hard one starves no other."""
     queue = [(0.0, number) for number in range(len(jobs))]
     while queue:

@@ -12,10 +12,10 @@ import numpy as np
 
 from asp_explain.models.grid import among
 from asp_explain.models.knowledge.rules import differs, distinct
-from asp_explain.models.search.problem import Problem
+from asp_explain.models.search.problem import SearchProblem
 
 
-def best_rows(problem: Problem) -> Iterator[tuple[Fraction, dict[str, Any] | None]]:
+def best_rows(problem: SearchProblem) -> Iterator[tuple[Fraction, dict[str, Any] | None]]:
     """Each feature's Resp, and the contingency that attains it."""
     case, space = problem.case, problem.model.space
     rows = problem.question.subject.distribution.rows

@@ -11,14 +11,18 @@ from asp_explain.check.audit import Audit
 from asp_explain.check.interventions import audit_responsibilities
 from asp_explain.errors import require_choice
 from asp_explain.questions.intervention_result import (
-    Asked,
+    AskedEntities,
     InterventionResult,
     assignments,
     classifier_of,
     enumerated,
     written,
 )
-from asp_explain.questions.resp.contingencies import Request, Responsibility, find_responsibilities
+from asp_explain.questions.resp.contingencies import (
+    Responsibility,
+    RespRequest,
+    find_responsibilities,
+)
 from asp_explain.questions.result import Call
 from asp_explain.report.view import Ranking, Section, View, score
 from asp_explain.runtime.executors import spread
@@ -39,8 +43,11 @@ class Resp(InterventionResult):
     kind = "resp"
     _template = "contingency"
 
-    def __init__(self, call: Call, asked: Asked) -> None:
-        request, entities = Request(asked.question, call.arguments["scores"]), list(asked.entities)
+    def __init__(self, call: Call, asked: AskedEntities) -> None:
+        request, entities = (
+            RespRequest(asked.question, call.arguments["scores"]),
+            list(asked.entities),
+        )
         found = list(
             spread(
                 find_responsibilities, request, entities, call.budget, "searching", compiled=True

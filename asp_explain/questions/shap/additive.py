@@ -4,7 +4,7 @@ import numpy as np
 
 from asp_explain.models.importers.feed import typical
 from asp_explain.models.kinds import AdditiveModel
-from asp_explain.questions.shap.game import Attribution, Game, paced
+from asp_explain.questions.shap.game import Attribution, ShapGame, paced
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
 
@@ -14,7 +14,7 @@ _AT_ONCE = 2**12
 class Additive:
     batch = 4 * _AT_ONCE
 
-    def __init__(self, game: Game, model: AdditiveModel, budget: Budget) -> None:
+    def __init__(self, game: ShapGame, model: AdditiveModel, budget: Budget) -> None:
         self.game, self.model = game, model
         marginals = game.distribution.marginals
         table = np.tile(typical(model.space), (max(len(m.values) for m in marginals), 1))

@@ -7,8 +7,8 @@ import numpy as np
 from asp_explain.errors import LimitError
 from asp_explain.models.knowledge.flow import CHANGED, ORIG
 from asp_explain.models.knowledge.lines import linked
-from asp_explain.questions.shap.cells import Cells
-from asp_explain.questions.shap.game import Game
+from asp_explain.questions.shap.cells import ValueCells
+from asp_explain.questions.shap.game import ShapGame
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
 
@@ -21,7 +21,7 @@ class Admitted:
     An entity is admissible where all tables hold 1. The explained entity must be admissible.
     """
 
-    def __init__(self, game: Game, cells: Cells) -> None:
+    def __init__(self, game: ShapGame, cells: ValueCells) -> None:
         self.knowledge, self.cells = game.knowledge, cells
         self._kept: list[Array] | None = None  # If the rules do not look at the explained entity.
 

@@ -7,7 +7,7 @@ from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.quadrature import banzhaf_rule
 from asp_explain.circuits.shap import shap
 from asp_explain.models.distributions import Marginal
-from asp_explain.questions.shap.game import Attribution, Game
+from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
 
@@ -17,7 +17,7 @@ class Boolean:
 
     batch = 128
 
-    def __init__(self, game: Game, gates: Gates) -> None:
+    def __init__(self, game: ShapGame, gates: Gates) -> None:
         self.game, self.gates = game, gates
         if game.distribution.independent:
             marginals = game.distribution.marginals

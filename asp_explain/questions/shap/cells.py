@@ -8,12 +8,12 @@ import numpy as np
 
 from asp_explain.models.importers.feed import typical
 from asp_explain.models.splits import runs
-from asp_explain.questions.shap.game import Game
+from asp_explain.questions.shap.game import ShapGame
 from asp_explain.scores import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class CellAxis:
     codes: Array  # Ascending.
     cell: Array  # Of each code.
     standing: Array  # A code for each cell.
@@ -21,11 +21,11 @@ class Axis:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
-    axes: tuple[Axis, ...]
+class ValueCells:
+    axes: tuple[CellAxis, ...]
 
     @classmethod
-    def of(cls, game: Game, entity: Array | None = None) -> Self:
+    def of(cls, game: ShapGame, entity: Array | None = None) -> Self:
         """Of the values that can be drawn, and of the entity's own."""
         marginals = game.distribution.marginals
         extra = np.zeros((len(marginals), 0)) if entity is None else entity[:, None]
@@ -37,7 +37,7 @@ class Cells:
             weights = game.chances(marginals[index])
             chances = np.zeros(len(first), dtype=weights.dtype)
             np.add.at(chances, cell[codes[index].searchsorted(marginals[index].values)], weights)
-            axes.append(Axis(codes[index], cell, codes[index][first], chances))
+            axes.append(CellAxis(codes[index], cell, codes[index][first], chances))
         return cls(tuple(axes))
 
     @property

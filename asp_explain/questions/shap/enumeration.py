@@ -11,8 +11,8 @@ import numpy as np
 
 from asp_explain.errors import InputError, LimitError
 from asp_explain.questions.shap.admitted import RULED_LIMIT, Admitted
-from asp_explain.questions.shap.cells import Cells
-from asp_explain.questions.shap.game import Attribution, Game
+from asp_explain.questions.shap.cells import ValueCells
+from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
 
@@ -22,7 +22,7 @@ _PLAYER_LIMIT = 22
 _AT_ONCE = 2**16
 
 
-def score(game: Game, players: Array, sums: Array, masses: Any, budget: Budget) -> Attribution:
+def score(game: ShapGame, players: Array, sums: Array, masses: Any, budget: Budget) -> Attribution:
     """The scores of one entity, where G is `sums` / `masses`."""
     if not np.all(masses > 0):
         raise nothing_admissible(game, players[np.argwhere(masses <= 0)[0] > 0])
@@ -36,7 +36,7 @@ def score(game: Game, players: Array, sums: Array, masses: Any, budget: Budget) 
     return Attribution.exact(values, table.flat[0])
 
 
-def nothing_admissible(game: Game, coalition: Array) -> InputError:
+def nothing_admissible(game: ShapGame, coalition: Array) -> InputError:
     names = ", ".join(f"`{game.model.space.names[player]}`" for player in coalition)
     agreeing = f" that has this entity's {names}" if names else ""
     return InputError(
@@ -48,7 +48,7 @@ def nothing_admissible(game: Game, coalition: Array) -> InputError:
 class Enumeration:
     """The model on the grid of all values, which is kept for the entities that lie on it."""
 
-    def __init__(self, game: Game, cells: Cells) -> None:
+    def __init__(self, game: ShapGame, cells: ValueCells) -> None:
         self.game, self.cells = game, cells
         self._outputs: Array | None = None
         self._admitted = Admitted(game, cells)
@@ -126,7 +126,7 @@ class Enumeration:
         return [table.reshape(len(rows), -1) for table in tables]
 
 
-def among_rows(game: Game, agree: Array, outputs: Array, budget: Budget) -> Attribution:
+def among_rows(game: ShapGame, agree: Array, outputs: Array, budget: Budget) -> Attribution:
     """Under the empirical distribution, from where each row agrees with the entity."""
     players = np.flatnonzero(~agree.all(axis=0))
     if len(players) > _PLAYER_LIMIT:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from asp_explain.errors import LimitError, OutOfTime
-from asp_explain.questions.shap.game import Attribution, Game
+from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array, Scores
 
@@ -19,7 +19,7 @@ _TRIES = 20_000  # Draws for one admissible entity.
 Walk = Callable[[Array, np.random.Generator, Budget], Array]
 
 
-def sample(game: Game, walk: Walk, seen: Array, budget: Budget) -> Attribution:
+def sample(game: ShapGame, walk: Walk, seen: Array, budget: Budget) -> Attribution:
     """Every entity gets the same random numbers, so its estimate does not depend on the others.
 
     A raw output has no known range. The outputs `seen` on the data widen the intervals by what a
@@ -52,7 +52,7 @@ def sample(game: Game, walk: Walk, seen: Array, budget: Budget) -> Attribution:
 
 
 def by_drawing(
-    game: Game, entity: Array, ranks: Array, random: np.random.Generator, budget: Budget
+    game: ShapGame, entity: Array, ranks: Array, random: np.random.Generator, budget: Budget
 ) -> Array:
     """One draw serves all prefixes of an order. Where the rules reject it, others are tried."""
     count, features = ranks.shape
@@ -64,7 +64,7 @@ def by_drawing(
 
 
 def _redrawn(
-    game: Game, entity: Array, inside: Array, random: np.random.Generator, budget: Budget
+    game: ShapGame, entity: Array, inside: Array, random: np.random.Generator, budget: Budget
 ) -> Array:
     """For each coalition, the first admissible one of many draws."""
     found, waiting, tries = np.empty(inside.shape), np.arange(len(inside)), 0
@@ -83,7 +83,7 @@ def _redrawn(
     return found
 
 
-def _draw(game: Game, count: int, random: np.random.Generator) -> Array:
+def _draw(game: ShapGame, count: int, random: np.random.Generator) -> Array:
     distribution = game.distribution
     if not distribution.independent:
         return distribution.rows[random.integers(len(distribution.rows), size=count)]

@@ -9,9 +9,9 @@ import numpy as np
 from asp_explain.errors import LimitError
 from asp_explain.models.kinds import ScoredModel
 from asp_explain.questions.shap.admitted import Admitted
-from asp_explain.questions.shap.cells import Cells
+from asp_explain.questions.shap.cells import ValueCells
 from asp_explain.questions.shap.enumeration import score
-from asp_explain.questions.shap.game import Attribution, Game
+from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.questions.shap.leaves import leaves_of
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
@@ -21,8 +21,8 @@ _STEP_LIMIT = 2**30  # Leaves times coalitions.
 _AT_ONCE = 2**22
 
 
-class Factored:
-    def __init__(self, game: Game, model: ScoredModel, cells: Cells) -> None:
+class FactoredShap:
+    def __init__(self, game: ShapGame, model: ScoredModel, cells: ValueCells) -> None:
         if len(cells.players) > _PLAYER_LIMIT:
             raise LimitError("there are too many coalitions to try them all.")
         self.game, self.cells, self.admitted = game, cells, Admitted(game, cells)

@@ -12,7 +12,7 @@ from asp_explain.models.distributions import Distribution, Marginal, as_fraction
 from asp_explain.models.kinds import BlackBox
 from asp_explain.models.knowledge import Knowledge
 from asp_explain.models.knowledge.classifier import RuleModel
-from asp_explain.questions.shap.weights import Weights
+from asp_explain.questions.shap.weights import CoalitionWeights
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array, Scores
 
@@ -20,11 +20,11 @@ _ASKED_AT_ONCE = 2**14
 
 
 @dataclass(frozen=True, eq=False)
-class Game:
+class ShapGame:
     model: BlackBox
     distribution: Distribution
     output: str  # raw, probability or label
-    weights: Weights
+    weights: CoalitionWeights
     fractions: bool
     knowledge: Knowledge | None  # If G conditions on admissibility.
     target: Any = None
@@ -107,7 +107,7 @@ class Attribution:
         return cls(Scores.concatenate(values), Scores.concatenate(bases))
 
 
-class Method(Protocol):
+class Attributor(Protocol):
     @property
     def batch(self) -> int | None:
         """How many entities make a unit of work; None for an equal share for each job."""

@@ -7,11 +7,11 @@ from functools import partial
 from asp_explain.errors import InputError, LimitError, OutOfTime
 from asp_explain.models.kinds import ScoredModel
 from asp_explain.models.knowledge.rules import differs
-from asp_explain.questions.shap.cells import Cells
+from asp_explain.questions.shap.cells import ValueCells
 from asp_explain.questions.shap.enumeration import ENTITY_LIMIT, Enumeration, among_rows
 from asp_explain.questions.shap.estimates import by_agreeing, by_drawing, sample
-from asp_explain.questions.shap.factored import Factored
-from asp_explain.questions.shap.game import Attribution, Game
+from asp_explain.questions.shap.factored import FactoredShap
+from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.questions.shap.labels import Compiled
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
@@ -25,8 +25,8 @@ Exact = Callable[[Array, Budget], Attribution]
 class General:
     batch = 4
 
-    def __init__(self, game: Game, budget: Budget) -> None:
-        self.game, self.cells = game, Cells.of(game)
+    def __init__(self, game: ShapGame, budget: Budget) -> None:
+        self.game, self.cells = game, ValueCells.of(game)
         self.exact: Exact | None = None
         self.seen: Array | None = None  # Raw outputs on the data.
         with suppress(LimitError):
@@ -35,14 +35,14 @@ class General:
     def __call__(self, entities: Array, budget: Budget) -> Attribution:
         return _each(self._one, entities, budget)
 
-    def _prepare(self, cells: Cells, budget: Budget) -> Exact:
+    def _prepare(self, cells: ValueCells, budget: Budget) -> Exact:
         game, model = self.game, self.game.model
         large = cells.count > ENTITY_LIMIT and game.distribution.independent
         if large and isinstance(model, ScoredModel):
             if game.output == "label" and not game.knowledge:
                 return Compiled(game, model, cells, budget)
             if game.explains_scores:
-                return Factored(game, model, cells)
+                return FactoredShap(game, model, cells)
         return Enumeration(game, cells)
 
     def _one(self, entity: Array, budget: Budget) -> Attribution:
@@ -51,7 +51,7 @@ class General:
         try:
             if exact := self.exact:
                 if not self.cells.covers(entity):
-                    exact = self._prepare(Cells.of(game, entity), share)
+                    exact = self._prepare(ValueCells.of(game, entity), share)
                 return exact(entity, share)
         except OutOfTime:
             self.exact = None  # The next entity would fare no better.
@@ -66,7 +66,7 @@ class General:
 class Empirical:
     batch = 4
 
-    def __init__(self, game: Game, budget: Budget) -> None:
+    def __init__(self, game: ShapGame, budget: Budget) -> None:
         self.game, self.outputs = game, game.outputs(game.distribution.rows, budget)
 
     def __call__(self, entities: Array, budget: Budget) -> Attribution:
@@ -94,7 +94,7 @@ def _each(one: Exact, entities: Array, budget: Budget) -> Attribution:
     return Attribution.concatenate(done)
 
 
-def _require_admissible(game: Game, entity: Array, budget: Budget) -> None:
+def _require_admissible(game: ShapGame, entity: Array, budget: Budget) -> None:
     if game.knowledge is None:
         return
     [lines] = game.knowledge.about(entity, budget).broken(entity[None], budget)

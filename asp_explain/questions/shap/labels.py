@@ -17,8 +17,8 @@ from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.gradient import gradient
 from asp_explain.errors import LimitError
 from asp_explain.models.kinds import ScoredModel
-from asp_explain.questions.shap.cells import Cells
-from asp_explain.questions.shap.game import Attribution, Game
+from asp_explain.questions.shap.cells import ValueCells
+from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.questions.shap.leaves import Leaves, leaves_of
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
@@ -36,7 +36,9 @@ _Interval = tuple[float, float, Diagram]
 class Compiled:
     """A player with m cells takes m − 1 variables: its cell is the first that is true."""
 
-    def __init__(self, game: Game, model: ScoredModel, cells: Cells, budget: Budget) -> None:
+    def __init__(
+        self, game: ShapGame, model: ScoredModel, cells: ValueCells, budget: Budget
+    ) -> None:
         self.game, self.cells = game, cells
         if len(cells.players) > _PLAYER_LIMIT:
             raise LimitError("the model is too large to compile its label.")
@@ -78,7 +80,7 @@ def _compile(leaves: Leaves, target: int, budget: Budget) -> Gates:
     doubt = leaves.precision * (size + abs(leaves.base).max())
     surely, possibly = [], []
     for other in set(range(len(leaves.base))) - {target}:
-        margins = _Sum(leaves, leaves.scores[:, target] - leaves.scores[:, other], diagrams)
+        margins = _LeafSum(leaves, leaves.scores[:, target] - leaves.scores[:, other], diagrams)
         tie = leaves.unit / 2 if other < target else -leaves.unit / 2  # It goes to the first class.
         bound = leaves.base[other] - leaves.base[target] + tie
         surely.append(margins.exceeds(bound + doubt))
@@ -88,7 +90,7 @@ def _compile(leaves: Leaves, target: int, budget: Budget) -> Gates:
     return diagrams.gates([wins])
 
 
-class _Sum:
+class _LeafSum:
     """Sets of leaves are the bits of an integer. A leaf leaves its set once it is reached."""
 
     def __init__(self, leaves: Leaves, margins: Array, diagrams: Diagrams) -> None:

@@ -26,7 +26,7 @@ class Grove(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class TreeLayout:
     trees: Trees
     parent: Array
     level: Array  # 0 at a root.

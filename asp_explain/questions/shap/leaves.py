@@ -7,8 +7,8 @@ import numpy as np
 from asp_explain.errors import LimitError
 from asp_explain.models.importers.feed import typical
 from asp_explain.models.kinds import AdditiveModel, ScoredModel, TreeModel
-from asp_explain.questions.shap.cells import Cells
-from asp_explain.questions.shap.layout import Layout
+from asp_explain.questions.shap.cells import ValueCells
+from asp_explain.questions.shap.layout import TreeLayout
 from asp_explain.scores import Array
 
 _FITS_LIMIT = 2**27
@@ -24,7 +24,7 @@ class Leaves:
     precision: float  # Of the model's own arithmetic, relative to the size of the sum.
 
 
-def leaves_of(model: ScoredModel, cells: Cells, limit: int) -> Leaves:
+def leaves_of(model: ScoredModel, cells: ValueCells, limit: int) -> Leaves:
     count = (model.trees.feature < 0).sum() if isinstance(model, TreeModel) else sum(cells.sizes)
     if count > limit or count * sum(cells.sizes) > _FITS_LIMIT:
         raise LimitError("the model has too many leaves.")
@@ -34,7 +34,7 @@ def leaves_of(model: ScoredModel, cells: Cells, limit: int) -> Leaves:
     return _of_trees(model, cells)
 
 
-def _of_terms(model: AdditiveModel, cells: Cells) -> Leaves:
+def _of_terms(model: AdditiveModel, cells: ValueCells) -> Leaves:
     entity, players = typical(model.space), cells.players
     terms = [model.term(at, axis.standing, entity) for at, axis in enumerate(cells.axes)]
     base = model.base + sum(term[0] for term in terms if len(term) == 1)
@@ -47,8 +47,8 @@ def _of_terms(model: AdditiveModel, cells: Cells) -> Leaves:
     return Leaves(scores, base, np.cumsum(sizes) - sizes, fits, whole, 1e-6 if single else 1e-13)
 
 
-def _of_trees(model: TreeModel, cells: Cells) -> Leaves:
-    trees, layout = model.trees, Layout.of(model.trees)
+def _of_trees(model: TreeModel, cells: ValueCells) -> Leaves:
+    trees, layout = model.trees, TreeLayout.of(model.trees)
     nodes = np.union1d(trees.roots, layout.tour[layout.tour >= 0])
     edges = leaves = nodes[trees.feature[nodes] < 0]
     fits = [np.ones((len(axis.standing), len(leaves)), dtype=bool) for axis in cells.axes]

@@ -13,9 +13,9 @@ from asp_explain.models.kinds import AdditiveModel, CircuitModel, NetworkModel, 
 from asp_explain.models.subject import Subject
 from asp_explain.questions.shap.additive import Additive
 from asp_explain.questions.shap.boolean import Boolean
-from asp_explain.questions.shap.game import Attribution, Game, Method
+from asp_explain.questions.shap.game import Attribution, Attributor, ShapGame
 from asp_explain.questions.shap.general import EXACT_SHARE, Empirical, General
-from asp_explain.questions.shap.layout import Layout
+from asp_explain.questions.shap.layout import TreeLayout
 from asp_explain.questions.shap.tree_background import BackgroundTrees
 from asp_explain.questions.shap.tree_product import ProductTrees
 from asp_explain.runtime.budget import Budget
@@ -25,16 +25,16 @@ from asp_explain.scores import Array
 _LARGEST_UNIT = 2**16
 
 #: A target, whether the distribution is the entity's own, and the entities.
-Unit = tuple[Any, bool, Array]
+EntityBatch = tuple[Any, bool, Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Solver:
+class ShapSolver:
     """Keeps what it prepares for each target, so that later calls are quick."""
 
-    game: Game
+    game: ShapGame
     subject: Subject
-    methods: dict[Any, Method] = field(default_factory=dict)
+    methods: dict[Any, Attributor] = field(default_factory=dict)
 
     def solve(self, entities: Array, targets: list[Any], budget: Budget) -> Attribution:
         if budget.time_limit is None:
@@ -45,14 +45,14 @@ class Solver:
         self.methods.update(hurried._formulas())
         return found
 
-    def _formulas(self) -> dict[Any, Method]:
+    def _formulas(self) -> dict[Any, Attributor]:
         return {key: one for key, one in self.methods.items() if not isinstance(one, General)}
 
     def _solve(self, entities: Array, targets: list[Any], budget: Budget) -> Attribution:
         groups = defaultdict(list)
         for index, key in enumerate(zip(targets, self._unusual(entities), strict=True)):
             groups[key].append(index)
-        units: list[Unit] = []
+        units: list[EntityBatch] = []
         for (target, unusual), indices in groups.items():
             size = 1 if unusual else self._batch(target, len(indices), budget)
             chosen = entities[indices] if len(groups) > 1 else entities
@@ -81,17 +81,17 @@ class Solver:
         except OutOfTime:
             return count
 
-    def method(self, target: Any, budget: Budget) -> Method:
+    def method(self, target: Any, budget: Budget) -> Attributor:
         if target not in self.methods:
             self.methods[target] = choose(replace(self.game, target=target), budget)
         return self.methods[target]
 
-    def own_method(self, target: Any, entity: Array, budget: Budget) -> Method:
+    def own_method(self, target: Any, entity: Array, budget: Budget) -> Attributor:
         distribution = self.subject.distribution_for(entity, budget)
         return choose(replace(self.game, target=target, distribution=distribution), budget)
 
 
-def _work(solver: Solver, unit: Unit, budget: Budget) -> Attribution:
+def _work(solver: ShapSolver, unit: EntityBatch, budget: Budget) -> Attribution:
     target, unusual, entities = unit
     try:
         budget.check("computing SHAP")
@@ -102,7 +102,7 @@ def _work(solver: Solver, unit: Unit, budget: Budget) -> Attribution:
         return Attribution.unknown(entities)
 
 
-def choose(game: Game, budget: Budget) -> Method:
+def choose(game: ShapGame, budget: Budget) -> Attributor:
     model, name = game.model, game.distribution.name
     if name == "empirical":
         return Empirical(game, budget)
@@ -127,7 +127,7 @@ def choose(game: Game, budget: Budget) -> Method:
     return General(game, budget)
 
 
-def leaf_values(game: Game, model: TreeModel) -> Array:
+def leaf_values(game: ShapGame, model: TreeModel) -> Array:
     """What each node adds to the output, which must be a sum over leaves."""
     trees = model.trees
     if game.output != "label":
@@ -135,14 +135,14 @@ def leaf_values(game: Game, model: TreeModel) -> Array:
     return np.asarray((trees.value.argmax(axis=1) == game.column) & (trees.feature < 0), float)
 
 
-def _for_trees(game: Game, model: TreeModel) -> Method | None:
+def _for_trees(game: ShapGame, model: TreeModel) -> Attributor | None:
     """Where the output is a sum over leaves. Trees that add nothing to it are left out."""
     trees = model.trees
     if not (game.explains_scores or (model.averages and len(trees.roots) == 1)):
         return None
     value = leaf_values(game, model)
     adding = trees.roots[np.logical_or.reduceat(value != 0, trees.roots)]
-    layout = Layout.of(replace(trees, roots=adding if len(adding) else trees.roots[:1]))
+    layout = TreeLayout.of(replace(trees, roots=adding if len(adding) else trees.roots[:1]))
     method = BackgroundTrees if game.distribution.name == "background" else ProductTrees
     with suppress(LimitError):
         return method(game, layout, value, trees.base[game.column])

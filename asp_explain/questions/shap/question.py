@@ -7,15 +7,15 @@ from typing import Any, Self
 from asp_explain.errors import InputError, UnsupportedError, require_choice
 from asp_explain.models.kinds import BlackBox, ScoredModel
 from asp_explain.models.subject import Subject
-from asp_explain.questions.shap.game import Game
-from asp_explain.questions.shap.weights import Weights
+from asp_explain.questions.shap.game import ShapGame
+from asp_explain.questions.shap.weights import CoalitionWeights
 from asp_explain.scores import Array
 
 
 @dataclass(frozen=True)
-class Question:
+class ShapQuestion:
     output: str
-    weights: Weights
+    weights: CoalitionWeights
     conditioned: bool
     fractions: bool
 
@@ -30,7 +30,7 @@ class Question:
             raise InputError(f"a regressor has no {output}. Ask for the output `raw`.")
         if {"raw": model.scores, "probability": model.probabilities}.get(output, True) is None:
             raise UnsupportedError(f"this model has no {output} output. Ask for `label`.")
-        return cls(output, Weights.of(weights, len(model.space)), conditioned, fractions)
+        return cls(output, CoalitionWeights.of(weights, len(model.space)), conditioned, fractions)
 
     @classmethod
     def recorded(cls, model: BlackBox, arguments: Mapping[str, Any]) -> Self:
@@ -53,8 +53,8 @@ class Question:
             return [model.classes[1] if model.classes else None] * len(entities)
         return list(model.predict(entities).tolist())
 
-    def game(self, subject: Subject) -> Game:
+    def game(self, subject: Subject) -> ShapGame:
         ruled = self.conditioned and subject.knowledge.lines
         knowledge = subject.knowledge if ruled else None
         model, distribution = subject.model, subject.distribution
-        return Game(model, distribution, self.output, self.weights, self.fractions, knowledge)
+        return ShapGame(model, distribution, self.output, self.weights, self.fractions, knowledge)

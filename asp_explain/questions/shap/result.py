@@ -14,9 +14,9 @@ from asp_explain.errors import UnsupportedError
 from asp_explain.models.kinds import TreeModel
 from asp_explain.models.subject import Subject
 from asp_explain.questions.result import Call, Result
-from asp_explain.questions.shap.game import Attribution, Game
+from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.questions.shap.methods import leaf_values
-from asp_explain.questions.shap.question import Question
+from asp_explain.questions.shap.question import ShapQuestion
 from asp_explain.report.view import (
     Beeswarm,
     Chart,
@@ -60,7 +60,7 @@ class Shap(Result):
     def __init__(
         self,
         call: Call,
-        question: Question,
+        question: ShapQuestion,
         rows: "pd.Index[Any]",
         entities: Array,
         targets: list[Any],
@@ -200,7 +200,7 @@ class Shap(Result):
     @classmethod
     def _audit(cls, document: Mapping[str, Any], subject: Subject, audit: Audit) -> None:
         model, space = subject.model, subject.model.space
-        question = Question.recorded(model, document["arguments"])
+        question = ShapQuestion.recorded(model, document["arguments"])
         game, column = question.game(subject), _SCORES[question.weights.name][0]
         entries = [entry for entry in document["entities"] if entry["base_status"] != "unknown"]
         if not entries:
@@ -221,7 +221,7 @@ class Shap(Result):
             audit.trusted.append("which entities the rules admit: clingo decides that.")
 
 
-def _outputs(game: Game, entities: Array, targets: Array) -> Array:
+def _outputs(game: ShapGame, entities: Array, targets: Array) -> Array:
     outputs = np.empty(len(entities))
     for target in set(targets):
         chosen = targets == target
@@ -234,7 +234,7 @@ def _lines(scores: Scores, name: str) -> list[dict[str, Any]]:
     return [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)]
 
 
-def _definition(subject: Subject, game: Game, entity: Array) -> Definition:
+def _definition(subject: Subject, game: ShapGame, entity: Array) -> Definition:
     model, distribution = subject.model, subject.distribution_for(entity, Budget())
     output = partial(game.outputs, budget=Budget())
     definition = Definition(entity, output, partial(game.admits, entity, budget=Budget()))

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from asp_explain.errors import LimitError
-from asp_explain.questions.shap.game import Attribution, Game
-from asp_explain.questions.shap.layout import Grove, Layout
+from asp_explain.questions.shap.game import Attribution, ShapGame
+from asp_explain.questions.shap.layout import Grove, TreeLayout
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
 from asp_explain.scores import Array
@@ -24,7 +24,7 @@ _CELLS = 2**26  # Nodes times rows in one walk.
 class BackgroundTrees:
     batch = None  # Each unit goes through the whole background again.
 
-    def __init__(self, game: Game, layout: Layout, value: Array, base: Any) -> None:
+    def __init__(self, game: ShapGame, layout: TreeLayout, value: Array, base: Any) -> None:
         most = int(layout.distinct.max())
         if most > _FEATURES_ON_A_PATH:
             raise LimitError(f"a path tests more than {_FEATURES_ON_A_PATH} features.")

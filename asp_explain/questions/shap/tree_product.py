@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from asp_explain.models.distributions import as_fractions
-from asp_explain.questions.shap.game import Attribution, Game
-from asp_explain.questions.shap.layout import NODE_STEPS, Grove, Layout
+from asp_explain.questions.shap.game import Attribution, ShapGame
+from asp_explain.questions.shap.layout import NODE_STEPS, Grove, TreeLayout
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
 from asp_explain.scores import Array
@@ -26,7 +26,7 @@ _NODES = 2**14
 class ProductTrees:
     batch = _BLOCK
 
-    def __init__(self, game: Game, layout: Layout, value: Array, base: Any) -> None:
+    def __init__(self, game: ShapGame, layout: TreeLayout, value: Array, base: Any) -> None:
         self.layout, self.fractions = layout, game.fractions
         self.rule = game.weights.rule(int(layout.distinct.max()), game.fractions)
         self.exact = exact = self.rule.true.dtype == object

@@ -17,7 +17,7 @@ _AMPLIFICATION = 1e5  # A rule may magnify rounding so much and still be good to
 
 
 @dataclass(frozen=True)
-class Weights:
+class CoalitionWeights:
     name: str  # shapley, banzhaf or semivalue
     own: Semivalue | None = None
 

@@ -61,7 +61,7 @@ class CellQuery(Query):
     def trace(
         self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
     ) -> Frame:
-        cells = _Cells(space, self.players.width, self.text.name)
+        cells = _CellTracer(space, self.players.width, self.text.name)
         if isinstance(query := self._query, RuleQuery):
             return union_all(space, list(cells.of_rules(query)))
         assert isinstance(query, SqlQuery)
@@ -96,7 +96,7 @@ class _Branch:
 
 
 @dataclass(frozen=True)
-class _Cells:
+class _CellTracer:
     space: Workspace
     width: int
     place: str

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.check.why import Game, Name, name_of
+from asp_explain.check.why import Name, QueryGame, name_of
 from asp_explain.questions.document import plain
 from asp_explain.questions.repairs.conflict_report import instance_of
 from asp_explain.relational.answers import shape_of
@@ -21,23 +21,23 @@ from asp_explain.runtime.budget import Budget
 _ROW_READS = 30_000_000  # Larger tables get fewer replays.
 
 
-def game_of(arguments: Mapping[str, Any], subject: Any) -> Game:
+def game_of(arguments: Mapping[str, Any], subject: Any) -> QueryGame:
     """The subject is a catalog, or a list of witnesses."""
     game = _of_query(arguments, subject) if isinstance(subject, Catalog) else _of_witnesses(subject)
     return replace(game, weights=arguments["weights"] or ())
 
 
-def _of_witnesses(lists: Iterable[Iterable[Any]]) -> Game:
+def _of_witnesses(lists: Iterable[Iterable[Any]]) -> QueryGame:
     witnesses = [{name_of(["", plain(label)]) for label in witness} for witness in lists]
 
     def play(deleted: Collection[Name] | None) -> dict[str, float]:
         complete = (not one if deleted is None else one.isdisjoint(deleted) for one in witnesses)
         return {key_of(()): 1} if any(complete) else {}
 
-    return Game(play, key_of)
+    return QueryGame(play, key_of)
 
 
-def _of_query(arguments: Mapping[str, Any], subject: Catalog) -> Game:
+def _of_query(arguments: Mapping[str, Any], subject: Catalog) -> QueryGame:
     budget = Budget()
     query = reread_query(subject, arguments, budget)
     exogenous = Exogenous.of(arguments["exogenous"], subject, budget)
@@ -57,7 +57,7 @@ def _of_query(arguments: Mapping[str, Any], subject: Catalog) -> Game:
         return float(chances.take(subject.load(name[0], budget, ()).offset + name[1], mode="clip"))
 
     rows = sum(stored.size for stored in query.tables.values())
-    game = Game(play, key_of, chance, runs=int(np.clip(_ROW_READS // (rows + 1), 10, 600)))
+    game = QueryGame(play, key_of, chance, runs=int(np.clip(_ROW_READS // (rows + 1), 10, 600)))
     if not arguments.get("constraints"):
         return game
     violated = instance_of(arguments, subject).violated

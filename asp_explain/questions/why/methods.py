@@ -13,7 +13,7 @@ from asp_explain.errors import InputError, UnsupportedError, notify, require_cho
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY, Causes, Restrict
 from asp_explain.formulas.counting import problem as counting
 from asp_explain.formulas.counting.methods import count
-from asp_explain.formulas.counting.problem import Accuracy, Question, Tally
+from asp_explain.formulas.counting.problem import Accuracy, ScoreRequest, Tally
 from asp_explain.formulas.dnf import flatten
 from asp_explain.formulas.formula import ABOVE, NOT
 from asp_explain.formulas.ragged import distinct
@@ -59,7 +59,7 @@ def choose_accuracy(epsilon: Any, delta: Any) -> Accuracy | None:
 
 
 def explain(
-    answers: Answers, question: Question, engine: str, restrict: Restrict | None, budget: Budget
+    answers: Answers, question: ScoreRequest, engine: str, restrict: Restrict | None, budget: Budget
 ) -> Explanation:
     require_choice("engine", engine, ("auto", "clingo"))
     if (answers.formula.kinds >= NOT).any():  # Tracing made nodes for rows that are no answers too.
@@ -122,7 +122,7 @@ def _samples_needed(accuracy: Accuracy, causes: Causes) -> int:
     return max((accuracy.samples(*size) for size in sizes if size[0]), default=0)
 
 
-def _merged(tallies: list[Tally], question: Question) -> Tally:
+def _merged(tallies: list[Tally], question: ScoreRequest) -> Tally:
     """One sorted line for each answer and row. An engine that got there and has none means 0."""
     width = 1 + max(int(tally.rows.max(initial=0)) for tally in tallies)
     keys = [tally.answers * width + tally.rows for tally in tallies]

@@ -7,12 +7,12 @@ from typing import Any
 from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY
-from asp_explain.formulas.counting.problem import CAUSAL_EFFECT, Accuracy, Question
+from asp_explain.formulas.counting.problem import CAUSAL_EFFECT, Accuracy, ScoreRequest
 from asp_explain.questions.why.cells import CellQuery, without_nulls
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.methods import choose_scores, explain
 from asp_explain.questions.why.restriction import restriction_by
-from asp_explain.relational.answers import Answers, Shape, shape_of, trace_answers
+from asp_explain.relational.answers import Answers, AnswerShape, shape_of, trace_answers
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.constraints.players import Players
@@ -24,7 +24,7 @@ from asp_explain.runtime.budget import Budget
 
 
 @dataclass(frozen=True, kw_only=True)
-class Asked:
+class WhyQuestion:
     query: Query
     answer: Selection
     scores: str | Iterable[str] | None
@@ -40,7 +40,7 @@ class Asked:
 
 
 def ask_why(
-    catalog: Catalog, asked: Asked, budget: Budget
+    catalog: Catalog, asked: WhyQuestion, budget: Budget
 ) -> tuple[Explanation, Naming, dict[str, Any]]:
     """The scores, what their rows are called, and the arguments as the JSON records them."""
     shape = shape_of(asked.query, catalog, asked.column, budget)
@@ -65,7 +65,9 @@ def ask_why(
     return explanation, TableNaming(players), arguments
 
 
-def _trace(catalog: Catalog, asked: Asked, shape: Shape, budget: Budget) -> tuple[Answers, Players]:
+def _trace(
+    catalog: Catalog, asked: WhyQuestion, shape: AnswerShape, budget: Budget
+) -> tuple[Answers, Players]:
     place = catalog, asked.exogenous
     if not asked.cells:
         return trace_answers(asked.query, shape, asked.answer, place, budget), Players(catalog)
@@ -75,7 +77,9 @@ def _trace(catalog: Catalog, asked: Asked, shape: Shape, budget: Budget) -> tupl
     return without_nulls(trace_answers(query, shape, asked.answer, place, budget)), query.players
 
 
-def _question(catalog: Catalog, asked: Asked, shape: Shape, budget: Budget) -> Question:
+def _question(
+    catalog: Catalog, asked: WhyQuestion, shape: AnswerShape, budget: Budget
+) -> ScoreRequest:
     scores = choose_scores(asked.scores, shape.aggregate is not None, asked.weights is not None)
     if asked.probability and CAUSAL_EFFECT not in scores:
         scores += (CAUSAL_EFFECT,)
@@ -92,4 +96,4 @@ def _question(catalog: Catalog, asked: Asked, shape: Shape, budget: Budget) -> Q
         players = sum(len(asked.exogenous.endogenous(catalog, one, budget)) for one in tables)
         semivalue = Semivalue.of(asked.weights, players)
     chances = probabilities(asked.probability, catalog, budget) if asked.probability else None
-    return Question(scores, asked.fractions, chances, semivalue, asked.accuracy)
+    return ScoreRequest(scores, asked.fractions, chances, semivalue, asked.accuracy)

@@ -9,7 +9,7 @@ from asp_explain.asp.program import render
 from asp_explain.errors import InputError
 from asp_explain.formulas.contingency.causes import Restrict
 from asp_explain.formulas.contingency.programs import Restriction
-from asp_explain.questions.repairs.methods import Method, find_repairs
+from asp_explain.questions.repairs.methods import RepairKind, find_repairs
 from asp_explain.questions.repairs.minimal_conflicts import violating_sets
 from asp_explain.questions.repairs.problem import protect, reasons
 from asp_explain.questions.repairs.reduction import at_risk
@@ -42,7 +42,7 @@ def _violation(conflicts: Conflicts, budget: Budget) -> tuple[int, Array] | None
     for index in conflicts.constraint[conflicts.side >= DENIED][:1]:
         first = conflicts.group[conflicts.constraint == index][0]
         return index, np.array(next(violating_sets(conflicts[conflicts.group == first])))
-    found = find_repairs(conflicts, Method(smallest=False), 1, budget)
+    found = find_repairs(conflicts, RepairKind(smallest=False), 1, budget)
     blamed = found.impossible or reasons(conflicts, found.deletions[0])
     return (blamed.constraint[0], blamed.player[:1]) if len(blamed) else None
 

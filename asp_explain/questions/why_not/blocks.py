@@ -10,7 +10,7 @@ from asp_explain.relational.sql import plan as plans
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class JoinInput:
     """A table, or a part that cannot be flattened. A LEFT JOIN's right side has `optional_on`."""
 
     plan: plans.Plan
@@ -26,10 +26,10 @@ class Source:
 
 
 @dataclass(frozen=True, eq=False)
-class Test:
+class Condition:
     text: str
     sql: str
-    reads: frozenset[Source]
+    reads: frozenset[JoinInput]
     equality: bool = False
 
 
@@ -37,15 +37,15 @@ class Test:
 class Step:
     """A source and the tests by which it joins those before it."""
 
-    source: Source
-    on: list[Test]
+    source: JoinInput
+    on: list[Condition]
 
 
 @dataclass
-class Block:
+class JoinBlock:
     renderer: Renderer
-    sources: list[Source] = field(default_factory=list)
-    tests: list[Test] = field(default_factory=list)
+    sources: list[JoinInput] = field(default_factory=list)
+    tests: list[Condition] = field(default_factory=list)
 
     def add(self, plan: plans.Plan) -> None:
         match plan:
@@ -68,19 +68,19 @@ class Block:
             case _:
                 self._source(plan)
 
-    def test(self, condition: exp.Expr) -> Test:
+    def test(self, condition: exp.Expr) -> Condition:
         names = self.renderer.reads(condition)
         reads = frozenset(source for source in self.sources if source.names & names)
         sql = self.renderer.value(condition)
         if "SELECT" not in sql and not isinstance(condition, exp.EQ):
             sql = f"TRY{sql}"  # It meets rows that another filter used to keep from it.
-        return Test(plans.written(condition), sql, reads, isinstance(condition, exp.EQ))
+        return Condition(plans.written(condition), sql, reads, isinstance(condition, exp.EQ))
 
-    def read_by(self, tests: list[Test], besides: Source | None = None) -> list[Source]:
+    def read_by(self, tests: list[Condition], besides: JoinInput | None = None) -> list[JoinInput]:
         read = frozenset().union(*(test.reads for test in tests)) - {besides}
         return [source for source in self.sources if source in read]
 
-    def steps(self, first: Source) -> Iterator[Step]:
+    def steps(self, first: JoinInput) -> Iterator[Step]:
         """The other sources, each as soon as some test joins it. Of several, equalities do."""
         placed = {first}
         while waiting := [source for source in self.sources if source not in placed]:
@@ -102,15 +102,15 @@ class Block:
             for name in (*getattr(one, "columns", ()), *plans.definitions(one))
         }
         self.sources.append(
-            Source(plan, frozenset(names), f"marker{len(self.sources)}", optional_on)
+            JoinInput(plan, frozenset(names), f"marker{len(self.sources)}", optional_on)
         )
 
-    def _membership(self, plan: plans.SetOperation) -> Test:
+    def _membership(self, plan: plans.SetOperation) -> Condition:
         ours = self.test(exp.Tuple(expressions=list(map(plans.column, plan.columns))))
         values = (self.renderer.value(plans.column(name)) for name in plan.columns)
         same = " AND ".join(map("other.{} IS NOT DISTINCT FROM {}".format, plan.columns, values))
         exists = f"EXISTS (FROM {self.renderer.rows(plan.right)} AS other WHERE {same})"
-        return Test(
+        return Condition(
             plan.operator.upper(),
             f"NOT {exists}" if plan.operator == "except" else exists,
             ours.reads,

@@ -87,7 +87,7 @@ class Renderer:
     def _named(self, values: Mapping[str, exp.Expr]) -> list[str]:
         return [f"{self.value(value)} AS {name}" for name, value in values.items()]
 
-    def _call(self, named: tuple[str, plans.Call]) -> str:
+    def _call(self, named: tuple[str, plans.AggregateCall]) -> str:
         name, call = named
         require_known(call)
         return (

@@ -13,7 +13,7 @@ from asp_explain.formulas.contingency.programs import appearance
 from asp_explain.formulas.dnf import Extent
 from asp_explain.formulas.formula import Formula
 from asp_explain.questions.why_not.stops import Follower, Reason, Stop
-from asp_explain.relational.answers import Shape, shape_of, trace_candidates
+from asp_explain.relational.answers import AnswerShape, shape_of, trace_candidates
 from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.queries import SqlQuery
@@ -87,7 +87,12 @@ def ask_why_not(
 
 
 def returns(
-    catalog: Catalog, query: SqlQuery, shape: Shape, answer: Selection, budget: Budget, whole: bool
+    catalog: Catalog,
+    query: SqlQuery,
+    shape: AnswerShape,
+    answer: Selection,
+    budget: Budget,
+    whole: bool,
 ) -> bool:
     rows = catalog.run(query.bound.sql(whole=whole), budget).fetchall()
     places = [query.outputs.index(output) for output in shape.keys]
@@ -125,7 +130,7 @@ def _is_monotone(query: SqlQuery) -> bool:
 def _fewest_deletions(
     catalog: Catalog,
     query: SqlQuery,
-    asked: tuple[Shape, Selection],
+    asked: tuple[AnswerShape, Selection],
     exogenous: Exogenous,
     budget: Budget,
 ) -> Deletions:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sqlglot import exp
 
-from asp_explain.questions.why_not.blocks import Block, Source, Step, Test
+from asp_explain.questions.why_not.blocks import Condition, JoinBlock, JoinInput, Step
 from asp_explain.questions.why_not.plan_sql import Renderer
 from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.sql import plan as plans
@@ -34,7 +34,7 @@ Reason = list[Stop]
 class _Check:
     kind: str
     text: str
-    source: Source  # Whose rows it stops.
+    source: JoinInput  # Whose rows it stops.
     fails: str
 
 
@@ -62,7 +62,7 @@ class Follower:
                     yield Stop("join", _words(step), stored.table.name, alone, stored.size, stored)
 
     def reasons(
-        self, plan: plans.Plan, wanted: list[exp.Expr], outer: Block | None = None
+        self, plan: plans.Plan, wanted: list[exp.Expr], outer: JoinBlock | None = None
     ) -> list[Reason]:
         """The minimal sets of joins and filters that stand between some rows and the answer."""
         block = self._block(plan, outer)
@@ -99,12 +99,14 @@ class Follower:
                 reasons.append([self._stop(table, checks[k], exactly) for k in own_set])
         return reasons
 
-    def _block(self, plan: plans.Plan, outer: Block | None = None) -> Block:
-        block = Block(Renderer(self.query, dict(outer.renderer.inlined) if outer else {}))
+    def _block(self, plan: plans.Plan, outer: JoinBlock | None = None) -> JoinBlock:
+        block = JoinBlock(Renderer(self.query, dict(outer.renderer.inlined) if outer else {}))
         block.add(plan)
         return block
 
-    def _follow(self, block: Block, first: Source, demands: list[Test]) -> tuple[str, list[_Check]]:
+    def _follow(
+        self, block: JoinBlock, first: JoinInput, demands: list[Condition]
+    ) -> tuple[str, list[_Check]]:
         """A table with each source's marker, and for each check whether it fails."""
         joined, checks, filters = self._rows(block, first), [], list(block.tests)
         for step in block.steps(first):
@@ -131,14 +133,14 @@ class Follower:
         self.catalog.run(f"CREATE TABLE {table} AS {select}", self.budget)
         return table, checks
 
-    def _rows(self, block: Block, source: Source) -> str:
+    def _rows(self, block: JoinBlock, source: JoinInput) -> str:
         if isinstance(source.plan, plans.Scan):
             items = ", ".join([*block.renderer.columns(source.plan), f"{ROW} AS {source.marker}"])
             return f"(SELECT {items} FROM {self.query.tables[source.name].sql})"
         rows = block.renderer.rows(source.plan)
         return f"(SELECT *, row_number() OVER () AS {source.marker} FROM {rows})"
 
-    def _stored(self, source: Source) -> Stored | None:
+    def _stored(self, source: JoinInput) -> Stored | None:
         return self.query.tables[source.name] if isinstance(source.plan, plans.Scan) else None
 
     def _stop(self, table: str, check: _Check, where: str) -> Stop:
@@ -146,7 +148,7 @@ class Follower:
         rows, reached = (self._markers(table, source, one) for one in (where, "true"))
         return Stop(check.kind, check.text, source.name, rows, len(reached), self._stored(source))
 
-    def _markers(self, table: str, source: Source, where: str) -> Array:
+    def _markers(self, table: str, source: JoinInput, where: str) -> Array:
         marker = source.marker
         select = f"SELECT DISTINCT {marker} FROM {table} WHERE {marker} >= 0 AND {where} ORDER BY 1"
         return np.asarray(self.catalog.run(select, self.budget).fetchnumpy()[marker])
@@ -155,7 +157,7 @@ class Follower:
         return self.catalog.run(select, self.budget).fetchall()
 
 
-def _inside(source: Source) -> list[plans.Plan]:
+def _inside(source: JoinInput) -> list[plans.Plan]:
     """The plans that feed a source which could not be flattened."""
     match source.plan:
         case plans.Aggregate() as plan if source.optional_on is None:
@@ -165,7 +167,7 @@ def _inside(source: Source) -> list[plans.Plan]:
     return []
 
 
-def _there(sources: list[Source]) -> str:
+def _there(sources: list[JoinInput]) -> str:
     markers = [f"{one.marker} IS NOT NULL" for one in sources if one.optional_on is None]
     return " AND ".join(markers) or "true"
 

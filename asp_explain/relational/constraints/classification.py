@@ -7,7 +7,7 @@ from asp_explain.asp.syntax import Function, Rules, Statement, subterms
 from asp_explain.relational.catalog import ROW, Catalog
 from asp_explain.relational.constraints.inline_helpers import unfold
 from asp_explain.relational.constraints.kinds import Constraints, Denial, Dependency, Stated
-from asp_explain.relational.datalog.join import Join
+from asp_explain.relational.datalog.join import RuleJoin
 from asp_explain.relational.datalog.program import Datalog
 from asp_explain.relational.datalog.schema import Schema, dependencies, literals
 from asp_explain.runtime.budget import Budget
@@ -81,7 +81,7 @@ def _is_plain(rule: Statement, reads: dict[str, set[str]]) -> bool:
     )
 
 
-def _as_dependency(denial: Denial, join: Join) -> Dependency | None:
+def _as_dependency(denial: Denial, join: RuleJoin) -> Dependency | None:
     """The functional dependency that a denial spells out, so that no pairs need be listed."""
     tables = [source.table for source in join.positive]
     if len(tables) != 2 or tables[0] is None or tables[0] is not tables[1] or join.negated:
@@ -103,7 +103,7 @@ def _as_dependency(denial: Denial, join: Join) -> Dependency | None:
     return None if ROW in left else Dependency(denial.stated, tables[0], tuple(left), right)
 
 
-def _crosswise(join: Join) -> Iterator[tuple[str, str] | None]:
+def _crosswise(join: RuleJoin) -> Iterator[tuple[str, str] | None]:
     """Each test as (operator, column) if it compares that column of two rows, else None."""
     for operator, left, right in join.tests:
         one, other = left.column, right.column

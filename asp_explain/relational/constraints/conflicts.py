@@ -25,7 +25,7 @@ PROTECTED = 0
 _COLUMNS = ("player", "claim", "side", "group", "constraint", "weight")
 
 
-class Rules(Protocol):
+class GroundRules(Protocol):
     def text(self, groups: Array, world: str) -> str:
         """The groups' constraints on what `deleted/1` leaves, or on one of a cause's worlds."""
 
@@ -40,7 +40,7 @@ class Conflicts:
     group: Array
     constraint: Array  # Its index among the stated ones.
     weight: Array  # The cost of deleting the player.
-    rules: Rules | None = None
+    rules: GroundRules | None = None
     cyclic: bool = False  # Whether a need may rest, through others, on its own players.
 
     @classmethod

@@ -28,7 +28,7 @@ _MEANT = re.compile(r"->|→|⊆|^[\w\s]*\w\s*\[[^\]]*\]?\s*[<=>]")
 
 
 @dataclass(frozen=True)
-class Line:
+class NotationLine:
     """One line of a text, without its comment, against the tables that it speaks of."""
 
     content: str
@@ -72,7 +72,7 @@ class Line:
         return best[0]
 
 
-def read_line(line: Line) -> list[Dependency] | list[Inclusion] | None:
+def read_line(line: NotationLine) -> list[Dependency] | list[Inclusion] | None:
     """The constraints on a line, or None if it is in none of these notations."""
     if found := _KEY.fullmatch(line.content):
         table = line.table(found, "table")
@@ -89,7 +89,7 @@ def read_line(line: Line) -> list[Dependency] | list[Inclusion] | None:
     )
 
 
-def _dependencies(line: Line, found: re.Match[str]) -> list[Dependency]:
+def _dependencies(line: NotationLine, found: re.Match[str]) -> list[Dependency]:
     """One for each column on the right, since a NULL in one does not excuse the others."""
     named = line.names(found, "left") + line.names(found, "right")
     table = line.table(found, "table", (name for name, _ in named))
@@ -98,7 +98,7 @@ def _dependencies(line: Line, found: re.Match[str]) -> list[Dependency]:
     return [Dependency(line.stated, table, left, one) for one in right if one not in left]
 
 
-def _inclusion(line: Line, found: re.Match[str]) -> Inclusion:
+def _inclusion(line: NotationLine, found: re.Match[str]) -> Inclusion:
     child, parent = line.table(found, "child"), line.table(found, "parent")
     columns, targets = line.columns(child, found, "columns"), line.columns(parent, found, "targets")
     if not columns or len(columns) != len(targets):
@@ -108,7 +108,7 @@ def _inclusion(line: Line, found: re.Match[str]) -> Inclusion:
     return Inclusion(line.stated, child, columns, parent, targets)
 
 
-def _typed(line: Line, table: Table, column: str) -> Value:
+def _typed(line: NotationLine, table: Table, column: str) -> Value:
     return Value(
         column, type_of(table, column, line.catalog, line.budget), f"`{table.name}.{column}`"
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from asp_explain.asp.program import render
 from asp_explain.asp.syntax import Rules
-from asp_explain.asp.table_rules import View, embed
+from asp_explain.asp.table_rules import TableView, embed
 from asp_explain.asp.terms import LARGEST_INTEGER, Value
 from asp_explain.errors import LimitError, UnsupportedError
 from asp_explain.relational.catalog import ROW, Catalog, quote
@@ -23,7 +23,7 @@ ROW_LIMIT = 500_000  # For each atom of a table.
 class Embedded:
     rules: tuple[str, ...]
     tables: frozenset[str]
-    rows: Mapping[View, list[list[Value]]]  # Each row's id, then its values.
+    rows: Mapping[TableView, list[list[Value]]]  # Each row's id, then its values.
 
     def text(self, prefix: str) -> str:
         rules, names = embed(self.rules, self.tables, prefix)
@@ -45,7 +45,7 @@ def embedded(rules: Rules, catalog: Catalog, budget: Budget) -> Embedded:
 
 
 def _rows(
-    view: View, tables: Mapping[str, str], catalog: Catalog, budget: Budget
+    view: TableView, tables: Mapping[str, str], catalog: Catalog, budget: Budget
 ) -> list[list[Value]]:
     """clingo has no NULL, so a row with one where it matters is not in the view."""
     table = catalog.table(view.named[0] if view.named else tables[view.predicate], budget=budget)

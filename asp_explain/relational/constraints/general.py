@@ -50,7 +50,7 @@ class _Violations:
 
 
 @dataclass(frozen=True)
-class _Rules:
+class _ClingoRules:
     violations: _Violations | None = None
     embedded: Embedded | None = None
 
@@ -63,7 +63,7 @@ class _Rules:
 
 def ground_general(constraints: Constraints, budget: Budget) -> Conflicts:
     lines = np.zeros((4, 0), dtype=np.int64)  # Players, sides, groups and constraints.
-    rules = _Rules()
+    rules = _ClingoRules()
     if constraints.general:
         rules, lines = _traced(constraints, budget)
     if constraints.embedded:
@@ -90,7 +90,7 @@ def beyond_repair(stated: Stated, means: str) -> InputError:
     return InputError(f"this is violated, and {means} cannot change that.", stated.place)
 
 
-def _traced(constraints: Constraints, budget: Budget) -> tuple[_Rules, Array]:
+def _traced(constraints: Constraints, budget: Budget) -> tuple[_ClingoRules, Array]:
     """Every violation that some sub-instance has. Those that share a node form a group."""
     formula, roots, index = _violations(constraints, budget)
     for always in index[roots == TRUE]:
@@ -105,7 +105,7 @@ def _traced(constraints: Constraints, budget: Budget) -> tuple[_Rules, Array]:
     order = np.lexsort((-walker.values[roots], own))  # A group is named by a violated constraint.
     named = index[order][np.searchsorted(own[order], theirs)]
     lines = formula.rows[leaves], np.where(broken, BROKEN, RULED), theirs, named
-    return _Rules(_Violations(formula, roots, own)), np.array(lines, dtype=np.int64)
+    return _ClingoRules(_Violations(formula, roots, own)), np.array(lines, dtype=np.int64)
 
 
 def _violations(constraints: Constraints, budget: Budget) -> tuple[Formula, Array, Array]:

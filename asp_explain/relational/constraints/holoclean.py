@@ -14,7 +14,7 @@ from asp_explain.asp.syntax import (
 )
 from asp_explain.errors import InputError, suggest
 from asp_explain.relational.catalog import Table
-from asp_explain.relational.constraints.dependencies import QUOTED, TABLE_PREFIX, Line
+from asp_explain.relational.constraints.dependencies import QUOTED, TABLE_PREFIX, NotationLine
 from asp_explain.relational.constraints.kinds import Denial
 
 _OPERATORS = {"EQ": "=", "IQ": "!=", "LT": "<", "GT": ">", "LTE": "<=", "GTE": ">="}
@@ -25,7 +25,7 @@ _PREDICATE = re.compile(rf"(\w+)\s*\(\s*+({_OPERAND})\s*,\s*+({_OPERAND})\s*\)\s
 _COLUMN = re.compile(r"(t\d)\.(.+)")
 
 
-def read_holoclean(line: Line) -> Denial | None:
+def read_holoclean(line: NotationLine) -> Denial | None:
     """The denial on a line, or None if the line is in another notation."""
     if not (start := _START.match(line.content)):
         return None
@@ -42,7 +42,7 @@ def read_holoclean(line: Line) -> Denial | None:
     )
 
 
-def _predicates(line: Line, position: int) -> Iterator[re.Match[str]]:
+def _predicates(line: NotationLine, position: int) -> Iterator[re.Match[str]]:
     while position < len(line.content):
         if not (found := _PREDICATE.match(line.content, position)):
             message = 'expected a comparison such as EQ(t1.City,t2.City) or IQ(t1.Sex,"male").'

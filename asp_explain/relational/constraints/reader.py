@@ -10,7 +10,7 @@ from asp_explain.asp.syntax import Statement
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.classification import sort_rules
-from asp_explain.relational.constraints.dependencies import Line, read_line
+from asp_explain.relational.constraints.dependencies import NotationLine, read_line
 from asp_explain.relational.constraints.holoclean import read_holoclean
 from asp_explain.relational.constraints.kinds import (
     Constraints,
@@ -23,7 +23,7 @@ from asp_explain.relational.datalog.program import is_directive
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text, TextSource
 
-Sources = TextSource | Text | Iterable[TextSource | Text]
+ConstraintSources = TextSource | Text | Iterable[TextSource | Text]
 
 LINE_LIMIT = 2_000  # For a constraint in one of the one-line notations.
 
@@ -35,7 +35,7 @@ _PIECE = re.compile(
 
 
 def read_constraints(
-    sources: Sources, catalog: Catalog, constants: Constants | None, budget: Budget
+    sources: ConstraintSources, catalog: Catalog, constants: Constants | None, budget: Budget
 ) -> Constraints:
     texts = _texts(sources)
     found: list[Dependency | Inclusion | Denial] = []
@@ -66,7 +66,7 @@ def read_constraints(
     return constraints
 
 
-def _texts(sources: Sources) -> tuple[Text, ...]:
+def _texts(sources: ConstraintSources) -> tuple[Text, ...]:
     single = isinstance(sources, str | PathLike) or not isinstance(sources, Iterable)
     listed: Sequence[TextSource | Text] = [sources] if single else list(sources)  # type: ignore
     return tuple(
@@ -84,7 +84,7 @@ def _take_lines(
     def take(piece: re.Match[str]) -> str:
         if code := piece["code"]:
             budget.check("reading the constraints")
-            line = Line(code.rstrip(" \t\xa0.;"), text, piece.start(), catalog, budget)
+            line = NotationLine(code.rstrip(" \t\xa0.;"), text, piece.start(), catalog, budget)
             constraints = _read(line) if len(code) <= LINE_LIMIT else None
             if constraints is None:
                 return code
@@ -94,7 +94,7 @@ def _take_lines(
     return replace(text, content=_PIECE.sub(take, text.content)), found
 
 
-def _read(line: Line) -> Sequence[Dependency | Inclusion | Denial] | None:
+def _read(line: NotationLine) -> Sequence[Dependency | Inclusion | Denial] | None:
     denial = read_holoclean(line)
     return [denial] if denial else read_line(line)
 

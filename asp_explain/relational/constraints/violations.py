@@ -19,7 +19,7 @@ from asp_explain.relational.constraints.kinds import (
 )
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.datalog.evaluation import evaluate
-from asp_explain.relational.datalog.join import Join
+from asp_explain.relational.datalog.join import RuleJoin
 from asp_explain.relational.datalog.schema import predicate_of
 from asp_explain.relational.datalog.values import compare
 from asp_explain.runtime.budget import Budget
@@ -108,7 +108,7 @@ class _Finder:
         self.budget.check(_DOING)
         return self._conflicts(claims[first], DENIED, np.arange(len(first)), denial.stated)
 
-    def _claims(self, join: Join, relations: Mapping[str, str]) -> Array:
+    def _claims(self, join: RuleJoin, relations: Mapping[str, str]) -> Array:
         """A line of players for each way to satisfy a denial's body."""
         sources = [source for source in join.positive if source.table]
         rows = [f"{source.alias}.{ROW} AS {source.alias}" for source in sources]
@@ -128,7 +128,7 @@ class _Finder:
             raise beyond_repair(stated, "nulling cells" if self.players.width else "deleting rows")
         return Conflicts.of(claims, side, group, self.constraints.stated.index(stated))
 
-    def _warn_of_idle_constants(self, join: Join, stated: Stated) -> None:
+    def _warn_of_idle_constants(self, join: RuleJoin, stated: Stated) -> None:
         sources = {source.alias: source for source in join.positive}
         for operator, *sides in join.tests:
             for column, other in (sides, sides[::-1]):

@@ -27,14 +27,14 @@ def evaluate(
     Derived ones have distinct rows of c1…cn, or of `holds` if there are no arguments.
     Without `negation` they hold every row that some sub-instance could derive.
     """
-    evaluation = _Evaluation(datalog, dict(tables), scratch, budget, negation)
+    evaluation = _SemiNaive(datalog, dict(tables), scratch, budget, negation)
     for stratum in datalog.strata:
         evaluation.saturate(stratum)
     return evaluation.relations
 
 
 @dataclass(frozen=True)
-class _Evaluation:
+class _SemiNaive:
     datalog: Datalog
     relations: dict[str, str]
     scratch: Callable[[], str]

@@ -16,7 +16,7 @@ from asp_explain.asp.syntax import (
 )
 from asp_explain.errors import UnsupportedError
 from asp_explain.relational.catalog import ROW, Table, quote
-from asp_explain.relational.datalog.schema import Reading, Schema, derived_columns
+from asp_explain.relational.datalog.schema import AtomRelation, Schema, derived_columns
 from asp_explain.relational.datalog.values import Value, arithmetic, compare, constant, widest
 
 #: The SQL relation for a predicate, given also the index of its literal in the body.
@@ -24,7 +24,7 @@ RelationOf = Callable[[str, int], str]
 
 
 @dataclass(frozen=True)
-class Source:
+class BodyRelation:
     """A relation that a rule reads under an alias."""
 
     alias: str
@@ -38,12 +38,12 @@ class Source:
 
 
 @dataclass
-class Join:
+class RuleJoin:
     """A rule's head and body, in SQL."""
 
     head: list[Value] = field(default_factory=list)
-    positive: list[Source] = field(default_factory=list)
-    negated: list[Source] = field(default_factory=list)
+    positive: list[BodyRelation] = field(default_factory=list)
+    negated: list[BodyRelation] = field(default_factory=list)
     series: list[str] = field(default_factory=list)  # The FROM items of intervals and pools.
     conditions: list[str] = field(default_factory=list)
     tests: list[tuple[str, Value, Value]] = field(default_factory=list)  # One for each condition.
@@ -65,7 +65,7 @@ class Join:
         )
 
 
-def translate(rule: Statement, schema: Schema, derived: Mapping[str, Sequence[Value]]) -> Join:
+def translate(rule: Statement, schema: Schema, derived: Mapping[str, Sequence[Value]]) -> RuleJoin:
     """`derived` holds the type and the name of each column of the predicates in the body."""
     return _Translator(schema, derived).translate(rule)
 
@@ -73,11 +73,11 @@ def translate(rule: Statement, schema: Schema, derived: Mapping[str, Sequence[Va
 class _Translator:
     def __init__(self, schema: Schema, derived: Mapping[str, Sequence[Value]]) -> None:
         self._schema, self._derived = schema, derived
-        self._join = Join()
+        self._join = RuleJoin()
         self._bound: dict[str, Value] = {}
-        self._rows: dict[tuple[str, str], Source] = {}
+        self._rows: dict[tuple[str, str], BodyRelation] = {}
 
-    def translate(self, rule: Statement) -> Join:
+    def translate(self, rule: Statement) -> RuleJoin:
         atoms = [(i, part) for i, part in enumerate(rule.body) if isinstance(part, Literal)]
         matches = [pair for i, atom in atoms if not atom.negated for pair in self._scan(i, atom)]
         comparisons = self._assign([part for part in rule.body if isinstance(part, Comparison)])
@@ -93,7 +93,7 @@ class _Translator:
     def _scan(self, index: int, atom: Literal) -> Iterator[tuple[Value, Term]]:
         """Bind an atom's new variables, and yield the columns that must match its other terms."""
         reading = self._schema.read(atom)
-        source = Source(f"a{index}", reading.predicate, index, reading.table)
+        source = BodyRelation(f"a{index}", reading.predicate, index, reading.table)
         match reading.terms:
             case [(column, Variable(name)), value] if column == ROW and name != "_":
                 source = self._rows.setdefault((reading.predicate, name), source)
@@ -119,15 +119,17 @@ class _Translator:
                     return self._assign([one for one in comparisons if one is not comparison])
         return comparisons
 
-    def _negate(self, index: int, atom: Literal) -> Source:
+    def _negate(self, index: int, atom: Literal) -> BodyRelation:
         reading, alias = self._schema.read(atom), f"n{index}"
         tests = [
             compare("=", column, self._value(term), term.place)
             for column, term in self._columns(alias, reading)
         ]
-        return Source(alias, reading.predicate, index, reading.table, " AND ".join(tests) or "true")
+        return BodyRelation(
+            alias, reading.predicate, index, reading.table, " AND ".join(tests) or "true"
+        )
 
-    def _columns(self, alias: str, reading: Reading) -> Iterator[tuple[Value, Term]]:
+    def _columns(self, alias: str, reading: AtomRelation) -> Iterator[tuple[Value, Term]]:
         for position, (column, term) in enumerate(reading.terms):
             if isinstance(term, Variable) and term.name == "_":
                 continue

@@ -8,7 +8,7 @@ from typing import Self
 from asp_explain.asp.syntax import Rules, Statement
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import ROW, Catalog, Stored
-from asp_explain.relational.datalog.join import Join, RelationOf, translate
+from asp_explain.relational.datalog.join import RelationOf, RuleJoin, translate
 from asp_explain.relational.datalog.schema import Schema, Stratum, literals, predicate_of, stratify
 from asp_explain.relational.datalog.values import Value, widest
 from asp_explain.runtime.budget import Budget
@@ -62,7 +62,7 @@ class Datalog:
                 part.strata = (stratum, *part.strata)
         return part
 
-    def join(self, rule: Statement) -> Join:
+    def join(self, rule: Statement) -> RuleJoin:
         """A rule in parts. Its head has the predicate's types, so that rules can be united."""
         join = translate(rule, self.schema, self._derived)
         if rule.head and (types := self.types.get(rule.head[0].predicate)):

@@ -14,7 +14,7 @@ from asp_explain.text import counted
 
 
 @dataclass(frozen=True)
-class Reading:
+class AtomRelation:
     """An atom as the relation that it reads, and its terms by column."""
 
     predicate: str
@@ -48,7 +48,7 @@ class Schema:
             for literal in (*statement.head, *literals(statement)):
                 self.read(literal)
 
-    def read(self, literal: Literal) -> Reading:
+    def read(self, literal: Literal) -> AtomRelation:
         if self._is_cell(literal):
             return self._cell(literal)
         name, given = literal.predicate, len(literal.arguments)
@@ -69,18 +69,18 @@ class Schema:
         if given != len(columns):
             message = f"`{name}` takes {counted(len(columns), 'argument')}, not {given}. {remedy}"
             raise InputError(message, literal.place)
-        return Reading(name, table, tuple(zip(columns, literal.arguments, strict=True)))
+        return AtomRelation(name, table, tuple(zip(columns, literal.arguments, strict=True)))
 
     def _is_cell(self, literal: Literal) -> bool:
         return literal.predicate == "cell" and "cell" not in self._tables
 
-    def _cell(self, literal: Literal) -> Reading:
+    def _cell(self, literal: Literal) -> AtomRelation:
         if len(literal.arguments) != 4:
             raise InputError("write cell(table, Row, column, Value).", literal.place)
         table_name, row, column_name, value = literal.arguments
         table = self._catalog.table(_name(table_name), table_name.place, self._budget)
         column = table.column(_name(column_name), column_name.place)
-        return Reading(predicate_of(table.name), table, ((ROW, row), (column, value)))
+        return AtomRelation(predicate_of(table.name), table, ((ROW, row), (column, value)))
 
 
 def _name(term: Term) -> str:

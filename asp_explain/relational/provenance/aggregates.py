@@ -12,13 +12,13 @@ from asp_explain.relational.provenance.algebra import Number
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
 from asp_explain.relational.provenance.symbolic import is_numeric, require_finite
-from asp_explain.relational.sql.plan import Call
+from asp_explain.relational.sql.plan import AggregateCall
 from asp_explain.scores import Array
 
 _FUNCTIONS = ("sum", "count", "avg", "min", "max")
 
 
-def require_known(call: Call) -> Call:
+def require_known(call: AggregateCall) -> AggregateCall:
     if call.function not in _FUNCTIONS:
         message = f"`{call.function}` cannot be explained. Use {', '.join(_FUNCTIONS)}."
         raise UnsupportedError(message, call.place)
@@ -33,7 +33,7 @@ class Members:
     rows: Listing
     groups: Groups
 
-    def summed_up(self, calls: Mapping[str, Call], heads: Listing, gates: Array) -> Frame:
+    def summed_up(self, calls: Mapping[str, AggregateCall], heads: Listing, gates: Array) -> Frame:
         """The groups, with each call. A MIN or MAX of text or dates is taken over their ranks."""
         space, algebra = self.columns.space, self.columns.algebra
         packed, results = {}, {}
@@ -56,7 +56,7 @@ class Members:
             grouped = self.columns.fixed(grouped, [name]).computing({name: value})
         return grouped
 
-    def _aggregate(self, name: str, call: Call, sql_type: str) -> Number:
+    def _aggregate(self, name: str, call: AggregateCall, sql_type: str) -> Number:
         space, algebra = self.columns.space, self.columns.algebra
         if name in self.rows.frame.symbolic:
             [packed] = space.values(self.rows, [f"coalesce({name}, 0)"])
@@ -77,7 +77,7 @@ class Members:
             groups, values = Groups(pairs[:, 0].astype(np.int64), groups.count), pairs[:, 1]
         return self._total(call, groups, gates, gates, values)
 
-    def _values(self, name: str, call: Call, sql_type: str) -> Array:
+    def _values(self, name: str, call: AggregateCall, sql_type: str) -> Array:
         if call.function in ("sum", "avg") and not is_numeric(sql_type):
             what = f"{call.function} of {sql_type} cannot be explained."
             raise UnsupportedError(f"{what} Convert it, as with epoch().", call.place)
@@ -95,7 +95,12 @@ class Members:
         return values
 
     def _total(
-        self, call: Call, groups: Groups, gates: Array, terms: Array, weights: Array | float
+        self,
+        call: AggregateCall,
+        groups: Groups,
+        gates: Array,
+        terms: Array,
+        weights: Array | float,
     ) -> Number:
         builder = self.columns.space.builder
         if call.function == "count":
@@ -106,7 +111,7 @@ class Members:
             total = builder.add(DIVIDE, np.column_stack([total, count]))
         return Number(builder.some_in(groups, gates), total)
 
-    def _of_symbolic(self, call: Call, number: Number) -> Number:
+    def _of_symbolic(self, call: AggregateCall, number: Number) -> Number:
         algebra = self.columns.algebra
         there = algebra.not_null(number) if call.function == "count" else number.known
         gates = algebra.builder.all_of(self.rows.gates, there)

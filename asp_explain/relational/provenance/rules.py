@@ -27,7 +27,7 @@ def trace_rules(space: Workspace, datalog: Datalog) -> dict[str, Frame]:
     if any(stratum.recursive for stratum in datalog.strata):
         plain = {name: stored.sql for name, stored in tables.items()}
         possible = evaluate(datalog, plain, space.scratch, space.budget, negation=False)
-    rules = _Rules(space, datalog, relations)
+    rules = _RuleTracer(space, datalog, relations)
     frames: dict[str, Frame] = {}
     for stratum in datalog.strata:
         frames |= rules.settle(stratum, possible)
@@ -36,12 +36,12 @@ def trace_rules(space: Workspace, datalog: Datalog) -> dict[str, Frame]:
 
 
 @dataclass(frozen=True)
-class _Rules:
+class _RuleTracer:
     space: Workspace
     datalog: Datalog
     relations: Mapping[str, str]
 
-    def reading(self, frames: Mapping[str, Frame]) -> "_Rules":
+    def reading(self, frames: Mapping[str, Frame]) -> "_RuleTracer":
         added = {
             name: f"({frame.select([*frame.columns, f'{frame.gates[0]} AS {_GATE}'])})"
             for name, frame in frames.items()

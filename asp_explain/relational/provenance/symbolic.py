@@ -99,7 +99,7 @@ def evaluate(
         leaves[own] = algebra.given(rows.gates, value) if isinstance(value, Number) else value
     for part, values in zip(fixed, columns[len(stored) :], strict=True):
         leaves[part] = _fixed(algebra, values, types[part])
-    return list(map(_Evaluation(algebra, leaves, types).value, nodes))
+    return list(map(_ExpressionTracer(algebra, leaves, types).value, nodes))
 
 
 def _null(like: Number) -> Number:
@@ -122,7 +122,7 @@ def require_finite(values: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _Evaluation:
+class _ExpressionTracer:
     algebra: Extended
     leaves: Mapping[exp.Expr, Truth | Number]
     types: Mapping[exp.Expr, str]

@@ -10,7 +10,7 @@ from asp_explain.errors import LimitError
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.sql.parser import Parsed
 from asp_explain.relational.sql.plan import Plan, Project, Scan, Subquery, column
-from asp_explain.relational.sql.scope import Entry, Scope
+from asp_explain.relational.sql.scope import Scope, ScopeColumn
 from asp_explain.runtime.budget import Budget
 
 TABLE_LIMIT = 1000  # Uses of tables, with every CTE and view written out.
@@ -27,8 +27,8 @@ class Relation:
     def columns(self) -> list[str]:
         return [name for _, name in self.outputs]
 
-    def entries(self, table: str) -> tuple[Entry, ...]:
-        return tuple(Entry(table, shown, column(name)) for shown, name in self.outputs)
+    def entries(self, table: str) -> tuple[ScopeColumn, ...]:
+        return tuple(ScopeColumn(table, shown, column(name)) for shown, name in self.outputs)
 
     def projected(self, names: list[str] | tuple[str, ...]) -> Plan:
         return Project(self.plan, dict(zip(names, map(column, self.columns), strict=True)))

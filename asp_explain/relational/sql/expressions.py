@@ -8,7 +8,7 @@ from asp_explain.errors import InputError
 from asp_explain.relational.sql.context import Context, Relation
 from asp_explain.relational.sql.parser import aggregate_names, function_name
 from asp_explain.relational.sql.plan import (
-    Call,
+    AggregateCall,
     Filter,
     Plan,
     Subquery,
@@ -34,7 +34,7 @@ class Binder:
 
     context: Context
     scope: Scope
-    calls: dict[str, Call] | None = None
+    calls: dict[str, AggregateCall] | None = None
 
     def __call__(self, node: exp.Expr) -> exp.Expr:
         """A bound copy. The original keeps its form, with each column spelt as its table has it."""
@@ -114,7 +114,9 @@ class Binder:
             for part in node.iter_expressions():  # It is refused only if its value is needed.
                 for name_or_query in part.find_all(exp.Column):
                     inner(name_or_query)
-            return self._called(Call(f"{name}(…)", exp.null(), False, parsed.place(node)), node)
+            return self._called(
+                AggregateCall(f"{name}(…)", exp.null(), False, parsed.place(node)), node
+            )
         argument = argument.expressions[0] if distinct else argument
         every_row = argument is None or isinstance(argument, exp.Star)
         value = exp.Literal.number(1) if every_row else inner(argument)
@@ -128,10 +130,10 @@ class Binder:
         if isinstance(node, exp.Filter):
             value = exp.Case().when(inner(node.expression.this), value)
         return self._called(
-            Call(_SYNONYMS.get(name, name), value, distinct, parsed.place(node)), node
+            AggregateCall(_SYNONYMS.get(name, name), value, distinct, parsed.place(node)), node
         )
 
-    def _called(self, call: Call, node: exp.Expr) -> exp.Expr:
+    def _called(self, call: AggregateCall, node: exp.Expr) -> exp.Expr:
         if self.calls is None:
             raise InputError("no aggregate can stand here. Move it to HAVING.", call.place)
         same = (call.function, call.argument, call.distinct)

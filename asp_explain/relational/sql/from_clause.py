@@ -19,17 +19,17 @@ from asp_explain.relational.sql.plan import (
     names_in,
     written_as,
 )
-from asp_explain.relational.sql.scope import Entry, Scope
+from asp_explain.relational.sql.scope import Scope, ScopeColumn
 from asp_explain.text import Text
 
-Source = tuple[Plan, tuple[Entry, ...]]
+BoundSource = tuple[Plan, tuple[ScopeColumn, ...]]
 
 
 def bind_from(
     context: Context, first: exp.Expr, joins: list[exp.Join], outer: Scope | None
-) -> Source:
+) -> BoundSource:
     """A comma binds less tightly than JOIN, which matters to RIGHT and FULL joins and USING."""
-    before: list[Source] = []
+    before: list[BoundSource] = []
     current = _item(context, first, outer)
     for join in joins:
         around = Scope(tuple(entry for _, entries in before for entry in entries), outer)
@@ -44,7 +44,7 @@ def bind_from(
     return current
 
 
-def _item(context: Context, node: exp.Expr, outer: Scope | None) -> Source:
+def _item(context: Context, node: exp.Expr, outer: Scope | None) -> BoundSource:
     """A table or subquery; or, in parentheses, a join."""
     inner = node.this if isinstance(node, exp.Subquery | exp.Lateral) else None
     if isinstance(inner, exp.Table | exp.Subquery | exp.Unnest | exp.Values):
@@ -74,7 +74,7 @@ def _item(context: Context, node: exp.Expr, outer: Scope | None) -> Source:
     return plan, entries
 
 
-def _table(context: Context, node: exp.Table) -> Source:
+def _table(context: Context, node: exp.Table) -> BoundSource:
     if not node.db and (cte := context.ctes.get(node.name.casefold())):
         relation = cte()
         return relation.plan, relation.entries(node.name)
@@ -85,7 +85,7 @@ def _table(context: Context, node: exp.Table) -> Source:
         scan = Scan(table, node.alias_or_name, {context.fresh(): own for own in table.columns})
         found.scans.append((node, scan))
         return scan, tuple(
-            Entry(node.name, own, column(name)) for name, own in scan.columns.items()
+            ScopeColumn(node.name, own, column(name)) for name, own in scan.columns.items()
         )
     parsed = parse_query(Text(definition, f"view {table.name}"))
     relation = replace(context, parsed=parsed, ctes={}).query(parsed.tree, None)
@@ -115,7 +115,9 @@ def bind_listed(context: Context, node: exp.Expr, outer: Scope | None) -> Relati
     return Relation(plan, list(zip(names, plan.columns, strict=True)))
 
 
-def _join(context: Context, join: exp.Join, left: Source, right: Source, around: Scope) -> Source:
+def _join(
+    context: Context, join: exp.Join, left: BoundSource, right: BoundSource, around: Scope
+) -> BoundSource:
     if join.method in ("ASOF", "POSITIONAL"):
         raise context.parsed.unsupported(join, f"{join.method} JOIN", "Join on a condition.")
     names = [one.name for one in join.args.get("using") or ()]
@@ -144,9 +146,9 @@ def _using(
     context: Context,
     join: exp.Join,
     names: list[str],
-    left: tuple[Entry, ...],
-    right: tuple[Entry, ...],
-) -> tuple[exp.Expr, tuple[Entry, ...]]:
+    left: tuple[ScopeColumn, ...],
+    right: tuple[ScopeColumn, ...],
+) -> tuple[exp.Expr, tuple[ScopeColumn, ...]]:
     """The condition of USING, and the columns with each named pair merged into one."""
     entries, tests = list(left + right), []
     for position, name in enumerate(names):
@@ -162,5 +164,5 @@ def _using(
         value = {"RIGHT": other.value, "FULL": either}.get(join.side, one.value)
         entries[entries.index(other)] = replace(other, merged=True)
         first = entries.index(one)
-        entries[first : first + 1] = Entry("", one.name, value), replace(one, merged=True)
+        entries[first : first + 1] = ScopeColumn("", one.name, value), replace(one, merged=True)
     return exp.and_(*tests or [exp.true()]), tuple(entries)

@@ -50,7 +50,7 @@ class Join:
 
 
 @dataclass(frozen=True)
-class Call:
+class AggregateCall:
     function: Literal["sum", "count", "avg", "min", "max"] | str
     argument: exp.Expr
     distinct: bool
@@ -63,7 +63,7 @@ class Aggregate:
 
     input: "Plan"
     keys: dict[str, exp.Expr]
-    calls: dict[str, Call]
+    calls: dict[str, AggregateCall]
 
 
 @dataclass(frozen=True, eq=False)

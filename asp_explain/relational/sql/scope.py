@@ -10,7 +10,7 @@ from asp_explain.relational.tables.table import find
 
 
 @dataclass(frozen=True)
-class Entry:
+class ScopeColumn:
     table: str
     name: str
     value: exp.Expr
@@ -19,19 +19,19 @@ class Entry:
 
 @dataclass(frozen=True)
 class Scope:
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[ScopeColumn, ...] = ()
     outer: "Scope | None" = None
     aliases: dict[str, exp.Expr] = field(default_factory=dict)  # Of the select list.
 
-    def beside(self, entries: tuple[Entry, ...]) -> "Scope":
+    def beside(self, entries: tuple[ScopeColumn, ...]) -> "Scope":
         return replace(self, entries=self.entries + entries)
 
-    def visible(self, table: str = "") -> list[Entry]:
+    def visible(self, table: str = "") -> list[ScopeColumn]:
         if not table:
             return [entry for entry in self.entries if not entry.merged]
         return [entry for entry in self.entries if entry.table.casefold() == table.casefold()]
 
-    def resolve(self, table: str, name: str, place: str) -> Entry:
+    def resolve(self, table: str, name: str, place: str) -> ScopeColumn:
         """As SQL does it; failing that, a name that differs only in spaces or underscores."""
         for forgiving in False, True:
             for scope in self._outward():
@@ -44,7 +44,7 @@ class Scope:
                 if matches:
                     return matches[0]
                 if not table and name.casefold() in scope.aliases:
-                    return Entry("", name, scope.aliases[name.casefold()])
+                    return ScopeColumn("", name, scope.aliases[name.casefold()])
         raise self._unknown(table, name, place)
 
     def _outward(self) -> Iterator["Scope"]:

@@ -10,7 +10,7 @@ from asp_explain.relational.sql.expressions import Binder
 from asp_explain.relational.sql.from_clause import bind_from
 from asp_explain.relational.sql.plan import (
     Aggregate,
-    Call,
+    AggregateCall,
     Filter,
     Listed,
     Plan,
@@ -33,7 +33,7 @@ def bind_select(
     if clause := node.args.get("from_"):
         plan, entries = bind_from(context, clause.this, node.args.get("joins") or [], outer)
         scope = scope.beside(entries)
-    calls: dict[str, Call] = {}
+    calls: dict[str, AggregateCall] = {}
     outputs = _outputs(Binder(context, scope, calls), node)
     if where := node.args.get("where"):
         plan = Filter(plan, Binder(context, scope)(where.this))
@@ -93,7 +93,7 @@ def _star(bind: Binder, item: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
 
 
 def _keys(
-    bind: Binder, node: exp.Select, outputs: Outputs, calls: dict[str, Call]
+    bind: Binder, node: exp.Select, outputs: Outputs, calls: dict[str, AggregateCall]
 ) -> dict[exp.Expr, exp.Expr]:
     """Each bound key of GROUP BY, and how it was written."""
     group = node.args.get("group")
@@ -138,7 +138,11 @@ def _mark_order(bind: Binder, node: exp.Select) -> None:
 
 
 def _grouped(
-    context: Context, plan: Plan, keys: list[exp.Expr], calls: dict[str, Call], outputs: Outputs
+    context: Context,
+    plan: Plan,
+    keys: list[exp.Expr],
+    calls: dict[str, AggregateCall],
+    outputs: Outputs,
 ) -> tuple[Plan, Outputs]:
     """A key that is a column keeps its name, for the subqueries that read it."""
     subqueries = context.found.subqueries

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from asp_explain.errors import InputError, notify
-from asp_explain.relational.tables.kinds import Cells, Typed
-from asp_explain.relational.tables.layout import Layout, find_layout
+from asp_explain.relational.tables.kinds import TextCells, Typed
+from asp_explain.relational.tables.layout import TextLayout, find_layout
 from asp_explain.relational.tables.options import ReadOptions, option
 from asp_explain.relational.tables.store import Store, file_literal, literal, quote
 from asp_explain.relational.tables.table import Table, find
@@ -60,7 +60,7 @@ def read_text(
     names = _named(store, raw, layout, budget)
     cleaned = (f"{_cleaned(column, layout, reading)} AS {column}" for column in names)
     rows = f"(SELECT {', '.join(cleaned)} FROM {raw})"
-    types = Cells(store, rows, layout.delimiter, reading, budget, f"reading {place}").types(
+    types = TextCells(store, rows, layout.delimiter, reading, budget, f"reading {place}").types(
         [*names]
     )
     as_text = {find(wanted, names.values()) for wanted in reading.text or ()}
@@ -90,12 +90,14 @@ def _chunks(chunk: str, rest: IO[str]) -> Iterator[str]:
         chunk = ""
 
 
-def _cleaned(column: str, layout: Layout, reading: ReadOptions) -> str:
+def _cleaned(column: str, layout: TextLayout, reading: ReadOptions) -> str:
     cell = f"nullif(trim({column}), '')" if layout.padded else column
     return cell if reading.null is None else f"nullif({cell}, {literal(reading.null)})"
 
 
-def _cut(store: Store, body: Path, layout: Layout, raw: str, place: str, budget: Budget) -> None:
+def _cut(
+    store: Store, body: Path, layout: TextLayout, raw: str, place: str, budget: Budget
+) -> None:
     """Make the table `raw` of the cells' text, without the rows that are empty."""
     columns = [f"__c{i}" for i in range(len(layout.names))]
     store.run(
@@ -118,7 +120,7 @@ def _cut(store: Store, body: Path, layout: Layout, raw: str, place: str, budget:
         store.run(f"UPDATE {raw} SET __c0 = NULL WHERE __c0 = ''", budget)
 
 
-def _named(store: Store, raw: str, layout: Layout, budget: Budget) -> dict[str, str]:
+def _named(store: Store, raw: str, layout: TextLayout, budget: Budget) -> dict[str, str]:
     """The users' names by ours. A column with neither name nor values is a stray delimiter."""
     return {
         f"__c{i}": name or f"column{i}"
@@ -127,7 +129,7 @@ def _named(store: Store, raw: str, layout: Layout, budget: Budget) -> dict[str, 
     }
 
 
-def _located(error: InputError, layout: Layout, place: str) -> InputError:
+def _located(error: InputError, layout: TextLayout, place: str) -> InputError:
     line = re.search(r"CSV Error on Line: (\d+)", str(error))
     where = f"{place}:{int(line[1]) + layout.skip}" if line else place
     if found := re.search(r"Expected Number of Columns: \d+ Found: (\d+)", str(error)):

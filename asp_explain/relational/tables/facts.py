@@ -12,14 +12,14 @@ from pathlib import Path
 from asp_explain.asp import syntax
 from asp_explain.errors import InputError, LimitError, UnsupportedError, notify
 from asp_explain.relational.tables.store import Store
-from asp_explain.relational.tables.table import Entry, Table, from_texts
+from asp_explain.relational.tables.table import OfferedTable, Table, from_texts
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text, counted
 
 RANGE_LIMIT = 1_000_000
 
-Value = str | int | Decimal
-Row = tuple[Value, ...]
+FactValue = str | int | Decimal
+Row = tuple[FactValue, ...]
 
 _WORD = r"_*[a-z][A-Za-z0-9_']*"
 _TERM = re.compile(rf'"(?:[^\\"\n\0]|\\["\\n])*"|-?(?:0|[1-9][0-9]{{0,99}})(?:\.[0-9]+)?|{_WORD}')
@@ -32,13 +32,13 @@ class NotFacts(InputError):
     """The file holds rules."""
 
 
-def fact_entries(store: Store, path: Path) -> list[Entry]:
+def fact_entries(store: Store, path: Path) -> list[OfferedTable]:
     text = Text.read(path)
     tables: dict[str, list[Row]] = defaultdict(list)
     for predicate, row in _plain_facts(text) or _parsed_facts(text):
         tables[predicate].append(row)
     return [
-        Entry(predicate, str(path), partial(_open, store, rows, str(path)), [path])
+        OfferedTable(predicate, str(path), partial(_open, store, rows, str(path)), [path])
         for predicate, rows in tables.items()
     ]
 
@@ -55,7 +55,7 @@ def _plain_facts(text: Text) -> list[tuple[str, Row]] | None:
     return None
 
 
-def _value(term: str) -> Value:
+def _value(term: str) -> FactValue:
     if term[0] == '"':
         return re.sub(r"\\(.)", lambda escape: escape[1].replace("n", "\n"), term[1:-1])
     if term[0] in "-0123456789":
@@ -81,7 +81,7 @@ def _parsed_facts(text: Text) -> Iterator[tuple[str, Row]]:
             yield atom.predicate, row
 
 
-def _values(term: syntax.Term) -> Sequence[Value]:
+def _values(term: syntax.Term) -> Sequence[FactValue]:
     match term:
         case syntax.Constant(value) | syntax.Function(str(value), ()):
             return [value]
@@ -112,7 +112,7 @@ def _open(store: Store, facts: Sequence[Row], place: str, name: str, _budget: Bu
     return Table(name, types, lambda _, scratch, __: from_texts(store, scratch, types, texts))
 
 
-def _kind(column: Sequence[Value]) -> str:
+def _kind(column: Sequence[FactValue]) -> str:
     numbers = [value for value in column if not isinstance(value, str)]
     largest = max((abs(int(number)) for number in numbers), default=0)
     if len(numbers) < len(column) or largest >= 2**127:

@@ -7,7 +7,7 @@ from operator import or_
 from typing import Any
 
 from asp_explain.relational.tables.options import ReadOptions, option
-from asp_explain.relational.tables.shapes import MISSING, Shape, Survey
+from asp_explain.relational.tables.shapes import MISSING, CellShape, Survey
 from asp_explain.relational.tables.store import Store, literal
 from asp_explain.relational.tables.table import VACANT
 from asp_explain.runtime.budget import Budget
@@ -16,11 +16,13 @@ _SAMPLE = 500  # Most columns of text show it within so many rows.
 _MISSING = ", ".join(map(literal, MISSING))
 _KEEP = "To keep it as it is written, name it in --text (in Python, text=)."
 
-_WITH_POINT = Shape.POINT | Shape.POINT_OR_GROUP
-_WITH_COMMA = Shape.COMMA | Shape.COMMA_OR_GROUP
-_MAYBE_PHONES = Shape.DIALLED | Shape.SPACED
-_NUMBERS = Shape.WHOLE | Shape.HUGE | _MAYBE_PHONES | Shape.REAL | _WITH_POINT | _WITH_COMMA
-_MOMENTS = Shape.DATE | Shape.TIMESTAMP | Shape.ZONED
+_WITH_POINT = CellShape.POINT | CellShape.POINT_OR_GROUP
+_WITH_COMMA = CellShape.COMMA | CellShape.COMMA_OR_GROUP
+_MAYBE_PHONES = CellShape.DIALLED | CellShape.SPACED
+_NUMBERS = (
+    CellShape.WHOLE | CellShape.HUGE | _MAYBE_PHONES | CellShape.REAL | _WITH_POINT | _WITH_COMMA
+)
+_MOMENTS = CellShape.DATE | CellShape.TIMESTAMP | CellShape.ZONED
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
@@ -40,7 +42,7 @@ class Typed:
 
 
 @dataclass(frozen=True)
-class Cells:
+class TextCells:
     """A relation of text in the store."""
 
     store: Store
@@ -56,7 +58,7 @@ class Cells:
         if len(sample) == _SAMPLE:
             found = {column: self._completed(column, found[column]) for column in columns}
         numeric = [one for one in found.values() if one.shape and one.shape in _NUMBERS]
-        mark = _mark(reduce(or_, (one.shape for one in numeric), Shape(0)))
+        mark = _mark(reduce(or_, (one.shape for one in numeric), CellShape(0)))
         uses_na = any(one.has_na for one in numeric)
         return {
             column: self._typed(column, one.shape, mark) or _text(column, one, uses_na)
@@ -65,7 +67,7 @@ class Cells:
 
     def _completed(self, column: str, found: Survey) -> Survey:
         """The survey of a whole column. Each round adds a shape, so there are few."""
-        while Shape.TEXT not in found.shape:
+        while CellShape.TEXT not in found.shape:
             known = literal(f" *({found.pattern}) *")
             cell = self._first(f"NOT regexp_full_match({column}, {known})", column)
             if cell is None:
@@ -83,7 +85,7 @@ class Cells:
     def _misfit(self, cell: str, value: str) -> str | None:
         return self._first(f"{value} IS NULL AND {cell} IS NOT NULL", cell)
 
-    def _typed(self, column: str, shape: Shape, table_mark: str | None) -> Typed | None:
+    def _typed(self, column: str, shape: CellShape, table_mark: str | None) -> Typed | None:
         cell = f"(CASE WHEN trim({column}, ' ') NOT IN ({_MISSING}) THEN trim({column}, ' ') END)"
         if not shape:
             return None if self._first(f"{column} IS NOT NULL", column) else Typed(VACANT, "NULL")
@@ -91,32 +93,32 @@ class Cells:
             return typed
         if shape in _NUMBERS:
             return self._number(column, cell, shape, table_mark)
-        if shape == Shape.BOOLEAN:
+        if shape == CellShape.BOOLEAN:
             return _cast(cell, "BOOLEAN")
-        if shape == Shape.LOCAL_DATE:
+        if shape == CellShape.LOCAL_DATE:
             return self._local_date(cell)
-        if shape == Shape.NAMED_MONTH:
+        if shape == CellShape.NAMED_MONTH:
             return self._dated(cell, _NAMED_MONTHS)
         if shape not in _MOMENTS:
             return None
-        kind = "DATE" if shape == Shape.DATE else "TIMESTAMP"
-        kind += " WITH TIME ZONE" * (Shape.ZONED in shape)
+        kind = "DATE" if shape == CellShape.DATE else "TIMESTAMP"
+        kind += " WITH TIME ZONE" * (CellShape.ZONED in shape)
         value = f"try_cast({column} AS {kind})"
         if misfit := self._misfit(cell, value):
             return Typed("VARCHAR", column, remark=f"is read as text, since {misfit} is no date.")
         return Typed(kind, value)
 
-    def _number(self, column: str, cell: str, shape: Shape, table_mark: str | None) -> Typed:
+    def _number(self, column: str, cell: str, shape: CellShape, table_mark: str | None) -> Typed:
         """The decimal mark is the user's, or the one that the column or else the table shows."""
         given = self.reading.decimal
         mark = given or _mark(shape) or self._likely_mark(shape, table_mark)
-        if mark and (Shape.COMMA if mark == "." else Shape.POINT) not in shape:
+        if mark and (CellShape.COMMA if mark == "." else CellShape.POINT) not in shape:
             typed = self._with_mark(column, cell, shape, mark)
             unusual = not given and self.delimiter == mark and shape & _WITH_COMMA
             if unusual or shape in _MAYBE_PHONES:  # These may be lists or telephone numbers.
                 remark = f"is read as numbers, such as {self._example(cell)}. {_KEEP}"
                 return replace(typed, remark=remark)
-            mixed = typed.kind == "DOUBLE" and shape & (Shape.WHOLE | Shape.HUGE)
+            mixed = typed.kind == "DOUBLE" and shape & (CellShape.WHOLE | CellShape.HUGE)
             is_long = f"strlen({column}) >= 16 AND {cell} ~ '-?\\d{{16,}}'"  # The first is quick.
             if mixed and (long := self._first(is_long, cell)):
                 return replace(typed, remark=f"is read as doubles, which round {long}. {_KEEP}")
@@ -129,7 +131,7 @@ class Cells:
         )
         return Typed("DOUBLE", "NULL", doubt)
 
-    def _likely_mark(self, shape: Shape, table_mark: str | None) -> str | None:
+    def _likely_mark(self, shape: CellShape, table_mark: str | None) -> str | None:
         """For a column whose own numbers, such as 1.234, leave it open."""
         usual = "," if self.delimiter == ";" else "."
         shown = {mark for mark, one in ((".", _WITH_POINT), (",", _WITH_COMMA)) if shape & one}
@@ -141,16 +143,16 @@ class Cells:
     def _example(self, cell: str) -> str | None:
         return self._first(f"regexp_matches({cell}, '\\d\\D+\\d|^\\+')", cell)
 
-    def _with_mark(self, column: str, cell: str, shape: Shape, mark: str) -> Typed:
+    def _with_mark(self, column: str, cell: str, shape: CellShape, mark: str) -> Typed:
         signed = f"replace({cell}, '−', '-')"
         digits = f"replace(regexp_replace({signed}, '[^-+\\w{mark}]', '', 'g'), ',', '.')"
-        if shape & (Shape.REAL | (_WITH_POINT if mark == "." else _WITH_COMMA)):
+        if shape & (CellShape.REAL | (_WITH_POINT if mark == "." else _WITH_COMMA)):
             kind, quick = "DOUBLE", f"nullif(try_cast({column} AS DOUBLE), 'NaN')"
         else:
-            huge = shape != Shape.WHOLE and self._misfit(cell, f"try_cast({digits} AS BIGINT)")
+            huge = shape != CellShape.WHOLE and self._misfit(cell, f"try_cast({digits} AS BIGINT)")
             kind = "HUGEINT" if huge else "BIGINT"
             quick = f"try_cast({column} AS {kind})"
-        if mark == "," and shape != Shape.WHOLE:  # A plain cast would misread 1.234.
+        if mark == "," and shape != CellShape.WHOLE:  # A plain cast would misread 1.234.
             return _cast(digits, kind)
         return Typed(kind, f"coalesce({quick}, {digits}::{kind})")
 
@@ -201,5 +203,7 @@ def _cast(value: str, kind: str) -> Typed:
     return Typed(kind, f"{value}::{kind}")
 
 
-def _mark(shape: Shape) -> str | None:
-    return {Shape.POINT: ".", Shape.COMMA: ","}.get(shape & (Shape.POINT | Shape.COMMA))
+def _mark(shape: CellShape) -> str | None:
+    return {CellShape.POINT: ".", CellShape.COMMA: ","}.get(
+        shape & (CellShape.POINT | CellShape.COMMA)
+    )

@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     delimiter: str
     names: Sequence[str]  # Empty where the header's cell is.
     skip: int  # How many lines come before the first row.
@@ -44,7 +44,7 @@ class _Record:
         return any(map(_NUMBER.fullmatch, self.cells))
 
 
-def find_layout(head: Sequence[str], reading: ReadOptions, place: str) -> Layout:
+def find_layout(head: Sequence[str], reading: ReadOptions, place: str) -> TextLayout:
     """The layout that the first lines of a file show."""
     start = max((reading.header_row or 1) - 1, 0)
     readings = {one: _records(head, one, start) for one in reading.delimiter or _DELIMITERS}
@@ -57,11 +57,11 @@ def find_layout(head: Sequence[str], reading: ReadOptions, place: str) -> Layout
     if not records:
         raise InputError("there is no header here. A table starts with its columns' names.", place)
     if reading.header_row == 0:
-        return Layout(delimiter, [f"c{i + 1}" for i in range(len(records[0].cells))], 0)
+        return TextLayout(delimiter, [f"c{i + 1}" for i in range(len(records[0].cells))], 0)
     header = records[0] if reading.header_row else _header(records, place)
     require_distinct([name for name in header.cells if name], f"{place}:{header.line}")
     gaps = re.findall(f" ?{re.escape(delimiter)} ?", head[header.line - 1])
-    return Layout(delimiter, header.cells, header.line, min(map(len, gaps), default=0) > 1)
+    return TextLayout(delimiter, header.cells, header.line, min(map(len, gaps), default=0) > 1)
 
 
 def _records(head: Sequence[str], delimiter: str, start: int) -> list[_Record]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from asp_explain.errors import InputError
 from asp_explain.relational.tables.store import Store, file_literal, literal, quote
-from asp_explain.relational.tables.table import Entry, Table, require_distinct, scanned
+from asp_explain.relational.tables.table import OfferedTable, Table, require_distinct, scanned
 from asp_explain.relational.tables.views import table_names, view_query
 from asp_explain.runtime.budget import Budget
 
@@ -22,7 +22,7 @@ def open_parquet(store: Store, path: Path, name: str, _budget: Budget) -> Table:
         raise InputError(f"this is no readable Parquet file. {error}", str(path)) from None
 
 
-def duckdb_entries(store: Store, path: Path) -> list[Entry]:
+def duckdb_entries(store: Store, path: Path) -> list[OfferedTable]:
     alias = store.fresh_name()
     try:
         attach = f"ATTACH {literal(str(path.resolve()))} AS {alias} (TYPE duckdb, READ_ONLY)"
@@ -44,7 +44,7 @@ def duckdb_entries(store: Store, path: Path) -> list[Entry]:
         return replace(table, view=view) if definition else table
 
     return [
-        Entry(
+        OfferedTable(
             names[schema, table],
             str(path),
             partial(open_one, f"{alias}.{quote(schema)}.{quote(table)}", definition),
@@ -54,7 +54,7 @@ def duckdb_entries(store: Store, path: Path) -> list[Entry]:
     ]
 
 
-def frame_entry(store: Store, name: str, frame: Any) -> Entry:
+def frame_entry(store: Store, name: str, frame: Any) -> OfferedTable:
     """A pandas, polars or Arrow frame, as it is now."""
     place = f"table `{name}`"
     if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
@@ -74,7 +74,7 @@ def frame_entry(store: Store, name: str, frame: Any) -> Entry:
         store.register(relation := store.fresh_name(), frame)
         return scanned(store, name, relation, ordered)
 
-    return Entry(name, place, open_frame)
+    return OfferedTable(name, place, open_frame)
 
 
 def _is_ordered_text(dtype: Any) -> bool:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from asp_explain.errors import InputError
 from asp_explain.relational.tables.store import Store, T, file_literal, interruptibly, quote
-from asp_explain.relational.tables.table import Entry, Table, from_texts
+from asp_explain.relational.tables.table import OfferedTable, Table, from_texts
 from asp_explain.relational.tables.views import table_names, view_query
 from asp_explain.runtime.budget import Budget
 
@@ -132,7 +132,7 @@ class _Server:
         )
 
 
-def postgres_entries(store: Store, url: str) -> list[Entry]:
+def postgres_entries(store: Store, url: str) -> list[OfferedTable]:
     server = _Server(store, url)
     [(default,)] = server.fetch("SELECT current_schema()", Budget())
     found = defaultdict(list)
@@ -153,7 +153,9 @@ def postgres_entries(store: Store, url: str) -> list[Entry]:
         read = partial(server.read, relation, declared)
         return Table(name, types, read, view, primary, ranked=ranked)
 
-    return [Entry(names[key], without_password(url), partial(open_one, key)) for key in found]
+    return [
+        OfferedTable(names[key], without_password(url), partial(open_one, key)) for key in found
+    ]
 
 
 def _kind(declared: str) -> str:

@@ -13,7 +13,7 @@ MISSING = (
 )
 
 
-class Shape(IntFlag):
+class CellShape(IntFlag):
     """A column has the union of its cells' shapes."""
 
     DIALLED = auto()  # +4930123456
@@ -53,22 +53,22 @@ def _decimal(mark: str, other: str) -> str:
 
 # The first match counts. Python and DuckDB read these alike.
 _PATTERNS = {
-    Shape.DIALLED: r"\+[1-9]\d{7,14}",
-    Shape.WHOLE: _SIGN + r"(0|[1-9]\d{0,17})",
-    Shape.POINT_OR_GROUP: _SIGN + r"[1-9]\d{0,2}\.\d{3}",
-    Shape.COMMA_OR_GROUP: _SIGN + r"[1-9]\d{0,2},\d{3}",
-    Shape.POINT: _decimal(".", ","),
-    Shape.DATE: _ISO,
-    Shape.TIMESTAMP: rf"{_ISO}[ T]{_CLOCK}",
-    Shape.COMMA: _decimal(",", "."),
-    Shape.HUGE: _SIGN + r"[1-9]\d{18,37}",
-    Shape.SPACED: _SIGN + _grouped(_SPACE),
-    Shape.REAL: _SIGN + r"(\d[eE][-+]?\d+|\d+[eE][-+]\d+|(?i:inf|infinity))",
-    Shape.BOOLEAN: "(?i:true|false)",
-    Shape.ZONED: rf"{_ISO}[ T]{_CLOCK}(Z| UTC|[-+]\d\d(:?\d\d)?)",
-    Shape.LOCAL_DATE: r"(\d\d?/\d\d?/(\d\d)?\d\d|\d\d?[-.]\d\d?[-.]\d{4})" + _MAYBE_CLOCK,
-    Shape.NAMED_MONTH: r"(\d\d?[- ][A-Za-z]+[- ]|[A-Za-z]+ \d\d?, )\d{4}" + _MAYBE_CLOCK,
-    Shape.CODE: r"\d+",
+    CellShape.DIALLED: r"\+[1-9]\d{7,14}",
+    CellShape.WHOLE: _SIGN + r"(0|[1-9]\d{0,17})",
+    CellShape.POINT_OR_GROUP: _SIGN + r"[1-9]\d{0,2}\.\d{3}",
+    CellShape.COMMA_OR_GROUP: _SIGN + r"[1-9]\d{0,2},\d{3}",
+    CellShape.POINT: _decimal(".", ","),
+    CellShape.DATE: _ISO,
+    CellShape.TIMESTAMP: rf"{_ISO}[ T]{_CLOCK}",
+    CellShape.COMMA: _decimal(",", "."),
+    CellShape.HUGE: _SIGN + r"[1-9]\d{18,37}",
+    CellShape.SPACED: _SIGN + _grouped(_SPACE),
+    CellShape.REAL: _SIGN + r"(\d[eE][-+]?\d+|\d+[eE][-+]\d+|(?i:inf|infinity))",
+    CellShape.BOOLEAN: "(?i:true|false)",
+    CellShape.ZONED: rf"{_ISO}[ T]{_CLOCK}(Z| UTC|[-+]\d\d(:?\d\d)?)",
+    CellShape.LOCAL_DATE: r"(\d\d?/\d\d?/(\d\d)?\d\d|\d\d?[-.]\d\d?[-.]\d{4})" + _MAYBE_CLOCK,
+    CellShape.NAMED_MONTH: r"(\d\d?[- ][A-Za-z]+[- ]|[A-Za-z]+ \d\d?, )\d{4}" + _MAYBE_CLOCK,
+    CellShape.CODE: r"\d+",
 }
 
 
@@ -79,7 +79,7 @@ _CLASSIFIER = re.compile(
 
 @dataclass(frozen=True)
 class Survey:
-    shape: Shape
+    shape: CellShape
     stray: str | None  # Some text in a column that has more numbers or dates than text.
     has_na: bool
 
@@ -87,13 +87,13 @@ class Survey:
     def of(cls, cells: Iterable[str | None]) -> Self:
         trimmed = [cell.strip(" ") for cell in cells if cell is not None]
         shapes = [(cell, _shape(cell)) for cell in trimmed if cell not in MISSING]
-        text = [cell for cell, shape in shapes if shape is Shape.TEXT]
+        text = [cell for cell, shape in shapes if shape is CellShape.TEXT]
         stray = text[0] if 0 < 2 * len(text) < len(shapes) else None
-        return cls(Shape(sum({shape for _, shape in shapes})), stray, "NA" in trimmed)
+        return cls(CellShape(sum({shape for _, shape in shapes})), stray, "NA" in trimmed)
 
     def extended(self, cell: str) -> Self:
         shape = _shape(cell)
-        stray = cell if shape is Shape.TEXT and self.shape else None
+        stray = cell if shape is CellShape.TEXT and self.shape else None
         return replace(self, shape=self.shape | shape, stray=stray)
 
     @property
@@ -102,6 +102,6 @@ class Survey:
         return "|".join([*(_PATTERNS[shape] for shape in self.shape), *map(re.escape, MISSING)])
 
 
-def _shape(cell: str) -> Shape:
+def _shape(cell: str) -> CellShape:
     found = _CLASSIFIER.fullmatch(cell)
-    return Shape[found.lastgroup or ""] if found else Shape.TEXT
+    return CellShape[found.lastgroup or ""] if found else CellShape.TEXT

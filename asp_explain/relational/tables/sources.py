@@ -15,7 +15,7 @@ from asp_explain.relational.tables.options import ReadOptions
 from asp_explain.relational.tables.postgres import postgres_entries, without_password
 from asp_explain.relational.tables.sqlite import sqlite_entries
 from asp_explain.relational.tables.store import Store
-from asp_explain.relational.tables.table import Entry, find
+from asp_explain.relational.tables.table import OfferedTable, find
 from asp_explain.relational.tables.workbook import workbook_entries
 
 _TEXT = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
@@ -59,7 +59,7 @@ class Source:
         text = str(what.resolve()) if isinstance(what, Path) else without_password(what)
         return text if self.name is None else {self.name: text}
 
-    def entries(self, store: Store, reading: ReadOptions) -> list[Entry]:
+    def entries(self, store: Store, reading: ReadOptions) -> list[OfferedTable]:
         if isinstance(self.what, str):
             place, found = without_password(self.what), postgres_entries(store, self.what)
         elif isinstance(self.what, Path):
@@ -81,7 +81,7 @@ class Source:
             raise InputError(message, place)
         return [replace(found[names.index(chosen)], name=self.name)]
 
-    def _in_files(self, store: Store, reading: ReadOptions) -> Iterator[Entry]:
+    def _in_files(self, store: Store, reading: ReadOptions) -> Iterator[OfferedTable]:
         for path in self.files:
             try:
                 yield from _file_entries(store, path, reading)
@@ -124,13 +124,13 @@ def _existing(text: str) -> Path:
     return path
 
 
-def _file_entries(store: Store, path: Path, reading: ReadOptions) -> list[Entry]:
+def _file_entries(store: Store, path: Path, reading: ReadOptions) -> list[OfferedTable]:
     name = path.name.lower()
     stem = Path(path.stem).stem if name.endswith(".gz") else path.stem
     if name.endswith((*_TEXT, ".txt")):
-        return [Entry(stem, str(path), partial(open_csv, store, path, reading), [path])]
+        return [OfferedTable(stem, str(path), partial(open_csv, store, path, reading), [path])]
     if name.endswith(_PARQUET):
-        return [Entry(stem, str(path), partial(open_parquet, store, path), [path])]
+        return [OfferedTable(stem, str(path), partial(open_parquet, store, path), [path])]
     if name.endswith(_WORKBOOKS):
         return workbook_entries(store, path, reading)
     if name.endswith(".lp"):

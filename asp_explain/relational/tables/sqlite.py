@@ -10,20 +10,20 @@ from typing import Any
 
 from asp_explain.errors import InputError
 from asp_explain.relational.tables.store import Store, interruptibly, literal, quote
-from asp_explain.relational.tables.table import VACANT, Entry, Table, from_texts
+from asp_explain.relational.tables.table import VACANT, OfferedTable, Table, from_texts
 from asp_explain.relational.tables.views import view_query
 from asp_explain.runtime.budget import Budget
 
 _DAY = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
 
 
-def sqlite_entries(store: Store, path: Path) -> list[Entry]:
+def sqlite_entries(store: Store, path: Path) -> list[OfferedTable]:
     query = (
         "SELECT name, CASE type WHEN 'view' THEN sql END FROM sqlite_master "
         "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
     )
     return [
-        Entry(table, str(path), partial(_open, store, path, table, definition), [path])
+        OfferedTable(table, str(path), partial(_open, store, path, table, definition), [path])
         for table, definition in _fetch(path, query, Budget())
     ]
 

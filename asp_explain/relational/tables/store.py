@@ -42,7 +42,7 @@ def file_literal(path: Path) -> str:
     return literal(glob.escape(str(path.resolve())))
 
 
-class Rows:
+class ResultRows:
     """A statement's result. Fetching it takes the connection, so it waits for the lock too."""
 
     def __init__(self, relation: duckdb.DuckDBPyRelation, lock: threading.RLock) -> None:
@@ -100,7 +100,7 @@ class Store:
         budget: Budget,
         parameters: Sequence[Any] | None = None,
         doing: str = "running the query",
-    ) -> Rows:
+    ) -> ResultRows:
         """Execute a statement to its end."""
 
         def execute() -> duckdb.DuckDBPyRelation:
@@ -109,7 +109,7 @@ class Store:
 
         with self.lock, self._errors(budget, doing):
             budget.check(doing)
-            return Rows(interruptibly(execute, budget, self.connection.interrupt), self.lock)
+            return ResultRows(interruptibly(execute, budget, self.connection.interrupt), self.lock)
 
     def describe(self, relation: str) -> dict[str, str]:
         """The names and types of the columns of whatever can follow FROM."""

@@ -61,7 +61,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Entry:
+class OfferedTable:
     """A table that a source offers. Nothing is read until it is opened under some name."""
 
     name: str

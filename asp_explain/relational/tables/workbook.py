@@ -17,7 +17,7 @@ from asp_explain.errors import Error, InputError, notify
 from asp_explain.relational.tables.delimited import read_text
 from asp_explain.relational.tables.options import ReadOptions
 from asp_explain.relational.tables.store import Store
-from asp_explain.relational.tables.table import Entry, Table
+from asp_explain.relational.tables.table import OfferedTable, Table
 from asp_explain.runtime.budget import Budget
 
 if TYPE_CHECKING:
@@ -26,14 +26,14 @@ if TYPE_CHECKING:
 _LOSSY = re.compile(r"\+\d+|\d+\.\d*0")  # Text that is not what its number would be written as.
 
 
-def workbook_entries(store: Store, path: Path, reading: ReadOptions) -> list[Entry]:
+def workbook_entries(store: Store, path: Path, reading: ReadOptions) -> list[OfferedTable]:
     """A table for each sheet with content. A sole one goes by the file's name."""
     with _opened(path) as book:
         filled = {sheet.title: _first_rows(sheet.values) for sheet in book.worksheets}
     # A sheet of one line beside a table is a note.
     sheets = [sheet for sheet, rows in filled.items() if rows == max(filled.values()) > 0]
     return [
-        Entry(
+        OfferedTable(
             sheet if len(sheets) > 1 else path.stem,
             f"{path}[{sheet}]",
             partial(_open_sheet, store, path, sheet, reading),
