@@ -21,9 +21,9 @@ from asp_explain.relational.constraints.reader import ConstraintSources, read_co
 from asp_explain.relational.exogenous import Exogenous, ExogenousRows
 from asp_explain.relational.queries import SqlQuery, read_query
 from asp_explain.relational.selection import Selection, recorded
-from asp_explain.relational.tables import ReadOptions
 from asp_explain.runtime.budget import Budget, Options
 from asp_explain.runtime.files import InputFile
+from asp_explain.tables import ReadOptions
 from asp_explain.text import Text, TextSource
 
 

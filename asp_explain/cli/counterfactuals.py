@@ -82,7 +82,7 @@ def check(
 ) -> None:
     """Find the mistakes in rule files that clingo would pass over."""
     from asp_explain.models.knowledge.review import review
-    from asp_explain.relational.tables import TableFile
+    from asp_explain.tables import TableFile
     from asp_explain.text import Text
 
     frame = None if data is None else TableFile(data).frame()

@@ -27,7 +27,7 @@ class ModelSources:
     def data(self, data: Any, reading: Mapping[str, Any]) -> Given:
         self.arguments["reading"], written = reading, None
         if isinstance(data, str | PathLike):
-            from asp_explain.relational.tables import ReadOptions, TableFile
+            from asp_explain.tables import ReadOptions, TableFile
 
             file = TableFile(self._file("data", data), ReadOptions.of(**reading))
             data, written = file.frame(), file.written

@@ -17,9 +17,9 @@ from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.queries import Output, Query
 from asp_explain.relational.selection import Key, Selection, describe, not_returned, select
 from asp_explain.relational.sql.plan import column
-from asp_explain.relational.tables.table import find
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Array
+from asp_explain.tables.table import find
 
 
 @dataclass(frozen=True)

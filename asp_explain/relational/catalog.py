@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 
 from asp_explain.errors import Error, InputError, suggest
 from asp_explain.relational.labels import SAMPLE_COLUMNS, SAMPLE_ROWS, LabelColumns, choose_naming
-from asp_explain.relational.tables import ReadOptions
-from asp_explain.relational.tables.sources import list_sources
-from asp_explain.relational.tables.store import Store, literal, quote
-from asp_explain.relational.tables.table import ROW, OfferedTable, Table, find
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.files import InputFile
 from asp_explain.scores import Array
+from asp_explain.tables import ReadOptions
+from asp_explain.tables.sources import list_sources
+from asp_explain.tables.store import Store, literal, quote
+from asp_explain.tables.table import ROW, OfferedTable, Table, find
 
 __all__ = ["ROW", "Catalog", "Stored", "Table", "literal", "quote"]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from asp_explain.errors import InputError, suggest
-from asp_explain.relational.tables.table import find
+from asp_explain.tables.table import find
 
 Key = tuple[Any, ...]
 #: Values by column, or all of them in order. Text matches the value that it spells.

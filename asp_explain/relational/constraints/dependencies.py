@@ -9,8 +9,8 @@ from asp_explain.relational.catalog import ROW, Catalog, Table
 from asp_explain.relational.constraints.kinds import Dependency, Inclusion, Stated
 from asp_explain.relational.datalog.schema import type_of
 from asp_explain.relational.datalog.values import Value, compare
-from asp_explain.relational.tables.table import find
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import find
 from asp_explain.text import Text
 
 QUOTED = r'"[^"\n]*"'

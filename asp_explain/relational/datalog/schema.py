@@ -8,8 +8,8 @@ from functools import cache, partial
 from asp_explain.asp.syntax import Constant, Function, Literal, Statement, Term, Variable
 from asp_explain.errors import InputError, UnsupportedError, suggest
 from asp_explain.relational.catalog import ROW, Catalog, Table, quote
-from asp_explain.relational.tables.table import VACANT
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import VACANT
 from asp_explain.text import counted
 
 

@@ -9,7 +9,7 @@ import duckdb
 
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import literal
-from asp_explain.relational.tables.table import VACANT
+from asp_explain.tables.table import VACANT
 
 _KINDS = {
     "whole number": r'U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|"NULL"',

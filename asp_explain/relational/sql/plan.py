@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 from sqlglot import exp
 
-from asp_explain.relational.tables.table import Table
+from asp_explain.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)

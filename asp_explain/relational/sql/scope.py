@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from asp_explain.errors import InputError, suggest
-from asp_explain.relational.tables.table import find
+from asp_explain.tables.table import find
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 from asp_explain.relational.catalog import ROW, Catalog, quote
-from asp_explain.relational.tables import ReadOptions
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables import ReadOptions
 
 
 def rows(catalog, name, columns=None):

@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from asp_explain.errors import Error, InputError, notify
-from asp_explain.relational.tables.delimited import read_text
-from asp_explain.relational.tables.options import ReadOptions
-from asp_explain.relational.tables.store import Store
-from asp_explain.relational.tables.table import OfferedTable, Table
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.delimited import read_text
+from asp_explain.tables.options import ReadOptions
+from asp_explain.tables.store import Store
+from asp_explain.tables.table import OfferedTable, Table
 
 if TYPE_CHECKING:
     from openpyxl import Workbook

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from asp_explain.errors import InputError
-from asp_explain.relational.tables.options import ReadOptions
-from asp_explain.relational.tables.sources import list_sources
-from asp_explain.relational.tables.store import Store, quote
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.options import ReadOptions
+from asp_explain.tables.sources import list_sources
+from asp_explain.tables.store import Store, quote
 
 if TYPE_CHECKING:
     import pandas as pd

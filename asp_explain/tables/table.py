@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from asp_explain.errors import InputError, notify, suggest
-from asp_explain.relational.tables.store import Store, quote
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.store import Store, quote
 
 #: Our own column in each copy of a table: the position in the source, from 0.
 ROW = "__row"

@@ -19,7 +19,7 @@ from asp_explain.errors import Notice, OutOfTime
 from asp_explain.relational.catalog import Catalog, literal
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.files import InputFile
-from tests.relational.tables.samples import rows, saved
+from tests.tables.samples import rows, saved
 
 COLUMNS = {"rowid": [7, 5, 7], "x": [1.5, float("nan"), None], 'a "b"': ["u", None, ""]}
 EXPECTED = [(7, 1.5, "u"), (5, None, None), (7, None, "")]

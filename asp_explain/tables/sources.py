@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from asp_explain.errors import Error, InputError, UnsupportedError, notify, suggest
-from asp_explain.relational.tables.delimited import open_csv
-from asp_explain.relational.tables.facts import NotFacts, fact_entries
-from asp_explain.relational.tables.native import duckdb_entries, frame_entry, open_parquet
-from asp_explain.relational.tables.options import ReadOptions
-from asp_explain.relational.tables.postgres import postgres_entries, without_password
-from asp_explain.relational.tables.sqlite import sqlite_entries
-from asp_explain.relational.tables.store import Store
-from asp_explain.relational.tables.table import OfferedTable, find
-from asp_explain.relational.tables.workbook import workbook_entries
+from asp_explain.tables.delimited import open_csv
+from asp_explain.tables.facts import NotFacts, fact_entries
+from asp_explain.tables.native import duckdb_entries, frame_entry, open_parquet
+from asp_explain.tables.options import ReadOptions
+from asp_explain.tables.postgres import postgres_entries, without_password
+from asp_explain.tables.sqlite import sqlite_entries
+from asp_explain.tables.store import Store
+from asp_explain.tables.table import OfferedTable, find
+from asp_explain.tables.workbook import workbook_entries
 
 _TEXT = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _PARQUET = (".parquet", ".pq")

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from asp_explain.errors import InputError
-from asp_explain.relational.tables.store import Store, T, file_literal, interruptibly, quote
-from asp_explain.relational.tables.table import OfferedTable, Table, from_texts
-from asp_explain.relational.tables.views import table_names, view_query
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.store import Store, T, file_literal, interruptibly, quote
+from asp_explain.tables.table import OfferedTable, Table, from_texts
+from asp_explain.tables.views import table_names, view_query
 
 if TYPE_CHECKING:
     import psycopg

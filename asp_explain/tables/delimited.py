@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import IO
 
 from asp_explain.errors import InputError, notify
-from asp_explain.relational.tables.kinds import TextCells, Typed
-from asp_explain.relational.tables.layout import TextLayout, find_layout
-from asp_explain.relational.tables.options import ReadOptions, option
-from asp_explain.relational.tables.store import Store, file_literal, literal, quote
-from asp_explain.relational.tables.table import Table, find
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.kinds import TextCells, Typed
+from asp_explain.tables.layout import TextLayout, find_layout
+from asp_explain.tables.options import ReadOptions, option
+from asp_explain.tables.store import Store, file_literal, literal, quote
+from asp_explain.tables.table import Table, find
 from asp_explain.text import counted
 
 _HEAD = 200  # Lines that show the layout.

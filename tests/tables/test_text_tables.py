@@ -11,9 +11,9 @@ import pytest
 import asp_explain as ax
 from asp_explain.errors import Notice
 from asp_explain.relational.catalog import Catalog
-from asp_explain.relational.tables import ReadOptions, TableFile
 from asp_explain.runtime.budget import Budget
-from tests.relational.tables.samples import rows, saved
+from asp_explain.tables import ReadOptions, TableFile
+from tests.tables.samples import rows, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 

@@ -6,11 +6,11 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from asp_explain.relational.tables.options import ReadOptions, option
-from asp_explain.relational.tables.shapes import MISSING, CellShape, Survey
-from asp_explain.relational.tables.store import Store, literal
-from asp_explain.relational.tables.table import VACANT
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.options import ReadOptions, option
+from asp_explain.tables.shapes import MISSING, CellShape, Survey
+from asp_explain.tables.store import Store, literal
+from asp_explain.tables.table import VACANT
 
 _SAMPLE = 500  # Most columns of text show it within so many rows.
 _MISSING = ", ".join(map(literal, MISSING))

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from asp_explain.errors import InputError, notify
-from asp_explain.relational.tables.options import ReadOptions, option
-from asp_explain.relational.tables.shapes import MISSING
-from asp_explain.relational.tables.table import require_distinct
+from asp_explain.tables.options import ReadOptions, option
+from asp_explain.tables.shapes import MISSING
+from asp_explain.tables.table import require_distinct
 from asp_explain.text import counted
 
 _DELIMITERS = "\t;,|"

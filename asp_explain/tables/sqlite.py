@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from asp_explain.errors import InputError
-from asp_explain.relational.tables.store import Store, interruptibly, literal, quote
-from asp_explain.relational.tables.table import VACANT, OfferedTable, Table, from_texts
-from asp_explain.relational.tables.views import view_query
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.store import Store, interruptibly, literal, quote
+from asp_explain.tables.table import VACANT, OfferedTable, Table, from_texts
+from asp_explain.tables.views import view_query
 
 _DAY = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
 

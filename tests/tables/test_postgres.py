@@ -12,9 +12,9 @@ import pytest
 import asp_explain as ax
 from asp_explain.errors import Notice, OutOfTime
 from asp_explain.relational.catalog import Catalog
-from asp_explain.relational.tables.postgres import without_password
 from asp_explain.runtime.budget import Budget
-from tests.relational.tables.samples import rows
+from asp_explain.tables.postgres import without_password
+from tests.tables.samples import rows
 
 SCHEMA = """
 CREATE TABLE item (id int PRIMARY KEY, name text, code char(4), price numeric(8,2), weight float8,

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from asp_explain.asp import syntax
 from asp_explain.errors import InputError, LimitError, UnsupportedError, notify
-from asp_explain.relational.tables.store import Store
-from asp_explain.relational.tables.table import OfferedTable, Table, from_texts
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.store import Store
+from asp_explain.tables.table import OfferedTable, Table, from_texts
 from asp_explain.text import Text, counted
 
 RANGE_LIMIT = 1_000_000

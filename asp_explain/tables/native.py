@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from asp_explain.errors import InputError
-from asp_explain.relational.tables.store import Store, file_literal, literal, quote
-from asp_explain.relational.tables.table import OfferedTable, Table, require_distinct, scanned
-from asp_explain.relational.tables.views import table_names, view_query
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.store import Store, file_literal, literal, quote
+from asp_explain.tables.table import OfferedTable, Table, require_distinct, scanned
+from asp_explain.tables.views import table_names, view_query
 
 
 def open_parquet(store: Store, path: Path, name: str, _budget: Budget) -> Table:
