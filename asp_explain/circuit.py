@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from asp_explain.arrays import Array
 from asp_explain.circuits import constructors, expectation, rewrites
 from asp_explain.circuits.compilation import compile_gates
 from asp_explain.circuits.draft import Draft, OrderedDraft
@@ -21,7 +22,6 @@ from asp_explain.errors import InputError
 from asp_explain.models import bits
 from asp_explain.runtime.budget import Budget, Options
 from asp_explain.runtime.files import writing
-from asp_explain.scores import Array
 from asp_explain.text import Text, TextSource, counted
 
 #: The features' names in order, or a number n for x1…xn.

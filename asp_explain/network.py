@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from asp_explain.arrays import Array
 from asp_explain.circuit import Circuit
 from asp_explain.circuits.draft import checked_features, default_features
 from asp_explain.circuits.formats.files import SUFFIXES
@@ -13,7 +14,6 @@ from asp_explain.circuits.layers import Layers
 from asp_explain.errors import Error, InputError
 from asp_explain.models import bits
 from asp_explain.runtime.budget import Budget, Options
-from asp_explain.scores import Array
 from asp_explain.text import counted
 
 

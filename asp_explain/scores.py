@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array = NDArray[Any]
+from asp_explain.arrays import Array
 
 _Z = 1.959963984540054  # The normal quantile of a two-sided 95% interval.
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.check.audit import Audit
-from asp_explain.scores import Array
 from asp_explain.text import counted
 
 _STEPS = 300_000  # Entities that the model is asked about, in all of one verification.

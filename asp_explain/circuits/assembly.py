@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.gates import NOT, Gates
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 
 class Assembly:

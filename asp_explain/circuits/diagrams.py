@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from oxidd.bcdd import BCDDFunction, BCDDManager
 from oxidd.util import DDMemoryError
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.gates import AND, CHOICE, OR, Gates
 from asp_explain.errors import LimitError
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 #: `~diagram` negates at no cost, and `==` tells whether two diagrams are the same function.
 Diagram = BCDDFunction

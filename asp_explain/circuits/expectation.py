@@ -7,12 +7,12 @@ from fractions import Fraction
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.gates import CHOICE, EITHER, Gates
 from asp_explain.circuits.gradient import block, expectation
 from asp_explain.errors import LimitError
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
-from asp_explain.scores import Array
 
 DISTANCE_LIMIT = 5_000
 _EXACT_CELLS = 2**16  # Nodes times points in a pass on Python's numbers: a fraction of a second.

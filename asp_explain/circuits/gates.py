@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from asp_explain.scores import Array
+from asp_explain.arrays import Array
 
 AND = 0  # Of inputs that share no variable. With no inputs, true.
 OR = 1  # Of inputs that share no variable. With no inputs, false.

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, OR, Gates
 from asp_explain.circuits.quadrature import Rule
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
-from asp_explain.scores import Array
 
 _CELLS = 2**19  # Nodes times points in one pass, where that leaves enough points to vectorise.
 _EXACT_GATES = 1024  # Between two looks at the clock, in a pass on Python's numbers.

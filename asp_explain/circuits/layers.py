@@ -9,13 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.compilation import Compilation
 from asp_explain.circuits.diagrams import Diagram, Diagrams
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.truth_table import TABLE_VARIABLES, tabulate
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 from asp_explain.text import counted
 
 _Whole = tuple[tuple[Array, Array], ...]

@@ -12,8 +12,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import LimitError
-from asp_explain.scores import Array
 
 EXACT_PLAYERS_LIMIT = 2000
 

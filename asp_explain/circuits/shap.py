@@ -10,13 +10,13 @@ from fractions import Fraction
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.expectation import degree, passes
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.gradient import Evaluator
 from asp_explain.circuits.quadrature import Rule, exact_rule, shapley_rule
 from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 _PACKED_BITS = 2**13
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.diagrams import choice_gates
 from asp_explain.circuits.gates import Gates
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 TABLE_VARIABLES = 26
 _BLOCK_VARIABLES = 11  # So many vary within one block of rows, which then stays in the cache.

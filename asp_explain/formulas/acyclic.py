@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.formula import OR, Formula
 from asp_explain.formulas.ragged import distinct, gather
-from asp_explain.scores import Array
 
 _MOST_PATHS = 100  # Past this, diagrams and clingo do better on the graph than on a list of paths.
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits import gates as circuit
 from asp_explain.circuits.diagrams import Diagram, Diagrams
 from asp_explain.circuits.gates import Gates
@@ -14,7 +15,6 @@ from asp_explain.formulas.formula import ABOVE, AND, NOT, OR, ROW, Formula
 from asp_explain.formulas.polynomials import Nonlinear, Polynomial, Threshold, threshold
 from asp_explain.formulas.ragged import distinct, gather, starts_of
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 _UNFOLDING_LIMIT = 8  # Times the formula's size.
 

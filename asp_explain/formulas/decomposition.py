@@ -7,8 +7,8 @@ from itertools import combinations
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.witnesses import Witnesses
-from asp_explain.scores import Array
 
 try:
     import goatd

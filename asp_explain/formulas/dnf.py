@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.formula import AND, OR, ROW, Formula, FormulaBuilder, Groups
 from asp_explain.formulas.ragged import gather, owners_of, starts_of
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.kernels import Kernel
-from asp_explain.scores import Array
 
 _BATCH = 2**16  # Entries that stay in the processor's cache.
 _ALONE = 2**9  # A formula this large may have a hard core, so it is a unit of work by itself.

@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.ragged import distinct, gather, owners_of, starts_of
-from asp_explain.scores import Array
 
 ROW, AND, OR, NOT = range(4)
 ABOVE = 4  # Whether the first input exceeds the second. The kinds after it are numbers.

@@ -11,6 +11,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.formula import (
     ABOVE,
     AND,
@@ -25,7 +26,6 @@ from asp_explain.formulas.formula import (
     as_fractions,
 )
 from asp_explain.formulas.ragged import gather, sums
-from asp_explain.scores import Array
 
 _PRODUCT_LIMIT = 20_000
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from asp_explain.scores import Array
+from asp_explain.arrays import Array
 
 
 def starts_of(sizes: Array) -> Array:

@@ -12,10 +12,10 @@ from functools import cached_property
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.gates import AND, OR, Gates
 from asp_explain.formulas.ragged import distinct, gather, owners_of, starts_of, sums
 from asp_explain.formulas.witnesses import Witnesses
-from asp_explain.scores import Array
 
 _ROUNDS = 64  # Deeper nesting stays in the core, where it has a small width.
 

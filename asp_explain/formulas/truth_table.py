@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.formulas.counting.problem import SEMIVALUE, SHAPLEY, ScoreRequest
 from asp_explain.formulas.formula import Formula
 from asp_explain.formulas.walker import Walker
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 ROW_LIMIT = 20
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import (
     ABOVE,
@@ -27,7 +28,6 @@ from asp_explain.formulas.formula import (
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
-from asp_explain.scores import Array
 
 _STRETCH = 20_000  # Nodes that Python computes between two looks at the clock; compiled, 500 times.
 _MOST_DIGITS = 12

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.ragged import distinct, gather, owners_of, starts_of, sums
-from asp_explain.scores import Array
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, suggest
-from asp_explain.scores import Array
 from asp_explain.text import counted
 
 

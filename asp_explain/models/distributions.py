@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, require_choice
 from asp_explain.models.features import Feature
 from asp_explain.models.space import Space
-from asp_explain.scores import Array
 
 NAMES = ("marginal", "uniform", "background", "empirical", "path")
 

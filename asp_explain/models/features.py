@@ -13,8 +13,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, suggest
-from asp_explain.scores import Array, Infinite
+from asp_explain.scores import Infinite
 
 
 @dataclass(frozen=True, eq=False)

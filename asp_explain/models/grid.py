@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.models.distributions import Distribution
 from asp_explain.models.kinds import Model
 from asp_explain.models.knowledge.rules import Case, differs
 from asp_explain.models.splits import runs
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 _FAR = 10_000  # The distance between two categories, and across all of a number's ranks.
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.layers import Layers
 from asp_explain.errors import InputError, notify, suggest
 from asp_explain.models.space import Space
 from asp_explain.models.trees import Trees
-from asp_explain.scores import Array
 
 #: From entities to a number or a label for each, or to a row of numbers.
 Predictor = Callable[[Array], Array]

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, suggest
 from asp_explain.models.features import Feature
-from asp_explain.scores import Array
 from asp_explain.text import counted
 
 _FEW = 32  # Up to so many entities, going value by value is quicker than pandas' columns.

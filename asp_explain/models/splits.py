@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.models.kinds import AdditiveModel, Model, TreeModel
 from asp_explain.models.knowledge.classifier import RuleModel
 from asp_explain.models.trees import Trees
-from asp_explain.scores import Array
 
 
 @dataclass(frozen=True, eq=False)

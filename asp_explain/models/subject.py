@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError
 from asp_explain.models.distributions import Distribution
 from asp_explain.models.importers.agreement import mixtures, require_agreement
@@ -13,7 +14,6 @@ from asp_explain.models.kinds import BlackBox, ScoredModel
 from asp_explain.models.knowledge import Knowledge
 from asp_explain.models.knowledge.flow import DOMAIN, STEP
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 _PROBES = 1000
 

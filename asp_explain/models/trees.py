@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asp_explain.scores import Array
+from asp_explain.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import Program
 from asp_explain.check.interventions import Classifier, Entity
 from asp_explain.errors import InputError, notify
@@ -19,7 +20,7 @@ from asp_explain.models.search.setting import Setting
 from asp_explain.models.subject import Subject
 from asp_explain.questions.document import plain
 from asp_explain.questions.result import Call, Result
-from asp_explain.scores import Array, Status
+from asp_explain.scores import Status
 from asp_explain.text import counted
 
 

@@ -50,6 +50,10 @@ class Result(ABC):
     @abstractmethod
     def _status(self) -> Status: ...
 
+    @property
+    def _methods(self) -> Sequence[str]:
+        return ()
+
     @abstractmethod
     def to_frame(self) -> "pd.DataFrame": ...
 
@@ -71,6 +75,11 @@ class Result(ABC):
         """The weakest status of the result's numbers: exact, bounded, sampled or unknown."""
         return str(self._status)
 
+    @property
+    def methods(self) -> list[str]:
+        """The names of the methods behind the result's numbers."""
+        return list(self._methods)
+
     def to_dict(self) -> dict[str, Any]:
         """The result as its JSON has it."""
         call = self._call
@@ -79,6 +88,7 @@ class Result(ABC):
             {
                 "kind": self.kind,
                 "status": self.status,
+                "methods": self.methods,
                 "stopped": self.stopped,
                 "source": call.source,
                 "inputs": [{"path": file.path, "sha256": file.sha256} for file in call.inputs],
@@ -126,6 +136,7 @@ class Result(ABC):
             if value not in (None, False, [], {}, "")
         ]
         facts += [("input", f"{one.path.name} (SHA-256 {one.sha256[:12]}…)") for one in call.inputs]
+        facts.append(("methods", ", ".join(self.methods)))
         if self.stopped:
             facts.append(("stopped", "A limit cut the work short. This is what was known by then."))
         return [*facts, ("seed", str(call.budget.seed)), ("version", f"asp-explain {__version__}")]

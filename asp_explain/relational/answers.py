@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, UnsupportedError, suggest
 from asp_explain.formulas.acyclic import untangle
 from asp_explain.formulas.formula import FALSE, SUM, Formula, Groups
@@ -18,7 +19,6 @@ from asp_explain.relational.queries import Output, Query
 from asp_explain.relational.selection import Key, Selection, describe, not_returned, select
 from asp_explain.relational.sql.plan import column
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 from asp_explain.tables.table import find
 
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from asp_explain.arrays import Array
 from asp_explain.errors import Error, InputError, suggest
 from asp_explain.relational.labels import SAMPLE_COLUMNS, SAMPLE_ROWS, LabelColumns, choose_naming
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.files import InputFile
-from asp_explain.scores import Array
 from asp_explain.tables import ReadOptions
 from asp_explain.tables.sources import list_sources
 from asp_explain.tables.store import Store, literal, quote

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from sqlglot import exp
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError
 from asp_explain.relational.catalog import ROW, Catalog, Stored, Table, quote
 from asp_explain.relational.sql.parser import parse_query
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 from asp_explain.text import Text
 
 #: Names of tables, or a condition in SQL for each (None or True: the whole table).

@@ -7,11 +7,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.errors import InputError, suggest
 from asp_explain.relational.constraints.players import Name, Players
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 
 class Naming(Protocol):

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.report import view
 from asp_explain.report.safe_text import printable
-from asp_explain.scores import Array, Status
+from asp_explain.scores import Status
 
 BLUE, RED, AMBER, GREY, INK = "#2f7ed8", "#e0355b", "#d98a00", "#9aa3ad", "#59636e"
 _PALE = "#a9c9ee"

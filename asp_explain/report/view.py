@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TypeAlias
 
-from asp_explain.scores import Array, Scores, Status
+from asp_explain.arrays import Array
+from asp_explain.scores import Scores, Status
 
 
 @dataclass(frozen=True)

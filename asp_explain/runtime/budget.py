@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from concurrent.futures import Executor
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, Self, TypedDict, Unpack
@@ -12,6 +13,9 @@ from asp_explain.errors import InputError, OutOfTime, require_choice
 
 #: Set by the command line on Ctrl-C: every budget expires, so calls return what they know.
 interrupted = threading.Event()
+
+#: The methods that new calls must not use. `methods.only` sets it.
+withheld_methods: ContextVar[frozenset[object]] = ContextVar("withheld", default=frozenset())
 
 
 class Options(TypedDict, total=False):
@@ -36,6 +40,7 @@ class Budget:
     executor: Executor | None = field(default=None, repr=False)
     progress: bool | None = None
     deadline: float = math.inf  # On the wall clock, which other processes share.
+    withheld: frozenset[object] = field(default_factory=withheld_methods.get, repr=False)
 
     @classmethod
     def start(cls, **options: Unpack[Options]) -> Self:

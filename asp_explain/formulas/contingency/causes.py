@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.solver import SUBSET_MINIMAL, Solver
 from asp_explain.formulas.contingency.min_sum import Forest
 from asp_explain.formulas.contingency.monotone import Monotone
@@ -17,7 +18,7 @@ from asp_explain.formulas.formula import Formula
 from asp_explain.formulas.read_once import factor
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
-from asp_explain.scores import Array, Scores, Status
+from asp_explain.scores import Scores, Status
 
 RESPONSIBILITY = "responsibility"
 

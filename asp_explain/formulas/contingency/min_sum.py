@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.gates import AND
 from asp_explain.formulas.decomposition import Bucket, EliminationOrder
 from asp_explain.formulas.read_once import Factored
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 
 class Forest:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import OutOfTime
 from asp_explain.formulas.contingency.min_sum import Core, Forest
 from asp_explain.formulas.contingency.programs import Task
@@ -15,7 +16,6 @@ from asp_explain.formulas.ragged import distinct
 from asp_explain.formulas.read_once import factor
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 
 class Monotone:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import render
 from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.errors import UnsupportedError
@@ -14,7 +15,6 @@ from asp_explain.formulas.formula import ABOVE, AND, NOT, OR, Formula
 from asp_explain.formulas.polynomials import Nonlinear, threshold
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 _TERM_LIMIT = 1_000_000
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.solver import CORE_GUIDED, Outcome, Solver
 from asp_explain.asp.terms import Atom
 from asp_explain.errors import LimitError, OutOfTime, UnsupportedError
@@ -20,7 +21,6 @@ from asp_explain.formulas.polynomials import TermGroup
 from asp_explain.formulas.walker import Walker
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 # Unless the user insists on clingo, a search gives up by these counts, and so always repeats.
 _CONFLICTS = 20_000

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.expectation import degree
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.gradient import Evaluator, block, gradient, integrate
@@ -12,7 +13,6 @@ from asp_explain.circuits.quadrature import Rule, gauss_legendre, shapley_rule
 from asp_explain.errors import LimitError
 from asp_explain.formulas.counting.problem import SEMIVALUE, SHAPLEY, ScoreRequest
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 FRACTION_STEP_LIMIT = 20_000_000
 _PANELS_FROM = 8_000  # Interacting rows at which panels take fewer points than one rule does.

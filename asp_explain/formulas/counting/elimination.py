@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.gates import AND, CHOICE, NOT, OR, Gates
 from asp_explain.errors import LimitError
 from asp_explain.formulas.decomposition import Bucket, EliminationOrder
 from asp_explain.formulas.ragged import starts_of
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 GATE_LIMIT = 12_000_000
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import LimitError, OutOfTime
 from asp_explain.formulas.counting.problem import SHAPLEY, ScoreRequest
 from asp_explain.formulas.formula import ABOVE, Formula
@@ -13,7 +14,7 @@ from asp_explain.formulas.walker import Walker
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
-from asp_explain.scores import Array, Scores
+from asp_explain.scores import Scores
 
 WITNESS_SAMPLES = 160_000  # No 95% interval is then wider than 0.005.
 FORMULA_SAMPLES = range(100, 20_001)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.gates import AND, Gates
 from asp_explain.errors import LimitError, OutOfTime
 from asp_explain.formulas import truth_table
@@ -27,7 +28,7 @@ from asp_explain.formulas.read_once import Factored, factor
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
-from asp_explain.scores import Array, Scores
+from asp_explain.scores import Scores
 
 _EFFORT = 1_000_000  # Operations on decision diagrams, shared among the open answers.
 _LEAST_EFFORT = 20_000

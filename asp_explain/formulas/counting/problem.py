@@ -8,9 +8,10 @@ from typing import Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.formulas.formula import as_fractions
-from asp_explain.scores import Array, Scores
+from asp_explain.scores import Scores
 
 SHAPLEY, BANZHAF, CAUSAL_EFFECT, SEMIVALUE = "shapley", "banzhaf", "causal_effect", "semivalue"
 

@@ -4,11 +4,11 @@ from fractions import Fraction
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.counting.problem import BANZHAF, SHAPLEY, ScoreRequest
 from asp_explain.formulas.formula import AND, OR, ROW, SUM, Formula
 from asp_explain.formulas.ragged import distinct, owners_of
 from asp_explain.formulas.walker import Walker
-from asp_explain.scores import Array
 
 
 def values_by_size(formula: Formula, root: int, exact: bool = False) -> Array | None:

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.models.importers.feed import typical
 from asp_explain.models.kinds import ScoredModel, TreeModel
 from asp_explain.models.space import Space
 from asp_explain.models.trees import Trees
-from asp_explain.scores import Array
 
 _PROBES = 64
 _ROUNDING = 5e-5  # Relative. Some libraries add up thousands of terms in float32.

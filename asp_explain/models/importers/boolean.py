@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.expectation import evaluate
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.layers import Layers
@@ -14,7 +15,6 @@ from asp_explain.errors import InputError
 from asp_explain.models.features import Feature
 from asp_explain.models.kinds import CircuitModel, NetworkModel
 from asp_explain.models.space import Space, select
-from asp_explain.scores import Array
 
 
 def open_boolean(

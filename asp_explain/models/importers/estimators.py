@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asp_explain.arrays import Array
 from asp_explain.errors import UnsupportedError, notify
 from asp_explain.models.features import Feature, ordered
 from asp_explain.models.importers import lgbm, scikit, xgb
@@ -26,7 +27,6 @@ from asp_explain.models.importers.structure import (
 )
 from asp_explain.models.kinds import AdditiveModel, BlackBox, ScoredModel, TreeModel
 from asp_explain.models.space import Space
-from asp_explain.scores import Array
 
 
 def is_estimator(model: Any) -> bool:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asp_explain.arrays import Array
 from asp_explain.errors import Error, InputError, UnsupportedError
 from asp_explain.models.importers.structure import PredictMethod, both_classes
 from asp_explain.models.space import Space
-from asp_explain.scores import Array
 
 
 @dataclass(frozen=True, eq=False)

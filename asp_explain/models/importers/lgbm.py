@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asp_explain.arrays import Array
 from asp_explain.models.importers.structure import (
     EstimatorStructure,
     Interface,
@@ -19,7 +20,6 @@ from asp_explain.models.importers.structure import (
     with_complement,
 )
 from asp_explain.models.trees import Trees
-from asp_explain.scores import Array
 
 _ZERO = float(np.float32(1e-35))  # LightGBM reads any number up to this size as 0.
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError
 from asp_explain.models.importers.feed import Feed, typical
 from asp_explain.models.importers.pipelines import Change, PipelineColumn
 from asp_explain.models.importers.structure import Opaque
 from asp_explain.models.trees import Trees
-from asp_explain.scores import Array
 
 _FAR = 1e25  # Beyond any data, yet within float32 after scaling.
 _ROWS = 1500  # Sent through the transformers in one round of the search for thresholds.

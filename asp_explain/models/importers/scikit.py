@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.models.importers.structure import (
     EstimatorStructure,
@@ -20,7 +21,6 @@ from asp_explain.models.importers.structure import (
     set_bits,
 )
 from asp_explain.models.trees import Trees
-from asp_explain.scores import Array
 
 
 def interface(model: Any) -> Interface:

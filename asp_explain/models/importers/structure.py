@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.models.trees import Trees
-from asp_explain.scores import Array
 
 #: A method of the real model, on a frame, an array or a sparse matrix.
 PredictMethod = Callable[[Any], Any]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asp_explain.arrays import Array
 from asp_explain.models.importers import ubjson
 from asp_explain.models.importers.structure import (
     EstimatorStructure,
@@ -22,7 +23,6 @@ from asp_explain.models.importers.structure import (
     with_complement,
 )
 from asp_explain.models.trees import Trees
-from asp_explain.scores import Array
 
 
 def interface(booster: Any) -> Interface:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asp_explain.arrays import Array
 from asp_explain.asp.parser import Constants
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
@@ -21,7 +22,6 @@ from asp_explain.models.knowledge.rules import BATCH, Case, Knowledge, distinct
 from asp_explain.models.knowledge.vocabulary import ground, plain
 from asp_explain.models.space import Space, locate
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 from asp_explain.text import Text
 
 

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.terms import Atom, Value, term
 from asp_explain.errors import InputError, LimitError
 from asp_explain.models.features import Feature
 from asp_explain.models.knowledge.vocabulary import Vocabulary, scaled, unscaled
-from asp_explain.scores import Array
 
 VALUE_LIMIT = 1_000_000
 _RANGES = {"decimals": (-15, 15), "step": (1, 2**31 - 1), "cost": (0, 1_000_000)}

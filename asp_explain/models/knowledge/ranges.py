@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.syntax import (
     Comparison,
     Constant,
@@ -21,7 +22,6 @@ from asp_explain.errors import InputError, notify
 from asp_explain.models.features import Feature
 from asp_explain.models.knowledge.flow import ORIG, VAL, Flow, atoms, is_by_size, signature
 from asp_explain.models.knowledge.vocabulary import ground, numbers, scaled
-from asp_explain.scores import Array
 
 
 def magnitude(feature: Feature, codes: Array, decimals: int | None, name: str, place: str) -> float:

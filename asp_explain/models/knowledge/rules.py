@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.entity_rules import Signature
 from asp_explain.asp.parser import Constants
 from asp_explain.asp.program import render
@@ -37,7 +38,6 @@ from asp_explain.models.knowledge.names import check_names, features_of
 from asp_explain.models.knowledge.vocabulary import Vocabulary, ground, spell
 from asp_explain.models.space import Space
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 from asp_explain.text import Text
 
 BATCH = 4096  # Entities in one program.

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp import syntax
 from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value, term
 from asp_explain.errors import InputError, suggest
 from asp_explain.models.features import Feature
 from asp_explain.models.space import Space
-from asp_explain.scores import Array
 
 
 def spellings(name: str) -> list[Value]:

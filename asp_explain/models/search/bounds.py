@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.models.grid import Grid
 from asp_explain.models.kinds import AdditiveModel, Model, TreeModel
 from asp_explain.models.splits import Splits
 from asp_explain.runtime.kernels import Kernel
-from asp_explain.scores import Array
 
 _STEP_SECONDS, _TERM_SECONDS = 5e-9, 5e-8  # Nominal times for a node of a tree, and for a term.
 

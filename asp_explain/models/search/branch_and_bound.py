@@ -10,9 +10,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.models.search.bounds import Boxes
 from asp_explain.models.search.goals import NEVER, Goal
-from asp_explain.scores import Array
 
 _BATCH = 256
 _BLIND_BATCH = 4096  # Without bounds nothing is gained by reaching a point early.

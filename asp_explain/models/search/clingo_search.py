@@ -13,6 +13,7 @@ from itertools import compress
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import CORE_GUIDED, AnswerSet, Outcome, Solver
 from asp_explain.asp.terms import Atom
@@ -20,7 +21,6 @@ from asp_explain.errors import LimitError
 from asp_explain.models.search.facts import SIDES, encode, encode_referee
 from asp_explain.models.search.goals import NEVER, Goal, Redraw
 from asp_explain.models.search.problem import SearchProblem
-from asp_explain.scores import Array
 
 REFUTATION_LIMIT = 50_000
 BATCH = 1024

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import Program, render
 from asp_explain.asp.terms import Atom
 from asp_explain.errors import OutOfTime
@@ -16,7 +17,6 @@ from asp_explain.models.search.clingo_search import BATCH, Referee, basis
 from asp_explain.models.search.facts import SIDES, encode
 from asp_explain.models.search.problem import Intervention, SearchProblem
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 _SETTLING_SECONDS = 5
 

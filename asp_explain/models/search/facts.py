@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import render
 from asp_explain.asp.terms import Value
 from asp_explain.circuits import gates
@@ -16,7 +17,6 @@ from asp_explain.models.knowledge.rules import Case
 from asp_explain.models.knowledge.vocabulary import spellings
 from asp_explain.models.search.bounds import AdditiveBounds, Bounds, TreeBounds
 from asp_explain.models.search.problem import SearchProblem, Side
-from asp_explain.scores import Array
 
 #: What the label must do in each world of each program.
 SIDES: dict[str, dict[int, Side]] = {

@@ -7,9 +7,9 @@ from fractions import Fraction
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.models.search.bounds import Boxes
 from asp_explain.models.search.problem import SearchProblem
-from asp_explain.scores import Array
 
 NEVER = -math.inf  # The merit of a point that will not do.
 _TIE = 1e-13

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, UnsupportedError, require_choice
 from asp_explain.models.distributions import Distribution
 from asp_explain.models.grid import Grid
@@ -20,7 +21,6 @@ from asp_explain.models.search.bounds import Bounds, Boxes, bounds_of
 from asp_explain.models.subject import Subject
 from asp_explain.questions.shap.game import paced
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 Side = Literal["keeps", "flips"]
 

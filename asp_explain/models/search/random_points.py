@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.models.search.goals import NEVER, Contingency, Goal
-from asp_explain.scores import Array
 
 SAMPLES = 20_000
 _BATCH = 500

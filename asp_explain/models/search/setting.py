@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, OutOfTime
 from asp_explain.models.distributions import Distribution
 from asp_explain.models.knowledge.lines import RuleLine
 from asp_explain.models.knowledge.rules import Case
 from asp_explain.models.search.problem import Intervention, SearchProblem
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.terms import Atom
@@ -20,7 +21,7 @@ from asp_explain.questions.repairs.methods import RepairKind, search
 from asp_explain.questions.repairs.programs import require_time
 from asp_explain.relational.constraints.conflicts import Conflicts
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array, Scores
+from asp_explain.scores import Scores
 
 SAMPLES = 10_000
 SOLVED_SAMPLES = 100  # Where each sample takes a run of clingo.

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.counting.methods import count
 from asp_explain.formulas.counting.problem import SHAPLEY, ScoreRequest
 from asp_explain.formulas.formula import AND, OR, SUM, Formula, FormulaBuilder, Groups
@@ -14,7 +15,7 @@ from asp_explain.questions.blame.neighbours import rival_sums
 from asp_explain.questions.repairs.minimal_conflicts import listed_violations
 from asp_explain.relational.constraints.conflicts import DENIED, Conflicts, dense, totals
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array, Scores
+from asp_explain.scores import Scores
 
 
 def violations_shapley(conflicts: Conflicts, fractions: bool, budget: Budget) -> Scores:

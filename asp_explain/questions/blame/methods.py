@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.solver import Outcome, Solver
 from asp_explain.asp.terms import Atom
 from asp_explain.errors import InputError, OutOfTime, UnsupportedError, require_choice
@@ -23,7 +24,7 @@ from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.violations import ground
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
-from asp_explain.scores import Array, Scores
+from asp_explain.scores import Scores
 
 MEASURES = {
     "violations": "the number of minimal violating sets",

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.ragged import starts_of
 from asp_explain.questions.repairs.reduction import merge_twins
 from asp_explain.relational.constraints.conflicts import Conflicts, dense
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
-from asp_explain.scores import Array
 
 _STEP = 100_000_000  # Inner steps between two looks at the clock.
 

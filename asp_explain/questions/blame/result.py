@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import audit_blame
 from asp_explain.questions.blame.methods import MEASURES, Blamed
 from asp_explain.questions.repairs.conflict_report import hypergraph, instance_of
 from asp_explain.questions.result import Call, Result
 from asp_explain.report.view import Ranking, Section, View, number, score
-from asp_explain.scores import Array, Status
+from asp_explain.scores import Status
 from asp_explain.text import counted
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import render
 from asp_explain.errors import InputError, OutOfTime, notify
 from asp_explain.formulas.formula import ABOVE, AND, OR, ROW, TRUE, Formula
@@ -24,7 +25,6 @@ from asp_explain.relational.queries import Query, SqlQuery
 from asp_explain.relational.selection import describe
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
-from asp_explain.scores import Array
 
 # Entries in one program. Refinement solves anew for each goal, so its programs are kept small.
 _BATCH, _REFINED_BATCH = 1_000, 30

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import Name, audit_answers
@@ -24,7 +25,7 @@ from asp_explain.relational.queries import reread_query
 from asp_explain.relational.replay import Replay
 from asp_explain.report.view import Ranking, Section, View
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array, Scores, Status
+from asp_explain.scores import Scores, Status
 from asp_explain.text import counted
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import Error, InputError, OutOfTime, require_choice
 from asp_explain.models.knowledge.lines import RuleLine
 from asp_explain.models.search.clingo_search import Referee
@@ -17,7 +18,7 @@ from asp_explain.models.search.methods import pursue
 from asp_explain.models.search.problem import Intervention, SearchProblem
 from asp_explain.models.search.setting import Quote, Setting, prepare, quote
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array, Status
+from asp_explain.scores import Status
 
 _BLIND_PATIENCE = 6  # With a black box and no time limit: about half a million entities.
 _BLOCKING_PATIENCE = 4

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.check.repairs import BRUTE_FORCE_LIMIT, Instance, Name
 from asp_explain.questions.repairs.problem import are_exogenous, weights_of
 from asp_explain.relational.catalog import Catalog
@@ -17,7 +18,6 @@ from asp_explain.relational.constraints.replay import violated
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.report.view import Hypergraph
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 from asp_explain.text import Text
 
 S_REPAIR = "A consistent subset of the rows to which no deleted rows can return."

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.ragged import starts_of
 from asp_explain.relational.constraints.conflicts import (
     DENIED,
@@ -13,7 +14,6 @@ from asp_explain.relational.constraints.conflicts import (
     totals,
 )
 from asp_explain.runtime.kernels import Kernel
-from asp_explain.scores import Array
 
 
 def keep_greedily(conflicts: Conflicts, last: Array | None = None) -> Array | None:

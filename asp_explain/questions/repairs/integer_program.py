@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import OutOfTime
 from asp_explain.relational.constraints.conflicts import DENIED, PROTECTED, Conflicts, dense
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.worker import Hosted
-from asp_explain.scores import Array
 
 
 def least_deletions(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.solver import CORE_GUIDED, SUBSET_MINIMAL, Outcome, Solver
 from asp_explain.errors import OutOfTime
 from asp_explain.questions.repairs.greedy import keep_greedily
@@ -17,7 +18,6 @@ from asp_explain.questions.repairs.reduction import least_cost, settle
 from asp_explain.relational.constraints.conflicts import Conflicts
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
-from asp_explain.scores import Array
 
 BATCH = 3_000  # Entries in one program: small components share the cost of starting it.
 

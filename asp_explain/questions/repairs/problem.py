@@ -7,6 +7,7 @@ from numbers import Real
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.terms import LARGEST_INTEGER, Atom
 from asp_explain.errors import InputError, LimitError, notify, require_choice
@@ -30,7 +31,6 @@ from asp_explain.relational.constraints.violations import ground
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 #: By table: a column of positive numbers, or one number for all its rows.
 RowWeights = Mapping[str, str | float]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.relational.constraints.conflicts import (
     DENIED,
     NEEDS,
@@ -16,7 +17,6 @@ from asp_explain.relational.constraints.conflicts import (
     totals,
 )
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import audit_repairs
@@ -29,7 +30,7 @@ from asp_explain.questions.result import Call, Result
 from asp_explain.relational.constraints.players import Name
 from asp_explain.report.view import Ranking, Section, View, number
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array, Scores, Status
+from asp_explain.scores import Scores, Status
 from asp_explain.text import counted
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import OutOfTime, require_choice
 from asp_explain.models.search.clingo_search import Referee
 from asp_explain.models.search.goals import Contingency, Redraw
@@ -18,7 +19,6 @@ from asp_explain.models.search.problem import Intervention, SearchProblem
 from asp_explain.models.search.setting import Setting, prepare
 from asp_explain.questions.resp.empirical import best_rows
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 SCORES = ("x_resp", "resp")
 _PATIENCE = 3  # Nominal seconds for one score of one feature, where no time limit is given.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.models.importers.feed import typical
 from asp_explain.models.kinds import AdditiveModel
 from asp_explain.questions.shap.game import Attribution, ShapGame, paced
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 _AT_ONCE = 2**12
 

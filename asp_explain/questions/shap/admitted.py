@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import LimitError
 from asp_explain.models.knowledge.flow import CHANGED, ORIG
 from asp_explain.models.knowledge.lines import linked
 from asp_explain.questions.shap.cells import ValueCells
 from asp_explain.questions.shap.game import ShapGame
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 RULED_LIMIT = 2**17  # Entities that one group of rules is asked about.
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.expectation import probability
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.quadrature import banzhaf_rule
@@ -9,7 +10,6 @@ from asp_explain.circuits.shap import shap
 from asp_explain.models.distributions import Marginal
 from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 
 class Boolean:

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.models.importers.feed import typical
 from asp_explain.models.splits import runs
 from asp_explain.questions.shap.game import ShapGame
-from asp_explain.scores import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, LimitError
 from asp_explain.questions.shap.admitted import RULED_LIMIT, Admitted
 from asp_explain.questions.shap.cells import ValueCells
 from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 ENTITY_LIMIT = 2**20  # That the model is asked about.
 _LOOKUP_LIMIT = 2**26

@@ -6,10 +6,11 @@ from contextlib import suppress
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import LimitError, OutOfTime
 from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array, Scores
+from asp_explain.scores import Scores
 
 SAMPLES = 2000
 _CELLS = 2**21  # Of the entities in one batch.

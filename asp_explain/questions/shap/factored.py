@@ -6,6 +6,7 @@ is a product over the groups, of the chance to pass the leaf's tests on the grou
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import LimitError
 from asp_explain.models.kinds import ScoredModel
 from asp_explain.questions.shap.admitted import Admitted
@@ -14,7 +15,6 @@ from asp_explain.questions.shap.enumeration import score
 from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.questions.shap.leaves import leaves_of
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 _PLAYER_LIMIT = 18
 _STEP_LIMIT = 2**30  # Leaves times coalitions.

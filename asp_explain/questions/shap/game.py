@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError
 from asp_explain.models.distributions import Distribution, Marginal, as_fractions
 from asp_explain.models.kinds import BlackBox
@@ -14,7 +15,7 @@ from asp_explain.models.knowledge import Knowledge
 from asp_explain.models.knowledge.classifier import RuleModel
 from asp_explain.questions.shap.weights import CoalitionWeights
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array, Scores
+from asp_explain.scores import Scores
 
 _ASKED_AT_ONCE = 2**14
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, LimitError, OutOfTime
 from asp_explain.models.kinds import ScoredModel
 from asp_explain.models.knowledge.rules import differs
@@ -14,7 +15,6 @@ from asp_explain.questions.shap.factored import FactoredShap
 from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.questions.shap.labels import Compiled
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 EXACT_SHARE = 0.7  # Of the time left. The rest is for sampling, should that be needed.
 _ROWS = 100_000

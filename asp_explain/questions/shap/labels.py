@@ -11,6 +11,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.diagrams import Diagram, Diagrams
 from asp_explain.circuits.expectation import passes
 from asp_explain.circuits.gates import Gates
@@ -21,7 +22,6 @@ from asp_explain.questions.shap.cells import ValueCells
 from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.questions.shap.leaves import Leaves, leaves_of
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 _LEAF_LIMIT = 2_000
 _PLAYER_LIMIT = 200

@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.models.distributions import Marginal
 from asp_explain.models.trees import Trees
 from asp_explain.runtime.kernels import Kernel
-from asp_explain.scores import Array
 
 #: What a node counts for in `Kernel.sized`. Ensembles of real size are compiled for at once.
 NODE_STEPS = 200

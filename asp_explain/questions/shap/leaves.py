@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import LimitError
 from asp_explain.models.importers.feed import typical
 from asp_explain.models.kinds import AdditiveModel, ScoredModel, TreeModel
 from asp_explain.questions.shap.cells import ValueCells
 from asp_explain.questions.shap.layout import TreeLayout
-from asp_explain.scores import Array
 
 _FITS_LIMIT = 2**27
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import LimitError, OutOfTime, UnsupportedError, notify
 from asp_explain.models.grid import among
 from asp_explain.models.kinds import AdditiveModel, CircuitModel, NetworkModel, TreeModel
@@ -20,7 +21,6 @@ from asp_explain.questions.shap.tree_background import BackgroundTrees
 from asp_explain.questions.shap.tree_product import ProductTrees
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
-from asp_explain.scores import Array
 
 _LARGEST_UNIT = 2**16
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, UnsupportedError, require_choice
 from asp_explain.models.kinds import BlackBox, ScoredModel
 from asp_explain.models.subject import Subject
 from asp_explain.questions.shap.game import ShapGame
 from asp_explain.questions.shap.weights import CoalitionWeights
-from asp_explain.scores import Array
 
 
 @dataclass(frozen=True)

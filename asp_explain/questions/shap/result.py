@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asp_explain.arrays import Array
 from asp_explain.check.audit import Audit
 from asp_explain.check.shap import Claims, Definition, check_scores, check_sums
 from asp_explain.errors import UnsupportedError
@@ -28,7 +29,7 @@ from asp_explain.report.view import (
     score,
 )
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array, Scores, Status
+from asp_explain.scores import Scores, Status
 from asp_explain.text import counted
 
 _SHOWN = 3  # Entities that get a section of their own.

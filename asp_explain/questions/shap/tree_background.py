@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import LimitError
 from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.questions.shap.layout import Grove, TreeLayout
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
-from asp_explain.scores import Array
 
 _FEATURES_ON_A_PATH = 62  # A set of them is one integer.
 _CELLS = 2**26  # Nodes times rows in one walk.

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.models.distributions import as_fractions
 from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.questions.shap.layout import NODE_STEPS, Grove, TreeLayout
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
-from asp_explain.scores import Array
 
 _BLOCK = 512  # Entities in one walk: enough to vectorise, few enough for the cache.
 _FEW = 4  # Up to so many entities are quicker one at a time.

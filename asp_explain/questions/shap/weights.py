@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.circuits.quadrature import Rule, banzhaf_rule, shapley_rule
 from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.errors import require_choice
-from asp_explain.scores import Array
 
 _AMPLIFICATION = 1e5  # A rule may magnify rounding so much and still be good to 1e-9.
 

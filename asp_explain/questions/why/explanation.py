@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import OutOfTime
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY, Causes
 from asp_explain.formulas.counting.problem import Tally
 from asp_explain.relational.answers import Answers
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import InputError, UnsupportedError, notify, require_choice
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY, Causes, Restrict
 from asp_explain.formulas.counting import problem as counting
@@ -22,7 +23,7 @@ from asp_explain.questions.why.explanation import Explanation
 from asp_explain.relational.answers import Answers, untraceable
 from asp_explain.relational.selection import describe
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array, Scores
+from asp_explain.scores import Scores
 
 SCORES = (
     RESPONSIBILITY,

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import render
 from asp_explain.errors import InputError
 from asp_explain.formulas.contingency.causes import Restrict
@@ -19,7 +20,6 @@ from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.violations import ground
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 
 def restriction_by(

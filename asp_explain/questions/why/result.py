@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
 from asp_explain.check.why import check_why, reached
@@ -23,7 +24,7 @@ from asp_explain.relational.row_names import Naming, name_facts, names
 from asp_explain.relational.selection import Selection, describe, select
 from asp_explain.report.view import View
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array, Status
+from asp_explain.scores import Status
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
 from asp_explain.check.why import check_why, reached
@@ -20,7 +21,7 @@ from asp_explain.relational.catalog import Catalog, Stored, quote
 from asp_explain.relational.selection import describe
 from asp_explain.report.view import Ranking, Section, View, number, score
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array, Scores, Status
+from asp_explain.scores import Scores, Status
 from asp_explain.text import counted
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY
 from asp_explain.formulas.dnf import flatten
 from asp_explain.questions.why.explanation import Explanation
@@ -17,7 +18,7 @@ from asp_explain.relational.row_names import Naming
 from asp_explain.relational.selection import describe
 from asp_explain.report.view import Chart, Hypergraph, Ranking, Section, View, score
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array, Scores, Status
+from asp_explain.scores import Scores, Status
 from asp_explain.text import counted
 
 _SECONDS_FOR_SETS = 1.0  # Tracing sets back is no part of the call, and must not hold up output.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
+from asp_explain.arrays import Array
 from asp_explain.asp.solver import Solver
 from asp_explain.errors import InputError, OutOfTime, UnsupportedError, notify
 from asp_explain.formulas.contingency.programs import appearance
@@ -20,7 +21,6 @@ from asp_explain.relational.queries import SqlQuery
 from asp_explain.relational.selection import Selection, by_position, describe, select
 from asp_explain.relational.sql import plan as plans
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 _FEW_VALUES = 100  # A column with more is no summary.
 

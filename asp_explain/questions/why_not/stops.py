@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sqlglot import exp
 
+from asp_explain.arrays import Array
 from asp_explain.questions.why_not.blocks import Condition, JoinBlock, JoinInput, Step
 from asp_explain.questions.why_not.plan_sql import Renderer
 from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 
 @dataclass(frozen=True)

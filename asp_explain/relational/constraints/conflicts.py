@@ -15,7 +15,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from asp_explain.scores import Array
+from asp_explain.arrays import Array
 
 DENIED, NEEDS, OFFERS, RULED, BROKEN = -1, -2, -3, -4, -5
 

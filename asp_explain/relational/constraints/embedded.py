@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import render
 from asp_explain.asp.syntax import Rules
 from asp_explain.asp.table_rules import TableView, embed
@@ -14,7 +15,6 @@ from asp_explain.errors import LimitError, UnsupportedError
 from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.relational.datalog.schema import predicate_of
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 ROW_LIMIT = 500_000  # For each atom of a table.
 

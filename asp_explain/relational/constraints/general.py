@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.syntax import Constant, Literal, Rules
@@ -27,7 +28,6 @@ from asp_explain.relational.datalog.program import Datalog
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.queries import RuleQuery
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 from asp_explain.text import Text
 
 _VIOLATED = "#violated"  # No user can write this predicate.

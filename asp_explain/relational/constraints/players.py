@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.relational.catalog import ROW, Catalog, Stored, Table
-from asp_explain.scores import Array
 
 #: (table, row), or (table, row, column).
 Name = tuple[Any, ...]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import LimitError, UnsupportedError, notify
 from asp_explain.relational.catalog import ROW, Stored, quote
 from asp_explain.relational.constraints.conflicts import DENIED, NEEDS, OFFERS, Conflicts, dense
@@ -23,7 +24,6 @@ from asp_explain.relational.datalog.join import RuleJoin
 from asp_explain.relational.datalog.schema import predicate_of
 from asp_explain.relational.datalog.values import compare
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 VIOLATION_LIMIT = 10_000_000  # For one denial that is no functional dependency.
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import DIVIDE, FALSE, SUM, TRUE, Groups
 from asp_explain.relational.datalog.values import kind_of
@@ -13,7 +14,6 @@ from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
 from asp_explain.relational.provenance.symbolic import is_numeric, require_finite
 from asp_explain.relational.sql.plan import AggregateCall
-from asp_explain.scores import Array
 
 _FUNCTIONS = ("sum", "count", "avg", "min", "max")
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.formula import (
     ABOVE,
     DIVIDE,
@@ -23,7 +24,6 @@ from asp_explain.formulas.formula import (
     Groups,
 )
 from asp_explain.formulas.ragged import starts_of
-from asp_explain.scores import Array
 
 _NO_RUNG = 2**62
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.errors import LimitError
 from asp_explain.formulas.formula import FALSE, TRUE, FormulaBuilder, Groups
 from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Array
 
 ROW_LIMIT = 100_000_000
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.formula import FALSE
 from asp_explain.relational.provenance.algebra import Algebra, Number, Truth
-from asp_explain.scores import Array
 
 
 @dataclass

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.formula import SUM, TRUE, Groups
 from asp_explain.formulas.ragged import starts_of
 from asp_explain.relational.provenance.algebra import Algebra, Number
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
-from asp_explain.scores import Array
 
 
 def union_all(space: Workspace, frames: Sequence[Frame]) -> Frame:

@@ -12,6 +12,7 @@ from functools import reduce
 import numpy as np
 from sqlglot import exp
 
+from asp_explain.arrays import Array
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import FALSE
 from asp_explain.relational.datalog.values import kind_of
@@ -19,7 +20,6 @@ from asp_explain.relational.provenance.algebra import Number, Truth
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
 from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.sql.plan import names_in
-from asp_explain.scores import Array
 
 _OPERATIONS = (
     *(exp.Paren, exp.Not, exp.And, exp.Or, exp.Is, exp.Case, exp.If, exp.Coalesce, exp.Nullif),

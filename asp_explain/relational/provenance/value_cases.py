@@ -9,6 +9,7 @@ from itertools import count, pairwise, product
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.formulas.formula import (
     ABOVE,
     DIVIDE,
@@ -26,7 +27,6 @@ from asp_explain.formulas.ragged import gather, owners_of, starts_of
 from asp_explain.relational.provenance.algebra import Number, Truth
 from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.provenance.infinities import Extended
-from asp_explain.scores import Array
 
 VALUE_LIMIT = 5_000
 _ROW_LIMIT = 10_000_000
