@@ -31,6 +31,13 @@ class Stored:
     columns: tuple[str, ...]
     size: int
     offset: int
+    #: The column that numbers each row's player, where several rows make one (see `segments`).
+    player_column: str = ROW
+
+    @property
+    def player(self) -> str:
+        """SQL for the id of a row's player. Unless rows are grouped, that is the row's own id."""
+        return f"({self.offset} + {self.player_column})"
 
 
 class Catalog(Store):
