@@ -1,21 +1,45 @@
 """Checking a saved result against its inputs."""
 
 import json
-import pkgutil
-from collections.abc import Iterator, Mapping
-from importlib import import_module
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import asp_explain
-from asp_explain import questions
 from asp_explain.check.audit import Audit
+from asp_explain.database import Database
 from asp_explain.errors import InputError, UnsupportedError, VerificationError
+from asp_explain.explainer import Explainer
+from asp_explain.questions.blame.result import Blame
+from asp_explain.questions.consistent_answers.result import ConsistentAnswers
+from asp_explain.questions.counterfactuals.result import Counterfactuals
 from asp_explain.questions.document import FORMAT, digest
+from asp_explain.questions.repairs.result import Repairs
+from asp_explain.questions.resp.result import Resp
 from asp_explain.questions.result import Result
+from asp_explain.questions.shap.result import Shap
+from asp_explain.questions.why.result import Why
+from asp_explain.questions.why.rollup import RollUp
+from asp_explain.questions.why_not.result import WhyNot
 from asp_explain.runtime.files import InputFile
 
-_SUBJECTS = {"database": "Database", "explainer": "Explainer", "lineage": "Lineage"}
+#: Every type of result. A saved one names its type under `kind`.
+RESULT_TYPES: tuple[type[Result], ...] = (
+    Why,
+    RollUp,
+    WhyNot,
+    Repairs,
+    Blame,
+    ConsistentAnswers,
+    Shap,
+    Counterfactuals,
+    Resp,
+)
+
+#: What opens the data or the model of a saved result again, by the key of its `source`.
+_OPENERS: Mapping[str, Callable[[Any, bool], Any]] = {
+    "database": Database._subject,
+    "explainer": Explainer._subject,
+}
 
 
 def verify_file(path: Path, allow_pickle: bool = False) -> Audit:
@@ -29,8 +53,9 @@ def verify_file(path: Path, allow_pickle: bool = False) -> Audit:
     try:
         audit.unchanged([InputFile(Path(one["path"]), one["sha256"]) for one in document["inputs"]])
         subject = _subject(document["source"], allow_pickle, str(path))
-        _result_classes()[document["kind"]]._audit(document, subject, audit)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        by_kind = {result_type.kind: result_type for result_type in RESULT_TYPES}
+        by_kind[document["kind"]]._audit(document, subject, audit)
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         message = f"this result lacks the form that asp-explain writes ({error!r})."
         raise VerificationError(message, str(path)) from error
     return audit
@@ -53,23 +78,11 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _subject(source: Mapping[str, Any] | None, allow_pickle: bool, place: str) -> Any:
-    [(kind, recipe)] = source.items() if source else [("", None)]
-    if recipe is None:
+    if not source or None in source.values():
         raise InputError(
             "this result came from data or a model in memory, which cannot be opened again. "
             "Call its verify() in Python, or make it from files.",
             place,
         )
-    return getattr(asp_explain, _SUBJECTS[kind])._subject(recipe, allow_pickle)
-
-
-def _result_classes() -> dict[str, type[Result]]:
-    for module in pkgutil.walk_packages(questions.__path__, f"{questions.__name__}."):
-        import_module(module.name)
-    return {one.kind: one for one in _descendants(Result) if "kind" in vars(one)}
-
-
-def _descendants(parent: type[Any]) -> Iterator[type[Any]]:
-    for child in parent.__subclasses__():
-        yield child
-        yield from _descendants(child)
+    [(kind, recipe)] = source.items()
+    return _OPENERS[kind](recipe, allow_pickle)

@@ -6,8 +6,13 @@ import pytest
 import asp_explain as ax
 from asp_explain.questions.document import digest
 from asp_explain.runtime.budget import Budget
-from asp_explain.verification import verify_file
-from tests.toy import shares_of
+from asp_explain.verification import RESULT_TYPES, verify_file
+from tests.toy import Shares, shares_of
+
+
+@pytest.fixture(autouse=True)
+def toy_results_are_known(monkeypatch):
+    monkeypatch.setattr("asp_explain.verification.RESULT_TYPES", (*RESULT_TYPES, Shares))
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """A result and a command that stand for all others. `python -m tests.toy` runs it."""
 
+import sys
 import time
 from fractions import Fraction
 from types import SimpleNamespace
@@ -87,5 +88,9 @@ def shares(data: Annotated[str, typer.Argument()], common: Common, endless: bool
 
 
 if __name__ == "__main__":
+    if "verify" in sys.argv:
+        from asp_explain import verification
+
+        verification.RESULT_TYPES += (Shares,)
     command(shares)
     main()
