@@ -75,13 +75,17 @@ class Scores:
 
     @classmethod
     def from_moments(cls, total: Array, squares: Array, samples: int, spread: ArrayLike) -> Self:
+        mean = total / samples
+        variance = np.maximum(squares / samples - mean**2, 0) * samples / max(samples - 1, 1)
+        return cls.from_means(mean, variance, samples, spread)
+
+    @classmethod
+    def from_means(cls, mean: Array, variance: Array, samples: int, spread: ArrayLike) -> Self:
         """Estimated means of draws that lie within a range of width `spread`.
 
         The normal interval alone has no width where no sample met a rare, large draw. An event of
         probability ln(40)/n goes unseen one time in 40, so its largest effect is added.
         """
-        mean = total / samples
-        variance = np.maximum(squares / samples - mean**2, 0) * samples / max(samples - 1, 1)
         radius = _Z * np.sqrt(variance / samples) + np.log(40) * np.asarray(spread) / samples
         return cls(mean, mean - radius, mean + radius, _all(mean, Status.SAMPLED), samples)
 

@@ -6,7 +6,6 @@ before it, except in recursion, where the least fixpoint is meant.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from typing import Self
 
@@ -99,19 +98,6 @@ class Formula:
         inputs, weights = place(self.inputs[edges]), self.weights[edges]
         formula = type(self)(self.kinds[nodes], starts, inputs, weights, self.rows[nodes])
         return formula, place(roots)
-
-
-def as_fractions(numbers: Array) -> Array:
-    """Each float as the number that was meant: 0.1 is 1/10, and 0.3333333333333333 is 1/3."""
-
-    def meant(number: float) -> Fraction:
-        printed = Fraction(repr(number))
-        simple = printed if printed.denominator < 10**12 else printed.limit_denominator(10**5)
-        return simple if float(simple) == number else printed
-
-    return np.array(
-        [int(x) if x.is_integer() else meant(x) for x in numbers.tolist()], dtype=object
-    )
 
 
 class FormulaBuilder:

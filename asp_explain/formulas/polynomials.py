@@ -23,9 +23,9 @@ from asp_explain.formulas.formula import (
     TIMES,
     TRUE,
     Formula,
-    as_fractions,
 )
 from asp_explain.formulas.ragged import gather, sums
+from asp_explain.formulas.rationals import as_fractions
 
 _PRODUCT_LIMIT = 20_000
 

@@ -23,13 +23,15 @@ from asp_explain.formulas.formula import (
     SUM,
     TIMES,
     Formula,
-    as_fractions,
 )
 from asp_explain.formulas.ragged import owners_of
+from asp_explain.formulas.rationals import as_fractions
+from asp_explain.formulas.truth_table import TruthTable
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
 
 _STRETCH = 20_000  # Nodes that Python computes between two looks at the clock; compiled, 500 times.
+TABULATED_ROWS = 20  # The most whose subsets are all visited.
 _MOST_DIGITS = 12
 _TIE = 1e-12  # Numbers that are no short decimals count as equal within this relative distance.
 
@@ -46,7 +48,7 @@ class Walker:
             raise UnsupportedError("a power or logarithm has no exact fraction. Ask for floats.")
         self._exact, self._size = exact, len(formula) + len(formula.inputs)
         readers = owners_of(formula.starts)
-        weights = as_fractions(formula.weights) if exact else formula.weights.copy()
+        weights = _exact_weights(formula) if exact else formula.weights.copy()
         rungs = np.flatnonzero(
             (formula.kinds[readers] == LADDER) & (np.diff(readers, append=-1) == 0)
         )
@@ -92,6 +94,22 @@ class Walker:
                 )
             done, self.work = done + steps, self.work + work
         return trace
+
+
+def _exact_weights(formula: Formula) -> Array:
+    """Whole numbers are kept as integers, which add far faster than fractions."""
+    weights = as_fractions(formula.weights)
+    return np.array([int(one) if one.denominator == 1 else one for one in weights], dtype=object)
+
+
+def tabulate(formula: Formula, root: int, exact: bool, budget: Budget) -> TruthTable:
+    """The root's value on every subset of the leaves, visited by a Gray code: one moves a step."""
+    walker, players = Walker(formula, exact), len(formula.leaves)
+    steps = np.arange(1, 2**players)
+    toggles = formula.leaves[::-1][np.log2(steps & -steps).astype(np.int64)]
+    values = np.full(2**players, walker.values[root], dtype=walker.values.dtype)
+    values[steps ^ (steps >> 1)] = walker.walk(toggles, root, budget)
+    return TruthTable(values.reshape((2,) * players))
 
 
 def _units(formula: Formula) -> Array:

@@ -2,23 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 
 import numpy as np
 
 from asp_explain.arrays import Array
 from asp_explain.asp.solver import SUBSET_MINIMAL, Solver
+from asp_explain.formulas.contingency.bounds import Contingencies, responsibility
 from asp_explain.formulas.contingency.min_sum import Forest
 from asp_explain.formulas.contingency.monotone import Monotone
 from asp_explain.formulas.contingency.programs import Restriction, Task
-from asp_explain.formulas.contingency.search import Contingencies, Search
+from asp_explain.formulas.contingency.search import Search
 from asp_explain.formulas.counting.problem import Tally, listed_enough
 from asp_explain.formulas.dnf import Extent, flatten
 from asp_explain.formulas.formula import Formula
 from asp_explain.formulas.read_once import factor
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
-from asp_explain.scores import Scores, Status
+from asp_explain.scores import Scores
 
 RESPONSIBILITY = "responsibility"
 
@@ -174,13 +174,4 @@ def _solve_one(
 
 
 def _scores(least: Array, most: Array, fractions: bool) -> dict[str, Scores]:
-    def inverse(sizes: Array) -> Array:
-        if not fractions:
-            return np.asarray(1 / (1 + sizes))
-        exact = [Fraction(0) if size == np.inf else Fraction(1, 1 + int(size)) for size in sizes]
-        return np.array(exact, dtype=object)
-
-    scores = Scores.bounded(inverse(most), inverse(least))
-    unknown = (least == 0) & (most == np.inf)
-    scores.value[unknown], scores.status[unknown] = np.nan, Status.UNKNOWN
-    return {RESPONSIBILITY: scores}
+    return {RESPONSIBILITY: responsibility(least, most, fractions)}

@@ -7,9 +7,10 @@ import numpy as np
 
 from asp_explain.arrays import Array
 from asp_explain.errors import OutOfTime
+from asp_explain.formulas.contingency.bounds import Contingencies
 from asp_explain.formulas.contingency.min_sum import Core, Forest
 from asp_explain.formulas.contingency.programs import Task
-from asp_explain.formulas.contingency.search import Contingencies, Search
+from asp_explain.formulas.contingency.search import Search
 from asp_explain.formulas.decomposition import plan_elimination
 from asp_explain.formulas.dnf import to_formula
 from asp_explain.formulas.ragged import distinct

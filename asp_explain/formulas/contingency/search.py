@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,14 +11,14 @@ from asp_explain.arrays import Array
 from asp_explain.asp.solver import CORE_GUIDED, Outcome, Solver
 from asp_explain.asp.terms import Atom
 from asp_explain.errors import LimitError, OutOfTime, UnsupportedError
-from asp_explain.formulas import truth_table
+from asp_explain.formulas.contingency.bounds import Contingencies
 from asp_explain.formulas.contingency.programs import Task
 from asp_explain.formulas.contingency.shortest_paths import Pivots
 from asp_explain.formulas.counting.symmetry import values_by_size
 from asp_explain.formulas.decision_diagram import compile_terms
 from asp_explain.formulas.formula import ABOVE
 from asp_explain.formulas.polynomials import TermGroup
-from asp_explain.formulas.walker import Walker
+from asp_explain.formulas.walker import TABULATED_ROWS, Walker, tabulate
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
 
@@ -34,33 +34,6 @@ _DIAGRAM_EFFORT = 500_000
 
 
 @dataclass
-class Contingencies:
-    """For each of `rows`, bounds on the cost of its smallest contingency set.
-
-    `most` is infinite until a set is found, and `least` once it is proved that there is none.
-    `sets[row]`, without the row itself, attains `most`.
-    """
-
-    rows: Array
-    least: Array
-    most: Array
-    sets: dict[int, Array] = field(default_factory=dict)
-    resilience: tuple[float, float] = (1, np.inf)
-    removal: Array | None = None
-    cut_short: bool = False
-
-    @classmethod
-    def unknown(cls, rows: Array) -> "Contingencies":
-        return cls(rows, np.zeros(len(rows)), np.full(len(rows), np.inf))
-
-    def offer(self, causes: Array, deleted: Array, costs: Array) -> None:
-        lines = np.searchsorted(self.rows, causes)
-        better = costs < self.most[lines]
-        self.most[lines[better]] = costs[better]
-        self.sets.update(dict.fromkeys(causes[better].tolist(), deleted))
-
-
-@dataclass
 class Search:
     """With `insist`, every set comes from the solver, which goes on until the time is up."""
 
@@ -70,7 +43,7 @@ class Search:
     witnesses: Witnesses | None = None  # The minimal ones, if the lineage is monotone.
 
     def run(self) -> Contingencies:
-        self.found = found = Contingencies.unknown(self.task.rows)
+        self.found = Contingencies.unknown(self.task.rows)
         with suppress(OutOfTime):
             self.budget.check("finding causes")
             try:
@@ -79,6 +52,7 @@ class Search:
                 if self.insist or self.task.restriction:
                     raise
                 self._enumerate()
+        found = self.found
         found.cut_short = self.budget.expired and bool((found.least < found.most).any())
         return found
 
@@ -222,23 +196,6 @@ class Search:
 
     def _enumerate(self) -> None:
         """For a lineage that clingo cannot state. Past a few rows, the bounds stay as they are."""
-        found, count = self.found, len(self.found.rows)
-        if count > truth_table.ROW_LIMIT:
-            return
-        # Reversed, the table is by the set of deleted rows.
-        holds = (
-            truth_table.truth_table(self.task.formula, self.task.root, False, self.budget)[::-1] > 0
-        )
-        sets = np.argsort(np.bitwise_count(np.arange(len(holds))), kind="stable")
-
-        def smallest(fits: Array) -> tuple[float, Array | None]:
-            deleted = found.rows[(sets[fits.argmax()] >> np.arange(count)) % 2 == 1]
-            return (len(deleted), deleted) if fits.any() else (np.inf, None)
-
-        size, found.removal = smallest(~holds[sets])
-        found.resilience = size, size
-        for line, row in enumerate(found.rows.tolist()):
-            found.least[line], deleted = smallest(holds[sets] & ~holds[sets | 1 << line])
-            found.most[line] = found.least[line]
-            if deleted is not None:
-                found.sets[row] = deleted
+        if len(self.found.rows) <= TABULATED_ROWS:
+            table = tabulate(self.task.formula, self.task.root, False, self.budget)
+            self.found = Contingencies.of_table(table, self.found.rows)

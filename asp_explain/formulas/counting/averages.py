@@ -14,9 +14,10 @@ import numpy as np
 from asp_explain.arrays import Array
 from asp_explain.formulas.counting.problem import BANZHAF, SHAPLEY, ScoreRequest
 from asp_explain.formulas.counting.symmetry import size_shares
-from asp_explain.formulas.formula import DIVIDE, OR, ROW, SUM, TIMES, Formula, as_fractions
+from asp_explain.formulas.formula import DIVIDE, OR, ROW, SUM, TIMES, Formula
 from asp_explain.formulas.polynomials import Nonlinear
 from asp_explain.formulas.ragged import distinct, owners_of
+from asp_explain.formulas.rationals import as_fractions
 from asp_explain.formulas.walker import Walker
 
 _MOST_GATES = 100  # An expression over aggregates of one table has few.

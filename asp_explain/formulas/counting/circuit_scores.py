@@ -1,6 +1,5 @@
 """Exact counting scores of a compiled lineage."""
 
-from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -54,13 +53,6 @@ def score(
     if abs(values.sum() - 1) < 1e-13:
         return values
     return integrate(gates, shapley_rule(players), budget, ceiling)
-
-
-def finished(values: Array, question: ScoreRequest) -> Array:
-    """In the number type that was asked for. A float is never passed off as a fraction."""
-    if question.fractions:
-        return np.array([Fraction(value, 1) for value in values], dtype=object)
-    return values.astype(float, copy=False)
 
 
 def _require_small(gates: Gates, passes: int) -> None:

@@ -12,11 +12,11 @@ import numpy as np
 from asp_explain.arrays import Array
 from asp_explain.circuits.gates import AND, Gates
 from asp_explain.errors import LimitError, OutOfTime
-from asp_explain.formulas import truth_table
 from asp_explain.formulas.counting.averages import score_average
-from asp_explain.formulas.counting.circuit_scores import TooLargeForFractions, finished, score
+from asp_explain.formulas.counting.circuit_scores import TooLargeForFractions, score
 from asp_explain.formulas.counting.elimination import compile_core
 from asp_explain.formulas.counting.estimates import sample_formula, sample_witnesses
+from asp_explain.formulas.counting.games import table_scores
 from asp_explain.formulas.counting.problem import SEMIVALUE, ScoreRequest, Tally, listed_enough
 from asp_explain.formulas.counting.symmetry import score_symmetric
 from asp_explain.formulas.decision_diagram import compile_terms
@@ -25,6 +25,7 @@ from asp_explain.formulas.dnf import Extent, flatten
 from asp_explain.formulas.formula import ABOVE, Formula
 from asp_explain.formulas.polynomials import Nonlinear, TermGroup, polynomial
 from asp_explain.formulas.read_once import Factored, factor
+from asp_explain.formulas.walker import TABULATED_ROWS, tabulate
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
@@ -126,7 +127,7 @@ def _splits(block: TermGroup, extent: Extent) -> bool:
 
 
 def _exact(values: Values, question: ScoreRequest) -> dict[str, Scores]:
-    return {name: Scores.exact(finished(value, question)) for name, value in values.items()}
+    return {name: question.exact_scores(value) for name, value in values.items()}
 
 
 def _count_batch(
@@ -241,10 +242,10 @@ def _score_exactly(
                     name, weighted, own, question, budget
                 )
             return values
-    if len(rows) > truth_table.ROW_LIMIT:
+    if len(rows) > TABULATED_ROWS:
         return None
-    table = truth_table.truth_table(formula, root, question.fractions, budget)
-    return {name: truth_table.score_table(name, table, rows, question) for name in question.scores}
+    table = tabulate(formula, root, question.fractions, budget)
+    return {name: one.value for name, one in table_scores(table, rows, question, budget).items()}
 
 
 def _sample(

@@ -10,7 +10,8 @@ import numpy as np
 
 from asp_explain.arrays import Array
 from asp_explain.circuits.semivalues import Semivalue
-from asp_explain.formulas.formula import as_fractions
+from asp_explain.formulas.rationals import as_fractions
+from asp_explain.runtime.methods import distinct_names
 from asp_explain.scores import Scores
 
 SHAPLEY, BANZHAF, CAUSAL_EFFECT, SEMIVALUE = "shapley", "banzhaf", "causal_effect", "semivalue"
@@ -61,6 +62,12 @@ class ScoreRequest:
         chances = np.full(len(rows), 0.5) if own is None else own.take(rows, mode="clip")
         return as_fractions(chances) if exact else chances
 
+    def exact_scores(self, values: Array) -> Scores:
+        """In the number type that was asked for. A float is never passed off as a fraction."""
+        if self.fractions:
+            return Scores.exact(np.array([Fraction(value, 1) for value in values], dtype=object))
+        return Scores.exact(values.astype(float, copy=False))
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -71,11 +78,18 @@ class Tally:
     scores: Mapping[str, Scores]
     cut_short: bool = False  # Whether the time limit weakened some number.
     unreached: tuple[int, ...] = ()  # Answers that it left without even a list of rows.
+    methods: tuple[str, ...] = ()  # The names of those behind the numbers.
 
     @classmethod
-    def of(cls, rows: Array, scores: Mapping[str, Scores], cut_short: bool = False) -> Self:
+    def of(
+        cls,
+        rows: Array,
+        scores: Mapping[str, Scores],
+        cut_short: bool = False,
+        methods: tuple[str, ...] = (),
+    ) -> Self:
         """Of the one answer 0."""
-        return cls(np.zeros(len(rows), dtype=np.int64), rows, scores, cut_short)
+        return cls(np.zeros(len(rows), dtype=np.int64), rows, scores, cut_short, (), methods)
 
     @classmethod
     def concatenate(cls, names: Iterable[str], parts: Iterable[Self]) -> Self:
@@ -87,6 +101,7 @@ class Tally:
             {name: Scores.concatenate(part.scores[name] for part in parts) for name in names},
             any(part.cut_short for part in parts),
             tuple(answer for part in parts for answer in part.unreached),
+            distinct_names(*(part.methods for part in parts)),
         )
 
     def __getitem__(self, lines: Array | slice) -> Self:

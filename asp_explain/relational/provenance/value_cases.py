@@ -21,9 +21,9 @@ from asp_explain.formulas.formula import (
     TIMES,
     TRUE,
     Formula,
-    as_fractions,
 )
 from asp_explain.formulas.ragged import gather, owners_of, starts_of
+from asp_explain.formulas.rationals import as_fractions
 from asp_explain.relational.provenance.algebra import Number, Truth
 from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.provenance.infinities import Extended

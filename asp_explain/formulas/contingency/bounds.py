@@ -1,0 +1,73 @@
+"""What is known of the smallest contingency sets in one lineage."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Self
+
+import numpy as np
+
+from asp_explain.arrays import Floats, Numbers, Rows
+from asp_explain.formulas.truth_table import TruthTable
+from asp_explain.scores import Scores, Status
+
+
+@dataclass
+class Contingencies:
+    """For each of the sorted `rows`, bounds on the cost of its smallest contingency set.
+
+    `most` is infinite until a set is found, and `least` once it is proved that there is none.
+    `sets[row]`, without the row itself, attains `most`.
+    """
+
+    rows: Rows
+    least: Floats
+    most: Floats
+    sets: dict[int, Rows] = field(default_factory=dict)
+    resilience: tuple[float, float] = (1, np.inf)
+    removal: Rows | None = None
+    cut_short: bool = False
+
+    @classmethod
+    def unknown(cls, rows: Rows) -> Self:
+        return cls(rows, np.zeros(len(rows)), np.full(len(rows), np.inf))
+
+    @classmethod
+    def of_table(cls, table: TruthTable, rows: Rows) -> Self:
+        """Everything, from whether the answer holds on each subset of the rows."""
+        found = cls.unknown(rows)
+        for player in range(len(rows)):
+            if (others := table.contingency(player)) is not None:
+                found.offer(rows[[player]], rows[others], np.array([len(others)]))
+        removal = table.removal()
+        found.settle(None if removal is None else rows[removal])
+        return found
+
+    def offer(self, causes: Rows, deleted: Rows, costs: Floats) -> None:
+        """Keep `deleted` as the set of each of these causes for which it is the cheapest yet."""
+        lines = np.searchsorted(self.rows, causes)
+        better = costs < self.most[lines]
+        self.most[lines[better]] = costs[better]
+        self.sets.update(dict.fromkeys(causes[better].tolist(), deleted))
+
+    def settle(self, removal: Rows | None) -> None:
+        """Declare that the sets offered are smallest, and so is this removal of the answer."""
+        size = np.inf if removal is None else len(removal)
+        self.least[:], self.resilience, self.removal = self.most, (size, size), removal
+
+    def responsibility(self, fractions: bool) -> Scores:
+        return responsibility(self.least, self.most, fractions)
+
+
+def responsibility(least: Floats, most: Floats, fractions: bool) -> Scores:
+    """From bounds on the sizes of contingency sets."""
+
+    def inverse(sizes: Floats) -> Numbers:
+        if not fractions:
+            return np.asarray(1 / (1 + sizes))
+        exact = [Fraction(0) if size == np.inf else Fraction(1, 1 + int(size)) for size in sizes]
+        return np.array(exact, dtype=object)
+
+    scores = Scores.bounded(inverse(most), inverse(least))
+    unknown = (least == 0) & (most == np.inf)
+    scores.value[unknown], scores.status[unknown] = np.nan, Status.UNKNOWN
+    return scores

@@ -1,0 +1,33 @@
+"""The exact numbers that floats stand for."""
+
+from fractions import Fraction
+from numbers import Rational
+from typing import Any
+
+import numpy as np
+
+from asp_explain.arrays import Numbers
+
+_SHORT_DECIMAL = 10**12  # A decimal with a smaller denominator is taken as it was typed.
+_LARGEST_DENOMINATOR = 10**6  # Of any other fraction that is recognised.
+
+
+def as_fractions(numbers: Numbers, tolerance: float = 0.0) -> Numbers:
+    """Each float as the number that was meant: 0.1 is 1/10, and 0.3333333333333333 is 1/3.
+
+    Different floats stay different, unless a relative `tolerance` allows for the rounding of
+    numbers that were computed, such as 1 − 1/3.
+    """
+    values, positions = np.unique(numbers, return_inverse=True)
+    fractions = [_meant(value, tolerance) for value in values.tolist()]
+    return np.array(fractions, dtype=object)[positions]
+
+
+def _meant(number: Any, tolerance: float) -> Fraction:
+    if isinstance(number, Rational) or number.is_integer():
+        return Fraction(number)
+    printed = Fraction(str(number))
+    if printed.denominator < _SHORT_DECIMAL:
+        return printed
+    simple = printed.limit_denominator(_LARGEST_DENOMINATOR)
+    return simple if abs(float(simple) - number) <= tolerance * abs(number) else printed
