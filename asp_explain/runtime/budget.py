@@ -14,6 +14,9 @@ from asp_explain.errors import InputError, OutOfTime, require_choice
 #: Set by the command line on Ctrl-C: every budget expires, so calls return what they know.
 interrupted = threading.Event()
 
+#: When the latest call of this thread must end. Kernels read it, to decide what they can wait for.
+current_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+
 #: The methods that new calls must not use. `methods.only` sets it.
 withheld_methods: ContextVar[frozenset[object]] = ContextVar("withheld", default=frozenset())
 
@@ -54,10 +57,12 @@ class Budget:
             _require_whole("samples", budget.samples, 2)
         limit: object = budget.time_limit
         if limit is None:
-            return budget
+            limit = math.inf
         if not isinstance(limit, Real) or not float(limit) >= 0:
             raise InputError(f"time_limit is {limit!r}. Give a number of seconds, or leave it out.")
-        return replace(budget, deadline=time.time() + float(limit))
+        deadline = time.time() + float(limit)
+        current_deadline.set(deadline)
+        return replace(budget, deadline=deadline)
 
     @property
     def remaining(self) -> float:

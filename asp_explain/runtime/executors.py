@@ -15,7 +15,7 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from asp_explain.errors import Error, InputError
-from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.budget import Budget, current_deadline
 from asp_explain.runtime.interpreters import Interpreters
 
 Shared = TypeVar("Shared")
@@ -56,13 +56,14 @@ def spread(
                 run = stack.enter_context(Interpreters(run, jobs - 1, job.budget))
             threads = ThreadPoolExecutor(jobs)
             stack.callback(threads.shutdown, cancel_futures=True)
-            outcomes = _gather(_Pool(partial(threads.submit, run), jobs, True), job, units, doing)
+            pool = _Pool(partial(threads.submit, run), jobs, threads=True)
+            outcomes = _gather(pool, job, units, doing)
         else:
             outcomes = map(job.one, units)
-        shown = sys.stderr and sys.stderr.isatty() if budget.progress is None else budget.progress
-        yield from (
-            _with_bar(outcomes, len(units), doing, bool(budget.progress)) if shown else outcomes
-        )
+        at_terminal = sys.stderr is not None and sys.stderr.isatty()
+        if budget.progress or (budget.progress is None and at_terminal):
+            outcomes = _with_bar(outcomes, len(units), doing, asked=bool(budget.progress))
+        yield from outcomes
 
 
 def cluster(address: str) -> Executor:
@@ -88,6 +89,7 @@ class _Job(Generic[Shared, Unit, Returned]):
         return self.work(self.shared, unit, self.budget)
 
     def run(self, batch: Sequence[Unit]) -> list[Returned]:
+        current_deadline.set(self.budget.deadline)  # This may be another thread or process.
         return [self.one(unit) for unit in batch]
 
 
@@ -100,11 +102,16 @@ class _Pool:
 
 def _pool(executor: Any, job: _Job[Any, Any, Any]) -> _Pool:
     client = getattr(executor, "_client", executor)
-    if not hasattr(client, "nthreads"):
-        if not hasattr(executor, "submit"):
-            raise InputError(f"executor is {executor!r}. Give a concurrent.futures.Executor.")
-        submit, workers = partial(executor.submit, job.run), getattr(executor, "_max_workers", 8)
-        return _Pool(submit, workers, isinstance(executor, ThreadPoolExecutor))
+    if hasattr(client, "nthreads"):
+        return _dask_pool(client, job)
+    if not hasattr(executor, "submit"):
+        raise InputError(f"executor is {executor!r}. Give a concurrent.futures.Executor.")
+    workers = getattr(executor, "_max_workers", 8)
+    threads = isinstance(executor, ThreadPoolExecutor)
+    return _Pool(partial(executor.submit, job.run), workers, threads)
+
+
+def _dask_pool(client: Any, job: _Job[Any, Any, Any]) -> _Pool:
     from distributed.protocol.pickle import dumps
 
     # The result of a task travels to each worker once, and unlike scattered data it is made
@@ -126,6 +133,7 @@ def _run_pickled(job: bytes, batch: bytes) -> Any:
 def _gather(
     pool: _Pool, job: _Job[Any, Unit, Returned], units: Sequence[Unit], doing: str
 ) -> Iterator[Returned]:
+    """The outcomes in the units' order, with a bounded number of batches under way."""
     size = min(len(units) // (pool.workers * _BATCHES_PER_WORKER) + 1, _LARGEST_BATCH)
     waiting = iter(units)
     batches = iter(lambda: list(islice(waiting, size)), [])
@@ -144,7 +152,8 @@ def _gather(
             elif late < _GRACE_SECONDS or (pool.threads and future.running()):
                 with suppress(TimeoutError):
                     future.exception(timeout=_POLL_SECONDS)
-                late += _POLL_SECONDS * (job.budget.expired and not future.done())
+                if job.budget.expired and not future.done():
+                    late += _POLL_SECONDS
             else:  # The worker is busy or gone. Here, with no time left, the work ends at once.
                 started.popleft()[1].cancel()
                 yield from job.run(batch)

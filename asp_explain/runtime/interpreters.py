@@ -28,7 +28,7 @@ class Interpreters:
         self._free: queue.SimpleQueue[Hosted | None] = queue.SimpleQueue()
         self._free.put(None)
         self._ready: set[Hosted] = set()
-        self._hosts = [Hosted(_Guest) for _ in range(processes)]
+        self._hosts = [Hosted(_RemoteFunction) for _ in range(processes)]
         for host in self._hosts:
             threading.Thread(target=self._prepare, args=[host], daemon=True).start()
 
@@ -51,13 +51,16 @@ class Interpreters:
             self._free.put(host)
 
     def _prepare(self, host: Hosted) -> None:
-        lane = None  # If the function cannot travel, this lane is one more thread here.
+        interpreter = None  # If the function cannot be pickled, one more thread runs it here.
         with suppress(Exception):
             host.call("load", pickle.dumps(self._function), budget=self._budget, doing="starting")
-            self._ready.add(lane := host)
-        self._free.put(lane)
+            self._ready.add(host)
+            interpreter = host
+        self._free.put(interpreter)
 
 
-class _Guest:
+class _RemoteFunction:
+    """The function, as a worker process holds it."""
+
     def load(self, function: bytes) -> None:
         self.run = pickle.loads(function)

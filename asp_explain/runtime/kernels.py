@@ -1,21 +1,34 @@
-"""Loops that numba compiles when the work is large enough to repay it."""
+"""Loops that run as plain Python while their work is small, and compiled by numba after that.
 
+Both forms give the same values, so the choice between them changes only the time that a call takes.
+"""
+
+import sys
+import time
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast
+
+from asp_explain.runtime.budget import Budget, current_deadline
+
+if TYPE_CHECKING:
+    from asp_explain.runtime.compiler import CompiledFunction
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# Python takes about as long for this many steps as numba takes to load a cached kernel.
-_WORTH_COMPILING = 400_000
+# Plain Python takes about as long for so many steps as numba takes to start, or to compile a loop.
+_STEPS_OF_STARTING = 400_000
+_STEPS_OF_COMPILING = 1_500_000
+
+_HURRIED_SECONDS = 4  # With less time left, starting numba would take too much of it.
 
 
 class Kernel(Generic[P, R]):
-    """Decorates a self-contained function over arrays.
+    """Decorates a self-contained function over arrays, at the top level of its module.
 
     `plain` is the function as written, which also runs on exact numbers in object arrays.
-    `compiled` releases the interpreter lock, so threads run it side by side.
+    The compiled form releases the interpreter lock, so threads run it side by side.
     """
 
     def __init__(self, function: Callable[P, R]) -> None:
@@ -23,17 +36,44 @@ class Kernel(Generic[P, R]):
         self._steps = 0.0
 
     @cached_property
-    def compiled(self) -> Callable[P, R]:
-        import numba
+    def _machine_code(self) -> "CompiledFunction":
+        from asp_explain.runtime.compiler import CompiledFunction
 
-        options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-        try:
-            kernel = numba.njit(cache=True, **options)(self.plain)
-        except RuntimeError:  # No folder is writable, so there is no cache.
-            kernel = numba.njit(**options)(self.plain)
-        return cast(Callable[P, R], kernel)
+        return CompiledFunction(self.plain)
+
+    @property
+    def compiled(self) -> Callable[P, R]:
+        """The compiled form, however long it takes to get."""
+        return cast(Callable[P, R], self._machine_code.dispatcher)
 
     def sized(self, steps: float) -> Callable[P, R]:
-        """The faster form for about so many inner steps, counting those of earlier calls."""
+        """The faster form for about so many inner steps, counting those of earlier calls.
+
+        Under a time limit, large work may raise `OutOfTime` while it waits for the compiler.
+        """
         self._steps += steps
-        return self.compiled if self._steps > _WORTH_COMPILING else self.plain
+        if self._steps <= _STEPS_OF_STARTING:
+            return self.plain
+        deadline = current_deadline.get()
+        hurried = deadline - time.time() < _HURRIED_SECONDS
+        if hurried and steps <= _STEPS_OF_STARTING and not _numba_has_started():
+            return self.plain
+        if steps <= _STEPS_OF_COMPILING:
+            return self.plain if self._machine_code.compiling else self._without_waiting
+        if time.time() < deadline < float("inf"):
+            return self._waiting
+        return self.compiled
+
+    def _without_waiting(self, *arguments: Any, **keywords: Any) -> R:
+        return cast(R, self._machine_code.call_or_else(self.plain, *arguments, **keywords))
+
+    def _waiting(self, *arguments: Any, **keywords: Any) -> R:
+        def once_compiled(*arguments: Any, **keywords: Any) -> R:
+            self._machine_code.wait(Budget(deadline=current_deadline.get()))
+            return self.compiled(*arguments, **keywords)
+
+        return cast(R, self._machine_code.call_or_else(once_compiled, *arguments, **keywords))
+
+
+def _numba_has_started() -> bool:
+    return "asp_explain.runtime.compiler" in sys.modules
