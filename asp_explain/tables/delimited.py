@@ -10,7 +10,7 @@ from typing import IO
 
 from asp_explain.errors import InputError, notify
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.kinds import TextCells, Typed
+from asp_explain.tables.column_types import ColumnType, TextCells
 from asp_explain.tables.layout import TextLayout, find_layout
 from asp_explain.tables.options import ReadOptions, option
 from asp_explain.tables.store import Store, file_literal, literal, quote
@@ -64,7 +64,7 @@ def read_text(
         [*names]
     )
     as_text = {find(wanted, names.values()) for wanted in reading.text or ()}
-    types |= {column: Typed("VARCHAR", column) for column in names if names[column] in as_text}
+    types |= {column: ColumnType("VARCHAR", column) for column in names if names[column] in as_text}
     written = ", ".join(f"{column} AS {quote(own)}" for column, own in names.items())
     table = _table(name, {names[column]: types[column] for column in names}, rows, place)
     return replace(
@@ -72,7 +72,7 @@ def read_text(
     )
 
 
-def _table(name: str, types: Mapping[str, Typed], rows: str, place: str) -> Table:
+def _table(name: str, types: Mapping[str, ColumnType], rows: str, place: str) -> Table:
     values = ", ".join(f"{typed.value} AS {quote(column)}" for column, typed in types.items())
     return Table(
         name,

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from asp_explain.errors import InputError, notify
+from asp_explain.tables.cell_shapes import MISSING
 from asp_explain.tables.options import ReadOptions, option
-from asp_explain.tables.shapes import MISSING
 from asp_explain.tables.table import require_distinct
 from asp_explain.text import counted
 

@@ -7,8 +7,8 @@ from operator import or_
 from typing import Any
 
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.cell_shapes import MISSING, CellShape, Survey
 from asp_explain.tables.options import ReadOptions, option
-from asp_explain.tables.shapes import MISSING, CellShape, Survey
 from asp_explain.tables.store import Store, literal
 from asp_explain.tables.table import VACANT
 
@@ -28,7 +28,7 @@ _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
 @dataclass(frozen=True)
-class Typed:
+class ColumnType:
     """A column's type and the SQL for its values.
 
     A question that uses the column gets the `doubt` as an error, or the `remark` as a warning.
@@ -52,7 +52,7 @@ class TextCells:
     budget: Budget
     doing: str
 
-    def types(self, columns: Sequence[str]) -> dict[str, Typed]:
+    def types(self, columns: Sequence[str]) -> dict[str, ColumnType]:
         sample = self._fetch(f"SELECT {', '.join(columns)} FROM {self.rows} LIMIT {_SAMPLE}")
         found = {column: Survey.of(row[i] for row in sample) for i, column in enumerate(columns)}
         if len(sample) == _SAMPLE:
@@ -85,10 +85,12 @@ class TextCells:
     def _misfit(self, cell: str, value: str) -> str | None:
         return self._first(f"{value} IS NULL AND {cell} IS NOT NULL", cell)
 
-    def _typed(self, column: str, shape: CellShape, table_mark: str | None) -> Typed | None:
+    def _typed(self, column: str, shape: CellShape, table_mark: str | None) -> ColumnType | None:
         cell = f"(CASE WHEN trim({column}, ' ') NOT IN ({_MISSING}) THEN trim({column}, ' ') END)"
         if not shape:
-            return None if self._first(f"{column} IS NOT NULL", column) else Typed(VACANT, "NULL")
+            return (
+                None if self._first(f"{column} IS NOT NULL", column) else ColumnType(VACANT, "NULL")
+            )
         if self.reading.date_format and (typed := self._dated(cell, [self.reading.date_format])):
             return typed
         if shape in _NUMBERS:
@@ -105,10 +107,14 @@ class TextCells:
         kind += " WITH TIME ZONE" * (CellShape.ZONED in shape)
         value = f"try_cast({column} AS {kind})"
         if misfit := self._misfit(cell, value):
-            return Typed("VARCHAR", column, remark=f"is read as text, since {misfit} is no date.")
-        return Typed(kind, value)
+            return ColumnType(
+                "VARCHAR", column, remark=f"is read as text, since {misfit} is no date."
+            )
+        return ColumnType(kind, value)
 
-    def _number(self, column: str, cell: str, shape: CellShape, table_mark: str | None) -> Typed:
+    def _number(
+        self, column: str, cell: str, shape: CellShape, table_mark: str | None
+    ) -> ColumnType:
         """The decimal mark is the user's, or the one that the column or else the table shows."""
         given = self.reading.decimal
         mark = given or _mark(shape) or self._likely_mark(shape, table_mark)
@@ -124,12 +130,14 @@ class TextCells:
                 return replace(typed, remark=f"is read as doubles, which round {long}. {_KEEP}")
             return typed
         if given:
-            return Typed("VARCHAR", column, remark="is read as text: its decimal mark differs.")
+            return ColumnType(
+                "VARCHAR", column, remark="is read as text: its decimal mark differs."
+            )
         doubt = (
             f"has numbers like {self._example(cell)}, whose decimal mark may be a point or a "
             f"comma. Settle it with {option('decimal', ',')} or '.'."
         )
-        return Typed("DOUBLE", "NULL", doubt)
+        return ColumnType("DOUBLE", "NULL", doubt)
 
     def _likely_mark(self, shape: CellShape, table_mark: str | None) -> str | None:
         """For a column whose own numbers, such as 1.234, leave it open."""
@@ -143,7 +151,7 @@ class TextCells:
     def _example(self, cell: str) -> str | None:
         return self._first(f"regexp_matches({cell}, '\\d\\D+\\d|^\\+')", cell)
 
-    def _with_mark(self, column: str, cell: str, shape: CellShape, mark: str) -> Typed:
+    def _with_mark(self, column: str, cell: str, shape: CellShape, mark: str) -> ColumnType:
         signed = f"replace({cell}, '−', '-')"
         digits = f"replace(regexp_replace({signed}, '[^-+\\w{mark}]', '', 'g'), ',', '.')"
         if shape & (CellShape.REAL | (_WITH_POINT if mark == "." else _WITH_COMMA)):
@@ -154,9 +162,9 @@ class TextCells:
             quick = f"try_cast({column} AS {kind})"
         if mark == "," and shape != CellShape.WHOLE:  # A plain cast would misread 1.234.
             return _cast(digits, kind)
-        return Typed(kind, f"coalesce({quick}, {digits}::{kind})")
+        return ColumnType(kind, f"coalesce({quick}, {digits}::{kind})")
 
-    def _dated(self, cell: str, patterns: Sequence[str]) -> Typed | None:
+    def _dated(self, cell: str, patterns: Sequence[str]) -> ColumnType | None:
         formats = [literal(pattern + clock) for pattern in patterns for clock in _CLOCKS]
         if any(code in patterns[0] for code in ("%H", "%I", "%M")):
             formats = formats[:1]
@@ -167,7 +175,7 @@ class TextCells:
             value, "TIMESTAMP" if self._first(f"{value} <> {value}::DATE", "1") else "DATE"
         )
 
-    def _local_date(self, cell: str) -> Typed:
+    def _local_date(self, cell: str) -> ColumnType:
         example = self._first(f"{cell} IS NOT NULL", cell) or ""
         gap = example.lstrip("0123456789")[0]
         year = "%Y" if len(example.split()[0].split(gap)[-1]) == 4 else "%y"
@@ -177,15 +185,15 @@ class TextCells:
             return fitting[0]
         if not fitting:
             remark = f"is read as text, since no one format fits all its dates, such as {example}."
-            return Typed("VARCHAR", cell, remark=remark)
+            return ColumnType("VARCHAR", cell, remark=remark)
         doubt = (
             f"has dates like {example}, whose day and month may be either way round. Settle it "
             f"with {option('date_format', patterns[0])} or {patterns[1]!r}."
         )
-        return Typed("DATE", "NULL", doubt)
+        return ColumnType("DATE", "NULL", doubt)
 
 
-def _text(column: str, found: Survey, uses_na: bool) -> Typed:
+def _text(column: str, found: Survey, uses_na: bool) -> ColumnType:
     remark = None
     if found.stray is not None:
         remark = (
@@ -196,11 +204,11 @@ def _text(column: str, found: Survey, uses_na: bool) -> Typed:
         remark = (
             f"holds text, so NA in it is text too. To make it NULL, give {option('null', 'NA')}."
         )
-    return Typed("VARCHAR", column, remark=remark)
+    return ColumnType("VARCHAR", column, remark=remark)
 
 
-def _cast(value: str, kind: str) -> Typed:
-    return Typed(kind, f"{value}::{kind}")
+def _cast(value: str, kind: str) -> ColumnType:
+    return ColumnType(kind, f"{value}::{kind}")
 
 
 def _mark(shape: CellShape) -> str | None:
