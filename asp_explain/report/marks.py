@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Floats
 from asp_explain.report import view
 from asp_explain.report.safe_text import printable
 from asp_explain.scores import Status
@@ -17,6 +17,7 @@ BLUE, RED, AMBER, GREY, INK = "#2f7ed8", "#e0355b", "#d98a00", "#9aa3ad", "#5963
 _PALE = "#a9c9ee"
 _MOST_ROWS, _MOST_EDGES, _MOST_DOTS = 25, 40, 400
 _LABEL_WIDTH = 64
+_SWARM_HEIGHT = 0.76  # In rows.
 
 
 class Bar(NamedTuple):
@@ -67,15 +68,16 @@ class Drawing:
 
     @property
     def limits(self) -> tuple[float, float]:
+        """The range of x, with a margin. Bars that start at 0 start at the edge."""
         if self.span:
             return self.span
         xs = [x for bar in self.bars for x in (bar.start, bar.end)]
         xs += [x for line in self.lines for x in line.xs] + [dot.x for dot in self.dots]
         low, high = min(xs, default=0), max(xs, default=0)
         margin = (high - low) / 30 or abs(high) or 1
-        return low - margin * (low != 0), high + margin
+        return (low - margin if low else low), high + margin
 
-    def upright(self, x: float, colour: str = GREY) -> None:
+    def vertical_line(self, x: float, colour: str = GREY) -> None:
         self.lines.append(Line((x, x), (-0.5, len(self.labels) - 0.5), colour))
 
 
@@ -109,7 +111,7 @@ def _ranking(chart: view.Ranking) -> Drawing:
             drawing.lines.append(Line((low, high), (row, row)))
             drawing.lines += [Line((x, x), (row - 0.2, row + 0.2)) for x in (low, high)]
             drawing.caption = "Lines show certain bounds or, for estimates (~), 95% intervals."
-    drawing.upright(0)
+    drawing.vertical_line(0)
     return drawing
 
 
@@ -119,21 +121,21 @@ def _incidence(chart: view.Hypergraph) -> Drawing:
     rows = list(dict.fromkeys(row for edge in edges for row in edge))
     rows.sort(key=lambda row: (row != chart.focus, row not in chart.marked))
     place = {row: y for y, row in enumerate(rows[:_MOST_ROWS])}
-    roles = dict.fromkeys(chart.marked, (RED, chart.marked_as))
+    colours, roles = dict.fromkeys(chart.marked, RED), dict.fromkeys(chart.marked, chart.marked_as)
     if chart.focus is not None:
-        roles[chart.focus] = AMBER, "the cause"
+        colours[chart.focus], roles[chart.focus] = AMBER, "the cause"
     caption = "Each column joins rows that belong together."
     if len(edges) < len(chart.edges) or len(place) < len(rows):
         caption += " Only some are drawn."
     drawing = Drawing(
         chart.title,
         [chart.labels.get(row, f"row {row}") for row in place],
-        [printable(roles.get(row, ("", ""))[1], 30) for row in place],
+        [printable(roles.get(row, ""), 30) for row in place],
         caption,
         span=(-1, max(len(edges), 8)),
     )
     for x, edge in enumerate(edges):
-        dots = [Dot(x, place[row], roles.get(row, (INK,))[0]) for row in edge if row in place]
+        dots = [Dot(x, place[row], colours.get(row, INK)) for row in edge if row in place]
         ys = [dot.y for dot in dots]
         drawing.lines.append(Line((x, x), (min(ys), max(ys)), GREY))
         drawing.dots += dots
@@ -176,11 +178,11 @@ def _waterfall(chart: view.Waterfall) -> Drawing:
     drawing = Drawing(
         chart.title,
         labels,
-        ["+" * bool(step > 0) + view.number(step) for step in steps],
+        [view.signed(step) for step in steps],
         f"From the base value {view.number(base)}, at the bottom, "
         f"to the output {view.number(output)}, at the top.",
     )
-    drawing.upright(base)
+    drawing.vertical_line(base)
     for row, step in enumerate(steps):
         drawing.lines.append(Line((level, level), (max(row - 1, -0.5), row), GREY))
         drawing.bars.append(Bar(row, level - step, level, RED if step > 0 else BLUE))
@@ -204,16 +206,18 @@ def _beeswarm(chart: view.Beeswarm) -> Drawing:
         xs = values[known, feature]
         colours = _heat(np.asarray(chart.data)[known, feature])
         drawing.dots += map(Dot, xs, row + _swarm(np.round(xs / width)), colours)
-    drawing.upright(0)
+    drawing.vertical_line(0)
     return drawing
 
 
-def _swarm(bins: Array) -> Array:
+def _swarm(bins: Floats) -> Floats:
     """Offsets that pile the dots of each bin up on both sides of their row."""
     order = np.argsort(bins, kind="stable")
     rank = np.empty(len(bins))
     rank[order] = np.arange(len(bins)) - np.searchsorted(bins[order], bins[order])
-    return np.ceil(rank / 2) * (-1) ** rank * 0.76 / max(rank.max(initial=0), 8)
+    spacing = _SWARM_HEIGHT / max(rank.max(initial=0), 8)
+    sides = (-1) ** rank
+    return np.asarray(np.ceil(rank / 2) * sides * spacing)
 
 
 def _heat(data: Array) -> list[str]:

@@ -75,7 +75,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         printable=printable,
         abridged=_abridged,
-        frames=lambda charts: map(_Viewport.around, drawings(charts)),
+        viewports=lambda charts: map(_Viewport.around, drawings(charts)),
     )
     return environment
 

@@ -16,21 +16,16 @@ except ImportError:
 
 _MOST_CHARTS = 4
 _ROW_INCHES = 0.26
+_MARGIN_INCHES = 1.2  # For a chart's title, axis and caption.
 
 
 def to_figure(view: View) -> Figure:
     """The first charts of a view, one below the other, under the sentences that they belong to."""
-    drawn = drawings(view.sections[0].charts[:_MOST_CHARTS])
-    for section in view.sections[1:]:
-        if drawn and len(drawn) + len(section.charts) > _MOST_CHARTS:
-            break
-        more = drawings(section.charts[:_MOST_CHARTS])
-        if more:
-            more[0].title = f"{_wrapped(section.sentence, 60)}\n{more[0].title}"
-        drawn += more
+    drawn = _first_drawings(view)
     heights = [len(drawing.labels) * _ROW_INCHES for drawing in drawn]
     sentence = _wrapped(view.sections[0].sentence, 95)
-    height = sum(heights) + 1.2 * len(drawn) + 0.3 * sentence.count("\n") + 0.6
+    heading_inches = 0.6 + 0.3 * sentence.count("\n")
+    height = heading_inches + sum(heights) + _MARGIN_INCHES * len(drawn)
     # Dollar signs in users' text are no formulas.
     with plt.rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}):
         figure = plt.figure(figsize=(10, height), layout="constrained")
@@ -41,6 +36,19 @@ def to_figure(view: View) -> Figure:
     if "inline" in plt.get_backend():  # A notebook would show it twice: as open, and as a value.
         plt.close(figure)
     return figure
+
+
+def _first_drawings(view: View) -> list[Drawing]:
+    """Those of the first section, and of as many more sections as fit whole."""
+    drawn = drawings(view.sections[0].charts[:_MOST_CHARTS])
+    for section in view.sections[1:]:
+        if drawn and len(drawn) + len(section.charts) > _MOST_CHARTS:
+            break
+        more = drawings(section.charts[:_MOST_CHARTS])
+        if more:
+            more[0].title = f"{_wrapped(section.sentence, 60)}\n{more[0].title}"
+        drawn += more
+    return drawn
 
 
 def _wrapped(sentence: str, width: int) -> str:

@@ -25,7 +25,9 @@ def show(view: View) -> None:
 
     console = Console(markup=False, emoji=False, highlight=False)
     for index, section in enumerate(view.sections):
-        console.print("\n" * bool(index) + printable(section.sentence), style="bold")
+        if index:
+            console.print()
+        console.print(printable(section.sentence), style="bold")
         if section.rows:
             header, *rows = _cells(section)
             columns = (Column(name, overflow="fold") for name in header)

@@ -90,6 +90,11 @@ def number(value: float | Fraction) -> str:
     return f"{float(value):,.0f}" if 1000 <= abs(float(value)) < 1e15 else f"{float(value):.3g}"
 
 
+def signed(value: float | Fraction) -> str:
+    """A change, with its sign."""
+    return f"+{number(value)}" if value > 0 else number(value)
+
+
 def score(scores: Scores, index: int | tuple[int, ...]) -> str:
     """One score, written so that an estimate cannot pass for an exact number."""
     value, low, high = scores.value[index], scores.low[index], scores.high[index]

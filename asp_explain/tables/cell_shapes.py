@@ -79,6 +79,8 @@ _CLASSIFIER = re.compile(
 
 @dataclass(frozen=True)
 class Survey:
+    """What the cells of one column have shown so far."""
+
     shape: CellShape
     stray: str | None  # Some text in a column that has more numbers or dates than text.
     has_na: bool

@@ -83,9 +83,11 @@ class TextCells:
         return str(found[0][0]) if found else None
 
     def _misfit(self, cell: str, value: str) -> str | None:
+        """A cell that the conversion `value` fails on."""
         return self._first(f"{value} IS NULL AND {cell} IS NOT NULL", cell)
 
     def _typed(self, column: str, shape: CellShape, table_mark: str | None) -> ColumnType | None:
+        """The type of a column whose cells have these shapes; None if it is plain text."""
         cell = f"(CASE WHEN trim({column}, ' ') NOT IN ({_MISSING}) THEN trim({column}, ' ') END)"
         if not shape:
             return (
@@ -103,8 +105,10 @@ class TextCells:
             return self._dated(cell, _NAMED_MONTHS)
         if shape not in _MOMENTS:
             return None
-        kind = "DATE" if shape == CellShape.DATE else "TIMESTAMP"
-        kind += " WITH TIME ZONE" * (CellShape.ZONED in shape)
+        if CellShape.ZONED in shape:
+            kind = "TIMESTAMP WITH TIME ZONE"
+        else:
+            kind = "DATE" if shape == CellShape.DATE else "TIMESTAMP"
         value = f"try_cast({column} AS {kind})"
         if misfit := self._misfit(cell, value):
             return ColumnType(
@@ -118,17 +122,10 @@ class TextCells:
         """The decimal mark is the user's, or the one that the column or else the table shows."""
         given = self.reading.decimal
         mark = given or _mark(shape) or self._likely_mark(shape, table_mark)
-        if mark and (CellShape.COMMA if mark == "." else CellShape.POINT) not in shape:
+        other_mark = CellShape.COMMA if mark == "." else CellShape.POINT
+        if mark and other_mark not in shape:
             typed = self._with_mark(column, cell, shape, mark)
-            unusual = not given and self.delimiter == mark and shape & _WITH_COMMA
-            if unusual or shape in _MAYBE_PHONES:  # These may be lists or telephone numbers.
-                remark = f"is read as numbers, such as {self._example(cell)}. {_KEEP}"
-                return replace(typed, remark=remark)
-            mixed = typed.kind == "DOUBLE" and shape & (CellShape.WHOLE | CellShape.HUGE)
-            is_long = f"strlen({column}) >= 16 AND {cell} ~ '-?\\d{{16,}}'"  # The first is quick.
-            if mixed and (long := self._first(is_long, cell)):
-                return replace(typed, remark=f"is read as doubles, which round {long}. {_KEEP}")
-            return typed
+            return replace(typed, remark=self._remark(column, cell, shape, mark, typed.kind))
         if given:
             return ColumnType(
                 "VARCHAR", column, remark="is read as text: its decimal mark differs."
@@ -139,13 +136,27 @@ class TextCells:
         )
         return ColumnType("DOUBLE", "NULL", doubt)
 
+    def _remark(self, column: str, cell: str, shape: CellShape, mark: str, kind: str) -> str | None:
+        """What may be lost by reading a column as numbers."""
+        guessed_delimiter_as_mark = not self.reading.decimal and self.delimiter == mark
+        may_be_lists = guessed_delimiter_as_mark and shape & _WITH_COMMA
+        if may_be_lists or shape in _MAYBE_PHONES:
+            return f"is read as numbers, such as {self._example(cell)}. {_KEEP}"
+        if kind == "DOUBLE" and shape & (CellShape.WHOLE | CellShape.HUGE):
+            is_long = f"strlen({column}) >= 16 AND {cell} ~ '-?\\d{{16,}}'"  # The first is quick.
+            if long := self._first(is_long, cell):
+                return f"is read as doubles, which round {long}. {_KEEP}"
+        return None
+
     def _likely_mark(self, shape: CellShape, table_mark: str | None) -> str | None:
         """For a column whose own numbers, such as 1.234, leave it open."""
         usual = "," if self.delimiter == ";" else "."
         shown = {mark for mark, one in ((".", _WITH_POINT), (",", _WITH_COMMA)) if shape & one}
-        if not shown or (table_mark is None and shown == {usual} == {"."}):
+        if not shown:
             return "."
-        # Reading a mark as a separator of thousands takes the delimiter's word too.
+        if table_mark is None:
+            return "." if usual == "." and shown == {"."} else None
+        # A mark is taken for a separator of thousands only if the delimiter agrees with the table.
         return table_mark if shown == {table_mark} or table_mark == usual else None
 
     def _example(self, cell: str) -> str | None:
@@ -165,15 +176,15 @@ class TextCells:
         return ColumnType(kind, f"coalesce({quick}, {digits}::{kind})")
 
     def _dated(self, cell: str, patterns: Sequence[str]) -> ColumnType | None:
+        """Dates or timestamps, if every cell fits one of the patterns, with or without a time."""
         formats = [literal(pattern + clock) for pattern in patterns for clock in _CLOCKS]
         if any(code in patterns[0] for code in ("%H", "%I", "%M")):
             formats = formats[:1]
         value = f"try_strptime({cell}, [{', '.join(formats)}])"
         if self._misfit(cell, value):
             return None
-        return _cast(
-            value, "TIMESTAMP" if self._first(f"{value} <> {value}::DATE", "1") else "DATE"
-        )
+        has_times = self._first(f"{value} <> {value}::DATE", "1")
+        return _cast(value, "TIMESTAMP" if has_times else "DATE")
 
     def _local_date(self, cell: str) -> ColumnType:
         example = self._first(f"{cell} IS NOT NULL", cell) or ""
@@ -212,6 +223,6 @@ def _cast(value: str, kind: str) -> ColumnType:
 
 
 def _mark(shape: CellShape) -> str | None:
-    return {CellShape.POINT: ".", CellShape.COMMA: ","}.get(
-        shape & (CellShape.POINT | CellShape.COMMA)
-    )
+    """The decimal mark that some cell proves, unless another cell proves the other."""
+    proved = shape & (CellShape.POINT | CellShape.COMMA)
+    return {CellShape.POINT: ".", CellShape.COMMA: ","}.get(proved)

@@ -54,15 +54,14 @@ def read_text(
                 budget.check(f"reading {place}")
                 copy.write(chunk)
         try:
-            _cut(store, body, layout, raw, place, budget)
+            _load_cells(store, body, layout, raw, place, budget)
         except InputError as error:
             raise _located(error, layout, place) from None
     names = _named(store, raw, layout, budget)
     cleaned = (f"{_cleaned(column, layout, reading)} AS {column}" for column in names)
     rows = f"(SELECT {', '.join(cleaned)} FROM {raw})"
-    types = TextCells(store, rows, layout.delimiter, reading, budget, f"reading {place}").types(
-        [*names]
-    )
+    cells = TextCells(store, rows, layout.delimiter, reading, budget, f"reading {place}")
+    types = cells.types(list(names))
     as_text = {find(wanted, names.values()) for wanted in reading.text or ()}
     types |= {column: ColumnType("VARCHAR", column) for column in names if names[column] in as_text}
     written = ", ".join(f"{column} AS {quote(own)}" for column, own in names.items())
@@ -95,7 +94,7 @@ def _cleaned(column: str, layout: TextLayout, reading: ReadOptions) -> str:
     return cell if reading.null is None else f"nullif({cell}, {literal(reading.null)})"
 
 
-def _cut(
+def _load_cells(
     store: Store, body: Path, layout: TextLayout, raw: str, place: str, budget: Budget
 ) -> None:
     """Make the table `raw` of the cells' text, without the rows that are empty."""
@@ -108,16 +107,22 @@ def _cut(
         budget,
         doing=f"reading {place}",
     )
-    empty = " AND ".join(f"({column} IS NULL OR {column} ~ '^\\s+$')" for column in columns)
-    [(count,)] = store.run(f"SELECT count(*) FROM {raw} WHERE {empty}", budget).fetchall()
-    if count:
-        store.run(f"DELETE FROM {raw} WHERE {empty}", budget)
-        notify(f"{place}: skipped {counted(count, 'empty row')}.")
+    _skip_empty_rows(store, raw, columns, place, budget)
     last = f"(FROM {raw} WHERE rowid = (SELECT max(rowid) FROM {raw}))"
     if store.run(f"FROM {last} WHERE __c0 ~ '(?i)^(grand )?totals?:?$'", budget).fetchall():
         notify(f"{place}: the last row looks like a total, and is read as a row like any other.")
     if len(columns) == 1:  # Here a quoted empty cell is how a NULL differs from an empty line.
         store.run(f"UPDATE {raw} SET __c0 = NULL WHERE __c0 = ''", budget)
+
+
+def _skip_empty_rows(
+    store: Store, raw: str, columns: list[str], place: str, budget: Budget
+) -> None:
+    empty = " AND ".join(f"({column} IS NULL OR {column} ~ '^\\s+$')" for column in columns)
+    [(count,)] = store.run(f"SELECT count(*) FROM {raw} WHERE {empty}", budget).fetchall()
+    if count:
+        store.run(f"DELETE FROM {raw} WHERE {empty}", budget)
+        notify(f"{place}: skipped {counted(count, 'empty row')}.")
 
 
 def _named(store: Store, raw: str, layout: TextLayout, budget: Budget) -> dict[str, str]:

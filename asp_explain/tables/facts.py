@@ -19,13 +19,14 @@ from asp_explain.text import Text, counted
 RANGE_LIMIT = 1_000_000
 
 FactValue = str | int | Decimal
-Row = tuple[FactValue, ...]
+Fact = tuple[FactValue, ...]
 
 _WORD = r"_*[a-z][A-Za-z0-9_']*"
 _TERM = re.compile(rf'"(?:[^\\"\n\0]|\\["\\n])*"|-?(?:0|[1-9][0-9]{{0,99}})(?:\.[0-9]+)?|{_WORD}')
-_PLAIN_FACT = re.compile(
-    rf"(?:\s|%(?!\*).*)*+(?:({_WORD})\s*\(\s*((?:(?:{_TERM.pattern})\s*(?:,\s*(?!\))|(?=\))))++)\)\s*\.|\Z)"
-)
+_SPACE_AND_COMMENTS = r"(?:\s|%(?!\*).*)*+"
+_ARGUMENTS = rf"(?:(?:{_TERM.pattern})\s*(?:,\s*(?!\))|(?=\))))++"
+#: The next fact, as its predicate and its arguments, or else the end of the text.
+_PLAIN_FACT = re.compile(rf"{_SPACE_AND_COMMENTS}(?:({_WORD})\s*\(\s*({_ARGUMENTS})\)\s*\.|\Z)")
 
 
 class NotFacts(InputError):
@@ -34,7 +35,7 @@ class NotFacts(InputError):
 
 def fact_entries(store: Store, path: Path) -> list[OfferedTable]:
     text = Text.read(path)
-    tables: dict[str, list[Row]] = defaultdict(list)
+    tables: dict[str, list[Fact]] = defaultdict(list)
     for predicate, row in _plain_facts(text) or _parsed_facts(text):
         tables[predicate].append(row)
     return [
@@ -43,9 +44,9 @@ def fact_entries(store: Store, path: Path) -> list[OfferedTable]:
     ]
 
 
-def _plain_facts(text: Text) -> list[tuple[str, Row]] | None:
+def _plain_facts(text: Text) -> list[tuple[str, Fact]] | None:
     """The facts of a file that has nothing but simple ones. clingo's AST is 100 times slower."""
-    facts: list[tuple[str, Row]] = []
+    facts: list[tuple[str, Fact]] = []
     position = 0
     while found := _PLAIN_FACT.match(text.content, position):
         if not found[1]:
@@ -63,7 +64,7 @@ def _value(term: str) -> FactValue:
     return term
 
 
-def _parsed_facts(text: Text) -> Iterator[tuple[str, Row]]:
+def _parsed_facts(text: Text) -> Iterator[tuple[str, Fact]]:
     from asp_explain.asp.parser import parse_rules
 
     parsed = parse_rules(text).statements
@@ -99,7 +100,7 @@ def _require_few(rows: int, place: str) -> None:
         raise LimitError(f"a fact may stand for up to {RANGE_LIMIT:,} rows. Narrow it.", place)
 
 
-def _open(store: Store, facts: Sequence[Row], place: str, name: str, _budget: Budget) -> Table:
+def _open(store: Store, facts: Sequence[Fact], place: str, name: str, _budget: Budget) -> Table:
     rows = list(dict.fromkeys(facts))
     if len(rows) < len(facts):
         repeats = counted(len(facts) - len(rows), "fact")

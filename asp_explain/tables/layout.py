@@ -13,7 +13,8 @@ from asp_explain.tables.table import require_distinct
 from asp_explain.text import counted
 
 _DELIMITERS = "\t;,|"
-_TITLES = 6  # Records among which a second header is looked for.
+_HEADER_SEARCH = 6  # Among so many records, a second header is looked for.
+_MOST_TITLES = 3  # More full lines than this above a header are the start of a table.
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*")
 
 
@@ -36,8 +37,9 @@ class _Record:
 
     @property
     def is_full(self) -> bool:
-        # pandas leaves the name of its index empty, so `,name` will do.
-        return 2 * self.filled > len(self.cells) or (len(self.cells) == 2 and not self.cells[0])
+        """Whether enough cells are filled for a header."""
+        has_unnamed_index = len(self.cells) == 2 and not self.cells[0]  # pandas writes `,name`.
+        return 2 * self.filled > len(self.cells) or has_unnamed_index
 
     @property
     def has_number(self) -> bool:
@@ -46,22 +48,29 @@ class _Record:
 
 def find_layout(head: Sequence[str], reading: ReadOptions, place: str) -> TextLayout:
     """The layout that the first lines of a file show."""
-    start = max((reading.header_row or 1) - 1, 0)
-    readings = {one: _records(head, one, start) for one in reading.delimiter or _DELIMITERS}
-    fits = {one: _fit(records, bool(reading.header_row)) for one, records in readings.items()}
-    delimiter = max(fits, key=fits.__getitem__)
-    if not fits[delimiter]:
-        # One column, whose values may hold decimal commas; or a header over ragged rows.
-        delimiter = max(readings, key=lambda one: _width(readings[one][:1]))
-    records = readings[delimiter]
+    delimiter, records = _best_split(head, reading)
     if not records:
         raise InputError("there is no header here. A table starts with its columns' names.", place)
     if reading.header_row == 0:
         return TextLayout(delimiter, [f"c{i + 1}" for i in range(len(records[0].cells))], 0)
     header = records[0] if reading.header_row else _header(records, place)
     require_distinct([name for name in header.cells if name], f"{place}:{header.line}")
-    gaps = re.findall(f" ?{re.escape(delimiter)} ?", head[header.line - 1])
-    return TextLayout(delimiter, header.cells, header.line, min(map(len, gaps), default=0) > 1)
+    separators = re.findall(f" ?{re.escape(delimiter)} ?", head[header.line - 1])
+    padded = bool(separators) and delimiter not in separators
+    return TextLayout(delimiter, header.cells, header.line, padded)
+
+
+def _best_split(head: Sequence[str], reading: ReadOptions) -> tuple[str, list[_Record]]:
+    """The delimiter that cuts the most records evenly, and the records that it gives."""
+    start = max((reading.header_row or 1) - 1, 0)
+    splits = {one: _records(head, one, start) for one in reading.delimiter or _DELIMITERS}
+    header_is_first = bool(reading.header_row)
+    fits = {one: _even_records(records, header_is_first) for one, records in splits.items()}
+    delimiter = max(fits, key=fits.__getitem__)
+    if not fits[delimiter]:
+        # One column, whose values may hold decimal commas; or a header over ragged rows.
+        delimiter = max(splits, key=lambda one: _usual_width(splits[one][:1]))
+    return delimiter, splits[delimiter]
 
 
 def _records(head: Sequence[str], delimiter: str, start: int) -> list[_Record]:
@@ -75,18 +84,21 @@ def _records(head: Sequence[str], delimiter: str, start: int) -> list[_Record]:
     return [record for record in records if record.filled]
 
 
-def _width(records: Sequence[_Record]) -> int:
+def _usual_width(records: Sequence[_Record]) -> int:
     widths = Counter(len(record.cells) for record in records)
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def _fit(records: Sequence[_Record], untitled: bool) -> int:
-    """How many records a delimiter cuts into equally many cells, under a header."""
-    width = _width(records)
-    fitting = [record for record in records if len(record.cells) == width]
-    if width < 2 or (fitting[0] is not records[0] and (untitled or _are_numbers(fitting[0].cells))):
+def _even_records(records: Sequence[_Record], header_is_first: bool) -> int:
+    """How many records have the usual number of cells; 0 unless a header leads them."""
+    width = _usual_width(records)
+    if width < 2:
         return 0
-    return len(fitting)
+    even = [record for record in records if len(record.cells) == width]
+    follows_titles = even[0] is not records[0]
+    if follows_titles and (header_is_first or _are_numbers(even[0].cells)):
+        return 0
+    return len(even)
 
 
 def _are_numbers(cells: Sequence[str]) -> bool:
@@ -94,23 +106,15 @@ def _are_numbers(cells: Sequence[str]) -> bool:
 
 
 def _header(records: Sequence[_Record], place: str) -> _Record:
-    """The first record that could name all columns, if only titles stand above it."""
-    width = _width(records)
-    full = (r for r in records if len(r.cells) == width and r.is_full)
-    header = next(full, records[0])
-    index = records.index(header)
-    if index and not _are_titles(records[:index], header, records[index + 1 :]):
-        header, index = records[0], 0
-    later = range(index + 1, min(len(records), _TITLES))
-    for rival in [at for at in later if _heads_numbers(records[at], records[at + 1 :])][:1]:
-        apart = records[rival].line > records[rival - 1].line + 1
-        if not header.is_full or (
-            apart and (rival == 1 or header.has_number or header.filled < width)
-        ):
-            header, index = records[rival], rival
-        else:
-            advice = f"If it is, give {option('header_row', records[rival].line)}."
-            notify(f"{place}:{records[rival].line}: this row looks like a header. {advice}")
+    """The record that names the columns. Whatever is unusual about the choice gets a note."""
+    index = _first_full_record(records)
+    rival = _later_header(records, index)
+    if rival is not None and _is_better_header(records, rival, index):
+        index = rival
+    elif rival is not None:
+        advice = f"If it is, give {option('header_row', records[rival].line)}."
+        notify(f"{place}:{records[rival].line}: this row looks like a header. {advice}")
+    header = records[index]
     if index:
         notify(
             f"{place}: skipped {counted(index, 'line')} above the header on line {header.line}. "
@@ -122,13 +126,42 @@ def _header(records: Sequence[_Record], place: str) -> _Record:
     return header
 
 
+def _first_full_record(records: Sequence[_Record]) -> int:
+    """The first record that could name all columns, if only titles stand above it; else 0."""
+    width = _usual_width(records)
+    for index, record in enumerate(records):
+        if len(record.cells) == width and record.is_full:
+            above, below = records[:index], records[index + 1 :]
+            return index if above and _are_titles(above, record, below) else 0
+    return 0
+
+
+def _later_header(records: Sequence[_Record], index: int) -> int | None:
+    """A record soon after this one that looks like a header too."""
+    later = range(index + 1, min(len(records), _HEADER_SEARCH))
+    return next((at for at in later if _heads_numbers(records[at], records[at + 1 :])), None)
+
+
+def _is_better_header(records: Sequence[_Record], later: int, earlier: int) -> bool:
+    """Whether the earlier record is a title, though it could pass for a header."""
+    title = records[earlier]
+    if not title.is_full:
+        return True
+    follows_empty_line = records[later].line > records[later - 1].line + 1
+    stands_alone = later == 1
+    has_gaps = title.filled < _usual_width(records)
+    return follows_empty_line and (stands_alone or title.has_number or has_gaps)
+
+
 def _heads_numbers(record: _Record, below: Sequence[_Record]) -> bool:
     """Whether it has no gap, and a word above a column that holds only numbers."""
-    columns = zip(record.cells, *(row.cells for row in below), strict=False)
-    return all(record.cells) and any(
-        top not in MISSING and not _NUMBER.fullmatch(top) and any(cells) and _are_numbers(cells)
-        for top, *cells in columns
-    )
+    if not all(record.cells):
+        return False
+    for top, *cells in zip(record.cells, *(row.cells for row in below), strict=False):
+        is_word = top not in MISSING and not _NUMBER.fullmatch(top)
+        if is_word and any(cells) and _are_numbers(cells):
+            return True
+    return False
 
 
 def _are_titles(above: Sequence[_Record], header: _Record, below: Sequence[_Record]) -> bool:
@@ -137,4 +170,5 @@ def _are_titles(above: Sequence[_Record], header: _Record, below: Sequence[_Reco
     apart = header.line > above[-1].line + 1
     if header.has_number:  # It may name years, or be the first row.
         return short and apart
-    return short or apart or (len(above) <= 3 and any(record.has_number for record in below))
+    heads_numbers = any(record.has_number for record in below)
+    return short or apart or (heads_numbers and len(above) <= _MOST_TITLES)

@@ -179,8 +179,9 @@ def interruptibly(work: Callable[[], T], budget: Budget, interrupt: Callable[[],
     with ThreadPoolExecutor(1) as thread:
         outcome = thread.submit(work)
         try:
-            while not wait([outcome], _POLL_SECONDS).done and not budget.expired:
-                pass
+            wait([outcome], _POLL_SECONDS)
+            while not outcome.done() and not budget.expired:
+                wait([outcome], _POLL_SECONDS)
         finally:
             while not outcome.done():  # An interrupt between two statements is lost.
                 interrupt()

@@ -41,6 +41,7 @@ class Table:
     ranked: Collection[str] = ()
 
     def use(self, columns: Iterable[str]) -> None:
+        """Raise or say what a question that reads these columns must know about them."""
         for column in columns:
             if column in self.doubts:
                 raise InputError(self.doubts[column])
@@ -119,8 +120,8 @@ def from_texts(
         return f"SELECT {', '.join(nulls) or 1} FROM range({len(rows)})"
     cells = np.array(rows, dtype=object)
     store.register(scratch, {f"c{i}": cells[:, i].copy() for i in range(len(types))})
-    values = (
-        f"{f'unhex(c{i}::VARCHAR)' if kind == 'BLOB' else f'c{i}::{kind}'} AS {quote(name)}"
-        for i, (name, kind) in enumerate(types.items())
-    )
+    values = []
+    for i, (name, kind) in enumerate(types.items()):
+        value = f"unhex(c{i}::VARCHAR)" if kind == "BLOB" else f"c{i}::{kind}"
+        values.append(f"{value} AS {quote(name)}")
     return f"SELECT {', '.join(values)} FROM {scratch}"

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class TableFile:
+    """A file that holds one table, such as a model's data."""
+
     def __init__(self, path: str | os.PathLike[str], reading: ReadOptions | None = None) -> None:
         [source] = list_sources(path)
         self._store = Store(source.scanned)
@@ -29,9 +31,8 @@ class TableFile:
         """Typed as `pandas.read_csv` would type a clean copy."""
         frame = self._select(self._table.columns, self._rows)
         # Models take NaN for a missing number, not pandas' NA.
-        return frame.astype(
-            {name: float for name, kind in frame.dtypes.items() if str(kind)[:3] == "Int"}
-        )
+        nullable = [name for name, kind in frame.dtypes.items() if str(kind).startswith("Int")]
+        return frame.astype(dict.fromkeys(nullable, float))
 
     def written(self, column: str) -> "pd.Series[Any]":
         """A column's cells, untyped if the file is text."""
