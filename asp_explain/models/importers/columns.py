@@ -52,7 +52,7 @@ class Given:
         """
         if not (self.written and known and any(isinstance(one, str) for one in known)):
             return column
-        from asp_explain.tables.shapes import MISSING
+        from asp_explain.tables.cell_shapes import MISSING
 
         assert self.data is not None
         cells = self.written(str(column.name)).astype(object)
