@@ -1,21 +1,33 @@
-"""The few kinds of model that every importer feeds, all over the user's own columns."""
+"""The few kinds of model that every importer feeds, all over the user's own columns.
+
+A method asks a model for the form that it works on, such as its leaves or its circuit. A kind that
+has no such form raises `Declined`. Where a form depends on the values in play, `axes` holds the
+ascending codes of each feature.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Entities, Floats
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.layers import Layers
-from asp_explain.errors import InputError, notify, suggest
+from asp_explain.errors import InputError, LimitError, notify, suggest
+from asp_explain.models.leaves import Leaves
+from asp_explain.models.links import Link, fitted_link, is_softmax, least_score
 from asp_explain.models.space import Space
 from asp_explain.models.trees import Trees
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined
+
+_PROBES = 64  # Entities on which a model shows how its probabilities follow from its scores.
 
 #: From entities to a number or a label for each, or to a row of numbers.
-Predictor = Callable[[Array], Array]
+Predictor = Callable[[Entities], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +36,7 @@ class Model(ABC):
     classes: tuple[Any, ...]  # Empty for a regressor. A function may return others besides.
 
     @abstractmethod
-    def predict(self, entities: Array) -> Array:
+    def predict(self, entities: Entities) -> Array:
         """The labels that the user's real model gives."""
 
     def label(self, target: Any) -> Any:
@@ -44,13 +56,50 @@ class BlackBox(Model):
     probabilities: Predictor | None  # A column for each class.
     scores: Predictor | None  # The raw output: a column for each class, or one for a regressor.
 
-    def predict(self, entities: Array) -> Array:
+    def predict(self, entities: Entities) -> Array:
         return self.labels(entities)
 
     @property
     def scorer(self) -> Predictor | None:
         """What a margin is measured on."""
         return self.scores or self.probabilities
+
+    def output(self, output: str, target: Any, entities: Entities, budget: Budget) -> Floats:
+        """The real model's raw score or probability of a class, or 1 where that is the label."""
+        if output == "label":
+            return np.asarray(self.predict(entities) == target, dtype=float)
+        predictor = self.scores if output == "raw" else self.probabilities
+        assert predictor
+        numbers = predictor(entities)
+        return numbers[:, self.column(target) if numbers.shape[1] > 1 else 0]
+
+    def column(self, target: Any) -> int:
+        """Where a class is among the scores. A regressor has only one."""
+        return self.classes.index(target) if target in self.classes else 0
+
+    def is_raw(self, output: str) -> bool:
+        """Whether an output is the raw score, as a forest's probability is."""
+        return output == "raw" or (output == "probability" and self.scores is self.probabilities)
+
+    def tree_sum(self, output: str, target: Any) -> Trees:
+        """Trees with a single score, which is the output for a class."""
+        raise Declined("the model is not made of trees")
+
+    def feature_terms(self, target: Any) -> tuple[float, Predictor]:
+        """The raw score of a class as a constant, and terms by (entity, feature)."""
+        raise Declined("the model is no sum of a term for each feature")
+
+    def leaves(self, axes: Sequence[Floats], limit: int) -> Leaves:
+        """The raw scores as a sum over at most `limit` leaves."""
+        raise Declined("the model is no sum over leaves")
+
+    def boolean_circuit(self, budget: Budget) -> Gates:
+        """The circuit whose value is the label, and whose variable i is the 0/1 feature i."""
+        raise Declined("the model is no circuit or network")
+
+    def circuit(self, target: Any, axes: Sequence[Floats], budget: Budget) -> Gates:
+        """A circuit over `ValueVariables`, which is true where the label is the target."""
+        raise Declined("the model cannot be compiled")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,41 +116,121 @@ class FunctionModel(BlackBox):
 
 @dataclass(frozen=True, eq=False)
 class ScoredModel(BlackBox):
-    """The label is the class with the highest score; the real model settles ties and rounding."""
+    """The label is the class with the highest sum of its score and its offset.
+
+    The real model settles ties and rounding.
+    """
+
+    #: Whether the scores are probabilities before any calibration, as those of a forest are.
+    averages: bool = field(default=False, kw_only=True)
+    #: The least score at which the second of two classes is the label, if a wrapper moves it.
+    cut: float | None = field(default=None, kw_only=True)
+    calibration: Link | None = field(default=None, kw_only=True)
 
     @abstractmethod
-    def replay(self, entities: Array) -> Array:
+    def replay(self, entities: Entities) -> Array:
         """The scores, from what was read of the model."""
+
+    @property
+    def offsets(self) -> Floats:
+        if self.cut is None:
+            return np.zeros(max(len(self.classes), 1))
+        return self._offsets_for(self.cut)
+
+    def offsets_at(self, target: Any, threshold: float) -> Floats | None:
+        """The offsets under which the target wins where its probability reaches a threshold."""
+        if (link := self.link) is None:
+            return None
+        if self.column(target) == 1:
+            return self._offsets_for(least_score(lambda scores: link(scores) >= threshold))
+        return self._offsets_for(least_score(lambda scores: 1 - link(scores) < threshold))
+
+    @cached_property
+    def link(self) -> Link | None:
+        """How the probability of the second of two classes follows from its score, if known."""
+        if self.calibration or len(self.classes) != 2 or not self.probabilities:
+            return self.calibration
+        if self.averages:
+            return np.asarray
+        scores, probabilities = self._probed
+        return fitted_link(scores[:, 1], probabilities[:, 1])
+
+    @cached_property
+    def softmax(self) -> bool:
+        """Whether the probabilities are the softmax of the scores."""
+        return self.probabilities is not None and is_softmax(*self._probed)
+
+    def circuit(self, target: Any, axes: Sequence[Floats], budget: Budget) -> Gates:
+        from asp_explain.models.label_diagram import LEAF_LIMIT, compile_label
+
+        leaves = self.leaves(axes, LEAF_LIMIT)
+        if not np.isfinite(self.offsets).all():
+            raise Declined("the model's threshold is out of reach")
+        if self.cut is not None:
+            leaves = replace(leaves, base=leaves.base + self.offsets, unit=0)
+        return compile_label(leaves, self.column(target), axes, budget)
+
+    @property
+    def _probed(self) -> tuple[Floats, Floats]:
+        assert self.scores and self.probabilities
+        entities = self.space.mixtures(_PROBES, np.random.default_rng(0))
+        return self.scores(entities), self.probabilities(entities)
+
+    def _offsets_for(self, cut: float) -> Floats:
+        shift = cut - 0.5 if self.averages else cut
+        return np.array([shift, -shift])
 
 
 @dataclass(frozen=True, eq=False)
 class TreeModel(ScoredModel):
     trees: Trees
 
-    @property
-    def averages(self) -> bool:
-        """Whether the scores are probabilities, as those of a tree or a forest are."""
-        return self.scores is self.probabilities
-
-    def replay(self, entities: Array) -> Array:
+    def replay(self, entities: Entities) -> Array:
         return self.trees.scores(entities)
+
+    def tree_sum(self, output: str, target: Any) -> Trees:
+        trees, column = self.trees, self.column(target)
+        if self.is_raw(output):
+            return replace(trees, value=trees.value[:, [column]], base=trees.base[[column]])
+        if output == "label" and self.averages and len(trees.roots) == 1:
+            cut = self.cut
+            labels = trees.value.argmax(axis=1) if cut is None else trees.value[:, 1] >= cut
+            wins = (labels == column) & (trees.feature < 0)
+            return replace(trees, value=wins[:, None].astype(float), base=np.zeros(1))
+        raise Declined(f"the {output} is no sum over the trees")
+
+    def leaves(self, axes: Sequence[Floats], limit: int) -> Leaves:
+        return Leaves.of_trees(self.trees, self.averages, axes, limit)
 
 
 @dataclass(frozen=True, eq=False)
 class AdditiveModel(ScoredModel):
     """Linear or naive Bayes: `base` plus a term for each feature."""
 
-    base: Array
+    base: Floats
     terms: Predictor  # Of shape (entities, features, scores).
 
-    def replay(self, entities: Array) -> Array:
+    def replay(self, entities: Entities) -> Array:
         return np.asarray(self.base + self.terms(entities).sum(axis=1))
 
-    def term(self, feature: int, codes: Array, entity: Array) -> Array:
+    def term(self, feature: int, codes: Floats, entity: Floats) -> Floats:
         """One feature's terms, of shape (codes, scores). `entity` fills the other columns."""
         entities = np.tile(entity, (len(codes), 1))
         entities[:, feature] = codes
         return self.terms(entities)[:, feature]
+
+    def feature_terms(self, target: Any) -> tuple[float, Predictor]:
+        column = self.column(target)
+        return self.base[column], partial(self._terms_of_column, column)
+
+    def leaves(self, axes: Sequence[Floats], limit: int) -> Leaves:
+        entity = self.space.typical
+        terms = [self.term(feature, codes, entity) for feature, codes in enumerate(axes)]
+        single_precision = any(feature.dtype == np.float32 for feature in self.space.features)
+        return Leaves.of_terms(self.base, terms, single_precision, limit)
+
+    def _terms_of_column(self, column: int, entities: Entities) -> Floats:
+        return self.terms(entities)[:, :, column]
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +239,19 @@ class CircuitModel(BlackBox):
 
     gates: Gates
 
+    def boolean_circuit(self, budget: Budget) -> Gates:
+        return self.gates
+
 
 @dataclass(frozen=True, eq=False)
 class NetworkModel(BlackBox):
     """Layers of signs. The codes 0 and 1 enter as −1 and +1; the label is 1 for the output +1."""
 
     layers: Layers
+
+    def boolean_circuit(self, budget: Budget) -> Gates:
+        try:
+            return self.layers.compile(budget)
+        except LimitError as error:
+            notify("the network is too large to compile within the limits, so SHAP is sampled.")
+            raise Declined(str(error)) from None

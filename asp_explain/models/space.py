@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Entities, Floats
 from asp_explain.errors import InputError, suggest
 from asp_explain.models.features import Feature
 from asp_explain.text import counted
@@ -36,7 +36,7 @@ class Space:
             raise InputError(f"no feature is called `{name}`. {suggest(str(name), self.names)}")
         return found
 
-    def encode(self, entities: Any) -> Array:
+    def encode(self, entities: Any) -> Entities:
         """A frame, a 2-D array, or one entity as a Series, a mapping or a sequence."""
         frame = as_frame(entities)
         positions = select(frame, self.names, "the entity")
@@ -50,17 +50,35 @@ class Space:
         codes = [[feature.code(row[at]) for feature, at in pairs] for row in frame.to_numpy(object)]
         return np.array(codes, dtype=float).reshape(len(frame), len(self))
 
-    def decode(self, entity: Array) -> dict[str, Any]:
+    def decode(self, entity: Floats) -> dict[str, Any]:
         """One entity in the user's own values."""
         return {f.name: f.decode(code) for f, code in zip(self.features, entity, strict=True)}
 
-    def frame(self, entities: Array) -> pd.DataFrame:
+    def frame(self, entities: Entities) -> pd.DataFrame:
         """Entities as the model takes them."""
         columns = (f.column(codes) for f, codes in zip(self.features, entities.T, strict=True))
         return pd.DataFrame(dict(zip(self.labels or self.names, columns, strict=True)), copy=False)
 
-    def array(self, entities: Array) -> Array:
+    def array(self, entities: Entities) -> Array:
         return entities.copy() if self._all_floats else self.frame(entities).to_numpy()
+
+    @property
+    def typical(self) -> Floats:
+        """An entity that a model accepts: each feature's most frequent value."""
+        entity = np.zeros(len(self))
+        for index, feature in enumerate(self.features):
+            counts = np.where(np.isnan(feature.values), 0, feature.counts)
+            if len(counts):
+                entity[index] = feature.values[counts.argmax()]
+        return entity
+
+    def mixtures(self, count: int, random: np.random.Generator) -> Entities:
+        """Entities that combine the features' values at random."""
+        entities = np.zeros((count, len(self)))
+        for index, values in enumerate(feature.values for feature in self.features):
+            if len(values):
+                entities[:, index] = values[random.integers(len(values), size=count)]
+        return entities
 
     @cached_property
     def _all_floats(self) -> bool:

@@ -1,10 +1,11 @@
 """An ensemble of decision trees, in flat arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Bools, Entities, Floats, Ints, Nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,25 +15,43 @@ class Trees:
     Tree t has the nodes from `roots[t]` up to the next root. A regressor has one score.
     """
 
-    roots: Array
-    feature: Array  # What each node tests; -1 at a leaf.
-    left: Array
-    right: Array
-    threshold: Array  # Numbers up to and including it go left.
-    subset: Array  # For a test on categories, its row of `subsets`; else -1.
-    subsets: Array  # Whether each code goes left.
-    missing_left: Array
+    roots: Nodes
+    feature: Ints  # What each node tests; -1 at a leaf.
+    left: Nodes
+    right: Nodes
+    threshold: Floats  # Numbers up to and including it go left.
+    subset: Ints  # For a test on categories, its row of `subsets`; else -1.
+    subsets: Bools  # Whether each code goes left.
+    missing_left: Bools
     # Some boosters treat 0, or another marker, as absent. Then the numbers of feature f from
     # `absent[f, 0]` to `absent[f, 1]` (NaN if there are none) follow `absent_left`.
-    absent: Array
-    absent_left: Array
-    cover: Array  # The weight of the training rows that reached each node.
-    value: Array
-    base: Array
+    absent: Floats
+    absent_left: Bools
+    cover: Floats  # The weight of the training rows that reached each node.
+    value: Floats
+    base: Floats
+    single: bool = False  # Whether the library adds up the leaves in float32.
 
-    def goes_left(self, nodes: Array, codes: Array) -> Array:
+    @cached_property
+    def levels(self) -> list[Nodes]:
+        """The nodes at each depth: the roots, then each test's left and right child in turn."""
+        levels = [self.roots]
+        while len(tests := levels[-1][self.feature[levels[-1]] >= 0]):
+            levels.append(np.column_stack([self.left[tests], self.right[tests]]).ravel())
+        return levels
+
+    @cached_property
+    def parent(self) -> Nodes:
+        """A root is its own parent."""
+        parent = np.arange(len(self.feature))
+        for nodes in self.levels:
+            tests = nodes[self.feature[nodes] >= 0]
+            parent[self.left[tests]] = parent[self.right[tests]] = tests
+        return parent
+
+    def goes_left(self, nodes: Nodes, codes: Floats) -> Bools:
         """Whether codes of the nodes' features go left. The two arrays broadcast."""
-        left: Array = codes <= self.threshold[nodes]
+        left: Bools = codes <= self.threshold[nodes]
         if len(self.subsets) and (listed := self.subset[nodes] >= 0).any():
             last = self.subsets.shape[1] - 1
             columns = np.where((codes >= 0) & (codes < last), codes, last).astype(np.intp)
@@ -44,7 +63,7 @@ class Trees:
             left = np.where(missing, self.missing_left[nodes], left)
         return left
 
-    def leaves(self, entities: Array) -> Array:
+    def leaves(self, entities: Entities) -> Nodes:
         """The leaf that each entity reaches in each tree, of shape (entities, trees)."""
         reached, codes = np.tile(self.roots, len(entities)), entities.ravel()
         starts = np.repeat(np.arange(len(entities)) * entities.shape[1], len(self.roots))
@@ -57,5 +76,5 @@ class Trees:
             moving = moving[self.feature[nodes] >= 0]
         return reached.reshape(len(entities), len(self.roots))
 
-    def scores(self, entities: Array) -> Array:
+    def scores(self, entities: Entities) -> Floats:
         return np.asarray(self.base + self.value.take(self.leaves(entities).T, axis=0).sum(axis=0))

@@ -6,7 +6,6 @@ import numpy as np
 
 from asp_explain.arrays import Array
 from asp_explain.errors import InputError, UnsupportedError
-from asp_explain.models.importers.feed import typical
 from asp_explain.models.kinds import ScoredModel, TreeModel
 from asp_explain.models.space import Space
 from asp_explain.models.trees import Trees
@@ -18,7 +17,7 @@ _ROUNDING = 5e-5  # Relative. Some libraries add up thousands of terms in float3
 def require_agreement(model: ScoredModel, rows: Array) -> None:
     """Compare on rows of the data, on mixtures of its values, and on both sides of thresholds."""
     random = np.random.default_rng(0)
-    mixed = mixtures(model.space, _PROBES, random)
+    mixed = model.space.mixtures(_PROBES, random)
     probes = [rows[random.permutation(len(rows))[:_PROBES]], mixed]
     if isinstance(model, TreeModel):
         probes.append(_at_thresholds(model.trees, model.space, mixed, random))
@@ -29,12 +28,7 @@ def require_agreement(model: ScoredModel, rows: Array) -> None:
 
 
 def mixtures(space: Space, count: int, random: np.random.Generator) -> Array:
-    """Entities that combine the features' values at random."""
-    entities = np.tile(typical(space), (count, 1))
-    for index, feature in enumerate(space.features):
-        if len(feature.values):
-            entities[:, index] = feature.values[random.integers(len(feature.values), size=count)]
-    return entities
+    return space.mixtures(count, random)
 
 
 def _at_thresholds(trees: Trees, space: Space, mixed: Array, random: np.random.Generator) -> Array:
@@ -62,9 +56,11 @@ def _compare(model: ScoredModel, entities: Array, labels: bool = True) -> None:
     rounding = _ROUNDING * (abs(ours).max(axis=1) + np.median(abs(ours)))
     wrong = ~np.isclose(ours, theirs, rtol=0, atol=rounding[:, None]).all(axis=1)
     if labels and len(model.classes) > 1:
-        ranked = np.sort(ours, axis=1)
+        shifted = ours + model.offsets
+        ranked = np.sort(shifted, axis=1)
         clear = ranked[:, -1] - ranked[:, -2] > 2 * rounding + 1e-6
-        wrong |= clear & (np.array(model.classes)[ours.argmax(axis=1)] != model.predict(entities))
+        expected = np.array(model.classes)[shifted.argmax(axis=1)]
+        wrong |= clear & (expected != model.predict(entities))
     if wrong.any():
         raise UnsupportedError(
             "what was read from the model does not predict as the model does, for instance at "

@@ -14,7 +14,7 @@ from asp_explain.errors import UnsupportedError, notify
 from asp_explain.models.features import Feature, ordered
 from asp_explain.models.importers import lgbm, scikit, xgb
 from asp_explain.models.importers.columns import Given
-from asp_explain.models.importers.feed import Feed, typical
+from asp_explain.models.importers.feed import Feed
 from asp_explain.models.importers.pipelines import Change, ColumnTracer, PipelineColumn, split
 from asp_explain.models.importers.preimages import lift
 from asp_explain.models.importers.structure import (
@@ -148,10 +148,11 @@ def _with_structure(
         owners = np.array([column.feature for column in inputs])
         terms = partial(_terms, structure, feed, owners, widen)
         return AdditiveModel(*shared, widen(structure.base), terms)
-    if reading.sparse_is_absent and feed.steps and feed.ask(_is_sparse, typical(box.space)[None]):
+    if reading.sparse_is_absent and feed.steps and feed.ask(_is_sparse, box.space.typical[None]):
         structure = replace(structure, absent=np.zeros_like(structure.absent))
     trees = lift(structure, inputs, feed)
-    return TreeModel(*shared, replace(trees, value=widen(trees.value), base=widen(trees.base)))
+    trees = replace(trees, value=widen(trees.value), base=widen(trees.base))
+    return TreeModel(*shared, trees, averages=reading.margin is None)
 
 
 def _is_sparse(table: Any) -> bool:

@@ -67,13 +67,3 @@ class Feed:
             codes = pd.Index(levels).get_indexer(pd.Index(table.iloc[:, column], dtype=object))
             table.isetitem(column, np.where(codes < 0, np.nan, codes))
         return table.to_numpy(dtype=float, na_value=np.nan)
-
-
-def typical(space: Space) -> Array:
-    """An entity that a model accepts: each feature's most frequent value."""
-    entity = np.zeros(len(space))
-    for index, feature in enumerate(space.features):
-        counts = np.where(np.isnan(feature.values), 0, feature.counts)
-        if len(counts):
-            entity[index] = feature.values[counts.argmax()]
-    return entity

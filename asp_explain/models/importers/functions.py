@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from asp_explain.models.features import Feature, ordered
-from asp_explain.models.importers.agreement import mixtures
 from asp_explain.models.importers.columns import Given
 from asp_explain.models.importers.feed import Feed
 from asp_explain.models.kinds import FunctionModel
@@ -27,7 +26,7 @@ def open_function(function: Any, given: Given) -> FunctionModel:
     names = given.names(None, None)
     space = Space(tuple(map(_feature, names, given.columns(names))), tuple(given.labels))
     feed = Feed(space)
-    probes = mixtures(space, _MIXTURES, np.random.default_rng(0))
+    probes = space.mixtures(_MIXTURES, np.random.default_rng(0))
     if given.data is not None:
         probes = np.vstack([space.encode(given.data[:: len(given.data) // _ROWS + 1]), probes])
     seen = feed.labels(function, probes)

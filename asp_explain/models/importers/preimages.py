@@ -8,12 +8,12 @@ import numpy as np
 
 from asp_explain.arrays import Array
 from asp_explain.errors import InputError
-from asp_explain.models.importers.feed import Feed, typical
+from asp_explain.models.importers.feed import Feed
 from asp_explain.models.importers.pipelines import Change, PipelineColumn
 from asp_explain.models.importers.structure import Opaque
+from asp_explain.models.links import FAR, float_ranks, ranked_floats
 from asp_explain.models.trees import Trees
 
-_FAR = 1e25  # Beyond any data, yet within float32 after scaling.
 _ROWS = 1500  # Sent through the transformers in one round of the search for thresholds.
 
 
@@ -52,7 +52,7 @@ def lift(inner: Trees, columns: Sequence[PipelineColumn], feed: Feed) -> Trees:
 
 def _when_missing(feed: Feed, owners: Array, features: list[int]) -> Array:
     """The inputs of some features where those are missing; NaN for the others, or on refusal."""
-    entity = typical(feed.space)
+    entity = feed.space.typical
     entity[features] = np.nan
     with suppress(InputError):
         return np.where(np.isin(owners, features), feed.inputs(entity[None])[0], np.nan)
@@ -69,7 +69,7 @@ def _with_subsets(trees: Trees, inner: Trees, nodes: Array, feed: Feed) -> Trees
     features = feed.space.features
     sizes = np.array([0 if one.dropped else len(one.categories or ()) for one in features])
     codes = np.minimum(np.arange(max(sizes.max(), 1))[:, None], sizes - 1)
-    inputs = feed.inputs(np.where(sizes > 0, codes, typical(feed.space)))
+    inputs = feed.inputs(np.where(sizes > 0, codes, feed.space.typical))
     fields = inner.feature, inner.threshold, inner.subset, inner.missing_left
     keys = np.column_stack([field[nodes] for field in fields])
     _, first, subset[nodes] = np.unique(keys.view("V32")[:, 0], True, True)
@@ -82,7 +82,7 @@ class _Preimage:
     """Inverts rising transformers by bisection over the floats, so that rounding is undone too."""
 
     def __init__(self, feed: Feed, owners: Array) -> None:
-        self.feed, self.owners, self.entity = feed, owners, typical(feed.space)
+        self.feed, self.owners, self.entity = feed, owners, feed.space.typical
 
     def image(self, columns: Array, numbers: Array) -> Array:
         """The value of each column where its feature has the matching number."""
@@ -98,20 +98,20 @@ class _Preimage:
         """The greatest number that each column maps to at most its bound."""
         distinct, inverse = np.unique(columns + 1j * bounds.clip(-1e300, 1e300), False, True)
         columns, bounds = distinct.real.astype(np.intp), distinct.imag
-        low, high = (_ranks(np.full(len(columns), end)) for end in (-_FAR, _FAR))
-        never = self.image(columns, _numbers(low)) > bounds
-        always = self.image(columns, _numbers(high)) <= bounds
+        low, high = (float_ranks(np.full(len(columns), end)) for end in (-FAR, FAR))
+        never = self.image(columns, ranked_floats(low)) > bounds
+        always = self.image(columns, ranked_floats(high)) <= bounds
         # A call of the transformers costs much and a row little, so each round tries many points.
         ways = int(np.clip(_ROWS // np.bincount(self.owners[columns]).max(), 4, 64))
         while (low + 1 < high).any():
             step = np.maximum(high // ways - low // ways - 1, 1)
             points = np.minimum(np.cumsum([low, *[step] * (ways - 1)], axis=0), high)
-            images = self.image(np.tile(columns, ways), _numbers(points.ravel()))
+            images = self.image(np.tile(columns, ways), ranked_floats(points.ravel()))
             last = (images.reshape(ways, -1)[1:] <= bounds).sum(axis=0)
             low, high = np.take_along_axis(
                 np.vstack([points, high]), np.stack([last, last + 1]), axis=0
             )
-        return np.select([never, always], [-np.inf, np.inf], _numbers(low))[inverse]
+        return np.select([never, always], [-np.inf, np.inf], ranked_floats(low))[inverse]
 
 
 def _undo_scaling(
@@ -120,7 +120,7 @@ def _undo_scaling(
     """Restate the thresholds in `trees`, and the `absent` ranges, of the changed columns."""
     nodes = np.flatnonzero((inner.feature >= 0) & changed[inner.feature])
     columns = np.flatnonzero(changed)
-    lowest, highest = (preimage.image(columns, np.full(len(columns), end)) for end in (-_FAR, _FAR))
+    lowest, highest = (preimage.image(columns, np.full(len(columns), end)) for end in (-FAR, FAR))
     marked = columns[(lowest < highest) & ~np.isnan(absent[columns, 0])]
     bounds = [inner.threshold[nodes], np.nextafter(absent[marked, 0], -np.inf), absent[marked, 1]]
     absent[columns] = np.nan
@@ -136,12 +136,3 @@ def _undo_scaling(
         constant = np.flatnonzero(inner.feature == column)
         trees.absent_left[constant] = left = inner.goes_left(constant, value)
         trees.threshold[constant] = np.where(left, np.inf, -np.inf)
-
-
-def _ranks(numbers: Array) -> Array:
-    """Floats as integers in the same order, neighbours one apart."""
-    return np.where(numbers < 0, -1, 1) * np.abs(numbers).view(np.int64)
-
-
-def _numbers(ranks: Array) -> Array:
-    return np.asarray(np.sign(ranks) * np.abs(ranks).view(float))

@@ -70,7 +70,7 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     best = learner["attributes"].get("best_iteration") if wrapped else None
     rounds = len(_ensemble(learner)["iteration_indptr"]) - 1 if best is None else int(best) + 1
     trees = _trees(learner, rounds)
-    trees = replace(trees, base=_base(booster, trees, rounds))
+    trees = replace(trees, base=_base(booster, trees, rounds), single=True)
     if wrapped and model.missing is not None and not np.isnan(model.missing):
         marker = np.full(len(trees.absent), model.missing, dtype=np.float32)
         ends = [-before_float32(-marker), before_float32(marker)]

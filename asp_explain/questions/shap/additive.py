@@ -3,7 +3,6 @@
 import numpy as np
 
 from asp_explain.arrays import Array
-from asp_explain.models.importers.feed import typical
 from asp_explain.models.kinds import AdditiveModel
 from asp_explain.questions.shap.game import Attribution, ShapGame, paced
 from asp_explain.runtime.budget import Budget
@@ -17,7 +16,7 @@ class Additive:
     def __init__(self, game: ShapGame, model: AdditiveModel, budget: Budget) -> None:
         self.game, self.model = game, model
         marginals = game.distribution.marginals
-        table = np.tile(typical(model.space), (max(len(m.values) for m in marginals), 1))
+        table = np.tile(model.space.typical, (max(len(m.values) for m in marginals), 1))
         for index, marginal in enumerate(marginals):
             table[: len(marginal.values), index] = marginal.values
         terms = self._terms(table, budget).T

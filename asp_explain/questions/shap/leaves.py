@@ -6,7 +6,6 @@ import numpy as np
 
 from asp_explain.arrays import Array
 from asp_explain.errors import LimitError
-from asp_explain.models.importers.feed import typical
 from asp_explain.models.kinds import AdditiveModel, ScoredModel, TreeModel
 from asp_explain.questions.shap.cells import ValueCells
 from asp_explain.questions.shap.layout import TreeLayout
@@ -35,7 +34,7 @@ def leaves_of(model: ScoredModel, cells: ValueCells, limit: int) -> Leaves:
 
 
 def _of_terms(model: AdditiveModel, cells: ValueCells) -> Leaves:
-    entity, players = typical(model.space), cells.players
+    entity, players = model.space.typical, cells.players
     terms = [model.term(at, axis.standing, entity) for at, axis in enumerate(cells.axes)]
     base = model.base + sum(term[0] for term in terms if len(term) == 1)
     sizes = np.array(cells.sizes)[players]

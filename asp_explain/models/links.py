@@ -1,0 +1,62 @@
+"""From the raw score of the second of two classes to its probability, and back."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from asp_explain.arrays import Bools, Floats, Ints
+
+#: A function from raw scores to probabilities that never falls.
+Link = Callable[[Floats], Floats]
+
+FAR = 1e25  # Beyond any data or score, yet within float32 after scaling.
+_ROUNDING = 1e-5
+_WAYS = 64  # Points tried in one round of a bisection.
+
+
+def fitted_link(scores: Floats, probabilities: Floats) -> Link | None:
+    """The libraries' link that explains some observed pairs, if any does."""
+    telling = (scores != 0) & (abs(probabilities - 0.5) < 0.499)
+    odds = probabilities[telling] / (1 - probabilities[telling])
+    scale = float(np.median(np.log(odds) / scores[telling])) if telling.any() else 1.0
+    links: list[Link] = [partial(_logistic, round(scale, 4)), _modified_huber]
+    for link in links:
+        if scale > 0 and np.allclose(link(scores), probabilities, rtol=0, atol=_ROUNDING):
+            return link
+    return None
+
+
+def is_softmax(scores: Floats, probabilities: Floats) -> bool:
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.allclose(odds / odds.sum(axis=1, keepdims=True), probabilities, 0, _ROUNDING)
+
+
+def least_score(suffices: Callable[[Floats], Bools]) -> float:
+    """The least float that passes a test which all greater ones pass too; it may be infinite."""
+    lowest, highest = suffices(np.array([-FAR, FAR]))
+    if lowest or not highest:
+        return -np.inf if lowest else np.inf
+    low, high = float_ranks(np.array([-FAR, FAR])).tolist()
+    while low + 1 < high:
+        ranks = [low + (high - low) * way // _WAYS for way in range(_WAYS + 1)]
+        first = int(suffices(ranked_floats(np.array(ranks))).argmax())
+        low, high = ranks[first - 1], ranks[first]
+    return float(ranked_floats(np.array([high]))[0])
+
+
+def float_ranks(numbers: Floats) -> Ints:
+    """Floats as integers in the same order, neighbours one apart."""
+    return np.where(numbers < 0, -1, 1) * np.abs(numbers).view(np.int64)
+
+
+def ranked_floats(ranks: Ints) -> Floats:
+    return np.asarray(np.sign(ranks) * np.abs(ranks).view(float))
+
+
+def _logistic(scale: float, scores: Floats) -> Floats:
+    return np.asarray(np.exp(-np.logaddexp(0, -scale * scores)))
+
+
+def _modified_huber(scores: Floats) -> Floats:
+    return np.asarray(np.clip((scores + 1) / 2, 0, 1))
