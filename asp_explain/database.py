@@ -11,7 +11,7 @@ from asp_explain.questions.consistent_answers.result import ConsistentAnswers
 from asp_explain.questions.repairs.problem import RepairSettings, RowWeights, pose
 from asp_explain.questions.repairs.result import Repairs
 from asp_explain.questions.result import Call
-from asp_explain.questions.why.methods import choose_accuracy
+from asp_explain.questions.why.lineage_scores import choose_accuracy
 from asp_explain.questions.why.question import WhyQuestion, ask_why
 from asp_explain.questions.why.result import Why
 from asp_explain.questions.why_not.question import ask_why_not

@@ -10,7 +10,7 @@ from asp_explain.formulas.counting.problem import ScoreRequest
 from asp_explain.formulas.dnf import to_formula
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.questions.result import Call
-from asp_explain.questions.why.methods import choose_accuracy, choose_scores, explain
+from asp_explain.questions.why.lineage_scores import choose_accuracy, choose_scores, explain
 from asp_explain.questions.why.result import Why
 from asp_explain.relational.answers import Answers
 from asp_explain.relational.row_names import LabelNaming

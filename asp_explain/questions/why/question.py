@@ -10,7 +10,7 @@ from asp_explain.formulas.contingency.causes import RESPONSIBILITY
 from asp_explain.formulas.counting.problem import CAUSAL_EFFECT, Accuracy, ScoreRequest
 from asp_explain.questions.why.cells import CellQuery, without_nulls
 from asp_explain.questions.why.explanation import Explanation
-from asp_explain.questions.why.methods import choose_scores, explain
+from asp_explain.questions.why.lineage_scores import choose_scores, explain
 from asp_explain.questions.why.restriction import restriction_by
 from asp_explain.relational.answers import Answers, AnswerShape, shape_of, trace_answers
 from asp_explain.relational.catalog import Catalog

@@ -15,9 +15,9 @@ from asp_explain.check.why import check_why, reached
 from asp_explain.errors import InputError, LimitError
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY
 from asp_explain.questions.result import Call, Result
+from asp_explain.questions.why.audit import game_of
 from asp_explain.questions.why.document import findings
 from asp_explain.questions.why.explanation import Explanation
-from asp_explain.questions.why.games import game_of
 from asp_explain.questions.why.view import Shown
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.row_names import Naming, name_facts, names

@@ -14,7 +14,7 @@ from asp_explain.check.why import check_why, reached
 from asp_explain.errors import InputError
 from asp_explain.formulas.counting.problem import SHAPLEY
 from asp_explain.questions.result import Result
-from asp_explain.questions.why.games import game_of, key_of
+from asp_explain.questions.why.audit import game_of, key_of
 from asp_explain.questions.why.result import Why
 from asp_explain.questions.why.view import DEFINITIONS
 from asp_explain.relational.catalog import Catalog, Stored, quote
