@@ -11,11 +11,12 @@ from asp_explain.questions.consistent_answers.result import ConsistentAnswers
 from asp_explain.questions.repairs.problem import RepairSettings, RowWeights, pose
 from asp_explain.questions.repairs.result import Repairs
 from asp_explain.questions.result import Call
-from asp_explain.questions.why.lineage_scores import choose_accuracy
-from asp_explain.questions.why.question import WhyQuestion, ask_why
+from asp_explain.questions.why.methods import explain
+from asp_explain.questions.why.question import Scoring, WhyQuestion
 from asp_explain.questions.why.result import Why
 from asp_explain.questions.why_not.question import ask_why_not
 from asp_explain.questions.why_not.result import WhyNot
+from asp_explain.relational.answers import shape_of
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.reader import ConstraintSources, read_constraints
 from asp_explain.relational.exogenous import Exogenous, ExogenousRows
@@ -72,24 +73,31 @@ class Database:
         budget, catalog = Budget.start(**options), self._catalog
         query = read_query(catalog, sql, rules, constants, budget)
         stated = read_constraints(constraints, catalog, constants, budget) if constraints else None
-        asked = WhyQuestion(
+        shape = shape_of(query, catalog, column, budget)
+        scoring = Scoring.of(
+            scores,
+            aggregate=shape.aggregate is not None,
+            by_chance=bool(probability),
+            fractions=fractions,
+            weights=weights,
+            epsilon=epsilon,
+            delta=delta,
+            engine=engine,
+        )
+        question = WhyQuestion(
+            catalog=catalog,
             query=query,
+            shape=shape,
             answer=answer,
-            scores=scores,
-            column=column,
+            scoring=scoring,
             exogenous=Exogenous.of(exogenous, catalog, budget),
             constraints=stated,
             cells=cells,
             probability=probability,
-            weights=weights,
-            accuracy=choose_accuracy(epsilon, delta),
-            fractions=fractions,
-            engine=engine,
+            constants=constants,
         )
-        explanation, naming, arguments = ask_why(catalog, asked, budget)
-        texts = [query.text, *(stated.texts if stated else ())]
-        call = self._call({**arguments, "constants": constants}, texts, budget)
-        return Why(call, explanation, naming, None if cells else query.hierarchical)
+        explanation = explain(question, budget)
+        return Why(self._call(question.arguments, question.texts, budget), explanation)
 
     def why_not(
         self,

@@ -4,13 +4,13 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain
 from typing import Any, Unpack
 
-from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.errors import InputError
-from asp_explain.formulas.counting.problem import ScoreRequest
 from asp_explain.formulas.dnf import to_formula
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.questions.result import Call
-from asp_explain.questions.why.lineage_scores import choose_accuracy, choose_scores, explain
+from asp_explain.questions.why.lineage_scores import score_lineage
+from asp_explain.questions.why.problem import Goal
+from asp_explain.questions.why.question import Scoring
 from asp_explain.questions.why.result import Why
 from asp_explain.relational.answers import Answers
 from asp_explain.relational.row_names import LabelNaming
@@ -49,18 +49,18 @@ class Lineage:
     ) -> Why:
         """As `Database.why`. The labels appear as `row`, in a table whose name is empty."""
         budget, numbers = Budget.start(**options), self._naming.numbers
-        question = ScoreRequest(
-            choose_scores(scores, False, weights is not None),
-            fractions,
-            semivalue=None if weights is None else Semivalue.of(weights, len(numbers)),
-            accuracy=choose_accuracy(epsilon, delta),
+        scoring = Scoring.of(
+            scores,
+            fractions=fractions,
+            weights=weights,
+            epsilon=epsilon,
+            delta=delta,
+            engine=engine,
         )
+        goal = Goal(scoring.request(numbers.__len__, None), self._naming, engine == "clingo")
         formula, roots = to_formula(Witnesses.of(self._witnesses, numbers.__getitem__))
-        explanation = explain(
-            Answers([], [()], formula, roots, roots), question, engine, None, budget
-        )
-        arguments = {"scores": question.scores, "engine": engine, "weights": question.weights}
-        return Why(Call(self._witnesses, None, arguments, (), budget), explanation, self._naming)
+        explanation = score_lineage(Answers([], [()], formula, roots, roots), goal, budget)
+        return Why(Call(self._witnesses, None, scoring.arguments, (), budget), explanation)
 
 
 def _labels(witness: Any) -> list[Hashable]:

@@ -37,7 +37,7 @@ def exogenous_rows(items: list[str] | None) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Scoring:
+class WhyArguments:
     score: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="responsibility, shapley, banzhaf or causal_effect."),
@@ -70,7 +70,7 @@ def why(
     answer: Answer = None,
     exogenous: ExogenousOption = None,
     *,
-    scoring: Scoring,
+    scoring: WhyArguments,
     reading: TableArguments,
     common: Common,
 ) -> "Result":

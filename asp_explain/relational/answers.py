@@ -1,12 +1,12 @@
 """A query's answers, each with its lineage."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints, Nodes
 from asp_explain.errors import InputError, UnsupportedError, suggest
 from asp_explain.formulas.acyclic import untangle
 from asp_explain.formulas.formula import FALSE, SUM, Formula, Groups
@@ -23,16 +23,23 @@ from asp_explain.tables.table import find
 
 
 @dataclass(frozen=True)
-class Answers:
-    """`presence` is the node for "the query returns the answer", and `games` that of its Q."""
+class AnswerList:
+    """The answers to explain: the values of their `columns`, and perhaps of an aggregate."""
 
     columns: list[str]
     keys: list[Key]
-    formula: Formula
-    presence: Array
-    games: Array
+    _: KW_ONLY
     aggregate: str | None = None
     values: list[Any] | None = None  # Of the aggregate, as the query returns them.
+
+
+@dataclass(frozen=True)
+class Answers(AnswerList):
+    """`presence` is the node for "the query returns the answer", and `games` that of its Q."""
+
+    formula: Formula
+    presence: Nodes
+    games: Nodes
     witnessed: bool = True  # False where aggregates leave no witnesses that could be counted.
 
 
@@ -132,9 +139,7 @@ def untraceable(key: Key) -> UnsupportedError:
     )
 
 
-def _trace(
-    space: Workspace, query: Query, shape: AnswerShape, table: str, chosen: Array
-) -> Answers:
+def _trace(space: Workspace, query: Query, shape: AnswerShape, table: str, chosen: Ints) -> Answers:
     columns = [output.column for output in shape.keys]
     value = shape.aggregate.column if shape.aggregate and shape.numeric else None
     algebra, number, lines = Extended(space.builder), space.name(), space.scratch()
@@ -157,7 +162,7 @@ def _trace(
     aggregate = shape.aggregate.name if shape.aggregate else None
     formula, (presence, games) = untangle(space.builder.build(), np.stack([presence, games]))
     witnessed = not query.has_aggregates
-    return Answers(names, [], formula, presence, games, aggregate, witnessed=witnessed)
+    return Answers(names, [], formula, presence, games, witnessed, aggregate=aggregate)
 
 
 def _named(query: Query, select: str) -> str:

@@ -3,25 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar
-
-import duckdb
 
 from asp_explain.asp.parser import Constants, parse_rules
 from asp_explain.asp.syntax import Variable
-from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.errors import InputError
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.datalog.evaluation import evaluate
 from asp_explain.relational.datalog.program import Datalog
 from asp_explain.relational.datalog.schema import derived_columns
 from asp_explain.relational.hierarchy import rule_is_hierarchical, sql_is_hierarchical
-from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.provenance.infinities import Extended
-from asp_explain.relational.provenance.operators import Tracer
 from asp_explain.relational.provenance.rules import trace_rules
-from asp_explain.relational.sql import plan as plans
+from asp_explain.relational.provenance.selects import (
+    aggregated_columns,
+    has_aggregates,
+    trace_select,
+)
 from asp_explain.relational.sql.binder import bind_query
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text, TextSource
@@ -43,6 +42,11 @@ class Query(ABC):
     outputs: list[Output]
     ordered: bool = False
     has_aggregates: bool = False
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The query as a result's JSON records it, and as `reread_query` reads it."""
+        return {self.language: self.text.content}
 
     @abstractmethod
     def plain(
@@ -101,10 +105,9 @@ class SqlQuery(Query):
             catalog.describe(f"({self.bound.sql()})")
         except InputError as error:
             raise InputError(f"{error}{self.bound.types(str(error))}", text.name) from None
-        operators = plans.walk(self.bound.relation.plan, self.bound.found.subqueries)
-        self.has_aggregates = any(getattr(plan, "calls", None) for plan in operators)
-        outputs = self.bound.relation.outputs
-        self.outputs = [Output(shown, name, name in self._aggregated) for shown, name in outputs]
+        self.has_aggregates = has_aggregates(self.bound)
+        aggregated, outputs = aggregated_columns(self.bound), self.bound.relation.outputs
+        self.outputs = [Output(shown, name, name in aggregated) for shown, name in outputs]
 
     def plain(
         self,
@@ -118,47 +121,11 @@ class SqlQuery(Query):
     def trace(
         self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
     ) -> Frame:
-        plan, wanted = self.bound.relation.plan, [*keys, *filter(None, [value])]
-        if isinstance(plan, plans.Aggregate):  # DISTINCT: the caller gathers equal rows anyway.
-            plan = plans.Project(plan.input, plan.keys)
-        live = plans.live_names(plan, self.bound.found.subqueries, wanted)
-        columns = Columns(space, algebra, self.bound)
-        try:
-            return columns.fixed(Tracer(columns, live).run(plan).keeping(wanted), keys)
-        except InputError as error:
-            if not isinstance(error.__cause__, duckdb.BinderException):
-                raise
-            raise UnsupportedError(
-                "DuckDB runs this query, but its lineage cannot be traced. Compute what it groups "
-                "by, or what a subquery reads from outside, as a column of a CTE.",
-                self.text.name,
-            ) from error
+        return trace_select(self.bound, space, algebra, keys, value)
 
     @property
     def hierarchical(self) -> bool | None:
         return sql_is_hierarchical(self.bound.relation.plan, self.bound.relation.columns)
-
-    @cached_property
-    def _aggregated(self) -> set[str]:
-        """The columns that show an aggregate, and are not then grouped by or made distinct."""
-        subqueries, names = self.bound.found.subqueries, set[str]()
-        for plan in reversed(list(plans.walk(self.bound.relation.plan, subqueries))):
-            names.update(name for name, one in subqueries.items() if one.column in names)
-            if isinstance(plan, plans.Aggregate):
-                names.difference_update(plan.keys)
-                names.update(plan.calls)
-            elif isinstance(plan, plans.Project):
-                outputs = plan.outputs.items()
-                names.update(
-                    [name for name, value in outputs if names.intersection(plans.names_in(value))]
-                )
-            elif isinstance(plan, plans.SetOperation) and (
-                plan.distinct or plan.operator != "union"
-            ):
-                names.difference_update(plan.columns)
-            elif isinstance(plan, plans.Recursion):
-                names.difference_update(plan.union.columns)
-        return names
 
 
 class RuleQuery(Query):

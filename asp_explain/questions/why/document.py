@@ -3,22 +3,20 @@
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from asp_explain.check.why import BRUTE_FORCE_ROWS
 from asp_explain.errors import OutOfTime
 from asp_explain.questions.why.explanation import Explanation
-from asp_explain.relational.row_names import Naming, names
+from asp_explain.relational.row_names import names
 from asp_explain.runtime.budget import Budget
 
-# All contingency sets would take quadratic space, and tracing them back must not hold up output.
+# All contingency sets would take quadratic space, and listing them must not hold up output.
 _LEADING = 25  # Answers, and rows of each, that get their sets.
 _ROWS_IN_SETS = 200_000
 _SECONDS_FOR_SETS = 5.0
 
 
-def findings(explanation: Explanation, naming: Naming) -> dict[str, Any]:
-    tally, answers = explanation.ranked(), explanation.answers
+def findings(explanation: Explanation) -> dict[str, Any]:
+    tally, answers, naming = explanation.ranked(), explanation.answers, explanation.naming
     columns = naming.columns(tally.rows)
     for name, scores in tally.scores.items():
         columns |= scores.columns(name)
@@ -29,17 +27,19 @@ def findings(explanation: Explanation, naming: Naming) -> dict[str, Any]:
         own = explanation.lines(answer)
         entries.append({**_facts(explanation, answer), "rows": rows[own]})
         if answer < _LEADING:
-            entries[-1] |= _evidence(explanation, naming, answer, budget)
+            entries[-1] |= _evidence(explanation, answer, budget)
             sets = explanation.contingencies(answer, tally.rows[own][:_LEADING], budget)
             for row, found in zip(rows[own], sets, strict=False):
                 if found is not None and (room := room - len(found)) > 0:
                     row["contingency"] = names(naming, found)
     return {
+        "hierarchical": explanation.hierarchical,
         "columns": answers.columns,
         "aggregate": answers.aggregate,
         "samples": {name: one.samples for name, one in tally.scores.items() if one.samples},
         "samples_needed": explanation.samples_needed,
         "unreached": tally.unreached,
+        "notes": explanation.notes,
         "answers": entries,
     }
 
@@ -47,7 +47,7 @@ def findings(explanation: Explanation, naming: Naming) -> dict[str, Any]:
 def _facts(explanation: Explanation, answer: int) -> dict[str, Any]:
     answers = explanation.answers
     facts: dict[str, Any] = {"answer": answers.keys[answer]}
-    facts["derivations"] = explanation.derivations(answer)
+    facts["derivations"] = explanation.games.derivations(answer)
     if answers.values is not None:
         value = answers.values[answer]
         facts["value"] = None if value is None else float(value)
@@ -57,18 +57,16 @@ def _facts(explanation: Explanation, answer: int) -> dict[str, Any]:
     return facts
 
 
-def _evidence(
-    explanation: Explanation, naming: Naming, answer: int, budget: Budget
-) -> dict[str, Any]:
+def _evidence(explanation: Explanation, answer: int, budget: Budget) -> dict[str, Any]:
     """What `verify` needs beyond the scores."""
-    answers, evidence = explanation.answers, {}
+    evidence = {}
     if len(explanation.tally.rows[explanation.lines(answer)]) <= BRUTE_FORCE_ROWS:
-        part, _ = answers.formula.part(np.array([answers.presence[answer], answers.games[answer]]))
-        if len(part.leaves) <= BRUTE_FORCE_ROWS:
-            evidence["players"] = names(naming, part.rows[part.leaves])
-    with suppress(OutOfTime):
-        budget.check("tracing sets back")
-        removal = explanation.causes.removal(answer, budget) if explanation.has_causes else None
-        if removal is not None:
-            evidence["removal"] = names(naming, removal)
+        players = explanation.games.players(answer)
+        if len(players) <= BRUTE_FORCE_ROWS:
+            evidence["players"] = names(explanation.naming, players)
+    if explanation.has_causes:
+        with suppress(OutOfTime):
+            budget.check("listing contingency sets")
+            if (removal := explanation.causes.removal(answer, budget)) is not None:
+                evidence["removal"] = names(explanation.naming, removal)
     return evidence

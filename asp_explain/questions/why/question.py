@@ -1,99 +1,134 @@
-"""A `why` question on a catalog, from its arguments to its scores."""
+"""What a `why` asks."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from numbers import Real
+from typing import Any, Self
 
+from asp_explain.arrays import Floats
+from asp_explain.asp.parser import Constants
 from asp_explain.circuits.semivalues import Semivalue
-from asp_explain.errors import UnsupportedError
+from asp_explain.errors import InputError, require_choice
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY
-from asp_explain.formulas.counting.problem import CAUSAL_EFFECT, Accuracy, ScoreRequest
-from asp_explain.questions.why.cells import CellQuery, without_nulls
-from asp_explain.questions.why.explanation import Explanation
-from asp_explain.questions.why.lineage_scores import choose_scores, explain
-from asp_explain.questions.why.restriction import restriction_by
-from asp_explain.relational.answers import Answers, AnswerShape, shape_of, trace_answers
+from asp_explain.formulas.counting.problem import (
+    BANZHAF,
+    CAUSAL_EFFECT,
+    SEMIVALUE,
+    SHAPLEY,
+    Accuracy,
+    ScoreRequest,
+)
+from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.kinds import Constraints
-from asp_explain.relational.constraints.players import Players
-from asp_explain.relational.exogenous import Exogenous, probabilities
+from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.queries import Query
-from asp_explain.relational.row_names import Naming, TableNaming
 from asp_explain.relational.selection import Selection, recorded
-from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import ENGINES
+from asp_explain.text import Text
+
+SCORES = (RESPONSIBILITY, SHAPLEY, BANZHAF, CAUSAL_EFFECT, SEMIVALUE)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """Which scores are wanted, and how. This much of the question also applies to a `Lineage`."""
+
+    names: tuple[str, ...]
+    fractions: bool
+    weights: tuple[Any, ...] | None  # Of the semivalue, as the user wrote them.
+    accuracy: Accuracy | None
+    engine: str
+
+    @classmethod
+    def of(
+        cls,
+        scores: str | Iterable[str] | None,
+        *,
+        aggregate: bool = False,
+        by_chance: bool = False,
+        fractions: bool = False,
+        weights: Sequence[Any] | None = None,
+        epsilon: float | None = None,
+        delta: float = 0.05,
+        engine: str = "auto",
+    ) -> Self:
+        """Check the user's arguments. Weights imply a semivalue, and chances the causal effect."""
+        require_choice("engine", engine, ENGINES)
+        if scores is None:
+            scores = [SHAPLEY] if aggregate else [RESPONSIBILITY, SHAPLEY]
+        names = _score_names([scores] if isinstance(scores, str) else scores)
+        if weights is not None:
+            if not isinstance(weights, Iterable):
+                raise InputError("the weights must be finite numbers, one per size.")
+            names.append(SEMIVALUE)
+        elif SEMIVALUE in names:
+            raise InputError("a semivalue needs `weights`: one for each size of coalition.")
+        if by_chance:
+            names.append(CAUSAL_EFFECT)
+        listed = None if weights is None else tuple(weights)
+        return cls(
+            tuple(dict.fromkeys(names)), fractions, listed, _accuracy(epsilon, delta), engine
+        )
+
+    def request(self, count_players: Callable[[], int], chances: Floats | None) -> ScoreRequest:
+        """The same in the engines' terms. Only a semivalue needs the number of players."""
+        semivalue = None if self.weights is None else Semivalue.of(self.weights, count_players())
+        return ScoreRequest(self.names, self.fractions, chances, semivalue, self.accuracy)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        weights = self.weights and Semivalue.of(self.weights, len(self.weights)).weights
+        return {"scores": self.names, "weights": weights, "engine": self.engine}
 
 
 @dataclass(frozen=True, kw_only=True)
 class WhyQuestion:
+    catalog: Catalog
     query: Query
+    shape: AnswerShape
     answer: Selection
-    scores: str | Iterable[str] | None
-    column: str | None
+    scoring: Scoring
     exogenous: Exogenous
-    constraints: Constraints | None
-    cells: bool
-    probability: Mapping[str, str] | None
-    weights: Sequence[Any] | None
-    accuracy: Accuracy | None
-    fractions: bool
-    engine: str
+    constraints: Constraints | None = None
+    cells: bool = False
+    probability: Mapping[str, str] | None = None
+    constants: Constants | None = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The question as the JSON records it."""
+        return {
+            **self.query.arguments,
+            "answer": recorded(self.answer),
+            **self.scoring.arguments,
+            "column": self.shape.aggregate.name if self.shape.aggregate else None,
+            "exogenous": self.exogenous.written,
+            **(self.constraints.arguments if self.constraints else {}),
+            "cells": self.cells,
+            "probability": self.probability,
+            "constants": self.constants,
+        }
+
+    @property
+    def texts(self) -> list[Text]:
+        """Everything that the user wrote."""
+        return [self.query.text, *(self.constraints.texts if self.constraints else ())]
 
 
-def ask_why(
-    catalog: Catalog, asked: WhyQuestion, budget: Budget
-) -> tuple[Explanation, Naming, dict[str, Any]]:
-    """The scores, what their rows are called, and the arguments as the JSON records them."""
-    shape = shape_of(asked.query, catalog, asked.column, budget)
-    question = _question(catalog, asked, shape, budget)
-    answers, players = _trace(catalog, asked, shape, budget)
-    restrict = None
-    if asked.constraints:
-        restrict = restriction_by(asked.constraints, players, asked.exogenous, budget)
-    explanation = explain(answers, question, asked.engine, restrict, budget)
-    arguments = {
-        asked.query.language: asked.query.text.content,
-        "answer": recorded(asked.answer),
-        "scores": question.scores,
-        "column": answers.aggregate,
-        "exogenous": asked.exogenous.written,
-        **(asked.constraints.arguments if asked.constraints else {}),
-        "cells": asked.cells,
-        "probability": asked.probability,
-        "weights": question.weights,
-        "engine": asked.engine,
-    }
-    return explanation, TableNaming(players), arguments
+def _score_names(given: Iterable[str]) -> list[str]:
+    names = [str(name).lower().replace("-", "_") for name in given]
+    for name in names:
+        require_choice("score", name, SCORES)
+    if not names:
+        raise InputError(f"no score was asked for. Choose from {', '.join(SCORES)}.")
+    return names
 
 
-def _trace(
-    catalog: Catalog, asked: WhyQuestion, shape: AnswerShape, budget: Budget
-) -> tuple[Answers, Players]:
-    place = catalog, asked.exogenous
-    if not asked.cells:
-        return trace_answers(asked.query, shape, asked.answer, place, budget), Players(catalog)
-    if asked.probability or asked.weights is not None:
-        raise UnsupportedError("probability and weights are about rows. Leave them out for cells.")
-    query = CellQuery(asked.query, catalog, asked.constraints)
-    return without_nulls(trace_answers(query, shape, asked.answer, place, budget)), query.players
-
-
-def _question(
-    catalog: Catalog, asked: WhyQuestion, shape: AnswerShape, budget: Budget
-) -> ScoreRequest:
-    scores = choose_scores(asked.scores, shape.aggregate is not None, asked.weights is not None)
-    if asked.probability and CAUSAL_EFFECT not in scores:
-        scores += (CAUSAL_EFFECT,)
-    if shape.aggregate and not shape.numeric and scores != (RESPONSIBILITY,):
-        raise UnsupportedError(
-            f"`{shape.aggregate.name}` is no number, so it has no shares to give to rows. Explain "
-            "a number, such as epoch(max(day)), or select rows WHERE day = (SELECT max(day) …)."
-            " Responsibility needs no number.",
-            asked.query.text.name,
-        )
-    semivalue = None
-    if asked.weights is not None:
-        tables = asked.query.tables.values()
-        players = sum(len(asked.exogenous.endogenous(catalog, one, budget)) for one in tables)
-        semivalue = Semivalue.of(asked.weights, players)
-    chances = probabilities(asked.probability, catalog, budget) if asked.probability else None
-    return ScoreRequest(scores, asked.fractions, chances, semivalue, asked.accuracy)
+def _accuracy(epsilon: Any, delta: Any) -> Accuracy | None:
+    if epsilon is None:
+        return None
+    for name, value in {"epsilon": epsilon, "delta": delta}.items():
+        if not isinstance(value, Real) or not 0 < float(value) < 1:
+            raise InputError(f"{name} is {value!r}. Give a number between 0 and 1.")
+    return Accuracy(float(epsilon), float(delta))

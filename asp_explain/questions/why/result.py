@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
 from asp_explain.check.why import check_why, reached
@@ -18,9 +18,10 @@ from asp_explain.questions.result import Call, Result
 from asp_explain.questions.why.audit import game_of
 from asp_explain.questions.why.document import findings
 from asp_explain.questions.why.explanation import Explanation
-from asp_explain.questions.why.view import Shown
+from asp_explain.questions.why.rollup import RollUp, roll_up
+from asp_explain.questions.why.view import WhyView
 from asp_explain.relational.constraints.players import Name
-from asp_explain.relational.row_names import Naming, name_facts, names
+from asp_explain.relational.row_names import names
 from asp_explain.relational.selection import Selection, describe, select
 from asp_explain.report.view import View
 from asp_explain.runtime.budget import Budget
@@ -29,34 +30,28 @@ from asp_explain.scores import Status
 if TYPE_CHECKING:
     import pandas as pd
 
-    from asp_explain.questions.why.rollup import RollUp
-
 
 class Why(Result):
     """A method's `answer` may be left out where there is one answer, or the row is in only one."""
 
     kind = "why"
 
-    def __init__(
-        self, call: Call, explanation: Explanation, naming: Naming, hierarchical: bool | None = None
-    ) -> None:
-        self._explanation, self._naming = explanation, naming
-        self._shown = Shown(explanation, naming, call.arguments, hierarchical)
+    def __init__(self, call: Call, explanation: Explanation) -> None:
+        self._explanation, self._naming = explanation, explanation.naming
         #: None unless the query is conjunctive and has no self-join.
-        self.hierarchical = hierarchical
+        self.hierarchical = explanation.hierarchical
         #: How many samples the relative error `epsilon` takes, where sampling is needed.
         self.samples_needed = explanation.samples_needed
         super().__init__(call)
-        self.stopped = explanation.tally.cut_short or self._status in (
-            Status.BOUNDED,
-            Status.UNKNOWN,
-        )
+        self.stopped = explanation.stopped
 
     @property
     def _status(self) -> Status:
-        tally = self._explanation.tally
-        statuses = [scores.weakest for scores in tally.scores.values()]
-        return Status.UNKNOWN if tally.unreached else Status.weakest(statuses)
+        return self._explanation.status
+
+    @property
+    def _methods(self) -> tuple[str, ...]:
+        return self._explanation.tally.methods
 
     @property
     def answers(self) -> list[tuple[Any, ...]]:
@@ -76,11 +71,9 @@ class Why(Result):
         }
         return pd.DataFrame(series, copy=False)
 
-    def by(self, column: str) -> "RollUp":
+    def by(self, column: str) -> RollUp:
         """The Shapley values of a table's rows, added up by `table.column`."""
-        from asp_explain.questions.why.rollup import RollUp
-
-        return RollUp(self, column)
+        return roll_up(self._call, self._explanation, column)
 
     def contingency(
         self, table: str, row: Any, answer: Selection = None, time_limit: float | None = None
@@ -146,10 +139,7 @@ class Why(Result):
     @cached_property
     def program(self) -> Program:
         """The C-repair program of the first answer."""
-        if not self._explanation.answers.keys:
-            raise InputError("the query returns nothing, so there is no program.")
-        task = self._explanation.causes.task(0)
-        return Program(task.removal(Budget(), name_facts(self._naming, task.deletable)))
+        return self._explanation.program()
 
     def _rows_within(self, answer: int, size: float) -> set[Name]:
         found = self._explanation.causes.bounds(answer, Budget())
@@ -159,7 +149,7 @@ class Why(Result):
 
     def _which(self, answer: Selection, player: int | None = None) -> int:
         answers, tally = self._explanation.answers, self._explanation.tally
-        fitting: list[int] | Array = select(answers.columns, answers.keys, answer)
+        fitting: list[int] | Ints = select(answers.columns, answers.keys, answer)
         if len(fitting) > 1 and player is not None:
             having = np.intersect1d(fitting, tally.answers[tally.rows == player])
             fitting = having if len(having) else fitting
@@ -171,10 +161,10 @@ class Why(Result):
         return int(fitting[0])
 
     def _findings(self) -> dict[str, Any]:
-        return {"hierarchical": self.hierarchical, **findings(self._explanation, self._naming)}
+        return findings(self._explanation)
 
     def _view(self, top: int) -> View:
-        return self._shown.view(top)
+        return WhyView(self._explanation, self._call.arguments).view(top)
 
     @classmethod
     def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:

@@ -2,21 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Ints
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
 from asp_explain.check.why import check_why, reached
 from asp_explain.errors import InputError
 from asp_explain.formulas.counting.problem import SHAPLEY
-from asp_explain.questions.result import Result
+from asp_explain.questions.result import Call, Result
 from asp_explain.questions.why.audit import game_of, key_of
-from asp_explain.questions.why.result import Why
-from asp_explain.questions.why.view import DEFINITIONS
+from asp_explain.questions.why.document import findings
+from asp_explain.questions.why.explanation import Explanation
+from asp_explain.questions.why.view import DEFINITIONS, WhyView
 from asp_explain.relational.catalog import Catalog, Stored, quote
 from asp_explain.relational.selection import describe
 from asp_explain.report.view import Ranking, Section, View, number, score
@@ -28,63 +30,79 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@dataclass(frozen=True)
+class GroupSums:
+    """A line for each answer and value of the column, the largest sums of an answer first."""
+
+    table: str
+    column: str
+    answers: Ints
+    values: Array
+    rows: Ints  # How many have the value.
+    scores: Scores
+
+
+def roll_up(call: Call, explanation: Explanation, by: str) -> "RollUp":
+    catalog, tally = call.subject, explanation.tally
+    if not isinstance(catalog, Catalog) or SHAPLEY not in tally.scores or call.arguments["cells"]:
+        raise InputError("a roll-up adds the Shapley values of tables' rows. Ask for those.", "by")
+    stored, column = _locate(catalog, by)
+    own = tally[(tally.rows >= stored.offset) & (tally.rows < stored.offset + stored.size)]
+    if len(tally.rows) and not len(own.rows):
+        remedy = "Name a table that the query reads and that is not exogenous."
+        raise InputError(f"no row of `{stored.table.name}` has a score. {remedy}", "by")
+    values, codes = _values(catalog, stored, column)
+    keys = own.answers * len(values) + codes[own.rows - stored.offset]
+    keys, lines = np.unique(keys, return_inverse=True)
+    answers, groups = np.divmod(keys, max(len(values), 1))
+    scores = _sums(own.scores[SHAPLEY], lines, len(keys))
+    order = np.lexsort([-np.abs(scores.value.astype(float)), answers])
+    sums = GroupSums(
+        stored.table.name,
+        column,
+        answers[order],
+        values[groups[order]],
+        np.bincount(lines)[order],
+        scores[order],
+    )
+    inputs = list(dict.fromkeys([*call.inputs, *catalog.inputs]))
+    call = replace(call, arguments={**call.arguments, "by": by}, inputs=inputs)
+    return RollUp(call, explanation, sums)
+
+
 class RollUp(Result):
     """The intervals of estimates are added too, which errs on the wide side."""
 
     kind = "rollup"
 
-    def __init__(self, why: Why, by: str) -> None:
-        call, tally = why._call, why._explanation.tally
-        if (
-            not isinstance(call.subject, Catalog)
-            or SHAPLEY not in tally.scores
-            or call.arguments["cells"]
-        ):
-            raise InputError(
-                "a roll-up adds the Shapley values of tables' rows. Ask for those.", "by"
-            )
-        self._why = why
-        stored, self._column = _locate(call.subject, by)
-        self._table = stored.table.name
-        own = tally[(tally.rows >= stored.offset) & (tally.rows < stored.offset + stored.size)]
-        if len(tally.rows) and not len(own.rows):
-            remedy = "Name a table that the query reads and that is not exogenous."
-            raise InputError(f"no row of `{self._table}` has a score. {remedy}", "by")
-        values, codes = _values(call.subject, stored, self._column)
-        keys, lines = np.unique(
-            own.answers * len(values) + codes[own.rows - stored.offset], return_inverse=True
-        )
-        sums = _sums(own.scores[SHAPLEY], lines, len(keys))
-        answers, groups = np.divmod(keys, max(len(values), 1))
-        order = np.lexsort([-np.abs(sums.value.astype(float)), answers])
-        self._answers, self._values = answers[order], values[groups[order]]
-        self._rows, self._scores = np.bincount(lines)[order], sums[order]
-        super().__init__(
-            replace(
-                call,
-                arguments={**call.arguments, "by": by},
-                inputs=list(dict.fromkeys([*call.inputs, *call.subject.inputs])),
-            )
-        )
-        self.stopped = why.stopped
+    def __init__(self, call: Call, explanation: Explanation, sums: GroupSums) -> None:
+        self._explanation, self._sums = explanation, sums
+        self._why_view = WhyView(explanation, call.arguments)
+        super().__init__(call)
+        self.stopped = explanation.stopped
 
     @property
     def _status(self) -> Status:
-        return Status.UNKNOWN if self._why._explanation.tally.unreached else self._scores.weakest
+        return Status.UNKNOWN if self._explanation.tally.unreached else self._sums.scores.weakest
 
     @property
-    def program(self) -> Program:
-        return self._why.program
+    def _methods(self) -> tuple[str, ...]:
+        return self._explanation.tally.methods
 
-    def _columns(self) -> dict[str, Any]:
-        keys = self._why.answers
+    @cached_property
+    def program(self) -> Program:
+        """The C-repair program of the first answer."""
+        return self._explanation.program()
+
+    def _columns(self) -> dict[str, Array]:
+        keys, sums = self._explanation.answers.keys, self._sums
         return {
-            "answer": np.fromiter(keys, object, len(keys))[self._answers],
-            "table": np.full(len(self._rows), self._table, dtype=object),
-            "column": np.full(len(self._rows), self._column, dtype=object),
-            "value": self._values,
-            "rows": self._rows,
-            **self._scores.columns(SHAPLEY),
+            "answer": np.fromiter(keys, object, len(keys))[sums.answers],
+            "table": np.full(len(sums.rows), sums.table, dtype=object),
+            "column": np.full(len(sums.rows), sums.column, dtype=object),
+            "value": sums.values,
+            "rows": sums.rows,
+            **sums.scores.columns(SHAPLEY),
         }
 
     def to_frame(self) -> "pd.DataFrame":
@@ -97,34 +115,34 @@ class RollUp(Result):
         groups = [
             dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)
         ]
-        return {"groups": groups, **self._why._findings()}
+        return {"groups": groups, **findings(self._explanation)}
 
     def _view(self, top: int) -> View:
-        count, shown = len(self._why.answers), self._why._shown
+        count, shown = len(self._explanation.answers.keys), self._why_view
         sections = [self._section(answer, top) for answer in range(min(count, top))]
-        title = f"Shapley values by {self._table}.{self._column}"
+        title = f"Shapley values by {self._sums.table}.{self._sums.column}"
         notes = list(shown.notes(count - top))
         return View(
             title, sections or shown.view(top).sections, notes, {SHAPLEY: DEFINITIONS[SHAPLEY]}
         )
 
     def _section(self, answer: int, top: int) -> Section:
-        first, end = np.searchsorted(self._answers, [answer, answer + 1])
+        first, end = np.searchsorted(self._sums.answers, [answer, answer + 1])
         lines = np.arange(first, min(end, first + top))
-        labels = [describe((value,)) for value in self._values[lines]]
+        labels = [describe((value,)) for value in self._sums.values[lines]]
         rows = [
-            (label, f"{self._rows[line]:,}", score(self._scores, line))
+            (label, f"{self._sums.rows[line]:,}", score(self._sums.scores, line))
             for label, line in zip(labels, lines, strict=True)
         ]
-        share = number(self._scores.value[first:end].sum())
+        share = number(self._sums.scores.value[first:end].sum())
         sentence = (
-            f"{self._why._shown.subject(answer)}: the rows of {self._table} account for "
-            f"{'about ' if self._scores[first:end].weakest else ''}{share}, "
-            f"in {counted(end - first, 'value')} of {self._column}."
+            f"{self._why_view.subject(answer)}: the rows of {self._sums.table} account for "
+            f"{'about ' if self._sums.scores[first:end].weakest else ''}{share}, "
+            f"in {counted(end - first, 'value')} of {self._sums.column}."
         )
-        chart = Ranking(f"{SHAPLEY} by {self._column}", labels, self._scores[lines])
+        chart = Ranking(f"{SHAPLEY} by {self._sums.column}", labels, self._sums.scores[lines])
         return Section(
-            sentence, [self._column, "rows", SHAPLEY], rows, end - first - len(rows), [chart]
+            sentence, [self._sums.column, "rows", SHAPLEY], rows, end - first - len(rows), [chart]
         )
 
     @classmethod

@@ -10,18 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Numbers, Rows
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY
 from asp_explain.formulas.dnf import flatten
 from asp_explain.questions.why.explanation import Explanation
-from asp_explain.relational.row_names import Naming
 from asp_explain.relational.selection import describe
 from asp_explain.report.view import Chart, Hypergraph, Ranking, Section, View, score
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Scores, Status
 from asp_explain.text import counted
 
-_SECONDS_FOR_SETS = 1.0  # Tracing sets back is no part of the call, and must not hold up output.
+_SECONDS_FOR_SETS = 1.0  # Listing the sets is no part of the call, and must not hold up output.
 _DRAWN_WITNESSES = 500
 
 DEFINITIONS = {
@@ -36,20 +35,15 @@ DEFINITIONS = {
 
 
 @dataclass(frozen=True)
-class Shown:
+class WhyView:
     explanation: Explanation
-    naming: Naming
     arguments: Mapping[str, Any]
-    hierarchical: bool | None
 
     def view(self, top: int) -> View:
         count = len(self.explanation.answers.keys)
         sections = [self._section(answer, top) for answer in range(min(count, top))]
-        used = [
-            "derivation",
-            *["contingency set"] * self.explanation.has_causes,
-            *self.explanation.tally.scores,
-        ]
+        used = ["derivation", "contingency set"] if self.explanation.has_causes else ["derivation"]
+        used += self.explanation.tally.scores
         return View(
             "Why the query returns " + ("this answer" if count == 1 else "these answers"),
             sections or [Section("The query returns nothing. To learn why, ask why-not.")],
@@ -61,6 +55,7 @@ class Shown:
         scores, needed = self.explanation.tally.scores, self.explanation.samples_needed
         if hidden > 0:
             yield f"… and {counted(hidden, 'more answer')}. Name one with --answer, or raise --top."
+        yield from self.explanation.notes
         if unreached := self.explanation.tally.unreached:
             yield f"The time ran out before {counted(len(unreached), 'answer')} had all scores."
         if samples := min((one.samples for one in scores.values() if one.samples), default=0):
@@ -72,8 +67,8 @@ class Shown:
             yield f"The relative error that was asked for takes {needed:,} samples.{used}"
         if self.arguments.get("constraints") and set(scores) != {RESPONSIBILITY}:
             yield "Constraints bear on causes and responsibility only; other scores ignore them."
-        if self.hierarchical is not None:
-            yield f"The query is {'' if self.hierarchical else 'not '}hierarchical."
+        if self.explanation.hierarchical is not None:
+            yield f"The query is {'' if self.explanation.hierarchical else 'not '}hierarchical."
 
     def subject(self, answer: int) -> str:
         answers = self.explanation.answers
@@ -90,7 +85,7 @@ class Shown:
         opening, target = f"{what} depends on {counted(rows, unit)}", "it"
         if explanation.answers.values is not None:
             opening, target = f"{what}, from {counted(rows, unit)}", "the group"
-        elif (derivations := explanation.derivations(answer)) is not None:
+        elif (derivations := explanation.games.derivations(answer)) is not None:
             opening = f"{what} has {counted(derivations, 'derivation')}"
         if not explanation.has_causes:
             return f"{opening}."
@@ -105,7 +100,7 @@ class Shown:
     def _section(self, answer: int, top: int) -> Section:
         own = self.explanation.lines(answer)
         tally = self.explanation.ranked(own, top)
-        labels = self.naming.labels(tally.rows)
+        labels = self.explanation.naming.labels(tally.rows)
         budget = Budget().share(at_most=_SECONDS_FOR_SETS)
         sets = self.explanation.contingencies(answer, tally.rows, budget)
         columns = {"row": labels}
@@ -124,21 +119,21 @@ class Shown:
             self._sentence(answer, count), list(columns), rows, count - len(rows), charts
         )
 
-    def _together(self, found: Array | None, label: str) -> str:
+    def _together(self, found: Rows | None, label: str) -> str:
         """In short: rows with the same key column as the cause go by their values alone."""
         if found is None or not len(found):
             return "" if found is None else "(alone)"
         own = label[: label.find("=") + 1] if label.count("=") == 1 else ""
         shown = [
             re.sub(r"  .* \((row \d+)\)$", r" \1", one).removeprefix(own).replace("  ", " ")
-            for one in self.naming.labels(found[:3])
+            for one in self.explanation.naming.labels(found[:3])
         ]
         while len(shown) > 1 and sum(map(len, shown)) > 50:
             shown.pop()
         more = f" and {len(found) - len(shown):,} more" if len(found) > len(shown) else ""
         return ", ".join(shown) + more
 
-    def _lineage(self, answer: int, cause: int, contingency: Array) -> list[Chart]:
+    def _lineage(self, answer: int, cause: int, contingency: Rows) -> list[Chart]:
         """Witnesses that the contingency set leaves, in turn with those that each row hits."""
         causes, marked = self.explanation.causes, frozenset(contingency.tolist())
         root = causes.roots[answer : answer + 1]
@@ -151,14 +146,16 @@ class Shown:
         in_turn = chain(*zip_longest(*(by_hits[hits] for hits in sorted(by_hits, key=len))))
         edges = list(islice(filter(None, in_turn), _DRAWN_WITNESSES))
         rows = sorted({row for edge in edges for row in edge})
-        labels = dict(zip(rows, self.naming.labels(np.array(rows, dtype=np.int64)), strict=True))
+        labels = dict(
+            zip(rows, self.explanation.naming.labels(np.array(rows, dtype=np.int64)), strict=True)
+        )
         return [Hypergraph("Derivations", labels, edges, marked, "contingency set", cause)]
 
 
 def _as_fractions(scores: Scores) -> Scores:
     """A responsibility reads best as 1/n."""
 
-    def unit(values: Array) -> Array:
+    def unit(values: Numbers) -> Numbers:
         return np.array(
             [Fraction(1, round(1 / one)) if one > 0 else 0 for one in values], dtype=object
         )
