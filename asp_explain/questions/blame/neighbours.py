@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints, Numbers, Rows
 from asp_explain.formulas.ragged import starts_of
-from asp_explain.questions.repairs.reduction import merge_twins
+from asp_explain.questions.repairs.reduction import merge_equivalent
 from asp_explain.relational.constraints.conflicts import Conflicts, dense
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
@@ -12,16 +12,16 @@ from asp_explain.runtime.kernels import Kernel
 _STEP = 100_000_000  # Inner steps between two looks at the clock.
 
 
-def rival_sums(groups: Conflicts, values: Array, budget: Budget) -> Array:
+def rival_sums(groups: Conflicts, values: Numbers, budget: Budget) -> Numbers:
     """For rows 0, 1, …, the sum of `values` over all that are in a rival class, each once."""
-    merged, twins = merge_twins(groups)
-    leader, sums = dense(twins.leaders), values * 0
-    pooled = _sums_by(leader, values[twins.players])
-    sums[twins.players] = _of_leaders(merged, pooled, budget)[leader]
+    merged, equivalence = merge_equivalent(groups)
+    rows, representative = equivalence.players, dense(equivalence.representatives)
+    pooled, sums = _sums_by(representative, values[rows]), values * 0
+    sums[rows] = _of_representatives(merged, pooled, budget)[representative]
     return sums
 
 
-def _of_leaders(groups: Conflicts, values: Array, budget: Budget) -> Array:
+def _of_representatives(groups: Conflicts, values: Numbers, budget: Budget) -> Numbers:
     player, group = dense(groups.player), dense(groups.group)
     side = dense(group, groups.side)
     # In one group, the rivals are its players less the own class. In several, they may overlap.
@@ -40,7 +40,7 @@ def _of_leaders(groups: Conflicts, values: Array, budget: Budget) -> Array:
     return sums
 
 
-def _sums_by(labels: Array, values: Array) -> Array:
+def _sums_by(labels: Ints, values: Numbers) -> Numbers:
     sums = np.zeros(labels.max(initial=-1) + 1, dtype=values.dtype)
     np.add.at(sums, labels, values)
     return sums
@@ -48,8 +48,9 @@ def _sums_by(labels: Array, values: Array) -> Array:
 
 @Kernel
 def _visit(
-    players: Array, lists: tuple[Array, Array, Array, Array], values: Array, sums: Array
+    players: Rows, lists: tuple[Ints, Ints, Ints, Ints], values: Numbers, sums: Numbers
 ) -> None:
+    """`places` lists each player's (group, class), and `members` each group's (player, class)."""
     place_starts, places, member_starts, members = lists
     seen_by = np.full(len(values), -1)
     for player in players:

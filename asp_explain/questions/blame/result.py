@@ -1,15 +1,15 @@
 """The result of `Database.blame`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from asp_explain.arrays import Array
 from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import audit_blame
-from asp_explain.questions.blame.methods import MEASURES, Blamed
-from asp_explain.questions.repairs.conflict_report import hypergraph, instance_of
+from asp_explain.questions.blame.findings import BlameFindings
+from asp_explain.questions.blame.question import MEASURES
+from asp_explain.questions.repairs.conflict_report import instance_of
+from asp_explain.questions.repairs.evidence import hypergraph
 from asp_explain.questions.result import Call, Result
 from asp_explain.report.view import Ranking, Section, View, number, score
 from asp_explain.scores import Status
@@ -29,11 +29,8 @@ class Blame(Result):
 
     kind = "blame"
 
-    def __init__(self, call: Call, blamed: Blamed) -> None:
-        first = next(iter(blamed.scores.values()))
-        order = np.argsort(-first.value.astype(float).round(12), kind="stable")
-        self._blamed, self._rows = blamed, blamed.rows[order]
-        self._scores = {name: scores[order] for name, scores in blamed.scores.items()}
+    def __init__(self, call: Call, blamed: BlameFindings) -> None:
+        self._blamed, self._rows, self._scores = blamed, blamed.rows, blamed.scores
         super().__init__(call)
         self.stopped |= self._status in (Status.BOUNDED, Status.UNKNOWN)
 
@@ -53,6 +50,10 @@ class Blame(Result):
     def _status(self) -> Status:
         return Status.weakest(scores.weakest for scores in self._scores.values())
 
+    @property
+    def _methods(self) -> Sequence[str]:
+        return self._blamed.methods
+
     def _findings(self) -> dict[str, Any]:
         columns = self._columns()
         lines = zip(*(column.tolist() for column in columns.values()), strict=True)
@@ -67,16 +68,15 @@ class Blame(Result):
         audit_blame(document, instance_of(document["arguments"], subject), audit)
 
     def _view(self, top: int) -> View:
-        measure = self._call.arguments["measure"]
+        measure = self._blamed.question.measure
         meanings = {
             "shapley": f"The row's Shapley value for {MEASURES[measure]}.",
             "responsibility": _RESPONSIBILITY,
         }
         definitions = {name: meanings[name] for name in self._scores}
-        drawn = max(scores.samples for scores in self._scores.values())
-        notes = [f"~ marks an estimate from {drawn:,} samples, with its 95% interval."] * bool(
-            drawn
-        )
+        notes = []
+        if drawn := max(scores.samples for scores in self._scores.values()):
+            notes.append(f"~ marks an estimate from {drawn:,} samples, with its 95% interval.")
         return View("Blame", [self._section(top)], notes, definitions)
 
     def _section(self, top: int) -> Section:
@@ -102,7 +102,7 @@ class Blame(Result):
         name, scores = next(iter(self._scores.items()))
         sentence = f"Violations involve {counted(len(self._rows), 'row')}"
         if self._blamed.total is not None:
-            measure = MEASURES[self._call.arguments["measure"]]
+            measure = MEASURES[self._blamed.question.measure]
             sentence += f", and {measure} is {number(self._blamed.total)}"
         if scores.status[0] == Status.UNKNOWN:
             return f"{sentence}. The time ran out before any was scored."

@@ -6,18 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import Name, audit_answers
-from asp_explain.questions.consistent_answers.methods import Answered
+from asp_explain.questions.consistent_answers.findings import ConsistentFindings
 from asp_explain.questions.document import plain
-from asp_explain.questions.repairs.conflict_report import (
-    C_REPAIR,
-    S_REPAIR,
-    hypergraph,
-    instance_of,
-)
+from asp_explain.questions.repairs.conflict_report import instance_of
+from asp_explain.questions.repairs.evidence import C_REPAIR, S_REPAIR, hypergraph
 from asp_explain.questions.result import Call, Result
 from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.exogenous import Exogenous
@@ -37,16 +33,16 @@ class ConsistentAnswers(Result):
 
     kind = "consistent_answers"
 
-    def __init__(self, call: Call, answered: Answered) -> None:
-        self._answered, self._modal = answered, answered.modal
+    def __init__(self, call: Call, answered: ConsistentFindings) -> None:
+        self._answered, self._verdicts = answered, answered.verdicts
         super().__init__(call)
         self.stopped = self._status != Status.EXACT
         #: The answers that every repair returns.
-        self.certain = set(self._tuples(self._modal.always))
+        self.certain = set(self._tuples(self._verdicts.always))
         #: The answers that some repair returns, the certain ones among them.
-        self.possible = set(self._tuples(self._modal.sometimes))
+        self.possible = set(self._tuples(self._verdicts.sometimes))
         #: After a time-out, the answers that may be missing from either set.
-        self.undecided = set(self._tuples(self._modal.undecided))
+        self.undecided = set(self._tuples(self._verdicts.undecided))
 
     @cached_property
     def program(self) -> Program:
@@ -57,12 +53,12 @@ class ConsistentAnswers(Result):
         """A line for each answer that is or may be possible. A verdict left open is missing."""
         import pandas as pd
 
-        modal = self._modal
+        verdicts = self._verdicts
         certain, possible = (
-            np.isin(self._listed, modal.always),
-            np.isin(self._listed, modal.sometimes),
+            np.isin(self._listed, verdicts.always),
+            np.isin(self._listed, verdicts.sometimes),
         )
-        open_ = np.isin(self._listed, modal.undecided)
+        open_ = np.isin(self._listed, verdicts.undecided)
         return pd.DataFrame(
             {
                 "answer": pd.Series(self._tuples(self._listed), dtype=object),
@@ -71,19 +67,25 @@ class ConsistentAnswers(Result):
             }
         )
 
-    def _tuples(self, positions: Array) -> list[tuple[Any, ...]]:
+    def _tuples(self, positions: Ints) -> list[tuple[Any, ...]]:
         return [self._answered.candidates.keys[position] for position in positions.tolist()]
 
     @cached_property
-    def _listed(self) -> Array:
+    def _listed(self) -> Ints:
         """The certain answers, then the other possible ones, then the rest of the undecided."""
-        modal = self._modal
-        rest = np.setdiff1d(modal.undecided, modal.sometimes)
-        return np.concatenate([modal.always, np.setdiff1d(modal.sometimes, modal.always), rest])
+        verdicts = self._verdicts
+        rest = np.setdiff1d(verdicts.undecided, verdicts.sometimes)
+        return np.concatenate(
+            [verdicts.always, np.setdiff1d(verdicts.sometimes, verdicts.always), rest]
+        )
 
     @property
     def _status(self) -> Status:
-        return Status.BOUNDED if len(self._modal.undecided) else Status.EXACT
+        return Status.BOUNDED if len(self._verdicts.undecided) else Status.EXACT
+
+    @property
+    def _methods(self) -> Sequence[str]:
+        return self._answered.methods or ("evaluation",)
 
     def _findings(self) -> dict[str, Any]:
         answered = self._answered
@@ -92,9 +94,9 @@ class ConsistentAnswers(Result):
         )
         return {
             "columns": answered.candidates.columns,
-            "certain": self._tuples(self._modal.always),
-            "possible": self._tuples(self._modal.sometimes),
-            "undecided": self._tuples(self._modal.undecided),
+            "certain": self._tuples(self._verdicts.always),
+            "possible": self._tuples(self._verdicts.sometimes),
+            "undecided": self._tuples(self._verdicts.undecided),
             "repair": repair,
         }
 
@@ -114,9 +116,7 @@ class ConsistentAnswers(Result):
     def _view(self, top: int) -> View:
         answered, shown = self._answered, self._listed[:top]
         problem = answered.problem
-        kind, meaning = (
-            ("C-repair", C_REPAIR) if problem.method.smallest else ("S-repair", S_REPAIR)
-        )
+        kind, meaning = ("C-repair", C_REPAIR) if problem.smallest else ("S-repair", S_REPAIR)
         counts = {"certain": len(self.certain), "only possible": len(self.possible - self.certain)}
         sentence = (
             f"Every {kind} returns {counted(counts['certain'], 'answer')}; "

@@ -1,1 +1,1 @@
-"""Repairs, and what follows from them: blame, consistent answers and causes under constraints."""
+"""The least that must go, or change, for the tables to satisfy their constraints."""

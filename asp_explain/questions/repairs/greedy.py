@@ -1,9 +1,13 @@
 """A consistent subset without a solver, by keeping one player after another."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Bools, Floats, Ints, Rows
 from asp_explain.formulas.ragged import starts_of
+from asp_explain.questions.repairs.found import Found, Part, Wanted
 from asp_explain.relational.constraints.conflicts import (
     DENIED,
     NEEDS,
@@ -13,10 +17,37 @@ from asp_explain.relational.constraints.conflicts import (
     dense,
     totals,
 )
+from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
 
 
-def keep_greedily(conflicts: Conflicts, last: Array | None = None) -> Array | None:
+def greedy_repair(wanted: Wanted, part: Part, _: Budget) -> Part:
+    """The best of a fresh attempt and of what is known, once all that can return have done so."""
+    conflicts, before = part.conflicts, part.found
+    attempts = [_keep_greedily(conflicts, last) for last in (*before.deletions, None)]
+    known = [deleted for deleted in (*attempts, *before.deletions) if deleted is not None]
+    if not known:  # Under denials, that means that the protected players conflict.
+        return replace(part, found=Found([], True, True)) if conflicts.only_denials else part
+    best = min(known, key=conflicts.cost)
+    lower = max(before.lower, _lower_bound(conflicts))
+    proved = conflicts.cost(best) <= lower if wanted.smallest else conflicts.only_denials
+    return replace(part, found=Found([best], proved, proved and wanted.limit == 1, lower))
+
+
+def _lower_bound(conflicts: Conflicts) -> int:
+    """Each player's weight is split among its groups, and then each group pays for itself."""
+    denials = conflicts[conflicts.side >= DENIED]
+    shares = denials.weight / totals(dense(denials.player), np.ones(len(denials)))
+    heads = denials.heads
+    lightest, group = np.minimum.reduceat(shares, heads), dense(denials.group[heads])
+    side = denials.side[heads]
+    class_worth = np.where(side == DENIED, 0, totals(dense(group, side), lightest))
+    kept = np.zeros(len(heads))
+    np.maximum.at(kept, group, class_worth)
+    return math.ceil(float(lightest.sum() - kept.sum()) * (1 - 1e-9) - 1e-6)
+
+
+def _keep_greedily(conflicts: Conflicts, last: Rows | None) -> Rows | None:
     """What to delete so that no single player can return, with `last` the last to be kept.
 
     None if that loses a protected player, or if there are rules that only clingo can judge.
@@ -28,22 +59,22 @@ def keep_greedily(conflicts: Conflicts, last: Array | None = None) -> Array | No
     late = np.isin(players, () if last is None else last)
     order = np.lexsort((np.bincount(player, _pressure(conflicts)), late, ~protected))
     entries = np.column_stack([dense(conflicts.claim), conflicts.side, dense(conflicts.group)])
-    by_player = starts_of(np.bincount(player)), entries[np.argsort(player, kind="stable")]
-    kept = _keep.sized(4 * len(conflicts))(order, *by_player, np.bincount(entries[:, 0]))
+    starts, by_player = starts_of(np.bincount(player)), entries[np.argsort(player, kind="stable")]
+    kept = _keep.sized(4 * len(conflicts))(order, starts, by_player, np.bincount(entries[:, 0]))
     return None if (protected & ~kept).any() else players[~kept]
 
 
-def _pressure(conflicts: Conflicts) -> Array:
+def _pressure(conflicts: Conflicts) -> Floats:
     """For each entry, the weight against it in its group over the weight on its side."""
     weight = conflicts.weight
     allies = totals(dense(conflicts.group, conflicts.side), weight)
     allies = np.where(conflicts.side == DENIED, weight, allies)
-    rivals = (totals(dense(conflicts.group), weight) - allies) * (conflicts.side >= DENIED)
-    return np.asarray(rivals / np.maximum(allies, 1))
+    rivals = totals(dense(conflicts.group), weight) - allies
+    return np.where(conflicts.side >= DENIED, rivals / np.maximum(allies, 1), 0.0)
 
 
 @Kernel
-def _keep(order: Array, starts: Array, entries: Array, missing: Array) -> Array:
+def _keep(order: Ints, starts: Ints, entries: Ints, missing: Ints) -> Bools:
     """`entries` are claim, side and group; `missing` counts the players that each claim lacks."""
     kept = np.zeros(len(order), dtype=np.bool_)
     standing = np.full(len(entries), NEEDS)  # By group: the class or offer that stands, if any.

@@ -6,34 +6,48 @@ A group's classes make one clique inequality, which bounds far better than its p
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints, Rows
 from asp_explain.errors import OutOfTime
+from asp_explain.questions.repairs.found import Found, Part, Wanted
 from asp_explain.relational.constraints.conflicts import DENIED, PROTECTED, Conflicts, dense
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.worker import Hosted
 
+_FEASIBLE = 2  # HiGHS's `primal_solution_status` when it holds a solution.
 
-def least_deletions(
-    conflicts: Conflicts, limit: int, budget: Budget
-) -> Iterator[tuple[Array | None, int]]:
-    """Up to `limit` optima, with a proved bound on the cost; at a time-out, the best so far."""
-    seconds = budget.remaining * 0.9
-    with suppress(OutOfTime), Hosted(_IntegerProgram) as program:
-        yield from program.stream(
-            "solve", conflicts, limit, seconds, budget=budget, doing="solving"
-        )
+
+class _Report(NamedTuple):
+    deleted: Rows | None  # A consistent subset, if HiGHS has one.
+    lower: int
+
+
+def highs_repairs(wanted: Wanted, part: Part, budget: Budget) -> Part:
+    """Up to `wanted.limit` optima; at a time-out, the best so far and a proved bound."""
+    conflicts, before = part.conflicts, part.found
+    reports: list[_Report] = []
+    with suppress(OutOfTime):
+        budget.check("solving")
+        with Hosted(_IntegerProgram) as program:
+            request = conflicts, wanted.limit, 0.9 * budget.remaining
+            for report in program.stream("solve", *request, budget=budget, doing="solving"):
+                reports.append(report)
+    lower = max([before.lower, *(report.lower for report in reports)])
+    known = [report.deleted for report in reports if report.deleted is not None]
+    if optimal := [deleted for deleted in known if conflicts.cost(deleted) <= lower]:
+        listed_all = len(optimal) == len(reports) and not budget.expired
+        return replace(part, found=Found(optimal, True, listed_all, lower))
+    return replace(part, found=Found([*before.deletions, *known], lower=lower))
 
 
 class _IntegerProgram:
     """A 0/1 variable for deleting each player, then one for each class that keeps a claim."""
 
-    def solve(
-        self, conflicts: Conflicts, limit: int, seconds: float
-    ) -> Iterator[tuple[Array | None, int]]:
+    def solve(self, conflicts: Conflicts, limit: int, seconds: float) -> Iterator[_Report]:
         import highspy
 
         budget = Budget().share(at_most=seconds)
@@ -52,16 +66,18 @@ class _IntegerProgram:
             cost = int(weights[chosen].sum())
             if status == highspy.HighsModelStatus.kOptimal and least in (None, cost):
                 least = cost
-                yield players[chosen], cost
-                self._rows(np.zeros_like(chosen), chosen, -math.inf, len(chosen) - 1)
+                yield _Report(players[chosen], cost)
+                self._bound_sums(np.zeros_like(chosen), chosen, -math.inf, len(chosen) - 1)
                 continue
-            if least is None or status == highspy.HighsModelStatus.kTimeLimit:
-                found = least is None and info.primal_solution_status == 2
+            if least is None:
+                feasible = info.primal_solution_status == _FEASIBLE
                 bound = math.ceil(max(info.mip_dual_bound, 0) * (1 - 1e-9) - 1e-6)
-                yield players[chosen] if found else None, bound if least is None else least
+                yield _Report(players[chosen] if feasible else None, bound)
+            elif status == highspy.HighsModelStatus.kTimeLimit:
+                yield _Report(None, least)  # It marks the list as cut short.
             return
 
-    def _state(self, conflicts: Conflicts, player: Array, weights: Array) -> None:
+    def _state(self, conflicts: Conflicts, player: Ints, weights: Ints) -> None:
         claim, heads = dense(conflicts.claim), conflicts.heads
         classed = heads[conflicts.side[heads] != DENIED]
         classes = len(weights) + dense(conflicts.group[classed], conflicts.side[classed])
@@ -72,10 +88,10 @@ class _IntegerProgram:
         _require(self._highs.changeColsCost(len(weights), columns, weights.astype(float)))
         _require(self._highs.changeColsIntegrality(len(weights), columns, np.ones_like(columns)))
         # A claim loses a player or keeps its class, and a group keeps at most one class.
-        self._rows(np.append(claim, claim[classed]), np.append(player, classes), 1, math.inf)
-        self._rows(dense(conflicts.group[classed][first]), classes[first], -math.inf, 1)
+        self._bound_sums(np.append(claim, claim[classed]), np.append(player, classes), 1, math.inf)
+        self._bound_sums(dense(conflicts.group[classed][first]), classes[first], -math.inf, 1)
 
-    def _rows(self, row: Array, column: Array, low: float, high: float) -> None:
+    def _bound_sums(self, row: Ints, column: Ints, low: float, high: float) -> None:
         """Bound the sum of the columns in each row."""
         sizes, order = np.bincount(row), np.argsort(row, kind="stable")
         bounds = np.full(len(sizes), low, dtype=float), np.full(len(sizes), high, dtype=float)

@@ -1,174 +1,178 @@
-"""Find repairs, one independent part at a time."""
+"""Which method finds the repairs. Each one takes the parts that those before it left open."""
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.asp.solver import CORE_GUIDED, SUBSET_MINIMAL, Outcome, Solver
 from asp_explain.errors import OutOfTime
-from asp_explain.questions.repairs.greedy import keep_greedily
-from asp_explain.questions.repairs.integer_program import least_deletions
-from asp_explain.questions.repairs.programs import repair_program, require_time
-from asp_explain.questions.repairs.reduction import least_cost, settle
+from asp_explain.questions.repairs.found import Found, Part, Parts, Wanted
+from asp_explain.questions.repairs.greedy import greedy_repair
+from asp_explain.questions.repairs.integer_program import highs_repairs
+from asp_explain.questions.repairs.majority import keep_heaviest_classes
+from asp_explain.questions.repairs.programs import clingo_repairs
+from asp_explain.questions.repairs.question import RepairKind
 from asp_explain.relational.constraints.conflicts import Conflicts
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
+from asp_explain.runtime.methods import Declined, Method, distinct_names, for_engine, solve
 
 BATCH = 3_000  # Entries in one program: small components share the cost of starting it.
+SHORT_TRY = 2_000  # In clingo's conflicts: unlike seconds, they repeat from run to run.
 
-# A short try, counted in clingo's conflicts: unlike seconds, they repeat from run to run.
-_PATIENCE = "--solve-limit=2000"
-
-
-@dataclass(frozen=True)
-class RepairKind:
-    smallest: bool  # Whether to find C-repairs, and not S-repairs.
-    shortcuts: bool = True  # Whether anything but clingo may find a repair.
+PartSearch = Callable[[Wanted, Part, Budget], Part]
 
 
-@dataclass(frozen=True)
-class Found:
-    """Sets of players to delete. With none, and `complete`, there is no repair."""
+def _majority(wanted: Wanted, known: Parts, _: Budget) -> Parts:
+    """A group that shares no player keeps its heaviest class."""
+    if wanted.limit > 1 or (wanted.keep_ties and not wanted.smallest):
+        raise Declined("it finds only one repair")
+    [whole] = known.parts
+    deleted, rest = keep_heaviest_classes(whole.conflicts, break_ties=not wanted.keep_ties)
+    if len(rest) == len(whole.conflicts):
+        raise Declined("no group stands alone")
+    found = Found([deleted], proved=True, complete=True, lower=whole.conflicts.cost(deleted))
+    decided = whole.conflicts[~np.isin(whole.conflicts.group, rest.group)]
+    return Parts([Part(decided, found, unique=True), *([Part(rest)] if len(rest) else [])])
 
-    deletions: Sequence[Array] = ()
-    proved: bool = False  # Whether they are repairs of the kind asked for, and not just consistent.
-    complete: bool = False  # Whether there are as many as were asked for, or else all.
-    lower: int = 0  # A proved bound on the cost.
-    impossible: Conflicts | None = None  # A part that no deletion makes consistent.
+
+def _greedy_subsets(wanted: Wanted, known: Parts, budget: Budget) -> Parts:
+    """Under denials, rows that are kept one by one until none fits make an S-repair."""
+    if wanted.smallest or wanted.limit > 1:
+        raise Declined("it finds only one S-repair")
+    batches = _split(known.open, BATCH)
+    return _search(greedy_repair, wanted, known, batches, budget, _has_only_denials)
 
 
-def find_repairs(conflicts: Conflicts, method: RepairKind, limit: int, budget: Budget) -> Found:
-    """Every part gets a short try; then the hard ones, smallest first, get the time left."""
-    fixed, rest = np.zeros(0, dtype=np.int64), conflicts
-    if method.shortcuts and (limit == 1 or method.smallest):
-        fixed, rest = settle(conflicts, ties=limit == 1)
-    batches = list(rest.split(rest.components(), BATCH))
-    tried = list(
-        zip(batches, spread(_try, method, batches, budget, "repairing", compiled=True), strict=True)
-    )
-    stalled = (_apart(batch, found, budget) for batch, found in tried if not found.complete)
-    hard = sorted(itertools.chain.from_iterable(stalled), key=lambda unit: len(unit[0]))
-    solved = [pair for pair in tried if pair[1].complete]
-    proofs = spread(_prove, method, hard, budget, "proving", compiled=True)
-    solved += zip((part for part, _ in hard), proofs, strict=True)
-    for part, found in solved:
-        if found.complete and not found.deletions:
-            return Found(proved=True, complete=True, impossible=part)
-    settled = Found([fixed], True, True, cost(conflicts, fixed))
-    first = _combine([settled, *(found for _, found in solved)], 1)
+def _clingo_in_batches(wanted: Wanted, known: Parts, budget: Budget) -> Parts:
+    budget.check("repairing")
+    return _search(_short_try, wanted, known, _split(known.open, BATCH), budget)
+
+
+def _clingo_by_component(wanted: Wanted, known: Parts, budget: Budget) -> Parts:
+    """One hard component stalls its whole batch, so the others get a try of their own."""
+    budget.check("repairing")
+    return _search(_short_try, wanted, known, _split(known.open), budget, lambda p: not p.tried)
+
+
+def _highs(wanted: Wanted, known: Parts, budget: Budget) -> Parts:
+    """Linear bounds prove the optima of crossing dependencies far sooner than cores do."""
+    if not wanted.smallest:
+        raise Declined("it finds only C-repairs")
+    budget.check("repairing")
+
+    def suits(part: Part) -> bool:
+        return part.conflicts.only_denials and not part.found.proved
+
+    return _search(highs_repairs, wanted, known, _split(known.open), budget, suits)
+
+
+def _clingo_to_the_end(wanted: Wanted, known: Parts, budget: Budget) -> Parts:
+    budget.check("repairing")
+    return _search(clingo_repairs, wanted, known, _split(known.open), budget)
+
+
+def _greedy_bounds(wanted: Wanted, known: Parts, budget: Budget) -> Parts:
+    """Once the time is up, this still gives a consistent subset and a lower bound."""
+    return _search(greedy_repair, wanted, known, known.open, budget, lambda p: not p.found.proved)
+
+
+METHODS: tuple[Method[Wanted, Parts], ...] = (
+    Method("majority", _majority),
+    Method("greedy", _greedy_subsets),
+    Method("clingo", _clingo_in_batches, uses_clingo=True),
+    Method("clingo", _clingo_by_component, uses_clingo=True),
+    Method("highs", _highs),
+    Method("clingo", _clingo_to_the_end, uses_clingo=True),
+    Method("greedy", _greedy_bounds),
+)
+
+
+def find_repairs(conflicts: Conflicts, kind: RepairKind, limit: int, budget: Budget) -> Found:
+    """Up to `limit` repairs; at a time-out, a consistent subset with a bound on the least cost."""
+    wanted = Wanted(kind.smallest, keep_ties=limit > 1)
+    parts, methods = _solve(conflicts, wanted, kind.engine, budget)
+    for part in parts:
+        if part.impossible:
+            return Found(proved=True, complete=True, impossible=part.conflicts, methods=methods)
+    first = replace(Found.product([part.found for part in parts], 1), methods=methods)
     if not first.deletions:
         raise OutOfTime("the time ran out before any repair was found. Raise the time limit.")
-    return first if limit == 1 or not first.proved else _vary(rest, first, method, limit, budget)
+    if limit == 1 or not first.proved:
+        return first
+    variable = [part.conflicts for part in parts if not part.unique]
+    return _with_alternatives(first, variable, kind, limit, budget)
 
 
-def cost(conflicts: Conflicts, deleted: Array) -> int:
-    chosen = np.flatnonzero(np.isin(conflicts.player, deleted))
-    first = np.unique(conflicts.player[chosen], return_index=True)[1]
-    return int(conflicts.weight[chosen[first]].sum())
+def list_repairs(component: Conflicts, kind: RepairKind, limit: int, budget: Budget) -> Found:
+    """Up to `limit` repairs of one connected component."""
+    [part], methods = _solve(component, Wanted(kind.smallest, limit), kind.engine, budget)
+    return replace(part.found, methods=methods)
 
 
-def _vary(rest: Conflicts, first: Found, method: RepairKind, limit: int, budget: Budget) -> Found:
+def _solve(
+    conflicts: Conflicts, wanted: Wanted, engine: str, budget: Budget
+) -> tuple[Sequence[Part], tuple[str, ...]]:
+    start = Parts([Part(conflicts)] if len(conflicts) else [])
+    solution = solve(for_engine(METHODS, engine), wanted, start, budget)
+    return solution.known.parts, solution.methods
+
+
+def _with_alternatives(
+    first: Found, variable: Sequence[Conflicts], kind: RepairKind, limit: int, budget: Budget
+) -> Found:
     """More repairs, from the alternatives of just enough components."""
-    unchanged, found, count, complete = first.deletions[0], [], 1, True
-    for component in rest.split(rest.components()):
-        own = search(component, method, math.ceil(limit / count), budget)
+    common, varied, count, complete = first.deletions[0], [], 1, True
+    for component in (one for part in variable for one in part.split(part.components())):
+        own = list_repairs(component, kind, math.ceil(limit / count), budget)
         if own.proved:
-            unchanged = unchanged[~np.isin(unchanged, component.player)]
-            found.append(replace(own, lower=0))
+            common = common[~np.isin(common, component.player)]
+            varied.append(replace(own, lower=0))  # The first repair's bound covers it.
             count *= len(own.deletions)
-        if count >= limit or not (complete := own.complete):
+        complete = own.complete
+        if count >= limit or not complete:
             break
-    return _combine([replace(first, deletions=[unchanged], complete=complete), *found], limit)
+    found = Found.product([replace(first, deletions=[common], complete=complete), *varied], limit)
+    return replace(found, methods=distinct_names(first.methods, found.methods))
 
 
-def _combine(parts: Sequence[Found], limit: int) -> Found:
-    choices = itertools.islice(itertools.product(*(part.deletions for part in parts)), limit)
-    return Found(
-        [np.concatenate(choice) for choice in choices],
-        all(part.proved for part in parts),
-        all(part.complete for part in parts),
-        sum(part.lower for part in parts),
-    )
+def _search(
+    search: PartSearch,
+    wanted: Wanted,
+    known: Parts,
+    parts: Sequence[Part],
+    budget: Budget,
+    suits: Callable[[Part], bool] = lambda _: True,
+) -> Parts:
+    """Run a search on those of the open `parts` that suit it, the smallest first."""
+    chosen = sorted(filter(suits, parts), key=lambda part: len(part.conflicts))
+    if not chosen:
+        raise Declined("no open part suits it")
+    searched = spread(search, wanted, chosen, budget, "repairing", compiled=True)
+    return Parts([*known.done, *searched, *(part for part in parts if not suits(part))])
 
 
-def _try(method: RepairKind, conflicts: Conflicts, budget: Budget) -> Found:
-    if method.shortcuts and conflicts.only_denials and not method.smallest:
-        deleted = keep_greedily(conflicts)
-        return Found([] if deleted is None else [deleted], True, True)
-    return _with_clingo(conflicts, method.smallest, 1, budget, impatient=True)
+def _split(parts: Sequence[Part], size: int = 1) -> list[Part]:
+    """Components, or batches of them with about `size` entries."""
+    return [piece for part in parts for piece in _pieces(part, size)]
 
 
-def _apart(
-    batch: Conflicts, found: Found, budget: Budget
-) -> Iterator[tuple[Conflicts, Found | None]]:
-    """The components of a stalled batch. One that makes up most of it has had its try."""
-    for part in [batch] if budget.expired else batch.split(batch.components()):
-        if 2 * len(part) <= len(batch):
-            yield part, None
-        else:
-            yield part, found if len(part) == len(batch) else Found()
+def _pieces(part: Part, size: int) -> Iterator[Part]:
+    whole = part.conflicts
+    for conflicts in whole.split(whole.components(), size):
+        if len(conflicts) == len(whole):
+            yield part
+            continue
+        # A consistent subset of the whole is one of each piece; its proof and bound are not.
+        known = [deleted[np.isin(deleted, conflicts.player)] for deleted in part.found.deletions]
+        is_most = 2 * len(conflicts) > len(whole)  # Then the whole's try was this piece's.
+        yield Part(conflicts, Found(known), tried=part.tried and is_most)
 
 
-def _prove(method: RepairKind, unit: tuple[Conflicts, Found | None], budget: Budget) -> Found:
-    return search(unit[0], method, 1, budget, unit[1])
+def _short_try(wanted: Wanted, part: Part, budget: Budget) -> Part:
+    return replace(clingo_repairs(wanted, part, budget, SHORT_TRY), tried=True)
 
 
-def search(
-    conflicts: Conflicts, method: RepairKind, limit: int, budget: Budget, tried: Found | None = None
-) -> Found:
-    """Up to `limit` repairs of a component; at a time-out, a consistent subset if one is known."""
-    if method.shortcuts and method.smallest and conflicts.only_denials:
-        found = tried or _with_clingo(conflicts, True, limit, budget, impatient=True)
-        if not found.proved:
-            found = _with_highs(conflicts, found, limit, budget)
-        elif not found.complete:  # It was only the listing that took long.
-            found = max(_with_clingo(conflicts, True, limit, budget), found, key=_progress)
-    else:
-        found = _with_clingo(conflicts, method.smallest, limit, budget)
-        found = max(found, tried or found, key=_progress)
-    return found if found.proved else _improved(conflicts, found, method, limit)
-
-
-def _progress(found: Found) -> tuple[bool, int, int]:
-    return found.proved, len(found.deletions), found.lower
-
-
-def _with_clingo(
-    conflicts: Conflicts, smallest: bool, limit: int, budget: Budget, impatient: bool = False
-) -> Found:
-    options = [*(CORE_GUIDED if smallest or conflicts.locally_maximal else SUBSET_MINIMAL)]
-    options += ["--project"] * bool(smallest and conflicts.rules) + [_PATIENCE] * impatient
-    outcome = Outcome()
-    with suppress(OutOfTime):
-        require_time(conflicts, budget)
-        with Solver(repair_program(conflicts, smallest), budget, options) as solver:
-            outcome = solver.optimum(limit=limit) if smallest else solver.models(limit=limit)
-    deletions = [np.array(model.values("deleted"), dtype=np.int64) for model in outcome.models]
-    proved = outcome.optimal or outcome.impossible
-    return Found(deletions, proved, outcome.finished and proved, sum(outcome.lower))
-
-
-def _with_highs(conflicts: Conflicts, before: Found, limit: int, budget: Budget) -> Found:
-    reports = [] if budget.expired else list(least_deletions(conflicts, limit, budget))
-    lower = max([before.lower, *(bound for _, bound in reports)])
-    known = [deleted for deleted, _ in reports if deleted is not None]
-    if optimal := [deleted for deleted in known if cost(conflicts, deleted) <= lower]:
-        return Found(optimal, True, len(optimal) == len(reports) and not budget.expired, lower)
-    return replace(before, deletions=[*before.deletions, *known], lower=lower)
-
-
-def _improved(conflicts: Conflicts, found: Found, method: RepairKind, limit: int) -> Found:
-    """The best of what a search left behind, once every player that can return has done so."""
-    greedy = [keep_greedily(conflicts, last) for last in (*found.deletions, None)]
-    known = [deleted for deleted in (*greedy, *found.deletions) if deleted is not None]
-    if not known:
-        return found
-    best = min(known, key=lambda deleted: cost(conflicts, deleted))
-    lower = max(found.lower, least_cost(conflicts))
-    proved = cost(conflicts, best) <= lower if method.smallest else conflicts.only_denials
-    return Found([best], proved, proved and limit == 1, lower)
+def _has_only_denials(part: Part) -> bool:
+    return part.conflicts.only_denials

@@ -16,7 +16,7 @@ LISTING_LIMIT = 2_000_000
 
 def minimal_violations(conflicts: Conflicts, budget: Budget) -> Conflicts:
     """For denials over rows. A denied pair becomes a group of two classes; no set stands twice."""
-    size = conflicts.per_claim(np.ones(len(conflicts)))
+    size = conflicts.claim_sizes
     denied = conflicts.side == DENIED
     singles = conflicts[denied & (size == 1)]
     singles = singles[np.sort(np.unique(singles.player, return_index=True)[1])]

@@ -1,10 +1,15 @@
-"""Repair programs."""
+"""The repair program, and clingo's search of it."""
+
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from asp_explain.asp.program import render
+from asp_explain.asp.solver import CORE_GUIDED, SUBSET_MINIMAL, Outcome, Solver
 from asp_explain.errors import OutOfTime
-from asp_explain.questions.repairs.reduction import Twins
+from asp_explain.questions.repairs.found import Found, Part, Wanted
+from asp_explain.questions.repairs.reduction import Equivalence
 from asp_explain.relational.constraints.conflicts import PROTECTED, Conflicts
 from asp_explain.relational.constraints.players import Players
 from asp_explain.runtime.budget import Budget
@@ -32,18 +37,38 @@ def repair_program(
     )
 
 
-def named_deletions(twins: Twins, players: Players) -> str:
+def clingo_repairs(wanted: Wanted, part: Part, budget: Budget, effort: int | None = None) -> Part:
+    """Solve a part's program, giving up after `effort` of clingo's conflicts."""
+    conflicts, smallest = part.conflicts, wanted.smallest
+    options = list(CORE_GUIDED if smallest or conflicts.locally_maximal else SUBSET_MINIMAL)
+    if smallest and conflicts.rules:  # Users' choice rules give one repair several models.
+        options.append("--project")
+    if effort is not None:
+        options.append(f"--solve-limit={effort}")
+    outcome = Outcome()
+    with suppress(OutOfTime):
+        require_time(conflicts, budget)
+        with Solver(repair_program(conflicts, smallest), budget, options) as solver:
+            search = solver.optimum if smallest else solver.models
+            outcome = search(limit=wanted.limit)
+    deletions = [np.array(model.values("deleted"), dtype=np.int64) for model in outcome.models]
+    proved = outcome.optimal or outcome.impossible
+    found = Found(deletions, proved, outcome.finished and proved, sum(outcome.lower))
+    return replace(part, found=max(found, part.found, key=lambda one: one.progress))
+
+
+def named_deletions(equivalence: Equivalence, players: Players) -> str:
     """The ending that shows each deletion by its table and position."""
-    names = zip(twins.players.tolist(), players.names(twins.players), strict=True)
+    names = zip(equivalence.players.tolist(), players.names(equivalence.players), strict=True)
     return render(
         "repairs/named_deletions",
-        twins=followers(twins),
+        twins=represented(equivalence),
         names=[(player, *name) for player, name in names],
         cells=players.width > 0,
     )
 
 
-def followers(twins: Twins) -> list[list[int]]:
-    """Each player that another stands for, with that leader."""
-    pairs = np.column_stack([twins.players, twins.leaders])
-    return list(pairs[twins.players != twins.leaders].tolist())
+def represented(equivalence: Equivalence) -> list[list[int]]:
+    """Each player that another stands for, with that representative."""
+    pairs = np.column_stack([equivalence.players, equivalence.representatives])
+    return list(pairs[equivalence.players != equivalence.representatives].tolist())

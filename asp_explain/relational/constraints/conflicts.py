@@ -15,7 +15,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Ints, Rows
 
 DENIED, NEEDS, OFFERS, RULED, BROKEN = -1, -2, -3, -4, -5
 
@@ -26,7 +26,7 @@ _COLUMNS = ("player", "claim", "side", "group", "constraint", "weight")
 
 
 class GroundRules(Protocol):
-    def text(self, groups: Array, world: str) -> str:
+    def text(self, groups: Ints, world: str) -> str:
         """The groups' constraints on what `deleted/1` leaves, or on one of a cause's worlds."""
 
 
@@ -34,17 +34,17 @@ class GroundRules(Protocol):
 class Conflicts:
     """One entry for each player of each claim. The entries of a claim are adjacent."""
 
-    player: Array
-    claim: Array
-    side: Array
-    group: Array
-    constraint: Array  # Its index among the stated ones.
-    weight: Array  # The cost of deleting the player.
+    player: Rows
+    claim: Ints
+    side: Ints
+    group: Ints
+    constraint: Ints  # Its index among the stated ones.
+    weight: Ints  # The cost of deleting the player.
     rules: GroundRules | None = None
     cyclic: bool = False  # Whether a need may rest, through others, on its own players.
 
     @classmethod
-    def of(cls, claims: Array, side: Array | int, group: Array, constraint: int) -> Self:
+    def of(cls, claims: Rows, side: Ints | int, group: Ints, constraint: int) -> Self:
         """From a line of players for each claim. A player may repeat within a line."""
         ordered = np.sort(claims, axis=1)
         claim, position = np.nonzero(np.diff(ordered, axis=1, prepend=-1))
@@ -93,9 +93,19 @@ class Conflicts:
         return dict(zip(self.player.tolist(), self.weight.tolist(), strict=True))
 
     @property
-    def heads(self) -> Array:
+    def heads(self) -> Ints:
         """The first entry of each claim."""
         return np.flatnonzero(np.diff(self.claim, prepend=-1))
+
+    @property
+    def claim_sizes(self) -> Ints:
+        """For each entry, how many players its claim has."""
+        return self.per_claim(np.ones(len(self))).astype(np.int64)
+
+    def cost(self, deleted: Rows) -> int:
+        chosen = np.flatnonzero(np.isin(self.player, deleted))
+        first = np.unique(self.player[chosen], return_index=True)[1]
+        return int(self.weight[chosen[first]].sum())
 
     def facts(self) -> dict[str, list[list[int]]]:
         """The arguments of each predicate of the `constraints` template."""
@@ -118,11 +128,11 @@ class Conflicts:
         side = np.where(self.side < 0, self.side, dense(self.group, self.side))
         return replace(self, player=dense(self.player), group=dense(self.group), side=side)
 
-    def components(self) -> Array:
+    def components(self) -> Ints:
         """For each entry, a label that it shares with all that players and groups link it to."""
         return connect(dense(self.player), dense(self.group))
 
-    def split(self, labels: Array, size: int = 1) -> Iterator[Self]:
+    def split(self, labels: Ints, size: int = 1) -> Iterator[Self]:
         """Parts of about `size` entries or more, each with all the entries of its labels."""
         batch = batch_numbers(labels, size)
         order = np.argsort(batch, kind="stable")
@@ -130,14 +140,14 @@ class Conflicts:
         return (self[entries] for entries in np.split(order, cuts)[1:])
 
 
-def batch_numbers(labels: Array, size: int) -> Array:
+def batch_numbers(labels: Ints, size: int) -> Ints:
     """For each item a batch, which has about `size` items or more and all those of its labels."""
     label = dense(labels)
     counts = np.bincount(label)
     return np.asarray((np.cumsum(counts) - counts)[label] // size)
 
 
-def dense(*keys: Array) -> Array:
+def dense(*keys: Ints) -> Ints:
     """Numbers the distinct tuples of keys from 0, in their order."""
     numbers = np.zeros(len(keys[0]), dtype=np.int64)
     for key in keys:
@@ -150,12 +160,12 @@ def dense(*keys: Array) -> Array:
     return numbers
 
 
-def totals(labels: Array, values: Array) -> Array:
+def totals(labels: Ints, values: Array) -> Array:
     """For each item, the sum of the values that share its label."""
     return np.bincount(labels, values)[labels]
 
 
-def connect(items: Array, links: Array) -> Array:
+def connect(items: Ints, links: Ints) -> Ints:
     """For each pair, the least item that shared items and links connect it to."""
     root = np.arange(items.max(initial=-1) + 1)
     while True:

@@ -12,8 +12,14 @@ from functools import cached_property
 import pandas as pd
 
 import asp_explain as ax
+from tests.seeds import seeds
 
 COLUMNS = {"r": "abc", "s": "ab"}
+
+
+def seeds_from(first, count):
+    """Seeds of a test's own, so that the tests do not all draw the same tables."""
+    return [first + seed for seed in seeds(count)]
 
 
 def holds(test, x, y):
@@ -99,6 +105,8 @@ RULES = {
     ),
 }
 EVERY = DENIALS | INCLUSIONS | RULES
+POOLS = [DENIALS, DENIALS | INCLUSIONS, EVERY]
+SEMANTICS = ["cardinality", "subset"]
 
 QUERIES = {
     "answer(X) :- r(X,_,_).": lambda r, s: {(x[0],) for x in r},

@@ -15,9 +15,9 @@ import asp_explain as ax
 from asp_explain.check.audit import Audit
 from asp_explain.cli.app import app
 from asp_explain.errors import Notice
-from asp_explain.questions.repairs import methods as search
-from asp_explain.questions.repairs import problem
+from asp_explain.questions.repairs import methods, problem
 from asp_explain.report.view import Hypergraph
+from asp_explain.runtime.methods import only
 
 PRICES = 'item;price;note\ntea;1,50;"a;b"\ntea;1,50;=1+1\ntea;2,00;NA\njam;3,10;\n'
 RULE, QUERY = "prices: item -> price", "SELECT price FROM prices"
@@ -42,6 +42,14 @@ def test_a_repair_is_shown_with_its_conflicts(prices):
     [graph] = [chart for chart in charts if isinstance(chart, Hypergraph)]
     assert (sorted(graph.edges), graph.marked) == ([(0, 2), (1, 2)], {2})
     assert {str(atom) for atom in result.program.cautious()} == {'deleted("prices",2)'}
+
+
+def test_results_name_their_methods(prices):
+    assert prices.repairs(RULE).methods == ["majority"]
+    assert prices.repairs(RULE, engine="clingo").methods == ["clingo"]
+    assert prices.repairs("prices: price -> item").methods == ["sql"]
+    assert prices.blame(RULE).methods == ["closed form"]
+    assert prices.consistent_answers(RULE, QUERY).methods == ["evaluation", "clingo"]
 
 
 def test_the_program_of_consistent_answers_names_them(prices):
@@ -150,9 +158,9 @@ def test_large_groups_and_countless_repairs_are_never_listed(monkeypatch):
         pairs.repairs("k -> v", limit=None)
 
 
-def test_a_list_of_repairs_that_is_cut_short_does_not_pass_for_all(monkeypatch):
-    monkeypatch.setattr(search, "search", lambda *_: search.Found())
-    result = table(k=[1, 1], v=[7, 8]).repairs("k -> v", limit=None)
+def test_a_list_of_repairs_that_is_cut_short_does_not_pass_for_all():
+    with only(methods.METHODS, "greedy"):
+        result = table(k=[1, 1], v=[7, 8]).repairs("k -> v", limit=None)
     assert (len(result.deletions), result.status, result.stopped) == (1, "bounded", True)
     assert "more may exist" in str(result)
 
@@ -171,7 +179,7 @@ def test_a_hard_component_gives_bounds_and_a_valid_repair_at_the_time_limit():
 
 @pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 def test_results_do_not_depend_on_where_the_work_runs(monkeypatch):
-    monkeypatch.setattr(search, "BATCH", 20)
+    monkeypatch.setattr(methods, "BATCH", 20)
     random, block = np.random.default_rng(0), np.arange(80) // 20 * 10
     database = table(a=block + random.integers(5, size=80), b=block + random.integers(5, size=80))
     rules = ["a -> b", "b -> a"]

@@ -1,0 +1,54 @@
+"""Measures of inconsistency as formulas over the rows, for the engine that scores lineages."""
+
+import numpy as np
+
+from asp_explain.arrays import Ints, Nodes
+from asp_explain.formulas.formula import AND, OR, SUM, Formula, FormulaBuilder, Groups
+from asp_explain.formulas.ragged import owners_of
+from asp_explain.formulas.witnesses import Witnesses
+from asp_explain.questions.repairs.minimal_conflicts import listed_violations
+from asp_explain.relational.constraints.conflicts import DENIED, Conflicts, dense, totals
+from asp_explain.runtime.budget import Budget
+
+
+def drastic_formula(conflicts: Conflicts) -> tuple[Formula, Nodes]:
+    """Whether anything is violated."""
+    builder = FormulaBuilder()
+    leaves = builder.rows(np.arange(conflicts.player.max() + 1))
+    sets = conflicts[conflicts.side == DENIED]
+    violations = [builder.grouped(AND, _groups(sets.claim), leaves[sets.player])]
+    violations += _two_classes(builder, leaves, conflicts[conflicts.side >= 0])
+    root = builder.add(OR, np.concatenate(violations)[None])
+    return builder.build(), root
+
+
+def _two_classes(builder: FormulaBuilder, leaves: Nodes, classes: Conflicts) -> list[Nodes]:
+    """Two classes of a group differ in some bit of their numbers, so no pairs need be listed."""
+    group, number = dense(classes.group), dense(classes.group, classes.side)
+    first = np.full(len(classes), len(classes))
+    np.minimum.at(first, group, number)
+    number = number - first[group]
+    violations = []
+    for bit in range(int(number.max(initial=0)).bit_length()):
+        half = (number >> bit) & 1
+        split = totals(group, half) > 0
+        halves = _groups(dense(group[split], half[split]))
+        present = builder.grouped(OR, halves, leaves[classes.player[split]])
+        violations.append(builder.add(AND, present.reshape(-1, 2)))
+    return violations
+
+
+def rows_formula(conflicts: Conflicts, budget: Budget) -> tuple[Formula, Nodes]:
+    """For each component, the number of its rows for which some violating set is complete."""
+    sets, builder = Witnesses.of(listed_violations(conflicts, budget)), FormulaBuilder()
+    rows, first = np.unique(conflicts.player, return_index=True)
+    members, owners = np.searchsorted(rows, sets.rows), owners_of(sets.starts)
+    complete = builder.grouped(AND, _groups(owners), builder.rows(rows)[members])
+    counts = builder.grouped(OR, _groups(members), complete[owners])
+    roots = builder.grouped(SUM, _groups(conflicts.components()[first]), counts)
+    return builder.build(), roots
+
+
+def _groups(labels: Ints) -> Groups:
+    numbers = dense(labels)
+    return Groups(numbers, int(numbers.max(initial=-1)) + 1)

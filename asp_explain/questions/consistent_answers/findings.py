@@ -1,0 +1,53 @@
+"""Answering `Database.consistent_answers`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from asp_explain.arrays import Rows
+from asp_explain.asp.program import render
+from asp_explain.errors import InputError, notify
+from asp_explain.questions.consistent_answers.methods import METHODS, Candidates
+from asp_explain.questions.consistent_answers.open_lineage import OpenLineage
+from asp_explain.questions.consistent_answers.question import ConsistentQuestion
+from asp_explain.questions.repairs.consequences import Consequences
+from asp_explain.questions.repairs.problem import RepairProblem, pose
+from asp_explain.questions.repairs.programs import repair_program, represented
+from asp_explain.relational.answers import Answers, trace_candidates
+from asp_explain.relational.constraints.general import encode
+from asp_explain.relational.queries import SqlQuery
+from asp_explain.relational.selection import describe
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import solve
+
+
+@dataclass(frozen=True)
+class ConsistentFindings:
+    problem: RepairProblem
+    candidates: Answers  # What some sub-instance returns.
+    verdicts: Consequences  # By position among the candidates.
+    repair: Rows | None  # The players that one repair deletes.
+    methods: tuple[str, ...]
+
+    def program(self) -> str:
+        lineage, nodes = encode(self.candidates.formula, self.candidates.presence, Budget())
+        goals = zip(map(describe, self.candidates.keys), nodes.tolist(), strict=True)
+        twins = render("repairs/twins", twins=represented(self.problem.equivalence))
+        ending = twins + render("repairs/goals", goals=goals, lineage=lineage, deletions=False)
+        return repair_program(self.problem.merged, self.problem.smallest, ending)
+
+
+def ask_consistently(question: ConsistentQuestion, budget: Budget) -> ConsistentFindings:
+    query, repairs = question.query, question.repairs
+    problem = pose(repairs, budget)
+    if isinstance(query, SqlQuery) and query.bound.sql(whole=True) != query.bound.sql():
+        notify("LIMIT and OFFSET are ignored: each repair would have its own first rows.")
+    traced = trace_candidates(query, repairs.constraints.catalog, repairs.exogenous, budget)
+    found = problem.solve(budget.share(0.5))
+    if not found.deletions:
+        raise InputError("no subset of the rows satisfies the constraints. Relax one of them.")
+    lineage = OpenLineage.of(problem, traced.formula, traced.presence, budget)
+    unknown = Consequences.unknown(np.arange(len(traced.keys)))
+    solution = solve(METHODS, Candidates(problem, lineage), unknown, budget)
+    repair = found.deletions[0] if found.proved else None
+    return ConsistentFindings(problem, traced, solution.known, repair, solution.methods)

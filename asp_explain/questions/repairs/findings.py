@@ -1,0 +1,56 @@
+"""Answering `Database.repairs`: the repairs, and the warnings that go with them."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from asp_explain.arrays import Ints, Rows
+from asp_explain.errors import OutOfTime, notify
+from asp_explain.questions.repairs.found import Found
+from asp_explain.questions.repairs.lost_groups import LostGroup, lost_groups
+from asp_explain.questions.repairs.problem import RepairProblem, pose, reasons
+from asp_explain.questions.repairs.question import RepairQuestion
+from asp_explain.relational.constraints.conflicts import dense
+from asp_explain.relational.constraints.players import Name
+from asp_explain.runtime.budget import Budget
+
+
+@dataclass(frozen=True)
+class RepairFindings:
+    problem: RepairProblem
+    found: Found
+    deletions: list[set[Name]]
+    lost: list[LostGroup]  # By the first repair.
+
+    @property
+    def first(self) -> Rows:
+        """What the first repair deletes."""
+        return self.found.deletions[0] if self.found.deletions else np.zeros(0, dtype=np.int64)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        low, high = self.found.lower, self.problem.conflicts.cost(self.first)
+        return float(low * self.problem.unit), float(high * self.problem.unit)
+
+    @cached_property
+    def by_constraint(self) -> Ints:
+        """How many of the first repair's deletions each constraint keeps out."""
+        why = reasons(self.problem.conflicts, self.first)
+        once = np.unique(dense(why.player, why.constraint), return_index=True)[1]
+        stated = self.problem.question.constraints.stated
+        return np.bincount(why.constraint[once], minlength=len(stated))
+
+
+def ask_repairs(question: RepairQuestion, budget: Budget) -> RepairFindings:
+    problem = pose(question, budget)
+    found = problem.solve(budget)
+    deletions = [set(problem.players.names(deleted)) for deleted in found.deletions]
+    lost: list[LostGroup] = []
+    if deletions and not question.cells:
+        with suppress(OutOfTime):  # The repair matters more than the warning.
+            lost = lost_groups(question.constraints, deletions[0], budget)
+    if lost:
+        notify(str(lost[0]))
+    return RepairFindings(problem, found, deletions, lost)

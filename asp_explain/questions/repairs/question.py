@@ -1,0 +1,67 @@
+"""What `Database.repairs` was asked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+from asp_explain.asp.parser import Constants
+from asp_explain.errors import InputError, require_choice
+from asp_explain.relational.constraints.kinds import Constraints
+from asp_explain.relational.exogenous import Exogenous
+from asp_explain.runtime.methods import ENGINES
+from asp_explain.text import Text
+
+#: By table: a column of positive numbers, or one number for all its rows.
+RowWeights = Mapping[str, str | float]
+
+
+@dataclass(frozen=True)
+class RepairKind:
+    """All that a method needs to know of the question."""
+
+    smallest: bool  # Whether to find C-repairs, and not S-repairs.
+    engine: str = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepairQuestion:
+    """What counts as a repair, and how many are wanted (None: all)."""
+
+    constraints: Constraints
+    semantics: str = "cardinality"
+    limit: int | None = 1
+    weights: RowWeights | None = None
+    exogenous: Exogenous = field(default_factory=Exogenous)
+    cells: bool = False
+    engine: str = "auto"
+    constants: Constants | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("semantics", self.semantics, ("cardinality", "subset"))
+        require_choice("engine", self.engine, ENGINES)
+        limit: object = self.limit
+        if limit is not None and not (isinstance(limit, Integral) and int(limit) >= 1):
+            raise InputError(f"limit is {limit!r}. Give a whole number, or None for all repairs.")
+
+    @property
+    def kind(self) -> RepairKind:
+        return RepairKind(self.semantics == "cardinality", self.engine)
+
+    @property
+    def texts(self) -> tuple[Text, ...]:
+        return self.constraints.texts
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """As a result records them."""
+        return {
+            **self.constraints.arguments,
+            "semantics": self.semantics,
+            "engine": self.engine,
+            "cells": self.cells,
+            "weights": self.weights,
+            "exogenous": self.exogenous.written,
+            "limit": self.limit,
+            "constants": self.constants,
+        }

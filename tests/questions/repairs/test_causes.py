@@ -1,0 +1,77 @@
+"""Causes under constraints and among cells, against brute force."""
+
+import itertools
+from fractions import Fraction
+
+import pytest
+
+from tests.questions.repairs.oracle import (
+    EVERY,
+    INCLUSIONS,
+    MONOTONE,
+    QUERIES,
+    RULES,
+    Case,
+    as_query,
+    column,
+    seeds_from,
+    subsets,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+
+
+def true_responsibility(case, returns, protected=()):
+    """All four conditions: the answer holds and then fails, and the constraints hold both times."""
+    free, found = [player for player in case.players if player[:2] not in protected], {}
+    worlds = {gone: returns(gone) for gone in subsets(free) if case.satisfied(gone)}
+    for gone in (gone for gone in reversed(worlds) if worlds[gone]):
+        for player in free:
+            if worlds.get(gone | {player}) is False:
+                found[player] = Fraction(1, 1 + len(gone))
+    return found
+
+
+def check_causes(case, query, answer, protected=(), **terms):
+    def returns(gone):
+        return answer in QUERIES[query](*case.without(gone))
+
+    asked = {"answer": answer, "scores": ["responsibility"], "fractions": True, **as_query(query)}
+    result = case.database.why(constraints=case.constraints or None, **asked, **terms)
+    found = {name: share for name, share in column(result, "responsibility").items() if share}
+    assert found == true_responsibility(case, returns, protected)
+    for name, share in found.items() if not case.cells else ():
+        gone = set(result.contingency(*name))
+        assert share == Fraction(1, 1 + len(gone))
+        assert case.satisfied(gone) and case.satisfied(gone | {name})
+        assert returns(gone) and not returns(gone | {name})
+
+
+def case_with_an_answer(seed, query, pool, **drawing):
+    for attempt in itertools.count(1000 * seed):
+        case = Case.draw(attempt, pool, **drawing)
+        answers = [one for one in QUERIES[query](*case.without(())) if None not in one]
+        if answers and case.satisfied(()):
+            return case, min(answers)
+    raise AssertionError
+
+
+@pytest.mark.parametrize("seed", seeds_from(700, 14))
+def test_causes_under_constraints(seed):
+    query = list(QUERIES)[seed % len(QUERIES)]
+    case, answer = case_with_an_answer(
+        seed, query, [INCLUSIONS, INCLUSIONS | RULES, EVERY][seed % 3]
+    )
+    if seed % 4:
+        check_causes(case, query, answer)
+    else:
+        protected = {("s", row) for row, values in enumerate(case.tables["s"]) if values[0] == 0}
+        check_causes(case, query, answer, protected, exogenous={"s": "a = 0"})
+
+
+@pytest.mark.parametrize("seed", seeds_from(800, 10))
+def test_causes_among_cells(seed):
+    query = MONOTONE[seed % len(MONOTONE)]
+    case, answer = case_with_an_answer(seed, query, INCLUSIONS, sizes=(2, 2), cells=True)
+    case.constraints = case.constraints[: seed % 2]
+    check_causes(case, query, answer, cells=True)
