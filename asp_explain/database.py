@@ -4,11 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 from asp_explain.asp.parser import Constants, note_unused
-from asp_explain.questions.blame.methods import assign_blame
+from asp_explain.questions.blame.findings import ask_blame
+from asp_explain.questions.blame.question import BlameQuestion
 from asp_explain.questions.blame.result import Blame
-from asp_explain.questions.consistent_answers.methods import answer_consistently
+from asp_explain.questions.consistent_answers.findings import ask_consistently
+from asp_explain.questions.consistent_answers.question import ConsistentQuestion
 from asp_explain.questions.consistent_answers.result import ConsistentAnswers
-from asp_explain.questions.repairs.problem import RepairSettings, RowWeights, pose
+from asp_explain.questions.repairs.findings import ask_repairs
+from asp_explain.questions.repairs.question import RepairQuestion, RowWeights
 from asp_explain.questions.repairs.result import Repairs
 from asp_explain.questions.result import Call
 from asp_explain.questions.why.methods import explain
@@ -142,14 +145,18 @@ class Database:
         With `cells`, a repair sets cells to NULL.
         """
         budget, catalog = Budget.start(**options), self._catalog
-        stated = read_constraints(constraints, catalog, constants, budget)
-        terms = RepairSettings(
-            semantics, engine, cells, weights, Exogenous.of(exogenous, catalog, budget)
+        question = RepairQuestion(
+            constraints=read_constraints(constraints, catalog, constants, budget),
+            semantics=semantics,
+            limit=limit,
+            weights=weights,
+            exogenous=Exogenous.of(exogenous, catalog, budget),
+            cells=cells,
+            engine=engine,
+            constants=constants,
         )
-        problem = pose(stated, terms, budget)
-        arguments = {**stated.arguments, **terms.arguments, "limit": limit, "constants": constants}
-        call = self._call(arguments, stated.texts, budget)
-        return Repairs(call, problem, problem.solve(limit, budget))
+        findings = ask_repairs(question, budget)
+        return Repairs(self._call(question.arguments, question.texts, budget), findings)
 
     def blame(
         self,
@@ -166,10 +173,15 @@ class Database:
         `scores` may also name "responsibility", for the inconsistency as such.
         """
         budget = Budget.start(**options)
-        stated = read_constraints(constraints, self._catalog, constants, budget)
-        blamed = assign_blame(stated, measure, scores, fractions, budget)
-        asked = {"measure": measure, "scores": list(blamed.scores), "constants": constants}
-        return Blame(self._call({**stated.arguments, **asked}, stated.texts, budget), blamed)
+        question = BlameQuestion(
+            constraints=read_constraints(constraints, self._catalog, constants, budget),
+            measure=measure,
+            scores=(scores,) if isinstance(scores, str) else tuple(scores),
+            fractions=fractions,
+            constants=constants,
+        )
+        findings = ask_blame(question, budget)
+        return Blame(self._call(question.arguments, question.texts, budget), findings)
 
     def consistent_answers(
         self,
@@ -185,17 +197,16 @@ class Database:
     ) -> ConsistentAnswers:
         """The answers that every repair returns, and those that some repair does."""
         budget, catalog = Budget.start(**options), self._catalog
-        stated = read_constraints(constraints, catalog, constants, budget)
-        query = read_query(catalog, sql, rules, constants, budget)
-        terms = RepairSettings(
-            semantics, weights=weights, exogenous=Exogenous.of(exogenous, catalog, budget)
+        repairs = RepairQuestion(
+            constraints=read_constraints(constraints, catalog, constants, budget),
+            semantics=semantics,
+            weights=weights,
+            exogenous=Exogenous.of(exogenous, catalog, budget),
+            constants=constants,
         )
-        answered = answer_consistently(pose(stated, terms, budget), query, terms.exogenous, budget)
-        arguments = {query.language: query.text.content, **stated.arguments, **terms.arguments}
-        call = self._call(
-            {**arguments, "constants": constants}, [query.text, *stated.texts], budget
-        )
-        return ConsistentAnswers(call, answered)
+        question = ConsistentQuestion(read_query(catalog, sql, rules, constants, budget), repairs)
+        findings = ask_consistently(question, budget)
+        return ConsistentAnswers(self._call(question.arguments, question.texts, budget), findings)
 
     def _call(self, arguments: Mapping[str, Any], texts: Sequence[Text], budget: Budget) -> Call:
         note_unused(arguments.get("constants"), texts)

@@ -37,7 +37,7 @@ class OpenLineage:
         return cls(replace(formula, inputs=node[formula.inputs], rows=rows), node[roots], conflicts)
 
     def components(self, goals: Ints) -> tuple[Ints, Ints]:
-        """A label for each goal and each entry of the conflicts; what shares none is independent."""
+        """Labels for the goals and the entries of the conflicts. Unlike labels are independent."""
         leaves, parts = link(self.formula, self.roots[goals])
         # A goal touches its part of the formula, as do the players of that part's leaves.
         players = np.append(self.formula.rows[leaves], self.conflicts.player)

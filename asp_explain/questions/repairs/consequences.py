@@ -65,9 +65,9 @@ class Consequences:
     def settled(self) -> bool:
         return not len(self.undecided)
 
-    def decided(self, always: Ints, never: Ints) -> Self:
-        """With these goals known to hold in every repair, and those in none."""
-        undecided = np.setdiff1d(self.undecided, np.append(always, never))
+    def decided(self, always: Ints, not_always: Ints) -> Self:
+        """With these goals no longer open."""
+        undecided = np.setdiff1d(self.undecided, np.append(always, not_always))
         return type(self)(
             np.union1d(self.always, always), np.union1d(self.sometimes, always), undecided
         )
