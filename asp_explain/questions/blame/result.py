@@ -8,8 +8,8 @@ from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import audit_blame
 from asp_explain.questions.blame.findings import BlameFindings
 from asp_explain.questions.blame.question import MEASURES
-from asp_explain.questions.repairs.conflict_report import instance_of
 from asp_explain.questions.repairs.evidence import hypergraph
+from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.questions.result import Call, Result
 from asp_explain.report.view import Ranking, Section, View, number, score
 from asp_explain.scores import Status

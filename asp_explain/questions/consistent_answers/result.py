@@ -12,8 +12,8 @@ from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import Name, audit_answers
 from asp_explain.questions.consistent_answers.findings import ConsistentFindings
 from asp_explain.questions.document import plain
-from asp_explain.questions.repairs.conflict_report import instance_of
 from asp_explain.questions.repairs.evidence import C_REPAIR, S_REPAIR, hypergraph
+from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.questions.result import Call, Result
 from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.exogenous import Exogenous

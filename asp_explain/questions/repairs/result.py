@@ -14,9 +14,9 @@ from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import audit_repairs
 from asp_explain.errors import InputError, OutOfTime
-from asp_explain.questions.repairs.conflict_report import instance_of
 from asp_explain.questions.repairs.consequences import Consequences, fates
 from asp_explain.questions.repairs.findings import RepairFindings
+from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.questions.repairs.minimal_conflicts import listed_violations
 from asp_explain.questions.repairs.repaired_tables import write_tables
 from asp_explain.questions.repairs.view import repairs_view

@@ -10,7 +10,7 @@ import numpy as np
 
 from asp_explain.check.why import Name, QueryGame, name_of
 from asp_explain.questions.document import plain
-from asp_explain.questions.repairs.conflict_report import instance_of
+from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.relational.answers import shape_of
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.exogenous import Exogenous, probabilities

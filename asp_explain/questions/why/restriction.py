@@ -10,9 +10,10 @@ from asp_explain.asp.program import render
 from asp_explain.errors import InputError
 from asp_explain.formulas.contingency.causes import Restrict
 from asp_explain.formulas.contingency.programs import Restriction
-from asp_explain.questions.repairs.methods import RepairKind, find_repairs
+from asp_explain.questions.repairs.methods import find_repairs
 from asp_explain.questions.repairs.minimal_conflicts import violating_sets
 from asp_explain.questions.repairs.problem import protect, reasons
+from asp_explain.questions.repairs.question import RepairKind
 from asp_explain.questions.repairs.reduction import at_risk
 from asp_explain.relational.constraints.conflicts import DENIED, PROTECTED, Conflicts
 from asp_explain.relational.constraints.kinds import Constraints
