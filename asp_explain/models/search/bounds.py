@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from asp_explain.arrays import Array
-from asp_explain.models.grid import Grid
+from asp_explain.models.search.neighbourhood import Grid
 from asp_explain.models.kinds import AdditiveModel, Model, TreeModel
 from asp_explain.models.splits import Splits
 from asp_explain.runtime.kernels import Kernel

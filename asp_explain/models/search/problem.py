@@ -13,7 +13,7 @@ import numpy as np
 from asp_explain.arrays import Array
 from asp_explain.errors import InputError, UnsupportedError, require_choice
 from asp_explain.models.distributions import Distribution
-from asp_explain.models.grid import Grid
+from asp_explain.models.search.neighbourhood import Grid
 from asp_explain.models.kinds import CircuitModel, FunctionModel, NetworkModel, Predictor
 from asp_explain.models.knowledge.classifier import RuleModel
 from asp_explain.models.knowledge.rules import Case
