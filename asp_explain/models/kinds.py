@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array, Entities, Floats
+from asp_explain.arrays import Array, Entities, Floats, Ints
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.layers import Layers
 from asp_explain.errors import InputError, LimitError, notify, suggest
 from asp_explain.models.leaves import Leaves
 from asp_explain.models.links import Link, fitted_link, is_softmax, least_score
 from asp_explain.models.space import Space
+from asp_explain.models.splits import TreeCells
 from asp_explain.models.trees import Trees
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
@@ -80,6 +81,10 @@ class BlackBox(Model):
     def is_raw(self, output: str) -> bool:
         """Whether an output is the raw score, as a forest's probability is."""
         return output == "raw" or (output == "probability" and self.scores is self.probabilities)
+
+    def runs(self, axes: Sequence[Floats]) -> list[Ints]:
+        """For each feature, a number for each code. Neighbours with one number are alike."""
+        return [np.arange(len(codes)) for codes in axes]
 
     def tree_sum(self, output: str, target: Any) -> Trees:
         """Trees with a single score, which is the output for a class."""
@@ -188,6 +193,13 @@ class TreeModel(ScoredModel):
     def replay(self, entities: Entities) -> Array:
         return self.trees.scores(entities)
 
+    @cached_property
+    def cells(self) -> TreeCells:
+        return TreeCells.of(self.trees, self.space)
+
+    def runs(self, axes: Sequence[Floats]) -> list[Ints]:
+        return [self.cells.runs(feature, codes) for feature, codes in enumerate(axes)]
+
     def tree_sum(self, output: str, target: Any) -> Trees:
         trees, column = self.trees, self.column(target)
         if self.is_raw(output):
@@ -218,6 +230,15 @@ class AdditiveModel(ScoredModel):
         entities = np.tile(entity, (len(codes), 1))
         entities[:, feature] = codes
         return self.terms(entities)[:, feature]
+
+    def term_tables(self, axes: Sequence[Floats]) -> list[Floats]:
+        longest = max(map(len, axes))
+        terms = self.terms(np.column_stack([np.resize(codes, longest) for codes in axes]))
+        return [terms[: len(codes), feature] for feature, codes in enumerate(axes)]
+
+    def runs(self, axes: Sequence[Floats]) -> list[Ints]:
+        changes = ((table[1:] != table[:-1]).any(axis=1) for table in self.term_tables(axes))
+        return [np.append(0, np.cumsum(changed)) for changed in changes]
 
     def feature_terms(self, target: Any) -> tuple[float, Predictor]:
         column = self.column(target)

@@ -1,14 +1,14 @@
-"""Where a model can tell a feature's neighbouring values apart."""
+"""Where the tests of some trees change sides along each feature."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.models.kinds import AdditiveModel, Model, TreeModel
-from asp_explain.models.knowledge.classifier import RuleModel
+from asp_explain.arrays import Floats, Ints, Nodes
+from asp_explain.models.space import Space
 from asp_explain.models.trees import Trees
 
 
@@ -16,22 +16,23 @@ from asp_explain.models.trees import Trees
 class Splits:
     """The trees' tests, on positions among each feature's ascending codes.
 
-    Node n sends position 0 left if `first_left[n]`, and changes sides at each of the positions
-    `turns[starts[n]:starts[n + 1]]`. That covers thresholds, categories and missing values alike.
+    Node n sends position 0 to its child `first[n]`, and changes between that and `second[n]` at
+    each of the positions `turns[starts[n]:starts[n + 1]]`. That covers thresholds, categories and
+    missing values alike.
     """
 
-    first_left: Array
-    starts: Array
-    turns: Array
+    first: Nodes
+    second: Nodes
+    starts: Ints
+    turns: Ints
 
     @classmethod
-    def of(cls, model: TreeModel, axes: Sequence[Array]) -> Self:
-        trees = model.trees
+    def of(cls, trees: Trees, space: Space, axes: Sequence[Floats]) -> Self:
         first_left = np.zeros(len(trees.feature), dtype=bool)
         owners, turns = [np.zeros(0, dtype=np.intp)], [np.zeros(0, dtype=np.intp)]
         for feature, codes in enumerate(axes):
             nodes = np.flatnonzero(trees.feature == feature)
-            if model.space.features[feature].categorical:
+            if space.features[feature].categorical:
                 probes = np.tile(np.arange(len(codes)), (len(nodes), 1))
             else:
                 probes = _probes(trees, nodes, feature, codes)
@@ -42,11 +43,15 @@ class Splits:
             turns.append(probes[rows, columns + 1])
         owner = np.concatenate(owners)
         order = np.argsort(owner, kind="stable")
-        starts = np.searchsorted(owner[order], np.arange(len(first_left) + 1))
-        return cls(first_left, starts, np.concatenate(turns)[order])
+        return cls(
+            first=np.where(first_left, trees.left, trees.right),
+            second=np.where(first_left, trees.right, trees.left),
+            starts=np.searchsorted(owner[order], np.arange(len(first_left) + 1)),
+            turns=np.concatenate(turns)[order],
+        )
 
 
-def _probes(trees: Trees, nodes: Array, feature: int, codes: Array) -> Array:
+def _probes(trees: Trees, nodes: Nodes, feature: int, codes: Floats) -> Ints:
     """The only positions at which a test on numbers can change sides."""
     low, high = trees.absent[feature]
     fixed = [0, *np.searchsorted(codes, [low, np.nan]), np.searchsorted(codes, high, "right")]
@@ -55,19 +60,40 @@ def _probes(trees: Trees, nodes: Array, feature: int, codes: Array) -> Array:
     return np.asarray(np.minimum(np.sort(probes, axis=1), len(codes) - 1))
 
 
-def runs(model: Model, axes: Sequence[Array], entity: Array) -> list[Array]:
-    """For each feature, a number for each code. The model treats codes of one number alike."""
-    turns = [np.ones(len(codes), dtype=bool) for codes in axes]
-    if isinstance(model, TreeModel):
-        splits = Splits.of(model, axes)
-        features = np.repeat(model.trees.feature, np.diff(splits.starts))
-        for feature, codes in enumerate(axes):
-            turns[feature] = np.bincount(splits.turns[features == feature], None, len(codes)) > 0
-    elif isinstance(model, AdditiveModel):
-        for feature, codes in enumerate(axes):
-            terms = model.term(feature, codes, entity)
-            turns[feature][1:] = (terms[1:] != terms[:-1]).any(axis=1)
-    elif isinstance(model, RuleModel):
-        for feature in set(range(len(axes))) - model.labels.case.knowledge.valued:
-            turns[feature][:] = False
-    return [np.cumsum(one) for one in turns]
+@dataclass(frozen=True, eq=False)
+class TreeCells:
+    """Each feature cut wherever a test can change sides, whatever the entity or the data.
+
+    A cell is a category, the numbers between two neighbouring thresholds, or the missing value.
+    """
+
+    trees: Trees
+    ends: tuple[Floats, ...]  # For each feature, the largest code of each cell.
+    splits: Splits  # On the cells.
+
+    @classmethod
+    def of(cls, trees: Trees, space: Space) -> Self:
+        ends = []
+        for index, feature in enumerate(space.features):
+            if feature.categories is None:
+                low, high = trees.absent[index]
+                cuts = trees.threshold[trees.feature == index]
+                codes = np.append(cuts, [np.nextafter(low, -np.inf), high, np.inf])
+            else:
+                codes = np.arange(len(feature.categories), dtype=float)
+            ends.append(np.unique(np.append(codes, np.nan)))
+        return cls(trees, tuple(ends), Splits.of(trees, space, ends))
+
+    def locate(self, feature: int, codes: Floats) -> Ints:
+        return self.ends[feature].searchsorted(codes)
+
+    def runs(self, feature: int, codes: Floats) -> Ints:
+        """A number for each code, which rises wherever some test changes sides."""
+        return self._runs[feature][self.locate(feature, codes)]
+
+    @cached_property
+    def _runs(self) -> list[Ints]:
+        features = np.repeat(self.trees.feature, np.diff(self.splits.starts))
+        turns = (self.splits.turns[features == at] for at in range(len(self.ends)))
+        pairs = zip(turns, self.ends, strict=True)
+        return [np.cumsum(np.bincount(some, minlength=len(ends)) > 0) for some, ends in pairs]

@@ -9,7 +9,7 @@ import numpy as np
 from asp_explain.arrays import Array
 from asp_explain.errors import InputError
 from asp_explain.models.distributions import Distribution
-from asp_explain.models.importers.agreement import mixtures, require_agreement
+from asp_explain.models.importers.agreement import require_agreement
 from asp_explain.models.kinds import BlackBox, ScoredModel
 from asp_explain.models.knowledge import Knowledge
 from asp_explain.models.knowledge.flow import DOMAIN, STEP
@@ -42,7 +42,7 @@ class Subject:
         if isinstance(model, ScoredModel):  # That was checked on import.
             return True
         assert model.scorer
-        mixed = mixtures(model.space, _PROBES, np.random.default_rng(0))
+        mixed = model.space.mixtures(_PROBES, np.random.default_rng(0))
         probes = np.vstack([rows[:: len(rows) // _PROBES + 1], mixed])
         scores = model.scorer(probes)
         chosen = [model.classes.index(label) for label in model.predict(probes).tolist()]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Floats, Ints
 from asp_explain.asp.parser import Constants
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
@@ -65,6 +65,11 @@ class Labeller:
 @dataclass(frozen=True, eq=False)
 class RuleModel(BlackBox):
     labels: Labeller
+
+    def runs(self, axes: Sequence[Floats]) -> list[Ints]:
+        valued = self.labels.case.knowledge.valued
+        runs = super().runs(axes)
+        return [run if at in valued else np.zeros_like(run) for at, run in enumerate(runs)]
 
 
 def rule_model(

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from asp_explain.arrays import Array
-from asp_explain.models.search.neighbourhood import Grid
 from asp_explain.models.kinds import AdditiveModel, Model, TreeModel
+from asp_explain.models.search.neighbourhood import Grid
 from asp_explain.models.splits import Splits
 from asp_explain.runtime.kernels import Kernel
 
@@ -70,11 +70,10 @@ class Bounds(ABC):
 class TreeBounds(Bounds):
     def __init__(self, model: TreeModel, grid: Grid, own: int) -> None:
         self.trees = trees = model.trees
-        self.splits = splits = Splits.of(model, [axis.codes for axis in grid.axes])
+        self.splits = splits = Splits.of(trees, model.space, [axis.codes for axis in grid.axes])
         leaves = np.where(trees.feature < 0, abs(trees.value).max(axis=1), 0)
         super().__init__(trees.base, np.maximum.reduceat(leaves, trees.roots), own)
-        first = np.where(splits.first_left, trees.left, trees.right)
-        second = np.where(splits.first_left, trees.right, trees.left)
+        first, second = splits.first, splits.second
         columns = trees.feature, first, second, splits.starts[:-1], splits.starts[1:]
         #: For each node: its feature, its child at position 0, its other child, and its turns.
         self.nodes = np.column_stack(columns).astype(np.int32)

@@ -10,11 +10,11 @@ from asp_explain.arrays import Array
 from asp_explain.asp.program import Program, render
 from asp_explain.asp.terms import Atom
 from asp_explain.errors import OutOfTime
-from asp_explain.models.search.neighbourhood import Grid
 from asp_explain.models.kinds import CircuitModel
 from asp_explain.models.knowledge.classifier import RuleModel
 from asp_explain.models.search.clingo_search import BATCH, Referee, basis
 from asp_explain.models.search.facts import SIDES, encode
+from asp_explain.models.search.neighbourhood import Grid
 from asp_explain.models.search.problem import Intervention, SearchProblem
 from asp_explain.runtime.budget import Budget
 

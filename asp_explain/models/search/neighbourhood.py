@@ -10,7 +10,6 @@ from asp_explain.arrays import Array
 from asp_explain.models.distributions import Distribution
 from asp_explain.models.kinds import Model
 from asp_explain.models.knowledge.rules import Case, differs
-from asp_explain.models.splits import runs
 from asp_explain.runtime.budget import Budget
 
 _FAR = 10_000  # The distance between two categories, and across all of a number's ranks.
@@ -103,7 +102,7 @@ class Grid:
         a value that the model takes for the entity's own.
         """
         axes = []
-        alike = runs(model, [axis.codes for axis in self.axes], entity)
+        alike = model.runs([axis.codes for axis in self.axes])
         for at, (axis, run) in enumerate(zip(self.axes, alike, strict=True)):
             classes = 2 * run + axis.offered
             if any(at in part.knowledge.valued for part in self.links):

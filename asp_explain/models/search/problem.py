@@ -13,11 +13,11 @@ import numpy as np
 from asp_explain.arrays import Array
 from asp_explain.errors import InputError, UnsupportedError, require_choice
 from asp_explain.models.distributions import Distribution
-from asp_explain.models.search.neighbourhood import Grid
 from asp_explain.models.kinds import CircuitModel, FunctionModel, NetworkModel, Predictor
 from asp_explain.models.knowledge.classifier import RuleModel
 from asp_explain.models.knowledge.rules import Case
 from asp_explain.models.search.bounds import Bounds, Boxes, bounds_of
+from asp_explain.models.search.neighbourhood import Grid
 from asp_explain.models.subject import Subject
 from asp_explain.questions.shap.game import paced
 from asp_explain.runtime.budget import Budget

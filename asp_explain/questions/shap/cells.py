@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from asp_explain.arrays import Array
-from asp_explain.models.splits import runs
 from asp_explain.questions.shap.game import ShapGame
 
 
@@ -31,7 +30,7 @@ class ValueCells:
         codes = [np.union1d(m.values, own) for m, own in zip(marginals, extra, strict=True)]
         read = game.knowledge.read if game.knowledge else frozenset()
         axes = []
-        for index, run in enumerate(runs(game.model, codes, game.model.space.typical)):
+        for index, run in enumerate(game.model.runs(codes)):
             _, first, cell = np.unique(np.arange(len(run)) if index in read else run, True, True)
             weights = game.chances(marginals[index])
             chances = np.zeros(len(first), dtype=weights.dtype)
