@@ -155,6 +155,11 @@ class Circuit:
         each = bits.chances(chances, self.features).astype(object if fractions else float)
         return expectation.probability(self._gates, each, budget)
 
+    def _as_model(self, data: Any) -> Any:
+        from asp_explain.models.importers.boolean import open_boolean
+
+        return open_boolean(self._gates, self.features, data)
+
 
 def _draft(features: Features | None, budget: Budget) -> Draft:
     draft = Draft(None, budget)

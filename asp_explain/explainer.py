@@ -1,31 +1,15 @@
 """Why a model decided as it did."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
-
-from asp_explain.asp.parser import Constants, note_unused
-from asp_explain.circuit import Circuit
-from asp_explain.errors import InputError
-from asp_explain.models.distributions import Distribution
 from asp_explain.models.importers import files
-from asp_explain.models.importers.boolean import open_boolean
-from asp_explain.models.importers.columns import Given
-from asp_explain.models.importers.estimators import is_estimator, open_estimator
-from asp_explain.models.importers.functions import open_function
-from asp_explain.models.kinds import BlackBox
-from asp_explain.models.knowledge import Knowledge
-from asp_explain.models.knowledge.classifier import rule_model
-from asp_explain.models.knowledge.domains import domains
+from asp_explain.models.opening import open_subject
 from asp_explain.models.search.problem import Intervention
 from asp_explain.models.sources import ModelSources
 from asp_explain.models.space import as_frame
 from asp_explain.models.subject import Subject
-from asp_explain.network import BinaryNetwork, read_model
 from asp_explain.questions.counterfactuals.result import Counterfactuals
 from asp_explain.questions.intervention_result import AskedEntities
 from asp_explain.questions.resp.contingencies import SCORES
@@ -36,7 +20,9 @@ from asp_explain.questions.shap.question import ShapQuestion
 from asp_explain.questions.shap.result import Shap
 from asp_explain.runtime.budget import Budget, Options
 from asp_explain.runtime.files import InputFile
-from asp_explain.text import Text
+
+if TYPE_CHECKING:
+    from asp_explain.asp.parser import Constants
 
 
 class Explainer:
@@ -47,6 +33,7 @@ class Explainer:
     `data` is a frame, a 2-D array or a table's file, which the `reading` options describe.
     `distribution` is marginal, uniform, background, empirical, path, or a mapping
     feature → {value: probability}. The default is marginal, and uniform without data.
+    `derived` maps columns to expressions over the others, as in `{"burden": "debt / income"}`.
     `time_limit` bounds the compilation of a circuit's file.
     """
 
@@ -57,35 +44,23 @@ class Explainer:
         knowledge: Any = None,
         distribution: Any = None,
         *,
-        constants: Constants | None = None,
+        derived: Mapping[str, str] | None = None,
+        constants: "Constants | None" = None,
         allow_pickle: bool = False,
         time_limit: float | None = None,
         **reading: Any,
     ) -> None:
         self._sources = sources = ModelSources({"constants": constants})
         given = sources.data(data, reading)
-        self._data = given.data
         distribution = sources.distribution(distribution)
-        declared = distribution if isinstance(distribution, Mapping) else {}
         source = sources.model(model)
         if isinstance(source, Path):
-            source = read_model(source, time_limit) or files.load(source, allow_pickle)
-        if isinstance(source, Circuit | BinaryNetwork) and isinstance(model, str | PathLike):
-            sources.paths += [path for path in source._files if not path.samefile(model)]
-        if isinstance(source, Text):
-            self._model: BlackBox = rule_model(source, self._data, constants, knowledge)
-        else:
-            if self._data is None:
-                declared = declared or domains(knowledge, constants)
-            self._model = _imported(source, replace(given, declared=declared))
-        space = self._model.space
-        rows = np.zeros((0, len(space))) if self._data is None else space.encode(self._data)
-        self._distribution = Distribution.of(distribution, space, rows)
-        self._knowledge = Knowledge.load(knowledge, space, constants)
-        note_unused(constants, [*self._knowledge.texts, *[source] * isinstance(source, Text)])
-        sources.knowledge(self._knowledge.texts)
-        self._about = Subject(self._model, self._distribution, self._knowledge)
-        self._about.check()
+            source = _read_model(source, sources, allow_pickle, time_limit)
+        self._about, self._data = open_subject(
+            source, given, knowledge, distribution, sources.derived(derived), constants
+        )
+        self._model = self._about.model
+        sources.knowledge(self._about.rules.texts if self._about.rules else ())
         self._inputs = [InputFile.at(path) for path in sources.paths]
         self._solvers: dict[ShapQuestion, ShapSolver] = {}
 
@@ -158,10 +133,10 @@ class Explainer:
         )
 
     def __repr__(self) -> str:
-        return f"<Explainer of {len(self._model.space)} features, {self._distribution.name}>"
+        return f"<Explainer of {len(self._model.space)} features, {self._about.distribution.name}>"
 
     def _call(self, arguments: Mapping[str, Any], budget: Budget) -> Call:
-        arguments = {**arguments, "distribution": self._distribution.name}
+        arguments = {**arguments, "distribution": self._about.distribution.name}
         return Call(self._about, self._sources.recipe, arguments, self._inputs, budget)
 
     @classmethod
@@ -171,16 +146,13 @@ class Explainer:
         return cls(**sources, allow_pickle=allow_pickle, **recipe["reading"])._about
 
 
-def _imported(source: Any, given: Given) -> BlackBox:
-    if isinstance(source, Circuit):
-        return open_boolean(source._gates, source.features, given.data)
-    if isinstance(source, BinaryNetwork):
-        return open_boolean(source._layers, source.features, given.data)
-    if is_estimator(source):
-        return open_estimator(source, given)
-    if callable(function := getattr(source, "predict", source)):
-        return open_function(function, given)
-    raise InputError(
-        f"a {type(source).__name__} is no model. Give a fitted estimator, a model file, a "
-        "Circuit, a BinaryNetwork, or a function from a data frame to labels."
-    )
+def _read_model(
+    path: Path, sources: ModelSources, allow_pickle: bool, time_limit: float | None
+) -> Any:
+    """A circuit's file may bring others, such as its vtree, which become sources too."""
+    from asp_explain.network import read_model
+
+    if (boolean := read_model(path, time_limit)) is None:
+        return files.load(path, allow_pickle)
+    sources.paths += [other for other in boolean._files if not other.samefile(path)]
+    return boolean

@@ -62,6 +62,11 @@ class BinaryNetwork:
         """The circuit that gives the same labels. Raises `LimitError` if it grows too large."""
         return Circuit(self.features, self._layers.compile(Budget.start(**options)), self._files)
 
+    def _as_model(self, data: Any) -> Any:
+        from asp_explain.models.importers.boolean import open_boolean
+
+        return open_boolean(self._layers, self.features, data)
+
 
 def read_model(path: Path, time_limit: float | None = None) -> Circuit | BinaryNetwork | None:
     """The circuit or network in a model file; None if it is some other model's."""

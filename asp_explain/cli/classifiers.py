@@ -37,6 +37,10 @@ class ModelArguments:
             help="marginal (the default), uniform, background, empirical, path, or a JSON file.",
         ),
     ] = None
+    derived: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=EXPRESSION", help="A column that follows from the others."),
+    ] = None
     allow_pickle: Annotated[
         bool, Option("--allow-pickle", help="Open a pickled model, which can run any code.")
     ] = False
@@ -50,6 +54,7 @@ class ModelArguments:
             self.data,
             self.knowledge,
             self.distribution,
+            derived=dict(map(_derivation, self.derived or ())),
             constants=common.constants,
             allow_pickle=self.allow_pickle,
             time_limit=common.time_limit,
@@ -61,6 +66,13 @@ class ModelArguments:
             message = f"there is no row {max(self.row)}. Choose from 0 to {len(data) - 1}."
             raise InputError(message, str(self.data))
         return explainer, data.iloc[self.row] if self.row else data
+
+
+def _derivation(option: str) -> tuple[str, str]:
+    name, equals, expression = option.partition("=")
+    if not equals:
+        raise InputError(f"--derived is `{option}`. Write it as in 'burden=debt / income'.")
+    return name.strip(), expression
 
 
 class ShapOutput(StrEnum):

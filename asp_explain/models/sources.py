@@ -33,7 +33,9 @@ class ModelSources:
             data, written = file.frame(), file.written
         else:
             for name in reading:
-                require_choice("option", name, ("knowledge", "distribution", "constants"))
+                require_choice(
+                    "option", name, ("knowledge", "distribution", "derived", "constants")
+                )
         if data is None:
             self.arguments["data"] = None
             return Given(None)
@@ -48,11 +50,14 @@ class ModelSources:
         if not (isinstance(choice, str | PathLike) and str(choice).lower().endswith(".json")):
             return choice
         text = Text.read(self._file("distribution", choice))
+        advice = 'Write {"feature": {"value": probability}}.'
         try:
             return json.loads(text.content)
         except json.JSONDecodeError as error:
-            advice = 'Write {"feature": {"value": probability}}.'
             raise InputError(f"{error.msg}. {advice}", text.place(error.pos)) from None
+        except (ValueError, RecursionError):
+            message = f"a number is too long, or the nesting too deep. {advice}"
+            raise InputError(message, text.name) from None
 
     def model(self, model: Any) -> Any:
         """Rules as their `Text`, any other file as its `Path`, and an object as it is."""
@@ -63,6 +68,11 @@ class ModelSources:
             return Text.of(model, "model")
         path = self._file("model", model)
         return Text.read(path) if path.suffix.lower() == ".lp" else path
+
+    def derived(self, expressions: Any) -> Any:
+        if expressions:
+            self.arguments["derived"] = expressions
+        return expressions
 
     def knowledge(self, texts: Sequence[Text]) -> None:
         self.paths += [text.path for text in texts if text.path]

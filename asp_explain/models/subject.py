@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from asp_explain.arrays import Array
 from asp_explain.errors import InputError
 from asp_explain.models.distributions import Distribution
-from asp_explain.models.importers.agreement import require_agreement
 from asp_explain.models.kinds import BlackBox, ScoredModel
-from asp_explain.models.knowledge import Knowledge
-from asp_explain.models.knowledge.flow import DOMAIN, STEP
 from asp_explain.runtime.budget import Budget
+
+if TYPE_CHECKING:
+    from asp_explain.models.knowledge import Knowledge
 
 _PROBES = 1000
 
@@ -22,18 +22,27 @@ _PROBES = 1000
 class Subject:
     model: BlackBox
     distribution: Distribution
-    knowledge: Knowledge
+    rules: "Knowledge | None"  # None if the user gave none.
+
+    @cached_property
+    def knowledge(self) -> "Knowledge":
+        """The rules, which may be empty. Asking for them loads clingo."""
+        from asp_explain.models.knowledge import Knowledge
+
+        return self.rules or Knowledge.load(None, self.model.space)
 
     def check(self) -> None:
-        """Refuse a model that was misread, or features whose values nothing tells."""
+        """Refuse features whose values nothing tells."""
         if self.distribution.name != "path" and not self.declares_values:
             self.distribution.require_values(self.model.space)
-        if isinstance(self.model, ScoredModel):
-            require_agreement(self.model, self.distribution.rows)
 
     @property
     def declares_values(self) -> bool:
-        return not self.knowledge.flow.definitions.keys().isdisjoint([DOMAIN, STEP])
+        if self.rules is None:
+            return False
+        from asp_explain.models.knowledge.flow import DOMAIN, STEP
+
+        return not self.rules.flow.definitions.keys().isdisjoint([DOMAIN, STEP])
 
     @cached_property
     def decides_by_scores(self) -> bool:

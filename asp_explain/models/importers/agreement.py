@@ -27,10 +27,6 @@ def require_agreement(model: ScoredModel, rows: Array) -> None:
             _compare(model, np.where(random.random(mixed.shape) < 0.3, np.nan, mixed)[:16], False)
 
 
-def mixtures(space: Space, count: int, random: np.random.Generator) -> Array:
-    return space.mixtures(count, random)
-
-
 def _at_thresholds(trees: Trees, space: Space, mixed: Array, random: np.random.Generator) -> Array:
     """Every number sits at an edge of some test; tests that many rows reach are preferred."""
     entities = mixed.copy()

@@ -24,7 +24,8 @@ class ShapQuestion:
         cls, model: BlackBox, output: str | None, weights: Any, conditioned: bool, fractions: bool
     ) -> Self:
         if output is None:
-            output = "raw" if isinstance(model, ScoredModel) or not model.classes else "label"
+            additive = isinstance(getattr(model, "inner", model), ScoredModel)
+            output = "raw" if additive or not model.classes else "label"
         require_choice("output", output, ("raw", "probability", "label"))
         if output != "raw" and not model.classes:
             raise InputError(f"a regressor has no {output}. Ask for the output `raw`.")

@@ -1,0 +1,136 @@
+"""Arithmetic on columns in Python's notation, evaluated by numpy in the order that is written."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from asp_explain.arrays import Array
+from asp_explain.errors import InputError, suggest
+
+_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.And: np.logical_and,
+    ast.BitAnd: np.logical_and,
+    ast.Or: np.logical_or,
+    ast.BitOr: np.logical_or,
+    ast.Not: np.logical_not,
+    ast.Invert: np.logical_not,
+}
+
+#: Each function with the numbers of arguments that it takes.
+_FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {
+    **{
+        name: (getattr(np, name), (1,))
+        for name in ("abs", "ceil", "exp", "floor", "log", "log10", "log1p", "log2", "sqrt")
+    },
+    "max": (np.maximum, (2,)),
+    "min": (np.minimum, (2,)),
+    "round": (lambda values, digits=0: np.round(values, int(digits)), (1, 2)),
+    "where": (np.where, (3,)),
+}
+
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`([^`]+)`""")
+_FORMS = "Use columns, numbers, + - * / // % **, comparisons, and functions such as `log`."
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    place: str  # What messages call it.
+    tree: ast.expr
+    columns: Mapping[str, str]  # The column that each identifier stands for.
+
+    @classmethod
+    def of(cls, text: object, place: str) -> Self:
+        """A column whose name is no identifier goes in backticks."""
+        if not isinstance(text, str):
+            raise InputError(f'this is {text!r}. Give text, such as "debt / income".', place)
+        in_backticks: dict[str, str] = {}
+
+        def identifier(quoted: re.Match[str]) -> str:
+            if quoted[1] is None:
+                return quoted[0]
+            in_backticks[name := f"_quoted_{len(in_backticks)}"] = quoted[1]
+            return f" {name} "
+
+        try:
+            tree = ast.parse(f"({_QUOTED.sub(identifier, text)}\n)", mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            advice = "Put a name with spaces or signs in backticks."
+            raise InputError(f"`{text}` is no expression. {_FORMS} {advice}", place) from None
+        called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+        names = (n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and id(n) not in called)
+        return cls(place, tree, {name: in_backticks.get(name, name) for name in names})
+
+    def evaluate(self, columns: Mapping[str, Any], rows: int) -> Array:
+        """Division by zero gives an infinity or NaN, as it does in pandas."""
+        operands = {name: _operand(columns[column]) for name, column in self.columns.items()}
+        try:
+            with np.errstate(all="ignore"):
+                return np.array(np.broadcast_to(self._value(self.tree, operands), rows))
+        except (ArithmeticError, TypeError, ValueError, RecursionError) as error:
+            message = f"this cannot be computed ({error}). Compare categories with == or !=."
+            raise InputError(message, self.place) from None
+
+    def _value(self, node: ast.expr, operands: Mapping[str, Array]) -> Any:
+        def applied(function: Callable[..., Any], *inputs: ast.expr) -> Any:
+            value = function(*(self._value(one, operands) for one in inputs))
+            return np.asarray(value, float) if np.asarray(value).dtype == bool else value
+
+        match node:
+            case ast.Name(name):
+                return operands[name]
+            case ast.Constant(int() | float() as number):
+                return float(number)
+            case ast.Constant(str() as category):
+                return category
+            case ast.UnaryOp(sign, inner) if type(sign) in _OPERATORS:
+                return applied(_OPERATORS[type(sign)], inner)
+            case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]) if (
+                type(sign) in _OPERATORS
+            ):
+                return applied(_OPERATORS[type(sign)], left, right)
+            case ast.BoolOp(sign, [first, *others]):
+                rest = others[0] if len(others) == 1 else ast.BoolOp(sign, others)
+                return applied(_OPERATORS[type(sign)], first, rest)
+            case ast.Call(ast.Name(name), arguments, []):
+                return applied(self._function(name, len(arguments)), *arguments)
+        raise InputError(f"`{ast.unparse(node)}` is not allowed here. {_FORMS}", self.place)
+
+    def _function(self, name: str, arguments: int) -> Callable[..., Any]:
+        if name not in _FUNCTIONS:
+            message = f"no function is called `{name}`. {suggest(name, _FUNCTIONS)}"
+            raise InputError(message, self.place)
+        function, counts = _FUNCTIONS[name]
+        if arguments not in counts:
+            wanted = " or ".join(map(str, counts))
+            raise InputError(f"`{name}` has {arguments} arguments. Give {wanted}.", self.place)
+        return function
+
+
+def _operand(column: Any) -> Array:
+    """Floats keep their precision, whole numbers and truth values become floats."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return np.asarray(column, column.dtype if column.dtype.kind == "f" else float)
+    values = pd.Series(column).astype(object)
+    present = values.dropna().infer_objects()
+    return values.where(values.notna()).to_numpy(float if present.dtype.kind in "biuf" else object)

@@ -1,0 +1,117 @@
+"""Columns that are recomputed from the others."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from typer.testing import CliRunner
+
+import asp_explain as ax
+from asp_explain.cli.app import app
+from asp_explain.errors import Notice
+from asp_explain.models.expressions import Expression
+from asp_explain.verification import verify_file
+from tests.models.zoo import xgb
+from tests.questions.shap.oracle import assert_matches, brute_force
+
+BURDEN = {"burden": "debt / income"}
+
+
+def loans(rows=80):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {
+            "debt": random.choice([0, 10, 35, 60], rows),
+            "income": random.choice([30, 50, 70], rows),
+            "age": random.choice([20, 40, 60], rows),
+        }
+    )
+    return data, (data.debt / data.income + random.normal(0, 0.2, rows) > data.age / 80).astype(int)
+
+
+def with_burden(frame):
+    return frame.assign(burden=frame.debt / frame.income)
+
+
+@pytest.mark.parametrize("taken", [["debt", "burden", "income", "age"], ["age", "burden"]])
+@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize("kind", [GradientBoostingClassifier, LogisticRegression])
+def test_a_derived_column_is_recomputed_and_is_no_player(kind, stored, taken):
+    data, labels = loans()
+    model = kind().fit(with_burden(data)[taken], labels)
+    explainer = ax.Explainer(model, with_burden(data) if stored else data, derived=BURDEN)
+    result = explainer.shap(data[:1].assign(burden=99))
+    assert sorted(result.feature_names) == ["age", "debt", "income"]
+    players = data[result.feature_names]
+
+    def margin(frame):
+        return model.decision_function(with_burden(frame)[taken])
+
+    assert_matches(result, 0, brute_force(margin, players, players[:1], "marginal"))
+    result.verify()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a / b * 100", lambda d: d.a / d.b * 100),
+        ("100 * a / b", lambda d: 100 * d.a / d.b),
+        ("a + b - b", lambda d: d.a + d.b - d.b),
+        ("n // 4 % 3 - n ** 2", lambda d: d.n // 4 % 3 - d.n**2),
+        ("-n / (n - 7)", lambda d: -d.n / (d.n - 7)),
+        ("`a b` / 3", lambda d: d["a b"] / 3),
+        ("round(log1p(a), 2)", lambda d: np.log1p(d.a).round(2)),
+        ("(kind == '`x`') + (a > 1 and n > 1)", lambda d: (d.kind == "`x`") * 1 + (d.a > 1) * 1),
+        ("where(a < b, max(a, 0.2), 1)", lambda d: np.where(d.a < d.b, d.a.clip(0.2), 1)),
+    ],
+)
+def test_expressions_round_as_they_are_written(text, expected):
+    data = pd.DataFrame({"a": [0.1, 7.3, np.nan], "b": [0.3, 1e17, 1], "n": [-9, 7, 2]})
+    data["a b"], data["kind"] = data.a.astype(np.float32), ["`x`", "y", None]
+    np.testing.assert_array_equal(Expression.of(text, "").evaluate(data, 3), expected(data))
+
+
+@pytest.mark.parametrize(
+    ("derived", "message"),
+    [
+        ({"burden": "debt / incme"}, "derived `burden`: no column.*Did you mean `income`"),
+        ({"burdn": "debt / income"}, "takes no such column. Did you mean `burden`"),
+        ({"burden": "debt /"}, "is no expression"),
+        ({"burden": "debt.__class__"}, "is not allowed"),
+        ({"burden": "open('x')"}, "no function is called `open`"),
+        ({"burden": "9 ** 9 ** 9"}, "cannot be computed"),
+        ({"burden": "share", "share": "burden"}, "depends on itself"),
+        ({"burden": len}, "Give text"),
+        ("debt / income", "as a mapping"),
+    ],
+)
+def test_bad_expressions_are_named(derived, message):
+    data, labels = loans()
+    model = LogisticRegression().fit(with_burden(data), labels)
+    with pytest.raises(ax.InputError, match=message):
+        ax.Explainer(model, with_burden(data), derived=derived)
+
+
+def test_a_stored_column_that_differs_gets_a_notice():
+    data, labels = loans()
+    model = LogisticRegression().fit(with_burden(data), labels)
+    chained = {"burden": "percent / 100", "percent": "100 * debt / income"}
+    with pytest.warns(Notice, match="`burden` differs from its expression"):
+        result = ax.Explainer(model, with_burden(data).round(1), derived=chained).shap(data)
+    margin = model.decision_function(with_burden(data))
+    assert result.values.sum(axis=1) + result.base_values == pytest.approx(margin)
+
+
+def test_the_command_takes_expressions_and_its_result_verifies(tmp_path):
+    data, labels = loans()
+    xgb().fit(with_burden(data), labels).save_model(tmp_path / "model.json")
+    data.to_csv(tmp_path / "data.csv", index=False)
+    arguments = ["shap", str(tmp_path / "model.json"), "--data", str(tmp_path / "data.csv")]
+    arguments += ["--derived", "burden = debt / income", "--row", "3", "--format", "json"]
+    printed = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+    assert list(json.loads(printed)["entities"][0]["entity"]) == list(data)
+    (tmp_path / "result.json").write_text(printed)
+    assert "by brute force" in str(verify_file(tmp_path / "result.json"))
