@@ -14,7 +14,7 @@ from asp_explain.asp.syntax import (
 )
 from asp_explain.errors import InputError, suggest
 from asp_explain.relational.catalog import Table
-from asp_explain.relational.constraints.dependencies import QUOTED, TABLE_PREFIX, NotationLine
+from asp_explain.relational.constraints.notations import QUOTED, TABLE_PREFIX, NotationLine
 from asp_explain.relational.constraints.kinds import Denial
 
 _OPERATORS = {"EQ": "=", "IQ": "!=", "LT": "<", "GT": ">", "LTE": "<=", "GTE": ">="}

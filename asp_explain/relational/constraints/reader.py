@@ -10,7 +10,7 @@ from asp_explain.asp.syntax import Statement
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.classification import sort_rules
-from asp_explain.relational.constraints.dependencies import NotationLine, read_line
+from asp_explain.relational.constraints.notations import NotationLine, read_line
 from asp_explain.relational.constraints.holoclean import read_holoclean
 from asp_explain.relational.constraints.kinds import (
     Constraints,
