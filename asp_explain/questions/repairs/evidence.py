@@ -1,13 +1,15 @@
 """How results show the conflicts behind their findings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
 from asp_explain.arrays import Bools, Rows
-from asp_explain.relational.constraints.conflicts import RULED, Conflicts, dense, totals
-from asp_explain.relational.constraints.players import Players
+from asp_explain.relational.constraints.conflicts import NEEDS, OFFERS, Conflicts, dense, totals
+from asp_explain.relational.constraints.kinds import Constraints, Stated
+from asp_explain.relational.constraints.players import Name, Players
+from asp_explain.relational.constraints.values import cell_texts
 from asp_explain.report.view import Hypergraph
 
 S_REPAIR = "A consistent subset of the rows to which no deleted rows can return."
@@ -37,8 +39,37 @@ def _edges(near: Conflicts, spared: Bools, player: int) -> Iterator[tuple[int, .
     own = near.per_claim(near.player == player) > 0
     is_whole_group = totals(dense(near.group), ~own) == 0
     on_own_side = totals(dense(near.group, near.side), own) > 0
-    is_rival = ~own & (~on_own_side | (near.side <= RULED))
+    is_rival = ~own & (~on_own_side | near.is_ruled)
     heads = near.heads[(is_whole_group | is_rival)[near.heads]]
     for head in heads[np.argsort(~spared[heads], kind="stable")]:
         together = (near.claim == near.claim[head]) | (own & (near.group == near.group[head]))
         yield tuple(np.unique(near.player[together]).tolist())
+
+
+def row_evidence(constraints: Constraints, stated: Stated, name: Name) -> str:
+    """A row by its values in the constraint's columns."""
+    table, row = name[:2]
+    [text] = cell_texts(constraints.catalog, table, [row], constraints.columns_of(stated, table))
+    return text
+
+
+def rival_evidence(constraints: Constraints, stated: Stated, rivals: Sequence[Name]) -> str:
+    """The other rows of a violation, as in `towns row 3: zip=10115 city=Berlin`."""
+    described = []
+    for table, row in dict.fromkeys(name[:2] for name in rivals):
+        values = row_evidence(constraints, stated, (table, row))
+        described.append(f"{table} row {row}: {values}" if values else f"{table} row {row}")
+    return "; ".join(described)
+
+
+def rivals_of(conflicts: Conflicts, constraint: int, player: int, deleted: Rows) -> Rows:
+    """The other players of one violation of a constraint, kept ones if there are such."""
+    own = (conflicts.player == player) & (conflicts.constraint == constraint)
+    near = conflicts[np.isin(conflicts.group, conflicts.group[own & ~conflicts.is_ruled][:_GROUPS])]
+    if (
+        near.side == NEEDS
+    ).any():  # What a child lacks is no row, and other children are no rivals.
+        near = near[(near.side == OFFERS) | (near.player == player)]
+    others_gone = np.isin(near.player, deleted) & (near.player != player)
+    edge = next(_edges(near, near.per_claim(others_gone) == 0, player), ()) if len(near) else ()
+    return np.array([other for other in edge if other != player], dtype=np.int64)

@@ -13,6 +13,7 @@ from asp_explain.questions.repairs.lost_groups import LostGroup, lost_groups
 from asp_explain.questions.repairs.problem import RepairProblem, pose, reasons
 from asp_explain.questions.repairs.question import RepairQuestion
 from asp_explain.relational.constraints.conflicts import dense
+from asp_explain.relational.constraints.doubts import Doubt, doubts
 from asp_explain.relational.constraints.players import Name
 from asp_explain.runtime.budget import Budget
 
@@ -23,6 +24,11 @@ class RepairFindings:
     found: Found
     deletions: list[set[Name]]
     lost: list[LostGroup]  # By the first repair.
+    doubts: list[Doubt]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [str(one) for one in (*self.lost[:1], *self.doubts[:1])]
 
     @property
     def first(self) -> Rows:
@@ -47,10 +53,13 @@ def ask_repairs(question: RepairQuestion, budget: Budget) -> RepairFindings:
     problem = pose(question, budget)
     found = problem.solve(budget)
     deletions = [set(problem.players.names(deleted)) for deleted in found.deletions]
-    lost: list[LostGroup] = []
-    if deletions and not question.cells:
-        with suppress(OutOfTime):  # The repair matters more than the warning.
+    lost, doubted = list[LostGroup](), list[Doubt]()
+    with suppress(OutOfTime):  # The repair matters more than the warnings.
+        if deletions and not question.cells:
             lost = lost_groups(question.constraints, deletions[0], budget)
-    if lost:
-        notify(str(lost[0]))
-    return RepairFindings(problem, found, deletions, lost)
+        in_classes = problem.conflicts.player[problem.conflicts.side >= 0]
+        doubted = doubts(question.constraints, problem.players.by_table(in_classes), budget)
+    findings = RepairFindings(problem, found, deletions, lost, doubted)
+    for warning in findings.warnings:
+        notify(warning)
+    return findings

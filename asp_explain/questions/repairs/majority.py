@@ -41,6 +41,6 @@ def _stands_alone(conflicts: Conflicts, break_ties: bool) -> Bools:
 
 
 def _cheapest_players(conflicts: Conflicts) -> Conflicts:
-    """One entry for each claim: its lightest player, and among equals the last."""
+    """One entry for each claim: its lightest player, and among equals the dependent cell."""
     order = np.lexsort((-np.arange(len(conflicts)), conflicts.weight, conflicts.claim))
     return conflicts[order[np.diff(conflicts.claim[order], prepend=-1) != 0]]

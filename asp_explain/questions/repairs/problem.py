@@ -9,6 +9,7 @@ from asp_explain.arrays import Rows
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.terms import Atom
 from asp_explain.errors import InputError, LimitError
+from asp_explain.questions.repairs.dependent_cells import blank_dependent_cells
 from asp_explain.questions.repairs.found import Found
 from asp_explain.questions.repairs.methods import find_repairs
 from asp_explain.questions.repairs.programs import named_deletions, repair_program
@@ -20,12 +21,13 @@ from asp_explain.relational.constraints.conflicts import (
     NEEDS,
     OFFERS,
     PROTECTED,
-    RULED,
     Conflicts,
     dense,
     totals,
 )
+from asp_explain.relational.constraints.general import beyond_repair
 from asp_explain.relational.constraints.players import Players
+from asp_explain.relational.constraints.replay import violated
 from asp_explain.relational.constraints.violations import ground
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.runtime.budget import Budget
@@ -64,7 +66,10 @@ class RepairProblem:
             )
         if found.impossible is not None:
             self._refuse_conflicting_protection(found.impossible, budget)
-        return replace(found, deletions=list(map(self.equivalence.expand, found.deletions)))
+        deletions = list(map(self.equivalence.expand, found.deletions))
+        if self.question.cells and self.smallest and limit == 1 and found.proved:
+            deletions = [blank_dependent_cells(self.conflicts, cells) for cells in deletions]
+        return replace(found, deletions=deletions)
 
     def _refuse_conflicting_protection(self, part: Conflicts, budget: Budget) -> None:
         if not (needed := _minimal_core(part, budget)):
@@ -74,8 +79,9 @@ class RepairProblem:
         if holds_all.any():
             cause = str(self.question.constraints.stated[part.constraint[holds_all.argmax()]])
         rows = "; ".join(self.players.labels(np.array(needed[:10])))
+        kept = "exogenous or `not null` cells" if self.question.cells else "exogenous rows"
         raise InputError(
-            f"no repair exists, since keeping these exogenous rows breaks {cause}: {rows}. "
+            f"no repair exists, since keeping these {kept} breaks {cause}: {rows}. "
             "Correct one of them, or let it be deleted."
         )
 
@@ -103,10 +109,13 @@ def _core(solver: Solver, kept: list[int]) -> list[int] | None:
 def pose(question: RepairQuestion, budget: Budget) -> RepairProblem:
     constraints = question.constraints
     catalog = constraints.catalog
-    players = Players(catalog)
     if question.cells:
         players = Players.cells_of(catalog, map(catalog.table, constraints.columns))
-    conflicts = protect(ground(constraints, players, budget), players, question.exogenous, budget)
+        conflicts = _ground_cells(question, players, budget)
+    else:
+        players = Players(catalog)
+        conflicts = ground(constraints, players, budget)
+        conflicts = protect(conflicts, players, question.exogenous, budget)
     conflicts, unit, rounding = at_risk(conflicts, budget), Fraction(1), 0.0
     if question.weights:
         given = weights_of(players.rows(conflicts.player), question.weights, catalog, budget)
@@ -116,6 +125,20 @@ def pose(question: RepairQuestion, budget: Budget) -> RepairProblem:
     budget.check("preparing the repair")
     merged, equivalence = merge_equivalent(conflicts)
     return RepairProblem(question, players, conflicts, merged, equivalence, unit, rounding)
+
+
+def _ground_cells(question: RepairQuestion, players: Players, budget: Budget) -> Conflicts:
+    """A `not null` cannot be mended by NULL. It only protects the cells of its column."""
+    required, others = question.constraints.split_not_null()
+    if stated := violated(required, (), budget):
+        raise beyond_repair(stated, "nulling cells")
+    conflicts = protect(ground(others, players, budget), players, question.exogenous, budget)
+    weight = conflicts.weight.copy()
+    for check in required.checks:
+        stored = players.catalog.load(check.table.name, budget, ())
+        cells = players.of(stored, np.arange(stored.size), check.columns)
+        weight[np.isin(conflicts.player, cells)] = PROTECTED
+    return replace(conflicts, weight=weight)
 
 
 def protect(conflicts: Conflicts, players: Players, rows: Exogenous, budget: Budget) -> Conflicts:
@@ -131,4 +154,4 @@ def reasons(conflicts: Conflicts, deleted: Rows) -> Conflicts:
     has_rivals = totals(group, stands) > totals(dense(group, side), stands)
     lacks_offers = totals(group, stands & (side == OFFERS)) == 0
     cannot_stand = (side == DENIED) | ((side >= 0) & has_rivals) | ((side == NEEDS) & lacks_offers)
-    return conflicts[gone & ((cannot_stand & (missing == 1)) | (side <= RULED))]
+    return conflicts[gone & ((cannot_stand & (missing == 1)) | conflicts.is_ruled)]

@@ -128,6 +128,7 @@ class Repairs(Result):
             "cost_error": self._problem.rounding * len(repairs.first),
             "constraints": [{**vars(one), "deletions": count} for one, count in stated],
             "lost_groups": [vars(group) for group in repairs.lost],
+            "doubts": [vars(doubt) for doubt in repairs.doubts],
             "fates": {name: sorted(self._named(players)) for name, players in fates} or None,
         }
 

@@ -4,9 +4,17 @@ import numpy as np
 
 from asp_explain.arrays import Rows
 from asp_explain.questions.repairs.consequences import Consequences
-from asp_explain.questions.repairs.evidence import C_REPAIR, S_REPAIR, hypergraph
+from asp_explain.questions.repairs.evidence import (
+    C_REPAIR,
+    S_REPAIR,
+    hypergraph,
+    rival_evidence,
+    rivals_of,
+    row_evidence,
+)
 from asp_explain.questions.repairs.findings import RepairFindings
 from asp_explain.questions.repairs.problem import RepairProblem, reasons
+from asp_explain.relational.constraints.players import Name
 from asp_explain.report.view import Ranking, Section, View, number
 from asp_explain.scores import Scores
 from asp_explain.text import counted
@@ -22,7 +30,7 @@ def repairs_view(findings: RepairFindings, fates: Consequences | None, top: int)
             sections.append(_listing(problem, index, deleted, top))
         if fates:
             sections.append(_fate_section(problem, fates, top))
-    warnings = [f"Warning: {group}" for group in findings.lost[:1]]
+    warnings = [f"Warning: {warning}" for warning in findings.warnings]
     definition = {"C-repair": C_REPAIR} if problem.smallest else {"S-repair": S_REPAIR}
     return View("Repairs", sections, warnings, definition)
 
@@ -80,16 +88,28 @@ def _listing(problem: RepairProblem, index: int, deleted: Rows, top: int) -> Sec
     why = reasons(problem.conflicts, deleted)
     rows = []
     for player, label, name in zip(shown, players.labels(shown), players.names(shown), strict=True):
-        numbers = np.unique(why.constraint[why.player == player]) + 1
-        rows.append([label, str(name[1]), ", ".join(map(str, numbers))])
+        broken = np.unique(why.constraint[why.player == player]).tolist()
+        numbers = ", ".join(str(constraint + 1) for constraint in broken)
+        evidence = _evidence(problem, player, name, broken[0], deleted) if broken else ["", ""]
+        rows.append([label, str(name[1]), numbers, *evidence])
     drawn = shown[: _DRAWN if index == 0 else 0]
     return Section(
         f"Repair {index}: {_action(problem, len(deleted))}.",
-        ["row", "position", "by constraint"],
+        ["row", "position", "by constraint", "has", "in conflict with"],
         rows,
         len(deleted) - len(rows),
         hypergraph(problem.conflicts, players, drawn, deleted, "removed by the repair"),
     )
+
+
+def _evidence(
+    problem: RepairProblem, player: int, name: Name, constraint: int, deleted: Rows
+) -> list[str]:
+    constraints = problem.question.constraints
+    stated = constraints.stated[constraint]
+    rivals = problem.players.names(rivals_of(problem.conflicts, constraint, player, deleted))
+    others = [rival for rival in rivals if rival[:2] != name[:2]]
+    return [row_evidence(constraints, stated, name), rival_evidence(constraints, stated, others)]
 
 
 def _fate_section(problem: RepairProblem, fates: Consequences, top: int) -> Section:

@@ -15,7 +15,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from asp_explain.arrays import Array, Ints, Rows
+from asp_explain.arrays import Array, Bools, Ints, Rows
 
 DENIED, NEEDS, OFFERS, RULED, BROKEN = -1, -2, -3, -4, -5
 
@@ -32,7 +32,10 @@ class GroundRules(Protocol):
 
 @dataclass(frozen=True)
 class Conflicts:
-    """One entry for each player of each claim. The entries of a claim are adjacent."""
+    """One entry for each player of each claim. The entries of a claim are adjacent.
+
+    In a claim of cells under a functional dependency, the dependent cell comes last.
+    """
 
     player: Rows
     claim: Ints
@@ -45,12 +48,11 @@ class Conflicts:
 
     @classmethod
     def of(cls, claims: Rows, side: Ints | int, group: Ints, constraint: int) -> Self:
-        """From a line of players for each claim. A player may repeat within a line."""
-        ordered = np.sort(claims, axis=1)
-        claim, position = np.nonzero(np.diff(ordered, axis=1, prepend=-1))
+        """From a line of players for each claim. Equal players must be adjacent in it."""
+        claim, position = np.nonzero(np.diff(claims, axis=1, prepend=-1))
         side, ones = np.broadcast_to(side, len(claims)), np.ones_like(claim)
         return cls(
-            ordered[claim, position], claim, side[claim], group[claim], ones * constraint, ones
+            claims[claim, position], claim, side[claim], group[claim], ones * constraint, ones
         )
 
     @classmethod
@@ -91,6 +93,11 @@ class Conflicts:
     @property
     def weights(self) -> dict[int, int]:
         return dict(zip(self.player.tolist(), self.weight.tolist(), strict=True))
+
+    @property
+    def is_ruled(self) -> Bools:
+        """For each entry, whether it only says that some of the rules read its player."""
+        return self.side <= RULED
 
     @property
     def heads(self) -> Ints:

@@ -14,15 +14,17 @@ from asp_explain.asp.syntax import (
 )
 from asp_explain.errors import InputError, suggest
 from asp_explain.relational.catalog import Table
-from asp_explain.relational.constraints.notations import QUOTED, TABLE_PREFIX, NotationLine
 from asp_explain.relational.constraints.kinds import Denial
+from asp_explain.relational.constraints.notations import QUOTED, TABLE_PREFIX, NotationLine
 
 _OPERATORS = {"EQ": "=", "IQ": "!=", "LT": "<", "GT": ">", "LTE": "<=", "GTE": ">="}
 
-_START = re.compile(rf"{TABLE_PREFIX}\s*(?P<tuples>(?:t\d\s*&\s*)+)")
+# Free names for the tuples count only before a comparison, since `&` is ASP too.
+_NUMBERED, _NAMED = r"(?:t\d\s*&\s*)++(?!\w+\s*&)", r"(?:\w+\s*&\s*)+(?=[A-Za-z]+\s*\()"
+_START = re.compile(rf"{TABLE_PREFIX}\s*(?P<tuples>{_NUMBERED}|{_NAMED})")
 _OPERAND = rf"""{QUOTED}|'[^']*'|(?:[^,()"']|\([^()]*\))++"""
 _PREDICATE = re.compile(rf"(\w+)\s*\(\s*+({_OPERAND})\s*,\s*+({_OPERAND})\s*\)\s*(?:&\s*|$)")
-_COLUMN = re.compile(r"(t\d)\.(.+)")
+_COLUMN = re.compile(r"([^\W\d]\w*)\.(.+)")
 
 
 def read_holoclean(line: NotationLine) -> Denial | None:
@@ -32,7 +34,7 @@ def read_holoclean(line: NotationLine) -> Denial | None:
     predicates = list(_predicates(line, start.end()))
     operands = [(found[i], line.place(found.start(i))) for found in predicates for i in (2, 3)]
     named = [column[2] for text, _ in operands if (column := _COLUMN.fullmatch(text.strip()))]
-    body = _Body(line.table(start, "table", named), re.findall(r"t\d", start["tuples"]))
+    body = _Body(line.table(start, "table", named), re.findall(r"\w+", start["tuples"]))
     for found, left, right in zip(predicates, operands[::2], operands[1::2], strict=True):
         body.compare(_OPERATORS[found[1].upper()], body.term(*left), body.term(*right))
     if not body.cells:
@@ -86,7 +88,9 @@ class _Body:
             )
         name = self._table.column(found[2], place)
         table, column = (Constant(text, place=place) for text in (self._table.name, name))
-        row, value = (Variable(text, place=place) for text in (found[1], f"{found[1]}.{name}"))
+        row, value = (
+            Variable(text, place=place) for text in (f"#{found[1]}", f"{found[1]}.{name}")
+        )
         self.cells[value] = Literal("cell", (table, row, column, value), place=place)
         return value
 

@@ -1,10 +1,11 @@
 """Constraints, sorted by how their violations are found."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 from asp_explain.asp.syntax import Statement
-from asp_explain.relational.catalog import ROW, Catalog, Stored, Table
+from asp_explain.relational.catalog import ROW, Catalog, Stored, Table, quote
 from asp_explain.relational.datalog.program import Datalog
 from asp_explain.relational.datalog.schema import predicate_of
 from asp_explain.runtime.budget import Budget
@@ -37,6 +38,10 @@ class Dependency:
     left: tuple[str, ...]
     right: str
 
+    @property
+    def is_key(self) -> bool:
+        return self.right == ROW
+
 
 @dataclass(frozen=True)
 class Inclusion:
@@ -47,6 +52,34 @@ class Inclusion:
     columns: tuple[str, ...]
     parent: Table
     targets: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Check:
+    """No row makes the condition false. NULL passes, as in SQL."""
+
+    stated: Stated
+    table: Table
+    condition: str
+    names: tuple[tuple[str, str], ...]  # Each name in the condition, with the column it means.
+    required: str | None = None  # The column, if this is a `not null`.
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(column for _, column in self.names))
+
+    def rows(self, relation: str, nulled: Collection[str] = ()) -> str:
+        """What the condition reads, from a copy of the table with some columns set to NULL."""
+        values = [
+            f"if({column in nulled}, NULL, {quote(column)}) AS {quote(name)}"
+            for name, column in self.names
+        ]
+        return f"(SELECT {', '.join([ROW, *values])} FROM {relation}) AS {quote(self.table.name)}"
+
+    def violations(self, relation: str, nulled: Collection[str] = ()) -> str:
+        """A SELECT of the `position` of each row that fails."""
+        rows = self.rows(relation, nulled)
+        return f"SELECT {ROW} AS position FROM {rows} WHERE NOT ({self.condition}\n)"
 
 
 @dataclass(frozen=True)
@@ -68,6 +101,7 @@ class Constraints:
     denials: tuple[Denial, ...]  # Each is one join of tables, so a deletion never violates it.
     general: tuple[Denial, ...]  # With negation or recursion.
     embedded: tuple[Statement, ...]  # With aggregates or choices, which only clingo can ground.
+    checks: tuple[Check, ...] = ()
 
     @property
     def arguments(self) -> dict[str, list[str]]:
@@ -77,13 +111,55 @@ class Constraints:
     @property
     def columns(self) -> dict[str, set[str]]:
         """What the constraints read in SQL, by table."""
-        pairs = [(one.table.name, {*one.left, one.right} - {ROW}) for one in self.dependencies]
-        pairs += ((one.child.name, set(one.columns)) for one in self.inclusions)
-        pairs += ((one.parent.name, set(one.targets)) for one in self.inclusions)
         columns: dict[str, set[str]] = {}
-        for table, read in (*pairs, *self.datalog.needed.items()):
+        own = ((table, read) for _, table, read in self._notation_columns())
+        for table, read in (*own, *self.datalog.needed.items()):
             columns.setdefault(table, set()).update(read)
         return columns
+
+    def columns_of(self, stated: Stated, table: str) -> list[str]:
+        """The columns of a table that show why its row violates a constraint, in a good order."""
+        columns = [
+            column
+            for own, name, read in self._notation_columns()
+            if (own, name) == (stated, table)
+            for column in read
+        ]
+        for denial in (one for one in self.denials + self.general if one.stated == stated):
+            join = self.datalog.join(denial.rule)
+            aliases = {one.alias for one in join.positive if one.table and one.table.name == table}
+            read = {column for alias, column in join.read if alias in aliases}
+            columns += (name for name in self.catalog.table(table).columns if name in read)
+        return list(dict.fromkeys(columns))
+
+    def _notation_columns(self) -> Iterator[tuple[Stated, str, Sequence[str]]]:
+        for one in self.dependencies:
+            yield one.stated, one.table.name, one.left if one.is_key else (*one.left, one.right)
+        for inclusion in self.inclusions:
+            yield inclusion.stated, inclusion.child.name, inclusion.columns
+            yield inclusion.stated, inclusion.parent.name, inclusion.targets
+        for check in self.checks:
+            yield check.stated, check.table.name, check.columns
+
+    def split_not_null(self) -> tuple[Self, Self]:
+        """The `not null` constraints alone, and all the others."""
+        required = tuple(check for check in self.checks if check.required)
+        others = tuple(check for check in self.checks if not check.required)
+        nothing = self.only(Stated("", ""))
+        return replace(nothing, checks=required), replace(self, checks=others)
+
+    def only(self, stated: Stated) -> Self:
+        """Just the parts of one constraint, with the helper rules."""
+        embedded = [rule for rule in self.embedded if rule.head or Stated.of(rule) == stated]
+        return replace(
+            self,
+            dependencies=tuple(one for one in self.dependencies if one.stated == stated),
+            inclusions=tuple(one for one in self.inclusions if one.stated == stated),
+            denials=tuple(one for one in self.denials if one.stated == stated),
+            general=tuple(one for one in self.general if one.stated == stated),
+            embedded=tuple(embedded) if stated in map(Stated.of, embedded) else (),
+            checks=tuple(one for one in self.checks if one.stated == stated),
+        )
 
     def load(self, budget: Budget) -> dict[str, Stored]:
         """The copies of those tables, by predicate."""
@@ -100,6 +176,8 @@ class Constraints:
 
     @property
     def beyond_denials(self) -> list[Stated]:
-        """The constraints that are neither functional dependencies nor plain denials."""
-        simple = {one.stated for one in self.dependencies} | {one.stated for one in self.denials}
+        """The constraints that are neither functional dependencies, checks nor plain denials."""
+        simple = {one.stated for one in self.dependencies}
+        simple.update(one.stated for one in self.checks)
+        simple.update(one.stated for one in self.denials)
         return [stated for stated in self.stated if stated not in simple]

@@ -14,15 +14,15 @@ from asp_explain.tables.table import find
 from asp_explain.text import Text
 
 QUOTED = r'"[^"\n]*"'
-_NAME = rf'(?:{QUOTED}|[^":,\[\]%])'
-TABLE_PREFIX = rf"(?:(?P<table>{_NAME}+?):(?![-~]))?"
+NAME = rf'(?:{QUOTED}|[^":,\[\]%])'
+TABLE_PREFIX = rf"(?:(?P<table>{NAME}+?):(?![-~]))?"
 
-_NAMES = rf"(?:{_NAME}|,)*?"
-_DEPENDENCY = re.compile(rf"{TABLE_PREFIX}(?P<left>{_NAMES})(?:->|→)(?P<right>{_NAMES})")
-_KEY = re.compile(rf"(?P<table>{_NAME}+):\s*(?i:key)\s*\((?P<left>{_NAMES})\)")
+NAMES = rf"(?:{NAME}|,)*?"
+_DEPENDENCY = re.compile(rf"{TABLE_PREFIX}(?P<left>{NAMES})(?:->|→)(?P<right>{NAMES})")
+_KEY = re.compile(rf"(?P<table>{NAME}+):\s*(?i:key)\s*\((?P<left>{NAMES})\)")
 _INCLUSION = re.compile(
-    rf"(?P<child>{_NAME}+)\[(?P<columns>{_NAMES})\]\s*(?:<=|⊆)"
-    rf"(?P<parent>{_NAME}+)\[(?P<targets>{_NAMES})\]"
+    rf"(?P<child>{NAME}+)\[(?P<columns>{NAMES})\]\s*(?:<=|⊆)"
+    rf"(?P<parent>{NAME}+)\[(?P<targets>{NAMES})\]"
 )
 _MEANT = re.compile(r"->|→|⊆|^[\w\s]*\w\s*\[[^\]]*\]?\s*[<=>]")
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints, Rows
 from asp_explain.relational.catalog import ROW, Catalog, Stored, Table
 
 #: (table, row), or (table, row, column).
@@ -24,7 +24,7 @@ class Players:
     def cells_of(cls, catalog: Catalog, tables: Iterable[Table]) -> Self:
         return cls(catalog, max((len(table.columns) for table in tables), default=1))
 
-    def of(self, stored: Stored, positions: Array, columns: Sequence[str]) -> Array:
+    def of(self, stored: Stored, positions: Ints, columns: Sequence[str]) -> Rows:
         """A line for each row, with the players that it needs to show these columns."""
         rows = positions.astype(np.int64)[:, None] + stored.offset
         if not self.width:
@@ -33,10 +33,10 @@ class Players:
         indices = [order.index(column) for column in dict.fromkeys(columns) if column != ROW]
         return rows * self.width + np.array(indices, dtype=np.int64)
 
-    def rows(self, players: Array) -> Array:
+    def rows(self, players: Rows) -> Rows:
         return players // (self.width or 1)
 
-    def names(self, players: Array) -> list[Name]:
+    def names(self, players: Rows) -> list[Name]:
         tables, positions = self.catalog.locate(self.rows(players))
         if not self.width:
             return list(zip(tables, positions.tolist(), strict=True))
@@ -44,7 +44,12 @@ class Players:
         cells = zip(tables, positions.tolist(), (players % self.width).tolist(), strict=True)
         return [(table, row, columns[table][index]) for table, row, index in cells]
 
-    def labels(self, players: Array) -> list[str]:
+    def by_table(self, players: Rows) -> dict[str, Ints]:
+        """The sorted positions of the players' rows."""
+        tables, positions = self.catalog.locate(np.unique(self.rows(players)))
+        return {name: positions[tables == name] for name in dict.fromkeys(tables)}
+
+    def labels(self, players: Rows) -> list[str]:
         """A few players by their rows' own values."""
         labels = self.catalog.labels(self.rows(players))
         if not self.width:

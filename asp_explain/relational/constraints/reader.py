@@ -1,102 +1,154 @@
 """From users' texts, in any mix of notations, to `Constraints`."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from os import PathLike
 
 from asp_explain.asp.parser import Constants, parse_rules
 from asp_explain.asp.syntax import Statement
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import Catalog
+from asp_explain.relational.constraints.advice import right_form
+from asp_explain.relational.constraints.checks import end_of_check, read_check, read_not_null
 from asp_explain.relational.constraints.classification import sort_rules
-from asp_explain.relational.constraints.notations import NotationLine, read_line
 from asp_explain.relational.constraints.holoclean import read_holoclean
 from asp_explain.relational.constraints.kinds import (
+    Check,
     Constraints,
     Denial,
     Dependency,
     Inclusion,
     Stated,
 )
+from asp_explain.relational.constraints.notations import NotationLine, read_line
 from asp_explain.relational.datalog.program import is_directive
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text, TextSource
 
 ConstraintSources = TextSource | Text | Iterable[TextSource | Text]
+Constraint = Dependency | Inclusion | Check | Denial
 
-LINE_LIMIT = 2_000  # For a constraint in one of the one-line notations.
+LINE_LIMIT = 2_000  # For a constraint in one of the one-line notations, other than a check.
 
 _PIECE = re.compile(
     r"""(?s:%\*.*?\*%) | %.* | (?P<remark>\#(?![a-z]).*)
       | (?P<code>[^\s%](?:"(?:[^"\\\n]|\\.)*"|[^%\n])*)""",
     re.VERBOSE,
 )
+_LINE_END = " \t\xa0.;"
+_AFTER_CHECK = re.compile(rf"[{_LINE_END}]*(?:--.*)?")
+
+
+@dataclass
+class _Sorted:
+    """A text, sorted into the constraints in our notations and the rest, which is ASP."""
+
+    rest: Text  # With everything else blanked, so that places stay right.
+    constraints: list[Constraint] = field(default_factory=list)
+    rule_starts: list[NotationLine] = field(default_factory=list)  # Each first line of a rule.
 
 
 def read_constraints(
     sources: ConstraintSources, catalog: Catalog, constants: Constants | None, budget: Budget
 ) -> Constraints:
-    texts = _texts(sources)
-    found: list[Dependency | Inclusion | Denial] = []
-    rules: list[Statement] = []
-    for text in texts:
-        rest, lines = _take_lines(text, catalog, budget)
-        found += lines
-        rules += filter(_counts, parse_rules(rest, constants).statements)
-    found += (Denial(Stated.of(rule), rule) for rule in rules if not rule.head)
-    denials = [one for one in found if isinstance(one, Denial)]
-    constraints = sort_rules(denials, [rule for rule in rules if rule.head], catalog, budget)
+    texts = texts_of(sources, "constraint")
+    parts = [_sort_lines(text, catalog, budget) for text in texts]
+    found: list[Constraint] = []
+    helpers: list[Statement] = []
+    stated: list[Stated] = []
+    with _showing_the_right_form([line for part in parts for line in part.rule_starts]):
+        for part in parts:
+            rules = list(filter(_counts, parse_rules(part.rest, constants).statements))
+            found += part.constraints
+            found += (Denial(Stated.of(rule), rule) for rule in rules if not rule.head)
+            helpers += (rule for rule in rules if rule.head)
+            own = [*(one.stated for one in part.constraints), *map(Stated.of, rules)]
+            stated += sorted(own, key=_line_and_column)
+        denials = [one for one in found if isinstance(one, Denial)]
+        constraints = sort_rules(denials, helpers, catalog, budget)
     if not found and not constraints.embedded:
         raise InputError(
             "there is no constraint here. Write a dependency (`table: a -> b`), an inclusion "
-            "(`child[a] <= parent[b]`) or a denial (`:- p(X), q(X).`).",
+            "(`child[a] <= parent[b]`), a check (`table: check(a > 0)`) or a denial "
+            "(`:- p(X), q(X).`).",
             texts[0].name if texts else "constraints",
         )
-    declared = (one for one in found if isinstance(one, Dependency))
+    constraining = {*(one.stated for one in found), *constraints.stated}
+    dependencies = (one for one in found if isinstance(one, Dependency))
     constraints = replace(
         constraints,
         texts=texts,
-        stated=tuple(dict.fromkeys([*(one.stated for one in found), *constraints.stated])),
-        dependencies=(*declared, *constraints.dependencies),
+        stated=tuple(one for one in dict.fromkeys(stated) if one in constraining),
+        dependencies=(*dependencies, *constraints.dependencies),
         inclusions=tuple(one for one in found if isinstance(one, Inclusion)),
+        checks=tuple(one for one in found if isinstance(one, Check)),
     )
     for name in filter(catalog.view, constraints.columns):
         raise InputError(f"`{name}` is a view. State constraints on the tables that it reads.")
     return constraints
 
 
-def _texts(sources: ConstraintSources) -> tuple[Text, ...]:
-    single = isinstance(sources, str | PathLike) or not isinstance(sources, Iterable)
-    listed: Sequence[TextSource | Text] = [sources] if single else list(sources)  # type: ignore
+def texts_of(sources: ConstraintSources, noun: str) -> tuple[Text, ...]:
+    """One text or file, or several. Messages call typed ones by the noun and their number."""
+    if isinstance(sources, str | PathLike) or not isinstance(sources, Iterable):
+        sources = [sources]
     return tuple(
-        source if isinstance(source, Text) else Text.of(source, f"constraint {number}")
-        for number, source in enumerate(listed, 1)
+        source if isinstance(source, Text) else Text.of(source, f"{noun} {number}")
+        for number, source in enumerate(sources, 1)
     )
 
 
-def _take_lines(
-    text: Text, catalog: Catalog, budget: Budget
-) -> tuple[Text, list[Dependency | Inclusion | Denial]]:
-    """The constraints in one-line notations, and the text with those lines blanked."""
-    found: list[Dependency | Inclusion | Denial] = []
-
-    def take(piece: re.Match[str]) -> str:
+def _sort_lines(text: Text, catalog: Catalog, budget: Budget) -> _Sorted:
+    found, content = _Sorted(text), text.content
+    rest: list[str] = []
+    position, within_rule = 0, False
+    while piece := _PIECE.search(content, position):
+        budget.check("reading the constraints")
+        start, end = piece.span()
+        constraints: Sequence[Constraint] | None = None
         if code := piece["code"]:
-            budget.check("reading the constraints")
-            line = NotationLine(code.rstrip(" \t\xa0.;"), text, piece.start(), catalog, budget)
-            constraints = _read(line) if len(code) <= LINE_LIMIT else None
-            if constraints is None:
-                return code
-            found.extend(constraints)
-        return " " * len(piece[0]) if code or piece["remark"] else piece[0]
+            if not within_rule and (closed := end_of_check(text, start)):
+                after = _AFTER_CHECK.match(content, closed)
+                assert after
+                line = NotationLine(content[start:closed], text, start, catalog, budget)
+                constraints, end = [read_check(line)], after.end()
+            elif len(code) <= LINE_LIMIT:
+                line = NotationLine(code.rstrip(_LINE_END), text, start, catalog, budget)
+                constraints = _read(line)
+                if constraints is None and not within_rule:
+                    found.rule_starts.append(replace(line, content=code))
+            within_rule = constraints is None and not code.rstrip().endswith((".", "]"))
+        found.constraints += constraints or ()
+        is_ours = constraints is not None or piece["remark"]
+        rest.append(content[position:start])
+        rest.append(re.sub(r"[^\n]", " ", content[start:end]) if is_ours else content[start:end])
+        position = end
+    found.rest = replace(text, content="".join(rest) + content[position:])
+    return found
 
-    return replace(text, content=_PIECE.sub(take, text.content)), found
+
+def _read(line: NotationLine) -> Sequence[Constraint] | None:
+    if denial := read_holoclean(line):
+        return [denial]
+    return read_not_null(line) or read_line(line)
 
 
-def _read(line: NotationLine) -> Sequence[Dependency | Inclusion | Denial] | None:
-    denial = read_holoclean(line)
-    return [denial] if denial else read_line(line)
+@contextmanager
+def _showing_the_right_form(rule_starts: Sequence[NotationLine]) -> Iterator[None]:
+    """If the rules are refused and some line was not meant as one, speak of that line instead."""
+    try:
+        yield
+    except InputError:
+        for line in rule_starts:
+            if advice := right_form(line.content, line.catalog):
+                raise InputError(advice, line.place()) from None
+        raise
+
+
+def _line_and_column(stated: Stated) -> list[int]:
+    return list(map(int, stated.place.split(":")[-2:]))
 
 
 def _counts(statement: Statement) -> bool:

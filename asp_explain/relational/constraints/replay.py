@@ -1,14 +1,14 @@
 """Run the constraints on the tables after an intervention, with neither ground form nor solver."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
-from asp_explain.relational.catalog import ROW, Catalog, Stored, quote
+from asp_explain.relational.catalog import ROW, Catalog, Stored, Table, quote
 from asp_explain.relational.constraints.kinds import Constraints, Stated
 from asp_explain.relational.constraints.players import Name
-from asp_explain.relational.constraints.violations import keyed
+from asp_explain.relational.constraints.violations import keyed, valued
 from asp_explain.relational.datalog.evaluation import evaluate
 from asp_explain.relational.datalog.schema import predicate_of
 from asp_explain.runtime.budget import Budget
@@ -53,30 +53,41 @@ def violated(constraints: Constraints, removed: Iterable[Name], budget: Budget) 
     catalog = constraints.catalog
     with catalog.scratch() as scratch:
         removal = Removal(removed, catalog, scratch)
-        tables = {
-            predicate: removal.of(stored) for predicate, stored in constraints.load(budget).items()
-        }
-        rules = [denial.rule for denial in constraints.denials + constraints.general]
-        relations = evaluate(constraints.datalog.under(rules), tables, scratch, budget)
-        for stated, sql in _violations(constraints, relations):
+        tables = {name: removal.of(stored) for name, stored in constraints.load(budget).items()}
+        return violated_in(constraints, tables, budget)
+
+
+def violated_in(
+    constraints: Constraints, tables: Mapping[str, str], budget: Budget
+) -> Stated | None:
+    """The same, for any version of the tables, each a relation under its predicate."""
+    catalog, denials = constraints.catalog, constraints.denials + constraints.general
+    with catalog.scratch() as scratch:
+        helpers = constraints.datalog.under(denial.rule for denial in denials)
+        relations = evaluate(helpers, tables, scratch, budget)
+        selects = [(stated, sql) for stated, _, sql in offending_rows(constraints, relations)]
+        for denial in denials:
+            sql = constraints.datalog.select(denial.rule, lambda name, _: relations[name])
+            selects.append((denial.stated, sql))
+        for stated, sql in selects:
             if catalog.run(f"{sql} LIMIT 1", budget, doing="checking the constraints").fetchall():
                 return stated
     return None
 
 
-def _violations(
-    constraints: Constraints, relations: dict[str, str]
-) -> Iterator[tuple[Stated, str]]:
+def offending_rows(
+    constraints: Constraints, tables: Mapping[str, str]
+) -> Iterator[tuple[Stated, Table, str]]:
+    """For each dependency, inclusion and check, a SELECT of the `position` of its violators."""
     for one in constraints.dependencies:
-        table = relations[predicate_of(one.table.name)]
-        rows = keyed(table, one.left, f", {quote(one.right)} AS value")
-        yield one.stated, f"SELECT 1 FROM {rows} GROUP BY key HAVING count(DISTINCT value) > 1"
+        rows = valued(tables[predicate_of(one.table.name)], one)
+        contested = f"(SELECT key FROM {rows} GROUP BY key HAVING min(value) != max(value))"
+        select = f"SELECT position FROM {rows} SEMI JOIN {contested} USING (key)"
+        yield one.stated, one.table, select
     for inclusion in constraints.inclusions:
-        children = keyed(relations[predicate_of(inclusion.child.name)], inclusion.columns)
-        parents = keyed(relations[predicate_of(inclusion.parent.name)], inclusion.targets)
-        yield inclusion.stated, f"SELECT 1 FROM {children} ANTI JOIN {parents} USING (key)"
-    for denial in constraints.denials + constraints.general:
-        yield (
-            denial.stated,
-            constraints.datalog.select(denial.rule, lambda name, _: relations[name]),
-        )
+        children = keyed(tables[predicate_of(inclusion.child.name)], inclusion.columns)
+        parents = keyed(tables[predicate_of(inclusion.parent.name)], inclusion.targets)
+        orphans = f"SELECT position FROM {children} ANTI JOIN {parents} USING (key)"
+        yield inclusion.stated, inclusion.child, orphans
+    for check in constraints.checks:
+        yield check.stated, check.table, check.violations(tables[predicate_of(check.table.name)])

@@ -3,15 +3,17 @@
 import graphlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints, Rows
 from asp_explain.errors import LimitError, UnsupportedError, notify
 from asp_explain.relational.catalog import ROW, Stored, quote
 from asp_explain.relational.constraints.conflicts import DENIED, NEEDS, OFFERS, Conflicts, dense
 from asp_explain.relational.constraints.general import beyond_repair, ground_general
 from asp_explain.relational.constraints.kinds import (
+    Check,
     Constraints,
     Denial,
     Dependency,
@@ -27,21 +29,30 @@ from asp_explain.runtime.budget import Budget
 
 VIOLATION_LIMIT = 10_000_000  # For one denial that is no functional dependency.
 
+CHECKED_CELLS_LIMIT = 8  # Columns of one check in a cell repair, which tries each set of them.
+
 _DOING = "finding the violations"
 
 
-def ground(constraints: Constraints, players: Players, budget: Budget) -> Conflicts:
+def ground(
+    constraints: Constraints,
+    players: Players,
+    budget: Budget,
+    tables: Mapping[str, Stored] | None = None,
+) -> Conflicts:
+    """The conflicts in the catalog's tables, or in other versions of them, by predicate."""
     if players.width and (constraints.general or constraints.embedded):
         rule = constraints.general[0].rule if constraints.general else constraints.embedded[-1]
         message = "cells are repaired under dependencies and plain denials only. Delete rows."
         raise UnsupportedError(message, rule.place)
-    finder = _Finder(constraints, constraints.load(budget), players, budget)
+    finder = _Finder(constraints, tables or constraints.load(budget), players, budget)
     parts = [ground_general(constraints, budget), *map(finder.classes, constraints.dependencies)]
     parts += map(finder.keys, constraints.inclusions)
+    parts += map(finder.failures, constraints.checks)
     with constraints.catalog.scratch() as scratch:
-        tables = {name: stored.sql for name, stored in finder.stored.items()}
+        copies = {name: stored.sql for name, stored in finder.stored.items()}
         wanted = [denial.rule for denial in constraints.denials]
-        relations = evaluate(constraints.datalog.under(wanted), tables, scratch, budget)
+        relations = evaluate(constraints.datalog.under(wanted), copies, scratch, budget)
         parts += (finder.sets(denial, relations) for denial in constraints.denials)
     return replace(Conflicts.union(parts), cyclic=bool(players.width) or _cyclic(constraints))
 
@@ -55,6 +66,12 @@ def keyed(relation: str, columns: Sequence[str], extra: str = "") -> str:
     return f"(SELECT {ROW} AS position, {key} AS key{extra} FROM {relation} WHERE {present})"
 
 
+def valued(relation: str, dependency: Dependency) -> str:
+    """The rows with no NULL in a dependency's columns, as `position`, `key` and `value`."""
+    rows = keyed(relation, dependency.left, f", {quote(dependency.right)} AS value")
+    return f"(FROM {rows} WHERE value IS NOT NULL)"
+
+
 @dataclass(frozen=True)
 class _Finder:
     constraints: Constraints
@@ -65,11 +82,11 @@ class _Finder:
     def classes(self, dependency: Dependency) -> Conflicts:
         """A group, and a class within it, is known by its first row."""
         stored = self.stored[predicate_of(dependency.table.name)]
-        rows = keyed(stored.sql, dependency.left, f", {quote(dependency.right)} AS value")
+        rows = valued(stored.sql, dependency)
         position, group, side = self._fetch(
             f"SELECT position, first, min(position) OVER (PARTITION BY first, value) FROM {rows} "
             f"JOIN (SELECT key, min(position) AS first FROM {rows} GROUP BY key "
-            "HAVING min(value) != max(value)) USING (key) WHERE value IS NOT NULL ORDER BY position"
+            "HAVING min(value) != max(value)) USING (key) ORDER BY position"
         )
         claims = self.players.of(stored, position, [*dependency.left, dependency.right])
         return self._conflicts(claims, side, group, dependency.stated)
@@ -94,6 +111,44 @@ class _Finder:
             parts.append(self._conflicts(claims, side, group, inclusion.stated))
         return replace(Conflicts.union(parts), group=np.concatenate([one.group for one in parts]))
 
+    def failures(self, check: Check) -> Conflicts:
+        """A claim for each row that fails, or for each least set of its cells that still does."""
+        stored = self.stored[predicate_of(check.table.name)]
+        if self.players.width:
+            failing = self._failing_cells(check, stored)
+        else:
+            failing = {(): self._failing(check, stored, check.columns)}
+        parts = []
+        for columns, positions in failing.items():
+            claims = self.players.of(stored, positions, columns)
+            parts.append(self._conflicts(claims, DENIED, np.arange(len(claims)), check.stated))
+        return Conflicts.union(parts)
+
+    def _failing(self, check: Check, stored: Stored, kept: Sequence[str]) -> Ints:
+        """The rows that fail with NULL in every column that is not kept."""
+        select = check.violations(stored.sql, set(check.columns) - set(kept))
+        return self._fetch(f"{select} ORDER BY position")[0]
+
+    def _failing_cells(self, check: Check, stored: Stored) -> dict[tuple[str, ...], Ints]:
+        """For each set of columns, the rows that fail with just these, and with no fewer."""
+        columns = check.columns
+        if len(columns) > CHECKED_CELLS_LIMIT:
+            message = f"cells are repaired under checks of up to {CHECKED_CELLS_LIMIT} columns."
+            raise LimitError(f"{message} Split this one, or delete rows.", check.stated.place)
+        sets = [kept for size in range(len(columns) + 1) for kept in combinations(columns, size)]
+        failing = {kept: self._failing(check, stored, kept) for kept in sets}
+        least = dict(failing)
+        for kept in sets[1:]:
+            for fewer in combinations(kept, len(kept) - 1):
+                if not np.isin(failing[fewer], failing[kept]).all():
+                    raise UnsupportedError(
+                        "setting a cell to NULL can violate this, so it has no meaning for cells. "
+                        "Ask about rows, or state `not null(…)` apart from the check in a repair.",
+                        check.stated.place,
+                    )
+                least[kept] = np.setdiff1d(least[kept], failing[fewer])
+        return least
+
     def sets(self, denial: Denial, relations: Mapping[str, str]) -> Conflicts:
         join = self.constraints.datalog.join(denial.rule)
         self._warn_of_idle_constants(join, denial.stated)
@@ -108,7 +163,7 @@ class _Finder:
         self.budget.check(_DOING)
         return self._conflicts(claims[first], DENIED, np.arange(len(first)), denial.stated)
 
-    def _claims(self, join: RuleJoin, relations: Mapping[str, str]) -> Array:
+    def _claims(self, join: RuleJoin, relations: Mapping[str, str]) -> Rows:
         """A line of players for each way to satisfy a denial's body."""
         sources = [source for source in join.positive if source.table]
         rows = [f"{source.alias}.{ROW} AS {source.alias}" for source in sources]
@@ -121,9 +176,7 @@ class _Finder:
             lines.append(self.players.of(self.stored[source.predicate], positions, columns))
         return np.hstack(lines)
 
-    def _conflicts(
-        self, claims: Array, side: Array | int, group: Array, stated: Stated
-    ) -> Conflicts:
+    def _conflicts(self, claims: Rows, side: Ints | int, group: Ints, stated: Stated) -> Conflicts:
         if len(claims) and not claims.size:
             raise beyond_repair(stated, "nulling cells" if self.players.width else "deleting rows")
         return Conflicts.of(claims, side, group, self.constraints.stated.index(stated))
@@ -139,7 +192,7 @@ class _Finder:
                     if not len(self._fetch(f"SELECT 1 FROM {rows} WHERE {equal} LIMIT 1")[0]):
                         notify(f"{stated.place}: no value of {column.name} is {other.name}.")
 
-    def _fetch(self, sql: str) -> list[Array]:
+    def _fetch(self, sql: str) -> list[Ints]:
         found = self.constraints.catalog.run(sql, self.budget, doing=_DOING).fetchnumpy()
         return [np.asarray(column, dtype=np.int64) for column in found.values()]
 

@@ -65,6 +65,9 @@ DENIALS = {
     "r: t1&t2&LTE(t1.a,t2.a)&GT(t1.c,t2.c)": lambda r, s: any(
         holds(operator.le, x[0], y[0]) and holds(operator.gt, x[2], y[2]) for x, y in pairs(r)
     ),
+    "r: check(a + b < 3 AND c % 3 != 1)": lambda r, s: any(
+        holds(lambda a, b: a + b >= 3, x[0], x[1]) or x[2] == 1 for x in r
+    ),
     ":- r(X,X,2).": lambda r, s: any(eq(x[0], x[1]) and x[2] == 2 for x in r),
     ":- s(_,X), r(X,Y,_), s(Y,_).": lambda r, s: any(
         eq(u[1], x[0]) and eq(x[1], v[0]) for x in r for u in s for v in s

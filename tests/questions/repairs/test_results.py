@@ -107,6 +107,42 @@ def test_the_loss_of_a_whole_group_is_a_warning():
         assert database.repairs("code -> state").to_dict()["constraints"][0]["deletions"] == 5
 
 
+def test_a_second_common_value_casts_doubt_on_the_rule():
+    pets = table(
+        breed=["Mix"] * 50 + ["Pug"] * 30, species=["dog"] * 38 + ["cat"] * 12 + ["dog"] * 30
+    )
+    doubt = (
+        "seems false of the data: for breed=Mix, 38 rows have species=dog and 12 have species=cat"
+    )
+    with pytest.warns(Notice, match=doubt):
+        assert doubt in str(pets.repairs("breed -> species", cells=True))
+    typos = table(model=["A320"] * 252, maker=["Airbus"] * 240 + ["AIRBUS"] * 12)
+    assert typos.repairs("model -> maker", cells=True).to_dict()["doubts"] == []
+
+
+def test_a_deleted_row_is_shown_beside_one_that_it_conflicts_with(prices):
+    [line] = prices.repairs(RULE)._view(5).sections[1].rows
+    assert line[-2:] == ["item=tea price=2", "prices row 0: item=tea price=1.5"]
+
+
+@pytest.mark.parametrize("engine", ["auto", "clingo"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_cell_repair_blanks_the_dependent_column(engine, order):
+    columns = {"model": [1, 1, 1, 2, 2, 2], "maker": [7, 7, 8, 9, 9, 9], "land": [0] * 5 + [1]}
+    database = table(**dict(list(columns.items())[::order]))
+    found = database.repairs(["model -> maker", "maker -> land"], cells=True, engine=engine)
+    assert found.deletions == [{("t", 2, "maker"), ("t", 5, "land")}]
+
+
+def test_a_cell_repair_leaves_a_required_column_filled():
+    database = table(k=[1, 1, 1], v=[7, 7, 8], w=[1, None, 1])
+    assert database.repairs(["k -> v", "t: not null(v)"], cells=True).deletions == [{("t", 2, "k")}]
+    with pytest.raises(ax.InputError, match="nulling cells cannot change that"):
+        database.repairs("t: not null(w)", cells=True)
+    with pytest.raises(ax.UnsupportedError, match="setting a cell to NULL can violate this"):
+        database.repairs("t: check(coalesce(v, 0) > 7)", cells=True)
+
+
 def test_exogenous_rows_in_conflict_are_named():
     database = table(k=[1, 1, 1, 2], v=["a", "b", "c", "d"])
     with pytest.raises(ax.InputError, match=r"breaks `t: k -> v`.*: [^;]*v=a[^;]*; [^;]*v=c[^;]*$"):

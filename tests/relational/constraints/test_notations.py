@@ -1,5 +1,6 @@
 import contextlib
 import random
+import re
 
 import pandas as pd
 import pytest
@@ -37,6 +38,8 @@ def database():
         "zip_code->city",
         "# As HoloClean has it\nt1&t2&EQ(t1.Zip Code,t2.Zip Code)&IQ(t1.City,t2.City)\n",
         "staff: t1 & t2 & EQ( t1.zip_code , t2.zip_code ) & IQ(t2.city, t1.city)",
+        "one&other&EQ(one.Zip Code,other.Zip Code)&IQ(one.City,other.City)",
+        "t1&t10&EQ(t1.Zip Code,t10.Zip Code)&IQ(t1.City,t10.City)",
         ":- staff(Z,A,_,_), staff(Z,B,_,_), A != B.",
         "in(Z,C) :- cell(staff,R,zip_code,Z), cell(staff,R,city,C).\n:- in(Z,A),\n in(Z,B), A < B.",
         "%* staff: Sex -> Pay\n*% staff: Zip Code -> City",
@@ -56,6 +59,13 @@ def test_a_dependency_in_any_notation_is_kept_as_groups(database, constraint):
         ('t1&EQ(t1.Sex,"FEMALE")', [1, 4]),
         ("t1&IQ(t1.Sex,'male')&GTE(t1.Pay,\"5\")", [4]),
         ("t1&LT(t1.Pay,2.5)", [0]),
+        ("staff: not null(Sex, city)", [4]),
+        ("staff: NOT NULL (City).", [4]),
+        ("staff: check(City != 'Rome')", [0, 1]),
+        ("staff: CHECK (city LIKE '%o' OR zip_code % 2 = 0);  % no Rome", [0, 1, 2]),
+        ('staff: check(staff.Pay < 5  -- (not 6)\n  AND "Zip Code" IN (1, 2))\n', [4]),
+        ("staff: check(list_max([p * 2 FOR p IN [Pay]]) > 3 AND Sex != ')')", [0]),
+        ("check(4). { a(X) : check(X) }. :- staff(Z,_,_,_), a(Z).", []),
         (':- staff(_,"a -> b",_,_).\n:- staff(_,_,_,P), P > top.', [4]),
         (":- staff(_,C,_,_), #count{R: cell(staff,R,city,C)} < 2.", [2, 3]),
     ],
@@ -111,6 +121,13 @@ def test_a_constant_that_matches_nothing_is_a_warning(database, constraint):
     ("constraint", "error", "message"),
     [
         ("staff: Zip Code -> Cty", ax.InputError, "constraint 1:1:20: .*Did you mean `City`"),
+        ("staff: check(Pai > 0)", ax.InputError, "constraint 1:1:1: .*Did you mean `Pay`"),
+        ("staff: check(Pay)", ax.InputError, "`Pay` is a value, and no condition"),
+        ("staff: check(Pay > (0)", ax.InputError, "1:13: this `check.` is never closed"),
+        ("staff: check(Pay > > 0)", ax.InputError, "constraint 1:1:1: "),
+        ("staff: check(Pay > avg(Pay))", ax.InputError, "no subquery, aggregate or window"),
+        ("staff: check(City IN (FROM towns))", ax.InputError, "no subquery, aggregate or window"),
+        ("staff: not null()", ax.InputError, "name one column or more"),
         ("staf: Pay -> City", ax.InputError, "Did you mean `staff`"),
         ("staff: Pay ->", ax.InputError, "write a dependency as"),
         ("staff[City] = towns[City]", ax.InputError, "write a dependency as"),
@@ -133,7 +150,41 @@ def test_bad_constraints_are_named(database, constraint, error, message):
         database.repairs(constraint)
 
 
+@pytest.mark.parametrize(
+    ("line", "form"),
+    [
+        ("Pay > 0", "table: check(Pay > 0)"),
+        ("staff: Pay BETWEEN 1 AND 5;", "staff: check(Pay BETWEEN 1 AND 5)"),
+        ("CHECK (Sex IN ('Male', 'Female'))", "table: check(Sex IN ('Male', 'Female'))"),
+        ("staff: chek(Pay > 0)", "staff: check(Pay > 0)"),
+        ("staff: City IS NOT NULL", "staff: not null(City)"),
+        ("staff: nott null(City)", "staff: not null(City)"),
+        ("staff: unique(City, Sex)", "staff: key(City, Sex)"),
+        ("ALTER TABLE staff ADD CONSTRAINT pk PRIMARY KEY (Pay);", "staff: key(Pay)"),
+        ("staff: FOREIGN KEY (City) REFERENCES towns(City)", "staff[City] <= towns[City]"),
+        ("staff: Pay => City", "staff: Pay -> City"),
+        ("SELECT * FROM staff WHERE Pay < 0", "table: check(a > 0)"),
+    ],
+)
+def test_a_line_in_no_notation_is_shown_its_right_form(database, line, form):
+    with pytest.raises(ax.InputError, match=f"constraint 1:2:1: .*`{re.escape(form)}`"):
+        database.repairs(f":- staff(9,_,_,_).\n{line}\nstaff: key(Pay)")
+
+
+def test_a_faulty_rule_keeps_its_own_error(database):
+    with pytest.raises(ax.InputError, match="no table or rule is called `stuff`"):
+        database.repairs("key(1).\n:- stuff(P),\n  P > 0.")
+
+
+def test_constraints_are_numbered_in_the_order_given(database):
+    given = [":- staff(1,_,_,3).\nstaff: key(Pay)", "staff: not null(City)"]
+    places = [one["place"] for one in database.repairs(given).to_dict()["constraints"]]
+    assert places == ["constraint 1:1:1", "constraint 1:2:1", "constraint 2:1:1"]
+
+
 SAMPLES = [
+    "staff: check(Pay > 2 OR City LIKE 'R%')",
+    "staff: not null(City, Sex)",
     'staff: "Zip Code", Sex -> City, Pay',
     "staff: key(Zip Code)",
     "staff[City] <= towns[City]",
