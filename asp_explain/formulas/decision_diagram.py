@@ -2,54 +2,52 @@
 
 import heapq
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Nodes, Rows
 from asp_explain.circuits import gates as circuit
 from asp_explain.circuits.diagrams import Diagram, Diagrams
 from asp_explain.circuits.gates import Gates
 from asp_explain.errors import LimitError, OutOfTime
 from asp_explain.formulas.formula import ABOVE, AND, NOT, OR, ROW, Formula
-from asp_explain.formulas.polynomials import Nonlinear, Polynomial, Threshold, threshold
-from asp_explain.formulas.ragged import distinct, gather, starts_of
+from asp_explain.formulas.polynomials import Polynomial, Threshold, threshold
+from asp_explain.formulas.ragged import distinct, gather
 from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined
 
 _UNFOLDING_LIMIT = 8  # Times the formula's size.
 
 
 def compile_terms(
-    formula: Formula, blocks: Polynomial, effort: int, budget: Budget
-) -> tuple[Gates, Array] | None:
-    """A circuit with one root per term, and the leaf of each of its variables.
+    formula: Formula, groups: Polynomial, effort: int, budget: Budget
+) -> tuple[Gates, Rows]:
+    """A circuit with one root per term, and the row of each of its variables.
 
-    None if that takes more than about `effort` operations on decision diagrams.
+    Raises `Declined` if that takes more than about `effort` operations on decision diagrams.
     """
-    if not any(block.guards for block in blocks):
-        roots = np.concatenate([np.zeros(0, dtype=np.int64), *(block.nodes for block in blocks)])
+    if not any(group.guards for group in groups):
+        roots = np.concatenate([np.zeros(0, dtype=np.int64), *(group.nodes for group in groups)])
         if _are_trees(formula, roots):
-            return _as_they_are(formula, roots), formula.leaves
-    terms = [[*block.guards, node] for block in blocks for node in block.nodes.tolist()]
-    for order in _depth_first, _breadth_first:
+            return _as_they_are(formula, roots), formula.rows[formula.leaves]
+    terms = [[*group.guards, node] for group in groups for node in group.nodes.tolist()]
+    orders = (_depth_first, _breadth_first) if formula.recursive.any() else (_depth_first,)
+    for order in orders:
         try:
-            with suppress(Nonlinear):
-                return _Compiler(formula, order, terms, effort, budget).compile()
-            break
+            return _Compiler(formula, order, terms, effort, budget).compile()
         except OutOfTime:
             raise
         except LimitError:
-            if not formula.recursive.any():
-                break
-    return None
+            continue
+    raise Declined("the diagram is too large")
 
 
-def _are_trees(formula: Formula, roots: Array) -> bool:
+def _are_trees(formula: Formula, roots: Nodes) -> bool:
     """Whether no root reaches a row twice, so that every gate's inputs are independent."""
-    if formula.recursive.any() or (formula.kinds == ABOVE).any():
+    if formula.recursive.any() or formula.compares:
         return False
     read = formula.inputs[gather(formula.starts, formula.below(roots))[1]]
-    if len(distinct(read)) == len(read):  # No node has two readers, as in the rungs of a MAX.
+    if len(distinct(read)) == len(read):  # No node has two readers, as in the chain of a MAX.
         return True
     owners, nodes, reached = np.arange(len(roots)), roots, [roots[:0]]
     room = _UNFOLDING_LIMIT * len(formula.inputs) + 1000
@@ -64,7 +62,7 @@ def _are_trees(formula: Formula, roots: Array) -> bool:
     return len(distinct(pairs)) == len(pairs)
 
 
-def _as_they_are(formula: Formula, roots: Array) -> Gates:
+def _as_they_are(formula: Formula, roots: Nodes) -> Gates:
     inner = np.flatnonzero(np.isin(formula.kinds, (AND, OR, NOT)))
     places = np.zeros(len(formula), dtype=np.int64)
     places[np.concatenate([formula.leaves, inner])] = np.arange(len(formula.leaves) + len(inner))
@@ -121,10 +119,10 @@ class _Compiler:
         for variable, leaf in enumerate(self._leaves.tolist()):
             self._of[leaf] = self._diagrams.variable(variable)
 
-    def compile(self) -> tuple[Gates, Array]:
+    def compile(self) -> tuple[Gates, Rows]:
         self._reach_fixpoint()
         roots = [self._diagrams.all_of(map(self._of.__getitem__, term)) for term in self._terms]
-        return self._diagrams.gates(roots), self._leaves
+        return self._diagrams.gates(roots), self._formula.rows[self._leaves]
 
     def _spend(self, operations: int) -> None:
         self._effort -= operations
@@ -138,13 +136,15 @@ class _Compiler:
         for node in filter(recursive.__getitem__, self._inner):
             for child in formula.inputs_of(node).tolist():
                 readers.setdefault(child, []).append(node)
-        strata = starts_of(~recursive | np.append(True, ~recursive[:-1]))[1:].tolist()
+        continues_recursion = recursive & np.append(False, recursive[:-1])
+        strata = np.cumsum(~continues_recursion).tolist()
         queue = [(strata[node], 0, node) for node in self._inner]
         waiting = set(self._inner)
         while queue:
             stratum, turn, node = heapq.heappop(queue)
             waiting.remove(node)
-            self._spend(turn and len(formula.inputs_of(node)))
+            if turn:  # The first evaluation of each node is paid for already.
+                self._spend(len(formula.inputs_of(node)))
             if (diagram := self._evaluate(node)) != self._of[node]:
                 self._of[node] = diagram
                 for reader in set(readers.get(node, ())) - waiting:

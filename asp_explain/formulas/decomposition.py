@@ -7,8 +7,9 @@ from itertools import combinations
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Nodes
 from asp_explain.formulas.witnesses import Witnesses
+from asp_explain.runtime.methods import Declined
 
 try:
     import goatd
@@ -19,6 +20,7 @@ WIDTH_LIMIT = 23
 _CELL_LIMIT = 2**27  # In all tables together.
 _WORTH_REFINING = range(2**20, 2**34)  # Fewer cells are quick anyway, and more are hopeless.
 _GRAPH_LIMIT = 10_000  # Vertices on which goatd's searches, which cannot be stopped, are quick.
+_TOO_WIDE = "the lineage has no tree decomposition within the limits on width and size"
 
 Edges = list[tuple[int, int]]
 
@@ -50,8 +52,8 @@ class EliminationOrder:
     A node that is in every witness is set aside as `common`: it would double every table.
     """
 
-    common: Array
-    nodes: Array
+    common: Nodes
+    nodes: Nodes
     buckets: list[Bucket]
 
     @property
@@ -59,17 +61,17 @@ class EliminationOrder:
         return [bucket for bucket in self.buckets if len(bucket.scope) == 1]
 
 
-def plan_elimination(core: Witnesses) -> EliminationOrder | None:
-    """A plan for a core of minimal witnesses, or None past the width limit. It uses no clock."""
+def plan_elimination(core: Witnesses) -> EliminationOrder:
+    """A plan for a core of minimal witnesses, unless it is too wide. This reads no clock."""
     if np.diff(core.starts).max() > WIDTH_LIMIT + 1:
-        return None
+        raise Declined(_TOO_WIDE)
     common, rest = core.without_common()
     nodes, members = np.unique(rest.rows, return_inverse=True)
     witnesses = replace(rest, rows=members).lists()
     edges = sorted({edge for witness in witnesses for edge in combinations(sorted(witness), 2)})
     order = _order(len(nodes), edges)
     if order is None:
-        return None
+        raise Declined(_TOO_WIDE)
     position = np.argsort(order)
     buckets = [Bucket([variable]) for variable in range(len(nodes))]
     for witness in replace(rest, rows=position[members]).lists():
@@ -78,11 +80,12 @@ def plan_elimination(core: Witnesses) -> EliminationOrder | None:
         messages = (child.scope[1:] for child in bucket.children)
         bucket.scope = sorted(set(bucket.scope).union(*bucket.witnesses, *messages))
         if len(bucket.scope) > WIDTH_LIMIT + 1:
-            return None
+            raise Declined(_TOO_WIDE)
         if len(bucket.scope) > 1:
             buckets[bucket.scope[1]].children.append(bucket)
-    cells = sum(2 ** len(bucket.scope) for bucket in buckets)
-    return EliminationOrder(common, nodes[order], buckets) if cells <= _CELL_LIMIT else None
+    if sum(2 ** len(bucket.scope) for bucket in buckets) > _CELL_LIMIT:
+        raise Declined(_TOO_WIDE)
+    return EliminationOrder(common, nodes[order], buckets)
 
 
 def _order(variables: int, edges: Edges) -> list[int] | None:

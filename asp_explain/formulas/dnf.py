@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Bools, Floats, Ints, Nodes
 from asp_explain.formulas.formula import AND, OR, ROW, Formula, FormulaBuilder, Groups
 from asp_explain.formulas.ragged import gather, owners_of, starts_of
 from asp_explain.formulas.witnesses import Witnesses
@@ -19,8 +19,8 @@ _ALONE = 2**9  # A formula this large may have a hard core, so it is a unit of w
 class Extent:
     """For each node, its witnesses and their rows in all; infinite if it has no such list."""
 
-    witnesses: Array
-    entries: Array
+    witnesses: Floats
+    entries: Floats
     limit: int  # Past this many entries, listing is a blow-up.
 
     @classmethod
@@ -31,17 +31,17 @@ class Extent:
             run(formula.kinds, formula.starts, formula.inputs, witnesses, entries)
         return cls(witnesses, entries, max(5_000_000, 4 * len(formula.inputs)))
 
-    def listable(self, nodes: Array | int) -> Array:
+    def listable(self, nodes: Nodes | int) -> Bools:
         return np.asarray(self.entries[nodes] + self.witnesses[nodes] <= self.limit)
 
-    def batches(self, nodes: Array, terms: bool = False) -> list[Array]:
+    def batches(self, nodes: Nodes, terms: bool = False) -> list[Ints]:
         """Positions in `nodes`, in batches of like size, the small ones first.
 
-        Large `terms` of sums share batches: the rungs of a MAX are flattened in as many steps as
-        there are rungs, whether one at a time or all at once.
+        Large `terms` of sums share batches: the chain of ORs in a MAX is flattened in as many steps
+        as it is long, whether one term at a time or all at once.
         """
         size_class = np.ceil(np.log2(self.entries[nodes] + 1) / 2).astype(np.int8)
-        batches = []
+        batches: list[Ints] = []
         for power in np.flatnonzero(np.bincount(size_class)).tolist():
             members = np.flatnonzero(size_class == power)
             step = 1 if 4**power > _ALONE and not terms else max(1, _BATCH // 4**power)
@@ -50,11 +50,12 @@ class Extent:
 
 
 @Kernel
-def _measure(kinds: Array, starts: Array, inputs: Array, witnesses: Array, entries: Array) -> None:
+def _measure(kinds: Ints, starts: Ints, inputs: Nodes, witnesses: Floats, entries: Floats) -> None:
     for node in range(len(kinds)):
         kind = kinds[node]
-        if kind <= OR:
-            ways, rows = 0.0 if kind == OR else 1.0, 1.0 if kind == ROW else 0.0
+        if kind in (ROW, AND, OR):
+            ways = 0.0 if kind == OR else 1.0
+            rows = 1.0 if kind == ROW else 0.0
             for child in inputs[starts[node] : starts[node + 1]]:
                 if kind == OR:
                     ways, rows = ways + witnesses[child], rows + entries[child]
@@ -65,10 +66,11 @@ def _measure(kinds: Array, starts: Array, inputs: Array, witnesses: Array, entri
                 witnesses[node], entries[node] = ways, rows
 
 
-def flatten(formula: Formula, roots: Array) -> Witnesses:
+def flatten(formula: Formula, roots: Nodes) -> Witnesses:
     """The witnesses of listable nodes: open ANDs, and branch on one OR a witness, until done."""
-    owner, starts, nodes = np.arange(len(roots)), np.arange(len(roots) + 1), np.asarray(roots)
-    done = [(owner[:0], owner[:0], owner[:0])]
+    owner, nodes = np.arange(len(roots)), np.asarray(roots)
+    starts: Ints = np.arange(len(roots) + 1)
+    done: list[tuple[Ints, Ints, Rows]] = [(owner[:0], owner[:0], owner[:0])]
     while len(owner):
         while (opened := formula.kinds[nodes] == AND).any():
             sizes = np.where(opened, formula.starts[nodes + 1] - formula.starts[nodes], 1)
@@ -81,6 +83,7 @@ def flatten(formula: Formula, roots: Array) -> Witnesses:
         rows = formula.rows[nodes[gather(starts, finished)[1]]]
         done.append((owner[finished], np.diff(starts)[finished], rows))
 
+        # Copy each unfinished witness once for every input of its first OR.
         spans, edges = gather(formula.starts, nodes[choices[first]])
         copies = np.repeat(branching, np.diff(spans))
         slots = np.repeat(choices[first] - starts[branching], np.diff(spans))
@@ -92,7 +95,7 @@ def flatten(formula: Formula, roots: Array) -> Witnesses:
     return Witnesses(starts_of(np.bincount(owner, minlength=len(roots))), starts, rows[entries])
 
 
-def to_formula(witnesses: Witnesses) -> tuple[Formula, Array]:
+def to_formula(witnesses: Witnesses) -> tuple[Formula, Nodes]:
     """A formula with one root for each list of witnesses."""
     builder = FormulaBuilder()
     rows, members = np.unique(witnesses.rows, return_inverse=True)

@@ -11,13 +11,12 @@ from fractions import Fraction
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Nodes, Numbers
 from asp_explain.formulas.formula import (
-    ABOVE,
     AND,
     DIVIDE,
     FALSE,
-    LADDER,
+    FIRST,
     OR,
     SUM,
     TIMES,
@@ -26,27 +25,29 @@ from asp_explain.formulas.formula import (
 )
 from asp_explain.formulas.ragged import gather, sums
 from asp_explain.formulas.rationals import as_fractions
+from asp_explain.runtime.methods import Declined
 
 _PRODUCT_LIMIT = 20_000
 
 
-class Nonlinear(Exception):
-    """The node is no sum of Boolean terms, or too long a one."""
+class Nonlinear(Declined):
+    def __str__(self) -> str:
+        return "the value is no sum of Boolean terms, or too long a one"
 
 
 @dataclass(frozen=True)
 class TermGroup:
-    """`factor` × the SUM, or LADDER, of Boolean `nodes`, where all the `guards` hold."""
+    """`factor` × the SUM, or FIRST, of Boolean `nodes`, where all the `guards` hold."""
 
-    nodes: Array
-    values: Array
-    ladder: bool = False
+    nodes: Nodes
+    values: Numbers
+    chained: bool = False  # Whether it is a FIRST.
     factor: Fraction = Fraction(1)
     guards: frozenset[int] = frozenset()
 
-    def weights(self, exact: bool) -> Array:
+    def weights(self, exact: bool) -> Numbers:
         values = as_fractions(self.values) if exact else self.values
-        steps = values - np.append(values[1:], 0) if self.ladder else values
+        steps = values - np.append(values[1:], 0) if self.chained else values
         return steps * (self.factor if exact else float(self.factor))
 
     @property
@@ -68,14 +69,14 @@ class Threshold:
 
 def polynomial(formula: Formula, node: int) -> Polynomial:
     kind, inputs = formula.kinds[node], formula.inputs_of(node)
-    if kind <= ABOVE:
-        return [_single(node)]
-    if kind in (SUM, LADDER):
-        weights, numeric = formula.weights_of(node), formula.kinds[inputs] > ABOVE
-        blocks = [TermGroup(inputs[~numeric], weights[~numeric], kind == LADDER)]
+    if formula.is_boolean(node):
+        return [single_term(node)]
+    if kind in (SUM, FIRST):
+        weights, numeric = formula.weights_of(node), ~formula.is_boolean(inputs)
+        groups = [TermGroup(inputs[~numeric], weights[~numeric], kind == FIRST)]
         for child, weight in zip(inputs[numeric], as_fractions(weights[numeric]), strict=True):
-            blocks += _scaled(polynomial(formula, child), weight)
-        return [block for block in blocks if len(block.nodes)]
+            groups += _scaled(polynomial(formula, child), weight)
+        return [group for group in groups if len(group.nodes)]
     if kind == TIMES:
         return _product(formula, *(polynomial(formula, child) for child in inputs))
     if kind == DIVIDE and (divisor := _constant(polynomial(formula, inputs[1]))) is not None:
@@ -85,6 +86,7 @@ def polynomial(formula: Formula, node: int) -> Polynomial:
 
 def threshold(formula: Formula, node: int) -> Threshold:
     """An ABOVE node, with any division by a count multiplied out."""
+    # With b and d positive, a/b > c/d where ad − cb > 0.
     (a, b), (c, d) = (_ratio(formula, side) for side in formula.inputs_of(node))
     difference = _product(formula, a, d) + _scaled(_product(formula, c, b), -1)
     terms = monomials(difference)
@@ -95,12 +97,12 @@ def threshold(formula: Formula, node: int) -> Threshold:
     return Threshold(whole, math.floor(bound * unit / divisor) + 1)
 
 
-def monomials(blocks: Polynomial) -> dict[Monomial, Fraction]:
+def monomials(groups: Polynomial) -> dict[Monomial, Fraction]:
     terms: dict[Monomial, Fraction] = defaultdict(Fraction)
-    for block in blocks:
-        for node, weight in zip(block.nodes.tolist(), block.weights(exact=True), strict=True):
-            if node != FALSE and FALSE not in block.guards:
-                terms[(block.guards | {node}) - {TRUE}] += weight
+    for group in groups:
+        for node, weight in zip(group.nodes.tolist(), group.weights(exact=True), strict=True):
+            if node != FALSE and FALSE not in group.guards:
+                terms[(group.guards | {node}) - {TRUE}] += weight
     return dict(terms)
 
 
@@ -108,7 +110,7 @@ def _ratio(formula: Formula, node: int) -> tuple[Polynomial, Polynomial]:
     """A numerator, and a denominator that is always positive."""
     kind, inputs = formula.kinds[node], formula.inputs_of(node)
     try:
-        return polynomial(formula, node), [_single(TRUE)]
+        return polynomial(formula, node), [single_term(TRUE)]
     except Nonlinear:
         if kind not in (SUM, TIMES, DIVIDE) or len(inputs) > 2:
             raise
@@ -129,17 +131,17 @@ def _ratio(formula: Formula, node: int) -> tuple[Polynomial, Polynomial]:
     return _product(formula, a, d), _product(formula, b, c)
 
 
-def _single(node: int) -> TermGroup:
+def single_term(node: int) -> TermGroup:
     return TermGroup(np.array([node]), np.ones(1))
 
 
-def _scaled(blocks: Polynomial, factor: Fraction | int) -> Polynomial:
-    return [replace(block, factor=block.factor * factor) for block in blocks]
+def _scaled(groups: Polynomial, factor: Fraction | int) -> Polynomial:
+    return [replace(group, factor=group.factor * factor) for group in groups]
 
 
-def _constant(blocks: Polynomial) -> Fraction | None:
-    if all(block.constant for block in blocks):
-        return monomials(blocks).get(frozenset(), Fraction(0))
+def _constant(groups: Polynomial) -> Fraction | None:
+    if all(group.constant for group in groups):
+        return monomials(groups).get(frozenset(), Fraction(0))
     return None
 
 
@@ -150,31 +152,32 @@ def _product(formula: Formula, one: Polynomial, other: Polynomial) -> Polynomial
     if (factor := _constant(long)) is not None:
         return _scaled(short, factor)
     return [
-        _guarded(formula, block, term)
+        _guarded(formula, group, term)
         for term, weight in monomials(short).items()
-        for block in _scaled(long, weight)
+        for group in _scaled(long, weight)
     ]
 
 
-def _length(blocks: Polynomial) -> int:
-    return sum(len(block.nodes) for block in blocks)
+def _length(groups: Polynomial) -> int:
+    return sum(len(group.nodes) for group in groups)
 
 
-def _guarded(formula: Formula, block: TermGroup, guards: Monomial) -> TermGroup:
+def _guarded(formula: Formula, group: TermGroup, guards: Monomial) -> TermGroup:
     """A guard that each term implies is left out: "the group exists" adds nothing to its sum."""
-    kept, pending = set(block.guards), list(guards)
+    kept, pending = set(group.guards), list(guards)
     while pending:
         guard = pending.pop()
-        if (block.ladder and guard == block.nodes[-1]) or _implied(formula, block.nodes, guard):
+        if (group.chained and guard == group.nodes[-1]) or _implied(formula, group.nodes, guard):
             continue
         if formula.kinds[guard] == AND:
             pending += formula.inputs_of(guard).tolist()
         else:
             kept.add(guard)
-    return replace(block, guards=frozenset(kept))
+    return replace(group, guards=frozenset(kept))
 
 
-def _implied(formula: Formula, nodes: Array, guard: int) -> bool:
+def _implied(formula: Formula, nodes: Nodes, guard: int) -> bool:
+    """Whether each node is an input of the guard's OR, or an OR of such nodes."""
     options = formula.inputs_of(guard) if formula.kinds[guard] == OR else np.array([guard])
     if np.array_equal(nodes, options):
         return True

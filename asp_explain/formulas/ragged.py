@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Ints
 
 
-def starts_of(sizes: Array) -> Array:
+def starts_of(sizes: Ints) -> Ints:
     starts = np.zeros(len(sizes) + 1, dtype=np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts
 
 
-def owners_of(starts: Array) -> Array:
+def owners_of(starts: Ints) -> Ints:
     """For each item, the list that it is in."""
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
 
-def gather(starts: Array, lists: Array) -> tuple[Array, Array]:
+def gather(starts: Ints, lists: Ints) -> tuple[Ints, Ints]:
     """The starts of the chosen lists laid end to end, and the positions of their items."""
     first = starts[lists]
     sizes = starts[lists + 1] - first
@@ -24,7 +24,7 @@ def gather(starts: Array, lists: Array) -> tuple[Array, Array]:
     return chosen, np.arange(chosen[-1]) + np.repeat(first - chosen[:-1], sizes)
 
 
-def sums(items: Array, starts: Array) -> Array:
+def sums(items: Array, starts: Ints) -> Ints:
     """Each list's sum, for integers."""
     running = np.zeros(len(items) + 1, dtype=np.uint64 if items.dtype == np.uint64 else np.int64)
     np.cumsum(items, out=running[1:])

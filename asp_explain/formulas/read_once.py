@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Bools, Ints, Nodes, Rows
 from asp_explain.circuits.gates import AND, OR, Gates
 from asp_explain.formulas.ragged import distinct, gather, owners_of, starts_of, sums
 from asp_explain.formulas.witnesses import Witnesses
@@ -26,12 +26,21 @@ class GateLayer:
 
     kind: int
     first: int
-    starts: Array
-    inputs: Array
+    starts: Ints
+    inputs: Nodes
 
     @property
     def nodes(self) -> slice:
         return slice(self.first, self.first + len(self.starts) - 1)
+
+
+@dataclass(frozen=True)
+class MonotoneCircuit:
+    """Variable v stands for `rows[v]`. As rows get likelier, the value nears the `ceiling`'s."""
+
+    gates: Gates
+    rows: Rows
+    ceiling: Gates
 
 
 @dataclass(frozen=True)
@@ -42,8 +51,8 @@ class Factored:
     `core`, like one that is never true: no row matters to either.
     """
 
-    formulas: Array
-    rows: Array
+    formulas: Ints
+    rows: Rows
     levels: tuple[GateLayer, ...]
     core: Witnesses
 
@@ -52,17 +61,22 @@ class Factored:
         return self.levels[-1].nodes.stop if self.levels else len(self.rows)
 
     @cached_property
-    def read_once(self) -> Array:
+    def read_once(self) -> Bools:
         """Whether each formula is a single tree, or a constant."""
         return self.core.sizes <= 1
 
     @cached_property
-    def tops(self) -> tuple[Array, Array]:
+    def tops(self) -> tuple[Ints, Nodes]:
         """The formulas that are a single tree, and the roots of their trees."""
         formulas = np.flatnonzero(self.core.sizes == 1)
         return formulas, self.core.rows[self.core.starts[self.core.spans[formulas]]]
 
-    def gates(self, roots: Array) -> Gates:
+    def trees(self) -> MonotoneCircuit:
+        """The circuit of the read-once formulas, with a root for each."""
+        gates = self.gates(self.tops[1])
+        return MonotoneCircuit(gates, self.rows, conjunction(gates, self.rows[:0]))
+
+    def gates(self, roots: Nodes) -> Gates:
         sizes = [np.diff(level.starts) for level in self.levels]
         nothing = np.zeros(0, dtype=np.int64)
         return Gates(
@@ -73,6 +87,18 @@ class Factored:
             roots,
             np.ones(len(roots), dtype=np.int64),
         )
+
+
+def conjunction(forest: Gates, nodes: Nodes) -> Gates:
+    """The forest, with the AND of some of its nodes as the root."""
+    return Gates(
+        forest.variables,
+        np.append(forest.kinds, np.int8(AND)),
+        np.append(forest.starts, len(forest.inputs) + len(nodes)),
+        np.append(forest.inputs, nodes.astype(np.int64)),
+        np.array([forest.nodes]),
+        np.ones(1, dtype=np.int64),
+    )
 
 
 def factor(witnesses: Witnesses) -> Factored:
@@ -98,10 +124,10 @@ def factor(witnesses: Witnesses) -> Factored:
 class _Rest:
     """Distinct witnesses over variables 0, 1, …, each of which stands for one of `nodes`."""
 
-    formula: Array
-    starts: Array
-    members: Array
-    nodes: Array
+    formula: Ints
+    starts: Ints
+    members: Ints
+    nodes: Nodes
 
     def merge_all(self) -> Iterator[GateLayer]:
         first, idle = len(self.nodes), 0
@@ -111,7 +137,9 @@ class _Rest:
             if level:
                 first = level.nodes.stop
                 yield level
-            if idle == 2 or not np.any(np.diff(np.repeat(self.formula, np.diff(self.starts))) == 0):
+            formula_of_member = np.repeat(self.formula, np.diff(self.starts))
+            all_are_single_variables = np.diff(formula_of_member).all()
+            if idle == 2 or all_are_single_variables:
                 return
 
     def hashes(self) -> Array:
@@ -122,6 +150,7 @@ class _Rest:
         self.formula, self.members = self.formula[kept], self.members[entries]
 
     def _merge(self, kind: int, first: int) -> GateLayer | None:
+        """Merge the variables that are in the same witnesses (AND) or beside the same ones (OR)."""
         contexts = np.repeat(self.hashes(), np.diff(self.starts))
         if kind == OR:
             contexts -= _mix(self.members)

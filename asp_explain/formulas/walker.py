@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Floats, Nodes, Numbers
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import (
     ABOVE,
     AND,
     DIVIDE,
+    FIRST,
     FLOOR,
-    LADDER,
     LOGARITHM,
     NOT,
     OR,
@@ -22,6 +22,7 @@ from asp_explain.formulas.formula import (
     ROW,
     SUM,
     TIMES,
+    Cone,
     Formula,
 )
 from asp_explain.formulas.ragged import owners_of
@@ -31,7 +32,6 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
 
 _STRETCH = 20_000  # Nodes that Python computes between two looks at the clock; compiled, 500 times.
-TABULATED_ROWS = 20  # The most whose subsets are all visited.
 _MOST_DIGITS = 12
 _TIE = 1e-12  # Numbers that are no short decimals count as equal within this relative distance.
 
@@ -49,10 +49,10 @@ class Walker:
         self._exact, self._size = exact, len(formula) + len(formula.inputs)
         readers = owners_of(formula.starts)
         weights = _exact_weights(formula) if exact else formula.weights.copy()
-        rungs = np.flatnonzero(
-            (formula.kinds[readers] == LADDER) & (np.diff(readers, append=-1) == 0)
-        )
-        weights[rungs] -= weights[rungs + 1]
+        # Each input of a FIRST implies the next, so the node is a sum of the weights' differences.
+        has_next = np.diff(readers, append=-1) == 0
+        chained = np.flatnonzero((formula.kinds[readers] == FIRST) & has_next)
+        weights[chained] -= weights[chained + 1]
         fans, readers, order = formula.fans()
         units = np.zeros(len(formula)) if exact else _units(formula)
         self._nodes = formula.kinds, formula.starts, formula.inputs, formula.recursive, units
@@ -63,7 +63,7 @@ class Walker:
         self._empty = self._state.copy()
 
     @property
-    def values(self) -> Array:
+    def values(self) -> Numbers:
         """Every node's value now."""
         return np.asarray(self._state[0])
 
@@ -71,13 +71,13 @@ class Walker:
         self._state[:] = self._empty
         self.work += self._size // 50
 
-    def jump(self, present: Array) -> None:
+    def jump(self, present: Nodes) -> None:
         """To the world of just these leaves."""
         self._state[:] = 0
         self._state[0, present] = 1
         self.walk(np.array([-1]), 0)
 
-    def walk(self, toggles: Array, root: int, budget: Budget | None = None) -> Array:
+    def walk(self, toggles: Nodes, root: int, budget: Budget | None = None) -> Numbers:
         """Add or remove each leaf in turn; the root's value after each step."""
         trace = np.zeros(len(toggles), dtype=self._state.dtype)
         numbers = (Fraction(1), 0) if self._exact else (1.0, _TIE)
@@ -95,15 +95,20 @@ class Walker:
             done, self.work = done + steps, self.work + work
         return trace
 
+    def values_along(self, toggles: Nodes, root: int, budget: Budget | None = None) -> Numbers:
+        """As `walk`, with the root's value before the first step in front."""
+        return np.concatenate([self.values[[root]], self.walk(toggles, root, budget)])
 
-def _exact_weights(formula: Formula) -> Array:
+
+def _exact_weights(formula: Formula) -> Numbers:
     """Whole numbers are kept as integers, which add far faster than fractions."""
     weights = as_fractions(formula.weights)
     return np.array([int(one) if one.denominator == 1 else one for one in weights], dtype=object)
 
 
-def tabulate(formula: Formula, root: int, exact: bool, budget: Budget) -> TruthTable:
+def tabulate(cone: Cone, exact: bool, budget: Budget) -> TruthTable:
     """The root's value on every subset of the leaves, visited by a Gray code: one moves a step."""
+    formula, root = cone
     walker, players = Walker(formula, exact), len(formula.leaves)
     steps = np.arange(1, 2**players)
     toggles = formula.leaves[::-1][np.log2(steps & -steps).astype(np.int64)]
@@ -112,16 +117,16 @@ def tabulate(formula: Formula, root: int, exact: bool, budget: Budget) -> TruthT
     return TruthTable(values.reshape((2,) * players))
 
 
-def _units(formula: Formula) -> Array:
+def _units(formula: Formula) -> Floats:
     """For each node, the power of ten that makes its value whole; 0 where none is known."""
-    if not (formula.kinds > ABOVE).any():
+    if formula.is_boolean().all():
         return np.ones(len(formula))
     own = np.full(len(formula.weights), np.inf)
     for digits in range(_MOST_DIGITS + 1):
         open_ = np.flatnonzero(own == np.inf)
         own[open_[np.round(formula.weights[open_], digits) == formula.weights[open_]]] = digits
     readers = owners_of(formula.starts)
-    added = np.isin(formula.kinds[readers], (SUM, LADDER))
+    added = np.isin(formula.kinds[readers], (SUM, FIRST))
     multiplied = formula.kinds[readers] == TIMES
     places = np.zeros(len(formula))
     while True:
@@ -137,9 +142,9 @@ def _units(formula: Formula) -> Array:
 def _walk(
     nodes: tuple[Array, Array, Array, Array, Array],
     edges: tuple[Array, Array, Array, Array],
-    state: Array,
+    state: Numbers,
     route: tuple[Array, int, int],
-    trace: Array,
+    trace: Numbers,
     numbers: tuple[Any, Any],
 ) -> tuple[int, int]:
     """The toggles done and the nodes computed, which end soon after they exceed `stretch`.
@@ -180,7 +185,7 @@ def _walk(
             elif kind == SUM and 0 < end - first <= 2:  # Afresh, as a running total would drift.
                 new = factors[first] * value[inputs[first]]
                 new += factors[end - 1] * value[inputs[end - 1]] if end - first == 2 else 0
-            elif kind not in (ROW, SUM, LADDER):
+            elif kind not in (ROW, SUM, FIRST):
                 a, b = value[inputs[first]], value[inputs[end - 1]]
                 if kind == ABOVE:
                     rounded = units[inputs[first]] > 0 and units[inputs[end - 1]] > 0

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Ints, Rows
 from asp_explain.formulas.ragged import distinct, gather, owners_of, starts_of, sums
 
 
@@ -20,9 +20,9 @@ class Witnesses:
     `rows[starts[w]:starts[w + 1]]`. Rows and witnesses may repeat.
     """
 
-    spans: Array
-    starts: Array
-    rows: Array
+    spans: Ints
+    starts: Ints
+    rows: Rows
 
     @classmethod
     def of(cls, witnesses: Iterable[Collection[Any]], number: Callable[[Any], int] = int) -> Self:
@@ -37,11 +37,11 @@ class Witnesses:
         return len(self.spans) - 1
 
     @property
-    def sizes(self) -> Array:
+    def sizes(self) -> Ints:
         """How many rows each formula mentions, with repeats."""
         return np.diff(self.starts[self.spans])
 
-    def take(self, formulas: Array) -> Self:
+    def take(self, formulas: Ints) -> Self:
         spans, witnesses = gather(self.spans, np.asarray(formulas))
         starts, entries = gather(self.starts, witnesses)
         return type(self)(spans, starts, self.rows[entries])

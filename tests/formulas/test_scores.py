@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 import asp_explain as ax
 from asp_explain.formulas import decomposition
-from asp_explain.formulas.contingency import monotone
+from asp_explain.formulas.contingency import methods as contingency
 from asp_explain.formulas.counting import circuit_scores as scoring
 from asp_explain.formulas.counting import methods as counting
 from asp_explain.questions.why import methods as why
+from asp_explain.runtime.methods import only
 from tests.questions.why import oracle
 
 WITNESSES = st.lists(st.lists(st.integers(0, 7), min_size=1, max_size=4), min_size=1, max_size=9)
@@ -30,11 +31,10 @@ def tangle(rows=40, witnesses=45, seed=0):
 
 
 @pytest.fixture
-def too_wide(monkeypatch):
-    """Every core is past the limits."""
-    for module in counting, monotone:
-        monkeypatch.setattr(module, "plan_elimination", lambda _: None)
-    monkeypatch.setattr(counting, "_score_exactly", lambda *_: None)
+def too_wide():
+    """The methods that are left for a core past the limits."""
+    with only(counting.METHODS, "sampling"), only(contingency.METHODS, "clingo"):
+        yield
 
 
 @settings(max_examples=60)

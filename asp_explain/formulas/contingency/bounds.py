@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Floats, Numbers, Rows
+from asp_explain.arrays import Bools, Floats, Numbers, Rows
 from asp_explain.formulas.truth_table import TruthTable
+from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Scores, Status
 
 
@@ -26,6 +27,7 @@ class Contingencies:
     resilience: tuple[float, float] = (1, np.inf)
     removal: Rows | None = None
     cut_short: bool = False
+    methods: tuple[str, ...] = ()
 
     @classmethod
     def unknown(cls, rows: Rows) -> Self:
@@ -41,6 +43,29 @@ class Contingencies:
         removal = table.removal()
         found.settle(None if removal is None else rows[removal])
         return found
+
+    @property
+    def is_open(self) -> Bools:
+        return self.least < self.most
+
+    @property
+    def settled(self) -> bool:
+        return self.resilience[0] == self.resilience[1] and not self.is_open.any()
+
+    def best_set(self, row: int, budget: Budget) -> Rows | None:
+        """The set that attains `most`. A subclass may need time to trace it back."""
+        return self.sets[row][self.sets[row] != row] if row in self.sets else None
+
+    def best_removal(self, budget: Budget) -> Rows | None:
+        """The set that attains the upper bound on the resilience."""
+        return self.removal
+
+    def offer_removal(self, least: float, most: float, removal: Rows | None, costs: Floats) -> None:
+        """Take in bounds on the resilience. A cause with its set is a removal as well."""
+        if most <= self.resilience[1]:
+            self.removal = removal
+        self.resilience = max(least, self.resilience[0]), min(most, self.resilience[1])
+        np.maximum(self.least, self.resilience[0] - costs, out=self.least)
 
     def offer(self, causes: Rows, deleted: Rows, costs: Floats) -> None:
         """Keep `deleted` as the set of each of these causes for which it is the cheapest yet."""

@@ -5,12 +5,13 @@ and a pass down the fewest others that leave the answer hanging on that node alo
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Floats, Nodes, Rows
 from asp_explain.circuits.gates import AND
+from asp_explain.formulas.contingency.bounds import Contingencies
 from asp_explain.formulas.decomposition import Bucket, EliminationOrder
 from asp_explain.formulas.read_once import Factored
 from asp_explain.runtime.budget import Budget
@@ -29,7 +30,7 @@ class Forest:
             gates = np.arange(level.nodes.start, level.nodes.stop)
             self._parents[level.inputs] = np.repeat(gates, np.diff(level.starts))
 
-    def contingency_sizes(self, tops: Array, sizes: Array | float) -> Array:
+    def contingency_sizes(self, tops: Nodes, sizes: Floats | float) -> Floats:
         """For each leaf, given the sizes for the roots of the trees. Infinite for no cause."""
         found = np.full(self.factored.nodes, np.inf)
         found[tops] = sizes
@@ -39,16 +40,17 @@ class Forest:
             found[level.inputs] = found[parents] + siblings
         return found[: len(self.factored.rows)]
 
-    def climb(self, leaf: int) -> tuple[int, list[int]]:
+    def path_up(self, leaf: int) -> tuple[int, list[int]]:
         """The root of a leaf's tree, and the nodes that must fail for it to hang on the leaf."""
-        node, rivals = leaf, list[int]()
+        node, siblings = leaf, list[int]()
         while (parent := int(self._parents[node])) >= 0:
             kind, inputs = self._gate(parent)
-            rivals += [] if kind == AND else inputs[inputs != node].tolist()
+            if kind != AND:
+                siblings += inputs[inputs != node].tolist()
             node = parent
-        return node, rivals
+        return node, siblings
 
-    def deletions(self, nodes: Iterable[int]) -> Array:
+    def deletions(self, nodes: Iterable[int]) -> Rows:
         """The fewest rows whose deletion makes all these nodes false."""
         false = np.zeros(self.factored.nodes, dtype=bool)
         false[list(nodes)] = True
@@ -69,72 +71,82 @@ class Forest:
         return level.kind, level.inputs[level.starts[gate] : level.starts[gate + 1]]
 
 
-@dataclass(frozen=True)
-class Core:
-    """The rest, where `costs[n]` is the price of making node n false."""
+def eliminate(plan: EliminationOrder, costs: Floats, budget: Budget) -> Contingencies:
+    """Settle a core without common nodes, where `costs[n]` is the price of making node n false.
 
-    plan: EliminationOrder
-    costs: Array
+    A witness lies inside one table. Once that table has heard from the whole tree, it holds the
+    least cost given "this node deleted, the rest of the witness kept".
+    """
+    prices = costs[plan.nodes]
+    messages = _upward(plan, prices, budget)
+    resilience = float(sum(messages[root.scope[0]] for root in plan.roots))
+    above = {root.scope[0]: resilience - messages[root.scope[0]] for root in plan.roots}
+    sizes, spared = np.full(len(prices), np.inf), {}
+    for bucket in reversed(plan.buckets):
+        budget.check("finding contingency sets")
+        table = _table(bucket, prices, messages)
+        table += above.pop(bucket.scope[0])
+        for witness in bucket.witnesses:
+            for variable in witness:
+                where = list(bucket.where_present(witness))
+                where[bucket.scope.index(variable)] = 0
+                size = float(table[tuple(where)].min()) - prices[variable]
+                if size < sizes[variable]:
+                    sizes[variable], spared[int(plan.nodes[variable])] = size, witness
+        for child in bucket.children:
+            above[child.scope[0]] = _least_over(table, bucket, child) - messages[child.scope[0]]
+    order = np.argsort(plan.nodes)
+    bounds = plan.nodes[order], sizes[order], sizes[order]
+    return _Eliminated(
+        *bounds, {}, (resilience, resilience), plan=plan, prices=prices, spared=spared
+    )
 
-    def solve(self, budget: Budget) -> tuple[float, dict[int, tuple[float, list[int]]]]:
-        """The resilience; and for each node its contingency's cost, and the witness that it keeps.
 
-        A witness lies inside one table. Once that table has heard from the whole tree, it holds
-        the least cost given "this node deleted, the rest of the witness kept".
-        """
-        plan, prices = self.plan, self.costs[self.plan.nodes]
-        messages = self._upward(prices, budget)
-        least = float(sum(messages[root.scope[0]] for root in plan.roots))
-        above = {root.scope[0]: least - messages[root.scope[0]] for root in plan.roots}
-        best: dict[int, tuple[float, list[int]]] = {int(node): (0, []) for node in plan.common}
-        for bucket in reversed(plan.buckets):
-            budget.check("finding contingency sets")
-            table = _table(bucket, prices, messages)
-            table += above.pop(bucket.scope[0])
-            for witness in bucket.witnesses:
-                for variable in witness:
-                    where = list(bucket.where_present(witness))
-                    where[bucket.scope.index(variable)] = 0
-                    cost = float(table[tuple(where)].min()) - prices[variable]
-                    if cost < best.get(node := int(plan.nodes[variable]), (np.inf,))[0]:
-                        best[node] = cost, [other for other in witness if other != variable]
+@dataclass
+class _Eliminated(Contingencies):
+    """Knows the sizes, and finds a set by another pass over the tables."""
+
+    plan: EliminationOrder = field(kw_only=True)
+    prices: Floats = field(kw_only=True)  # By variable.
+    spared: dict[int, list[int]] = field(kw_only=True)  # The witness that a node's set keeps.
+
+    def best_set(self, row: int, budget: Budget) -> Rows:
+        prices = self.prices.copy()
+        prices[self.spared[row]] = prices.sum() + 1
+        prices[self.plan.nodes == row] = 0
+        deleted = _hitting_set(self.plan, prices, budget)
+        return np.asarray(deleted[deleted != row])
+
+    def best_removal(self, budget: Budget) -> Rows:
+        return _hitting_set(self.plan, self.prices, budget)
+
+
+def _hitting_set(plan: EliminationOrder, prices: Floats, budget: Budget) -> Nodes:
+    """The cheapest nodes whose deletion leaves no witness."""
+    messages = _upward(plan, prices, budget)
+    present = [1] * len(plan.buckets)
+    for bucket in reversed(plan.buckets):
+        variable = bucket.scope[0]
+        options = [prices[variable], 0.0]
+        for state in 0, 1:
+            present[variable] = state
             for child in bucket.children:
-                above[child.scope[0]] = _least_over(table, bucket, child) - messages[child.scope[0]]
-        return min([least, *self.costs[plan.common]]), best
-
-    def hitting_set(self, budget: Budget, node: int = -1, kept: Iterable[int] = ()) -> list[int]:
-        """The cheapest nodes to delete, besides `node`, sparing the witness that it keeps."""
-        plan, prices = self.plan, self.costs[self.plan.nodes]
-        if node in plan.common:
-            return []
-        prices[list(kept)] = prices.sum() + 1
-        prices[plan.nodes == node] = 0
-        messages = self._upward(prices, budget)
-        present = [1] * len(plan.buckets)
-        for bucket in reversed(plan.buckets):
-            variable = bucket.scope[0]
-            options = [prices[variable], 0.0]
-            for state in 0, 1:
-                present[variable] = state
-                for child in bucket.children:
-                    cell = tuple(present[other] for other in child.scope[1:])
-                    options[state] += messages[child.scope[0]][cell]
-            allowed = not any(all(present[v] for v in witness) for witness in bucket.witnesses)
-            present[variable] = int(allowed and options[1] < options[0])
-        deleted = [int(n) for n, there in zip(plan.nodes, present, strict=True) if not there]
-        if node < 0 and self.costs[plan.common].min(initial=np.inf) <= self.costs[deleted].sum():
-            return [int(min(plan.common, key=self.costs.__getitem__))]
-        return [other for other in deleted if other != node]
-
-    def _upward(self, prices: Array, budget: Budget) -> list[Array]:
-        messages: list[Array] = []
-        for bucket in self.plan.buckets:
-            budget.check("finding contingency sets")
-            messages.append(np.minimum(*_table(bucket, prices, messages)))
-        return messages
+                cell = tuple(present[other] for other in child.scope[1:])
+                options[state] += messages[child.scope[0]][cell]
+        allowed = not any(all(present[v] for v in witness) for witness in bucket.witnesses)
+        present[variable] = int(allowed and options[1] < options[0])
+    return np.asarray(plan.nodes[np.array(present) == 0])
 
 
-def _table(bucket: Bucket, prices: Array, messages: list[Array]) -> Array:
+def _upward(plan: EliminationOrder, prices: Floats, budget: Budget) -> list[Floats]:
+    messages: list[Floats] = []
+    for bucket in plan.buckets:
+        budget.check("finding contingency sets")
+        messages.append(np.minimum(*_table(bucket, prices, messages)))
+    return messages
+
+
+def _table(bucket: Bucket, prices: Floats, messages: list[Floats]) -> Array:
     table = np.zeros([2] + [1] * (len(bucket.scope) - 1))
     table[0] = prices[bucket.scope[0]]
     for child in sorted(bucket.children, key=lambda child: len(child.scope)):
@@ -146,7 +158,7 @@ def _table(bucket: Bucket, prices: Array, messages: list[Array]) -> Array:
     return table
 
 
-def _least_over(table: Array, bucket: Bucket, child: Bucket) -> Array:
+def _least_over(table: Array, bucket: Bucket, child: Bucket) -> Floats:
     """Minimise out what the child does not see, an axis at a time, from the outermost."""
     axis = 0
     for variable in bucket.scope:

@@ -6,17 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Floats, Nodes, Rows
 from asp_explain.asp.program import render
 from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.dnf import Extent, flatten
-from asp_explain.formulas.formula import ABOVE, AND, NOT, OR, Formula
+from asp_explain.formulas.formula import ABOVE, AND, NOT, OR, Cone, Formula
 from asp_explain.formulas.polynomials import Nonlinear, threshold
 from asp_explain.formulas.ragged import owners_of
+from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
 
 _TERM_LIMIT = 1_000_000
+
+Names = Sequence[tuple[Any, ...]]  # Rows, each with its table and position: facts of `name`.
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Encoded:
         """Raises `UnsupportedError` for a comparison that `#sum` cannot state."""
         kinds, readers = formula.kinds, owners_of(formula.starts)
         gates = {"all": AND, "any": OR, "none": NOT}
-        wires = np.column_stack([readers, formula.inputs])[kinds[readers] < ABOVE]
+        wires = np.column_stack([readers, formula.inputs])[np.isin(kinds[readers], (AND, OR, NOT))]
         facts: dict[str, list[Any]] = {
             "row": np.column_stack([formula.leaves, formula.rows[formula.leaves]]).tolist(),
             **{name: np.flatnonzero(kinds == kind).tolist() for name, kind in gates.items()},
@@ -76,7 +79,7 @@ class Restriction:
     """ASP that makes more `rows` `deletable(R)`, and forbids worlds by their `gone(W,R)`."""
 
     text: str
-    rows: Array
+    rows: Rows
 
 
 @dataclass(frozen=True)
@@ -85,41 +88,53 @@ class Task:
 
     formula: Formula
     root: int
-    costs: Array | None = None
+    costs: Floats | None = None
     restriction: Restriction | None = None
+    witnesses: Witnesses | None = None  # The minimal ones, if this is a monotone lineage's core.
+    clingo_only: bool = False
 
     @property
-    def rows(self) -> Array:
-        return self.formula.rows[self.formula.leaves]
+    def cone(self) -> Cone:
+        return Cone(self.formula, self.root)
 
     @property
-    def deletable(self) -> Array:
+    def rows(self) -> Rows:
+        return self.cone.rows
+
+    @property
+    def allows_shortcuts(self) -> bool:
+        """Only the program knows of a restriction."""
+        return not self.clingo_only and self.restriction is None
+
+    @property
+    def deletable(self) -> Rows:
         return np.union1d(self.rows, self.restriction.rows) if self.restriction else self.rows
 
-    def cost(self, rows: Array) -> Array:
+    def cost(self, rows: Rows) -> Floats:
         return np.ones(len(rows)) if self.costs is None else self.costs[rows]
 
     def _priced(self) -> list[tuple[int, int]]:
         pairs = zip(self.rows.tolist(), self.cost(self.rows).astype(int).tolist(), strict=True)
         return [] if self.costs is None else list(pairs)
 
-    def removal(self, budget: Budget, names: Sequence[tuple[Any, ...]] = ()) -> str:
-        """The C-repair program: its optimal models are the smallest sets that remove the answer."""
-        roots, witnesses, lineage = np.array([self.root]), None, None
+    def removal(
+        self, budget: Budget, names: Names = (), answer: str = "", labels: Sequence[str] = ()
+    ) -> str:
+        """The C-repair program: its optimal models are the smallest sets that remove the answer.
+
+        Comments give the `answer`, and a label for each of the named rows.
+        """
+        context = {
+            "restriction": self.restriction.text if self.restriction else "",
+            "costs": self._priced(),
+            **_captions(names, answer, labels),
+        }
         if Extent.of(self.formula).listable(self.root):
-            witnesses = [sorted(set(one)) for one in flatten(self.formula, roots).lists()]
-        else:
-            lineage = Encoded.of(self.formula, budget)
-        return render(
-            "causes/removal",
-            appear=False,
-            witnesses=witnesses,
-            lineage=lineage,
-            roots=roots,
-            restriction=self.restriction.text if self.restriction else "",
-            costs=self._priced(),
-            names=names,
-        )
+            lists = flatten(self.formula, np.array([self.root])).lists()
+            witnesses = [sorted(set(witness)) for witness in lists]
+            return render("causes/hitting_set", witnesses=witnesses, **context)
+        lineage = Encoded.of(self.formula, budget)
+        return render("causes/removal", lineage=lineage, root=self.root, **context)
 
     def contingency(self, budget: Budget, cause: int | None = None, minimal: bool = False) -> str:
         """Without a `cause`, the solver is told which by an assumption."""
@@ -135,16 +150,22 @@ class Task:
 
 
 def appearance(
-    formula: Formula, roots: Array, budget: Budget, names: Sequence[tuple[Any, ...]] = ()
+    formula: Formula,
+    roots: Nodes,
+    budget: Budget,
+    names: Names = (),
+    answer: str = "",
+    labels: Sequence[str] = (),
 ) -> str:
     """The program for the fewest deletions that make one of the roots true."""
-    return render(
-        "causes/removal",
-        appear=True,
-        witnesses=None,
-        lineage=Encoded.of(formula, budget),
-        roots=roots,
-        restriction="",
-        costs=[],
-        names=names,
-    )
+    lineage, captions = Encoded.of(formula, budget), _captions(names, answer, labels)
+    return render("causes/appearance", lineage=lineage, roots=roots, costs=[], **captions)
+
+
+def _captions(names: Names, answer: str, labels: Sequence[str]) -> dict[str, Any]:
+    return {"names": names, "answer": _one_line(answer), "labels": list(map(_one_line, labels))}
+
+
+def _one_line(text: str) -> str:
+    """Users' text that stays inside a comment."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)

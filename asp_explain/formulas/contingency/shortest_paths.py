@@ -8,8 +8,8 @@ import math
 from collections.abc import Iterator
 
 from asp_explain.circuits.gates import Gates
-from asp_explain.errors import LimitError
 from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined
 
 _PAIR_LIMIT = 2_000_000
 _FALSE, _TRUE = 0, 1
@@ -65,12 +65,13 @@ class Pivots:
             node = parent
 
     def _branches(self, pair: Pair) -> tuple[int, Pair, Pair]:
-        (one, other), test = pair, min(self._test[pair[0]], self._test[pair[1]])
-        a, b = (self._high[one], self._low[one]) if self._test[one] == test else (one, one)
-        c, d = (
-            (self._high[other], self._low[other]) if self._test[other] == test else (other, other)
+        """The first variable that either node tests, and the pair with it kept and with it gone."""
+        test = min(self._test[node] for node in pair)
+        (one_kept, one_gone), (other_kept, other_gone) = (
+            (self._high[node], self._low[node]) if self._test[node] == test else (node, node)
+            for node in pair
         )
-        return test, (a, c), (b, d)
+        return test, (one_kept, other_kept), (one_gone, other_gone)
 
     def _cost(self, pair: Pair) -> float:
         return self._parting.get(pair, math.inf)
@@ -82,13 +83,14 @@ class Pivots:
         while waiting:
             one, other = pair = waiting.pop()
             level = levels[min(self._test[one], self._test[other])]
-            if one not in (other, _FALSE) and other != _TRUE and pair not in level:
+            can_part = one not in (other, _FALSE) and other != _TRUE
+            if can_part and pair not in level:
                 level[pair] = self._branches(pair)[1:]
                 waiting += level[pair]
                 if (count := count + 1) % 50_000 == 0:
                     budget.check("finding causes")
                 if count > _PAIR_LIMIT:
-                    raise LimitError("the diagram has too many pairs of nodes.")
+                    raise Declined("the diagram has too many pairs of nodes")
         costs: dict[Pair, float] = {(_TRUE, _FALSE): 0}
         for level in reversed(levels[:-1]):
             for pair, (kept, gone) in level.items():

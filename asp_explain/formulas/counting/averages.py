@@ -11,37 +11,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.formulas.counting.problem import BANZHAF, SHAPLEY, ScoreRequest
-from asp_explain.formulas.counting.symmetry import size_shares
-from asp_explain.formulas.formula import DIVIDE, OR, ROW, SUM, TIMES, Formula
-from asp_explain.formulas.polynomials import Nonlinear
+from asp_explain.arrays import Array, Numbers, Rows
+from asp_explain.formulas.counting.problem import ScoreRequest
+from asp_explain.formulas.counting.symmetry import require_shares_by_size, size_shares
+from asp_explain.formulas.formula import DIVIDE, OR, ROW, SUM, TIMES, Cone, Formula
 from asp_explain.formulas.ragged import distinct, owners_of
 from asp_explain.formulas.rationals import as_fractions
 from asp_explain.formulas.walker import Walker
+from asp_explain.runtime.methods import Declined
 
 _MOST_GATES = 100  # An expression over aggregates of one table has few.
+_NO_AVERAGE = "the value is no average over rows that count each on their own"
 
 
 class _Term(NamedTuple):
-    factors: Array  # By the number of rows present.
-    values: Array | None  # By row; None for a term that is just the factor.
+    factors: Numbers  # By the number of rows present.
+    values: Numbers | None  # By row; None for a term that is just the factor.
 
 
-def score_average(formula: Formula, root: int, question: ScoreRequest) -> dict[str, Array] | None:
-    """The scores by leaf, or None if the root is no such game."""
-    if len(formula) - len(formula.leaves) > _MOST_GATES or formula.recursive.any():
-        return None
-    if DIVIDE not in formula.kinds or not set(question.scores) <= {SHAPLEY, BANZHAF}:
-        return None
-    try:
-        game = _AverageGame.of(formula, root, question.fractions)
-        terms = game.terms(root)
-    except Nonlinear:
-        return None
+def average_scores(cone: Cone, request: ScoreRequest) -> dict[str, Numbers]:
+    formula, root = cone
+    require_shares_by_size(request)
+    has_many_gates = len(formula) - len(formula.leaves) > _MOST_GATES
+    if has_many_gates or formula.recursive.any() or DIVIDE not in formula.kinds:
+        raise Declined(_NO_AVERAGE)
+    game = _AverageGame.of(formula, root, request.fractions)
+    terms = game.terms(root)
     n, scores = len(game.rows), {}
-    for name in question.scores:
-        shares = size_shares(name, n, question.fractions)
+    for name in request.scores:
+        shares = size_shares(name, n, request.fractions)
         by_node = np.zeros(len(formula), dtype=shares.dtype)
         for factors, values in terms:
             steps = shares * np.diff(factors)
@@ -57,7 +55,7 @@ def score_average(formula: Formula, root: int, question: ScoreRequest) -> dict[s
 @dataclass(frozen=True)
 class _AverageGame:
     formula: Formula
-    rows: Array  # The leaves that are added up. Any other may only say that the group exists.
+    rows: Rows  # The leaves that are added up. Any other may only say that the group exists.
     walker: Walker
     exact: bool
 
@@ -70,12 +68,12 @@ class _AverageGame:
             own = distinct(leaves[readers == reader])
             whole = len(own) == len(formula.leaves) or np.array_equal(own, rows)
             if formula.kinds[reader] != OR or not whole:
-                raise Nonlinear
+                raise Declined(_NO_AVERAGE)
         walker = Walker(formula, exact)
         empty = walker.values[root]
         walker.jump(np.setdiff1d(formula.leaves, rows, assume_unique=True))
         if len(rows) < 2 or walker.values[root] != empty:
-            raise Nonlinear
+            raise Declined(_NO_AVERAGE)
         return cls(formula, rows, walker, exact)
 
     def terms(self, node: int) -> list[_Term]:
@@ -98,12 +96,12 @@ class _AverageGame:
                 one = Fraction(1) if self.exact else 1.0
                 factors = np.where(factors != 0, one / np.where(factors != 0, factors, 1), 0)
             return self._scaled(inputs[0], factors)
-        raise Nonlinear
+        raise Declined(_NO_AVERAGE)
 
     def _scaled(self, node: int, by: Array) -> list[_Term]:
         return [_Term(factors * by, values) for factors, values in self.terms(node)]
 
-    def _values(self, node: int, weights: Array) -> Array:
+    def _values(self, node: int, weights: Numbers) -> Array:
         """What each row adds to a sum."""
         values = np.zeros(len(self.formula), dtype=weights.dtype)
         np.add.at(values, self.formula.inputs_of(node), weights)
@@ -114,6 +112,6 @@ class _AverageGame:
         sums = gates[self.formula.kinds[gates] == SUM]
         return not any(np.ptp(self._values(one, self.formula.weights_of(one))) for one in sums)
 
-    def _by_size(self, node: int) -> Array:
+    def _by_size(self, node: int) -> Numbers:
         self.walker.clear()
-        return np.concatenate([self.walker.values[[node]], self.walker.walk(self.rows, node)])
+        return self.walker.values_along(self.rows, node)

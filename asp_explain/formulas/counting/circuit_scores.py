@@ -1,16 +1,21 @@
 """Exact counting scores of a compiled lineage."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Floats, Numbers, Rows
 from asp_explain.circuits.expectation import degree
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.gradient import Evaluator, block, gradient, integrate
 from asp_explain.circuits.quadrature import Rule, gauss_legendre, shapley_rule
 from asp_explain.errors import LimitError
 from asp_explain.formulas.counting.problem import SEMIVALUE, SHAPLEY, ScoreRequest
+from asp_explain.formulas.decision_diagram import compile_terms
+from asp_explain.formulas.formula import Formula
+from asp_explain.formulas.polynomials import Polynomial
+from asp_explain.formulas.read_once import MonotoneCircuit
 from asp_explain.runtime.budget import Budget
 
 FRACTION_STEP_LIMIT = 20_000_000
@@ -22,28 +27,53 @@ class TooLargeForFractions(LimitError):
     """Unlike other limits, this one is not answered by sampling."""
 
 
-def score(
+def monotone_scores(
+    circuit: MonotoneCircuit, request: ScoreRequest, budget: Budget
+) -> dict[str, Numbers]:
+    """The scores of the circuit's rows. None is negative, whatever rounding says."""
+    values = {}
+    for name in request.scores:
+        found = _score(name, circuit.gates, circuit.rows, request, budget, circuit.ceiling)
+        values[name] = found if found.dtype == object else np.maximum(found, 0)
+    return values
+
+
+def diagram_scores(
+    formula: Formula, groups: Polynomial, request: ScoreRequest, effort: int, budget: Budget
+) -> dict[str, Numbers]:
+    """The score of each of a formula's leaves in a sum of terms, if the terms compile."""
+    gates, rows = compile_terms(formula, groups, effort, budget)
+    lines, values = np.searchsorted(formula.rows[formula.leaves], rows), {}
+    for name in request.scores:
+        exact = request.is_exact(name)
+        weights = np.concatenate([np.zeros(0, int), *(group.weights(exact) for group in groups)])
+        values[name] = np.zeros(len(formula.leaves), dtype=object if exact else float)
+        values[name][lines] = _score(name, replace(gates, weights=weights), rows, request, budget)
+    return values
+
+
+def _score(
     name: str,
     gates: Gates,
-    rows: Array,
-    question: ScoreRequest,
+    rows: Rows,
+    request: ScoreRequest,
     budget: Budget,
     ceiling: Gates | None = None,
-) -> Array:
+) -> Numbers:
     """One score of each variable, which stands for one of `rows`.
 
     A `ceiling` promises that the circuit is monotone; see `integrate`.
     """
-    exact = question.is_exact(name)
+    exact = request.is_exact(name)
     if name not in (SHAPLEY, SEMIVALUE):
-        chances = question.chances(name, rows, exact)[:, None]
-        _require_small(gates, exact)
+        chances = request.chances(name, rows, exact)[:, None]
+        _require_small(gates, 1 if exact else 0)
         return gradient(gates, chances, 1 - chances)[1][:, 0].copy()
     players = max(degree(gates), 1)
-    _require_small(gates, exact * players)
+    _require_small(gates, players if exact else 0)
     if name == SEMIVALUE:
-        assert question.semivalue
-        return integrate(gates, question.semivalue.among(players).rule(), budget)
+        assert request.semivalue
+        return integrate(gates, request.semivalue.among(players).rule(), budget)
     if ceiling and not exact and players >= _PANELS_FROM:
         return _by_panels(gates, players, budget)
     if exact or not ceiling or len(gates.roots) > 1 or gates.nodes < 2**14:
@@ -63,7 +93,7 @@ def _require_small(gates: Gates, passes: int) -> None:
         )
 
 
-def _by_panels(gates: Gates, players: int, budget: Budget) -> Array:
+def _by_panels(gates: Gates, players: int, budget: Budget) -> Floats:
     """Shapley values of a large monotone circuit, whose mass may lie within 1/n of 0 or 1.
 
     Panels halve in width towards both ends. No derivative is negative and together they are f's

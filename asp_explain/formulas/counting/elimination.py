@@ -10,12 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Ints, Nodes
 from asp_explain.circuits.gates import AND, CHOICE, NOT, OR, Gates
-from asp_explain.errors import LimitError
-from asp_explain.formulas.decomposition import Bucket, EliminationOrder
+from asp_explain.formulas.decomposition import Bucket, EliminationOrder, plan_elimination
 from asp_explain.formulas.ragged import starts_of
+from asp_explain.formulas.read_once import MonotoneCircuit, conjunction, factor
+from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined
 
 GATE_LIMIT = 12_000_000
 
@@ -24,11 +26,23 @@ GATE_LIMIT = 12_000_000
 class _GateTable:
     """Each cell is a position in `nodes`, which are distinct."""
 
-    cells: Array
-    nodes: Array
+    cells: Ints
+    nodes: Nodes
 
 
-def compile_core(forest: Gates, plan: EliminationOrder, budget: Budget) -> Gates:
+def compile_witnesses(witnesses: Witnesses, budget: Budget) -> MonotoneCircuit:
+    """The circuit of one formula, over the rows of its minimal witnesses, unless it is too wide."""
+    budget.check("compiling the lineage")
+    factored = factor(witnesses.minimal())
+    if factored.read_once[0]:
+        return factored.trees()
+    plan = plan_elimination(factored.core)
+    forest = factored.gates(plan.common)
+    gates = _compile_core(forest, plan, budget)
+    return MonotoneCircuit(gates, factored.rows, conjunction(forest, plan.common))
+
+
+def _compile_core(forest: Gates, plan: EliminationOrder, budget: Budget) -> Gates:
     """The forest, with the core's circuit on top of its trees."""
     circuit = _GateBuilder(forest)
     messages: dict[int, _GateTable] = {}
@@ -53,13 +67,13 @@ class _GateBuilder:
         self._parts = [(forest.kinds, np.diff(forest.starts), forest.inputs)]
         [self._false], [self._true] = (self.add(k, np.zeros((1, 0), np.int64)) for k in (OR, AND))
 
-    def add(self, kind: int, inputs: Array) -> Array:
+    def add(self, kind: int, inputs: Nodes) -> Nodes:
         """One gate per line of `inputs`."""
         count, fan_in = inputs.shape
         self._parts.append((np.full(count, kind, np.int8), np.full(count, fan_in), inputs.ravel()))
         self._nodes += count
         if self._nodes - self._variables > GATE_LIMIT:
-            raise LimitError(f"the circuit outgrows the limit of {GATE_LIMIT:,} gates.")
+            raise Declined(f"the circuit outgrows the limit of {GATE_LIMIT:,} gates")
         return np.arange(self._nodes - count, self._nodes)
 
     def rooted_at(self, root: Array) -> Gates:
@@ -98,12 +112,12 @@ def _pairs(one: _GateTable, other: _GateTable) -> tuple[Array, Array, Array]:
         seen[keys] = 1
         pairs = np.flatnonzero(seen)
         seen[pairs] = np.arange(len(pairs))
-        cells: Array = seen[keys]
+        cells: Ints = seen[keys]
     else:
         pairs, cells = np.unique(keys, return_inverse=True)
     return cells, one.nodes[pairs // sizes[1]], other.nodes[pairs % sizes[1]]
 
 
-def _table(cells: Array, nodes: Array) -> _GateTable:
+def _table(cells: Ints, nodes: Nodes) -> _GateTable:
     nodes, positions = np.unique(nodes, return_inverse=True)
     return _GateTable(positions.astype(np.int32)[cells], nodes)

@@ -1,210 +1,154 @@
 """Seeded estimates, for lineages that no exact method can take."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Bools, Floats, Ints
 from asp_explain.errors import LimitError, OutOfTime
-from asp_explain.formulas.counting.problem import SHAPLEY, ScoreRequest
-from asp_explain.formulas.formula import ABOVE, Formula
-from asp_explain.formulas.ragged import owners_of, starts_of
+from asp_explain.formulas.counting.circuit_scores import TooLargeForFractions
+from asp_explain.formulas.counting.games import contributions, estimates
+from asp_explain.formulas.counting.problem import (
+    SEMIVALUE,
+    SHAPLEY,
+    ScoreRequest,
+    Tally,
+    listed_enough,
+)
+from asp_explain.formulas.counting.progress import Counting, Progress
+from asp_explain.formulas.counting.witness_sampling import count_pivots
+from asp_explain.formulas.dnf import Extent, flatten
+from asp_explain.formulas.formula import Cone, Formula
+from asp_explain.formulas.sampling import Samples, sample
 from asp_explain.formulas.walker import Walker
-from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
-from asp_explain.runtime.kernels import Kernel
+from asp_explain.runtime.executors import spread
 from asp_explain.scores import Scores
 
-WITNESS_SAMPLES = 160_000  # No 95% interval is then wider than 0.005.
-FORMULA_SAMPLES = range(100, 20_001)
-SAMPLE_LIMIT = 10**9
-STEP_LIMIT = 10**9  # For one sample of a formula, which then takes some ten seconds.
+# Unless the user says how many, the work that the first samples take decides on the number.
+FEWEST_SAMPLES, MOST_SAMPLES = 100, 20_000
+STEP_LIMIT = 10**9  # For one sample, which then takes some ten seconds.
+_STEPS_PER_EFFORT = 100  # A step of a walk is so much cheaper than an operation on diagrams.
+_STEPS_PER_SAMPLE = 500  # What it costs to start one.
 
 
-def sample_witnesses(
-    name: str, witnesses: Witnesses, question: ScoreRequest, effort: int, budget: Budget
-) -> tuple[Scores, bool]:
-    """How often each row of one monotone formula is pivotal, and whether time cut that short."""
-    witnesses = Witnesses.of(sorted({tuple(sorted(set(one))) for one in witnesses.lists()}))
-    rows, members = np.unique(witnesses.rows, return_inverse=True)
-    sizes = np.diff(witnesses.starts)
-    wanted = budget.samples or int(np.clip(5000 * effort // len(members), 2000, WITNESS_SAMPLES))
-    if question.accuracy and name == SHAPLEY:
-        wanted = question.accuracy.samples(len(rows), int(sizes.max()))
-        if wanted > SAMPLE_LIMIT:
-            raise LimitError(
-                f"that relative error takes {wanted:,} samples on these {len(rows):,} rows, past "
-                f"the limit of {SAMPLE_LIMIT:,}. Raise epsilon, or leave it out to get intervals."
-            )
-    holders = owners_of(witnesses.starts)[np.argsort(members, kind="stable")]
-    common = np.flatnonzero(np.bincount(members) == len(sizes))
-    by_row = starts_of(np.bincount(members)), holders, common
-    chances = question.chances(name, rows)
-    random, hits, drawn = np.random.default_rng(budget.seed), np.zeros(len(rows)), 0
-    while drawn < wanted and not budget.expired:
-        count = min(wanted - drawn, max(1, 2**25 // len(members)))
-        if name == SHAPLEY:
-            _shuffle.sized(wanted * len(members))(by_row, sizes, count, random, hits)
+def sample_answers(problem: Counting, progress: Progress, effort: int, budget: Budget) -> Progress:
+    """Estimates for the open answers. Once the time is up, only some more get their rows listed."""
+    if SEMIVALUE in problem.request.scores:
+        budget.check("computing the semivalue")
+        raise TooLargeForFractions("this lineage has no exact circuit, which a semivalue needs.")
+    shared, tallies = (problem.formula, problem.request, effort), list[Tally]()
+    for tally in spread(_sample_one, shared, progress.turns(problem, budget), budget, "sampling"):
+        tallies.append(tally.renumbered(progress.open[len(tallies) :]))
+        if budget.expired and listed_enough(tallies):
+            break
+    return progress.advanced(progress.open[: len(tallies)], tallies, budget.expired, "")
+
+
+def sample_groups(cone: Cone, groups: Ints, samples: int, budget: Budget) -> Scores:
+    """The summed Shapley values of groups of rows, with intervals from each sample's sums.
+
+    `groups` gives each of the cone's rows a number from 0, or −1 for none. With the seed and the
+    number of samples behind the rows' own estimates, the same orders are drawn again.
+    """
+    request, budget = ScoreRequest((SHAPLEY,)), replace(budget, samples=samples)
+    count = int(groups.max(initial=-1)) + 1
+
+    def sums(values: Floats) -> Floats:
+        return np.bincount(groups + 1, values, count + 1)[1:].astype(float)
+
+    if Extent.of(cone.formula).listable(cone.root):
+        witnesses = flatten(cone.formula, np.array([cone.root]))
+        pivots, _ = count_pivots(SHAPLEY, witnesses, request, 0, budget)
+        return Samples.of_hits(sums(pivots.total), max(pivots.count, 1)).frequencies()
+    game = _WalkedGame(cone, Walker(cone.formula), budget)
+    draw = contributions(SHAPLEY, game, cone.rows, request, budget.seed)
+    drawn = sample(
+        lambda _: Samples.of(sums(draw(1).total)[None]), Samples.none(count), samples, budget
+    )
+    return estimates(drawn, samples, cone.is_boolean, game.whole_change() / max(count, 1))
+
+
+def _sample_one(
+    shared: tuple[Formula, ScoreRequest, int], turn: tuple[int, float], budget: Budget
+) -> Tally:
+    (formula, request, effort), (root, share) = shared, turn
+    cone, budget = formula.cone(root), budget.share(share)
+    witnesses = None
+    if not budget.expired and Extent.of(cone.formula).listable(cone.root):
+        witnesses = flatten(cone.formula, np.array([cone.root]))
+    scores, cut_short = {}, False
+    for done, name in enumerate(request.scores):
+        own = budget.share(1 / (len(request.scores) - done))
+        if witnesses:
+            pivots, short = count_pivots(name, witnesses, request, effort, own)
+            scores[name] = pivots.frequencies()
         else:
-            run = _toss.sized(wanted * len(members))
-            run((witnesses.starts, members, common), chances, count, random, hits)
-        drawn += count
-    scores = Scores.from_hits(hits, drawn) if drawn else Scores.unknown(len(rows), 0, 1)
-    return scores, drawn < wanted
+            scores[name], short = _sample_by_walks(name, cone, request, effort, own)
+        cut_short |= short
+    return Tally.of(cone.rows, scores, cut_short)
 
 
-@Kernel
-def _shuffle(
-    by_row: tuple[Array, Array, Array],
-    sizes: Array,
-    samples: int,
-    random: np.random.Generator,
-    hits: Array,
-) -> None:
-    """Add rows in random order. The one that completes the first witness is pivotal.
-
-    The rows that are in every witness join the order afterwards, each at a random place.
-    """
-    starts, holders, common = by_row
-    order = np.flatnonzero(starts[1:] - starts[:-1] < len(sizes))
-    missing = sizes - len(common)
-    at_once = missing.min() == 0
-    for _ in range(samples):
-        added, complete = 0, at_once
-        while not complete:
-            pick = added + int(random.random() * (len(order) - added))
-            row = order[pick]
-            order[pick], order[added] = order[added], row
-            added += 1
-            for entry in range(starts[row], starts[row + 1]):
-                missing[holders[entry]] -= 1
-                complete = complete or missing[holders[entry]] == 0
-        pivot, place = order[added - 1] if added else -1, added
-        for inserted, row in enumerate(common):
-            own = 1 + int(random.random() * (len(order) + inserted + 1))
-            pivot, place = (row, own) if own > place else (pivot, place + 1)
-        hits[pivot] += 1
-        for witness in range(len(sizes)):
-            missing[witness] = sizes[witness] - len(common)
-
-
-@Kernel
-def _toss(
-    witnesses: tuple[Array, Array, Array],
-    chances: Array,
-    samples: int,
-    random: np.random.Generator,
-    hits: Array,
-) -> None:
-    """Toss for each row when it is first read. Pivotal are the rows in all complete witnesses
-    or, if there is none, those that some witness alone lacks."""
-    starts, members, common = witnesses
-    tossed, credited = np.full(len(hits), -1), np.full(len(hits), -1)
-    present = np.zeros(len(hits), dtype=np.bool_)
-    for sample in range(samples):
-        # The rows that are in every witness count as present until the end.
-        missing = [row for row in common if random.random() >= chances[row]]
-        tossed[common], present[common] = sample, True
-        pivotal, complete = missing[:0], False
-        for witness in range(len(starts) - 1):
-            rows, absent, last = members[starts[witness] : starts[witness + 1]], 0, 0
-            for row in rows:
-                if tossed[row] != sample:
-                    tossed[row], present[row] = sample, random.random() < chances[row]
-                if not present[row]:
-                    absent, last = absent + 1, row
-            if absent == 0:
-                pivotal = [row for row in rows if not complete or row in pivotal]
-                complete = True
-                if len(pivotal) == len(common):
-                    break
-            elif absent == 1 and not complete:
-                pivotal.append(last)
-        if missing:
-            pivotal = missing if complete and len(missing) == 1 else missing[:0]
-        for row in pivotal:
-            hits[row] += credited[row] != sample
-            credited[row] = sample
-
-
-def sample_formula(
-    name: str, game: tuple[Formula, int], question: ScoreRequest, effort: int, budget: Budget
+def _sample_by_walks(
+    name: str, cone: Cone, request: ScoreRequest, effort: int, budget: Budget
 ) -> tuple[Scores, bool]:
-    """The mean marginal contributions in any game, and whether time cut the sampling short.
-
-    Each order of the rows gives every row a contribution, and these add up to the whole.
-    """
-    formula, root = game
-    count, boolean = len(formula.leaves), formula.kinds[root] <= ABOVE
-    total, squares, drawn = np.zeros(count), np.zeros(count), 0
-    lowest = highest = 0.0
-    wanted = budget.samples or FORMULA_SAMPLES.start
-    with suppress(OutOfTime):
+    """The mean marginal contributions in any formula, and whether time cut the sampling short."""
+    samples, wanted = Samples.none(len(cone.rows)), budget.samples or FEWEST_SAMPLES
+    try:
         budget.check("sampling")
-        walker = Walker(formula)
-        if not budget.samples and budget.time_limit is None:
-            _require_affordable(walker, formula, root)
-        draw = _drawing(name, game, walker, question, budget)
-        while drawn < wanted:
-            gains = draw()
-            total += gains
-            squares += gains * gains
-            lowest, highest, drawn = min(lowest, gains.min()), max(highest, gains.max()), drawn + 1
-            if drawn == FORMULA_SAMPLES.start and not budget.samples:
-                affordable = 100 * effort * drawn // (walker.work + 500 * drawn)
-                wanted = int(np.clip(affordable, FORMULA_SAMPLES.start, FORMULA_SAMPLES[-1]))
-    if drawn < min(wanted, 30):  # Too few for the normal approximation.
-        return Scores.unknown(count, *((-1, 1) if boolean else (-np.inf, np.inf))), True
-    spread = max(highest - lowest, 1.0 if boolean else _reach(walker, formula, root))
-    return Scores.from_moments(total, squares, drawn, spread), drawn < wanted
+        game = _WalkedGame(cone, Walker(cone.formula), budget)
+    except OutOfTime:
+        return estimates(samples, wanted, cone.is_boolean), True
+    if not budget.samples and budget.time_limit is None:
+        game.require_affordable()
+    draw = contributions(name, game, cone.rows, request, budget.seed)
+    samples = sample(draw, samples, wanted, budget)
+    if samples.count == wanted and not budget.samples:
+        steps_each = game.walker.work / wanted + _STEPS_PER_SAMPLE
+        wanted = int(np.clip(_STEPS_PER_EFFORT * effort // steps_each, wanted, MOST_SAMPLES))
+        samples = sample(draw, samples, wanted, budget)
+    average_share = game.whole_change() / max(len(cone.rows), 1) if samples.count else 0
+    return estimates(samples, wanted, cone.is_boolean, average_share), samples.count < wanted
 
 
-def _require_affordable(walker: Walker, formula: Formula, root: int) -> None:
-    """Judge a sample's work by that of adding a few rows to half of them."""
-    counted, added = walker.work, formula.leaves[1::2][:32]
-    walker.jump(formula.leaves[::2])
-    walker.work = 0
-    walker.walk(added, root)
-    steps, walker.work = walker.work * len(formula.leaves) // max(len(added), 1), counted
-    if steps > STEP_LIMIT:
-        raise LimitError(
-            f"each of this answer's {len(formula.leaves):,} rows bears on many others, so one "
-            f"sample takes about {steps:.0e} steps, past the limit of {STEP_LIMIT:.0e}. Narrow the "
-            "query, or write a number in place of an aggregate that it compares rows with."
+@dataclass(frozen=True)
+class _WalkedGame:
+    """A formula as a game, played by adding and removing one row at a time."""
+
+    cone: Cone
+    walker: Walker
+    budget: Budget
+
+    def along(self, order: Ints) -> Floats:
+        self.walker.clear()
+        return self.walker.values_along(
+            self.cone.formula.leaves[order], self.cone.root, self.budget
         )
 
+    def gains(self, present: Bools) -> Floats:
+        leaves = self.cone.formula.leaves
+        self.walker.jump(leaves[present])
+        there_and_back = self.walker.walk(np.repeat(leaves, 2), self.cone.root, self.budget)
+        return np.asarray((there_and_back[::2] - there_and_back[1::2]) * np.where(present, -1, 1))
 
-def _reach(walker: Walker, formula: Formula, root: int) -> float:
-    """A row's average share of the whole, so that no interval is empty when no sample moved."""
-    walker.clear()
-    start = walker.values[root]
-    walker.jump(formula.leaves)
-    return float(abs(walker.values[root] - start)) / len(formula.leaves)
+    def whole_change(self) -> float:
+        """How far the value with all rows is from that with none."""
+        self.walker.clear()
+        start = self.walker.values[self.cone.root]
+        self.walker.jump(self.cone.formula.leaves)
+        return float(abs(self.walker.values[self.cone.root] - start))
 
-
-def _drawing(
-    name: str,
-    game: tuple[Formula, int],
-    walker: Walker,
-    question: ScoreRequest,
-    budget: Budget,
-) -> Callable[[], Array]:
-    formula, root = game
-    leaves, random = formula.leaves, np.random.default_rng(budget.seed)
-    chances, there_and_back = question.chances(name, formula.rows[leaves]), np.repeat(leaves, 2)
-
-    def by_order() -> Array:
-        walker.clear()
-        order, start = random.permutation(len(leaves)), walker.values[root]
-        gains = np.empty(len(leaves))
-        gains[order] = np.diff(walker.walk(leaves[order], root, budget), prepend=start)
-        return gains
-
-    def by_subset() -> Array:
-        present = random.random(len(leaves)) < chances
-        walker.jump(leaves[present])
-        trace = walker.walk(there_and_back, root, budget)
-        return np.asarray((trace[::2] - trace[1::2]) * np.where(present, -1, 1))
-
-    return by_order if name == SHAPLEY else by_subset
+    def require_affordable(self) -> None:
+        """Judge a sample's work by that of adding a few rows to half of them."""
+        walker, leaves = self.walker, self.cone.formula.leaves
+        counted, added = walker.work, leaves[1::2][:32]
+        walker.jump(leaves[::2])
+        walker.work = 0
+        walker.walk(added, self.cone.root)
+        steps, walker.work = walker.work * len(leaves) // max(len(added), 1), counted
+        if steps > STEP_LIMIT:
+            raise LimitError(
+                f"each of this answer's {len(leaves):,} rows bears on many others, so one sample "
+                f"takes about {steps:.0e} steps, past the limit of {STEP_LIMIT:.0e}. Narrow the "
+                "query, or write a number in place of an aggregate that it compares rows with."
+            )

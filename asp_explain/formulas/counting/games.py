@@ -54,7 +54,7 @@ class PlayedGame:
     def gains(self, present: Bools) -> Floats:
         players = np.arange(len(present))
         flipped = np.array([self.play(present ^ (players == one)) for one in players], dtype=float)
-        return np.where(present, -1, 1) * (flipped - float(self.play(present)))
+        return np.asarray(np.where(present, -1, 1) * (flipped - float(self.play(present))))
 
 
 def contributions(name: str, game: Game, rows: Rows, request: ScoreRequest, seed: int) -> Draw:

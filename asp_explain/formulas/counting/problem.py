@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Bools, Floats, Ints, Numbers, Rows
 from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.formulas.rationals import as_fractions
 from asp_explain.runtime.methods import distinct_names
@@ -44,7 +44,7 @@ class Accuracy:
 class ScoreRequest:
     scores: tuple[str, ...]
     fractions: bool = False
-    probabilities: Array | None = None  # By row; the last stands for all later rows too.
+    probabilities: Floats | None = None  # By row; the last stands for all later rows too.
     semivalue: Semivalue | None = None
     accuracy: Accuracy | None = None
 
@@ -52,17 +52,21 @@ class ScoreRequest:
     def weights(self) -> tuple[Fraction, ...] | None:
         return self.semivalue.weights if self.semivalue else None
 
+    @property
+    def any_exact(self) -> bool:
+        return any(map(self.is_exact, self.scores))
+
     def is_exact(self, score: str) -> bool:
         """Whether a score is computed in fractions."""
         return self.fractions or score == SEMIVALUE
 
-    def chances(self, score: str, rows: Array, exact: bool = False) -> Array:
+    def chances(self, score: str, rows: Rows, exact: bool = False) -> Numbers:
         """How likely each row is to be present, for Banzhaf or causal effect."""
         own = self.probabilities if score == CAUSAL_EFFECT else None
         chances = np.full(len(rows), 0.5) if own is None else own.take(rows, mode="clip")
         return as_fractions(chances) if exact else chances
 
-    def exact_scores(self, values: Array) -> Scores:
+    def exact_scores(self, values: Numbers) -> Scores:
         """In the number type that was asked for. A float is never passed off as a fraction."""
         if self.fractions:
             return Scores.exact(np.array([Fraction(value, 1) for value in values], dtype=object))
@@ -73,8 +77,8 @@ class ScoreRequest:
 class Tally:
     """Scores by answer and row."""
 
-    answers: Array
-    rows: Array
+    answers: Ints
+    rows: Rows
     scores: Mapping[str, Scores]
     cut_short: bool = False  # Whether the time limit weakened some number.
     unreached: tuple[int, ...] = ()  # Answers that it left without even a list of rows.
@@ -83,13 +87,27 @@ class Tally:
     @classmethod
     def of(
         cls,
-        rows: Array,
+        rows: Rows,
         scores: Mapping[str, Scores],
         cut_short: bool = False,
         methods: tuple[str, ...] = (),
     ) -> Self:
         """Of the one answer 0."""
         return cls(np.zeros(len(rows), dtype=np.int64), rows, scores, cut_short, (), methods)
+
+    @classmethod
+    def summed(
+        cls, answers: Ints, rows: Rows, values: Mapping[str, Numbers], request: ScoreRequest
+    ) -> Self:
+        """Exact scores from parts, of which an answer and row may have several."""
+        width = int(rows.max(initial=0)) + 1
+        keys, lines = np.unique(answers * width + rows, return_inverse=True)
+        scores = {}
+        for name, parts in values.items():
+            totals = np.zeros(len(keys), dtype=parts.dtype)
+            np.add.at(totals, lines, parts)
+            scores[name] = request.exact_scores(totals)
+        return cls(keys // width, keys % width, scores)
 
     @classmethod
     def concatenate(cls, names: Iterable[str], parts: Iterable[Self]) -> Self:
@@ -104,11 +122,11 @@ class Tally:
             distinct_names(*(part.methods for part in parts)),
         )
 
-    def __getitem__(self, lines: Array | slice) -> Self:
+    def __getitem__(self, lines: Ints | Bools | slice) -> Self:
         scores = {name: scores[lines] for name, scores in self.scores.items()}
         return replace(self, answers=self.answers[lines], rows=self.rows[lines], scores=scores)
 
-    def renumbered(self, answers: Array) -> Self:
+    def renumbered(self, answers: Ints) -> Self:
         return replace(self, answers=answers[self.answers])
 
 

@@ -4,15 +4,17 @@ from fractions import Fraction
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Numbers
 from asp_explain.formulas.counting.problem import BANZHAF, SHAPLEY, ScoreRequest
-from asp_explain.formulas.formula import AND, OR, ROW, SUM, Formula
+from asp_explain.formulas.formula import AND, OR, ROW, SUM, Cone
 from asp_explain.formulas.ragged import distinct, owners_of
 from asp_explain.formulas.walker import Walker
+from asp_explain.runtime.methods import Declined
 
 
-def values_by_size(formula: Formula, root: int, exact: bool = False) -> Array | None:
-    """The root's value on 0, 1, … n rows, if every gate that reads a row reads all alike."""
+def values_by_size(cone: Cone, exact: bool = False) -> Numbers:
+    """The root's value on 0, 1, … n rows. Declines unless each gate reads all rows alike."""
+    formula, root = cone
     readers = distinct(owners_of(formula.starts)[formula.kinds[formula.inputs] == ROW])
     for reader in readers:
         inputs = formula.inputs_of(reader)
@@ -20,26 +22,27 @@ def values_by_size(formula: Formula, root: int, exact: bool = False) -> Array | 
         once_each = len(distinct(inputs[rows])) == rows.sum() == len(formula.leaves)
         commutes = formula.kinds[reader] in (AND, OR, SUM)
         if not (once_each and commutes) or np.ptp(formula.weights_of(reader)[rows]):
-            return None
+            raise Declined("the rows are not all alike")
     if not len(readers):
-        return None
-    walker = Walker(formula, exact)
-    return np.concatenate([walker.values[[root]], walker.walk(formula.leaves, root)])
+        raise Declined("no gate reads a row")
+    return Walker(formula, exact).values_along(formula.leaves, root)
 
 
-def score_symmetric(formula: Formula, root: int, question: ScoreRequest) -> dict[str, Array] | None:
-    """The scores by leaf, or None if the rows are not all alike."""
-    if not set(question.scores) <= {SHAPLEY, BANZHAF}:
-        return None
-    if (values := values_by_size(formula, root, question.fractions)) is None:
-        return None
+def symmetric_scores(cone: Cone, request: ScoreRequest) -> dict[str, Numbers]:
+    require_shares_by_size(request)
+    values = values_by_size(cone, request.fractions)
     gains = np.diff(values)
-    n, exact = len(gains), question.fractions
-    scores = {name: (size_shares(name, n, exact) * gains).sum() for name in question.scores}
+    n, exact = len(gains), request.fractions
+    scores = {name: (size_shares(name, n, exact) * gains).sum() for name in request.scores}
     return {name: np.full(n, score, dtype=values.dtype) for name, score in scores.items()}
 
 
-def size_shares(name: str, n: int, exact: bool) -> Array:
+def require_shares_by_size(request: ScoreRequest) -> None:
+    if not set(request.scores) <= {SHAPLEY, BANZHAF}:
+        raise Declined("there is one only for Shapley and Banzhaf values")
+
+
+def size_shares(name: str, n: int, exact: bool) -> Numbers:
     """The weight of all coalitions of 0, 1, … n − 1 other rows in a Shapley or Banzhaf value."""
     if name == SHAPLEY:
         return np.full(n, Fraction(1, n) if exact else 1 / n)

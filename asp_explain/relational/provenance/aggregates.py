@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Nodes, Numbers
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import DIVIDE, FALSE, SUM, TRUE, Groups
 from asp_explain.relational.datalog.values import kind_of
@@ -33,7 +33,7 @@ class Members:
     rows: Listing
     groups: Groups
 
-    def summed_up(self, calls: Mapping[str, AggregateCall], heads: Listing, gates: Array) -> Frame:
+    def summed_up(self, calls: Mapping[str, AggregateCall], heads: Listing, gates: Nodes) -> Frame:
         """The groups, with each call. A MIN or MAX of text or dates is taken over their ranks."""
         space, algebra = self.columns.space, self.columns.algebra
         packed, results = {}, {}
@@ -98,9 +98,9 @@ class Members:
         self,
         call: AggregateCall,
         groups: Groups,
-        gates: Array,
+        gates: Nodes,
         terms: Array,
-        weights: Array | float,
+        weights: Numbers | float,
     ) -> Number:
         builder = self.columns.space.builder
         if call.function == "count":

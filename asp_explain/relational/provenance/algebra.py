@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Floats, Nodes, Numbers
 from asp_explain.formulas.formula import (
     ABOVE,
     DIVIDE,
     FALSE,
+    FIRST,
     FLOOR,
-    LADDER,
     LOGARITHM,
     POWER,
     ROUND,
@@ -22,6 +22,7 @@ from asp_explain.formulas.formula import (
     TRUE,
     FormulaBuilder,
     Groups,
+    Kind,
 )
 from asp_explain.formulas.ragged import starts_of
 
@@ -32,8 +33,8 @@ _NO_RUNG = 2**62
 class Truth:
     """When a condition is true and when it is false. It is NULL when neither holds."""
 
-    true: Array
-    false: Array
+    true: Nodes
+    false: Nodes
 
     def __invert__(self) -> Self:
         return type(self)(self.false, self.true)
@@ -43,7 +44,7 @@ class Truth:
 class Number:
     """A `value`, or NULL unless `known` holds. `fixed` has the values if no row affects them."""
 
-    known: Array
+    known: Nodes
     value: Array
     fixed: Array | None = None
     beyond: Truth | None = None  # Where it is infinite instead; see `Extended`.
@@ -57,7 +58,7 @@ class Algebra:
     ladders: dict[int, tuple[Array, Array]] = field(default_factory=dict)
     _steps: list[Array] = field(default_factory=list)  # Lines of a ladder, a gate and its rung.
 
-    def constant(self, values: Array) -> Number:
+    def constant(self, values: Numbers) -> Number:
         """From a masked array."""
         fixed = np.ma.filled(values, 0).astype(float)
         distinct, which = np.unique(fixed, return_inverse=True)
@@ -74,7 +75,7 @@ class Algebra:
     def either(self, one: Truth, other: Truth) -> Truth:
         return ~self.both(~one, ~other)
 
-    def surely(self, holds: Array) -> Truth:
+    def surely(self, holds: Nodes) -> Truth:
         return Truth(holds, self.builder.negation(holds))
 
     def number(self, value: Truth | Number) -> Number:
@@ -96,7 +97,7 @@ class Algebra:
         return Truth(self.builder.all_of(known, true), self.builder.all_of(known, false))
 
     def _climb(
-        self, number: Number, bounds: Array, test: Callable[..., Array], true: Array, false: Array
+        self, number: Number, bounds: Floats, test: Callable[..., Array], true: Nodes, false: Nodes
     ) -> None:
         """Comparing a MIN or MAX with a fixed bound asks only for some row beyond the bound."""
         nodes = number.value
@@ -115,7 +116,7 @@ class Algebra:
         true[lines] = np.where(passes[lines], reached[lines], missed)
         false[lines] = np.where(passes[lines], missed, reached[lines])
 
-    def given(self, gates: Array, number: Number) -> Number:
+    def given(self, gates: Nodes, number: Number) -> Number:
         """The number where the gates hold. A row that goes into a MAX keeps it from being lower.
 
         So in `x = (SELECT max(x) …)` a row depends on those above it, and not on all the others.
@@ -135,7 +136,7 @@ class Algebra:
     def equal(self, one: Number, other: Number) -> Truth:
         return ~self.either(self.above(one, other), self.above(other, one))
 
-    def _apply(self, kind: int, *operands: Number, weights: ArrayLike = 1.0) -> Number:
+    def _apply(self, kind: Kind, *operands: Number, weights: ArrayLike = 1.0) -> Number:
         known = self.builder.all_of(*(operand.known for operand in operands))
         values = np.column_stack([operand.value for operand in operands])
         return Number(known, self.builder.add(kind, values, weights))
@@ -179,7 +180,7 @@ class Algebra:
         below = self.above(self.like(number, 0), number).true
         return self.choose(below, self.negative(function(self.negative(number))), function(number))
 
-    def choose(self, test: Array, then: Number, otherwise: Number) -> Number:
+    def choose(self, test: Nodes, then: Number, otherwise: Number) -> Number:
         other = self.builder.negation(test)
         known = self.builder.any_of(
             self.builder.all_of(test, then.known), self.builder.all_of(other, otherwise.known)
@@ -200,13 +201,13 @@ class Algebra:
         known = self.builder.any_of(one.known, other.known)
         return Number(known, self.choose(takes, one, other).value)
 
-    def guarded(self, guards: Array, values: Array) -> Array:
+    def guarded(self, guards: Nodes, values: Numbers) -> Nodes:
         """The values where the guards hold, else 0."""
         nodes, open_ = np.where(guards == TRUE, values, FALSE), guards > TRUE
         nodes[open_] = self.builder.add(TIMES, np.column_stack([guards[open_], values[open_]]))
         return nodes
 
-    def ladder(self, groups: Groups, gates: Array, values: Array, largest: bool) -> Number:
+    def ladder(self, groups: Groups, gates: Nodes, values: Numbers, largest: bool) -> Number:
         """Each group's MIN or MAX. Rung k holds when a row with one of the k best values does."""
         order = np.lexsort((-values if largest else values, groups.of))
         owners, values = groups.of[order], values[order]
@@ -217,7 +218,7 @@ class Algebra:
         steps = Groups(np.concatenate([later, np.cumsum(first) - 1]), len(rungs))
         self.builder.define(rungs, steps, np.concatenate([rungs[later - 1], gates[order]]))
         by_group = Groups(owners, groups.count)
-        nodes = self.builder.grouped(LADDER, by_group, rungs, values)
+        nodes = self.builder.grouped(FIRST, by_group, rungs, values)
         self._steps.append(
             np.column_stack([nodes[groups.of[order]], gates[order], rungs[np.cumsum(first) - 1]])
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Ints, Nodes
 from asp_explain.formulas.formula import FALSE
 from asp_explain.relational.provenance.algebra import Algebra, Number, Truth
 
@@ -19,7 +19,7 @@ class Extended(Algebra):
 
     _packed: list[Array] = field(default_factory=lambda: [np.full((1, 4), FALSE)])
 
-    def pack(self, value: Truth | Number) -> Array:
+    def pack(self, value: Truth | Number) -> Ints:
         """A value as one column. 0, which stands in for the padding of outer joins, is NULL."""
         pair = (value.true, value.false) if isinstance(value, Truth) else (value.known, value.value)
         beyond = _beyond(value if isinstance(value, Number) else Number(*pair))
@@ -34,7 +34,7 @@ class Extended(Algebra):
             return Truth(one, other)
         return Number(one, other, beyond=Truth(up, down) if up.any() or down.any() else None)
 
-    def not_null(self, number: Number) -> Array:
+    def not_null(self, number: Number) -> Nodes:
         return self.builder.any_of(number.known, self._is_beyond(number))
 
     def quotient(self, one: Number, other: Number) -> Number:
@@ -78,7 +78,7 @@ class Extended(Algebra):
             super().symmetric(replace(number, beyond=None), function), beyond=number.beyond
         )
 
-    def choose(self, test: Array, then: Number, otherwise: Number) -> Number:
+    def choose(self, test: Nodes, then: Number, otherwise: Number) -> Number:
         chosen = super().choose(test, then, otherwise)
         if not (then.beyond or otherwise.beyond):
             return chosen
@@ -121,7 +121,7 @@ class Extended(Algebra):
         up = all_of(beyond.true, self.builder.negation(beyond.false))
         return [down, number.known, up, all_of(beyond.true, beyond.false)]
 
-    def _is_beyond(self, number: Number) -> Array:
+    def _is_beyond(self, number: Number) -> Nodes:
         return self.builder.any_of(_beyond(number).true, _beyond(number).false)
 
     def _signs(self, number: Number) -> Truth:
@@ -132,7 +132,7 @@ class Extended(Algebra):
             self.builder.any_of(self.above(finite, zero).false, beyond.false),
         )
 
-    def _signed(self, finite: Number, escapes: Array, one: Number, theirs: Truth) -> Number:
+    def _signed(self, finite: Number, escapes: Nodes, one: Number, theirs: Truth) -> Number:
         """A product or quotient, which is not finite where `one` is not, or where it `escapes`."""
         if not (escapes := self.builder.any_of(escapes, self._is_beyond(one))).any():
             return finite
@@ -145,7 +145,7 @@ class Extended(Algebra):
             finite, beyond=Truth(*(self.builder.all_of(escapes, sign) for sign in signs))
         )
 
-    def _pick(self, test: Truth, then: Array, otherwise: Array) -> Array:
+    def _pick(self, test: Truth, then: Nodes, otherwise: Nodes) -> Nodes:
         all_of = self.builder.all_of
         return self.builder.any_of(all_of(test.true, then), all_of(test.false, otherwise))
 

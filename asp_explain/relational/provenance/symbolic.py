@@ -12,7 +12,7 @@ from functools import reduce
 import numpy as np
 from sqlglot import exp
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Numbers
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import FALSE
 from asp_explain.relational.datalog.values import kind_of
@@ -106,13 +106,13 @@ def _null(like: Number) -> Number:
     return Number(np.full_like(like.known, FALSE), like.value)
 
 
-def _fixed(algebra: Extended, values: Array, sql_type: str) -> Truth | Number:
+def _fixed(algebra: Extended, values: Numbers, sql_type: str) -> Truth | Number:
     if sql_type == "BOOLEAN":
         return Truth(*(np.ma.filled(values == truth, False).astype(np.int64) for truth in (1, 0)))
     return algebra.constant(require_finite(values))
 
 
-def require_finite(values: Array) -> Array:
+def require_finite(values: Numbers) -> Array:
     if not np.isfinite(np.ma.filled(values, 0)).all():
         raise UnsupportedError(
             "an infinite value or NaN meets an aggregate, which leaves no score. "

@@ -14,8 +14,8 @@ from asp_explain.formulas.formula import (
     ABOVE,
     DIVIDE,
     FALSE,
+    FIRST,
     FLOOR,
-    LADDER,
     ROUND,
     SUM,
     TIMES,
@@ -122,7 +122,7 @@ def _possible_values(formula: Formula) -> Callable[[int], set[Fraction]]:
         weights = as_fractions(formula.weights_of(node))
         if kind <= ABOVE:
             return set(as_fractions(np.array([node] if node <= TRUE else [0, 1], dtype=float)))
-        if kind == LADDER:
+        if kind == FIRST:
             return {*weights, *possible(FALSE)}
         if kind == SUM:
             values = possible(FALSE)
