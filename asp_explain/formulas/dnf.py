@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Bools, Floats, Ints, Nodes
+from asp_explain.arrays import Bools, Floats, Ints, Nodes, Rows
 from asp_explain.formulas.formula import AND, OR, ROW, Formula, FormulaBuilder, Groups
 from asp_explain.formulas.ragged import gather, owners_of, starts_of
 from asp_explain.formulas.witnesses import Witnesses

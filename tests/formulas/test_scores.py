@@ -11,11 +11,19 @@ from hypothesis import strategies as st
 import asp_explain as ax
 from asp_explain.formulas import decomposition
 from asp_explain.formulas.contingency import methods as contingency
+from asp_explain.formulas.contingency.causes import Causes
 from asp_explain.formulas.counting import circuit_scores as scoring
 from asp_explain.formulas.counting import methods as counting
-from asp_explain.questions.why import methods as why
+from asp_explain.formulas.counting.estimates import sample_groups
+from asp_explain.formulas.counting.problem import ScoreRequest
+from asp_explain.formulas.dnf import to_formula
+from asp_explain.formulas.formula import LOGARITHM, SUM, FormulaBuilder
+from asp_explain.formulas.witnesses import Witnesses
+from asp_explain.questions.why import lineage_scores as why
+from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import only
 from tests.questions.why import oracle
+from tests.seeds import seeds
 
 WITNESSES = st.lists(st.lists(st.integers(0, 7), min_size=1, max_size=4), min_size=1, max_size=9)
 PLAYERS = [("", row) for row in range(8)]
@@ -161,3 +169,41 @@ def test_real_lineages(reference_data):
             np.testing.assert_allclose(frame[name], expected[name], rtol=0, atol=1e-11)
         checked += result.status == "exact"
     assert checked > 55
+
+
+@pytest.mark.parametrize("method", ["elimination", "decision diagram", "enumeration"])
+@pytest.mark.parametrize("seed", seeds(3))
+def test_each_counting_method_matches_brute_force(method, seed):
+    witnesses = tangle(8, 7, seed).tolist()
+    with only(counting.METHODS, method):
+        result = ax.Lineage(witnesses).why(oracle.SCORES, fractions=True)
+    oracle.assert_matches(result, worlds_of(witnesses), PLAYERS)
+
+
+def test_a_tally_names_the_methods_behind_it():
+    formula, roots = to_formula(Witnesses.of(tangle()))
+    tally = counting.count(formula, roots, ScoreRequest(("shapley",)), Budget())
+    causes = Causes(formula, roots, clingo_only=True).responsibility(False, Budget())
+    assert (tally.methods, causes.methods) == (("elimination",), ("clingo",))
+
+
+@pytest.mark.parametrize("seed", seeds(4))
+def test_the_probability_of_an_answer(seed):
+    witnesses, chances = tangle(8, 6, seed).tolist(), np.arange(1, 9) / 10
+    formula, [root] = to_formula(Witnesses.of(witnesses))
+    present = np.arange(256)[:, None] >> np.arange(8) & 1
+    likelihood = np.where(present, chances, 1 - chances).prod(axis=1)
+    expected = likelihood @ list(map(bool, worlds_of(witnesses)))
+    [found] = counting.probability(formula.cone(root), chances, False, Budget()).value
+    assert found == pytest.approx(expected, abs=1e-12)
+
+
+def test_a_groups_interval_comes_from_the_sums_of_each_sample():
+    """A group of all rows has the same sum in every order, however unsure its rows are."""
+    builder = FormulaBuilder()
+    total = builder.add(SUM, builder.rows(np.arange(40))[None], np.arange(40))
+    [root] = builder.add(LOGARITHM, total[None])
+    cone = builder.build().cone(root)
+    whole = sample_groups(cone, np.zeros(40, dtype=int), 1000, Budget())
+    assert whole.value == pytest.approx([np.log(780)])
+    assert whole.high - whole.low < 0.1

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from fractions import Fraction as F
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
-from asp_explain.formulas.contingency import search
+from asp_explain.formulas.contingency import methods as contingency
 
 PROGRAMS = Path(__file__).parents[3] / "programs" / "queries"
 ALL = ["responsibility", "shapley", "banzhaf", "causal_effect"]
@@ -162,8 +163,8 @@ def test_a_set_beyond_the_solvers_reach(monkeypatch, diagram_rows, bounds):
     database = tables(t={"x": range(30), "k": ["a", *"b" * 28, "a"]})
     sql = "SELECT k FROM t WHERE x = (SELECT max(x) FROM t)"
     size = len(database.why(sql)._explanation.causes.task(0).formula.inputs)
-    monkeypatch.setattr(search, "_REACH", 5 * size)
-    monkeypatch.setattr(search, "_DIAGRAM_ROWS", diagram_rows)
+    monkeypatch.setattr(contingency, "PATIENCE", replace(contingency.PATIENCE, reach=5 * size))
+    monkeypatch.setattr(contingency, "DIAGRAM_ROWS", diagram_rows)
     line = database.why(sql, scores="responsibility", fractions=True).to_frame().set_index("row")
     assert (line.responsibility_low[0], line.responsibility_high[0]) == bounds
 
