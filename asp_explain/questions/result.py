@@ -112,12 +112,16 @@ class Result(ABC):
         return to_figure(self._view(top))
 
     def to_html(
-        self, path: str | os.PathLike[str] | None = None, top: int = REPORT_TOP
+        self,
+        path: str | os.PathLike[str] | None = None,
+        top: int = REPORT_TOP,
+        title: str | None = None,
     ) -> str | None:
         """Write the report, one file that needs no network. Without a path, return its text."""
         from asp_explain.report.page import to_page
 
-        page = to_page(self._view(top), self._status, self._provenance(), self._program_text())
+        view, provenance = self._view(top), self._provenance()
+        page = to_page(view, title, self._status, provenance, self._program_text())
         if path is None:
             return page
         self._write(path, page)

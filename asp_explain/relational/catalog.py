@@ -1,25 +1,34 @@
 """The user's tables by name, copied into DuckDB with our own row ids as far as they are needed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from copy import copy
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from asp_explain.arrays import Array
-from asp_explain.errors import Error, InputError, suggest
+from asp_explain.errors import Error, InputError, UnsupportedError, notify, suggest
 from asp_explain.relational.labels import SAMPLE_COLUMNS, SAMPLE_ROWS, LabelColumns, choose_naming
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.files import InputFile
 from asp_explain.tables import ReadOptions
-from asp_explain.tables.sources import list_sources
+from asp_explain.tables.difference import row_difference
+from asp_explain.tables.options import option
+from asp_explain.tables.origin import Origin
+from asp_explain.tables.sources import list_sources, require_text_columns
 from asp_explain.tables.store import Store, literal, quote
 from asp_explain.tables.table import ROW, OfferedTable, Table, find
+from asp_explain.tables.views import with_tables
 
 __all__ = ["ROW", "Catalog", "Stored", "Table", "literal", "quote"]
+
+_FLOATS = frozenset(["FLOAT", "DOUBLE"])
 
 
 @dataclass(frozen=True)
@@ -41,33 +50,56 @@ class Stored:
 
 
 class Catalog(Store):
-    def __init__(self, sources: Any, reading: ReadOptions | None = None) -> None:
-        self._reading = reading or ReadOptions()
-        self._sources = list_sources(sources)
-        if not self._sources:
+    """`dialect` is that of the queries that users ask. The catalog only records it."""
+
+    def __init__(
+        self, sources: Any, reading: ReadOptions | None = None, dialect: str = "duckdb"
+    ) -> None:
+        self._reading, self.dialect = reading or ReadOptions(), dialect
+        listed = list_sources(sources)
+        if not listed:
             raise InputError("there is no data. Give a folder, a file, a URL or named frames.")
-        super().__init__(file for source in self._sources for file in source.scanned)
+        super().__init__(file for source in listed for file in source.scanned)
+        self._recipes = [source.recipe for source in listed]
+        offered = [entry for source in listed for entry in source.entries(self, self._reading)]
+        require_text_columns(offered, self._reading)
+        self._origins = {entry.origin for entry in offered if entry.origin}
         self._entries: dict[str, list[OfferedTable]] = defaultdict(list)
-        for source in self._sources:
-            for entry in source.entries(self, self._reading):
-                self._entries[entry.name.casefold()].append(entry)
+        for entry in offered:
+            self._entries[entry.name.casefold()].append(entry)
         self.names = [entries[0].name for entries in self._entries.values()]
         self._tables: dict[str, Table] = {}
+        self._views: dict[str, str | None] = {}
         self._stored: dict[str, Stored] = {}
-        self._namings: dict[str, LabelColumns] = {}
+        self._snapshots: dict[str, int | None] = {}  # In which each copy was last read.
         self._inputs: dict[Path, InputFile] = {}
+        # The rest is each question's own.
+        self._columns_read: dict[str, set[str]] = {}
+        self._label_columns: dict[str, LabelColumns] = {}
 
     @classmethod
     def reopen(cls, recipe: Any) -> "Catalog":
         """The catalog whose `source` this is."""
-        return cls(recipe["tables"], ReadOptions.of(**recipe["reading"]))
+        reading = ReadOptions.of(**recipe["reading"])
+        return cls(recipe["tables"], reading, recipe.get("dialect", "duckdb"))
 
     @property
     def source(self) -> dict[str, Any] | None:
         """How to open the same tables again, without passwords; None if any is a frame."""
-        recipes = [source.recipe for source in self._sources]
+        if None in self._recipes:
+            return None
         reading = {key: value for key, value in asdict(self._reading).items() if value is not None}
-        return None if None in recipes else {"tables": recipes, "reading": reading}
+        return {"tables": self._recipes, "reading": reading, "dialect": self.dialect}
+
+    @contextmanager
+    def for_question(self) -> Iterator[Self]:
+        """The same tables and copies for one question, which sees each database in one state."""
+        own = copy(self)
+        own._columns_read, own._label_columns = {}, {}
+        with ExitStack() as transactions:
+            for origin in self._origins:
+                transactions.enter_context(origin.held())
+            yield own
 
     @property
     def files(self) -> set[Path]:
@@ -104,48 +136,131 @@ class Catalog(Store):
                 self._tables[own] = table
             return self._tables[own]
 
-    def view(self, name: str) -> str | None:
-        """The query of a view, in DuckDB's dialect; None for a table."""
-        view = self.table(name).view
-        return view() if view else None
+    def note_dialect(self, names: Iterable[str]) -> None:
+        """Say so if a query on these tables is not read as their own database would read it."""
+        origins = (self.table(name).origin for name in names)
+        for origin in dict.fromkeys(filter(None, origins)):
+            if self.dialect == "duckdb":
+                notify(
+                    f"{origin.place}: the query is read as DuckDB's SQL, in which `/`, LIKE, casts "
+                    f"and the order of NULLs may differ from {origin.product}'s. For "
+                    f"that dialect, give {option('dialect', origin.dialect)}."
+                )
+
+    def view(self, name: str, budget: Budget | None = None) -> str | None:
+        """A view's query in DuckDB's dialect; None for a table.
+
+        A view counts as a table if that query does not give the rows that its own database does.
+        """
+        table = self.table(name, budget=budget)
+        with self.lock:
+            if table.view and table.name not in self._views:
+                self._views[table.name] = self._checked_view(table, table.view, budget or Budget())
+            return self._views.get(table.name)
+
+    def _checked_view(
+        self, view: Table, translate: Callable[[], str], budget: Budget
+    ) -> str | None:
+        with self.scratch() as scratch, _held(view.origin):
+            theirs = _without_nan(view, view.columns, view.read([*view.columns], scratch(), budget))
+            try:
+                query = translate()
+                ours = with_tables(query, partial(self._rows_under, view, budget))
+                difference = row_difference(self, theirs, ours, budget)
+            except (InputError, UnsupportedError) as error:
+                first_line = str(error).partition("\n")[0].rstrip(".!")
+                difference = f"its definition cannot be run here ({first_line})"
+        if difference is None:
+            return query
+        notify(
+            f"the view `{view.name}` is taken as a table, with the rows that its own database "
+            f"returns, since {difference}. To score the rows behind it, write its query out."
+        )
+        return None
+
+    def _rows_under(self, view: Table, budget: Budget, name: str, words: set[str] | None) -> str:
+        """A SELECT of a table that a view reads, with the columns that are among the words."""
+        table = self.table(name, budget=budget)
+        own_entry, entry = (self._entries[one.name.casefold()][0] for one in (view, table))
+        if table is view or entry.place != own_entry.place:
+            raise InputError(f"`{name}` names another table here")
+        if query := self.view(table.name, budget):
+            return with_tables(query, partial(self._rows_under, table, budget))
+        columns = [column for column in table.columns if words is None or column.lower() in words]
+        stored = self._load(table, set(columns), budget)
+        return f"SELECT {', '.join(map(quote, columns)) or 1} FROM {stored.sql}"
 
     def load(self, name: str, budget: Budget, columns: Iterable[str] | None = None) -> Stored:
         """The table's copy, with at least these columns (None: all) in the table's order."""
         table = self.table(name, budget=budget)
-        wanted = list(table.columns if columns is None else map(table.column, columns))
-        table.use(name for name in table.columns if name in wanted)
-        return self._load(table, set(wanted), budget)
+        wanted = set(table.columns if columns is None else map(table.column, columns))
+        table.use(column for column in table.columns if column in wanted)
+        with self.lock, _held(table.origin):
+            self._load(table, wanted, budget)
+            self._columns_read.setdefault(table.name, set()).update(wanted)
+            if table.origin:
+                self._require_one_snapshot(table.origin, budget)
+            return self._stored[table.name]
+
+    def as_given(self, name: str, scratch: Callable[[], str]) -> str:
+        """A relation with `ROW` and every column as the source has it: its spelling, its NaN."""
+        table, budget = self.table(name), Budget()
+        if table.written:
+            return f"({_numbered(table.written)})"
+        stored = self.load(name, budget)
+        if not _FLOATS.intersection(table.columns.values()):
+            return stored.sql
+        given, rows = scratch(), table.read(stored.columns, scratch(), budget)
+        self.run(f"CREATE TABLE {given} AS {_numbered(rows)}", budget)
+        self._require_unchanged(stored, given, budget)
+        return given
 
     def _load(self, table: Table, wanted: set[str], budget: Budget) -> Stored:
         with self.lock:
             old = self._stored.get(table.name)
             if old is None or not wanted.issubset(old.columns):
-                wanted.update(old.columns if old else ())
-                ordered = tuple(column for column in table.columns if column in wanted)
-                self._stored[table.name] = self._copy(table, ordered, old, budget)
+                self._copy(table, wanted.union(old.columns if old else ()), budget)
             return self._stored[table.name]
 
-    def _copy(
-        self, table: Table, columns: tuple[str, ...], old: Stored | None, budget: Budget
-    ) -> Stored:
-        doing = f"reading `{table.name}`"
-        with self.scratch() as scratch:
-            copy, rows = scratch(), table.read(columns, scratch(), budget)
-            values = ", ".join([*map(quote, columns), f"row_number() OVER () - 1 AS {ROW}"])
-            self.run(f"CREATE TABLE {copy} AS SELECT {values} FROM ({rows})", budget, doing=doing)
-            if old and self._digest(copy, old, budget) != self._digest(old.sql, old, budget):
-                raise InputError(f"`{table.name}` has changed since it was read. Open it again.")
-            [(size,)] = self.run(f"SELECT count(*) FROM {copy}", budget, doing=doing).fetchall()
+    def _require_one_snapshot(self, origin: Origin, budget: Budget) -> None:
+        """Copies that earlier questions made may join this one's only if they are still current."""
+        copies = [self._stored[name] for name in self._columns_read]
+        copies = [stored for stored in copies if stored.table.origin is origin]
+        if len({self._snapshots[stored.table.name] for stored in copies}) > 1:
+            for stored in copies:
+                if self._snapshots[stored.table.name] != origin.snapshot:
+                    self._copy(stored.table, set(stored.columns), budget)
+
+    def _copy(self, table: Table, wanted: set[str], budget: Budget) -> None:
+        """Read columns from the source. They replace the old copy, whose rows must be the same."""
+        old, doing = self._stored.get(table.name), f"reading `{table.name}`"
+        columns = tuple(column for column in table.columns if column in wanted)
+        with self.scratch() as scratch, _held(table.origin):
+            new = scratch()
+            rows = _numbered(table.read(columns, scratch(), budget))
+            select = _without_nan(table, [*columns, ROW], rows)
+            self.run(f"CREATE TABLE {new} AS {select}", budget, doing=doing)
+            if old:
+                self._require_unchanged(old, new, budget)
+            [(size,)] = self.run(f"SELECT count(*) FROM {new}", budget, doing=doing).fetchall()
             sql = old.sql if old else quote(self.fresh_name())
             self.connection.execute(
-                f"DROP TABLE IF EXISTS {sql}; ALTER TABLE {copy} RENAME TO {sql}"
+                f"DROP TABLE IF EXISTS {sql}; ALTER TABLE {new} RENAME TO {sql}"
             )
+            self._snapshots[table.name] = table.origin.snapshot if table.origin else None
         offset = old.offset if old else sum(stored.size for stored in self._stored.values())
-        return Stored(table, sql, columns, size, offset)
+        self._stored[table.name] = Stored(table, sql, columns, size, offset)
 
-    def _digest(self, sql: str, old: Stored, budget: Budget) -> object:
-        values = ", ".join(map(quote, (ROW, *old.columns)))
-        return self.run(f"SELECT sum(hash({values})) FROM {sql}", budget).fetchall()
+    def _require_unchanged(self, old: Stored, new: str, budget: Budget) -> None:
+        columns = (ROW, *old.columns)
+
+        def digest(relation: str) -> object:
+            rows = _without_nan(old.table, columns, f"FROM {relation}")
+            select = f"SELECT sum(hash({', '.join(map(quote, columns))})) FROM ({rows})"
+            return self.run(select, budget).fetchall()
+
+        if digest(new) != digest(old.sql):
+            raise InputError(f"`{old.table.name}` has changed since it was read. Open it again.")
 
     def locate(self, ids: ArrayLike) -> tuple[Array, Array]:
         """The table's name and the position in it, for each row id."""
@@ -174,14 +289,14 @@ class Catalog(Store):
         """Chosen once, so that a row has one label throughout."""
         table, used = stored.table, stored.columns
         with self.lock:
-            if table.name not in self._namings:
+            if table.name not in self._label_columns:
                 try:
                     naming = self._choose(self._candidates(stored), stored)
                     self._load(table, set(naming.columns), Budget())
                 except Error:  # The source has changed or gone, but our copy is here.
                     naming = self._choose((used, stored.sql), stored)
-                self._namings[table.name] = naming
-            return self._namings[table.name]
+                self._label_columns[table.name] = naming
+            return self._label_columns[table.name]
 
     def _candidates(self, stored: Stored) -> tuple[Sequence[str], str]:
         table = stored.table
@@ -190,7 +305,7 @@ class Catalog(Store):
             return stored.columns, stored.sql
         first = list(table.columns)[:SAMPLE_COLUMNS]
         columns = [name for name in first if name not in table.doubts]
-        return columns, f"({table.read(columns, '', Budget())})"
+        return columns, f"({_without_nan(table, columns, table.read(columns, '', Budget()))})"
 
     def _choose(self, candidates: tuple[Sequence[str], str], stored: Stored) -> LabelColumns:
         columns, relation = candidates
@@ -201,3 +316,22 @@ class Catalog(Store):
 
     def _fetch(self, sql: str) -> list[tuple[Any, ...]]:
         return self.run(sql, Budget()).fetchall()
+
+
+def _held(origin: Origin | None) -> AbstractContextManager[None]:
+    return origin.held() if origin else nullcontext()
+
+
+def _numbered(rows: str) -> str:
+    return f"SELECT *, row_number() OVER () - 1 AS {ROW} FROM ({rows})"
+
+
+def _without_nan(table: Table, columns: Iterable[str], rows: str) -> str:
+    """A SELECT of some columns. NaN is NULL whatever the source, as it is in pandas."""
+    values = [
+        f"nullif({quote(column)}, 'NaN') AS {quote(column)}"
+        if table.columns.get(column) in _FLOATS
+        else quote(column)
+        for column in columns
+    ]
+    return f"SELECT {', '.join(values) or 1} FROM ({rows})"

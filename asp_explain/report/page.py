@@ -10,7 +10,7 @@ from rich.cells import cell_len
 
 from asp_explain.report.marks import Drawing, drawings
 from asp_explain.report.safe_text import printable
-from asp_explain.report.view import View
+from asp_explain.report.view import View, amount
 from asp_explain.scores import Status
 
 _MEANINGS = {
@@ -74,6 +74,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         printable=printable,
+        amount=amount,
         abridged=_abridged,
         viewports=lambda charts: map(_Viewport.around, drawings(charts)),
     )
@@ -89,13 +90,23 @@ def _abridged(text: str, most: int = _MOST_LINES) -> str:
 
 
 def to_page(
-    view: View, status: Status, provenance: Sequence[tuple[str, str]], program: str | None
+    view: View,
+    title: str | None,
+    status: Status,
+    provenance: Sequence[tuple[str, str]],
+    program: str | None,
 ) -> str:
+    """The report. It opens with the user's `title` or else with the first sentence."""
     template = _environment().get_template("page.html.j2")
     return template.render(
-        view=view, status=status, meaning=_MEANINGS[status], provenance=provenance, program=program
+        view=view,
+        title=title,
+        status=status,
+        meaning=_MEANINGS[status],
+        provenance=provenance,
+        program=program,
     )
 
 
 def to_fragment(view: View) -> str:
-    return _environment().get_template("findings.html.j2").render(view=view, open_charts=0)
+    return _environment().get_template("findings.html.j2").render(view=view, title=None, open_charts=0)

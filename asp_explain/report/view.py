@@ -5,6 +5,7 @@ Every string here is the user's text, unescaped: each renderer escapes for its o
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from fractions import Fraction
 from typing import TypeAlias
 
@@ -88,6 +89,14 @@ def number(value: float | Fraction) -> str:
     if isinstance(value, Fraction) and len(str(value)) <= 24:
         return str(value)
     return f"{float(value):,.0f}" if 1000 <= abs(float(value)) < 1e15 else f"{float(value):.3g}"
+
+
+def amount(value: float | Fraction | Decimal) -> str:
+    """A value of the user's own, such as a total: ten digits, and every digit before the point."""
+    size = abs(float(value))
+    if 1e10 - 1 <= size < 1e21:
+        return f"{round(value):,}"
+    return f"{float(value):,.10g}"
 
 
 def signed(value: float | Fraction) -> str:

@@ -46,6 +46,16 @@ def require_writable(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) 
     raise InputError(f"{trouble} for the output.", str(path))
 
 
+def require_folder(path: Path) -> None:
+    """Refuse a folder for outputs that cannot be made, or written to."""
+    places = (path.absolute(), *path.absolute().parents)
+    nearest = next(place for place in places if os.path.lexists(place))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest.name} is a file. Choose a folder for the output.", str(path))
+    if not os.access(nearest, os.W_OK):
+        raise InputError("this is read-only. Choose another folder for the output.", str(path))
+
+
 @contextmanager
 def writing(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A scratch path that becomes `path` once it is written whole. An input is never replaced."""

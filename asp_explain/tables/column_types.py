@@ -24,6 +24,7 @@ _NUMBERS = (
 )
 _MOMENTS = CellShape.DATE | CellShape.TIMESTAMP | CellShape.ZONED
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+_ISO_MOMENT = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -99,22 +100,29 @@ class TextCells:
             return self._number(column, cell, shape, table_mark)
         if shape == CellShape.BOOLEAN:
             return _cast(cell, "BOOLEAN")
-        if shape == CellShape.LOCAL_DATE:
+        # Dates that were typed may stand beside a workbook's own, which are in ISO's form.
+        beside_iso = shape & ~(CellShape.DATE | CellShape.TIMESTAMP)
+        if beside_iso == CellShape.LOCAL_DATE:
             return self._local_date(cell)
-        if shape == CellShape.NAMED_MONTH:
+        if beside_iso == CellShape.NAMED_MONTH:
             return self._dated(cell, _NAMED_MONTHS)
         if shape not in _MOMENTS:
             return None
-        if CellShape.ZONED in shape:
-            kind = "TIMESTAMP WITH TIME ZONE"
-        else:
-            kind = "DATE" if shape == CellShape.DATE else "TIMESTAMP"
+        kind = self._moment_type(column, shape)
         value = f"try_cast({column} AS {kind})"
         if misfit := self._misfit(cell, value):
             return ColumnType(
                 "VARCHAR", column, remark=f"is read as text, since {misfit} is no date."
             )
         return ColumnType(kind, value)
+
+    def _moment_type(self, column: str, shape: CellShape) -> str:
+        if shape == CellShape.DATE:
+            return "DATE"
+        has_nanoseconds = self._first(rf"regexp_matches({column}, '\.\d{{6}}0*[1-9]')", column)
+        if CellShape.ZONED in shape:
+            return "TIMESTAMPTZ_NS" if has_nanoseconds else "TIMESTAMP WITH TIME ZONE"
+        return "TIMESTAMP_NS" if has_nanoseconds else "TIMESTAMP"
 
     def _number(
         self, column: str, cell: str, shape: CellShape, table_mark: str | None
@@ -181,13 +189,17 @@ class TextCells:
         if any(code in patterns[0] for code in ("%H", "%I", "%M")):
             formats = formats[:1]
         value = f"try_strptime({cell}, [{', '.join(formats)}])"
+        if not patterns[0].startswith("%Y-"):
+            is_iso = f"regexp_full_match({cell}, '{_ISO_MOMENT}')"
+            iso = f"CASE WHEN {is_iso} THEN try_cast({cell} AS TIMESTAMP) END"
+            value = f"coalesce({iso}, {value})"
         if self._misfit(cell, value):
             return None
         has_times = self._first(f"{value} <> {value}::DATE", "1")
         return _cast(value, "TIMESTAMP" if has_times else "DATE")
 
     def _local_date(self, cell: str) -> ColumnType:
-        example = self._first(f"{cell} IS NOT NULL", cell) or ""
+        example = self._first(rf"regexp_matches({cell}, '^\d\d?\D')", cell) or ""
         gap = example.lstrip("0123456789")[0]
         year = "%Y" if len(example.split()[0].split(gap)[-1]) == 4 else "%y"
         patterns = [gap.join(("%d", "%m", year)), gap.join(("%m", "%d", year))]

@@ -3,48 +3,73 @@
 import gzip
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+import warnings
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from asp_explain.errors import InputError, notify
+from asp_explain.errors import InputError, Notice, notify
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.column_types import ColumnType, TextCells
 from asp_explain.tables.layout import TextLayout, find_layout
 from asp_explain.tables.options import ReadOptions, option
-from asp_explain.tables.store import Store, file_literal, literal, quote
-from asp_explain.tables.table import Table, find
+from asp_explain.tables.store import Store, file_literal, line_limit, literal, quote
+from asp_explain.tables.table import FixedQuery, Table, find
 from asp_explain.text import counted
 
-_HEAD = 200  # Lines that show the layout.
+HEAD_LINES = 200  # Lines that show the layout.
 _CHUNK = 2**22
 _BLANK = re.compile(r"\n +(?:\n|$)")
 _QUOTED_OR_BLANK = re.compile(r'("[^"]*")|^ +$', re.MULTILINE)
 
 
 def open_csv(store: Store, path: Path, reading: ReadOptions, name: str, budget: Budget) -> Table:
+    with _opened(path, reading) as text:
+        return read_text(store, text, str(path), reading, name, budget)
+
+
+def csv_header(path: Path, reading: ReadOptions) -> Sequence[str]:
+    with _opened(path, reading) as text:
+        return text_header(text, reading)
+
+
+@contextmanager
+def _opened(path: Path, reading: ReadOptions) -> Iterator[IO[str]]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=reading.encoding or "utf-8") as text:
-            return read_text(store, text, str(path), reading, name, budget)
+            yield text
     except UnicodeError:
         raise InputError(
             f"this is not {reading.encoding or 'UTF-8'} text. Save it as UTF-8, or name its "
             f"encoding, as in {option('encoding', 'cp1252')} or 'utf-16'.",
             str(path),
         ) from None
-    except (OSError, EOFError) as error:
-        raise InputError(f"{error}. Check the file.", str(path)) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{error}. Check that the file is whole.", str(path)) from None
+
+
+def _head(text: IO[str], reading: ReadOptions) -> list[str]:
+    head = [text.readline().removeprefix("\ufeff")]
+    head += itertools.islice(text, HEAD_LINES + (reading.header_row or 0))
+    if "\0" in head[0]:  # As in UTF-16 without a byte-order mark.
+        raise UnicodeError
+    return head
+
+
+def text_header(text: IO[str], reading: ReadOptions) -> Sequence[str]:
+    with warnings.catch_warnings(action="ignore", category=Notice):  # Reading the table gives them.
+        names = find_layout(_head(text, reading), reading, "").names
+    return [name or f"column{i}" for i, name in enumerate(names)]
 
 
 def read_text(
     store: Store, text: IO[str], place: str, reading: ReadOptions, name: str, budget: Budget
 ) -> Table:
-    head = [text.readline().removeprefix("\ufeff")]
-    head += itertools.islice(text, _HEAD + (reading.header_row or 0))
-    if "\0" in head[0]:  # As in UTF-16 without a byte-order mark.
-        raise UnicodeError
+    head = _head(text, reading)
     layout = find_layout(head, reading, place)
     raw = store.fresh_name()
     with store.scratch() as scratch:
@@ -76,7 +101,7 @@ def _table(name: str, types: Mapping[str, ColumnType], rows: str, place: str) ->
     return Table(
         name,
         {column: typed.kind for column, typed in types.items()},
-        lambda *_: f"SELECT {values} FROM {rows}",
+        FixedQuery(f"SELECT {values} FROM {rows}"),
         doubts={c: f"{place}: `{c}` {typed.doubt}" for c, typed in types.items() if typed.doubt},
         remarks={c: f"{place}: `{c}` {typed.remark}" for c, typed in types.items() if typed.remark},
     )
@@ -99,14 +124,20 @@ def _load_cells(
 ) -> None:
     """Make the table `raw` of the cells' text, without the rows that are empty."""
     columns = [f"__c{i}" for i in range(len(layout.names))]
-    store.run(
+    statement = (
         f"CREATE TABLE {raw} AS FROM read_csv({file_literal(body)}, auto_detect = false, "
         f"header = false, delim = {literal(layout.delimiter)}, quote = '\"', escape = '\"', "
         f"new_line = '\\n', hive_partitioning = false, allow_quoted_nulls = {len(columns) > 1}, "
-        f"columns = {dict.fromkeys(columns, 'VARCHAR')})",
-        budget,
-        doing=f"reading {place}",
+        f"columns = {dict.fromkeys(columns, 'VARCHAR')}"
     )
+    try:
+        store.run(f"{statement})", budget, doing=f"reading {place}")
+    except InputError as error:
+        if "max_line_size" not in str(error):
+            raise
+        store.run(
+            f"{statement}{line_limit(body.stat().st_size)})", budget, doing=f"reading {place}"
+        )
     _skip_empty_rows(store, raw, columns, place, budget)
     last = f"(FROM {raw} WHERE rowid = (SELECT max(rowid) FROM {raw}))"
     if store.run(f"FROM {last} WHERE __c0 ~ '(?i)^(grand )?totals?:?$'", budget).fetchall():

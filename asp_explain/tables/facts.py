@@ -10,10 +10,11 @@ from functools import partial
 from pathlib import Path
 
 from asp_explain.asp import syntax
-from asp_explain.errors import InputError, LimitError, UnsupportedError, notify
+from asp_explain.errors import Error, InputError, LimitError, UnsupportedError, notify
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.store import Store
-from asp_explain.tables.table import OfferedTable, Table, from_texts
+from asp_explain.tables.table import OfferedTable, Table
+from asp_explain.tables.text_rows import from_texts
 from asp_explain.text import Text, counted
 
 RANGE_LIMIT = 1_000_000
@@ -42,6 +43,15 @@ def fact_entries(store: Store, path: Path) -> list[OfferedTable]:
         OfferedTable(predicate, str(path), partial(_open, store, rows, str(path)), [path])
         for predicate, rows in tables.items()
     ]
+
+
+def holds_facts(path: Path) -> bool:
+    """Whether a file is data, rather than a query, constraints or a generated program."""
+    try:
+        text = Text.read(path)
+        return bool(_plain_facts(text) or next(_parsed_facts(text), None))
+    except Error:
+        return False
 
 
 def _plain_facts(text: Text) -> list[tuple[str, Fact]] | None:
@@ -110,7 +120,18 @@ def _open(store: Store, facts: Sequence[Fact], place: str, name: str, _budget: B
         raise InputError(f"{message} Give each table its own predicate.", place)
     types = {f"c{i + 1}": _kind(column) for i, column in enumerate(zip(*rows, strict=True))}
     texts = [tuple(map(str, row)) for row in rows]
-    return Table(name, types, lambda _, scratch, __: from_texts(store, scratch, types, texts))
+    return Table(name, types, partial(_read, store, types, texts))
+
+
+def _read(
+    store: Store,
+    types: dict[str, str],
+    texts: Sequence[Sequence[str]],
+    _columns: Sequence[str],
+    scratch: str,
+    _budget: Budget,
+) -> str:
+    return from_texts(store, scratch, types, texts)
 
 
 def _kind(column: Sequence[FactValue]) -> str:

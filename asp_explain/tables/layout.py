@@ -98,7 +98,22 @@ def _even_records(records: Sequence[_Record], header_is_first: bool) -> int:
     follows_titles = even[0] is not records[0]
     if follows_titles and (header_is_first or _are_numbers(even[0].cells)):
         return 0
-    return len(even)
+    return 0 if follows_titles and _is_one_column(records, even) else len(even)
+
+
+def _is_one_column(records: Sequence[_Record], even: Sequence[_Record]) -> bool:
+    """Whether records that split evenly are only a few values with the delimiter in them.
+
+    They would otherwise be a table of text under more titles than it has rows.
+    """
+    single = [record for record in records if len(record.cells) == 1]
+    has_empty_line = records[-1].line - records[0].line >= len(records)
+    return (
+        len(single) + len(even) == len(records)
+        and len(single) >= len(even)
+        and not has_empty_line
+        and not any(record.has_number for record in even)
+    )
 
 
 def _are_numbers(cells: Sequence[str]) -> bool:

@@ -1,4 +1,4 @@
-"""What DuckDB reads by itself: Parquet files, its own files, and frames in memory."""
+"""What DuckDB reads by itself: its own files, and frames in memory."""
 
 import sys
 from dataclasses import replace
@@ -8,25 +8,14 @@ from typing import Any
 
 from asp_explain.errors import InputError
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.store import Store, file_literal, literal, quote
+from asp_explain.tables.store import Store, quote
 from asp_explain.tables.table import OfferedTable, Table, require_distinct, scanned
-from asp_explain.tables.views import table_names, view_query
-
-
-def open_parquet(store: Store, path: Path, name: str, _budget: Budget) -> Table:
-    # With partitioning on, a folder called `a=7` would overwrite the column `a`.
-    settings = "hive_partitioning = false, can_have_nan = true"
-    try:
-        return scanned(store, name, f"read_parquet({file_literal(path)}, {settings})")
-    except InputError as error:
-        raise InputError(f"this is no readable Parquet file. {error}", str(path)) from None
+from asp_explain.tables.views import TableNames, table_names, view_query
 
 
 def duckdb_entries(store: Store, path: Path) -> list[OfferedTable]:
-    alias = store.fresh_name()
     try:
-        attach = f"ATTACH {literal(str(path.resolve()))} AS {alias} (TYPE duckdb, READ_ONLY)"
-        store.run(attach, Budget())
+        alias = store.attach(path)
     except InputError as error:
         advice = "If a program has it open for writing, close that first."
         raise InputError(f"DuckDB cannot open this file. {advice} ({error})", str(path)) from None
@@ -36,32 +25,41 @@ def duckdb_entries(store: Store, path: Path) -> list[OfferedTable]:
         f"WHERE database_name = '{alias}' ORDER BY ALL",
         Budget(),
     ).fetchall()
-    names = table_names(((schema, table) for schema, table, _ in found), "main")
+    names = table_names([(schema, table) for schema, table, _ in found], "main")
+    entries = []
+    for schema, table, definition in found:
+        relation = f"{alias}.{quote(schema)}.{quote(table)}"
+        opener = partial(_open_attached, store, relation, definition, names)
+        entries.append(OfferedTable(names[schema, table], str(path), opener, [path]))
+    return entries
 
-    def open_one(relation: str, definition: str | None, name: str, _budget: Budget) -> Table:
-        table = scanned(store, name, relation)
-        view = partial(view_query, name, definition or "", "duckdb", list(table.columns), names)
-        return replace(table, view=view) if definition else table
 
-    return [
-        OfferedTable(
-            names[schema, table],
-            str(path),
-            partial(open_one, f"{alias}.{quote(schema)}.{quote(table)}", definition),
-            [path],
-        )
-        for schema, table, definition in found
-    ]
+def _open_attached(
+    store: Store,
+    relation: str,
+    definition: str | None,
+    names: TableNames,
+    name: str,
+    _budget: Budget,
+) -> Table:
+    table = scanned(store, name, relation)
+    if definition is None:
+        return table
+    view = partial(view_query, name, definition, "duckdb", list(table.columns), names)
+    return replace(table, view=view)
 
 
 def frame_entry(store: Store, name: str, frame: Any) -> OfferedTable:
     """A pandas, polars or Arrow frame, as it is now."""
-    place = f"table `{name}`"
+    place, zoned = f"table `{name}`", []
     if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
         frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
         require_distinct(list(frame.columns), place)
         ordered = [c for c, kind in frame.dtypes.items() if _is_ordered_text(kind)]
         frame = frame.astype({c: "string" for c, kind in frame.dtypes.items() if _is_exotic(kind)})
+        zoned = [column for column, values in frame.items() if _has_zoned_nanoseconds(values)]
+        for column in zoned:  # DuckDB reads nanoseconds from pandas only if they have no zone.
+            frame[column] = frame[column].dt.tz_convert(None)
     elif hasattr(frame, "collect") or hasattr(frame, "__arrow_c_stream__"):
         frame = _arrow_table(frame.collect() if hasattr(frame, "collect") else frame, place)
         require_distinct(frame.column_names, place)
@@ -69,12 +67,21 @@ def frame_entry(store: Store, name: str, frame: Any) -> OfferedTable:
     else:
         kind = type(frame).__name__
         raise InputError(f"expected a path, or a pandas, polars or Arrow frame, not {kind}.", place)
+    return OfferedTable(name, place, partial(_open_frame, store, frame, ordered, zoned))
 
-    def open_frame(name: str, _budget: Budget) -> Table:
-        store.register(relation := store.fresh_name(), frame)
-        return scanned(store, name, relation, ordered)
 
-    return OfferedTable(name, place, open_frame)
+def _open_frame(
+    store: Store, frame: Any, ordered: list[str], zoned: list[str], name: str, _budget: Budget
+) -> Table:
+    store.register(relation := store.fresh_name(), frame)
+    if zoned:
+        casts = ", ".join(f"{column}::TIMESTAMPTZ_NS AS {column}" for column in map(quote, zoned))
+        relation = f"(SELECT * REPLACE ({casts}) FROM {relation})"
+    return scanned(store, name, relation, ordered)
+
+
+def _has_zoned_nanoseconds(values: Any) -> bool:
+    return getattr(values.dtype, "tz", None) is not None and bool(values.dt.nanosecond.any())
 
 
 def _is_ordered_text(dtype: Any) -> bool:

@@ -1,33 +1,35 @@
-"""PostgreSQL, read-only, through psycopg. No connection stays open between reads."""
+"""PostgreSQL, read-only, through psycopg."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from asp_explain.errors import InputError
+from asp_explain.passwords import scrubbed, without_password
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.store import Store, T, file_literal, interruptibly, quote
-from asp_explain.tables.table import OfferedTable, Table, from_texts
-from asp_explain.tables.views import table_names, view_query
+from asp_explain.tables.origin import Origin
+from asp_explain.tables.store import Store, T, file_literal, interruptibly, line_limit, quote
+from asp_explain.tables.table import OfferedTable, Table
+from asp_explain.tables.text_rows import from_texts
+from asp_explain.tables.views import TableNames, table_names, view_query
 
 if TYPE_CHECKING:
     import psycopg
 
 _CONNECT_SECONDS = 10
-_IN_QUERY = re.compile(r"(?<=[?&])\w*password=([^&]*)&?")
-_AFTER_USER = re.compile(r"^([^:]*://[^:/?]*):(.*)(?=@)", re.DOTALL)
+_URL = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
+_KEYWORDS = re.compile(r"(host|hostaddr|port|dbname|user|password|service|sslmode)\s*=")
 
 # A row is known by its position, so every read must be the same plain scan from the start.
-_SETTINGS = """
-    SET TRANSACTION READ ONLY; SET LOCAL synchronize_seqscans = off;
-    SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL enable_indexscan = off;
-    SET LOCAL enable_indexonlyscan = off; SET LOCAL DateStyle = ISO; SET LOCAL TimeZone = UTC;
-    SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3;
-    SET LOCAL bytea_output = hex
+_BEGIN = """
+    SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
+    SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0;
+    SET LOCAL enable_indexscan = off; SET LOCAL enable_indexonlyscan = off;
+    SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;
+    SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex
 """
 _COLUMNS = """
     SELECT n.nspname, c.relname, a.attname,
@@ -60,67 +62,93 @@ _TYPES = {
 }
 
 
-def without_password(url: str) -> str:
-    return _AFTER_USER.sub(r"\1", _IN_QUERY.sub("", url)).rstrip("?&")
+class _Column(NamedTuple):
+    name: str
+    declared: str  # Its type, as PostgreSQL prints it.
+    in_key: bool
+    in_view: bool
+    is_enum: bool
 
 
-def _scrubbed(message: str, url: str) -> str:
-    """libpq quotes what it cannot parse, and takes the rest of a password with @ for the host."""
-    after_user = [password for _, password in _AFTER_USER.findall(_IN_QUERY.sub("", url))]
-    for secret in [*after_user, *_IN_QUERY.findall(url)]:
-        for piece in filter(None, [secret, unquote(secret), *re.split("[@/:?]", secret)]):
-            message = re.sub(rf"(?<![^\W_]){re.escape(piece)}(?![^\W_])", "***", message)
-    return message
+def connection_string(text: str) -> str | None:
+    """What libpq takes, if the text is a PostgreSQL URL or has the form `host=… dbname=…`."""
+    text = text.strip()
+    if scheme := _URL.match(text):  # SQLAlchemy's URLs name a driver too.
+        return "postgresql://" + text[scheme.end() :]
+    return text if _KEYWORDS.match(text) else None
 
 
-@dataclass(frozen=True)
-class _Server:
-    store: Store
-    url: str = field(repr=False)
+class PostgresServer(Origin):
+    dialect, product = "postgres", "PostgreSQL"
 
-    def fetch(self, query: str, budget: Budget, *parameters: str) -> list[tuple[Any, ...]]:
-        return self.transact(lambda cursor: list(cursor.execute(query, parameters)), budget)
+    def __init__(self, store: Store, address: str) -> None:
+        super().__init__(store, without_password(address))
+        self._address = address
 
-    def transact(self, work: Callable[["psycopg.Cursor[Any]"], T], budget: Budget) -> T:
-        place = without_password(self.url)
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_address": self.place}
+
+    def _begin(self, budget: Budget) -> "psycopg.Connection[Any]":
+        import psycopg
+
+        seconds = max(2, int(min(budget.remaining, _CONNECT_SECONDS)))
+        connection = psycopg.connect(self._address, connect_timeout=seconds, client_encoding="utf8")
+        connection.execute(_BEGIN)
+        return connection
+
+    def fetch(self, query: str, budget: Budget) -> list[tuple[str | None, ...]]:
+        def texts(cursor: "psycopg.Cursor[Any]") -> list[tuple[str | None, ...]]:
+            # Text that is to be prepared can hold only one statement.
+            rows = cursor.execute(query, prepare=True)
+            return [tuple(None if value is None else str(value) for value in row) for row in rows]
+
+        return self.run(texts, budget)
+
+    def values(self, query: str, budget: Budget, *parameters: str) -> list[tuple[Any, ...]]:
+        return self.run(lambda cursor: list(cursor.execute(query, parameters)), budget)
+
+    def run(self, work: Callable[["psycopg.Cursor[Any]"], T], budget: Budget) -> T:
         try:
             import psycopg
         except ImportError:
             message = "this needs a driver: pip install 'asp-explain[postgres]'"
-            raise InputError(message, place) from None
-        seconds = max(2, int(min(budget.remaining, _CONNECT_SECONDS)))
+            raise InputError(message, self.place) from None
         try:
-            with psycopg.connect(self.url, connect_timeout=seconds, client_encoding="utf8") as link:
+            # With a savepoint, a statement that fails leaves the snapshot usable.
+            with self._connected(budget) as connection, connection.transaction():
                 return interruptibly(
-                    lambda: work(link.execute(_SETTINGS)), budget, link.cancel_safe
+                    lambda: work(connection.cursor()), budget, connection.cancel_safe
                 )
         except (psycopg.Error, UnicodeError) as error:
             reason = str(error).strip().partition("\n")[0]
         # Raised out here, so that the driver's error, which may quote the URL, is not attached.
-        budget.check(f"reading {place}")
+        budget.check(f"reading {self.place}")
         advice = "Check the URL, the grants and the password, which PGPASSWORD can give."
-        raise InputError(f"{_scrubbed(reason, self.url)}. {advice}", place)
+        raise InputError(f"{scrubbed(reason, self._address)}. {advice}", self.place)
 
-    def read(
-        self,
-        relation: str,
-        declared: Mapping[str, str],
-        columns: Sequence[str],
-        scratch: str,
-        budget: Budget,
-    ) -> str:
-        path = self.store.folder / scratch
-        values = ", ".join(["1", *(_exported(column, declared[column]) for column in columns)])
-        statement = f"COPY (SELECT {values} FROM {relation}) TO STDOUT (FORMAT csv, FORCE_QUOTE *)"
 
-        def download(cursor: "psycopg.Cursor[Any]") -> None:
-            with cursor.copy(statement) as copy, path.open("wb") as file:
-                file.writelines(copy)
+@dataclass(frozen=True)
+class _Reader:
+    server: PostgresServer
+    relation: str
+    declared: Mapping[str, str]
 
-        self.transact(download, budget)
-        types = {column: _kind(declared[column]) for column in columns}
-        if not path.stat().st_size:
-            return from_texts(self.store, scratch, types, [])
+    def __call__(self, columns: Sequence[str], scratch: str, budget: Budget) -> str:
+        store = self.server.store
+        path = store.folder / scratch
+        values = ", ".join(["1", *(_exported(c, self.declared[c]) for c in columns)])
+        select = f"SELECT {values} FROM {self.relation}"
+
+        def download(cursor: "psycopg.Cursor[Any]") -> int:
+            """Save the rows, and return the length of the longest."""
+            statement = f"COPY ({select}) TO STDOUT (FORMAT csv, FORCE_QUOTE *)"
+            with cursor.copy(statement) as rows, path.open("wb") as file:
+                return max(map(file.write, rows), default=0)
+
+        longest = self.server.run(download, budget)
+        types = {column: _kind(self.declared[column]) for column in columns}
+        if not longest:
+            return from_texts(store, scratch, types, [])
         cells = {f"c{i}": "VARCHAR" for i in range(len(columns) + 1)}
         casts = (
             f"c{i}::{kind} AS {quote(name)}" for i, (name, kind) in enumerate(types.items(), 1)
@@ -128,34 +156,48 @@ class _Server:
         return (
             f"SELECT {', '.join(casts) or 1} FROM read_csv({file_literal(path)}, "
             f"columns = {cells}, auto_detect = false, header = false, quote = '\"', escape = '\"', "
-            "new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false)"
+            "new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false"
+            f"{line_limit(longest)})"
         )
 
 
-def postgres_entries(store: Store, url: str) -> list[OfferedTable]:
-    server = _Server(store, url)
-    [(default,)] = server.fetch("SELECT current_schema()", Budget())
-    found = defaultdict(list)
-    for schema, table, *column in server.fetch(_COLUMNS, Budget()):
-        found[schema, table].append(column)
-    names = table_names(found, default)
+def postgres_entries(store: Store, address: str) -> list[OfferedTable]:
+    server = PostgresServer(store, address)
+    found: dict[tuple[str, str], list[_Column]] = defaultdict(list)
+    with server.held():
+        [(default_schema,)] = server.values("SELECT current_schema()", Budget())
+        for schema, table, *column in server.values(_COLUMNS, Budget()):
+            found[schema, table].append(_Column(*column))
+    names = table_names(found, default_schema)
+    entries = []
+    for key, columns in found.items():
+        opener = partial(_open, server, ".".join(map(quote, key)), columns, names)
+        entries.append(OfferedTable(names[key], server.place, opener, origin=server))
+    return entries
 
-    def open_one(key: tuple[str, str], name: str, budget: Budget) -> Table:
-        relation = ".".join(map(quote, key))
-        declared = {column: kind for column, kind, *_ in found[key]}
-        view = None
-        if found[key][0][3]:
-            [(text,)] = server.fetch("SELECT pg_get_viewdef(%s::regclass)", budget, relation)
-            view = partial(view_query, name, text, "postgres", list(declared), names)
-        types = {column: _kind(kind) for column, kind in declared.items()}
-        primary = [column for column, _, is_key, *_ in found[key] if is_key]
-        ranked = [column for column, *_, is_enum in found[key] if is_enum]
-        read = partial(server.read, relation, declared)
-        return Table(name, types, read, view, primary, ranked=ranked)
 
-    return [
-        OfferedTable(names[key], without_password(url), partial(open_one, key)) for key in found
-    ]
+def _open(
+    server: PostgresServer,
+    relation: str,
+    columns: Sequence[_Column],
+    names: TableNames,
+    name: str,
+    budget: Budget,
+) -> Table:
+    declared = {column.name: column.declared for column in columns}
+    view = None
+    if columns[0].in_view:
+        [(definition,)] = server.values("SELECT pg_get_viewdef(%s::regclass)", budget, relation)
+        view = partial(view_query, name, definition, "postgres", list(declared), names)
+    return Table(
+        name,
+        {column: _kind(kind) for column, kind in declared.items()},
+        _Reader(server, relation, declared),
+        view,
+        key=[column.name for column in columns if column.in_key],
+        ranked=[column.name for column in columns if column.is_enum],
+        origin=server,
+    )
 
 
 def _kind(declared: str) -> str:
@@ -166,7 +208,16 @@ def _kind(declared: str) -> str:
 
 
 def _exported(column: str, declared: str) -> str:
-    if _kind(declared).startswith(("FLOAT", "DOUBLE", "DECIMAL")):
-        return f"nullif({quote(column)}, 'NaN')"
+    """PostgreSQL's SQL for a column's values, in a spelling that DuckDB reads."""
+    value, kind = quote(column), _kind(declared)
+    if kind.startswith("DECIMAL"):
+        return f"nullif({value}, 'NaN')"
+    if kind == "TIMESTAMP WITH TIME ZONE":  # The session keeps its zone, which views depend on.
+        return f"{value} AT TIME ZONE 'UTC'"
+    if kind == "INTERVAL":  # DuckDB cannot read mixed signs, as in `-1 days +01:00:00`.
+        months = f"(extract(year FROM {value}) * 12 + extract(month FROM {value}))::bigint"
+        days = f"extract(day FROM {value})::bigint"
+        rest = f"(extract(epoch FROM {value} - date_trunc('day', {value})) * 1000000)::bigint"
+        return f"{months} || ' months ' || {days} || ' days ' || {rest} || ' microseconds'"
     # The cast drops the padding of char(n), which PostgreSQL ignores in comparisons.
-    return f"{quote(column)}::text" if declared.startswith("character(") else quote(column)
+    return f"{value}::text" if declared.startswith("character(") else value

@@ -1,28 +1,32 @@
 """From what a user names as data to the tables that it offers."""
 
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from asp_explain.errors import Error, InputError, UnsupportedError, notify, suggest
-from asp_explain.tables.delimited import open_csv
-from asp_explain.tables.facts import NotFacts, fact_entries
-from asp_explain.tables.native import duckdb_entries, frame_entry, open_parquet
+from asp_explain.passwords import without_password
+from asp_explain.tables import parquet
+from asp_explain.tables.delimited import csv_header, open_csv
+from asp_explain.tables.facts import NotFacts, fact_entries, holds_facts
+from asp_explain.tables.native import duckdb_entries, frame_entry
 from asp_explain.tables.options import ReadOptions
-from asp_explain.tables.postgres import postgres_entries, without_password
+from asp_explain.tables.postgres import connection_string, postgres_entries
 from asp_explain.tables.sqlite import sqlite_entries
 from asp_explain.tables.store import Store
 from asp_explain.tables.table import OfferedTable, find
 from asp_explain.tables.workbook import workbook_entries
 
 _TEXT = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
-_PARQUET = (".parquet", ".pq")
 _DATABASES = (".duckdb", ".ddb", ".db", ".sqlite", ".sqlite3")
 _WORKBOOKS = (".xlsx", ".xlsm")
-_KNOWN = (*_TEXT, *_PARQUET, *_DATABASES, *_WORKBOOKS, ".lp")
+_KNOWN = (*_TEXT, *parquet.SUFFIXES, *_DATABASES, *_WORKBOOKS, ".lp")
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,21 +38,36 @@ class Source:
 
     @property
     def files(self) -> list[Path]:
+        """The files that hold tables of their own."""
         if not isinstance(self.what, Path):
             return []
         if not self.what.is_dir():
             return [self.what]
+        parts = self.datasets.get(self.what, ())
         return [
             path
             for path in sorted(self.what.iterdir())
-            if path.name.lower().endswith(_KNOWN) and path.name[0] not in ".~" and path.is_file()
+            if path.name.lower().endswith(_KNOWN) and _is_visible(path) and path.is_file()
+            if path not in parts
         ]
+
+    @cached_property
+    def datasets(self) -> dict[Path, list[Path]]:
+        """The folders of Parquet files that are one table each: this one, or else those in it."""
+        if not isinstance(self.what, Path) or not self.what.is_dir():
+            return {}
+        if parts := parquet.dataset_files(self.what):
+            return {self.what: parts}
+        inner = (path for path in sorted(self.what.iterdir()) if _is_visible(path))
+        found = {path: parquet.dataset_files(path) for path in inner if path.is_dir()}
+        return {folder: parts for folder, parts in found.items() if parts}
 
     @property
     def scanned(self) -> list[Path]:
         """The files that DuckDB may have to open by itself."""
         others = (*_TEXT, *_WORKBOOKS, ".txt", ".lp")
-        return [path for path in self.files if not path.name.lower().endswith(others)]
+        single = [path for path in self.files if not path.name.lower().endswith(others)]
+        return [*single, *chain.from_iterable(self.datasets.values())]
 
     @property
     def recipe(self) -> str | dict[str, str] | None:
@@ -82,6 +101,10 @@ class Source:
         return [replace(found[names.index(chosen)], name=self.name)]
 
     def _in_files(self, store: Store, reading: ReadOptions) -> Iterator[OfferedTable]:
+        for folder, parts in self.datasets.items():
+            name = folder.resolve().name.removesuffix(".parquet")
+            opener = partial(parquet.open_parquet, store, folder, parts)
+            yield OfferedTable(name, str(folder), opener, parts)
         for path in self.files:
             try:
                 yield from _file_entries(store, path, reading)
@@ -98,8 +121,9 @@ def list_sources(given: Any, name: str | None = None) -> list[Source]:
         return [one for key, what in given.items() for one in list_sources(what, str(key))]
     if name is None and isinstance(given, list | tuple):
         return [one for what in given for one in list_sources(what)]
-    if isinstance(given, str) and given.startswith(("postgresql://", "postgres://")):
-        return [Source(given, name)]
+    address = connection_string(given) if isinstance(given, str) else None
+    if address and not os.path.exists(given):  # noqa: PTH110  # A folder may be called `user=7`.
+        return [Source(address, name)]
     if isinstance(given, str | os.PathLike):
         return [Source(_existing(os.fspath(given).removeprefix("sqlite:///")), name)]
     if name is None:
@@ -110,9 +134,35 @@ def list_sources(given: Any, name: str | None = None) -> list[Source]:
     return [Source(given, name)]
 
 
+def require_text_columns(entries: Iterable[OfferedTable], reading: ReadOptions) -> None:
+    """Refuse a name in `text` that no CSV file or workbook has as a column."""
+    missing, known = list(reading.text or ()), []
+    for entry in entries:
+        if missing and entry.header:
+            with suppress(InputError):  # A file that cannot be read says so when it is used.
+                header = entry.header()
+                missing = [name for name in missing if not find(name, header)]
+                known += header
+    if missing:
+        message = f"no CSV file or workbook has a column `{missing[0]}`."
+        raise InputError(f"{message} {suggest(str(missing[0]), known)}", "text")
+
+
+def table_files(path: Path) -> list[Path]:
+    """The files at a path that hold tables, as far as their names and a glance tell."""
+    source = Source(path)
+    files = [file for file in source.files if file.suffix != ".lp" or holds_facts(file)]
+    return [*files, *chain.from_iterable(source.datasets.values())]
+
+
+def _is_visible(path: Path) -> bool:
+    return not path.name.startswith((".", "~"))
+
+
 def _existing(text: str) -> Path:
-    if ":/" in text[2:] and not os.path.exists(text):  # noqa: PTH110
-        scheme = text.partition(":")[0]
+    url = re.match(r"([\w+.-]{2,}):(\w+:)?/", text)
+    if url and not os.path.exists(text):  # noqa: PTH110
+        scheme = url[1]
         raise UnsupportedError(
             f"`{scheme}:` URLs cannot be read. Give a file, or a string that starts postgresql://."
         )
@@ -128,9 +178,11 @@ def _file_entries(store: Store, path: Path, reading: ReadOptions) -> list[Offere
     name = path.name.lower()
     stem = Path(path.stem).stem if name.endswith(".gz") else path.stem
     if name.endswith((*_TEXT, ".txt")):
-        return [OfferedTable(stem, str(path), partial(open_csv, store, path, reading), [path])]
-    if name.endswith(_PARQUET):
-        return [OfferedTable(stem, str(path), partial(open_parquet, store, path), [path])]
+        opener, header = partial(open_csv, store, path, reading), partial(csv_header, path, reading)
+        return [OfferedTable(stem, str(path), opener, [path], header)]
+    if name.endswith(parquet.SUFFIXES):
+        opener = partial(parquet.open_parquet, store, path, [path])
+        return [OfferedTable(stem, str(path), opener, [path])]
     if name.endswith(_WORKBOOKS):
         return workbook_entries(store, path, reading)
     if name.endswith(".lp"):

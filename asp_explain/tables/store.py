@@ -1,7 +1,6 @@
 """A DuckDB database in memory that reaches only the files it was given, and obeys budgets."""
 
 import glob
-import itertools
 import re
 import shutil
 import tempfile
@@ -9,9 +8,9 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _POLL_SECONDS = 0.05
+_DEFAULT_LINE_LIMIT = 2_000_000
 _CLUTTER = re.compile(r"^[\w ]+ Error: |\s+(LINE \d+|Candidate functions):.*", re.DOTALL)
 
 T = TypeVar("T")
@@ -40,6 +40,13 @@ def literal(text: str) -> str:
 def file_literal(path: Path) -> str:
     """A path for DuckDB's readers, which would take `s[1].csv` for a pattern."""
     return literal(glob.escape(str(path.resolve())))
+
+
+def line_limit(longest: int) -> str:
+    """Settings for `read_csv`, which by default refuses a row of more than 2 MB."""
+    if longest < _DEFAULT_LINE_LIMIT:
+        return ""
+    return f", max_line_size = {longest + 1}, buffer_size = {2 * longest + 2}"
 
 
 class ResultRows:
@@ -62,15 +69,20 @@ class ResultRows:
         return frame
 
 
-class Store:
-    """One connection. Hold `lock` across statements that belong together."""
+class _Engine:
+    """The connection and all that it holds. Its pickle has a copy of every table."""
 
-    def __init__(self, readable: Iterable[Path] = ()) -> None:
+    def __init__(self, readable: Iterable[Path]) -> None:
+        self.readable = [str(path.resolve()) for path in readable]
+        self.names_made = 0
+        self.frames: dict[str, Any] = {}
+        self.attached: list[str] = []  # The statements that opened DuckDB files.
+        self._connect()
+
+    def _connect(self) -> None:
         self.lock = threading.RLock()
         self.folder = Path(tempfile.mkdtemp(prefix="asp-explain-")).resolve()
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
-        self._numbers = itertools.count()
-        self._registered: set[str] = set()
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -80,7 +92,7 @@ class Store:
                 "temp_directory": str(self.folder),
             }
         )
-        paths = [str(path.resolve()) for path in readable]
+        paths = self.readable
         allowed = [*paths, *map(glob.escape, paths), *(f"{path}.wal" for path in paths)]
         self.connection.execute(
             f"SET allowed_paths = [{', '.join(map(literal, allowed))}];"
@@ -88,11 +100,61 @@ class Store:
             "SET enable_external_access = false; SET lock_configuration = true"
         )
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            "a Database and its results hold a connection, so they cannot be pickled. "
-            "Keep a result's to_dict() or to_frame()."
+    def __getstate__(self) -> tuple[dict[str, Any], bytes]:
+        with self.lock, self._scratch_file() as file:
+            self._copy_tables(file, "memory", "saved")
+            kept = ("readable", "names_made", "frames", "attached")
+            return {name: getattr(self, name) for name in kept}, file.read_bytes()
+
+    def __setstate__(self, state: tuple[dict[str, Any], bytes]) -> None:
+        attributes, tables = state
+        vars(self).update(attributes)
+        self._connect()
+        with self._scratch_file() as file:
+            file.write_bytes(tables)
+            self._copy_tables(file, "saved", "memory")
+        for name, frame in self.frames.items():
+            self.connection.register(name, frame)
+        for statement in self.attached:
+            with suppress(duckdb.Error):  # Without the file, what was read from it still serves.
+                self.connection.execute(statement)
+
+    @contextmanager
+    def _scratch_file(self) -> Iterator[Path]:
+        file = self.folder / "saved.duckdb"
+        try:
+            yield file
+        finally:
+            file.unlink(missing_ok=True)
+
+    def _copy_tables(self, file: Path, source: str, target: str) -> None:
+        self.connection.execute(
+            f"ATTACH {literal(str(file))} AS saved (BLOCK_SIZE 16384, STORAGE_VERSION 'latest');"
+            f"COPY FROM DATABASE {source} TO {target}; DETACH saved"
         )
+
+
+class Store:
+    """One connection, which copies of a store share.
+
+    Hold `lock` across statements that belong together.
+    """
+
+    def __init__(self, readable: Iterable[Path] = ()) -> None:
+        self._engine = _Engine(readable)
+
+    @property
+    def lock(self) -> threading.RLock:
+        return self._engine.lock
+
+    @property
+    def folder(self) -> Path:
+        """For scratch files. It goes with the store."""
+        return self._engine.folder
+
+    @property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        return self._engine.connection
 
     def run(
         self,
@@ -121,11 +183,21 @@ class Store:
         """Let SQL read numpy arrays by column, or a frame, as the table `name`, without a copy."""
         with self.lock, self._errors(Budget(), "reading a frame"):
             self.connection.register(name, columns)
-            self._registered.add(name)
+            self._engine.frames[name] = columns
+
+    def attach(self, path: Path) -> str:
+        """Open a DuckDB file read-only, and return the name that SQL knows it by."""
+        alias = self.fresh_name()
+        statement = f"ATTACH {literal(str(path.resolve()))} AS {alias} (TYPE duckdb, READ_ONLY)"
+        self.run(statement, Budget())
+        self._engine.attached.append(statement)
+        return alias
 
     def fresh_name(self) -> str:
         """A name for a table or file of ours. It needs no quotes."""
-        return f"__ax{next(self._numbers)}"
+        with self.lock:
+            self._engine.names_made += 1
+            return f"__ax{self._engine.names_made}"
 
     @contextmanager
     def scratch(self) -> Iterator[Callable[[], str]]:
@@ -145,8 +217,8 @@ class Store:
     def drop(self, name: str) -> None:
         with self.lock:
             (self.folder / name).unlink(missing_ok=True)
-            if name in self._registered:
-                self._registered.remove(name)
+            if name in self._engine.frames:
+                del self._engine.frames[name]
                 self.connection.unregister(name)
                 return
             try:

@@ -5,10 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from asp_explain.errors import InputError, notify, suggest
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.origin import Origin
 from asp_explain.tables.store import Store, quote
 
 #: Our own column in each copy of a table: the position in the source, from 0.
@@ -21,13 +20,27 @@ VACANT = '"NULL"'
 Reader = Callable[[Sequence[str], str, Budget], str]
 
 
+@dataclass(frozen=True)
+class FixedQuery:
+    """The `Reader` of a table that one query reads, whichever columns are wanted."""
+
+    sql: str
+
+    def __call__(self, _columns: Sequence[str], _scratch: str, _budget: Budget) -> str:
+        return self.sql
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A table or view whose columns are known. `columns` has DuckDB's names for the types."""
+    """A table or view whose columns are known. `columns` has DuckDB's names for the types.
+
+    Results that hold a table can be pickled, so none of its functions is a closure.
+    """
 
     name: str
     columns: Mapping[str, str]
     read: Reader = field(repr=False)
+    #: For a view, its definition as a DuckDB query.
     view: Callable[[], str] | None = field(default=None, repr=False)
     #: The primary key, where columns come through a driver and none is read without need.
     key: Sequence[str] | None = None
@@ -39,6 +52,7 @@ class Table:
     remarks: Mapping[str, str] = field(default_factory=dict)
     #: Enums and ordered categories. They are read as text, which loses their order.
     ranked: Collection[str] = ()
+    origin: Origin | None = None
 
     def use(self, columns: Iterable[str]) -> None:
         """Raise or say what a question that reads these columns must know about them."""
@@ -69,6 +83,9 @@ class OfferedTable:
     place: str
     open: Callable[[str, Budget], Table]
     files: Sequence[Path] = ()
+    #: For a text table, its columns' names, found without reading its rows.
+    header: Callable[[], Sequence[str]] | None = None
+    origin: Origin | None = None
 
 
 def find(name: str, known: Iterable[str]) -> str | None:
@@ -93,35 +110,14 @@ def require_distinct(names: Sequence[str], place: str) -> None:
 
 
 def scanned(store: Store, name: str, relation: str, ordered: Iterable[str] | None = None) -> Table:
-    """A table that DuckDB reads by itself. NaN is NULL in all of them, as it is in pandas.
+    """A table that DuckDB reads by itself.
 
     `ordered` are the columns whose categories have an order; by default, every enum.
     """
-    types, values = store.describe(relation), []
-    if ordered is None:
-        ordered = [column for column, kind in types.items() if kind.startswith("ENUM")]
-    for column, kind in types.items():
-        value = quote(column)
-        if kind in ("FLOAT", "DOUBLE"):
-            value = f"CASE WHEN NOT isnan({value}) THEN {value} END"
-        elif kind.startswith("ENUM"):
-            value, types[column] = f"{value}::VARCHAR", "VARCHAR"
-        values.append(f"{value} AS {quote(column)}")
+    types = store.describe(relation)
+    enums = [column for column, kind in types.items() if kind.startswith("ENUM")]
+    types |= dict.fromkeys(enums, "VARCHAR")
+    values = [f"{quote(c)}::VARCHAR AS {quote(c)}" if c in enums else quote(c) for c in types]
+    ranked = [c for c in (enums if ordered is None else ordered) if types.get(c) == "VARCHAR"]
     select = f"SELECT {', '.join(values)} FROM {relation}"
-    return Table(name, types, lambda *_: select, ranked=frozenset(ordered))
-
-
-def from_texts(
-    store: Store, scratch: str, types: Mapping[str, str], rows: Sequence[Sequence[str | None]]
-) -> str:
-    """A query over rows of text, cast to their types. DuckDB would guess at other objects."""
-    if not rows or not types:
-        nulls = [f"NULL::{kind} AS {quote(name)}" for name, kind in types.items()]
-        return f"SELECT {', '.join(nulls) or 1} FROM range({len(rows)})"
-    cells = np.array(rows, dtype=object)
-    store.register(scratch, {f"c{i}": cells[:, i].copy() for i in range(len(types))})
-    values = []
-    for i, (name, kind) in enumerate(types.items()):
-        value = f"unhex(c{i}::VARCHAR)" if kind == "BLOB" else f"c{i}::{kind}"
-        values.append(f"{value} AS {quote(name)}")
-    return f"SELECT {', '.join(values)} FROM {scratch}"
+    return Table(name, types, FixedQuery(select), ranked=frozenset(ranked))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from asp_explain.errors import InputError
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.options import ReadOptions
-from asp_explain.tables.sources import list_sources
+from asp_explain.tables.sources import list_sources, require_text_columns
 from asp_explain.tables.store import Store, quote
 
 if TYPE_CHECKING:
@@ -20,9 +20,11 @@ class TableFile:
     def __init__(self, path: str | os.PathLike[str], reading: ReadOptions | None = None) -> None:
         [source] = list_sources(path)
         self._store = Store(source.scanned)
-        entry, *others = source.entries(self._store, reading or ReadOptions())
+        reading = reading or ReadOptions()
+        entry, *others = source.entries(self._store, reading)
         if others:
             raise InputError("this holds several tables. Give a file with one.", entry.place)
+        require_text_columns([entry], reading)
         self._table = table = entry.open(entry.name, Budget())
         table.use(table.columns)
         self._rows = table.read(list(table.columns), self._store.fresh_name(), Budget())

@@ -1,20 +1,23 @@
 """The definitions of views, as DuckDB queries over the names that we give to tables."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from asp_explain.errors import UnsupportedError
+from asp_explain.tables.store import quote
+
+#: The name that we give to each (schema, table) of a database.
+TableNames = Mapping[tuple[str, str], str]
 
 
-def table_names(found: Iterable[tuple[str, str]], default: str) -> dict[tuple[str, str], str]:
-    """A name for each (schema, table): the table's own, unless another schema shares it."""
-    found = list(found)
-    bare = [table.lower() for _, table in found]
-    return {
-        (schema, table): table
-        if schema == default or bare.count(table.lower()) == 1
-        else f"{schema}.{table}"
-        for schema, table in found
-    }
+def table_names(found: Collection[tuple[str, str]], default: str) -> TableNames:
+    """A table goes by its own name, unless it is outside the default schema and shares that."""
+    uses = Counter(table.lower() for _, table in found)
+    names = {}
+    for schema, table in found:
+        is_plain = schema == default or uses[table.lower()] == 1
+        names[schema, table] = table if is_plain else f"{schema}.{table}"
+    return names
 
 
 def view_query(
@@ -22,7 +25,7 @@ def view_query(
     definition: str,
     dialect: str,
     columns: Sequence[str],
-    names: Mapping[tuple[str, str], str],
+    names: TableNames,
 ) -> str:
     """The query of a `CREATE VIEW` statement or a bare definition, with the view's columns."""
     import sqlglot
@@ -51,6 +54,24 @@ def view_query(
             query = exp.select("*").from_(exp.Subquery(this=query, alias=alias))
         return query.sql("duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)
     except sqlglot.errors.SqlglotError as error:
-        reason = str(error).splitlines()[0]
-        message = f"the view `{name}` cannot be translated: {reason}. Write its query out instead."
-        raise UnsupportedError(message) from None
+        raise UnsupportedError(str(error).splitlines()[0]) from None
+
+
+def with_tables(query: str, rows_of: Callable[[str, set[str] | None], str]) -> str:
+    """A view's query, preceded by the rows of each table that it reads.
+
+    `rows_of` gets a table's name and the lower-case words that may name its columns (None: all).
+    """
+    import sqlglot
+    from sqlglot import exp
+
+    tree = sqlglot.parse_one(query, dialect="duckdb")
+    stars = [star for star in tree.find_all(exp.Star) if not isinstance(star.parent, exp.Count)]
+    natural = any(join.method == "NATURAL" for join in tree.find_all(exp.Join))
+    words = (
+        None if stars or natural else {one.name.lower() for one in tree.find_all(exp.Identifier)}
+    )
+    own = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+    names = {table.name.lower() for table in tree.find_all(exp.Table) if table.name} - own
+    tables = ", ".join(f"{quote(name)} AS ({rows_of(name, words)})" for name in sorted(names))
+    return f"WITH {tables} FROM ({query})" if tables else query

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime, time
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from asp_explain.errors import Error, InputError, notify
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.delimited import read_text
+from asp_explain.tables.delimited import HEAD_LINES, read_text, text_header
 from asp_explain.tables.options import ReadOptions
 from asp_explain.tables.store import Store
 from asp_explain.tables.table import OfferedTable, Table
@@ -38,6 +38,7 @@ def workbook_entries(store: Store, path: Path, reading: ReadOptions) -> list[Off
             f"{path}[{sheet}]",
             partial(_open_sheet, store, path, sheet, reading),
             [path],
+            partial(_header, path, sheet, reading),
         )
         for sheet in sheets
     ]
@@ -84,12 +85,23 @@ def _open_sheet(
             f"{place}: {cell.coordinate} holds the text {cell.value!r}. A column whose cells all "
             "look like numbers is read as numbers, unless --text names it (in Python, text=)."
         )
+    return read_text(store, _as_csv(rows), place, replace(reading, delimiter=","), name, budget)
+
+
+def _header(path: Path, sheet: str, reading: ReadOptions) -> Sequence[str]:
+    with _opened(path) as book:
+        head = islice(book[sheet].values, HEAD_LINES + (reading.header_row or 0))
+        rows = [[_text(cell, ".") for cell in row] for row in head]
+    return text_header(_as_csv(rows), replace(reading, delimiter=","))
+
+
+def _as_csv(rows: Sequence[list[str]]) -> io.StringIO:
     width = max(map(len, rows))
     text = io.StringIO()
     padded = (row + [""] * (width - len(row)) if any(row) else [] for row in rows)
     csv.writer(text, lineterminator="\n").writerows(padded)
     text.seek(0)
-    return read_text(store, text, place, replace(reading, delimiter=","), name, budget)
+    return text
 
 
 def _require_computed(path: Path, sheet: str, blanks: set[str], budget: Budget) -> None:

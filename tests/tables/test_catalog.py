@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import asp_explain as ax
@@ -282,7 +283,10 @@ def test_categories_with_an_order_of_their_own_get_a_note(tmp_path):
         pd.DataFrame({"risk": pd.Categorical(levels, levels, ordered=True)}),
         pl.DataFrame({"risk": levels}, {"risk": pl.Enum(levels)}),
     ]
-    for source in [tmp_path / "d.duckdb", *({"t": frame} for frame in frames)]:
+    files = [{"t": tmp_path / "pandas.parquet"}, {"t": tmp_path / "arrow.parquet"}]
+    frames[0].to_parquet(files[0]["t"])
+    frames[1].write_parquet(files[1]["t"])
+    for source in [tmp_path / "d.duckdb", *files, *({"t": frame} for frame in frames)]:
         with pytest.warns(Notice, match="`t.risk` has an order of its own"):
             ax.Database(source).why("SELECT 1 FROM t WHERE risk = 'high'")
         with pytest.raises(ax.UnsupportedError, match="risk` has an order of its own"):
@@ -357,5 +361,110 @@ def test_threads_share_a_database():
     with ThreadPoolExecutor(4) as threads:
         shown = list(threads.map(lambda sql: str(db.why(sql)), queries))
     assert shown == [str(db.why(sql)) for sql in queries]
-    with pytest.raises(TypeError, match="to_dict"):
-        pickle.dumps(db)
+
+
+@pytest.mark.parametrize("kind", ["frame", "csv", "parquet", "duckdb", "sqlite", "lp"])
+def test_a_pickled_catalog_keeps_what_it_read_and_can_read_more(tmp_path, kind):
+    frame, source = pd.DataFrame({"c1": [5, 6], "c2": ["a", "b"]}), tmp_path / f"t.{kind}"
+    script = "CREATE TABLE t (c1 INT, c2 TEXT); INSERT INTO t VALUES (5, 'a'), (6, 'b')"
+    match kind:
+        case "frame":
+            source = {"t": pa.table(frame).to_reader()}
+        case "csv" | "parquet":
+            getattr(frame, f"to_{kind}")(source, index=False)
+        case "duckdb":
+            with duckdb.connect(source) as connection:
+                connection.execute(script)
+        case "sqlite":
+            sqlite_file(source, script)
+        case "lp":
+            source.write_text("t(5,a). t(6,b).")
+    catalog = Catalog(source)
+    rows(catalog, "t", ["c1"])
+    saved = pickle.dumps(catalog)
+    assert rows(pickle.loads(saved), "t") == [(5, "a"), (6, "b")]
+    if kind != "frame":
+        source.unlink()
+    assert rows(pickle.loads(saved), "t", ["c1"]) == [(5,), (6,)]
+
+
+@pytest.mark.parametrize("name", ["sales", "sales.parquet"])
+def test_a_partitioned_folder_is_one_table(tmp_path, name):
+    folder = tmp_path / "x=7" / name
+    folder.parent.mkdir()
+    columns = {"x": [1, 2, 3], "year": [2024, 2023, 2024], "town": ["a/b", "007", None]}
+    pq.write_to_dataset(pa.table(columns), folder, partition_cols=["year", "town"])
+    (folder / "_SUCCESS").touch()
+    for source in folder, folder.parent:
+        catalog = Catalog(source)
+        assert rows(catalog, "sales") == [(2, 2023, "007"), (3, 2024, None), (1, 2024, "a/b")]
+        assert len(catalog.inputs) == 3
+
+
+def test_times_a_nanosecond_apart_differ(tmp_path):
+    frame = pd.DataFrame({"at": pd.to_datetime([1, 2], utc=True).tz_convert("Europe/Oslo")})
+    frame.to_parquet(tmp_path / "t.parquet")
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    for source in {"t": frame}, {"t": pa.table(frame)}, *tmp_path.iterdir():
+        query = 'SELECT DISTINCT 1 FROM t a, t b WHERE a."at" < b."at" AND hour(a."at") = 0'
+        assert list(ax.Database(source).why(query).to_frame()["row"]) == [0, 1]
+
+
+def test_a_table_without_rowid_is_in_the_order_of_its_key(tmp_path):
+    path = sqlite_file(
+        tmp_path / "t.db",
+        """CREATE TABLE t (k TEXT COLLATE NOCASE, v INT, w, PRIMARY KEY (k DESC)) WITHOUT ROWID;
+        CREATE INDEX covering ON t (v);
+        INSERT INTO t VALUES ('a', 2, 0), ('B', 3, 0), ('c', 1, 0)""",
+    )
+    assert rows(Catalog(path), "t", ["v"]) == [(1,), (3,), (2,)]
+
+
+def test_text_among_the_numbers_of_sqlite_gets_a_note(tmp_path):
+    script = "CREATE TABLE t (a INTEGER, b INTEGER); INSERT INTO t VALUES (9, 9), ('', 'n/a')"
+    catalog = Catalog(sqlite_file(tmp_path / "t.db", script))
+    with pytest.warns(Notice, match=r"`t\.a` holds some empty text"):
+        assert rows(catalog, "t", ["a"]) == [(9,), (None,)]
+    with pytest.warns(Notice, match=r"`t\.b` mixes text"):
+        assert rows(catalog, "t", ["b"]) == [("9",), ("n/a",)]
+
+
+SALES = """CREATE TABLE t (x REAL, n NUMERIC, seen DATETIME);
+INSERT INTO t VALUES (2.7, 7, '2024-01-02 00:00:00'), (1.2, 2.5, '2024-01-03 10:00:00');"""
+
+
+@pytest.mark.filterwarnings("ignore:.*DuckDB's SQL")
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT n / 2 AS y FROM t",
+        "SELECT x AS y FROM t WHERE seen > '2024-01-02'",
+        "SELECT julianday(seen) AS y FROM t",
+        "SELECT total(x) AS y FROM t",
+    ],
+)
+def test_a_view_that_duckdb_reads_otherwise_is_a_table(tmp_path, query):
+    path = sqlite_file(tmp_path / "t.db", f"{SALES} CREATE VIEW v AS {query}")
+    with closing(sqlite3.connect(path)) as connection:
+        expected = sorted(connection.execute(query))
+    with pytest.warns(Notice, match="the view `v` is taken as a table"):
+        why = ax.Database(path).why("SELECT y FROM v")
+    assert (sorted(why.answers), set(why.to_frame()["table"])) == (expected, {"v"})
+
+
+def test_a_view_that_agrees_leads_to_the_rows_behind_it(tmp_path):
+    views = "CREATE VIEW u AS SELECT * FROM t; CREATE VIEW v AS SELECT sum(x) AS y FROM u"
+    db = ax.Database(sqlite_file(tmp_path / "t.db", SALES + views))
+    with pytest.warns(Notice, match="read as DuckDB's SQL.*--dialect 'sqlite'"):
+        frame = db.why("SELECT y FROM v").to_frame()
+    assert (list(frame["table"]), list(frame["shapley"])) == (["t", "t"], [2.7, 1.2])
+
+
+@pytest.mark.parametrize(
+    "text", ["me:hunter2@127.0.0.1/shop", "Server=x;Password=hunter2", "a://me:hunter2@b"]
+)
+def test_what_is_no_source_is_refused_without_its_password(text):
+    for open_it in ax.Database, lambda data: ax.Explainer(len, data):
+        with pytest.raises(ax.Error) as caught:
+            open_it(text)
+        assert "hunter2" not in str(caught.value)

@@ -1,7 +1,8 @@
 import json
 import os
+import pickle
 import traceback
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from urllib.parse import urlsplit
 
@@ -11,9 +12,9 @@ import pytest
 
 import asp_explain as ax
 from asp_explain.errors import Notice, OutOfTime
+from asp_explain.passwords import without_password
 from asp_explain.relational.catalog import Catalog
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.postgres import without_password
 from tests.tables.samples import rows
 
 SCHEMA = """
@@ -127,7 +128,107 @@ def test_errors_have_no_password(url, password):
             "postgresql://me@db/shop?sslmode=require",
         ),
         ("postgresql://db:5432/shop", "postgresql://db:5432/shop"),
+        ("host=db password=a@b:c user=me", "host=db user=me"),
+        (r"host=db password = 'a\' b=c' user=me", "host=db user=me"),
+        ("host=db password=two words", "host=db"),
+        ("Server=db;Pwd=a;Uid=me", "Server=db;Uid=me"),
+        ("me:secret@db/shop", "me@db/shop"),
+        ("jdbc:postgresql:/me:secret@db", "jdbc:postgresql:/me@db"),
+        ("data/me@work/t.csv:3", "data/me@work/t.csv:3"),
     ],
 )
 def test_passwords_are_cut_from_urls(given, shown):
     assert without_password(given) == shown
+
+
+def run(url, script):
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(script)
+
+
+def test_a_connection_string_is_read_and_its_password_never_shown(url):
+    parts = urlsplit(url)
+    server = f"host={parts.hostname} port={parts.port} dbname={parts.path[1:]}"
+    catalog = Catalog(f"{server} password='{parts.password or ''}' user={parts.username}")
+    assert rows(catalog, "old.item") == [(1,)]
+    assert catalog.source["tables"] == [f"{server} user={parts.username}"]
+    for password in "hunter2", "a hunter2", "'hunter2":
+        with pytest.raises(ax.InputError) as caught:
+            Catalog(f"{server} user=nobody password={password}")
+        assert "hunter2" not in str(caught.value)
+
+
+def test_a_pickle_holds_the_rows_and_no_password(url):
+    catalog = Catalog(url)
+    rows(catalog, "item", ["id"])
+    saved = pickle.dumps(catalog)
+    assert (urlsplit(url).password or "no password").encode() not in saved
+    assert rows(pickle.loads(saved), "item", ["id"]) == [(9,), (3,), (5,)]
+
+
+def test_intervals_with_mixed_signs_and_large_cells(url):
+    run(
+        url,
+        """CREATE TABLE odd AS SELECT '-1 days +01:00:00.5'::interval AS gap,
+           '-1 year 2 mons'::interval AS long, repeat('x', 3000000) AS cell""",
+    )
+    catalog = Catalog(url)
+    select = f"SELECT gap, long::VARCHAR, length(cell) FROM {catalog.load('odd', Budget()).sql}"
+    expected = (timedelta(days=-1, seconds=3600.5), "-10 months", 3_000_000)
+    assert catalog.run(select, Budget()).fetchall() == [expected]
+
+
+@pytest.fixture(scope="module")
+def sales(url):
+    """In a session whose zone is not UTC."""
+    run(
+        url,
+        """CREATE TABLE sale (name text, amount float8, day date, seen timestamptz);
+        INSERT INTO sale VALUES ('tmp_a', 1.23456, '2024-01-05', '2024-01-05 23:30+00'),
+                                ('bo', 2, '2024-02-20', '2024-02-20 10:00+00')""",
+    )
+    return f"{url}?options=-cTimeZone%3DAsia/Tokyo"
+
+
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT to_char(day, 'YYYY-MM') AS x FROM sale GROUP BY 1",
+        r"SELECT name AS x FROM sale WHERE name NOT LIKE 'tmp\_%'",
+        "SELECT seen::date AS x FROM sale",
+        "SELECT seen AS x FROM sale",
+        "SELECT amount::numeric::float8 AS x FROM sale",
+        "SELECT name::varchar(1) AS x FROM sale",
+    ],
+)
+def test_a_view_gives_the_answers_that_the_server_gives(sales, query):
+    run(sales, f"DROP VIEW IF EXISTS report; CREATE VIEW report AS {query}")
+    with psycopg.connect(sales) as connection:
+        expected = sorted(connection.execute(query))
+    assert sorted(ax.Database(sales).why("SELECT x FROM report").answers) == expected
+
+
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+def test_one_question_reads_one_snapshot(url):
+    run(url, "CREATE TABLE cash AS SELECT 60 AS x; CREATE TABLE bank AS SELECT 40 AS x")
+    transfer = "BEGIN; UPDATE cash SET x = x - 2; UPDATE bank SET x = x + 2; COMMIT"
+    with Catalog(url).for_question() as catalog:
+        assert rows(catalog, "cash") == [(60,)]
+        run(url, transfer)
+        assert rows(catalog, "bank") == [(40,)]
+    db = ax.Database(url)
+    db.why("SELECT sum(x) FROM cash")
+    run(url, transfer)
+    db.why("SELECT sum(x) FROM bank")
+    with pytest.raises(ax.InputError, match="`cash` has changed"):
+        db.why("SELECT sum(x) FROM (FROM cash UNION ALL FROM bank)")
+
+
+def test_a_query_is_compared_with_the_servers_rows(url):
+    server = Catalog(url).table("item").origin
+    theirs = "SELECT id / 2, ok, weight FROM item WHERE id = 9"
+    assert server.differs(theirs, "SELECT 4, true, 0.1::DOUBLE", Budget()) is None
+    assert "`4` there, and `4.5`" in server.differs(theirs, "SELECT 9 / 2, true, 0.1", Budget())
+    with pytest.raises(ax.InputError, match="multiple commands"):
+        server.fetch("SELECT 1; SELECT 2", Budget())

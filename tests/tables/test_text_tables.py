@@ -104,6 +104,9 @@ def test_a_late_group_of_thousands_is_no_decimal(tmp_path):
         ("a,b\nx;y,1\nz;w,2\n", ["a", "b"], [("x;y", 1), ("z;w", 2)]),
         ("a,b\nx y,z w\n", ["a", "b"], [("x y", "z w")]),
         ("a,b\n", ["a", "b"], []),
+        ("note\nplain\nx;y\nz;w\n", ["note"], [("plain",), ("x;y",), ("z;w",)]),
+        ("note\nx|y\nplain\n", ["note"], [("x|y",), ("plain",)]),
+        ("People\nname;town\nAnn;Oslo\n", ["name", "town"], [("Ann", "Oslo")]),
     ],
 )
 def test_narrow_tables(tmp_path, content, columns, expected):
@@ -295,3 +298,31 @@ def test_columns_can_be_kept_as_text(tmp_path):
     database = ax.Database(tmp_path, text=["zip", "phone"])
     assert database.repairs(inclusion).deletions == [{("people", 1)}]
     assert database.why("SELECT phone FROM people").answers == [("+49",), ("49",)]
+
+
+def test_a_column_to_keep_as_text_must_exist(tmp_path):
+    (tmp_path / "t.csv").write_text("Title\n\nzip,town\n01234,a\n")
+    pd.DataFrame({"phone": [1]}).to_excel(tmp_path / "u.xlsx", index=False)
+    assert ax.Database(tmp_path, text=["ZIP", "phone"])
+    with pytest.raises(ax.InputError, match=r"column `zipp`\. Did you mean `zip`"):
+        ax.Database(tmp_path, text=["phone", "zipp"])
+
+
+def test_a_damaged_archive_is_refused(tmp_path):
+    whole = gzip.compress(CLEAN.encode() * 100)
+    for damaged in whole[:-20], whole[:12] + b"\xff" * 9 + whole[21:], CLEAN.encode():
+        with pytest.raises(ax.InputError, match=r"t\.csv\.gz: "):
+            rows(saved(tmp_path, damaged, "t.csv.gz"), "t")
+
+
+def test_a_large_cell(tmp_path):
+    cell = "x" * 3_000_000
+    assert rows(saved(tmp_path, f"a,b\n1,y\n2,{cell}\n"), "t") == [(1, "y"), (2, cell)]
+
+
+@pytest.mark.parametrize("reading", [{}, {"date_format": "%d/%m/%Y"}])
+def test_typed_dates_beside_a_workbooks_own(tmp_path, reading):
+    frame = pd.DataFrame({"day": [datetime(2001, 3, 4), "22/05/2001"]})
+    frame.to_excel(tmp_path / "t.xlsx", index=False)
+    catalog = Catalog(tmp_path, ReadOptions(**reading))
+    assert rows(catalog, "t") == [(date(2001, 3, 4),), (date(2001, 5, 22),)]

@@ -1,0 +1,93 @@
+"""Parquet files, and folders of them that make one table."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from urllib.parse import unquote
+
+from asp_explain.errors import InputError
+from asp_explain.runtime.budget import Budget
+from asp_explain.tables.store import Store, file_literal, literal, quote
+from asp_explain.tables.table import Table, scanned
+
+SUFFIXES = (".parquet", ".pq")
+
+_NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+_PARTITION_TYPES = {"BIGINT": r"0|-?[1-9]\d{0,17}", "DATE": r"\d{4}-\d\d-\d\d"}
+
+
+def dataset_files(folder: Path) -> list[Path]:
+    """The parts of a table that was written as a folder, in the order of their paths.
+
+    They lie in subfolders such as `year=2024`, or directly in a folder such as `sales.parquet`.
+    """
+    return sorted(_parts(folder, folder.name.lower().endswith(SUFFIXES)))
+
+
+def _parts(folder: Path, holds_parts: bool) -> Iterator[Path]:
+    for path in folder.glob("[!._]*"):
+        if path.is_dir():
+            if "=" in path.name:
+                yield from _parts(path, holds_parts=True)
+        elif holds_parts and path.name.lower().endswith(SUFFIXES):
+            yield path
+
+
+def open_parquet(
+    store: Store, root: Path, files: Sequence[Path], name: str, budget: Budget
+) -> Table:
+    """`root` is the one file, or the folder below which subfolders name columns."""
+    # DuckDB's own partitioning also reads the folders above: `a=7/` would overwrite the column `a`.
+    settings = "hive_partitioning = false, union_by_name = true, can_have_nan = true"
+    relation = f"read_parquet([{', '.join(map(file_literal, files))}], {settings})"
+    try:
+        own = {column.lower() for column in store.describe(relation)}
+        partitions = [
+            f"{_partition_value(values)} AS {quote(column)}"
+            for column, values in _partitions(root, files).items()
+            if column.lower() not in own
+        ]
+        if partitions:
+            relation = f"(SELECT *, {', '.join(partitions)} FROM {relation})"
+        return scanned(store, name, relation, _ordered_categories(store, files[0], budget))
+    except InputError as error:
+        raise InputError(f"this is no readable Parquet file. {error}", str(root)) from None
+
+
+def _partitions(root: Path, files: Sequence[Path]) -> dict[str, list[str | None]]:
+    """By column, the value that each file's path gives it."""
+    columns: dict[str, list[str | None]] = {}
+    for index, file in enumerate(files):
+        for folder in file.relative_to(root).parts[:-1]:
+            column, _, value = map(unquote, folder.partition("="))
+            values = columns.setdefault(column, [None] * len(files))
+            values[index] = None if value in _NULL_PARTITIONS else value
+    return columns
+
+
+def _partition_value(values: Sequence[str | None]) -> str:
+    known = [value for value in values if value is not None]
+    fitting = (
+        kind
+        for kind, pattern in _PARTITION_TYPES.items()
+        if all(re.fullmatch(pattern, value) for value in known)
+    )
+    listed = ", ".join("NULL" if value is None else literal(value) for value in values)
+    return f"([{listed}]::{next(fitting, 'VARCHAR')}[])[file_index::BIGINT + 1]"
+
+
+def _ordered_categories(store: Store, file: Path, budget: Budget) -> list[str]:
+    """Parquet has no ordered text. Writers note it in metadata that DuckDB does not apply."""
+    select = f"SELECT decode(key), value FROM parquet_kv_metadata({file_literal(file)})"
+    metadata = dict(store.run(select, budget).fetchall())
+    if "pandas" in metadata:
+        columns = json.loads(metadata["pandas"])["columns"]
+        return [one["field_name"] for one in columns if (one["metadata"] or {}).get("ordered")]
+    if "ARROW:schema" not in metadata:
+        return []
+    try:
+        from pyarrow.parquet import read_schema
+    except ImportError:
+        return []
+    return [field.name for field in read_schema(file) if getattr(field.type, "ordered", False)]
