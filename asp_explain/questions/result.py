@@ -114,13 +114,13 @@ class Result(ABC):
     def to_html(
         self,
         path: str | os.PathLike[str] | None = None,
-        top: int = REPORT_TOP,
+        top: int | None = REPORT_TOP,
         title: str | None = None,
     ) -> str | None:
         """Write the report, one file that needs no network. Without a path, return its text."""
         from asp_explain.report.page import to_page
 
-        view, provenance = self._view(top), self._provenance()
+        view, provenance = self._view(top or REPORT_TOP), self._provenance()
         page = to_page(view, title, self._status, provenance, self._program_text())
         if path is None:
             return page

@@ -63,7 +63,7 @@ def frame_entry(store: Store, name: str, frame: Any) -> OfferedTable:
     elif hasattr(frame, "collect") or hasattr(frame, "__arrow_c_stream__"):
         frame = _arrow_table(frame.collect() if hasattr(frame, "collect") else frame, place)
         require_distinct(frame.column_names, place)
-        ordered = [field.name for field in frame.schema if getattr(field.type, "ordered", False)]
+        ordered = ordered_fields(frame.schema)
     else:
         kind = type(frame).__name__
         raise InputError(f"expected a path, or a pandas, polars or Arrow frame, not {kind}.", place)
@@ -82,6 +82,16 @@ def _open_frame(
 
 def _has_zoned_nanoseconds(values: Any) -> bool:
     return getattr(values.dtype, "tz", None) is not None and bool(values.dt.nanosecond.any())
+
+
+def ordered_fields(schema: Any) -> list[str]:
+    """The ordered categories of an Arrow schema. Older polars marks its enums in the metadata."""
+    return [
+        field.name
+        for field in schema
+        if getattr(field.type, "ordered", False)
+        or any(key.startswith(b"_PL_ENUM_VALUES") for key in field.metadata or ())
+    ]
 
 
 def _is_ordered_text(dtype: Any) -> bool:

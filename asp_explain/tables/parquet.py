@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from asp_explain.errors import InputError
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.native import ordered_fields
 from asp_explain.tables.store import Store, file_literal, literal, quote
 from asp_explain.tables.table import Table, scanned
 
@@ -90,4 +91,4 @@ def _ordered_categories(store: Store, file: Path, budget: Budget) -> list[str]:
         from pyarrow.parquet import read_schema
     except ImportError:
         return []
-    return [field.name for field in read_schema(file) if getattr(field.type, "ordered", False)]
+    return ordered_fields(read_schema(file))
