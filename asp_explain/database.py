@@ -73,34 +73,37 @@ class Database:
         effect; `weights` by coalition size give a semivalue. `epsilon` and `delta` ask that
         any sampled Shapley value has that relative error, with probability 1 − delta.
         """
-        budget, catalog = Budget.start(**options), self._catalog
-        query = read_query(catalog, sql, rules, constants, budget)
-        stated = read_constraints(constraints, catalog, constants, budget) if constraints else None
-        shape = shape_of(query, catalog, column, budget)
-        scoring = Scoring.of(
-            scores,
-            aggregate=shape.aggregate is not None,
-            by_chance=bool(probability),
-            fractions=fractions,
-            weights=weights,
-            epsilon=epsilon,
-            delta=delta,
-            engine=engine,
-        )
-        question = WhyQuestion(
-            catalog=catalog,
-            query=query,
-            shape=shape,
-            answer=answer,
-            scoring=scoring,
-            exogenous=Exogenous.of(exogenous, catalog, budget),
-            constraints=stated,
-            cells=cells,
-            probability=probability,
-            constants=constants,
-        )
-        explanation = explain(question, budget)
-        return Why(self._call(question.arguments, question.texts, budget), explanation)
+        budget = Budget.start(**options)
+        with self._catalog.for_question() as catalog:
+            query = read_query(catalog, sql, rules, constants, budget)
+            stated = (
+                read_constraints(constraints, catalog, constants, budget) if constraints else None
+            )
+            shape = shape_of(query, catalog, column, budget)
+            scoring = Scoring.of(
+                scores,
+                aggregate=shape.aggregate is not None,
+                by_chance=bool(probability),
+                fractions=fractions,
+                weights=weights,
+                epsilon=epsilon,
+                delta=delta,
+                engine=engine,
+            )
+            question = WhyQuestion(
+                catalog=catalog,
+                query=query,
+                shape=shape,
+                answer=answer,
+                scoring=scoring,
+                exogenous=Exogenous.of(exogenous, catalog, budget),
+                constraints=stated,
+                cells=cells,
+                probability=probability,
+                constants=constants,
+            )
+            explanation = explain(question, budget)
+            return Why(_call(catalog, question.arguments, question.texts, budget), explanation)
 
     def why_not(
         self,
@@ -114,16 +117,17 @@ class Database:
 
         With no `answer`, what each join and filter drops. No `exogenous` row is deleted.
         """
-        budget, catalog = Budget.start(**options), self._catalog
-        query = SqlQuery(Text.of(sql, "sql"), catalog, budget)
-        fixed = Exogenous.of(exogenous, catalog, budget)
-        missing = ask_why_not(catalog, query, answer, fixed, budget)
-        arguments = {
-            "sql": query.text.content,
-            "answer": recorded(answer),
-            "exogenous": fixed.written,
-        }
-        return WhyNot(self._call(arguments, [query.text], budget), missing)
+        budget = Budget.start(**options)
+        with self._catalog.for_question() as catalog:
+            query = SqlQuery(Text.of(sql, "sql"), catalog, budget)
+            fixed = Exogenous.of(exogenous, catalog, budget)
+            missing = ask_why_not(catalog, query, answer, fixed, budget)
+            arguments = {
+                "sql": query.text.content,
+                "answer": recorded(answer),
+                "exogenous": fixed.written,
+            }
+            return WhyNot(_call(catalog, arguments, [query.text], budget), missing)
 
     def repairs(
         self,
@@ -144,19 +148,20 @@ class Database:
         `weights` maps tables to a column or a number, and no repair deletes an `exogenous` row.
         With `cells`, a repair sets cells to NULL.
         """
-        budget, catalog = Budget.start(**options), self._catalog
-        question = RepairQuestion(
-            constraints=read_constraints(constraints, catalog, constants, budget),
-            semantics=semantics,
-            limit=limit,
-            weights=weights,
-            exogenous=Exogenous.of(exogenous, catalog, budget),
-            cells=cells,
-            engine=engine,
-            constants=constants,
-        )
-        findings = ask_repairs(question, budget)
-        return Repairs(self._call(question.arguments, question.texts, budget), findings)
+        budget = Budget.start(**options)
+        with self._catalog.for_question() as catalog:
+            question = RepairQuestion(
+                constraints=read_constraints(constraints, catalog, constants, budget),
+                semantics=semantics,
+                limit=limit,
+                weights=weights,
+                exogenous=Exogenous.of(exogenous, catalog, budget),
+                cells=cells,
+                engine=engine,
+                constants=constants,
+            )
+            findings = ask_repairs(question, budget)
+            return Repairs(_call(catalog, question.arguments, question.texts, budget), findings)
 
     def blame(
         self,
@@ -173,15 +178,16 @@ class Database:
         `scores` may also name "responsibility", for the inconsistency as such.
         """
         budget = Budget.start(**options)
-        question = BlameQuestion(
-            constraints=read_constraints(constraints, self._catalog, constants, budget),
-            measure=measure,
-            scores=(scores,) if isinstance(scores, str) else tuple(scores),
-            fractions=fractions,
-            constants=constants,
-        )
-        findings = ask_blame(question, budget)
-        return Blame(self._call(question.arguments, question.texts, budget), findings)
+        with self._catalog.for_question() as catalog:
+            question = BlameQuestion(
+                constraints=read_constraints(constraints, catalog, constants, budget),
+                measure=measure,
+                scores=(scores,) if isinstance(scores, str) else tuple(scores),
+                fractions=fractions,
+                constants=constants,
+            )
+            findings = ask_blame(question, budget)
+            return Blame(_call(catalog, question.arguments, question.texts, budget), findings)
 
     def consistent_answers(
         self,
@@ -196,26 +202,32 @@ class Database:
         **options: Unpack[Options],
     ) -> ConsistentAnswers:
         """The answers that every repair returns, and those that some repair does."""
-        budget, catalog = Budget.start(**options), self._catalog
-        repairs = RepairQuestion(
-            constraints=read_constraints(constraints, catalog, constants, budget),
-            semantics=semantics,
-            weights=weights,
-            exogenous=Exogenous.of(exogenous, catalog, budget),
-            constants=constants,
-        )
-        question = ConsistentQuestion(read_query(catalog, sql, rules, constants, budget), repairs)
-        findings = ask_consistently(question, budget)
-        return ConsistentAnswers(self._call(question.arguments, question.texts, budget), findings)
-
-    def _call(self, arguments: Mapping[str, Any], texts: Sequence[Text], budget: Budget) -> Call:
-        note_unused(arguments.get("constants"), texts)
-        catalog = self._catalog
-        inputs = [*catalog.inputs, *(InputFile.at(text.path) for text in texts if text.path)]
-        return Call(
-            catalog, catalog.source and {"database": catalog.source}, arguments, inputs, budget
-        )
+        budget = Budget.start(**options)
+        with self._catalog.for_question() as catalog:
+            repairs = RepairQuestion(
+                constraints=read_constraints(constraints, catalog, constants, budget),
+                semantics=semantics,
+                weights=weights,
+                exogenous=Exogenous.of(exogenous, catalog, budget),
+                constants=constants,
+            )
+            question = ConsistentQuestion(
+                read_query(catalog, sql, rules, constants, budget), repairs
+            )
+            findings = ask_consistently(question, budget)
+            return ConsistentAnswers(
+                _call(catalog, question.arguments, question.texts, budget), findings
+            )
 
     @classmethod
     def _subject(cls, recipe: Any, _allow_pickle: bool) -> Catalog:
         return Catalog.reopen(recipe)
+
+
+def _call(
+    catalog: Catalog, arguments: Mapping[str, Any], texts: Sequence[Text], budget: Budget
+) -> Call:
+    note_unused(arguments.get("constants"), texts)
+    inputs = [*catalog.inputs, *(InputFile.at(text.path) for text in texts if text.path)]
+    source = catalog.source and {"database": catalog.source}
+    return Call(catalog, source, arguments, inputs, budget)

@@ -4,12 +4,14 @@ import difflib
 import warnings
 from collections.abc import Collection, Iterable
 
+from asp_explain.passwords import without_password
+
 
 class Error(Exception):
     """The base of every error that asp-explain raises on purpose."""
 
     def __init__(self, message: str, place: str | None = None) -> None:
-        super().__init__(f"{place}: {message}" if place else message)
+        super().__init__(f"{without_password(place)}: {message}" if place else message)
 
 
 class InputError(Error):

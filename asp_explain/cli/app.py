@@ -1,11 +1,10 @@
 """What all commands share: the common options, the output and the exit codes."""
 
 import inspect
-import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from asp_explain.cli.destinations import require_destinations
 from asp_explain.cli.output import Format, print_result, say
-from asp_explain.errors import Error, InputError, LimitError, UnsupportedError, VerificationError
+from asp_explain.errors import Error, LimitError, UnsupportedError, VerificationError
 from asp_explain.runtime.budget import Options, interrupted
 from asp_explain.version import __version__
 
@@ -51,6 +51,7 @@ class Common:
     format: Annotated[Format, typer.Option(help="How to print the result.")] = Format.TABLE
     top: Annotated[int | None, typer.Option(min=1, help="Rows to show in a table.")] = None
     report: Annotated[Path | None, typer.Option(help="Write a report in HTML.")] = None
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The report's title.")] = None
     emit_lp: Annotated[Path | None, typer.Option(help="Write the generated program.")] = None
     time_limit: Annotated[float | None, typer.Option(min=0, help="Seconds for the call.")] = None
     seed: Annotated[int, typer.Option(min=0, help="The seed of any sampling.")] = 0
@@ -81,6 +82,11 @@ class Common:
         )
 
     @property
+    def outputs(self) -> dict[str, Path | None]:
+        """The files to write, by option."""
+        return {"--report": self.report, "--emit-lp": self.emit_lp}
+
+    @property
     def constants(self) -> dict[str, str]:
         return pairs(self.const, "-c")
 
@@ -107,8 +113,9 @@ def command(function: Callable[..., "Result"]) -> Callable[..., "Result"]:
     def run(**given: Any) -> None:
         for name, group in groups.items():
             given[name] = group(**{key: given.pop(key) for key in group.__dataclass_fields__})
-        _require_outputs(given["common"], given.values())
-        _present(function(**given), given["common"])
+        common = given["common"]
+        require_destinations(common.outputs, given.values())
+        _present(function(**given), common)
 
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
@@ -117,23 +124,11 @@ def command(function: Callable[..., "Result"]) -> Callable[..., "Result"]:
     return function
 
 
-def _require_outputs(common: Common, arguments: Iterable[object]) -> None:
-    """Refuse a bad place for an output before the work, not after it."""
-    from asp_explain.runtime.files import require_writable
-
-    if common.report and common.emit_lp and common.report.resolve() == common.emit_lp.resolve():
-        raise InputError("--report and --emit-lp name the same file. Give each its own.")
-    words = [word for one in arguments for word in (one if isinstance(one, list) else [one])]
-    named = [Path(word) for word in words if isinstance(word, str | Path) and os.path.isfile(word)]  # noqa: PTH113
-    for output in filter(None, (common.report, common.emit_lp)):
-        require_writable(output, named)
-
-
 def _present(result: "Result", common: Common) -> None:
     interrupted.clear()  # What is known is still to be shown, which takes a few queries.
     print_result(result, common.format, common.top)
     if common.report:
-        result.to_html(common.report, **({"top": common.top} if common.top else {}))
+        result.to_html(common.report, common.top, common.title)
     if common.emit_lp:
         program = getattr(result, "program", None)
         if program is None:

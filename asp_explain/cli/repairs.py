@@ -76,8 +76,12 @@ def repair(
 ) -> "Result":
     """Find the least that must go for the constraints to hold."""
     from asp_explain.database import Database
+    from asp_explain.questions.repairs.repaired_tables import require_room
 
-    result = Database(data, **reading.options).repairs(
+    database = Database(data, **reading.options)
+    if out:
+        require_room(database._catalog, out)
+    result = database.repairs(
         constraints,
         semantics.value,
         limit or None,

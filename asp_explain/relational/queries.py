@@ -100,6 +100,7 @@ class SqlQuery(Query):
     def __init__(self, text: Text, catalog: Catalog, budget: Budget) -> None:
         self.text, self.bound = text, bind_query(text, catalog, budget)
         self.tables = self.bound.tables
+        catalog.note_dialect(self.tables)
         self.ordered = bool(self.bound.parsed.tree.args.get("order"))
         try:
             catalog.describe(f"({self.bound.sql()})")

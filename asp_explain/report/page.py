@@ -96,7 +96,7 @@ def to_page(
     provenance: Sequence[tuple[str, str]],
     program: str | None,
 ) -> str:
-    """The report. It opens with the user's `title` or else with the first sentence."""
+    """The report. It opens with the user's `title`, or else with the first sentence."""
     template = _environment().get_template("page.html.j2")
     return template.render(
         view=view,

@@ -64,6 +64,10 @@ class Budget:
         current_deadline.set(deadline)
         return replace(budget, deadline=deadline)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A result keeps its budget and can be pickled, but an executor cannot."""
+        return {**vars(self), "executor": None}
+
     @property
     def remaining(self) -> float:
         """Seconds left; infinite without a time limit."""

@@ -1,8 +1,9 @@
 """The files of the tables after a repair."""
 
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 from asp_explain.errors import InputError, VerificationError
@@ -11,7 +12,16 @@ from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.replay import Removal, violated
 from asp_explain.runtime.budget import Budget
-from asp_explain.runtime.files import writing
+from asp_explain.runtime.files import require_folder, require_writable, writing
+
+
+def require_room(catalog: Catalog, folder: Path) -> None:
+    """Refuse a folder that cannot be written to, or where a table's file would replace an input."""
+    for place in folder, folder / "deleted":
+        require_folder(place)
+        for name, suffix in product(catalog.names, (".csv", ".parquet")):
+            if (path := place / f"{_stem(name)}{suffix}").exists():
+                require_writable(path, catalog.files)
 
 
 def write_tables(constraints: Constraints, removed: Collection[Name], folder: Path) -> list[Path]:
@@ -23,7 +33,7 @@ def write_tables(constraints: Constraints, removed: Collection[Name], folder: Pa
     with catalog.scratch() as scratch, ExitStack() as outputs:
         removal = Removal(removed, catalog, scratch)
         for table in sorted({*constraints.columns, *(name[0] for name in removed)}):
-            for path, rows in _parts(catalog, removal, table, folder):
+            for path, rows in _parts(catalog, removal, table, folder, scratch):
                 _make_folder(path.parent)
                 target = outputs.enter_context(writing(path, catalog.files))
                 copy = catalog.folder / scratch()
@@ -41,6 +51,10 @@ def _format(table: Table) -> str:
     return "FORMAT csv, DELIMITER ';'" if table.semicolons else "FORMAT csv"
 
 
+def _stem(table: str) -> str:
+    return table.replace("/", "_").replace("\\", "_")
+
+
 def _make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -49,18 +63,23 @@ def _make_folder(folder: Path) -> None:
 
 
 def _parts(
-    catalog: Catalog, removal: Removal, name: str, folder: Path
+    catalog: Catalog, removal: Removal, name: str, folder: Path, scratch: Callable[[], str]
 ) -> Iterator[tuple[Path, str]]:
     """A text table keeps each cell's spelling in CSV, and any other its types in Parquet."""
     table = catalog.table(name)
-    if table.written:
-        rows = f"(SELECT *, row_number() OVER () - 1 AS {ROW} FROM ({table.written}))"
-    else:
-        # Parquet has no integer of 128 bits, and DuckDB would round one to a float.
-        huge = [quote(column) for column, kind in table.columns.items() if kind.endswith("HUGEINT")]
-        texts = ", ".join([f"{ROW} AS {ROW}", *(f"{one}::VARCHAR AS {one}" for one in huge)])
-        rows = f"(SELECT * REPLACE ({texts}) FROM {catalog.load(name, Budget()).sql})"
-    stem = name.replace("/", "_").replace("\\", "_")
-    file = f"{stem}.{'csv' if table.written else 'parquet'}"
+    rows = _fit_for_parquet(catalog, catalog.as_given(name, scratch))
+    file = f"{_stem(name)}.{'csv' if table.written else 'parquet'}"
     yield folder / file, removal.kept(name, rows, table.columns)
     yield folder / "deleted" / file, f"(FROM {rows} WHERE {removal.touches(name)})"
+
+
+def _fit_for_parquet(catalog: Catalog, rows: str) -> str:
+    """DuckDB would round integers of 128 bits to floats. Decimals hold 38 digits, and text all."""
+    casts = []
+    for column, kind in catalog.describe(rows).items():
+        if kind.endswith("HUGEINT"):
+            value = quote(column)
+            too_long = f"try_cast({value} AS DECIMAL(38, 0)) IS NULL AND {value} IS NOT NULL"
+            needs_text = catalog.run(f"FROM {rows} WHERE {too_long} LIMIT 1", Budget()).fetchall()
+            casts.append(f"{value}::{'VARCHAR' if needs_text else 'DECIMAL(38, 0)'} AS {value}")
+    return f"(SELECT * REPLACE ({', '.join(casts)}) FROM {rows})" if casts else rows

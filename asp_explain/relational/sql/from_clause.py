@@ -81,7 +81,7 @@ def _table(context: Context, node: exp.Table) -> BoundSource:
     catalog, found = context.catalog, context.found
     name = f"{node.db}.{node.name}" if f"{node.db}.{node.name}" in catalog.names else node.name
     table = catalog.table(name, context.parsed.place(node), context.budget)
-    if (definition := catalog.view(table.name)) is None:
+    if (definition := catalog.view(table.name, context.budget)) is None:
         scan = Scan(table, node.alias_or_name, {context.fresh(): own for own in table.columns})
         found.scans.append((node, scan))
         return scan, tuple(
