@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from copy import copy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +14,13 @@ from numpy.typing import ArrayLike
 
 from asp_explain.arrays import Array
 from asp_explain.errors import Error, InputError, UnsupportedError, notify, suggest
-from asp_explain.relational.labels import SAMPLE_COLUMNS, SAMPLE_ROWS, LabelColumns, choose_naming
+from asp_explain.relational.labels import (
+    SAMPLE_COLUMNS,
+    SAMPLE_ROWS,
+    LabelColumns,
+    Sample,
+    choose_label_columns,
+)
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.files import InputFile
 from asp_explain.tables import ReadOptions
@@ -276,43 +282,53 @@ class Catalog(Store):
         names, positions = self.locate(ids)
         labels = np.empty(len(names), dtype=object)
         for name in set(names):
-            naming, chosen = self._naming(self._stored[name]), names == name
-            rows = positions[chosen].tolist()
-            values = ", ".join(map(quote, (ROW, *naming.columns)))
+            shown, rows = self._labelled_by(self._stored[name].table), positions[names == name]
+            values = ", ".join(map(quote, (ROW, *shown.columns)))
             where = f"{ROW} IN ({', '.join(map(str, rows))})"
             found = self._fetch(f"SELECT {values} FROM {self._stored[name].sql} WHERE {where}")
-            by_row = {row: naming.label(row, cells) for row, *cells in found}
-            labels[chosen] = [f"{name}  {by_row[row]}" for row in rows]
+            by_row = {row: shown.label(row, cells) for row, *cells in found}
+            labels[names == name] = [f"{name}  {by_row[row]}" for row in rows.tolist()]
         return list(labels)
 
-    def _naming(self, stored: Stored) -> LabelColumns:
-        """Chosen once, so that a row has one label throughout."""
-        table, used = stored.table, stored.columns
+    def _labelled_by(self, table: Table) -> LabelColumns:
+        """Chosen once for each question, so that a row has one label throughout."""
         with self.lock:
             if table.name not in self._label_columns:
+                stored, read = self._stored[table.name], self._columns_read.get(table.name, ())
                 try:
-                    naming = self._choose(self._candidates(stored), stored)
-                    self._load(table, set(naming.columns), Budget())
+                    chosen = choose_label_columns(self._source_sample(table), read)
+                    self._load(table, set(chosen.columns), Budget())
                 except Error:  # The source has changed or gone, but our copy is here.
-                    naming = self._choose((used, stored.sql), stored)
-                self._label_columns[table.name] = naming
+                    chosen = choose_label_columns(self._sample(stored.columns, stored.sql), read)
+                if chosen.distinct and stored.size > SAMPLE_ROWS:
+                    chosen = replace(chosen, distinct=self._is_unique(stored, chosen.columns))
+                self._label_columns[table.name] = chosen
             return self._label_columns[table.name]
 
-    def _candidates(self, stored: Stored) -> tuple[Sequence[str], str]:
-        table = stored.table
+    def _source_sample(self, table: Table) -> Sample:
+        """Of the columns that a label may show. Through a driver, only the key is read for it."""
+        read = self._columns_read.get(table.name, set())
         if table.key is not None:
-            stored = self._load(table, set(table.key), Budget())
-            return stored.columns, stored.sql
-        first = list(table.columns)[:SAMPLE_COLUMNS]
-        columns = [name for name in first if name not in table.doubts]
-        return columns, f"({_without_nan(table, columns, table.read(columns, '', Budget()))})"
+            wanted = read.union(table.key)
+            stored = self._load(table, wanted, Budget())
+            return self._sample([name for name in stored.columns if name in wanted], stored.sql)
+        columns = [
+            name
+            for position, name in enumerate(table.columns)
+            if name in read or (position < SAMPLE_COLUMNS and name not in table.doubts)
+        ][: 2 * SAMPLE_COLUMNS]
+        rows = _without_nan(table, columns, table.read(columns, "", Budget()))
+        return self._sample(columns, f"({rows})")
 
-    def _choose(self, candidates: tuple[Sequence[str], str], stored: Stored) -> LabelColumns:
-        columns, relation = candidates
+    def _sample(self, columns: Sequence[str], relation: str) -> Sample:
         values = ", ".join(map(quote, columns)) or "1"
         rows = self._fetch(f"SELECT {values} FROM {relation} LIMIT {SAMPLE_ROWS}")
-        sample = dict(zip(columns, zip(*rows, strict=True), strict=False))
-        return choose_naming(sample, stored.columns, stored.size)
+        return dict(zip(columns, zip(*rows, strict=True), strict=False))
+
+    def _is_unique(self, stored: Stored, columns: Sequence[str]) -> bool:
+        values = ", ".join(map(quote, columns))
+        [(different,)] = self._fetch(f"SELECT count(DISTINCT hash({values})) FROM {stored.sql}")
+        return bool(different == stored.size)
 
     def _fetch(self, sql: str) -> list[tuple[Any, ...]]:
         return self.run(sql, Budget()).fetchall()

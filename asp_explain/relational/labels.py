@@ -8,7 +8,8 @@ from typing import Any
 
 #: Columns are chosen on the first rows, and among the first columns.
 SAMPLE_ROWS, SAMPLE_COLUMNS = 2000, 30
-_MOST_COLUMNS = 3
+_NARROW = 3  # A table with so few columns shows them all.
+_MOST_COLUMNS = 5
 _LONGEST = 32
 _ROW_NUMBER = re.compile(r"|row_?(names?|id|num(ber)?)?|index|column0|unnamed: 0|_+index\w+", re.I)
 
@@ -23,42 +24,53 @@ class LabelColumns:
     distinct: bool
 
     def label(self, position: int, values: Sequence[Any]) -> str:
-        pairs = [
-            f"{name}={_shown(value)}" for name, value in zip(self.columns, values, strict=True)
-        ]
-        return " ".join(pairs if self.distinct and pairs else [*pairs, f"(row {position})"])
+        texts = list(map(_shown, values))
+        pairs = [f"{name}={text}" for name, text in zip(self.columns, texts, strict=True)]
+        is_cut = any(text.endswith("…") for text in texts)
+        if pairs and self.distinct and not is_cut:
+            return " ".join(pairs)
+        return " ".join([*pairs, f"(row {position})"])
 
 
-def choose_naming(sample: Sample, used: Collection[str], size: int) -> LabelColumns:
-    """All of a narrow table; else a leading key; else the columns that tell most rows apart."""
-    names = [name for name in sample if name in used or not _ROW_NUMBER.fullmatch(name)]
-    rows = min(size, SAMPLE_ROWS)
-    if len(names) <= _MOST_COLUMNS:
-        return LabelColumns(names, _variety(sample, names) == rows)
-    asked = [name for name in names if name in used]
+def choose_label_columns(sample: Sample, read: Collection[str]) -> LabelColumns:
+    """What identifies a row, and what the question reads of it. `distinct` is of the sample."""
+    names = [name for name in sample if name in read or not _ROW_NUMBER.fullmatch(name)]
+    if len(names) > _NARROW:
+        chosen = _identifiers(sample, names)
+        asked = [name for name in names if name in read and name not in chosen]
+        if len(chosen) + len(asked) <= _MOST_COLUMNS:
+            chosen += asked
+        else:
+            chosen = _more_telling(sample, chosen, asked, _MOST_COLUMNS)
+        if len(chosen) < 2:
+            chosen = _more_telling(sample, chosen, names, _NARROW)
+        names = [name for name in names if name in chosen]
+    return LabelColumns(names, _tell_apart(sample, names))
+
+
+def _identifiers(sample: Sample, names: Sequence[str]) -> list[str]:
+    """A leading key. A serial number says little alone, so a name that follows joins it."""
     first, second = names[:2]
-    if _is_key(sample[first]):
-        if list(sample[first]) not in (list(range(rows)), list(range(1, rows + 1))):
-            return LabelColumns([first], True)
-        # A serial number says little alone, so a name or a value that the question used joins it.
-        more = [] if _is_key(sample[second]) else [name for name in asked if name != first]
-        return LabelColumns([first, *(more[:2] or [second])], True)
-    chosen = _most_telling(sample, asked if len(asked) > 1 else [*dict.fromkeys(asked + names)])
-    return LabelColumns(
-        [name for name in names if name in chosen], _variety(sample, chosen) == size
-    )
+    if not _is_key(sample[first]):
+        return []
+    size = len(sample[first])
+    is_serial = list(sample[first]) in (list(range(size)), list(range(1, size + 1)))
+    return [first, second] if is_serial and _is_key(sample[second]) else [first]
 
 
-def _most_telling(sample: Sample, names: Sequence[str]) -> list[str]:
-    """The first column, and then those that tell most rows apart, if their values are short."""
-    chosen, rest = [names[0]], list(names[1:])
+def _more_telling(sample: Sample, chosen: list[str], others: Sequence[str], most: int) -> list[str]:
+    """With more columns of short values, until rows are told apart or there are `most`."""
+    rest = [name for name in others if name not in chosen]
     rest = [name for name in rest if len(str(sample[name][0])) <= _LONGEST] or rest
-    while rest and len(chosen) < _MOST_COLUMNS:
+    chosen = chosen.copy() or [rest.pop(0)]
+    while rest and len(chosen) < most and not _tell_apart(sample, chosen):
         chosen.append(max(rest, key=lambda name: _variety(sample, [*chosen, name])))
         rest.remove(chosen[-1])
-        if _variety(sample, chosen) == len(sample[names[0]]):
-            break
     return chosen
+
+
+def _tell_apart(sample: Sample, columns: Sequence[str]) -> bool:
+    return bool(columns) and _variety(sample, columns) == len(sample[columns[0]])
 
 
 def _variety(sample: Sample, columns: Sequence[str]) -> int:

@@ -1,5 +1,7 @@
 """Charts as marks on labelled rows, which the report draws as SVG and `plot` with matplotlib."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -15,8 +17,10 @@ from asp_explain.scores import Status
 
 BLUE, RED, AMBER, GREY, INK = "#2f7ed8", "#e0355b", "#d98a00", "#9aa3ad", "#59636e"
 _PALE = "#a9c9ee"
+_CATEGORY_COLOURS = ("#12936a", "#d98a00", "#8250df", "#8c564b")
 _MOST_ROWS, _MOST_EDGES, _MOST_DOTS = 25, 40, 400
 _LABEL_WIDTH = 64
+_INTERVAL_REACH = 2  # How far intervals are drawn, in lengths of the longest bar.
 _SWARM_HEIGHT = 0.76  # In rows.
 
 
@@ -61,6 +65,8 @@ class Drawing:
     dots: list[Dot] = field(default_factory=list)
     words: list[Word] = field(default_factory=list)
     radius: float = 4
+    #: By row, names with their colours, which follow its remark.
+    legends: dict[int, list[tuple[str, str]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.title, self.caption = printable(self.title, 110), printable(self.caption)
@@ -93,6 +99,8 @@ def _draw(chart: view.Chart) -> Drawing:
             return _incidence(chart)
         case view.Waterfall():
             return _waterfall(chart)
+        case view.Bridge():
+            return _bridge(chart)
         case view.Beeswarm():
             return _beeswarm(chart)
         case view.BeforeAfter():
@@ -100,19 +108,35 @@ def _draw(chart: view.Chart) -> Drawing:
 
 
 def _ranking(chart: view.Ranking) -> Drawing:
-    scores, labels = chart.scores, chart.labels[:_MOST_ROWS]
+    labels = chart.labels[:_MOST_ROWS]
+    scores = chart.scores[: len(labels)]
     drawing = Drawing(chart.title, labels, [view.score(scores, i) for i in range(len(labels))])
-    for row in range(len(labels)):
-        value, low, high = (float(one[row]) for one in (scores.value, scores.low, scores.high))
-        exact = scores.status[row] == Status.EXACT
-        if np.isfinite(value):
-            drawing.bars.append(Bar(row, 0, value, BLUE if exact else _PALE))
-        if not exact and np.isfinite([low, high]).all():
-            drawing.lines.append(Line((low, high), (row, row)))
-            drawing.lines += [Line((x, x), (row - 0.2, row + 0.2)) for x in (low, high)]
-            drawing.caption = "Lines show certain bounds or, for estimates (~), 95% intervals."
+    values, lows, highs = (one.astype(float) for one in (scores.value, scores.low, scores.high))
+    longest = np.abs(values[np.isfinite(values)]).max(initial=0)
+    reach = _INTERVAL_REACH * longest or np.inf
+    for row, status in enumerate(scores.status):
+        if np.isfinite(values[row]):
+            drawing.bars.append(Bar(row, 0, values[row], BLUE if status == Status.EXACT else _PALE))
+        if status != Status.EXACT and np.isfinite([lows[row], highs[row]]).all():
+            drawing.lines += _interval(row, lows[row], highs[row], reach)
+    if drawing.lines:
+        drawing.caption = "Lines show certain bounds or, for estimates (~), 95% intervals."
+        if (np.abs([lows, highs]) > reach).any():
+            drawing.caption += " An arrow marks one that goes further."
     drawing.vertical_line(0)
     return drawing
+
+
+def _interval(row: int, low: float, high: float, reach: float) -> list[Line]:
+    """An error bar. Past `reach` from 0 it ends in an arrow, so that it does not dwarf the bars."""
+    lines = [Line((max(low, -reach), min(high, reach)), (row, row))]
+    for end in low, high:
+        if abs(end) <= reach:
+            lines.append(Line((end, end), (row - 0.2, row + 0.2)))
+        else:
+            tip = math.copysign(reach, end)
+            lines += [Line((0.94 * tip, tip), (row + side, row)) for side in (-0.2, 0.2)]
+    return lines
 
 
 def _incidence(chart: view.Hypergraph) -> Drawing:
@@ -190,12 +214,32 @@ def _waterfall(chart: view.Waterfall) -> Drawing:
     return drawing
 
 
+def _bridge(chart: view.Bridge) -> Drawing:
+    (first, start), (last, end) = chart.ends
+    steps = list(map(float, chart.steps))
+    if not np.isfinite([start, end, *steps]).all():
+        return Drawing(chart.title, [])
+    remarks = [view.number(start), *map(view.signed, steps), view.number(end)]
+    drawing = Drawing(chart.title, [first, *chart.labels, last], remarks)
+    level = start
+    for row, step in enumerate(steps, 1):
+        drawing.lines.append(Line((level, level), (row - 1, row), GREY))
+        drawing.bars.append(Bar(row, level, level + step, RED if step > 0 else BLUE))
+        level += step
+    drawing.lines.append(Line((level, end), (len(steps), len(steps) + 1), GREY))
+    drawing.dots += [Dot(start, 0, INK), Dot(end, len(steps) + 1, INK)]
+    return drawing
+
+
 def _beeswarm(chart: view.Beeswarm) -> Drawing:
     values = np.asarray(chart.values, dtype=float)
     weight = np.abs(np.nan_to_num(values)).sum(axis=0) / max(len(values), 1)
     order = np.argsort(-weight, kind="stable")[:_MOST_ROWS]
     drawn = np.linspace(0, len(values) - 1, min(len(values), _MOST_DOTS)).astype(int)
-    caption = "A dot per entity: red for a high value, blue for a low one, grey for no number."
+    caption = (
+        "A dot per entity: red for a high value, blue for a low one, categories as named, "
+        "grey for any other."
+    )
     if len(drawn) < len(values):
         caption += f" {len(drawn)} of {len(values):,} are drawn."
     remarks = [f"mean size {view.number(weight[feature])}" for feature in order]
@@ -204,7 +248,12 @@ def _beeswarm(chart: view.Beeswarm) -> Drawing:
     for row, feature in enumerate(order):
         known = drawn[np.isfinite(values[drawn, feature])]
         xs = values[known, feature]
-        colours = _heat(np.asarray(chart.data)[known, feature])
+        data = np.asarray(chart.data)[known, feature]
+        if named := _category_colours(data):
+            colours = [named.get(value, GREY) for value in data]
+            drawing.legends[row] = [(printable(name, 14), named[name]) for name in named]
+        else:
+            colours = _heat(data)
         drawing.dots += map(Dot, xs, row + _swarm(np.round(xs / width)), colours)
     drawing.vertical_line(0)
     return drawing
@@ -218,6 +267,13 @@ def _swarm(bins: Floats) -> Floats:
     spacing = _SWARM_HEIGHT / max(rank.max(initial=0), 8)
     sides = (-1) ** rank
     return np.asarray(np.ceil(rank / 2) * sides * spacing)
+
+
+def _category_colours(data: Array) -> dict[str, str]:
+    """A colour for each of the commonest categories; none if the values are numbers."""
+    counts = Counter(value for value in data if isinstance(value, str))
+    commonest = [name for name, _ in counts.most_common()]
+    return dict(zip(commonest, _CATEGORY_COLOURS, strict=False))
 
 
 def _heat(data: Array) -> list[str]:

@@ -46,7 +46,11 @@ class _Viewport:
     @property
     def size(self) -> tuple[float, float]:
         height = len(self.drawing.labels) * self.row + (4 if self.drawing.span else 22)
-        return self.left + self.width + _pixels(self.drawing.remarks), height
+        remarks = [
+            "  ".join([remark, *(name for name, _ in self.drawing.legends.get(row, ()))])
+            for row, remark in enumerate(self.drawing.remarks)
+        ]
+        return self.left + self.width + _pixels(remarks), height
 
     @property
     def ticks(self) -> list[float]:
@@ -109,4 +113,6 @@ def to_page(
 
 
 def to_fragment(view: View) -> str:
-    return _environment().get_template("findings.html.j2").render(view=view, title=None, open_charts=0)
+    return (
+        _environment().get_template("findings.html.j2").render(view=view, title=None, open_charts=0)
+    )

@@ -66,7 +66,10 @@ def _paint(axes: Axes, drawing: Drawing) -> None:
     for x, y, text, colour, before in drawing.words:
         axes.text(x, y, text, color=colour, va="center", ha="right" if before else "left")
     for row, remark in enumerate(drawing.remarks):
-        axes.text(1.01, row, remark, va="center", color=INK, transform=axes.get_yaxis_transform())
+        beside = axes.get_yaxis_transform()
+        last = axes.text(1.01, row, remark, va="center", color=INK, transform=beside)
+        for name, colour in drawing.legends.get(row, ()):
+            last = axes.annotate(f"  {name}", (1, 0.5), xycoords=last, va="center", color=colour)
     axes.set_title(drawing.title, loc="left")
     axes.set_xlabel(textwrap.fill(drawing.caption, 100), color=INK, loc="left")
     axes.set_yticks(range(len(drawing.labels)), drawing.labels, parse_math=False)

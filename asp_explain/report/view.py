@@ -45,6 +45,16 @@ class Waterfall:
 
 
 @dataclass(frozen=True)
+class Bridge:
+    """A waterfall from one value to another. The steps add up to the difference."""
+
+    title: str
+    ends: tuple[tuple[str, float], tuple[str, float]]  # The name and value of start and end.
+    labels: Sequence[str]
+    steps: Sequence[float]
+
+
+@dataclass(frozen=True)
 class Beeswarm:
     """SHAP `values` and the features' own `data`, both of shape (entities, features)."""
 
@@ -62,7 +72,7 @@ class BeforeAfter:
     changes: Sequence[tuple[str, str, str]]
 
 
-Chart: TypeAlias = Ranking | Hypergraph | Waterfall | Beeswarm | BeforeAfter
+Chart: TypeAlias = Ranking | Hypergraph | Waterfall | Bridge | Beeswarm | BeforeAfter
 
 
 @dataclass(frozen=True)
@@ -102,6 +112,16 @@ def amount(value: float | Fraction | Decimal) -> str:
 def signed(value: float | Fraction) -> str:
     """A change, with its sign."""
     return f"+{number(value)}" if value > 0 else number(value)
+
+
+def percent(share: float | Fraction) -> str:
+    """Whole percent, with a decimal where rounding would make it none or all."""
+    size = abs(float(share))
+    return (
+        f"{float(share):,.1%}"
+        if 0 < size < 0.01 or 0.99 < size < 0.9995
+        else f"{float(share):,.0%}"
+    )
 
 
 def score(scores: Scores, index: int | tuple[int, ...]) -> str:

@@ -52,13 +52,28 @@ def test_outputs_and_their_verification(start, tmp_path):
         (["--report", "no/r.html"], "folder does not exist"),
         (["--emit-lp", "./t.csv"], "is an input"),
         (["--report", "x", "--emit-lp", "x"], "same file"),
+        (["--report", "data/unread.csv"], "is an input"),
+        (["--emit-lp", "data/facts.lp"], "is an input"),
+        (["--constraint", "data/rules.lp", "--emit-lp", "data/rules.lp"], "is an input"),
+        (["--emit-lp", "data/rules.lp"], "syntax error"),  # No table, so the work starts.
     ],
 )
 def test_a_bad_output_is_refused_before_the_work(tmp_path, monkeypatch, outputs, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "t.csv").touch()
+    (tmp_path / "data").mkdir()
+    for name, text in {"unread.csv": "", "facts.lp": "p(1).", "rules.lp": ":- p(1)."}.items():
+        (tmp_path / "data" / name).write_text(text)
     with pytest.raises(ax.InputError, match=message):
-        app(["why", "t.csv", "--sql", "not a query", *outputs], standalone_mode=False)
+        app(["why", "t.csv", "data", "--sql", "not a query", *outputs], standalone_mode=False)
+
+
+@pytest.mark.parametrize(("out", "message"), [("t.csv/x", "is a file"), (".", "is an input")])
+def test_a_bad_folder_is_refused_before_the_work(tmp_path, monkeypatch, out, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.csv").touch()
+    with pytest.raises(ax.InputError, match=message):
+        app(["repair", "t.csv", "--constraint", "?", "--out", out], standalone_mode=False)
 
 
 def test_ctrl_c_prints_what_is_known(start):

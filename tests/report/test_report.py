@@ -9,15 +9,17 @@ from fractions import Fraction
 
 import matplotlib
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 
 import asp_explain as ax
 from asp_explain.questions.document import plain
 from asp_explain.report import terminal, view
-from asp_explain.report.marks import AMBER, RED, drawings
+from asp_explain.report.marks import AMBER, GREY, RED, drawings
 from asp_explain.report.sheet import to_csv
 from asp_explain.runtime.budget import Budget
+from asp_explain.scores import Scores, Status
 from tests.toy import TRICKY, shares_of
 
 SHOWN = TRICKY.replace("\x1b", "\\x1b")
@@ -107,6 +109,35 @@ def test_a_waterfall_leads_from_the_base_to_the_output_with_all_features():
     [drawing] = drawings([view.Waterfall("", 3, list(map(str, values)), values)])
     assert (drawing.labels[0], drawing.labels[-1]) == ("-39", "16 other features")
     assert (drawing.bars[-1].start, drawing.bars[0].end) == (3, 3 + sum(values))
+
+
+def test_wide_intervals_leave_the_bars_visible():
+    value = np.array([-5.0, 2.0])
+    scores = Scores(value, value - 1e5, np.array([99_995, 3.0]), np.full(2, Status.SAMPLED))
+    [drawing] = drawings([view.Ranking("", ["a", "b"], scores)])
+    low, high = drawing.limits
+    assert high - low < 5 * 5 and "arrow" in drawing.caption
+    assert drawing.remarks[0] == "~-5 (-100,005 to 99,995)"
+
+
+def test_categories_have_colours_in_a_beeswarm():
+    data = np.array([["rent"], ["own"], ["rent"], [None]], dtype=object)
+    [drawing] = drawings([view.Beeswarm("", ["home"], np.arange(4.0)[:, None], data)])
+    legend = dict(drawing.legends[0])
+    assert [dot.colour for dot in drawing.dots] == [*map(legend.get, data[:3, 0]), GREY]
+    assert len({*legend.values(), GREY}) == 3
+
+
+def test_totals_are_written_out():
+    totals = [10654475110.25, 1234.5, 10**18 + 1]
+    assert list(map(view.amount, totals)) == ["10,654,475,110", "1,234.5", f"{10**18 + 1:,}"]
+
+
+def test_a_title_leads_and_the_method_is_folded_away(result):
+    page = result.to_html(title="June <b>")
+    assert "<title>June &lt;b&gt;</title>" in page and page.count("<h1") == 1
+    folded = "".join(re.findall("<details>.*?</details>", page, re.DOTALL))
+    assert "#show p/0." in folded and "<dt>seed</dt>" in folded
 
 
 def test_a_large_hypergraph_keeps_its_marked_rows_and_says_what_it_leaves_out():

@@ -218,17 +218,25 @@ def test_ids_tell_table_and_position_also_from_threads():
         (
             "rownames,faa,name,lat,tz\n1,ORD,O'Hare,41.9,-6\n2,DFW,Dallas,32.8,-6\n",
             ["tz"],
-            "faa=ORD",
+            "faa=ORD tz=-6",
         ),
-        ("id,name,x,y\n1,Ann,5,5\n2,Bo,5,5\n", ["x"], "id=1 name=Ann"),
+        ("id,name,x,y\n1,Ann,5,5\n2,Bo,5,5\n", ["x"], "id=1 name=Ann x=5"),
         ("a,b\nx,\nx,\n", ["a"], "a=x b=NULL (row 0)"),
-        ("site,town,test,score\n1,a,u,5\n1,a,v,5\n2,a,u,5\n", None, "site=1 test=u"),
+        ("site,town,test,score\n1,a,u,5\n1,a,v,5\n2,a,u,5\n", ["site"], "site=1 test=u"),
+        ("a,b\n" + "".join(f"{i % 2500},x\n" for i in range(3000)), ["a"], "a=0 b=x (row 0)"),
     ],
+    ids=["key", "serial number", "equal rows", "no key", "equal rows far apart"],
 )
 def test_rows_are_labelled_by_their_own_values(tmp_path, content, used, label):
     catalog = saved(tmp_path, content)
     catalog.load("t", Budget(), used)
     assert catalog.labels([1, 0])[1] == f"t  {label}"
+
+
+def test_each_question_labels_rows_by_what_it_reads():
+    db = ax.Database({"t": pd.DataFrame({"code": ["a", "b"], "x": 1, "y": 2, "z": 3})})
+    first, second = db.why("SELECT sum(x) FROM t"), db.why("SELECT sum(z) FROM t")
+    assert "t  code=a x=1  " in str(first) and "t  code=a z=3  " in str(second)
 
 
 def test_labels_outlive_the_source(tmp_path):
@@ -468,3 +476,15 @@ def test_what_is_no_source_is_refused_without_its_password(text):
         with pytest.raises(ax.Error) as caught:
             open_it(text)
         assert "hunter2" not in str(caught.value)
+
+
+def test_repaired_tables_keep_nan_and_long_integers(tmp_path):
+    with duckdb.connect(tmp_path / "d.duckdb") as connection:
+        connection.execute(
+            f"CREATE TABLE t AS SELECT 1 AS k, range AS v, 'NaN'::DOUBLE AS x, NULL::DOUBLE AS y,"
+            f"{10**30 + 1}::HUGEINT AS long, {2**127 - 1}::HUGEINT AS longest FROM range(2)"
+        )
+    ax.Database(tmp_path / "d.duckdb").repairs("t: k -> v").write(tmp_path / "out")
+    [row] = pq.read_table(tmp_path / "out" / "t.parquet").to_pylist()
+    assert np.isnan(row["x"]) and row["y"] is None
+    assert (row["long"], row["longest"]) == (10**30 + 1, str(2**127 - 1))
