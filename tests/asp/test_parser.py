@@ -62,7 +62,7 @@ def test_clingo_never_gets_a_number_that_it_would_misread(number):
 def test_a_priority_is_no_call():
     [weak] = parse(":~ p(X). [1@2,X]").statements
     assert (weak.kind, weak.written) == (Kind.WEAK, ":~ p(X). [1@2,X]")
-    with pytest.raises(InputError, match="f.lp:1:3: `@` is refused"):
+    with pytest.raises(InputError, match=r"f.lp:1:3: `@` is refused"):
         parse("p(@f(1)).")
 
 

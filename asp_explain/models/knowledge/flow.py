@@ -7,13 +7,14 @@ from functools import cached_property
 from asp_explain.asp.syntax import (
     ANONYMOUS,
     Comparison,
-    Kind,
+    Element,
     Literal,
     Operation,
     Signature,
     Statement,
     Term,
     Variable,
+    walk,
 )
 from asp_explain.models.knowledge.vocabulary import ground
 
@@ -130,8 +131,9 @@ class Flow:
             return _joined([self.possible(one, statement, depth) for one in term.arguments])
         if not isinstance(term, Variable):
             return [term]
-        if depth and _is_conjunctive(statement):
-            for binds, terms in self._partners(term, statement, depth - 1):
+        if depth:
+            conjuncts = _conjuncts(term, statement)
+            for binds, terms in self._partners(term, conjuncts, statement, depth - 1):
                 if binds and terms is not None:
                     return terms
         return None
@@ -140,14 +142,18 @@ class Flow:
         """The written terms that a term is, or is joined with or tested against."""
         if not isinstance(term, Variable):
             return self.possible(term, statement) or []
-        partners = self._partners(term, statement, _DEPTH - 1)
+        partners = self._partners(term, statement.body, statement, _DEPTH - 1)
         return [one for _, terms in partners for one in terms or ()]
 
     def _partners(
-        self, variable: Variable, statement: Statement, depth: int
+        self,
+        variable: Variable,
+        parts: Sequence[Literal | Comparison],
+        statement: Statement,
+        depth: int,
     ) -> Iterator[tuple[bool, list[Term] | None]]:
         """For each literal with the variable: whether it binds it, and the terms that it offers."""
-        for literal in statement.body:
+        for literal in parts:
             if variable == ANONYMOUS or variable not in literal.arguments:
                 continue
             at = literal.arguments.index(variable)
@@ -159,15 +165,19 @@ class Flow:
                     self.possible(head.arguments[at], source, depth)
                     for head, source in self.heads(literal)
                 ]
-                yield not literal.negated, _joined(options)
+                yield literal.positive, _joined(options)
 
 
-def _is_conjunctive(statement: Statement) -> bool:
-    """Whether every literal that the statement lists must hold for it to apply."""
-    parts = (part for clause in statement.clauses for part in clause.body)
-    simple = all(isinstance(part, Literal | Comparison) for part in parts)
-    is_one_weak = statement.kind == Kind.WEAK and len(statement.clauses) == 1
-    return statement.plain or (is_one_weak and simple)
+def _conjuncts(variable: Variable, statement: Statement) -> list[Literal | Comparison]:
+    """The literals that must hold where this occurrence of a variable applies."""
+    if len(statement.clauses) != 1:
+        return []
+    [clause] = statement.clauses
+    parts = list(clause.body)
+    for element in walk(clause):
+        if isinstance(element, Element) and any(n.place == variable.place for n in walk(element)):
+            parts += element.condition
+    return [part for part in parts if isinstance(part, Literal | Comparison)]
 
 
 def _may_match(one: Term, other: Term) -> bool:

@@ -87,8 +87,8 @@ class Knowledge:
         whole = self._whole_flow
         behind = whole.behind(*(one.signature for rule in weak for one in rule.literals))
         helpers = {rule for one in behind for _, rule in whole.definitions.get(one, ())}
-        if not all(map(whole.is_stratified, helpers)):
-            return features_read(whole, self.vocabulary, VAL, CHANGED)  # Any rule may narrow a choice.
+        if not all(map(whole.is_stratified, helpers)):  # Then any rule may narrow a choice.
+            return features_read(whole, self.vocabulary, VAL, CHANGED)
         return features_read(Flow([*weak, *helpers]), self.vocabulary, VAL, CHANGED)
 
     @cached_property

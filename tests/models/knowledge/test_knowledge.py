@@ -150,7 +150,7 @@ def test_mistakes_are_named(knowledge, message):
     ],
 )
 def test_overflow_is_caught(knowledge):
-    with pytest.raises(ax.InputError, match="knowledge:1:.*wrap around"):
+    with pytest.raises(ax.InputError, match=r"knowledge:1:.*wrap around"):
         admitted(knowledge, own=2)
 
 
