@@ -14,6 +14,8 @@ from asp_explain.questions.repairs.findings import ask_repairs
 from asp_explain.questions.repairs.question import RepairQuestion, RowWeights
 from asp_explain.questions.repairs.result import Repairs
 from asp_explain.questions.result import Call
+from asp_explain.questions.updates.findings import ask_updates
+from asp_explain.questions.updates.result import Updates
 from asp_explain.questions.why.methods import explain
 from asp_explain.questions.why.question import Scoring, WhyQuestion
 from asp_explain.questions.why.result import Why
@@ -138,15 +140,16 @@ class Database:
         weights: RowWeights | None = None,
         exogenous: ExogenousRows = None,
         cells: bool = False,
+        update: bool = False,
         engine: str = "auto",
         constants: Constants | None = None,
         **options: Unpack[Options],
-    ) -> Repairs:
+    ) -> Repairs | Updates:
         """The least that must go for the constraints to hold: up to `limit` repairs, or all.
 
         `semantics` is "cardinality" (the least weight) or "subset" (nothing can be spared).
         `weights` maps tables to a column or a number, and no repair deletes an `exogenous` row.
-        With `cells`, a repair sets cells to NULL.
+        With `cells`, a repair sets cells to NULL. With `update`, it suggests new values for them.
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
@@ -157,9 +160,13 @@ class Database:
                 weights=weights,
                 exogenous=Exogenous.of(exogenous, catalog, budget),
                 cells=cells,
+                update=update,
                 engine=engine,
                 constants=constants,
             )
+            if update:
+                updates = ask_updates(question, budget)
+                return Updates(_call(catalog, question.arguments, question.texts, budget), updates)
             findings = ask_repairs(question, budget)
             return Repairs(_call(catalog, question.arguments, question.texts, budget), findings)
 

@@ -17,6 +17,7 @@ from asp_explain.questions.repairs.result import Repairs
 from asp_explain.questions.resp.result import Resp
 from asp_explain.questions.result import Result
 from asp_explain.questions.shap.result import Shap
+from asp_explain.questions.updates.result import Updates
 from asp_explain.questions.why.result import Why
 from asp_explain.questions.why.rollup import RollUp
 from asp_explain.questions.why_not.result import WhyNot
@@ -28,6 +29,7 @@ RESULT_TYPES: tuple[type[Result], ...] = (
     RollUp,
     WhyNot,
     Repairs,
+    Updates,
     Blame,
     ConsistentAnswers,
     Shap,

@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
 from asp_explain.cli.app import Common, command, pairs
 from asp_explain.cli.choices import Engine, Semantics
@@ -70,30 +70,38 @@ def repair(
     semantics: Kind = Semantics.CARDINALITY,
     limit: Annotated[int, Option("--limit", "-n", min=0, help="How many repairs; 0 for all.")] = 1,
     cells: Annotated[bool, Option("--cells", help="Set cells to NULL; delete no row.")] = False,
+    update: Annotated[bool, Option("--update", help="Suggest new values; delete no row.")] = False,
     fates: Annotated[bool, Option("--fates", help="Add what all and some repairs delete.")] = False,
     engine: Annotated[Engine, Option(help="What finds repairs.")] = Engine.AUTO,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="Write the repaired tables.")] = None,
 ) -> "Result":
-    """Find the least that must go for the constraints to hold."""
+    """Find the least that must go, or change, for the constraints to hold."""
     from asp_explain.database import Database
-    from asp_explain.questions.repairs.repaired_tables import require_room
+    from asp_explain.questions.repairs.result import Repairs
+    from asp_explain.questions.repairs.table_files import require_room
 
+    if fates and update:
+        raise BadParameter("it is about deletions. Leave out --update.", param_hint="--fates")
     database = Database(data, **reading.options)
     if out:
-        require_room(database._catalog, out)
+        require_room(database._catalog, out, out / ("changes" if update else "deleted"))
     result = database.repairs(
         constraints,
         semantics.value,
         limit or None,
         cells=cells,
+        update=update,
         engine=engine.value,
         constants=common.constants,
         **preferences.options,
         **common.options,
     )
-    if fates:
-        result._find_fates(result._call.budget)
-    if out and result.deletions:
+    if isinstance(result, Repairs):
+        if fates:
+            result._find_fates(result._call.budget)
+        if not result.deletions:  # No repair exists, so there is nothing to write.
+            return result
+    if out:
         written = ", ".join(map(str, result.write(out)))
         say(f"note: checked the repair again, and wrote {written}.", sys.stderr)
     return result

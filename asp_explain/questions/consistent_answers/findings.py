@@ -46,6 +46,7 @@ def ask_consistently(question: ConsistentQuestion, budget: Budget) -> Consistent
     found = problem.solve(budget.share(0.5))
     if not found.deletions:
         raise InputError("no subset of the rows satisfies the constraints. Relax one of them.")
+    problem.require_exact_ties(found.deletions[0], budget)
     lineage = OpenLineage.of(problem, traced.formula, traced.presence, budget)
     unknown = Consequences.unknown(np.arange(len(traced.keys)))
     solution = solve(METHODS, Candidates(problem, lineage), unknown, budget)

@@ -37,8 +37,11 @@ class RepairFindings:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        low, high = self.found.lower, self.problem.conflicts.cost(self.first)
-        return float(low * self.problem.unit), float(high * self.problem.unit)
+        problem = self.problem
+        cost = problem.weights.total(np.isin(problem.equivalence.players, self.first))
+        if self.found.proved and problem.smallest:
+            return cost, cost
+        return min(cost, problem.weights.at_least(self.found.lower)), cost
 
     @cached_property
     def by_constraint(self) -> Ints:

@@ -18,11 +18,14 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
 
+def constraints_of(arguments: Mapping[str, Any], catalog: Catalog) -> Constraints:
+    texts = [Text(content, "constraints") for content in arguments["constraints"]]
+    return read_constraints(texts, catalog, arguments["constants"], Budget())
+
+
 def instance_of(arguments: Mapping[str, Any], catalog: Catalog) -> Instance:
     """The question in a JSON document, read afresh and run as plain SQL."""
-    budget = Budget()
-    texts = [Text(content, "constraints") for content in arguments["constraints"]]
-    constraints = read_constraints(texts, catalog, arguments["constants"], budget)
+    budget, constraints = Budget(), constraints_of(arguments, catalog)
     exogenous = Exogenous.of(arguments.get("exogenous"), catalog, budget)
 
     def ids(names: Set[Name]) -> Rows:

@@ -1,25 +1,22 @@
 """From a question about repairs to the conflicts that the methods get."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from fractions import Fraction
 
 import numpy as np
 
-from asp_explain.arrays import Rows
+from asp_explain.arrays import Ints, Rows
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.terms import Atom
-from asp_explain.errors import InputError, LimitError
+from asp_explain.errors import InputError, LimitError, OutOfTime, UnsupportedError
 from asp_explain.questions.repairs.dependent_cells import blank_dependent_cells
 from asp_explain.questions.repairs.found import Found
 from asp_explain.questions.repairs.methods import find_repairs
 from asp_explain.questions.repairs.programs import named_deletions, repair_program
 from asp_explain.questions.repairs.question import RepairQuestion
 from asp_explain.questions.repairs.reduction import Equivalence, at_risk, merge_equivalent
-from asp_explain.questions.repairs.weights import are_exogenous, weights_of, whole_weights
+from asp_explain.questions.repairs.weights import WholeWeights, are_exogenous, weights_of
 from asp_explain.relational.constraints.conflicts import (
-    DENIED,
-    NEEDS,
-    OFFERS,
     PROTECTED,
     Conflicts,
     dense,
@@ -43,8 +40,7 @@ class RepairProblem:
     conflicts: Conflicts  # Of every player that some repair might delete.
     merged: Conflicts  # The same, of one representative for all equivalent players.
     equivalence: Equivalence
-    unit: Fraction  # What a weight of 1 in the conflicts stands for.
-    rounding: float  # The most by which that moved a weight.
+    weights: WholeWeights  # Of the equivalence's players.
 
     @property
     def smallest(self) -> bool:
@@ -69,7 +65,38 @@ class RepairProblem:
         deletions = list(map(self.equivalence.expand, found.deletions))
         if self.question.cells and self.smallest and limit == 1 and found.proved:
             deletions = [blank_dependent_cells(self.conflicts, cells) for cells in deletions]
+        if (
+            deletions
+            and found.proved
+            and not self.survives_rounding(deletions[0], limit > 1, budget)
+        ):
+            found = replace(found, proved=False, complete=False)
         return replace(found, deletions=deletions)
+
+    def survives_rounding(self, deleted: Rows, alone: bool, budget: Budget) -> bool:
+        """Whether a repair is the lightest, or `alone` so, by the weights as they were given."""
+        if not (self.weights.rounding and self.smallest):
+            return True
+        weights = self.weights.against(np.isin(self.equivalence.players, deleted))
+        if not weights.all():  # A weight that rounds down to 0 would pass for protection.
+            return False
+        adverse = _weighted(self.conflicts, weights)
+        with suppress(OutOfTime):
+            merged, _ = merge_equivalent(adverse)
+            best = find_repairs(merged, self.question.kind, 2 if alone else 1, budget)
+            return (
+                best.complete and len(best.deletions) == 1 and best.lower >= adverse.cost(deleted)
+            )
+        return False
+
+    def require_exact_ties(self, deleted: Rows, budget: Budget) -> None:
+        """What holds in all the lightest repairs depends on which of them tie."""
+        if not self.survives_rounding(deleted, True, budget):
+            raise UnsupportedError(
+                "the weights have too many digits to tell which repairs are equally light. "
+                "Round them to a few digits.",
+                "weights",
+            )
 
     def _refuse_conflicting_protection(self, part: Conflicts, budget: Budget) -> None:
         if not (needed := _minimal_core(part, budget)):
@@ -116,15 +143,20 @@ def pose(question: RepairQuestion, budget: Budget) -> RepairProblem:
         players = Players(catalog)
         conflicts = ground(constraints, players, budget)
         conflicts = protect(conflicts, players, question.exogenous, budget)
-    conflicts, unit, rounding = at_risk(conflicts, budget), Fraction(1), 0.0
-    if question.weights:
-        given = weights_of(players.rows(conflicts.player), question.weights, catalog, budget)
-        weight, unit = whole_weights(given, conflicts)
-        rounding = float(np.abs(weight * float(unit) - given).max(initial=0))
-        conflicts = replace(conflicts, weight=weight * conflicts.weight)
+    conflicts = at_risk(conflicts, budget)
+    rows = players.rows(np.unique(conflicts.player))
+    weights = WholeWeights.of(weights_of(rows, question.weights or {}, catalog, budget))
+    conflicts = _weighted(conflicts, weights.whole)
     budget.check("preparing the repair")
-    merged, equivalence = merge_equivalent(conflicts)
-    return RepairProblem(question, players, conflicts, merged, equivalence, unit, rounding)
+    return RepairProblem(question, players, conflicts, *merge_equivalent(conflicts), weights)
+
+
+def _weighted(conflicts: Conflicts, weights: Ints) -> Conflicts:
+    """`weights` are those of the sorted players. Protected ones stay so."""
+    protected = conflicts.weight == PROTECTED
+    return replace(
+        conflicts, weight=np.where(protected, PROTECTED, weights[dense(conflicts.player)])
+    )
 
 
 def _ground_cells(question: RepairQuestion, players: Players, budget: Budget) -> Conflicts:
@@ -149,9 +181,5 @@ def protect(conflicts: Conflicts, players: Players, rows: Exogenous, budget: Bud
 def reasons(conflicts: Conflicts, deleted: Rows) -> Conflicts:
     """The entries of deleted players whose constraint would break if they alone returned."""
     gone = np.isin(conflicts.player, deleted)
-    missing, side = conflicts.per_claim(gone), conflicts.side
-    group, stands = dense(conflicts.group), missing == 0
-    has_rivals = totals(group, stands) > totals(dense(group, side), stands)
-    lacks_offers = totals(group, stands & (side == OFFERS)) == 0
-    cannot_stand = (side == DENIED) | ((side >= 0) & has_rivals) | ((side == NEEDS) & lacks_offers)
-    return conflicts[gone & ((cannot_stand & (missing == 1)) | conflicts.is_ruled)]
+    completes_a_clash = conflicts.cannot_stand(deleted) & (conflicts.per_claim(gone) == 1)
+    return conflicts[gone & (completes_a_clash | conflicts.is_ruled)]

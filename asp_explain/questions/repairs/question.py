@@ -34,6 +34,7 @@ class RepairQuestion:
     weights: RowWeights | None = None
     exogenous: Exogenous = field(default_factory=Exogenous)
     cells: bool = False
+    update: bool = False
     engine: str = "auto"
     constants: Constants | None = None
 
@@ -43,6 +44,9 @@ class RepairQuestion:
         limit: object = self.limit
         if limit is not None and not (isinstance(limit, Integral) and int(limit) >= 1):
             raise InputError(f"limit is {limit!r}. Give a whole number, or None for all repairs.")
+        if self.update and (self.cells or self.semantics != "cardinality"):
+            other = "cells" if self.cells else "subset semantics"
+            raise InputError(f"an update repair changes the fewest cells. Leave out {other}.")
 
     @property
     def kind(self) -> RepairKind:
@@ -60,6 +64,7 @@ class RepairQuestion:
             "semantics": self.semantics,
             "engine": self.engine,
             "cells": self.cells,
+            "update": self.update,
             "weights": self.weights,
             "exogenous": self.exogenous.written,
             "limit": self.limit,

@@ -89,6 +89,7 @@ class Repairs(Result):
 
     def _find_fates(self, budget: Budget) -> Consequences:
         if self.deletions:
+            self._problem.require_exact_ties(self._repairs.first, budget)
             self._fates = fates(self._problem, budget)
         else:
             self._fates = Consequences.unknown(np.zeros(0, dtype=np.int64))
@@ -125,7 +126,7 @@ class Repairs(Result):
             "complete": repairs.found.complete,
             "cost": self.bounds[1],
             "cost_low": self.bounds[0],
-            "cost_error": self._problem.rounding * len(repairs.first),
+            "cost_error": self._problem.weights.rounding * len(repairs.first),
             "constraints": [{**vars(one), "deletions": count} for one, count in stated],
             "lost_groups": [vars(group) for group in repairs.lost],
             "doubts": [vars(doubt) for doubt in repairs.doubts],

@@ -63,7 +63,8 @@ def _sentence(findings: RepairFindings) -> str:
     elif found.proved:
         proof = f"no {'less' if weighted else 'fewer'} will do (proved)"
     else:
-        proof = f"the time ran out, and the least lies between {number(low)} and {number(high)}"
+        cause = "the weights were rounded" if problem.weights.rounding else "the time ran out"
+        proof = f"{cause}, and the least lies between {number(low)} and {number(high)}"
     limit = problem.question.limit
     if limit == 1 or not found.proved:
         return f"{claim}; {proof}."

@@ -1,20 +1,28 @@
 """What deleting each row costs, as the user gave it and in whole numbers for the solvers."""
 
+import math
+import operator
 from collections.abc import Mapping
+from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate
 from numbers import Real
+from typing import Self
 
 import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Rows
 from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.errors import InputError, notify
+from asp_explain.formulas.rationals import as_fractions
 from asp_explain.questions.repairs.question import RowWeights
 from asp_explain.relational.catalog import ROW, Catalog, quote
-from asp_explain.relational.constraints.conflicts import Conflicts
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.runtime.budget import Budget
+
+_ROOM = LARGEST_INTEGER // 2  # For the sum of all weights.
+_MOST_FRACTIONS = 1_000  # Different weights that are tried as exact fractions.
 
 
 def are_exogenous(rows: Rows, exogenous: Exogenous, catalog: Catalog, budget: Budget) -> Bools:
@@ -51,13 +59,64 @@ def weights_of(rows: Rows, weights: RowWeights, catalog: Catalog, budget: Budget
     return found
 
 
-def whole_weights(weights: Floats, conflicts: Conflicts) -> tuple[Ints, Fraction]:
-    """Whole numbers whose sum clingo can hold, and the weight that 1 stands for."""
-    total = weights[np.unique(conflicts.player, return_index=True)[1]].sum() or 1.0
-    unit = Fraction(10) ** -int(np.floor(np.log10(LARGEST_INTEGER / 2 / total)))
-    scaled = weights / float(unit)
-    whole = np.maximum(np.rint(scaled), 1).astype(np.int64)
-    if not np.allclose(whole, scaled, rtol=1e-13, atol=0):
+@dataclass(frozen=True)
+class WholeWeights:
+    """Whole numbers whose sum clingo can hold. Unless `rounding`, they order all sums as given."""
+
+    given: Floats
+    whole: Ints
+    unit: Fraction | None = None  # What 1 stands for, if that is the same for every weight.
+    rounding: float = 0  # The most by which a weight was moved.
+
+    @classmethod
+    def of(cls, given: Floats) -> Self:
+        unit = Fraction(10) ** -math.floor(math.log10(_ROOM / (given.sum() or 1.0)))
+        scaled = given / float(unit)
+        whole = np.maximum(np.rint(scaled), 1).astype(np.int64)
+        if np.allclose(whole, scaled, rtol=1e-13, atol=0):
+            common = int(np.gcd.reduce(whole)) or 1
+            return cls(given, whole // common, unit * common)
+        values, position, counts = np.unique(given, return_inverse=True, return_counts=True)
+        if len(values) <= _MOST_FRACTIONS:
+            exact = _close_gaps(as_fractions(values).tolist(), counts.tolist())
+            if sum(map(operator.mul, exact, counts.tolist())) <= _ROOM:
+                return cls(given, np.array(exact)[position])
         notify(f"the weights are rounded to multiples of {float(unit):g} to fit clingo's integers.")
-    common = int(np.gcd.reduce(whole)) or 1
-    return whole // common, unit * common
+        return cls(given, whole, unit, float(np.abs(whole * float(unit) - given).max()))
+
+    def total(self, chosen: Bools) -> float:
+        """The sum of some weights as the user meant them: 0.1 and 0.2 make 0.3."""
+        if self.unit is None or self.rounding:
+            return math.fsum(self.given[chosen])
+        return float(int(self.whole[chosen].sum()) * self.unit)
+
+    def at_least(self, cost: int) -> float:
+        """The least that a set can weigh whose whole weights add up to the cost."""
+        if self.unit is None or self.rounding:
+            return cost * float((self.given / self.whole).min())
+        return float(cost * self.unit)
+
+    def against(self, chosen: Bools) -> Ints:
+        """Rounded up for the chosen and down for the others. What wins so, wins as given."""
+        assert self.unit
+        scaled = self.given / float(self.unit)
+        return np.where(chosen, np.ceil(scaled), np.floor(scaled)).astype(np.int64)
+
+
+def _close_gaps(values: list[Fraction], counts: list[int]) -> list[int]:
+    """Small whole numbers for sorted weights, such that any two sums compare as before.
+
+    Where all the lighter weights together are less than the least step between two sums of the
+    heavier ones, they only break ties. That step can then shrink to just above their total.
+    """
+    denominator = math.lcm(*(value.denominator for value in values))
+    whole = [int(value * denominator) for value in values]
+    steps = list(accumulate(reversed(whole), math.gcd))[::-1]
+    closed, lighter, lighter_closed = [], 0, 0
+    for weight, count, step in zip(whole, counts, steps, strict=True):
+        if lighter < step:
+            scale = Fraction(lighter_closed + 1, step)
+        closed.append(int(weight * scale))
+        lighter += weight * count
+        lighter_closed += closed[-1] * count
+    return closed

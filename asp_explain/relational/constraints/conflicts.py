@@ -114,6 +114,20 @@ class Conflicts:
         first = np.unique(self.player[chosen], return_index=True)[1]
         return int(self.weight[chosen[first]].sum())
 
+    def cannot_stand(self, deleted: Rows) -> Bools:
+        """For each entry, whether its claim clashes with those that a deletion leaves standing."""
+        stands = self.per_claim(np.isin(self.player, deleted)) == 0
+        group, side = dense(self.group), self.side
+        has_rivals = totals(group, stands) > totals(dense(group, side), stands)
+        lacks_offers = totals(group, stands & (side == OFFERS)) == 0
+        clashes = (side == DENIED) | ((side >= 0) & has_rivals) | ((side == NEEDS) & lacks_offers)
+        return np.asarray(clashes)
+
+    def broken_after(self, deleted: Rows) -> Self:
+        """The groups that are violated without these players. Rules are not judged here."""
+        stands = self.per_claim(np.isin(self.player, deleted)) == 0
+        return self[totals(dense(self.group), stands & self.cannot_stand(deleted)) > 0]
+
     def facts(self) -> dict[str, list[list[int]]]:
         """The arguments of each predicate of the `constraints` template."""
         heads = self.heads

@@ -143,22 +143,22 @@ class Constraints:
 
     def split_not_null(self) -> tuple[Self, Self]:
         """The `not null` constraints alone, and all the others."""
-        required = tuple(check for check in self.checks if check.required)
+        required = [check for check in self.checks if check.required]
         others = tuple(check for check in self.checks if not check.required)
-        nothing = self.only(Stated("", ""))
-        return replace(nothing, checks=required), replace(self, checks=others)
+        return self.only(*(check.stated for check in required)), replace(self, checks=others)
 
-    def only(self, stated: Stated) -> Self:
-        """Just the parts of one constraint, with the helper rules."""
-        embedded = [rule for rule in self.embedded if rule.head or Stated.of(rule) == stated]
+    def only(self, *chosen: Stated) -> Self:
+        """Just the parts of some constraints, with the helper rules."""
+        embedded = [rule for rule in self.embedded if rule.head or Stated.of(rule) in chosen]
         return replace(
             self,
-            dependencies=tuple(one for one in self.dependencies if one.stated == stated),
-            inclusions=tuple(one for one in self.inclusions if one.stated == stated),
-            denials=tuple(one for one in self.denials if one.stated == stated),
-            general=tuple(one for one in self.general if one.stated == stated),
-            embedded=tuple(embedded) if stated in map(Stated.of, embedded) else (),
-            checks=tuple(one for one in self.checks if one.stated == stated),
+            stated=tuple(one for one in self.stated if one in chosen),
+            dependencies=tuple(one for one in self.dependencies if one.stated in chosen),
+            inclusions=tuple(one for one in self.inclusions if one.stated in chosen),
+            denials=tuple(one for one in self.denials if one.stated in chosen),
+            general=tuple(one for one in self.general if one.stated in chosen),
+            embedded=tuple(embedded) if any(Stated.of(one) in chosen for one in embedded) else (),
+            checks=tuple(one for one in self.checks if one.stated in chosen),
         )
 
     def load(self, budget: Budget) -> dict[str, Stored]:

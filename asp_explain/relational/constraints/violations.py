@@ -41,10 +41,8 @@ def ground(
     tables: Mapping[str, Stored] | None = None,
 ) -> Conflicts:
     """The conflicts in the catalog's tables, or in other versions of them, by predicate."""
-    if players.width and (constraints.general or constraints.embedded):
-        rule = constraints.general[0].rule if constraints.general else constraints.embedded[-1]
-        message = "cells are repaired under dependencies and plain denials only. Delete rows."
-        raise UnsupportedError(message, rule.place)
+    if players.width:
+        require_plain(constraints)
     finder = _Finder(constraints, tables or constraints.load(budget), players, budget)
     parts = [ground_general(constraints, budget), *map(finder.classes, constraints.dependencies)]
     parts += map(finder.keys, constraints.inclusions)
@@ -55,6 +53,14 @@ def ground(
         relations = evaluate(constraints.datalog.under(wanted), copies, scratch, budget)
         parts += (finder.sets(denial, relations) for denial in constraints.denials)
     return replace(Conflicts.union(parts), cyclic=bool(players.width) or _cyclic(constraints))
+
+
+def require_plain(constraints: Constraints) -> None:
+    """Refuse the constraints whose violations cannot be told cell by cell."""
+    if constraints.general or constraints.embedded:
+        rule = constraints.general[0].rule if constraints.general else constraints.embedded[-1]
+        message = "cells are repaired under dependencies and plain denials only. Delete rows."
+        raise UnsupportedError(message, rule.place)
 
 
 def keyed(relation: str, columns: Sequence[str], extra: str = "") -> str:

@@ -81,7 +81,7 @@ def test_integers_too_large_for_parquet_keep_their_digits(tmp_path):
     with duckdb.connect(tmp_path / "d.duckdb") as file:
         file.execute(f"CREATE TABLE t AS SELECT 1 AS k, {10**30 + 1}::HUGEINT AS v")
     ax.Database(tmp_path / "d.duckdb").repairs("t: k -> v").write(tmp_path / "out")
-    assert pd.read_parquet(tmp_path / "out/t.parquet").v.tolist() == [str(10**30 + 1)]
+    assert pd.read_parquet(tmp_path / "out/t.parquet").v.tolist() == [10**30 + 1]
 
 
 def test_nulled_cells_are_written_with_their_types(tmp_path):
@@ -176,10 +176,33 @@ def test_weights():
     database = table(k=[1, 1, 1], v=[7, 7, 8], w=[0.1, 0.2, 0.35], third=[1 / 3] * 3, z=[1, 0, 1])
     result = database.repairs("k -> v", weights={"t": "w"})
     assert (result.deletions, result.bounds) == ([{("t", 0), ("t", 1)}], (0.3, 0.3))
-    with pytest.warns(Notice, match="rounded"):
-        assert database.repairs("k -> v", weights={"t": "third"}).verify().checked
+    assert database.repairs("k -> v", weights={"t": "third"}).verify().checked
     with pytest.raises(ax.InputError, match="row 1 of `t` has the weight 0"):
         database.repairs("k -> v", weights={"t": "z"})
+
+
+@pytest.mark.parametrize("engine", ["auto", "clingo"])
+@pytest.mark.parametrize("light", [[1e-6, 2e-6], [2e-6, 1e-6]])
+def test_tiny_weights_beside_huge_ones_still_count(light, engine):
+    database = table(k=[1, 1, 2, 2], v=[7, 8, 7, 8], w=[*light, 1e6, 3e6])
+    result = database.repairs("k -> v", limit=None, weights={"t": "w"}, engine=engine)
+    assert result.deletions == [{("t", light.index(1e-6)), ("t", 2)}]
+    assert (result.status, result.bounds) == ("exact", (1e6 + 1e-6, 1e6 + 1e-6))
+
+
+def test_rounded_weights_give_a_proof_or_bounds():
+    clear = table(k=[1, 1, 1], v=[7, 7, 8], w=np.sqrt([2, 3, 11]))
+    close = table(k=[1, 1], v=[7, 8], w=[2**0.5 + 1e-13, 2**0.5])
+    with pytest.warns(Notice, match="rounded"):
+        result = clear.repairs("k -> v", weights={"t": "w"})
+        assert (result.status, result.always_deleted) == ("exact", {("t", 0), ("t", 1)})
+        assert result.verify().checked
+        result = close.repairs("k -> v", weights={"t": "w"})
+        assert result.status == "bounded" and result.bounds[0] <= 2**0.5 <= result.bounds[1]
+        with pytest.raises(ax.UnsupportedError, match="Round them"):
+            close.consistent_answers(
+                "k -> v", "FROM t", semantics="cardinality", weights={"t": "w"}
+            )
 
 
 def test_large_groups_and_countless_repairs_are_never_listed(monkeypatch):

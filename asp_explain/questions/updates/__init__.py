@@ -1,0 +1,1 @@
+"""Update repairs: the fewest cells to give another value, for the constraints to hold."""

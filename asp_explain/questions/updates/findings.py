@@ -1,0 +1,132 @@
+"""Answering `Database.repairs(update=True)`."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from asp_explain.arrays import Ints
+from asp_explain.errors import InputError, LimitError, OutOfTime, notify
+from asp_explain.questions.repairs.question import RepairQuestion
+from asp_explain.questions.repairs.weights import WholeWeights, are_exogenous, weights_of
+from asp_explain.questions.updates.clusters import Cluster, FoundUpdates, clusters_of
+from asp_explain.questions.updates.columns import contested
+from asp_explain.questions.updates.methods import METHODS
+from asp_explain.questions.updates.suggestions import Suggestion, suggestions
+from asp_explain.relational.constraints.conflicts import PROTECTED
+from asp_explain.relational.constraints.doubts import Doubt, doubts
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.executors import spread
+from asp_explain.runtime.methods import Solution, distinct_names, for_engine, solve
+
+REPAIR_LIMIT = 1_000  # Each is a version of the constrained columns.
+
+
+@dataclass(frozen=True)
+class UpdateFindings:
+    question: RepairQuestion
+    clusters: Sequence[Cluster]
+    found: Sequence[FoundUpdates]  # For each cluster.
+    repairs: Sequence[Sequence[Suggestion]]  # In each, the change of the most rows comes first.
+    bounds: tuple[float, float]
+    proved: bool
+    complete: bool
+    doubts: Sequence[Doubt]
+    methods: tuple[str, ...]
+
+
+def ask_updates(question: RepairQuestion, budget: Budget) -> UpdateFindings:
+    limit = min(question.limit or REPAIR_LIMIT + 1, REPAIR_LIMIT + 1)
+    weights, by_table, offsets = _weights(question, budget)
+    clusters = list(clusters_of(question.constraints, by_table, limit, budget))
+    clusters.sort(key=lambda cluster: len(cluster.columns))  # A hard one gets the time left.
+    solutions = list(spread(_solve, question.engine, clusters, _local(budget), "updating"))
+    found = [solution.known for solution in solutions]
+    _require_a_repair(clusters, found, budget)
+    if min(math.prod(len(one.versions) for one in found), limit) > REPAIR_LIMIT:
+        raise LimitError(f"there are more than {REPAIR_LIMIT:,} update repairs. Ask for fewer.")
+    each = [
+        [list(suggestions(cluster, version)) for version in one.versions]
+        for cluster, one in zip(clusters, found, strict=True)
+    ]
+    repairs = [
+        sorted(itertools.chain(*choice), key=lambda change: -len(change.rows))
+        for choice in itertools.islice(itertools.product(*each), limit)
+    ]
+    changed = [offsets[change.table] + change.rows for change in repairs[0]]
+    cost = weights.total(np.concatenate([np.zeros(0, dtype=np.int64), *changed]))
+    proved = all(one.proved for one in found) and not (weights.rounding and cost)
+    low = cost if proved else min(cost, weights.at_least(sum(one.lower for one in found)))
+    return UpdateFindings(
+        question,
+        clusters,
+        found,
+        repairs,
+        bounds=(low, cost),
+        proved=proved,
+        complete=proved and all(one.complete for one in found),
+        doubts=_doubts(question, clusters, budget),
+        methods=distinct_names(*(solution.methods for solution in solutions)) or ("sql",),
+    )
+
+
+def _local(budget: Budget) -> Budget:
+    """A cluster's search queries the tables between two solves, so it stays in this process."""
+    return replace(budget, executor=None)
+
+
+def _solve(engine: str, cluster: Cluster, budget: Budget) -> Solution[FoundUpdates]:
+    return solve(for_engine(METHODS, engine), cluster, FoundUpdates(), budget)
+
+
+def _weights(
+    question: RepairQuestion, budget: Budget
+) -> tuple[WholeWeights, dict[str, Ints], dict[str, int]]:
+    """Of all constrained rows; the same by table, with protection; and where each table starts."""
+    catalog, tables = question.constraints.catalog, question.constraints.load(budget).values()
+    ids = np.concatenate([stored.offset + np.arange(stored.size) for stored in tables])
+    weights = WholeWeights.of(weights_of(ids, question.weights or {}, catalog, budget))
+    protected = are_exogenous(ids, question.exogenous, catalog, budget)
+    starts = np.cumsum([0, *(stored.size for stored in tables)])
+    parts = np.split(np.where(protected, PROTECTED, weights.whole), starts[1:-1])
+    names = [stored.table.name for stored in tables]
+    return weights, dict(zip(names, parts, strict=True)), dict(zip(names, starts, strict=False))
+
+
+def _require_a_repair(
+    clusters: Sequence[Cluster], found: Sequence[FoundUpdates], budget: Budget
+) -> None:
+    for cluster, one in zip(clusters, found, strict=True):
+        if one.versions:
+            continue
+        stated = dict.fromkeys(
+            [*(own.stated for own in cluster.dependencies), *cluster.others.stated]
+        )
+        named = ", ".join(map(str, list(stated)[:3]))
+        if one.complete:
+            raise InputError(
+                f"no update repair exists, since the cells that may change cannot satisfy {named}. "
+                "Let more rows change, or delete rows instead."
+            )
+        budget.check("looking for a first update repair")
+        raise LimitError(f"no update repair was found for {named}. Delete rows instead.")
+
+
+def _doubts(question: RepairQuestion, clusters: Sequence[Cluster], budget: Budget) -> list[Doubt]:
+    suspects: dict[str, Ints] = {}
+    for cluster in clusters:
+        for dependency in cluster.dependencies:
+            rows, table = (
+                np.flatnonzero(contested(dependency, cluster.codes)),
+                dependency.table.name,
+            )
+            suspects[table] = np.union1d(rows, suspects.get(table, rows))
+    found: list[Doubt] = []
+    with suppress(OutOfTime):  # The repair matters more than the warning.
+        found = doubts(question.constraints, suspects, budget)
+    for doubt in found[:1]:
+        notify(str(doubt))
+    return found
