@@ -41,10 +41,9 @@ def term(value: Value) -> str:
 
 def facts(rows: Iterable[Iterable[Value] | Value], predicate: str) -> str:
     """One fact a line, from tuples or lists of arguments, or from single values."""
-    return "\n".join(f"{Atom(predicate, _arguments(row))}." for row in rows)
-
-
-def _arguments(row: Iterable[Value] | Value) -> tuple[Value, ...]:
-    if isinstance(row, str | Atom) or not isinstance(row, Iterable):
-        return (row,)
-    return tuple(row)
+    lines = []
+    for row in rows:
+        many = isinstance(row, Iterable) and not isinstance(row, str | Atom)
+        arguments = tuple(row) if many else (row,)  # type: ignore[arg-type]
+        lines.append(f"{Atom(predicate, arguments)}.")  # type: ignore[arg-type]
+    return "\n".join(lines)

@@ -1,7 +1,7 @@
 """Check the scores of query answers by running the query on sub-instances."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations
 from typing import Any
@@ -13,38 +13,38 @@ BRUTE_FORCE_ROWS = 8
 
 Name = tuple[Any, ...]
 Claim = Mapping[str, Any]
+Deleted = Collection[Name] | None  # None stands for all rows that may be deleted.
+#: One answer's Q after each set of deletions; None where it is not returned.
+Worlds = Mapping[frozenset[Name], float | None]
 
 
 @dataclass(frozen=True)
 class QueryGame:
-    #: The answers, by their JSON text, and their values without some rows; None deletes all.
-    play: Callable[[Collection[Name] | None], Mapping[str, float]]
-    key: Callable[[Any], str]
+    #: For each set of deletions, the Q of each of the document's answers, or None if it is gone.
+    play: Callable[[Sequence[Deleted]], Sequence[Sequence[float | None]]]
     chance: Callable[[Name], float] = lambda _: 0.5
-    weights: Sequence[float] = ()  # Of a semivalue, by the size of a coalition of all rows.
     runs: int = 1000  # Of the query, for contingency sets; and as many again for brute force.
+    numeric: bool = False  # Whether Q is an aggregate's value.
     #: Whether the constraints hold without some rows, if there are any.
     consistent: Callable[[Collection[Name]], bool] | None = None
 
 
-def check_why(
-    answers: Sequence[Claim], scores: Sequence[str], game: QueryGame, audit: Audit
-) -> None:
-    full = game.play(())
-    for answer in answers:
-        key = game.key(answer["answer"])
-        audit.require(key in full, f"the query does not return {key}.")
-    audit.checked.append(f"the query returns {counted(len(answers), 'answer')}.")
-    if "shapley" in scores and not any(
-        "column" in row for one in answers for row in one["rows"][:1]
-    ):
-        _check_sums(answers, full, game, audit)
+def check_why(document: Claim, game: QueryGame, audit: Audit) -> None:
+    """Check the answers that were scored before the time ran out."""
+    unreached, scores = set(document["unreached"]), document["arguments"]["scores"]
+    answers = {k: one for k, one in enumerate(document["answers"]) if k not in unreached}
+    _check_totals(
+        answers, "shapley" in scores and not document["arguments"].get("cells"), game, audit
+    )
     if "responsibility" in scores:
+        for answer in answers.values():
+            _check_resilience(answer, game, audit)
         _check_sets(answers, game, audit)
+
     runs = forced = 0
-    for answer in answers:
+    for number, answer in answers.items():
         if (players := answer.get("players")) is not None and runs + 2 ** len(players) <= game.runs:
-            _brute_force(answer, scores, game, audit)
+            _brute_force(number, answer, document["arguments"], game, audit)
             runs, forced = runs + 2 ** len(players), forced + 1
     if forced:
         kind = "counting score" if game.consistent else "score"
@@ -56,117 +56,172 @@ def check_why(
         )
 
 
-def reached(document: Claim) -> list[Claim]:
-    """The answers that were scored before the time ran out."""
-    unreached = set(document["unreached"])
-    return [answer for k, answer in enumerate(document["answers"]) if k not in unreached]
-
-
 def name_of(row: Claim | Sequence[Any]) -> Name:
-    parts = (
-        [row[key] for key in ("table", "row", "column") if key in row]
-        if isinstance(row, Mapping)
-        else row
-    )
-    return tuple(name_of(part) if isinstance(part, list) else part for part in parts)
+    """A player's name, from a line of scores or from the list that JSON made of the name."""
+    if isinstance(row, Mapping):
+        row = [row[key] for key in ("table", "row", "column") if key in row]
+    return tuple(name_of(part) if isinstance(part, list) else part for part in row)
 
 
-def _check_sums(
-    answers: Sequence[Claim], full: Mapping[str, float], game: QueryGame, audit: Audit
-) -> None:
-    empty = game.play(None)
+def named_rows(answers: Sequence[Claim]) -> Iterator[Name]:
+    """Every player that the answers mention."""
     for answer in answers:
-        key, values = game.key(answer["answer"]), [row["shapley"] for row in answer["rows"]]
-        if None not in values:
-            whole, total = full[key] - empty.get(key, 0), math.fsum(values)
-            scale = max(1, abs(full[key]), math.fsum(map(abs, values)))
+        sets = [row.get("contingency") for row in answer["rows"]]
+        lists = [answer["rows"], answer.get("players"), answer.get("removal"), *sets]
+        yield from map(name_of, chain.from_iterable(filter(None, lists)))
+
+
+def _check_totals(
+    answers: Mapping[int, Claim], shared: bool, game: QueryGame, audit: Audit
+) -> None:
+    """Each answer's value and, where Shapley values share it out, their sum."""
+    full, empty = game.play([(), None])
+    for number, answer in answers.items():
+        key, value = answer["answer"], full[number] or 0
+        if game.numeric:
+            same = math.isclose(answer["value"] or 0, value, rel_tol=1e-6, abs_tol=1e-9)
+            audit.require(same, f"the value of {key} is {value:.12g}, not {answer['value']}.")
+        if shared and None not in (shares := [row["shapley"] for row in answer["rows"]]):
+            whole, total = value - (empty[number] or 0), math.fsum(shares)
+            scale = max(1, abs(value), math.fsum(map(abs, shares)))
             failure = f"the Shapley values of {key} add up to {total:.12g}, not {whole:.12g}."
             audit.require(abs(total - whole) <= 1e-8 * scale, failure)
-    audit.checked.append(
-        "the Shapley values add up to the answer's value, less its value on no rows."
+    if shared:
+        audit.checked.append(
+            "the Shapley values add up to the answer's value, less its value on no rows."
+        )
+
+
+def _check_resilience(answer: Claim, game: QueryGame, audit: Audit) -> None:
+    """A smallest removal is a most responsible cause together with its contingency set."""
+    low, high = _resilience(answer)
+    failure = f"the resilience of {answer['answer']} does not fit its rows' responsibilities."
+    audit.require(low <= high and answer["resilience"] == answer["resilience_high"], failure)
+    if game.consistent or high == 0:  # Under constraints, rows may have to go together.
+        return
+    at_least, at_most = (
+        max((row[f"responsibility_{end}"] for row in answer["rows"]), default=0)
+        for end in ("low", "high")
     )
+    audit.require(at_least <= 1 / max(low, 1) + 1e-12 and 1 / high <= at_most + 1e-12, failure)
+    audit.checked.append("each resilience fits the highest responsibility.")
 
 
-def _check_sets(answers: Sequence[Claim], game: QueryGame, audit: Audit) -> None:
-    def survives(key: str, deleted: list[Name]) -> bool:
-        if game.consistent:
-            audit.require(game.consistent(deleted), f"deleting {deleted} violates a constraint.")
-        return key in game.play(deleted)
+def _resilience(answer: Claim) -> tuple[float, float]:
+    low, high = answer["resilience_low"], answer["resilience_high"]
+    return math.inf if low is None else low, math.inf if high is None else high
 
-    replayed = 0
-    for answer in answers:
-        key = game.key(answer["answer"])
-        if (removal := answer.get("removal")) is not None and 2 * replayed < game.runs:
-            fits = len(removal) == answer["resilience_high"]
-            audit.require(
-                fits and not survives(key, list(map(name_of, removal))),
-                f"{key} survives its removal set.",
-            )
+
+@dataclass(frozen=True)
+class _Test:
+    """After these deletions, the answer must still be there, or must be gone."""
+
+    answer: int
+    deleted: list[Name]
+    survives: bool
+    failure: str
+
+
+def _check_sets(answers: Mapping[int, Claim], game: QueryGame, audit: Audit) -> None:
+    tests: list[_Test] = []
+    for number, answer in answers.items():
+        key = answer["answer"]
+        if (removal := answer.get("removal")) is not None:
+            failure = f"the removal set of {key} does not bear out its resilience."
+            audit.require(len(removal) == answer["resilience_high"], failure)
+            tests.append(_Test(number, list(map(name_of, removal)), False, failure))
         for row in answer["rows"]:
-            if row.get("contingency") is not None and 2 * replayed < game.runs:
+            if row.get("contingency") is not None:
                 name, deleted = name_of(row), list(map(name_of, row["contingency"]))
-                holds = survives(key, deleted) and not survives(key, [*deleted, name])
-                audit.require(holds, f"the contingency set of {name} is none for {key}.")
-                size = math.isclose(row["responsibility_low"], 1 / (1 + len(deleted)))
+                claimed = {row["responsibility"], row["responsibility_low"]}
+                fits = all(math.isclose(one, 1 / (1 + len(deleted))) for one in claimed)
                 audit.require(
-                    size, f"the responsibility of {name} does not fit its contingency set."
+                    fits, f"the responsibility of {name} does not fit its contingency set."
                 )
-                replayed += 1
+                failure = f"the contingency set of {name} is none for {key}."
+                tests.append(_Test(number, [*deleted, name], False, failure))
+                tests.append(_Test(number, deleted, True, failure))
+    del tests[game.runs :]
+    for test, values in zip(tests, game.play([test.deleted for test in tests]), strict=True):
+        if game.consistent:
+            failure = f"deleting {test.deleted} violates a constraint."
+            audit.require(game.consistent(test.deleted), failure)
+        audit.require((values[test.answer] is not None) == test.survives, test.failure)
+    replayed = sum(test.survives for test in tests)
     audit.checked.append(f"{counted(replayed, 'contingency set')}, replayed on the query.")
 
 
-def _brute_force(answer: Claim, scores: Sequence[str], game: QueryGame, audit: Audit) -> None:
-    key, players = game.key(answer["answer"]), list(map(name_of, answer["players"]))
-    subsets = chain.from_iterable(combinations(players, size) for size in range(len(players) + 1))
-    worlds = {frozenset(deleted): game.play(deleted).get(key) for deleted in subsets}
+def _brute_force(
+    number: int, answer: Claim, arguments: Claim, game: QueryGame, audit: Audit
+) -> None:
+    key, players = answer["answer"], list(map(name_of, answer["players"]))
+    subsets = [frozenset(one) for k in range(len(players) + 1) for one in combinations(players, k)]
+    worlds = {
+        gone: values[number] for gone, values in zip(subsets, game.play(subsets), strict=True)
+    }
+    definitions = _Definitions(players, worlds, game.chance, arguments["weights"] or ())
     claims = {name_of(row): row for row in answer["rows"]}
-    for name in scores:
-        if name == "responsibility" and game.consistent:
-            continue
-        truths = {player: _definition(name, player, players, worlds, game) for player in players}
+    for name in arguments["scores"]:
+        if name == "responsibility":
+            if game.consistent:
+                continue
+            low, high = _resilience(answer)
+            fewest = min((len(gone) for gone in subsets if worlds[gone] is None), default=math.inf)
+            audit.require(low <= fewest <= high, f"the resilience of {key} is {fewest}.")
+        truths = {player: definitions.score(name, player) for player in players}
         slack = 1e-9 * max([1, *map(abs, truths.values())])
         for player in truths.keys() | claims.keys():
             claim, truth = claims.get(player, {}), truths.get(player, 0)
-            status = claim.get(f"{name}_status", "exact")
-            low, high = (
-                claim.get(name + (end if status == "bounded" else ""), 0)
-                for end in ("_low", "_high")
-            )
-            if status in ("exact", "bounded"):
-                failure = (
-                    f"the {name} of {player} for {key} is {truth:.12g}, not {claim.get(name, 0)}."
-                )
-                audit.require(low - slack <= truth <= high + slack, failure)
+            low, high = _certain_bounds(claim, name)
+            failure = f"the {name} of {player} for {key} is {truth:.12g}, not {claim.get(name, 0)}."
+            audit.require(low - slack <= truth <= high + slack, failure)
 
 
-def _definition(
-    score: str,
-    player: Name,
-    players: list[Name],
-    worlds: Mapping[frozenset[Name], float | None],
-    game: QueryGame,
-) -> float:
-    n = len(players)
-    pairs = [
-        (gone, value, worlds[gone | {player}])
-        for gone, value in worlds.items()
-        if player not in gone
-    ]
-    if score == "responsibility":
-        sizes = [len(gone) for gone, before, after in pairs if before is not None and after is None]
-        return 1 / (1 + min(sizes, default=math.inf))
+def _certain_bounds(claim: Claim, score: str) -> tuple[float, float]:
+    """A row that is not listed has the score 0."""
+    match claim.get(f"{score}_status", "exact"):
+        case "exact":
+            return claim.get(score, 0), claim.get(score, 0)
+        case "bounded":
+            return claim[f"{score}_low"], claim[f"{score}_high"]
+    return -math.inf, math.inf
 
-    def weight(gone: frozenset[Name]) -> float:
+
+@dataclass(frozen=True)
+class _Definitions:
+    """Each score as the manual defines it."""
+
+    players: list[Name]
+    worlds: Worlds
+    chance: Callable[[Name], float]
+    weights: Sequence[float]  # Of a semivalue, by the size of a coalition of all rows.
+
+    def score(self, name: str, player: Name) -> float:
+        steps = [
+            (gone, value, self.worlds[gone | {player}])
+            for gone, value in self.worlds.items()
+            if player not in gone
+        ]
+        if name == "responsibility":
+            sizes = [
+                len(gone) for gone, before, after in steps if before is not None and after is None
+            ]
+            return 1 / (1 + min(sizes, default=math.inf))
+        return math.fsum(
+            self._weight(name, player, gone) * ((before or 0) - (after or 0))
+            for gone, before, after in steps
+        )
+
+    def _weight(self, score: str, player: Name, gone: frozenset[Name]) -> float:
+        count = len(self.players)
         if score == "shapley":
-            return 1 / (n * math.comb(n - 1, len(gone)))
+            return 1 / (count * math.comb(count - 1, len(gone)))
         if score == "semivalue":  # Any number of the rows that never matter may join.
-            idle, size = len(game.weights) - n, n - 1 - len(gone)
-            return sum(math.comb(idle, k) * game.weights[size + k] for k in range(idle + 1))
-        chances = {
-            one: game.chance(one) if score == "causal_effect" else 0.5
-            for one in players
-            if one != player
-        }
-        return math.prod(1 - chance if one in gone else chance for one, chance in chances.items())
-
-    return math.fsum(weight(gone) * ((before or 0) - (after or 0)) for gone, before, after in pairs)
+            idle, size = len(self.weights) - count, count - 1 - len(gone)
+            return sum(math.comb(idle, k) * self.weights[size + k] for k in range(idle + 1))
+        if score == "banzhaf":
+            return 0.5 ** (count - 1)
+        others = (one for one in self.players if one != player)
+        return math.prod(
+            1 - self.chance(one) if one in gone else self.chance(one) for one in others
+        )

@@ -1,25 +1,44 @@
 """A query's answers, each with its lineage."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from asp_explain.arrays import Ints, Nodes
-from asp_explain.errors import InputError, UnsupportedError, suggest
+from asp_explain.arrays import Floats, Nodes
+from asp_explain.errors import InputError, suggest
 from asp_explain.formulas.acyclic import untangle
-from asp_explain.formulas.formula import FALSE, SUM, Formula, Groups
+from asp_explain.formulas.formula import FALSE, NOT, SUM, Formula, Groups
+from asp_explain.formulas.walker import Walker
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance import symbolic
 from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.queries import Output, Query
-from asp_explain.relational.selection import Key, Selection, describe, not_returned, select
+from asp_explain.relational.selection import Key, Selection, not_returned, select
 from asp_explain.relational.sql.plan import column
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
+
+
+@dataclass(frozen=True)
+class AnswerShape:
+    """Which outputs make an answer, and which aggregate is explained.
+
+    Of an aggregate that is no number, Q says whether it has the value that it has on all rows.
+    """
+
+    keys: list[Output]
+    aggregate: Output | None = None
+    numeric: bool = True
+
+    @property
+    def shown(self) -> list[Output]:
+        return self.keys if self.aggregate is None else [*self.keys, self.aggregate]
 
 
 @dataclass(frozen=True)
@@ -31,6 +50,23 @@ class AnswerList:
     _: KW_ONLY
     aggregate: str | None = None
     values: list[Any] | None = None  # Of the aggregate, as the query returns them.
+    numeric: bool = True
+
+    @property
+    def boolean(self) -> bool:
+        """Whether Q is 0 or 1."""
+        return self.values is None or not self.numeric
+
+
+@dataclass(frozen=True)
+class AnswerTable:
+    """The listed answers in DuckDB: `relation` has the shown columns, and numbers them `answer`."""
+
+    catalog: Catalog
+    query: Query
+    shape: AnswerShape
+    listed: AnswerList
+    relation: str
 
 
 @dataclass(frozen=True)
@@ -42,71 +78,155 @@ class Answers(AnswerList):
     games: Nodes
     witnessed: bool = True  # False where aggregates leave no witnesses that could be counted.
 
+    @property
+    def negates(self) -> bool:
+        """Whether deleting a row may make some node true."""
+        return self.formula.compares or NOT in self.formula.kinds
 
-@dataclass(frozen=True)
-class AnswerShape:
-    """Which outputs make an answer, and which aggregate is explained."""
+    def trimmed(self) -> Self:
+        """Without the nodes that tracing made for rows that are no answers."""
+        formula, roots = self.formula.part(np.append(self.presence, self.games))
+        presence, games = np.split(roots, 2)
+        return replace(self, formula=formula, presence=presence, games=games)
 
-    keys: list[Output]
-    aggregate: Output | None = None
-    numeric: bool = True
+    @cached_property
+    def on_all_rows(self) -> Floats:
+        """The value of each node on the whole database."""
+        walker = Walker(self.formula)
+        walker.jump(self.formula.leaves)
+        return walker.values
 
 
 def shape_of(query: Query, catalog: Catalog, wanted: str | None, budget: Budget) -> AnswerShape:
     """Aggregates are explained where the other columns tell the rows apart; else all are keys."""
     keys = [output for output in query.outputs if not output.aggregated]
-    aggregates = {output.name: output for output in reversed(query.outputs) if output.aggregated}
-    numeric: list[Output] = []
+    aggregates = [output for output in query.outputs if output.aggregated]
+    numbers = []
     if aggregates:
         with catalog.scratch() as scratch:
-            rows = _named(query, query.plain(scratch, budget, whole=True))
+            rows = named_rows(query, query.plain(scratch, budget, whole=True))
             types = catalog.describe(rows)
             repeated = f"FROM {rows} SELECT 1 GROUP BY {_listed(keys) or '()'} HAVING count(*) > 1"
             if catalog.run(f"{repeated} LIMIT 1", budget).fetchall():
-                keys, aggregates = query.outputs, {}
-        numeric = [
-            one
-            for one in query.outputs
-            if one not in keys and symbolic.is_numeric(types[one.column])
-        ]
+                keys, aggregates = query.outputs, []
+        numbers = [output for output in aggregates if symbolic.is_numeric(types[output.column])]
     if wanted is not None:
-        tight = {name.replace(" ", ""): name for name in aggregates}
-        name = find(wanted, aggregates) or tight.get(wanted.lower().replace(" ", ""))
-        if name is None:
-            raise InputError(
-                f"no aggregate column is called `{wanted}`. {suggest(wanted, aggregates)}", "column"
-            )
-        return AnswerShape(keys, aggregates[name], aggregates[name] in numeric)
-    return AnswerShape(
-        keys, next(iter(numeric or aggregates.values()), None), bool(numeric) or not aggregates
-    )
+        chosen = _named_aggregate(wanted, aggregates)
+    elif aggregates:
+        chosen = (numbers or aggregates)[0]
+    else:
+        return AnswerShape(keys)
+    return AnswerShape(keys, chosen, chosen in numbers)
 
 
-def trace_answers(
+def _named_aggregate(wanted: str, aggregates: list[Output]) -> Output:
+    by_name = {output.name: output for output in reversed(aggregates)}
+    unspaced = {name.replace(" ", ""): name for name in by_name}
+    name = find(wanted, by_name) or unspaced.get(wanted.lower().replace(" ", ""))
+    if name is None:
+        message = f"no aggregate column is called `{wanted}`. {suggest(wanted, by_name)}"
+        raise InputError(message, "column")
+    return by_name[name]
+
+
+@contextmanager
+def listed_answers(
+    catalog: Catalog,
     query: Query,
     shape: AnswerShape,
     selection: Selection,
-    place: tuple[Catalog, Exogenous],
     budget: Budget,
-) -> Answers:
-    """The answers that the query returns, or those of them that are selected."""
-    catalog, exogenous = place
+    whole: bool = False,
+) -> Iterator[AnswerTable]:
+    """The answers that the query returns, or those of them that are selected.
+
+    They come in the query's order if it has one, and else sorted: DuckDB's changes from run to run.
+    """
     with catalog.scratch() as scratch:
-        space = Workspace(catalog, scratch, exogenous, budget)
-        shown = [*shape.keys, *filter(None, [shape.aggregate])]
-        table = _distinct(space, query, shown)
-        rows = catalog.run(f"FROM {table}", budget).fetchall()
-        keys = rows if shown and not shape.aggregate else [row[:-1] for row in rows]
-        names = [output.name for output in shape.keys]
-        chosen = select(names, keys, selection)
-        if not chosen and selection is not None:
-            raise not_returned(names, keys, selection)
-        answers = _trace(space, query, shape, table, np.array(chosen, dtype=np.int64))
-    values = [rows[line][-1] for line in chosen] if shape.aggregate and shape.numeric else None
-    answers = replace(answers, keys=[keys[line] for line in chosen], values=values)
-    if (lost := np.flatnonzero(answers.presence == FALSE)).size:
-        raise untraceable(answers.keys[lost[0]])
-    return answers
+        rows, order = named_rows(query, query.plain(scratch, budget, whole=whole)), "ALL"
+        if query.ordered:
+            catalog.run(f"CREATE TABLE {(stored := scratch())} AS FROM {rows}", budget)
+            rows, order = stored, "min(rowid)"
+        columns = _listed(shape.shown) or "1"
+        distinct = f"SELECT {columns} FROM {rows} GROUP BY {columns} ORDER BY {order}"
+        catalog.run(f"CREATE TABLE {(table := scratch())} AS {distinct}", budget)
+        yield _selected(catalog, query, shape, table, selection, scratch(), budget)
+
+
+def _selected(
+    catalog: Catalog,
+    query: Query,
+    shape: AnswerShape,
+    table: str,
+    selection: Selection,
+    scratch: str,
+    budget: Budget,
+) -> AnswerTable:
+    rows = catalog.run(f"FROM {table}", budget).fetchall()
+    names, keys = [output.name for output in shape.keys], [row[: len(shape.keys)] for row in rows]
+    chosen = select(names, keys, selection)
+    if not chosen and selection is not None:
+        raise not_returned(names, keys, selection)
+    listed = AnswerList(names, [keys[line] for line in chosen])
+    if shape.aggregate:
+        values = [rows[line][-1] for line in chosen]
+        listed = replace(
+            listed, aggregate=shape.aggregate.name, values=values, numeric=shape.numeric
+        )
+    relation = f"(SELECT rowid AS answer, * FROM {table})"
+    if len(chosen) < len(rows):
+        catalog.register(scratch, {"line": np.array(chosen), "answer": np.arange(len(chosen))})
+        relation = f"(SELECT answer, {table}.* FROM {table} JOIN {scratch} ON line = {table}.rowid)"
+    return AnswerTable(catalog, query, shape, listed, relation)
+
+
+def trace_answers(
+    table: AnswerTable, exogenous: Exogenous, budget: Budget, with_values: bool = True
+) -> Answers:
+    """The lineage of each listed answer. Without values, its game is just its presence."""
+    query, shape, listed = table.query, table.shape, table.listed
+    aggregate = shape.aggregate.column if shape.aggregate and with_values else None
+    number = aggregate if shape.numeric else None
+    keys = [output.column for output in shape.keys]
+    fixed = keys if aggregate is None or shape.numeric else [*keys, aggregate]
+    with table.catalog.scratch() as scratch:
+        space = Workspace(table.catalog, scratch, exogenous, budget)
+        algebra, answer = Extended(space.builder), space.name()
+        frame = query.trace(space, algebra, fixed, number).computing({})
+
+        # Keep the derivations of the listed answers, each with its answer's number.
+        theirs = {name: space.name() for name in fixed}
+        same = {name: f"{name} IS NOT DISTINCT FROM {theirs[name]}" for name in fixed}
+        items = ", ".join([f"answer AS {answer}", *(f"{a} AS {b}" for a, b in theirs.items())])
+        wanted = Frame((f"(SELECT {items} FROM {table.relation})",), (answer,))
+        frame = frame.times(wanted).where(*(same[name] for name in keys))
+        if aggregate and not number:
+            frame = frame.keeping([answer]).computing({aggregate: same[aggregate]})
+        rows = space.listing(frame.keeping([answer, aggregate] if aggregate else [answer]))
+
+        groups = Groups(space.values(rows, [answer])[0], len(listed.keys))
+        games = presence = space.builder.some_in(groups, rows.gates)
+        if number:
+            [amount] = map(
+                algebra.number, symbolic.evaluate(space, algebra, rows, [column(number)])
+            )
+            terms = algebra.guarded(rows.gates, algebra.guarded(amount.known, amount.value))
+            games = space.builder.grouped(SUM, groups, terms)
+        elif aggregate:
+            [has_value] = space.values(rows, [aggregate])
+            games = space.builder.some_in(groups, np.where(has_value, rows.gates, FALSE))
+    formula, (presence, games) = untangle(space.builder.build(), np.stack([presence, games]))
+    return Answers(
+        listed.columns,
+        listed.keys,
+        formula,
+        presence,
+        games,
+        witnessed=not query.has_aggregates,
+        aggregate=listed.aggregate,
+        values=listed.values,
+        numeric=listed.numeric,
+    )
 
 
 def trace_candidates(
@@ -117,66 +237,23 @@ def trace_candidates(
     shape: AnswerShape | None = None,
 ) -> Answers:
     """Every answer that some sub-instance might return. By default, all outputs make the key."""
-    shape = AnswerShape(shape.keys if shape else query.outputs)
+    outputs = shape.keys if shape else query.outputs
     with catalog.scratch() as scratch:
         space = Workspace(catalog, scratch, exogenous, budget)
-        columns = [output.column for output in shape.keys]
+        columns = [output.column for output in outputs]
         rows = space.listing(query.trace(space, Extended(space.builder), columns, None))
         groups, heads = space.group(rows, columns)
-        keys = catalog.run(
-            f"SELECT {', '.join([*columns, '0'])} FROM {heads.table}", budget
-        ).fetchall()
+        listing = f"SELECT {', '.join([*columns, '0'])} FROM {heads.table}"
+        keys = [row[:-1] for row in catalog.run(listing, budget).fetchall()]
     roots = space.builder.some_in(groups, rows.gates)
     formula, presence = untangle(space.builder.build(), roots)
-    names = [output.name for output in shape.keys]
-    return Answers(names, [key[:-1] for key in keys], formula, presence, presence)
+    return Answers([output.name for output in outputs], keys, formula, presence, presence)
 
 
-def untraceable(key: Key) -> UnsupportedError:
-    return UnsupportedError(
-        f"the answer {describe(key)} hangs on the rounding of floats in an aggregate, so it has "
-        "no exact lineage. Cast the aggregated column to DECIMAL."
-    )
-
-
-def _trace(space: Workspace, query: Query, shape: AnswerShape, table: str, chosen: Ints) -> Answers:
-    columns = [output.column for output in shape.keys]
-    value = shape.aggregate.column if shape.aggregate and shape.numeric else None
-    algebra, number, lines = Extended(space.builder), space.name(), space.scratch()
-    frame = query.trace(space, algebra, columns, value).computing({})
-    space.catalog.register(lines, {"line": chosen, number: np.arange(len(chosen))})
-    theirs = {space.name(): name for name in columns}
-    items = ", ".join([number, *(f"{name} AS {new}" for new, name in theirs.items())])
-    wanted = Frame(
-        (f"(SELECT {items} FROM {table} JOIN {lines} ON line = {table}.rowid)",), (number,)
-    )
-    same = (f"{name} IS NOT DISTINCT FROM {new}" for new, name in theirs.items())
-    rows = space.listing(frame.times(wanted).where(*same).keeping([number, *filter(None, [value])]))
-    groups = Groups(space.values(rows, [number])[0], len(chosen))
-    games = presence = space.builder.some_in(groups, rows.gates)
-    if value is not None:
-        [amount] = map(algebra.number, symbolic.evaluate(space, algebra, rows, [column(value)]))
-        terms = algebra.guarded(rows.gates, algebra.guarded(amount.known, amount.value))
-        games = space.builder.grouped(SUM, groups, terms)
-    names = [output.name for output in shape.keys]
-    aggregate = shape.aggregate.name if shape.aggregate else None
-    formula, (presence, games) = untangle(space.builder.build(), np.stack([presence, games]))
-    witnessed = not query.has_aggregates
-    return Answers(names, [], formula, presence, games, witnessed, aggregate=aggregate)
-
-
-def _named(query: Query, select: str) -> str:
+def named_rows(query: Query, select: str) -> str:
+    """A query's rows as a relation, under the names that its outputs have in a traced frame."""
     return f"({select}) AS returned({_listed(query.outputs) or 'holds'})"
 
 
 def _listed(outputs: Sequence[Output]) -> str:
     return ", ".join(output.column for output in outputs)
-
-
-def _distinct(space: Workspace, query: Query, outputs: list[Output]) -> str:
-    """In the query's order if it has one, else sorted: DuckDB's changes from run to run."""
-    rows, order = _named(query, query.plain(space.scratch, space.budget)), "ALL"
-    if query.ordered:
-        rows, order = space.store(f"FROM {rows}"), "min(rowid)"
-    columns = _listed(outputs) or "1"
-    return space.store(f"SELECT {columns} FROM {rows} GROUP BY {columns} ORDER BY {order}")

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from sqlglot import exp
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Floats, Rows
 from asp_explain.errors import InputError
-from asp_explain.relational.catalog import ROW, Catalog, Stored, Table, quote
+from asp_explain.relational.catalog import Catalog, Stored, Table, quote
 from asp_explain.relational.sql.parser import parse_query
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
@@ -42,12 +42,11 @@ class Exogenous:
     def condition(self, table: Table) -> str | None:
         return self.conditions.get(table.name)
 
-    def endogenous(self, catalog: Catalog, stored: Stored, budget: Budget) -> Array:
-        """The ids of a table's rows that may be deleted."""
-        select = (
-            f"SELECT {ROW} FROM {stored.sql} WHERE NOT {self.condition(stored.table) or 'false'}"
-        )
-        return np.asarray(catalog.run(select, budget).fetchnumpy()[ROW] + stored.offset)
+    def endogenous(self, catalog: Catalog, stored: Stored, budget: Budget) -> Rows:
+        """The sorted ids of a table's players: the rows, or segments, that may be deleted."""
+        fixed = self.condition(stored.table) or "false"
+        select = f"SELECT {stored.player} AS id FROM {stored.sql} WHERE NOT {fixed}"
+        return np.unique(catalog.run(select, budget).fetchnumpy()["id"])
 
 
 def row_value(catalog: Catalog, name: str, text: str, purpose: str, budget: Budget) -> str:
@@ -79,7 +78,7 @@ def row_value(catalog: Catalog, name: str, text: str, purpose: str, budget: Budg
     return sql
 
 
-def probabilities(given: Mapping[str, Any], catalog: Catalog, budget: Budget) -> Array:
+def probabilities(given: Mapping[str, Any], catalog: Catalog, budget: Budget) -> Floats:
     """By row id: the chance of being present, from a column of its table, else 1/2.
 
     Rows past the end have 1/2 too, so the last entry is that.

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from asp_explain.asp.parser import Constants, parse_rules
 from asp_explain.asp.syntax import Variable
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.datalog.evaluation import evaluate
 from asp_explain.relational.datalog.program import Datalog
@@ -21,11 +21,12 @@ from asp_explain.relational.provenance.selects import (
     has_aggregates,
     trace_select,
 )
-from asp_explain.relational.sql.binder import bind_query
+from asp_explain.relational.readings import read_select
+from asp_explain.relational.sql.binder import BoundQuery
+from asp_explain.relational.written.outputs import aggregated_outputs
+from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text, TextSource
-
-RowsOf = Callable[[Stored], str]
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,25 @@ class Query(ABC):
     outputs: list[Output]
     ordered: bool = False
     has_aggregates: bool = False
+    #: What one run on next to no rows takes, roughly in milliseconds, judged without a clock.
+    planning_cost: float = 1
 
     @property
     def arguments(self) -> dict[str, Any]:
         """The query as a result's JSON records it, and as `reread_query` reads it."""
         return {self.language: self.text.content}
 
+    @property
+    def limited(self) -> bool:
+        """Whether an outermost LIMIT, which is no part of the game, picks the answers."""
+        return False
+
     @abstractmethod
     def plain(
         self,
         scratch: Callable[[], str],
         budget: Budget,
-        rows_of: RowsOf | None = None,
+        rows_of: RowsOf = all_rows,
         whole: bool = False,
     ) -> str:
         """A SELECT of the outputs, with no lineage, on all rows or on those that `rows_of` gives.
@@ -98,26 +106,46 @@ class SqlQuery(Query):
     language = "sql"
 
     def __init__(self, text: Text, catalog: Catalog, budget: Budget) -> None:
-        self.text, self.bound = text, bind_query(text, catalog, budget)
-        self.tables = self.bound.tables
+        self.text, self._readings = text, read_select(text, catalog, budget)
+        self.tables = self._readings.tables
         catalog.note_dialect(self.tables)
-        self.ordered = bool(self.bound.parsed.tree.args.get("order"))
-        try:
-            catalog.describe(f"({self.bound.sql()})")
-        except InputError as error:
-            raise InputError(f"{error}{self.bound.types(str(error))}", text.name) from None
-        self.has_aggregates = has_aggregates(self.bound)
-        aggregated, outputs = aggregated_columns(self.bound), self.bound.relation.outputs
-        self.outputs = [Output(shown, name, name in aggregated) for shown, name in outputs]
+        if bound := self._readings.bound:
+            aggregated, outputs = aggregated_columns(bound), bound.relation.outputs
+            self.outputs = [Output(shown, name, name in aggregated) for shown, name in outputs]
+            self.ordered = bool(bound.parsed.tree.args.get("order"))
+            self.has_aggregates = has_aggregates(bound)
+        elif written := self._readings.written:
+            names = self._readings.names
+            flags = aggregated_outputs(written.tree, names)
+            self.outputs = [Output(name, f"c{k}_", flags[k]) for k, name in enumerate(names)]
+            self.ordered = written.ordered
+        self.planning_cost = 0.5 + len(self._sql(all_rows, whole=True)) / 250
+
+    @property
+    def bound(self) -> BoundQuery:
+        """The binder's plan. Raises `UnsupportedError` if there is none."""
+        if self._readings.bound is None:
+            raise UnsupportedError(self._readings.obstacle)
+        return self._readings.bound
+
+    @property
+    def limited(self) -> bool:
+        return self._sql(all_rows, whole=True) != self._sql(all_rows, whole=False)
 
     def plain(
         self,
         scratch: Callable[[], str],
         budget: Budget,
-        rows_of: RowsOf | None = None,
+        rows_of: RowsOf = all_rows,
         whole: bool = False,
     ) -> str:
-        return self.bound.sql(rows_of or (lambda stored: stored.sql), whole)
+        return self._sql(rows_of, whole)
+
+    def _sql(self, rows_of: RowsOf, whole: bool) -> str:
+        written = self._readings.written
+        return (
+            written.sql(self.tables, rows_of, whole) if written else self.bound.sql(rows_of, whole)
+        )
 
     def trace(
         self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
@@ -126,7 +154,8 @@ class SqlQuery(Query):
 
     @property
     def hierarchical(self) -> bool | None:
-        return sql_is_hierarchical(self.bound.relation.plan, self.bound.relation.columns)
+        bound = self._readings.bound
+        return bound and sql_is_hierarchical(bound.relation.plan, bound.relation.columns)
 
 
 class RuleQuery(Query):
@@ -149,6 +178,7 @@ class RuleQuery(Query):
         self.datalog = datalog
         self._stored = datalog.load(budget)
         self.tables = {stored.table.name: stored for stored in self._stored.values()}
+        self.planning_cost = 4 * sum(len(stratum.rules) for stratum in datalog.strata)
         terms = rules[0].head[0].arguments
         self.outputs = [
             Output(term.name if isinstance(term, Variable) else name, name)
@@ -159,10 +189,10 @@ class RuleQuery(Query):
         self,
         scratch: Callable[[], str],
         budget: Budget,
-        rows_of: RowsOf | None = None,
+        rows_of: RowsOf = all_rows,
         whole: bool = False,
     ) -> str:
-        tables = {name: rows_of(one) if rows_of else one.sql for name, one in self._stored.items()}
+        tables = {name: rows_of(one) for name, one in self._stored.items()}
         return (
             f"FROM {evaluate(self.datalog, tables, scratch, budget)[self.predicate]} ORDER BY ALL"
         )

@@ -1,40 +1,173 @@
-"""Run a query as it was written on a sub-instance, with no lineage."""
+"""Run a query as it was written on sub-instances, with no lineage."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from fractions import Fraction
+from math import isfinite
+from typing import Any, Self
 
-from asp_explain.relational.answers import AnswerShape
+import numpy as np
+
+from asp_explain.arrays import Bools, Numbers, Rows
+from asp_explain.errors import InputError
+from asp_explain.relational.answers import AnswerShape, AnswerTable, named_rows
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.queries import Query
 from asp_explain.relational.selection import Key
+from asp_explain.relational.written.select import RowsOf
 from asp_explain.runtime.budget import Budget
+
+_WORLDS_AT_ONCE = 32  # In one UNION ALL, which halves the time that each of them takes.
+
+
+def only_rows(present: Rows, exogenous: Exogenous) -> RowsOf:
+    """The sub-instance of these players, by their ids, and of the exogenous rows."""
+
+    def rows_of(stored: Stored) -> str:
+        own = present[(present >= stored.offset) & (present < stored.offset + stored.size)]
+        listed = ", ".join(map(str, (own - stored.offset).tolist()))
+        tests = [
+            exogenous.condition(stored.table),
+            listed and f"{stored.player_column} IN ({listed})",
+        ]
+        return f"(FROM {stored.sql} WHERE {' OR '.join(filter(None, tests)) or 'false'})"
+
+    return rows_of
+
+
+def all_but(removal: Removal, exogenous: Exogenous) -> RowsOf:
+    """The sub-instance that is left after some rows are deleted, or cells set to NULL."""
+    return lambda stored: removal.of(stored, exogenous.condition(stored.table) or "false")
 
 
 @dataclass(frozen=True)
 class Replay:
+    """Everything that a query returns on a sub-instance, as each row's key and value."""
+
     catalog: Catalog
     query: Query
     shape: AnswerShape
     exogenous: Exogenous
 
-    def __call__(self, deleted: Collection[Name] | None) -> list[tuple[Key, Any]]:
-        """Each row's key and aggregate, without these rows or cells; None: all that may go."""
+    def __call__(self, deleted: Collection[Name]) -> list[tuple[Key, Any]]:
+        """Without these rows or cells."""
         with self.catalog.scratch() as scratch:
-            removal = Removal(deleted or (), self.catalog, scratch)
+            removal = Removal(deleted, self.catalog, scratch)
+            return self._returned(all_but(removal, self.exogenous), Budget())
 
-            def rows_of(stored: Stored) -> str:
-                fixed = self.exogenous.condition(stored.table) or "false"
-                if deleted is None:
-                    return f"(FROM {stored.sql} WHERE {fixed})"
-                return removal.of(stored, protected=fixed)
+    def rows(self, present: Rows, budget: Budget) -> list[tuple[Key, Any]]:
+        """With just these players."""
+        return self._returned(only_rows(present, self.exogenous), budget)
 
-            select = self.query.plain(scratch, Budget(), rows_of, whole=True)
-            rows = self.catalog.run(select, Budget()).fetchall()
-        keys = [self.query.outputs.index(output) for output in self.shape.keys]
+    def _returned(self, rows_of: RowsOf, budget: Budget) -> list[tuple[Key, Any]]:
         aggregate = self.shape.aggregate if self.shape.numeric else None
-        value = self.query.outputs.index(aggregate) if aggregate else None
-        return [(tuple(row[k] for k in keys), 1 if value is None else row[value]) for row in rows]
+        items = [*(key.column for key in self.shape.keys), aggregate.column if aggregate else "1"]
+        with self.catalog.scratch() as scratch:
+            returned = named_rows(
+                self.query, self.query.plain(scratch, budget, rows_of, whole=True)
+            )
+            rows = self.catalog.run(f"SELECT {', '.join(items)} FROM {returned}", budget).fetchall()
+        return [(row[:-1], row[-1]) for row in rows]
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """A line for each sub-instance, and a column for each answer."""
+
+    holds: Bools  # Whether the answer is returned.
+    values: Numbers  # Its Q: whole numbers, fractions and floats as DuckDB gave them.
+    failed: Bools  # By sub-instance: whether the query ended in an error, and so returned nothing.
+
+    @classmethod
+    def empty(cls, worlds: int, answers: int) -> Self:
+        shape = worlds, answers
+        return cls(np.zeros(shape, bool), np.zeros(shape, object), np.zeros(worlds, bool))
+
+
+@dataclass(frozen=True)
+class ReplayedGame:
+    """The game of each listed answer, played by DuckDB.
+
+    A player is a row, or all the rows that share a value of `Stored.player_column`. DuckDB also
+    matches the keys, as only it knows their collations and their nanoseconds.
+    """
+
+    table: AnswerTable
+    exogenous: Exogenous
+
+    def players(self, budget: Budget) -> Rows:
+        """The ids of all players in the tables that the query reads, sorted."""
+        catalog, tables = self.table.catalog, self.table.query.tables.values()
+        own = [self.exogenous.endogenous(catalog, stored, budget) for stored in tables]
+        return np.sort(np.concatenate([np.zeros(0, dtype=np.int64), *own]))
+
+    def play(self, worlds: Sequence[Rows], budget: Budget) -> Outcomes:
+        """Each world lists the players that are present."""
+        return self.play_on([only_rows(present, self.exogenous) for present in worlds], budget)
+
+    def play_on(self, worlds: Sequence[RowsOf], budget: Budget) -> Outcomes:
+        outcomes = Outcomes.empty(len(worlds), len(self.table.listed.keys))
+        numbers = range(len(worlds))
+        batches = [numbers[start : start + _WORLDS_AT_ONCE] for start in numbers[::_WORLDS_AT_ONCE]]
+        while batches:
+            batch = batches.pop()
+            try:
+                rows = self._run({number: worlds[number] for number in batch}, budget)
+            except InputError:  # Such as the logarithm of 0. Find the worlds at fault.
+                if len(batch) > 1:
+                    batches += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+                else:
+                    outcomes.failed[batch[0]] = True
+                continue
+            self._record(rows, outcomes)
+        return outcomes
+
+    def _run(self, worlds: dict[int, RowsOf], budget: Budget) -> list[tuple[Any, ...]]:
+        """The world, the answer's number and the value of each returned row that is an answer."""
+        catalog, query, shape = self.table.catalog, self.table.query, self.table.shape
+        columns = [output.column for output in shape.shown]
+        with catalog.scratch() as scratch:
+            selects = [
+                f"SELECT {', '.join([f'{number} AS world', *columns])} "
+                f"FROM {named_rows(query, query.plain(scratch, budget, rows_of, whole=True))}"
+                for number, rows_of in worlds.items()
+            ]
+            same = " AND ".join(_same(key.column) for key in shape.keys) or "true"
+            replayed = " UNION ALL ".join(selects)
+            return catalog.run(
+                f"SELECT world, answer, {_value(shape)} FROM ({replayed}) replayed"
+                f" JOIN {self.table.relation} listed ON {same}",
+                budget,
+                doing="replaying the query",
+            ).fetchall()
+
+    def _record(self, rows: list[tuple[Any, ...]], outcomes: Outcomes) -> None:
+        """Rows with the same key add up, unless Q only says whether something holds."""
+        adds = self.table.shape.aggregate is not None and self.table.shape.numeric
+        for world, answer, value in rows:
+            outcomes.holds[world, answer] = True
+            if adds:
+                outcomes.values[world, answer] += as_number(value)
+            elif value:
+                outcomes.values[world, answer] = 1
+
+
+def as_number(value: Any) -> int | float | Fraction:
+    """The Q of an aggregate's value. NULL, and what is not finite, count as 0."""
+    if isinstance(value, float):
+        return value if isfinite(value) else 0
+    return value if isinstance(value, int) else Fraction(value or 0)
+
+
+def _same(column: str) -> str:
+    return f"replayed.{column} IS NOT DISTINCT FROM listed.{column}"
+
+
+def _value(shape: AnswerShape) -> str:
+    if shape.aggregate is None:
+        return "true"
+    column = shape.aggregate.column
+    return f"replayed.{column}" if shape.numeric else _same(column)

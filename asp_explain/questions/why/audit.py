@@ -1,68 +1,138 @@
-"""The game behind a saved `why`, played by the query itself."""
+"""Set up the check of a saved `why`: its game is played by the query itself."""
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from asp_explain.check.why import Name, QueryGame, name_of
+from asp_explain.check.audit import Audit
+from asp_explain.check.why import Claim, Deleted, Name, QueryGame, check_why, name_of, named_rows
+from asp_explain.errors import InputError, VerificationError
 from asp_explain.questions.document import plain
 from asp_explain.questions.repairs.instance import instance_of
-from asp_explain.relational.answers import shape_of
+from asp_explain.relational.answers import AnswerTable, listed_answers, shape_of
 from asp_explain.relational.catalog import Catalog
+from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous, probabilities
 from asp_explain.relational.queries import reread_query
-from asp_explain.relational.replay import Replay
+from asp_explain.relational.replay import ReplayedGame, all_but, only_rows
 from asp_explain.runtime.budget import Budget
+from asp_explain.text import counted
 
 _ROW_READS = 30_000_000  # Larger tables get fewer replays.
 
 
-def game_of(arguments: Mapping[str, Any], subject: Any) -> QueryGame:
+def audit_why(document: Claim, subject: Any, audit: Audit) -> None:
     """The subject is a catalog, or a list of witnesses."""
-    game = _of_query(arguments, subject) if isinstance(subject, Catalog) else _of_witnesses(subject)
-    return replace(game, weights=arguments["weights"] or ())
-
-
-def _of_witnesses(lists: Iterable[Iterable[Any]]) -> QueryGame:
-    witnesses = [{name_of(["", plain(label)]) for label in witness} for witness in lists]
-
-    def play(deleted: Collection[Name] | None) -> dict[str, float]:
-        complete = (not one if deleted is None else one.isdisjoint(deleted) for one in witnesses)
-        return {key_of(()): 1} if any(complete) else {}
-
-    return QueryGame(play, key_of)
-
-
-def _of_query(arguments: Mapping[str, Any], subject: Catalog) -> QueryGame:
+    arguments = document["arguments"]
+    if not isinstance(subject, Catalog):
+        audit.require(
+            [one["answer"] for one in document["answers"]] == [[]], "a lineage has one answer."
+        )
+        check_why(document, _game_of_witnesses(subject), audit)
+        return
     budget = Budget()
     query = reread_query(subject, arguments, budget)
-    exogenous = Exogenous.of(arguments["exogenous"], subject, budget)
-    replay = Replay(
-        subject, query, shape_of(query, subject, arguments["column"], budget), exogenous
-    )
-    chances = probabilities(arguments["probability"] or {}, subject, budget)
+    shape = shape_of(query, subject, arguments["column"], budget)
+    _require_rows(named_rows(document["answers"]), subject, audit)
+    with ExitStack() as stack:
 
-    def play(deleted: Collection[Name] | None) -> dict[str, float]:
-        values: dict[str, float] = defaultdict(float)
-        for key, value in replay(deleted):
-            number = float(value or 0) if np.isfinite(float(value or 0)) else 0
-            values[key_of(key)] = values[key_of(key)] + number if replay.shape.aggregate else 1
-        return dict(values)
+        def compare(whole: bool) -> tuple[AnswerTable, list[int]]:
+            listing = listed_answers(subject, query, shape, arguments["answer"], budget, whole)
+            table = stack.enter_context(listing)
+            return table, _places(document, table, not whole, audit)
 
-    def chance(name: Name) -> float:
-        return float(chances.take(subject.load(name[0], budget, ()).offset + name[1], mode="clip"))
-
-    rows = sum(stored.size for stored in query.tables.values())
-    game = QueryGame(play, key_of, chance, runs=int(np.clip(_ROW_READS // (rows + 1), 10, 600)))
-    if not arguments.get("constraints"):
-        return game
-    violated = instance_of(arguments, subject).violated
-    return replace(game, consistent=lambda deleted: not violated(set(deleted)))
+        try:
+            table, places = compare(whole=False)
+        except (InputError, VerificationError) as error:
+            if not query.limited or not document["answers"]:
+                raise VerificationError(str(error)) from None
+            table, places = compare(whole=True)
+            audit.trusted.append("which answers the LIMIT keeps. This time it kept others.")
+        check_why(document, _game_of_query(arguments, table, places), audit)
 
 
 def key_of(answer: Any) -> str:
     return json.dumps(plain(answer), ensure_ascii=False)
+
+
+def _require_rows(names: Iterable[Name], catalog: Catalog, audit: Audit) -> None:
+    sizes: dict[str, int] = {}
+    for table, row, *_ in names:
+        if table not in sizes:
+            audit.require(table in catalog.names, f"no table is called `{table}`.")
+            sizes[table] = catalog.load(table, Budget(), ()).size
+        audit.require(type(row) is int and 0 <= row < sizes[table], f"`{table}` has no row {row}.")
+
+
+def _places(document: Claim, table: AnswerTable, complete: bool, audit: Audit) -> list[int]:
+    """Where each of the document's answers stands among those that the query returns.
+
+    JSON may spell two keys alike, such as times a nanosecond apart. Those go by their order.
+    """
+    listed, by_key = table.listed, defaultdict(list)
+    for place, key in reversed(list(enumerate(listed.keys))):
+        if not (document["arguments"].get("cells") and None in key):
+            by_key[key_of(key)].append(place)
+    places = []
+    for answer in document["answers"]:
+        key = key_of(answer["answer"])
+        audit.require(by_key[key], f"the query does not return {key}.")
+        places.append(by_key[key].pop())
+        if listed.values is not None and not listed.numeric and "value" in answer:
+            same = key_of(answer["value"]) == key_of(listed.values[places[-1]])
+            audit.require(same, f"the value of {key} is not {answer['value']}.")
+    if complete:
+        for key, rest in by_key.items():
+            audit.require(not rest, f"the query also returns {key}.")
+        audit.checked.append(f"the query returns {counted(len(places), 'answer')}, and no other.")
+    return places
+
+
+def _game_of_witnesses(lists: Iterable[Iterable[Any]]) -> QueryGame:
+    witnesses = [{name_of(["", plain(label)]) for label in witness} for witness in lists]
+
+    def holds(deleted: Deleted) -> bool:
+        return any(not one if deleted is None else one.isdisjoint(deleted) for one in witnesses)
+
+    return QueryGame(lambda worlds: [[1 if holds(deleted) else None] for deleted in worlds])
+
+
+def _game_of_query(
+    arguments: Mapping[str, Any], table: AnswerTable, places: list[int]
+) -> QueryGame:
+    catalog, budget = table.catalog, Budget()
+    exogenous = Exogenous.of(arguments["exogenous"], catalog, budget)
+    chances = probabilities(arguments["probability"] or {}, catalog, budget)
+    replayed = ReplayedGame(table, exogenous)
+
+    def play(worlds: Sequence[Deleted]) -> list[list[float | None]]:
+        with catalog.scratch() as scratch:
+            instances = [
+                only_rows(np.zeros(0, dtype=np.int64), exogenous)
+                if deleted is None
+                else all_but(Removal(deleted, catalog, scratch), exogenous)
+                for deleted in worlds
+            ]
+            outcomes = replayed.play_on(instances, budget)
+        values = np.where(outcomes.holds, outcomes.values.astype(float), None)
+        return list(values[:, places].tolist())
+
+    def chance(name: Name) -> float:
+        return float(chances.take(catalog.load(name[0], budget, ()).offset + name[1], mode="clip"))
+
+    rows = sum(stored.size for stored in table.query.tables.values())
+    runs = int(np.clip(_ROW_READS // (rows + 1), 10, 600))
+    game = QueryGame(play, chance, runs, numeric=not table.listed.boolean)
+    if not arguments.get("constraints"):
+        return game
+    violated = instance_of(arguments, catalog).violated
+
+    def consistent(deleted: Collection[Name]) -> bool:
+        return not violated(set(deleted))
+
+    return replace(game, consistent=consistent)

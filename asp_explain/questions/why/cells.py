@@ -18,8 +18,9 @@ from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.joins import union_all
 from asp_explain.relational.provenance.symbolic import sql_of
-from asp_explain.relational.queries import Query, RowsOf, RuleQuery, SqlQuery
+from asp_explain.relational.queries import Query, RuleQuery, SqlQuery
 from asp_explain.relational.sql import plan as plans
+from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import counted
 
@@ -46,6 +47,10 @@ class CellQuery(Query):
         self._query = query
 
     @property
+    def limited(self) -> bool:
+        return self._query.limited
+
+    @property
     def hierarchical(self) -> None:
         return None
 
@@ -53,7 +58,7 @@ class CellQuery(Query):
         self,
         scratch: Callable[[], str],
         budget: Budget,
-        rows_of: RowsOf | None = None,
+        rows_of: RowsOf = all_rows,
         whole: bool = False,
     ) -> str:
         return self._query.plain(scratch, budget, rows_of, whole)

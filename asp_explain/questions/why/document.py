@@ -50,7 +50,7 @@ def _facts(explanation: Explanation, answer: int) -> dict[str, Any]:
     facts["derivations"] = explanation.games.derivations(answer)
     if answers.values is not None:
         value = answers.values[answer]
-        facts["value"] = None if value is None else float(value)
+        facts["value"] = float(value) if answers.numeric and value is not None else value
     if explanation.has_causes:
         least, most = explanation.resilience(answer)
         facts |= {"resilience": most, "resilience_low": least, "resilience_high": most}

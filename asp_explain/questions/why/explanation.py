@@ -11,6 +11,7 @@ from asp_explain.asp.program import Program
 from asp_explain.errors import InputError, OutOfTime
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY, Causes
 from asp_explain.formulas.counting.problem import Tally
+from asp_explain.questions.why.known_causes import KnownCauses
 from asp_explain.relational.answers import AnswerList
 from asp_explain.relational.row_names import Naming, name_facts
 from asp_explain.runtime.budget import Budget
@@ -33,7 +34,7 @@ class Explanation:
     tally: Tally  # Sorted by answer, then row.
     naming: Naming
     games: Games
-    causes: Causes
+    causes: Causes | KnownCauses
     samples_needed: int | None = None
     hierarchical: bool | None = None
     notes: tuple[str, ...] = ()  # What the reader must know of how the question was understood.

@@ -1,30 +1,25 @@
 """Score the rows of answers whose lineage is known."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
-from asp_explain.arrays import Bools, Floats, Rows
-from asp_explain.errors import UnsupportedError, notify
+from asp_explain.arrays import Bools, Rows
+from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY, Causes
 from asp_explain.formulas.counting.methods import count
 from asp_explain.formulas.counting.problem import Accuracy, ScoreRequest, Tally
 from asp_explain.formulas.dnf import Extent, flatten
-from asp_explain.formulas.formula import ABOVE, NOT
 from asp_explain.formulas.ragged import distinct
-from asp_explain.formulas.walker import Walker
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.problem import Goal
-from asp_explain.relational.answers import Answers, untraceable
-from asp_explain.relational.selection import describe
+from asp_explain.relational.answers import Answers
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import distinct_names
 from asp_explain.scores import Scores
 
-_CHECKED_NODES = 200_000  # A larger monotone lineage is not evaluated just to compare values.
 _COUNTING_SHARE = 0.7  # Of the time, where responsibility is still to come.
 
 
@@ -45,12 +40,7 @@ class TracedGames:
 
 def score_lineage(answers: Answers, goal: Goal, budget: Budget) -> Explanation:
     request = goal.request
-    if (answers.formula.kinds >= NOT).any():  # Tracing made nodes for rows that are no answers too.
-        formula, roots = answers.formula.part(np.append(answers.presence, answers.games))
-        presence, games = np.split(roots, 2)
-        answers = replace(answers, formula=formula, presence=presence, games=games)
     causes = Causes(answers.formula, answers.presence, goal.clingo_only, goal.restrict)
-    supporting = _evaluate(answers)
     needed = _samples_needed(request.accuracy, causes) if request.accuracy else None
 
     tallies = []
@@ -61,8 +51,8 @@ def score_lineage(answers: Answers, goal: Goal, budget: Budget) -> Explanation:
     if RESPONSIBILITY in request.scores:
         tallies.append(causes.responsibility(request.fractions, budget))
     tally = merged(tallies, request)
-    if supporting is not None:
-        tally = tally[_worth_listing(tally, answers, supporting)]
+    if answers.negates:
+        tally = tally[_worth_listing(tally, answers)]
     traced = TracedGames(answers, causes.extent)
     return Explanation(answers, tally, goal.naming, traced, causes, needed)
 
@@ -95,37 +85,8 @@ def merged(tallies: Sequence[Tally], request: ScoreRequest) -> Tally:
     )
 
 
-def _evaluate(answers: Answers) -> Bools | None:
-    """Check the lineage on the whole database against what DuckDB returned.
-
-    If some rows may stand in no witness, return the nodes through which witnesses lead.
-    """
-    formula = answers.formula
-    monotone = not np.isin(formula.kinds, (NOT, ABOVE)).any()
-    if monotone and (answers.values is None or len(formula) > _CHECKED_NODES):
-        return None
-    walker = Walker(formula)
-    walker.jump(formula.leaves)
-    for lost in np.flatnonzero(walker.values[answers.presence] == 0):
-        raise untraceable(answers.keys[lost])
-    _compare_values(answers, walker.values[answers.games])
-    return None if monotone else (walker.values != 0) | (formula.kinds > ABOVE)
-
-
-def _compare_values(answers: Answers, traced: Floats) -> None:
-    for key, value, ours in zip(answers.keys, answers.values or (), traced, strict=False):
-        if not math.isclose(float(value or 0), ours, rel_tol=1e-6, abs_tol=1e-6):
-            if isinstance(value, int):
-                raise untraceable(key)
-            notify(
-                f"{describe(key)}: the scores explain {ours:.12g}, where DuckDB's floats give "
-                f"{value}. Here decimals are added exactly, and what is not finite counts as 0."
-            )
-            return
-
-
 def _samples_needed(accuracy: Accuracy, causes: Causes) -> int:
-    if not causes.extent.listable(causes.roots).all() or (causes.formula.kinds >= ABOVE).any():
+    if not causes.extent.listable(causes.roots).all() or not causes.formula.is_monotone:
         raise UnsupportedError(
             "a relative error can be promised only for conjunctive queries and their unions. "
             "Leave epsilon out to get intervals."
@@ -139,9 +100,10 @@ def _samples_needed(accuracy: Accuracy, causes: Causes) -> int:
     return needed
 
 
-def _worth_listing(tally: Tally, answers: Answers, supporting: Bools) -> Bools:
+def _worth_listing(tally: Tally, answers: Answers) -> Bools:
     """The lines whose row is in a witness, or has a score other than 0."""
     formula, keep = answers.formula, np.zeros(len(tally.rows), dtype=bool)
+    supporting = (answers.on_all_rows != 0) | ~formula.is_boolean()
     for scores in tally.scores.values():
         keep |= (scores.low != 0) | (scores.high != 0)
     for answer in distinct(tally.answers[~keep]):

@@ -1,16 +1,19 @@
 """A `why` in the terms that its methods share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from asp_explain.errors import UnsupportedError
-from asp_explain.formulas.contingency.causes import RESPONSIBILITY, Restrict
+from asp_explain.formulas.contingency.causes import Restrict
 from asp_explain.formulas.counting.problem import ScoreRequest
 from asp_explain.questions.why.cells import CellQuery
 from asp_explain.questions.why.question import WhyQuestion
 from asp_explain.questions.why.restriction import restriction_by
+from asp_explain.relational.answers import listed_answers
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.exogenous import probabilities
-from asp_explain.relational.queries import Query
+from asp_explain.relational.replay import ReplayedGame
 from asp_explain.relational.row_names import Naming, TableNaming
 from asp_explain.runtime.budget import Budget
 
@@ -28,12 +31,13 @@ class Goal:
 @dataclass(frozen=True)
 class WhyProblem:
     question: WhyQuestion
-    query: Query  # The question's own, or one whose lineage is over cells.
+    game: ReplayedGame  # With the answers, as the query itself returns them.
     goal: Goal
 
 
-def pose(question: WhyQuestion, budget: Budget) -> WhyProblem:
-    """Decide who the players are, and read what the user said about them."""
+@contextmanager
+def posed(question: WhyQuestion, budget: Budget) -> Iterator[WhyProblem]:
+    """Decide who the players are, read what the user said about them, and list the answers."""
     catalog, query, players = question.catalog, question.query, Players(question.catalog)
     request = _request(question, budget)
     if question.cells:
@@ -47,18 +51,12 @@ def pose(question: WhyQuestion, budget: Budget) -> WhyProblem:
     if question.constraints:
         restrict = restriction_by(question.constraints, players, question.exogenous, budget)
     goal = Goal(request, TableNaming(players), question.scoring.engine == "clingo", restrict)
-    return WhyProblem(question, query, goal)
+    with listed_answers(catalog, query, question.shape, question.answer, budget) as table:
+        yield WhyProblem(question, ReplayedGame(table, question.exogenous), goal)
 
 
 def _request(question: WhyQuestion, budget: Budget) -> ScoreRequest:
-    catalog, shape = question.catalog, question.shape
-    if shape.aggregate and not shape.numeric and question.scoring.names != (RESPONSIBILITY,):
-        raise UnsupportedError(
-            f"`{shape.aggregate.name}` is no number, so it has no shares to give to rows. Explain "
-            "a number, such as epoch(max(day)), or select rows WHERE day = (SELECT max(day) …)."
-            " Responsibility needs no number.",
-            question.query.text.name,
-        )
+    catalog = question.catalog
 
     def count_players() -> int:
         tables = question.query.tables.values()

@@ -11,11 +11,10 @@ import numpy as np
 from asp_explain.arrays import Ints
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
-from asp_explain.check.why import check_why, reached
 from asp_explain.errors import InputError, LimitError
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY
 from asp_explain.questions.result import Call, Result
-from asp_explain.questions.why.audit import game_of
+from asp_explain.questions.why.audit import audit_why
 from asp_explain.questions.why.document import findings
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.rollup import RollUp, roll_up
@@ -168,8 +167,7 @@ class Why(Result):
 
     @classmethod
     def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
-        arguments = document["arguments"]
-        check_why(reached(document), arguments["scores"], game_of(arguments, subject), audit)
+        audit_why(document, subject, audit)
 
 
 def _unproved(what: str) -> LimitError:

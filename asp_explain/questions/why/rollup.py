@@ -11,11 +11,10 @@ import numpy as np
 from asp_explain.arrays import Array, Ints
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
-from asp_explain.check.why import check_why, reached
 from asp_explain.errors import InputError
 from asp_explain.formulas.counting.problem import SHAPLEY
 from asp_explain.questions.result import Call, Result
-from asp_explain.questions.why.audit import game_of, key_of
+from asp_explain.questions.why.audit import audit_why, key_of
 from asp_explain.questions.why.document import findings
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.view import DEFINITIONS, WhyView
@@ -148,7 +147,7 @@ class RollUp(Result):
     @classmethod
     def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
         arguments = document["arguments"]
-        check_why(reached(document), arguments["scores"], game_of(arguments, subject), audit)
+        audit_why(document, subject, audit)
         stored, column = _locate(subject, arguments["by"])
         values, codes = _values(subject, stored, column)
         gaps: dict[str, float] = defaultdict(float)

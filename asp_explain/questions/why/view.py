@@ -15,7 +15,7 @@ from asp_explain.formulas.contingency.causes import RESPONSIBILITY
 from asp_explain.formulas.dnf import flatten
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.relational.selection import describe
-from asp_explain.report.view import Chart, Hypergraph, Ranking, Section, View, score
+from asp_explain.report.view import Chart, Hypergraph, Ranking, Section, View, amount, score
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Scores, Status
 from asp_explain.text import counted
@@ -76,8 +76,8 @@ class WhyView:
         if answers.values is None:
             return key or "The answer"
         value = answers.values[answer]
-        amount = "NULL" if value is None else f"{float(value):,.10g}"
-        return f"{answers.aggregate}{f' of {key}' if key else ''} is {amount}"
+        shown = amount(value) if answers.numeric and value is not None else describe((value,))
+        return f"{answers.aggregate}{f' of {key}' if key else ''} is {shown}"
 
     def _sentence(self, answer: int, rows: int) -> str:
         explanation, what = self.explanation, self.subject(answer)

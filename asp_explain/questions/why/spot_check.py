@@ -1,0 +1,225 @@
+"""Compare a lineage with the query itself, on the whole database and on a few sub-instances.
+
+Tiny sub-instances are cheap, and they are where empty groups, NULLs and NaN show.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, combinations, islice
+
+import numpy as np
+
+from asp_explain.arrays import Bools, Floats, Ints, Rows
+from asp_explain.errors import Notice, OutOfTime, notify
+from asp_explain.formulas.formula import AND, FALSE, OR, ROW, SUM, TIMES, Formula
+from asp_explain.formulas.ragged import owners_of, starts_of, sums
+from asp_explain.formulas.walker import Walker
+from asp_explain.relational.answers import Answers
+from asp_explain.relational.catalog import ROW as POSITION
+from asp_explain.relational.catalog import Stored, quote
+from asp_explain.relational.replay import Outcomes, ReplayedGame, as_number, only_rows
+from asp_explain.relational.selection import describe
+from asp_explain.relational.written.select import RowsOf, all_rows
+from asp_explain.runtime.budget import Budget
+
+# The check's size is fixed by counts, in units of about a millisecond.
+_ALLOWANCE = 36
+_NODES_PER_UNIT = 10_000  # A larger lineage means a longer call, which can afford more.
+_SCANNED_ROWS_PER_UNIT = 20_000
+_ALL_SUBSETS = 5  # Up to so many players, every sub-instance is tried.
+_MIXTURES = 10
+_ANSWERS = 4
+_STEPS_DOWN = 60
+_EVALUATED_NODES = 200_000  # A larger monotone lineage is not evaluated on the whole database.
+_FLOAT_TYPES = ("FLOAT", "DOUBLE")
+
+
+class Disagreement(Notice):
+    """A lineage says something else than its query. That is a fault, so the tests fail on it."""
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    answer: str
+    by_rounding: bool = False  # Whether floats explain it, so that the tracer is not at fault.
+
+    def __str__(self) -> str:
+        if self.by_rounding:
+            return (
+                f"the answer {self.answer} hangs on the rounding of floats in an aggregate, so it "
+                "has no exact lineage. Cast the aggregated column to DECIMAL."
+            )
+        return f"the lineage traced for {self.answer} disagrees with what DuckDB returns."
+
+
+def spot_check(
+    answers: Answers, game: ReplayedGame, valued: bool, budget: Budget
+) -> Mismatch | None:
+    """The first disagreement found. `valued` says whether the games are to be compared too."""
+    check = _SpotCheck(answers, game, valued)
+    if mismatch := check.on_all_rows(budget):
+        return mismatch
+    with suppress(OutOfTime):
+        return check.on_few_rows(budget.share(0.2))
+    return None
+
+
+@dataclass(frozen=True)
+class _SpotCheck:
+    answers: Answers
+    game: ReplayedGame
+    valued: bool
+
+    def on_all_rows(self, budget: Budget) -> Mismatch | None:
+        answers, formula = self.answers, self.answers.formula
+        holds, values = answers.presence != FALSE, None
+        small = len(formula) <= _EVALUATED_NODES
+        if answers.negates or (self.valued and answers.values and small):
+            holds = answers.on_all_rows[answers.presence] != 0
+            values = answers.on_all_rows[answers.games] if self.valued else None
+        if not holds.all():
+            return Mismatch(describe(answers.keys[holds.argmin()]), self._reads_floats)
+        if values is None or answers.values is None:
+            return None
+        theirs = np.array(
+            [1 if answers.boolean else as_number(one) for one in answers.values], float
+        )
+        if not len(wrong := np.flatnonzero(~_close(values, theirs))):
+            return None
+        first = describe(answers.keys[wrong[0]])
+        if not self._reads_floats or answers.boolean:
+            return Mismatch(first, self._reads_floats)
+        in_decimals = self.game.play_on([_as_decimals(all_rows)], budget)
+        if not _close(values, in_decimals.values[0].astype(float)).all():
+            return Mismatch(first, by_rounding=bool(in_decimals.failed[0]))
+        notify(
+            f"{first}: the scores explain {values[wrong[0]]:.12g}, where DuckDB's floats give "
+            f"{answers.values[wrong[0]]}. Here decimals are added exactly."
+        )
+        return None
+
+    def on_few_rows(self, budget: Budget) -> Mismatch | None:
+        if not self.answers.keys:
+            return None
+        random, count = np.random.default_rng(budget.seed), len(self.answers.keys)
+        picked = np.sort(random.choice(count, min(count, _ANSWERS), replace=False))
+        worlds = list(islice(self._worlds(picked, random, budget), self._affordable_runs()))
+        ours = _evaluated(self.answers, picked, worlds)
+        agree = self._agree(ours, self.game.play(worlds, budget), picked)
+        if self._reads_floats and not agree.all():
+            # The lineage reads floats as the decimals that they print as, as the manual says.
+            exogenous = self.game.exogenous
+            in_decimals = [_as_decimals(only_rows(world, exogenous)) for world in worlds]
+            again = self.game.play_on(in_decimals, budget)
+            agree |= self._agree(ours, again, picked) & ~again.failed[:, None]
+        wrong = picked[~agree.all(axis=0)]
+        return Mismatch(describe(self.answers.keys[wrong[0]])) if len(wrong) else None
+
+    def _agree(self, ours: tuple[Floats, Floats], theirs: Outcomes, picked: Ints) -> Bools:
+        """By world and picked answer. Where the query fails, it has no value to compare."""
+        agree = (ours[0] != 0) == theirs.holds[:, picked]
+        if self.valued:
+            agree &= _close(ours[1], theirs.values[:, picked].astype(float))
+        return np.asarray(agree | theirs.failed[:, None])
+
+    def _worlds(self, picked: Ints, random: np.random.Generator, budget: Budget) -> Iterator[Rows]:
+        """Sub-instances, the most telling first."""
+        tables = self.game.table.query.tables.values()
+        if sum(stored.size for stored in tables) <= _ALL_SUBSETS:
+            yield from _subsets(self.game.players(budget))
+            return
+        roots = np.append(self.answers.games[picked], self.answers.presence[picked])
+        draws = [
+            [_some_rows(self.answers.formula, root, random) for _ in range(3)] for root in roots
+        ]
+        pool = np.unique(np.concatenate([*chain(*draws)]))
+        if len(pool) <= _ALL_SUBSETS:
+            yield from _subsets(pool)
+            return
+        yield from (draws[0][0], pool[:0])
+        for turn in range(_MIXTURES):
+            witnesses = draws[turn % len(draws)][: 1 + turn % 3]
+            rows = np.unique(np.concatenate([*witnesses, random.choice(pool, turn % 2)]))
+            yield rows if turn < _MIXTURES // 2 else rows[random.random(len(rows)) < 0.8]
+
+    def _affordable_runs(self) -> int:
+        query, exogenous = self.game.table.query, self.game.exogenous
+        scanned = sum(
+            stored.size
+            for stored in query.tables.values()
+            if exogenous.condition(stored.table) or stored.player_column != POSITION
+        )
+        cost = query.planning_cost + scanned / _SCANNED_ROWS_PER_UNIT
+        return max(1, int((_ALLOWANCE + len(self.answers.formula) / _NODES_PER_UNIT) / cost))
+
+    @property
+    def _reads_floats(self) -> bool:
+        query = self.game.table.query
+        return query.has_aggregates and any(map(_float_columns, query.tables.values()))
+
+
+def _subsets(rows: Rows) -> Iterator[Rows]:
+    for size in range(len(rows) + 1):
+        yield from (np.array(one, dtype=np.int64) for one in combinations(rows.tolist(), size))
+
+
+def _some_rows(formula: Formula, root: int, random: np.random.Generator) -> Rows:
+    """The rows met on a random way down from a node. For a monotone node, that is a witness."""
+    pending, seen = [int(root)], set[int]()
+    while pending and len(seen) < _STEPS_DOWN:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            inputs = formula.inputs_of(node)
+            chooses = formula.kinds[node] == OR or (formula.kinds[node] != AND and len(inputs) > 2)
+            if chooses and len(inputs):
+                inputs = inputs[random.integers(len(inputs), size=1)]
+            pending += inputs[:_STEPS_DOWN].tolist()
+    nodes = np.fromiter(seen, dtype=np.int64)
+    return np.sort(formula.rows[nodes[formula.kinds[nodes] == ROW]])
+
+
+def _evaluated(answers: Answers, picked: Ints, worlds: list[Rows]) -> tuple[Floats, Floats]:
+    """By world and picked answer, the values of its presence and of its game."""
+    roots = np.append(answers.presence[picked], answers.games[picked])
+    formula, roots = answers.formula.part(roots)
+    formula, roots = _pruned(formula, np.concatenate(worlds)).part(roots)
+    walker, leaves = Walker(formula), formula.leaves
+    values, before = np.zeros((len(worlds), len(roots))), np.zeros(len(leaves), dtype=bool)
+    for line, world in enumerate(worlds):
+        present = np.isin(formula.rows[leaves], world)
+        walker.walk(leaves[present != before], FALSE)
+        values[line], before = walker.values[roots], present
+    return values[:, : len(picked)], values[:, len(picked) :]
+
+
+def _pruned(formula: Formula, rows: Rows) -> Formula:
+    """The same on subsets of these rows, less most alternatives and terms that need other rows."""
+    kinds, fan_in = formula.kinds, np.diff(formula.starts)
+    adds, multiplies = np.isin(kinds, (OR, SUM)), np.isin(kinds, (AND, TIMES))
+    zero = (kinds == ROW) & ~np.isin(formula.rows, rows)
+    for _ in range(4):  # Each round settles one level, and the bulk of a lineage is near its rows.
+        zeros = sums(zero[formula.inputs], formula.starts)
+        zero |= (adds & (zeros == fan_in)) | (multiplies & (zeros > 0))
+    kept = ~(zero[formula.inputs] & adds[owners_of(formula.starts)])
+    starts = starts_of(sums(kept, formula.starts))
+    return replace(
+        formula, starts=starts, inputs=formula.inputs[kept], weights=formula.weights[kept]
+    )
+
+
+def _close(ours: Floats, theirs: Floats) -> Bools:
+    return np.isclose(ours, theirs, rtol=1e-6, atol=1e-9)
+
+
+def _float_columns(stored: Stored) -> list[str]:
+    return [name for name in stored.columns if stored.table.columns[name] in _FLOAT_TYPES]
+
+
+def _as_decimals(rows_of: RowsOf) -> RowsOf:
+    def decimal_rows(stored: Stored) -> str:
+        names = map(quote, _float_columns(stored))
+        casts = ", ".join(f"{name}::VARCHAR::DECIMAL(28, 10) AS {name}" for name in names)
+        return f"(SELECT * REPLACE ({casts}) FROM {rows_of(stored)})" if casts else rows_of(stored)
+
+    return decimal_rows

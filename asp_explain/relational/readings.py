@@ -1,0 +1,78 @@
+"""A query in SQL has two readers: DuckDB, whose reading is the reference, and our own binder.
+
+One of them is enough. Without the binder's plan, a query can only be replayed. Where DuckDB
+rejects the text, the binder's print of it is run in its place, provided that this loses nothing.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from asp_explain.errors import InputError, LimitError, UnsupportedError, notify
+from asp_explain.relational.catalog import Catalog, Stored
+from asp_explain.relational.sql.binder import BoundQuery, bind_query
+from asp_explain.relational.sql.dialects import reprinted
+from asp_explain.relational.written import syntax
+from asp_explain.relational.written.select import SelectReader, WrittenSelect, all_rows
+from asp_explain.runtime.budget import Budget
+from asp_explain.text import Text
+
+
+@dataclass(frozen=True)
+class Readings:
+    tables: Mapping[str, Stored]
+    bound: BoundQuery | None
+    written: WrittenSelect | None = None  # None if the binder's print is to be run.
+    names: list[str] = field(default_factory=list)  # Of the outputs, as DuckDB gives them.
+    obstacle: str = ""  # Why the binder failed.
+
+
+def read_select(text: Text, catalog: Catalog, budget: Budget) -> Readings:
+    try:
+        bound = bind_query(text, catalog, budget)
+    except (InputError, UnsupportedError) as obstacle:
+        return _read_unbound(text, obstacle, catalog, budget)
+    try:
+        written, tables, names = _read_written(text, bound.tables, catalog, budget)
+    except InputError as rejection:
+        _require_valid(bound, text, catalog)
+        reason = str(rejection).splitlines()[0]
+        notify(f"{reason} DuckDB rejects that, so the query is read as: {reprinted(text)}")
+        return Readings(bound.tables, bound)
+    if len(names) != len(bound.relation.outputs):  # The binder saw other group keys to show.
+        return Readings(bound.tables, bound)
+    return Readings(tables, bound, written, names)
+
+
+def _read_unbound(
+    text: Text, obstacle: InputError | UnsupportedError, catalog: Catalog, budget: Budget
+) -> Readings:
+    try:
+        written, tables, names = _read_written(text, {}, catalog, budget)
+    except RecursionError:
+        raise LimitError("the query is too deep, or a view reads itself.", text.name) from None
+    except InputError:
+        # The binder's message has a place and suggests names, if it saw the fault too.
+        if isinstance(obstacle, InputError) or syntax.parse(text, catalog) is None:
+            raise obstacle from None
+        raise
+    return Readings(tables, None, written, names, str(obstacle))
+
+
+def _read_written(
+    text: Text, loaded: Mapping[str, Stored], catalog: Catalog, budget: Budget
+) -> tuple[WrittenSelect, Mapping[str, Stored], list[str]]:
+    """The query as DuckDB reads it, the tables that it needs, and the names of its outputs."""
+    reader = SelectReader(catalog, budget)
+    written = reader.read(text)
+    tables = {**loaded, **reader.load(loaded)}
+    try:
+        return written, tables, list(catalog.describe(f"({written.sql(tables, all_rows)})"))
+    except InputError as error:
+        raise InputError(str(error), text.name) from error
+
+
+def _require_valid(bound: BoundQuery, text: Text, catalog: Catalog) -> None:
+    try:
+        catalog.describe(f"({bound.sql()})")
+    except InputError as error:
+        raise InputError(f"{error}{bound.types(str(error))}", text.name) from None

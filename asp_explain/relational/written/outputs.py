@@ -1,0 +1,152 @@
+"""What the outermost SELECT of a syntax tree shows: aggregates, group keys and rounding."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from asp_explain.relational.sql.parser import aggregate_names
+from asp_explain.relational.written.syntax import Node, of_type, walk
+
+_JSON_AGGREGATES = ("json_group_array", "json_group_object")  # Macros, so not listed as aggregates.
+_SPELLING = ("alias", "query_location", "query_location_length")
+
+
+def hidden_keys(tree: Node) -> list[Node]:
+    """The GROUP BY keys that a query with aggregates does not select."""
+    items, keys = tree.get("select_list", ()), tree.get("group_expressions", ())
+    if not keys or _is_distinct(tree) or not any(_calls_aggregate(item) for item in items):
+        return []
+    if any(item["class"] == "STAR" for item in items):
+        return []
+    aliases = {item["alias"].lower() for item in items if "alias" in item}
+    return [
+        key
+        for key in keys
+        if key["class"] != "CONSTANT"
+        and _column_name(key) not in aliases
+        and not any(_same(key, item) for item in items)
+    ]
+
+
+def aggregated_outputs(tree: Node, names: Sequence[str]) -> list[bool]:
+    """For each output, whether it shows an aggregate that is not then grouped by or made distinct.
+
+    A column of a subquery is followed by its name.
+    """
+    if tree["type"] == "SET_OPERATION_NODE" and tree["setop_type"] == "UNION" and tree["setop_all"]:
+        sides = [aggregated_outputs(side, names) for side in tree["children"]]
+        return list(map(any, zip(*sides, strict=True)))
+    if tree["type"] != "SELECT_NODE" or _is_distinct(tree):
+        return [False] * len(names)
+    inner = set() if _is_grouped(tree) else _aggregate_aliases(tree)
+    items = tree["select_list"]
+    if len(items) == len(names) and all(item["class"] != "STAR" for item in items):
+        return [_shows_aggregate(item, inner) for item in items]
+    return [name.lower() in inner for name in names]
+
+
+def rounding_at(tree: Node, position: int, name: str) -> Node | None:
+    """The select item that rounds the whole of an output, perhaps in a subquery."""
+    items = tree.get("select_list", ())
+    if position < len(items) and all(item["class"] != "STAR" for item in items[:position]):
+        if _rounded(items[position]):
+            return None if _is_tested(tree, items[position]) else items[position]
+        name = _column_name(items[position]) or (name if items[position]["class"] == "STAR" else "")
+    definitions = [
+        item
+        for select in of_type(tree, "SELECT_NODE")
+        for item in select["select_list"]
+        if item.get("alias", "").lower() == name.lower() != _column_name(item)
+    ]
+    if len(definitions) == 1 and _rounded(definitions[0]) and not _is_tested(tree, definitions[0]):
+        return definitions[0]
+    return None
+
+
+def unround(item: Node, name: str) -> None:
+    """Put what a select item rounds in its place."""
+    alias = item.get("alias", name)
+    while inner := _rounded(item):
+        item.clear()
+        item.update(inner, alias=alias)
+
+
+def _rounded(item: Node) -> Node | None:
+    """The argument of a `round`, or of a cast to DECIMAL."""
+    if item["class"] == "FUNCTION" and item["function_name"] in ("round", "round_even"):
+        digits = item["arguments"][1:]
+        if not of_type(digits, "COLUMN_REF") and not _calls_aggregate(digits):
+            return dict(item["arguments"][0]["expression"])
+    if item["class"] == "CAST":
+        kind = item.get("type_expr", {}).get("type_name", "")
+        return dict(item["child"]) if kind.upper() in ("DECIMAL", "NUMERIC") else None
+    return None
+
+
+def _is_tested(tree: Node, item: Node) -> bool:
+    """Whether the query does more with an item's alias than select it or sort its output by it."""
+    passed_on = [one for select in of_type(tree, "SELECT_NODE") for one in select["select_list"]]
+    if not of_type(tree.get("modifiers"), "LIMIT_MODIFIER"):
+        passed_on += walk(tree.get("modifiers"))
+    harmless = set(map(id, [*passed_on, *walk(item)]))
+    alias = item.get("alias", "").lower()
+    uses = [one for one in of_type(tree, "COLUMN_REF") if _column_name(one) == alias]
+    return any(id(use) not in harmless for use in uses)
+
+
+def _aggregate_aliases(tree: Node) -> set[str]:
+    names = set[str]()
+    selects = of_type(tree, "SELECT_NODE")
+    for select in [
+        *selects,
+        *reversed(selects),
+    ]:  # A CTE comes before its reader, a subquery after.
+        if not _is_distinct(select):
+            inherited = set() if _is_grouped(select) else names
+            shown = [item for item in select["select_list"] if _shows_aggregate(item, inherited)]
+            names.update(item["alias"].lower() for item in shown if "alias" in item)
+    return names
+
+
+def _shows_aggregate(item: Node, aliases: set[str]) -> bool:
+    return any(
+        _is_aggregate(node) or node.get("class") == "WINDOW" or _column_name(node) in aliases
+        for node in walk(item, into_subqueries=item.get("subquery_type", "SCALAR") == "SCALAR")
+    )
+
+
+def _calls_aggregate(expression: Any) -> bool:
+    return any(map(_is_aggregate, walk(expression, into_subqueries=False)))
+
+
+def _is_aggregate(node: Node) -> bool:
+    if node.get("class") != "FUNCTION":
+        return False
+    return node["function_name"] in _JSON_AGGREGATES or node["function_name"] in aggregate_names()
+
+
+def _is_grouped(select: Node) -> bool:
+    return "group_expressions" in select or select["aggregate_handling"] == "FORCE_AGGREGATES"
+
+
+def _is_distinct(select: Node) -> bool:
+    return any(
+        modifier["type"] == "DISTINCT_MODIFIER" and "distinct_on_targets" not in modifier
+        for modifier in select.get("modifiers", ())
+    )
+
+
+def _column_name(node: Node) -> str | None:
+    return node["column_names"][-1].lower() if node.get("class") == "COLUMN_REF" else None
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Whether two expressions differ in spelling at most: `t.a` is `a`, but not `u.a`."""
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    if not isinstance(one, dict) or not isinstance(other, dict):
+        return bool(one == other)
+    if _column_name(one) and _column_name(other):
+        parts = zip(reversed(one["column_names"]), reversed(other["column_names"]), strict=False)
+        return all(a.lower() == b.lower() for a, b in parts)
+    keys = (one.keys() | other.keys()).difference(_SPELLING)
+    return all(_same(one.get(key), other.get(key)) for key in keys)
