@@ -38,6 +38,10 @@ class Notice(UserWarning):
     """Something that the user should know, though the call goes on."""
 
 
+class Disagreement(Notice):
+    """A lineage says something else than its query. That is a fault, so the tests fail on it."""
+
+
 def notify(message: str) -> None:
     """Warn in Python; the command line prints the message on standard error."""
     warnings.warn(message, Notice, stacklevel=2)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from asp_explain.arrays import Bools, Numbers
-from asp_explain.errors import InputError, OutOfTime, UnsupportedError
+from asp_explain.errors import Disagreement, InputError, OutOfTime, UnsupportedError
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY
 from asp_explain.formulas.counting.games import FEWEST_SAMPLES
 from asp_explain.questions.why.cells import without_nulls
@@ -19,7 +19,7 @@ from asp_explain.questions.why.lineage_scores import score_lineage
 from asp_explain.questions.why.played import Playable, score_played
 from asp_explain.questions.why.problem import WhyProblem, posed
 from asp_explain.questions.why.question import WhyQuestion
-from asp_explain.questions.why.spot_check import Disagreement, spot_check
+from asp_explain.questions.why.spot_check import spot_check
 from asp_explain.relational.answers import Answers, trace_answers
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method, distinct_names, solve

@@ -11,7 +11,7 @@ from itertools import chain, combinations, islice
 import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Rows
-from asp_explain.errors import Notice, OutOfTime, notify
+from asp_explain.errors import OutOfTime, notify
 from asp_explain.formulas.formula import AND, FALSE, OR, ROW, SUM, TIMES, Formula
 from asp_explain.formulas.ragged import owners_of, starts_of, sums
 from asp_explain.formulas.walker import Walker
@@ -33,10 +33,6 @@ _ANSWERS = 4
 _STEPS_DOWN = 60
 _EVALUATED_NODES = 200_000  # A larger monotone lineage is not evaluated on the whole database.
 _FLOAT_TYPES = ("FLOAT", "DOUBLE")
-
-
-class Disagreement(Notice):
-    """A lineage says something else than its query. That is a fault, so the tests fail on it."""
 
 
 @dataclass(frozen=True)
