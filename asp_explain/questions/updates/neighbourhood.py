@@ -1,14 +1,14 @@
 """The part of a cluster that clingo sees: rows near a violation, and likely values for their cells.
 
 Each cell may also take `OTHER`, which stands for all the values that are not listed for it and
-is given the benefit of the doubt. So no repair costs less than the program's optimum, and an
-optimum that has no `OTHER` and holds in the whole table is a repair. Otherwise the neighbourhood
-grows by what was missing.
+is given the benefit of the doubt. So no repair costs less than the program's optimum.
+
+In all but small tables, only values that a dependency speaks for are listed. Moving a row into
+some unrelated group can save a change, but is never the correction that a user wants.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Set
-from itertools import islice
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,7 @@ from asp_explain.questions.updates.columns import (
     NULL,
     Codes,
     contested,
-    groups_by,
     groups_of,
-    left_of,
     right_of,
 )
 from asp_explain.questions.updates.other_violations import Cell, OtherViolations
@@ -33,8 +31,8 @@ from asp_explain.runtime.budget import Budget
 
 OTHER = -2
 
-_FIRST_VALUES = 3  # That are listed for a cell from each of its groups, at the start.
-_FEW_OPTIONS = 2_000  # Up to this many, every cell may take any value from the start.
+_VALUES_A_GROUP = 3  # That are listed for a cell from each of its groups.
+_FEW_OPTIONS = 2_000  # Up to this many, every cell may take any value.
 
 
 class Neighbourhood:
@@ -48,8 +46,7 @@ class Neighbourhood:
             table: np.zeros(len(cluster.weights[table]), dtype=bool) for table in tables
         }
         self._values: dict[Cell, set[int]] = defaultdict(set)
-        self._listed: dict[Cell, set[int]] = {}  # These two are as in the latest `facts`.
-        self._representatives: dict[str, Ints] = {}
+        self._representatives: dict[str, Ints] = {}  # As in the latest `facts`.
         self._others = OtherViolations(cluster)
         self._hints: list[Codes] = [cluster.codes]  # The versions whose groups suggest values.
         self._in_conflict = {name: self._contested_in(name) for name in cluster.columns}
@@ -88,17 +85,6 @@ class Neighbourhood:
         for table, rows in found.items():
             self.include(table, rows)
         return any(rows.any() for rows in found.values())
-
-    def list_more_values(self, codes: Codes, most: int) -> bool:
-        """List values for each cell that took `OTHER` in a version. False if none did."""
-        vague = {name: np.flatnonzero(own == OTHER) for name, own in codes.items()}
-        for name, cells in vague.items():
-            rows = np.unique(self._representatives[name.table][cells])
-            values = self._suggested(name, rows, codes, most, both_ways=True)
-            for row, own in zip(rows.tolist(), values, strict=True):
-                unlisted = self._unlisted(name, self._listed[name, row])
-                self._values[name, row].update(own, islice(unlisted, most))
-        return any(map(len, vague.values()))
 
     def facts(self, every_value: bool = False) -> dict[str, list[tuple[Any, ...]]]:
         """The arguments of each predicate that `updates.lp.j2` reads."""
@@ -152,11 +138,10 @@ class Neighbourhood:
         updatable = cluster.updatable
         commonest = max(int(one.counts.max(initial=0)) for one in cluster.columns.values())
         for row, values in zip(rows.tolist(), self._candidates(name, rows, every), strict=True):
-            self._listed[name, row] = listed = values | {int(column.codes[row])}
+            listed = values | {int(column.codes[row])}
             counts = {code: column.counts[code] for code in sorted(values - {column.codes[row]})}
-            best_unlisted = next(self._unlisted(name, listed), None)
-            if name in updatable and best_unlisted is not None:
-                counts[OTHER] = column.counts[best_unlisted]
+            if name in updatable and len(listed - {NULL}) < len(column.counts):
+                counts[OTHER] = 0
             if (name, row) in self._others.cells and name not in cluster.required:
                 # NULL is the remedy for other constraints, unless a dependency has a value.
                 counts[NULL] = 0 if self._in_conflict[name][row] else commonest + 1
@@ -167,42 +152,19 @@ class Neighbourhood:
                 facts["weight"].append((row, number, int(costs[row])))
 
     def _candidates(self, name: ColumnName, rows: Ints, every: bool) -> list[set[int]]:
+        """For each row, the commonest values of the rows that a dependency compares it with."""
         if name not in self._cluster.updatable:
             return [set() for _ in rows]
         if every:
             return [set(range(len(self._cluster.columns[name].counts))) for _ in rows]
         found = [set(self._values.get((name, row), ())) for row in rows.tolist()]
-        for codes in self._hints:
-            suggested = self._suggested(name, rows, codes, _FIRST_VALUES, both_ways=False)
-            for values, more in zip(found, suggested, strict=True):
-                values |= more
-        return found
-
-    def _suggested(
-        self, name: ColumnName, rows: Ints, codes: Codes, most: int, both_ways: bool
-    ) -> list[set[int]]:
-        """For each row, the commonest values among the rows that a dependency compares it with.
-
-        With `both_ways`, so do the rows that agree with it on what the column determines.
-        """
-        found: list[set[int]] = [set() for _ in rows]
-        for dependency in self._cluster.dependencies if len(rows) else ():
+        for codes, dependency in product(self._hints, self._cluster.dependencies):
             if right_of(dependency) == name:
                 group = groups_of(dependency, codes)
-            elif both_ways and name in left_of(dependency):
-                group = groups_by([codes[right_of(dependency)]], len(codes[name]))
-            else:
-                continue
-            best = _commonest_by_group(group, codes[name], group[rows], most)
-            for values, number in zip(found, group[rows].tolist(), strict=True):
-                values.update(best[number])
+                commonest = _commonest_by_group(group, codes[name], group[rows])
+                for values, number in zip(found, group[rows].tolist(), strict=True):
+                    values.update(commonest[number])
         return found
-
-    def _unlisted(self, name: ColumnName, listed: Set[int]) -> Iterator[int]:
-        """The column's other values, the commonest first."""
-        return (
-            code for code in range(len(self._cluster.columns[name].counts)) if code not in listed
-        )
 
     def _represent(self, table: str) -> Ints:
         """For each row, the first of those that change together with it."""
@@ -225,13 +187,13 @@ class Neighbourhood:
         return found
 
 
-def _commonest_by_group(group: Ints, codes: Ints, wanted: Ints, most: int) -> dict[int, list[int]]:
+def _commonest_by_group(group: Ints, codes: Ints, wanted: Ints) -> dict[int, list[int]]:
     chosen = (codes >= 0) & np.isin(group, wanted)
     group, codes = group[chosen], codes[chosen]
     _, first, sizes = np.unique(dense(group, codes), return_index=True, return_counts=True)
     found: dict[int, list[int]] = defaultdict(list)
     ranked = first[np.argsort(-sizes, kind="stable")]
     for number, code in zip(group[ranked].tolist(), codes[ranked].tolist(), strict=True):
-        if len(found[number]) < most:
+        if len(found[number]) < _VALUES_A_GROUP:
             found[number].append(code)
     return found

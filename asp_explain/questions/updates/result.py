@@ -34,7 +34,6 @@ class Updates(Result):
     def __init__(self, call: Call, findings: UpdateFindings) -> None:
         self._found = findings
         super().__init__(call)
-        self.stopped = self._status != Status.EXACT
 
     @cached_property
     def updates(self) -> list[dict[tuple[str, int, str], Any]]:

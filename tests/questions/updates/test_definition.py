@@ -82,20 +82,12 @@ def draw(seed, size=5):
     return rows, weights, ax.Database({"t": frame}), dependencies, written
 
 
-@pytest.fixture(params=["all values at once", "one value at first"])
-def listing(request, monkeypatch):
-    """Tables this small would otherwise never need their neighbourhood to grow."""
-    if request.param == "one value at first":
-        monkeypatch.setattr(neighbourhood, "_FEW_OPTIONS", 0)
-        monkeypatch.setattr(neighbourhood, "_FIRST_VALUES", 1)
-
-
 def spelt(repairs):
     return sorted(sorted(repair.items()) for repair in repairs)
 
 
-@pytest.mark.parametrize("seed", seeds(8))
-def test_the_fewest_cells_get_the_commonest_values(seed, listing):
+@pytest.mark.parametrize("seed", seeds(12))
+def test_the_fewest_cells_get_the_commonest_values(seed):
     rows, _, database, dependencies, written = draw(seed)
     least, smallest = smallest_repairs(rows, dependencies)
 
@@ -113,8 +105,8 @@ def test_the_fewest_cells_get_the_commonest_values(seed, listing):
     assert set(map(str, every.program.brave())) == shown
 
 
-@pytest.mark.parametrize("seed", seeds(8))
-def test_weights_exogenous_rows_and_other_constraints(seed, listing):
+@pytest.mark.parametrize("seed", seeds(12))
+def test_weights_exogenous_rows_and_other_constraints(seed):
     rows, weights, database, dependencies, written = draw(100 + seed, size=4)
     other, protected = [None, *OTHERS][seed % 3], range(seed // 2 % 3)
     least, smallest = smallest_repairs(rows, dependencies, other, weights, protected)
@@ -127,3 +119,17 @@ def test_weights_exogenous_rows_and_other_constraints(seed, listing):
     result = database.repairs(constraints, update=True, **terms)
     assert (result.status, result.bounds) == ("exact", (least, least))
     assert result.updates[0] in smallest
+
+
+@pytest.mark.parametrize("seed", seeds(12))
+def test_with_only_likely_values_the_bounds_hold(seed, monkeypatch):
+    """Tables this small would otherwise have every value listed for every cell."""
+    monkeypatch.setattr(neighbourhood, "_FEW_OPTIONS", 0)
+    monkeypatch.setattr(neighbourhood, "_VALUES_A_GROUP", 1)
+    rows, _, database, dependencies, written = draw(200 + seed)
+    least, _ = smallest_repairs(rows, dependencies)
+    result = database.repairs(written, update=True)
+    [changes], (low, high) = result.updates, result.bounds
+    assert all(satisfies(changed(rows, changes), one) for one in dependencies)
+    assert low <= least <= high == len(changes)
+    assert (result.status == "exact") == (low == high)

@@ -83,7 +83,7 @@ def test_voting_alone_gives_bounds_where_updates_move_rows():
     database = table(a=[1, 1, 1, 2, 2], b=[5, 5, 6, 6, 6], c=[8, 8, 8, 9, 9])
     with only(METHODS, "majority"):
         result = database.repairs(["b -> c", "a -> b"], update=True)
-    assert (result.status, result.stopped) == ("bounded", True)
+    assert result.status == "bounded"
     assert result.bounds[0] <= 1 <= result.bounds[1] and result.verify().trusted
 
 
@@ -138,5 +138,5 @@ def test_the_typing_errors_of_hospital_are_undone(reference_data):
         len(old) == len(new) and all(a in (b, "x") for a, b in zip(old, new, strict=True))
         for old, new in zip(frame["old"], frame["new"], strict=True)
     ]
-    assert result.status == "exact"
-    assert sum(undone) > 400 and pd.Series(undone).mean() > 0.94
+    assert result.bounds[1] - result.bounds[0] <= 20
+    assert sum(undone) > 440 and pd.Series(undone).mean() > 0.94
