@@ -10,16 +10,18 @@ from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.text import Text
 
 NESTING_LIMIT = 100
+NO_CODE = "rules may not run code. Compute the values beforehand."
+
+STRING = r'"(?:[^\\"\n\0]|\\["\\n])*"'
 
 _TOKEN = re.compile(
-    r"""(?P<string>"(?:[^\\"\n\0]|\\["\\n])*") | (?P<block>%\*) | (?P<comment>%[^\n]*)
-      | (?P<decimal>(?<![\w.])\d+\.\d+) | (?P<directive>\#(?:script|include|theory)|@)
+    rf"""(?P<string>{STRING}) | (?P<block>%\*) | (?P<comment>%[^\n]*)
+      | (?P<decimal>(?<![\w.])\d+\.\d+) | (?P<directive>\#(?:script|include|theory))
       | (?P<open>\() | (?P<close>\)) | (?P<space>[\xa0\f]) | (?P<stray>"|[^\t\n\r -~])""",
     re.VERBOSE,
 )
 _REMEDIES = {
-    "#script": "rules may not run code. Compute the values beforehand.",
-    "@": "rules may not run code. Compute the values beforehand.",
+    "#script": NO_CODE,
     "#include": "rules may not read other files. Pass each file, or paste its rules in.",
     "#theory": "there is no theory solver. Use plain rules.",
 }
@@ -51,6 +53,13 @@ def screen(text: Text) -> str:
                 raise InputError(_stray(piece), text.place(token.start()))
         pieces.append(piece)
     return "".join(pieces) + content[position:]
+
+
+def on_one_line(code: str) -> str:
+    """Code without its comments, and with single spaces outside its strings."""
+    blanked = screen(Text(code, "rules"))
+    kept = "".join(" " if mask == " " else own for own, mask in zip(code, blanked, strict=True))
+    return re.sub(rf"({STRING})|\s+", lambda found: found[1] or " ", kept).strip()
 
 
 def _block_end(text: Text, start: int) -> int:

@@ -1,23 +1,29 @@
 """Programs, rendered from the templates beside this file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal, Self
-
-import clingo
-import jinja2
+from typing import TYPE_CHECKING, Literal, Protocol, Self
 
 from asp_explain.asp.parser import parse_rules
-from asp_explain.asp.solver import CORE_GUIDED, Solver
-from asp_explain.asp.terms import facts, term
+from asp_explain.asp.solver import CORE_GUIDED, SUBSET_MINIMAL, Solver
+from asp_explain.asp.syntax import Statement
+from asp_explain.asp.terms import Atom, facts, term
 from asp_explain.errors import InputError
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text, TextSource
 
+if TYPE_CHECKING:  # Both are slow to load, and many calls need neither.
+    import clingo
+    import jinja2
+
+_ADDED_RULES = "\n% The rules that were added to this program.\n"
+
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
     # Jinja's own delimiters clash with ASP's braces: `{#true : a}` would open a comment.
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("asp_explain.asp"),
@@ -41,11 +47,23 @@ def render(template: str, /, **context: object) -> str:
     return _environment().get_template(f"{template}.lp.j2").render(context)
 
 
+class Vocabulary(Protocol):
+    """What a program lets added rules read."""
+
+    def join(self, statements: Sequence[Statement], budget: Budget) -> str:
+        """Check the statements, and return them renamed, with the facts that they read."""
+
+
 @dataclass(frozen=True, repr=False)
 class Program:
     """A generated program. Its `text` runs unchanged in stock clingo."""
 
     text: str
+    #: Without one, added rules read and extend the program's own predicates.
+    vocabulary: Vocabulary | None = field(default=None, kw_only=True, compare=False)
+    #: Whether only the models count that are subset-minimal in the atoms under `#heuristic`.
+    minimal: bool = field(default=False, kw_only=True)
+    _added: tuple[Statement, ...] = field(default=(), kw_only=True, compare=False)
 
     def __repr__(self) -> str:
         return f"<Program of {len(self.text.splitlines()):,} lines>"
@@ -54,32 +72,41 @@ class Program:
         return self.text
 
     def with_rules(self, rules: TextSource) -> Self:
-        """This program with the user's own rules added."""
-        added = parse_rules(Text.of(rules, "rules"))
-        return replace(self, text=f"{self.text}\n{added.program()}\n")
+        """This program with the user's own rules added. They may read those added before."""
+        parsed = parse_rules(Text.of(rules, "rules"))
+        if self.vocabulary is None:
+            return replace(self, text=f"{self.text}\n{parsed.program()}\n")
+        added = (*self._added, *parsed.statements)
+        generated, _, _ = self.text.partition(_ADDED_RULES)
+        joined = self.vocabulary.join(added, Budget())
+        return replace(self, text=f"{generated}{_ADDED_RULES}{joined}\n", _added=added)
 
-    def control(self, arguments: Sequence[str] = CORE_GUIDED) -> clingo.Control:
+    def control(self, arguments: Sequence[str] = CORE_GUIDED) -> "clingo.Control":
         """A grounded `clingo.Control` in this process, made with clingo's own arguments."""
-        control = clingo.Control(["--warn=none", *arguments])
-        control.add("base", [], self.text)
-        control.ground([("base", [])])
-        return control
+        from asp_explain.asp.session import grounded
 
-    def brave(self, time_limit: float | None = None) -> set[clingo.Symbol]:
+        return grounded(self.text, arguments)
+
+    def brave(self, time_limit: float | None = None) -> set["clingo.Symbol"]:
         """The shown atoms that hold in some optimal model."""
         return self._consequences("brave", Budget.start(time_limit=time_limit))
 
-    def cautious(self, time_limit: float | None = None) -> set[clingo.Symbol]:
+    def cautious(self, time_limit: float | None = None) -> set["clingo.Symbol"]:
         """The shown atoms that hold in every optimal model."""
         return self._consequences("cautious", Budget.start(time_limit=time_limit))
 
     def _consequences(
         self, mode: Literal["brave", "cautious"], budget: Budget
-    ) -> set[clingo.Symbol]:
-        with Solver(self.text, budget) as solver:
-            outcome = solver.consequences(mode)
+    ) -> set["clingo.Symbol"]:
+        import clingo
+
+        with Solver(self.text, budget, SUBSET_MINIMAL if self.minimal else CORE_GUIDED) as solver:
+            # clingo cannot combine its brave and cautious modes with subset-minimality.
+            outcome = solver.models(limit=None) if self.minimal else solver.consequences(mode)
         if not outcome.finished:
             budget.check(f"finding the {mode} consequences")
-        if outcome.best is None:
+        if not outcome.models:
             raise InputError(f"the program has no model, so nothing is {mode}. Relax its rules.")
-        return {clingo.parse_term(term(atom)) for atom in outcome.best.atoms}
+        combine = frozenset[Atom].union if mode == "brave" else frozenset[Atom].intersection
+        atoms = combine(*(model.atoms for model in outcome.models))
+        return {clingo.parse_term(term(atom)) for atom in atoms}

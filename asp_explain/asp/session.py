@@ -1,16 +1,25 @@
 """The `clingo.Control` behind a `Solver`. This runs in the worker process."""
 
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 
 import clingo
 
-from asp_explain.asp.terms import Atom, Value
+from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value
 from asp_explain.errors import InputError
 
 _WAIT_SECONDS = 0.05
 _REPORT_SECONDS = 0.25
+_OVERFLOW = (
+    f"this passes {LARGEST_INTEGER:,}, where clingo's 32-bit integers wrap around. Use smaller "
+    "factors or a larger unit; for a feature, `decimals(F,-3).` gives thousands."
+)
+
+#: A "lower" bound on the cost, a "candidate" or "proved" model, or the core of a "finished" search.
+Report = tuple[str, object]
 
 
 class Session:
@@ -20,24 +29,19 @@ class Session:
         self._errors: list[str] = []
         self._control = clingo.Control([*options, "--warn=none"], logger=self._log)
         self._parts = 0
+        self._defaults = {"solve_limit": self._control.configuration.solve.solve_limit}
 
     def _log(self, _code: clingo.MessageCode, message: str) -> None:
         self._errors.append(message.strip())
 
     def add(self, text: str) -> None:
         self._parts += 1
-        part = f"part{self._parts}"
-        try:
-            self._control.add(part, [], text)
-            self._control.ground([(part, [])])
-        except RuntimeError as error:
-            raise InputError("\n".join(self._errors) or str(error)) from None
+        ground(self._control, text, f"part{self._parts}", self._errors)
 
     def solve(
         self, assume: Mapping[Atom, bool], settings: Mapping[str, str], seconds: float
-    ) -> Iterator[tuple[str, object]]:
-        deadline = time.monotonic() + seconds
-        for key, setting in settings.items():
+    ) -> Iterator[Report]:
+        for key, setting in {**self._defaults, **settings}.items():
             setattr(self._control.configuration.solve, key, setting)
         literals: dict[int, Atom] = {}
         for atom, truth in assume.items():
@@ -47,12 +51,18 @@ class Session:
             elif truth:  # No rule derives the atom.
                 yield "finished", (atom,)
                 return
-        found, due = 0, 0.0
+        with _plain_errors(self._errors):
+            yield from self._search(literals, settings, time.monotonic() + seconds)
+
+    def _search(
+        self, literals: Mapping[int, Atom], settings: Mapping[str, str], deadline: float
+    ) -> Iterator[Report]:
         # Each brave or cautious model supersedes the last, so most need never be converted.
         cumulative = settings["enum_mode"] in ("brave", "cautious")
-        held: list[tuple[Sequence[clingo.Symbol], tuple[int, ...], bool]] = []
-        bounds: list[Sequence[int]] = []
         only_optimal = settings["opt_mode"].startswith("optN")
+        found, next_report = 0, 0.0
+        unreported: tuple[str, Sequence[clingo.Symbol], tuple[int, ...]] | None = None
+        bounds: list[Sequence[int]] = []
         with self._control.solve(
             list(literals), on_unsat=bounds.append, yield_=True, async_=True
         ) as handle:
@@ -65,13 +75,16 @@ class Session:
                 if model is not None:
                     # With no ground weak constraint the cost is empty and nothing is marked proven.
                     proved = not model.cost or (only_optimal and model.optimality_proven)
-                    found += proved or not only_optimal
-                    held[:] = [(model.symbols(shown=True), tuple(model.cost), proved)]
+                    if proved or not only_optimal:
+                        found += 1
+                    kind = "proved" if proved else "candidate"
+                    unreported = kind, model.symbols(shown=True), tuple(model.cost)
                     handle.resume()
-                if held and (not cumulative or model is None or time.monotonic() > due):
-                    symbols, cost, proved = held.pop()
-                    yield "model", (frozenset(map(_plain, symbols)), cost, proved)
-                    due = time.monotonic() + _REPORT_SECONDS
+                due = not cumulative or model is None or time.monotonic() > next_report
+                if unreported and due:
+                    kind, symbols, cost = unreported
+                    yield kind, (frozenset(map(plain, symbols)), cost)
+                    unreported, next_report = None, time.monotonic() + _REPORT_SECONDS
                 if ready and model is None:
                     result = handle.get()
                     core = handle.core() if result.unsatisfiable else []
@@ -80,8 +93,36 @@ class Session:
                     return  # Otherwise `--solve-limit` stopped the search.
 
 
+def grounded(text: str, arguments: Sequence[str]) -> clingo.Control:
+    control = clingo.Control(["--warn=none", *arguments])
+    ground(control, text, "base")
+    return control
+
+
+def ground(control: clingo.Control, text: str, part: str, log: Sequence[str] = ()) -> None:
+    """Ground a text, and refuse it if one of the rules from `overflow` applies."""
+    with _plain_errors(log):
+        try:
+            control.add(part, [], text)
+            control.ground([(part, [])])
+        finally:  # clasp may have failed on the very sum that a rule can locate.
+            for atom in control.symbolic_atoms.by_signature("overflow", 1):
+                raise InputError(_OVERFLOW, atom.symbol.arguments[0].string)
+
+
+@contextmanager
+def _plain_errors(log: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if re.search("overflow|too large", str(error)):
+            raise InputError(_OVERFLOW, "a sum in the program") from None
+        raise InputError("\n".join(log) or str(error)) from None
+
+
 @lru_cache(maxsize=2**17)
-def _plain(symbol: clingo.Symbol) -> Value:
+def plain(symbol: clingo.Symbol) -> Value:
+    """A symbol as a value that can leave the worker process."""
     match symbol.type:
         case clingo.SymbolType.Number:
             return symbol.number
@@ -89,5 +130,5 @@ def _plain(symbol: clingo.Symbol) -> Value:
             return symbol.string
         case clingo.SymbolType.Function:
             name = f"-{symbol.name}" if symbol.negative else symbol.name
-            return Atom(name, tuple(map(_plain, symbol.arguments)))
+            return Atom(name, tuple(map(plain, symbol.arguments)))
     return Atom(str(symbol))

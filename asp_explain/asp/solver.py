@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
-from asp_explain.asp.session import Session
 from asp_explain.asp.terms import Atom
 from asp_explain.errors import OutOfTime
 from asp_explain.runtime.budget import Budget
@@ -59,6 +58,8 @@ class Solver:
     """
 
     def __init__(self, text: str, budget: Budget, options: Sequence[str] = CORE_GUIDED) -> None:
+        from asp_explain.asp.session import Session  # It loads clingo.
+
         self._budget = budget
         self._enumeration = "domRec" if SUBSET_MINIMAL[1] in options else "auto"
         self._session = Hosted(Session)
@@ -85,13 +86,15 @@ class Solver:
         limit: int | None = 1,
         seconds: float = float("inf"),
         at_most: int | None = None,
+        conflicts: int | None = None,
     ) -> Outcome:
         """Up to `limit` optimal models (None: all); unfinished, the best model so far.
 
-        Models that cost more than `at_most` count as none.
+        Models that cost more than `at_most` count as none. The search gives up after so many
+        `conflicts`, which is a limit that reads no clock.
         """
         mode = "optN" if at_most is None else f"optN,{at_most}"
-        return self._search(assume, mode, "auto", limit, seconds)
+        return self._search(assume, mode, "auto", limit, seconds, conflicts)
 
     def models(
         self,
@@ -122,8 +125,11 @@ class Solver:
         enumeration: str,
         limit: int | None,
         seconds: float,
+        conflicts: int | None = None,
     ) -> Outcome:
         settings = {"opt_mode": optimization, "enum_mode": enumeration, "models": str(limit or 0)}
+        if conflicts is not None:
+            settings["solve_limit"] = str(conflicts)
         proved: list[AnswerSet] = []
         outcome = Outcome()
         with suppress(OutOfTime):
@@ -134,12 +140,12 @@ class Solver:
                     outcome = replace(outcome, lower=news)
                 elif kind == "finished":
                     outcome = replace(outcome, finished=True, core=news)
-                elif news[2]:
-                    if enumeration in ("brave", "cautious"):
-                        proved.clear()
-                    proved.append(AnswerSet(*news[:2]))
+                elif kind == "candidate":
+                    outcome = replace(outcome, models=(AnswerSet(*news),))
+                elif enumeration in ("brave", "cautious"):  # Each model supersedes the last.
+                    proved = [AnswerSet(*news)]
                 else:
-                    outcome = replace(outcome, models=(AnswerSet(*news[:2]),))
+                    proved.append(AnswerSet(*news))
         if proved:
             return replace(outcome, models=tuple(proved), optimal=True, lower=proved[0].cost)
         return outcome

@@ -41,9 +41,10 @@ def term(value: Value) -> str:
 
 def facts(rows: Iterable[Iterable[Value] | Value], predicate: str) -> str:
     """One fact a line, from tuples or lists of arguments, or from single values."""
-    lines = []
-    for row in rows:
-        many = isinstance(row, Iterable) and not isinstance(row, str | Atom)
-        arguments = tuple(row) if many else (row,)  # type: ignore[arg-type]
-        lines.append(f"{Atom(predicate, arguments)}.")  # type: ignore[arg-type]
-    return "\n".join(lines)
+    return "\n".join(f"{Atom(predicate, _arguments(row))}." for row in rows)
+
+
+def _arguments(row: Iterable[Value] | Value) -> tuple[Value, ...]:
+    if isinstance(row, str | Atom) or not isinstance(row, Iterable):
+        return (row,)
+    return tuple(row)

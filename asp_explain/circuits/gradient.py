@@ -50,7 +50,8 @@ def gradient(gates: Gates, true: Array, false: Array) -> tuple[Array, Array]:
     """f at each point, and its derivatives by (variable, point).
 
     `true` and `false` hold p and 1 − p by (variable, point), or by point alone. Object arrays of
-    integers or fractions give exact results. Pass about `block(gates)` points at a time.
+    integers or fractions give exact results, and complex numbers work too. Pass about
+    `block(gates)` points at a time.
     """
     return Evaluator(gates)(true, false)
 
@@ -126,7 +127,7 @@ def _forward(
                 yes[node, j], no[node, j] = 0, 1
             for child in inputs[first:end]:
                 for j in range(points):  # Of two ways to the complement, the one that cancels less.
-                    if yes[child, j] > yes[node, j]:
+                    if yes[child, j].real > yes[node, j].real:
                         no[node, j] = no[child, j] - yes[node, j]
                     else:
                         no[node, j] -= yes[child, j]
@@ -141,7 +142,7 @@ def _forward(
                     product = every[node, j] * every[child, j]
                     every[node, j] = product if abs(product) > smallest else 0
             for j in range(points):  # A long sum drifts, and would never quite reach 1.
-                some[node, j] = 1 - every[node, j] if every[node, j] < 0.5 else some[node, j]
+                some[node, j] = 1 - every[node, j] if every[node, j].real < 0.5 else some[node, j]
 
 
 @Kernel
@@ -164,7 +165,7 @@ def _reverse(
             test, then, other = inputs[first], inputs[first + 1], inputs[first + 2]
             for j in range(points):
                 by_yes, by_no = yes[then, j] - yes[other, j], no[other, j] - no[then, j]
-                slope[test, j] += slope[node, j] * (by_yes if yes[then, j] < 0.5 else by_no)
+                slope[test, j] += slope[node, j] * (by_yes if yes[then, j].real < 0.5 else by_no)
             for j in range(points):
                 slope[then, j] += slope[node, j] * yes[test, j]
             for j in range(points):

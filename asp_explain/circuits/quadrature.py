@@ -5,17 +5,20 @@ integral over [0, 1] is the Shapley value (Owen 1972), and its value at 1/2 the 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Floats
 from asp_explain.errors import LimitError
 
 EXACT_PLAYERS_LIMIT = 2000
+_TAIL = 3.4  # Of a trapezoid rule: exp(−u − exp(u)) is then below 1e-14.
+_FINEST_STEP = 1 / 32
+_RECIPROCAL_STEP = 0.28
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,49 @@ def gauss_legendre(points: int) -> Rule:
         return np.concatenate([first, second[: points // 2][::-1]])
 
     return Rule(mirrored(near, far), mirrored(far, near), mirrored(weights, weights))
+
+
+def adaptive_integral(
+    gradient: Callable[[Floats, Floats], Floats], players: int, steep_at_both_ends: bool
+) -> Floats | None:
+    """The integral of `gradient(t, 1 − t)` over [0, 1], if that changes only with the scale of t.
+
+    This is the trapezoid rule in log(t / (1 − t)), stretched below 1/players so that the tail
+    vanishes doubly exponentially. Halving its step squares its error (Takahasi and Mori 1974), so
+    two steps that agree in six digits leave twelve. None if no two do.
+    """
+    low = -math.log(players) - 1
+    high = -low if steep_at_both_ends else 2.0
+
+    def summed(points: Floats) -> Floats:
+        below, above = np.exp(low - points), np.exp(points - high)
+        true, false = (1 / (1 + np.exp(sign * (points - below + above))) for sign in (-1, 1))
+        weights = true * false * (1 + below + above)
+        parts = (
+            gradient(*point) * weight for *point, weight in zip(true, false, weights, strict=True)
+        )
+        return np.asarray(sum(parts))
+
+    step, first, end = 0.5, low - _TAIL, high + _TAIL
+    total = step * summed(np.arange(first, end, step))
+    while step > _FINEST_STEP:
+        coarse, total = total, (total + step * summed(np.arange(first + step / 2, end, step))) / 2
+        if np.abs(total - coarse).max() <= 1e-6 * np.abs(total).max() + 1e-11:
+            return total
+        step /= 2
+    return None
+
+
+def reciprocal_rule(least: float, most: float) -> tuple[Floats, Floats]:
+    """Rising points s and weights w for which Σ w·exp(−s·b) is 1/b, to twelve digits.
+
+    That holds for b from `least` to `most`. A last, huge point makes the sum 0 for b = 0. The rest
+    is the trapezoid rule for the integral of exp(−s·b), with s = exp(u − exp(−u)) / `most`.
+    """
+    u = np.arange(-_TAIL, math.log(32 * most / least) + 2 * _RECIPROCAL_STEP, _RECIPROCAL_STEP)
+    points = np.exp(u - np.exp(-u)) / most
+    weights = _RECIPROCAL_STEP * points * (1 + np.exp(-u))
+    return np.append(points, 1000 / least), np.append(weights, -weights.sum())
 
 
 def exact_rule(moments: Sequence[Fraction]) -> Rule:

@@ -75,12 +75,12 @@ def polynomial(formula: Formula, node: int) -> Polynomial:
         weights, numeric = formula.weights_of(node), ~formula.is_boolean(inputs)
         groups = [TermGroup(inputs[~numeric], weights[~numeric], kind == FIRST)]
         for child, weight in zip(inputs[numeric], as_fractions(weights[numeric]), strict=True):
-            groups += _scaled(polynomial(formula, child), weight)
+            groups += scaled(polynomial(formula, child), weight)
         return [group for group in groups if len(group.nodes)]
     if kind == TIMES:
-        return _product(formula, *(polynomial(formula, child) for child in inputs))
-    if kind == DIVIDE and (divisor := _constant(polynomial(formula, inputs[1]))) is not None:
-        return _scaled(polynomial(formula, inputs[0]), 1 / divisor) if divisor else []
+        return product(formula, *(polynomial(formula, child) for child in inputs))
+    if kind == DIVIDE and (divisor := constant_of(polynomial(formula, inputs[1]))) is not None:
+        return scaled(polynomial(formula, inputs[0]), 1 / divisor) if divisor else []
     raise Nonlinear
 
 
@@ -88,7 +88,7 @@ def threshold(formula: Formula, node: int) -> Threshold:
     """An ABOVE node, with any division by a count multiplied out."""
     # With b and d positive, a/b > c/d where ad − cb > 0.
     (a, b), (c, d) = (_ratio(formula, side) for side in formula.inputs_of(node))
-    difference = _product(formula, a, d) + _scaled(_product(formula, c, b), -1)
+    difference = product(formula, a, d) + scaled(product(formula, c, b), -1)
     terms = monomials(difference)
     bound = -terms.pop(frozenset(), Fraction(0))
     unit = math.lcm(*(weight.denominator for weight in terms.values()))
@@ -116,45 +116,45 @@ def _ratio(formula: Formula, node: int) -> tuple[Polynomial, Polynomial]:
             raise
     (a, b), (c, d) = (_ratio(formula, child) for child in (inputs[0], inputs[-1]))
     if kind == TIMES:
-        return _product(formula, a, c), _product(formula, b, d)
+        return product(formula, a, c), product(formula, b, d)
     if kind == SUM:
         first, *rest = as_fractions(formula.weights_of(node))
         if not rest:
-            return _scaled(a, first), b
-        left, right = _product(formula, a, d), _product(formula, c, b)
-        return _scaled(left, first) + _scaled(right, rest[0]), _product(formula, b, d)
+            return scaled(a, first), b
+        left, right = product(formula, a, d), product(formula, c, b)
+        return scaled(left, first) + scaled(right, rest[0]), product(formula, b, d)
     # A divisor of positive terms is positive wherever the quotient is defined, and SQL's NULL
     # rules guard every comparison with that.
     signs = {weight > 0 for weight in monomials(c).values() if weight}
     if signs != {True}:
         raise Nonlinear
-    return _product(formula, a, d), _product(formula, b, c)
+    return product(formula, a, d), product(formula, b, c)
 
 
 def single_term(node: int) -> TermGroup:
     return TermGroup(np.array([node]), np.ones(1))
 
 
-def _scaled(groups: Polynomial, factor: Fraction | int) -> Polynomial:
+def scaled(groups: Polynomial, factor: Fraction | int) -> Polynomial:
     return [replace(group, factor=group.factor * factor) for group in groups]
 
 
-def _constant(groups: Polynomial) -> Fraction | None:
+def constant_of(groups: Polynomial) -> Fraction | None:
     if all(group.constant for group in groups):
         return monomials(groups).get(frozenset(), Fraction(0))
     return None
 
 
-def _product(formula: Formula, one: Polynomial, other: Polynomial) -> Polynomial:
+def product(formula: Formula, one: Polynomial, other: Polynomial) -> Polynomial:
     short, long = sorted((one, other), key=_length)
     if _length(short) > 1 and _length(short) * _length(long) > _PRODUCT_LIMIT:
         raise Nonlinear
-    if (factor := _constant(long)) is not None:
-        return _scaled(short, factor)
+    if (factor := constant_of(long)) is not None:
+        return scaled(short, factor)
     return [
         _guarded(formula, group, term)
         for term, weight in monomials(short).items()
-        for group in _scaled(long, weight)
+        for group in scaled(long, weight)
     ]
 
 
@@ -167,7 +167,9 @@ def _guarded(formula: Formula, group: TermGroup, guards: Monomial) -> TermGroup:
     kept, pending = set(group.guards), list(guards)
     while pending:
         guard = pending.pop()
-        if (group.chained and guard == group.nodes[-1]) or _implied(formula, group.nodes, guard):
+        if (group.chained and guard == group.nodes[-1]) or each_implies(
+            formula, group.nodes, guard
+        ):
             continue
         if formula.kinds[guard] == AND:
             pending += formula.inputs_of(guard).tolist()
@@ -176,7 +178,7 @@ def _guarded(formula: Formula, group: TermGroup, guards: Monomial) -> TermGroup:
     return replace(group, guards=frozenset(kept))
 
 
-def _implied(formula: Formula, nodes: Nodes, guard: int) -> bool:
+def each_implies(formula: Formula, nodes: Nodes, guard: int) -> bool:
     """Whether each node is an input of the guard's OR, or an OR of such nodes."""
     options = formula.inputs_of(guard) if formula.kinds[guard] == OR else np.array([guard])
     if np.array_equal(nodes, options):

@@ -28,7 +28,7 @@ changed(W,F) :- world(W), own(F,I), not at(W,F,I).
 
 % The user's knowledge holds in every world.
 % 1: :- changed(age).
-broken(World,1) :- changed(World,age); world(World).
+broken(World,1) :- changed(World,age), world(World).
 :- broken(_,_).
 
 % The classifier's own rules.
@@ -47,11 +47,11 @@ model_domain(income,(70;80)).
 % domain(area,("harlem";"brooklyn")).
 model_domain(area,("harlem";"brooklyn")).
 % label(granted) :- val(age,25).
-model_label(World,granted) :- model_val(World,age,25); world(World).
+model_label(World,granted) :- model_val(World,age,25), world(World).
 % label(granted) :- val(income,80), val(area,"brooklyn").
-model_label(World,granted) :- model_val(World,income,80); model_val(World,area,"brooklyn"); world(World).
+model_label(World,granted) :- model_val(World,income,80), model_val(World,area,"brooklyn"), world(World).
 % label(refused) :- not label(granted).
-model_label(World,refused) :- not model_label(World,granted); world(World).
+model_label(World,refused) :- not model_label(World,granted), world(World).
 
 label(W,L) :- model_label(W,L).
 

@@ -46,13 +46,13 @@ model_domain(humidity,("normal";"high")).
 % domain(wind,("weak";"strong")).
 model_domain(wind,("weak";"strong")).
 % label(yes) :- val(outlook,"overcast").
-model_label(World,yes) :- model_val(World,outlook,"overcast"); world(World).
+model_label(World,yes) :- model_val(World,outlook,"overcast"), world(World).
 % label(yes) :- val(outlook,"sunny"), val(humidity,"normal").
-model_label(World,yes) :- model_val(World,outlook,"sunny"); model_val(World,humidity,"normal"); world(World).
+model_label(World,yes) :- model_val(World,outlook,"sunny"), model_val(World,humidity,"normal"), world(World).
 % label(yes) :- val(outlook,"rain"), val(wind,"weak").
-model_label(World,yes) :- model_val(World,outlook,"rain"); model_val(World,wind,"weak"); world(World).
+model_label(World,yes) :- model_val(World,outlook,"rain"), model_val(World,wind,"weak"), world(World).
 % label(no) :- not label(yes).
-model_label(World,no) :- not model_label(World,yes); world(World).
+model_label(World,no) :- not model_label(World,yes), world(World).
 
 label(W,L) :- model_label(W,L).
 

@@ -13,6 +13,7 @@ from asp_explain.formulas.counting.games import table_scores
 from asp_explain.formulas.counting.monotone_sums import score_sums
 from asp_explain.formulas.counting.problem import CAUSAL_EFFECT, ScoreRequest, Tally
 from asp_explain.formulas.counting.progress import Counting, Progress, Values, one_by_one
+from asp_explain.formulas.counting.ratios import ratio_scores
 from asp_explain.formulas.counting.symmetry import symmetric_scores
 from asp_explain.formulas.dnf import Extent
 from asp_explain.formulas.formula import Cone, Formula, FormulaBuilder
@@ -23,6 +24,8 @@ from asp_explain.runtime.methods import Declined, Method, solve
 from asp_explain.scores import Scores
 
 ENUMERATED_ROWS = 20
+FEWEST_RATIO_ROWS = 8
+RATIO_SIZE = 500_000  # Distinct denominators, or wires of a circuit. Each is read 5,000 times.
 EFFORT = 1_000_000  # Operations on decision diagrams, shared among the open answers.
 LEAST_EFFORT = 20_000  # For each of them.
 EFFORT_DIVISOR_AFTER_ELIMINATION = 8  # Where that failed, a diagram succeeds soon or not at all.
@@ -48,6 +51,11 @@ def _by_diagram(problem: Counting, progress: Progress, budget: Budget) -> Progre
     return one_by_one(scorer, problem, progress, budget.share(EXACT_SHARE))
 
 
+def _by_integral(problem: Counting, progress: Progress, budget: Budget) -> Progress:
+    scorer = partial(_ratio, _effort_each(progress))
+    return one_by_one(scorer, problem, progress, budget.share(EXACT_SHARE))
+
+
 def _by_enumeration(problem: Counting, progress: Progress, budget: Budget) -> Progress:
     return one_by_one(_enumeration, problem, progress, budget.share(EXACT_SHARE))
 
@@ -61,6 +69,7 @@ METHODS: tuple[Method[Counting, Progress], ...] = (
     Method("elimination", _by_elimination),
     Method("closed form", _by_closed_form),
     Method("decision diagram", _by_diagram),
+    Method("integral", _by_integral),
     Method("enumeration", _by_enumeration),
     Method("sampling", _by_sampling),
 )
@@ -114,6 +123,12 @@ def _diagram(effort: int, cone: Cone, request: ScoreRequest, budget: Budget) -> 
     if Extent.of(cone.formula).listable(cone.root):
         effort //= EFFORT_DIVISOR_AFTER_ELIMINATION
     return diagram_scores(cone.formula, polynomial(*cone), request, effort, budget)
+
+
+def _ratio(effort: int, cone: Cone, request: ScoreRequest, budget: Budget) -> Values:
+    if len(cone.rows) < FEWEST_RATIO_ROWS:
+        raise Declined("enumeration is quicker")
+    return ratio_scores(cone, request, effort, RATIO_SIZE, budget)
 
 
 def _enumeration(cone: Cone, request: ScoreRequest, budget: Budget) -> Values:

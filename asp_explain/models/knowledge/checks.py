@@ -1,12 +1,23 @@
-"""Which directives and predicates a rule file may use."""
+"""Which directives, predicates and words a rule file may use."""
 
 import difflib
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 
-from asp_explain.asp.entity_rules import Signature
-from asp_explain.asp.syntax import Literal, Statement
-from asp_explain.errors import InputError, UnsupportedError, notify, suggest
+from asp_explain.asp.syntax import (
+    Aggregate,
+    Kind,
+    Literal,
+    Located,
+    Operation,
+    Signature,
+    Statement,
+    Term,
+    require_clingo_numbers,
+    walk,
+)
+from asp_explain.asp.terms import Atom, term
+from asp_explain.asp.vocabulary import require_defined, written
+from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.models.knowledge.flow import (
     CHANGED,
     DECIMALS,
@@ -15,56 +26,88 @@ from asp_explain.models.knowledge.flow import (
     ORIG,
     VAL,
     Flow,
-    atoms,
-    signature,
+    is_by_size,
 )
 from asp_explain.models.knowledge.vocabulary import ground
 
 
-def is_rule(statement: Statement) -> bool:
-    """False for a directive that says nothing about entities; any other directive is refused."""
-    directive = re.match(r":~|#(show|defined|external|heuristic|project|edge)", statement.text)
-    if directive is None or directive[1] in ("show", "defined"):
-        return directive is None
-    raise UnsupportedError(
-        f"`{directive[0]}` would change how the search works. Use rules and constraints, and "
-        "`cost(F,N)` to make a change dearer.",
-        statement.place,
-    )
-
-
-def check_predicates(flow: Flow, outputs: Collection[Signature], empty: set[str]) -> None:
-    """`outputs` are of use though no rule reads them; `empty` ones stand under `#defined`."""
-    known = {*GIVEN, *DECLARATIONS, *flow.definitions}
-    read = {signature(one): one for statement in flow.statements for one in atoms(statement)}
-    for one, literal in read.items():
-        if one not in known and _text(one) not in empty:
-            hint = suggest(_text(one), map(_text, sorted(known)))
-            raise InputError(f"nothing defines `{_text(one)}`. {hint}", literal.place)
-    for one, [(head, _), *_] in flow.definitions.items():
-        if one in GIVEN:
-            message = f"`{_text(one)}` is given to the rules, which may only read it."
-            raise InputError(f"{message} To require it, write `:- not …`.", head.place)
-        if one not in read and one not in outputs:
-            _unused(head, outputs)
-    for declaration in flow.definitions.keys() & DECLARATIONS:
-        barred = {VAL, CHANGED, ORIG} if declaration == DECIMALS else {VAL, CHANGED}
-        if needed := sorted(flow.behind(declaration) & barred):
-            raise InputError(
-                f"`{_text(declaration)}` is settled before `{_text(needed[0])}` is known, so it "
-                "cannot depend on it. Write a constraint instead.",
-                flow.definitions[declaration][0][0].place,
+def check_statements(statements: Sequence[Statement], outputs: Collection[Signature]) -> None:
+    """All that can be checked without the features. `outputs` are of use though none reads them."""
+    for statement in statements:
+        require_clingo_numbers(statement)
+        if statement.kind == Kind.HINT:
+            raise UnsupportedError(
+                f"`{statement.text.split()[0]}` would change how the search works. Use rules and "
+                "constraints, and `cost(F,N)` or a weak constraint to make a change dearer.",
+                statement.place,
             )
+    unshown = [statement for statement in statements if statement.kind != Kind.SHOW]
+    require_defined(unshown, GIVEN, possible=DECLARATIONS)
+    flow = Flow(unshown)
+    _check_unread(flow, outputs)
+    _check_declarations(flow)
+    require_numbers(flow)
 
 
-def _unused(head: Literal, outputs: Collection[Signature]) -> None:
-    own = _text(signature(head))
-    close = difflib.get_close_matches(head.predicate, [name for name, _ in outputs], cutoff=0.7)
-    if close and not all(isinstance(ground(one), int) for one in head.arguments[:1]):
-        meant = f"{close[0]}/{dict(outputs)[close[0]]}"
+def _check_unread(flow: Flow, outputs: Collection[Signature]) -> None:
+    read = {literal.signature for statement in flow.statements for literal in statement.literals}
+    for signature, [(head, _), *_] in flow.definitions.items():
+        if signature not in read and signature not in outputs:
+            _report_unread(head, outputs)
+
+
+def _report_unread(head: Literal, outputs: Collection[Signature]) -> None:
+    arities = dict(outputs)
+    close = difflib.get_close_matches(head.predicate, arities, cutoff=0.7)
+    may_name_feature = any(not isinstance(ground(first), int) for first in head.arguments[:1])
+    own = written(head.signature)
+    if close and may_name_feature:
+        meant = written((close[0], arities[close[0]]))
         raise InputError(f"`{own}` has no effect. Did you mean `{meant}`?", head.place)
     notify(f"{head.place}: no rule reads `{own}`, so it has no effect.")
 
 
-def _text(predicate: Signature) -> str:
-    return "{}/{}".format(*predicate)
+def _check_declarations(flow: Flow) -> None:
+    for declaration in flow.definitions.keys() & DECLARATIONS:
+        barred = {VAL, CHANGED, ORIG} if declaration == DECIMALS else {VAL, CHANGED}
+        if needed := sorted(flow.behind(declaration) & barred):
+            raise InputError(
+                f"`{written(declaration)}` is settled before `{written(needed[0])}` is known, so "
+                "it cannot depend on it. Write a constraint instead.",
+                flow.place_of(declaration),
+            )
+
+
+def require_numbers(flow: Flow) -> None:
+    """Refuse a word in arithmetic, such as a misspelt `#const`: clingo would drop the rule."""
+    for statement in flow.statements:
+        for operand in _operands(statement):
+            for source in flow.possible(operand, statement) or ():
+                value = ground(source)
+                is_word = isinstance(value, Atom) and not value.name.startswith(("#", "("))
+                is_text = isinstance(value, str) and source is operand
+                if value is not None and (is_word or is_text):
+                    raise InputError(
+                        f"`{term(value)}` is no number, but is used as one. Define it with "
+                        "`#const`. A name with a hyphen stands in double quotes.",
+                        source.place,
+                    )
+
+
+def _operands(statement: Statement) -> Iterator[Term]:
+    """The terms that are computed with, added up, or compared by size with what is computed."""
+    for node in walk(*statement.clauses):
+        if isinstance(node, Operation) and _computes(node):
+            yield from node.arguments
+        elif isinstance(node, Aggregate) and node.function.startswith("#sum"):
+            yield from (weight for element in node.elements for weight in element.terms[:1])
+    for part in statement.body:
+        if is_by_size(part) and any(map(_computes, part.arguments)):
+            yield from part.arguments
+    if statement.kind == Kind.WEAK:
+        weights_and_levels = (one for clause in statement.clauses for one in clause.head[:2])
+        yield from (one for one in weights_and_levels if isinstance(one, Term))
+
+
+def _computes(node: Located) -> bool:
+    return isinstance(node, Operation) and node.operator != ";"

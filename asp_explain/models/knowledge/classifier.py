@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Array, Floats, Ints
-from asp_explain.asp.parser import Constants
+from asp_explain.arrays import Array, Entities, Floats, Ints
+from asp_explain.asp.parser import Constants, parse_rules
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.terms import Value
 from asp_explain.errors import InputError
+from asp_explain.models.entities import distinct_entities
 from asp_explain.models.features import Feature, ordered
 from asp_explain.models.kinds import BlackBox
 from asp_explain.models.knowledge.declarations import VALUE_LIMIT
-from asp_explain.models.knowledge.domains import LOADING_SECONDS, domains
-from asp_explain.models.knowledge.flow import CHANGED, LABEL, ORIG
-from asp_explain.models.knowledge.rules import BATCH, Case, Knowledge, distinct
+from asp_explain.models.knowledge.domains import LOADING_SECONDS, domains, merged
+from asp_explain.models.knowledge.flow import CHANGED, LABEL, ORIG, Flow
+from asp_explain.models.knowledge.rules import BATCH, Case, Knowledge
 from asp_explain.models.knowledge.vocabulary import ground, plain
 from asp_explain.models.space import Space, locate
 from asp_explain.runtime.budget import Budget
@@ -31,15 +32,15 @@ class Labeller:
     #: By the value that programs hold: a label that is spelt like a feature is respelt with it.
     written: Mapping[Value, Value]
 
-    def __call__(self, entities: Array, budget: Budget | None = None) -> Array:
-        first, same = distinct(entities[:, sorted(self.case.knowledge.valued)])
+    def __call__(self, entities: Entities, budget: Budget | None = None) -> Array:
+        first, same = distinct_entities(entities[:, sorted(self.case.knowledge.valued)])
         labels = []
         for at in range(0, len(first), BATCH):
             labels += self._labels(entities[first[at : at + BATCH]], budget or Budget())
         mixed = len(set(map(type, labels))) > 1
         return np.asarray(np.array(labels, dtype=object if mixed else None)[same])
 
-    def _labels(self, entities: Array, budget: Budget) -> list[Any]:
+    def _labels(self, entities: Entities, budget: Budget) -> list[Any]:
         rules = self.case.knowledge
         text = render(
             "knowledge/labels", rules=rules, count=len(entities), vals=self.case.vals(entities)
@@ -71,34 +72,46 @@ class RuleModel(BlackBox):
         runs = super().runs(axes)
         return [run if at in valued else np.zeros_like(run) for at, run in enumerate(runs)]
 
+    def output(self, output: str, target: Any, entities: Entities, budget: Budget) -> Floats:
+        return np.asarray(self.labels(entities, budget) == target, dtype=float)
+
 
 def rule_model(
     text: Text, frame: pd.DataFrame | None, constants: Constants | None, knowledge: Any = None
 ) -> RuleModel:
     """The features are the frame's columns; without one, those that have a `domain/2`."""
     budget = Budget.start(time_limit=LOADING_SECONDS)
-    declared = domains(knowledge, constants) | domains(text, constants, labels=True)
-    if frame is None:
-        features = [Feature.of(name, pd.Series(values)) for name, values in declared.items()]
-    else:
-        names, listed = list(map(str, frame.columns)), list(declared.values())
-        extra = ([] if at is None else listed[at] for at in locate(names, list(declared)))
-        features = list(map(_feature, names, (column for _, column in frame.items()), extra))
-    if not features:
+    declared = merged(domains(knowledge, constants), domains(text, constants, labels=True))
+    space = Space(tuple(_features(frame, declared)))
+    if not space.features:
         message = "the features are unknown. Pass data, or declare each with `domain(F,V).`"
         raise InputError(message, text.name)
-    space = Space(tuple(features))
     rules = Knowledge.load(text, space, constants, labels=True)
     _check_role(rules)
-    heads = rules.flow.definitions[LABEL]
-    terms = [rules.flow.possible(head.arguments[0], statement) for head, statement in heads]
-    named = [ground(one) for options in terms for one in options or ()]
-    classes = [plain(label) for label in named if label is not None]
-    written = {rules.vocabulary.respelt(label): label for label in named if label is not None}
+    named, complete = _named_labels(text, constants)
+    written = {rules.vocabulary.respelt(label): label for label in named}
     labeller = Labeller(rules.about(np.full(len(space), np.nan), budget), written)
-    if (None in terms or None in named) and (seen := _examples(space, frame)) is not None:
-        classes += labeller(seen, budget).tolist()
+    classes = list(map(plain, named))
+    if not complete and (examples := _examples(space, frame)) is not None:
+        classes += labeller(examples, budget).tolist()
     return RuleModel(space, ordered(classes), labeller, None, None)
+
+
+def _features(frame: pd.DataFrame | None, declared: Mapping[str, Sequence[Any]]) -> list[Feature]:
+    if frame is None:
+        return [Feature.of(name, pd.Series(values)) for name, values in declared.items()]
+    names, listed = list(map(str, frame.columns)), list(declared.values())
+    extra = ([] if at is None else listed[at] for at in locate(names, list(declared)))
+    return list(map(_feature, names, (column for _, column in frame.items()), extra))
+
+
+def _named_labels(text: Text, constants: Constants | None) -> tuple[list[Value], bool]:
+    """The labels as the rules write them, and whether the rules can compute no others."""
+    flow = Flow(parse_rules(text, constants).statements)
+    options = [flow.possible(head.arguments[0], rule) for head, rule in flow.definitions[LABEL]]
+    values = [ground(term) for terms in options for term in terms or ()]
+    named = [value for value in values if value is not None]
+    return named, None not in options and len(named) == len(values)
 
 
 def _check_role(rules: Knowledge) -> None:
@@ -107,7 +120,7 @@ def _check_role(rules: Knowledge) -> None:
         raise InputError(message, rules.texts[0].name)
     for literal, _ in rules.flow.uses(ORIG, CHANGED):
         raise InputError("a classifier sees one entity. Read it with `val(F,V)`.", literal.place)
-    for line in rules.lines:
+    for line in (*rules.lines, *rules.preferences):
         if not line.statement.head:
             message = "a classifier labels every entity. Move this constraint to the knowledge."
             raise InputError(message, line.statement.place)
@@ -124,7 +137,7 @@ def _feature(name: str, column: "pd.Series[Any]", declared: Sequence[Any]) -> Fe
     return replace(feature, values=values, counts=counts)
 
 
-def _examples(space: Space, frame: pd.DataFrame | None) -> Array | None:
+def _examples(space: Space, frame: pd.DataFrame | None) -> Entities | None:
     """Entities whose labels show which classes there are, where the rules compute them."""
     if frame is not None:
         return space.encode(frame)

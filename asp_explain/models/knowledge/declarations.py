@@ -1,19 +1,25 @@
 """What a file declares about features: `decimals`, `step`, `domain` and `cost`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.asp.terms import Atom, Value, term
+from asp_explain.arrays import Floats
+from asp_explain.asp.program import render
+from asp_explain.asp.solver import Solver
+from asp_explain.asp.syntax import Signature, Statement
+from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value, term
+from asp_explain.asp.vocabulary import joined_text
 from asp_explain.errors import InputError, LimitError
 from asp_explain.models.features import Feature
-from asp_explain.models.knowledge.vocabulary import Vocabulary, scaled, unscaled
+from asp_explain.models.knowledge.flow import DECLARATIONS, ORIG, Flow
+from asp_explain.models.knowledge.vocabulary import FeatureNames, scaled, unscaled
+from asp_explain.runtime.budget import Budget
 
 VALUE_LIMIT = 1_000_000
-_RANGES = {"decimals": (-15, 15), "step": (1, 2**31 - 1), "cost": (0, 1_000_000)}
+_RANGES = {"decimals": (-15, 15), "step": (1, LARGEST_INTEGER), "cost": (0, 1_000_000)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +33,8 @@ class Declarations:
     domain_place: str | None = None
 
     @classmethod
-    def of(cls, facts: Iterable[Atom], vocabulary: Vocabulary, places: Mapping[str, str]) -> Self:
-        """`places` has the first line that declares each kind."""
+    def of(cls, facts: Iterable[Atom], vocabulary: FeatureNames, flow: Flow) -> Self:
+        places = {one[0]: flow.place_of(one) for one in DECLARATIONS if one in flow.definitions}
         declared = cls(domain_place=places.get("domain"))
         for fact in sorted(facts, key=str):
             place = places[fact.name]
@@ -48,7 +54,7 @@ class Declarations:
                 raise InputError(message, places["step"])
         return declared
 
-    def values(self, index: int, feature: Feature, own: float) -> Array | None:
+    def values(self, index: int, feature: Feature, own: float) -> Floats | None:
         """The codes that replace a feature's values in the data, with the entity's own."""
         decimals = self.decimals.get(index, 0)
         if index in self.domain:
@@ -60,8 +66,10 @@ class Declarations:
                 return np.unique(np.append(feature.encode(values), own))
             except InputError as error:
                 raise InputError(str(error), self.domain_place) from None
-        if index not in self.step:
-            return None
+        return self._steps(index, feature, own) if index in self.step else None
+
+    def _steps(self, index: int, feature: Feature, own: float) -> Floats:
+        decimals = self.decimals.get(index, 0)
         known = scaled(feature.values[~np.isnan(feature.values)], decimals)
         if not len(known):
             return np.array([own])
@@ -75,3 +83,27 @@ class Declarations:
         multiples = multiples if np.isnan(own) else multiples[multiples != 0]
         codes = feature.encode(unscaled(start + multiples * self.step[index], decimals))
         return np.unique(np.append(codes, own))
+
+
+def declared_facts(
+    statements: Sequence[Statement],
+    wanted: Collection[Signature],
+    original: Sequence[tuple[Value, Value]],
+    budget: Budget,
+) -> frozenset[Atom]:
+    """The `wanted` declarations, which rules may derive from the entity's `original` values."""
+    needed = Flow(statements).behind(*wanted)
+    rules = [one for one in statements if any(head.signature in needed for head in one.head)]
+    if not rules:
+        return frozenset()
+    clauses = [clause for rule in rules for clause in rule.clauses]
+    text = joined_text(clauses, "", given=(ORIG, *DECLARATIONS))
+    program = render("knowledge/declarations", rules=text, original=original, wanted=wanted)
+    with Solver(program, budget) as solver:
+        outcome = solver.models(limit=2)
+    if not outcome.finished:
+        budget.check("reading the declarations")
+    if len(outcome.models) != 1:
+        message = "the declarations do not have one reading. Derive them with plain rules."
+        raise InputError(message, rules[0].place)
+    return outcome.models[0].atoms

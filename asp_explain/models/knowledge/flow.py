@@ -4,8 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from asp_explain.asp.entity_rules import Signature
-from asp_explain.asp.syntax import Comparison, Literal, Operation, Statement, Term, Variable
+from asp_explain.asp.syntax import (
+    ANONYMOUS,
+    Comparison,
+    Element,
+    Literal,
+    Operation,
+    Signature,
+    Statement,
+    Term,
+    Variable,
+    walk,
+)
 from asp_explain.models.knowledge.vocabulary import ground
 
 ORIG, VAL, CHANGED = ("orig", 2), ("val", 2), ("changed", 1)
@@ -14,17 +24,9 @@ DECIMALS, STEP, DOMAIN, COST = ("decimals", 2), ("step", 2), ("domain", 2), ("co
 DECLARATIONS = (DECIMALS, STEP, DOMAIN, COST)
 LABEL = ("label", 1)
 
+_DEPTH = 4  # How many helper predicates a term is followed through.
 
 Use = tuple[Literal, Statement]
-
-
-def signature(literal: Literal) -> Signature:
-    return literal.predicate, len(literal.arguments)
-
-
-def atoms(statement: Statement) -> list[Literal]:
-    """The literals that a statement reads."""
-    return [one for one in statement.body if isinstance(one, Literal)]
 
 
 def is_by_size(part: Literal | Comparison) -> bool:
@@ -40,45 +42,55 @@ class Flow:
         found: dict[Signature, list[Use]] = {}
         for statement in self.statements:
             for head in statement.head:
-                found.setdefault(signature(head), []).append((head, statement))
+                found.setdefault(head.signature, []).append((head, statement))
         return found
 
     @cached_property
     def settled(self) -> set[Signature]:
         """The predicates that have one reading, whatever the candidate."""
         found: set[Signature] = set()
-        while new := {
-            (name, arity)
-            for (name, arity), uses in self.definitions.items()
-            if (name, arity) not in found
-            and ("-" + name.lstrip("-"), arity) not in self.definitions  # `p` may clash with `-p`.
-            and all(
-                one.plain and {*map(signature, atoms(one))} <= {ORIG, *found} for _, one in uses
-            )
-        }:
+        while new := {one for one in self.definitions.keys() - found if self._rests_on(one, found)}:
             found |= new
         return found
+
+    def _rests_on(self, signature: Signature, settled: set[Signature]) -> bool:
+        name, arity = signature
+        if ("-" + name.lstrip("-"), arity) in self.definitions:  # `p` may clash with `-p`.
+            return False
+        rules = [rule for _, rule in self.definitions[signature]]
+        read = {literal.signature for rule in rules for literal in rule.literals}
+        return all(rule.plain for rule in rules) and read <= {ORIG, *settled}
+
+    def place_of(self, signature: Signature) -> str:
+        """Where a predicate is first derived."""
+        head, _ = self.definitions[signature][0]
+        return head.place
 
     def uses(self, *signatures: Signature) -> Iterator[Use]:
         """Every occurrence of some predicates, in a head or in a body."""
         for statement in self.statements:
-            for literal in (*statement.head, *atoms(statement)):
-                if signature(literal) in signatures:
+            for literal in (*statement.head, *statement.literals):
+                if literal.signature in signatures:
                     yield literal, statement
 
     def behind(self, *signatures: Signature) -> set[Signature]:
         """These predicates, and all that they are derived from."""
         found, pending = set(signatures), list(signatures)
         while pending:
-            for _, statement in self.definitions.get(pending.pop(), ()):
-                new = set(map(signature, (*statement.head, *atoms(statement)))) - found
+            for _, rule in self.definitions.get(pending.pop(), ()):
+                new = {literal.signature for literal in (*rule.head, *rule.literals)} - found
                 found |= new
                 pending += new
         return found
 
+    def is_stratified(self, rule: Statement) -> bool:
+        """Whether a rule leaves no choice: it is plain, and negates nothing that its head feeds."""
+        negated = self.behind(*(one.signature for one in rule.literals if one.negated))
+        return rule.plain and not any(head.signature in negated for head in rule.head)
+
     def heads(self, literal: Literal) -> list[Use]:
         """The heads that may derive a literal."""
-        uses = self.definitions.get(signature(literal), ())
+        uses = self.definitions.get(literal.signature, ())
         return [use for use in uses if all(map(_may_match, use[0].arguments, literal.arguments))]
 
     def relayed(self, position: int) -> Iterator[tuple[Term, Statement, list[Use]]]:
@@ -86,36 +98,42 @@ class Flow:
 
         With `up(F) :- changed(F).`, the `age` of `:- up(age).` meets the first of `changed(F)`.
         """
-        for literal, statement in self.uses(*self.definitions):
-            for at, term in enumerate(literal.arguments if literal in statement.body else ()):
-                if found := self._feeding(signature(literal), at, position, depth=4):
-                    yield term, statement, found
+        for statement in self.statements:
+            for literal in statement.literals:
+                for at, term in enumerate(literal.arguments):
+                    if found := self._feeding(literal.signature, at, position, _DEPTH):
+                        yield term, statement, found
 
     def _feeding(self, helper: Signature, at: int, position: int, depth: int) -> list[Use]:
+        """The given literals that fill an argument of a helper; none unless each rule has one."""
         found: list[Use] = []
-        for head, statement in self.definitions.get(helper, ()) if depth else ():
-            term, own = head.arguments[at], list[Use]()
-            for one in atoms(statement) if statement.plain and isinstance(term, Variable) else ():
-                if one.negated or term not in one.arguments:
+        for head, rule in self.definitions.get(helper, ()):
+            variable = head.arguments[at]
+            if not (depth and rule.plain and isinstance(variable, Variable)):
+                return []
+            own: list[Use] = []
+            for literal in rule.literals:
+                if literal.negated or variable not in literal.arguments:
                     continue
-                place = one.arguments.index(term)
-                if signature(one) not in GIVEN:
-                    own += self._feeding(signature(one), place, position, depth - 1)
+                place = literal.arguments.index(variable)
+                if literal.signature not in GIVEN:
+                    own += self._feeding(literal.signature, place, position, depth - 1)
                 elif place == position:
-                    own.append((one, statement))
+                    own.append((literal, rule))
             if not own:
                 return []
             found += own
         return found
 
-    def possible(self, term: Term, statement: Statement, depth: int = 4) -> list[Term] | None:
+    def possible(self, term: Term, statement: Statement, depth: int = _DEPTH) -> list[Term] | None:
         """Terms that cover all that a term can stand for; None if that cannot be told."""
         if isinstance(term, Operation) and term.operator == ";":
             return _joined([self.possible(one, statement, depth) for one in term.arguments])
         if not isinstance(term, Variable):
             return [term]
-        if statement.plain and depth:
-            for binds, terms in self._partners(term, statement, depth - 1):
+        if depth:
+            conjuncts = _conjuncts(term, statement)
+            for binds, terms in self._partners(term, conjuncts, statement, depth - 1):
                 if binds and terms is not None:
                     return terms
         return None
@@ -124,24 +142,42 @@ class Flow:
         """The written terms that a term is, or is joined with or tested against."""
         if not isinstance(term, Variable):
             return self.possible(term, statement) or []
-        return [one for _, terms in self._partners(term, statement, 3) for one in terms or ()]
+        partners = self._partners(term, statement.body, statement, _DEPTH - 1)
+        return [one for _, terms in partners for one in terms or ()]
 
     def _partners(
-        self, variable: Variable, statement: Statement, depth: int
+        self,
+        variable: Variable,
+        parts: Sequence[Literal | Comparison],
+        statement: Statement,
+        depth: int,
     ) -> Iterator[tuple[bool, list[Term] | None]]:
-        for literal in statement.body if variable.name != "_" else ():
-            if variable not in literal.arguments:
+        """For each literal with the variable: whether it binds it, and the terms that it offers."""
+        for literal in parts:
+            if variable == ANONYMOUS or variable not in literal.arguments:
                 continue
             at = literal.arguments.index(variable)
             if isinstance(literal, Comparison):
                 if not isinstance(other := literal.arguments[1 - at], Variable):
                     yield literal.operator == "=", self.possible(other, statement, depth)
-            elif signature(literal) in self.definitions:
+            elif literal.signature in self.definitions:
                 options = [
                     self.possible(head.arguments[at], source, depth)
                     for head, source in self.heads(literal)
                 ]
-                yield not literal.negated, _joined(options)
+                yield literal.positive, _joined(options)
+
+
+def _conjuncts(variable: Variable, statement: Statement) -> list[Literal | Comparison]:
+    """The literals that must hold where this occurrence of a variable applies."""
+    if len(statement.clauses) != 1:
+        return []
+    [clause] = statement.clauses
+    parts = list(clause.body)
+    for element in walk(clause):
+        if isinstance(element, Element) and any(n.place == variable.place for n in walk(element)):
+            parts += element.condition
+    return [part for part in parts if isinstance(part, Literal | Comparison)]
 
 
 def _may_match(one: Term, other: Term) -> bool:

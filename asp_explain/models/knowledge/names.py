@@ -1,10 +1,9 @@
 """Misspelt features and categories in a rule file, which clingo would pass over in silence."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Real
 
-from asp_explain.asp.syntax import Comparison, Literal, Statement, Term, Variable
+from asp_explain.asp.syntax import Comparison, Literal, Signature, Statement, Term, Variable, walk
 from asp_explain.asp.terms import Atom, term
 from asp_explain.errors import InputError, notify, suggest
 from asp_explain.models.features import Feature
@@ -19,11 +18,11 @@ from asp_explain.models.knowledge.flow import (
     Use,
     is_by_size,
 )
-from asp_explain.models.knowledge.vocabulary import Vocabulary, ground, texts
+from asp_explain.models.knowledge.vocabulary import FeatureNames, ground, texts
 
 
 def features_of(
-    literal: Literal, statement: Statement, flow: Flow, vocabulary: Vocabulary
+    literal: Literal, statement: Statement, flow: Flow, vocabulary: FeatureNames
 ) -> set[int]:
     """The features that a literal such as `val(F,V)` can be about."""
     names = [ground(one) for one in flow.possible(literal.arguments[0], statement) or ()]
@@ -32,7 +31,13 @@ def features_of(
     return {vocabulary.features[name] for name in names if name in vocabulary.features}
 
 
-def check_names(flow: Flow, vocabulary: Vocabulary) -> None:
+def features_read(flow: Flow, vocabulary: FeatureNames, *predicates: Signature) -> frozenset[int]:
+    """The features that any atom of these predicates can be about."""
+    about = (features_of(*use, flow, vocabulary) for use in flow.uses(*predicates))
+    return frozenset().union(*about)
+
+
+def check_names(flow: Flow, vocabulary: FeatureNames) -> None:
     """Every feature and category that the rules name exists."""
     check_variables(flow, vocabulary.space.names)
     for subject, statement in _subjects(flow):
@@ -42,7 +47,7 @@ def check_names(flow: Flow, vocabulary: Vocabulary) -> None:
     _check_values(flow, vocabulary)
 
 
-def _check_values(flow: Flow, vocabulary: Vocabulary) -> None:
+def _check_values(flow: Flow, vocabulary: FeatureNames) -> None:
     direct = ((one.arguments[1], rule, [(one, rule)]) for one, rule in flow.uses(ORIG, VAL, DOMAIN))
     for value, statement, uses in (*direct, *flow.relayed(1)):
         features = _features(uses, flow, vocabulary)
@@ -54,7 +59,8 @@ def _check_values(flow: Flow, vocabulary: Vocabulary) -> None:
         for node in (*flow.meets(value, statement), *known) if features else ():
             _check_value(node, features)
         if any(not isinstance(ground(bound), int) for bound in bounds):
-            _check_order(features, len(features) < len(vocabulary.space), statement.place)
+            named = len(features) < len(vocabulary.space)
+            _check_order(features, named, statement.place)
 
 
 def _subjects(flow: Flow) -> Iterator[tuple[Term, Statement]]:
@@ -63,7 +69,7 @@ def _subjects(flow: Flow) -> Iterator[tuple[Term, Statement]]:
     yield from ((subject, rule) for subject, rule, _ in flow.relayed(0))
 
 
-def _features(uses: list[Use], flow: Flow, vocabulary: Vocabulary) -> list[Feature]:
+def _features(uses: list[Use], flow: Flow, vocabulary: FeatureNames) -> list[Feature]:
     about = set[int]().union(*(features_of(*use, flow, vocabulary) for use in uses))
     return [vocabulary.space.features[index] for index in sorted(about)]
 
@@ -77,15 +83,16 @@ def _bounds(value: Term, statement: Statement) -> Iterator[Term]:
 
 def _check_order(features: list[Feature], named: bool, place: str) -> None:
     """A rule that has not `named` its features is most likely meant for the numeric ones."""
-    surely = all(map(texts, features))
+    only_text = all(map(texts, features))
     for feature in filter(texts, features):
         message = f"categories of `{feature.name}` compare by the alphabet"
         remedy = "Number them with facts such as `rank(CATEGORY,1).`"
-        levels = feature.dtype.categories.tolist() if getattr(feature.dtype, "ordered", 0) else []
-        differs = levels != sorted(levels, key=str)
-        if differs and surely:
+        has_order = getattr(feature.dtype, "ordered", False)
+        levels = feature.dtype.categories.tolist() if has_order else []
+        misordered = levels != sorted(levels, key=str)
+        if misordered and only_text:
             raise InputError(f"{message}, which is not their order. {remedy}", place)
-        if differs or (not levels and (named or surely)):
+        if misordered or (not has_order and (named or only_text)):
             notify(f"{place}: {message}. Is another order meant? {remedy}")
 
 
@@ -94,10 +101,12 @@ def check_variables(flow: Flow, features: Sequence[str]) -> None:
     names = [name.lower() for name in features]
     for subject, statement in _subjects(flow):
         for variable in _open_variables(subject, statement, flow):
-            named = variable.name.lower() in names
-            word = len(variable.name) > 2  # `F` is meant as a variable; `Age` may not be.
-            alone = statement.plain and _occurs_once(variable, statement)
-            if named + word + alone > 1:
+            signs_of_a_name = [
+                variable.name.lower() in names,
+                len(variable.name) > 2,  # `F` is meant as a variable; `Age` may not be.
+                statement.plain and _occurs_once(variable, statement),
+            ]
+            if signs_of_a_name.count(True) >= 2:
                 raise InputError(
                     f"`{variable.name}` starts with a capital, so it is a variable and stands for "
                     f"every feature. {suggest(variable.name, names or [variable.name.lower()])} "
@@ -125,7 +134,7 @@ def _check_value_variable(value: Term, statement: Statement, features: list[Feat
 
 
 def _occurs_once(variable: Variable, statement: Statement) -> bool:
-    return re.findall(r'"(?:\\.|[^"\\])*"|[\w\']+', statement.text).count(variable.name) == 1
+    return all(list(walk(clause)).count(variable) <= 1 for clause in statement.clauses)
 
 
 def _check_value(node: Term, features: list[Feature]) -> None:
@@ -145,8 +154,11 @@ def _check_value(node: Term, features: list[Feature]) -> None:
 
 
 def _check_code(node: Term, features: list[Feature]) -> None:
+    """A number that stands for a category is one of the feature's categories."""
     codes = features[0].categories if len(features) == 1 else None
-    if codes and ground(node) not in ((0, 1) if isinstance(codes[0], bool) else codes):
+    if not codes:
+        return
+    if ground(node) not in ((0, 1) if isinstance(codes[0], bool) else codes):
         hint = suggest(str(ground(node)), map(str, codes))
         raise InputError(
             f"`{features[0].name}` has no category `{ground(node)}`. {hint}", node.place

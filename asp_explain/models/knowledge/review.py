@@ -17,7 +17,6 @@ from asp_explain.models.knowledge.flow import (
     LABEL,
     ORIG,
     Flow,
-    atoms,
 )
 from asp_explain.models.knowledge.lines import flow_of, read_lines
 from asp_explain.models.knowledge.names import check_variables
@@ -46,16 +45,23 @@ def review(
     if frame is not None:
         spaces = [Space(tuple(Feature.of(str(name), column) for name, column in frame.items()))]
     for space in spaces:
-        entity = np.array([np.append(feature.values, np.nan)[0] for feature in space.features])
-        Knowledge.load(knowledge, space, constants).about(entity, budget)
+        _try_extremes(Knowledge.load(knowledge, space, constants), budget)
     return verdicts
+
+
+def _try_extremes(knowledge: Knowledge, budget: Budget) -> None:
+    """Ground the rules on the least and the greatest values, where arithmetic overflows first."""
+    known = [one.values[~np.isnan(one.values)] for one in knowledge.vocabulary.space.features]
+    extremes = np.column_stack([one[[0, -1]] if len(one) else [np.nan] * 2 for one in known])
+    for entity in extremes:
+        knowledge.admissible(entity, extremes, budget)
 
 
 def _is_about_entities(flow: Flow) -> bool:
     """False for rules over tables, whose predicates only a database defines."""
     names = [name for name, _ in (*GIVEN, *DECLARATIONS, LABEL)]
     literals = (
-        one for statement in flow.statements for one in (*statement.head, *atoms(statement))
+        one for statement in flow.statements for one in (*statement.head, *statement.literals)
     )
     return any(difflib.get_close_matches(one.predicate, names, cutoff=0.65) for one in literals)
 

@@ -1,15 +1,18 @@
 """How rules spell features and their values."""
 
+import math
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Floats
 from asp_explain.asp import syntax
+from asp_explain.asp.printer import to_text
 from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value, term
 from asp_explain.errors import InputError, suggest
 from asp_explain.models.features import Feature
@@ -36,8 +39,25 @@ def plain(value: Value) -> int | str:
     return str(value) if isinstance(value, Atom) else value
 
 
+def respell(statement: syntax.Statement, synonyms: Mapping[Value, Value]) -> syntax.Statement:
+    """The statement with some words and strings replaced, wherever they stand."""
+
+    def replaced(node: syntax.Located) -> syntax.Located:
+        word = ground(node) if isinstance(node, syntax.Term) else None
+        if word is None or word not in synonyms:
+            return node
+        if isinstance(new := synonyms[word], Atom):
+            return syntax.Function(new.name, place=node.place)
+        return syntax.Constant(new, place=node.place)
+
+    respelt = syntax.transform(statement, replaced)
+    if respelt.clauses == statement.clauses:
+        return statement
+    return replace(respelt, text=" ".join(map(to_text, respelt.clauses)))
+
+
 @dataclass(frozen=True, eq=False)
-class Vocabulary:
+class FeatureNames:
     space: Space
 
     @cached_property
@@ -64,9 +84,8 @@ class Vocabulary:
             name if name in categories else first[at] for at, name in enumerate(self.space.names)
         ]
 
-    @cached_property
-    def synonyms(self) -> dict[str, str]:
-        return {term(way): term(self.names[at]) for way, at in self.features.items()}
+    def respell(self, statement: syntax.Statement) -> syntax.Statement:
+        return respell(statement, {way: self.names[at] for way, at in self.features.items()})
 
     def respelt(self, value: Value) -> Value:
         return self.names[self.features[value]] if value in self.features else value
@@ -84,7 +103,7 @@ def texts(feature: Feature) -> list[str]:
     return [str(one) for one in feature.categories or () if not isinstance(one, Real)]
 
 
-def numbers(feature: Feature, codes: Array) -> Array:
+def numbers(feature: Feature, codes: Floats) -> Floats:
     """The numbers that codes stand for, with NaN for text and for missing values."""
     if feature.categories is None:
         return codes
@@ -92,7 +111,7 @@ def numbers(feature: Feature, codes: Array) -> Array:
     return np.array([*table, np.nan])[np.nan_to_num(codes, nan=-1).astype(np.intp)]
 
 
-def scaled(values: Array, decimals: int) -> Array:
+def scaled(values: Floats, decimals: int) -> Floats:
     """Numbers times 10^decimals. What misses a whole number only by a float's error is whole."""
     product = values * 10.0**decimals
     whole = np.round(product)
@@ -101,28 +120,29 @@ def scaled(values: Array, decimals: int) -> Array:
     return np.where(single | np.isclose(product, whole, rtol=1e-12, atol=0), whole, product)
 
 
-def unscaled(values: Any, decimals: int) -> Array:
+def unscaled(values: Any, decimals: int) -> Floats:
     values = np.asarray(values, dtype=float)
     return np.asarray(values / 10.0**decimals if decimals > 0 else values * 10.0**-decimals)
 
 
-def spell(
-    feature: Feature, codes: Array, decimals: int | None, own: float | None
-) -> list[Value | None]:
-    """Values as rules see them; None for a missing one.
+def seen_numbers(
+    feature: Feature, codes: Floats, decimals: int | None, own: float | None
+) -> Floats:
+    """Values in the unit of the rules, with NaN for text and for missing values.
 
     Declared `decimals` round, but never onto the entity's `own` value where that is given, so that
-    a one-way rule holds exactly. A number that clingo cannot hold is a string, which no rule may
-    read.
+    a one-way rule holds exactly.
     """
     values = numbers(feature, np.append(codes, np.nan if own is None else own))
     seen = scaled(values, decimals or 0)
     if decimals is not None:
         seen = np.round(seen)
         seen += np.where(seen == seen[-1], np.sign(values - values[-1]), 0)
-    return [
-        int(number)
-        if abs(number) <= LARGEST_INTEGER and number % 1 == 0
-        else (None if code != code else str(feature.decode(code)))
-        for code, number in zip(codes.tolist(), seen.tolist(), strict=False)
-    ]
+    return seen[:-1]
+
+
+def as_term(feature: Feature, code: float, number: float) -> Value | None:
+    """None for a missing value. A number that clingo cannot hold is a string that no rule reads."""
+    if abs(number) <= LARGEST_INTEGER and number % 1 == 0:
+        return int(number)
+    return None if math.isnan(code) else str(feature.decode(code))

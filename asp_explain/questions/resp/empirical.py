@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.models.entities import differs, distinct_entities
 from asp_explain.models.grid import among
-from asp_explain.models.knowledge.rules import differs, distinct
 from asp_explain.models.search.problem import SearchProblem
 
 
@@ -28,7 +28,7 @@ def best_rows(problem: SearchProblem) -> Iterator[tuple[Fraction, dict[str, Any]
         usable &= offered[:, cause] | (cause not in case.declared.domain)
         points = rows[usable]
         points[:, cause] = case.entity[cause]
-        first, group = distinct(points)
+        first, group = distinct_entities(points)
         points, hits = points[first], np.bincount(group[flips[usable]], minlength=len(first))
         fit = hits > 0
         fit[fit] = problem.wanted("keeps", problem.predict(points[fit]))

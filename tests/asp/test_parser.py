@@ -4,6 +4,7 @@ import pytest
 
 from asp_explain import Error, InputError
 from asp_explain.asp.parser import parse_rules
+from asp_explain.asp.syntax import Kind
 from asp_explain.text import Text
 
 
@@ -56,3 +57,15 @@ def test_bad_rules_name_the_place(content, message):
 def test_clingo_never_gets_a_number_that_it_would_misread(number):
     with pytest.raises(InputError, match=f"f.lp:1:3: clingo cannot hold {number}"):
         parse(f"p({number}).").program()
+
+
+def test_a_priority_is_no_call():
+    [weak] = parse(":~ p(X). [1@2,X]").statements
+    assert (weak.kind, weak.written) == (Kind.WEAK, ":~ p(X). [1@2,X]")
+    with pytest.raises(InputError, match=r"f.lp:1:3: `@` is refused"):
+        parse("p(@f(1)).")
+
+
+def test_a_statement_keeps_its_numbers_and_its_text():
+    [rule] = parse(':- p(X,"a  %b"), % Why not?\n   X > 1.5.').statements
+    assert rule.text == rule.written == ':- p(X,"a  %b"), X > 1.5.'

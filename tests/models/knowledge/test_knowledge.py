@@ -110,10 +110,7 @@ def test_rounding_is_noticed_and_keeps_a_one_way_rule_exact():
         (":- val(age,A), A > 3000000000.", "1:20: clingo cannot hold 3000000000"),
         (":- val(age,A), A > 1.5.", "clingo cannot hold 1.5"),
         (":- val(wealth,W), W > 1.", "past clingo's 32-bit integers"),
-        (":- val(debt,D), orig(debt,O), 100 * D < 70 * O.", "wrap around"),
         (':- val("net rate",V), V > 1.', r'Declare `decimals\("net rate",3\).`'),
-        ("p(80). :- val(debt,D), orig(debt,O), p(P), D < O*P/100.", "wrap around"),
-        ("was(O) :- orig(debt,O). :- val(debt,D), was(O), D < O*80/100.", "wrap around"),
         (":- val(age,A), orig(age,O), A > O + rise.", "1:37: `rise` is no number"),
         (":- val(age,A), orig(age,O), A - O > rise.", "1:37: `rise` is no number"),
         ("limit(age,most). :- val(F,V), limit(F,L), V > L.", "1:11: `Age` holds numbers"),
@@ -128,12 +125,37 @@ def test_rounding_is_noticed_and_keeps_a_one_way_rule_exact():
         ("step(job,1).", "takes no step"),
         ("cost(age,2) :- changed(job).", "cannot depend"),
         ("{ cost(age,2) }.", "one reading"),
-        (":~ changed(age). [1]", "to make a change dearer"),
+        ("#heuristic changed(age). [1,false]", "to make a change dearer"),
+        (":~ changed(agee). [1@2]", "1:12: no feature is called `agee`"),
+        (":~ chnged(age). [1@2]", "Did you mean `changed/1`"),
+        (":~ changed(age). [1@hgih]", "`hgih` is no number"),
+        (':~ val("net rate",V). [V]', "Declare `decimals"),
     ],
 )
 def test_mistakes_are_named(knowledge, message):
     with pytest.raises((ax.InputError, ax.UnsupportedError), match=message):
         explainer(knowledge).counterfactuals(DATA.iloc[0])
+
+
+@pytest.mark.parametrize(
+    "knowledge",
+    [
+        ":- val(debt,D), orig(debt,O), 100 * D < 70 * O.",
+        "p(80). :- val(debt,D), orig(debt,O), p(P), D < O*P/100.",
+        "was(O) :- orig(debt,O). :- val(debt,D), was(O), D < O*80/100.",
+        "n(A,0) :- val(age,A). n(N*N,K+1) :- n(N,K), K < 3. :- n(N,3), N < 9.",
+        "f(age;debt). :- S = #sum{V,F : val(F,V), f(F)}, S*S > 1000000.",
+        ":- val(debt,D), #sum{D,K : K = 1..80} < 0.",
+        "domain(age,D*100) :- orig(debt,D).",
+    ],
+)
+def test_overflow_is_caught(knowledge):
+    with pytest.raises(ax.InputError, match=r"knowledge:1:.*wrap around"):
+        admitted(knowledge, own=2)
+
+
+def test_arithmetic_that_never_meets_a_large_value_is_accepted():
+    assert admitted(":- val(debt,D), D < 1000, 100 * D < 70.") == [False, True, True]
 
 
 def test_categories_compare_by_the_alphabet_only_with_a_word_of_warning():

@@ -1,0 +1,172 @@
+"""Rules that watch users' arithmetic, since clingo's 32-bit integers wrap around in silence.
+
+Each operation and each `#sum` gets a rule that derives `overflow(Place)` for the values with which
+it leaves that range. So the test is made by the grounder, on just the values that it meets, and
+`Session` refuses any program whose ground form has such an atom.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from asp_explain.asp.printer import conjunction, operand, to_text
+from asp_explain.asp.program import render
+from asp_explain.asp.syntax import (
+    ANONYMOUS,
+    Aggregate,
+    Clause,
+    Comparison,
+    Element,
+    Function,
+    Literal,
+    Located,
+    Operation,
+    Part,
+    Term,
+    Variable,
+    global_variables,
+    variables,
+    walk,
+)
+from asp_explain.asp.terms import LARGEST_INTEGER
+
+_GROWING = ("+", "-", "*", "**")  # No other operation gives more than its operands.
+
+
+@dataclass(frozen=True)
+class _Watched:
+    """An operation or a sum, and the literals that give its variables their values."""
+
+    node: Operation | Aggregate
+    context: tuple[Part, ...]
+
+
+def guarded_text(clauses: Iterable[Clause]) -> str:
+    """The clauses, each followed by the rules that watch it."""
+    lines = []
+    for clause in clauses:
+        lines.append(to_text(clause))
+        shared = global_variables(*clause.head, *clause.body)
+        lines += map(_guard, _watched((), clause.body, clause.head, shared))
+    return "\n".join(lines)
+
+
+def _guard(watched: _Watched) -> str:
+    node, context = watched.node, conjunction(watched.context)
+    text = render(
+        "knowledge/overflow",
+        place=node.place,
+        context=context and f"{context}; ",
+        largest=LARGEST_INTEGER,
+        operator=node.operator if isinstance(node, Operation) else "#sum",
+        operands=list(map(operand, node.arguments)) if isinstance(node, Operation) else [],
+        addends=list(_addends(node)) if isinstance(node, Aggregate) else [],
+    )
+    return text.strip()
+
+
+def _addends(total: Aggregate) -> Iterator[str]:
+    for element in total.elements:
+        if element.terms:
+            size = Operation("abs", element.terms[:1])
+            yield to_text(Element((size, *element.terms), None, element.condition))
+
+
+def _watched(
+    context: tuple[Part, ...],
+    body: Sequence[Part],
+    results: Sequence[Located],
+    shared: set[Variable],
+) -> Iterator[_Watched]:
+    """What can overflow in a body, and in the `results` that are computed where it holds.
+
+    A literal is watched under those before it only. A later one could read a wrapped value, fail
+    because of it, and so hide the overflow.
+    """
+    for step in _binding_order(context, body, shared):
+        bound = global_variables(*context)
+        for part in step:
+            binds = not (global_variables(part) <= bound or isinstance(part, Aggregate))
+            needs_itself = binds and any(not variables(one) <= bound for one in _operations(part))
+            own = (*context, *step) if needs_itself or len(step) > 1 else context
+            yield from _within(part, own, shared)
+        context = (*context, *step)
+    for result in results:
+        yield from _within(result, context, shared)
+
+
+def _within(node: Located, context: tuple[Part, ...], shared: set[Variable]) -> Iterator[_Watched]:
+    if isinstance(node, Element):
+        results = [*node.terms, *filter(None, [node.literal])]
+        yield from _watched(context, node.condition, results, shared)
+    elif isinstance(node, Aggregate):
+        bound = global_variables(*context)
+        guards = [guard for guard in node.guards if variables(guard) <= bound]
+        for inner in (*node.elements, *guards):
+            yield from _within(inner, context, shared)
+        if node.function.startswith("#sum"):
+            yield _Watched(node, context)
+    else:
+        yield from (_Watched(operation, context) for operation in _operations(node))
+
+
+def _operations(node: Located) -> list[Operation]:
+    operations = (one for one in walk(node) if isinstance(one, Operation))
+    growing = (one for one in operations if one.operator in _GROWING and len(one.arguments) == 2)
+    return [one for one in growing if ANONYMOUS not in walk(one)]
+
+
+def _binding_order(
+    context: Sequence[Part], body: Sequence[Part], shared: set[Variable]
+) -> Iterator[list[Part]]:
+    """The parts one by one, each once its variables have values, and arithmetic last.
+
+    Parts that bind variables only together, as `0 < X, X < 9` do, come in one step.
+    """
+    bound = global_variables(*context)
+    waiting = sorted(body, key=lambda part: bool(_operations(part)) or isinstance(part, Aggregate))
+    while waiting:
+        ready = (part for part in waiting if _needs(part, bound, shared) <= bound)
+        part = next(ready, None)
+        if part is None:
+            ranges = [one for one in waiting if not isinstance(one, Literal | Aggregate | Element)]
+            step = [one for one in ranges if not _operations(one)] or list(waiting)
+        else:
+            step = [part]
+        yield step
+        bound |= global_variables(*step)
+        waiting = [one for one in waiting if not any(one is taken for taken in step)]
+
+
+def _needs(part: Part, bound: set[Variable], shared: set[Variable]) -> set[Variable]:
+    """The variables that must have values before the grounder can evaluate a part."""
+    match part:
+        case Literal(_, arguments) if part.positive:
+            return variables(part) - _matched(*arguments)
+        case Comparison("=", (left, right)) if variables(right) <= bound:
+            return variables(left) - _matched(left)
+        case Comparison("=", (left, right)) if variables(left) <= bound:
+            return variables(right) - _matched(right)
+        case Aggregate(elements=elements, negations=0):
+            assigned = _matched(*(guard.term for guard in part.guards if guard.operator == "="))
+            return (variables(*elements) & shared) | (variables(*part.guards) - assigned)
+        case Aggregate() | Element():
+            return variables(part) & shared
+    return variables(part)
+
+
+def _matched(*terms: Term) -> set[Variable]:
+    """The variables that get values when terms are matched. clingo solves `2*X+1` for `X`."""
+    found: set[Variable] = set()
+    for node in terms:
+        if isinstance(node, Function):
+            found |= _matched(*node.arguments)
+        elif _is_linear(node):
+            found |= variables(node)
+    return found
+
+
+def _is_linear(node: Term) -> bool:
+    if not isinstance(node, Operation):
+        return True
+    varying = [argument for argument in node.arguments if variables(argument)]
+    return node.operator in ("+", "-", "*") and len(varying) == 1 and _is_linear(varying[0])

@@ -1,0 +1,271 @@
+"""Scores of a ratio of sums A/B, however many rows there are.
+
+For B > 0, 1/B is the integral of exp(−sB) over s > 0. Unlike the ratio, A·exp(−sB) has an
+expectation that factors as the lineage does. So the ratio's gradient is a weighted sum of gradients
+at some dozens of values of s, and the scores follow from it as they do for a circuit.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import numpy as np
+
+from asp_explain.arrays import Floats, Nodes, Rows
+from asp_explain.circuits import gates as circuit
+from asp_explain.circuits.gates import Gates
+from asp_explain.circuits.gradient import Evaluator, block
+from asp_explain.circuits.quadrature import adaptive_integral, reciprocal_rule, shapley_rule
+from asp_explain.formulas.counting.circuit_scores import diagram_scores
+from asp_explain.formulas.counting.elimination import compile_witnesses
+from asp_explain.formulas.counting.problem import SHAPLEY, ScoreRequest
+from asp_explain.formulas.decision_diagram import compile_terms
+from asp_explain.formulas.dnf import Extent, flatten
+from asp_explain.formulas.formula import (
+    FALSE,
+    NOT,
+    ROW,
+    TRUE,
+    Cone,
+    Formula,
+    FormulaBuilder,
+    Groups,
+)
+from asp_explain.formulas.polynomials import single_term
+from asp_explain.formulas.quotients import Quotient, split_quotients
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined
+
+_FIXED_RULE_ROWS = 400  # Up to here, Gauss–Legendre takes fewer points than an adaptive rule.
+_NEGLIGIBLE = 1e-30  # Once the mean of exp(−sB) is below this, no larger s adds anything.
+_CELLS = 2**15  # Classes times values of s in one pass, which then stays in the cache.
+_STEP = 1e-30  # Of the complex-step derivative, relative to the numerator.
+
+
+def ratio_scores(
+    cone: Cone, request: ScoreRequest, effort: int, size_limit: int, budget: Budget
+) -> dict[str, Floats]:
+    """`effort` is for decision diagrams, and `size_limit` bounds the work of one gradient."""
+    if request.any_exact:
+        raise Declined("an integral gives no fractions")
+    linear, quotients = split_quotients(*cone)
+    values = diagram_scores(cone.formula, linear, request, effort, budget)
+    for quotient in quotients:
+        terms = _Terms.of(cone.formula, quotient)
+        if not terms.denominators.any():
+            continue
+        transform = _IndependentRows.of(terms) or _JoinedRows.of(terms, effort, budget)
+        if transform.size > size_limit:
+            raise Declined("the lineage is too large")
+        lines = np.searchsorted(cone.rows, transform.rows)
+        for name in request.scores:
+            values[name][lines] += _score(name, terms, transform, request, budget)
+    return values
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """Distinct Boolean nodes, and what each adds to the numerator and the denominator."""
+
+    formula: Formula
+    nodes: Nodes
+    numerators: Floats
+    denominators: Floats
+
+    @classmethod
+    def of(cls, formula: Formula, quotient: Quotient) -> Self:
+        builder, groups = FormulaBuilder(formula), quotient.numerator + quotient.denominator
+        guarded = [builder.all_of(group.nodes, *sorted(group.guards)) for group in groups]
+        nodes, which = np.unique(np.concatenate([[FALSE], *guarded]), return_inverse=True)
+        weights = np.concatenate([[0], *(group.weights(exact=False) for group in groups)])
+        above = np.arange(len(which)) <= sum(len(group.nodes) for group in quotient.numerator)
+        sums = np.array([np.bincount(which, weights * side) for side in (above, ~above)])
+        kept = (nodes != FALSE) & sums.any(axis=0)
+        return cls(builder.build(), nodes[kept], *sums[:, kept])
+
+
+class _Transform(Protocol):
+    """The mean of A·exp(−sB), as a function of how likely each of `rows` is."""
+
+    @property
+    def rows(self) -> Rows: ...
+
+    @property
+    def size(self) -> int:
+        """About how many steps one gradient takes."""
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether B only grows as rows come."""
+
+    def gradient(self, true: Floats, false: Floats, rule: tuple[Floats, Floats]) -> Floats:
+        """The weighted sum of the gradients at the rule's values of s.
+
+        The rows are present with the chances `true`: one for each, or one for all.
+        """
+
+
+def _score(
+    name: str, terms: _Terms, transform: _Transform, request: ScoreRequest, budget: Budget
+) -> Floats:
+    positive = terms.denominators[terms.denominators > 0]
+    rule = reciprocal_rule(positive.min(), positive.sum())
+
+    def gradient(true: Floats, false: Floats) -> Floats:
+        budget.check("integrating the ratio")
+        return transform.gradient(np.atleast_1d(true), np.atleast_1d(false), rule)
+
+    count = len(transform.rows)
+    if name != SHAPLEY:
+        chances = request.chances(name, transform.rows)
+        return gradient(chances, 1 - chances)
+    if count > _FIXED_RULE_ROWS:
+        if (values := adaptive_integral(gradient, count, not transform.is_monotone)) is None:
+            raise Declined("the integral does not converge")
+        return values
+    fixed = shapley_rule(count)
+    return np.asarray(fixed.weights @ np.array(list(map(gradient, fixed.true, fixed.false))))
+
+
+def _passes(points: int, step: int) -> Iterator[slice]:
+    return (slice(start, start + step) for start in range(0, points, step))
+
+
+@dataclass(frozen=True)
+class _IndependentRows:
+    """Each term is one row, or its absence, so the mean is a product with a factor for each row.
+
+    A row is "on" in the state that gives the larger denominator. Rows that add the same to it, and
+    are equally likely, form a class and share their factor.
+    """
+
+    rows: Rows
+    signs: Floats  # 1 for a row that is on when it is present, else −1.
+    numerators: Floats  # What being on adds.
+    denominators: Floats
+    base: tuple[float, float]  # The numerator and the denominator when all rows are off.
+    levels: tuple[Floats, Rows]  # The distinct denominators, and each row's position among them.
+
+    @classmethod
+    def of(cls, terms: _Terms) -> Self | None:
+        formula, constant = terms.formula, terms.nodes == TRUE
+        nodes = terms.nodes[~constant]
+        negated = formula.kinds[nodes] == NOT
+        nodes[negated] = formula.inputs[formula.starts[nodes[negated]]]
+        if (formula.kinds[nodes] != ROW).any():
+            return None
+        rows, which = np.unique(formula.rows[nodes], return_inverse=True)
+        weights = np.array([terms.numerators, terms.denominators])
+        by_state = np.zeros((2, 2, len(rows)))  # Present or absent; numerator or denominator; row.
+        by_state[negated.astype(int), :, which] = weights[:, ~constant].T
+        present, absent = by_state
+        rises = present[1] >= absent[1]
+        on, off = np.where(rises, present, absent), np.where(rises, absent, present)
+        numerator, denominator = off.sum(axis=1) + weights[:, constant].sum(axis=1)
+        added = on - off
+        levels = np.unique(added[1], return_inverse=True)
+        signs = np.where(rises, 1.0, -1.0)
+        return cls(rows, signs, added[0], added[1], (numerator, denominator), levels)
+
+    @property
+    def size(self) -> int:
+        return len(self.levels[0])
+
+    @property
+    def is_monotone(self) -> bool:
+        return bool((self.signs > 0).all())
+
+    def gradient(self, true: Floats, false: Floats, rule: tuple[Floats, Floats]) -> Floats:
+        on, off = np.where(self.signs > 0, true, false), np.where(self.signs > 0, false, true)
+        classes = self._classes(on, alike=len(true) == 1)
+        member = np.zeros(classes.max(initial=-1) + 1, dtype=np.int64)
+        member[classes] = np.arange(len(classes))
+        sizes, totals = np.bincount(classes).astype(float), np.bincount(classes, self.numerators)
+        on, off, added = on[member], off[member], self.denominators[member]
+        own_slope, shared_slope = np.zeros((2, len(member)))
+        for part in _passes(len(rule[0]), max(1, _CELLS // max(len(member), 1))):
+            s, weights = rule[0][part], rule[1][part]
+            decay = np.exp(np.maximum(np.outer(-s, added), -200))  # By s and class; never 0.
+            inverse = 1 / (off + on * decay)  # Of each row's factor in the mean of exp(−sB).
+            mean = np.exp(-(np.log(inverse) @ sizes) - s * self.base[1])
+            tilted = decay * inverse  # Times `on`: how likely the row is on, weighted by exp(−sB).
+            numerator = self.base[0] + tilted @ (on * totals)
+            own_slope += (weights * mean) @ (tilted * inverse)
+            shared_slope += (weights * mean * numerator) @ (tilted - inverse)
+            if mean[-1] < _NEGLIGIBLE:
+                break
+        return self.signs * (own_slope[classes] * self.numerators + shared_slope[classes])
+
+    def _classes(self, chances: Floats, alike: bool) -> Rows:
+        if alike and self.is_monotone:
+            return self.levels[1]
+        keys = np.unique(chances, return_inverse=True)[1] * self.size + self.levels[1]
+        return np.unique(keys, return_inverse=True)[1]
+
+
+@dataclass(frozen=True)
+class _JoinedRows:
+    """Terms that share rows, as a circuit that says that no term holds together with its marker.
+
+    If term j's marker is true with the chance 1 − exp(−s·b_j), that has the probability exp(−sB).
+    Adding iε·a_j to each exponent makes the imaginary part ε·A·exp(−sB), with no cancellation
+    (the complex step of Squire and Trapp 1998).
+    """
+
+    rows: Rows
+    gates: Gates
+    evaluate: Evaluator
+    numerators: Floats  # Of the markers, which are the variables after the rows.
+    denominators: Floats
+    is_monotone: bool
+
+    @classmethod
+    def of(cls, terms: _Terms, effort: int, budget: Budget) -> Self:
+        builder, first = FormulaBuilder(terms.formula), int(terms.formula.rows.max()) + 1
+        marked = builder.all_of(terms.nodes, builder.rows(first + np.arange(len(terms.nodes))))
+        [some] = builder.some_in(Groups(np.zeros(len(marked), dtype=np.int64), 1), marked)
+        cone = builder.build().cone(some)
+        is_monotone = bool(Extent.of(cone.formula).listable(cone.root))
+        if is_monotone:
+            compiled = compile_witnesses(flatten(cone.formula, np.array([cone.root])), budget)
+            gates, rows = compiled.gates, compiled.rows
+        else:
+            gates, rows = compile_terms(cone.formula, [single_term(cone.root)], effort, budget)
+        gates, rows = _negated_and_sorted(gates, rows)
+        markers = rows[rows >= first] - first
+        weights = terms.numerators[markers], terms.denominators[markers]
+        return cls(rows[rows < first], gates, Evaluator(gates), *weights, is_monotone)
+
+    @property
+    def size(self) -> int:
+        return len(self.gates.inputs)
+
+    def gradient(self, true: Floats, false: Floats, rule: tuple[Floats, Floats]) -> Floats:
+        count, total = len(self.rows), np.zeros(len(self.rows))
+        step = _STEP / max(np.abs(self.numerators).max(initial=0), _STEP)
+        for part in _passes(len(rule[0]), block(self.gates)):
+            s, weights = rule[0][part], rule[1][part]
+            yes, no = np.empty((2, self.gates.variables, len(s)), dtype=complex)
+            yes[:count], no[:count] = true[:, None], false[:, None]
+            fired = -np.expm1(np.outer(self.denominators, -s))
+            no[count:].real, yes[count:].real = 1 - fired, fired
+            no[count:].imag = (1 - fired) * (step * self.numerators[:, None])
+            yes[count:].imag = -no[count:].imag
+            mean, slopes = self.evaluate(yes, no)
+            total += slopes[:count].imag @ weights
+            if mean[-1].real < _NEGLIGIBLE:
+                break
+        return total / step
+
+
+def _negated_and_sorted(gates: Gates, rows: Rows) -> tuple[Gates, Rows]:
+    """The negation of a Boolean circuit, with its variables in the order of their rows."""
+    places = np.append(np.argsort(np.argsort(rows)), np.arange(gates.variables, gates.nodes))
+    negated = replace(
+        gates,
+        kinds=np.append(gates.kinds, np.int8(circuit.NOT)),
+        starts=np.append(gates.starts, len(gates.inputs) + 1),
+        inputs=places[np.append(gates.inputs, gates.roots)],
+        roots=np.array([gates.nodes]),
+    )
+    return negated, np.sort(rows)
