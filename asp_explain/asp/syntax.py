@@ -1,10 +1,11 @@
 """Users' rules as plain data, each piece with its place in the text."""
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from enum import Enum, auto
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.errors import InputError
@@ -243,13 +244,16 @@ Node = TypeVar("Node", bound=Located)
 
 
 def transform(node: Node, change: Callable[[Located], Located]) -> Node:
-    """A copy in which `change` has replaced each node, children first."""
+    """The tree with each node replaced by `change`, children first. What stays is not copied."""
 
-    def copy(value: object) -> object:
+    def visit(value: Any) -> Any:
         if isinstance(value, tuple):
-            return tuple(map(copy, value))
+            items = tuple(map(visit, value))
+            return value if all(map(operator.is_, items, value)) else items
         if not isinstance(value, Located):
             return value
-        return change(replace(value, **{key: copy(held) for key, held in vars(value).items()}))  # type: ignore[arg-type]
+        visited = ((key, held, visit(held)) for key, held in vars(value).items())
+        changed = {key: new for key, held, new in visited if new is not held}
+        return change(replace(value, **changed) if changed else value)
 
-    return copy(node)  # type: ignore[return-value]
+    return cast(Node, visit(node))

@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from asp_explain.asp.syntax import Statement
 from asp_explain.relational.datalog.program import Datalog
-from asp_explain.relational.datalog.values import Value
+from asp_explain.relational.datalog.values import SqlValue
 from asp_explain.relational.sql import plan as plans
 
 #: An atom and one of its columns; `_FIXED` for a constant; None for anything computed.
@@ -61,7 +61,7 @@ def rule_is_hierarchical(datalog: Datalog, rules: list[Statement]) -> bool | Non
     if len(rules) > 1 or join.negated or len(tables) < len(join.positive):
         return None
 
-    def column_of(value: Value) -> Column:
+    def column_of(value: SqlValue) -> Column:
         return _FIXED if value.constant is not None else value.column
 
     tests = [_HierarchyTest(sign == "=", [column_of(a), column_of(b)]) for sign, a, b in join.tests]

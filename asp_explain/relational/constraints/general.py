@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints, Nodes
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.syntax import Constant, Literal, Rules
@@ -20,7 +20,6 @@ from asp_explain.relational.constraints.conflicts import (
     Conflicts,
     connect,
     dense,
-    totals,
 )
 from asp_explain.relational.constraints.embedded import Embedded, embedded
 from asp_explain.relational.constraints.kinds import Constraints, Stated
@@ -39,11 +38,12 @@ class _Violations:
     """Each of `roots` is the node of a violation, in one of `groups`."""
 
     formula: Formula
-    roots: Array
-    groups: Array
+    roots: Nodes
+    groups: Ints
 
-    def text(self, groups: Array, world: str) -> str:
+    def text(self, groups: Ints, world: str) -> str:
         lineage, roots = encode(self.formula, self.roots[np.isin(self.groups, groups)], Budget())
+        # Node n is written as -1 - n, to keep clear of the nodes of a query in the same program.
         facts = {name: (-1 - np.array(rows)).tolist() for name, rows in lineage.facts.items()}
         facts["row"] = [(-1 - node, row) for node, row in lineage.facts["row"]]
         return render("repairs/violations", lineage=Encoded(facts), roots=-1 - roots, world=world)
@@ -54,7 +54,7 @@ class _ClingoRules:
     violations: _Violations | None = None
     embedded: Embedded | None = None
 
-    def text(self, groups: Array, world: str) -> str:
+    def text(self, groups: Ints, world: str) -> str:
         parts = [self.violations.text(groups, world)] if self.violations else []
         if self.embedded and _EMBEDDED in groups:
             parts.append(self.embedded.text(world and f"{world}_"))
@@ -67,8 +67,8 @@ def ground_general(constraints: Constraints, budget: Budget) -> Conflicts:
     if constraints.general:
         rules, lines = _traced(constraints, budget)
     if constraints.embedded:
-        source = Rules(Text("", "constraints"), constraints.embedded)
-        rules = replace(rules, embedded=(own := embedded(source, constraints.catalog, budget)))
+        own = embedded(constraints.embedded, constraints.catalog, budget)
+        rules = replace(rules, embedded=own)
         named = (Stated.of(rule) for rule in reversed(constraints.embedded))
         stated = next(one for one in named if one in constraints.stated)
         if not len(players := distinct(own.players)):
@@ -90,25 +90,26 @@ def beyond_repair(stated: Stated, means: str) -> InputError:
     return InputError(f"this is violated, and {means} cannot change that.", stated.place)
 
 
-def _traced(constraints: Constraints, budget: Budget) -> tuple[_ClingoRules, Array]:
+def _traced(constraints: Constraints, budget: Budget) -> tuple[_ClingoRules, Ints]:
     """Every violation that some sub-instance has. Those that share a node form a group."""
-    formula, roots, index = _violations(constraints, budget)
+    formula, roots, index = violation_formula(constraints, budget)
     for always in index[roots == TRUE]:
         raise beyond_repair(constraints.stated[always], "deleting rows")
     roots, index = roots[roots != FALSE], index[roots != FALSE]
     leaves, labels = link(formula, roots)
-    group = 1 + dense(labels)
-    own, theirs = group[: len(roots)], group[len(roots) :]
+    root_groups, leaf_groups = np.split(_EMBEDDED + 1 + dense(labels), [len(roots)])
     walker = Walker(formula)
     walker.jump(formula.leaves)
-    broken = totals(group, np.append(walker.values[roots], leaves * 0))[len(roots) :] > 0
-    order = np.lexsort((-walker.values[roots], own))  # A group is named by a violated constraint.
-    named = index[order][np.searchsorted(own[order], theirs)]
-    lines = formula.rows[leaves], np.where(broken, BROKEN, RULED), theirs, named
-    return _ClingoRules(_Violations(formula, roots, own)), np.array(lines, dtype=np.int64)
+    violated = walker.values[roots] != 0
+    sides = np.where(np.isin(leaf_groups, root_groups[violated]), BROKEN, RULED)
+    # A group is named after one of its constraints, if possible after one that is violated now.
+    order = np.lexsort((~violated, root_groups))
+    named = index[order][np.searchsorted(root_groups[order], leaf_groups)]
+    lines = np.array([formula.rows[leaves], sides, leaf_groups, named], dtype=np.int64)
+    return _ClingoRules(_Violations(formula, roots, root_groups)), lines
 
 
-def _violations(constraints: Constraints, budget: Budget) -> tuple[Formula, Array, Array]:
+def violation_formula(constraints: Constraints, budget: Budget) -> tuple[Formula, Nodes, Ints]:
     """A formula, the node of each single violation, and the index of its constraint."""
     rules = []
     for denial in constraints.general:
@@ -122,19 +123,20 @@ def _violations(constraints: Constraints, budget: Budget) -> tuple[Formula, Arra
     traced = trace_candidates(query, catalog, Exogenous(), budget)
     formula, roots = traced.formula, traced.presence
     indices = np.array([key for (key,) in traced.keys], dtype=np.int64)
+    # A constraint is violated if any of its instances is, and each of those is one violation.
     either = (formula.kinds[roots] == OR) & ~formula.recursive[roots]
     starts, edges = gather(formula.starts, roots[either])
     singles = np.append(roots[~either], formula.inputs[edges])
     return formula, singles, np.append(indices[~either], indices[either][owners_of(starts)])
 
 
-def encode(formula: Formula, roots: Array, budget: Budget) -> tuple[Encoded, Array]:
+def encode(formula: Formula, roots: Nodes, budget: Budget) -> tuple[Encoded, Nodes]:
     """The facts of the part under the roots, and the roots' numbers in it."""
     part, numbers = formula.part(roots)
     return Encoded.of(part, budget), numbers
 
 
-def link(formula: Formula, roots: Array) -> tuple[Array, Array]:
+def link(formula: Formula, roots: Nodes) -> tuple[Nodes, Ints]:
     """The leaves under the roots; and for the roots, then the leaves, their connected parts."""
     nodes = formula.below(roots)
     starts, edges = gather(formula.starts, nodes)

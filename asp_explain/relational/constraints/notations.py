@@ -8,7 +8,7 @@ from asp_explain.errors import InputError
 from asp_explain.relational.catalog import ROW, Catalog, Table
 from asp_explain.relational.constraints.kinds import Dependency, Inclusion, Stated
 from asp_explain.relational.datalog.schema import type_of
-from asp_explain.relational.datalog.values import Value, compare
+from asp_explain.relational.datalog.values import SqlValue, compare
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
 from asp_explain.text import Text
@@ -108,7 +108,7 @@ def _inclusion(line: NotationLine, found: re.Match[str]) -> Inclusion:
     return Inclusion(line.stated, child, columns, parent, targets)
 
 
-def _typed(line: NotationLine, table: Table, column: str) -> Value:
-    return Value(
+def _typed(line: NotationLine, table: Table, column: str) -> SqlValue:
+    return SqlValue(
         column, type_of(table, column, line.catalog, line.budget), f"`{table.name}.{column}`"
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from asp_explain.asp.syntax import (
+    ANONYMOUS,
     Comparison,
     Constant,
     Function,
@@ -16,8 +17,13 @@ from asp_explain.asp.syntax import (
 )
 from asp_explain.errors import UnsupportedError
 from asp_explain.relational.catalog import ROW, Table, quote
-from asp_explain.relational.datalog.schema import AtomRelation, Schema, derived_columns
-from asp_explain.relational.datalog.values import Value, arithmetic, compare, constant, widest
+from asp_explain.relational.datalog.schema import (
+    AtomRelation,
+    Schema,
+    compound_term,
+    derived_columns,
+)
+from asp_explain.relational.datalog.values import SqlValue, arithmetic, compare, constant, widest
 
 #: The SQL relation for a predicate, given also the index of its literal in the body.
 RelationOf = Callable[[str, int], str]
@@ -41,12 +47,14 @@ class BodyRelation:
 class RuleJoin:
     """A rule's head and body, in SQL."""
 
-    head: list[Value] = field(default_factory=list)
+    head: list[SqlValue] = field(default_factory=list)
     positive: list[BodyRelation] = field(default_factory=list)
     negated: list[BodyRelation] = field(default_factory=list)
     series: list[str] = field(default_factory=list)  # The FROM items of intervals and pools.
     conditions: list[str] = field(default_factory=list)
-    tests: list[tuple[str, Value, Value]] = field(default_factory=list)  # One for each condition.
+    tests: list[tuple[str, SqlValue, SqlValue]] = field(
+        default_factory=list
+    )  # One for each condition.
     read: set[tuple[str, str]] = field(default_factory=set)  # Each (alias, column) in the SQL.
 
     def sql(self, relation_of: RelationOf, extra: Sequence[str] = (), negation: bool = True) -> str:
@@ -65,16 +73,18 @@ class RuleJoin:
         )
 
 
-def translate(rule: Statement, schema: Schema, derived: Mapping[str, Sequence[Value]]) -> RuleJoin:
+def translate(
+    rule: Statement, schema: Schema, derived: Mapping[str, Sequence[SqlValue]]
+) -> RuleJoin:
     """`derived` holds the type and the name of each column of the predicates in the body."""
     return _Translator(schema, derived).translate(rule)
 
 
 class _Translator:
-    def __init__(self, schema: Schema, derived: Mapping[str, Sequence[Value]]) -> None:
+    def __init__(self, schema: Schema, derived: Mapping[str, Sequence[SqlValue]]) -> None:
         self._schema, self._derived = schema, derived
         self._join = RuleJoin()
-        self._bound: dict[str, Value] = {}
+        self._bound: dict[str, SqlValue] = {}
         self._rows: dict[tuple[str, str], BodyRelation] = {}
 
     def translate(self, rule: Statement) -> RuleJoin:
@@ -90,11 +100,11 @@ class _Translator:
         self._join.head = [self._value(term) for head in rule.head for term in head.arguments]
         return self._join
 
-    def _scan(self, index: int, atom: Literal) -> Iterator[tuple[Value, Term]]:
+    def _scan(self, index: int, atom: Literal) -> Iterator[tuple[SqlValue, Term]]:
         """Bind an atom's new variables, and yield the columns that must match its other terms."""
         reading = self._schema.read(atom)
         source = BodyRelation(f"a{index}", reading.predicate, index, reading.table)
-        match reading.terms:
+        match reading.terms:  # The `cell` atoms of one row read the table once, under one alias.
             case [(column, Variable(name)), value] if column == ROW and name != "_":
                 source = self._rows.setdefault((reading.predicate, name), source)
                 if source.index != index:
@@ -111,10 +121,10 @@ class _Translator:
         """Bind variables through `=`, and return the comparisons that remain as tests."""
         for comparison in comparisons:
             for target, term in (comparison.arguments, comparison.arguments[::-1]):
+                if comparison.operator != "=" or not isinstance(target, Variable):
+                    continue
                 known = all(one.name in self._bound for one in _variables(term))
-                free = isinstance(target, Variable) and target.name not in self._bound
-                if comparison.operator == "=" and known and free:
-                    assert isinstance(target, Variable)
+                if known and target.name not in self._bound:
                     self._bound[target.name] = self._defined(self._value(term))
                     return self._assign([one for one in comparisons if one is not comparison])
         return comparisons
@@ -125,35 +135,34 @@ class _Translator:
             compare("=", column, self._value(term), term.place)
             for column, term in self._columns(alias, reading)
         ]
-        return BodyRelation(
-            alias, reading.predicate, index, reading.table, " AND ".join(tests) or "true"
-        )
+        for name in reading.valued:
+            self._join.read.add((alias, name))
+            tests.append(f"{alias}.{quote(name)} IS NOT NULL")
+        match = " AND ".join(tests) or "true"
+        return BodyRelation(alias, reading.predicate, index, reading.table, match)
 
-    def _columns(self, alias: str, reading: AtomRelation) -> Iterator[tuple[Value, Term]]:
+    def _columns(self, alias: str, reading: AtomRelation) -> Iterator[tuple[SqlValue, Term]]:
         for position, (column, term) in enumerate(reading.terms):
-            if isinstance(term, Variable) and term.name == "_":
+            if term == ANONYMOUS:
                 continue
             self._join.read.add((alias, column))
             sql = f"{alias}.{quote(column)}"
             if (table := reading.table) is None:
                 yield replace(self._derived[reading.predicate][position], sql=sql), term
-            elif column == ROW:
-                yield Value(sql, "BIGINT", "a row's position", column=(alias, ROW)), term
             else:
-                name, kind = f"`{table.name}.{column}`", self._schema.type_of(table, column)
-                ranked = column in table.ranked
-                yield Value(sql, kind, name, column=(alias, column), ranked=ranked), term
+                value = self._schema.value(table, column, sql)
+                yield replace(value, column=(alias, column)), term
 
-    def _require(self, operator: str, left: Value, right: Value, place: str) -> None:
+    def _require(self, operator: str, left: SqlValue, right: SqlValue, place: str) -> None:
         self._join.conditions.append(compare(operator, left, right, place))
         self._join.tests.append((operator, left, right))
 
-    def _defined(self, value: Value) -> Value:
+    def _defined(self, value: SqlValue) -> SqlValue:
         self._join.conditions.append(f"{value.sql} IS NOT NULL")
         self._join.tests.append(("=", value, value))
         return value
 
-    def _value(self, term: Term) -> Value:
+    def _value(self, term: Term) -> SqlValue:
         match term:
             case Variable(name) if name in self._bound:
                 return self._bound[name]
@@ -172,10 +181,9 @@ class _Translator:
             case Operation(operator, arguments):
                 operands = [self._defined(self._value(argument)) for argument in arguments]
                 return self._defined(arithmetic(operator, operands, term.place))
-        message = "tables hold plain values, not terms with parts. Give each part an argument."
-        raise UnsupportedError(message, term.place)
+        raise compound_term(term)
 
-    def _series(self, term: Operation) -> Value:
+    def _series(self, term: Operation) -> SqlValue:
         values = [self._defined(self._value(argument)) for argument in term.arguments]
         item = values[0]
         for value in values:
@@ -188,7 +196,7 @@ class _Translator:
             raise UnsupportedError("an interval takes whole numbers. Use `<=`.", term.place)
         alias = f"s{len(self._join.series)}"
         self._join.series.append(f"{series} AS {alias}(v)")
-        return Value(f"{alias}.v", item.type, item.name)
+        return SqlValue(f"{alias}.v", item.type, item.name)
 
 
 def _variables(term: Term) -> Iterator[Variable]:

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Self
 
-from asp_explain.asp.syntax import Rules, Statement
+from asp_explain.asp.syntax import Kind, Rules, Statement
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.datalog.join import RelationOf, RuleJoin, translate
 from asp_explain.relational.datalog.schema import Schema, Stratum, literals, predicate_of, stratify
-from asp_explain.relational.datalog.values import Value, widest
+from asp_explain.relational.datalog.values import SqlValue, widest
 from asp_explain.runtime.budget import Budget
 
 
@@ -33,7 +33,7 @@ class Datalog:
         self.schema = Schema(statements, catalog, budget)
         self.strata = stratify([one for one in statements if one.head])
         self.denials = tuple(one for one in statements if not one.head)
-        self._derived: dict[str, list[Value]] = {}
+        self._derived: dict[str, list[SqlValue]] = {}
         for stratum in self.strata:
             self._infer_types(stratum)
         #: The SQL type of each column of each derived predicate.
@@ -88,11 +88,11 @@ class Datalog:
 
     def _widen(self, rule: Statement) -> None:
         head = translate(rule, self.schema, self._derived).head
-        columns = [Value("", value.type, value.name, ranked=value.ranked) for value in head]
+        columns = [SqlValue("", value.type, value.name, ranked=value.ranked) for value in head]
         pairs = zip(self._derived.get(rule.head[0].predicate, columns), columns, strict=True)
         self._derived[rule.head[0].predicate] = [widest(*pair, rule.place) for pair in pairs]
 
 
 def is_directive(statement: Statement) -> bool:
     """Whether a statement only tells clingo what to print."""
-    return statement.text.startswith(("#show", "#defined"))
+    return statement.kind in (Kind.SHOW, Kind.DEFINED)

@@ -1,13 +1,14 @@
 """What the predicates in rules stand for: tables, cells of tables, or derived relations."""
 
+import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 
-from asp_explain.asp.syntax import Constant, Function, Literal, Statement, Term, Variable
+from asp_explain.asp.syntax import ANONYMOUS, Constant, Function, Literal, Statement, Term, Variable
 from asp_explain.errors import InputError, UnsupportedError, suggest
 from asp_explain.relational.catalog import ROW, Catalog, Table, quote
+from asp_explain.relational.datalog.values import SqlValue
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import VACANT
 from asp_explain.text import counted
@@ -20,6 +21,18 @@ class AtomRelation:
     predicate: str
     table: Table | None  # None for a derived relation, whose columns are c1…cn.
     terms: tuple[tuple[str, Term], ...]
+    #: Columns that must hold a value, though no term reads it. `not cell(t,R,c,_)` finds NULL.
+    valued: tuple[str, ...] = ()
+
+    def require_plain_values(self) -> None:
+        for _, term in self.terms:
+            if isinstance(term, Function) and term.arguments:
+                raise compound_term(term)
+
+
+def compound_term(term: Term) -> UnsupportedError:
+    message = "tables hold plain values, not terms with parts. Give each part an argument."
+    return UnsupportedError(message, term.place)
 
 
 @dataclass(frozen=True)
@@ -37,16 +50,37 @@ class Schema:
     def __init__(self, statements: Sequence[Statement], catalog: Catalog, budget: Budget) -> None:
         self._catalog, self._budget = catalog, budget
         self._tables = {predicate_of(name): name for name in catalog.names}
-        self.type_of = cache(partial(type_of, catalog=catalog, budget=budget))
+        self._types: dict[tuple[str, str], str] = {}
         self.arities: dict[str, int] = {}
         for head in (head for statement in statements for head in statement.head):
-            if head.predicate in self._tables or self._is_cell(head):
-                message = f"`{head.predicate}` holds data, so no rule may add to it."
-                raise InputError(f"{message} Choose another name.", head.place)
+            self.require_derivable(head)
             self.arities.setdefault(head.predicate, len(head.arguments))
         for statement in statements:
             for literal in (*statement.head, *literals(statement)):
                 self.read(literal)
+
+    def holds_data(self, literal: Literal) -> bool:
+        return literal.predicate in self._tables or self._is_cell(literal)
+
+    def require_derivable(self, head: Literal) -> None:
+        if self.holds_data(head):
+            message = f"`{head.predicate}` holds data, so no rule may add to it."
+            raise InputError(f"{message} Choose another name.", head.place)
+
+    def misspelt_table(self, literal: Literal) -> str | None:
+        """The complaint about an unknown predicate, if it resembles a table."""
+        if close := difflib.get_close_matches(literal.predicate, [*self._tables, "cell"], n=1):
+            return f"no table or rule is called `{literal.predicate}`. Did you mean `{close[0]}`?"
+        return None
+
+    def value(self, table: Table, column: str, sql: str) -> SqlValue:
+        """A table's column, which this SQL reads."""
+        if column == ROW:
+            return SqlValue(sql, "BIGINT", "a row's position")
+        if (key := (table.name, column)) not in self._types:
+            self._types[key] = type_of(table, column, self._catalog, self._budget)
+        name = f"`{table.name}.{column}`"
+        return SqlValue(sql, self._types[key], name, ranked=column in table.ranked)
 
     def read(self, literal: Literal) -> AtomRelation:
         if self._is_cell(literal):
@@ -80,7 +114,8 @@ class Schema:
         table_name, row, column_name, value = literal.arguments
         table = self._catalog.table(_name(table_name), table_name.place, self._budget)
         column = table.column(_name(column_name), column_name.place)
-        return AtomRelation(predicate_of(table.name), table, ((ROW, row), (column, value)))
+        valued = (column,) if literal.negated and value == ANONYMOUS else ()
+        return AtomRelation(predicate_of(table.name), table, ((ROW, row), (column, value)), valued)
 
 
 def _name(term: Term) -> str:
@@ -114,7 +149,7 @@ def derived_columns(arity: int) -> list[str]:
 
 def literals(statement: Statement) -> Iterator[Literal]:
     """The atoms of the body, negated or not."""
-    return (part for part in statement.body if isinstance(part, Literal))
+    return iter(statement.literals)
 
 
 def dependencies(rules: Iterable[Statement]) -> dict[str, set[str]]:

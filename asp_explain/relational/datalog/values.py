@@ -35,7 +35,9 @@ _FRACTIONAL = {"/": "{0} / nullif({1}, 0)", "\\": _WHOLE["\\"], "**": "pow({0}, 
 
 
 @dataclass(frozen=True)
-class Value:
+class SqlValue:
+    """A term of a rule, as an SQL expression."""
+
     sql: str
     type: str
     name: str  # What a message calls it.
@@ -47,6 +49,10 @@ class Value:
     def kind(self) -> str:
         return kind_of(self.type)
 
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("number", "whole number")
+
 
 def kind_of(sql_type: str) -> str:
     """`whole number`, `number`, `text`, `date`, or else the type's own name."""
@@ -54,31 +60,37 @@ def kind_of(sql_type: str) -> str:
     return next(matches, sql_type.lower())
 
 
-def constant(value: str | int | Decimal, place: str) -> Value:
+def constant(value: str | int | Decimal, place: str) -> SqlValue:
     if isinstance(value, str):
-        return Value(literal(value), "VARCHAR", f'"{value}"', value)
+        return SqlValue(literal(value), "VARCHAR", f'"{value}"', value)
     written = format(Decimal(value), "f")
     if sum(map(str.isdigit, written)) > _DIGITS:
         raise UnsupportedError(f"this number has more than {_DIGITS} digits. Round it.", place)
     sql_type = "BIGINT" if isinstance(value, int) and abs(value) < 2**63 else _type_of(written)
-    return Value(f"({written})", sql_type, written, value)
+    return SqlValue(f"({written})", sql_type, written, value)
 
 
-def compare(operator: str, left: Value, right: Value, place: str) -> str:
+def compare(operator: str, left: SqlValue, right: SqlValue, place: str) -> str:
     if VACANT in (left.type, right.type):
         return "false"
-    left, right = _adapt(left, right, place), _adapt(right, left, place)
+    left, right = adapt(left, right, place), adapt(right, left, place)
     _require_alike(left, right, place)
-    if operator not in ("=", "!=") and (left.ranked or right.ranked):
-        raise UnsupportedError(
-            f"{(left if left.ranked else right).name} has an order of its own, which `{operator}` "
-            "would not follow. Number its values with facts such as rank(low, 1).",
-            place,
-        )
+    if operator not in ("=", "!="):
+        require_plain_order(left, operator, place)
+        require_plain_order(right, operator, place)
     return f"{left.sql} {operator} {right.sql}"
 
 
-def widest(left: Value, right: Value, place: str) -> Value:
+def require_plain_order(value: SqlValue, operator: str, place: str) -> None:
+    if value.ranked:
+        raise UnsupportedError(
+            f"{value.name} has an order of its own, which `{operator}` would not follow. "
+            "Number its values with facts such as rank(low, 1).",
+            place,
+        )
+
+
+def widest(left: SqlValue, right: SqlValue, place: str) -> SqlValue:
     """`left`, with a type that also holds `right`."""
     if left.type == VACANT:
         return right
@@ -88,7 +100,7 @@ def widest(left: Value, right: Value, place: str) -> Value:
     return replace(left, type=_type_of(f"coalesce(NULL::{left.type}, NULL::{right.type})"))
 
 
-def arithmetic(operator: str, operands: list[Value], place: str) -> Value:
+def arithmetic(operator: str, operands: list[SqlValue], place: str) -> SqlValue:
     """The result, which is NULL where it is undefined."""
     whole = all(operand.kind == "whole number" for operand in operands)
     spelling = "abs({0})" if operator == "abs" else f"{operator} {{0}}"
@@ -104,28 +116,29 @@ def arithmetic(operator: str, operands: list[Value], place: str) -> Value:
     if sql_type is None or any(operand.kind == "text" for operand in operands):
         described = " and ".join(f"{operand.name} ({operand.kind})" for operand in operands)
         raise InputError(f"`{operator}` does not apply to {described}. Use whole numbers.", place)
-    return Value(f"({sql})", sql_type, f"the result of `{operator}`")
+    return SqlValue(f"({sql})", sql_type, f"the result of `{operator}`")
 
 
-def _adapt(value: Value, other: Value, place: str) -> Value:
+def adapt(value: SqlValue, other: SqlValue, place: str) -> SqlValue:
+    """A quoted constant in the type of what it meets. Anything else stays as it is."""
     if not isinstance(value.constant, str) or other.kind == "text":
         return value
-    if other.kind.endswith("number"):
+    if other.is_number:
         # A cast would round "1.6" to fit a column of whole numbers.
         if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value.constant):
             return constant(Decimal(value.constant), place)
     else:
         sql_type = "TIMESTAMP" if other.type == "DATE" else other.type
         if _ask(f"TRY_CAST({value.sql} AS {sql_type}) IS NOT NULL"):
-            return Value(f"{value.sql}::{sql_type}", sql_type, value.name)
+            return SqlValue(f"{value.sql}::{sql_type}", sql_type, value.name)
     example = ', as in "2024-12-31"' if other.kind == "date" else ""
     raise InputError(
         f"{other.name} holds a {other.kind}, and {value.name} is none. Write one{example}.", place
     )
 
 
-def _require_alike(left: Value, right: Value, place: str) -> None:
-    if left.kind.removeprefix("whole ") != right.kind.removeprefix("whole "):
+def _require_alike(left: SqlValue, right: SqlValue, place: str) -> None:
+    if left.kind != right.kind and not (left.is_number and right.is_number):
         raise InputError(
             f"{left.name} ({left.kind}) cannot be matched with {right.name} ({right.kind}). "
             "Put text in double quotes, or give the columns one type: in CSV files and workbooks, "

@@ -1,0 +1,268 @@
+"""Users' rules bound to the tables, ready to stand inside a generated program.
+
+Each atom of a table becomes an atom of a *view*, which has only the arguments that matter, so that
+the other columns never reach clingo. `emp(_,D,S)` with a lone `S` becomes `view0(D)`.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from asp_explain.asp.program import render
+from asp_explain.asp.syntax import (
+    ANONYMOUS,
+    Aggregate,
+    Clause,
+    Constant,
+    Function,
+    Literal,
+    Located,
+    Signature,
+    Statement,
+    Term,
+    Variable,
+    transform,
+    walk,
+)
+from asp_explain.asp.terms import Atom, Value
+from asp_explain.asp.vocabulary import advice, clauses_of, joined_text, require_defined, undefined
+from asp_explain.errors import InputError, LimitError
+from asp_explain.relational.catalog import ROW, Catalog, Table, quote
+from asp_explain.relational.datalog.schema import Schema
+from asp_explain.relational.programs.encoding import Encoder, Encoding
+from asp_explain.relational.programs.nulls import NullTests
+from asp_explain.relational.programs.sorts import Column, Sort, Sorts
+from asp_explain.runtime.budget import Budget
+
+ROW_LIMIT = 500_000  # For each view.
+DELETED = ("deleted", 2)
+
+
+@dataclass(frozen=True)
+class TableView:
+    table: Table
+    columns: tuple[str, ...]
+    filled: tuple[str, ...] = ()  # A row that has a NULL in one of these is left out.
+    of_deleted: bool = False  # Whether the rules read it only for rows that `deleted/2` names.
+
+
+@dataclass(frozen=True)
+class BoundRules:
+    """The k-th view's predicate is `view<k>`, after the prefix."""
+
+    catalog: Catalog
+    clauses: tuple[Clause, ...]
+    given: frozenset[Signature]
+    views: tuple[TableView, ...]
+    encodings: Mapping[Column, Encoding]
+    #: The encoding of each argument of the derived predicates.
+    arguments: Mapping[Signature, Sequence[Encoding]]
+
+    def rules(self, prefix: str) -> str:
+        names = {_placeholder(number): name for number, name in enumerate(self.view_names(prefix))}
+
+        def name_view(node: Located) -> Located:
+            if isinstance(node, Literal) and node.predicate in names:
+                return replace(node, predicate=names[node.predicate])
+            return node
+
+        views = zip(names.values(), self.views, strict=True)
+        given = self.given | {(name, len(view.columns)) for name, view in views}
+        return joined_text((transform(one, name_view) for one in self.clauses), prefix, given)
+
+    def view_names(self, prefix: str) -> list[str]:
+        return [f"{prefix}view{number}" for number in range(len(self.views))]
+
+    def rows(self, view: TableView, budget: Budget, where: str = "true") -> list[list[Value]]:
+        """The id and then the values of each row of a view for which an SQL condition holds."""
+        table = view.table.name
+        stored = self.catalog.load(table, budget, {*view.columns, *view.filled} - {ROW})
+        encodings = [self.encodings[table, column] for column in view.columns]
+        fetched = [one.sql(quote(name)) for one, name in zip(encodings, view.columns, strict=True)]
+        tests = [f"({where})", *(f"{quote(column)} IS NOT NULL" for column in view.filled)]
+        select = (
+            f"SELECT {', '.join([f'{ROW} + {stored.offset}', *fetched])} FROM {stored.sql} "
+            f"WHERE {' AND '.join(tests)} ORDER BY {ROW} LIMIT {ROW_LIMIT + 1}"
+        )
+        rows = self.catalog.run(select, budget).fetchall()
+        if len(rows) > ROW_LIMIT:
+            raise LimitError(
+                f"rules with aggregates or choices read at most {ROW_LIMIT:,} rows, and "
+                f"`{table}` has more. Write them as plain rules, or narrow the table."
+            )
+        return [[row, *map(Encoding.term, encodings, cells)] for row, *cells in rows]
+
+    def text(
+        self, prefix: str, budget: Budget, where: Callable[[TableView], str] = lambda _: "true"
+    ) -> str:
+        """The rules, with the facts that they read of the original tables."""
+        views = [
+            (name, view, [cells for _, *cells in self.rows(view, budget, where(view))])
+            for name, view in zip(self.view_names(prefix), self.views, strict=True)
+        ]
+        return render("knowledge/tables", views=views, rules=self.rules(prefix))
+
+
+def bind(
+    statements: Sequence[Statement],
+    catalog: Catalog,
+    budget: Budget,
+    given: Collection[Signature] = (),
+    on_undefined: Callable[[str], None] | None = None,
+) -> BoundRules:
+    """Check the statements' names and types against the tables, and rewrite them for clingo.
+
+    The `given` predicates belong to the program that the rules join. If they have several
+    arguments, those are a table, a row and perhaps a column. An atom that nothing defines is
+    refused, unless `on_undefined` takes the complaint.
+    """
+    schema = Schema((), catalog, budget)
+    _check_names(statements, schema, given, on_undefined)
+    binder = _Binder(clauses_of(statements, given), catalog, schema, frozenset(given), budget)
+    return binder.bound()
+
+
+def _check_names(
+    statements: Sequence[Statement],
+    schema: Schema,
+    given: Collection[Signature],
+    on_undefined: Callable[[str], None] | None,
+) -> None:
+    data = set()
+    for statement in statements:
+        for head in statement.head:
+            if head.signature not in given:
+                schema.require_derivable(head)
+        for atom in walk(*statement.clauses):
+            if (
+                isinstance(atom, Literal)
+                and atom.signature not in given
+                and schema.holds_data(atom)
+            ):
+                schema.read(atom).require_plain_values()
+                data.add(atom.signature)
+    unknown = undefined(statements, {*given, *data})
+    for atom in unknown:
+        message = schema.misspelt_table(atom) or advice(atom, statements, given)
+        if on_undefined is None:
+            raise InputError(message, atom.place)
+        on_undefined(f"{atom.place}: {message}")
+    require_defined(statements, given, possible=data | {atom.signature for atom in unknown})
+
+
+def _placeholder(view: int) -> str:
+    """A view's predicate until the prefix is known. No user can write it."""
+    return f"#view{view}"
+
+
+class _Binder:
+    def __init__(
+        self,
+        clauses: list[Clause],
+        catalog: Catalog,
+        schema: Schema,
+        given: frozenset[Signature],
+        budget: Budget,
+    ) -> None:
+        self._clauses, self._catalog, self._schema, self._given = clauses, catalog, schema, given
+        self._sorts = Sorts(clauses, schema, given)
+        self._encoder = Encoder(catalog, schema, self._sorts.derived, budget)
+        self._encodings: dict[Sort, Encoding] = {}
+        self._views: dict[tuple[object, ...], TableView] = {}
+
+    def bound(self) -> BoundRules:
+        nulls = NullTests(self._is_nullable, self._holds_data)
+        clauses = [self._rewritten(nulls.added_to(clause)) for clause in self._clauses]
+        views = tuple(self._views.values())
+        columns = {(view.table.name, column) for view in views for column in view.columns}
+        heads = (one for clause in self._clauses for one in walk(*clause.head))
+        derived = {atom.signature for atom in heads if isinstance(atom, Literal)}
+        return BoundRules(
+            self._catalog,
+            (*clauses, *nulls.helpers),
+            self._given,
+            views,
+            {column: self._encoding(self._sorts.of_column(column)) for column in columns},
+            {
+                one: [self._encoding(self._sorts.of_argument(one, at)) for at in range(one[1])]
+                for one in derived
+            },
+        )
+
+    def _encoding(self, sort: Sort) -> Encoding:
+        if sort not in self._encodings:
+            self._encodings[sort] = self._encoder.encode(sort)
+        return self._encodings[sort]
+
+    def _is_nullable(self, variable: Variable) -> bool:
+        sort = self._sorts.of_term(variable)
+        return bool(sort and sort.columns and self._encoding(sort).nullable)
+
+    def _holds_data(self, atom: Literal) -> bool:
+        return atom.signature not in self._given and self._schema.holds_data(atom)
+
+    def _rewritten(self, clause: Clause) -> Clause:
+        lone = _lone_variables(clause)
+        deleted = self._deleted_rows(clause)
+
+        def rewrite(node: Located) -> Located:
+            if not isinstance(node, Literal):
+                return self._encoded(node)
+            if self._holds_data(node):
+                return self._view_atom(node, lone, deleted)
+            return self._with_column_name(node) if node.signature in self._given else node
+
+        return transform(clause, rewrite)
+
+    def _encoded(self, node: Located) -> Located:
+        sort = self._sorts.of_term(node) if isinstance(node, Constant | Function) else None
+        if sort is None or not isinstance(node, Term):
+            return node
+        value = self._encoding(sort).constants.get(node)
+        return node if value is None else _as_term(value, node.place)
+
+    def _with_column_name(self, atom: Literal) -> Literal:
+        """`nulled(emp,R,zip)`, with the column spelt as its table spells it."""
+        match atom.arguments:
+            case [Constant(str() as table), row, Constant(str() as column) as written]:
+                own = self._catalog.table(table).column(column, written.place)
+                return replace(atom, arguments=(atom.arguments[0], row, Constant(own)))
+        return atom
+
+    def _deleted_rows(self, clause: Clause) -> set[tuple[Located, Term]]:
+        """The tables and rows of the `deleted/2` atoms that hold wherever the clause applies."""
+        atoms = (part for part in clause.body if isinstance(part, Literal) and part.positive)
+        named = (atom.arguments for atom in atoms if atom.signature in self._given & {DELETED})
+        return {(self._encoded(table), row) for table, row in named}
+
+    def _view_atom(
+        self, atom: Literal, lone: set[int], deleted: set[tuple[Located, Term]]
+    ) -> Literal:
+        reading = self._schema.read(atom)
+        assert reading.table
+        kept = [(column, term) for column, term in reading.terms if id(term) not in lone]
+        columns = tuple(column for column, _ in kept)
+        filled = (*columns, *reading.valued) if atom.negated else ()
+        row = dict(kept).get(ROW)
+        of_deleted = (Constant(reading.table.name), row) in deleted
+        key = reading.table.name, columns, filled, of_deleted
+        self._views.setdefault(key, TableView(reading.table, columns, filled, of_deleted))
+        predicate = _placeholder(list(self._views).index(key))
+        return replace(atom, predicate=predicate, arguments=tuple(term for _, term in kept))
+
+
+def _lone_variables(clause: Clause) -> set[int]:
+    """The `id` of each variable whose value is never used. Plain braces count whole atoms."""
+    nodes = list(walk(clause))
+    braces = (node for node in nodes if isinstance(node, Aggregate) and not node.function)
+    counted = [element.literal for node in braces for element in node.elements if element.literal]
+    occurrences = [node for node in nodes if isinstance(node, Variable)]
+    counts = Counter(occurrences)
+    lone = (one for one in occurrences if one == ANONYMOUS or counts[one] == 1)
+    return set(map(id, lone)) - set(map(id, walk(*counted)))
+
+
+def _as_term(value: Value, place: str) -> Term:
+    if not isinstance(value, Atom):
+        return Constant(value, place=place)
+    return Function(value.name, tuple(_as_term(one, place) for one in value.arguments), place=place)

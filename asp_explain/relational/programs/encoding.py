@@ -1,0 +1,183 @@
+"""How the values of one sort are written for clingo, so that it compares them as DuckDB does.
+
+Text and 32-bit whole numbers are themselves. Any other value is written as DuckDB prints it, such
+as `"2024-01-31"`. Where that text would not sort as the values do, a rank goes first: `(7,"9.5")`.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import reduce
+
+from asp_explain.asp.syntax import Constant, Function, Term, fits_clingo
+from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value
+from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.relational.catalog import ROW, Catalog, quote
+from asp_explain.relational.datalog import values
+from asp_explain.relational.datalog.schema import Schema
+from asp_explain.relational.datalog.values import SqlValue
+from asp_explain.relational.programs.sorts import Column, Sort
+from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import VACANT
+
+NULL = Atom("null")  # Users' bare words become strings, so no rule can write this one.
+
+_NUMBER = SqlValue("NULL::BIGINT", "BIGINT", "a count or a computed number")
+
+
+@dataclass(frozen=True)
+class Encoding:
+    type: str | None = None  # The SQL type that holds all of the sort's values, if it has columns.
+    terms: Mapping[str, Value] | None = None  # By DuckDB's text. None where values are themselves.
+    constants: Mapping[Term, Value] = field(default_factory=dict)
+    nullable: bool = False
+
+    def sql(self, column: str) -> str:
+        """What to fetch of a column, for `term`."""
+        if self.terms is not None:
+            return f"{column}::{self.type}::VARCHAR"
+        return column if self.type in ("VARCHAR", VACANT) else f"{column}::INTEGER"
+
+    def term(self, fetched: str | int | None) -> Value:
+        if fetched is None:
+            return NULL
+        return fetched if self.terms is None else self.terms[str(fetched)]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    catalog: Catalog
+    schema: Schema
+    derived: Collection[object]  # The terms in the heads of rules.
+    budget: Budget
+
+    def encode(self, sort: Sort) -> Encoding:
+        if sort.names_tables:
+            return Encoding("VARCHAR", constants={one: self._table(one) for one in sort.constants})
+        columns = {column: self._column(column) for column in sort.columns}
+        nullable = any(self._any_row(column, "value IS NULL") for column in columns)
+        typed = {column: value for column, value in columns.items() if value.type != VACANT}
+        if not typed and not sort.computed:
+            constants = {one: _as_written(one) for one in sort.constants}
+            return Encoding(VACANT if columns else None, constants=constants, nullable=nullable)
+        common = self._common_type(sort, typed)
+        constants = self._adapted(sort, common)
+        markers = {one: _as_written(one) for one in sort.constants if one not in constants}
+        encoding = self._encoding(sort, common, typed, constants)
+        return replace(encoding, constants={**encoding.constants, **markers}, nullable=nullable)
+
+    def _table(self, name: Constant | Function) -> str:
+        return self.catalog.table(str(_as_written(name)), name.place, self.budget).name
+
+    def _column(self, column: Column) -> SqlValue:
+        table, name = column
+        return self.schema.value(self.catalog.table(table), name, "value")
+
+    def _values(self, column: Column) -> str:
+        table, name = column
+        stored = self.catalog.load(table, self.budget, {name} - {ROW})
+        return f"(SELECT {quote(name)} AS value FROM {stored.sql})"
+
+    def _any_row(self, column: Column, condition: str) -> tuple[object, ...] | None:
+        select = f"SELECT value::VARCHAR FROM {self._values(column)} WHERE {condition} LIMIT 1"
+        return next(iter(self.catalog.run(select, self.budget).fetchall()), None)
+
+    def _common_type(self, sort: Sort, columns: Mapping[Column, SqlValue]) -> SqlValue:
+        common = next(iter(columns.values()), _NUMBER)
+        for column, value in columns.items():
+            common = values.widest(common, value, sort.columns[column])
+            if sort.computed and not value.is_number:
+                message = f"{value.name} ({value.kind}) is no number, but is used as one here."
+                raise InputError(f"{message} Compare it, or use another column.", sort.computed)
+            if sort.ordered:
+                values.require_plain_order(value, "<", sort.ordered)
+        return common
+
+    def _adapted(self, sort: Sort, common: SqlValue) -> dict[Term, SqlValue]:
+        """The constants in the sort's type. A word that rules derive, such as `none`, may stay."""
+        adapted: dict[Term, SqlValue] = {}
+        for one in sort.constants:
+            value = values.constant(one.value if isinstance(one, Constant) else one.name, one.place)
+            try:
+                adapted[one] = values.adapt(value, common, one.place)
+                values.widest(common, adapted[one], one.place)
+            except InputError:
+                if sort.ordered or not isinstance(one, Function) or one not in self.derived:
+                    raise
+        return adapted
+
+    def _encoding(
+        self,
+        sort: Sort,
+        common: SqlValue,
+        columns: Collection[Column],
+        constants: Mapping[Term, SqlValue],
+    ) -> Encoding:
+        if common.kind == "text":
+            return Encoding("VARCHAR", constants={one: _as_written(one) for one in constants})
+        widened = reduce(lambda a, b: values.widest(a, b, ""), constants.values(), common)
+        if common.is_number:
+            misfit = self._misfit(sort, columns, constants)
+            if misfit is None:
+                whole = {one: int(value.constant or 0) for one, value in constants.items()}
+                return Encoding(widened.type, constants=whole)
+            if sort.computed:
+                raise misfit
+        return self._by_text(widened, columns, constants)
+
+    def _misfit(
+        self, sort: Sort, columns: Collection[Column], constants: Mapping[Term, SqlValue]
+    ) -> UnsupportedError | None:
+        """The complaint about a number that clingo cannot compute with, if there is one."""
+        advice = (
+            "and rules that count, add or choose run in clingo, which computes only with whole "
+            f"numbers up to {LARGEST_INTEGER:,}. Use another unit, or a plain rule."
+        )
+        for one, value in constants.items():
+            number = Decimal(value.constant or 0)
+            if number != int(number) or abs(number) > LARGEST_INTEGER:
+                return UnsupportedError(f"this is {number}, {advice}", one.place)
+        fits = f"value BETWEEN -{LARGEST_INTEGER} AND {LARGEST_INTEGER} AND value % 1 = 0"
+        for table, name in columns:
+            if found := self._any_row((table, name), f"NOT ({fits})"):
+                message = f"`{table}.{name}` holds {found[0]}, {advice}"
+                return UnsupportedError(message, sort.computed)
+        return None
+
+    def _by_text(
+        self, common: SqlValue, columns: Collection[Column], constants: Mapping[Term, SqlValue]
+    ) -> Encoding:
+        sources = [f"SELECT value::{common.type} FROM {self._values(one)}" for one in columns]
+        sources += (f"SELECT {value.sql}::{common.type}" for value in constants.values())
+        united = " UNION ALL ".join(sources)
+        # Equal values can print apart, as 0.0 and -0.0 do, so each comes with all of its texts.
+        select = (
+            f"SELECT list(DISTINCT value::VARCHAR) FROM ({united}) AS found(value) "
+            "WHERE value IS NOT NULL GROUP BY value ORDER BY value"
+        )
+        spellings = [texts for (texts,) in self.catalog.run(select, self.budget).fetchall()]
+        shown = [min(texts).removesuffix(" 00:00:00") for texts in spellings]
+        needs_ranks = common.is_number or shown != sorted(shown)
+        terms: dict[str, Value] = {}
+        for rank, (text, texts) in enumerate(zip(shown, spellings, strict=True)):
+            terms |= dict.fromkeys(texts, Atom("", (rank, text)) if needs_ranks else text)
+        printed = {one: self._printed(value, common.type) for one, value in constants.items()}
+        return Encoding(common.type, terms, {one: terms[text] for one, text in printed.items()})
+
+    def _printed(self, value: SqlValue, sql_type: str) -> str:
+        select = f"SELECT {value.sql}::{sql_type}::VARCHAR"
+        return str(self.catalog.run(select, self.budget).fetchall()[0][0])
+
+
+def _as_written(constant: Term) -> Value:
+    """A bare word stands for the string of the same text."""
+    if isinstance(constant, Function):
+        return constant.name
+    assert isinstance(constant, Constant)
+    if isinstance(constant.value, str | int) and fits_clingo(constant.value):
+        return constant.value
+    raise InputError(
+        f"clingo cannot hold {constant.value}: it has only whole numbers up to "
+        f"{LARGEST_INTEGER:,}. Use another unit.",
+        constant.place,
+    )
