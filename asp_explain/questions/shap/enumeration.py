@@ -11,7 +11,7 @@ import numpy as np
 
 from asp_explain.arrays import Array
 from asp_explain.errors import InputError, LimitError
-from asp_explain.questions.shap.admitted import RULED_LIMIT, Admitted
+from asp_explain.questions.shap.admissibility import RULED_LIMIT, Admitted
 from asp_explain.questions.shap.cells import ValueCells
 from asp_explain.questions.shap.game import Attribution, ShapGame
 from asp_explain.runtime.budget import Budget

@@ -9,7 +9,7 @@ import numpy as np
 from asp_explain.arrays import Array
 from asp_explain.errors import LimitError
 from asp_explain.models.kinds import ScoredModel
-from asp_explain.questions.shap.admitted import Admitted
+from asp_explain.questions.shap.admissibility import Admitted
 from asp_explain.questions.shap.cells import ValueCells
 from asp_explain.questions.shap.enumeration import score
 from asp_explain.questions.shap.game import Attribution, ShapGame

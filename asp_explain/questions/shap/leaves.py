@@ -8,7 +8,7 @@ from asp_explain.arrays import Array
 from asp_explain.errors import LimitError
 from asp_explain.models.kinds import AdditiveModel, ScoredModel, TreeModel
 from asp_explain.questions.shap.cells import ValueCells
-from asp_explain.questions.shap.layout import TreeLayout
+from asp_explain.questions.shap.trees.layout import TreeLayout
 
 _FITS_LIMIT = 2**27
 

@@ -15,10 +15,10 @@ from asp_explain.models.subject import Subject
 from asp_explain.questions.shap.additive import Additive
 from asp_explain.questions.shap.boolean import Boolean
 from asp_explain.questions.shap.game import Attribution, Attributor, ShapGame
-from asp_explain.questions.shap.general import EXACT_SHARE, Empirical, General
-from asp_explain.questions.shap.layout import TreeLayout
-from asp_explain.questions.shap.tree_background import BackgroundTrees
-from asp_explain.questions.shap.tree_product import ProductTrees
+from asp_explain.questions.shap.problem import EXACT_SHARE, Empirical, General
+from asp_explain.questions.shap.trees.background import BackgroundTrees
+from asp_explain.questions.shap.trees.layout import TreeLayout
+from asp_explain.questions.shap.trees.walk import ProductTrees
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
 

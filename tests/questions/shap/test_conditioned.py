@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
-from asp_explain.questions.shap import admitted, enumeration, general
+from asp_explain.questions.shap import admissibility as admitted
+from asp_explain.questions.shap import enumeration
+from asp_explain.questions.shap import problem as general
 from tests.models.zoo import fitted, raw, tolerance
 from tests.questions.shap.oracle import assert_matches, brute_force
 

@@ -14,7 +14,8 @@ from sklearn.tree import DecisionTreeRegressor
 import asp_explain as ax
 from asp_explain.circuits.layers import Layers
 from asp_explain.errors import Notice
-from asp_explain.questions.shap import enumeration, general
+from asp_explain.questions.shap import enumeration
+from asp_explain.questions.shap import problem as general
 from tests.models.zoo import fitted, raw
 from tests.questions.shap.oracle import assert_matches, brute_force, shapley_weights
 

@@ -13,7 +13,7 @@ from asp_explain.questions.shap.enumeration import ENTITY_LIMIT, Enumeration, am
 from asp_explain.questions.shap.estimates import by_agreeing, by_drawing, sample
 from asp_explain.questions.shap.factored import FactoredShap
 from asp_explain.questions.shap.game import Attribution, ShapGame
-from asp_explain.questions.shap.labels import Compiled
+from asp_explain.questions.shap.value_circuit import Compiled
 from asp_explain.runtime.budget import Budget
 
 EXACT_SHARE = 0.7  # Of the time left. The rest is for sampling, should that be needed.

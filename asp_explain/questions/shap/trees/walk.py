@@ -14,7 +14,7 @@ import numpy as np
 from asp_explain.arrays import Array
 from asp_explain.models.distributions import as_fractions
 from asp_explain.questions.shap.game import Attribution, ShapGame
-from asp_explain.questions.shap.layout import NODE_STEPS, Grove, TreeLayout
+from asp_explain.questions.shap.trees.layout import NODE_STEPS, Grove, TreeLayout
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
 

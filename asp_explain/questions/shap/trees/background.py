@@ -13,7 +13,7 @@ import numpy as np
 from asp_explain.arrays import Array
 from asp_explain.errors import LimitError
 from asp_explain.questions.shap.game import Attribution, ShapGame
-from asp_explain.questions.shap.layout import Grove, TreeLayout
+from asp_explain.questions.shap.trees.layout import Grove, TreeLayout
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
 

@@ -1,0 +1,1 @@
+"""SHAP of outputs that are sums over trees."""
