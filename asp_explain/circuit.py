@@ -131,7 +131,7 @@ class Circuit:
         """The circuit over the other features, with these fixed at 0 or 1."""
         fixed = bits.assignment(values, self.features)
         free = tuple(name for index, name in enumerate(self.features) if index not in fixed)
-        return type(self)(free, rewrites.conditioned(self._gates, fixed), self._files)
+        return type(self)(free, self._gates.conditioned(fixed), self._files)
 
     def count(self, **options: Unpack[Options]) -> int:
         """The number of entities that the circuit accepts."""

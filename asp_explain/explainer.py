@@ -8,16 +8,15 @@ from asp_explain.models.importers import files
 from asp_explain.models.opening import open_subject
 from asp_explain.models.search.problem import Intervention
 from asp_explain.models.sources import ModelSources
-from asp_explain.models.space import as_frame
 from asp_explain.models.subject import Subject
 from asp_explain.questions.counterfactuals.result import Counterfactuals
 from asp_explain.questions.intervention_result import AskedEntities
 from asp_explain.questions.resp.contingencies import SCORES
 from asp_explain.questions.resp.result import Resp
 from asp_explain.questions.result import Call
-from asp_explain.questions.shap.methods import ShapSolver
 from asp_explain.questions.shap.question import ShapQuestion
 from asp_explain.questions.shap.result import Shap
+from asp_explain.questions.shap.solver import ShapSolver
 from asp_explain.runtime.budget import Budget, Options
 from asp_explain.runtime.files import InputFile
 
@@ -62,7 +61,7 @@ class Explainer:
         self._model = self._about.model
         sources.knowledge(self._about.rules.texts if self._about.rules else ())
         self._inputs = [InputFile.at(path) for path in sources.paths]
-        self._solvers: dict[ShapQuestion, ShapSolver] = {}
+        self._shap_solver = ShapSolver(self._about)
 
     def shap(
         self,
@@ -72,6 +71,7 @@ class Explainer:
         conditioned: bool = False,
         *,
         weights: str | Iterable[Any] = "shapley",
+        interactions: bool = False,
         fractions: bool = False,
         **options: Unpack[Options],
     ) -> Shap:
@@ -81,17 +81,20 @@ class Explainer:
         `target` defaults to the second class of two, else to each entity's predicted class.
         `conditioned` averages only over the entities that the knowledge admits. `weights` is
         shapley, banzhaf, or the weight of each single coalition of 0 to n − 1 other features.
+        `interactions` also splits each score among the pairs of features.
         """
         budget = Budget.start(**options)
-        question = ShapQuestion.of(self._model, output, weights, conditioned, fractions)
-        frame = as_frame(X)
-        entities = self._about.entities(frame)
-        targets = question.targets(self._model, entities, target)
-        if question not in self._solvers:
-            self._solvers[question] = ShapSolver(question.game(self._about), self._about)
-        found = self._solvers[question].solve(entities, targets, budget)
-        call = self._call({**question.arguments, "target": target}, budget)
-        return Shap(call, question, frame.index, entities, targets, found)
+        question = ShapQuestion.of(
+            self._model,
+            output,
+            target,
+            weights,
+            conditioned=conditioned,
+            interactions=interactions,
+            fractions=fractions,
+        )
+        found = self._shap_solver.solve(question, X, budget)
+        return Shap(self._call(question.arguments, budget), found)
 
     def resp(
         self,

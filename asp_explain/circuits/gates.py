@@ -1,12 +1,12 @@
 """Deterministic, decomposable circuits in arrays."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints, Nodes, Numbers
 
 AND = 0  # Of inputs that share no variable. With no inputs, true.
 OR = 1  # Of inputs that share no variable. With no inputs, false.
@@ -24,11 +24,11 @@ class Gates:
     """
 
     variables: int
-    kinds: Array
-    starts: Array
-    inputs: Array
-    roots: Array
-    weights: Array
+    kinds: Ints
+    starts: Ints
+    inputs: Nodes
+    roots: Nodes
+    weights: Numbers
 
     @classmethod
     def of(cls, variables: int, gates: Sequence[tuple[int, Sequence[int]]], root: int) -> Self:
@@ -45,3 +45,28 @@ class Gates:
     @property
     def nodes(self) -> int:
         return self.variables + len(self.kinds)
+
+    def negated(self) -> Self:
+        """The complement of a Boolean circuit."""
+        return replace(
+            self,
+            kinds=np.append(self.kinds, np.int8(NOT)),
+            starts=np.append(self.starts, self.starts[-1] + 1),
+            inputs=np.append(self.inputs, self.roots[0]),
+            roots=np.array([self.nodes]),
+        )
+
+    def conditioned(self, values: Mapping[int, int]) -> Self:
+        """The circuit over the other variables: the fixed ones become constant gates after them."""
+        free = [variable for variable in range(self.variables) if variable not in values]
+        nodes = np.arange(self.nodes)
+        nodes[[*free, *values]] = np.arange(self.variables)
+        constants = np.array([AND if value else OR for value in values.values()], dtype=np.int8)
+        return replace(
+            self,
+            variables=len(free),
+            kinds=np.concatenate([constants, self.kinds]),
+            starts=np.concatenate([np.zeros(len(values), dtype=np.int64), self.starts]),
+            inputs=nodes[self.inputs],
+            roots=nodes[self.roots],
+        )

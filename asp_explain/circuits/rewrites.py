@@ -1,31 +1,10 @@
-"""The same function in other gates, and a function with some variables fixed."""
-
-from collections.abc import Mapping
-from dataclasses import replace
-
-import numpy as np
+"""The same function in other gates."""
 
 from asp_explain.circuits.assembly import Assembly
 from asp_explain.circuits.compilation import compile_gates
-from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, OR, Gates
+from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, Gates
 from asp_explain.circuits.traversal import listed
 from asp_explain.runtime.budget import Budget
-
-
-def conditioned(gates: Gates, values: Mapping[int, int]) -> Gates:
-    """The circuit over the other variables: the fixed ones become constant gates after them."""
-    free = [variable for variable in range(gates.variables) if variable not in values]
-    nodes = np.arange(gates.nodes)
-    nodes[[*free, *values]] = np.arange(gates.variables)
-    constants = np.array([AND if value else OR for value in values.values()], dtype=np.int8)
-    return replace(
-        gates,
-        variables=len(free),
-        kinds=np.concatenate([constants, gates.kinds]),
-        starts=np.concatenate([np.zeros(len(values), dtype=np.int64), gates.starts]),
-        inputs=nodes[gates.inputs],
-        roots=nodes[gates.roots],
-    )
 
 
 def with_choices(gates: Gates, budget: Budget) -> Gates:

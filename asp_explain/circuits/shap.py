@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints, Numbers
 from asp_explain.circuits.expectation import degree, passes
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.gradient import Evaluator
@@ -23,11 +23,11 @@ _PACKED_BITS = 2**13
 
 def shap(
     gates: Gates,
-    entities: Array,
-    chances: Array,
+    entities: Ints,
+    chances: Numbers,
     budget: Budget,
     weights: Semivalue | Rule | None = None,
-) -> Array:
+) -> Numbers:
     """A Boolean circuit's scores by (entity, feature): fractions if `chances` are, else floats.
 
     `weights` picks another score than SHAP: a semivalue, or a rule of the same type of number as
@@ -39,9 +39,32 @@ def shap(
     if weights is None and chances.dtype != object:
         return _integrate(gates, entities, chances, shapley_rule(players), budget)
     exact = np.array([Fraction(chance) for chance in chances], dtype=object)
-    return _exactly(gates, entities, exact, _moments(weights, players), budget).astype(
-        chances.dtype
-    )
+    scores = _exactly(gates, entities, exact, _moments(weights, players), budget)
+    return scores.astype(chances.dtype)
+
+
+def interactions(
+    gates: Gates,
+    entities: Ints,
+    chances: Numbers,
+    budget: Budget,
+    weights: Semivalue | Rule | None = None,
+) -> Numbers:
+    """The interaction index by (entity, feature, feature), with 0 on the diagonal.
+
+    The circuit is linear in each variable. So a feature's interactions are e − q times the change
+    in the others' scores, when it is fixed at 1 instead of at 0.
+    """
+    pairs = np.zeros((*entities.shape, gates.variables), dtype=chances.dtype)
+    for feature in range(gates.variables):
+        scores = []
+        for bit in (0, 1):
+            fixed_entities, fixed_chances = entities.copy(), chances.copy()
+            fixed_entities[:, feature] = fixed_chances[feature] = bit
+            scores.append(shap(gates, fixed_entities, fixed_chances, budget, weights))
+        shift = entities[:, [feature]].astype(chances.dtype) - chances[feature]
+        pairs[:, feature] = shift * (scores[1] - scores[0])
+    return pairs
 
 
 def _moments(semivalue: Semivalue | None, players: int) -> list[Fraction]:
@@ -55,8 +78,8 @@ def _moments(semivalue: Semivalue | None, players: int) -> list[Fraction]:
 
 
 def _exactly(
-    gates: Gates, entities: Array, chances: Array, moments: list[Fraction], budget: Budget
-) -> Array:
+    gates: Gates, entities: Ints, chances: Numbers, moments: list[Fraction], budget: Budget
+) -> Numbers:
     """Put 1 − t = s times the chances' denominator: at a whole s, all numbers are quick integers.
 
     The derivatives are polynomials in s. Short ones are read off their value at one huge s, a
@@ -70,16 +93,19 @@ def _exactly(
         rule = exact_rule(moments)
         rule = Rule(1 - step * rule.true, step * rule.true, rule.weights, rule.scale)
         return _integrate(gates, entities, chances, rule, budget)
-    huge, half = np.array([step << bits], dtype=object), 1 << bits - 1
+    huge, half = np.array([step << bits], dtype=object), 1 << (bits - 1)
     rule = Rule(1 - huge, huge, np.ones(1, dtype=object), step)
     packed, scores = _integrate(gates, entities, chances, rule, budget) // 1, 0
     for moment in moments:
         coefficients = (packed + half) % (2 * half) - half
-        packed, scores = packed - coefficients >> bits, scores + coefficients * (moment / step)
+        packed = (packed - coefficients) >> bits
+        scores = scores + coefficients * (moment / step)
     return np.asarray(scores)
 
 
-def _integrate(gates: Gates, entities: Array, chances: Array, rule: Rule, budget: Budget) -> Array:
+def _integrate(
+    gates: Gates, entities: Ints, chances: Numbers, rule: Rule, budget: Budget
+) -> Numbers:
     exact = chances.dtype == object
     # By (the entity's value, variable, point). Neither is a difference: both may be tiny.
     redrawn = np.outer(chances, rule.false), np.outer(1 - chances, rule.false)

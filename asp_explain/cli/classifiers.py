@@ -96,6 +96,9 @@ def shap(
     weights: Annotated[
         str, Option(metavar="NAME|W0,W1,…", help="shapley, banzhaf, or a weight by coalition size.")
     ] = "shapley",
+    interactions: Annotated[
+        bool, Option("--interactions", help="Also give the interaction of each two features.")
+    ] = False,
     fractions: Annotated[bool, Option("--fractions", help="Give exact fractions.")] = False,
 ) -> "Result":
     """How much each feature adds to a model's output."""
@@ -106,6 +109,7 @@ def shap(
         target,
         conditioned,
         weights=weights if weights.isalpha() else weights.split(","),
+        interactions=interactions,
         fractions=fractions,
         **common.options,
     )

@@ -20,7 +20,9 @@ def entities(table: Any, features: Sequence[str]) -> Array:
 
     frame = as_frame(table)
     cells = frame.iloc[:, select(frame, features, "the entity")]
-    return _bits(cells.to_numpy(na_value=np.nan), features)
+    if cells.isna().any(axis=None):  # pandas' own NA cannot be compared with 0 and 1.
+        cells = cells.astype(object).where(cells.notna(), np.nan)
+    return _bits(cells.to_numpy(), features)
 
 
 def entity(one: Any, features: Sequence[str]) -> Array:
@@ -41,7 +43,7 @@ def assignment(values: Mapping[str, int], features: Sequence[str]) -> dict[int, 
 
 def chances(given: Any, features: Sequence[str]) -> Array:
     """Each feature's probability of 1, as a fraction."""
-    from asp_explain.models.distributions import as_fractions
+    from asp_explain.models.distributions import exact_numbers
 
     if hasattr(given, "items"):
         named = _by_position(given, features)
@@ -54,7 +56,7 @@ def chances(given: Any, features: Sequence[str]) -> Array:
     for name, chance in zip(features, listed, strict=True):
         if not (isinstance(chance, Real) and 0 <= float(chance) <= 1):
             raise InputError(f"the chance of `{name}` is {chance!r}. Give a number from 0 to 1.")
-    return as_fractions(np.array(listed, dtype=object))
+    return exact_numbers(np.array(listed, dtype=object))
 
 
 def _by_position(values: Mapping[str, Any], features: Sequence[str]) -> dict[int, Any]:
@@ -67,7 +69,8 @@ def _by_position(values: Mapping[str, Any], features: Sequence[str]) -> dict[int
 
 def _bits(cells: Array, features: Sequence[str]) -> Array:
     ones = cells == 1
-    for row, column in np.argwhere(~ones & (cells != 0))[:1]:
+    if (others := ~ones & (cells != 0)).any():
+        row, column = np.argwhere(others)[0]
         value = cells[row, column : column + 1].tolist()[0]
         raise InputError(f"`{features[column]}` is {value!r}, but features are 0 or 1. Recode it.")
     return np.asarray(ones, dtype=np.int8)

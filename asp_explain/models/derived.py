@@ -1,5 +1,6 @@
 """Columns that a model takes but that follow from other columns, such as a ratio."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -9,16 +10,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Array, Entities, Floats
+from asp_explain.arrays import Array, Entities, Floats, Ints
 from asp_explain.errors import InputError, notify, suggest
 from asp_explain.models.expressions import Expression
 from asp_explain.models.features import Feature
+from asp_explain.models.grid import Axis, Grid
 from asp_explain.models.kinds import BlackBox, Predictor
+from asp_explain.models.leaves import LeafTests, Leaves
 from asp_explain.models.space import Space, locate
 from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined
 from asp_explain.text import counted
 
 _ROUNDING = 1e-6  # A stored column may have passed through float32.
+_TABLE_LIMIT = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,18 +64,21 @@ class Derivations:
                 positions[source] = position
         return positions
 
-    def evaluate(self, sources: Mapping[str, Any], rows: int) -> dict[str, Array]:
-        columns = dict(sources)
-        for name, expression in self.expressions.items():
-            columns[name] = expression.evaluate(columns, rows)
-        return {name: columns[name] for name in self.expressions}
+    def column(self, name: str, columns: dict[str, Any], rows: int) -> Any:
+        """The values of a column. Those that are derived on the way are added to `columns`."""
+        if name not in columns:
+            expression = self.expressions[name]
+            read = {one: self.column(one, columns, rows) for one in expression.columns.values()}
+            columns[name] = expression.evaluate(read, rows)
+        return columns[name]
 
     def recomputed(self, data: pd.DataFrame) -> pd.DataFrame:
         """The data with each derived column as its expression gives it."""
         labels = data.columns.tolist()
         sources = {name: data.iloc[:, at] for name, at in self.locate_sources(labels).items()}
         data = data.copy(deep=False)
-        for name, values in self.evaluate(sources, len(data)).items():
+        for name in self.expressions:
+            values = self.column(name, sources, len(data))
             [position] = locate([name], labels)
             if position is None:
                 data[name] = values
@@ -118,16 +126,23 @@ class Expansion:
         return tuple(reads)
 
     def __call__(self, entities: Entities) -> Entities:
-        features = self.players.features
-        sources = {name: features[at].column(entities[:, at]) for name, at in self._sources.items()}
-        derived = self.derivations.evaluate(sources, len(entities))
         expanded = np.empty((len(entities), len(self.columns)))
-        for position, feature in enumerate(self.columns.features):
-            if position in self.names:
-                expanded[:, position] = feature.encode(derived[self.names[position]])
-            else:
-                expanded[:, position] = entities[:, self.reads[position][0]]
+        for position, read in enumerate(self.reads):
+            expanded[:, position] = self.column(position, entities[:, list(read)])
         return expanded
+
+    def column(self, position: int, codes: Floats) -> Floats:
+        """One column's codes, from those of the players that it reads, by (entity, player)."""
+        if position not in self.names:
+            return codes[:, 0]
+        read, features = self.reads[position], self.players.features
+        sources = {
+            name: features[player].column(codes[:, read.index(player)])
+            for name, player in self._sources.items()
+            if player in read
+        }
+        values = self.derivations.column(self.names[position], sources, len(codes))
+        return self.columns.features[position].encode(values)
 
     @cached_property
     def _sources(self) -> dict[str, int]:
@@ -171,11 +186,62 @@ class DerivedModel(BlackBox):
     def reads(self) -> tuple[tuple[int, ...], ...]:
         return self.expand.reads
 
+    @property
+    def opened(self) -> bool:
+        return self.inner.opened
+
     def label(self, target: Any) -> Any:
         return self.inner.label(target)
 
     def output(self, output: str, target: Any, entities: Entities, budget: Budget) -> Floats:
         return self.inner.output(output, target, self.expand(entities), budget)
+
+    def runs(self, axes: Sequence[Floats]) -> list[Ints]:
+        """An expression may tell any two values apart."""
+        runs = [np.arange(len(codes)) for codes in axes]
+        in_expressions = {player for at in self.derived for player in self.reads[at]}
+        for position, run in enumerate(self.inner.runs(self._inner_axes(axes))):
+            if position not in self.derived and self.reads[position][0] not in in_expressions:
+                runs[self.reads[position][0]] = run
+        return runs
+
+    def leaves(self, axes: Sequence[Floats], limit: int) -> Leaves:
+        if not self.opened:
+            raise Declined("the model is no sum over leaves")
+        tables = {position: self._tabulated(position, axes) for position in self.derived}
+        inner_axes = self._inner_axes(axes)
+        for position, table in tables.items():
+            inner_axes[position] = np.unique(table)
+        grid = Grid(tuple(Axis.of(codes, np.ones(len(codes))) for codes in inner_axes))
+        grid = grid.merged(self.inner, apart=set(range(len(inner_axes))) - set(tables))
+        leaves = self.inner.leaves(grid.codes, limit)
+        fits = [np.ones((len(codes), len(leaves.scores)), dtype=bool) for codes in axes]
+        joint = []
+        for position, (axis, fit) in enumerate(zip(grid.axes, leaves.fits, strict=True)):
+            if position not in tables:
+                fits[self.reads[position][0]] = fit
+            elif len(axis) > 1:
+                varying = [player for player in self.reads[position] if len(axes[player]) > 1]
+                cells = axis.positions[axis.values.searchsorted(tables[position])].squeeze()
+                joint.append(LeafTests(np.array(varying), cells, fit))
+        return replace(leaves, fits=fits, joint=tuple(joint))
+
+    def _inner_axes(self, axes: Sequence[Floats]) -> list[Floats]:
+        """With one typical value for each derived column."""
+        typical = self.inner.space.typical
+        return [
+            typical[[position]] if position in self.derived else axes[read[0]]
+            for position, read in enumerate(self.reads)
+        ]
+
+    def _tabulated(self, position: int, axes: Sequence[Floats]) -> Floats:
+        """A derived column's codes, with an axis for each player that it reads."""
+        read = [axes[player] for player in self.reads[position]]
+        shape = [len(codes) for codes in read]
+        if math.prod(shape) > _TABLE_LIMIT:
+            raise Declined("a derived column depends on too many combinations of values")
+        combinations = np.reshape(np.meshgrid(*read, indexing="ij"), (len(read), math.prod(shape)))
+        return self.expand.column(position, combinations.T).reshape(shape)
 
 
 def _derived_inputs(space: Space, derivations: Derivations) -> dict[int, str]:

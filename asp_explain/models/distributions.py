@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Bools, Entities, Floats, Numbers
 from asp_explain.errors import InputError, require_choice
+from asp_explain.formulas.rationals import as_fractions
 from asp_explain.models.features import Feature
 from asp_explain.models.space import Space
 
@@ -21,20 +22,20 @@ NAMES = ("marginal", "uniform", "background", "empirical", "path")
 class Marginal:
     """One feature's distribution: distinct codes, ascending, and their relative weights."""
 
-    values: Array
-    weights: Array  # Whole numbers or fractions.
+    values: Floats
+    weights: Numbers  # Whole numbers or fractions.
 
     @classmethod
-    def uniform(cls, values: Array) -> Self:
+    def uniform(cls, values: Floats) -> Self:
         values = np.unique(values)
         return cls(values, np.ones(len(values), dtype=np.int64))
 
     @cached_property
-    def probabilities(self) -> Array:
+    def probabilities(self) -> Floats:
         return np.asarray(self.weights / self.weights.sum(), dtype=float)
 
     @cached_property
-    def fractions(self) -> Array:
+    def fractions(self) -> Numbers:
         weights = self.weights.tolist()
         total = sum(weights)
         return np.array([Fraction(weight) / total for weight in weights], dtype=object)
@@ -44,10 +45,10 @@ class Marginal:
 class Distribution:
     name: str  # One of `NAMES`, or "product" for a user's mapping.
     marginals: tuple[Marginal, ...]  # The data's, where the features are not independent.
-    rows: Array  # The data as entities; it may have none.
+    rows: Entities  # The data as entities; it may have none.
 
     @classmethod
-    def of(cls, choice: Any, space: Space, rows: Array) -> Self:
+    def of(cls, choice: Any, space: Space, rows: Entities) -> Self:
         """`choice` is a name, a mapping feature → {value: probability}, or None for the default."""
         marginals = [Marginal(feature.values, feature.counts) for feature in space.features]
         if isinstance(choice, Mapping):
@@ -67,7 +68,7 @@ class Distribution:
     def independent(self) -> bool:
         return self.name in ("marginal", "uniform", "product")
 
-    def marginal(self, feature: int, own: float, values: Array | None = None) -> Marginal:
+    def marginal(self, feature: int, own: float, values: Floats | None = None) -> Marginal:
         """A feature's distribution where the entity has the code `own`.
 
         Only the uniform one depends on the entity: it covers `own`, and the `values` that a
@@ -83,9 +84,13 @@ class Distribution:
             if not len(marginal.values):
                 raise InputError(f"nothing says which values `{name}` takes. Pass some `data`.")
 
-    def require_among(self, entity: Array, space: Space) -> None:
+    def agreement(self, entity: Floats) -> Bools:
+        """By (row, feature): whether the row has the entity's value."""
+        return np.asarray((self.rows == entity) | np.isnan(self.rows) & np.isnan(entity))
+
+    def require_among(self, entity: Floats, space: Space) -> None:
         """The empirical distribution is defined only for the data's own rows."""
-        agree = (self.rows == entity) | np.isnan(self.rows) & np.isnan(entity)
+        agree = self.agreement(entity)
         matched = np.logical_and.accumulate(agree, axis=1).any(axis=0)
         if matched.all():
             return
@@ -98,17 +103,9 @@ class Distribution:
         )
 
 
-def as_fractions(numbers: Array) -> Array:
-    """A float is read as the simple fraction that it stands for, if there is one: 2/3, 1/10."""
-    distinct, positions = np.unique(numbers, return_inverse=True)
-    return np.array([_fraction(number) for number in distinct.tolist()], dtype=object)[positions]
-
-
-def _fraction(number: Any) -> Fraction:
-    if isinstance(number, int | Fraction):
-        return Fraction(number)
-    simple = Fraction(float(number)).limit_denominator(10**6)
-    return simple if abs(simple - float(number)) <= 1e-15 * abs(number) else Fraction(float(number))
+def exact_numbers(numbers: Array) -> Numbers:
+    """The fractions that a model's or a user's floats stand for, though they were computed."""
+    return as_fractions(numbers, tolerance=1e-15)
 
 
 def _given(feature: Feature, table: Any) -> Marginal:
@@ -125,5 +122,5 @@ def _given(feature: Feature, table: Any) -> Marginal:
         raise InputError(f"the probabilities of `{feature.name}` add up to {total:g}, not to 1.")
     values, positions = np.unique(feature.encode(table.keys()), return_inverse=True)
     weights = np.zeros(len(values), dtype=object)
-    np.add.at(weights, positions, as_fractions(np.array(list(table.values()), dtype=object)))
+    np.add.at(weights, positions, exact_numbers(np.array(list(table.values()), dtype=object)))
     return Marginal(values[weights > 0], weights[weights > 0])

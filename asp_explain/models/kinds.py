@@ -65,6 +65,11 @@ class BlackBox(Model):
         """What a margin is measured on."""
         return self.scores or self.probabilities
 
+    @property
+    def opened(self) -> bool:
+        """Whether the raw score is a sum whose terms were read from the model."""
+        return False
+
     def output(self, output: str, target: Any, entities: Entities, budget: Budget) -> Floats:
         """The real model's raw score or probability of a class, or 1 where that is the label."""
         if output == "label":
@@ -135,6 +140,10 @@ class ScoredModel(BlackBox):
     @abstractmethod
     def replay(self, entities: Entities) -> Array:
         """The scores, from what was read of the model."""
+
+    @property
+    def opened(self) -> bool:
+        return True
 
     @property
     def offsets(self) -> Floats:

@@ -23,6 +23,7 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 
 LEAF_LIMIT = 2_000
+_FEATURE_LIMIT = 200  # Each takes a level of recursion.
 _STEP_LIMIT = 400_000
 _STATE_COST = 20  # In steps.
 
@@ -31,6 +32,8 @@ LeafSet = int  # A bit for each leaf.
 
 def compile_label(leaves: Leaves, column: int, axes: Sequence[Floats], budget: Budget) -> Gates:
     """Where one class has the highest score. Declines if rounding could tip a decision."""
+    if sum(len(codes) > 1 for codes in axes) > _FEATURE_LIMIT:
+        raise Declined("the model has too many features to compile its label")
     variables = ValueVariables(axes, budget)
     largest_sum = np.maximum.reduceat(abs(leaves.scores).max(axis=1), leaves.starts).sum()
     doubt = leaves.precision * (largest_sum + abs(leaves.base).max())

@@ -10,8 +10,17 @@ from asp_explain.arrays import Bools, Floats, Ints
 from asp_explain.models.trees import Trees
 from asp_explain.runtime.methods import Declined
 
-_FITS_LIMIT = 2**27  # Leaves times values.
+FITS_LIMIT = 2**27  # Leaves times values.
 _SINGLE_PRECISION, _DOUBLE_PRECISION = 1e-6, 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class LeafTests:
+    """The leaves' tests on a column that depends on some features."""
+
+    features: Ints  # Ascending.
+    cells: Ints  # With an axis for each feature: the row of `fits` for those values.
+    fits: Bools  # By (cell, leaf).
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +31,13 @@ class Leaves:
     fits: list[Bools]  # For each feature, by (value, leaf): whether the value can reach the leaf.
     unit: float  # The model adds up whole multiples of this without rounding; or else it is 0.
     precision: float  # Of the model's own arithmetic, relative to the size of the sum.
+    joint: tuple[LeafTests, ...] = ()  # The tests on derived columns, which a leaf needs as well.
+
+    def on_feature(self, feature: int) -> LeafTests:
+        """With one cell for neighbouring values that reach the same leaves."""
+        fits = self.fits[feature]
+        begins = np.append(True, (fits[1:] != fits[:-1]).any(axis=1))
+        return LeafTests(np.array([feature]), np.cumsum(begins) - 1, fits[begins])
 
     @classmethod
     def of_trees(cls, trees: Trees, averages: bool, axes: Sequence[Floats], limit: int) -> Self:
@@ -72,5 +88,5 @@ class Leaves:
 
 
 def _require_few(leaves: int, values: int, limit: int) -> None:
-    if leaves > limit or leaves * values > _FITS_LIMIT:
+    if leaves > limit or leaves * values > FITS_LIMIT:
         raise Declined("the model has too many leaves")

@@ -32,14 +32,19 @@ class Kernel(Generic[P, R]):
     """
 
     def __init__(self, function: Callable[P, R]) -> None:
-        self.plain = function
+        self.plain = self._loops = function
         self._steps = 0.0
+
+    def in_numpy(self, function: Callable[P, R]) -> Callable[P, R]:
+        """Decorates the same computation on whole arrays, which then is the plain form."""
+        self.plain = function
+        return function
 
     @cached_property
     def _machine_code(self) -> "CompiledFunction":
         from asp_explain.runtime.compiler import CompiledFunction
 
-        return CompiledFunction(self.plain)
+        return CompiledFunction(self._loops)
 
     @property
     def compiled(self) -> Callable[P, R]:

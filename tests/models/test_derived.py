@@ -13,6 +13,8 @@ import asp_explain as ax
 from asp_explain.cli.app import app
 from asp_explain.errors import Notice
 from asp_explain.models.expressions import Expression
+from asp_explain.questions.shap.methods import METHODS
+from asp_explain.runtime.methods import only
 from asp_explain.verification import verify_file
 from tests.models.zoo import xgb
 from tests.questions.shap.oracle import assert_matches, brute_force
@@ -37,20 +39,21 @@ def with_burden(frame):
 
 
 @pytest.mark.parametrize("taken", [["debt", "burden", "income", "age"], ["age", "burden"]])
-@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize(("stored", "method"), [(False, "enumeration"), (True, "factoring")])
 @pytest.mark.parametrize("kind", [GradientBoostingClassifier, LogisticRegression])
-def test_a_derived_column_is_recomputed_and_is_no_player(kind, stored, taken):
+def test_a_derived_column_is_recomputed_and_is_no_player(kind, stored, method, taken):
     data, labels = loans()
     model = kind().fit(with_burden(data)[taken], labels)
     explainer = ax.Explainer(model, with_burden(data) if stored else data, derived=BURDEN)
-    result = explainer.shap(data[:1].assign(burden=99))
+    with only(METHODS, method):
+        result = explainer.shap(data[:1].assign(burden=99, debt=17))
     assert sorted(result.feature_names) == ["age", "debt", "income"]
     players = data[result.feature_names]
 
     def margin(frame):
         return model.decision_function(with_burden(frame)[taken])
 
-    assert_matches(result, 0, brute_force(margin, players, players[:1], "marginal"))
+    assert_matches(result, 0, brute_force(margin, players, players[:1].assign(debt=17), "marginal"))
     result.verify()
 
 

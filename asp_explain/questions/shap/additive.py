@@ -2,35 +2,36 @@
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.models.kinds import AdditiveModel
-from asp_explain.questions.shap.game import Attribution, ShapGame, paced
+from asp_explain.arrays import Entities, Numbers
+from asp_explain.questions.shap.attribution import Attribution
+from asp_explain.questions.shap.game import ShapGame, paced
 from asp_explain.runtime.budget import Budget
 
 _AT_ONCE = 2**12
 
 
-class Additive:
+class AdditiveTerms:
     batch = 4 * _AT_ONCE
 
-    def __init__(self, game: ShapGame, model: AdditiveModel, budget: Budget) -> None:
-        self.game, self.model = game, model
+    def __init__(self, game: ShapGame, budget: Budget) -> None:
+        self._game = game
+        constant, self._model_terms = game.model.feature_terms(game.target)
         marginals = game.distribution.marginals
-        table = np.tile(model.space.typical, (max(len(m.values) for m in marginals), 1))
-        for index, marginal in enumerate(marginals):
-            table[: len(marginal.values), index] = marginal.values
-        terms = self._terms(table, budget).T
-        means = (
-            t[: len(m.values)] @ game.chances(m) for t, m in zip(terms, marginals, strict=True)
-        )
-        self.means = np.fromiter(means, dtype=terms.dtype)
-        self.base = game.numbers(model.base)[game.column] + self.means.sum()
+        # Each column lists its feature's values, so that few entities show all the terms.
+        listing = np.tile(game.model.space.typical, (max(len(m.values) for m in marginals), 1))
+        for feature, marginal in enumerate(marginals):
+            listing[: len(marginal.values), feature] = marginal.values
+        terms, self._means = self._terms(listing, budget), game.zeros(len(marginals))
+        for feature, marginal in enumerate(marginals):
+            self._means[feature] = terms[: len(marginal.values), feature] @ game.chances(marginal)
+        self._base = game.numbers(np.array([constant]))[0] + self._means.sum()
 
-    def __call__(self, entities: Array, budget: Budget) -> Attribution:
-        gains = self._terms(entities, budget) - self.means
-        return Attribution.exact(gains * self.game.weights.total(self.game.fractions), self.base)
+    def __call__(self, entities: Entities, budget: Budget) -> Attribution:
+        game = self._game
+        gains = self._terms(entities, budget) - self._means
+        pairs = game.zeros(*gains.shape, gains.shape[1]) if game.interactions else None
+        return Attribution.exact(gains * game.weights.total(game.fractions), self._base, pairs)
 
-    def _terms(self, entities: Array, budget: Budget) -> Array:
-        parts = paced(entities, _AT_ONCE, budget)
-        terms = np.concatenate([self.model.terms(part)[:, :, self.game.column] for part in parts])
-        return self.game.numbers(terms)
+    def _terms(self, entities: Entities, budget: Budget) -> Numbers:
+        parts = map(self._model_terms, paced(entities, _AT_ONCE, budget))
+        return self._game.numbers(np.concatenate(list(parts)))

@@ -1,51 +1,66 @@
-"""Which combinations of cells the knowledge admits, in groups of features that no rule links."""
+"""Which points of the grid the knowledge admits, in groups of features that no rule links."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.errors import LimitError
-from asp_explain.models.knowledge.flow import CHANGED, ORIG
-from asp_explain.models.knowledge.lines import linked
-from asp_explain.questions.shap.cells import ValueCells
+from asp_explain.arrays import Bools, Floats, Ints
+from asp_explain.models.grid import Grid
 from asp_explain.questions.shap.game import ShapGame
 from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined
 
-RULED_LIMIT = 2**17  # Entities that one group of rules is asked about.
+
+@dataclass(frozen=True, eq=False)
+class RuleTable:
+    features: Ints  # Ascending.
+    admitted: Bools  # With an axis for each of them.
 
 
-class Admitted:
-    """A table for each group, with an axis per player, of length 1 outside the group.
+class Admissibility:
+    """An entity is admissible where all tables admit it. The explained entity must be."""
 
-    An entity is admissible where all tables hold 1. The explained entity must be admissible.
-    """
+    def __init__(self, game: ShapGame, grid: Grid, limit: int) -> None:
+        self._knowledge, self._grid, self._limit = game.knowledge, grid, limit
+        self._kept: list[RuleTable] | None = None  # If no rule looks at the explained entity.
 
-    def __init__(self, game: ShapGame, cells: ValueCells) -> None:
-        self.knowledge, self.cells = game.knowledge, cells
-        self._kept: list[Array] | None = None  # If the rules do not look at the explained entity.
-
-    def __call__(self, entity: Array, budget: Budget) -> list[Array]:
-        if self.knowledge is None:
+    def __call__(self, entity: Floats, budget: Budget) -> list[RuleTable]:
+        if self._knowledge is None:
             return []
         if self._kept is not None:
             return self._kept
-        cells, case = self.cells, self.knowledge.about(entity, budget)
-        players, parts = set(cells.players.tolist()), (part.knowledge for part in case.parts)
-        # Rules that read no player say the same of every entity.
-        groups = linked((read, set(one.lines)) for one in parts if (read := players & one.read))
-        shapes = [
-            [cells.sizes[player] if player in read else 1 for player in cells.players]
-            for read, _ in groups
-        ]
-        if any(math.prod(shape) > RULED_LIMIT for shape in shapes):
-            raise LimitError("the rules read too many combinations of values to try them all")
+        from asp_explain.models.knowledge.flow import CHANGED, ORIG
+        from asp_explain.models.knowledge.lines import linked
+
+        grid, case = self._grid, self._knowledge.about(entity, budget)
+        varying = set(grid.varying.tolist())
+        parts = [(varying & part.knowledge.read, set(part.knowledge.lines)) for part in case.parts]
+        # Rules that read no varying feature say the same of every entity.
+        groups = [(sorted(read), lines) for read, lines in linked(p for p in parts if p[0])]
+        if any(math.prod(grid.sizes[features].tolist()) > self._limit for features, _ in groups):
+            raise Declined("the rules read too many combinations of values")
         tables = []
-        for shape, (_, lines) in zip(shapes, groups, strict=True):
-            located = np.zeros((math.prod(shape), len(entity)), dtype=np.intp)
-            located[:, cells.players] = np.indices(shape).reshape(len(shape), -1).T
-            admitted = case.only(lines).admits(cells.entities(located), budget)
-            tables.append(admitted.astype(np.int8).reshape(shape))
-        if not any(self.knowledge.flow.uses(ORIG, CHANGED)):
+        for features, lines in groups:
+            shape = grid.sizes[features].tolist()
+            points = np.zeros((math.prod(shape), len(entity)), dtype=np.intp)
+            points[:, features] = np.indices(shape).reshape(len(shape), -1).T
+            admitted = case.only(lines).admits(grid.entities(points), budget)
+            tables.append(RuleTable(np.array(features), admitted.reshape(shape)))
+        if not any(self._knowledge.flow.uses(ORIG, CHANGED)):
             self._kept = tables
         return tables
+
+
+def admitted_points(tables: list[RuleTable], grid: Grid, features: Ints) -> Bools:
+    """One table over some ascending features, from all the tables that lie among them."""
+    admitted = np.ones(grid.sizes[features], dtype=bool)
+    for table in tables:
+        if table.features[0] in features:
+            admitted &= with_axes(table.admitted, table.features, features)
+    return admitted
+
+
+def with_axes(table: Ints | Bools, own: Ints, features: Ints) -> Ints | Bools:
+    """A table over its `own` features, with an axis of length 1 for each of the other features."""
+    return np.expand_dims(table, np.flatnonzero(~np.isin(features, own)).tolist())

@@ -4,140 +4,162 @@ A table over coalitions has an axis of length two for each player: out, then in.
 """
 
 import math
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.errors import InputError, LimitError
-from asp_explain.questions.shap.admissibility import RULED_LIMIT, Admitted
-from asp_explain.questions.shap.cells import ValueCells
-from asp_explain.questions.shap.game import Attribution, ShapGame
+from asp_explain.arrays import Bools, Floats, Ints, Numbers
+from asp_explain.formulas.truth_table import TruthTable
+from asp_explain.models.grid import Grid, Points
+from asp_explain.questions.shap.admissibility import Admissibility, admitted_points
+from asp_explain.questions.shap.attribution import Attribution
+from asp_explain.questions.shap.game import ShapGame
 from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined
 
-ENTITY_LIMIT = 2**20  # That the model is asked about.
-_LOOKUP_LIMIT = 2**26
-_PLAYER_LIMIT = 22
 _AT_ONCE = 2**16
+_DOING = "enumerating the coalitions"
 
 
-def score(game: ShapGame, players: Array, sums: Array, masses: Any, budget: Budget) -> Attribution:
-    """The scores of one entity, where G is `sums` / `masses`."""
-    if not np.all(masses > 0):
-        raise nothing_admissible(game, players[np.argwhere(masses <= 0)[0] > 0])
-    table = np.asarray(sums / masses).reshape((2,) * len(players))
-    sizes = np.bitwise_count(np.arange(table.size // 2))
-    weights = game.weights.by_size(len(players), game.fractions)[sizes]
-    values = game.numbers(np.zeros((1, len(game.model.space))))
-    for axis, player in enumerate(players):
-        budget.check("enumerating the coalitions")
-        values[0, player] = np.diff(table, axis=axis).ravel() @ weights
-    return Attribution.exact(values, table.flat[0])
+class GridOutputs:
+    """The model on every point of the grid, which is asked once for all entities."""
 
+    def __init__(self, game: ShapGame, grid: Grid, admissibility: Admissibility) -> None:
+        self._game, self._grid, self._admissibility = game, grid, admissibility
+        self._outputs: Numbers | None = None
 
-def nothing_admissible(game: ShapGame, coalition: Array) -> InputError:
-    names = ", ".join(f"`{game.model.space.names[player]}`" for player in coalition)
-    agreeing = f" that has this entity's {names}" if names else ""
-    return InputError(
-        f"the distribution gives no admissible entity{agreeing}, so conditioned SHAP is "
-        "undefined. Loosen the rules, widen the data, or do not condition."
-    )
-
-
-class Enumeration:
-    """The model on the grid of all values, which is kept for the entities that lie on it."""
-
-    def __init__(self, game: ShapGame, cells: ValueCells) -> None:
-        self.game, self.cells = game, cells
-        self._outputs: Array | None = None
-        self._admitted = Admitted(game, cells)
-
-    def __call__(self, entity: Array, budget: Budget) -> Attribution:
-        cells, players = self.cells, self.cells.players
-        [own] = cells.locate(entity[None])
-        if self.game.distribution.independent:
-            outputs, admitted = self._grid(entity, budget)
-            sums = self._averaged(outputs * admitted, own, budget)
-            masses = self._averaged(admitted, own, budget) if self.game.knowledge else 1
-        else:
-            sums, masses = self._against_rows(entity, own, budget)
-        return score(self.game, players, sums, masses, budget)
-
-    def _grid(self, entity: Array, budget: Budget) -> tuple[Array, Array]:
-        """Each combination's output, and whether it is admissible; an axis for each player."""
-        game, cells = self.game, self.cells
-        if cells.count > ENTITY_LIMIT:
-            raise LimitError("there are too many combinations of values to try them all")
-        shape = np.array(cells.sizes)[cells.players]
-        admitted = math.prod(self._admitted(entity, budget), start=np.array(1, np.int8))
+    def __call__(self, entity: Floats, budget: Budget) -> tuple[Numbers, Ints]:
+        """Each point's output, and 1 where it is admissible; an axis for each varying feature."""
+        game, grid = self._game, self._grid
+        admitted = admitted_points(self._admissibility(entity, budget), grid, grid.varying)
         if self._outputs is None:
-            parts = np.array_split(np.arange(cells.count), math.ceil(cells.count / _AT_ONCE))
-            outputs = [game.outputs(cells.numbered(part), budget) for part in parts]
-            self._outputs = game.numbers(np.concatenate(outputs)).reshape(shape)
-        return self._outputs, np.broadcast_to(admitted, shape)
+            parts = np.array_split(np.arange(grid.count), math.ceil(grid.count / _AT_ONCE))
+            outputs = [game.outputs(grid.numbered(part), budget) for part in parts]
+            self._outputs = game.numbers(np.concatenate(outputs)).reshape(admitted.shape)
+        return self._outputs, admitted.astype(np.int8)
 
-    def _averaged(self, table: Array, own: Array, budget: Budget) -> Array:
+
+@dataclass(frozen=True, eq=False)
+class ProductEnumeration:
+    game: ShapGame
+    grid: Grid
+    outputs: GridOutputs
+
+    def __call__(self, entity: Floats, budget: Budget) -> Attribution:
+        [own] = self.grid.locate(entity[None])
+        outputs, admitted = self.outputs(entity, budget)
+        sums = self._by_coalition(outputs * admitted, own, budget)
+        masses = self._by_coalition(admitted, own, budget) if self.game.knowledge else 1
+        return _scores(self.game, self.grid.varying, sums, masses, budget)
+
+    def _by_coalition(self, table: Numbers, own: Points, budget: Budget) -> Numbers:
         """Replace each feature's values by their mean, and by the entity's own."""
-        for axis, player in enumerate(self.cells.players):
-            budget.check("enumerating the coalitions")
-            table, chances = np.moveaxis(table, axis, -1), self.cells.axes[player].chances
+        for axis, player in enumerate(self.grid.varying):
+            budget.check(_DOING)
+            table, chances = np.moveaxis(table, axis, -1), self.grid.axes[player].weights
             # Averaging differences leaves a constant exactly as it is.
             likeliest = table[..., chances.argmax()]
             mean = likeliest + (table - likeliest[..., None]) @ chances
             table = np.stack([mean, table[..., own[player]]], axis=axis)
         return table
 
-    def _against_rows(self, entity: Array, own: Array, budget: Budget) -> tuple[Array, Array]:
-        cells, players = self.cells, self.cells.players
-        rows, counts = np.unique(cells.locate(self.game.distribution.rows), False, False, True, 0)
-        mixtures = len(rows) << len(players)
-        if cells.count <= min(mixtures, ENTITY_LIMIT) and mixtures <= _LOOKUP_LIMIT:
-            evaluate = partial(self._looked_up, self._grid(entity, budget), own)
-        elif mixtures <= (RULED_LIMIT if self.game.knowledge else ENTITY_LIMIT):
-            evaluate = partial(self._asked, entity, own, budget)
+
+@dataclass(frozen=True, eq=False)
+class BackgroundEnumeration:
+    """Every mixture of the entity with a row of the data."""
+
+    game: ShapGame
+    grid: Grid
+    rows: Points
+    counts: Ints
+    outputs: GridOutputs | None  # Where mixtures are looked up; without, the model is asked.
+
+    @staticmethod
+    def distinct_rows(game: ShapGame, grid: Grid) -> tuple[Points, Ints]:
+        return np.unique(grid.locate(game.distribution.rows), axis=0, return_counts=True)
+
+    def __call__(self, entity: Floats, budget: Budget) -> Attribution:
+        players, [own] = self.grid.varying, self.grid.locate(entity[None])
+        if self.outputs:
+            mix = partial(self._looked_up, self.outputs(entity, budget), own)
         else:
-            raise LimitError("there are too many mixtures with the data's rows to try them all")
-        sums, masses = self.game.numbers(np.zeros((2, 1 << len(players))))
+            mix = partial(self._asked, entity, own, budget)
+        sums, masses = self.game.zeros(2, 1 << len(players))
         step = max(_AT_ONCE >> len(players), 1)
-        for start in range(0, len(rows), step):
-            budget.check("enumerating the coalitions")
-            outputs, admitted = evaluate(rows[start : start + step])
-            sums += counts[start : start + step] @ (outputs * admitted)
-            masses += counts[start : start + step] @ admitted
-        return sums.reshape((2,) * len(players)), masses.reshape((2,) * len(players))
+        for start in range(0, len(self.rows), step):
+            budget.check(_DOING)
+            outputs, admitted = mix(self.rows[start : start + step])
+            sums += self.counts[start : start + step] @ (outputs * admitted)
+            masses += self.counts[start : start + step] @ admitted
+        shape = (2,) * len(players)
+        return _scores(self.game, players, sums.reshape(shape), masses.reshape(shape), budget)
 
-    def _looked_up(self, grid: tuple[Array, Array], own: Array, rows: Array) -> list[Array]:
+    def _looked_up(self, tables: tuple[Numbers, Ints], own: Points, rows: Points) -> list[Numbers]:
         """By (row, coalition): the output and the admissibility of their mixture."""
-        numbers = np.zeros((len(rows), 1), dtype=np.intp)
-        for player in self.cells.players:
-            choices = np.stack(np.broadcast_arrays(rows[:, [player]], own[player]), axis=-1)
-            numbers = numbers[:, :, None] * self.cells.sizes[player] + choices
-            numbers = numbers.reshape(len(rows), -1)
-        return [table.ravel()[numbers] for table in grid]
+        places = np.zeros((len(rows), 1), dtype=np.intp)
+        for player in self.grid.varying:
+            out_and_in = np.stack(np.broadcast_arrays(rows[:, [player]], own[player]), axis=-1)
+            places = places[:, :, None] * self.grid.sizes[player] + out_and_in
+            places = places.reshape(len(rows), -1)
+        return [table.ravel()[places] for table in tables]
 
-    def _asked(self, entity: Array, own: Array, budget: Budget, rows: Array) -> list[Array]:
-        players = self.cells.players
+    def _asked(self, entity: Floats, own: Points, budget: Budget, rows: Points) -> list[Numbers]:
+        game, players = self.game, self.grid.varying
         inside = np.zeros((1 << len(players), len(own)), dtype=bool)
-        inside[:, players] = np.arange(len(inside))[:, None] >> np.arange(len(players))[::-1] & 1
-        mixed = self.cells.entities(np.where(inside, own, rows[:, None]).reshape(-1, len(own)))
-        outputs = self.game.numbers(self.game.outputs(mixed, budget))
-        tables = outputs, self.game.admits(entity, mixed, budget)
+        inside[:, players] = np.arange(len(inside))[:, None] & _place_values(len(players))
+        mixed = self.grid.entities(np.where(inside, own, rows[:, None]).reshape(-1, len(own)))
+        tables = game.numbers(game.outputs(mixed, budget)), game.admits(entity, mixed, budget)
         return [table.reshape(len(rows), -1) for table in tables]
 
 
-def among_rows(game: ShapGame, agree: Array, outputs: Array, budget: Budget) -> Attribution:
-    """Under the empirical distribution, from where each row agrees with the entity."""
-    players = np.flatnonzero(~agree.all(axis=0))
-    if len(players) > _PLAYER_LIMIT:
-        raise LimitError("there are too many coalitions to try them all")
-    numbers = agree[:, players] @ (1 << np.arange(len(players))[::-1])
-    tables = np.zeros((2, 1 << len(players)), dtype=object if game.fractions else float)
-    np.add.at(tables[0], numbers, game.numbers(outputs))
-    np.add.at(tables[1], numbers, 1)
-    for axis in range(len(players)):  # A row that agrees on a coalition agrees on its subsets.
-        budget.check("enumerating the coalitions")
-        halves = tables.reshape(2 << axis, 2, -1)
-        halves[:, 0] += halves[:, 1]
-    sums, masses = tables.reshape((2,) * (1 + len(players)))
-    return score(game, players, sums, masses, budget)
+class EmpiricalEnumeration:
+    """Sums over the rows that agree with the entity on each coalition."""
+
+    def __init__(self, game: ShapGame, player_limit: int, budget: Budget) -> None:
+        self._game, self._player_limit = game, player_limit
+        self._outputs = game.outputs(game.distribution.rows, budget)
+
+    def __call__(self, entity: Floats, budget: Budget) -> Attribution:
+        game = self._game
+        admitted = game.admits(entity, game.distribution.rows, budget)
+        agree: Bools = game.distribution.agreement(entity)[admitted]
+        players = np.flatnonzero(~agree.all(axis=0))
+        if len(players) > self._player_limit:
+            raise Declined("there are too many coalitions")
+        coalitions = agree[:, players] @ _place_values(len(players))
+        tables = game.zeros(2, 1 << len(players))
+        np.add.at(tables[0], coalitions, game.numbers(self._outputs[admitted]))
+        np.add.at(tables[1], coalitions, 1)
+        for axis in range(len(players)):  # A row that agrees on a coalition agrees on its subsets.
+            budget.check(_DOING)
+            halves = tables.reshape(2 << axis, 2, -1)
+            halves[:, 0] += halves[:, 1]
+        sums, masses = tables.reshape((2,) * (1 + len(players)))
+        return _scores(game, players, sums, masses, budget)
+
+
+def _place_values(players: int) -> Ints:
+    """What each player adds to a coalition's place in a flattened table."""
+    return 1 << np.arange(players)[::-1]
+
+
+def _scores(
+    game: ShapGame, players: Ints, sums: Numbers, masses: Any, budget: Budget
+) -> Attribution:
+    """The scores of one entity, where G is `sums` / `masses`."""
+    if not np.all(masses > 0):
+        raise game.nothing_admissible(players[np.argwhere(masses <= 0)[0] > 0])
+    table, features = np.asarray(sums / masses), len(game.model.space)
+    semivalue = game.weights.among(max(len(players), 1))
+    values = game.zeros(1, features)
+    values[0, players] = TruthTable(table).semivalues(semivalue, budget)
+    if not game.interactions:
+        return Attribution.exact(values, table.flat[0])
+    # The interactions of a player are the others' scores in the game of its marginal contribution.
+    pairs = game.zeros(1, features, features)
+    for axis, player in enumerate(players):
+        contribution = TruthTable(np.diff(table, axis=axis).squeeze(axis))
+        pairs[0, player, np.delete(players, axis)] = contribution.semivalues(semivalue, budget)
+    return Attribution.exact(values, table.flat[0], pairs)

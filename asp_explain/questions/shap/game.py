@@ -1,117 +1,116 @@
-"""The cooperative game behind the scores, and what a method of solving it returns."""
+"""The cooperative game behind the scores."""
 
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Bools, Entities, Floats, Ints, Numbers
 from asp_explain.errors import InputError
-from asp_explain.models.distributions import Distribution, Marginal, as_fractions
+from asp_explain.models.distributions import Distribution, Marginal, exact_numbers
+from asp_explain.models.grid import Axis, Grid
 from asp_explain.models.kinds import BlackBox
-from asp_explain.models.knowledge import Knowledge
-from asp_explain.models.knowledge.classifier import RuleModel
+from asp_explain.questions.shap.trees.layout import TreeLayout
 from asp_explain.questions.shap.weights import CoalitionWeights
 from asp_explain.runtime.budget import Budget
-from asp_explain.scores import Scores
+
+if TYPE_CHECKING:
+    from asp_explain.models.knowledge import Knowledge
 
 _ASKED_AT_ONCE = 2**14
+_FIRST_SLICE = 64  # Entities, under a time limit.
+_SLICE_SECONDS = 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class ShapGame:
     model: BlackBox
     distribution: Distribution
+    knowledge: "Knowledge | None"  # If G conditions on admissibility.
     output: str  # raw, probability or label
+    target: Any
     weights: CoalitionWeights
     fractions: bool
-    knowledge: Knowledge | None  # If G conditions on admissibility.
-    target: Any = None
+    interactions: bool
 
-    @property
-    def column(self) -> int:
-        """Of the target, among the model's scores."""
-        return self.model.classes.index(self.target) if self.target in self.model.classes else 0
+    @cached_property
+    def layout(self) -> TreeLayout:
+        """The output as a sum over trees. Raises `Declined` if it is none."""
+        return TreeLayout.of(self.model.tree_sum(self.output, self.target))
 
-    @property
-    def explains_scores(self) -> bool:
-        """Whether the output is the model's raw score, as a forest's probability is."""
-        same = self.model.scores is self.model.probabilities
-        return self.output == "raw" or (self.output == "probability" and same)
+    @cached_property
+    def grid(self) -> Grid:
+        """The values that can be drawn, weighted by their chances."""
+        return self.grid_with(np.zeros((0, len(self.model.space))))
 
-    def outputs(self, entities: Array, budget: Budget) -> Array:
-        """What the real model gives, as floats."""
+    def grid_with(self, entities: Entities) -> Grid:
+        """The grid that also covers some entities."""
+        pairs = zip(self.distribution.marginals, entities.T, strict=True)
+        axes = (Axis.of(drawn.values, self.chances(drawn), own) for drawn, own in pairs)
+        read_by_rules = self.knowledge.read if self.knowledge else ()
+        return Grid(tuple(axes)).merged(self.model, apart=read_by_rules)
+
+    def outputs(self, entities: Entities, budget: Budget) -> Floats:
+        """What the real model gives."""
         parts = [np.zeros(0)]
         for part in paced(entities, _ASKED_AT_ONCE, budget):
-            parts.append(self._outputs(part, budget))
+            parts.append(self.model.output(self.output, self.target, part, budget))
         outputs = np.concatenate(parts)
         if not np.isfinite(outputs).all():
             entity = self.model.space.decode(entities[np.isfinite(outputs).argmin()])
             raise InputError(f"the model gives no finite number for {entity}. Mend it or the data.")
         return outputs
 
-    def _outputs(self, entities: Array, budget: Budget) -> Array:
-        if isinstance(self.model, RuleModel):
-            return np.asarray(self.model.labels(entities, budget) == self.target, dtype=float)
-        if self.output == "label":
-            return np.asarray(self.model.predict(entities) == self.target, dtype=float)
-        function = self.model.scores if self.output == "raw" else self.model.probabilities
-        assert function
-        numbers = function(entities)
-        return numbers[:, self.column if numbers.shape[1] > 1 else 0]
-
-    def admits(self, entity: Array, candidates: Array, budget: Budget) -> Array:
+    def admits(self, entity: Floats, candidates: Entities, budget: Budget) -> Bools:
         if self.knowledge is None:
             return np.ones(len(candidates), dtype=bool)
         return self.knowledge.admissible(entity, candidates, budget)
 
-    def numbers(self, floats: Array) -> Array:
-        """In the arithmetic that was asked for."""
-        return as_fractions(floats) if self.fractions else floats
+    def require_defined(self, entity: Floats, budget: Budget) -> None:
+        """Refuse an entity for which G of all features would average over nothing."""
+        if self.distribution.name == "empirical":
+            self.distribution.require_among(entity, self.model.space)
+        if self.knowledge is None:
+            return
+        [broken] = self.knowledge.about(entity, budget).broken(entity[None], budget)
+        if broken:
+            raise InputError(
+                "the entity itself breaks this rule, so conditioned SHAP is undefined. "
+                "Mend the rule or the entity, or do not condition.",
+                broken[0].place,
+            )
 
-    def chances(self, marginal: Marginal) -> Array:
+    def nothing_admissible(self, coalition: Ints) -> InputError:
+        names = ", ".join(f"`{self.model.space.names[player]}`" for player in coalition)
+        agreeing = f" that has this entity's {names}" if names else ""
+        return InputError(
+            f"the distribution gives no admissible entity{agreeing}, so conditioned SHAP is "
+            "undefined. Loosen the rules, widen the data, or do not condition."
+        )
+
+    def numbers(self, floats: Floats) -> Numbers:
+        """In the arithmetic that was asked for."""
+        return exact_numbers(floats) if self.fractions else floats
+
+    def zeros(self, *shape: int) -> Numbers:
+        return np.full(shape, self.numbers(np.zeros(1))[0])
+
+    def chances(self, marginal: Marginal) -> Numbers:
         return marginal.fractions if self.fractions else marginal.probabilities
 
 
-def paced(entities: Array, most: int, budget: Budget) -> Iterator[Array]:
-    """Slices that take a fraction of a second each, as far as the earlier ones tell."""
-    start, size = 0, most if budget.time_limit is None else 64
+def paced(entities: Entities, most: int, budget: Budget) -> Iterator[Entities]:
+    """Slices for the model. Under a time limit each is cut to take a fraction of a second."""
+    limited = budget.time_limit is not None
+    start, size = 0, _FIRST_SLICE if limited else most
     while start < len(entities):
         budget.check("asking the model")
         began = time.monotonic()
         yield entities[start : start + size]
         start += size
-        size = int(np.clip(size * 0.25 / max(time.monotonic() - began, 1e-3), 1, most))
-
-
-@dataclass(frozen=True)
-class Attribution:
-    values: Scores  # (entities, features)
-    base: Scores  # G(∅) of each entity.
-
-    @classmethod
-    def exact(cls, values: Array, base: Any) -> Self:
-        return cls(Scores.exact(values), Scores.exact(np.full(len(values), base, values.dtype)))
-
-    @classmethod
-    def unknown(cls, entities: Array) -> Self:
-        shapes = (len(entities), entities.shape[1]), len(entities)
-        return cls(*(Scores.unknown(shape, -np.inf, np.inf) for shape in shapes))
-
-    @classmethod
-    def concatenate(cls, parts: list[Self]) -> Self:
-        if len(parts) == 1:
-            return parts[0]
-        values, bases = zip(*((part.values, part.base) for part in parts), strict=True)
-        return cls(Scores.concatenate(values), Scores.concatenate(bases))
-
-
-class Attributor(Protocol):
-    @property
-    def batch(self) -> int | None:
-        """How many entities make a unit of work; None for an equal share for each job."""
-
-    def __call__(self, entities: Array, budget: Budget) -> Attribution:
-        """May raise `OutOfTime`."""
+        if limited:
+            seconds = max(time.monotonic() - began, 1e-3)
+            size = int(np.clip(size * _SLICE_SECONDS / seconds, 1, most))

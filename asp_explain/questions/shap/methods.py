@@ -1,149 +1,209 @@
-"""From a question about many entities to the method that answers it, and to units of work."""
+"""Which method computes SHAP. Each entity gets the first in `METHODS` that takes it."""
 
-from collections import defaultdict
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any
-
-import numpy as np
-
-from asp_explain.arrays import Array
-from asp_explain.errors import LimitError, OutOfTime, UnsupportedError, notify
-from asp_explain.models.grid import among
-from asp_explain.models.kinds import AdditiveModel, CircuitModel, NetworkModel, TreeModel
-from asp_explain.models.subject import Subject
-from asp_explain.questions.shap.additive import Additive
-from asp_explain.questions.shap.boolean import Boolean
-from asp_explain.questions.shap.game import Attribution, Attributor, ShapGame
-from asp_explain.questions.shap.problem import EXACT_SHARE, Empirical, General
+from asp_explain.models.grid import Grid
+from asp_explain.questions.shap.additive import AdditiveTerms
+from asp_explain.questions.shap.admissibility import Admissibility
+from asp_explain.questions.shap.attribution import Attribution, Attributor
+from asp_explain.questions.shap.boolean import BooleanCircuit
+from asp_explain.questions.shap.enumeration import (
+    BackgroundEnumeration,
+    EmpiricalEnumeration,
+    GridOutputs,
+    ProductEnumeration,
+)
+from asp_explain.questions.shap.estimates import RandomOrders
+from asp_explain.questions.shap.factored import FactoredLeaves
+from asp_explain.questions.shap.game import ShapGame
+from asp_explain.questions.shap.problem import ExplainOne, OneByOne, ShapProblem
 from asp_explain.questions.shap.trees.background import BackgroundTrees
-from asp_explain.questions.shap.trees.layout import TreeLayout
-from asp_explain.questions.shap.trees.walk import ProductTrees
+from asp_explain.questions.shap.trees.paths import LeafPaths
+from asp_explain.questions.shap.trees.tables import PathTables
+from asp_explain.questions.shap.trees.walk import TreeWalk
+from asp_explain.questions.shap.value_circuit import ValueCircuit
 from asp_explain.runtime.budget import Budget
-from asp_explain.runtime.executors import spread
+from asp_explain.runtime.methods import Declined, Method
 
-_LARGEST_UNIT = 2**16
+EXACT_SHARE = 0.7  # Of the time left, for a method that may be slow. The rest is for sampling.
 
-#: A target, whether the distribution is the entity's own, and the entities.
-EntityBatch = tuple[Any, bool, Array]
+# Trees. A step is the work for one edge of one leaf's path, for one entity or pattern.
+TABLE_DEPTH = 8  # The decisions on a path then fit in a byte.
+TABLE_STEPS = 2**22  # Larger tables are built only for as many entities as repay them.
+TABLE_REUSE = 8  # Entities for each pattern that do.
+PATH_DEPTH = 62  # The decisions on a path, or its features, then fit in an integer.
+PATH_STEPS = 2**20  # Beyond, the compiled walk is worth starting.
 
+# Enumeration.
+GRID_ENTITIES = 2**20  # That the model is asked about.
+RULED_ENTITIES = 2**17  # That one group of linked rules is asked about.
+BACKGROUND_LOOKUPS = 2**26  # Rows times coalitions.
+EMPIRICAL_PLAYERS = 22
 
-@dataclass(frozen=True, eq=False)
-class ShapSolver:
-    """Keeps what it prepares for each target, so that later calls are quick."""
-
-    game: ShapGame
-    subject: Subject
-    methods: dict[Any, Attributor] = field(default_factory=dict)
-
-    def solve(self, entities: Array, targets: list[Any], budget: Budget) -> Attribution:
-        if budget.time_limit is None:
-            return self._solve(entities, targets, budget)
-        # A method that settles for sampling to save time must not outlive this call.
-        hurried = replace(self, methods=self._formulas())
-        found = hurried._solve(entities, targets, budget)
-        self.methods.update(hurried._formulas())
-        return found
-
-    def _formulas(self) -> dict[Any, Attributor]:
-        return {key: one for key, one in self.methods.items() if not isinstance(one, General)}
-
-    def _solve(self, entities: Array, targets: list[Any], budget: Budget) -> Attribution:
-        groups = defaultdict(list)
-        for index, key in enumerate(zip(targets, self._unusual(entities), strict=True)):
-            groups[key].append(index)
-        units: list[EntityBatch] = []
-        for (target, unusual), indices in groups.items():
-            size = 1 if unusual else self._batch(target, len(indices), budget)
-            chosen = entities[indices] if len(groups) > 1 else entities
-            starts = range(0, len(chosen), size)
-            units += [(target, unusual, chosen[at : at + size]) for at in starts]
-        parts = list(spread(_work, self, units, budget, "computing SHAP", compiled=True))
-        whole = Attribution.concatenate(parts or [Attribution.unknown(entities)])
-        if len(groups) <= 1:
-            return whole
-        back = np.argsort(np.concatenate(list(groups.values())))
-        return Attribution(whole.values[back], whole.base[back])
-
-    def _unusual(self, entities: Array) -> list[bool]:
-        """Whether each entity has a distribution of its own: uniform over other values."""
-        distribution = self.game.distribution
-        if distribution.name != "uniform" or self.subject.declares_values:
-            return [distribution.name == "uniform"] * len(entities)
-        unusual = np.zeros(len(entities), dtype=bool)
-        for marginal, codes in zip(distribution.marginals, entities.T, strict=True):
-            unusual |= ~among(codes, marginal.values)
-        return list(unusual.tolist())
-
-    def _batch(self, target: Any, count: int, budget: Budget) -> int:
-        try:
-            return self.method(target, budget).batch or min(-(-count // budget.jobs), _LARGEST_UNIT)
-        except OutOfTime:
-            return count
-
-    def method(self, target: Any, budget: Budget) -> Attributor:
-        if target not in self.methods:
-            self.methods[target] = choose(replace(self.game, target=target), budget)
-        return self.methods[target]
-
-    def own_method(self, target: Any, entity: Array, budget: Budget) -> Attributor:
-        distribution = self.subject.distribution_for(entity, budget)
-        return choose(replace(self.game, target=target, distribution=distribution), budget)
+# Features that rules or derived columns link.
+LINKED_CELLS = 2**24  # A group's coalitions times the combinations of its values.
+FACTORED_LEAVES = 2**20
 
 
-def _work(solver: ShapSolver, unit: EntityBatch, budget: Budget) -> Attribution:
-    target, unusual, entities = unit
-    try:
-        budget.check("computing SHAP")
-        if unusual:
-            return solver.own_method(target, entities[0], budget)(entities, budget)
-        return solver.method(target, budget)(entities, budget)
-    except OutOfTime:
-        return Attribution.unknown(entities)
+def _path_tables(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
+    game = problem.game
+    _require_float_trees(game)
+    layout = game.layout
+    _require(layout.depth <= TABLE_DEPTH, "the trees are too deep")
+    patterns = 2**layout.depth
+    small = layout.path_edges * patterns <= TABLE_STEPS
+    _require(small or len(problem.entities) >= TABLE_REUSE * patterns, "the tables are too large")
+    return problem.answer(known, PathTables, budget)
 
 
-def choose(game: ShapGame, budget: Budget) -> Attributor:
-    model, name = game.model, game.distribution.name
-    if name == "empirical":
-        return Empirical(game, budget)
-    if isinstance(model, TreeModel) and not game.knowledge and (method := _for_trees(game, model)):
-        return method
-    if name == "path":
-        raise UnsupportedError(
-            "the `path` distribution is defined only for the raw output of trees, not conditioned. "
-            "Choose `marginal` or `background`."
-        )
+def _leaf_paths(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
+    game = problem.game
+    _require_float_trees(game)
+    _require(game.layout.depth <= PATH_DEPTH, "the trees are too deep")
+    _require(game.layout.path_edges * len(problem.entities) <= PATH_STEPS, "the work is too large")
+    return problem.answer(known, LeafPaths, budget)
+
+
+def _tree_walk(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
+    _require_product_trees(problem.game)
+    return problem.answer(known, TreeWalk, budget)
+
+
+def _leaf_patterns(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
+    game = problem.game
+    _require(game.distribution.name == "background", "it needs a background")
+    _require(not (game.knowledge or game.interactions), "it takes no rules or interactions")
+    _require(game.layout.most_features <= PATH_DEPTH, "a path tests too many features")
+    return problem.answer(known, BackgroundTrees, budget)
+
+
+def _additive_terms(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
+    game = problem.game
+    _require(game.output == "raw" and not game.knowledge, "it takes the raw output and no rules")
+    _require(game.distribution.name != "empirical", "the features depend on each other")
+    return problem.answer(known, AdditiveTerms, budget)
+
+
+def _circuit(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
+    game = problem.game
     if game.knowledge:
-        return General(game, budget)
-    if isinstance(model, AdditiveModel) and game.output == "raw":
-        return Additive(game, model, budget)
-    if isinstance(model, CircuitModel):
-        return Boolean(game, model.gates)
-    if isinstance(model, NetworkModel):
-        try:
-            return Boolean(game, model.layers.compile(budget.share(EXACT_SHARE)))
-        except LimitError:
-            notify("the network is too large to compile within the limits, so SHAP is sampled.")
-    return General(game, budget)
+        _require_independent_scores(game)
+        return problem.answer_on_grid(known, _conditioned_circuit, _exact_share(game, budget))
+    _require(game.distribution.name != "empirical", "the features depend on each other")
+    return problem.answer(known, _boolean_circuit, budget)
 
 
-def leaf_values(game: ShapGame, model: TreeModel) -> Array:
-    """What each node adds to the output, which must be a sum over leaves."""
-    trees = model.trees
-    if game.output != "label":
-        return np.ascontiguousarray(trees.value[:, game.column])
-    return np.asarray((trees.value.argmax(axis=1) == game.column) & (trees.feature < 0), float)
+def _enumeration(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
+    game, share = problem.game, _exact_share(problem.game, budget)
+    if game.distribution.independent:
+        return problem.answer_on_grid(known, _product_enumeration, share)
+    if game.distribution.name == "background":
+        return problem.answer_on_grid(known, _background_enumeration, share)
+    _require(game.distribution.name == "empirical", "only trees have paths")
+    return problem.answer(known, _empirical_enumeration, share)
 
 
-def _for_trees(game: ShapGame, model: TreeModel) -> Attributor | None:
-    """Where the output is a sum over leaves. Trees that add nothing to it are left out."""
-    trees = model.trees
-    if not (game.explains_scores or (model.averages and len(trees.roots) == 1)):
-        return None
-    value = leaf_values(game, model)
-    adding = trees.roots[np.logical_or.reduceat(value != 0, trees.roots)]
-    layout = TreeLayout.of(replace(trees, roots=adding if len(adding) else trees.roots[:1]))
-    method = BackgroundTrees if game.distribution.name == "background" else ProductTrees
-    with suppress(LimitError):
-        return method(game, layout, value, trees.base[game.column])
-    return None
+def _decision_diagram(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
+    game = problem.game
+    _require(game.output == "label", "it takes only the label")
+    _require_independent_scores(game)
+    return problem.answer_on_grid(known, _compiled_label, _exact_share(game, budget))
+
+
+def _factoring(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
+    game = problem.game
+    _require(game.model.is_raw(game.output), "it takes only the raw output")
+    _require_independent_scores(game)
+    return problem.answer_on_grid(known, _factored_leaves, _exact_share(game, budget))
+
+
+def _sampling(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
+    game = problem.game
+    _require(not game.interactions, "it gives no interactions")
+    _require(game.distribution.name != "path", "only trees have paths")
+    return problem.answer(known, _random_orders, budget)
+
+
+METHODS: tuple[Method[ShapProblem, Attribution], ...] = (
+    Method("path tables", _path_tables),
+    Method("leaf paths", _leaf_paths),
+    Method("tree walk", _tree_walk),
+    Method("leaf patterns", _leaf_patterns),
+    Method("additive terms", _additive_terms),
+    Method("circuit", _circuit),
+    Method("enumeration", _enumeration),
+    Method("decision diagram", _decision_diagram),
+    Method("factoring", _factoring),
+    Method("sampling", _sampling),
+)
+
+
+def _boolean_circuit(game: ShapGame, budget: Budget) -> Attributor:
+    return BooleanCircuit(game, game.model.boolean_circuit(_exact_share(game, budget)))
+
+
+def _conditioned_circuit(game: ShapGame, grid: Grid, budget: Budget) -> ExplainOne:
+    gates = game.model.boolean_circuit(budget)
+    return ValueCircuit.of_boolean(game, grid, gates, _admissibility(game, grid), LINKED_CELLS)
+
+
+def _product_enumeration(game: ShapGame, grid: Grid, budget: Budget) -> ExplainOne:
+    _require(grid.count <= GRID_ENTITIES, "there are too many combinations of values")
+    return ProductEnumeration(game, grid, GridOutputs(game, grid, _admissibility(game, grid)))
+
+
+def _background_enumeration(game: ShapGame, grid: Grid, budget: Budget) -> ExplainOne:
+    """The model is asked about the grid or about the mixtures, whichever has fewer entities."""
+    rows, counts = BackgroundEnumeration.distinct_rows(game, grid)
+    mixtures = len(rows) << len(grid.varying)
+    if grid.count <= min(mixtures, GRID_ENTITIES) and mixtures <= BACKGROUND_LOOKUPS:
+        outputs = GridOutputs(game, grid, _admissibility(game, grid))
+        return BackgroundEnumeration(game, grid, rows, counts, outputs)
+    limit = RULED_ENTITIES if game.knowledge else GRID_ENTITIES
+    _require(mixtures <= limit, "there are too many mixtures with the data's rows")
+    return BackgroundEnumeration(game, grid, rows, counts, None)
+
+
+def _empirical_enumeration(game: ShapGame, budget: Budget) -> Attributor:
+    return OneByOne(game, EmpiricalEnumeration(game, EMPIRICAL_PLAYERS, budget))
+
+
+def _compiled_label(game: ShapGame, grid: Grid, budget: Budget) -> ExplainOne:
+    gates = game.model.circuit(game.target, grid.codes, budget)
+    return ValueCircuit(game, grid, gates, _admissibility(game, grid), LINKED_CELLS)
+
+
+def _factored_leaves(game: ShapGame, grid: Grid, budget: Budget) -> ExplainOne:
+    leaves = game.model.leaves(grid.codes, FACTORED_LEAVES)
+    return FactoredLeaves(game, grid, leaves, _admissibility(game, grid), LINKED_CELLS)
+
+
+def _random_orders(game: ShapGame, budget: Budget) -> Attributor:
+    return OneByOne(game, RandomOrders(game, budget))
+
+
+def _admissibility(game: ShapGame, grid: Grid) -> Admissibility:
+    return Admissibility(game, grid, RULED_ENTITIES)
+
+
+def _exact_share(game: ShapGame, budget: Budget) -> Budget:
+    return budget if game.interactions else budget.share(EXACT_SHARE)
+
+
+def _require_product_trees(game: ShapGame) -> None:
+    product = game.distribution.independent or game.distribution.name == "path"
+    _require(product and not game.knowledge, "the features depend on each other")
+
+
+def _require_float_trees(game: ShapGame) -> None:
+    _require_product_trees(game)
+    rule = game.weights.rule(game.layout.most_features, game.fractions)
+    _require(rule.true.dtype != object, "it computes in floats")
+
+
+def _require_independent_scores(game: ShapGame) -> None:
+    _require(game.distribution.independent, "the features depend on each other")
+    _require(not game.interactions, "it gives no interactions")
+
+
+def _require(condition: bool, reason: str) -> None:
+    if not condition:
+        raise Declined(reason)

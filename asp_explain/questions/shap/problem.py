@@ -1,106 +1,121 @@
-"""SHAP of whatever has no formula: exact by enumerating or compiling, and else sampled."""
+"""Some entities of one game, and how a method is prepared once and applied to them."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 
-from asp_explain.arrays import Array
-from asp_explain.errors import InputError, LimitError, OutOfTime
-from asp_explain.models.kinds import ScoredModel
-from asp_explain.models.knowledge.rules import differs
-from asp_explain.questions.shap.cells import ValueCells
-from asp_explain.questions.shap.enumeration import ENTITY_LIMIT, Enumeration, among_rows
-from asp_explain.questions.shap.estimates import by_agreeing, by_drawing, sample
-from asp_explain.questions.shap.factored import FactoredShap
-from asp_explain.questions.shap.game import Attribution, ShapGame
-from asp_explain.questions.shap.value_circuit import Compiled
+import numpy as np
+
+from asp_explain.arrays import Entities, Floats
+from asp_explain.errors import LimitError, OutOfTime
+from asp_explain.models.grid import Grid
+from asp_explain.questions.shap.attribution import Attribution, Attributor
+from asp_explain.questions.shap.game import ShapGame
 from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.executors import spread
+from asp_explain.runtime.methods import Declined
 
-EXACT_SHARE = 0.7  # Of the time left. The rest is for sampling, should that be needed.
-_ROWS = 100_000
+_LARGEST_UNIT = 2**16
 
-Exact = Callable[[Array, Budget], Attribution]
-
-
-class General:
-    batch = 4
-
-    def __init__(self, game: ShapGame, budget: Budget) -> None:
-        self.game, self.cells = game, ValueCells.of(game)
-        self.exact: Exact | None = None
-        self.seen: Array | None = None  # Raw outputs on the data.
-        with suppress(LimitError):
-            self.exact = self._prepare(self.cells, budget.share(EXACT_SHARE))
-
-    def __call__(self, entities: Array, budget: Budget) -> Attribution:
-        return _each(self._one, entities, budget)
-
-    def _prepare(self, cells: ValueCells, budget: Budget) -> Exact:
-        game, model = self.game, self.game.model
-        large = cells.count > ENTITY_LIMIT and game.distribution.independent
-        if large and isinstance(model, ScoredModel):
-            if game.output == "label" and not game.knowledge:
-                return Compiled(game, model, cells, budget)
-            if game.explains_scores:
-                return FactoredShap(game, model, cells)
-        return Enumeration(game, cells)
-
-    def _one(self, entity: Array, budget: Budget) -> Attribution:
-        game, share = self.game, budget.share(EXACT_SHARE)
-        _require_admissible(game, entity, budget)
-        try:
-            if exact := self.exact:
-                if not self.cells.covers(entity):
-                    exact = self._prepare(ValueCells.of(game, entity), share)
-                return exact(entity, share)
-        except OutOfTime:
-            self.exact = None  # The next entity would fare no better.
-        except LimitError:
-            pass
-        if self.seen is None:
-            rows = game.distribution.rows[: _ROWS if game.output == "raw" else 0]
-            self.seen = game.outputs(rows, budget)
-        return sample(game, partial(by_drawing, game, entity), self.seen, budget)
+#: The scores of a single entity. It may raise `Declined`.
+ExplainOne = Callable[[Floats, Budget], Attribution]
+Prepare = Callable[[ShapGame, Budget], Attributor]
+PrepareOnGrid = Callable[[ShapGame, Grid, Budget], ExplainOne]
+#: By the function that prepares it: a method as it is ready, or its reason to decline.
+Prepared = dict[object, Attributor | str]
 
 
-class Empirical:
-    batch = 4
+@dataclass(frozen=True, eq=False)
+class ShapProblem:
+    game: ShapGame
+    entities: Entities
+    prepared: Prepared = field(default_factory=dict)  # Shared by the calls about one game.
 
-    def __init__(self, game: ShapGame, budget: Budget) -> None:
-        self.game, self.outputs = game, game.outputs(game.distribution.rows, budget)
+    def answer(self, known: Attribution, prepare: Prepare, budget: Budget) -> Attribution:
+        """Add the scores of the entities that have none yet."""
+        return self._applied(self._ready(prepare, prepare, budget), known, budget)
 
-    def __call__(self, entities: Array, budget: Budget) -> Attribution:
-        return _each(self._one, entities, budget)
+    def answer_on_grid(
+        self, known: Attribution, prepare: PrepareOnGrid, budget: Budget
+    ) -> Attribution:
+        """`answer`, for a method that explains one entity at a time on a grid that covers it."""
+        attributor = self._ready(prepare, partial(OnGrid, prepare), budget)
+        return self._applied(attributor, known, budget)
 
-    def _one(self, entity: Array, budget: Budget) -> Attribution:
-        game, rows = self.game, self.game.distribution.rows
-        game.distribution.require_among(entity, game.model.space)
-        _require_admissible(game, entity, budget)
-        admitted = game.admits(entity, rows, budget)
-        agree, outputs = ~differs(rows[admitted], entity), self.outputs[admitted]
-        with suppress(LimitError):
-            return among_rows(game, agree, outputs, budget.share(EXACT_SHARE))
-        return sample(game, partial(by_agreeing, agree, outputs), outputs, budget)
+    def _ready(self, key: object, prepare: Prepare, budget: Budget) -> Attributor:
+        if key not in self.prepared:
+            budget.check("computing SHAP")
+            try:
+                self.prepared[key] = prepare(self.game, budget)
+            except Declined as reason:
+                budget.check("computing SHAP")  # With more time, a later call may succeed.
+                self.prepared[key] = str(reason)
+        if isinstance(ready := self.prepared[key], str):
+            raise Declined(ready)
+        return ready
+
+    def _applied(self, attributor: Attributor, known: Attribution, budget: Budget) -> Attribution:
+        done, waiting = np.flatnonzero(known.explained), np.flatnonzero(~known.explained)
+        entities = self.entities[waiting] if len(done) else self.entities
+        size = attributor.batch or min(math.ceil(len(entities) / budget.jobs), _LARGEST_UNIT)
+        units = [entities[start : start + size] for start in range(0, len(entities), size)]
+        shared = attributor, self.game.interactions
+        parts = spread(_explain_unit, shared, units, budget, "computing SHAP", compiled=True)
+        found = Attribution.concatenate(list(parts))
+        if not found.explained.any():
+            budget.check("computing SHAP")
+            raise Declined("it can explain none of these entities")
+        return Attribution.merged([known[done], found], [done, waiting])
 
 
-def _each(one: Exact, entities: Array, budget: Budget) -> Attribution:
-    """The entities that are done before the time runs out keep their scores."""
-    done = []
+def _explain_unit(
+    shared: tuple[Attributor, bool], entities: Entities, budget: Budget
+) -> Attribution:
+    attributor, interactions = shared
     with suppress(OutOfTime):
+        budget.check("computing SHAP")
+        return attributor(entities, budget)
+    return Attribution.unknown(entities, interactions)
+
+
+@dataclass(eq=False)
+class OneByOne:
+    """Applies a method to each entity. Those that it declines, or has no time for, stay unknown."""
+
+    game: ShapGame
+    explain: ExplainOne
+    batch = 4
+
+    def __call__(self, entities: Entities, budget: Budget) -> Attribution:
+        parts = []
         for entity in entities:
-            done.append(one(entity, budget))
-    if len(done) < len(entities):
-        done.append(Attribution.unknown(entities[len(done) :]))
-    return Attribution.concatenate(done)
+            try:
+                budget.check("computing SHAP")
+                self.game.require_defined(entity, budget)
+                parts.append(self.explain(entity, budget))
+            except (Declined, OutOfTime):
+                parts.append(Attribution.unknown(entity[None], self.game.interactions))
+        return Attribution.concatenate(parts)
 
 
-def _require_admissible(game: ShapGame, entity: Array, budget: Budget) -> None:
-    if game.knowledge is None:
-        return
-    [lines] = game.knowledge.about(entity, budget).broken(entity[None], budget)
-    if lines:
-        raise InputError(
-            "the entity itself breaks this rule, so conditioned SHAP is undefined. "
-            "Mend the rule or the entity, or do not condition.",
-            lines[0].place,
-        )
+class OnGrid(OneByOne):
+    """An entity with a value that is never drawn gets a grid, and a preparation, of its own."""
+
+    def __init__(self, prepare: PrepareOnGrid, game: ShapGame, budget: Budget) -> None:
+        super().__init__(game, self._explain)
+        self._prepare = prepare
+        self._usual = self._prepared(game.grid, budget)
+
+    def _explain(self, entity: Floats, budget: Budget) -> Attribution:
+        if self.game.grid.covers(entity):
+            return self._usual(entity, budget)
+        return self._prepared(self.game.grid_with(entity[None]), budget)(entity, budget)
+
+    def _prepared(self, grid: Grid, budget: Budget) -> ExplainOne:
+        try:
+            return self._prepare(self.game, grid, budget)
+        except LimitError as error:
+            budget.check("computing SHAP")
+            raise Declined(str(error)) from None

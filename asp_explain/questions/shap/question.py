@@ -1,61 +1,118 @@
 """The arguments of a SHAP call, checked against the model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from asp_explain.arrays import Array
+import numpy as np
+
+from asp_explain.arrays import Entities, Floats
 from asp_explain.errors import InputError, UnsupportedError, require_choice
-from asp_explain.models.kinds import BlackBox, ScoredModel
+from asp_explain.models.kinds import BlackBox
 from asp_explain.models.subject import Subject
 from asp_explain.questions.shap.game import ShapGame
 from asp_explain.questions.shap.weights import CoalitionWeights
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined
 
 
 @dataclass(frozen=True)
 class ShapQuestion:
     output: str
+    target: Any  # None leaves it to each entity.
     weights: CoalitionWeights
     conditioned: bool
+    interactions: bool
     fractions: bool
 
     @classmethod
     def of(
-        cls, model: BlackBox, output: str | None, weights: Any, conditioned: bool, fractions: bool
+        cls,
+        model: BlackBox,
+        output: str | None,
+        target: Any,
+        weights: Any,
+        *,
+        conditioned: bool,
+        interactions: bool,
+        fractions: bool,
     ) -> Self:
         if output is None:
-            additive = isinstance(getattr(model, "inner", model), ScoredModel)
-            output = "raw" if additive or not model.classes else "label"
+            output = "raw" if model.opened or not model.classes else "label"
         require_choice("output", output, ("raw", "probability", "label"))
         if output != "raw" and not model.classes:
             raise InputError(f"a regressor has no {output}. Ask for the output `raw`.")
         if {"raw": model.scores, "probability": model.probabilities}.get(output, True) is None:
             raise UnsupportedError(f"this model has no {output} output. Ask for `label`.")
-        return cls(output, CoalitionWeights.of(weights, len(model.space)), conditioned, fractions)
+        if target is not None and not model.classes:
+            raise InputError("a regressor has no classes. Leave out the target.")
+        target = None if target is None else model.label(target)
+        weights = CoalitionWeights.of(weights, len(model.space))
+        return cls(output, target, weights, bool(conditioned), bool(interactions), bool(fractions))
 
     @classmethod
     def recorded(cls, model: BlackBox, arguments: Mapping[str, Any]) -> Self:
-        asked = arguments["output"], arguments["weights"], arguments["conditioned"]
-        return cls.of(model, *asked, fractions=False)
+        """As a document states it. Each of its entities names its own target."""
+        return cls.of(
+            model,
+            arguments["output"],
+            None,
+            arguments["weights"],
+            conditioned=arguments["conditioned"],
+            interactions=arguments.get("interactions", False),
+            fractions=False,
+        )
 
     @property
     def arguments(self) -> dict[str, Any]:
         own = self.weights.own
-        weights = self.weights.name if own is None else list(map(str, own.weights))
-        return {"output": self.output, "weights": weights, "conditioned": self.conditioned}
+        return {
+            "output": self.output,
+            "weights": self.weights.name if own is None else list(map(str, own.weights)),
+            "conditioned": self.conditioned,
+            "target": self.target,
+            "interactions": self.interactions,
+        }
 
-    def targets(self, model: BlackBox, entities: Array, target: Any) -> list[Any]:
+    def targets(self, model: BlackBox, entities: Entities) -> list[Any]:
         """The class whose output is explained, for each entity."""
-        if target is not None and not model.classes:
-            raise InputError("a regressor has no classes. Leave out the target.")
-        if target is not None:
-            return [model.label(target)] * len(entities)
-        if len(model.classes) in (0, 2):
-            return [model.classes[1] if model.classes else None] * len(entities)
+        if self.target is not None or not model.classes:
+            return [self.target] * len(entities)
+        if len(model.classes) == 2:
+            return [model.classes[1]] * len(entities)
         return list(model.predict(entities).tolist())
 
+    def outputs(self, subject: Subject, entities: Entities, targets: list[Any]) -> Floats:
+        """What the real model gives for each entity's own target."""
+        outputs = np.empty(len(entities))
+        for target in set(targets):
+            chosen = np.array([own == target for own in targets])
+            game = replace(self, target=target).game(subject)
+            outputs[chosen] = game.outputs(entities[chosen], Budget())
+        return outputs
+
     def game(self, subject: Subject) -> ShapGame:
-        ruled = self.conditioned and subject.knowledge.lines
-        knowledge = subject.knowledge if ruled else None
-        model, distribution = subject.model, subject.distribution
-        return ShapGame(model, distribution, self.output, self.weights, self.fractions, knowledge)
+        ruled = self.conditioned and subject.rules is not None and subject.rules.lines
+        game = ShapGame(
+            model=subject.model,
+            distribution=subject.distribution,
+            knowledge=subject.rules if ruled else None,
+            output=self.output,
+            target=self.target,
+            weights=self.weights,
+            fractions=self.fractions,
+            interactions=self.interactions,
+        )
+        if subject.distribution.name == "path" and not _has_paths(game):
+            raise UnsupportedError(
+                "the `path` distribution is defined only for the raw output of trees, without "
+                "conditioning or derived columns. Choose `marginal` or `background`."
+            )
+        return game
+
+
+def _has_paths(game: ShapGame) -> bool:
+    try:
+        return game.knowledge is None and game.layout is not None
+    except Declined:
+        return False

@@ -1,155 +1,126 @@
-"""The label of an ensemble or a linear model, compiled to a circuit.
+"""SHAP from a circuit over `ValueVariables`, conditioned on the knowledge or not.
 
-Features are decided in order. What is left to decide depends on the leaves still in reach, and on
-the bound that their sum must exceed; bounds that give the same diagram form an interval (Abío et
-al. 2012).
+The gradient gives the scores of all features that no rule links. The linked ones form one group,
+and the circuit is evaluated at each admissible combination of their values.
 """
 
-import math
-from bisect import bisect_right, insort
-from operator import itemgetter
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.circuits.diagrams import Diagram, Diagrams
-from asp_explain.circuits.expectation import passes
+from asp_explain.arrays import Floats, Ints, Numbers
+from asp_explain.circuits.expectation import degree, passes
 from asp_explain.circuits.gates import Gates
-from asp_explain.circuits.gradient import gradient
-from asp_explain.errors import LimitError
-from asp_explain.models.kinds import ScoredModel
-from asp_explain.questions.shap.cells import ValueCells
-from asp_explain.questions.shap.game import Attribution, ShapGame
-from asp_explain.questions.shap.leaves import Leaves, leaves_of
+from asp_explain.circuits.gradient import Evaluator
+from asp_explain.circuits.quadrature import Rule
+from asp_explain.models.grid import Grid, Points
+from asp_explain.questions.shap.admissibility import Admissibility, RuleTable, admitted_points
+from asp_explain.questions.shap.attribution import Attribution
+from asp_explain.questions.shap.game import ShapGame
+from asp_explain.questions.shap.groups import Group
 from asp_explain.runtime.budget import Budget
-
-_LEAF_LIMIT = 2_000
-_PLAYER_LIMIT = 200
-_STEP_LIMIT = 400_000
-_STATE_COST = 20  # In steps.
-_NODE_LIMIT = 2_000_000
-
-# Every bound from the first number, and below the second, gives this diagram.
-_Interval = tuple[float, float, Diagram]
+from asp_explain.runtime.methods import Declined
 
 
-class Compiled:
-    """A player with m cells takes m − 1 variables: its cell is the first that is true."""
+@dataclass(frozen=True, eq=False)
+class ValueCircuit:
+    game: ShapGame
+    grid: Grid
+    gates: Gates  # True where the label is the target.
+    admissibility: Admissibility
+    limit: int  # On the linked features' coalitions times their admissible combinations.
 
-    def __init__(
-        self, game: ShapGame, model: ScoredModel, cells: ValueCells, budget: Budget
-    ) -> None:
-        self.game, self.cells = game, cells
-        if len(cells.players) > _PLAYER_LIMIT:
-            raise LimitError("the model is too large to compile its label.")
-        self.gates = _compile(leaves_of(model, cells, _LEAF_LIMIT), game.column, budget)
+    @classmethod
+    def of_boolean(
+        cls, game: ShapGame, grid: Grid, gates: Gates, admissibility: Admissibility, limit: int
+    ) -> Self:
+        """From a circuit with a variable for each feature, also for one that has a single value."""
+        fixed = {at: int(codes[0]) for at, codes in enumerate(grid.codes) if len(codes) == 1}
+        gates = gates.conditioned(fixed)
+        return cls(game, grid, gates if game.target == 1 else gates.negated(), admissibility, limit)
 
-    def __call__(self, entity: Array, budget: Budget) -> Attribution:
-        game, cells = self.game, self.cells
-        rule = game.weights.rule(len(cells.players), game.fractions)
-        [own] = cells.locate(entity[None])
-        kept = np.append(rule.true, 0 * rule.true[0])  # The last point gives the base value.
-        chains = [_chain(cells.axes[at].chances, own[at], kept) for at in cells.players]
-        true, false, rate = map(np.concatenate, zip(*chains, strict=True))
-        parts = []
-        for part in passes(self.gates, len(kept), kept.dtype == object):
+    def __call__(self, entity: Floats, budget: Budget) -> Attribution:
+        game, grid = self.game, self.grid
+        [own], tables = grid.locate(entity[None]), self.admissibility(entity, budget)
+        linked = [at for table in tables if len(table.features) > 1 for at in table.features]
+        group = Group(game, grid, np.array(sorted(linked), dtype=np.intp))
+        combinations, conditionals = self._combinations(group, own, tables, budget)
+        interacting = min(len(grid.varying), degree(self.gates) + len(linked))
+        rule = _with_nothing_kept(game.weights.rule(interacting, game.fractions))
+        chances = self._variable_chances(own, tables, rule)
+        weights = conditionals.T @ group.coalition_chances(rule) * rule.weights
+        means, by_variable = self._evaluate(group, combinations, chances, weights, budget)
+        expected = conditionals @ means
+        values = game.zeros(1, len(entity))
+        np.add.at(values[0], self._owners, by_variable.astype(values.dtype))
+        values[0, group.members] = group.scores(expected, rule)
+        return Attribution.exact(values, expected[0, -1])
+
+    @property
+    def _owners(self) -> Ints:
+        """The feature of each variable."""
+        return np.repeat(np.arange(len(self.grid.axes)), self.grid.sizes - 1)
+
+    def _combinations(
+        self, group: Group, own: Points, tables: list[RuleTable], budget: Budget
+    ) -> tuple[Points, Numbers]:
+        """The admissible combinations of the members' values, and their chances by coalition."""
+        group.require_small(self.limit)
+        admitted = admitted_points(tables, self.grid, group.members)
+        if int(admitted.sum()) << len(group.members) > self.limit:
+            raise Declined("the rules link too many features")
+        cells = np.maximum(np.cumsum(admitted) - 1, 0).reshape(admitted.shape)
+        return np.argwhere(admitted), group.conditionals(own, admitted, cells, budget)
+
+    def _variable_chances(self, own: Points, tables: list[RuleTable], rule: Rule) -> Numbers:
+        """By (variable, point): the chance to be true, and its derivative; stacked."""
+        allowed = {t.features[0]: t.admitted for t in tables if len(t.features) == 1}
+        parts = [np.zeros((2, 0, len(rule.true)), dtype=rule.true.dtype)]
+        for feature in self.grid.varying:
+            chances = self.grid.axes[feature].weights * allowed.get(feature, 1)
+            if not chances.any():
+                raise self.game.nothing_admissible(own[:0])
+            parts.append(_first_true_chances(chances / chances.sum(), own[feature], rule.true))
+        return np.concatenate(parts, axis=1)
+
+    def _evaluate(
+        self, group: Group, combinations: Points, chances: Numbers, weights: Numbers, budget: Budget
+    ) -> tuple[Numbers, Numbers]:
+        """The circuit's mean by (combination, point), and each variable's part of its score."""
+        owners, (usual, rates) = self._owners, chances
+        pinned = np.flatnonzero(np.isin(owners, group.members))
+        stands_for = pinned - owners.searchsorted(owners[pinned]) + 1
+        settings = combinations.T[group.members.searchsorted(owners[pinned])] == stands_for[:, None]
+        evaluate = Evaluator(self.gates)
+        means, scores = np.zeros(weights.size, usual.dtype), np.zeros(len(owners), usual.dtype)
+        for part in passes(self.gates, weights.size, usual.dtype == object):
             budget.check("evaluating the circuit")
-            means, slopes = gradient(self.gates, true[:, part], false[:, part])
-            parts.append(slopes * rate[:, part])
-        sizes = np.array(cells.sizes)[cells.players] - 1
-        values = game.numbers(np.zeros((1, len(entity))))
-        by_variable = np.hstack(parts)[:, :-1] @ rule.weights
-        values[0, cells.players] = np.add.reduceat(by_variable, np.cumsum(sizes) - sizes)
-        return Attribution.exact(values, means[-1])
+            combination, point = np.divmod(np.arange(part.start, part.stop), weights.shape[1])
+            true = usual[:, point]
+            true[pinned] = settings[:, combination].astype(int)
+            means[part], slopes = evaluate(true, 1 - true)
+            scores = scores + (slopes * rates[:, point]) @ weights.ravel()[part]
+        return means.reshape(weights.shape), scores
 
 
-def _chain(chances: Array, own: int, kept: Array) -> tuple[Array, Array, Array]:
-    """By (variable, point): its chance, the complement, and how fast it changes with `kept`."""
+def _with_nothing_kept(rule: Rule) -> Rule:
+    """With a last point of no weight at t = 0, which gives the base value."""
+    zero = 0 * rule.true[0]
+    return Rule(
+        np.append(rule.true, zero), np.append(rule.false, zero + 1), np.append(rule.weights, zero)
+    )
+
+
+def _first_true_chances(chances: Numbers, own: int, kept: Numbers) -> Numbers:
+    """For one feature's variables, where it keeps its own value with the probabilities `kept`.
+
+    A variable's chance is that of its value, given that no earlier variable is true.
+    """
     rise = ((np.arange(len(chances)) == own) - chances).astype(kept.dtype)[:, None]
     mass = chances[:, None] + rise * kept
-    tail, tail_rise = (np.cumsum(part[::-1], axis=0)[::-1] for part in (mass, rise))
-    total = np.where(tail[:-1] > 0, tail[:-1], 1)
-    true = mass[:-1] / total
-    return true, 1 - true, (rise[:-1] - true * tail_rise[:-1]) / total
-
-
-def _compile(leaves: Leaves, target: int, budget: Budget) -> Gates:
-    """Where rounding could tip a decision, only the real model knows, and this gives up."""
-    diagrams = Diagrams(sum(len(fit) - 1 for fit in leaves.fits), _NODE_LIMIT, budget)
-    size = np.maximum.reduceat(abs(leaves.scores).max(axis=1), leaves.starts).sum()
-    doubt = leaves.precision * (size + abs(leaves.base).max())
-    surely, possibly = [], []
-    for other in set(range(len(leaves.base))) - {target}:
-        margins = _LeafSum(leaves, leaves.scores[:, target] - leaves.scores[:, other], diagrams)
-        tie = leaves.unit / 2 if other < target else -leaves.unit / 2  # It goes to the first class.
-        bound = leaves.base[other] - leaves.base[target] + tie
-        surely.append(margins.exceeds(bound + doubt))
-        possibly.append(margins.exceeds(bound - doubt))
-    if (wins := diagrams.all_of(surely)) != diagrams.all_of(possibly):
-        raise LimitError("some decisions of the model hang on rounding")
-    return diagrams.gates([wins])
-
-
-class _LeafSum:
-    """Sets of leaves are the bits of an integer. A leaf leaves its set once it is reached."""
-
-    def __init__(self, leaves: Leaves, margins: Array, diagrams: Diagrams) -> None:
-        self.margins, self.starts, self.diagrams = margins, leaves.starts, diagrams
-        self.fits = [[_packed(row) for row in fit] for fit in leaves.fits]
-        pending = np.logical_or.accumulate([~fit.all(axis=0) for fit in leaves.fits[::-1]])
-        self.pending = [*map(_packed, pending[-2::-1]), 0]  # After each player.
-        self.first = np.cumsum([0, *(len(fit) - 1 for fit in leaves.fits)]).tolist()
-        self.states: dict[tuple[int, int], tuple[list[_Interval], list[tuple[int, float]]]] = {}
-        self.steps = 0
-
-    def exceeds(self, bound: float) -> Diagram:
-        return self._node(0, (1 << len(self.margins)) - 1, bound)[2]
-
-    def _node(self, player: int, alive: int, bound: float) -> _Interval:
-        if (player, alive) not in self.states:
-            self.states[player, alive] = self._extremes(alive), []
-        known, branches = self.states[player, alive]
-        found = known[bisect_right(known, bound, key=itemgetter(1))]
-        if found[0] <= bound:
-            return found
-        if not branches:
-            branches += self._branches(player, alive)
-        self._spend(len(branches))
-        low, high, diagram = -math.inf, math.inf, self.diagrams.false
-        for cell, (rest, gained) in reversed(list(enumerate(branches))):
-            below = self._node(player + 1, rest, bound - gained)
-            low, high = max(low, below[0] + gained), min(high, below[1] + gained)
-            if cell == len(branches) - 1:
-                diagram = below[2]
-            elif below[2] != diagram:
-                test = self.diagrams.variable(self.first[player] + cell)
-                diagram = self.diagrams.choice(test, below[2], diagram)
-        insort(known, (low, high, diagram), key=itemgetter(1))
-        return low, high, diagram
-
-    def _branches(self, player: int, alive: int) -> list[tuple[int, float]]:
-        """For each cell: the leaves still to decide, and the sum of those just reached."""
-        self._spend(_STATE_COST * len(self.fits[player]))
-        pending = self.pending[player]
-        return [
-            (alive & fit & pending, float(self.margins @ self._unpacked(alive & fit & ~pending)))
-            for fit in self.fits[player]
-        ]
-
-    def _extremes(self, alive: int) -> list[_Interval]:
-        margins = np.where(self._unpacked(alive), self.margins, np.nan)
-        least, most = (np.nansum(f.reduceat(margins, self.starts)) for f in (np.fmin, np.fmax))
-        return [(-math.inf, least, self.diagrams.true), (most, math.inf, self.diagrams.false)]
-
-    def _unpacked(self, leaves: int) -> Array:
-        octets = np.frombuffer(leaves.to_bytes(len(self.margins) // 8 + 1, "little"), np.uint8)
-        return np.unpackbits(octets, count=len(self.margins), bitorder="little")
-
-    def _spend(self, steps: int) -> None:
-        self.steps += steps
-        if self.steps > _STEP_LIMIT:
-            raise LimitError("the model is too large to compile its label")
-
-
-def _packed(bits: Array) -> int:
-    return int.from_bytes(np.packbits(bits, bitorder="little").tobytes(), "little")
+    mass, rise = np.roll(mass, -1, axis=0), np.roll(rise, -1, axis=0)  # The first value comes last.
+    rest, rest_rise = (np.cumsum(part[::-1], axis=0)[:0:-1] for part in (mass, rise))
+    rest = np.where(rest > 0, rest, 1)
+    true = mass[:-1] / rest
+    return np.stack([true, (rise[:-1] - true * rest_rise) / rest])

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Numbers
 from asp_explain.circuits.quadrature import Rule, banzhaf_rule, shapley_rule
 from asp_explain.circuits.semivalues import Semivalue
 from asp_explain.errors import require_choice
@@ -28,13 +28,18 @@ class CoalitionWeights:
             return cls(choice)
         return cls("semivalue", Semivalue.of(choice, features))
 
+    @property
+    def column(self) -> str:
+        """What the score is called in frames and documents."""
+        return "shap" if self.name == "shapley" else self.name
+
     def among(self, players: int) -> Semivalue:
         """For a game in which only so many features matter."""
         if self.own:
             return self.own.among(players)
         return Semivalue.shapley(players) if self.name == "shapley" else Semivalue.banzhaf(players)
 
-    def by_size(self, players: int, exact: bool) -> Array:
+    def by_size(self, players: int, exact: bool) -> Numbers:
         """The weight of each single coalition of 0 to `players` − 1 others."""
         weights = self.among(players).weights if players else ()
         return np.array(weights, dtype=object if exact else float)
@@ -52,14 +57,15 @@ class CoalitionWeights:
             return shapley_rule(players)
         semivalue = self.among(players)
         points, weights = _interpolatory(semivalue)
-        size = sum(abs(w) * math.comb(players - 1, k) for k, w in enumerate(semivalue.weights))
+        by_size = enumerate(semivalue.weights)
+        size = sum(abs(weight) * math.comb(players - 1, others) for others, weight in by_size)
         if not exact and abs(weights).sum() <= _AMPLIFICATION * size:
             points, weights = points.astype(float), weights.astype(float)
         return Rule(points, 1 - points, weights)
 
 
 @lru_cache(maxsize=16)
-def _interpolatory(semivalue: Semivalue) -> tuple[Array, Array]:
+def _interpolatory(semivalue: Semivalue) -> tuple[Numbers, Numbers]:
     """Rational points near Chebyshev's, each weighted by the score of its Lagrange polynomial."""
     count, rule = len(semivalue.weights), semivalue.rule()
     grid = 4 * count**2

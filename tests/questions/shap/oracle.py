@@ -8,6 +8,11 @@ import numpy as np
 import pandas as pd
 
 
+def bits(rows, features, seed=0):
+    values = np.random.default_rng(seed).integers(2, size=(rows, features))
+    return pd.DataFrame(values, columns=[f"f{index}" for index in range(features)])
+
+
 def coalitions(names):
     return [frozenset(c) for k in range(len(names) + 1) for c in itertools.combinations(names, k)]
 
@@ -53,20 +58,37 @@ def shapley_weights(count):
     return [Fraction(1, count * math.comb(count - 1, size)) for size in range(count)]
 
 
-def brute_force(output, data, entity, distribution, weights=None, admits=None):
-    """The scores and the base value of a one-row frame."""
+def expectations(output, data, entity, distribution, admits=None):
+    """G of each coalition."""
     frame, numbers, masses = completions(data, entity, distribution)
     if admits:
         masses = masses * np.asarray(admits(frame))
     outputs = np.asarray(output(frame), dtype=float)
     means = np.bincount(numbers, masses * outputs) / np.bincount(numbers, masses)
-    game = dict(zip(coalitions(list(data)), means, strict=True))
+    return dict(zip(coalitions(list(data)), means, strict=True))
+
+
+def brute_force(output, data, entity, distribution, weights=None, admits=None):
+    """The scores and the base value of a one-row frame."""
+    game = expectations(output, data, entity, distribution, admits)
     weights = weights or shapley_weights(data.shape[1])
     scores = [
         sum(float(weights[len(s)]) * (game[s | {name}] - game[s]) for s in game if name not in s)
         for name in data
     ]
     return np.array(scores), game[frozenset()]
+
+
+def brute_force_interactions(output, data, entity, distribution):
+    """As Lundberg, Erion and Lee (2018) define them."""
+    game, count = expectations(output, data, entity, distribution), data.shape[1]
+    table = np.zeros((count, count))
+    for (i, one), (j, other) in itertools.permutations(enumerate(data), 2):
+        for s in coalitions([name for name in data if name not in (one, other)]):
+            surplus = game[s | {one, other}] - game[s | {one}] - game[s | {other}] + game[s]
+            orders = math.factorial(len(s)) * math.factorial(count - len(s) - 2)
+            table[i, j] += surplus * orders / (2 * math.factorial(count - 1))
+    return table + np.diag(brute_force(output, data, entity, distribution)[0] - table.sum(axis=1))
 
 
 def assert_matches(result, row, expected, tolerance=1e-9):

@@ -1,15 +1,18 @@
 """SHAP that averages only over admissible entities."""
 
+from fractions import Fraction
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LinearRegression
 
 import asp_explain as ax
-from asp_explain.questions.shap import admissibility as admitted
-from asp_explain.questions.shap import enumeration
-from asp_explain.questions.shap import problem as general
+from asp_explain.questions.shap import methods
+from asp_explain.runtime.methods import only
 from tests.models.zoo import fitted, raw, tolerance
-from tests.questions.shap.oracle import assert_matches, brute_force
+from tests.questions.shap.oracle import assert_matches, bits, brute_force
+from tests.seeds import seeds
 
 RULES = """
 :- val(home,"own"), val(age,0).
@@ -33,15 +36,16 @@ def test_conditioned_scores_match_brute_force(name, distribution):
         assert_matches(result, row, expected, tolerance(name))
 
 
-@pytest.mark.parametrize("factored", [False, True])
-def test_rules_that_share_no_feature_are_tried_apart(factored, monkeypatch):
+@pytest.mark.parametrize("method", ["enumeration", "factoring"])
+def test_rules_that_share_no_feature_are_tried_apart(method, monkeypatch):
     model, data = fitted("forest")
     rows = data.query("age > 0")[:1]
-    monkeypatch.setattr(admitted, "RULED_LIMIT", data.home.nunique(False) * data.age.nunique(False))
-    monkeypatch.setattr(general, "ENTITY_LIMIT", 0 if factored else general.ENTITY_LIMIT)
-    result = ax.Explainer(model, data, RULES + ":- changed(job).").shap(
-        rows, target=1, conditioned=True
+    monkeypatch.setattr(
+        methods, "RULED_ENTITIES", data.home.nunique(False) * data.age.nunique(False)
     )
+    explainer = ax.Explainer(model, data, RULES + ":- changed(job).")
+    with only(methods.METHODS, method):
+        result = explainer.shap(rows, target=1, conditioned=True)
 
     def admits(frame):
         ruled = ((frame.home != "own") | (frame.age > 0)) & (frame.age >= rows.age.item() - 15)
@@ -55,13 +59,12 @@ def test_rules_that_share_no_feature_are_tried_apart(factored, monkeypatch):
     ("rules", "fractions"), [(RULES, False), (":- changed(job).", True), (":- orig(age,9).", False)]
 )
 @pytest.mark.parametrize("name", ["forest", "logistic"])
-def test_factoring_out_the_other_features_changes_nothing(name, rules, fractions, monkeypatch):
+def test_factoring_out_the_other_features_changes_nothing(name, rules, fractions):
     model, data = fitted(name)
     rows = data.query("age > 0")[:2].assign(debt=[0.1, 1.5])
     expected = ax.Explainer(model, data, rules).shap(rows, conditioned=True)
-    monkeypatch.setattr(general, "ENTITY_LIMIT", 0)
-    monkeypatch.setattr(enumeration, "ENTITY_LIMIT", 0)
-    result = ax.Explainer(model, data, rules).shap(rows, conditioned=True, fractions=fractions)
+    with only(methods.METHODS, "factoring"):
+        result = ax.Explainer(model, data, rules).shap(rows, conditioned=True, fractions=fractions)
     for row in (0, 1):
         assert_matches(result, row, (expected.values[row], expected.base_values[row]))
 
@@ -99,3 +102,56 @@ def test_uniform_ranges_over_a_declared_domain():
         lambda d: d.a > 1, pd.DataFrame({"a": [0, 3]}), "domain(a,0..7).", "uniform"
     )
     assert explainer.shap({"a": 3}).base_values == [0.75]
+
+
+@pytest.mark.parametrize("seed", seeds(8))
+def test_random_rules_on_random_circuits_match_brute_force(seed):
+    random = np.random.default_rng(seed)
+    data = bits(30, 5, seed)
+    terms = [random.choice([*data, "~f0", "~f3"], 2) for _ in range(3)]
+    circuit = ax.Circuit.from_formula(" | ".join(map(" & ".join, terms)), list(data))
+    entity, denials = data[:1], [random.permutation(list(data))[:size] for size in (1, 2, 2)]
+    rules = "".join(f":- {', '.join(f'changed({name})' for name in one)}. " for one in denials)
+
+    def admits(frame):
+        changed = frame != entity.iloc[0]
+        return ~np.any([changed[one].all(axis=1) for one in denials], axis=0)
+
+    target, explainer = seed % 2, ax.Explainer(circuit, data, rules, "uniform")
+    result = explainer.shap(entity, target=target, conditioned=True, fractions=seed % 3 == 0)
+    assert result.methods == ["circuit"]
+    expected = brute_force(
+        lambda frame: circuit.predict(frame) == target, data, entity, "uniform", None, admits
+    )
+    assert_matches(result, 0, expected)
+
+
+def test_a_rule_on_two_features_of_a_large_circuit():
+    circuit = ax.Circuit.from_formula(" | ".join(f"x{n} & x{n + 1}" for n in range(1, 80, 2)))
+    explainer = ax.Explainer(circuit, knowledge=":- val(x1,1), val(x2,0).")
+    result = explainer.shap(np.ones((1, 80)), conditioned=True, fractions=True)
+    none_true = Fraction(2, 3) * Fraction(3, 4) ** 39
+    assert result.status == "exact" and result.base_values == [1 - none_true]
+    assert result.values.sum() == none_true and len(set(result.values[0, 2:])) == 1
+    assert result.values[0, 0] > result.values[0, 1]
+
+
+@pytest.mark.parametrize("name", ["xgboost of 3", "logistic"])
+def test_a_compiled_label_is_conditioned_like_an_enumerated_one(name):
+    model, data = fitted(name)
+    explainer, rows = ax.Explainer(model, data, RULES), data.query("age > 0")[:3]
+    expected = explainer.shap(rows, "label", conditioned=True)
+    with only(methods.METHODS, "decision diagram"):
+        result = explainer.shap(rows, "label", conditioned=True)
+    assert (expected.methods, result.methods) == (["enumeration"], ["decision diagram"])
+    for row in range(3):
+        assert_matches(result, row, (expected.values[row], expected.base_values[row]))
+
+
+def test_factoring_takes_any_number_of_features():
+    data = bits(200, 70).query("f0 <= f1")
+    model = LinearRegression().fit(data, data.sum(axis=1))
+    explainer = ax.Explainer(model, data, ":- val(f0,1), val(f1,0).", "uniform")
+    result = explainer.shap(np.ones((1, 70)), conditioned=True)
+    assert result.methods == ["factoring"]
+    assert result.values[0] == pytest.approx([3 / 4, 1 / 4] + [1 / 2] * 68)

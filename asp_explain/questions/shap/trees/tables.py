@@ -1,0 +1,99 @@
+"""SHAP of shallow trees, looked up in tables that hold the scores for all patterns of decisions.
+
+A table belongs to a bottom test, one with two leaves, and to a slot. A leaf higher up joins the
+tables of a bottom test below its parent, whose path starts with all of the leaf's tests.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from asp_explain.arrays import Entities, Floats, Ints, Nodes
+from asp_explain.questions.shap.attribution import Attribution
+from asp_explain.questions.shap.game import ShapGame
+from asp_explain.questions.shap.trees.layout import TreeLayout
+from asp_explain.questions.shap.trees.paths import Decisions, Paths, paths_at
+from asp_explain.questions.shap.trees.product import ProductTrees
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.kernels import Kernel
+
+_LOOKUPS_PER_STEP = 100  # That numpy makes in the time of one of a kernel's steps in Python.
+_CELLS = 2**16  # Tables times entities in one step of numpy, so that it stays in the cache.
+
+
+class PathTables:
+    batch = 1024
+
+    def __init__(self, game: ShapGame, budget: Budget) -> None:
+        self._product = product = ProductTrees(game)
+        layout = product.layout
+        self._decisions = Decisions(layout)
+        row_of_leaf = self._decisions.row[_bottom_tests(layout)[layout.trees.parent]]
+        depths = range(1, layout.depth + 1)
+        parts = [paths for depth in depths for paths in paths_at(product, depth, 2**depth)]
+        count = max(len(layout.tests), 1)
+        keys = [paths.slots * count + row_of_leaf[paths.leaves] for paths in parts]
+        distinct = np.unique(np.concatenate([np.zeros(0, dtype=np.intp), *map(np.ravel, keys)]))
+        self._slots, self._rows = np.divmod(distinct, count)
+        self._tables = np.zeros((len(distinct), 1))
+        for paths, own in zip(parts, keys, strict=True):
+            budget.check("tabulating the trees")
+            self._add(paths, distinct.searchsorted(own))
+        self._widen(2**layout.depth)
+
+    def __call__(self, entities: Entities, budget: Budget) -> Attribution:
+        totals = np.zeros((self._product.slots, len(entities)))
+        steps = len(self._tables) * len(entities) / _LOOKUPS_PER_STEP
+        decisions = self._decisions(entities)
+        _look_up.sized(steps)(self._tables, self._slots, self._rows, decisions, totals)
+        return self._product.attribution(totals)
+
+    def _add(self, paths: Paths, tables: Ints) -> None:
+        """Add the scores of some leaves to their tables, which are given by (term, leaf)."""
+        patterns = np.arange(2 ** len(paths.features))[:, None]
+        self._widen(len(patterns))
+        scores = paths.scores(patterns.astype(paths.lefts.dtype))
+        places = tables[:, None] * len(patterns) + patterns
+        np.add.at(self._tables.ravel(), places.ravel(), scores.ravel())
+
+    def _widen(self, patterns: int) -> None:
+        """The leaves so far do not depend on the decisions further down."""
+        if self._tables.shape[1] < patterns:
+            self._tables = np.tile(self._tables, patterns // self._tables.shape[1])
+
+
+def _bottom_tests(layout: TreeLayout) -> Nodes:
+    """For each test, one with two leaves that is itself or lies below it."""
+    trees = layout.trees
+    bottom = np.arange(len(trees.feature))
+    for edges in reversed(trees.levels[1:]):
+        for side in (edges[::2], edges[1::2]):
+            inner = side[trees.feature[side] >= 0]
+            bottom[trees.parent[inner]] = bottom[inner]
+    return bottom
+
+
+@Kernel
+def _look_up(tables: Floats, slots: Ints, rows: Ints, decisions: Ints, totals: Floats) -> None:
+    for index in range(len(tables)):
+        table, patterns, total = tables[index], decisions[rows[index]], totals[slots[index]]
+        for entity in range(len(total)):
+            total[entity] += table[patterns[entity]]
+
+
+@_look_up.in_numpy
+def _look_up_arrays(
+    tables: Floats, slots: Ints, rows: Ints, decisions: Ints, totals: Floats
+) -> None:
+    """The tables are sorted by slot, and each slot's are added in the kernel's order."""
+    offsets = np.arange(len(tables))[:, None] * tables.shape[1]
+    if totals.shape[1] == 1:  # `sum` would add a single column in another order.
+        found = tables.take(offsets + decisions[rows])
+        totals[:, 0] = np.bincount(slots, found.ravel(), len(totals))
+        return
+    step = max(_CELLS // totals.shape[1], 1)
+    starts = np.union1d(np.flatnonzero(np.diff(slots)) + 1, np.arange(0, len(tables), step))
+    for start, end in pairwise([*starts.tolist(), len(tables)]):
+        found = tables.take(offsets[start:end] + decisions[rows[start:end]])
+        found[0] += totals[slots[start]]
+        totals[slots[start]] = found.sum(axis=0)
