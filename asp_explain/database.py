@@ -10,6 +10,8 @@ from asp_explain.questions.blame.result import Blame
 from asp_explain.questions.consistent_answers.findings import ask_consistently
 from asp_explain.questions.consistent_answers.question import ConsistentQuestion
 from asp_explain.questions.consistent_answers.result import ConsistentAnswers
+from asp_explain.questions.ranges.findings import ask_ranges
+from asp_explain.questions.ranges.result import Ranges
 from asp_explain.questions.repairs.findings import ask_repairs
 from asp_explain.questions.repairs.question import RepairQuestion, RowWeights
 from asp_explain.questions.repairs.result import Repairs
@@ -205,10 +207,14 @@ class Database:
         semantics: str = "subset",
         weights: RowWeights | None = None,
         exogenous: ExogenousRows = None,
+        ranges: bool = False,
         constants: Constants | None = None,
         **options: Unpack[Options],
-    ) -> ConsistentAnswers:
-        """The answers that every repair returns, and those that some repair does."""
+    ) -> ConsistentAnswers | Ranges:
+        """The answers that every repair returns, and those that some repair does.
+
+        With `ranges`, the least and the greatest value of the query's aggregate, by group.
+        """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
             repairs = RepairQuestion(
@@ -218,13 +224,14 @@ class Database:
                 exogenous=Exogenous.of(exogenous, catalog, budget),
                 constants=constants,
             )
-            question = ConsistentQuestion(
-                read_query(catalog, sql, rules, constants, budget), repairs
-            )
+            query = read_query(catalog, sql, rules, constants, budget)
+            question = ConsistentQuestion(query, repairs, ranges)
+            if ranges:
+                found = ask_ranges(question, budget)
+                return Ranges(_call(catalog, question.arguments, question.texts, budget), found)
             findings = ask_consistently(question, budget)
-            return ConsistentAnswers(
-                _call(catalog, question.arguments, question.texts, budget), findings
-            )
+            call = _call(catalog, question.arguments, question.texts, budget)
+            return ConsistentAnswers(call, findings)
 
     @classmethod
     def _subject(cls, recipe: Any, _allow_pickle: bool) -> Catalog:

@@ -13,6 +13,7 @@ from asp_explain.questions.blame.result import Blame
 from asp_explain.questions.consistent_answers.result import ConsistentAnswers
 from asp_explain.questions.counterfactuals.result import Counterfactuals
 from asp_explain.questions.document import FORMAT, digest
+from asp_explain.questions.ranges.result import Ranges
 from asp_explain.questions.repairs.result import Repairs
 from asp_explain.questions.resp.result import Resp
 from asp_explain.questions.result import Result
@@ -32,6 +33,7 @@ RESULT_TYPES: tuple[type[Result], ...] = (
     Updates,
     Blame,
     ConsistentAnswers,
+    Ranges,
     Shap,
     Counterfactuals,
     Resp,

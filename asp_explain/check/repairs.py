@@ -58,7 +58,7 @@ def audit_repairs(document: Mapping[str, Any], instance: Instance, audit: Audit)
     semantics, limit = document["arguments"]["semantics"], document["arguments"]["limit"]
     audit.require(len(set(repairs)) == len(repairs), "a repair is listed twice.")
     for repair in repairs[:_SPOT_CHECKS]:
-        _replay(repair, instance, audit)
+        replay_repair(repair, instance, audit)
         if semantics == "cardinality":
             actual, claimed = instance.cost(repair), document["cost"]
             close = math.isclose(actual, claimed, abs_tol=2 * document["cost_error"])
@@ -96,7 +96,7 @@ def _check_fates(
     audit.checked.append("what all and some repairs delete agrees with these repairs.")
 
 
-def _replay(repair: Deletion, instance: Instance, audit: Audit) -> None:
+def replay_repair(repair: Deletion, instance: Instance, audit: Audit) -> None:
     audit.require(not instance.protected(repair), "a repair deletes an exogenous row.")
     broken = instance.violated(repair)
     audit.require(not broken, f"after a repair, the tables still violate {broken}.")
@@ -124,7 +124,7 @@ def audit_answers(
     audit.require(certain <= possible, "an answer is certain but not possible.")
     if document["repair"] is not None:
         repair = frozenset(map(tuple, document["repair"]))
-        _replay(repair, instance, audit)
+        replay_repair(repair, instance, audit)
         returned = answers(repair)
         audit.require(certain <= returned, "a repair does not return an answer called certain.")
         audit.require(returned <= possible | undecided, "a repair returns an answer left out.")

@@ -142,6 +142,7 @@ def answers(
     sql: Sql = None,
     rules: RulesOption = None,
     semantics: Kind = Semantics.SUBSET,
+    ranges: Annotated[bool, Option("--ranges", help="Give the aggregate's extremes.")] = False,
 ) -> "Result":
     """Find the answers that hold in every repair, or in some."""
     from asp_explain.database import Database
@@ -152,6 +153,7 @@ def answers(
         sql=sql,
         rules=rules,
         semantics=semantics.value,
+        ranges=ranges,
         constants=common.constants,
         **preferences.options,
         **common.options,

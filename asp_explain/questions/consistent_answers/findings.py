@@ -40,15 +40,20 @@ class ConsistentFindings:
 def ask_consistently(question: ConsistentQuestion, budget: Budget) -> ConsistentFindings:
     query, repairs = question.query, question.repairs
     problem = pose(repairs, budget)
-    if isinstance(query, SqlQuery) and query.bound.sql(whole=True) != query.bound.sql():
-        notify("LIMIT and OFFSET are ignored: each repair would have its own first rows.")
     traced = trace_candidates(query, repairs.constraints.catalog, repairs.exogenous, budget)
+    repair = one_repair(question, problem, budget)
+    lineage = OpenLineage.of(problem, traced.formula, traced.presence, budget)
+    unknown = Consequences.unknown(np.arange(len(traced.keys)))
+    solution = solve(METHODS, Candidates(problem, lineage), unknown, budget)
+    return ConsistentFindings(problem, traced, solution.known, repair, solution.methods)
+
+
+def one_repair(question: ConsistentQuestion, problem: RepairProblem, budget: Budget) -> Rows | None:
+    """Make sure that the question has a meaning, and return a repair if one is proved in time."""
+    if isinstance(question.query, SqlQuery) and question.query.limited:
+        notify("LIMIT and OFFSET are ignored: each repair would have its own first rows.")
     found = problem.solve(budget.share(0.5))
     if not found.deletions:
         raise InputError("no subset of the rows satisfies the constraints. Relax one of them.")
     problem.require_exact_ties(found.deletions[0], budget)
-    lineage = OpenLineage.of(problem, traced.formula, traced.presence, budget)
-    unknown = Consequences.unknown(np.arange(len(traced.keys)))
-    solution = solve(METHODS, Candidates(problem, lineage), unknown, budget)
-    repair = found.deletions[0] if found.proved else None
-    return ConsistentFindings(problem, traced, solution.known, repair, solution.methods)
+    return found.deletions[0] if found.proved else None

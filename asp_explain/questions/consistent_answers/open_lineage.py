@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Bools, Ints, Nodes, Numbers
-from asp_explain.formulas.formula import ABOVE, AND, OR, ROW, Formula
+from asp_explain.arrays import Bools, Ints, Nodes, Numbers, Rows
+from asp_explain.formulas.formula import ABOVE, AND, OR, ROW, TRUE, Formula
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.walker import Walker
 from asp_explain.questions.repairs.consequences import RepairGoals, common_deletions
@@ -29,12 +29,24 @@ class OpenLineage:
     def of(cls, problem: RepairProblem, formula: Formula, roots: Nodes, budget: Budget) -> Self:
         deleted, conflicts = common_deletions(problem)
         rows, is_leaf = problem.equivalence.represent(formula.rows), formula.kinds == ROW
-        walker = Walker(formula)
-        walker.jump(np.flatnonzero(is_leaf & ~np.isin(rows, deleted)))
-        varies = _varying(formula, np.isin(rows, conflicts.player), walker.values, budget)
+        values = _values(formula, is_leaf & ~np.isin(rows, deleted))
+        varies = _varying(formula, np.isin(rows, conflicts.player), values, budget)
         constant = ~varies & (formula.kinds <= ABOVE)
-        node = np.where(constant, walker.values, np.arange(len(formula))).astype(np.int64)
+        node = np.where(constant, values, np.arange(len(formula))).astype(np.int64)
         return cls(replace(formula, inputs=node[formula.inputs], rows=rows), node[roots], conflicts)
+
+    def sole_players(self, goals: Ints) -> Rows:
+        """For each goal that holds just when one player is kept, that player; else −1."""
+        formula, readers = self.formula, owners_of(self.formula.starts)
+        is_open = formula.inputs > TRUE
+        passes_on = np.isin(formula.kinds, (AND, OR)) & ~formula.recursive
+        passes_on &= np.bincount(readers, is_open, len(formula)) == 1
+        same, wires = np.arange(len(formula)), is_open & passes_on[readers]
+        same[readers[wires]] = formula.inputs[wires]
+        nodes = self.roots[goals]
+        while not np.array_equal(nodes, same[nodes]):
+            nodes = same[nodes]
+        return np.where(formula.kinds[nodes] == ROW, formula.rows[nodes], -1)
 
     def components(self, goals: Ints) -> tuple[Ints, Ints]:
         """Labels for the goals and the entries of the conflicts. Unlike labels are independent."""
@@ -56,6 +68,20 @@ class OpenLineage:
         for part, asked in zip(parts, np.split(goals[order], cuts)[1:], strict=True):
             lineage, nodes = encode(self.formula, self.roots[asked], budget)
             yield RepairGoals(part, np.column_stack([asked, nodes]).tolist(), lineage)
+
+
+def _values(formula: Formula, present: Bools) -> Numbers:
+    """Each node's value with just these leaves."""
+    reads_only_leaves = (formula.kinds[formula.inputs[formula.inputs > TRUE]] == ROW).all()
+    if reads_only_leaves and np.isin(formula.kinds, (ROW, AND, OR)).all():
+        # The lineage of plain joins takes one step, and need not wait for the walker's kernel.
+        present = present | (np.arange(len(formula)) == TRUE)
+        true = np.bincount(owners_of(formula.starts), present[formula.inputs], len(formula))
+        needed = np.where(formula.kinds == AND, np.diff(formula.starts), 1)
+        return np.asarray(present | (true >= needed), dtype=float)
+    walker = Walker(formula)
+    walker.jump(np.flatnonzero(present))
+    return walker.values
 
 
 def _varying(formula: Formula, open_leaves: Bools, values: Numbers, budget: Budget) -> Bools:

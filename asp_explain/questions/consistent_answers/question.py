@@ -12,6 +12,7 @@ from asp_explain.text import Text
 class ConsistentQuestion:
     query: Query
     repairs: RepairQuestion  # The repairs that the query is asked of.
+    ranges: bool = False  # Whether the least and greatest value of its aggregate are wanted.
 
     @property
     def texts(self) -> tuple[Text, ...]:
@@ -21,4 +22,4 @@ class ConsistentQuestion:
     def arguments(self) -> dict[str, Any]:
         """As a result records them."""
         of_repairs = {key: value for key, value in self.repairs.arguments.items() if key != "limit"}
-        return {self.query.language: self.query.text.content, **of_repairs}
+        return {self.query.language: self.query.text.content, **of_repairs, "ranges": self.ranges}

@@ -9,6 +9,7 @@ from asp_explain.arrays import Ints, Rows
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.terms import Atom
 from asp_explain.errors import InputError, LimitError, OutOfTime, UnsupportedError
+from asp_explain.formulas.ragged import distinct
 from asp_explain.questions.repairs.dependent_cells import blank_dependent_cells
 from asp_explain.questions.repairs.found import Found
 from asp_explain.questions.repairs.methods import find_repairs
@@ -144,7 +145,7 @@ def pose(question: RepairQuestion, budget: Budget) -> RepairProblem:
         conflicts = ground(constraints, players, budget)
         conflicts = protect(conflicts, players, question.exogenous, budget)
     conflicts = at_risk(conflicts, budget)
-    rows = players.rows(np.unique(conflicts.player))
+    rows = players.rows(distinct(conflicts.player))
     weights = WholeWeights.of(weights_of(rows, question.weights or {}, catalog, budget))
     conflicts = _weighted(conflicts, weights.whole)
     budget.check("preparing the repair")

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from asp_explain.arrays import Ints, Rows
+from asp_explain.formulas.ragged import distinct
 from asp_explain.relational.catalog import ROW, Catalog, Stored, Table
 
 #: (table, row), or (table, row, column).
@@ -46,7 +47,7 @@ class Players:
 
     def by_table(self, players: Rows) -> dict[str, Ints]:
         """The sorted positions of the players' rows."""
-        tables, positions = self.catalog.locate(np.unique(self.rows(players)))
+        tables, positions = self.catalog.locate(distinct(self.rows(players)))
         return {name: positions[tables == name] for name in dict.fromkeys(tables)}
 
     def labels(self, players: Rows) -> list[str]:

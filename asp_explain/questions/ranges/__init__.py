@@ -1,0 +1,1 @@
+"""The least and the greatest value of an aggregate over all repairs (Arenas et al. 2003)."""

@@ -1,0 +1,76 @@
+"""Ranges against the query, run by DuckDB on every repair of seeded random tables."""
+
+from contextlib import nullcontext
+
+import duckdb
+import pytest
+
+from asp_explain.questions.ranges.methods import METHODS
+from asp_explain.runtime.methods import only
+from tests.questions.repairs.oracle import POOLS, SEMANTICS, Case, seeds_from
+
+pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+
+KEYS = ["s: key(a)", "r: c -> a, b", "r: a -> b"]
+AGGREGATES = ["sum(r.b - 1)", "count(r.b)", "max(r.b)", "min(r.c)", "count(*)", "sum(r.c / 3)"]
+QUERIES = [
+    "SELECT {} FROM r",
+    "SELECT c, {} FROM r GROUP BY c",
+    "SELECT s.b, {} FROM r JOIN s USING (a) GROUP BY ALL",
+    "SELECT r.a % 2 AS odd, {} FROM r LEFT JOIN s ON r.c = s.a WHERE r.b != 1 GROUP BY 1",
+    "SELECT {} FROM r WHERE a NOT IN (SELECT b FROM s WHERE b NOTNULL)",
+]
+
+
+def run(sql, tables):
+    named = []
+    for name, columns, rows in zip("rs", ("a, b, c", "a, b"), tables, strict=True):
+        lines = [str(row).replace("None", "NULL::INT") for row in rows]
+        blank = f"({', '.join('0' for _ in columns.split())})"
+        values = ", ".join([*lines, blank])
+        named.append(f"{name}({columns}) AS (FROM (VALUES {values}) LIMIT {len(rows)})")
+    return {row[:-1]: row[-1] for row in duckdb.sql(f"WITH {', '.join(named)} {sql}").fetchall()}
+
+
+def true_ranges(case, sql, semantics):
+    each = [run(sql, case.without(gone)) for gone in case.repairs(semantics)]
+    ranges = {}
+    for key in set().union(*each):
+        values = [one[key] for one in each if one.get(key) is not None]
+        ranges[key] = (min(values, default=None), max(values, default=None))
+    return ranges, set.intersection(*map(set, each))
+
+
+def draw(seed):
+    case = Case.draw(seed, [KEYS, *POOLS][seed % 4])
+    case.constraints = case.constraints[:2]
+    sql = QUERIES[seed % len(QUERIES)].format(AGGREGATES[seed // 2 % len(AGGREGATES)])
+    return case, sql, SEMANTICS[seed % 3 > 0]
+
+
+@pytest.mark.parametrize("seed", seeds_from(1000, 24))
+def test_ranges(seed):
+    case, sql, semantics = draw(seed)
+    ranges, certain = true_ranges(case, sql, semantics)
+    for methods in nullcontext(), only(METHODS, "evaluation", "clingo", "enumeration"):
+        with methods:
+            found = case.database.consistent_answers(
+                case.constraints, sql, semantics=semantics, ranges=True
+            )
+        assert found.ranges == {key: pytest.approx(ends) for key, ends in ranges.items()}
+        assert (found.certain, found.possible, found.status) == (certain, set(ranges), "exact")
+
+
+@pytest.mark.parametrize("seed", seeds_from(1100, 8))
+def test_intervals_hold_the_true_ranges(seed):
+    case, sql, semantics = draw(seed)
+    ranges, certain = true_ranges(case, sql, semantics)
+    with only(METHODS, "evaluation", "intervals"):
+        found = case.database.consistent_answers(
+            case.constraints, sql, semantics=semantics, ranges=True
+        )
+    assert found.certain <= certain and found.possible <= set(ranges) <= set(found.ranges)
+    for key, (low, high) in ranges.items():
+        assert (
+            low is None or found.ranges[key][0] - 1e-9 <= low <= high <= found.ranges[key][1] + 1e-9
+        )

@@ -1,0 +1,83 @@
+"""Ranges as a user meets them."""
+
+from datetime import date
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import asp_explain as ax
+from asp_explain.check.audit import Audit
+from asp_explain.cli.app import app
+from tests.questions.repairs.test_results import edited, table
+
+
+def ranges(sql, rule="t: key(k)", **columns):
+    return table(**columns).consistent_answers(rule, sql, ranges=True)
+
+
+def test_a_sum_over_countless_repairs_is_never_listed():
+    result = ranges("SELECT sum(v) AS total FROM t", k=np.arange(2000) // 2, v=np.arange(2000))
+    assert (result.ranges, result.status) == ({(): (999_000, 1_000_000)}, "exact")
+    assert "single key" in result.methods and "clingo" not in result.methods
+    assert "Over all S-repairs, total lies between 999000 and 1000000 (proved)." in str(result)
+    assert result.verify().checked and "total" in result.to_html()
+
+
+@pytest.mark.parametrize(
+    ("aggregate", "expected"),
+    [
+        ("sum(v::DECIMAL(9, 2) / 1)", (3.0, 4.0)),
+        ("sum((v * -0.05)::DECIMAL(9, 2))", (Decimal("-0.20"), Decimal("-0.15"))),
+        ("sum(v::HUGEINT * 10000000000000000000001)", (3 * 10**22 + 3, 4 * 10**22 + 4)),
+        ("count(*) FILTER (v = 2)", (1, 2)),
+        ("min(DATE '2024-01-01' + v::INT)", (date(2024, 1, 2), date(2024, 1, 3))),
+        ("max('n' || k || v)", ("n22", "n22")),
+        ("sum(nullif(v, v))", (None, None)),
+    ],
+)
+def test_values_keep_their_types(aggregate, expected):
+    result = ranges(f"SELECT {aggregate} FROM t", k=[1, 1, 2], v=[1, 2, 2])
+    assert result.ranges == {(): expected}
+    assert list(map(type, result.ranges[()])) == list(map(type, expected))
+    assert "trying every subset" in str(result.verify()) and result.to_html()
+
+
+@pytest.mark.parametrize(
+    ("sql", "obstacle"),
+    [
+        ("SELECT v FROM t", "returns no aggregate"),
+        ("SELECT avg(v) FROM t", "is none of them"),
+        ("SELECT count(DISTINCT v) FROM t", "is none of them"),
+        ("SELECT sum(v) + 1 FROM t", "computes with its aggregate"),
+        ("SELECT k, sum(v) FROM t GROUP BY k HAVING count(*) > 1", "as with HAVING"),
+    ],
+)
+def test_other_queries_are_refused(sql, obstacle):
+    with pytest.raises(ax.UnsupportedError, match=obstacle):
+        ranges(sql, k=[1, 1], v=[1, 2])
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [(["low"], 2), (["high"], 3), (["certain"], False), (["answer"], [5])],
+)
+def test_planted_faults_are_caught(path, value):
+    result = ranges("SELECT k, sum(v) FROM t GROUP BY k", k=[1, 1], v=[1, 2])
+    document = edited(result.to_dict(), ["ranges", 0, *path], value)
+    with pytest.raises(ax.VerificationError):
+        result._audit(document, result._call.subject, Audit())
+
+
+def test_the_command_line(tmp_path):
+    (tmp_path / "t.csv").write_text("k,g,v\n1,a,1\n1,b,2\n2,a,4\n")
+    words = [str(tmp_path / "t.csv"), "--constraint", "t: key(k)", "--ranges", "--format", "csv"]
+    done = CliRunner().invoke(
+        app, ["answers", *words, "--sql", "SELECT g, sum(v) FROM t GROUP BY g"]
+    )
+    assert done.stdout.splitlines() == [
+        "answer,low,high,status,certain",
+        '"[""a""]",4,5,exact,True',
+        '"[""b""]",2,2,exact,False',
+    ]
