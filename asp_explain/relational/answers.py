@@ -192,6 +192,7 @@ def trace_answers(
     with table.catalog.scratch() as scratch:
         space = Workspace(table.catalog, scratch, exogenous, budget)
         algebra, answer = Extended(space.builder), space.name()
+        space.answers = Frame((table.relation,), tuple(keys)) if keys else None
         frame = query.trace(space, algebra, fixed, number).computing({})
 
         # Keep the derivations of the listed answers, each with its answer's number.

@@ -2,6 +2,7 @@
 
 One of them is enough. Without the binder's plan, a query can only be replayed. Where DuckDB
 rejects the text, the binder's print of it is run in its place, provided that this loses nothing.
+So it is where the text leaves ties, or the columns of a PIVOT, open.
 """
 
 from collections.abc import Mapping
@@ -31,6 +32,9 @@ def read_select(text: Text, catalog: Catalog, budget: Budget) -> Readings:
         bound = bind_query(text, catalog, budget)
     except (InputError, UnsupportedError) as obstacle:
         return _read_unbound(text, obstacle, catalog, budget)
+    if bound.restated and syntax.parse(text, catalog) is None:  # A PIVOT that lists no values.
+        _require_valid(bound, text, catalog)
+        return Readings(bound.tables, bound)
     try:
         written, tables, names = _read_written(text, bound.tables, catalog, budget)
     except InputError as rejection:
@@ -38,6 +42,12 @@ def read_select(text: Text, catalog: Catalog, budget: Budget) -> Readings:
         reason = str(rejection).splitlines()[0]
         notify(f"{reason} DuckDB rejects that, so the query is read as: {reprinted(text)}")
         return Readings(bound.tables, bound)
+    if bound.restated:
+        try:
+            _require_valid(bound, text, catalog)
+        except InputError as obstacle:
+            return Readings(tables, None, written, names, f"ties cannot be broken: {obstacle}")
+        return Readings(tables, bound)
     if len(names) != len(bound.relation.outputs):  # The binder saw other group keys to show.
         return Readings(bound.tables, bound)
     return Readings(tables, bound, written, names)

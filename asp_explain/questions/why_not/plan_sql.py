@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from asp_explain.relational.catalog import quote
-from asp_explain.relational.provenance.aggregates import require_known
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
 
@@ -57,9 +56,7 @@ class Renderer:
                 columns = ", ".join(self.columns(plan)) or "1"
                 return f"(SELECT {columns} FROM {self.query.tables[plan.table.name].sql})"
             case plans.Listed():
-                item = self.value(plan.item)
-                item = item if item.startswith("(VALUES") else item[1:-1]
-                return f"{item} AS listed_{plan.columns[0]}({', '.join(plan.columns)})"
+                return plan.sql(self.value(plan.item)[1:-1], f"listed_{plan.columns[0]}")
             case plans.Feedback():
                 return f"found_{plan.columns[0]}"
             case plans.Filter():
@@ -71,6 +68,15 @@ class Renderer:
             case plans.Join():
                 sides = f"{self.rows(plan.left)} {plan.kind} JOIN {self.rows(plan.right)}"
                 return f"({sides} ON {self.value(plan.condition)})"
+            case plans.AsOfJoin():
+                sides = f"{self.rows(plan.left)} ASOF {plan.kind} JOIN {self._nearest(plan)}"
+                return f"({sides} ON {self.value(plan.condition)})"
+            case plans.Window():
+                calls = (
+                    f"{call.rewritten(self._spelt).sql()} AS {name}"
+                    for name, call in plan.calls.items()
+                )
+                return f"(SELECT *, {', '.join(calls)} FROM {self.rows(plan.input)})"
             case plans.Aggregate():
                 items = ", ".join(
                     self._named(plan.keys) + list(map(self._call, plan.calls.items()))
@@ -89,7 +95,14 @@ class Renderer:
 
     def _call(self, named: tuple[str, plans.AggregateCall]) -> str:
         name, call = named
-        require_known(call)
-        return (
-            f"{call.function}({'DISTINCT ' * call.distinct}{self.value(call.argument)}) AS {name}"
-        )
+        return f"{call.rewritten(self._spelt).sql()} AS {name}"
+
+    def _spelt(self, expression: exp.Expr) -> exp.Expr:
+        return exp.Var(this=self.value(expression))
+
+    def _nearest(self, plan: plans.AsOfJoin) -> str:
+        """The right side's rows, without those that lose a tie."""
+        rivals = (*(theirs for _, theirs in plan.keys), plan.nearest.right)
+        call = plans.AggregateCall("row_number", exp.null(), False, "")
+        number = plans.WindowCall(call, rivals, ties=plan.ties).rewritten(self._spelt)
+        return f"(FROM {self.rows(plan.right)} QUALIFY {number.sql()} = 1)"

@@ -3,10 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 from sqlglot import exp
 
-from asp_explain.errors import UnsupportedError
-from asp_explain.relational.provenance.frames import Frame, Workspace
+from asp_explain.arrays import Ints, Nodes
+from asp_explain.errors import UnsupportedError, notify
+from asp_explain.formulas.formula import FALSE, TRUE
+from asp_explain.relational.provenance.algebra import Number, Truth
+from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
 from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.joins import union_all
 from asp_explain.relational.provenance.symbolic import (
@@ -24,6 +28,8 @@ from asp_explain.relational.sql.plan import column, names_in
 
 @dataclass(frozen=True)
 class Columns:
+    """Expressions over frames. DuckDB evaluates the fixed ones, and the others become nodes."""
+
     space: Workspace
     algebra: Extended
     query: BoundQuery
@@ -33,15 +39,77 @@ class Columns:
         if not is_symbolic(condition, frame):
             return frame.where(sql_of(condition))
         rows = self.space.listing(frame)
-        [value] = evaluate(self.space, self.algebra, rows, [condition])
-        holds = self.algebra.truth(value).true
+        holds = self.holds(rows, [condition])
         return self.space.gated(rows, self.space.builder.all_of(rows.gates, holds))
 
     def computing(self, frame: Frame, outputs: Mapping[str, exp.Expr]) -> Frame:
         frame = self._unblocked(frame, list(outputs.values()))
-        symbolic = {name: value for name, value in outputs.items() if is_symbolic(value, frame)}
+        copied = {
+            name: frame.symbolic[value.name]
+            for name, value in outputs.items()
+            if isinstance(value, exp.Column) and value.name in frame.symbolic
+        }
+        symbolic = {
+            name: value
+            for name, value in outputs.items()
+            if name not in copied and is_symbolic(value, frame)
+        }
         plain = {name: sql_of(value) for name, value in outputs.items() if name not in symbolic}
-        return self._as_nodes(frame, symbolic).computing(plain)
+        computed = self._as_nodes(frame, symbolic).computing(plain)
+        return replace(computed, symbolic={**computed.symbolic, **copied})
+
+    def of_line(
+        self, frame: Frame, rows: Listing, line: str, outputs: Mapping[str, exp.Expr]
+    ) -> Frame:
+        """With some columns or constants of the listed row whose number is in `line`, or NULL."""
+        items = "".join(f", {sql_of(value)} AS {name}" for name, value in outputs.items())
+        theirs = f"(SELECT rowid AS {line}{items} FROM {rows.table})"
+        source = f"(FROM ({frame.select()}) LEFT JOIN {theirs} USING ({line}))"
+        symbolic = {
+            name: rows.frame.symbolic[value.name]
+            for name, value in outputs.items()
+            if is_symbolic(value, rows.frame)
+        }
+        columns = (*frame.columns, *outputs)
+        return Frame((source,), columns, frame.gates, (), {**frame.symbolic, **symbolic})
+
+    def evaluated(self, rows: Listing, value: exp.Expr) -> Truth | Number:
+        [result] = evaluate(self.space, self.algebra, rows, [value])
+        return result
+
+    def holds(self, rows: Listing, tests: Iterable[exp.Expr]) -> Nodes:
+        """For each listed row, whether it passes all the tests."""
+        gates = np.full(len(rows), TRUE)
+        for test in tests:
+            if is_symbolic(test, rows.frame):
+                passes = self.algebra.truth(self.evaluated(rows, test)).true
+            else:
+                [truths] = self.space.values(rows, [f"({sql_of(test)}) IS TRUE"])
+                passes = np.where(truths, TRUE, FALSE)
+            gates = self.space.builder.all_of(gates, passes)
+        return gates
+
+    def numbers(self, rows: Listing, name: str, lines: Ints) -> Number:
+        """A symbolic column of some listed rows."""
+        [packed] = self.space.values(rows, [f"coalesce({name}, 0)"])
+        return self.algebra.number(self.algebra.unpack(packed[lines], rows.frame.symbolic[name]))
+
+    def constant(self, value: exp.Expr, place: str) -> int:
+        """An offset or a count that a window function is given."""
+        if not names_in(value):
+            [[number]] = self.space.fetch(f"SELECT ({sql_of(value)})::BIGINT")
+            if number is not np.ma.masked:
+                return int(number)
+        message = "an offset that is NULL, or differs from row to row, cannot be traced."
+        raise UnsupportedError(f"{message} Give a number.", place)
+
+    def type_of(self, frame: Frame, value: exp.Expr) -> str:
+        return self.space.types(frame, [sql_of(value)])[0]
+
+    def note(self, text: str) -> None:
+        if text not in self.query.notes:
+            self.query.notes.append(text)
+            notify(text)
 
     def fixed(self, frame: Frame, names: Iterable[str]) -> Frame:
         """With these columns split into their possible values, where they are symbolic."""
@@ -53,7 +121,7 @@ class Columns:
                 raise UnsupportedError(
                     f"this aggregate can take more than {VALUE_LIMIT:,} values as rows go. "
                     "They must be listed where it is part of a consistent answer, grouped by, "
-                    "united or passed to a function. Explain it with `why`, or compare it.",
+                    "united or passed to a function. Select it or compare it instead.",
                     self._place_of(name),
                 ) from None
         return frame
@@ -70,6 +138,7 @@ class Columns:
         return replace(united, symbolic=dict(zip(kinds, widest, strict=False)))
 
     def _like(self, frame: Frame, other: Frame) -> Frame:
+        """With nodes for its numbers in the columns that are symbolic in the other frame."""
         names = [name for name in other.symbolic if name not in frame.symbolic]
         types = zip(names, self.space.types(frame, names), strict=False)
         numbers = {name: column(name) for name, kind in types if is_numeric(kind)}
@@ -107,4 +176,5 @@ class Columns:
 
 
 def _is_truth(frame: Frame, name: str) -> bool | None:
+    """None for a fixed column."""
     return frame.symbolic[name] == "BOOLEAN" if name in frame.symbolic else None

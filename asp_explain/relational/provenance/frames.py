@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Ints, Nodes
 from asp_explain.errors import LimitError
 from asp_explain.formulas.formula import FALSE, TRUE, FormulaBuilder, Groups
-from asp_explain.relational.catalog import ROW, Catalog, Stored
+from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.runtime.budget import Budget
 
@@ -52,9 +52,13 @@ class Frame:
         return replace(self, columns=kept, symbolic=symbolic)
 
     def renaming(self, names: Mapping[str, str]) -> "Frame":
-        """With new names for some fixed columns, and the old ones out of reach."""
-        renamed = self.computing({new: old for old, new in names.items()})
-        return renamed.keeping(names.get(name, name) for name in self.columns).computing({})
+        """With new names for some columns, and the old ones out of reach."""
+        items = [f"{old} AS {names.get(old, old)}" for old in self.columns]
+        columns = tuple(names.get(old, old) for old in self.columns)
+        symbolic = {names.get(old, old): kind for old, kind in self.symbolic.items()}
+        return Frame(
+            (f"({self.select([*items, *self.gates])})",), columns, self.gates, (), symbolic
+        )
 
     def computing(self, values: Mapping[str, str]) -> "Frame":
         """With more columns, or other values for some. Columns that were not kept are hidden."""
@@ -70,7 +74,7 @@ class Listing:
     table: str
     number: str
     frame: Frame
-    gates: Array
+    gates: Nodes
 
     def __len__(self) -> int:
         return len(self.gates)
@@ -89,6 +93,8 @@ class Workspace:
     ) -> None:
         self.catalog, self.scratch, self.budget = catalog, scratch, budget
         self.builder = FormulaBuilder()
+        #: If only some answers are asked for, their keys, named as in a traced frame.
+        self.answers: Frame | None = None
         self._exogenous = exogenous
         # The sorted rows met so far and their leaves, with a sentinel at the end.
         self._rows, self._leaves = np.array([np.iinfo(np.int64).max]), np.array([FALSE])
@@ -98,7 +104,7 @@ class Workspace:
 
     def gate_of(self, stored: Stored) -> str:
         """The gate of a table's row, in SQL."""
-        leaf = f"{-1 - stored.offset} - {ROW}"
+        leaf = f"-1 - {stored.player}"
         fixed = self._exogenous.condition(stored.table)
         return leaf if fixed is None else f"CASE WHEN {fixed} THEN {TRUE} ELSE {leaf} END"
 
@@ -126,29 +132,34 @@ class Workspace:
                 f"the query has more derivations than the limit of {ROW_LIMIT:,}. Narrow it."
             )
         number, gates = self.name(), self.builder.all_of(*map(self.nodes, columns))
-        rows = replace(frame, sources=(table,), conditions=(), gates=()).computing(
-            {number: "rowid"}
-        )
-        listing = Listing(table, number, rows, gates)
+        stored = Frame((table,), frame.columns, symbolic=frame.symbolic)
+        listing = Listing(table, number, stored.computing({number: "rowid"}), gates)
         return replace(listing, frame=self.gated(listing, gates))
 
-    def gated(self, listing: Listing, gates: Array, **columns: Array) -> Frame:
+    def gated(self, listing: Listing, gates: Nodes, **columns: Array) -> Frame:
         """The listed rows under new gates, with more columns. Those that never hold are gone."""
         gate, arrays, rows = self.name(), self.scratch(), listing.bare
         self.catalog.register(arrays, {gate: gates, **columns})
         old = [name for name in rows.columns if name not in (*columns, listing.number)]
-        numbered = f"SELECT {', '.join([*old, 'rowid'])} AS {listing.number} FROM {listing.table}"
+        items = ", ".join([*old, f"rowid AS {listing.number}"])
+        numbered = f"SELECT {items} FROM {listing.table}"
         source = f"(FROM ({numbered}) POSITIONAL JOIN {arrays} WHERE {gate} != {FALSE})"
         return Frame((source,), (*old, listing.number, *columns), (gate,), (), rows.symbolic)
 
-    def repeated(self, listing: Listing, lines: Array, gates: Array, **columns: Array) -> Frame:
+    def repeated(self, listing: Listing, lines: Ints, gates: Nodes, **columns: Array) -> Frame:
         """As `gated`, with a row for each entry of `lines`."""
-        line, gate, arrays = self.name(), self.name(), self.scratch()
-        self.catalog.register(arrays, {line: lines, gate: gates, **columns})
-        added = Frame(
-            (arrays,), tuple(columns), (gate,), (f"{line} = {listing.number}", f"{gate} != {FALSE}")
-        )
-        return listing.bare.times(added)
+        line = self.name()
+        added = self.arrays(gates, **{line: lines}, **columns).keeping(columns)
+        return listing.bare.times(added).where(f"{line} = {listing.number}")
+
+    def arrays(self, gates: Nodes | None, **columns: Array) -> Frame:
+        """A row for each entry of some arrays, if its gate can hold."""
+        gate, table = self.name(), self.scratch()
+        if gates is None:
+            self.catalog.register(table, columns)
+            return Frame((table,), tuple(columns))
+        self.catalog.register(table, {gate: gates, **columns})
+        return Frame((table,), tuple(columns), (gate,), (f"{gate} != {FALSE}",))
 
     def values(self, listing: Listing, values: Sequence[str]) -> list[Array]:
         """Expressions over the listed rows, in their order."""
@@ -158,8 +169,8 @@ class Workspace:
     def group(self, listing: Listing, keys: Sequence[str]) -> tuple[Groups, Listing]:
         """The group of each row, and the groups with their keys. Without keys there is one."""
         members = self.name()
-        select = f"SELECT {', '.join([*keys, f'list(rowid) AS {members}'])} FROM {listing.table}"
-        table = self.store(f"{select} GROUP BY ALL ORDER BY min(rowid)")
+        items = ", ".join([*keys, f"list(rowid) AS {members}"])
+        table = self.store(f"SELECT {items} FROM {listing.table} GROUP BY ALL ORDER BY min(rowid)")
         [count] = self.fetch(f"SELECT count(*) FROM {table}")[0]
         groups, lines = self.fetch(f"SELECT rowid, unnest({members}) FROM {table}")
         of = np.zeros(len(listing), dtype=np.int64)
@@ -169,7 +180,7 @@ class Workspace:
         heads = Listing(table, number, rows.computing({number: "rowid"}), np.full(count, TRUE))
         return Groups(of, int(count)), heads
 
-    def nodes(self, gates: Array) -> Array:
+    def nodes(self, gates: Ints) -> Nodes:
         """Gates as nodes. A row gets its leaf when it is first met."""
         nodes = np.array(gates, dtype=np.int64)
         is_row = nodes < 0

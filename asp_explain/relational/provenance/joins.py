@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Nodes
 from asp_explain.formulas.formula import SUM, TRUE, Groups
 from asp_explain.formulas.ragged import starts_of
 from asp_explain.relational.provenance.algebra import Algebra, Number
@@ -24,7 +24,7 @@ def union_all(space: Workspace, frames: Sequence[Frame]) -> Frame:
     return Frame((f"({' UNION ALL BY NAME '.join(selects)})",), columns, gates, (), symbolic)
 
 
-def matched(space: Workspace, rows: Listing, matches: Frame) -> Array:
+def matched(space: Workspace, rows: Listing, matches: Frame) -> Nodes:
     """For each listed row, whether one of the matches that carry its number holds."""
     found = space.listing(matches.keeping([rows.number]))
     [lines] = space.values(found, [rows.number])
@@ -52,18 +52,22 @@ def difference(
     rows = space.listing(union_all(space, sides))
     groups, heads = space.group(rows, left.columns)
     [is_left] = space.values(rows, [side])
-    parts = [(groups[chosen], rows.gates[chosen]) for chosen in (is_left, ~is_left)]
+    ours, theirs = groups[is_left], groups[~is_left]
+    our_gates, their_gates = rows.gates[is_left], rows.gates[~is_left]
     if as_sets:
-        ours, theirs = (builder.some_in(*part) for part in parts)
-        gates = builder.all_of(ours, theirs if intersect else builder.negation(theirs))
+        in_left, in_right = builder.some_in(ours, our_gates), builder.some_in(theirs, their_gates)
+        gates = builder.all_of(in_left, in_right if intersect else builder.negation(in_right))
         return space.gated(heads, gates).keeping(left.columns)
-    algebra, lines = Algebra(builder), np.sort(parts[0][0].of)
-    before = algebra.constant(np.arange(len(lines)) - starts_of(parts[0][0].sizes)[lines])
-    mine, others = (Number(before.known, builder.grouped(SUM, *part)[lines]) for part in parts)
+    algebra, lines = Algebra(builder), np.sort(ours.of)
+    earlier_copies = algebra.constant(np.arange(len(lines)) - starts_of(ours.sizes)[lines])
+    mine = Number(earlier_copies.known, builder.grouped(SUM, ours, our_gates)[lines])
+    others = Number(earlier_copies.known, builder.grouped(SUM, theirs, their_gates)[lines])
     if intersect:
-        holds = algebra.both(algebra.above(mine, before), algebra.above(others, before))
+        holds = algebra.both(
+            algebra.above(mine, earlier_copies), algebra.above(others, earlier_copies)
+        )
     else:
-        holds = algebra.above(algebra.plus(mine, others, -1), before)
+        holds = algebra.above(algebra.plus(mine, others, -1), earlier_copies)
     return space.repeated(heads, lines, holds.true).keeping(left.columns)
 
 
@@ -79,9 +83,8 @@ def fixpoint(
         rows = heads[name]
         theirs = {own: space.name() for own in derived.columns}
         same = (f"{own} IS NOT DISTINCT FROM {new}" for own, new in theirs.items())
-        found = space.listing(
-            rows.bare.times(derived.renaming(theirs)).where(*same).keeping([rows.number])
-        )
+        derivations = rows.bare.times(derived.renaming(theirs)).where(*same)
+        found = space.listing(derivations.keeping([rows.number]))
         [lines] = space.values(found, [rows.number])
         space.builder.define(reserved[name], Groups(lines, len(rows)), found.gates)
     return frames

@@ -14,13 +14,37 @@ from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import TRUE, Groups
 from asp_explain.relational.catalog import quote
 from asp_explain.relational.provenance import joins
-from asp_explain.relational.provenance.aggregates import Members, require_known
+from asp_explain.relational.provenance.aggregates import Members
+from asp_explain.relational.provenance.as_of import as_of
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
+from asp_explain.relational.provenance.groups import with_calls, with_positions_ranked
 from asp_explain.relational.provenance.recursion import recurse
 from asp_explain.relational.provenance.symbolic import is_symbolic, sql_of
+from asp_explain.relational.provenance.windows import with_windows
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.plan import Plan, column, conjuncts, free_names, names_in
+
+
+@dataclass(frozen=True)
+class Demand:
+    """Only the rows that agree with some row of a `relation` will be used."""
+
+    relation: str
+    columns: Mapping[str, str]  # For some of a plan's columns, the relation's.
+
+    def below(self, plan: plans.Project) -> "Demand":
+        values = {theirs: plan.outputs.get(ours) for ours, theirs in self.columns.items()}
+        copied = {one.name: name for name, one in values.items() if isinstance(one, exp.Column)}
+        return replace(self, columns=copied)
+
+    def test(self, frame: Frame) -> str:
+        same = [
+            f"{ours} IS NOT DISTINCT FROM {theirs}"
+            for ours, theirs in self.columns.items()
+            if ours in frame.columns and ours not in frame.symbolic
+        ]
+        return f"EXISTS (FROM {self.relation} WHERE {' AND '.join(same)})" if same else "true"
 
 
 @dataclass(frozen=True)
@@ -31,6 +55,7 @@ class Tracer:
     live: set[str]
     domain: Listing | None = None
     feedback: Mapping[plans.Feedback, Frame] = field(default_factory=dict)
+    rank_classes: Mapping[str, list[int]] = field(default_factory=dict)
 
     @property
     def _space(self) -> Workspace:
@@ -44,7 +69,8 @@ class Tracer:
     def _carried(self) -> tuple[str, ...]:
         return self.domain.frame.columns if self.domain is not None else ()
 
-    def run(self, plan: Plan) -> Frame:
+    def run(self, plan: Plan, demand: Demand | None = None) -> Frame:
+        """A `demand` spares windows the rows that nobody asked about."""
         if self.domain is not None and not free_names(plan, self._subqueries):
             return self._in_domain(self._run_in(None, plan))
         match plan:
@@ -55,12 +81,16 @@ class Tracer:
             case plans.Feedback():
                 return self.feedback[plan]
             case plans.Filter():
-                return self._filter(self.run(plan.input), plan.condition)
+                return self._filter(self.run(plan.input, demand), plan.condition)
             case plans.Project():
                 outputs = {name: value for name, value in plan.outputs.items() if name in self.live}
-                return self._project(self.run(plan.input), outputs)
+                return self._project(self.run(plan.input, demand and demand.below(plan)), outputs)
             case plans.Join():
-                return self._join(self.run(plan.left), plan)
+                return self._join(self.run(plan.left), plan.right, plan.kind, plan.condition)
+            case plans.AsOfJoin():
+                return self._as_of(plan)
+            case plans.Window():
+                return self._window(plan, demand)
             case plans.Aggregate():
                 return self._aggregate(plan)
             case plans.SetOperation():
@@ -85,10 +115,9 @@ class Tracer:
         return Frame((f"(SELECT {', '.join(items)} FROM {stored.sql})",), tuple(columns), (gate,))
 
     def _listed(self, plan: plans.Listed) -> Frame:
-        item = sql_of(plan.item)
-        item = f"({item})" if item.startswith("VALUES") else item
-        source = f"{item} AS {self._space.name()}({', '.join(plan.columns)})"
-        frame = self._in_domain(Frame((source,), plan.columns))
+        frame = self._in_domain(
+            Frame((plan.sql(sql_of(plan.item), self._space.name()),), plan.columns)
+        )
         if is_symbolic(plan.item, frame):
             raise self._refusal("a list of rows made from an aggregate", "Use UNION ALL.")
         return frame
@@ -97,9 +126,8 @@ class Tracer:
         """Conditions that DuckDB can decide go first, so that subqueries meet few rows."""
 
         def is_hard(part: exp.Expr) -> bool:
-            return is_symbolic(part, frame) or not self._subqueries.keys().isdisjoint(
-                names_in(part)
-            )
+            has_subquery = any(name in self._subqueries for name in names_in(part))
+            return has_subquery or is_symbolic(part, frame)
 
         for part in sorted(map(_without_unknown, conjuncts(condition)), key=is_hard):
             frame = self.columns.where(self._with_subqueries(frame, [part]), part)
@@ -118,14 +146,14 @@ class Tracer:
                 frame = self._with_exists(frame, name, subquery.plan)
             else:
                 value = plans.Project(subquery.plan, {name: column(subquery.column)})
-                frame = self._join(frame, plans.Join(value, value, "left"))
+                frame = self._join(frame, value, "left", exp.true())
         return frame
 
     def _with_exists(self, frame: Frame, name: str, plan: Plan) -> Frame:
         space, algebra = self._space, self.columns.algebra
         rows, key, inner = self._lateral(frame, plan)
         found = space.listing(inner.keeping([key] if key else []))
-        [ours], [theirs] = (space.values(side, [key or "0"]) for side in (rows, found))
+        [ours], [theirs] = space.values(rows, [key or "0"]), space.values(found, [key or "0"])
         some = space.builder.some_in(Groups(theirs, int(ours.max(initial=0)) + 1), found.gates)
         marked = space.gated(rows, rows.gates, **{name: algebra.pack(algebra.surely(some))[ours]})
         symbolic = {**frame.symbolic, name: "BOOLEAN"}
@@ -142,40 +170,69 @@ class Tracer:
         own = (name for name in inner.columns if name not in free)
         return self._space.listing(keyed), domain.number, inner.keeping(own)
 
-    def _join(self, left: Frame, plan: plans.Join) -> Frame:
+    def _join(self, left: Frame, plan: Plan, kind: str, condition: exp.Expr) -> Frame:
         space, link = self._space, []
-        if plan.kind == "inner" and not free_names(plan.right, self._subqueries):
-            return self._filter(left.times(self._run_in(None, plan.right)), plan.condition)
-        rows, key, right = self._lateral(left, plan.right)
+        if kind == "inner" and not free_names(plan, self._subqueries):
+            return self._filter(left.times(self._run_in(None, plan)), condition)
+        rows, key, right = self._lateral(left, plan)
         if key:
-            twin = space.name()
-            right, link = right.renaming({key: twin}), [f"{key} = {twin}"]
+            their_key = space.name()
+            right, link = right.renaming({key: their_key}), [f"{key} = {their_key}"]
 
         def pairs(one: Frame, other: Frame) -> Frame:
-            return self._filter(one.times(other).where(*link), plan.condition)
+            return self._filter(one.times(other).where(*link), condition)
 
-        if plan.kind == "inner":
+        if kind == "inner":
             return pairs(rows.frame, right)
         others = space.listing(right)
         padded = [joins.unmatched(space, rows, pairs(rows.bare, others.frame))]
-        if plan.kind == "full":
+        if kind == "full":
             if self.domain is not None or key:
                 raise self._refusal("a correlated FULL JOIN", "Move it to a CTE.")
             padded.append(joins.unmatched(space, others, pairs(rows.frame, others.bare)))
         kept = {*left.columns, *right.columns}
         parts = [pairs(rows.frame, others.frame), *padded]
-        parts = [part.keeping(filter(kept.__contains__, part.columns)) for part in parts]
+        parts = [part.keeping(one for one in part.columns if one in kept) for part in parts]
         return joins.union_all(space, parts)
 
+    def _as_of(self, plan: plans.AsOfJoin) -> Frame:
+        reads_subquery = any(name in self._subqueries for name in names_in(plan.condition))
+        if reads_subquery or free_names(plan.right, self._subqueries):
+            raise self._refusal("a correlated ASOF JOIN", "Move it to a CTE.")
+        left, right = self.run(plan.left), self._run_in(None, plan.right)
+        return as_of(self.columns, left, right, plan, self.live)
+
+    def _window(self, plan: plans.Window, demand: Demand | None) -> Frame:
+        windows = {name: call for name, call in plan.calls.items() if name in self.live}
+        if not windows:
+            return self.run(plan.input, demand)
+        frame, operands = self.run(plan.input), _Operands(self._space)
+        carried = () if self.domain is None else (column(self.domain.number),)
+        for name, window in windows.items():
+            named = window.rewritten(operands.named)
+            windows[name] = replace(named, partition=carried + named.partition)
+        extended = self._with_subqueries(frame, list(operands.values.values()))
+        extended = self.columns.computing(extended, operands.values)
+        asked = demand.test(extended) if demand else "true"
+        extended = with_windows(self.columns, extended, windows, self.rank_classes, asked)
+        return extended.keeping([*frame.columns, *windows])
+
     def _aggregate(self, plan: plans.Aggregate) -> Frame:
+        live = {name: call for name, call in plan.calls.items() if name in self.live}
+        operands = _Operands(self._space)
         calls = {
-            name: require_known(call) for name, call in plan.calls.items() if name in self.live
+            name: replace(call, argument=exp.null()).rewritten(operands.named)
+            for name, call in live.items()
         }
-        arguments = {name: call.argument for name, call in calls.items()}
-        frame = self._project(self.run(plan.input), plan.keys | arguments)
+        calls = {name: replace(call, argument=column(name)) for name, call in calls.items()}
+        arguments = {name: call.argument for name, call in live.items()}
+        frame = self._project(self.run(plan.input), plan.keys | arguments | operands.values)
         keys = [name for name in plan.keys if name not in self._carried]
         distinct = [name for name, call in calls.items() if call.distinct]
-        rows = self._space.listing(self.columns.fixed(frame, keys + distinct))
+        frame, calls = with_positions_ranked(
+            self.columns, self.columns.fixed(frame, keys + distinct), calls
+        )
+        rows = self._space.listing(frame)
         if plan.keys or self.domain is None:
             groups, heads = self._space.group(rows, [*self._carried, *keys])
         else:  # Each outer row has a group, even an empty one.
@@ -184,12 +241,12 @@ class Tracer:
         gates = np.full(groups.count, TRUE)
         if plan.keys:
             gates = self._space.builder.some_in(groups, rows.gates)
-        grouped = Members(self.columns, rows, groups).summed_up(calls, heads, gates)
+        grouped = with_calls(Members(self.columns, rows, groups), calls, heads, gates)
         return grouped.keeping([*self._carried, *keys, *calls])
 
     def _set_operation(self, plan: plans.SetOperation) -> Frame:
         left, right = self.run(plan.left), self.run(plan.right)
-        if plan.operator == "union" and not plan.distinct:
+        if plan.is_union_all:
             return self.columns.united(left, right)
         left, right = (self.columns.fixed(side, plan.columns) for side in (left, right))
         if plan.operator == "union":
@@ -209,6 +266,23 @@ class Tracer:
 
         start = self.columns.fixed(self.run(union.left), union.columns)
         return recurse(self._space, start, step, union.distinct)
+
+
+class _Operands:
+    """Gives a column of its own to each operand of some calls that is no constant."""
+
+    def __init__(self, space: Workspace) -> None:
+        self._space = space
+        self._names: dict[exp.Expr, str] = {}
+
+    def named(self, operand: exp.Expr) -> exp.Expr:
+        if not names_in(operand):
+            return operand
+        return column(self._names.setdefault(operand, self._space.name()))
+
+    @property
+    def values(self) -> dict[str, exp.Expr]:
+        return {name: operand for operand, name in self._names.items()}
 
 
 def _without_unknown(condition: exp.Expr) -> exp.Expr:

@@ -11,8 +11,11 @@ from asp_explain.relational.provenance.joins import fixpoint, union_all
 
 
 def recurse(space: Workspace, start: Frame, step: Callable[[Frame], Frame], as_sets: bool) -> Frame:
-    """Under UNION ALL each row has one derivation. Under UNION the rounds only find the tuples
-    that are possible; their lineage is then one cyclic formula, and no path is listed."""
+    """The rows of `start`, and of `step` applied until it finds no more.
+
+    Under UNION ALL each row has one derivation. Under UNION the rounds only find the tuples that
+    are possible; their lineage is then one cyclic formula, and no path is listed.
+    """
     types = dict(zip(start.columns, space.types(start, start.columns), strict=True))
 
     def typed(frame: Frame) -> Frame:
@@ -23,20 +26,21 @@ def recurse(space: Workspace, start: Frame, step: Callable[[Frame], Frame], as_s
     found = space.store(
         f"SELECT *, 0::BIGINT AS {gate} FROM ({start.select(start.columns)}) LIMIT 0"
     )
-    news, total = start, 0
+    newest, total = start, 0
     for _ in range(ROUND_LIMIT):
         if as_sets:
-            unseen = f"{news.select(start.columns)} EXCEPT SELECT {columns} FROM {found}"
+            unseen = f"{newest.select(start.columns)} EXCEPT SELECT {columns} FROM {found}"
             select = f"SELECT *, {TRUE} FROM ({unseen})"
         else:
-            rows = space.listing(news).frame
+            rows = space.listing(newest).frame
             select = rows.select(start.columns + rows.gates)
         space.catalog.run(f"INSERT INTO {found} {select}", space.budget)
-        news = Frame((f"(FROM {found} WHERE rowid >= {total})",), start.columns, (gate,))
-        before, [total] = total, space.fetch(f"SELECT count(*) FROM {found}")[0]
+        newest = Frame((f"(FROM {found} WHERE rowid >= {total})",), start.columns, (gate,))
+        before = total
+        [[total]] = space.fetch(f"SELECT count(*) FROM {found}")
         if total == before or total > ROW_LIMIT:
             break
-        news = typed(news)
+        newest = typed(newest)
     if total != before:
         raise LimitError(
             f"the recursion still grows at the limit of {ROW_LIMIT:,} rows or {ROUND_LIMIT:,} "

@@ -77,6 +77,7 @@ class _RuleTracer:
             return self.relations[predicate]
 
         gates = {space.name(): f"{one.alias}.{_GATE}" for one in join.positive}
+        # For each negated atom, the gates of the rows that would make it true.
         refuters = {
             space.name(): f"(SELECT list({_GATE}) FROM {one.sql(relation_of)} WHERE {one.match})"
             for one in join.negated
@@ -95,6 +96,5 @@ class _RuleTracer:
             f"SELECT rowid, unnest(flatten([{', '.join(refuters)}])) FROM {rows.table} ORDER BY ALL"
         )
         refuted = space.builder.some_in(Groups(lines, len(rows)), space.nodes(np.asarray(refuting)))
-        return space.gated(
-            rows, space.builder.all_of(rows.gates, space.builder.negation(refuted))
-        ).keeping(columns)
+        holds = space.builder.all_of(rows.gates, space.builder.negation(refuted))
+        return space.gated(rows, holds).keeping(columns)

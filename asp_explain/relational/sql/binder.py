@@ -1,17 +1,21 @@
-"""Bind a whole query: CTEs, recursion, set operations, and the SQL that runs on our copies."""
+"""Bind a whole query: its CTEs and recursion, and the SQL that runs on our copies."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from sqlglot import exp
 
-from asp_explain.errors import InputError, LimitError
-from asp_explain.relational.catalog import Catalog, Stored, quote
-from asp_explain.relational.sql.context import Context, Findings, Relation
+from asp_explain.errors import LimitError
+from asp_explain.relational.catalog import ROW, Catalog, Stored, quote
+from asp_explain.relational.sql.context import Context, Gathered, Relation
 from asp_explain.relational.sql.enums import require_unranked
 from asp_explain.relational.sql.from_clause import bind_listed
+from asp_explain.relational.sql.functions import printed
+from asp_explain.relational.sql.ordering import has_open_order, is_limited
 from asp_explain.relational.sql.parser import Parsed, parse_query
+from asp_explain.relational.sql.pivots import rewrite_pivots
 from asp_explain.relational.sql.plan import (
     Aggregate,
     Feedback,
@@ -21,39 +25,55 @@ from asp_explain.relational.sql.plan import (
     Project,
     Recursion,
     SetOperation,
-    column,
     walk,
 )
 from asp_explain.relational.sql.scope import Scope
 from asp_explain.relational.sql.selects import bind_select
+from asp_explain.relational.sql.set_operations import bind_set_operation, combined, sorted_and_cut
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
-_MARK = "\0"  # Around each table in a query's text. No query holds one.
+_MARK = "\0"  # Around the number of each use of a table in a query's text. No query holds one.
+
+
+@dataclass(frozen=True)
+class _TableUse:
+    table: str
+    position: str | None  # The hidden column in which it shows its rows' positions.
 
 
 @dataclass(frozen=True)
 class BoundQuery:
     parsed: Parsed
     relation: Relation
-    found: Findings
+    found: Gathered
     tables: Mapping[str, Stored]
     _columns: Mapping[str, list[str]]
+    _uses: list[_TableUse]
+    ranked: bool  # Whether the outermost LIMIT is part of the plan.
+    #: Whether `sql` settles what the text leaves open: ties, or the columns of a PIVOT.
+    restated: bool
+    #: What tracing found that the user should know.
+    notes: list[str] = field(default_factory=list)
 
     def sql(
         self, rows_of: Callable[[Stored], str] = lambda stored: stored.sql, whole: bool = False
     ) -> str:
-        """The query as it was written, on some rows of each table; if `whole`, without LIMIT."""
+        """The query on some rows of each table. If `whole`, only the plan's LIMITs are left."""
         tree = self.parsed.tree.copy()
-        for node in _outermost(tree) if whole else ():
-            for clause in "limit", "offset":
-                node.set(clause, None)
-        parts = tree.sql("duckdb", comments=False).split(_MARK)
-        for position, name in enumerate(parts):
-            if position % 2:
-                columns = ", ".join(map(quote, self._columns[name])) or "1"
-                parts[position] = f"(SELECT {columns} FROM {rows_of(self.tables[name])})"
+        if whole and not self.ranked:
+            for node in _outermost(tree):
+                node.set("limit", None)
+                node.set("offset", None)
+        parts = printed(tree).split(_MARK)
+        parts[1::2] = [self._rows(self._uses[int(number)], rows_of) for number in parts[1::2]]
         return "".join(parts)
+
+    def _rows(self, use: _TableUse, rows_of: Callable[[Stored], str]) -> str:
+        columns = list(map(quote, self._columns[use.table]))
+        if use.position:
+            columns.append(f"{ROW} AS {use.position}")
+        return f"(SELECT {', '.join(columns) or 1} FROM {rows_of(self.tables[use.table])})"
 
     def types(self, message: str) -> str:
         """A sentence on the columns whose types a message of DuckDB's mentions, if any."""
@@ -66,123 +86,105 @@ class BoundQuery:
         return f"\nThe query reads {', '.join(named)}." if named else ""
 
 
-def bind_query(text: Text, catalog: Catalog, budget: Budget) -> BoundQuery:
-    """Resolve every name, and load the columns that the query reads."""
+def bind_query(text: Text, catalog: Catalog, budget: Budget, ranked: bool = False) -> BoundQuery:
+    """Resolve every name, and load the columns that the query reads.
+
+    With `ranked`, the outermost ORDER BY and LIMIT are part of the plan.
+    """
     parsed = parse_query(text)
+
+    def run(select: exp.Select) -> tuple[list[str], list[tuple[Any, ...]]]:
+        bound = _bind_tree(Parsed(text, select), catalog, budget, ranked=False)
+        names = [shown for shown, _ in bound.relation.outputs]
+        return names, catalog.run(bound.sql(), budget).fetchall()
+
+    had_pivots = rewrite_pivots(parsed, run)
+    bound = _bind_tree(parsed, catalog, budget, ranked)
+    return replace(bound, restated=True) if had_pivots else bound
+
+
+def _bind_tree(parsed: Parsed, catalog: Catalog, budget: Budget, ranked: bool) -> BoundQuery:
     outermost = _outermost(parsed.tree)
-    context = Context(parsed, catalog, budget, partial(_bind, outermost))
+    breaks_ties = has_open_order(parsed.tree, ignored=() if ranked else outermost)
+    bind = partial(_bind, outermost, ranked)
+    context = Context(parsed, catalog, budget, bind, breaks_ties=breaks_ties)
     try:
         relation = context.query(parsed.tree, None)
     except RecursionError:
-        raise LimitError(
-            "the query is too deep, or a view reads itself. Flatten it.", text.name
-        ) from None
-    found, read = context.found, dict[str, set[str]]()
-    require_unranked(relation.plan, found.subqueries, text.name)
-    for _, scan in found.scans:
-        own = {own for name, own in scan.columns.items() if name in found.used}
-        read[scan.table.name] = own | read.get(scan.table.name, set())
+        message = "the query is too deep, or a view reads itself. Flatten it."
+        raise LimitError(message, parsed.text.name) from None
+    found = context.found
+    require_unranked(relation.plan, found.subqueries, parsed.text.name)
+    read = _columns_read(found)
     tables = {name: catalog.load(name, budget, columns) for name, columns in read.items()}
     ordered = {name: [one for one in tables[name].columns if one in read[name]] for name in read}
-    for node, scan in found.scans:
-        _point(node, exp.Var(this=f"{_MARK}{scan.table.name}{_MARK}"))
-    for node, definition in found.views.values():
-        _point(node, exp.Subquery(this=definition))
+    uses = _point_at_copies(found)
+    restated = found.edits.apply()
     _drop_unused_ctes(parsed.tree)
-    return BoundQuery(parsed, relation, found, tables, ordered)
+    return BoundQuery(parsed, relation, found, tables, ordered, uses, ranked, restated)
+
+
+def _columns_read(found: Gathered) -> dict[str, set[str]]:
+    read: dict[str, set[str]] = {}
+    for _, scan in found.scans:
+        used = {own for name, own in scan.columns.items() if name in found.used}
+        read.setdefault(scan.table.name, set()).update(used - {ROW})
+    return read
+
+
+def _point_at_copies(found: Gathered) -> list[_TableUse]:
+    """Put a mark in the place of each table, and its definition in the place of each view."""
+    uses = []
+    for number, (node, scan) in enumerate(found.scans):
+        has_position = ROW in scan.columns.values()
+        position = found.edits.position_name(node) if has_position else None
+        uses.append(_TableUse(scan.table.name, position))
+        _point(node, exp.Var(this=f"{_MARK}{number}{_MARK}"))
+    for node, definition in reversed(found.views):  # The edits are those of the last binding.
+        _point(node, exp.Subquery(this=definition))
+    return uses
 
 
 def _point(node: exp.Table, target: exp.Expr) -> None:
     if isinstance(node.this, exp.Identifier):  # A CTE that is used twice is bound twice.
         node.set("alias", node.args.get("alias") or exp.TableAlias(this=node.this))
-        for key, value in {"this": target, "db": None, "catalog": None}.items():
-            node.set(key, value)
+        node.set("this", target)
+        node.set("db", None)
+        node.set("catalog", None)
 
 
 def _drop_unused_ctes(tree: exp.Expr) -> None:
     for cte in list(tree.find_all(exp.CTE)):
         if (clause := cte.parent) and not cte.meta.get("used"):
-            (cte if len(clause.expressions) > 1 else clause).pop()
+            is_last = len(clause.expressions) == 1
+            (clause if is_last else cte).pop()
 
 
-def _outermost(tree: exp.Expr) -> list[exp.Expr]:
-    return [tree, *_outermost(tree.this)] if isinstance(tree, exp.Subquery) else [tree]
+def _outermost(tree: exp.Expr) -> tuple[exp.Expr, ...]:
+    """The query, and what stands in its parentheses if it has nothing else."""
+    return (tree, *_outermost(tree.this)) if isinstance(tree, exp.Subquery) else (tree,)
 
 
 def _bind(
-    outermost: list[exp.Expr], context: Context, node: exp.Expr, outer: Scope | None
+    outermost: tuple[exp.Expr, ...],
+    ranked: bool,
+    context: Context,
+    node: exp.Expr,
+    outer: Scope | None,
 ) -> Relation:
     is_outermost = any(node is one for one in outermost)
-    cut = node.args.get("limit") or node.args.get("offset")
-    if cut and not is_outermost and not _is_harmless(node):
-        remedy = "Move it to the outermost query, or compare with a MIN or MAX."
-        raise context.parsed.unsupported(cut, "LIMIT or OFFSET inside a query", remedy)
+    cut = is_limited(node) and (ranked or not is_outermost)
     if clause := node.args.get("with_"):
         for cte in clause.expressions:
             relation = partial(_cte, context, cte, outer, bool(clause.recursive))
             context = context.with_cte(cte.alias, relation)
     if isinstance(node, exp.Select):
-        return bind_select(context, node, outer, is_outermost)
+        return bind_select(context, node, outer, outermost=is_outermost, cut=cut)
     if isinstance(node, exp.Subquery):
-        return context.query(node.this, outer)
+        return sorted_and_cut(context, node, context.query(node.this, outer), cut)
     if isinstance(node, exp.SetOperation):
-        return _set_operation(context, node, outer)
+        return sorted_and_cut(context, node, bind_set_operation(context, node, outer), cut)
     return bind_listed(context, node, outer)
-
-
-def _is_harmless(node: exp.Expr) -> bool:
-    """`EXISTS (… LIMIT 1)`."""
-    count = node.args["limit"].expression if node.args.get("limit") else None
-    if not isinstance(node.parent, exp.Exists) or node.args.get("offset") or count is None:
-        return False
-    return bool(count.is_int and count.to_py() > 0)
-
-
-def _set_operation(context: Context, node: exp.SetOperation, outer: Scope | None) -> Relation:
-    if type(node.this) in (exp.Union, exp.Except) and isinstance(node, exp.Intersect):
-        node = _intersect_first(node)
-    sides = [context.query(side, outer) for side in (node.this, node.expression)]
-    if node.args.get("by_name"):
-        sides = _aligned(context, sides)
-    return _combined(context, node, *sides)
-
-
-def _intersect_first(node: exp.SetOperation) -> exp.SetOperation:
-    """INTERSECT binds tighter than UNION and EXCEPT, but sqlglot reads from left to right."""
-    earlier = node.this
-    tight = exp.Intersect(distinct=node.args.get("distinct"))
-    regrouped: exp.SetOperation = type(earlier)(distinct=earlier.args.get("distinct"))
-    # Not `set`: the parts stay children of the tree that is written out.
-    tight.args.update(this=earlier.expression, expression=node.expression)
-    regrouped.args.update(this=earlier.this, expression=tight)
-    return regrouped
-
-
-def _aligned(context: Context, sides: list[Relation]) -> list[Relation]:
-    shown = {name.casefold(): name for side in reversed(sides) for name, _ in side.outputs}
-    order = dict.fromkeys(name.casefold() for side in sides for name, _ in side.outputs)
-    aligned = []
-    for side in sides:
-        own = {name.casefold(): column(inner) for name, inner in side.outputs}
-        outputs = {context.fresh(): own.get(key, exp.null()) for key in order}
-        names = zip(map(shown.__getitem__, order), outputs, strict=True)
-        aligned.append(Relation(Project(side.plan, outputs), list(names)))
-    return aligned
-
-
-def _combined(
-    context: Context, node: exp.SetOperation, left: Relation, right: Relation
-) -> Relation:
-    if len(left.outputs) != len(right.outputs):
-        widths = f"{len(left.outputs)} and {len(right.outputs)} columns"
-        message = f"the sides of {node.key.upper()} have {widths}. Select the same number."
-        raise InputError(message, context.parsed.place(node.expression))
-    names = tuple(context.fresh() for _ in left.outputs)
-    sides = left.projected(names), right.projected(names)
-    plan = SetOperation(node.key, bool(node.args.get("distinct")), *sides, names)
-    return Relation(
-        plan, [(shown, name) for (shown, _), name in zip(left.outputs, names, strict=True)]
-    )
 
 
 def _cte(context: Context, cte: exp.CTE, outer: Scope | None, recursive: bool) -> Relation:
@@ -191,20 +193,21 @@ def _cte(context: Context, cte: exp.CTE, outer: Scope | None, recursive: bool) -
     def renamed(relation: Relation) -> Relation:
         given = dict(enumerate(cte.alias_column_names))
         outputs = [(given.get(k, shown), name) for k, (shown, name) in enumerate(relation.outputs)]
-        return Relation(relation.plan, outputs)
+        return replace(relation, outputs=outputs)
 
     body = cte.this.unnest()
-    if not recursive or not isinstance(body, exp.Union):
+    if not recursive or not isinstance(body, exp.Union) or not _reads_itself(cte):
         return renamed(context.query(cte.this, outer))
     start = renamed(context.query(body.this, outer))
     feedback = Feedback(tuple(context.fresh() for _ in start.outputs))
-    so_far = Relation(
-        feedback,
-        [(shown, name) for (shown, _), name in zip(start.outputs, feedback.columns, strict=True)],
-    )
-    step = context.with_cte(cte.alias, lambda: so_far).query(body.expression, outer)
-    union = _combined(context, body, start, step)
+    so_far = Relation(feedback, start.outputs_as(feedback.columns))
+    # A step that numbered the rows found so far would not be linear.
+    stepping = replace(context, breaks_ties=has_open_order(body.expression))
+    step = stepping.with_cte(cte.alias, lambda: so_far).query(body.expression, outer)
+    union = combined(context, body, start, step)
     uses = sum(one is feedback for one in walk(step.plan, context.found.subqueries))
+    if is_limited(body):
+        raise context.parsed.unsupported(body, "a LIMIT on a recursion", "Bound it with WHERE.")
     if not uses:
         return union
     if uses > 1 or not _is_linear(step.plan, feedback) or cte.args.get("key_expressions"):
@@ -214,10 +217,16 @@ def _cte(context: Context, cte: exp.CTE, outer: Scope | None, recursive: bool) -
     return Relation(Recursion(union.plan, feedback), union.outputs)
 
 
+def _reads_itself(cte: exp.CTE) -> bool:
+    return any(table.name.casefold() == cte.alias.casefold() for table in cte.find_all(exp.Table))
+
+
 def _is_linear(plan: Plan, feedback: Feedback) -> bool:
     """Whether each row of the feedback leads to rows by itself."""
     match plan:
-        case Filter() | Project() | Aggregate() if not getattr(plan, "calls", None):
+        case Filter() | Project():
+            return _is_linear(plan.input, feedback)
+        case Aggregate() if not plan.calls:
             return _is_linear(plan.input, feedback)
         case Join(kind="inner"):
             return _is_linear(plan.left, feedback) or _is_linear(plan.right, feedback)

@@ -1,7 +1,6 @@
 """What binding one query carries along."""
 
-import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
@@ -9,7 +8,8 @@ from sqlglot import exp
 from asp_explain.errors import LimitError
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.sql.parser import Parsed
-from asp_explain.relational.sql.plan import Plan, Project, Scan, Subquery, column
+from asp_explain.relational.sql.plan import Order, Plan, Project, Scan, Subquery, column
+from asp_explain.relational.sql.positions import Edits, RowOrder
 from asp_explain.relational.sql.scope import Scope, ScopeColumn
 from asp_explain.runtime.budget import Budget
 
@@ -22,6 +22,8 @@ class Relation:
 
     plan: Plan
     outputs: list[tuple[str, str]]
+    positions: RowOrder | None = None  # None if its rows have none, or no tie must be broken.
+    order: Order = ()  # Its ORDER BY, over the outputs, if it has no positions.
 
     @property
     def columns(self) -> list[str]:
@@ -30,21 +32,26 @@ class Relation:
     def entries(self, table: str) -> tuple[ScopeColumn, ...]:
         return tuple(ScopeColumn(table, shown, column(name)) for shown, name in self.outputs)
 
-    def projected(self, names: list[str] | tuple[str, ...]) -> Plan:
+    def projected(self, names: tuple[str, ...]) -> Project:
         return Project(self.plan, dict(zip(names, map(column, self.columns), strict=True)))
+
+    def outputs_as(self, names: tuple[str, ...]) -> list[tuple[str, str]]:
+        """The same outputs, with other names in the plan."""
+        return [(shown, name) for (shown, _), name in zip(self.outputs, names, strict=True)]
 
 
 @dataclass
-class Findings:
+class Gathered:
     """What the whole query needs, gathered as it is bound."""
 
     scans: list[tuple[exp.Table, Scan]] = field(default_factory=list)
-    views: dict[int, tuple[exp.Table, exp.Expr]] = field(default_factory=dict)
+    views: list[tuple[exp.Table, exp.Expr]] = field(default_factory=list)
     subqueries: dict[str, Subquery] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
     #: The user's own text for each name, for messages about a plan.
     spellings: dict[str, exp.Expr] = field(default_factory=dict)
-    numbers: Iterator[int] = field(default_factory=itertools.count)
+    edits: Edits = field(default_factory=Edits)
+    names_made: int = 0
 
 
 @dataclass(frozen=True)
@@ -54,11 +61,14 @@ class Context:
     budget: Budget
     #: Binds a query in an outer scope. Expressions and FROM clauses call back through it.
     bind: Callable[["Context", exp.Expr, Scope | None], Relation]
-    found: Findings = field(default_factory=Findings)
+    found: Gathered = field(default_factory=Gathered)
     ctes: Mapping[str, Callable[[], Relation]] = field(default_factory=dict)
+    #: Whether rows carry their positions along, because the query has ties to break.
+    breaks_ties: bool = False
 
     def fresh(self) -> str:
-        return f"c{next(self.found.numbers)}_"
+        self.found.names_made += 1
+        return f"c{self.found.names_made}_"
 
     def query(self, node: exp.Expr, outer: Scope | None) -> Relation:
         self.budget.check("reading the query")

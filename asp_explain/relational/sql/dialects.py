@@ -8,6 +8,7 @@ from sqlglot import exp
 from sqlglot.tokens import TokenType
 
 from asp_explain.errors import UnsupportedError
+from asp_explain.relational.sql.functions import printed
 from asp_explain.relational.sql.parser import parse_query
 from asp_explain.text import Text
 
@@ -24,7 +25,7 @@ def reprinted(text: Text) -> str:
 
 def _printed(tree: exp.Expr, text: Text) -> str:
     try:
-        return tree.sql("duckdb", comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
+        return printed(tree, unsupported_level=sqlglot.ErrorLevel.RAISE)
     except sqlglot.UnsupportedError as error:
         raise _untranslatable(re.split(r"\.?(?:\n|$)", str(error))[0], text) from None
 

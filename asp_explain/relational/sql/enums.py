@@ -10,17 +10,21 @@ from sqlglot import exp
 
 from asp_explain.errors import UnsupportedError
 from asp_explain.relational.sql.plan import (
+    NAVIGATIONS,
     Aggregate,
+    AggregateCall,
     Plan,
+    Project,
     Recursion,
     Scan,
     Subqueries,
-    definitions,
+    Window,
     expressions,
     walk,
 )
 
 _BY_SIZE = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.Greatest, exp.Least)
+_PICKS = NAVIGATIONS | {"first", "last", "any_value", "arg_min", "arg_max"}
 
 
 def require_unranked(plan: Plan, subqueries: Subqueries, place: str) -> None:
@@ -41,7 +45,7 @@ def require_unranked(plan: Plan, subqueries: Subqueries, place: str) -> None:
     for name in (name for one in plans for value in _compared(one) for name in _passed_on(value)):
         if name in origins:
             raise UnsupportedError(
-                f"{origins[name]} has an order of its own, so <, >, min and max of it cannot be "
+                f"{origins[name]} has an order of its own, so sorting or comparing it cannot be "
                 "explained. List its values with IN, or number them with CASE.",
                 place,
             )
@@ -49,10 +53,12 @@ def require_unranked(plan: Plan, subqueries: Subqueries, place: str) -> None:
 
 def _copies(plan: Plan) -> Iterator[tuple[str, str]]:
     """Each column that an operator defines, with each column whose value it may take."""
-    counts = plan.calls if isinstance(plan, Aggregate) else {}
-    for name, value in definitions(plan).items():
-        if name not in counts:
-            yield from ((name, source) for source in _passed_on(value))
+    values = plan.keys if isinstance(plan, Aggregate) else {}
+    if isinstance(plan, Project):
+        values = plan.outputs
+    picked = {name: call.argument for name, call in _calls(plan).items() if call.function in _PICKS}
+    for name, value in (values | picked).items():
+        yield from ((name, source) for source in _passed_on(value))
     if isinstance(plan, Recursion):
         yield from zip(plan.feedback.columns, plan.union.columns, strict=True)
 
@@ -61,8 +67,20 @@ def _compared(plan: Plan) -> Iterator[exp.Expr]:
     for expression in expressions(plan):
         for test in expression.find_all(*_BY_SIZE):
             yield from test.iter_expressions()
-    if isinstance(plan, Aggregate):
-        yield from (one.argument for one in plan.calls.values() if one.function in ("min", "max"))
+    for call in _calls(plan).values():
+        if call.function in ("min", "max"):
+            yield call.argument
+        if call.function.startswith("arg_"):
+            yield from call.parameters
+        yield from (key.value for key in call.order)
+    if isinstance(plan, Window):
+        yield from (key.value for window in plan.calls.values() for key in window.order)
+
+
+def _calls(plan: Plan) -> dict[str, AggregateCall]:
+    if isinstance(plan, Window):
+        return {name: window.call for name, window in plan.calls.items()}
+    return plan.calls if isinstance(plan, Aggregate) else {}
 
 
 def _passed_on(value: exp.Expr | None) -> list[str]:

@@ -1,40 +1,37 @@
 """Bind an expression: columns become the plan's names, and subqueries names of their own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from asp_explain.errors import InputError
+from asp_explain.relational.sql.calls import bind_call, bind_window, call_with_ties
 from asp_explain.relational.sql.context import Context, Relation
-from asp_explain.relational.sql.parser import aggregate_names, function_name
+from asp_explain.relational.sql.functions import SetFunction, function_name, printed
 from asp_explain.relational.sql.plan import (
     AggregateCall,
     Filter,
     Plan,
     Subquery,
+    WindowCall,
     column,
     names_in,
     written_as,
 )
+from asp_explain.relational.sql.positions import TieBreak
 from asp_explain.relational.sql.scope import Scope
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
-_SYNONYMS = {
-    **dict.fromkeys(("mean", "favg"), "avg"),
-    **dict.fromkeys(("fsum", "kahan_sum", "sumkahan"), "sum"),
-    "count_star": "count",
-    "bool_or": "max",
-    "bool_and": "min",
-}
 
 
 @dataclass(frozen=True)
 class Binder:
-    """`calls` collects the aggregates, where any may stand."""
+    """`calls` collects the aggregates and `windows` the window functions, where any may stand."""
 
     context: Context
     scope: Scope
     calls: dict[str, AggregateCall] | None = None
+    windows: dict[str, tuple[exp.Window, WindowCall]] | None = None
 
     def __call__(self, node: exp.Expr) -> exp.Expr:
         """A bound copy. The original keeps its form, with each column spelt as its table has it."""
@@ -44,16 +41,21 @@ class Binder:
         def replaced(one: exp.Expr) -> exp.Expr:
             if (bound := self._bound(originals[id(one)])) is None:
                 return one
-            written_as(bound.unnest(), one.sql("duckdb", comments=False))
+            written_as(bound.unnest(), printed(one))
             return bound
 
         return copy.transform(replaced, copy=False)
 
     def _bound(self, node: exp.Expr) -> exp.Expr | None:
         if isinstance(node, exp.Column):
-            return self._column(node)
-        if is_aggregate(node):
+            return _as_variable(node) or self._column(node)
+        if isinstance(node, exp.Window):
+            return self._window(node)
+        if isinstance(node, SetFunction):
             return self._aggregate(node)
+        if isinstance(node, exp.AggFunc | exp.Filter | exp.WithinGroup):
+            message = f"DuckDB has no aggregate `{function_name(node)}`. Use its own name for it."
+            raise InputError(message, self.context.parsed.place(node))
         if isinstance(node, exp.Exists):
             return self._named(self.context.query(node.this, self.scope).plan, node)
         if isinstance(node, exp.In) and (query := node.args.get("query")):
@@ -62,9 +64,8 @@ class Binder:
             if isinstance(query := node.expression.this, exp.Query):
                 return self._any(node, type(node), query, isinstance(node.expression, exp.All))
         elif isinstance(node, exp.Select) and not isinstance(node.parent, exp.Subquery):
-            raise self.context.parsed.unsupported(
-                node, "a list made by a subquery", "Join instead."
-            )
+            what = "a list made by a subquery"
+            raise self.context.parsed.unsupported(node, what, "Join instead.")
         elif isinstance(node, exp.Subquery):
             relation = self._of_width(node, 1)
             return self._named(relation.plan, node, relation.columns[0])
@@ -79,7 +80,8 @@ class Binder:
         except InputError:
             *path, field = node.parts
             names = {one.name.casefold() for one in self.scope.entries}
-            if not path or path[-1].name.casefold() not in names or self.scope.visible(node.table):
+            is_field_of_a_column = path and path[-1].name.casefold() in names
+            if not is_field_of_a_column or self.scope.visible(node.table):
                 raise
             struct = exp.column(path[-1].name, path[0].name if path[1:] else None)
             return exp.Dot(this=exp.paren(self._column(struct)), expression=field.copy())
@@ -95,51 +97,34 @@ class Binder:
             return entry.value.copy()
         return exp.paren(entry.value)
 
-    def _aggregate(self, node: exp.Expr) -> exp.Expr:
-        parsed = self.context.parsed
-        call = node.this if isinstance(node, exp.Filter) else node
-        name, argument = function_name(call), call.this
-        if isinstance(call, exp.Anonymous):
-            argument = next(iter(call.expressions), None)
-        if isinstance(call.parent, exp.Dot):
-            raise parsed.unsupported(node, f"`.{name}()`", f"Write {name}(…).")
-        inner = Binder(self.context, self.scope)
-        if isinstance(argument, exp.Order):  # It changes none of the aggregates that are explained.
-            inner(exp.Tuple(expressions=[key.this.copy() for key in argument.expressions]))
-            argument = argument.this
-        distinct = isinstance(argument, exp.Distinct)
-        if name not in ("count", "count_if", "sum", "avg", "min", "max", *_SYNONYMS) or any(
-            call.args.get(key) for key in ("count", "order")
-        ):
-            for part in node.iter_expressions():  # It is refused only if its value is needed.
-                for name_or_query in part.find_all(exp.Column):
-                    inner(name_or_query)
-            return self._called(
-                AggregateCall(f"{name}(…)", exp.null(), False, parsed.place(node)), node
-            )
-        argument = argument.expressions[0] if distinct else argument
-        every_row = argument is None or isinstance(argument, exp.Star)
-        value = exp.Literal.number(1) if every_row else inner(argument)
+    def _aggregate(self, node: SetFunction) -> exp.Expr:
+        parsed, found = self.context.parsed, self.context.found
+        if isinstance(node.parent, exp.Dot) and node.arg_key == "expression":
+            raise parsed.unsupported(node, f"`.{node.name}()`", f"Write {node.name}(…).")
+        call = bind_call(Binder(self.context, self.scope), node, parsed.place(node))
         own = set(names_in(*(entry.value for entry in self.scope.entries)))
-        read = set(names_in(value)) - set(self.context.found.subqueries)
+        read = set(names_in(*call.operands)) - set(found.subqueries)
         if read and not read & own:
             what = "an aggregate of an outer query's column"
             raise parsed.unsupported(node, what, "Compute it in that query's FROM clause.")
-        if name == "count_if":
-            name, value = "sum", exp.cast(value, "INTEGER")
-        if isinstance(node, exp.Filter):
-            value = exp.Case().when(inner(node.expression.this), value)
-        return self._called(
-            AggregateCall(_SYNONYMS.get(name, name), value, distinct, parsed.place(node)), node
-        )
-
-    def _called(self, call: AggregateCall, node: exp.Expr) -> exp.Expr:
         if self.calls is None:
             raise InputError("no aggregate can stand here. Move it to HAVING.", call.place)
-        same = (call.function, call.argument, call.distinct)
-        known = (k for k, c in self.calls.items() if (c.function, c.argument, c.distinct) == same)
-        name = next(known, None) or self.context.fresh()
+        call = call_with_ties(found.edits, node, call, TieBreak.of(self.scope.positions))
+        equal_calls = (name for name, other in self.calls.items() if other == call)
+        name = next(equal_calls, None) or self.context.fresh()
         self.calls.setdefault(name, call)
+        found.spellings[name] = node
+        return column(name)
+
+    def _window(self, node: exp.Window) -> exp.Expr:
+        place = self.context.parsed.place(node)
+        if not isinstance(node.this, SetFunction):
+            message = f"DuckDB has no window function `{function_name(node.this)}`. Check its name."
+            raise InputError(message, place)
+        if self.windows is None:
+            raise InputError("no window function can stand here. Move it to QUALIFY.", place)
+        name = self.context.fresh()
+        self.windows[name] = node, bind_window(replace(self, windows=None), node, place)
         self.context.found.spellings[name] = node
         return column(name)
 
@@ -168,11 +153,12 @@ class Binder:
             test = exp.and_(*(one.eq(other) for one, other in zip(left, right, strict=True)))
             test = exp.not_(test) if operator is exp.NEQ else test
             unsure = exists(exp.paren(test).is_(exp.null()))
-        if every and isinstance(test, exp.NEQ):
+        if every and isinstance(test, exp.NEQ):  # As an equality, it is a hash join.
             some = exists(exp.EQ(**test.args))
         else:
             some = exists(exp.not_(test) if every else test)
-        outcome = exp.paren(exp.or_(some, exp.and_(unsure, exp.cast(exp.null(), "BOOLEAN"))))
+        null_if_unsure = exp.and_(unsure, exp.cast(exp.null(), "BOOLEAN"))
+        outcome = exp.paren(exp.or_(some, null_if_unsure))
         return exp.paren(exp.not_(outcome)) if every else outcome
 
     def _of_width(self, query: exp.Expr, width: int) -> Relation:
@@ -189,7 +175,17 @@ class Binder:
         return column(name)
 
 
-def is_aggregate(node: exp.Expr) -> bool:
-    if isinstance(node, exp.Anonymous):
-        return node.name.lower() in aggregate_names()
-    return isinstance(node, exp.AggFunc | exp.Filter | exp.WithinGroup)
+def _as_variable(node: exp.Column) -> exp.Expr | None:
+    """The variable of a lambda or list comprehension that a name means. It hides columns."""
+    name = node.parts[0].name.casefold()
+    part: exp.Expr = node
+    while (around := part.parent) is not None:
+        variables = []
+        if isinstance(around, exp.Lambda):
+            variables = around.expressions
+        elif isinstance(around, exp.Comprehension) and part.arg_key != "iterator":
+            variables = [around.expression, around.args.get("position")]
+        if any(one and one.name.casefold() == name for one in variables):
+            return node.to_dot()
+        part = around
+    return None

@@ -5,24 +5,24 @@ from dataclasses import replace
 from sqlglot import exp
 
 from asp_explain.errors import InputError
+from asp_explain.relational.catalog import ROW, Table
 from asp_explain.relational.sql.context import Context, Relation
 from asp_explain.relational.sql.expressions import Binder
-from asp_explain.relational.sql.parser import function_name, parse_query
+from asp_explain.relational.sql.functions import function_name
+from asp_explain.relational.sql.joins import BoundSource, bind_join
+from asp_explain.relational.sql.ordering import has_open_order
+from asp_explain.relational.sql.parser import parse_query
 from asp_explain.relational.sql.plan import (
-    Filter,
     Join,
     Listed,
-    Plan,
     Scan,
-    Subquery,
+    SortKey,
     column,
     names_in,
-    written_as,
 )
+from asp_explain.relational.sql.positions import PositionColumn, RowOrder, numbered_item
 from asp_explain.relational.sql.scope import Scope, ScopeColumn
 from asp_explain.text import Text
-
-BoundSource = tuple[Plan, tuple[ScopeColumn, ...]]
 
 
 def bind_from(
@@ -32,15 +32,20 @@ def bind_from(
     before: list[BoundSource] = []
     current = _item(context, first, outer)
     for join in joins:
-        around = Scope(tuple(entry for _, entries in before for entry in entries), outer)
-        other = _item(context, join.this, around.beside(current[1]))
-        if any(value for key, value in join.args.items() if key != "this"):
-            current = _join(context, join, current, other, around)
-        else:
+        around = Scope(tuple(entry for source in before for entry in source.entries), outer)
+        other = _item(context, join.this, around.beside(current.entries))
+        is_comma = not any(value for key, value in join.args.items() if key != "this")
+        if is_comma:
             before.append(current)
             current = other
-    for plan, entries in reversed(before):
-        current = Join(plan, current[0]), entries + current[1]
+        else:
+            current = bind_join(context, join, current, other, around)
+    for source in reversed(before):
+        current = BoundSource(
+            Join(source.plan, current.plan),
+            source.entries + current.entries,
+            source.positions + current.positions,
+        )
     return current
 
 
@@ -51,118 +56,102 @@ def _item(context: Context, node: exp.Expr, outer: Scope | None) -> BoundSource:
         source = _item(context, inner, outer)
     elif isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
         source = _table(context, node)
+    elif isinstance(inner, exp.Query):
+        source = _derived(context, node, context.query(inner, outer))
     else:
-        relation = (
-            context.query(inner, outer)
-            if isinstance(inner, exp.Query)
-            else bind_listed(context, node, outer)
-        )
-        source = relation.plan, relation.entries(node.alias or context.fresh())
-    plan, entries = source
-    if alias := node.args.get("alias"):
-        entries = tuple(Scope(entries).visible())
-        names = [*node.alias_column_names, *(entry.name for entry in entries[len(alias.columns) :])]
-        entries = tuple(
-            replace(entry, table=node.alias, name=name)
-            for entry, name in zip(entries, names, strict=False)
-        )
-        if alias.columns:  # Names go by position, so no column may be left out.
-            context.found.used.update(names_in(*(entry.value for entry in entries)))
+        source = _derived(context, node, bind_listed(context, node, outer))
+    if node.args.get("alias"):
+        source = _aliased(context, node, source)
     for join in node.args.get("joins") or ():
-        other = _item(context, join.this, Scope(entries, outer))
-        plan, entries = _join(context, join, (plan, entries), other, Scope((), outer))
-    return plan, entries
+        other = _item(context, join.this, Scope(source.entries, outer))
+        source = bind_join(context, join, source, other, Scope((), outer))
+    return source
+
+
+def _aliased(context: Context, node: exp.Expr, source: BoundSource) -> BoundSource:
+    visible, given = Scope(source.entries).visible(), dict(enumerate(node.alias_column_names))
+    entries = tuple(
+        replace(entry, table=node.alias, name=given.get(k, entry.name))
+        for k, entry in enumerate(visible)
+    )
+    if given:  # Names go by position, so no column may be left out.
+        context.found.used.update(names_in(*(entry.value for entry in entries)))
+    positions = tuple(replace(one, table=node.alias) for one in source.positions)
+    return BoundSource(source.plan, entries, positions)
 
 
 def _table(context: Context, node: exp.Table) -> BoundSource:
     if not node.db and (cte := context.ctes.get(node.name.casefold())):
-        relation = cte()
-        return relation.plan, relation.entries(node.name)
+        return _derived(context, node, cte(), node.name)
     catalog, found = context.catalog, context.found
     name = f"{node.db}.{node.name}" if f"{node.db}.{node.name}" in catalog.names else node.name
     table = catalog.table(name, context.parsed.place(node), context.budget)
     if (definition := catalog.view(table.name, context.budget)) is None:
-        scan = Scan(table, node.alias_or_name, {context.fresh(): own for own in table.columns})
-        found.scans.append((node, scan))
-        return scan, tuple(
-            ScopeColumn(node.name, own, column(name)) for name, own in scan.columns.items()
-        )
+        return _scan(context, node, table)
     parsed = parse_query(Text(definition, f"view {table.name}"))
-    relation = replace(context, parsed=parsed, ctes={}).query(parsed.tree, None)
-    found.views[id(node)] = node, parsed.tree
-    return relation.plan, relation.entries(node.name)
+    breaks_ties = context.breaks_ties or has_open_order(parsed.tree)
+    inside = replace(context, parsed=parsed, ctes={}, breaks_ties=breaks_ties)
+    relation = inside.query(parsed.tree, None)
+    found.views.append((node, parsed.tree))
+    return _derived(context, node, relation, node.name)
+
+
+def _scan(context: Context, node: exp.Table, table: Table) -> BoundSource:
+    columns = {context.fresh(): own for own in table.columns}
+    entries = tuple(ScopeColumn(node.name, own, column(name)) for name, own in columns.items())
+    positions = []
+    if context.breaks_ties:
+        row, hidden = context.fresh(), context.found.edits.position_name(node)
+        columns[row] = ROW
+        context.found.used.add(row)
+        positions.append(PositionColumn(node.name, hidden, (SortKey(column(row)),)))
+    scan = Scan(table, node.alias_or_name, columns)
+    context.found.scans.append((node, scan))
+    return BoundSource(scan, entries, tuple(positions))
+
+
+def _derived(context: Context, node: exp.Expr, relation: Relation, name: str = "") -> BoundSource:
+    """A subquery, CTE, view or list of rows."""
+    entries, edits = relation.entries(name or context.fresh()), context.found.edits
+    if not context.breaks_ties:
+        return BoundSource(relation.plan, entries)
+    if relation.positions is None:
+        keys = relation.order + tuple(SortKey(column(own)) for own in relation.columns)
+        numbers = (relation.columns.index(key.value.name) + 1 for key in keys)
+        by_number = (exp.PositionalColumn(this=exp.Literal.number(k)) for k in numbers)
+        written = tuple(map(SortKey.on, keys, by_number))
+        position = PositionColumn(name, numbered_item(edits, node, written), keys)
+    elif relation.positions.branches:
+        position = relation.positions.exposed(edits, name)
+    else:  # A list of rows is in the order in which it was written.
+        position = PositionColumn(name, numbered_item(edits, node, ()), relation.positions.keys)
+    return BoundSource(relation.plan, entries, (position,))
 
 
 def bind_listed(context: Context, node: exp.Expr, outer: Scope | None) -> Relation:
     """VALUES, or a table function that reads nothing."""
     item = node.this if isinstance(node, exp.Table | exp.Lateral) else node
-    if not isinstance(item, exp.Values | exp.Unnest | exp.GenerateSeries):
+    if isinstance(item, exp.Values):
+        shown = [f"col{position}" for position in range(len(item.expressions[0].expressions))]
+    elif function_name(item) in ("unnest", "range", "generate_series"):
+        shown = [function_name(item)]
+    else:
         raise InputError(
             f"a query reads only the tables that were given, and `{function_name(item)}` is none. "
             "Pass the file as data, and use its name.",
             context.parsed.place(node),
         )
-    if isinstance(item, exp.Values):
-        names = [f"col{position}" for position in range(len(item.expressions[0].expressions))]
-    else:
-        names = [function_name(item)]
+    if node.args.get("ordinality") or item.args.get("offset"):
+        raise context.parsed.unsupported(node, "WITH ORDINALITY", "Use generate_subscripts.")
     bound = Binder(context, outer or Scope())(item)
     if set(names_in(bound)) & set(context.found.subqueries):
         raise context.parsed.unsupported(node, "a subquery in a list of rows", "Use UNION ALL.")
     for key in "alias", "joins":
         bound.args.pop(key, None)
-    plan = Listed(bound, tuple(context.fresh() for _ in names))
-    return Relation(plan, list(zip(names, plan.columns, strict=True)))
-
-
-def _join(
-    context: Context, join: exp.Join, left: BoundSource, right: BoundSource, around: Scope
-) -> BoundSource:
-    if join.method in ("ASOF", "POSITIONAL"):
-        raise context.parsed.unsupported(join, f"{join.method} JOIN", "Join on a condition.")
-    names = [one.name for one in join.args.get("using") or ()]
-    if join.method == "NATURAL":
-        theirs = {entry.name.casefold() for entry in Scope(right[1]).visible()}
-        names = [one.name for one in Scope(left[1]).visible() if one.name.casefold() in theirs]
-    condition, entries = _using(context, join, names, left[1], right[1])
-    if on := join.args.get("on"):
-        condition = Binder(context, Scope(entries, around))(on)
-    if join.kind in ("SEMI", "ANTI"):
-        name = context.fresh()
-        context.found.subqueries[name] = Subquery(Filter(right[0], condition))
-        context.found.spellings[name] = join
-        test = exp.not_(column(name)) if join.kind == "ANTI" else column(name)
-        return Filter(left[0], written_as(test, join.sql("duckdb"))), left[1]
-    if join.side == "RIGHT":
-        return Join(right[0], left[0], "left", condition), entries
-    if join.side:
-        return Join(
-            left[0], right[0], "left" if join.side == "LEFT" else "full", condition
-        ), entries
-    return Join(left[0], right[0], "inner", condition), entries
-
-
-def _using(
-    context: Context,
-    join: exp.Join,
-    names: list[str],
-    left: tuple[ScopeColumn, ...],
-    right: tuple[ScopeColumn, ...],
-) -> tuple[exp.Expr, tuple[ScopeColumn, ...]]:
-    """The condition of USING, and the columns with each named pair merged into one."""
-    entries, tests = list(left + right), []
-    for position, name in enumerate(names):
-        written = join.args["using"][position] if join.args.get("using") else join
-        one, other = (
-            Scope(side).resolve("", name, context.parsed.place(written)) for side in (left, right)
-        )
-        if written is not join:
-            written.replace(exp.to_identifier(one.name, quoted=True))
-        context.found.used.update(names_in(one.value, other.value))
-        tests.append(written_as(one.value.eq(other.value), f"USING ({one.name})"))
-        either = exp.Coalesce(this=one.value.copy(), expressions=[other.value.copy()])
-        value = {"RIGHT": other.value, "FULL": either}.get(join.side, one.value)
-        entries[entries.index(other)] = replace(other, merged=True)
-        first = entries.index(one)
-        entries[first : first + 1] = ScopeColumn("", one.name, value), replace(one, merged=True)
-    return exp.and_(*tests or [exp.true()]), tuple(entries)
+    names = tuple(context.fresh() for _ in shown)
+    outputs = list(zip(shown, names, strict=True))
+    if not context.breaks_ties:
+        return Relation(Listed(bound, names), outputs)
+    number = context.fresh()
+    plan = Listed(bound, (*names, number), numbered=True)
+    return Relation(plan, outputs, RowOrder((SortKey(column(number)),), ()))

@@ -1,26 +1,20 @@
 """Parse a user's SQL, and refuse what is not one repeatable, read-only query."""
 
 import json
-import re
 from dataclasses import dataclass
-from functools import cache
 
-import duckdb
-import sqlglot
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
 
 from asp_explain.errors import InputError, LimitError, UnsupportedError
+from asp_explain.relational.sql.functions import empty_database, function_name, parse_statements
 from asp_explain.text import Text
 
 NESTING_LIMIT = 30  # Of queries inside queries.
 
 _CHANGING = {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "nextval", "setseed"}
 _REFUSED: dict[type[exp.Expr], tuple[str, str]] = {
-    exp.Pivot: ("PIVOT", "Use GROUP BY with FILTER."),
     exp.TableSample: ("sampling", "Filter on a column, so that every run sees the same rows."),
-    exp.Rollup: ("ROLLUP", "Ask for each grouping apart."),
-    exp.Cube: ("CUBE", "Ask for each grouping apart."),
-    exp.GroupingSets: ("GROUPING SETS", "Ask for each grouping apart."),
     exp.Columns: ("COLUMNS(…)", "Name the columns."),
     exp.PositionalColumn: ("a column by position", "Name the column."),
     exp.Placeholder: ("a parameter", "Write its value into the query."),
@@ -45,14 +39,14 @@ class Parsed:
 
 
 def parse_query(text: Text) -> Parsed:
-    _require_duckdb_syntax(text)
+    is_select = _require_duckdb_syntax(text)
     try:
-        [tree] = [
-            one for one in sqlglot.parse(text.content, "duckdb") if one and one.key != "semicolon"
-        ]
+        tree, *others = parse_statements(text.content)
     except RecursionError:
         raise _too_deep(text) from None
-    except sqlglot.errors.SqlglotError as error:
+    except SqlglotError as error:
+        if not is_select:
+            raise _not_a_query(text) from None
         first = next(iter(getattr(error, "errors", ())), None)
         place = f"{text.name}:{first['line']}:{first['col']}" if first else text.name
         near = f" near `{first['highlight']}`" if first else ""
@@ -60,19 +54,29 @@ def parse_query(text: Text) -> Parsed:
             f"the syntax{near} is not understood. Use standard SQL.", place
         ) from None
     parsed = Parsed(text, tree)
-    if not isinstance(tree, exp.Query | exp.Values) or tree.find(exp.DML, exp.DDL, exp.Into):
+    writes = tree.find(exp.DML, exp.DDL, exp.Into)
+    if others or writes or not isinstance(tree, exp.Query | exp.Values):
+        raise _not_a_query(text)
+    if not is_select and not tree.find(exp.Pivot):
         raise _not_a_query(text)
     for node in tree.walk():
         _require_explainable(parsed, node)
+    for select in tree.find_all(exp.Select):
+        _write_out_windows(select)
+    for parentheses in tree.find_all(exp.Subquery):
+        _move_limit_inside(parentheses)
     return parsed
 
 
-def _require_duckdb_syntax(text: Text) -> None:
-    """DuckDB's parser decides what is valid; sqlglot would accept more."""
+def _require_duckdb_syntax(text: Text) -> bool:
+    """DuckDB's parser decides what is valid, since sqlglot would accept more.
+
+    Returns whether it sees one SELECT. To DuckDB, a PIVOT without IN is two statements.
+    """
     if "\0" in text.content:
         place = text.place(text.content.index("\0"))
         raise InputError("here is a NUL character. Save the query as UTF-8 text.", place)
-    with _parser().cursor() as cursor:
+    with empty_database().cursor() as cursor:
         [(report,)] = cursor.execute("SELECT json_serialize_sql(?)", [text.content]).fetchall()
     if not report.startswith('{"error":true'):
         try:
@@ -81,11 +85,13 @@ def _require_duckdb_syntax(text: Text) -> None:
             raise _too_deep(text) from None
         if count != 1:
             raise InputError(f"give one SELECT statement; here are {count}.", text.name)
-        return
+        return True
     error = json.loads(report)
     if "depth" in error["error_message"]:
         raise _too_deep(text)
     if error["error_type"] != "parser":
+        if "pivot" in text.content.lower():
+            return False
         raise _not_a_query(text)
     before = text.content.encode()[: int(error.get("position", 2**62))].decode(errors="ignore")
     message = error["error_message"].splitlines()[0]
@@ -95,9 +101,6 @@ def _require_duckdb_syntax(text: Text) -> None:
 def _require_explainable(parsed: Parsed, node: exp.Expr) -> None:
     if refusal := _REFUSED.get(type(node)):
         raise parsed.unsupported(node, *refusal)
-    if isinstance(node, exp.Window):
-        what = f"the window function `{function_name(node.this)}`"
-        raise parsed.unsupported(node, what, "Use GROUP BY, or a subquery with an aggregate.")
     if isinstance(node, exp.Rand | exp.Uuid | exp.Anonymous) and function_name(node) in _CHANGING:
         what = f"`{function_name(node)}`, which changes from run to run,"
         raise parsed.unsupported(node, what, "Store its values in a column.")
@@ -109,17 +112,30 @@ def _require_explainable(parsed: Parsed, node: exp.Expr) -> None:
             raise _too_deep(parsed.text)
 
 
-def function_name(node: exp.Expr) -> str:
-    return re.split(r"\W", node.sql("duckdb").lstrip('"'))[0].lower()
+def _write_out_windows(select: exp.Select) -> None:
+    """Copy each definition of the WINDOW clause to the calls that name it."""
+    definitions = {one.name.casefold(): one for one in select.args.get("windows") or ()}
+    if not definitions:
+        return
+    select.set("windows", None)
+    calls = [window for window in select.find_all(exp.Window) if window.parent_select is select]
+    for window in [*definitions.values(), *calls]:
+        if base := definitions.get(window.alias.casefold()):
+            for key, value in base.copy().args.items():
+                if key in ("partition_by", "order", "spec") and not window.args.get(key):
+                    window.set(key, value)
+            window.set("alias", None)
 
 
-@cache
-def aggregate_names() -> frozenset[str]:
-    """DuckDB's aggregates, and the macros that wrap one. sqlglot does not know them all."""
-    select = "SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'"
-    with _parser().cursor() as cursor:
-        names = [name for (name,) in cursor.execute(select).fetchall()]
-    return frozenset([*names, "geomean", "geometric_mean", "wavg", "weighted_avg"])
+def _move_limit_inside(parentheses: exp.Subquery) -> None:
+    """`(SELECT … ORDER BY x) LIMIT 1` means the same without the parentheses."""
+    inner = parentheses.unnest()
+    if not isinstance(inner, exp.Query) or inner.args.get("limit") or inner.args.get("offset"):
+        return
+    for clause in "order", "limit", "offset":
+        if value := parentheses.args.get(clause):
+            parentheses.set(clause, None)
+            inner.set(clause, value)
 
 
 def _not_a_query(text: Text) -> InputError:
@@ -129,8 +145,3 @@ def _not_a_query(text: Text) -> InputError:
 def _too_deep(text: Text) -> LimitError:
     message = f"the query nests past the limit of {NESTING_LIMIT} levels. Flatten it."
     return LimitError(message, text.name)
-
-
-@cache
-def _parser() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"enable_external_access": False, "threads": 1})

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from asp_explain.errors import InputError, suggest
+from asp_explain.relational.sql.positions import PositionColumn
 from asp_explain.tables.table import find
 
 
@@ -22,6 +23,7 @@ class Scope:
     entries: tuple[ScopeColumn, ...] = ()
     outer: "Scope | None" = None
     aliases: dict[str, exp.Expr] = field(default_factory=dict)  # Of the select list.
+    positions: tuple[PositionColumn, ...] = ()  # Of the FROM clause, if ties must be broken.
 
     def beside(self, entries: tuple[ScopeColumn, ...]) -> "Scope":
         return replace(self, entries=self.entries + entries)
@@ -31,13 +33,14 @@ class Scope:
             return [entry for entry in self.entries if not entry.merged]
         return [entry for entry in self.entries if entry.table.casefold() == table.casefold()]
 
+    def positions_of(self, table: str = "") -> list[PositionColumn]:
+        return [one for one in self.positions if table.casefold() in ("", one.table.casefold())]
+
     def resolve(self, table: str, name: str, place: str) -> ScopeColumn:
         """As SQL does it; failing that, a name that differs only in spaces or underscores."""
         for forgiving in False, True:
             for scope in self._outward():
-                entries = scope.visible(table)
-                own = find(name, {entry.name for entry in entries}) if forgiving else name
-                matches = [one for one in entries if own and one.name.casefold() == own.casefold()]
+                matches = scope._matching(table, name, forgiving)
                 if len({one.table for one in matches}) > 1:
                     options = " or ".join(f"`{one.table}.{one.name}`" for one in matches)
                     raise InputError(f"`{name}` is ambiguous. Write {options}.", place)
@@ -46,6 +49,13 @@ class Scope:
                 if not table and name.casefold() in scope.aliases:
                     return ScopeColumn("", name, scope.aliases[name.casefold()])
         raise self._unknown(table, name, place)
+
+    def _matching(self, table: str, name: str, forgiving: bool) -> list[ScopeColumn]:
+        entries = self.visible(table)
+        own = find(name, {entry.name for entry in entries}) if forgiving else name
+        if own is None:
+            return []
+        return [entry for entry in entries if entry.name.casefold() == own.casefold()]
 
     def _outward(self) -> Iterator["Scope"]:
         scope: Scope | None = self

@@ -1,78 +1,142 @@
-"""Bind one SELECT."""
+"""Bind one SELECT, clause by clause in the order in which SQL evaluates them."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from asp_explain.errors import InputError
+from asp_explain.relational.catalog import quote
+from asp_explain.relational.sql.calls import window_with_ties
 from asp_explain.relational.sql.context import Context, Relation
 from asp_explain.relational.sql.expressions import Binder
 from asp_explain.relational.sql.from_clause import bind_from
+from asp_explain.relational.sql.functions import printed
+from asp_explain.relational.sql.grouping import Grouping, bind_grouping, group_ties, grouped
+from asp_explain.relational.sql.ordering import (
+    Outputs,
+    bind_item,
+    bind_order,
+    break_ties_in_order,
+    first_of_each,
+    limited,
+    limited_by_values,
+)
 from asp_explain.relational.sql.plan import (
+    GROUPING,
     Aggregate,
     AggregateCall,
     Filter,
     Listed,
+    Order,
     Plan,
     Project,
+    Rewrite,
+    Window,
+    WindowCall,
     column,
     names_in,
+    rewritten_order,
     written,
     written_as,
 )
+from asp_explain.relational.sql.positions import RowOrder, TieBreak, hide_positions
 from asp_explain.relational.sql.scope import Scope
 
-Outputs = list[tuple[str, exp.Expr]]
+
+@dataclass(frozen=True)
+class _Clauses:
+    """The bound clauses that are evaluated after GROUP BY."""
+
+    outputs: Outputs
+    having: exp.Expr | None
+    windows: dict[str, WindowCall]
+    qualify: exp.Expr | None
+    distinct_on: tuple[exp.Expr, ...]
+    order: Order
+
+    def rewritten(self, rewrite: Rewrite) -> "_Clauses":
+        return _Clauses(
+            [(shown, rewrite(value)) for shown, value in self.outputs],
+            self.having and rewrite(self.having),
+            {name: window.rewritten(rewrite) for name, window in self.windows.items()},
+            self.qualify and rewrite(self.qualify),
+            tuple(map(rewrite, self.distinct_on)),
+            rewritten_order(self.order, rewrite),
+        )
 
 
 def bind_select(
-    context: Context, node: exp.Select, outer: Scope | None, outermost: bool
+    context: Context, node: exp.Select, outer: Scope | None, *, outermost: bool, cut: bool
 ) -> Relation:
-    plan: Plan = Listed(exp.values([(1,)]), (context.fresh(),))
-    scope = Scope((), outer)
-    if clause := node.args.get("from_"):
-        plan, entries = bind_from(context, clause.this, node.args.get("joins") or [], outer)
-        scope = scope.beside(entries)
+    """With `cut`, its LIMIT and OFFSET are part of the plan."""
+    plan, scope = _rows(context, node, outer)
     calls: dict[str, AggregateCall] = {}
-    outputs = _outputs(Binder(context, scope, calls), node)
+    windows: dict[str, tuple[exp.Window, WindowCall]] = {}
+    bind = Binder(context, scope, calls, windows)
+    outputs = _outputs(bind, node)
     if where := node.args.get("where"):
         plan = Filter(plan, Binder(context, scope)(where.this))
-    keys = _keys(Binder(context, scope), node, outputs, calls)
-    having = _having(Binder(context, scope, calls), node, keys)
-    _mark_order(Binder(context, scope, calls), node)
-
+    grouping = bind_grouping(Binder(context, scope), node, outputs, {*calls, *windows})
+    having = _after_grouping(replace(bind, windows=None), node.args.get("having"), grouping)
+    is_grouped = bool(calls or having or node.args.get("group"))
+    qualify = _after_grouping(bind, node.args.get("qualify"), grouping if is_grouped else None)
     distinct = node.args.get("distinct")
-    if distinct and distinct.args.get("on"):
-        raise context.parsed.unsupported(distinct, "DISTINCT ON", "Use GROUP BY with MIN or MAX.")
-    if outermost and any(name in calls for _, value in outputs for name in names_in(value)):
-        hidden = [key for key in keys if key not in (value for _, value in outputs)]
-        if not (distinct and hidden):
+    on = distinct.args["on"].expressions if distinct and distinct.args.get("on") else []
+    distinct_on = tuple(bind_item(context, item, outputs, bind) for item in on)
+    order = bind_order(context, node, outputs, bind)
+    is_grouped = is_grouped or bool(calls)
+
+    merges_rows = bool(distinct) and not distinct_on
+    if outermost and _shows_aggregates(outputs, calls, windows):
+        hidden = _hidden_keys(outputs, grouping)
+        if not (merges_rows and hidden):
             # An answer is a group's key, so the query is made to show all of it.
-            outputs += [(keys[key].alias_or_name or keys[key].sql("duckdb"), key) for key in hidden]
-            node.select(*(keys[key].copy() for key in hidden), copy=False)
-            distinct = None
-    if calls or having or node.args.get("group"):
-        plan, outputs = _grouped(
-            context, plan, list(keys), calls, [*outputs, ("", having or exp.true())]
-        )
-        plan = Filter(plan, outputs.pop()[1])
-    named = {context.fresh(): value for _, value in outputs}
-    plan = Aggregate(plan, named, {}) if distinct else Project(plan, named)
-    return Relation(plan, [(shown, name) for (shown, _), name in zip(outputs, named, strict=True)])
+            outputs = outputs + [(key.alias_or_name or printed(key), one) for one, key in hidden]
+            node.select(*(key.copy() for _, key in hidden), copy=False)
+            merges_rows = merges_rows and len(grouping.sets) > 1
+
+    ties, edits = TieBreak.of(scope.positions), context.found.edits
+    if is_grouped:
+        ties = group_ties(context, grouping, calls, ties)
+    tied = {name: window_with_ties(edits, *window, ties) for name, window in windows.items()}
+    clauses = _Clauses(outputs, having, tied, qualify, distinct_on, order)
+    if is_grouped:
+        plan, over_groups = grouped(context, plan, grouping, calls)
+        clauses = clauses.rewritten(over_groups)
+    if clauses.having:
+        plan = Filter(plan, clauses.having)
+    if clauses.windows:
+        plan = Window(plan, clauses.windows)
+    if clauses.qualify:
+        plan = Filter(plan, clauses.qualify)
+    if merges_rows:
+        return _distinct(context, node, plan, clauses, cut)
+    return _selected(context, node, plan, clauses, ties, cut)
+
+
+def _rows(context: Context, node: exp.Select, outer: Scope | None) -> tuple[Plan, Scope]:
+    if (clause := node.args.get("from_")) is None:
+        return Listed(exp.values([(1,)]), (context.fresh(),)), Scope((), outer)
+    source = bind_from(context, clause.this, node.args.get("joins") or [], outer)
+    return source.plan, Scope(source.entries, outer, positions=source.positions)
 
 
 def _outputs(bind: Binder, node: exp.Select) -> Outputs:
     """The select list. Its aliases join the scope, as DuckDB lets later clauses use them."""
     outputs: Outputs = []
+    only_tested = isinstance(node.parent, exp.Exists) and not any(
+        node.args.get(clause) for clause in ("group", "order", "offset")
+    )
     for item in node.expressions:
         if not item.is_star or isinstance(item, exp.Subquery):
             value = bind(item.unalias())
             named = isinstance(item, exp.Alias | exp.Column)
-            outputs.append((item.alias_or_name if named else item.sql("duckdb").lower(), value))
+            outputs.append((item.alias_or_name if named else printed(item).lower(), value))
             if item.alias:
                 bind.scope.aliases.setdefault(item.alias.casefold(), value)
-        elif isinstance(node.parent, exp.Exists) and not node.args.get("group"):
-            outputs.append(("1", item.replace(exp.Literal.number(1)).copy()))  # It reads no column.
+        elif only_tested:  # `EXISTS (SELECT * …)` reads no column.
+            outputs.append(("1", item.replace(exp.Literal.number(1)).copy()))
         else:
             outputs += _star(bind, item)
     return outputs
@@ -81,84 +145,115 @@ def _outputs(bind: Binder, node: exp.Select) -> Outputs:
 def _star(bind: Binder, item: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
     star, table = (item.this, item.table) if isinstance(item, exp.Column) else (item, "")
     if not (entries := bind.scope.visible(table)):
-        bind.scope.resolve(table, "*", bind.context.parsed.place(item))
+        bind.scope.resolve(table, "*", bind.context.parsed.place(item))  # It raises the error.
+    positions = bind.scope.positions_of(table)
+    hide_positions(bind.context.found.edits, star, positions)
     dropped = [bind(one) for one in star.args.get("except_") or ()]
     changed = {one.alias.casefold(): bind(one.this) for one in star.args.get("replace") or ()}
     renamed = {one.this.name.casefold(): one.alias for one in star.args.get("rename") or ()}
+    uses = Counter(entry.name.casefold() for entry in entries)
     for entry in entries:
         if entry.value not in dropped:
             bind.context.found.used.update(names_in(entry.value))
-            key = entry.name.casefold()
-            yield renamed.get(key, entry.name), changed.get(key, entry.value).copy()
+            key, spelt = entry.name.casefold(), quote(entry.name)
+            if uses[key] > 1:
+                spelt = f"{quote(entry.table)}.{spelt}"
+            value = changed.get(key) or written_as(entry.value.copy(), spelt)
+            yield renamed.get(key, entry.name), value
 
 
-def _keys(
-    bind: Binder, node: exp.Select, outputs: Outputs, calls: dict[str, AggregateCall]
-) -> dict[exp.Expr, exp.Expr]:
-    """Each bound key of GROUP BY, and how it was written."""
-    group = node.args.get("group")
-    if group is None:
-        return {}
-    if group.args.get("all"):
-        values = [value for _, value in outputs if calls.keys().isdisjoint(names_in(value))]
-        return {value: value for value in values if names_in(value) or not calls}
-    keys = {}
-    for item in group.expressions:
-        for key in item.expressions if isinstance(item, exp.Tuple) else [item]:
-            if key.is_int and not 1 <= int(key.name) <= len(outputs):
-                message = f"there is no column {key.name} to group by. Count from 1."
-                raise InputError(message, bind.context.parsed.place(key))
-            keys[outputs[int(key.name) - 1][1] if key.is_int else bind(key).unnest()] = key
-    return keys
-
-
-def _having(bind: Binder, node: exp.Select, keys: dict[exp.Expr, exp.Expr]) -> exp.Expr | None:
-    """Outside aggregates, an alias hides a column that is not grouped by."""
-    having = node.args.get("having")
-    if having is None:
+def _after_grouping(
+    bind: Binder, clause: exp.Expr | None, grouping: Grouping | None
+) -> exp.Expr | None:
+    """HAVING or QUALIFY. Outside aggregates, an alias hides a column that is not grouped by."""
+    if clause is None:
         return None
-    bound, scope = bind(having.this), bind.scope
-    hidden = {
+    bound, scope = bind(clause.this), bind.scope
+    if grouping is None:
+        return bound
+    meant = {
         entry.value: exp.paren(scope.aliases[entry.name.casefold()])
         for entry in scope.visible()
-        if entry.name.casefold() in scope.aliases and entry.value not in keys
+        if entry.name.casefold() in scope.aliases
     }
-    return bound.transform(
-        lambda one: (hidden.get(one) or one).copy() if one in keys | hidden else one
-    )
+
+    def unhidden(part: exp.Expr) -> exp.Expr:
+        if part in grouping.keys:
+            return part.copy()  # A copy ends the descent, so the key's own columns stay.
+        return meant[part].copy() if part in meant else part
+
+    return bound.transform(unhidden)
 
 
-def _mark_order(bind: Binder, node: exp.Select) -> None:
-    """Order is no part of the game, but the columns that it reads must be there."""
-    selected = {one.alias_or_name.casefold() for one in node.expressions}
-    for item in node.args["order"].expressions if node.args.get("order") else ():
-        key = item.this
-        if not isinstance(key, exp.Column) or key.table or key.name.casefold() not in selected:
-            bind(key)
-
-
-def _grouped(
-    context: Context,
-    plan: Plan,
-    keys: list[exp.Expr],
-    calls: dict[str, AggregateCall],
+def _shows_aggregates(
     outputs: Outputs,
-) -> tuple[Plan, Outputs]:
-    """A key that is a column keeps its name, for the subqueries that read it."""
-    subqueries = context.found.subqueries
-    names = {
-        key: key.name
-        if isinstance(key, exp.Column) and key.name not in subqueries
-        else context.fresh()
-        for key in keys
-    }
-    rewritten = [
-        (
-            shown,
-            value.transform(
-                lambda one: written_as(column(names[one]), written(one)) if one in names else one
-            ),
-        )
-        for shown, value in outputs
-    ]
-    return Aggregate(plan, {name: key for key, name in names.items()}, calls), rewritten
+    calls: dict[str, AggregateCall],
+    windows: dict[str, tuple[exp.Window, WindowCall]],
+) -> bool:
+    shown = names_in(*(value for _, value in outputs))
+    for name, (_, window) in windows.items():
+        if name in shown:
+            shown += names_in(*window.operands)
+    return any(name in calls and calls[name].function != GROUPING for name in shown)
+
+
+def _hidden_keys(outputs: Outputs, grouping: Grouping) -> list[tuple[exp.Expr, exp.Expr]]:
+    """The keys that the select list lacks, bound and as written."""
+    shown = {value.unnest() for _, value in outputs}
+    return [(key, node) for key, node in grouping.keys.items() if key not in shown]
+
+
+def _named(context: Context, outputs: Outputs) -> tuple[dict[str, exp.Expr], list[tuple[str, str]]]:
+    """The values by their names in the plan, and those names with the user's."""
+    values = {context.fresh(): value for _, value in outputs}
+    return values, [(shown, name) for (shown, _), name in zip(outputs, values, strict=True)]
+
+
+def _distinct(
+    context: Context, node: exp.Select, plan: Plan, clauses: _Clauses, cut: bool
+) -> Relation:
+    values, outputs = _named(context, clauses.outputs)
+    names = {value.unnest(): name for name, value in values.items()}
+    selected = [key for key in clauses.order if key.value.unnest() in names]
+    if cut and len(selected) < len(clauses.order):
+        what = "DISTINCT with a LIMIT, ordered by something that is not selected,"
+        raise context.parsed.unsupported(node.args["order"], what, "Select it too.")
+    order = tuple(key.on(column(names[key.value.unnest()])) for key in selected)
+    relation = Relation(Aggregate(plan, values, {}), outputs, order=order)
+    return limited_by_values(context, node, relation) if cut else relation
+
+
+def _selected(
+    context: Context, node: exp.Select, plan: Plan, clauses: _Clauses, ties: TieBreak, cut: bool
+) -> Relation:
+    """The select list, then DISTINCT ON and LIMIT, which need further columns to sort by."""
+    values, outputs = _named(context, clauses.outputs)
+    if not context.breaks_ties:
+        return Relation(Project(plan, values), outputs)
+
+    def carried(value: exp.Expr) -> exp.Expr:
+        values[name := context.fresh()] = value
+        return written_as(column(name), written(value))
+
+    order, positions = rewritten_order(clauses.order, carried), rewritten_order(ties.keys, carried)
+    on = tuple(map(carried, clauses.distinct_on))
+    plan = Project(plan, values)
+    if on or cut:
+        break_ties_in_order(context, node, len(outputs), ties)
+    if on:
+        clause = node.args["distinct"].args["on"]
+        plan = first_of_each(context, clause, plan, (on, order, positions))
+    if cut:
+        plan = limited(context, node, plan, order, positions)
+    if not _can_be_repeated(context, clauses):
+        by_output = {values[name]: column(name) for _, name in outputs}
+        selected = (key.on(by_output[key.value]) for key in clauses.order if key.value in by_output)
+        return Relation(plan, outputs, order=tuple(selected))
+    spelt = tuple(key.on(exp.Var(this=written(key.value))) for key in order)
+    return Relation(plan, outputs, RowOrder(order + positions, ((node, spelt + ties.written),)))
+
+
+def _can_be_repeated(context: Context, clauses: _Clauses) -> bool:
+    """Whether the ORDER BY can be written again inside a window, which numbers the rows by it."""
+    read = names_in(*(key.value for key in clauses.order))
+    return not any(name in clauses.windows or name in context.found.subqueries for name in read)

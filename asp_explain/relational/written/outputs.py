@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from asp_explain.relational.sql.parser import aggregate_names
+from asp_explain.relational.sql.functions import is_over_sets
 from asp_explain.relational.written.syntax import Node, of_type, walk
 
-_JSON_AGGREGATES = ("json_group_array", "json_group_object")  # Macros, so not listed as aggregates.
 _SPELLING = ("alias", "query_location", "query_location_length")
 
 
@@ -121,7 +120,7 @@ def _calls_aggregate(expression: Any) -> bool:
 def _is_aggregate(node: Node) -> bool:
     if node.get("class") != "FUNCTION":
         return False
-    return node["function_name"] in _JSON_AGGREGATES or node["function_name"] in aggregate_names()
+    return is_over_sets(node["function_name"])
 
 
 def _is_grouped(select: Node) -> bool:
