@@ -1,18 +1,14 @@
 """Why a model decided as it did."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from asp_explain.models.importers import files
 from asp_explain.models.opening import open_subject
-from asp_explain.models.search.problem import Intervention
 from asp_explain.models.sources import ModelSources
 from asp_explain.models.subject import Subject
-from asp_explain.questions.counterfactuals.result import Counterfactuals
-from asp_explain.questions.intervention_result import AskedEntities
-from asp_explain.questions.resp.contingencies import SCORES
-from asp_explain.questions.resp.result import Resp
+from asp_explain.questions.decisions.entities import AskedEntities
 from asp_explain.questions.result import Call
 from asp_explain.questions.shap.question import ShapQuestion
 from asp_explain.questions.shap.result import Shap
@@ -22,6 +18,9 @@ from asp_explain.runtime.files import InputFile
 
 if TYPE_CHECKING:
     from asp_explain.asp.parser import Constants
+    from asp_explain.questions.counterfactuals.result import Counterfactuals
+    from asp_explain.questions.reasons.result import Reasons
+    from asp_explain.questions.resp.result import Resp
 
 
 class Explainer:
@@ -33,6 +32,7 @@ class Explainer:
     `distribution` is marginal, uniform, background, empirical, path, or a mapping
     feature → {value: probability}. The default is marginal, and uniform without data.
     `derived` maps columns to expressions over the others, as in `{"burden": "debt / income"}`.
+    `class_names`, such as `{0: "declined", 1: "approved"}`, and `entity_name` word the results.
     `time_limit` bounds the compilation of a circuit's file.
     """
 
@@ -44,6 +44,8 @@ class Explainer:
         distribution: Any = None,
         *,
         derived: Mapping[str, str] | None = None,
+        class_names: Mapping[Any, str] | Sequence[str] | None = None,
+        entity_name: str | None = None,
         constants: "Constants | None" = None,
         allow_pickle: bool = False,
         time_limit: float | None = None,
@@ -55,9 +57,10 @@ class Explainer:
         source = sources.model(model)
         if isinstance(source, Path):
             source = _read_model(source, sources, allow_pickle, time_limit)
-        self._about, self._data = open_subject(
+        subject, self._data = open_subject(
             source, given, knowledge, distribution, sources.derived(derived), constants
         )
+        self._about = subject.named(class_names, entity_name)
         self._model = self._about.model
         sources.knowledge(self._about.rules.texts if self._about.rules else ())
         self._inputs = [InputFile.at(path) for path in sources.paths]
@@ -99,17 +102,20 @@ class Explainer:
     def resp(
         self,
         x: Any,
-        scores: str | Iterable[str] = SCORES,
+        scores: str | Iterable[str] = ("x_resp", "resp"),
         *,
         fractions: bool = False,
         engine: str = "auto",
         **options: Unpack[Options],
-    ) -> Resp:
-        """How responsible each feature is for one entity's label: `x_resp`, `resp` or both."""
+    ) -> "Resp":
+        """How responsible each feature is for the label of an entity, or of each in a frame."""
+        from asp_explain.questions.resp.question import RespQuestion
+        from asp_explain.questions.resp.result import ask_resp
+
         budget = Budget.start(**options)
-        names = [scores] if isinstance(scores, str) else list(dict.fromkeys(scores))
-        call = self._call({"scores": names, "fractions": fractions, "engine": engine}, budget)
-        return Resp(call, AskedEntities.of(Intervention(self._about, engine), x))
+        question = RespQuestion.of(self._about, scores, fractions, engine)
+        entities = AskedEntities.of(self._about, x)
+        return ask_resp(self._call(question.arguments, budget), question, entities)
 
     def counterfactuals(
         self,
@@ -118,22 +124,60 @@ class Explainer:
         semantics: str = "cardinality",
         target: Any = None,
         *,
+        cost: str = "changes",
         margin: float = 0,
+        threshold: float | None = None,
+        by: Hashable | None = None,
         engine: str = "auto",
         **options: Unpack[Options],
-    ) -> Counterfactuals:
-        """Up to `limit` plans (None: all) that give one entity another label, or the `target`.
+    ) -> "Counterfactuals":
+        """Up to `limit` plans (None: all) that give an entity, or each in a frame, another label.
 
-        `semantics` is cardinality, for plans of the least cost, or subset, for plans with no
-        needless change. With a `margin`, the raw score must pass the boundary by that much.
+        `target` is the label to reach, or (low, high) for a regressor. `semantics` is cardinality,
+        for plans of the least cost, or subset, for plans with no needless change. `cost` counts
+        the changes, or is their distance in standard deviations. With a `margin`, the raw score
+        must pass the boundary by that much. With a `threshold`, the label is whether the target's
+        probability reaches it. A batch is summarised `by` a column of the frame.
         """
+        from asp_explain.questions.counterfactuals.question import PlanQuestion
+        from asp_explain.questions.counterfactuals.result import ask_counterfactuals
+
         budget = Budget.start(**options)
-        target = None if target is None else self._model.label(target)
-        arguments = {"limit": limit, "semantics": semantics, "target": target, "margin": margin}
-        call = self._call({**arguments, "engine": engine}, budget)
-        return Counterfactuals(
-            call, AskedEntities.of(Intervention(self._about, engine, target, margin), x)
+        question = PlanQuestion.of(
+            self._about,
+            limit=limit,
+            semantics=semantics,
+            target=target,
+            cost=cost,
+            margin=margin,
+            threshold=threshold,
+            by=by,
+            engine=engine,
         )
+        entities = AskedEntities.of(self._about, x)
+        return ask_counterfactuals(self._call(question.arguments, budget), question, entities)
+
+    def reasons(
+        self,
+        x: Any,
+        limit: int | None = 1,
+        smallest: bool = False,
+        *,
+        engine: str = "auto",
+        **options: Unpack[Options],
+    ) -> "Reasons":
+        """Up to `limit` sets of features (None: all) whose values guarantee an entity's label.
+
+        No feature of such a sufficient reason can be left out. With `smallest`, only the reasons
+        with the fewest features count. `x` may be a frame of entities.
+        """
+        from asp_explain.questions.reasons.question import ReasonQuestion
+        from asp_explain.questions.reasons.result import ask_reasons
+
+        budget = Budget.start(**options)
+        question = ReasonQuestion.of(self._about, limit, smallest, engine)
+        entities = AskedEntities.of(self._about, x)
+        return ask_reasons(self._call(question.arguments, budget), question, entities)
 
     def __repr__(self) -> str:
         return f"<Explainer of {len(self._model.space)} features, {self._about.distribution.name}>"

@@ -14,6 +14,7 @@ from asp_explain.questions.consistent_answers.result import ConsistentAnswers
 from asp_explain.questions.counterfactuals.result import Counterfactuals
 from asp_explain.questions.document import FORMAT, digest
 from asp_explain.questions.ranges.result import Ranges
+from asp_explain.questions.reasons.result import Reasons
 from asp_explain.questions.repairs.result import Repairs
 from asp_explain.questions.resp.result import Resp
 from asp_explain.questions.result import Result
@@ -37,6 +38,7 @@ RESULT_TYPES: tuple[type[Result], ...] = (
     Shap,
     Counterfactuals,
     Resp,
+    Reasons,
 )
 
 #: What opens the data or the model of a saved result again, by the key of its `source`.

@@ -11,3 +11,8 @@ class Engine(StrEnum):
 class Semantics(StrEnum):
     CARDINALITY = "cardinality"
     SUBSET = "subset"
+
+
+class PlanCost(StrEnum):
+    CHANGES = "changes"
+    DISTANCE = "distance"

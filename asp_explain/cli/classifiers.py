@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from asp_explain.cli.app import Common, command
+from asp_explain.cli.app import Common, command, pairs
 from asp_explain.cli.tables import TableArguments
 from asp_explain.errors import InputError
 
@@ -41,6 +41,12 @@ class ModelArguments:
         list[str] | None,
         Option(metavar="NAME=EXPRESSION", help="A column that follows from the others."),
     ] = None
+    class_name: Annotated[
+        list[str] | None, Option(metavar="LABEL=NAME", help="What to call a class, as 0=declined.")
+    ] = None
+    entity_name: Annotated[
+        str | None, Option(metavar="NOUN", help="What to call a row, such as applicant.")
+    ] = None
     allow_pickle: Annotated[
         bool, Option("--allow-pickle", help="Open a pickled model, which can run any code.")
     ] = False
@@ -55,6 +61,8 @@ class ModelArguments:
             self.knowledge,
             self.distribution,
             derived=dict(map(_derivation, self.derived or ())),
+            class_names=pairs(self.class_name, "--class-name"),
+            entity_name=self.entity_name,
             constants=common.constants,
             allow_pickle=self.allow_pickle,
             time_limit=common.time_limit,

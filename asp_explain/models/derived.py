@@ -15,7 +15,8 @@ from asp_explain.errors import InputError, notify, suggest
 from asp_explain.models.expressions import Expression
 from asp_explain.models.features import Feature
 from asp_explain.models.grid import Axis, Grid
-from asp_explain.models.kinds import BlackBox, Predictor
+from asp_explain.models.kinds import BlackBox, Predictor, ScoredModel
+from asp_explain.models.leaf_boxes import LeafBoxes
 from asp_explain.models.leaves import LeafTests, Leaves
 from asp_explain.models.space import Space, locate
 from asp_explain.runtime.budget import Budget
@@ -225,6 +226,17 @@ class DerivedModel(BlackBox):
                 cells = axis.positions[axis.values.searchsorted(tables[position])].squeeze()
                 joint.append(LeafTests(np.array(varying), cells, fit))
         return replace(leaves, fits=fits, joint=tuple(joint))
+
+    @property
+    def scored(self) -> ScoredModel | None:
+        return self.inner.scored
+
+    def predict_within(self, entities: Entities, budget: Budget) -> Array:
+        return self.inner.predict_within(self.expand(entities), budget)
+
+    def leaf_boxes(self) -> LeafBoxes:
+        boxes = self.inner.leaf_boxes()
+        return replace(boxes, reads=self.reads, derived=self.derived, expand=self.expand)
 
     def _inner_axes(self, axes: Sequence[Floats]) -> list[Floats]:
         """With one typical value for each derived column."""

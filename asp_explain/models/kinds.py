@@ -9,16 +9,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from asp_explain.arrays import Array, Entities, Floats, Ints
+from asp_explain.asp.terms import Value
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.layers import Layers
 from asp_explain.errors import InputError, LimitError, notify, suggest
+from asp_explain.models import encodings
+from asp_explain.models.encodings import Encoding
+from asp_explain.models.leaf_boxes import LeafBoxes
 from asp_explain.models.leaves import Leaves
 from asp_explain.models.links import Link, fitted_link, is_softmax, least_score
+from asp_explain.models.score_bounds import AdditiveBounds, ScoreBounds, TreeBounds
 from asp_explain.models.space import Space
 from asp_explain.models.splits import TreeCells
 from asp_explain.models.trees import Trees
@@ -57,8 +62,20 @@ class BlackBox(Model):
     probabilities: Predictor | None  # A column for each class.
     scores: Predictor | None  # The raw output: a column for each class, or one for a regressor.
 
+    #: Whether its encoding gives every entity the real model's label, with no close calls.
+    encodes_exactly: ClassVar[bool] = False
+
     def predict(self, entities: Entities) -> Array:
         return self.labels(entities)
+
+    def predict_within(self, entities: Entities, budget: Budget) -> Array:
+        """The same, for a kind whose predictions can be stopped."""
+        return self.predict(entities)
+
+    @property
+    def scored(self) -> "ScoredModel | None":
+        """The model whose scores decide the label, if there is one."""
+        return None
 
     @property
     def scorer(self) -> Predictor | None:
@@ -111,6 +128,25 @@ class BlackBox(Model):
         """A circuit over `ValueVariables`, which is true where the label is the target."""
         raise Declined("the model cannot be compiled")
 
+    def leaf_boxes(self) -> LeafBoxes:
+        raise Declined("the model is not made of trees")
+
+    def term_tables(self, axes: Sequence[Floats]) -> list[Floats]:
+        """Each feature's terms, by (code, score)."""
+        raise Declined("the model is no sum of a term for each feature")
+
+    def bounds(self, axes: Sequence[Floats], own: Ints, weights: Floats) -> ScoreBounds:
+        """On some weighted sums of the scores. The entity has the positions `own`."""
+        raise Declined("nothing bounds the model's scores")
+
+    def encoding(self, axes: Sequence[Floats], names: Sequence[Value]) -> Encoding:
+        """The model's part of a program, which calls the features by these names."""
+        raise Declined("the model can only be asked")
+
+    def is_logical(self, sizes: Ints) -> bool:
+        """Whether its encoding derives the label, and grounds quickly for so many values."""
+        return False
+
 
 @dataclass(frozen=True, eq=False)
 class FunctionModel(BlackBox):
@@ -144,6 +180,15 @@ class ScoredModel(BlackBox):
     @property
     def opened(self) -> bool:
         return True
+
+    @property
+    def scored(self) -> "ScoredModel":
+        return self
+
+    @property
+    @abstractmethod
+    def base_scores(self) -> Floats:
+        """The scores before any tree or term adds to them."""
 
     @property
     def offsets(self) -> Floats:
@@ -204,7 +249,24 @@ class TreeModel(ScoredModel):
 
     @cached_property
     def cells(self) -> TreeCells:
-        return TreeCells.of(self.trees, self.space)
+        return TreeCells.of(self.trees, self.space, self.averages)
+
+    @property
+    def base_scores(self) -> Floats:
+        return self.trees.base
+
+    def leaf_boxes(self) -> LeafBoxes:
+        return self._leaf_boxes
+
+    @cached_property
+    def _leaf_boxes(self) -> LeafBoxes:
+        return LeafBoxes.of(self.cells)
+
+    def bounds(self, axes: Sequence[Floats], own: Ints, weights: Floats) -> ScoreBounds:
+        return TreeBounds(self.cells, axes, weights)
+
+    def encoding(self, axes: Sequence[Floats], names: Sequence[Value]) -> Encoding:
+        return encodings.encode_trees(self.trees, self.space, axes, names)
 
     def runs(self, axes: Sequence[Floats]) -> list[Ints]:
         return [self.cells.runs(feature, codes) for feature, codes in enumerate(axes)]
@@ -259,6 +321,16 @@ class AdditiveModel(ScoredModel):
         single_precision = any(feature.dtype == np.float32 for feature in self.space.features)
         return Leaves.of_terms(self.base, terms, single_precision, limit)
 
+    @property
+    def base_scores(self) -> Floats:
+        return self.base
+
+    def bounds(self, axes: Sequence[Floats], own: Ints, weights: Floats) -> ScoreBounds:
+        return AdditiveBounds(self.base, self.term_tables(axes), own, weights)
+
+    def encoding(self, axes: Sequence[Floats], names: Sequence[Value]) -> Encoding:
+        return encodings.encode_terms(self.term_tables(axes), names)
+
     def _terms_of_column(self, column: int, entities: Entities) -> Floats:
         return self.terms(entities)[:, :, column]
 
@@ -269,8 +341,16 @@ class CircuitModel(BlackBox):
 
     gates: Gates
 
+    encodes_exactly = True
+
     def boolean_circuit(self, budget: Budget) -> Gates:
         return self.gates
+
+    def encoding(self, axes: Sequence[Floats], names: Sequence[Value]) -> Encoding:
+        return encodings.encode_circuit(self.gates, axes, names)
+
+    def is_logical(self, sizes: Ints) -> bool:
+        return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -285,3 +365,9 @@ class NetworkModel(BlackBox):
         except LimitError as error:
             notify("the network is too large to compile within the limits, so SHAP is sampled.")
             raise Declined(str(error)) from None
+
+    def encoding(self, axes: Sequence[Floats], names: Sequence[Value]) -> Encoding:
+        return encodings.encode_network(self.layers, axes, names)
+
+    def is_logical(self, sizes: Ints) -> bool:
+        return True

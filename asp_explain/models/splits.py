@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Floats, Ints, Nodes
+from asp_explain.arrays import Bools, Floats, Ints, Nodes
 from asp_explain.models.space import Space
 from asp_explain.models.trees import Trees
 
@@ -70,9 +70,10 @@ class TreeCells:
     trees: Trees
     ends: tuple[Floats, ...]  # For each feature, the largest code of each cell.
     splits: Splits  # On the cells.
+    votes: Bools  # Whether each node gives one class a whole vote, which adds up without rounding.
 
     @classmethod
-    def of(cls, trees: Trees, space: Space) -> Self:
+    def of(cls, trees: Trees, space: Space, averages: bool) -> Self:
         ends = []
         for index, feature in enumerate(space.features):
             if feature.categories is None:
@@ -82,7 +83,23 @@ class TreeCells:
             else:
                 codes = np.arange(len(feature.categories), dtype=float)
             ends.append(np.unique(np.append(codes, np.nan)))
-        return cls(trees, tuple(ends), Splits.of(trees, space, ends))
+        votes = np.isin(trees.value, [0, 1 / len(trees.roots)]).all(axis=1) & averages
+        return cls(trees, tuple(ends), Splits.of(trees, space, ends), votes)
+
+    @cached_property
+    def nodes(self) -> Ints:
+        """For each node: its feature, its two children, and where its turns start and stop."""
+        splits = self.splits
+        columns = splits.first, splits.second, splits.starts[:-1], splits.starts[1:]
+        return np.column_stack([self.trees.feature, *columns]).astype(np.int32)
+
+    @cached_property
+    def tolerance(self) -> float:
+        """How far the real model's rounding can take a difference of two scores from ours."""
+        trees = self.trees
+        leaves = np.where(trees.feature < 0, abs(trees.value).max(axis=1), 0)
+        largest = np.maximum.reduceat(leaves, trees.roots).sum() + abs(trees.base).max()
+        return rounding(len(trees.roots), largest, trees.single)
 
     def locate(self, feature: int, codes: Floats) -> Ints:
         return self.ends[feature].searchsorted(codes)
@@ -97,3 +114,8 @@ class TreeCells:
         turns = (self.splits.turns[features == at] for at in range(len(self.ends)))
         pairs = zip(turns, self.ends, strict=True)
         return [np.cumsum(np.bincount(some, minlength=len(ends)) > 0) for some, ends in pairs]
+
+
+def rounding(terms: int, largest_sum: float, single: bool) -> float:
+    """A bound on the error in a difference of two scores, in single or in double precision."""
+    return 1e-6 + (2**-23 if single else 2**-40) * (terms + 8) * largest_sum

@@ -1,21 +1,23 @@
 """What an explanation is about."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Bools, Entities, Floats
 from asp_explain.errors import InputError
 from asp_explain.models.distributions import Distribution
-from asp_explain.models.kinds import BlackBox, ScoredModel
+from asp_explain.models.kinds import BlackBox
 from asp_explain.runtime.budget import Budget
 
 if TYPE_CHECKING:
     from asp_explain.models.knowledge import Knowledge
 
 _PROBES = 1000
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,32 @@ class Subject:
     model: BlackBox
     distribution: Distribution
     rules: "Knowledge | None"  # None if the user gave none.
+    class_names: Mapping[Any, str] = field(default_factory=dict)  # Such as "declined", by label.
+    entity_name: str | None = None  # Such as "applicant".
+
+    def named(self, classes: Mapping[Any, str] | Sequence[str] | None, entity: str | None) -> Self:
+        """With a user's words. `classes` goes by label, or is in the order of the model's."""
+        labels = self.model.classes
+        if classes is not None and not isinstance(classes, Mapping):
+            if isinstance(classes, str) or len(classes) != len(labels):
+                raise InputError(
+                    f"class_names is {classes!r}, and the model's classes are {list(labels)}. "
+                    "Give a name for each, or a mapping."
+                )
+            classes = dict(zip(labels, classes, strict=True))
+        names = {self.model.label(label): str(name) for label, name in (classes or {}).items()}
+        return replace(self, class_names=names, entity_name=str(entity) if entity else None)
+
+    def class_name(self, label: Any) -> str:
+        return self.class_names.get(label, str(label))
+
+    def class_called(self, target: Any) -> Any:
+        """The class that a user's `target` stands for, as a label or else as its name."""
+        if target not in self.model.classes:
+            for label, name in self.class_names.items():
+                if name == target:
+                    return label
+        return self.model.label(target)
 
     @cached_property
     def knowledge(self) -> "Knowledge":
@@ -48,8 +76,8 @@ class Subject:
     def decides_by_scores(self) -> bool:
         """Whether the best score gives the label, which it does not under a tuned threshold."""
         model, rows = self.model, self.distribution.rows
-        if isinstance(model, ScoredModel):  # That was checked on import.
-            return True
+        if model.scored:  # That was checked on import.
+            return not np.any(abs(model.scored.offsets) > _ROUNDING)
         assert model.scorer
         mixed = model.space.mixtures(_PROBES, np.random.default_rng(0))
         probes = np.vstack([rows[:: len(rows) // _PROBES + 1], mixed])
@@ -57,7 +85,15 @@ class Subject:
         chosen = [model.classes.index(label) for label in model.predict(probes).tolist()]
         return bool(np.allclose(scores[np.arange(len(probes)), chosen], scores.max(axis=1)))
 
-    def distribution_for(self, entity: Array, budget: Budget) -> Distribution:
+    @cached_property
+    def deviations(self) -> Floats:
+        """Each feature's population standard deviation in the data; 1 if that is 0 or unknown."""
+        columns = (column[np.isfinite(column)] for column in self.distribution.rows.T)
+        return np.array(
+            [column.std() if len(column) and np.ptp(column) else 1 for column in columns]
+        )
+
+    def distribution_for(self, entity: Floats, budget: Budget) -> Distribution:
         """The uniform distribution covers the entity's own values, and any declared ones."""
         if self.distribution.name != "uniform":
             return self.distribution
@@ -68,7 +104,7 @@ class Subject:
         )
         return replace(self.distribution, marginals=tuple(marginals))
 
-    def entities(self, table: Any) -> Array:
+    def entities(self, table: Any) -> Entities:
         """Codes. The real model gets to refuse a gap or an infinity where the data has none."""
         entities = self.model.space.encode(table)
         if (odd := np.isinf(entities) | np.isnan(entities) & self._complete).any():
@@ -81,5 +117,5 @@ class Subject:
         return entities
 
     @cached_property
-    def _complete(self) -> Array:
+    def _complete(self) -> Bools:
         return np.array([not np.isnan(f.values).any() for f in self.model.space.features])

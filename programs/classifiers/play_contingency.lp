@@ -58,8 +58,8 @@ label(W,L) :- model_label(W,L).
 
 own_label(yes).
 own_label("yes").
-keeps(W) :- label(W,L), own_label(L).
 flips(W) :- label(W,L), not own_label(L).
+keeps(W) :- world(W), not flips(W).
 basis(W,(F,I)) :- at(W,F,I).
 
 % An entity with no label is a fault in the rules, and must come to light.

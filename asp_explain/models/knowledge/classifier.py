@@ -1,5 +1,6 @@
 """A classifier written as rules that read `val/2` and derive `label/1`."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,7 @@ from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.terms import Value
 from asp_explain.errors import InputError
+from asp_explain.models.encodings import Encoding
 from asp_explain.models.entities import distinct_entities
 from asp_explain.models.features import Feature, ordered
 from asp_explain.models.kinds import BlackBox
@@ -24,6 +26,8 @@ from asp_explain.models.knowledge.vocabulary import ground, plain
 from asp_explain.models.space import Space, locate
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
+
+_GROUND = 500_000  # Instances of a rule that clingo grounds in about a second.
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +70,20 @@ class Labeller:
 @dataclass(frozen=True, eq=False)
 class RuleModel(BlackBox):
     labels: Labeller
+
+    encodes_exactly = True
+
+    def predict_within(self, entities: Entities, budget: Budget) -> Array:
+        return self.labels(entities, budget)
+
+    def encoding(self, axes: Sequence[Floats], names: Sequence[Value]) -> Encoding:
+        case = self.labels.case
+        facts = {"classifier": case.knowledge.lines, "model_values": case.positions(axes)}
+        return Encoding("rules", facts, respelt=case.knowledge.vocabulary.respelt)
+
+    def is_logical(self, sizes: Ints) -> bool:
+        joined = self.labels.case.knowledge.joined
+        return all(math.prod(sizes[list(features)].tolist()) <= _GROUND for features in joined)
 
     def runs(self, axes: Sequence[Floats]) -> list[Ints]:
         valued = self.labels.case.knowledge.valued

@@ -92,6 +92,11 @@ class Knowledge:
         return features_read(Flow([*weak, *helpers]), self.vocabulary, VAL, CHANGED)
 
     @cached_property
+    def weighed_values(self) -> frozenset[int]:
+        """Those among them whose new value can be read, and not only that it is new."""
+        return self.weighed & features_read(self._whole_flow, self.vocabulary, VAL)
+
+    @cached_property
     def joined(self) -> list[frozenset[int]]:
         """For each rule, the features whose new values it names, and so grounds all pairs of."""
         found: dict[Statement, frozenset[int]] = {}
@@ -230,6 +235,13 @@ class Case:
         valued = sorted(self.knowledge.valued | weighed)
         seen[:, valued] = candidates[:, valued]
         return seen[:, sorted(self.knowledge.read | weighed)]
+
+    def positions(self, axes: Sequence[Floats]) -> Iterator[tuple[Value, int, Value]]:
+        """(feature, position, value), for each code of each feature's axis that is not missing."""
+        for index, name in enumerate(self.knowledge.vocabulary.names):
+            for position, value in enumerate(self.spell(index, axes[index])):
+                if value is not None:
+                    yield name, position, value
 
     def vals(self, candidates: Entities) -> Iterator[tuple[int, Value, Value]]:
         """(candidate, feature, value), for the values that rules read."""

@@ -1,5 +1,6 @@
-"""Smallest changes to an entity: counterfactuals, and the contingencies behind x-Resp and Resp.
+"""The cheapest change to an entity that gets some outcome from the model.
 
-A `Problem` lays out the candidates as a grid. A goal says which of its points will do. Branch and
-bound over boxes of the grid, and clingo on a generated program, both search for the cheapest one.
+A `SearchProblem` lays out the values around one entity as a grid. A `Goal` says which points will
+do and what each costs. Plans, contingencies, ranges and sufficient reasons are all made of goals,
+and `methods.py` chooses how each is searched.
 """

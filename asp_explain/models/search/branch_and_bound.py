@@ -1,135 +1,173 @@
-"""Branch and bound over boxes of the grid, one cost at a time.
+"""The best contingency of one size, by branch and bound over batches of boxes.
 
 Each feature of a box is at the entity's value, within a range on one side of it, or undecided.
-Boxes that the model's bounds rule out are dropped, a batch at a time; for a black box none are,
-and this is plain enumeration.
+Boxes that the model's bounds rule out are dropped; for a black box none are.
 """
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.models.search.bounds import Boxes
-from asp_explain.models.search.goals import NEVER, Goal
+from asp_explain.arrays import Bools, Floats, Ints
+from asp_explain.models.grid import Points
+from asp_explain.models.score_bounds import Boxes
+from asp_explain.models.search.goals import Contingency, Goal, SearchProgress
+from asp_explain.runtime.budget import Budget
 
 _BATCH = 256
 _BLIND_BATCH = 4096  # Without bounds nothing is gained by reaching a point early.
+_TIE = 1e-13
 
 
-def enumerate_points(goal: Goal) -> Iterator[None]:
-    """Advance the goal, pausing after each batch, until its best point is found."""
-    grid = goal.problem.grid
-    low, high = np.zeros_like(grid.own), grid.sizes.copy()
-    if goal.cause is not None:
-        low[goal.cause], high[goal.cause] = grid.own[goal.cause], grid.own[goal.cause] + 1
-    free = high - low > 1
-    whole = Boxes(low[None], high[None], free[None], free.sum()[None])
-    hopeful = grid.offers(low, high).all() and (
-        goal.point is not None or goal.promise(whole)[0] > NEVER
-    )
-    order = _strongest_first(goal)
-    for cost in _sums(goal.costs[free]) if hopeful else ():
-        if cost >= goal.floor:
-            goal.floor = cost
-            if cost > goal.limit:
-                return
-            for _ in _CostLevel(goal, order).search(whole):
-                yield
-                if goal.floor > cost:  # The solver has got further meanwhile.
-                    break
-            if goal.cost == cost:
-                return
-    goal.floor = math.inf
+class Merits:
+    """What a contingency is worth, from 0 for a point that is none to 1. Here all are worth 1."""
+
+    def __init__(self, goal: Contingency) -> None:
+        self.goal = goal
+
+    def of(self, points: Points, budget: Budget) -> Floats:
+        return self.goal.fits(points, budget).astype(float)
+
+    def promise(self, boxes: Boxes, budget: Budget) -> Floats:
+        """The most that a point of each box can be worth."""
+        goal = self.goal
+        start, last = np.flatnonzero(goal.choices)[[0, -1]]
+        poised, _ = goal.problem.verdict(True, boxes.along(goal.cause, start, last + 1), budget)
+        poised[poised], _ = goal.problem.verdict(False, boxes[poised], budget)
+        return poised.astype(float)
 
 
-def _sums(costs: Array) -> Iterator[int]:
-    """What sets of features can cost, ascending."""
-    reachable = 1
-    for cost in costs.tolist():
-        reachable |= reachable << cost
-    while reachable:
-        yield (reachable & -reachable).bit_length() - 1
-        reachable &= reachable - 1
+class _Ranges(NamedTuple):
+    low: Ints
+    high: Ints
+    promise: Floats  # Ascending.
+
+    def rows(self, rows: slice) -> "_Ranges":
+        return _Ranges(self.low[rows], self.high[rows], self.promise[rows])
 
 
-def _strongest_first(goal: Goal) -> Array:
-    """Deciding the features that move the scores most lets the bounds cut early."""
-    grid, bounds = goal.problem.grid, goal.problem.bounds
-    if bounds is None:
-        return np.arange(len(grid.own))
-    alone = np.eye(len(grid.own), dtype=bool)
-    ranges = np.where(alone, 0, grid.own), np.where(alone, grid.sizes, grid.own + 1)
-    low, high, _ = bounds(Boxes(*ranges, alone, np.ones(len(alone), dtype=int)))
-    return np.argsort((low - high).sum(axis=1), kind="stable")
+@dataclass(eq=False)
+class BestOfSize:
+    """The best contingency that is known among those of one size."""
+
+    size: int
+    point: Points | None = None
+    merit: float = 0
+    ceiling: float = 1  # None is worth more.
+    pending: list[_Ranges] | None = field(default=None, repr=False)  # Where the search stands.
+
+    @property
+    def settled(self) -> bool:
+        return self.ceiling <= self.bar
+
+    @property
+    def bar(self) -> float:
+        """The merit to beat."""
+        return self.merit * (1 + _TIE)
+
+    def offer(self, points: Points, merits: Floats) -> None:
+        if len(points) and merits.max() > self.merit:
+            self.point, self.merit = points[merits.argmax()], float(merits.max())
 
 
-class _CostLevel:
-    """A depth-first search of the points that cost exactly the goal's floor."""
+def smallest_contingency(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
+    assert isinstance(goal, Contingency)
+    while not progress.settled and not goal.given_up:
+        best = BestOfSize(math.ceil(progress.floor))
+        improve(Merits(goal), best, budget)
+        if best.point is not None:
+            progress.offer(goal, best.point[None], budget)
+        elif best.settled:
+            others = len(goal.problem.grid.varying)
+            progress.raise_floor(goal, best.size + 1 if best.size < others else math.inf)
 
-    def __init__(self, goal: Goal, order: Array) -> None:
-        self._goal, self._grid, self._order = goal, goal.problem.grid, order
-        self._batch = _BATCH if goal.problem.bounds else _BLIND_BATCH
-        self._pending: list[tuple[Array, Array, Array]] = []  # Ranges, with their promise.
 
-    def search(self, whole: Boxes) -> Iterator[None]:
-        goal = self._goal
-        self._push(whole.low, whole.high)
-        while self._pending:
-            goal.narrow(max(promise[-1] for _, _, promise in self._pending))
-            low, high, promise = self._pop()
-            single = (high - low == 1).all(axis=1)
-            self._judge(low[single], promise[single])
-            wide = ~single & (promise > goal.bar)
-            self._push(*self._split(low[wide], high[wide]))
-            yield
-        goal.narrow(NEVER)
+def improve(merits: Merits, best: BestOfSize, budget: Budget) -> None:
+    """Search depth first, the most promising boxes first. A later call goes on from here."""
+    search = _BoxSearch(merits, best, budget)
+    if best.pending is None:
+        best.pending = search.viable(*search.whole())
+    while not best.settled:
+        promise = max((ranges.promise[-1] for ranges in best.pending), default=0)
+        best.ceiling = min(best.ceiling, max(best.merit, promise))
+        if best.settled or merits.goal.given_up:
+            return
+        batch, rest = search.take(best.pending)
+        best.pending = rest + search.expand(batch)
 
-    def _push(self, low: Array, high: Array) -> None:
-        goal, own = self._goal, self._grid.own
+
+class _BoxSearch:
+    def __init__(self, merits: Merits, best: BestOfSize, budget: Budget) -> None:
+        self._merits, self._best, self._budget = merits, best, budget
+        self._goal, self._problem = merits.goal, merits.goal.problem
+        self._own = self._problem.around.own
+        self._batch = _BATCH if self._problem.bounds else _BLIND_BATCH
+        self._allowed_below = np.append(0, np.cumsum(np.isfinite(self._goal.prices)))
+        self._order = self._strongest_first()
+
+    def whole(self) -> tuple[Ints, Ints]:
+        low, high = np.zeros_like(self._own), self._problem.grid.sizes.copy()
+        low[self._goal.cause] = self._own[self._goal.cause]
+        high[self._goal.cause] = self._own[self._goal.cause] + 1
+        return low[None], high[None]
+
+    def viable(self, low: Ints, high: Ints) -> list[_Ranges]:
+        """The boxes that may hold a better contingency of the size."""
+        own = self._own
         changed = (low > own) | (high <= own)
-        left = goal.floor - changed @ goal.costs
-        undecided = ~changed & (high - low > 1) & (goal.costs <= left[:, None])
+        spare = self._best.size - changed.sum(axis=1)
+        undecided = ~changed & (high - low > 1) & (spare > 0)[:, None]
         stays = ~changed & ~undecided
         low, high = np.where(stays, own, low), np.where(stays, own + 1, high)
-        cheapest = np.where(undecided, goal.costs, np.inf).min(axis=1)
-        spare = np.where(cheapest > 0, left // np.maximum(cheapest, 1), len(own))
-        viable = (undecided @ goal.costs >= left) & ~goal.bars(changed)
-        viable &= self._grid.offers(low, high).all(axis=1)
-        boxes = Boxes(low, high, undecided, spare)[viable]
-        promise = goal.promise(boxes)
+        possible = (undecided.sum(axis=1) >= spare) & self._allows_some(low, high)
+        boxes = Boxes(low, high, undecided, spare)[possible]
+        promise = self._merits.promise(boxes, self._budget)
         rising = np.argsort(promise, kind="stable")
-        if len(rising := rising[promise[rising] > goal.bar]):
-            self._pending.append((boxes.low[rising], boxes.high[rising], promise[rising]))
+        rising = rising[promise[rising] > self._best.bar]
+        return (
+            [_Ranges(boxes.low[rising], boxes.high[rising], promise[rising])] if len(rising) else []
+        )
 
-    def _pop(self) -> tuple[Array, Array, Array]:
-        taken, room = [], self._batch
-        while self._pending and room:
-            low, high, promise = self._pending.pop()
-            if len(low) > room:
-                self._pending.append((low[:-room], high[:-room], promise[:-room]))
-            taken.append((low[-room:], high[-room:], promise[-room:]))
-            room -= len(taken[-1][0])
-        low, high, promise = map(np.concatenate, zip(*taken, strict=True))
-        return low, high, promise
+    def take(self, pending: list[_Ranges]) -> tuple[_Ranges, list[_Ranges]]:
+        """A batch from the top of the stack, and the rest."""
+        rest, taken, room = pending.copy(), [], self._batch
+        while rest and room:
+            ranges = rest.pop()
+            if len(ranges.low) > room:
+                rest.append(ranges.rows(slice(None, -room)))
+            taken.append(ranges.rows(slice(-room, None)))
+            room -= len(taken[-1].low)
+        return _Ranges(*map(np.concatenate, zip(*taken, strict=True))), rest
 
-    def _judge(self, points: Array, promise: Array) -> None:
+    def expand(self, batch: _Ranges) -> list[_Ranges]:
+        """Rate the single points, and split the other boxes."""
+        low, high, promise = batch
+        single = (high - low == 1).all(axis=1)
+        self._rate(low[single], promise[single])
+        wide = ~single & (promise > self._best.bar)
+        return self.viable(*self._split(low[wide], high[wide]))
+
+    def _allows_some(self, low: Ints, high: Ints) -> Bools:
+        below, offsets = self._allowed_below, self._problem.grid.offsets
+        return np.asarray((below[high + offsets] > below[low + offsets]).all(axis=1))
+
+    def _rate(self, points: Points, promise: Floats) -> None:
         """The most promising first, since each success rules out many of the rest."""
         waiting, size = np.argsort(-promise, kind="stable"), self._batch // 8
-        while len(waiting := waiting[promise[waiting] > self._goal.bar]):
+        while len(waiting := waiting[promise[waiting] > self._best.bar]):
             batch, waiting = points[waiting[:size]], waiting[size:]
-            self._goal.offer(batch, self._goal.merits(batch))
+            self._best.offer(batch, self._merits.of(batch, self._budget))
             size *= 8
 
-    def _split(self, low: Array, high: Array) -> tuple[Array, Array]:
+    def _split(self, low: Ints, high: Ints) -> tuple[Ints, Ints]:
         """Decide a feature (below, at or above its own value), or else halve the widest range."""
-        own, rows = self._grid.own, np.arange(len(low))
+        own, rows = self._own, np.arange(len(low))
         undecided = ((low <= own) & (own < high) & (high - low > 1))[:, self._order]
         decides = undecided.any(axis=1)
-        feature = np.where(
-            decides, self._order[undecided.argmax(axis=1)], (high - low).argmax(axis=1)
-        )
+        widest = (high - low).argmax(axis=1)
+        feature = np.where(decides, self._order[undecided.argmax(axis=1)], widest)
         start, stop = low[rows, feature], high[rows, feature]
         middle = np.where(decides, own[feature], (start + stop) // 2)
         cuts = np.stack([start, middle, middle + decides, stop])
@@ -137,3 +175,13 @@ class _CostLevel:
         low, high, at = low[row], high[row], (np.arange(len(row)), feature[row])
         low[at], high[at] = cuts[piece, row], cuts[piece + 1, row]
         return low, high
+
+    def _strongest_first(self) -> Ints:
+        """Deciding the features that move the scores most lets the bounds cut early."""
+        own, bounds = self._own, self._problem.bounds
+        if bounds is None:
+            return np.arange(len(own))
+        alone = np.eye(len(own), dtype=bool)
+        ranges = np.where(alone, 0, own), np.where(alone, self._problem.grid.sizes, own + 1)
+        low, high, _ = bounds(Boxes(*ranges, alone, np.ones(len(alone), dtype=int)))
+        return np.argsort((low - high).sum(axis=1), kind="stable")

@@ -1,147 +1,132 @@
-"""Goals through clingo, with the real model as the referee of every candidate.
-
-The program may take a close call for a change of label. A candidate that the model refutes is
-denied, along with all that rest on the same leaves, and the solver is asked again.
-"""
+"""Goals through clingo. A problem's program is grounded once, and each goal adds a few rules."""
 
 import math
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, nullcontext
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Bools
 from asp_explain.asp.program import render
-from asp_explain.asp.solver import CORE_GUIDED, AnswerSet, Outcome, Solver
-from asp_explain.asp.terms import Atom
-from asp_explain.errors import LimitError
-from asp_explain.models.search.facts import SIDES, encode, encode_referee
-from asp_explain.models.search.goals import NEVER, Goal, Redraw
-from asp_explain.models.search.problem import SearchProblem
+from asp_explain.asp.solver import Outcome
+from asp_explain.asp.terms import Atom, Value
+from asp_explain.models.grid import Points
+from asp_explain.models.search.close_calls import MOST_MODELS, CloseCalls, start_solver
+from asp_explain.models.search.facts import WORLDS, WholePrices, encode
+from asp_explain.models.search.goals import Contingency, Goal, SearchProgress
+from asp_explain.models.search.problem import Overtime
+from asp_explain.runtime.budget import Budget
 
-REFUTATION_LIMIT = 50_000
-BATCH = 1024
-_NEARING_SECONDS = 2
-
-Nogood = Sequence[Atom]
+_CALL_SECONDS, _MODEL_SECONDS, _CONFLICT_SECONDS = 5e-3, 2e-4, 5e-5  # Nominal.
 
 
-class Referee(ExitStack):
-    """One grounded program for all of a problem's goals. It starts when it is first asked."""
+def solve_goal(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
+    """The prices are rounded down, so the solver goes on until its bound reaches the true cost."""
+    asked = _AskedGoal(goal)
+    prices, calls = asked.prices, asked.calls
+    while not progress.settled and not goal.given_up:
+        outcome = asked.optimum(math.inf if goal.weighted else progress.bound(goal), budget)
+        finishing = Overtime() if budget.expired else budget
+        points = calls.points(outcome.models)
+        fit = goal.fits(points, finishing)
+        progress.offer(goal, points[fit], finishing)
+        if outcome.impossible:
+            progress.raise_floor(goal, math.inf)
+        elif not goal.weighted and outcome.lower:
+            progress.raise_floor(goal, (outcome.lower[0] + prices.least) / prices.scale)
+        elif outcome.optimal and fit.any():
+            point = points[fit][0]
+            [cost] = goal.costs(point[None], finishing)
+            rounded = prices.rounded[point + goal.problem.grid.offsets].sum() / prices.scale
+            bound = replace(cost, amount=cost.amount - float(goal.price_of(point)) + rounded)
+            if not bound.beats(progress.cost):
+                progress.raise_floor(goal, math.inf)
+        budget.check("solving")
+        if not progress.settled:
+            standing = calls.confirmed(list(compress(outcome.models, ~fit)), budget)
+            assert not standing, "the program and the goal disagree"
+            if outcome.optimal:  # No point with the same rounded positions can be better.
+                asked.deny(points[fit], prices.inexact.tolist())
 
-    def __init__(
-        self,
-        problem: SearchProblem,
-        template: str,
-        costs: Array | None = None,
-        text: str | None = None,
-    ) -> None:
-        """`text` is a program that was handed out, whose close calls are to be settled."""
-        super().__init__()
-        self.problem, self._template, self._text = problem, template, text
-        self._costs = problem.case.costs if costs is None else costs
-        self._vocabulary = problem.case.knowledge.vocabulary
-        self.refutations: list[Nogood] = []
-        self._barred = 0
 
-    @cached_property
-    def _solver(self) -> Solver:
-        text = self._text or encode(self.problem, self._template, self._costs)
-        text += encode_referee(self.problem, settling=self._text is not None)
-        options = (*CORE_GUIDED, "--project=project")
-        return self.enter_context(Solver(text, self.problem.budget, options))
+def contingencies(goal: Contingency, size: int, budget: Budget) -> Iterator[Points | None]:
+    """Batches that hold all contingencies of the least size, then None if none was left out."""
+    asked = _AskedGoal(goal)
+    while not goal.given_up:
+        outcome = asked.optimum(size + 0.5, budget)
+        budget.check("solving")
+        if outcome.impossible:
+            yield None
+            return
+        points = asked.calls.points(outcome.models)
+        yield points
+        asked.deny(points, list(range(points.shape[1])))
 
-    def ask(self, on: Iterable[Atom], limit: int, seconds: float = math.inf) -> Outcome:
-        """Optimal models with some of the referee's switches on."""
-        start = time.perf_counter()
-        assume = {Atom("redraw"): False, Atom("near"): False} | dict.fromkeys(on, True)
-        outcome = self._solver.optimum(assume, limit, seconds)
-        self.problem.effort += time.perf_counter() - start
+
+class _AskedGoal:
+    def __init__(self, goal: Goal) -> None:
+        self._goal, problem = goal, goal.problem
+        worlds = tuple(world.succeeds for world in goal.worlds)
+        [template] = (name for name, outcomes in WORLDS.items() if outcomes == worlds)
+        if (key := (template, goal.weighted)) not in problem.solvers:
+            preferences = problem.case.knowledge.preferences if goal.weighted else ()
+            text = encode(problem, template, preferences, minimises=False)
+            problem.solvers[key] = problem.enter_context(start_solver(text, problem.budget))
+        self._solver = problem.solvers[key]
+        self.calls = CloseCalls(problem, template, self._solver)
+        self.prices = WholePrices.of(problem, goal.prices, goal.weighted)
+        self._names = problem.case.knowledge.vocabulary.names
+        self._wanted = 1
+        number = next(problem.goal_numbers)
+        self._switch = Atom("goal", (number,))
+        self._solver.add(render("interventions/goal", number=number, **self._rules()))
+
+    def optimum(self, below: float, budget: Budget) -> Outcome:
+        """The cheapest models under a bound. Each call asks for more of them than the last."""
+        problem, prices = self._goal.problem, self.prices
+        patience = self._goal.effort_limit - problem.effort
+        at_most = None if below == math.inf else math.ceil(below * prices.scale) - 1 - prices.least
+        conflicts = None if patience == math.inf else math.ceil(patience / _CONFLICT_SECONDS)
+        outcome = self._solver.optimum(
+            {self._switch: True}, self._wanted, budget.remaining, at_most, conflicts
+        )
+        problem.effort += _CALL_SECONDS + _MODEL_SECONDS * len(outcome.models)
+        if conflicts is not None and not outcome.finished:
+            problem.effort += patience
+        self._wanted = min(4 * self._wanted, MOST_MODELS)
         return outcome
 
-    def deny(self, denials: Sequence[Nogood]) -> None:
-        if denials:
-            self._solver.add(render("interventions/denials", denials=denials))
+    def deny(self, points: Points, features: list[int]) -> None:
+        self.calls.deny([[self._switch, *self.calls.positions(one, features)] for one in points])
 
-    def points(self, models: Sequence[AnswerSet], world: int) -> Array:
-        points = np.zeros((len(models), len(self._vocabulary.names)), dtype=np.int32)
-        for point, model in zip(points, models, strict=True):
-            for where, name, position in model.arguments("at"):
-                if where == world:
-                    point[self._vocabulary.features[name]] = position
-        return points
+    def _rules(self) -> dict[str, Any]:
+        goal, grid = self._goal, self._goal.problem.grid
+        excluded = [
+            (1, *span)
+            for feature in range(len(grid.axes))
+            for span in self._spans(feature, np.isinf(goal.prices[grid.span(feature)]))
+        ]
+        cause = None
+        if isinstance(goal, Contingency):
+            excluded += [(2, *span) for span in self._spans(goal.cause, ~goal.choices)]
+            cause = self._names[goal.cause]
+        barred = [
+            {
+                "features": [self._names[feature] for feature in nogood],
+                "spans": [span for side in nogood.items() for span in self._spans(*side)],
+            }
+            for nogood in goal.barred
+        ]
+        return {
+            "cause": cause,
+            "excluded": excluded,
+            "barred": barred,
+            "prices": self.prices,
+            "weighted": goal.weighted,
+        }
 
-    def refute(self, models: Sequence[AnswerSet]) -> list[AnswerSet]:
-        """Deny what the real model contradicts, and return the models that stand."""
-        stand = np.ones(len(models), dtype=bool)
-        denials = []
-        for world, side in SIDES[self._template].items():
-            holds = self.problem.holds(side, self.points(models, world))
-            denials += [basis(model, world) for model in compress(models, ~holds)]
-            stand &= holds
-        denials = list(dict.fromkeys(denials))
-        self.refutations += denials
-        if len(self.refutations) > REFUTATION_LIMIT:
-            raise LimitError(
-                f"the model refuted over {REFUTATION_LIMIT:,} of the program's candidates. For a "
-                'large black box, use engine="auto" and do without the program.'
-            )
-        self.deny(denials)
-        return list(compress(models, stand))
-
-    def advance(self, goal: Goal, seconds: float = math.inf) -> Iterator[None]:
-        """Work on a goal's cost, and a `Redraw`'s merit. One search may take so many seconds."""
-        names, limit = self._vocabulary.names, 1
-        changes = (np.flatnonzero(features) for features in goal.barred[self._barred :])
-        self.deny([[Atom("changed", (1, names[at])) for at in some] for some in changes])
-        self._barred = len(goal.barred)
-        switches = [] if goal.cause is None else [Atom("cause", (names[goal.cause],))]
-        switches += [Atom("redraw")] * isinstance(goal, Redraw)
-        while not goal.settled:
-            outcome = self.ask(switches, limit, seconds)
-            points = self._offer(goal, outcome)
-            lower = math.inf if outcome.impossible else (outcome.lower or (0,))[0]
-            goal.floor = max(goal.floor, min(lower, goal.cost))
-            if isinstance(goal, Redraw):
-                if lower > goal.cost:  # Every contingency of this size has been rated.
-                    goal.narrow(NEVER)
-                places = (zip(names, point, strict=True) for point in points.tolist())
-                self.deny([[*switches, *(Atom("at", (1, *at)) for at in one)] for one in places])
-            self.problem.budget.check("solving")
-            yield
-            if not outcome.finished:
-                return
-            limit = min(4 * limit, BATCH)
-
-    def _offer(self, goal: Goal, outcome: Outcome) -> Array:
-        """The points of the outcome's models, which are all rated or refuted."""
-        points = self.points(outcome.models, 1)
-        with self.problem.overtime() if self.problem.budget.expired else nullcontext():
-            merits = goal.merits(points)
-        goal.offer(points, merits)
-        if not self.problem.budget.expired:
-            failed = list(compress(outcome.models, merits == NEVER))
-            standing = self.refute(failed)
-            assert not standing, "the program and the goal disagree"
-        return points
-
-    def approach(self, goal: Goal) -> None:
-        """Look for a nearer point at the goal's proved cost, for a short while."""
-        if goal.point is None or self.problem.grid.sizes.max() <= 2:
-            return
-        deadline, limit = time.monotonic() + _NEARING_SECONDS, 1
-        while (seconds := deadline - time.monotonic()) > 0:
-            refuted = len(self.refutations)
-            self._offer(goal, self.ask([Atom("near")], limit, seconds))
-            if len(self.refutations) == refuted:
-                return
-            limit = min(4 * limit, BATCH)
-
-
-def basis(model: AnswerSet, world: int) -> tuple[Atom, ...]:
-    """The atoms that a world's label rests on."""
-    atoms = (one for one in model.atoms if one.name == "basis" and one.arguments[0] == world)
-    return tuple(sorted(atoms, key=str))
+    def _spans(self, feature: int, marked: Bools) -> list[tuple[Value, int, int]]:
+        edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
+        return [(self._names[feature], low, high) for low, high in edges.reshape(-1, 2).tolist()]

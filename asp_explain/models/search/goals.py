@@ -1,203 +1,194 @@
-"""What a search looks for: the cheapest point that will do, and among those the best."""
+"""What a search looks for, the cheapest point that will do, and what it knows of that so far."""
 
 import math
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from fractions import Fraction
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.models.search.bounds import Boxes
+from asp_explain.arrays import Bools, Floats
+from asp_explain.models.grid import Points
+from asp_explain.models.knowledge.judge import judge
+from asp_explain.models.search.nogoods import Nogood, excluded
 from asp_explain.models.search.problem import SearchProblem
+from asp_explain.runtime.budget import Budget
 
-NEVER = -math.inf  # The merit of a point that will not do.
-_TIE = 1e-13
-_CELLS = 2**21  # Positions held at once when a feature is redrawn.
+TIE = 1e-10  # Costs that differ by less than this share are equal.
+_POSITIONS_AT_ONCE = 2**21  # When each point is tried with each value of a cause.
 
 
-@dataclass(eq=False)
-class Goal(ABC):
-    """A question, and what is known of its answer so far. Either engine can carry on from it."""
+def slack(cost: float) -> float:
+    return TIE * max(abs(cost), 1) if math.isfinite(cost) else 0
+
+
+@dataclass(frozen=True)
+class Cost:
+    """`amount` is the cost at level 0. Weak constraints may add to it, and to other levels."""
+
+    amount: float = math.inf
+    penalties: Mapping[int, int] = field(default_factory=dict)
+
+    def beats(self, other: "Cost") -> bool:
+        if math.inf in (self.amount, other.amount):
+            return self.amount < other.amount
+        for level in sorted({0, *self.penalties, *other.penalties}, reverse=True):
+            ours, theirs = self._at(level), other._at(level)
+            if abs(ours - theirs) > slack(theirs):
+                return ours < theirs
+        return False
+
+    def _at(self, level: int) -> float:
+        return self.penalties.get(level, 0) if level else self.amount
+
+
+class World(NamedTuple):
+    """An admissible entity that a goal's candidate stands for."""
+
+    succeeds: bool
+    pinned: int | None = None  # A feature that has the entity's value here, whatever the candidate.
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """An admissible point that succeeds, or else fails, at the least sum of its positions' prices.
+
+    Along each axis the finite prices must never fall with the distance from the cheapest.
+    """
 
     problem: SearchProblem
-    costs: Array
-    floor: float = 0  # No point that will do is cheaper.
+    prices: Floats  # Flat. An infinite price excludes the position.
+    succeeds: bool = True
+    barred: tuple[Nogood, ...] = ()
     limit: float = math.inf  # Dearer points are of no interest.
-    barred: list[Array] = field(default_factory=list)  # Sets of features not to change together.
-    cause: int | None = None  # A feature that stays as it is.
-    point: Array | None = field(default=None, init=False)
-    cost: float = field(default=math.inf, init=False)
-    merit: float = field(default=NEVER, init=False)
-    ceiling: float = field(default=0, init=False)  # No point of the least cost has more merit.
+    weighted: bool = False  # Whether the knowledge's weak constraints count as well.
+    effort_limit: float = math.inf  # The problem's effort at which the search gives up.
 
-    @abstractmethod
-    def merits(self, points: Array) -> Array: ...
-
-    @abstractmethod
-    def _hopeful(self, boxes: Boxes) -> Array:
-        """False for a box in which no point will do."""
-
-    def promise(self, boxes: Boxes) -> Array:
-        """The most merit that a point of each box can have, if that beats the bar."""
-        grid = self.problem.grid
-        nearness = -grid.distances(np.clip(grid.own, boxes.low, boxes.high - 1))
-        hopeful = np.asarray(nearness > self.bar)
-        hopeful[hopeful] = self._hopeful(boxes[hopeful])
-        return np.where(hopeful, nearness, NEVER)
+    def within(self, patience: float) -> Self:
+        """The same goal, to be given up after so many more nominal seconds."""
+        return replace(self, effort_limit=min(self.effort_limit, self.problem.effort + patience))
 
     @property
-    def proved(self) -> bool:
-        """Whether no cheaper point will do; if there is no point, that none will."""
-        return self.floor >= self.cost or self.floor > self.limit
+    def given_up(self) -> bool:
+        return self.problem.effort >= self.effort_limit
+
+    @cached_property
+    def is_priced(self) -> bool:
+        """If not, any point that will do is a cheapest one."""
+        return self.weighted or bool(self.prices[np.isfinite(self.prices)].any())
+
+    def unpriced(self) -> Self:
+        prices = np.where(np.isfinite(self.prices), 0, np.inf)
+        return replace(self, prices=prices, limit=math.inf, weighted=False)
 
     @property
-    def settled(self) -> bool:
-        """Whether more work would change no number in the result."""
-        return self.proved
+    def worlds(self) -> tuple[World, ...]:
+        return (World(self.succeeds),)
 
     @property
-    def bar(self) -> float:
-        """The merit to beat at the floor's cost."""
-        return self.merit + _TIE * max(abs(self.merit), 1) if self.cost <= self.floor else NEVER
+    def candidate_prices(self) -> Floats:
+        """A candidate holds the positions of all worlds."""
+        return self.prices
 
-    def narrow(self, promise: float) -> None:
-        """Take note that no point still to be seen at the floor's cost has more merit."""
-        if self.cost <= self.floor:
-            self.ceiling = max(self.merit, promise)
+    def point_in(self, world: World, candidate: Points) -> Points:
+        point = candidate.copy()
+        if world.pinned is not None:
+            point[world.pinned] = self.problem.around.own[world.pinned]
+        return point
 
-    def bars(self, changed: Array) -> Array:
-        barred = np.zeros(len(changed), dtype=bool)
-        for features in self.barred:
-            barred |= changed[:, features].all(axis=1)
-        return barred
+    def price_of(self, points: Points) -> Floats:
+        return np.asarray(self.prices[points + self.problem.grid.offsets].sum(axis=-1))
 
-    def offer(self, points: Array, merits: Array) -> None:
-        costs = (points != self.problem.grid.own) @ self.costs
-        fit = np.flatnonzero((merits > NEVER) & (costs <= self.limit))
-        for best in fit[np.lexsort((-merits[fit], costs[fit]))[:1]]:
-            if (costs[best], -merits[best]) < (self.cost, -self.merit):
-                self.point, self.cost, self.merit = points[best], int(costs[best]), merits[best]
+    def costs(self, points: Points, budget: Budget) -> list[Cost]:
+        """Of points that will do."""
+        amounts = self.price_of(points).tolist()
+        if not self.weighted:
+            return list(map(Cost, amounts))
+        case = self.problem.case
+        penalties = judge(case.knowledge, case.entity, self.problem.grid.entities(points), budget)
+        return [
+            Cost(amount + levels.get(0, 0), {at: n for at, n in levels.items() if at and n})
+            if levels is not None
+            else Cost()
+            for amount, levels in zip(amounts, penalties, strict=True)
+        ]
+
+    def fits(self, points: Points, budget: Budget) -> Bools:
+        """Whether each point will do, whatever it costs."""
+        fit = ~excluded(self.barred, points)
+        fit[fit] = self.problem.holds(self.worlds[0].succeeds, points[fit], budget)
+        fit[fit] = self.problem.admits(points[fit], budget)
+        return fit
 
 
-class Counterfactual(Goal):
-    """An admissible point with a wanted label. Nearer is better."""
-
-    def _hopeful(self, boxes: Boxes) -> Array:
-        return self.problem.verdict("flips", boxes)[0]
-
-    def merits(self, points: Array) -> Array:
-        fit = self.problem.holds("flips", points)
-        fit[fit] = self.problem.admits(points[fit])
-        return np.where(fit, -self.problem.grid.distances(points), NEVER)
-
-
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Contingency(Goal):
-    """An admissible point that keeps the label until the cause changes too. Nearer is better."""
+    """An admissible point that keeps the label, until the cause takes one of its `choices`."""
 
-    cause: int
+    cause: int  # The prices leave it only the entity's value.
+    choices: Bools  # Over the cause's positions.
 
     @property
-    def choices(self) -> Array:
-        """Whether the cause may take each of its values."""
-        return self.problem.grid.axes[self.cause].offered
+    def worlds(self) -> tuple[World, ...]:
+        return World(succeeds=False, pinned=self.cause), World(succeeds=True)
 
-    def _hopeful(self, boxes: Boxes) -> Array:
-        start, stop = np.flatnonzero(self.choices)[[0, -1]]
-        poised = self.problem.verdict("flips", boxes.along(self.cause, start, stop + 1))[0]
-        poised[poised] = self.problem.verdict("keeps", boxes[poised])[0]
-        return poised
+    @cached_property
+    def candidate_prices(self) -> Floats:
+        prices, span = self.prices.copy(), self.problem.grid.span(self.cause)
+        possible = self.choices & self.problem.around.changed[span]
+        prices[span] = np.where(possible, self.prices[span].min(), np.inf)
+        return prices
 
-    def merits(self, points: Array) -> Array:
-        merits = np.full(len(points), NEVER)
-        kept = np.flatnonzero(self.problem.holds("keeps", points))
-        size = max(_CELLS // (len(self.choices) * points.shape[1]), 1)
+    def fits(self, points: Points, budget: Budget) -> Bools:
+        return np.asarray(self.flipping(points, budget).any(axis=1))
+
+    def flipping(self, points: Points, budget: Budget) -> Bools:
+        """By (point, position of the cause): whether that is a contingency and a flip."""
+        flips = np.zeros((len(points), len(self.choices)), dtype=bool)
+        kept = np.flatnonzero(self.problem.holds(False, points, budget))
+        size = max(_POSITIONS_AT_ONCE // (len(self.choices) * points.shape[1]), 1)
         for rows in (kept[at : at + size] for at in range(0, len(kept), size)):
-            flipping = self.flipping(points[rows])
-            fit = np.asarray(flipping.any(axis=1))
-            fit[fit] = self.problem.admits(points[rows[fit]])
-            merits[rows[fit]] = self._rate(points[rows[fit]], flipping[fit])
-        return merits
+            variants, fit = self.variants(points[rows]), np.tile(self.choices, (len(rows), 1))
+            fit[fit] = self.problem.holds(True, variants[fit], budget)
+            fit[fit] = self.problem.admits(variants[fit], budget)
+            flips[rows] = fit
+        poised = np.flatnonzero(flips.any(axis=1))
+        flips[poised[~self.problem.admits(points[poised], budget)]] = False
+        return flips
 
-    def _rate(self, points: Array, flipping: Array) -> Array:
-        return -self.problem.grid.distances(points)
-
-    def variants(self, points: Array) -> Array:
-        """Each point with each value of the cause, of shape (points, values, features)."""
+    def variants(self, points: Points) -> Points:
+        """Each point with each position of the cause, by (point, position, feature)."""
         variants = np.repeat(points[:, None], len(self.choices), axis=1)
         variants[..., self.cause] = np.arange(len(self.choices))
         return variants
 
-    def flipping(self, points: Array) -> Array:
-        """Which of the cause's choices give each point an admissible change of label."""
-        variants = self.variants(points)
-        flips: Array = np.tile(self.choices, (len(points), 1))
-        flips[flips] = self.problem.holds("flips", variants[flips])
-        flips[flips] = self.problem.admits(variants[flips])
-        return flips
-
 
 @dataclass(eq=False)
-class Redraw(Contingency):
-    """A contingency whose merit is the chance that a fresh value of the cause flips the label."""
+class SearchProgress:
+    """Methods update it as they go, so that nothing is lost when the time runs out."""
 
-    def __post_init__(self) -> None:
-        axis = self.problem.grid.axes[self.cause]
-        self._chances = np.asarray(axis.weights / (axis.weights.sum() or 1), dtype=float)
-        self._linked = self.problem.grid.linked(self.cause)
-        self.ceiling = 1 - self._chances[axis.own]
-
-    @property
-    def choices(self) -> Array:
-        return np.asarray(self.problem.grid.axes[self.cause].weights > 0, dtype=bool)
+    floor: float = 0  # No point that will do is cheaper. Infinite if there is none.
+    point: Points | None = None
+    cost: Cost = field(default_factory=Cost)
 
     @property
     def settled(self) -> bool:
-        return self.proved and (self.point is None or self.ceiling <= self.bar)
+        """Whether the point is proved cheapest; if there is no point, that none will do."""
+        return self.floor >= self.cost.amount
 
-    def promise(self, boxes: Boxes) -> Array:
-        promise = np.where(self._hopeful(boxes), self.ceiling, NEVER)
-        if self.problem.bounds is not None:
-            decided = (promise > NEVER) & ~boxes.undecided.any(axis=1)
-            promise[decided] = np.minimum(self._chance(boxes[decided]), self.ceiling)
-        return np.where(promise > 0, promise, NEVER)
+    def bound(self, goal: Goal) -> float:
+        """Only points that cost less than this are still of interest."""
+        return min(self.cost.amount - slack(self.cost.amount), goal.limit + slack(goal.limit))
 
-    def _chance(self, boxes: Boxes) -> Array:
-        """The most that can flip anywhere in each box, by halving the cause's range."""
-        below = np.append(0, np.cumsum(self._chances))
-        chance, rows = np.zeros(len(boxes)), np.arange(len(boxes))
-        start, stop = np.zeros_like(rows), np.full_like(rows, len(self._chances))
-        while len(rows):
-            middle = (start + stop) // 2
-            rows, start, stop = np.tile(rows, 2), np.append(start, middle), np.append(middle, stop)
-            some = below[stop] > below[start]
-            rows, start, stop = rows[some], start[some], stop[some]
-            maybe, surely = self.problem.verdict(
-                "flips", boxes[rows].along(self.cause, start, stop)
-            )
-            whole = surely | (maybe & (stop - start == 1))
-            chance += np.bincount(rows[whole], (below[stop] - below[start])[whole], len(boxes))
-            rows, start, stop = (one[maybe & ~whole] for one in (rows, start, stop))
-        if not self._linked:
-            return chance
-        # Rules may forbid every other value that keeps the label, but not the entity's own.
-        own = self._chances[self.problem.grid.own[self.cause]]
-        return np.asarray(chance / np.maximum(chance + own, np.finfo(float).tiny))
+    def raise_floor(self, goal: Goal, floor: float) -> None:
+        self.floor = self.cost.amount if floor >= self.bound(goal) else max(self.floor, floor)
 
-    def _admitted(self, points: Array) -> Array:
-        admitted = np.tile(self.choices, (len(points), 1))
-        if self._linked:
-            admitted[admitted] = self.problem.admits(self.variants(points)[admitted])
-        return admitted
-
-    def _rate(self, points: Array, flipping: Array) -> Array:
-        return np.asarray((flipping @ self._chances) / (self._admitted(points) @ self._chances))
-
-    def exactly(self, point: Array) -> Fraction:
-        """A point's merit, by the real model."""
-        weights, admitted = (
-            self.problem.grid.axes[self.cause].weights,
-            self._admitted(point[None])[0],
-        )
-        flips = self.problem.confirms("flips", self.variants(point[None])[0, admitted])
-        return Fraction(sum(weights[admitted][flips].tolist())) / sum(weights[admitted].tolist())
+    def offer(self, goal: Goal, points: Points, budget: Budget) -> None:
+        """Keep the cheapest of some points that will do, if it is the best so far."""
+        if not goal.weighted:
+            points = points[np.argsort(goal.price_of(points), kind="stable")[:1]]
+        for point, cost in zip(points, goal.costs(points, budget), strict=True):
+            if cost.beats(self.cost) and cost.amount <= goal.limit + slack(goal.limit):
+                self.point, self.cost = point, cost
+        self.raise_floor(goal, self.floor)

@@ -1,68 +1,155 @@
-"""Which engine works on a goal, and for how long."""
+"""Which method searches for a goal's cheapest point."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import wraps
 
-from asp_explain.models.search.branch_and_bound import enumerate_points
-from asp_explain.models.search.clingo_search import Referee
-from asp_explain.models.search.goals import Counterfactual, Goal, Redraw
-from asp_explain.models.search.random_points import sample_points
+import numpy as np
 
-# Efforts, in nominal seconds.
-_FIRST_TRY = 0.2
-_NEARING = 0.1  # On nearer values, once the cost is proved.
-_BLIND_NEARING = 0.5
-_BEFORE_SOLVER = 12  # Bounds are blind to rules that link features: with those it joins at once.
-_FIRST_SOLVE = 2
+from asp_explain.errors import OutOfTime
+from asp_explain.models.search.branch_and_bound import smallest_contingency
+from asp_explain.models.search.enumeration import enumerate_points
+from asp_explain.models.search.goals import Contingency, Cost, Goal, SearchProgress
+from asp_explain.models.search.integer_program import solve_terms
+from asp_explain.models.search.local_search import sample_points, shrink
+from asp_explain.models.search.problem import MODEL_ROW_SECONDS
+from asp_explain.models.search.tree_search import search_trees
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined, Method, distinct_names, for_engine, solve
+
+# Nominal seconds.
+_FIRST_ENUMERATION = 0.2  # Most counterfactuals of a black box change one feature.
+_BEFORE_CLINGO = 1  # Branch and bound is blind to links, so with those clingo takes over.
+_FOR_NEARER_VALUES, _FOR_NEARER_VALUES_IF_SLOW = 0.02, 0.5
+
+Search = Callable[[Goal, SearchProgress, Budget], None]
 
 
-def pursue(goal: Goal, referee: Referee, patience: float) -> Iterator[None]:
-    """Work on a goal until it is settled or the patience is used up, pausing between steps."""
+def _method(search: Search) -> Callable[[Goal, SearchProgress, Budget], SearchProgress]:
+    """A search that is stopped has still contributed what it had found by then."""
+
+    @wraps(search)
+    def run(goal: Goal, progress: SearchProgress, budget: Budget) -> SearchProgress:
+        budget.check("searching")
+        if goal.given_up:
+            raise Declined("the effort is used up")
+        with suppress(OutOfTime):
+            search(goal, progress, budget)
+        return progress
+
+    return run
+
+
+def _require_plain_prices(goal: Goal) -> None:
+    if goal.weighted:
+        raise Declined("only clingo reads weak constraints")
+
+
+@_method
+def _tree_search(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
+    _require_plain_prices(goal)
+    search_trees(goal, progress, budget)
+
+
+@_method
+def _highs(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
+    _require_plain_prices(goal)
+    if isinstance(goal, Contingency):
+        raise Declined("a contingency bounds the score from both sides")
+    solve_terms(goal, progress, budget)
+
+
+@_method
+def _branch_and_bound(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
+    if not isinstance(goal, Contingency) or goal.problem.bounds is None:
+        raise Declined("it takes contingencies, for a model with bounds")
+    patience = _BEFORE_CLINGO if goal.problem.around.links else math.inf
+    smallest_contingency(goal.within(patience), progress, budget)
+
+
+@_method
+def _first_enumeration(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
+    _require_plain_prices(goal)
+    if goal.problem.is_transparent:
+        raise Declined("clingo can look into the model")
+    enumerate_points(goal.within(_FIRST_ENUMERATION), progress, budget)
+
+
+@_method
+def _sampling(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
+    _require_plain_prices(goal)
+    if progress.point is not None or goal.problem.is_logical:
+        raise Declined("a point is known, or clingo will soon find one")
+    sample_points(goal, progress, budget)
+
+
+@_method
+def _clingo(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
+    from asp_explain.models.search.clingo_search import solve_goal
+
     problem = goal.problem
-    solver_first = problem.transparent and not problem.bounds and not problem.grounds_slowly
-    if problem.question.engine == "auto" and not solver_first:
-        yield from _spend(_enumerating(goal, referee), goal, patience)
+    if not (problem.is_transparent or goal.weighted or problem.asked.engine == "clingo"):
+        raise Declined("the model can only be asked")
+    solve_goal(goal, progress, budget)
+
+
+@_method
+def _enumeration(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
+    _require_plain_prices(goal)
+    sizes = np.add.reduceat(np.isfinite(goal.prices), goal.problem.grid.offsets, dtype=int)
+    affordable = (goal.effort_limit - goal.problem.effort) / MODEL_ROW_SECONDS
+    if not goal.is_priced and math.prod(sizes.tolist()) > affordable:
+        raise Declined("there are too many points to rule them all out")
+    enumerate_points(goal, progress, budget)
+
+
+METHODS: tuple[Method[Goal, SearchProgress], ...] = (
+    Method("tree search", _tree_search),
+    Method("highs", _highs),
+    Method("branch and bound", _branch_and_bound),
+    Method("enumeration", _first_enumeration),
+    Method("sampling", _sampling),
+    Method("clingo", _clingo, uses_clingo=True),
+    Method("enumeration", _enumeration),
+)
+
+
+def search(goal: Goal, budget: Budget, progress: SearchProgress | None = None) -> SearchProgress:
+    """Work on a goal until it is settled, given up, or out of time."""
+    problem, progress = goal.problem, progress or SearchProgress()
+    if np.minimum.reduceat(goal.candidate_prices, problem.grid.offsets).max() == np.inf:
+        progress.raise_floor(goal, math.inf)  # Some feature has no value left.
+    solution = solve(for_engine(METHODS, problem.asked.engine), goal, progress, budget)
+    problem.methods = distinct_names(problem.methods, solution.methods)
+    return progress
+
+
+def bring_nearer(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
+    """Among the points as cheap as the one found, look briefly for the one with nearest values."""
+    problem, point = goal.problem, progress.point
+    if point is None:
         return
-    # The solver is left to prove a cost, however long it takes; rating every point is endless.
-    steps = _solving(goal, referee)
-    yield from _spend(steps, goal, math.inf, until=lambda: goal.proved)
-    yield from _spend(steps, goal, patience)
-    if isinstance(goal, Counterfactual) and goal.costs.any():
-        referee.approach(goal)
-
-
-def _solving(goal: Goal, referee: Referee) -> Iterator[None]:
-    """A lone counterfactual has the solver to itself; contingencies take turns."""
-    seconds = math.inf if goal.cause is None else _FIRST_SOLVE
-    while not goal.settled:
-        yield from referee.advance(goal, seconds)
-        seconds *= 2
-
-
-def _enumerating(goal: Goal, referee: Referee) -> Iterator[None]:
-    """Branch and bound. If that is slow, the solver takes turns with it, and sampling helps."""
-    problem, steps, effort = goal.problem, enumerate_points(goal), _FIRST_TRY
-    while not goal.proved:
-        yield from _spend(steps, goal, effort, until=lambda: goal.proved)
-        at_once = problem.grid.links and not problem.grounds_slowly
-        if problem.transparent and (at_once or effort > _BEFORE_SOLVER):
-            solving = referee.advance(goal, effort)
-            yield from _spend(solving, goal, effort, until=lambda: goal.proved)
-        if effort == _FIRST_TRY and not goal.proved and goal.point is None:
-            sample_points(goal)
-        effort *= 2
-    nearing = _NEARING if problem.bounds else _BLIND_NEARING
-    if goal.point is not None:
-        yield from _spend(steps, goal, math.inf if isinstance(goal, Redraw) else nearing)
-
-
-def _spend(
-    steps: Iterator[None], goal: Goal, effort: float, until: Callable[[], bool] = bool
-) -> Iterator[None]:
-    """Pass steps on until they have taken some effort. Other goals may work between them."""
-    while effort > 0 and not until():
-        before = goal.problem.effort
-        if next(steps, True):
+    finite = goal.prices[np.isfinite(goal.prices)]
+    whole = not goal.weighted and not np.any(finite % 1)
+    if whole and progress.settled and problem.grid.sizes.max() > 2:
+        # All nearness together weighs less than one unit of the prices.
+        prices = goal.prices + problem.around.nearness / (2 * len(point) + 1)
+        nearer = replace(goal, prices=prices, limit=progress.cost.amount + 0.5)
+        known = SearchProgress(progress.floor, point, Cost(float(nearer.price_of(point))))
+        quick = problem.bounds is not None and problem.asked.engine == "auto"
+        patience = _FOR_NEARER_VALUES if quick else _FOR_NEARER_VALUES_IF_SLOW
+        solve(for_engine(METHODS, problem.asked.engine), nearer.within(patience), known, budget)
+        progress.point = known.point
+        if known.settled:
             return
-        effort -= goal.problem.effort - before
-        yield
+    elif (
+        progress.settled
+        and not whole
+        and not goal.weighted
+        and finite[finite == 0].size <= len(point)
+    ):
+        return  # Every move has a price, so the cheapest point has none to spare.
+    with suppress(OutOfTime):
+        shrink(goal, progress, budget)

@@ -1,163 +1,173 @@
-"""The values that a search ranges over. A point holds one position along each feature's axis."""
+"""The grid around one entity: the values that it may be given, and how far away each is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Bools, Floats, Ints
 from asp_explain.models.distributions import Distribution
-from asp_explain.models.kinds import Model
-from asp_explain.models.knowledge.rules import Case, differs
+from asp_explain.models.grid import Axis, Grid, Points, among, beginnings
+from asp_explain.models.kinds import BlackBox
+from asp_explain.models.knowledge.lines import RuleLine
+from asp_explain.models.knowledge.rules import Case
+from asp_explain.models.search.restrictions import RuleTest, restrictions_of
 from asp_explain.runtime.budget import Budget
 
-_FAR = 10_000  # The distance between two categories, and across all of a number's ranks.
+_UPWARD = 0.25  # Of two values as many ranks away, the lower counts as nearer.
 
 
-@dataclass(frozen=True, eq=False)
-class Axis:
-    codes: Array  # Ascending, a missing value last.
+class _Options(NamedTuple):
+    """One feature's axis."""
+
+    axis: Axis
     own: int  # The entity's position.
-    offered: Array  # Whether an intervention may set each value. The rest are only redrawn.
-    weights: Array  # Their relative chances when Resp redraws the feature, as exact numbers.
-    distance: Array  # From the entity's value, in ranks.
-    matters: bool = True  # False if the model is known to treat all the values alike.
-
-    @classmethod
-    def of(cls, case: Case, index: int, distribution: Distribution | None) -> Self:
-        feature, own = case.knowledge.vocabulary.space.features[index], case.entity[index]
-        values = case.offered(index)
-        drawn, chances = values[:0], np.zeros(0, dtype=int)
-        if distribution is not None:
-            marginal = distribution.marginal(index, own, case.values.get(index))
-            possible = among(marginal.values, values) | (index not in case.declared.domain)
-            drawn, chances = marginal.values[possible], marginal.weights[possible]
-        codes = np.unique(np.append(values, drawn))
-        weights = np.zeros(len(codes), dtype=chances.dtype)
-        weights[np.searchsorted(codes, drawn)] = chances
-        position, offered = int(np.searchsorted(codes, own)), among(codes, values)
-        if feature.categorical or np.isnan(own):
-            distance = _FAR * (np.arange(len(codes)) != position)
-        else:
-            ranks = np.cumsum(offered)
-            distance = abs(ranks - ranks[position]) * max(_FAR // max(len(values) - 1, 1), 1)
-        return cls(codes, position, offered, weights, distance)
-
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def restricted(self, allowed: Array) -> Self:
-        """Without some values. The entity's own keeps a position, but nothing may take it."""
-        axis = replace(self, offered=self.offered & allowed, weights=self.weights * allowed)
-        return axis._take(np.flatnonzero(allowed | (np.arange(len(self)) == self.own)))
-
-    def merged(self, classes: Array) -> Self:
-        """Only the nearest value of each class, with the weight of them all."""
-        by_distance = np.lexsort((np.arange(len(self)) != self.own, self.distance))
-        _, first, same = np.unique(classes[by_distance], return_index=True, return_inverse=True)
-        weights = np.zeros_like(self.weights)
-        np.add.at(weights, by_distance[first[same]], self.weights[by_distance])
-        return replace(self, weights=weights)._take(np.sort(by_distance[first]))
-
-    def _take(self, kept: Array) -> Self:
-        own = int(np.searchsorted(kept, self.own))
-        arrays = self.offered[kept], self.weights[kept], self.distance[kept]
-        return type(self)(self.codes[kept], own, *arrays, self.matters)
+    offered: Bools  # Whether an intervention may set each position. The rest are only redrawn.
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
-    axes: tuple[Axis, ...]
-    links: tuple[Case, ...]  # The parts of the rules that the axes alone do not enforce.
+class Neighbourhood:
+    """Its flat arrays have an entry for each position of each axis."""
+
+    case: Case
+    grid: Grid
+    own: Points
+    offered: Bools  # Flat: whether an intervention may set the position.
+    searched: Sequence[Floats]  # Each feature's values before any rule removed some.
+    matters: Bools  # False for a feature whose values the model is known to treat alike.
+    links: tuple[RuleTest, ...] = ()  # The rules that the axes alone do not enforce.
+    broken: Sequence[RuleLine] = ()  # By the entity itself.
 
     @classmethod
-    def full(cls, case: Case, distribution: Distribution | None = None) -> Self:
-        axes = (Axis.of(case, at, distribution) for at in range(len(case.entity)))
-        return cls(tuple(axes), tuple(case.parts))
+    def full(cls, case: Case) -> Self:
+        """Every value, for a program that holds the rules itself."""
+        searched = [case.offered(feature) for feature in range(len(case.entity))]
+        options = [_options(case, at, values, None) for at, values in enumerate(searched)]
+        return cls._of(case, options, searched, [True] * len(options))
 
-    def restricted(self, budget: Budget) -> Self:
-        """With the rules that treat each feature on its own settled, by dropping values.
+    @classmethod
+    def reduced(
+        cls, case: Case, model: BlackBox, drawn: Distribution | None, budget: Budget
+    ) -> Self:
+        """Only the values that the rules allow, and the nearest of all that are treated alike.
 
-        A feature that is left with one value is fixed, which can unlink the others of a rule.
+        With a distribution, the values that can be `drawn` from it have positions too.
         """
-        axes, links = list(self.axes), []
-        for part in sorted(self.links, key=lambda part: not part.knowledge.separable):
-            free = [at for at in sorted(part.knowledge.read) if len(axes[at]) > 1] or [0]
-            apart = part.knowledge.separable and len(free) > 1
-            if len(free) > 1 and not (apart and part.allows(part.entity[None], budget)[0]):
-                links.append(part)
-                continue
-            candidates = np.concatenate([_varied(part.entity, at, axes[at].codes) for at in free])
-            ends = np.cumsum([len(axes[at]) for at in free])
-            verdicts = np.split(part.allows(candidates, budget), ends[:-1])
-            for at, allowed in zip(free, verdicts, strict=True):
-                axes[at] = axes[at].restricted(allowed)
-        return type(self)(tuple(axes), tuple(links))
+        searched = [case.offered(feature) for feature in range(len(case.entity))]
+        options = [_options(case, at, values, drawn) for at, values in enumerate(searched)]
+        codes = [one.axis.codes for one in options]
+        restrictions, broken = restrictions_of(case, codes, budget)
+        links = _restrict(options, restrictions, budget)
+        read = case.knowledge.weighed.union(*(link.read for link in links))
+        valued = case.knowledge.weighed_values.union(*(link.valued for link in links))
+        runs = model.runs([one.axis.codes for one in options])
+        for at, run in enumerate(runs):
+            if at not in valued:
+                options[at] = _merged(options[at], run, sees_change=at in read)
+        matters = [run[0] != run[-1] for run in runs]
+        return replace(cls._of(case, options, searched, matters), links=links, broken=broken)
 
-    def merged(self, model: Model, entity: Array) -> Self:
-        """One value for all that neither the model nor the rules can tell apart.
-
-        A feature whose value a link reads keeps all its values. One whose change it reads keeps
-        a value that the model takes for the entity's own.
-        """
-        axes = []
-        alike = model.runs([axis.codes for axis in self.axes])
-        for at, (axis, run) in enumerate(zip(self.axes, alike, strict=True)):
-            classes = 2 * run + axis.offered
-            if any(at in part.knowledge.valued for part in self.links):
-                classes = np.arange(len(axis))
-            elif axis.offered[axis.own] and not self.linked(at):
-                classes[run == run[axis.own]] = -1
-            classes[axis.own] = -1
-            axes.append(replace(axis.merged(classes), matters=bool(run[0] != run[-1])))
-        return replace(self, axes=tuple(axes))
+    @classmethod
+    def _of(
+        cls, case: Case, options: list[_Options], searched: list[Floats], matters: list[bool]
+    ) -> Self:
+        axes, own, offered = zip(*options, strict=True)
+        flat = np.concatenate(offered)
+        return cls(case, Grid(axes), np.array(own), flat, searched, np.array(matters))
 
     def linked(self, feature: int) -> bool:
-        return any(feature in part.knowledge.read for part in self.links)
+        return any(feature in link.read for link in self.links)
+
+    def is_ordered(self, feature: int) -> bool:
+        """Whether a feature's values lie at distances from the entity's, as numbers do."""
+        categorical = self.case.knowledge.vocabulary.space.features[feature].categorical
+        return not categorical and bool(np.isfinite(self.case.entity[feature]))
 
     @cached_property
-    def own(self) -> Array:
-        return np.array([axis.own for axis in self.axes], dtype=np.int32)
+    def feature(self) -> Ints:
+        """Flat: the feature of each position."""
+        return np.repeat(np.arange(len(self.own)), self.grid.sizes)
 
     @cached_property
-    def sizes(self) -> Array:
-        return np.array([len(axis) for axis in self.axes], dtype=np.int32)
+    def changed(self) -> Bools:
+        """Flat: whether the position is not the entity's."""
+        changed = np.ones(len(self.offered), dtype=bool)
+        changed[self.own + self.grid.offsets] = False
+        return changed
 
     @cached_property
-    def offsets(self) -> Array:
-        """Where each axis starts when they are laid end to end."""
-        return np.asarray(np.cumsum(self.sizes) - self.sizes)
+    def nearness(self) -> Floats:
+        """Flat: the distance from the entity in ranks, where a feature's whole range is about 1."""
+        nearness = self.changed.astype(float)
+        for feature in filter(self.is_ordered, self.grid.varying):
+            values = self.searched[feature]
+            ranks = values.searchsorted(self.grid.axes[feature].codes)
+            steps = ranks - ranks[self.own[feature]]
+            nearness[self.grid.span(feature)] = (abs(steps) + _UPWARD * (steps > 0)) / len(values)
+        return nearness
 
-    def entities(self, points: Array) -> Array:
-        return np.asarray(self._codes[points + self.offsets])
+    def prices(self, costs: Floats | Ints, units: Floats | None = None) -> Floats:
+        """Flat: what each position costs, and infinity where it is not offered.
 
-    def distances(self, points: Array) -> Array:
-        return np.asarray(self._distance[points + self.offsets].sum(axis=-1))
-
-    def offers(self, low: Array, high: Array) -> Array:
-        """Whether each range of positions holds a value that may be set."""
-        return np.asarray(self._offered[high + self.offsets] > self._offered[low + self.offsets])
-
-    @cached_property
-    def _codes(self) -> Array:
-        return np.concatenate([axis.codes for axis in self.axes])
-
-    @cached_property
-    def _distance(self) -> Array:
-        return np.concatenate([axis.distance for axis in self.axes])
-
-    @cached_property
-    def _offered(self) -> Array:
-        return np.cumsum(np.concatenate([[False], *(axis.offered for axis in self.axes)]))
+        A change costs its feature's cost. With `units`, a number costs that for each unit it moves.
+        """
+        sizes = self.changed.astype(float)
+        if units is not None:
+            for feature in filter(self.is_ordered, self.grid.varying):
+                moves = abs(self.grid.axes[feature].codes - self.case.entity[feature])
+                sizes[self.grid.span(feature)] = moves / units[feature]
+        possible = self.offered & np.isfinite(sizes)
+        return np.where(possible, np.where(possible, sizes, 0) * costs[self.feature], np.inf)
 
 
-def _varied(entity: Array, feature: int, codes: Array) -> Array:
-    candidates = np.tile(entity, (len(codes), 1))
-    candidates[:, feature] = codes
-    return candidates
+def _options(case: Case, feature: int, values: Floats, drawn: Distribution | None) -> _Options:
+    own = case.entity[feature]
+    if drawn is None:
+        axis = Axis(values, np.arange(len(values)), values, np.zeros(len(values), dtype=int))
+        offered = np.ones(len(values), dtype=bool)
+    else:
+        marginal = drawn.marginal(feature, own, case.values.get(feature))
+        possible = among(marginal.values, values) | (feature not in case.declared.domain)
+        axis = Axis.of(marginal.values[possible], marginal.weights[possible], besides=values)
+        offered = among(axis.codes, values)
+    return _Options(axis, int(axis.codes.searchsorted(own)), offered)
 
 
-def among(codes: Array, values: Array) -> Array:
-    """Whether each code is one of some ascending values. NaN equals NaN."""
-    return ~differs(codes, values[np.minimum(np.searchsorted(values, codes), len(values) - 1)])
+def _restrict(
+    options: list[_Options], restrictions: Sequence[RuleTest], budget: Budget
+) -> tuple[RuleTest, ...]:
+    """Drop the values that are forbidden whatever the other features are; return the links.
+
+    A feature that is left with one value is fixed, which can unlink the others of a rule.
+    """
+    links = []
+    for restriction in sorted(restrictions, key=lambda one: len(one.read)):
+        free = [at for at in restriction.read if len(options[at].axis) > 1]
+        if len(free) > 1:
+            links.append(restriction)
+            continue
+        forbidden = restriction.forbids(
+            {at: options[at].axis.codes for at in restriction.read}, budget
+        )
+        feature = free[0] if free else 0
+        axis, own, offered = options[feature]
+        allowed = np.broadcast_to(~forbidden, len(axis))
+        kept = allowed | (np.arange(len(axis)) == own)  # The entity keeps a position in any case.
+        codes, weights = axis.codes[kept], (axis.weights * allowed)[kept]
+        axis = Axis(codes, np.arange(len(codes)), codes, weights)
+        options[feature] = _Options(axis, int(kept[:own].sum()), (offered & allowed)[kept])
+    return tuple(links)
+
+
+def _merged(options: _Options, runs: Ints, sees_change: bool) -> _Options:
+    """If a rule `sees_change`, the entity's value stays apart from those that the model equates."""
+    axis, own, offered = options
+    if len(axis) == 1:
+        return options
+    begins = beginnings(runs) | beginnings(offered) | np.isnan(axis.codes)
+    if sees_change or not offered[own]:
+        begins[own : own + 2] = True
+    merged = axis.merged(begins, near=own)
+    return _Options(merged, int(merged.positions[own]), offered[begins])

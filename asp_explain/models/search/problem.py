@@ -1,34 +1,37 @@
 """One entity, its model and its rules, as the searches see them."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
-from numbers import Real
-from typing import Any, Literal, Self
+from functools import cached_property
+from itertools import count
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.errors import InputError, UnsupportedError, require_choice
-from asp_explain.models.distributions import Distribution
-from asp_explain.models.kinds import CircuitModel, FunctionModel, NetworkModel, Predictor
-from asp_explain.models.knowledge.classifier import RuleModel
-from asp_explain.models.knowledge.rules import Case
-from asp_explain.models.search.bounds import Bounds, Boxes, bounds_of
-from asp_explain.models.search.neighbourhood import Grid
+from asp_explain.arrays import Bools, Floats
+from asp_explain.errors import require_choice
+from asp_explain.models.batches import paced
+from asp_explain.models.grid import Points
+from asp_explain.models.score_bounds import Boxes, ScoreBounds
+from asp_explain.models.search.decisions import Alternatives, Decision, Inequality, negated
+from asp_explain.models.search.neighbourhood import Neighbourhood
+from asp_explain.models.search.nogoods import Nogood, Tabulation
 from asp_explain.models.subject import Subject
-from asp_explain.questions.shap.game import paced
 from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import ENGINES, Declined
 
-Side = Literal["keeps", "flips"]
+if TYPE_CHECKING:
+    from asp_explain.asp.solver import Solver
 
 # Effort is counted in nominal seconds, not read off a clock, so that results repeat.
-_MODEL_ROW, _RULES_CALL, _RULES_ROW, _BOX = 1e-5, 5e-3, 2e-4, 2e-6
+MODEL_ROW_SECONDS = 1e-5
+_MODEL_CALL_SECONDS, _BOX_SECONDS = 2e-3, 2e-6
+
 _MODEL_BATCH = 8192
-_GROUND = 500_000  # Instances of a rule that clingo grounds in about a second.
-_REMEMBERED = 10_000_000  # Positions in the points whose labels are kept.
+_REMEMBERED = 10_000_000  # Positions in the points whose outcomes are kept.
+_TABLE_SECONDS, TABLE_SIZE = 1, 100_000  # The most that one table of a link may take.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,43 +39,15 @@ class Intervention:
     """What is asked of every entity."""
 
     subject: Subject
+    decision: Decision
     engine: str = "auto"
-    target: Any = None  # Any other label will do, if None.
-    margin: float = 0
 
     def __post_init__(self) -> None:
-        require_choice("engine", self.engine, ("auto", "clingo"))
-        model = self.subject.model
-        if not model.classes:
-            raise UnsupportedError(
-                "a regressor has no label to change. Explain it with `shap`, or pass a function "
-                "that compares its prediction with a threshold."
-            )
-        if not isinstance(self.margin, Real) or not 0 <= self.margin < math.inf:
-            raise InputError(f"margin is {self.margin!r}. Give a number, 0 or more.")
-        if self.margin and (isinstance(model, FunctionModel) or not model.scorer):
-            raise UnsupportedError("this model has labels but no scores. Leave out the margin.")
-        if self.margin and not self.subject.decides_by_scores:
-            raise UnsupportedError(
-                "this model's label is not the class with the best score, so a margin has no "
-                "boundary to start from. Leave it out, and move the model's threshold instead."
-            )
-
-    @property
-    def lead(self) -> float:
-        """By how much the new class must outscore the rest. Two classes meet halfway."""
-        return self.margin * (2 if len(self.subject.model.classes) == 2 else 1)
-
-    def leads(self, entities: Array) -> Array:
-        """How far the real model's best class is ahead of the next."""
-        scorer = self.subject.model.scorer
-        assert scorer
-        scores = np.sort(scorer(entities).astype(float), axis=1)
-        return np.asarray(scores[:, -1] - scores[:, -2])
+        require_choice("engine", self.engine, ENGINES)
 
 
 class Overtime(Budget):
-    """A budget that not even Ctrl-C ends."""
+    """For the short work of confirming what was found. Not even Ctrl-C ends it."""
 
     @property
     def remaining(self) -> float:
@@ -82,112 +57,137 @@ class Overtime(Budget):
         pass
 
 
-class SearchProblem:
-    def __init__(self, question: Intervention, case: Case, grid: Grid, budget: Budget) -> None:
-        self.question, self.case, self.grid, self.budget = question, case, grid, budget
-        self.model = question.subject.model
+class SearchProblem(ExitStack):
+    """Use it in a `with` block, which ends the solvers that its goals have started.
+
+    A point *succeeds* if the model gives it the outcome that a counterfactual needs.
+    """
+
+    def __init__(
+        self, asked: Intervention, label: Any, around: Neighbourhood, budget: Budget
+    ) -> None:
+        super().__init__()
+        self.asked, self.label, self.around, self.budget = asked, label, around, budget
+        self.model, self.case, self.grid = asked.subject.model, around.case, around.grid
         self.effort = 0.0
-        self._labels: dict[bytes, Any] = {}  # Goals meet the same points again and again.
-        self.label = self.predict(case.entity[None]).tolist()[0]
+        self.forbidden: list[Nogood] = []  # What is known so far of the links.
+        self.solvers: dict[Hashable, Solver] = {}
+        self.goal_numbers = count()  # They tell goals apart within a solver.
+        self.methods: tuple[str, ...] = ()  # Those that have contributed so far.
+        self._outcomes: dict[bytes, bool] = {}  # Goals meet the same points again and again.
+        self.tables: dict[Hashable, Tabulation] = {}  # Of the links and the derived columns.
 
-    @classmethod
-    def reduced(
-        cls, question: Intervention, case: Case, budget: Budget, drawn: Distribution | None = None
-    ) -> Self:
-        grid = Grid.full(case, drawn).restricted(budget)
-        return cls(question, case, grid.merged(question.subject.model, case.entity), budget)
+    def within(self, around: Neighbourhood) -> Self:
+        return type(self)(self.asked, self.label, around, self.budget)
 
-    @contextmanager
-    def overtime(self) -> Iterator[None]:
-        """For the short work of confirming what was found, which the time limit does not cut."""
-        budget, self.budget = self.budget, Overtime()
-        try:
-            yield
-        finally:
-            self.budget = budget
+    def alternatives(self, succeeds: bool) -> Alternatives:
+        """Success or failure as inequalities on the scores."""
+        found = self._success if succeeds or self._success is None else negated(self._success)
+        if found is None:
+            raise Declined("the model's scores do not tell its outcome")
+        return found
 
     @cached_property
-    def bounds(self) -> Bounds | None:
-        return bounds_of(self.model, self.grid, self.case.entity, self.label)
+    def bounds(self) -> ScoreBounds | None:
+        """On the sum of each inequality of success."""
+        with suppress(Declined):
+            weights = [inequality.weights for inequality in self._inequalities]
+            if weights:
+                return self.model.bounds(self.grid.codes, self.around.own, np.array(weights).T)
+        return None
+
+    @cached_property
+    def terms(self) -> list[Floats]:
+        return self.model.term_tables(self.grid.codes)
+
+    @cached_property
+    def is_logical(self) -> bool:
+        """Whether a program of a moderate size derives the label itself."""
+        return self.asked.decision.by_label and self.model.is_logical(self.grid.sizes)
 
     @property
-    def transparent(self) -> bool:
+    def is_transparent(self) -> bool:
         """Whether a program can say what the model does."""
-        return bool(self.bounds) or isinstance(self.model, RuleModel | CircuitModel | NetworkModel)
+        return self.is_logical or self.bounds is not None
 
-    @cached_property
-    def grounds_slowly(self) -> bool:
-        """Whether one of the classifier's rules reads too many combinations of values."""
-        if not isinstance(self.model, RuleModel):
-            return False
-        joined = self.model.labels.case.knowledge.joined
-        return any(math.prod(len(self.grid.axes[at]) for at in one) > _GROUND for one in joined)
+    def confirms(self, succeeds: bool, points: Points, budget: Budget) -> Bools:
+        """Whether the real model gives each point success, or else failure."""
+        if len(self._outcomes) * points.shape[1] > _REMEMBERED:
+            self._outcomes.clear()
+        keys = [row.tobytes() for row in points.astype(np.int32)]
+        new = [at for at, key in enumerate(keys) if key not in self._outcomes]
+        waiting = iter(new)
+        for entities in paced(self.grid.entities(points[new]), _MODEL_BATCH, budget):
+            for outcome in self.asked.decision.succeeds(self.label, entities, budget).tolist():
+                self._outcomes[keys[next(waiting)]] = outcome
+        if new:
+            self.effort += _MODEL_CALL_SECONDS + MODEL_ROW_SECONDS * len(new)
+        return np.array([self._outcomes[key] == succeeds for key in keys], dtype=bool)
 
-    def wanted(self, side: Side, labels: Any) -> Array:
-        """Which labels keep the entity's own, or else are a change that was asked for."""
-        labels, target = np.asarray(labels, dtype=object), self.question.target
-        if side == "flips" and target is not None:
-            return np.asarray(labels == target)
-        return np.asarray((labels == self.label) == (side == "keeps"))
-
-    def predict(self, entities: Array) -> Array:
-        if isinstance(self.model, RuleModel):
-            self.effort += _RULES_ROW * len(entities)
-            return self._ask(partial(self.model.labels, budget=self.budget), entities)
-        return self._ask(self.model.predict, entities)
-
-    def _ask(self, function: Predictor, entities: Array) -> Array:
-        self.effort += _MODEL_ROW * len(entities)
-        batches = paced(entities, _MODEL_BATCH, self.budget)
-        return np.concatenate([np.zeros(0, object), *map(function, batches)])
-
-    def confirms(self, side: Side, points: Array) -> Array:
-        """What the real model says."""
-        keys, question = [row.tobytes() for row in points.astype(np.int32)], self.question
-        if len(self._labels) * points.shape[1] > _REMEMBERED:
-            self._labels.clear()
-        new = [at for at, key in enumerate(keys) if key not in self._labels]
-        labels = self.predict(self.grid.entities(points[new]))
-        self._labels.update(zip((keys[at] for at in new), labels, strict=True))
-        holds = self.wanted(side, [self._labels[key] for key in keys])
-        if question.margin:
-            leads = self._ask(question.leads, self.grid.entities(points[holds]))
-            holds[holds] = leads >= question.lead
-        return holds
-
-    def holds(self, side: Side, points: Array) -> Array:
+    def holds(self, succeeds: bool, points: Points, budget: Budget) -> Bools:
         """The same, but the real model is asked only about close calls."""
-        maybe, surely = self.verdict(side, Boxes.around(points))
-        surely[maybe & ~surely] = self.confirms(side, points[maybe & ~surely])
+        maybe, surely = self.verdict(succeeds, Boxes.around(points), budget)
+        close = np.flatnonzero(maybe & ~surely)
+        if len(close) and self.bounds and all(one.tie is not None for one in self._inequalities):
+            ties = self.bounds.unrounded(points[close])
+            sums, _, _ = self.bounds(Boxes.around(points[close[ties]]))
+            needs = [inequality.unrounded_need for inequality in self._inequalities]
+            surely[close[ties]] = self._some_alternative(sums >= needs) == succeeds
+            close = close[~ties]
+        surely[close] = self.confirms(succeeds, points[close], budget)
         return surely
 
-    def verdict(self, side: Side, boxes: Boxes) -> tuple[Array, Array]:
-        """Whether some point of each box may be on this side, and whether all surely are."""
-        self.budget.check("searching")
-        self.effort += _BOX * len(boxes)
-        maybe, surely = np.zeros((2, len(boxes)), dtype=bool)
+    def verdict(self, succeeds: bool, boxes: Boxes, budget: Budget) -> tuple[Bools, Bools]:
+        """Whether some point of each box may have an outcome, and whether all surely have it."""
+        budget.check("searching")
+        self.effort += _BOX_SECONDS * len(boxes)
         if self.bounds is None:
-            return ~maybe, surely
+            return np.ones(len(boxes), dtype=bool), np.zeros(len(boxes), dtype=bool)
         low, high, seconds = self.bounds(boxes)
         self.effort += seconds
-        lead, tolerance = self.question.lead, self.bounds.tolerance
-        for winner in np.flatnonzero(self.wanted(side, self.model.classes)):
-            rivals = np.arange(low.shape[1]) != winner
-            maybe |= high[:, winner] - low[:, rivals].max(axis=1) >= lead - tolerance
-            surely |= low[:, winner] - high[:, rivals].max(axis=1) > lead + tolerance
-        return maybe, surely
+        enough, safe = np.array([(one.enough, one.safe) for one in self._inequalities]).T
+        maybe = self._some_alternative(high >= enough - self.bounds.tolerance)
+        surely = self._some_alternative(low > safe + self.bounds.tolerance)
+        return (maybe, surely) if succeeds else (~surely, ~maybe)
 
-    def admits(self, points: Array) -> Array:
-        """Whether the rules that link features allow each point; the grid obeys the others."""
+    def admits(self, points: Points, budget: Budget) -> Bools:
+        """Whether the links allow each point; the grid obeys the other rules."""
         admitted = np.ones(len(points), dtype=bool)
-        for part in self.grid.links:
-            known = len(part.verdicts)
-            admitted[admitted] = part.allows(self.grid.entities(points[admitted]), self.budget)
-            if new := len(part.verdicts) - known:
-                self.effort += _RULES_CALL + _RULES_ROW * new
+        for link in self.around.links:
+            if admitted.any():
+                columns = dict(enumerate(self.grid.entities(points[admitted]).T))
+                self.effort += link.seconds * admitted.sum()
+                admitted[admitted] = ~link.forbids(columns, budget)
         return admitted
 
-    def changes(self, point: Array) -> dict[str, Any]:
+    def learn_links(self, point: Points, budget: Budget) -> bool:
+        """Add to `forbidden` around a point that a link forbids, and say whether one does."""
+        columns = dict(enumerate(self.grid.entities(point[None]).T))
+        for link in self.around.links:
+            if link.forbids(columns, budget).any():
+                if link not in self.tables:
+                    size = min(int(_TABLE_SECONDS / link.seconds), TABLE_SIZE)
+                    self.tables[link] = Tabulation(self.around, link.read, link.valued, size)
+                self.forbidden += self.tables[link].nogoods(point, link.forbids, np.asarray, budget)
+                return True
+        return False
+
+    def changes(self, point: Points) -> dict[str, Any]:
         """The new values at a point, in the user's own terms."""
-        values = self.model.space.decode(self.grid.entities(point)).items()
-        return dict(pair for pair, new in zip(values, point != self.grid.own, strict=True) if new)
+        features, codes = self.model.space.features, self.grid.entities(point)
+        changed = np.flatnonzero(point != self.around.own)
+        return {features[at].name: features[at].decode(codes[at]) for at in changed}
+
+    @cached_property
+    def _success(self) -> Alternatives | None:
+        return self.asked.decision.alternatives(self.label)
+
+    @cached_property
+    def _inequalities(self) -> list[Inequality]:
+        return [one for alternative in self.alternatives(True) for one in alternative]
+
+    def _some_alternative(self, holding: Bools) -> Bools:
+        """From whether each inequality holds to whether all those of some alternative do."""
+        sizes = [len(alternative) for alternative in self.alternatives(True)]
+        parts = np.split(holding, np.cumsum(sizes)[:-1], axis=1)
+        return np.asarray(np.any([part.all(axis=1) for part in parts], axis=0))

@@ -23,9 +23,6 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import asp_explain as ax
-from asp_explain.models.search import branch_and_bound as enumeration
-from asp_explain.models.search import methods as search
-from asp_explain.models.search import random_points as sampling
 from asp_explain.questions.resp import contingencies as responsibility
 from tests.questions.interventions.oracle import Oracle
 
@@ -126,13 +123,8 @@ def random_case(family, rules, rng):
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("family", ["forest", "linear"])
 def test_engines_that_take_turns_agree_and_bounds_hold(family, seed, monkeypatch):
-    monkeypatch.setattr(enumeration, "_BATCH", 8)
-    monkeypatch.setattr(search, "_FIRST_TRY", 2e-5)
-    monkeypatch.setattr(search, "_BEFORE_SOLVER", 0)
-    monkeypatch.setattr(sampling, "SAMPLES", 4)
     explainer, entity, oracle, costs, weights, target = random_case(family, 1, random.Random(seed))
     require_agreement(explainer, entity, oracle, "auto", costs, weights, target)
-    monkeypatch.setattr(search, "_BEFORE_SOLVER", 1)
     for patience in (1e-5, 1e-4, 3e-4):
         monkeypatch.setattr(responsibility, "_PATIENCE", patience)
         frame = explainer.resp(entity, fractions=True).to_frame()

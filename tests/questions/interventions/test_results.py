@@ -23,7 +23,6 @@ import asp_explain as ax
 from asp_explain.check.audit import Audit
 from asp_explain.models.knowledge.review import review
 from asp_explain.questions.counterfactuals import plans as counterfactuals
-from asp_explain.questions.intervention_result import DataRows
 from asp_explain.questions.resp import contingencies as responsibility
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
@@ -93,7 +92,7 @@ def test_endless_grounding_is_stopped():
         ("counterfactuals", {"margin": 1}, "no scores"),
         ("resp", {"scores": ["xresp"]}, "`x_resp`"),
         ("resp", {"engine": "clingoo"}, "`clingo`"),
-        ("resp", {"x": DAYS}, "one entity"),
+        ("resp", {"x": DAYS[:0]}, "no entity"),
     ],
 )
 def test_bad_arguments(method, arguments, message):
@@ -202,7 +201,7 @@ class Pickling(ThreadPoolExecutor):
 
 @pytest.mark.parametrize("method", ["counterfactuals", "resp"])
 def test_rows_give_the_same_results_wherever_they_run(method):
-    ask, rows = getattr(play(":- changed(wind), not changed(outlook)."), method), DataRows(DAYS[:3])
+    ask, rows = getattr(play(":- changed(wind), not changed(outlook)."), method), DAYS[:3]
     alone = ask(rows).to_frame()
     assert set(alone.row) == {0, 1, 2}
     assert alone.equals(ask(rows, jobs=2).to_frame())

@@ -3,13 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from asp_explain.arrays import Array
-from asp_explain.errors import InputError, OutOfTime
-from asp_explain.models.distributions import Distribution
+from asp_explain.errors import InputError
 from asp_explain.models.knowledge.lines import RuleLine
-from asp_explain.models.knowledge.rules import Case
-from asp_explain.models.search.problem import Intervention, SearchProblem
-from asp_explain.runtime.budget import Budget
+from asp_explain.models.search.problem import SearchProblem
 
 
 @dataclass(frozen=True)
@@ -41,24 +37,15 @@ def quote(line: RuleLine) -> Quote:
     return Quote(line.place, line.written)
 
 
-def prepare(
-    question: Intervention, entity: Array, budget: Budget, distribution: Distribution | None = None
-) -> tuple[Setting, SearchProblem | None]:
-    values = question.subject.model.space.decode(entity)
-    try:
-        budget.check("preparing the search")
-        case = question.subject.knowledge.about(entity, budget)
-        [broken] = case.broken(entity[None], budget) if case.parts else [[]]
-        problem = SearchProblem.reduced(question, case, budget, distribution)
-    except OutOfTime:
-        return Setting(values), None
-    searched = [_searched(case, index) for index in range(len(entity))]
-    return Setting(values, problem.label, searched, list(map(quote, broken))), problem
+def setting_of(problem: SearchProblem) -> Setting:
+    entity = problem.model.space.decode(problem.case.entity)
+    searched = [_searched(problem, index) for index in range(len(entity))]
+    return Setting(entity, problem.label, searched, list(map(quote, problem.around.broken)))
 
 
-def _searched(case: Case, index: int) -> Searched:
-    feature, cost = case.knowledge.vocabulary.space.features[index], int(case.costs[index])
-    codes = case.offered(index)
+def _searched(problem: SearchProblem, index: int) -> Searched:
+    case, feature = problem.case, problem.model.space.features[index]
+    codes, cost = problem.around.searched[index], int(case.costs[index])
     if index not in case.values:
         if not len(feature.values):
             raise InputError(

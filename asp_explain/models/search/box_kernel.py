@@ -1,0 +1,211 @@
+"""The compiled loop of the tree search: depth first over boxes, each with the leaves in its reach.
+
+A box's *point* is its cheapest one. A leaf's *reach* is the cost of its cheapest point inside the
+box. For each box:
+
+1. Drop the leaves whose reach is no cheaper than the best so far. Its parts inherit the rest.
+2. If the best remaining leaves of all trees do not add up to what is needed, stop.
+3. If the point lies in a nogood, split at the nogood's edge. If its own leaves suffice, keep it.
+4. Else take the tree with the most to gain, and split at the dearest bound of its best leaf.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from asp_explain.arrays import Floats, Ints
+from asp_explain.runtime.kernels import Kernel
+
+NOGOOD = -1  # The tree of a row that is no leaf.
+FRAME = 6  # Numbers in a frame of the stack.
+
+
+class LeafTable(NamedTuple):
+    """A row for each leaf, tree by tree, and then for each nogood. Positions are flat."""
+
+    sides: Ints  # By (variable, row), flat: the set of positions that the row holds; 0 for all.
+    first_set: Ints  # Of each variable.
+    starts: Ints  # The sets, as `Spans`.
+    lows: Ints
+    highs: Ints
+    prices: Floats  # Of each position.
+    pivots: Ints  # Each variable's cheapest position.
+    tree: Ints  # Of each row.
+    values: Floats  # Of each row.
+    requirement: Ints  # The sum to which each tree adds.
+    needs: Floats  # What each sum must reach.
+
+
+class BoxStack(NamedTuple):
+    """Each frame is a box, a list of rows, and a cut that is yet to be applied to both."""
+
+    frames: Ints  # The list's start and stop, the variable, its new range, the new list's start.
+    low: Ints  # By (frame, variable), flat.
+    high: Ints
+    costs: Floats  # Of each frame's point.
+    rows: Ints  # The lists, end to end.
+    reach: Floats
+    misses: Ints  # In how many variables the point lies outside the row's box.
+
+
+class Scratch(NamedTuple):
+    best_entry: Ints  # By tree.
+    best_value: Floats
+    own_value: Floats  # Of the leaf that holds the point.
+    best_sum: Floats  # By requirement.
+    own_sum: Floats
+    point: Ints  # The last candidate found.
+
+
+@Kernel
+def descend(
+    table: LeafTable,
+    stack: BoxStack,
+    scratch: Scratch,
+    depth: int,
+    bound: float,
+    floor: float,
+    tie: float,
+    allowance: int,
+) -> tuple[int, int, float, float]:
+    """Go on from the frame at `depth`, for about `allowance` steps or until the stack is full.
+
+    Returns the new depth (−1 at the end), the steps taken, the cost of the last candidate, and the
+    least cost that the bound has cut off. A candidate as cheap as the `floor` ends the search.
+    """
+    sides, first_set, starts, lows, highs, prices, pivots, tree, values, requirement, needs = table
+    frames, low, high, costs, rows, reach, misses = stack
+    best_entry, best_value, own_value, best_sum, own_sum, point = scratch
+    variables, row_count = len(pivots), len(tree)
+
+    def nearest(variable: int, side: int, start: int, stop: int) -> int:
+        """A set's cheapest position in a range, the nearest to the pivot if several; or −1."""
+        pivot, chosen, first = pivots[variable], -1, first_set[variable] + side
+        for span in range(starts[first], starts[first + 1]):
+            begin, end = max(lows[span], start), min(highs[span], stop)
+            if begin < end:
+                at = min(max(pivot, begin), end - 1)
+                nearer = prices[at] == prices[chosen] and abs(at - pivot) < abs(chosen - pivot)
+                if chosen < 0 or prices[at] < prices[chosen] or nearer:
+                    chosen = at
+        return chosen
+
+    steps, found, cut_off = 0, np.inf, np.inf
+    while depth >= 0 and steps < allowance:
+        frame, box = depth * FRAME, depth * variables
+        start, stop, target = frames[frame], frames[frame + 1], frames[frame + 5]
+        if depth + 2 > len(costs) or target + stop - start > len(rows):
+            break
+
+        # Apply the frame's cut to its box and its list.
+        variable, new_low, new_high = frames[frame + 2], frames[frame + 3], frames[frame + 4]
+        old_low, old_high = low[box + variable], high[box + variable]
+        old_point = min(max(pivots[variable], old_low), old_high - 1)
+        new_point = min(max(pivots[variable], new_low), new_high - 1)
+        rise = prices[new_point] - prices[old_point]
+        low[box + variable], high[box + variable] = new_low, new_high
+        costs[depth] += rise
+        steps += 1
+        if costs[depth] >= bound:
+            cut_off = min(cut_off, costs[depth])
+            depth -= 1
+            continue
+        for number in range(len(requirement)):
+            best_value[number] = own_value[number] = -np.inf
+        end, nogood, column = target, -1, variable * row_count
+        for entry in range(start, stop):
+            row, cost, missed = rows[entry], reach[entry], misses[entry]
+            side = sides[column + row]
+            if side == 0:
+                cost += rise
+            else:
+                new = nearest(variable, side, new_low, new_high)
+                if new < 0:
+                    continue
+                old = nearest(variable, side, old_low, old_high)
+                cost += prices[new] - prices[old]
+                missed += int(new != new_point) - int(old != old_point)
+            if cost >= bound:
+                cut_off = min(cut_off, cost)
+                continue
+            rows[end], reach[end], misses[end] = row, cost, missed
+            number = tree[row]
+            if number == NOGOOD:
+                if missed == 0 and nogood < 0:
+                    nogood = row
+            else:
+                if missed == 0:
+                    own_value[number] = values[row]
+                if values[row] > best_value[number]:
+                    best_value[number], best_entry[number] = values[row], end
+                elif values[row] == best_value[number] and cost < reach[best_entry[number]]:
+                    best_entry[number] = end
+            end += 1
+        steps += stop - start
+
+        # Compare the sums with the needs.
+        for number in range(len(needs)):
+            best_sum[number] = own_sum[number] = 0.0
+        for number in range(len(requirement)):
+            best_sum[requirement[number]] += best_value[number]
+            own_sum[requirement[number]] += own_value[number]
+        hopeless, weakest, shortfall = False, -1, 0.0
+        for number in range(len(needs)):
+            hopeless = hopeless or best_sum[number] < needs[number]
+            if needs[number] - own_sum[number] > shortfall:
+                weakest, shortfall = number, needs[number] - own_sum[number]
+        if hopeless:
+            depth -= 1
+            continue
+
+        # Choose a variable, and a position `beyond` a cut from the point.
+        chosen, beyond = -1, -1
+        if nogood >= 0:
+            for variable in range(variables):
+                first = first_set[variable] + sides[variable * row_count + nogood]
+                here = min(max(pivots[variable], low[box + variable]), high[box + variable] - 1)
+                for span in range(starts[first], starts[first + 1]):
+                    if chosen < 0 and lows[span] <= here < highs[span]:
+                        if highs[span] < high[box + variable]:
+                            chosen, beyond = variable, highs[span]
+                        elif lows[span] > low[box + variable]:
+                            chosen, beyond = variable, lows[span] - 1
+        elif weakest < 0:
+            for variable in range(variables):
+                here = min(max(pivots[variable], low[box + variable]), high[box + variable] - 1)
+                point[variable] = here
+            found = costs[depth]
+            bound = found - tie * max(found, 1.0)
+            if bound <= floor:
+                return -1, steps, found, cut_off
+        else:
+            row, gain, dearest = -1, 0.0, -1.0
+            for number in range(len(requirement)):
+                if requirement[number] == weakest and best_value[number] - own_value[number] > gain:
+                    row, gain = rows[best_entry[number]], best_value[number] - own_value[number]
+            for variable in range(variables):
+                side = sides[variable * row_count + row]
+                here = min(max(pivots[variable], low[box + variable]), high[box + variable] - 1)
+                at = nearest(variable, side, low[box + variable], high[box + variable])
+                if at != here and prices[at] - prices[here] > dearest:
+                    chosen, beyond, dearest = variable, at, prices[at] - prices[here]
+        if chosen < 0:
+            depth -= 1
+            continue
+
+        # The part beyond the cut comes first. The part with the point then reuses this frame.
+        start, stop = low[box + chosen], high[box + chosen]
+        if beyond > min(max(pivots[chosen], start), stop - 1):
+            far_low, far_high, near_low, near_high = beyond, stop, start, beyond
+        else:
+            far_low, far_high, near_low, near_high = start, beyond + 1, beyond + 1, stop
+        for variable in range(box, box + variables):
+            low[variable + variables], high[variable + variables] = low[variable], high[variable]
+        costs[depth + 1] = costs[depth]
+        for part in (frame, frame + FRAME):
+            frames[part], frames[part + 1], frames[part + 2] = target, end, chosen
+        frames[frame + 3], frames[frame + 4] = near_low, near_high
+        frames[frame + FRAME + 3], frames[frame + FRAME + 4] = far_low, far_high
+        frames[frame + FRAME + 5] = end
+        depth += 1
+    return depth, steps, found, cut_off

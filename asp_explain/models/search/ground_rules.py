@@ -1,0 +1,352 @@
+"""Plain rules, ground over the features' names but not over their numbers.
+
+`:- val(F,V), orig(F,O), V < O, up(F).` becomes one test for each feature that is `up`, which numpy
+applies to all that feature's values at once. clingo would need an instance for each value and
+entity. Anything but normal rules without recursion is declined, and left to clingo.
+"""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from asp_explain.arrays import Array, Floats
+from asp_explain.asp.syntax import (
+    Clause,
+    Comparison,
+    Constant,
+    Function,
+    Literal,
+    Operation,
+    Part,
+    Signature,
+    Term,
+    Variable,
+    subterms,
+)
+from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value
+from asp_explain.models.entities import differs
+from asp_explain.models.knowledge.flow import CHANGED, ORIG, VAL
+from asp_explain.models.knowledge.lines import RuleLine
+from asp_explain.models.knowledge.rules import Case
+from asp_explain.runtime.methods import Declined
+
+Columns = Mapping[int, Floats]  # The candidates' codes by feature, in arrays that broadcast.
+
+_INSTANCE_LIMIT = 2000  # Of one rule.
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_ARITHMETIC: dict[tuple[str, int], Callable[..., Any]] = {
+    ("+", 2): operator.add,
+    ("-", 2): operator.sub,
+    ("*", 2): operator.mul,
+    ("/", 2): lambda left, right: np.trunc(left / right),
+    ("\\", 2): np.fmod,
+    ("-", 1): operator.neg,
+    ("abs", 1): abs,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Varying:
+    """A whole number or a truth value that depends on the candidate."""
+
+    compute: Callable[[Columns], Array]
+    read: frozenset[int]
+    valued: frozenset[int]  # Of the other features read, only a change is seen.
+    largest: float = 0  # The number's greatest magnitude.
+
+
+Ground = Value | Varying
+Binding = Mapping[str, Ground]
+Conditions = tuple[Varying, ...]
+
+
+class _Fact(NamedTuple):
+    """An atom that holds for the candidates that meet all its conditions."""
+
+    arguments: tuple[Ground, ...]
+    conditions: Conditions = ()
+
+
+def ground_denials(case: Case, axes: Sequence[Floats]) -> list[tuple[RuleLine, Varying]]:
+    """Each instance of a denial, with whether a candidate from these values breaks it."""
+    knowledge, grounder = case.knowledge, _Grounder(case, axes)
+    denials = []
+    for line in knowledge.lines:
+        for clause in line.statement.clauses:
+            if (head := _head(clause)) is None:
+                bodies = grounder.instances(clause.body)
+                denials += [(line, _all_of(conditions)) for _, conditions in bodies]
+            elif head.signature not in knowledge.flow.settled:
+                grounder.facts(head.signature)  # A loop that no denial reads may still matter.
+    return denials
+
+
+class _Grounder:
+    def __init__(self, case: Case, axes: Sequence[Floats]) -> None:
+        self._case, self._axes = case, axes
+        self._vocabulary = case.knowledge.vocabulary
+        self._facts: dict[Signature, list[_Fact] | None] = {}  # None while it is derived.
+
+    def facts(self, predicate: Signature) -> list[_Fact]:
+        if predicate not in self._facts:
+            self._facts[predicate] = None
+            self._facts[predicate] = list(self._derive(predicate))
+        if (facts := self._facts[predicate]) is None:
+            raise Declined("the rules are recursive")
+        return facts
+
+    def instances(self, body: Sequence[Part]) -> list[tuple[Binding, Conditions]]:
+        """The ways in which a rule's body can hold."""
+        pending = sorted(map(_simple, body), key=_turn)
+        for part in pending:
+            if isinstance(part, Literal) and part.signature not in (VAL, CHANGED, ORIG):
+                self.facts(part.signature)  # Even an unreached literal may close a loop.
+        found: list[tuple[Binding, Conditions]] = [({}, ())]
+        while pending and found:
+            ready = [part for part in pending if _is_ready(part, found[0][0].keys())]
+            if not ready or len(found) > _INSTANCE_LIMIT:
+                raise Declined("a rule solves an equation, or has too many instances")
+            pending.remove(ready[0])
+            found = [
+                (extended, conditions + more)
+                for binding, conditions in found
+                for extended, more in self._satisfy(ready[0], binding)
+            ]
+        return found
+
+    def _derive(self, predicate: Signature) -> Iterator[_Fact]:
+        knowledge, names = self._case.knowledge, self._vocabulary.names
+        if predicate == ORIG:
+            yield from map(_Fact, self._case.original)
+        elif predicate == CHANGED:
+            for at in sorted(knowledge.read):
+                changed = _about(at, partial(differs, entity=self._case.entity[at]), valued=False)
+                yield _Fact((names[at],), (changed,))
+        elif predicate == VAL:
+            for at in sorted(knowledge.valued):
+                yield from self._values_of(at)
+        else:
+            rules = dict.fromkeys(rule for _, rule in knowledge.flow.definitions.get(predicate, ()))
+            for clause in (clause for rule in rules for clause in rule.clauses):
+                if (head := _head(clause)) and head.signature == predicate:
+                    for binding, conditions in self.instances(clause.body):
+                        for arguments in self._tuples(head.arguments, binding):
+                            yield _Fact(arguments, conditions)
+
+    def _values_of(self, feature: int) -> Iterator[_Fact]:
+        """A fact for each category, and one for all numbers."""
+        name, codes = self._vocabulary.names[feature], self._axes[feature]
+        if self._vocabulary.space.features[feature].categorical:
+            for code, value in zip(codes, self._case.spell(feature, codes), strict=True):
+                if value is not None:
+                    yield _Fact((name, value), (_about(feature, partial(np.equal, code)),))
+            return
+
+        def as_seen(codes: Floats) -> Floats:
+            return self._case.numbers(feature, codes.ravel()).reshape(codes.shape)
+
+        numbers = as_seen(codes[~np.isnan(codes)])
+        whole = (np.floor(numbers) == numbers).all()
+        number = _about(feature, as_seen, largest=abs(numbers).max(initial=0) if whole else np.inf)
+        yield _Fact((name, number), (_about(feature, lambda codes: ~np.isnan(codes)),))
+
+    def _satisfy(
+        self, part: Literal | Comparison, binding: Binding
+    ) -> Iterator[tuple[Binding, Conditions]]:
+        if isinstance(part, Comparison):
+            yield from self._compare(part, binding)
+            return
+        # An unbound variable stands for itself, until a fact gives it a value.
+        options = [
+            [term] if _is_unbound(term, binding.keys()) else self._values(term, binding)
+            for term in part.arguments
+        ]
+        for pattern in product(*options):
+            facts = self.facts(part.signature)
+            matches = list(filter(None, (_match(pattern, fact, binding) for fact in facts)))
+            if not part.negated:
+                yield from matches
+            elif not matches:
+                yield binding, ()
+            elif all(conditions for _, conditions in matches):
+                some = [_all_of(conditions) for _, conditions in matches]
+                yield binding, (_combined(_none_holds, some),)
+
+    def _compare(self, part: Comparison, binding: Binding) -> Iterator[tuple[Binding, Conditions]]:
+        for side, other in (part.arguments, part.arguments[::-1]):
+            if isinstance(side, Variable) and _is_unbound(side, binding.keys()):
+                for value in self._values(other, binding):
+                    yield {**binding, side.name: value}, ()
+                return
+        for left, right in self._tuples(part.arguments, binding):
+            truth = _compared(part.operator, left, right)
+            if isinstance(truth, Varying):
+                yield binding, (truth,)
+            elif truth:
+                yield binding, ()
+
+    def _tuples(self, terms: Sequence[Term], binding: Binding) -> Iterator[tuple[Ground, ...]]:
+        return product(*(self._values(term, binding) for term in terms))
+
+    def _values(self, term: Term, binding: Binding) -> list[Ground]:
+        """A pool or an interval has several."""
+        match term:
+            case Variable(name):
+                return [binding[name]]
+            case Constant(int() | str() as value):
+                return [self._vocabulary.respelt(value)]
+            case Function(name, ()) if name[:1].isalpha():
+                return [self._vocabulary.respelt(Atom(name))]
+            case Operation(";", options):
+                return [value for option in options for value in self._values(option, binding)]
+            case Operation("..", ends):
+                return [one for pair in self._tuples(ends, binding) for one in _interval(*pair)]
+            case Operation(name, terms) if (name, len(terms)) in _ARITHMETIC:
+                return [_computed(name, operands) for operands in self._tuples(terms, binding)]
+        raise Declined("a rule has a compound term")
+
+
+def _head(clause: Clause) -> Literal | None:
+    """None for a denial."""
+    match clause.head:
+        case []:
+            return None
+        case [Literal(predicate, positive=True) as head] if not predicate.startswith("-"):
+            return head
+    raise Declined("a rule has a choice, a disjunction or classical negation")
+
+
+def _simple(part: Part) -> Literal | Comparison:
+    if isinstance(part, Comparison) or (isinstance(part, Literal) and not part.doubly_negated):
+        return part
+    raise Declined("a rule has an aggregate or a condition")
+
+
+def _turn(part: Literal | Comparison) -> int:
+    """Tests come as early as they can, and the atoms with the most instances last."""
+    if isinstance(part, Comparison) or part.negated:
+        return 0
+    return {CHANGED: 2, VAL: 3}.get(part.signature, 1)
+
+
+def _is_unbound(term: Term, bound: Set[str]) -> bool:
+    return isinstance(term, Variable) and term.name not in bound
+
+
+def _is_ready(part: Literal | Comparison, bound: Set[str]) -> bool:
+    """Whether each argument is known, or is a variable that this part may bind."""
+    unknown = [
+        term for term in part.arguments if any(_is_unbound(one, bound) for one in subterms(term))
+    ]
+    names = [term.name for term in unknown if isinstance(term, Variable)]
+    if len(names) < len(unknown):
+        return False
+    if isinstance(part, Comparison):
+        return not names or (part.operator == "=" and len(names) == 1 and names != ["_"])
+    return not part.negated or set(names) <= {"_"}
+
+
+def _match(
+    pattern: Sequence[Ground | Term], fact: _Fact, binding: Binding
+) -> tuple[Binding, Conditions] | None:
+    conditions = fact.conditions
+    for wanted, value in zip(pattern, fact.arguments, strict=True):
+        if isinstance(wanted, Variable):
+            if wanted.name not in binding:
+                binding = binding if wanted.name == "_" else {**binding, wanted.name: value}
+                continue
+            wanted = binding[wanted.name]
+        truth = _compared("=", wanted, value)
+        if isinstance(truth, Varying):
+            conditions += (truth,)
+        elif not truth:
+            return None
+    return binding, conditions
+
+
+def _compared(name: str, left: Any, right: Any) -> bool | Varying:
+    if not (isinstance(left, Varying) or isinstance(right, Varying)):
+        return bool(_COMPARISONS[name](_rank(left), _rank(right)))
+    if max(_magnitude(left), _magnitude(right)) > LARGEST_INTEGER:
+        raise Declined("a number is beyond clingo's integers")
+    if _is_number(left) and _is_number(right):
+        return _combined(_COMPARISONS[name], [left, right])
+    return _compared(name, *(0 if _is_number(side) else side for side in (left, right)))
+
+
+def _rank(value: Value) -> tuple[int, Any]:
+    """In clingo's order, numbers come before words, and words before strings."""
+    if isinstance(value, Atom):
+        return 1, value.name
+    return (2, value) if isinstance(value, str) else (0, value)
+
+
+def _computed(name: str, operands: Sequence[Ground]) -> Ground:
+    divides = name in ("/", "\\")
+    by_constant = isinstance(operands[-1], int) and operands[-1] != 0
+    if not all(map(_is_number, operands)) or (divides and not by_constant):
+        raise Declined("some arithmetic may be undefined")
+    sizes = list(map(_magnitude, operands))
+    largest = sizes[0] * sizes[1] if name == "*" else sizes[0] if divides else sum(sizes)
+    if not max(largest, *sizes) <= LARGEST_INTEGER:
+        raise Declined("some arithmetic may overflow")
+    function = _ARITHMETIC[name, len(operands)]
+    if any(isinstance(operand, Varying) for operand in operands):
+        return _combined(function, operands, largest)
+    return int(function(*operands))
+
+
+def _interval(low: Ground, high: Ground) -> range:
+    if not (isinstance(low, int) and isinstance(high, int) and high - low < _INSTANCE_LIMIT):
+        raise Declined("an interval is long, or depends on the candidate")
+    return range(low, high + 1)
+
+
+def _is_number(value: Ground) -> bool:
+    return isinstance(value, int | Varying)
+
+
+def _magnitude(value: Ground) -> float:
+    if isinstance(value, Varying):
+        return value.largest
+    return abs(value) if isinstance(value, int) else 0
+
+
+def _about(
+    feature: int, function: Callable[[Floats], Array], valued: bool = True, largest: float = 0
+) -> Varying:
+    read = frozenset([feature])
+    return Varying(
+        lambda columns: function(columns[feature]), read, read if valued else frozenset(), largest
+    )
+
+
+def _combined(function: Callable[..., Any], parts: Sequence[Ground], largest: float = 0) -> Varying:
+    def compute(columns: Columns) -> Array:
+        values = (one.compute(columns) if isinstance(one, Varying) else one for one in parts)
+        return np.asarray(function(*values))
+
+    varying = [part for part in parts if isinstance(part, Varying)]
+    read = frozenset[int]().union(*(part.read for part in varying))
+    valued = frozenset[int]().union(*(part.valued for part in varying))
+    return Varying(compute, read, valued, largest)
+
+
+def _all_of(conditions: Conditions) -> Varying:
+    return _combined(lambda *truths: reduce(operator.and_, truths, np.True_), conditions)
+
+
+def _none_holds(*truths: Array) -> Array:
+    return np.asarray(~reduce(operator.or_, truths))

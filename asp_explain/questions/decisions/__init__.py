@@ -1,0 +1,1 @@
+"""What counterfactuals, Resp and sufficient reasons share: a search for each entity."""

@@ -1,0 +1,41 @@
+"""Values and ranges in sentences."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from asp_explain.models.search.ranges import Range
+
+_LISTED = 8
+
+
+def written(value: Any) -> str:
+    """A value in full, since a rounded one might get another label."""
+    if value is None:
+        return "missing"
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return f"{value:,}" if is_number else str(value)
+
+
+def written_range(values: Range) -> str:
+    if values.categories is not None:
+        return enumerated(list(map(written, values.categories)), "or")
+    low, high = written(values.low), written(values.high)
+    if values.low == values.high:
+        return low
+    if values.open_below:
+        return "any value" if values.open_above else f"at most {high}"
+    return f"at least {low}" if values.open_above else f"between {low} and {high}"
+
+
+def assignments(changes: Mapping[str, Any]) -> str:
+    return ", ".join(f"{feature} = {written(value)}" for feature, value in changes.items())
+
+
+def enumerated(names: Sequence[str], last: str = "and") -> str:
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def abridged(names: Sequence[str]) -> str:
+    if len(names) <= _LISTED:
+        return enumerated(names)
+    return enumerated([*names[:_LISTED], f"{len(names) - _LISTED:,} more"])

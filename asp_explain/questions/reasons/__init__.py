@@ -1,0 +1,1 @@
+"""Which features are enough to guarantee a model's decision."""
