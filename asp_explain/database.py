@@ -18,6 +18,9 @@ from asp_explain.questions.repairs.result import Repairs
 from asp_explain.questions.result import Call
 from asp_explain.questions.updates.findings import ask_updates
 from asp_explain.questions.updates.result import Updates
+from asp_explain.questions.violations.findings import ask_violations
+from asp_explain.questions.violations.question import ViolationsQuestion
+from asp_explain.questions.violations.result import Violations
 from asp_explain.questions.why.methods import explain
 from asp_explain.questions.why.question import Scoring, WhyQuestion
 from asp_explain.questions.why.result import Why
@@ -132,6 +135,21 @@ class Database:
                 "exogenous": fixed.written,
             }
             return WhyNot(_call(catalog, arguments, [query.text], budget), missing)
+
+    def violations(
+        self,
+        constraints: ConstraintSources,
+        *,
+        constants: Constants | None = None,
+        **options: Unpack[Options],
+    ) -> Violations:
+        """The rows that break each constraint. Nothing is repaired, so this is quick."""
+        budget = Budget.start(**options)
+        with self._catalog.for_question() as catalog:
+            stated = read_constraints(constraints, catalog, constants, budget)
+            question = ViolationsQuestion(stated, constants)
+            findings = ask_violations(question, budget)
+            return Violations(_call(catalog, question.arguments, question.texts, budget), findings)
 
     def repairs(
         self,

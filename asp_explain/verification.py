@@ -20,6 +20,7 @@ from asp_explain.questions.resp.result import Resp
 from asp_explain.questions.result import Result
 from asp_explain.questions.shap.result import Shap
 from asp_explain.questions.updates.result import Updates
+from asp_explain.questions.violations.result import Violations
 from asp_explain.questions.why.result import Why
 from asp_explain.questions.why.rollup import RollUp
 from asp_explain.questions.why_not.result import WhyNot
@@ -30,6 +31,7 @@ RESULT_TYPES: tuple[type[Result], ...] = (
     Why,
     RollUp,
     WhyNot,
+    Violations,
     Repairs,
     Updates,
     Blame,

@@ -136,6 +136,9 @@ def _present(result: "Result", common: Common) -> None:
         result._write(common.emit_lp, program.text)
     if result.stopped:
         say("note: a limit stopped the work; this is what was known by then.", sys.stderr)
+    if getattr(result, "violated", False):  # That stands, whatever is left unchecked.
+        raise typer.Exit(5)
+    if result.stopped:
         raise typer.Exit(3)
 
 

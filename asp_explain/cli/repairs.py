@@ -1,4 +1,4 @@
-"""The commands about constraints: `repair`, `blame` and `answers`."""
+"""The commands about constraints: `violations`, `repair`, `blame` and `answers`."""
 
 import sys
 from dataclasses import dataclass
@@ -58,6 +58,27 @@ def _number(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text
+
+
+@command
+def violations(
+    data: Data,
+    constraints: ConstraintsOption,
+    reading: TableArguments,
+    common: Common,
+    out: Annotated[Path | None, Option(metavar="FOLDER", help="Write the offending rows.")] = None,
+) -> "Result":
+    """Count and show the rows that break each constraint. Exits with 5 if there are any."""
+    from asp_explain.database import Database
+    from asp_explain.questions.repairs.table_files import require_room
+
+    database = Database(data, **reading.options)
+    if out:
+        require_room(database._catalog, out)
+    result = database.violations(constraints, constants=common.constants, **common.options)
+    if out:
+        say(f"note: wrote {', '.join(map(str, result.write(out)))}.", sys.stderr)
+    return result
 
 
 @command

@@ -1,14 +1,14 @@
 """The minimal violating sets, with the pairs among them left in their groups."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations, islice, product
 
 import numpy as np
 
 from asp_explain.errors import LimitError
-from asp_explain.relational.constraints.conflicts import DENIED, Conflicts, dense, totals
+from asp_explain.relational.constraints.conflicts import DENIED, NEEDS, Conflicts, dense, totals
 from asp_explain.runtime.budget import Budget
 
 LISTING_LIMIT = 2_000_000
@@ -87,3 +87,22 @@ def violating_sets(conflicts: Conflicts) -> Iterator[tuple[int, ...]]:
     for classes in classes_of(conflicts):
         for one, other in combinations(classes, 2):
             yield from (tuple(sorted(pair)) for pair in product(one, other))
+
+
+def orphans(conflicts: Conflicts) -> set[tuple[int, ...]]:
+    """The claims that need a key which nothing offers."""
+    lacking = conflicts[(conflicts.side == NEEDS) & conflicts.cannot_stand(conflicts.player[:0])]
+    return {tuple(sorted(rows.tolist())) for rows in np.split(lacking.player, lacking.heads)[1:]}
+
+
+def minimal_among(sets: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    """Those that hold no other, in order."""
+    by_first: dict[int, list[set[int]]] = defaultdict(list)
+    found = []
+    for rows in sorted(sets, key=len):
+        if not rows:  # Then not even the empty tables are consistent.
+            return [rows]
+        if not any(smaller.issubset(rows) for row in rows for smaller in by_first[row]):
+            by_first[rows[0]].append(set(rows))
+            found.append(rows)
+    return sorted(found)

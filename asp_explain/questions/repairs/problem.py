@@ -7,7 +7,6 @@ import numpy as np
 
 from asp_explain.arrays import Ints, Rows
 from asp_explain.asp.solver import Solver
-from asp_explain.asp.terms import Atom
 from asp_explain.errors import InputError, LimitError, OutOfTime, UnsupportedError
 from asp_explain.formulas.ragged import distinct
 from asp_explain.questions.repairs.dependent_cells import blank_dependent_cells
@@ -16,6 +15,7 @@ from asp_explain.questions.repairs.methods import find_repairs
 from asp_explain.questions.repairs.programs import named_deletions, repair_program
 from asp_explain.questions.repairs.question import RepairQuestion
 from asp_explain.questions.repairs.reduction import Equivalence, at_risk, merge_equivalent
+from asp_explain.questions.repairs.rule_conflicts import minimal_core
 from asp_explain.questions.repairs.weights import WholeWeights, are_exogenous, weights_of
 from asp_explain.relational.constraints.conflicts import (
     PROTECTED,
@@ -100,7 +100,7 @@ class RepairProblem:
             )
 
     def _refuse_conflicting_protection(self, part: Conflicts, budget: Budget) -> None:
-        if not (needed := _minimal_core(part, budget)):
+        if not (needed := _conflicting_protected(part, budget)):
             return
         cause = "the constraints"
         holds_all = totals(dense(part.group), np.isin(part.player, needed)) == len(needed)
@@ -114,24 +114,11 @@ class RepairProblem:
         )
 
 
-def _minimal_core(part: Conflicts, budget: Budget) -> list[int]:
+def _conflicting_protected(part: Conflicts, budget: Budget) -> list[int] | None:
     """A minimal set of protected players that cannot all be kept."""
     unprotected = replace(part, weight=np.ones_like(part.weight))
-    protected = np.unique(part.player[part.weight == PROTECTED]).tolist()
     with Solver(repair_program(unprotected, smallest=True), budget) as solver:
-        needed = _core(solver, protected) or []
-        for player in list(needed):
-            if player in needed:
-                smaller = _core(solver, [other for other in needed if other != player])
-                needed = needed if smaller is None else smaller
-    return needed
-
-
-def _core(solver: Solver, kept: list[int]) -> list[int] | None:
-    """Some of the players that cannot all be kept, or None if they can."""
-    outcome = solver.models({Atom("deleted", (player,)): False for player in kept})
-    core = {atom.arguments[0] for atom in outcome.core}
-    return [player for player in kept if player in core] if outcome.impossible else None
+        return minimal_core(solver, np.unique(part.player[part.weight == PROTECTED]).tolist())
 
 
 def pose(question: RepairQuestion, budget: Budget) -> RepairProblem:

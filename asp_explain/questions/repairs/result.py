@@ -17,8 +17,13 @@ from asp_explain.errors import InputError, OutOfTime
 from asp_explain.questions.repairs.consequences import Consequences, fates
 from asp_explain.questions.repairs.findings import RepairFindings
 from asp_explain.questions.repairs.instance import instance_of
-from asp_explain.questions.repairs.minimal_conflicts import listed_violations
+from asp_explain.questions.repairs.minimal_conflicts import (
+    listed_violations,
+    minimal_among,
+    orphans,
+)
 from asp_explain.questions.repairs.repaired_tables import write_tables
+from asp_explain.questions.repairs.rule_conflicts import rule_conflicts
 from asp_explain.questions.repairs.view import repairs_view
 from asp_explain.questions.result import Call, Result
 from asp_explain.relational.constraints.players import Name
@@ -65,9 +70,13 @@ class Repairs(Result):
         return Program(self._problem.program())
 
     def conflicts(self) -> list[set[Name]]:
-        """The conflict hypergraph: the minimal sets of rows that violate a denial or dependency."""
-        sets = listed_violations(self._problem.conflicts, Budget())
-        return [self._named(np.array(rows)) for rows in sets]
+        """The conflict hypergraph: the minimal sets of rows that violate a constraint."""
+        budget, conflicts = self._fresh_budget(), self._problem.conflicts
+        sets = listed_violations(conflicts, budget)
+        more = rule_conflicts(self._problem.question.constraints, budget) | orphans(conflicts)
+        if more:
+            sets = minimal_among({*sets, *more})
+        return [self._named(np.array(rows, dtype=np.int64)) for rows in sets]
 
     def write(self, folder: str | os.PathLike[str], repair: int = 0) -> list[Path]:
         """Write the repaired tables to the folder and the deleted rows to `deleted/` in it."""
@@ -97,12 +106,15 @@ class Repairs(Result):
         return self._fates
 
     def _decided_fates(self) -> Consequences:
-        budget = self._call.budget
-        afresh = replace(budget, deadline=np.inf).share(at_most=budget.time_limit or np.inf)
-        found = self._fates or self._find_fates(afresh)
+        found = self._fates or self._find_fates(self._fresh_budget())
         if not found.settled:
             raise OutOfTime("the time ran out while comparing the repairs. Raise the time limit.")
         return found
+
+    def _fresh_budget(self) -> Budget:
+        """What is found on first use gets the call's time limit once more."""
+        budget = self._call.budget
+        return replace(budget, deadline=np.inf).share(at_most=budget.time_limit or np.inf)
 
     def _named(self, players: Rows) -> set[Name]:
         return set(self._problem.players.names(players))

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from asp_explain.asp.syntax import Statement
+from asp_explain.asp.syntax import ANONYMOUS, Statement
 from asp_explain.relational.catalog import ROW, Catalog, Stored, Table, quote
 from asp_explain.relational.datalog.program import Datalog
-from asp_explain.relational.datalog.schema import predicate_of
+from asp_explain.relational.datalog.schema import Schema, predicate_of
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
@@ -130,6 +130,8 @@ class Constraints:
             aliases = {one.alias for one in join.positive if one.table and one.table.name == table}
             read = {column for alias, column in join.read if alias in aliases}
             columns += (name for name in self.catalog.table(table).columns if name in read)
+        for rule in (one for one in self.embedded if Stated.of(one) == stated):
+            columns += _columns_in(rule, self.datalog.schema, table)
         return list(dict.fromkeys(columns))
 
     def _notation_columns(self) -> Iterator[tuple[Stated, str, Sequence[str]]]:
@@ -181,3 +183,9 @@ class Constraints:
         simple.update(one.stated for one in self.checks)
         simple.update(one.stated for one in self.denials)
         return [stated for stated in self.stated if stated not in simple]
+
+
+def _columns_in(rule: Statement, schema: Schema, table: str) -> Iterator[str]:
+    for reading in map(schema.read, filter(schema.holds_data, rule.literals)):
+        if reading.table and reading.table.name == table:
+            yield from (name for name, term in reading.terms if name != ROW and term != ANONYMOUS)

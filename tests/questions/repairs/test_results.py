@@ -172,6 +172,21 @@ def test_what_has_no_definition_is_refused():
             database.why(sql, cells=True)
 
 
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        (":- #count{X : t(X,_)} > 2.", [[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]),
+        (":- t(_,Y), #count{X : t(X,Y)} > 1.", [[1, 2]]),
+        ("p(X,Y) :- t(X,Y). p(X,Z) :- p(X,Y), t(Y,Z). :- p(X,X).", [[0, 1]]),
+        (["t[v] <= t[k]", ":- t(4,_), t(1,_).", ":- t(1,_), t(3,_)."], [[0, 2], [3]]),
+        ("1 { on(X,1..2) } 1 :- t(X,_), X < 4. :- on(X,C), on(Y,C), X < Y.", [[0, 1, 2]]),
+    ],
+)
+def test_the_conflicts_of_other_constraints_than_plain_denials(rules, expected):
+    found = table(k=[1, 2, 3, 4], v=[2, 1, 1, 9]).repairs(rules).conflicts()
+    assert found == [{("t", row) for row in rows} for rows in expected]
+
+
 def test_weights():
     database = table(k=[1, 1, 1], v=[7, 7, 8], w=[0.1, 0.2, 0.35], third=[1 / 3] * 3, z=[1, 0, 1])
     result = database.repairs("k -> v", weights={"t": "w"})

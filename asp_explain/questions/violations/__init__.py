@@ -1,0 +1,1 @@
+"""Which rows violate each constraint, found without repairing anything."""
