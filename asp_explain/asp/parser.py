@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from asp_explain.asp.syntax import Rules
 from asp_explain.errors import LimitError, notify, suggest
@@ -12,11 +13,16 @@ Constants = Mapping[str, str | int]
 
 def parse_rules(text: Text, constants: Constants | None = None) -> Rules:
     """Parse, fill in `#const` (which `constants` override, as `-c` does) and check safety."""
+    return _parsed(text, tuple((name, str(term)) for name, term in (constants or {}).items()))
+
+
+@lru_cache(maxsize=8)  # One question may look at a text several times.
+def _parsed(text: Text, constants: tuple[tuple[str, str], ...]) -> Rules:
     # Most calls have no rules, and need not wait for clingo to load.
     from asp_explain.asp.clingo_parser import ClingoParser
     from asp_explain.asp.converter import Converter
 
-    parser = ClingoParser(text, constants or {})
+    parser = ClingoParser(text, dict(constants))
     try:
         return Rules(text, tuple(map(Converter(parser).statement, parser.statements())))
     except RecursionError:

@@ -13,6 +13,7 @@ from asp_explain.asp.parser import Constants, parse_rules
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.terms import Value
+from asp_explain.circuits.gates import Gates
 from asp_explain.errors import InputError
 from asp_explain.models.encodings import Encoding
 from asp_explain.models.entities import distinct_entities
@@ -44,6 +45,9 @@ class Labeller:
         mixed = len(set(map(type, labels))) > 1
         return np.asarray(np.array(labels, dtype=object if mixed else None)[same])
 
+    def as_written(self, label: Value) -> int | str:
+        return plain(self.written.get(label, label))
+
     def _labels(self, entities: Entities, budget: Budget) -> list[Any]:
         rules = self.case.knowledge
         text = render(
@@ -55,7 +59,7 @@ class Labeller:
             budget.check("running the classifier's rules")
         found: list[list[Any]] = [[] for _ in entities]
         for number, label in outcome.best.arguments("model_label") if outcome.best else ():
-            found[number].append(plain(self.written.get(label, label)))
+            found[number].append(self.as_written(label))
         for entity, labels in zip(entities, found, strict=True):
             if len(labels) != 1:
                 gives = " and ".join(f"`{label}`" for label in ordered(labels)) or "no label"
@@ -89,6 +93,14 @@ class RuleModel(BlackBox):
         valued = self.labels.case.knowledge.valued
         runs = super().runs(axes)
         return [run if at in valued else np.zeros_like(run) for at, run in enumerate(runs)]
+
+    def circuit(self, target: Any, axes: Sequence[Floats], budget: Budget) -> Gates:
+        from asp_explain.models.knowledge.compilation import compile_rules
+
+        def is_target(label: Value) -> bool:
+            return bool(self.labels.as_written(label) == target)
+
+        return compile_rules(self.labels.case, is_target, axes, budget)
 
     def output(self, output: str, target: Any, entities: Entities, budget: Budget) -> Floats:
         return np.asarray(self.labels(entities, budget) == target, dtype=float)
