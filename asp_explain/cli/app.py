@@ -14,7 +14,8 @@ import typer
 
 from asp_explain.cli.destinations import require_destinations
 from asp_explain.cli.output import Format, print_result, say
-from asp_explain.errors import Error, LimitError, UnsupportedError, VerificationError
+from asp_explain.cli.programs import print_consequences, program_of, rules_of
+from asp_explain.errors import Error, LimitError, VerificationError
 from asp_explain.runtime.budget import Options, interrupted
 from asp_explain.version import __version__
 
@@ -53,6 +54,16 @@ class Common:
     report: Annotated[Path | None, typer.Option(help="Write a report in HTML.")] = None
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="The report's title.")] = None
     emit_lp: Annotated[Path | None, typer.Option(help="Write the generated program.")] = None
+    emit_rules: Annotated[Path | None, typer.Option(help="Write the program without data.")] = None
+    add: Annotated[
+        list[str] | None, typer.Option(metavar="RULES", help="Add rules to the generated program.")
+    ] = None
+    brave: Annotated[
+        bool, typer.Option("--brave", help="Print what holds in some optimal model instead.")
+    ] = False
+    cautious: Annotated[
+        bool, typer.Option("--cautious", help="Print what holds in every optimal model instead.")
+    ] = False
     time_limit: Annotated[float | None, typer.Option(min=0, help="Seconds for the call.")] = None
     seed: Annotated[int, typer.Option(min=0, help="The seed of any sampling.")] = 0
     samples: Annotated[int | None, typer.Option(min=2, help="How many samples to draw.")] = None
@@ -81,10 +92,20 @@ class Common:
             progress=self.progress,
         )
 
+    def __post_init__(self) -> None:
+        if self.add and not (self.emit_lp or self.reasoning_modes):
+            message = "it changes the program only. Give --brave, --cautious or --emit-lp with it."
+            raise typer.BadParameter(message, param_hint="--add")
+
+    @property
+    def reasoning_modes(self) -> list[str]:
+        asked = {"brave": self.brave, "cautious": self.cautious}
+        return [mode for mode, wanted in asked.items() if wanted]
+
     @property
     def outputs(self) -> dict[str, Path | None]:
         """The files to write, by option."""
-        return {"--report": self.report, "--emit-lp": self.emit_lp}
+        return {"--report": self.report, "--emit-lp": self.emit_lp, "--emit-rules": self.emit_rules}
 
     @property
     def constants(self) -> dict[str, str]:
@@ -126,14 +147,17 @@ def command(function: Callable[..., "Result"]) -> Callable[..., "Result"]:
 
 def _present(result: "Result", common: Common) -> None:
     interrupted.clear()  # What is known is still to be shown, which takes a few queries.
-    print_result(result, common.format, common.top)
+    modes, added = common.reasoning_modes, common.add or ()
+    if modes:
+        print_consequences(program_of(result, added), modes, common.format, common.time_limit)
+    else:
+        print_result(result, common.format, common.top)
     if common.report:
         result.to_html(common.report, common.top, common.title)
     if common.emit_lp:
-        program = getattr(result, "program", None)
-        if program is None:
-            raise UnsupportedError("no program stands behind this result. Leave out --emit-lp.")
-        result._write(common.emit_lp, program.text)
+        result._write(common.emit_lp, program_of(result, added).text)
+    if common.emit_rules:
+        result._write(common.emit_rules, rules_of(result))
     if result.stopped:
         say("note: a limit stopped the work; this is what was known by then.", sys.stderr)
     if getattr(result, "violated", False):  # That stands, whatever is left unchecked.

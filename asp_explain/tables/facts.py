@@ -33,6 +33,8 @@ _PLAIN_FACT = re.compile(rf"{_SPACE_AND_COMMENTS}(?:({_WORD})\s*\(\s*({_ARGUMENT
 class NotFacts(InputError):
     """The file holds rules."""
 
+    content = ""  # The file's text, where it is offered as a program: see `program_entries`.
+
 
 def fact_entries(store: Store, path: Path) -> list[OfferedTable]:
     text = Text.read(path)
@@ -43,6 +45,28 @@ def fact_entries(store: Store, path: Path) -> list[OfferedTable]:
         OfferedTable(predicate, str(path), partial(_open, store, rows, str(path)), [path])
         for predicate, rows in tables.items()
     ]
+
+
+def program_entries(path: Path, refusal: NotFacts) -> list[OfferedTable]:
+    """The predicates of a program's facts. Only a question about that program reads them.
+
+    It takes them from the program's text, so opening one as a table is still refused.
+    """
+    from asp_explain.asp.parser import parse_rules
+
+    text = Text.read(path)
+    facts = (one for one in parse_rules(text).statements if one.plain and not one.body)
+    predicates = dict.fromkeys(head.predicate for fact in facts for head in fact.head)
+    if not predicates:
+        raise refusal
+    opener = partial(_refuse, str(refusal), text.content)
+    return [OfferedTable(predicate, str(path), opener, [path]) for predicate in predicates]
+
+
+def _refuse(message: str, content: str, _name: str, _budget: Budget) -> Table:
+    refusal = NotFacts(message)
+    refusal.content = content
+    raise refusal
 
 
 def holds_facts(path: Path) -> bool:

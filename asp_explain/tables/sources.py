@@ -14,7 +14,7 @@ from asp_explain.errors import Error, InputError, UnsupportedError, notify, sugg
 from asp_explain.passwords import without_password
 from asp_explain.tables import parquet
 from asp_explain.tables.delimited import csv_header, open_csv
-from asp_explain.tables.facts import NotFacts, fact_entries, holds_facts
+from asp_explain.tables.facts import NotFacts, fact_entries, holds_facts, program_entries
 from asp_explain.tables.native import duckdb_entries, frame_entry
 from asp_explain.tables.options import ReadOptions
 from asp_explain.tables.postgres import connection_string, postgres_entries
@@ -108,12 +108,13 @@ class Source:
         for path in self.files:
             try:
                 yield from _file_entries(store, path, reading)
+            except NotFacts as refusal:  # Queries and constraints often lie beside their data.
+                if path == self.what:
+                    yield from program_entries(path, refusal)
             except Error as error:
                 if path == self.what:
                     raise
-                # Queries and constraints often lie in the folder of their data.
-                if not isinstance(error, NotFacts):
-                    notify(f"a file is left out. {error}")
+                notify(f"a file is left out. {error}")
 
 
 def list_sources(given: Any, name: str | None = None) -> list[Source]:

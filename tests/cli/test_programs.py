@@ -1,0 +1,40 @@
+"""`--add`, `--brave` and `--cautious`, which every command with a program has."""
+
+import json
+from pathlib import Path
+
+from typer.testing import CliRunner
+
+from asp_explain.cli import app
+
+STORES = Path(__file__).parents[2] / "programs" / "queries" / "stores"
+WHY = ["why", str(STORES / "data.lp"), "--rules", str(STORES / "query.lp")]
+SPARED = ["--add", ':- deleted("s",2).']
+
+
+def run(*arguments):
+    return CliRunner().invoke(app.app, [*WHY, *arguments], catch_exceptions=False)
+
+
+def test_consequences_under_added_rules():
+    printed = json.loads(run(*SPARED, "--brave", "--cautious", "--format", "json").stdout)
+    assert printed["brave"] == ['deleted("r",0)', 'deleted("r",2)', 'deleted("s",0)']
+    assert printed["cautious"] == ['deleted("r",2)']
+
+
+def test_consequences_as_a_table_and_as_csv():
+    assert run("--cautious").stdout.splitlines() == [
+        "1 atom holds in every optimal model of the program.",
+        '  deleted("s",2)',
+    ]
+    lines = run("--brave", "--format", "csv").stdout.splitlines()
+    assert lines == ["reasoning,atom", 'brave,"deleted(""s"",2)"']
+
+
+def test_added_rules_are_in_the_emitted_program(tmp_path):
+    run(*SPARED, "--emit-lp", str(tmp_path / "out.lp"))
+    assert ':- deleted("s",2).' in (tmp_path / "out.lp").read_text()
+
+
+def test_added_rules_that_would_have_no_effect_are_refused():
+    assert run(*SPARED).exit_code == 2
