@@ -25,7 +25,9 @@ ENUMERATED_ROWS = 20
 DIAGRAM_ROWS = 5_000  # Their sets take quadratic space.
 DIAGRAM_EFFORT = 500_000
 DIAGRAM_SHARE = 0.5  # Of the time left.
-PATIENCE = Patience(conflicts=20_000, failures=3, effort=1_000_000, few_runs=5, reach=20_000_000)
+PATIENCE = Patience(
+    conflicts=20_000, failures=3, effort=1_000_000, few_runs=5, leading=25, reach=20_000_000
+)
 
 
 def _by_factoring(task: Task, found: Contingencies, _: Budget) -> Contingencies:

@@ -30,6 +30,15 @@ class Forest:
             gates = np.arange(level.nodes.start, level.nodes.stop)
             self._parents[level.inputs] = np.repeat(gates, np.diff(level.starts))
 
+    def leading_rows(self) -> Floats:
+        """For each node, how many rows are in one of the smallest sets that make it false."""
+        counts = np.ones(self.factored.nodes)
+        for level in self.factored.levels:
+            is_cheapest = self.costs[level.inputs] == self.costs[self._parents[level.inputs]]
+            needed = is_cheapest if level.kind == AND else True
+            counts[level.nodes] = np.add.reduceat(counts[level.inputs] * needed, level.starts[:-1])
+        return counts
+
     def contingency_sizes(self, tops: Nodes, sizes: Floats | float) -> Floats:
         """For each leaf, given the sizes for the roots of the trees. Infinite for no cause."""
         found = np.full(self.factored.nodes, np.inf)

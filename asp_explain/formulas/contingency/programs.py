@@ -91,6 +91,8 @@ class Task:
     costs: Floats | None = None
     restriction: Restriction | None = None
     witnesses: Witnesses | None = None  # The minimal ones, if this is a monotone lineage's core.
+    leaders: Floats | None = None  # In a core: the most responsible rows behind each variable.
+    ahead: int = 0  # The counterfactual causes outside a core.
     clingo_only: bool = False
 
     @property

@@ -36,7 +36,9 @@ class Reduction:
         factored = factor(witnesses.minimal())
         forest, (common, rest) = Forest(factored), factored.core.without_common()
         formula, [root] = to_formula(rest)
-        core = Task(formula, int(root), forest.costs, witnesses=rest)
+        leaders = forest.leading_rows()
+        ahead = int(leaders[common[forest.costs[common] == 1]].sum())
+        core = Task(formula, int(root), forest.costs, witnesses=rest, leaders=leaders, ahead=ahead)
         return cls(distinct(witnesses.rows), forest, common, core)
 
     def expand(self, core: Contingencies) -> Contingencies:

@@ -24,6 +24,7 @@ class Patience:
     failures: int  # Rows whose runs end in bounds.
     effort: int  # Runs times the size of the lineage.
     few_runs: int  # Grounding a large lineage again for fewer pays only if they settle it.
+    leading: int  # Where not all rows can be proved, so many of the first are enough.
     reach: int  # A set's size times that of the lineage, which each unsatisfiable core walks.
 
 
@@ -70,7 +71,21 @@ class ClingoSearch:
         open_rows, patience = int(self.found.is_open.sum()), self.patience
         if patience is None or self.task.restriction or open_rows < patience.few_runs:
             return open_rows > 0
-        return self._size < patience.effort // patience.few_runs
+        return self._size < patience.effort // patience.few_runs and not self._has_enough(patience)
+
+    def _has_enough(self, patience: Patience) -> bool:
+        """Whether the leading rows are proved, in a lineage with too many rows to prove all."""
+        can_finish = self.found.is_open.sum() * self._size <= patience.effort
+        return not can_finish and self._proved_leaders() >= patience.leading
+
+    def _proved_leaders(self) -> int:
+        """How many rows are proved to be at least as responsible as any that is still open."""
+        found = self.found
+        removals = found.least + self.task.cost(found.rows)
+        leading = found.rows[~found.is_open & (removals <= removals[found.is_open].min())]
+        if self.task.leaders is None:
+            return len(leading)
+        return self.task.ahead + int(self.task.leaders[leading].sum())
 
     def _largest_set(self) -> int | None:
         """The size past which sets are not looked for, in a large lineage that is not monotone."""
@@ -87,6 +102,8 @@ class ClingoSearch:
             if found.least[line] == found.most[line]:
                 continue
             if patience and (failures == patience.failures or runs * self._size > patience.effort):
+                return
+            if patience and not self.task.restriction and self._has_enough(patience):
                 return
             self.budget.check("finding causes")
             outcome = solver.optimum({Atom("cause", (row,)): True}, at_most=largest)
