@@ -140,7 +140,8 @@ def _forward(
                 for j in range(points):
                     some[node, j] += every[node, j] * some[child, j]
                     product = every[node, j] * every[child, j]
-                    every[node, j] = product if abs(product) > smallest else 0
+                    size = abs(product.real) + abs(product.imag)
+                    every[node, j] = product if size > smallest else 0
             for j in range(points):  # A long sum drifts, and would never quite reach 1.
                 some[node, j] = 1 - every[node, j] if every[node, j].real < 0.5 else some[node, j]
 
@@ -178,13 +179,15 @@ def _reverse(
             for k in range(end - first):
                 for j in range(points):
                     product = before[k, j] * every[inputs[first + k], j]
-                    before[k + 1, j] = product if abs(product) > smallest else 0
+                    size = abs(product.real) + abs(product.imag)
+                    before[k + 1, j] = product if size > smallest else 0
             for k in range(end - first - 1, -1, -1):
                 child = inputs[first + k]
                 for j in range(points):
                     slope[child, j] += slope[node, j] * before[k, j]
                     product = slope[node, j] * every[child, j]
-                    slope[node, j] = product if abs(product) > smallest else 0
+                    size = abs(product.real) + abs(product.imag)
+                    slope[node, j] = product if size > smallest else 0
         else:
             for child in inputs[first:end]:
                 for j in range(points):

@@ -5,18 +5,20 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from asp_explain.arrays import Nodes, Rows
+from asp_explain.arrays import Ints, Nodes, Rows
 from asp_explain.circuits import gates as circuit
 from asp_explain.circuits.diagrams import Diagram, Diagrams
 from asp_explain.circuits.gates import Gates
 from asp_explain.errors import LimitError, OutOfTime
-from asp_explain.formulas.formula import ABOVE, AND, NOT, OR, ROW, Formula
+from asp_explain.formulas.formula import ABOVE, AND, NOT, OR, ROW, TRUE, Formula
 from asp_explain.formulas.polynomials import Polynomial, Threshold, threshold
 from asp_explain.formulas.ragged import distinct, gather
 from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.kernels import Kernel
 from asp_explain.runtime.methods import Declined
 
-_UNFOLDING_LIMIT = 8  # Times the formula's size.
+_UNFOLDING_LIMIT = 500_000_000  # Nodes below all terms, with repeats.
+_ROOTS_AT_ONCE = 256
 
 
 def compile_terms(
@@ -28,7 +30,7 @@ def compile_terms(
     """
     if not any(group.guards for group in groups):
         roots = np.concatenate([np.zeros(0, dtype=np.int64), *(group.nodes for group in groups)])
-        if _are_trees(formula, roots):
+        if _are_trees(formula, roots, budget):
             return _as_they_are(formula, roots), formula.rows[formula.leaves]
     terms = [[*group.guards, node] for group in groups for node in group.nodes.tolist()]
     orders = (_depth_first, _breadth_first) if formula.recursive.any() else (_depth_first,)
@@ -42,28 +44,48 @@ def compile_terms(
     raise Declined("the diagram is too large")
 
 
-def _are_trees(formula: Formula, roots: Nodes) -> bool:
+def _are_trees(formula: Formula, roots: Nodes, budget: Budget) -> bool:
     """Whether no root reaches a row twice, so that every gate's inputs are independent."""
-    if formula.recursive.any() or formula.compares:
+    below = formula.below(roots)
+    if formula.recursive.any() or ABOVE in formula.kinds[below]:
         return False
-    read = formula.inputs[gather(formula.starts, formula.below(roots))[1]]
+    read = formula.inputs[gather(formula.starts, below)[1]]
     if len(distinct(read)) == len(read):  # No node has two readers, as in the chain of a MAX.
         return True
-    owners, nodes, reached = np.arange(len(roots)), roots, [roots[:0]]
-    room = _UNFOLDING_LIMIT * len(formula.inputs) + 1000
-    while len(nodes):
-        reached.append((owners * len(formula) + nodes)[formula.kinds[nodes] == ROW])
-        room -= (formula.starts[nodes + 1] - formula.starts[nodes]).sum()
-        if room < 0:
+    visited, stack = np.full(len(formula), -1), np.empty(len(read) + 1, dtype=np.int64)
+    room, steps = _UNFOLDING_LIMIT, len(read)
+    for first in range(0, len(roots), _ROOTS_AT_ONCE):
+        budget.check("compiling")
+        some = roots[first : first + _ROOTS_AT_ONCE]
+        unfold = _unfold.sized(steps)  # The last batch is the guess for this one.
+        steps = unfold(formula.starts, formula.inputs, some, first, visited, stack, room)
+        if (room := room - steps) <= 0:
             return False
-        starts, edges = gather(formula.starts, nodes)
-        owners, nodes = np.repeat(owners, np.diff(starts)), formula.inputs[edges]
-    pairs = np.concatenate(reached)
-    return len(distinct(pairs)) == len(pairs)
+    return True
+
+
+@Kernel
+def _unfold(
+    starts: Ints, inputs: Nodes, roots: Nodes, first: int, visited: Ints, stack: Nodes, room: int
+) -> int:
+    """How many nodes lie below all roots, or else `room`: also if one meets a node twice."""
+    steps = 0
+    for number in range(len(roots)):
+        stack[0], size = roots[number], 1
+        while size:
+            size, steps = size - 1, steps + 1
+            node = stack[size]
+            if steps >= room or (node > TRUE and visited[node] == first + number):
+                return room
+            visited[node] = first + number
+            for edge in range(starts[node], starts[node + 1]):
+                stack[size], size = inputs[edge], size + 1
+    return steps
 
 
 def _as_they_are(formula: Formula, roots: Nodes) -> Gates:
-    inner = np.flatnonzero(np.isin(formula.kinds, (AND, OR, NOT)))
+    below = formula.below(roots)
+    inner = below[formula.kinds[below] != ROW]
     places = np.zeros(len(formula), dtype=np.int64)
     places[np.concatenate([formula.leaves, inner])] = np.arange(len(formula.leaves) + len(inner))
     starts, edges = gather(formula.starts, inner)

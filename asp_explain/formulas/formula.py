@@ -30,9 +30,12 @@ FIRST = Kind(6)  # The weight of the first true input, else 0. Each input implie
 TIMES = Kind(7)
 DIVIDE = Kind(8)  # This and the two below give 0 where they are undefined.
 POWER = Kind(9)
-LOGARITHM = Kind(10)
+LOGARITHM = Kind(10)  # To the base 2 or 10 if that is its weight, else to the base e.
 FLOOR = Kind(11)
 ROUND = Kind(12)  # The whole number nearest to a float's exact value times the second input.
+# The weight of the k-th true input after the first, or 0 if there is none. The weights are sorted,
+# and k, counted from 0, is the whole part of the first input.
+NTH = Kind(13)
 
 FALSE, TRUE = 0, 1  # Nodes of every formula. As numbers they are 0 and 1.
 

@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from asp_explain.formulas.rationals import as_fractions
 from asp_explain.runtime.methods import Declined
 
 _PRODUCT_LIMIT = 20_000
+_DEPTH_LIMIT = 60
 
 
 class Nonlinear(Declined):
@@ -68,26 +70,13 @@ class Threshold:
 
 
 def polynomial(formula: Formula, node: int) -> Polynomial:
-    kind, inputs = formula.kinds[node], formula.inputs_of(node)
-    if formula.is_boolean(node):
-        return [single_term(node)]
-    if kind in (SUM, FIRST):
-        weights, numeric = formula.weights_of(node), ~formula.is_boolean(inputs)
-        groups = [TermGroup(inputs[~numeric], weights[~numeric], kind == FIRST)]
-        for child, weight in zip(inputs[numeric], as_fractions(weights[numeric]), strict=True):
-            groups += scaled(polynomial(formula, child), weight)
-        return [group for group in groups if len(group.nodes)]
-    if kind == TIMES:
-        return product(formula, *(polynomial(formula, child) for child in inputs))
-    if kind == DIVIDE and (divisor := constant_of(polynomial(formula, inputs[1]))) is not None:
-        return scaled(polynomial(formula, inputs[0]), 1 / divisor) if divisor else []
-    raise Nonlinear
+    return _Expansion(formula).polynomial(node)
 
 
 def threshold(formula: Formula, node: int) -> Threshold:
     """An ABOVE node, with any division by a count multiplied out."""
     # With b and d positive, a/b > c/d where ad − cb > 0.
-    (a, b), (c, d) = (_ratio(formula, side) for side in formula.inputs_of(node))
+    (a, b), (c, d) = map(_Expansion(formula).ratio, formula.inputs_of(node))
     difference = product(formula, a, d) + scaled(product(formula, c, b), -1)
     terms = monomials(difference)
     bound = -terms.pop(frozenset(), Fraction(0))
@@ -106,29 +95,58 @@ def monomials(groups: Polynomial) -> dict[Monomial, Fraction]:
     return dict(terms)
 
 
-def _ratio(formula: Formula, node: int) -> tuple[Polynomial, Polynomial]:
-    """A numerator, and a denominator that is always positive."""
-    kind, inputs = formula.kinds[node], formula.inputs_of(node)
-    try:
-        return polynomial(formula, node), [single_term(TRUE)]
-    except Nonlinear:
-        if kind not in (SUM, TIMES, DIVIDE) or len(inputs) > 2:
-            raise
-    (a, b), (c, d) = (_ratio(formula, child) for child in (inputs[0], inputs[-1]))
-    if kind == TIMES:
-        return product(formula, a, c), product(formula, b, d)
-    if kind == SUM:
-        first, *rest = as_fractions(formula.weights_of(node))
-        if not rest:
-            return scaled(a, first), b
-        left, right = product(formula, a, d), product(formula, c, b)
-        return scaled(left, first) + scaled(right, rest[0]), product(formula, b, d)
-    # A divisor of positive terms is positive wherever the quotient is defined, and SQL's NULL
-    # rules guard every comparison with that.
-    signs = {weight > 0 for weight in monomials(c).values() if weight}
-    if signs != {True}:
+class _Expansion:
+    """Multiplies out a number. One with shared parts could take forever, so this counts steps."""
+
+    def __init__(self, formula: Formula) -> None:
+        self._formula, self._steps_left = formula, 1000 + 4 * len(formula)
+
+    def polynomial(self, node: int, depth: int = 0) -> Polynomial:
+        formula, self._steps_left = self._formula, self._steps_left - 1
+        if self._steps_left < 0 or depth > _DEPTH_LIMIT:
+            raise Nonlinear
+        kind, inputs = formula.kinds[node], formula.inputs_of(node)
+        expanded = partial(self.polynomial, depth=depth + 1)
+        if formula.is_boolean(node):
+            return [single_term(node)]
+        if kind in (SUM, FIRST):
+            weights, numeric = formula.weights_of(node), ~formula.is_boolean(inputs)
+            groups = [TermGroup(inputs[~numeric], weights[~numeric], kind == FIRST)]
+            for child, weight in zip(inputs[numeric], as_fractions(weights[numeric]), strict=True):
+                groups += scaled(expanded(child), weight)
+            return [group for group in groups if len(group.nodes)]
+        if kind == TIMES:
+            return product(formula, *map(expanded, inputs))
+        if kind == DIVIDE and (divisor := constant_of(expanded(inputs[1]))) is not None:
+            return scaled(expanded(inputs[0]), 1 / divisor) if divisor else []
         raise Nonlinear
-    return product(formula, a, d), product(formula, b, c)
+
+    def ratio(self, node: int, depth: int = 0) -> tuple[Polynomial, Polynomial]:
+        """A numerator, and a denominator that is positive wherever the number is not NULL."""
+        kind, inputs = self._formula.kinds[node], self._formula.inputs_of(node)
+        one, times = [single_term(TRUE)], partial(product, self._formula)
+        try:
+            return self.polynomial(node, depth), one
+        except Nonlinear:
+            is_spent = self._steps_left < 0 or depth > _DEPTH_LIMIT
+            if is_spent or kind not in (SUM, TIMES, DIVIDE) or len(inputs) > 2:
+                raise
+        a, b = self.ratio(inputs[0], depth + 1)
+        weights = as_fractions(self._formula.weights_of(node))
+        if len(inputs) == 1:
+            return scaled(a, weights[0]), b
+        c, d = self.ratio(inputs[1], depth + 1)
+        if kind == SUM:
+            return scaled(times(a, d), weights[0]) + scaled(times(c, b), weights[1]), times(b, d)
+        if kind == TIMES and self._formula.is_boolean(inputs[0]):
+            # A guard, as in COALESCE or CASE, hides a quotient whose divisor is 0: make that 0/1.
+            return times(a, c), times(a, d) + one + scaled(a, -1)
+        if kind == TIMES:
+            return times(a, c), times(b, d)
+        # A divisor of positive terms is positive wherever the quotient is defined.
+        if {weight > 0 for weight in monomials(c).values() if weight} != {True}:
+            raise Nonlinear
+        return times(a, d), times(b, c)
 
 
 def single_term(node: int) -> TermGroup:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Numbers
+from asp_explain.arrays import Floats, Numbers
 
-_SHORT_DECIMAL = 10**12  # A decimal with a smaller denominator is taken as it was typed.
+MOST_DIGITS = 12  # After the point, of a float that is read as a decimal.
+_SHORT_DECIMAL = 10**MOST_DIGITS  # A decimal with a smaller denominator is taken as it was typed.
 _LARGEST_DENOMINATOR = 10**6  # Of any other fraction that is recognised.
 
 
@@ -21,6 +22,15 @@ def as_fractions(numbers: Numbers, tolerance: float = 0.0) -> Numbers:
     values, positions = np.unique(numbers, return_inverse=True)
     fractions = [_meant(value, tolerance) for value in values.tolist()]
     return np.array(fractions, dtype=object)[positions]
+
+
+def decimal_places(numbers: Floats) -> Floats:
+    """How many digits each float has after the point; infinite past `MOST_DIGITS`."""
+    places = np.full(len(numbers), np.inf)
+    for digits in range(MOST_DIGITS + 1):
+        rest = np.flatnonzero(places == np.inf)
+        places[rest[np.round(numbers[rest], digits) == numbers[rest]]] = digits
+    return places
 
 
 def _meant(number: Any, tolerance: float) -> Fraction:

@@ -12,6 +12,7 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Ints, Numbers
 from asp_explain.circuits.semivalues import Semivalue
+from asp_explain.formulas.binomials import binomials, log_binomials
 from asp_explain.runtime.budget import Budget
 
 #: A game as a black box: its value, given which players are present.
@@ -115,10 +116,10 @@ class TruthTable:
         if not counts:
             return shares
         if self.exact:
-            ways = _outer(np.multiply, [_binomials(count) for count in counts])
-            return np.asarray(np.append(shares / _binomials(others), 0)[self._sizes] * ways)
-        log_ways = _outer(np.add, [_log_binomials(count) for count in counts])
-        chances = np.exp(log_ways - np.append(_log_binomials(others), 0)[self._sizes])
+            ways = _outer(np.multiply, [binomials(count) for count in counts])
+            return np.asarray(np.append(shares / binomials(others), 0)[self._sizes] * ways)
+        log_ways = _outer(np.add, [log_binomials(count) for count in counts])
+        chances = np.exp(log_ways - np.append(log_binomials(others), 0)[self._sizes])
         return np.asarray(np.append(shares, 0)[self._sizes] * chances, dtype=float)
 
 
@@ -133,13 +134,3 @@ def _outer(operation: np.ufunc, axes: list[Numbers]) -> Numbers:
     """The operation on each combination of one item from every axis, flattened."""
     start = np.array([operation.identity], dtype=np.int8)
     return reduce(lambda table, axis: operation.outer(table, axis).ravel(), axes, start)
-
-
-def _binomials(whole: int) -> Numbers:
-    return np.array([math.comb(whole, part) for part in range(whole + 1)], dtype=object)
-
-
-def _log_binomials(whole: int) -> Numbers:
-    """Long sums of logarithms need more digits than a float has."""
-    steps = np.arange(1, whole + 1, dtype=np.longdouble if whole > 64 else float)
-    return np.append(0, np.cumsum(np.log(steps[::-1] / steps)))

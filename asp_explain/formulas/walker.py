@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array, Floats, Nodes, Numbers
+from asp_explain.arrays import Bools, Floats, Ints, Nodes, Numbers
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import (
     ABOVE,
@@ -16,6 +16,7 @@ from asp_explain.formulas.formula import (
     FLOOR,
     LOGARITHM,
     NOT,
+    NTH,
     OR,
     POWER,
     ROUND,
@@ -26,14 +27,15 @@ from asp_explain.formulas.formula import (
     Formula,
 )
 from asp_explain.formulas.ragged import owners_of
-from asp_explain.formulas.rationals import as_fractions
+from asp_explain.formulas.rationals import MOST_DIGITS, as_fractions, decimal_places
 from asp_explain.formulas.truth_table import TruthTable
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
 
 _STRETCH = 20_000  # Nodes that Python computes between two looks at the clock; compiled, 500 times.
-_MOST_DIGITS = 12
 _TIE = 1e-12  # Numbers that are no short decimals count as equal within this relative distance.
+_CANCELLATION = 1e-3  # A difference within this part of a tie is only rounding, and counts as 0.
+_SPLITTER = 2.0**27 + 1  # Multiplying by this splits a float into two halves.
 
 
 class Walker:
@@ -56,8 +58,8 @@ class Walker:
         fans, readers, order = formula.fans()
         units = np.zeros(len(formula)) if exact else _units(formula)
         self._nodes = formula.kinds, formula.starts, formula.inputs, formula.recursive, units
-        self._readers = fans, readers, weights[order], weights
-        self._state = np.zeros((2, len(formula)), dtype=weights.dtype)
+        self._readers = fans, readers, order, weights
+        self._state = np.zeros((3, len(formula)), dtype=weights.dtype)
         self.work = 0
         self.walk(np.array([-1]), 0)
         self._empty = self._state.copy()
@@ -121,44 +123,107 @@ def _units(formula: Formula) -> Floats:
     """For each node, the power of ten that makes its value whole; 0 where none is known."""
     if formula.is_boolean().all():
         return np.ones(len(formula))
-    own = np.full(len(formula.weights), np.inf)
-    for digits in range(_MOST_DIGITS + 1):
-        open_ = np.flatnonzero(own == np.inf)
-        own[open_[np.round(formula.weights[open_], digits) == formula.weights[open_]]] = digits
-    readers = owners_of(formula.starts)
-    added = np.isin(formula.kinds[readers], (SUM, FIRST))
-    multiplied = formula.kinds[readers] == TIMES
-    places = np.zeros(len(formula))
-    while True:
-        found = np.where(np.isin(formula.kinds, (DIVIDE, POWER, LOGARITHM)), np.inf, 0)
-        np.maximum.at(found, readers[added], places[formula.inputs[added]] + own[added])
-        np.add.at(found, readers[multiplied], places[formula.inputs[multiplied]])
-        if np.array_equal(found, places):
-            return np.where(places <= _MOST_DIGITS, 10 ** np.minimum(places, _MOST_DIGITS), 0)
-        places = found
+    digits = np.zeros(len(formula))
+    run = _count_digits.sized(len(formula) + 3 * len(formula.inputs))
+    run(formula.kinds, formula.starts, formula.inputs, decimal_places(formula.weights), digits)
+    return np.where(digits <= MOST_DIGITS, 10 ** np.minimum(digits, MOST_DIGITS), 0)
+
+
+@Kernel
+def _count_digits(kinds: Ints, starts: Ints, inputs: Nodes, own: Floats, digits: Floats) -> None:
+    """The decimal places of each node's value, from the `own` ones of the weights."""
+    for node in range(len(kinds)):
+        kind = kinds[node]
+        if kind in (DIVIDE, POWER, LOGARITHM):
+            digits[node] = np.inf
+        elif kind in (SUM, FIRST, NTH, TIMES):
+            for edge in range(starts[node], starts[node + 1]):
+                if kind == TIMES:
+                    digits[node] += digits[inputs[edge]]
+                else:
+                    theirs = 0 if kind == NTH else digits[inputs[edge]]
+                    digits[node] = max(digits[node], theirs + own[edge])
 
 
 @Kernel
 def _walk(
-    nodes: tuple[Array, Array, Array, Array, Array],
-    edges: tuple[Array, Array, Array, Array],
+    nodes: tuple[Ints, Ints, Nodes, Bools, Floats],
+    edges: tuple[Ints, Nodes, Ints, Numbers],
     state: Numbers,
-    route: tuple[Array, int, int],
+    route: tuple[Nodes, int, int],
     trace: Numbers,
     numbers: tuple[Any, Any],
 ) -> tuple[int, int]:
     """The toggles done and the nodes computed, which end soon after they exceed `stretch`.
 
-    A toggle of -1 computes every node anew. `total` is the weighted sum of a node's inputs.
+    A toggle of -1 computes every node anew. `total` is the weighted sum of a node's inputs, and
+    `lost` what rounding has dropped from it. An NTH keeps in their place how many true inputs lie
+    before its `cursor`.
 
     Changed nodes wait in a sorted ring, so that each is computed once, after its inputs. Readers
     mostly come after all that wait, which makes inserting from the back faster than a heap. One
     that the sweep has passed is on a cycle, where any order will do, and goes to the front.
     """
     kinds, starts, inputs, recursive, units = nodes
-    fans, readers, weights, factors = edges
-    value, total = state[0], state[1]
+    fans, readers, places, weights = edges
+    value, total, lost, cursor = state[0], state[1], state[2], state[2]
     (toggles, root, stretch), (one, tie) = route, numbers
+
+    def nth(node: int) -> Any:
+        first, end = starts[node] + 1, starts[node + 1]
+        wanted, at, before = max(value[inputs[first - 1]] // 1, 0), int(cursor[node]), total[node]
+        while before > wanted:
+            at -= 1
+            before -= value[inputs[first + at]]
+        while first + at < end and (before < wanted or value[inputs[first + at]] == 0):
+            before += value[inputs[first + at]]
+            at += 1
+        cursor[node], total[node] = at, before
+        return weights[first + at] if first + at < end else 0
+
+    def rounded(number: float, unit: float) -> int:
+        """What the product lost in rounding decides a tie (Dekker 1971)."""
+        size = abs(number)
+        high = _SPLITTER * size - (_SPLITTER * size - size)
+        error = (high * unit - size * unit) + (size - high) * unit
+        whole = math.floor(size * unit + 0.5)
+        if whole - size * unit == 0.5 and error < 0:
+            whole -= 1
+        return whole if number > 0 else -whole
+
+    def operation(node: int) -> Any:
+        """The value of a node with one or two inputs."""
+        kind, first, last = kinds[node], starts[node], starts[node + 1] - 1
+        a, b = value[inputs[first]], value[inputs[last]]
+        if kind == SUM:
+            a, b = weights[first] * a, weights[last] * b if last > first else 0
+            cancels = units[node] == 0 and abs(a + b) <= tie * _CANCELLATION * abs(a)
+            return 0 if cancels else a + b
+        if kind == ABOVE:
+            are_decimals = units[inputs[first]] > 0 and units[inputs[last]] > 0
+            return 1 if a - b > (0 if are_decimals else tie * abs(a)) else 0
+        if kind == TIMES:
+            return a * b
+        if kind == DIVIDE:
+            return one * a / b if b != 0 else 0
+        if kind == FLOOR:
+            return a // 1
+        if kind == ROUND:
+            return rounded(float(a), float(b))
+        if kind == POWER:
+            is_real = a > 0 or (b % 1 == 0 and (a < 0 or b >= 0))
+            return a**b if is_real else 0
+        if a <= 0:
+            return 0
+        base = weights[first]
+        return math.log10(a) if base == 10 else math.log2(a) if base == 2 else math.log(a)
+
+    def add(node: int, term: Any) -> None:
+        """Keep what rounding drops (Knuth's two-sum), or a running total would drift."""
+        before = total[node]
+        total[node] = after = before + term
+        lost[node] += (before - (after - (after - before))) + (term - (after - before))
+
     mask = 1
     while mask < len(kinds):
         mask = 2 * mask + 1
@@ -166,65 +231,57 @@ def _walk(
     for step in range(len(toggles)):
         if work > stretch:
             return step, work
-        ring[0], head, tail, passed, anew = toggles[step], 0, 1, -1, toggles[step] < 0
+        ring[0], anew = toggles[step], toggles[step] < 0
+        head, tail, passed = 0, 1, -1
         if not anew:
             total[ring[0]] = 1 - value[ring[0]]
         while head < tail:
             if anew:
                 for node in range(len(kinds)):
                     total[node] = value[node] if kinds[node] == ROW else 0
-                    ring[node], queued[node], value[node] = node, True, 0
+                    ring[node], queued[node], value[node], lost[node] = node, True, 0, 0
                 head, tail, passed, anew = 0, len(kinds), -1, False
             node, head = ring[head & mask], head + 1
-            queued[node], passed = False, max(passed, node)
-            kind, first, end, new = kinds[node], starts[node], starts[node + 1], total[node]
+            queued[node], passed, work = False, max(passed, node), work + 1
+
+            kind, fan_in, new = kinds[node], starts[node + 1] - starts[node], total[node]
             if kind == AND:
-                new = 1 if new == end - first else 0
+                new = 1 if new == fan_in else 0
             elif kind in (OR, NOT):
                 new = 1 if (new > 0) == (kind == OR) else 0
-            elif kind == SUM and 0 < end - first <= 2:  # Afresh, as a running total would drift.
-                new = factors[first] * value[inputs[first]]
-                new += factors[end - 1] * value[inputs[end - 1]] if end - first == 2 else 0
-            elif kind not in (ROW, SUM, FIRST):
-                a, b = value[inputs[first]], value[inputs[end - 1]]
-                if kind == ABOVE:
-                    rounded = units[inputs[first]] > 0 and units[inputs[end - 1]] > 0
-                    new = 1 if a - b > (0 if rounded else tie * abs(a)) else 0
-                elif kind == TIMES:
-                    new = a * b
-                elif kind == DIVIDE:
-                    new = one * a / b if b != 0 else 0
-                elif kind == FLOOR:
-                    new = a // 1
-                elif kind == ROUND:
-                    # What the product lost in rounding decides a tie (Dekker 1971).
-                    x, unit = abs(float(a)), float(b)
-                    high = 134217729.0 * x - (134217729.0 * x - x)
-                    lost = (high * unit - x * unit) + (x - high) * unit
-                    whole = math.floor(x * unit + 0.5)
-                    whole -= 1 if whole - x * unit == 0.5 and lost < 0 else 0
-                    new = whole if a > 0 else -whole
-                elif kind == POWER:
-                    new = a**b if a > 0 or (b % 1 == 0 and (a < 0 or b >= 0)) else 0
-                else:
-                    new = math.log(a) if a > 0 else 0
+            elif kind == FIRST or (kind == SUM and fan_in not in (1, 2)):
+                new += lost[node]
+            elif kind == NTH:
+                new = nth(node)
+            elif kind != ROW:
+                new = operation(node)
             if kind > ABOVE and units[node] > 0 and abs(new) * units[node] < 2**52:
-                total[node] = new = np.rint(new * units[node]) / units[node]
-            change, value[node] = new - value[node], new
-            work += 1
-            if change != 0:
-                for edge in range(fans[node], fans[node + 1]):
-                    reader = readers[edge]
-                    total[reader] += weights[edge] * change
-                    # Nodes on a cycle would keep each other true after their support is gone.
-                    anew = anew or (change < 0 and recursive[reader])
-                    if not queued[reader] and reader < passed:
-                        queued[reader], head = True, head - 1
-                        ring[head & mask] = reader
-                    elif not queued[reader]:
-                        queued[reader], place, tail = True, tail, tail + 1
-                        while place > head and ring[(place - 1) & mask] > reader:
-                            ring[place & mask], place = ring[(place - 1) & mask], place - 1
-                        ring[place & mask] = reader
+                new = np.rint(new * units[node]) / units[node]
+            old, value[node] = value[node], new
+            if new == old:
+                continue
+
+            for edge in range(fans[node], fans[node + 1]):
+                reader, place = readers[edge], places[edge]
+                if kinds[reader] <= NOT:
+                    total[reader] += new - old
+                elif kinds[reader] == NTH:
+                    if 0 < place - starts[reader] <= cursor[reader]:
+                        total[reader] += new - old
+                elif tie == 0:
+                    total[reader] += weights[place] * (new - old)
+                elif kinds[reader] in (SUM, FIRST):
+                    add(reader, weights[place] * new)
+                    add(reader, -weights[place] * old)
+                # Nodes on a cycle would keep each other true after their support is gone.
+                anew = anew or (new < old and recursive[reader])
+                if not queued[reader] and reader < passed:
+                    queued[reader], head = True, head - 1
+                    ring[head & mask] = reader
+                elif not queued[reader]:
+                    queued[reader], slot, tail = True, tail, tail + 1
+                    while slot > head and ring[(slot - 1) & mask] > reader:
+                        ring[slot & mask], slot = ring[(slot - 1) & mask], slot - 1
+                    ring[slot & mask] = reader
         trace[step] = value[root]
     return len(toggles), work

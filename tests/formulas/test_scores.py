@@ -207,3 +207,27 @@ def test_a_groups_interval_comes_from_the_sums_of_each_sample():
     whole = sample_groups(cone, np.zeros(40, dtype=int), 1000, Budget())
     assert whole.value == pytest.approx([np.log(780)])
     assert whole.high - whole.low < 0.1
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT n, count(*) FROM (SELECT count(x) n FROM t GROUP BY g) GROUP BY n",
+        "SELECT g FROM t GROUP BY g HAVING count(*) = 3 OR sum(x) > 4",
+        "SELECT sum(g) FROM t WHERE NOT EXISTS (FROM t u WHERE u.g = t.g AND u.x > t.x)",
+    ],
+)
+@pytest.mark.parametrize("fractions", [False, True])
+def test_terms_of_one_shape_share_their_scores(sql, fractions):
+    groups = np.repeat(np.arange(24), [2, 3, 3] * 8)
+    rows = pd.DataFrame({"g": groups, "x": np.tile([1, 4, 2, 2, 3, 1, 1, 2], 8)})
+    frames = []
+    for method in "repeated terms", "decision diagram":
+        with only(counting.METHODS, method):
+            result = ax.Database({"t": rows}).why(
+                sql, scores=oracle.SCORES[1:], fractions=fractions
+            )
+        frames.append(result.to_frame().set_index(["answer", "row"])[oracle.SCORES[1:]])
+    assert frames[0].sub(frames[1], fill_value=0).abs().max(axis=None) <= (
+        0 if fractions else 1e-12
+    )

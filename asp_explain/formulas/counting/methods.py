@@ -14,6 +14,7 @@ from asp_explain.formulas.counting.monotone_sums import score_sums
 from asp_explain.formulas.counting.problem import CAUSAL_EFFECT, ScoreRequest, Tally
 from asp_explain.formulas.counting.progress import Counting, Progress, Values, one_by_one
 from asp_explain.formulas.counting.ratios import ratio_scores
+from asp_explain.formulas.counting.repeated_terms import score_repeated
 from asp_explain.formulas.counting.symmetry import symmetric_scores
 from asp_explain.formulas.dnf import Extent
 from asp_explain.formulas.formula import Cone, Formula, FormulaBuilder
@@ -29,6 +30,7 @@ RATIO_SIZE = 500_000  # Distinct denominators, or wires of a circuit. Each is re
 EFFORT = 1_000_000  # Operations on decision diagrams, shared among the open answers.
 LEAST_EFFORT = 20_000  # For each of them.
 EFFORT_DIVISOR_AFTER_ELIMINATION = 8  # Where that failed, a diagram succeeds soon or not at all.
+METHODS_FOR_TERMS = ("read-once", "elimination", "closed form", "decision diagram")
 
 # Under a time limit, the part of the time left that a method may use. The rest is for later ones.
 ELIMINATION_SHARE, EXACT_SHARE = 0.8, 0.5
@@ -40,6 +42,17 @@ def _by_factoring(problem: Counting, progress: Progress, budget: Budget) -> Prog
 
 def _by_elimination(problem: Counting, progress: Progress, budget: Budget) -> Progress:
     return score_sums(problem, progress, True, budget.share(ELIMINATION_SHARE))
+
+
+def _by_repetition(problem: Counting, progress: Progress, budget: Budget) -> Progress:
+    budget = budget.share(EXACT_SHARE)
+
+    def solve_terms(terms: Counting) -> Progress:
+        methods = (method for method in METHODS if method.name in METHODS_FOR_TERMS)
+        start, own = Progress(np.arange(len(terms.roots))), replace(budget, withheld=frozenset())
+        return solve(methods, terms, start, own).known
+
+    return score_repeated(problem, progress, solve_terms, budget)
 
 
 def _by_closed_form(problem: Counting, progress: Progress, budget: Budget) -> Progress:
@@ -67,6 +80,7 @@ def _by_sampling(problem: Counting, progress: Progress, budget: Budget) -> Progr
 METHODS: tuple[Method[Counting, Progress], ...] = (
     Method("read-once", _by_factoring),
     Method("elimination", _by_elimination),
+    Method("repeated terms", _by_repetition),
     Method("closed form", _by_closed_form),
     Method("decision diagram", _by_diagram),
     Method("integral", _by_integral),
@@ -112,9 +126,9 @@ def _effort_each(progress: Progress) -> int:
     return max(LEAST_EFFORT, EFFORT // len(progress.open))
 
 
-def _closed_form(cone: Cone, request: ScoreRequest, _: Budget) -> Values:
+def _closed_form(cone: Cone, request: ScoreRequest, budget: Budget) -> Values:
     try:
-        return average_scores(cone, request)
+        return average_scores(cone, request, budget)
     except Declined:
         return symmetric_scores(cone, request)
 

@@ -18,7 +18,7 @@ from asp_explain.formulas.counting.problem import ScoreRequest, Tally
 from asp_explain.formulas.counting.progress import Counting, Progress
 from asp_explain.formulas.dnf import Extent, flatten
 from asp_explain.formulas.formula import Formula
-from asp_explain.formulas.polynomials import Nonlinear, TermGroup, polynomial
+from asp_explain.formulas.polynomials import TermGroup
 from asp_explain.formulas.read_once import factor
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
@@ -63,17 +63,16 @@ class _Terms:
             return cls(listable, roots[listable], None)
         exact = problem.request.any_exact
         parts = [(listable, roots[listable], np.ones(len(listable), object if exact else float))]
-        for answer in numeric:
+        for answer in numeric.tolist():
             if budget.expired:
                 break
-            with suppress(Nonlinear):
-                groups = polynomial(formula, roots[answer])
-                size = sum(extent.entries[group.nodes].sum() for group in groups)
-                if size <= extent.limit and all(_worth_listing(one, extent) for one in groups):
-                    parts += [
-                        (np.full(len(group.nodes), answer), group.nodes, group.weights(exact))
-                        for group in groups
-                    ]
+            groups = problem.polynomial(answer) or []
+            size = sum(extent.entries[group.nodes].sum() for group in groups)
+            if size <= extent.limit and all(_worth_listing(group, extent) for group in groups):
+                parts += [
+                    (np.full(len(group.nodes), answer), group.nodes, group.weights(exact))
+                    for group in groups
+                ]
         owners, nodes, weights = map(np.concatenate, zip(*parts, strict=True))
         return cls(owners, nodes, weights)
 

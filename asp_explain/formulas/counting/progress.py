@@ -12,6 +12,7 @@ from asp_explain.errors import OutOfTime
 from asp_explain.formulas.counting.problem import ScoreRequest, Tally
 from asp_explain.formulas.dnf import Extent
 from asp_explain.formulas.formula import Cone, Formula
+from asp_explain.formulas.polynomials import Nonlinear, Polynomial, polynomial
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
 from asp_explain.runtime.methods import Declined
@@ -27,6 +28,19 @@ class Counting:
     formula: Formula
     roots: Nodes
     request: ScoreRequest
+
+    @cached_property
+    def _polynomials(self) -> dict[int, Polynomial | None]:
+        return {}
+
+    def polynomial(self, answer: int) -> Polynomial | None:
+        """The answer as a sum of Boolean terms, if it is one."""
+        if answer not in self._polynomials:
+            try:
+                self._polynomials[answer] = polynomial(self.formula, self.roots[answer])
+            except Nonlinear:
+                self._polynomials[answer] = None
+        return self._polynomials[answer]
 
     @cached_property
     def extent(self) -> Extent:

@@ -49,6 +49,8 @@ def ratio_scores(
     if request.any_exact:
         raise Declined("an integral gives no fractions")
     linear, quotients = split_quotients(*cone)
+    if not quotients:
+        raise Declined("the value is no ratio of sums")
     values = diagram_scores(cone.formula, linear, request, effort, budget)
     for quotient in quotients:
         terms = _Terms.of(cone.formula, quotient)

@@ -2,20 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asp_explain.arrays import Array, Floats, Nodes, Numbers
+from asp_explain.arrays import Floats, Nodes, Numbers
 from asp_explain.formulas.formula import (
     ABOVE,
     DIVIDE,
     FALSE,
     FIRST,
     FLOOR,
-    LOGARITHM,
-    POWER,
     ROUND,
     SUM,
     TIMES,
@@ -26,7 +24,7 @@ from asp_explain.formulas.formula import (
 )
 from asp_explain.formulas.ragged import starts_of
 
-_NO_RUNG = 2**62
+_NO_LINK = 2**62
 
 
 @dataclass(frozen=True)
@@ -45,18 +43,20 @@ class Number:
     """A `value`, or NULL unless `known` holds. `fixed` has the values if no row affects them."""
 
     known: Nodes
-    value: Array
-    fixed: Array | None = None
-    beyond: Truth | None = None  # Where it is infinite instead; see `Extended`.
-    reached: Array | int = _NO_RUNG  # For a MIN or MAX: the first rung that is sure to hold.
+    value: Nodes
+    fixed: Floats | None = None
+    infinite: Truth | None = None  # Where it is infinite instead; see `Extended`.
+    reached: Nodes | int = _NO_LINK  # For a MIN or MAX: the first link that is sure to hold.
 
 
 @dataclass
 class Algebra:
     builder: FormulaBuilder
-    #: For each MIN or MAX of fixed values: its rungs, and the value that each one gives.
-    ladders: dict[int, tuple[Array, Array]] = field(default_factory=dict)
-    _steps: list[Array] = field(default_factory=list)  # Lines of a ladder, a gate and its rung.
+    #: For each MIN or MAX of fixed values: the links of its chain, and the value of each.
+    chains: dict[int, tuple[Nodes, Floats]] = field(default_factory=dict)
+    #: Whether some exact number has more digits than a float, so that comparing it could go wrong.
+    drops_digits: bool = False
+    _members: list[Nodes] = field(default_factory=list)  # Lines of a chain, a gate and its link.
 
     def constant(self, values: Numbers) -> Number:
         """From a masked array."""
@@ -88,29 +88,36 @@ class Algebra:
 
     def above(self, one: Number, other: Number) -> Truth:
         known = self.builder.all_of(one.known, other.known)
+        if one.fixed is not None and other.fixed is not None:
+            exceeds = one.fixed > other.fixed
+            return Truth(np.where(exceeds, known, FALSE), np.where(exceeds, FALSE, known))
         holds = self.builder.add(ABOVE, np.column_stack([one.value, other.value]))
         true, false = holds, self.builder.negation(holds)
         if other.fixed is not None:
-            self._climb(one, other.fixed, np.greater, true, false)
+            self._compare_extremum(one, other.fixed, np.greater, true, false)
         elif one.fixed is not None:
-            self._climb(other, one.fixed, np.less, true, false)
+            self._compare_extremum(other, one.fixed, np.less, true, false)
         return Truth(self.builder.all_of(known, true), self.builder.all_of(known, false))
 
-    def _climb(
-        self, number: Number, bounds: Floats, test: Callable[..., Array], true: Nodes, false: Nodes
+    def _compare_extremum(
+        self, number: Number, bounds: Floats, test: Callable[..., Any], true: Nodes, false: Nodes
     ) -> None:
-        """Comparing a MIN or MAX with a fixed bound asks only for some row beyond the bound."""
+        """Comparing a MIN or MAX with a fixed bound asks only for some row past the bound."""
         nodes = number.value
-        lines = np.flatnonzero(np.isin(nodes, list(self.ladders)))
+        lines = np.flatnonzero(np.isin(nodes, list(self.chains)))
+        if not len(lines):
+            return
         lines = lines[np.argsort(nodes[lines], kind="stable")]
+        # The test switches at some link. `passes` says whether it holds once that link does.
         reached, passes = np.zeros(len(nodes), dtype=np.int64), np.zeros(len(nodes), dtype=bool)
-        for own in np.split(lines, np.flatnonzero(np.diff(nodes[lines])) + 1) if len(lines) else ():
-            rungs, values = self.ladders[int(nodes[own[0]])]
-            passes[own] = test(values[0], bounds[own])
-            ascending = np.sort(values)
-            above = len(values) - np.searchsorted(ascending, bounds[own], side="right")
-            passing = above if test is np.greater else np.searchsorted(ascending, bounds[own])
-            reached[own] = rungs[np.where(passes[own], passing, len(values) - passing) - 1]
+        for own in np.split(lines, np.flatnonzero(np.diff(nodes[lines])) + 1):
+            links, values = self.chains[int(nodes[own[0]])]
+            passes[own], ascending = test(values[0], bounds[own]), np.sort(values)
+            if test is np.greater:
+                passing = len(values) - np.searchsorted(ascending, bounds[own], side="right")
+            else:
+                passing = np.searchsorted(ascending, bounds[own])
+            reached[own] = links[np.where(passes[own], passing, len(values) - passing) - 1]
         reached[reached >= number.reached] = TRUE
         missed = self.builder.negation(reached[lines])
         true[lines] = np.where(passes[lines], reached[lines], missed)
@@ -121,59 +128,50 @@ class Algebra:
 
         So in `x = (SELECT max(x) …)` a row depends on those above it, and not on all the others.
         """
-        if not np.isin(number.value, list(self.ladders)).any():
+        if not np.isin(number.value, list(self.chains)).any():
             return number
-        steps, width = np.concatenate(self._steps), len(self.builder)
-        keys, wanted = steps[:, 0] * width + steps[:, 1], number.value * width + gates
-        order = np.lexsort((steps[:, 2], keys))
+        members, width = np.concatenate(self._members), len(self.builder)
+        keys, wanted = members[:, 0] * width + members[:, 1], number.value * width + gates
+        order = np.lexsort((members[:, 2], keys))
         found = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
         holds = keys[found] == wanted
-        last = [self.ladders[node][0][-1] for node in number.value[holds].tolist()]
+        last = [self.chains[node][0][-1] for node in number.value[holds].tolist()]
         holds[holds] = number.known[holds] == last  # Else NULLIF or the like has a say too.
-        reached = np.where(holds, steps[found, 2], _NO_RUNG)
+        reached = np.where(holds, members[found, 2], _NO_LINK)
         return replace(number, known=np.where(holds, TRUE, number.known), reached=reached)
 
     def equal(self, one: Number, other: Number) -> Truth:
         return ~self.either(self.above(one, other), self.above(other, one))
 
-    def _apply(self, kind: Kind, *operands: Number, weights: ArrayLike = 1.0) -> Number:
+    def apply(self, kind: Kind, *operands: Number, weights: ArrayLike = 1.0) -> Number:
         known = self.builder.all_of(*(operand.known for operand in operands))
         values = np.column_stack([operand.value for operand in operands])
         return Number(known, self.builder.add(kind, values, weights))
 
-    def _where(self, condition: Truth, number: Number) -> Number:
-        return Number(self.builder.all_of(number.known, condition.true), number.value)
+    def where(self, condition: Nodes, number: Number) -> Number:
+        """NULL unless the condition holds."""
+        return Number(self.builder.all_of(number.known, condition), number.value)
 
     def plus(self, one: Number, other: Number, sign: int = 1) -> Number:
-        return self._apply(SUM, one, other, weights=[1, sign])
+        return self.apply(SUM, one, other, weights=[1, sign])
 
     def times(self, one: Number, other: Number) -> Number:
-        return self._apply(TIMES, one, other)
+        return self.apply(TIMES, one, other)
 
     def divide(self, one: Number, other: Number) -> Number:
         """NULL where the divisor is 0."""
-        if other.fixed is not None:
-            nonzero = self.surely(np.where(other.fixed != 0, TRUE, FALSE))
-        else:
-            nonzero = self.truth(other)
-        return self._where(nonzero, self._apply(DIVIDE, one, other))
-
-    def power(self, base: Number, exponent: Number) -> Number:
-        whole = self.equal(exponent, self.floor(exponent))
-        real = self.either(whole, ~self.above(self.like(base, 0), base))
-        return self._where(real, self._apply(POWER, base, exponent))
-
-    def logarithm(self, number: Number) -> Number:
-        return self._where(self.above(number, self.like(number, 0)), self._apply(LOGARITHM, number))
+        return self.where(self.truth(other).true, self.apply(DIVIDE, one, other))
 
     def floor(self, number: Number) -> Number:
-        return self._apply(FLOOR, number)
+        if number.fixed is not None:
+            return replace(self.constant(np.floor(number.fixed)), known=number.known)
+        return self.apply(FLOOR, number)
 
     def round(self, number: Number, unit: Number) -> Number:
-        return replace(self._apply(ROUND, number, unit), beyond=number.beyond)
+        return self.apply(ROUND, number, unit)
 
     def negative(self, number: Number) -> Number:
-        return self._apply(SUM, number, weights=-1)
+        return self.apply(SUM, number, weights=-1)
 
     def symmetric(self, number: Number, function: Callable[[Number], Number]) -> Number:
         """An odd function, from its half for numbers that are not negative."""
@@ -207,25 +205,28 @@ class Algebra:
         nodes[open_] = self.builder.add(TIMES, np.column_stack([guards[open_], values[open_]]))
         return nodes
 
-    def ladder(self, groups: Groups, gates: Nodes, values: Numbers, largest: bool) -> Number:
-        """Each group's MIN or MAX. Rung k holds when a row with one of the k best values does."""
+    def extremum(self, groups: Groups, gates: Nodes, values: Numbers, largest: bool) -> Number:
+        """Each group's MIN or MAX, as the first link that holds in a chain of ORs.
+
+        Link k holds when a row with one of the k best values does.
+        """
         order = np.lexsort((-values if largest else values, groups.of))
         owners, values = groups.of[order], values[order]
         first = np.ones(len(order), dtype=bool)
         first[1:] = (np.diff(owners) != 0) | (np.diff(values) != 0)
-        owners, values, rungs = owners[first], values[first], self.builder.reserve(int(first.sum()))
+        owners, values, links = owners[first], values[first], self.builder.reserve(int(first.sum()))
         later = np.flatnonzero(np.diff(owners) == 0) + 1
-        steps = Groups(np.concatenate([later, np.cumsum(first) - 1]), len(rungs))
-        self.builder.define(rungs, steps, np.concatenate([rungs[later - 1], gates[order]]))
+        steps = Groups(np.concatenate([later, np.cumsum(first) - 1]), len(links))
+        self.builder.define(links, steps, np.concatenate([links[later - 1], gates[order]]))
         by_group = Groups(owners, groups.count)
-        nodes = self.builder.grouped(FIRST, by_group, rungs, values)
-        self._steps.append(
-            np.column_stack([nodes[groups.of[order]], gates[order], rungs[np.cumsum(first) - 1]])
+        nodes = self.builder.grouped(FIRST, by_group, links, values)
+        self._members.append(
+            np.column_stack([nodes[groups.of[order]], gates[order], links[np.cumsum(first) - 1]])
         )
         known = np.full(groups.count, FALSE)
         starts = starts_of(by_group.sizes).tolist()
         for group in np.flatnonzero(by_group.sizes).tolist():
             own = slice(starts[group], starts[group + 1])
-            self.ladders[int(nodes[group])] = rungs[own], values[own]
-            known[group] = rungs[own][-1]
+            self.chains[int(nodes[group])] = links[own], values[own]
+            known[group] = links[own][-1]
         return Number(known, nodes)

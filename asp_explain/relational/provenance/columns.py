@@ -10,6 +10,7 @@ from asp_explain.arrays import Ints, Nodes
 from asp_explain.errors import UnsupportedError, notify
 from asp_explain.formulas.formula import FALSE, TRUE
 from asp_explain.relational.provenance.algebra import Number, Truth
+from asp_explain.relational.provenance.branches import with_numbered_branches
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
 from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.joins import union_all
@@ -35,7 +36,7 @@ class Columns:
     query: BoundQuery
 
     def where(self, frame: Frame, condition: exp.Expr) -> Frame:
-        frame = self._unblocked(frame, [condition])
+        frame, [condition] = self._unblocked(frame, [condition])
         if not is_symbolic(condition, frame):
             return frame.where(sql_of(condition))
         rows = self.space.listing(frame)
@@ -43,7 +44,8 @@ class Columns:
         return self.space.gated(rows, self.space.builder.all_of(rows.gates, holds))
 
     def computing(self, frame: Frame, outputs: Mapping[str, exp.Expr]) -> Frame:
-        frame = self._unblocked(frame, list(outputs.values()))
+        frame, values = self._unblocked(frame, list(outputs.values()))
+        outputs = dict(zip(outputs, values, strict=True))
         copied = {
             name: frame.symbolic[value.name]
             for name, value in outputs.items()
@@ -153,13 +155,16 @@ class Columns:
         gated = self.space.gated(rows, rows.gates, **dict(zip(outputs, packed, strict=True)))
         return replace(gated, symbolic={**frame.symbolic, **dict(zip(outputs, types, strict=True))})
 
-    def _unblocked(self, frame: Frame, values: Sequence[exp.Expr]) -> Frame:
+    def _unblocked(self, frame: Frame, values: Sequence[exp.Expr]) -> tuple[Frame, list[exp.Expr]]:
         """With every column split that keeps these values from becoming nodes."""
+        values, branches = with_numbered_branches(self.space, frame, values)
+        if branches:
+            frame = self.computing(frame, branches)
         while symbolic := [value for value in values if is_symbolic(value, frame)]:
             if not (blocked := obstacles(self.space, frame, symbolic)):
                 break
             frame = self.fixed(frame, blocked)
-        return frame
+        return frame, values
 
     def _place_of(self, name: str) -> str:
         """Where the aggregate or subquery behind a column stands."""

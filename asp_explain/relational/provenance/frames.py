@@ -95,6 +95,8 @@ class Workspace:
         self.builder = FormulaBuilder()
         #: If only some answers are asked for, their keys, named as in a traced frame.
         self.answers: Frame | None = None
+        #: A column of which only the value that the query returns is asked for.
+        self.explained: str | None = None
         self._exogenous = exogenous
         # The sorted rows met so far and their leaves, with a sentinel at the end.
         self._rows, self._leaves = np.array([np.iinfo(np.int64).max]), np.array([FALSE])

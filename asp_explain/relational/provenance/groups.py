@@ -6,7 +6,7 @@ import numpy as np
 
 from asp_explain.arrays import Nodes
 from asp_explain.formulas.formula import TRUE
-from asp_explain.relational.provenance.aggregates import Members, require_known
+from asp_explain.relational.provenance.aggregates import Members
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
 from asp_explain.relational.provenance.picks import is_pick, picked_in_groups
@@ -19,7 +19,7 @@ Calls = dict[str, AggregateCall]
 def with_calls(members: Members, calls: Calls, heads: Listing, gates: Nodes) -> Frame:
     """The groups under their gates, with a column for each call."""
     picks = {name: call for name, call in calls.items() if is_pick(call)}
-    others = {name: require_known(call) for name, call in calls.items() if name not in picks}
+    others = {name: call for name, call in calls.items() if name not in picks}
     if not picks:
         return members.summed_up(others, heads, gates)
     number, sorter = members.columns.space.name(), Sorter(members.columns, members.rows)

@@ -5,150 +5,257 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from asp_explain.arrays import Array, Ints, Nodes
-from asp_explain.formulas.formula import FALSE
+from asp_explain.arrays import Floats, Ints, Nodes
+from asp_explain.errors import UnsupportedError
+from asp_explain.formulas.formula import FALSE, LOGARITHM, POWER, TRUE, Groups
 from asp_explain.relational.provenance.algebra import Algebra, Number, Truth
+
+_LOGARITHMS = {2: np.log2, 10: np.log10, np.e: np.log}
 
 
 @dataclass
 class Extended(Algebra):
-    """Numbers that may be `beyond` the finite: true for +∞, false for −∞, and both for NaN.
+    """The extended reals. A number's `infinite` is true for +∞, false for −∞, and both for NaN.
 
-    Such a number is not `known`, so an aggregate over it, or the explained value, takes it as NULL.
+    Such a number is not `known`, so the explained value takes it as 0, as it does NULL.
     """
 
-    _packed: list[Array] = field(default_factory=lambda: [np.full((1, 4), FALSE)])
+    _packed: list[Nodes] = field(default_factory=lambda: [np.full((1, 4), FALSE)])
 
     def pack(self, value: Truth | Number) -> Ints:
         """A value as one column. 0, which stands in for the padding of outer joins, is NULL."""
         pair = (value.true, value.false) if isinstance(value, Truth) else (value.known, value.value)
-        beyond = _beyond(value if isinstance(value, Number) else Number(*pair))
+        infinite = _infinite(value if isinstance(value, Number) else Number(*pair))
         first = sum(map(len, self._packed))
-        self._packed.append(np.column_stack([*pair, beyond.true, beyond.false]))
+        self._packed.append(np.column_stack([*pair, infinite.true, infinite.false]))
         return first + np.arange(len(pair[0]))
 
-    def unpack(self, packed: Array, sql_type: str) -> Truth | Number:
-        self._packed = [np.concatenate(self._packed)]
+    def unpack(self, packed: Ints, sql_type: str) -> Truth | Number:
+        if len(self._packed) > 1:
+            self._packed = [np.concatenate(self._packed)]
         one, other, up, down = self._packed[0][packed].T
         if sql_type == "BOOLEAN":
             return Truth(one, other)
-        return Number(one, other, beyond=Truth(up, down) if up.any() or down.any() else None)
+        return _with_infinite(Number(one, other), up, down)
 
     def not_null(self, number: Number) -> Nodes:
-        return self.builder.any_of(number.known, self._is_beyond(number))
+        return self.builder.any_of(number.known, self._is_infinite(number))
 
-    def quotient(self, one: Number, other: Number) -> Number:
-        """SQL's `/`. A divisor of 0 counts as positive."""
-        zero = self.like(other, 0)
-        if other.fixed is None:
-            vanishes, negative = self.equal(other, zero).true, self.above(zero, other)
-        else:
-            vanishes = np.where(other.fixed == 0, other.known, FALSE)
-            negative = Truth(
-                *(np.where(s, other.known, FALSE) for s in (other.fixed < 0, other.fixed >= 0))
-            )
-        return self._signed(self.divide(one, other), vanishes, one, ~negative)
-
-    def times(self, one: Number, other: Number) -> Number:
-        product = super().times(one, other)
-        if not (one.beyond or other.beyond):
-            return product
-        return self._signed(product, self._is_beyond(other), one, self._signs(other))
-
-    def plus(self, one: Number, other: Number, sign: int = 1) -> Number:
-        total = super().plus(one, other, sign)
-        if not (one.beyond or other.beyond):
-            return total
-        ours, theirs = _beyond(one), _beyond(other) if sign > 0 else ~_beyond(other)
-        both = self.builder.all_of(self.not_null(one), self.not_null(other))
-        sides = (ours.true, theirs.true), (ours.false, theirs.false)
-        return replace(
-            total,
-            beyond=Truth(*(self.builder.all_of(both, self.builder.any_of(*s)) for s in sides)),
-        )
-
-    def negative(self, number: Number) -> Number:
-        return replace(super().negative(number), beyond=number.beyond and ~number.beyond)
-
-    def floor(self, number: Number) -> Number:
-        return replace(super().floor(number), beyond=number.beyond)
-
-    def symmetric(self, number: Number, function: Callable[[Number], Number]) -> Number:
-        return replace(
-            super().symmetric(replace(number, beyond=None), function), beyond=number.beyond
-        )
-
-    def choose(self, test: Nodes, then: Number, otherwise: Number) -> Number:
-        chosen = super().choose(test, then, otherwise)
-        if not (then.beyond or otherwise.beyond):
-            return chosen
-        taken, ours, theirs = self.surely(test), _beyond(then), _beyond(otherwise)
-        return replace(
-            chosen,
-            beyond=Truth(
-                self._pick(taken, ours.true, theirs.true),
-                self._pick(taken, ours.false, theirs.false),
-            ),
-        )
-
-    def coalesce(self, first: Number, second: Number) -> Number:
-        if first.beyond or second.beyond:
-            return self.choose(self.not_null(first), first, second)
-        return super().coalesce(first, second)
-
-    def extreme(self, one: Number, other: Number, largest: bool) -> Number:
-        if not (one.beyond or other.beyond):
-            return super().extreme(one, other, largest)
-        wins = self.above(one, other) if largest else self.above(other, one)
-        return self.choose(
-            self.builder.any_of(wins.true, self.builder.negation(self.not_null(other))), one, other
-        )
+    def infinite_cases(self, number: Number) -> list[tuple[float, Nodes]]:
+        """−∞, +∞ and NaN, each with where the number is that."""
+        all_of, negation, infinite = self.builder.all_of, self.builder.negation, _infinite(number)
+        return [
+            (-np.inf, all_of(infinite.false, negation(infinite.true))),
+            (np.inf, all_of(infinite.true, negation(infinite.false))),
+            (np.nan, all_of(infinite.true, infinite.false)),
+        ]
 
     def above(self, one: Number, other: Number) -> Truth:
         """DuckDB's order is −∞, the finite, +∞, NaN."""
         finite = super().above(one, other)
-        if not (one.beyond or other.beyond):
+        if not (one.infinite or other.infinite):
             return finite
+        true, false = [finite.true], [finite.false]
+        theirs = self._by_rank(other)
+        for rank, ours in enumerate(self._by_rank(one)):
+            is_finite = rank == 1  # Between two finite numbers, their values decide.
+            lower, not_lower = theirs[:rank], theirs[rank + 1 if is_finite else rank :]
+            true.append(
+                self.builder.all_of(ours, self.builder.any_of(np.full_like(ours, FALSE), *lower))
+            )
+            false.append(self.builder.all_of(ours, self.builder.any_of(*not_lower)))
+        return Truth(self.builder.any_of(*true), self.builder.any_of(*false))
+
+    def where(self, condition: Nodes, number: Number) -> Number:
+        all_of, infinite = self.builder.all_of, _infinite(number)
+        up, down = all_of(condition, infinite.true), all_of(condition, infinite.false)
+        return _with_infinite(super().where(condition, number), up, down)
+
+    def plus(self, one: Number, other: Number, sign: int = 1) -> Number:
+        total = super().plus(one, other, sign)
+        if not (one.infinite or other.infinite):
+            return total
         all_of, any_of = self.builder.all_of, self.builder.any_of
-        ours, theirs = self._classes(one), self._classes(other)
-        higher = (all_of(ours[k], any_of(*theirs[:k])) for k in (1, 2, 3))
-        lower = (all_of(theirs[k], any_of(*ours[: k + (k != 1)])) for k in range(4))
-        return Truth(any_of(finite.true, *higher), any_of(finite.false, *lower))
+        ours, theirs = _infinite(one), _infinite(other) if sign > 0 else ~_infinite(other)
+        not_null = all_of(self.not_null(one), self.not_null(other))
+        up, down = any_of(ours.true, theirs.true), any_of(ours.false, theirs.false)
+        return _with_infinite(total, all_of(not_null, up), all_of(not_null, down))
 
-    def _classes(self, number: Number) -> list[Array]:
-        all_of, beyond = self.builder.all_of, _beyond(number)
-        down = all_of(beyond.false, self.builder.negation(beyond.true))
-        up = all_of(beyond.true, self.builder.negation(beyond.false))
-        return [down, number.known, up, all_of(beyond.true, beyond.false)]
+    def total(self, finite: Number, terms: Number, groups: Groups, gates: Nodes) -> Number:
+        """A sum of `terms` in groups, from that of the `finite` ones among them."""
+        if not terms.infinite:
+            return finite
+        builder = self.builder
+        up = builder.some_in(groups, builder.all_of(gates, terms.infinite.true))
+        down = builder.some_in(groups, builder.all_of(gates, terms.infinite.false))
+        return self._unless(finite, up, down)
 
-    def _is_beyond(self, number: Number) -> Nodes:
-        return self.builder.any_of(_beyond(number).true, _beyond(number).false)
+    def times(self, one: Number, other: Number) -> Number:
+        product = super().times(one, other)
+        if not (one.infinite or other.infinite):
+            return product
+        return self._signed(product, self._is_infinite(other), one, self._signs(other))
+
+    def quotient(self, one: Number, other: Number, minus: Nodes | None = None) -> Number:
+        """SQL's `/`. A divisor of 0 counts as positive, unless `minus` gives its sign bit."""
+        builder, finite = self.builder, replace(other, infinite=None)
+        if other.fixed is not None:
+            vanishes = np.where(other.fixed == 0, other.known, FALSE)
+            minus = np.where(np.signbit(other.fixed), TRUE, FALSE)
+        else:
+            vanishes = self.equal(finite, self.like(other, 0)).true
+            minus = self.above(self.like(other, 0), finite).true if minus is None else minus
+        plus = builder.negation(minus)
+        signs = Truth(builder.all_of(other.known, plus), builder.all_of(other.known, minus))
+        quotient = self._signed(self.divide(one, finite), vanishes, one, signs)
+        if not other.infinite:
+            return quotient
+        is_nan = builder.all_of(other.infinite.true, other.infinite.false)
+        undefined = builder.any_of(self._is_infinite(one), builder.all_of(one.known, is_nan))
+        zero = self._unless(replace(self.like(one, 0), known=one.known), undefined, undefined)
+        return self.choose(self._is_infinite(other), zero, quotient)
+
+    def remainder(self, one: Number, other: Number, of_floats: bool) -> Number:
+        """SQL's `%`. Of floats, that by 0 is NaN."""
+        finite, divisor = replace(one, infinite=None), replace(other, infinite=None)
+        whole = self.symmetric(self.divide(finite, divisor), self.floor)
+        rest = self.plus(finite, self.times(whole, divisor), -1)
+        if not of_floats:
+            return rest
+        all_of, any_of = self.builder.all_of, self.builder.any_of
+        if other.infinite:
+            rest = self.choose(self._is_infinite(other), finite, rest)
+        bad_divisor = any_of(self.truth(divisor).false, self.infinite_cases(other)[-1][1])
+        undefined = any_of(
+            all_of(one.known, bad_divisor), all_of(self._is_infinite(one), self.not_null(other))
+        )
+        return self._unless(rest, undefined, undefined)
+
+    def power(self, base: Number, exponent: Number) -> Number:
+        """A root of a negative number is NaN, and a negative power of 0 infinite."""
+        all_of, zero = self.builder.all_of, self.like(base, 0)
+        low, high = replace(base, infinite=None), replace(exponent, infinite=None)
+        is_root = self.equal(high, self.floor(high)).false
+        undefined = all_of(is_root, self.above(zero, low).true)
+        pole = all_of(self.above(zero, high).true, self.truth(low).false)
+        up = self.builder.any_of(undefined, pole)
+        power = self._unless(self.apply(POWER, low, high), up, undefined)
+        if base.infinite and (fixed := exponent.fixed) is not None:
+            return self.where(
+                exponent.known, self.continued(power, base, lambda x: np.power(x, fixed))
+            )
+        if exponent.infinite and (fixed := base.fixed) is not None:
+            return self.where(
+                base.known, self.continued(power, exponent, lambda x: np.power(fixed, x))
+            )
+        if base.infinite or exponent.infinite:
+            raise UnsupportedError(
+                "both sides of this power depend on aggregates, and one may be infinite. "
+                "Guard its division with nullif."
+            )
+        return power
+
+    def logarithm(self, number: Number, base: float) -> Number:
+        """To the base 2, 10 or e, each by its own function: log(1000) / log(10) is below 3."""
+        finite, zero = replace(number, infinite=None), self.like(number, 0)
+        negative, not_positive = self.above(zero, finite).true, self.above(finite, zero).false
+        value = self._unless(self.apply(LOGARITHM, finite, weights=base), negative, not_positive)
+        return self.continued(value, number, _LOGARITHMS[base])
+
+    def sign(self, number: Number) -> Number:
+        """That of NaN is 0."""
+        signs = self._signs(number)
+        not_negative, not_positive = (
+            Number(self.not_null(number), holds) for holds in (signs.true, signs.false)
+        )
+        return self.plus(not_negative, not_positive, -1)
+
+    def negative(self, number: Number) -> Number:
+        return replace(super().negative(number), infinite=number.infinite and ~number.infinite)
+
+    def floor(self, number: Number) -> Number:
+        return replace(super().floor(number), infinite=number.infinite)
+
+    def round(self, number: Number, unit: Number) -> Number:
+        return replace(super().round(number, unit), infinite=number.infinite)
+
+    def symmetric(self, number: Number, function: Callable[[Number], Number]) -> Number:
+        finite = super().symmetric(replace(number, infinite=None), function)
+        return replace(finite, infinite=number.infinite)
+
+    def choose(self, test: Nodes, then: Number, otherwise: Number) -> Number:
+        chosen = super().choose(test, then, otherwise)
+        if not (then.infinite or otherwise.infinite):
+            return chosen
+        taken, ours, theirs = self.surely(test), _infinite(then), _infinite(otherwise)
+        up = self._pick(taken, ours.true, theirs.true)
+        return _with_infinite(chosen, up, self._pick(taken, ours.false, theirs.false))
+
+    def coalesce(self, first: Number, second: Number) -> Number:
+        if first.infinite or second.infinite:
+            return self.choose(self.not_null(first), first, second)
+        return super().coalesce(first, second)
+
+    def extreme(self, one: Number, other: Number, largest: bool) -> Number:
+        if not (one.infinite or other.infinite):
+            return super().extreme(one, other, largest)
+        wins = self.above(one, other) if largest else self.above(other, one)
+        unopposed = self.builder.negation(self.not_null(other))
+        return self.choose(self.builder.any_of(wins.true, unopposed), one, other)
+
+    def continued(
+        self, finite: Number, argument: Number, function: Callable[[Floats], Floats]
+    ) -> Number:
+        """A function's value, from that for a `finite` argument."""
+        for special, holds in self.infinite_cases(argument) if argument.infinite else ():
+            with np.errstate(all="ignore"):
+                values = function(np.full(len(holds), special))
+            up = np.where(np.isnan(values) | (values == np.inf), TRUE, FALSE)
+            down = np.where(np.isnan(values) | (values == -np.inf), TRUE, FALSE)
+            constant = self.constant(np.where(np.isfinite(values), values, 0))
+            finite = self.choose(holds, self._unless(constant, up, down), finite)
+        return finite
+
+    def _unless(self, number: Number, up: Nodes, down: Nodes) -> Number:
+        """A finite number, except where it is +∞ (`up`), −∞ (`down`) or NaN (both)."""
+        is_finite = self.builder.negation(self.builder.any_of(up, down))
+        known = self.builder.all_of(number.known, is_finite)
+        return _with_infinite(Number(known, number.value), up, down)
+
+    def _by_rank(self, number: Number) -> list[Nodes]:
+        down, up, nan = (holds for _, holds in self.infinite_cases(number))
+        return [down, number.known, up, nan]
+
+    def _is_infinite(self, number: Number) -> Nodes:
+        return self.builder.any_of(_infinite(number).true, _infinite(number).false)
 
     def _signs(self, number: Number) -> Truth:
-        """True where a number is not negative and false where it is not positive."""
-        finite, zero, beyond = replace(number, beyond=None), self.like(number, 0), _beyond(number)
+        """True where a number is not negative, and false where it is not positive. NaN is both."""
+        finite, zero = replace(number, infinite=None), self.like(number, 0)
         return Truth(
-            self.builder.any_of(self.above(zero, finite).false, beyond.true),
-            self.builder.any_of(self.above(finite, zero).false, beyond.false),
+            self.builder.any_of(self.above(zero, finite).false, _infinite(number).true),
+            self.builder.any_of(self.above(finite, zero).false, _infinite(number).false),
         )
 
     def _signed(self, finite: Number, escapes: Nodes, one: Number, theirs: Truth) -> Number:
         """A product or quotient, which is not finite where `one` is not, or where it `escapes`."""
-        if not (escapes := self.builder.any_of(escapes, self._is_beyond(one))).any():
+        escapes = self.builder.any_of(escapes, self._is_infinite(one))
+        if (escapes == FALSE).all():
             return finite
-        ours = self._signs(one)
-        signs = (
-            self._pick(ours, theirs.true, theirs.false),
-            self._pick(ours, theirs.false, theirs.true),
-        )
-        return replace(
-            finite, beyond=Truth(*(self.builder.all_of(escapes, sign) for sign in signs))
-        )
+        ours, all_of = self._signs(one), self.builder.all_of
+        up = all_of(escapes, self._pick(ours, theirs.true, theirs.false))
+        down = all_of(escapes, self._pick(ours, theirs.false, theirs.true))
+        return _with_infinite(finite, up, down)
 
     def _pick(self, test: Truth, then: Nodes, otherwise: Nodes) -> Nodes:
         all_of = self.builder.all_of
         return self.builder.any_of(all_of(test.true, then), all_of(test.false, otherwise))
 
 
-def _beyond(number: Number) -> Truth:
-    return number.beyond or Truth(*np.full((2, len(number.known)), FALSE))
+def _infinite(number: Number) -> Truth:
+    return number.infinite or Truth(*np.full((2, len(number.known)), FALSE))
+
+
+def _with_infinite(number: Number, up: Nodes, down: Nodes) -> Number:
+    is_finite = (up == FALSE).all() and (down == FALSE).all()
+    return number if is_finite else replace(number, infinite=Truth(up, down))

@@ -14,16 +14,17 @@ from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import TRUE, Groups
 from asp_explain.relational.catalog import quote
 from asp_explain.relational.provenance import joins
-from asp_explain.relational.provenance.aggregates import Members
+from asp_explain.relational.provenance.aggregates import Members, needed_fixed
 from asp_explain.relational.provenance.as_of import as_of
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
 from asp_explain.relational.provenance.groups import with_calls, with_positions_ranked
+from asp_explain.relational.provenance.picks import is_pick
 from asp_explain.relational.provenance.recursion import recurse
 from asp_explain.relational.provenance.symbolic import is_symbolic, sql_of
 from asp_explain.relational.provenance.windows import with_windows
 from asp_explain.relational.sql import plan as plans
-from asp_explain.relational.sql.plan import Plan, column, conjuncts, free_names, names_in
+from asp_explain.relational.sql.plan import POSITION, Plan, column, conjuncts, free_names, names_in
 
 
 @dataclass(frozen=True)
@@ -228,9 +229,12 @@ class Tracer:
         arguments = {name: call.argument for name, call in live.items()}
         frame = self._project(self.run(plan.input), plan.keys | arguments | operands.values)
         keys = [name for name in plan.keys if name not in self._carried]
-        distinct = [name for name, call in calls.items() if call.distinct]
+        traced = (
+            call for call in calls.values() if call.function != POSITION and not is_pick(call)
+        )
+        listed = [name for call in traced for name in needed_fixed(call)]
         frame, calls = with_positions_ranked(
-            self.columns, self.columns.fixed(frame, keys + distinct), calls
+            self.columns, self.columns.fixed(frame, keys + listed), calls
         )
         rows = self._space.listing(frame)
         if plan.keys or self.domain is None:

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from asp_explain.arrays import Nodes
 from asp_explain.formulas.formula import TRUE, Groups
-from asp_explain.relational.provenance.aggregates import Members
+from asp_explain.relational.provenance.aggregates import Members, needed_fixed
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
 from asp_explain.relational.provenance.places import Items, Sorter, reversed_order
@@ -92,10 +92,11 @@ def aggregated(
     space = columns.space
     members = space.repeated(rows, items.lines, items.gates, **{group: items.groups.of})
     arguments = {name: call.argument for name, call in calls.items()}
-    listed = space.listing(columns.computing(members, arguments))
+    named = {name: replace(call, argument=column(name)) for name, call in calls.items()}
+    fixed = [name for call in named.values() for name in needed_fixed(call)]
+    listed = space.listing(columns.fixed(columns.computing(members, arguments), fixed))
     groups = Groups(space.values(listed, [group])[0], items.groups.count)
     heads = space.listing(Frame((f"range({groups.count})",), ()))
-    named = {name: replace(call, argument=column(name)) for name, call in calls.items()}
     totals = Members(columns, listed, groups).summed_up(named, heads, np.full(groups.count, TRUE))
     return totals.keeping([heads.number, *calls]).renaming({heads.number: group})
 

@@ -4,7 +4,6 @@ DuckDB evaluates every part that reads no such value. The rest becomes nodes whe
 the operation; under any other, the column is first split into its possible values.
 """
 
-import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -12,13 +11,18 @@ from functools import reduce
 import numpy as np
 from sqlglot import exp
 
-from asp_explain.arrays import Array, Numbers
+from asp_explain.arrays import Array, Floats, Nodes
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import FALSE
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.provenance.algebra import Number, Truth
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
 from asp_explain.relational.provenance.infinities import Extended
+from asp_explain.relational.provenance.precision import (
+    ExactColumn,
+    decimal_scale,
+    require_all_digits,
+)
 from asp_explain.relational.sql.plan import names_in
 
 _OPERATIONS = (
@@ -28,6 +32,8 @@ _OPERATIONS = (
     *(exp.Round, exp.Floor, exp.Ceil, exp.Pow, exp.Sqrt, exp.Ln, exp.Greatest, exp.Least),
     *(exp.NullSafeEQ, exp.NullSafeNEQ, exp.Log, exp.Exp, exp.Sign, exp.Trunc),
 )
+_STEP_FUNCTIONS = (exp.IntDiv, exp.Mod, exp.Floor, exp.Ceil, exp.Trunc, exp.Round, exp.Sign)
+_FLOATS = ("FLOAT", "DOUBLE")
 
 
 def sql_of(node: exp.Expr) -> str:
@@ -42,18 +48,26 @@ def is_symbolic(node: exp.Expr, frame: Frame) -> bool:
     return not frame.symbolic.keys().isdisjoint(names_in(node))
 
 
+def _is_operation(node: exp.Expr) -> bool:
+    """Whether `Extended` can compute a node from numbers."""
+    if isinstance(node, exp.Anonymous):
+        return node.name.lower() == "log2"
+    reads_a_list = isinstance(node, exp.In) and not node.expressions
+    return isinstance(node, _OPERATIONS) and not isinstance(node, exp.TryCast) and not reads_a_list
+
+
 def _operands(node: exp.Expr) -> Iterator[exp.Expr]:
     for child in node.iter_expressions():
         if isinstance(child, exp.If) and isinstance(node, exp.Case):
             yield from child.iter_expressions()
-        elif not isinstance(child, exp.DataType):
+        elif not isinstance(child, exp.DataType | exp.Identifier):
             yield child
 
 
 def _parts(node: exp.Expr, frame: Frame) -> Iterator[exp.Expr]:
     """The symbolic subexpressions, and the largest fixed ones."""
     yield node
-    if isinstance(node, _OPERATIONS) and is_symbolic(node, frame):
+    if _is_operation(node) and is_symbolic(node, frame):
         for operand in _operands(node):
             yield from _parts(operand, frame)
 
@@ -70,9 +84,7 @@ def obstacles(space: Workspace, frame: Frame, nodes: Sequence[exp.Expr]) -> list
         part
         for part in types
         if is_symbolic(part, frame) and not isinstance(part, exp.Column)
-        if not isinstance(part, _OPERATIONS)
-        or isinstance(part, exp.TryCast)
-        or (isinstance(part, exp.In) and not part.expressions)
+        if not _is_operation(part)
         or not all(is_numeric(types[one]) for one in (part, *_operands(part)))
     ]
     return [name for name in names_in(*blocked) if name in frame.symbolic]
@@ -98,7 +110,8 @@ def evaluate(
         value = algebra.unpack(packed, types[own])
         leaves[own] = algebra.given(rows.gates, value) if isinstance(value, Number) else value
     for part, values in zip(fixed, columns[len(stored) :], strict=True):
-        leaves[part] = _fixed(algebra, values, types[part])
+        column = ExactColumn(space, rows, sql_of(part), types[part])
+        leaves[part] = _fixed(algebra, column, values)
     return list(map(_ExpressionTracer(algebra, leaves, types).value, nodes))
 
 
@@ -106,13 +119,14 @@ def _null(like: Number) -> Number:
     return Number(np.full_like(like.known, FALSE), like.value)
 
 
-def _fixed(algebra: Extended, values: Numbers, sql_type: str) -> Truth | Number:
-    if sql_type == "BOOLEAN":
+def _fixed(algebra: Extended, column: ExactColumn, values: Floats) -> Truth | Number:
+    if column.sql_type == "BOOLEAN":
         return Truth(*(np.ma.filled(values == truth, False).astype(np.int64) for truth in (1, 0)))
-    return algebra.constant(require_finite(values))
+    largest = np.abs(np.ma.filled(require_finite(values), 0)).max(initial=0)
+    return algebra.constant(column.checked(algebra, values, largest))
 
 
-def require_finite(values: Numbers) -> Array:
+def require_finite(values: Floats) -> Floats:
     if not np.isfinite(np.ma.filled(values, 0)).all():
         raise UnsupportedError(
             "an infinite value or NaN meets an aggregate, which leaves no score. "
@@ -124,16 +138,17 @@ def require_finite(values: Numbers) -> Array:
 @dataclass(frozen=True)
 class _ExpressionTracer:
     algebra: Extended
-    leaves: Mapping[exp.Expr, Truth | Number]
+    traced: dict[exp.Expr, Truth | Number]  # At first, the columns and the fixed parts.
     types: Mapping[exp.Expr, str]
 
     def value(self, node: exp.Expr) -> Truth | Number:
-        if node in self.leaves:
-            return self.leaves[node]
+        if node in self.traced:
+            return self.traced[node]
         if isinstance(node, exp.Paren):
             return self.value(node.this)
         value = self._logic(node) or self._choice(node) or self._arithmetic(node)
-        return self.algebra.truth(value) if self.types[node] == "BOOLEAN" else value
+        self.traced[node] = self.algebra.truth(value) if self.types[node] == "BOOLEAN" else value
+        return self.traced[node]
 
     def truth(self, node: exp.Expr) -> Truth:
         return self.algebra.truth(self.value(node))
@@ -144,6 +159,7 @@ class _ExpressionTracer:
     def _compared(self, *nodes: exp.Expr) -> list[Number]:
         """Beside a FLOAT and no DOUBLE, DuckDB rounds the other numbers to single precision."""
         numbers, types = list(map(self.number, nodes)), {self.types[node] for node in nodes}
+        require_all_digits(self.algebra, *types)
         if "FLOAT" not in types or "DOUBLE" in types:
             return numbers
         return [
@@ -180,11 +196,8 @@ class _ExpressionTracer:
                 same = algebra.builder.any_of(
                     algebra.equal(*sides).true, algebra.builder.all_of(*nulls)
                 )
-                return (
-                    algebra.surely(same)
-                    if isinstance(node, exp.NullSafeEQ)
-                    else ~algebra.surely(same)
-                )
+                holds = algebra.surely(same)
+                return holds if isinstance(node, exp.NullSafeEQ) else ~holds
             case exp.EQ() | exp.NEQ() | exp.GT() | exp.LTE() | exp.LT() | exp.GTE():
                 sides = self._compared(node.this, node.expression)
                 test = algebra.equal if isinstance(node, exp.EQ | exp.NEQ) else algebra.above
@@ -205,17 +218,14 @@ class _ExpressionTracer:
                     if subject is None:
                         test = self.truth(branch.this)
                     else:
-                        test = algebra.equal(self.number(subject), self.number(branch.this))
+                        test = algebra.equal(*self._compared(subject, branch.this))
                     value = algebra.choose(test.true, self.number(branch.args["true"]), value)
                 return value
             case exp.Coalesce():
                 return reduce(algebra.coalesce, map(self.number, _operands(node)))
             case exp.Nullif():
-                value = self.number(node.this)
-                same = algebra.surely(algebra.equal(value, self.number(node.expression)).true)
-                if value.beyond:
-                    return algebra.choose(same.false, value, _null(value))
-                return Number(algebra.builder.all_of(value.known, same.false), value.value)
+                same = algebra.equal(*self._compared(node.this, node.expression)).true
+                return algebra.where(algebra.builder.negation(same), self.number(node.this))
             case exp.Greatest() | exp.Least():
                 largest = isinstance(node, exp.Greatest)
                 numbers = map(self.number, _operands(node))
@@ -223,21 +233,21 @@ class _ExpressionTracer:
         return None
 
     def _arithmetic(self, node: exp.Expr) -> Number:
-        algebra = self.algebra
-        a, b = (self.number(part) for part in operator.itemgetter(0, -1)(list(_operands(node))))
-        whole = kind_of(self.types[node]) == "whole number"
+        algebra, operands = self.algebra, list(_operands(node))
+        a, b = self.number(operands[0]), self.number(operands[-1])
+        if isinstance(node, _STEP_FUNCTIONS):
+            require_all_digits(algebra, *(self.types[operand] for operand in operands))
         match node:
             case exp.Add() | exp.Sub():
                 return algebra.plus(a, b, 1 if isinstance(node, exp.Add) else -1)
             case exp.Mul():
                 return algebra.times(a, b)
-            case exp.Div() | exp.IntDiv() if not whole:
-                return algebra.quotient(a, b)
+            case exp.Div() | exp.IntDiv() if kind_of(self.types[node]) != "whole number":
+                return algebra.quotient(a, b, self._sign_bit(operands[-1]))
             case exp.IntDiv():
                 return algebra.symmetric(algebra.divide(a, b), algebra.floor)
             case exp.Mod():
-                quotient = algebra.symmetric(algebra.divide(a, b), algebra.floor)
-                return algebra.plus(a, algebra.times(quotient, b), -1)
+                return algebra.remainder(a, b, self.types[node] in _FLOATS)
             case exp.Neg():
                 return algebra.negative(a)
             case exp.Abs():
@@ -247,33 +257,64 @@ class _ExpressionTracer:
             case exp.Ceil():
                 return algebra.negative(algebra.floor(algebra.negative(a)))
             case exp.Pow() | exp.Sqrt():
-                return algebra.power(a, b if isinstance(node, exp.Pow) else algebra.like(a, 0.5))
+                return self._power(node, a, b)
             case exp.Ln():
-                return algebra.logarithm(a)
+                return algebra.logarithm(a, np.e)
+            case exp.Anonymous():
+                return algebra.logarithm(a, 2)
+            case exp.Log() if len(operands) == 2:  # The base comes first.
+                return algebra.quotient(algebra.logarithm(b, 10), algebra.logarithm(a, 10))
             case exp.Log():
-                base, number = (a, b) if node.expression else (algebra.like(a, 10), a)
-                return algebra.divide(algebra.logarithm(number), algebra.logarithm(base))
+                return algebra.logarithm(a, 10)
             case exp.Exp():
                 return algebra.power(algebra.like(a, np.e), a)
             case exp.Sign():
-                zero = algebra.like(a, 0)
-                return algebra.plus(
-                    algebra.number(algebra.above(a, zero)),
-                    algebra.number(algebra.above(zero, a)),
-                    -1,
-                )
+                return algebra.sign(a)
             case exp.Round() | exp.Trunc():
                 digits = b.fixed if node.args.get("decimals") else 0
                 rule = "float" if self.types[node.this] == "DOUBLE" else "decimal"
                 return self._rounded(a, digits, rule if isinstance(node, exp.Round) else "down")
         return self._cast(a, self.types[node.this], self.types[node])
 
+    def _power(self, node: exp.Expr, base: Number, exponent: Number) -> Number:
+        """The square root of −∞ is NaN, though its power of 0.5 is +∞."""
+        if isinstance(node, exp.Pow):
+            return self.algebra.power(base, exponent)
+        root = self.algebra.power(replace(base, infinite=None), self.algebra.like(base, 0.5))
+        return self.algebra.continued(root, base, np.sqrt)
+
+    def _sign_bit(self, node: exp.Expr) -> Nodes | None:
+        """Where a float is negative or −0, if it may be −0, as 0 / −1 is. 1 / −0 is −∞."""
+        algebra, node = self.algebra, node.unnest()
+        number = self.number(node)
+        if self.types[node] not in _FLOATS or number.fixed is not None:
+            return None
+
+        def bit(part: exp.Expr) -> Truth:
+            own, number = self._sign_bit(part), self.number(part)
+            if own is None and number.fixed is not None:
+                own = np.signbit(number.fixed).astype(np.int64)
+            elif own is None:
+                own = algebra.above(algebra.like(number, 0), number).true
+            return algebra.surely(own)
+
+        match node:
+            case exp.Neg():
+                return bit(node.this).false
+            case exp.Mul() | exp.Div():
+                one, other = bit(node.this), bit(node.expression)
+                return algebra.both(algebra.either(one, other), ~algebra.both(one, other)).true
+            case exp.Round() | exp.Trunc() | exp.Ceil() | exp.Floor() | exp.Mod() | exp.Cast():
+                return bit(node.this).true
+        return None
+
     def _cast(self, number: Number, source: str, target: str) -> Number:
         """DuckDB rounds a float to the even neighbour, and a decimal away from zero."""
         if source == "BOOLEAN" or kind_of(source) == "whole number":
             return number
+        require_all_digits(self.algebra, source, target)
         if target.startswith("DECIMAL"):
-            return self._rounded(number, int(target.rstrip(")").split(",")[1]))
+            return self._rounded(number, decimal_scale(target))
         if kind_of(target) != "whole number":
             return number
         if source.startswith("DECIMAL"):

@@ -15,7 +15,6 @@ from asp_explain.arrays import Bools, Floats, Ints
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import FALSE, SUM, TRUE
 from asp_explain.relational.provenance import picks
-from asp_explain.relational.provenance.aggregates import require_known
 from asp_explain.relational.provenance.algebra import Number
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
@@ -127,8 +126,7 @@ class _WindowTracer:
             return self._pick(frame, name, partitions)
         items, group_of = self._members(partitions)
         group = self._columns.space.name()
-        calls = {name: require_known(call)}
-        totals = picks.aggregated(self._columns, self._rows, items, calls, group)
+        totals = picks.aggregated(self._columns, self._rows, items, {name: call}, group)
         return self._joined(frame, totals, group, group_of)
 
     def _rank(self, frame: Frame, name: str, partitions: Partitions) -> Frame:
