@@ -21,6 +21,7 @@ from asp_explain.asp.syntax import (
     Statement,
     Term,
     Variable,
+    require_clingo_numbers,
     transform,
     walk,
 )
@@ -30,6 +31,7 @@ from asp_explain.errors import InputError, LimitError
 from asp_explain.relational.catalog import ROW, Catalog, Table, quote
 from asp_explain.relational.datalog.schema import Schema
 from asp_explain.relational.programs.encoding import Encoder, Encoding
+from asp_explain.relational.programs.fact_catalog import FactCatalog, without_own_facts
 from asp_explain.relational.programs.nulls import NullTests
 from asp_explain.relational.programs.sorts import Column, Sort, Sorts
 from asp_explain.runtime.budget import Budget
@@ -116,6 +118,8 @@ def bind(
     arguments, those are a table, a row and perhaps a column. An atom that nothing defines is
     refused, unless `on_undefined` takes the complaint.
     """
+    if isinstance(catalog, FactCatalog) and not given:
+        return _bind_as_written(statements, catalog, on_undefined)
     schema = Schema((), catalog, budget)
     _check_names(statements, schema, given, on_undefined)
     binder = _Binder(clauses_of(statements, given), catalog, schema, frozenset(given), budget)
@@ -143,11 +147,54 @@ def _check_names(
                 data.add(atom.signature)
     unknown = undefined(statements, {*given, *data})
     for atom in unknown:
-        message = schema.misspelt_table(atom) or advice(atom, statements, given)
-        if on_undefined is None:
-            raise InputError(message, atom.place)
-        on_undefined(f"{atom.place}: {message}")
+        _complain(
+            schema.misspelt_table(atom) or advice(atom, statements, given), atom, on_undefined
+        )
     require_defined(statements, given, possible=data | {atom.signature for atom in unknown})
+
+
+def _complain(message: str, atom: Literal, listener: Callable[[str], None] | None) -> None:
+    if listener is None:
+        raise InputError(message, atom.place)
+    listener(f"{atom.place}: {message}")
+
+
+def _bind_as_written(
+    statements: Sequence[Statement],
+    catalog: FactCatalog,
+    on_undefined: Callable[[str], None] | None,
+) -> BoundRules:
+    """Each of a program's own facts holds if its row is in a view. No other rule changes."""
+    rules = without_own_facts(statements, catalog)
+    stated = {facts[0].signature for facts in catalog.facts.values()}
+    for atom in undefined(rules, stated):
+        _complain(advice(atom, rules, stated), atom, on_undefined)
+    for rule in rules:
+        require_clingo_numbers(rule)
+    clauses = clauses_of(rules, ()) + [
+        Clause((fact,), (Literal(_placeholder(view), (Constant(row),)),))
+        for view, facts in enumerate(catalog.facts.values())
+        for row, fact in enumerate(facts)
+    ]
+    return BoundRules(
+        catalog,
+        tuple(clauses),
+        given=frozenset(),
+        views=tuple(TableView(catalog.table(name), (ROW,)) for name in catalog.facts),
+        encodings={(name, ROW): Encoding("BIGINT") for name in catalog.facts},
+        arguments=_arguments(clauses, Sorts(clauses, None, ()), Encoding.as_written),
+    )
+
+
+def _arguments(
+    clauses: Sequence[Clause], sorts: Sorts, encode: Callable[[Sort], Encoding]
+) -> dict[Signature, list[Encoding]]:
+    heads = (node for clause in clauses for node in walk(*clause.head))
+    derived = {atom.signature for atom in heads if isinstance(atom, Literal)}
+    return {
+        (name, arity): [encode(sorts.of_argument((name, arity), at)) for at in range(arity)]
+        for name, arity in derived
+    }
 
 
 def _placeholder(view: int) -> str:
@@ -175,18 +222,13 @@ class _Binder:
         clauses = [self._rewritten(nulls.added_to(clause)) for clause in self._clauses]
         views = tuple(self._views.values())
         columns = {(view.table.name, column) for view in views for column in view.columns}
-        heads = (one for clause in self._clauses for one in walk(*clause.head))
-        derived = {atom.signature for atom in heads if isinstance(atom, Literal)}
         return BoundRules(
             self._catalog,
             (*clauses, *nulls.helpers),
             self._given,
             views,
             {column: self._encoding(self._sorts.of_column(column)) for column in columns},
-            {
-                one: [self._encoding(self._sorts.of_argument(one, at)) for at in range(one[1])]
-                for one in derived
-            },
+            _arguments(self._clauses, self._sorts, self._encoding),
         )
 
     def _encoding(self, sort: Sort) -> Encoding:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import reduce
+from typing import Self
 
 from asp_explain.asp.syntax import Constant, Function, Term, fits_clingo
 from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value
@@ -27,10 +28,15 @@ _NUMBER = SqlValue("NULL::BIGINT", "BIGINT", "a count or a computed number")
 
 @dataclass(frozen=True)
 class Encoding:
-    type: str | None = None  # The SQL type that holds all of the sort's values, if it has columns.
+    type: str  # The SQL type of the sort's values.
     terms: Mapping[str, Value] | None = None  # By DuckDB's text. None where values are themselves.
     constants: Mapping[Term, Value] = field(default_factory=dict)
     nullable: bool = False
+    mixed: bool = False  # Whether rules add terms of another type, such as compound ones.
+
+    @classmethod
+    def as_written(cls, sort: Sort) -> Self:
+        return cls("BIGINT" if sort.has_only_numbers else "VARCHAR")
 
     def sql(self, column: str) -> str:
         """What to fetch of a column, for `term`."""
@@ -42,6 +48,18 @@ class Encoding:
         if fetched is None:
             return NULL
         return fetched if self.terms is None else self.terms[str(fetched)]
+
+    @property
+    def cell_type(self) -> str:
+        return "VARCHAR" if self.mixed or self.type == VACANT else self.type
+
+    def cell(self, value: Value) -> str | None:
+        """The reverse of `term`: text that DuckDB can cast to the `cell_type`."""
+        if self.nullable and value == NULL:
+            return None
+        if self.terms is not None and isinstance(value, Atom) and not value.name:
+            _rank, value = value.arguments
+        return str(value)
 
 
 @dataclass(frozen=True)
@@ -59,12 +77,16 @@ class Encoder:
         typed = {column: value for column, value in columns.items() if value.type != VACANT}
         if not typed and not sort.computed:
             constants = {one: _as_written(one) for one in sort.constants}
-            return Encoding(VACANT if columns else None, constants=constants, nullable=nullable)
+            encoding = Encoding(VACANT) if columns else Encoding.as_written(sort)
+            return replace(encoding, constants=constants, nullable=nullable)
         common = self._common_type(sort, typed)
         constants = self._adapted(sort, common)
         markers = {one: _as_written(one) for one in sort.constants if one not in constants}
         encoding = self._encoding(sort, common, typed, constants)
-        return replace(encoding, constants={**encoding.constants, **markers}, nullable=nullable)
+        mixed = bool(markers or sort.fields)
+        return replace(
+            encoding, constants={**encoding.constants, **markers}, nullable=nullable, mixed=mixed
+        )
 
     def _table(self, name: Constant | Function) -> str:
         return self.catalog.table(str(_as_written(name)), name.place, self.budget).name

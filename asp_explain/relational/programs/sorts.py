@@ -45,6 +45,12 @@ class Sort:
     merged_into: "Sort | None" = None
 
     @property
+    def has_only_numbers(self) -> bool:
+        """As far as its constants and compound terms tell."""
+        values = (one.value if isinstance(one, Constant) else one.name for one in self.constants)
+        return not self.fields and not any(isinstance(value, str) for value in values)
+
+    @property
     def root(self) -> "Sort":
         sort = self
         while sort.merged_into:
@@ -73,10 +79,11 @@ class Sorts:
     """The sort of each occurrence of a term in some clauses, and of each column that they read.
 
     Of the `given` predicates, those with several arguments start with a table's name and a row.
+    Without a `schema`, no atom is a table's.
     """
 
     def __init__(
-        self, clauses: Iterable[Clause], schema: Schema, given: Collection[Signature]
+        self, clauses: Iterable[Clause], schema: Schema | None, given: Collection[Signature]
     ) -> None:
         self._schema, self._given = schema, given
         self._occurrences: dict[int, Sort] = {}  # By `id`: equal terms can differ in sort.
@@ -134,7 +141,7 @@ class Sorts:
                 self._aggregate(part, scope)
 
     def _atom(self, atom: Literal, scope: Scope) -> None:
-        if atom.signature not in self._given and self._schema.holds_data(atom):
+        if self._schema and atom.signature not in self._given and self._schema.holds_data(atom):
             reading = self._schema.read(atom)
             assert reading.table
             for name, term in reading.terms:

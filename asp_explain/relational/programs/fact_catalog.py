@@ -1,0 +1,160 @@
+"""The facts of a program that has its data in the same file, as tables."""
+
+import itertools
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+from asp_explain.asp.parser import Constants, parse_rules
+from asp_explain.asp.printer import to_text
+from asp_explain.asp.syntax import (
+    Constant,
+    Function,
+    Literal,
+    Operation,
+    Signature,
+    Statement,
+    Term,
+    require_clingo_numbers,
+)
+from asp_explain.asp.vocabulary import written
+from asp_explain.errors import InputError, LimitError
+from asp_explain.relational.catalog import Catalog
+from asp_explain.relational.datalog.schema import derived_columns, predicate_of
+from asp_explain.runtime.budget import Budget
+from asp_explain.tables.facts import NotFacts
+from asp_explain.text import Text
+
+FACT_LIMIT = 100_000  # That one statement may stand for.
+
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+
+
+class FactCatalog(Catalog):
+    """Each predicate is a table, and its facts are the rows, in the order of the text.
+
+    Rules over these tables go to clingo as they are written, so they mean just what they do there.
+    """
+
+    def __init__(self, statements: Sequence[Statement]) -> None:
+        import pandas as pd
+
+        by_signature: dict[Signature, dict[Literal, None]] = {}
+        for fact in (fact for statement in statements for fact in facts_of(statement)):
+            by_signature.setdefault(fact.signature, {})[fact] = None
+        names = [name for name, _ in by_signature]
+        #: By table. A name that has several arities makes the tables `p/1` and `p/2`.
+        self.facts = {
+            signature[0] if names.count(signature[0]) == 1 else written(signature): list(facts)
+            for signature, facts in by_signature.items()
+        }
+        super().__init__({name: pd.DataFrame(_columns(own)) for name, own in self.facts.items()})
+
+    @classmethod
+    def reopen(cls, recipe: Any) -> Self:
+        return cls(parse_rules(Text(recipe["facts"], "facts")).statements)
+
+    @property
+    def source(self) -> dict[str, Any]:
+        return {"facts": " ".join(f"{to_text(one)}." for own in self.facts.values() for one in own)}
+
+
+def catalog_for(
+    texts: Sequence[Text],
+    catalog: Catalog,
+    constants: Constants | None,
+    budget: Budget,
+    is_program: bool = False,
+) -> Catalog:
+    """The facts of the texts if their rules read no other table, and else the user's catalog.
+
+    Beside a database that they do not read, plain rules keep their facts as fixed helpers, unless
+    the caller knows that they are meant as a program.
+    """
+    try:
+        statements = [one for text in texts for one in parse_rules(text, constants).statements]
+    except InputError:  # Constraints in another notation, or a mistake that their reader reports.
+        return catalog
+    derived = {head.predicate for statement in statements for head in statement.head}
+    named = derived | {atom.predicate for one in statements for atom in one.literals}
+    tables = [name for name in catalog.names if not named.isdisjoint({name, predicate_of(name)})]
+    if "cell" in named - derived or not all(_is_from(texts, t, catalog, budget) for t in tables):
+        return catalog
+    is_program = is_program or bool(tables) or not all(one.plain for one in statements if one.head)
+    return FactCatalog(statements) if is_program and any(map(is_fact, statements)) else catalog
+
+
+def _is_from(texts: Sequence[Text], table: str, catalog: Catalog, budget: Budget) -> bool:
+    """Whether the user gave one of the texts as the data too, and this table is among its facts."""
+    try:
+        catalog.table(table, budget=budget)
+    except NotFacts as refusal:
+        return any(text.content == refusal.content for text in texts)
+    return False
+
+
+def without_own_facts(statements: Sequence[Statement], catalog: Catalog) -> list[Statement]:
+    """The statements other than the facts that the catalog was made of."""
+    if not isinstance(catalog, FactCatalog):
+        return list(statements)
+    return [statement for statement in statements if not is_fact(statement)]
+
+
+def is_fact(statement: Statement) -> bool:
+    return next(facts_of(statement), None) is not None
+
+
+def facts_of(statement: Statement) -> Iterator[Literal]:
+    """The atoms that a fact stands for, once its pools and intervals are spelt out."""
+    match statement.clauses:
+        case [clause] if not clause.body and not clause.layout and len(clause.head) == 1:
+            [atom] = clause.head
+        case _:
+            return
+    if isinstance(atom, Literal) and atom.positive:
+        require_clingo_numbers(statement)
+        yield from (Literal(atom.predicate, one) for one in _tuples(atom.arguments))
+
+
+def _tuples(terms: Sequence[Term]) -> Iterator[tuple[Term, ...]]:
+    choices = list(map(_values, terms))
+    _require_few(math.prod(map(len, choices)), terms)
+    return itertools.product(*choices)
+
+
+def _values(term: Term) -> list[Term]:
+    """None at all for arithmetic that is left to clingo, whose atom then counts as derived."""
+    match term:
+        case Constant():
+            return [term]
+        case Function(name, arguments):
+            return [Function(name, one) for one in _tuples(arguments)]
+        case Operation(";", alternatives):
+            options = list(map(_values, alternatives))
+            return [value for own in options for value in own] if all(options) else []
+        case Operation(sign, operands):
+            match list(_tuples(operands)):
+                case [(Constant(int(left)), Constant(int(right)))] if sign == "..":
+                    _require_few(right - left + 1, [term])
+                    return [Constant(number) for number in range(left, right + 1)]
+                case [(Constant(int(left)), Constant(int(right)))] if sign in _ARITHMETIC:
+                    return [Constant(_ARITHMETIC[sign](left, right))]
+    return []
+
+
+def _require_few(count: int, terms: Sequence[Term]) -> None:
+    if count > FACT_LIMIT:
+        message = f"a fact of a program may stand for up to {FACT_LIMIT:,} atoms. Narrow it."
+        raise LimitError(message, terms[0].place)
+
+
+def _columns(facts: list[Literal]) -> dict[str, list[Any]]:
+    columns = zip(*(fact.arguments for fact in facts), strict=True)
+    names = derived_columns(len(facts[0].arguments))
+    return dict(zip(names, map(_cells, columns), strict=True)) or {"holds": [True]}
+
+
+def _cells(terms: Sequence[Term]) -> list[Any]:
+    values = [term.value if isinstance(term, Constant) else to_text(term) for term in terms]
+    return values if all(isinstance(value, int) for value in values) else list(map(str, values))
