@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 from asp_explain.asp.parser import Constants, note_unused
+from asp_explain.errors import require_choice
 from asp_explain.questions.blame.findings import ask_blame
 from asp_explain.questions.blame.question import BlameQuestion
 from asp_explain.questions.blame.result import Blame
@@ -32,6 +33,7 @@ from asp_explain.relational.constraints.reader import ConstraintSources, read_co
 from asp_explain.relational.exogenous import Exogenous, ExogenousRows
 from asp_explain.relational.queries import SqlQuery, read_query
 from asp_explain.relational.selection import Selection, recorded
+from asp_explain.relational.sql.dialects import DIALECTS
 from asp_explain.runtime.budget import Budget, Options
 from asp_explain.runtime.files import InputFile
 from asp_explain.tables import ReadOptions
@@ -41,12 +43,14 @@ from asp_explain.text import Text, TextSource
 class Database:
     """A folder, file or URL, a list of them, or {"name": frame or path}. Nothing is modified.
 
-    The keywords settle how text tables are read where that is ambiguous: `delimiter`, `decimal`,
-    `date_format`, `encoding`, `header_row`, `null` and `text`.
+    `dialect` is that of the queries. The other keywords settle how text tables are read where that
+    is ambiguous: `delimiter`, `decimal`, `date_format`, `encoding`, `header_row`, `null` and
+    `text`.
     """
 
-    def __init__(self, sources: Any, **reading: Any) -> None:
-        self._catalog = Catalog(sources, ReadOptions.of(**reading))
+    def __init__(self, sources: Any, *, dialect: str = "duckdb", **reading: Any) -> None:
+        require_choice("dialect", dialect, DIALECTS)
+        self._catalog = Catalog(sources, ReadOptions.of(**reading), dialect)
 
     def __repr__(self) -> str:
         return f"<Database of {', '.join(self._catalog.names)}>"
@@ -61,6 +65,9 @@ class Database:
         column: str | None = None,
         exogenous: ExogenousRows = None,
         constraints: ConstraintSources | None = None,
+        ranked: bool = False,
+        possible: bool = False,
+        cascade: bool = False,
         cells: bool = False,
         probability: Mapping[str, str] | None = None,
         weights: Sequence[Any] | None = None,
@@ -79,10 +86,14 @@ class Database:
         are cells, which become NULL. `probability` maps tables to a column, for the causal
         effect; `weights` by coalition size give a semivalue. `epsilon` and `delta` ask that
         any sampled Shapley value has that relative error, with probability 1 − delta.
+
+        `ranked` makes the outermost ORDER BY and LIMIT part of the query. `possible` also scores
+        answers that only some subset of the rows returns. With `cascade`, the counting scores let
+        deletions follow the inclusion dependencies among the `constraints`.
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
-            query = read_query(catalog, sql, rules, constants, budget)
+            query = read_query(catalog, sql, rules, constants, budget, ranked)
             stated = (
                 read_constraints(constraints, catalog, constants, budget) if constraints else None
             )
@@ -105,6 +116,8 @@ class Database:
                 scoring=scoring,
                 exogenous=Exogenous.of(exogenous, catalog, budget),
                 constraints=stated,
+                possible=possible,
+                cascade=cascade,
                 cells=cells,
                 probability=probability,
                 constants=constants,

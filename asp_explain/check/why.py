@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, combinations
 from typing import Any
 
@@ -10,6 +11,7 @@ from asp_explain.check.audit import Audit
 from asp_explain.text import counted
 
 BRUTE_FORCE_ROWS = 8
+_FOLLOW_UPS = ("witnesses", "probability", "contingencies", "responsibility_above")
 
 Name = tuple[Any, ...]
 Claim = Mapping[str, Any]
@@ -36,6 +38,10 @@ def check_why(document: Claim, game: QueryGame, audit: Audit) -> None:
     _check_totals(
         answers, "shapley" in scores and not document["arguments"].get("cells"), game, audit
     )
+    if any(key in answer for answer in answers.values() for key in _FOLLOW_UPS):
+        audit.trusted.append(
+            "the witnesses, probabilities and further sets that options asked for."
+        )
     if "responsibility" in scores:
         for answer in answers.values():
             _check_resilience(answer, game, audit)
@@ -68,6 +74,7 @@ def named_rows(answers: Sequence[Claim]) -> Iterator[Name]:
     for answer in answers:
         sets = [row.get("contingency") for row in answer["rows"]]
         lists = [answer["rows"], answer.get("players"), answer.get("removal"), *sets]
+        lists.append(answer.get("returned_without"))
         yield from map(name_of, chain.from_iterable(filter(None, lists)))
 
 
@@ -202,6 +209,9 @@ class _Definitions:
             for gone, value in self.worlds.items()
             if player not in gone
         ]
+        if name == "support":
+            witnesses = self._minimal_witnesses
+            return math.fsum(1 / len(witness) for witness in witnesses if player in witness)
         if name == "responsibility":
             sizes = [
                 len(gone) for gone, before, after in steps if before is not None and after is None
@@ -211,6 +221,13 @@ class _Definitions:
             self._weight(name, player, gone) * ((before or 0) - (after or 0))
             for gone, before, after in steps
         )
+
+    @cached_property
+    def _minimal_witnesses(self) -> list[set[Name]]:
+        kept = [
+            set(self.players) - gone for gone, value in self.worlds.items() if value is not None
+        ]
+        return [witness for witness in kept if not any(other < witness for other in kept)]
 
     def _weight(self, score: str, player: Name, gone: frozenset[Name]) -> float:
         count = len(self.players)

@@ -19,7 +19,7 @@ from asp_explain.cli.queries import (
     exogenous_rows,
     require_one_query,
 )
-from asp_explain.cli.tables import TableArguments
+from asp_explain.cli.tables import DatabaseArguments, TableArguments
 
 if TYPE_CHECKING:
     from asp_explain.questions.result import Result
@@ -158,7 +158,7 @@ def answers(
     data: Data,
     constraints: ConstraintsOption,
     preferences: Preferences,
-    reading: TableArguments,
+    reading: DatabaseArguments,
     common: Common,
     sql: Sql = None,
     rules: RulesOption = None,

@@ -23,3 +23,13 @@ class TableArguments:
     @property
     def options(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class DatabaseArguments(TableArguments):
+    """The same for a command that takes a query."""
+
+    dialect: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The SQL's: postgres, sqlite, mysql, snowflake or bigquery."),
+    ] = None

@@ -51,6 +51,12 @@ class AnswerList:
     aggregate: str | None = None
     values: list[Any] | None = None  # Of the aggregate, as the query returns them.
     numeric: bool = True
+    absent: int = 0  # So many answers, at the end, only some subset of the rows might return.
+
+    @property
+    def returned(self) -> int:
+        """How many of the answers the query returns."""
+        return len(self.keys) - self.absent
 
     @property
     def boolean(self) -> bool:
@@ -82,6 +88,17 @@ class Answers(AnswerList):
     def negates(self) -> bool:
         """Whether deleting a row may make some node true."""
         return self.formula.compares or NOT in self.formula.kinds
+
+    def only(self, kept: list[int]) -> Self:
+        """Some of the answers, in their order."""
+        return replace(
+            self,
+            keys=[self.keys[answer] for answer in kept],
+            values=self.values and [self.values[answer] for answer in kept],
+            absent=sum(answer >= self.returned for answer in kept),
+            presence=self.presence[kept],
+            games=self.games[kept],
+        )
 
     def trimmed(self) -> Self:
         """Without the nodes that tracing made for rows that are no answers."""
@@ -119,6 +136,17 @@ def shape_of(query: Query, catalog: Catalog, wanted: str | None, budget: Budget)
     return AnswerShape(keys, chosen, chosen in numbers)
 
 
+def unrounded_shape(
+    query: Query, aggregate: Output, budget: Budget
+) -> tuple[Query, AnswerShape] | None:
+    """The query and its shape without the rounding around an aggregate; None if there is none."""
+    if (found := query.unrounded(aggregate, budget)) is None:
+        return None
+    unrounded, value = found
+    keys = [output for output in unrounded.outputs if not output.aggregated]
+    return unrounded, AnswerShape(keys, replace(value, name=aggregate.name))
+
+
 def _named_aggregate(wanted: str, aggregates: list[Output]) -> Output:
     by_name = {output.name: output for output in reversed(aggregates)}
     unspaced = {name.replace(" ", ""): name for name in by_name}
@@ -137,8 +165,9 @@ def listed_answers(
     selection: Selection,
     budget: Budget,
     whole: bool = False,
+    others: str | None = None,
 ) -> Iterator[AnswerTable]:
-    """The answers that the query returns, or those of them that are selected.
+    """The selected answers that the query returns, and then those in a table of `others`' keys.
 
     They come in the query's order if it has one, and else sorted: DuckDB's changes from run to run.
     """
@@ -147,37 +176,47 @@ def listed_answers(
         if query.ordered:
             catalog.run(f"CREATE TABLE {(stored := scratch())} AS FROM {rows}", budget)
             rows, order = stored, "min(rowid)"
-        columns = _listed(shape.shown) or "1"
+        columns, table = _listed(shape.shown) or "1", scratch()
         distinct = f"SELECT {columns} FROM {rows} GROUP BY {columns} ORDER BY {order}"
-        catalog.run(f"CREATE TABLE {(table := scratch())} AS {distinct}", budget)
-        yield _selected(catalog, query, shape, table, selection, scratch(), budget)
+        catalog.run(f"CREATE TABLE {table} AS {distinct}", budget)
+        lines = catalog.run(f"FROM {table}", budget).fetchall()
+        returned = len(lines)
+        if others is not None:
+            keys = _listed(shape.keys) or "1"
+            present = named_rows(query, query.plain(scratch, budget, whole=True))
+            absent = f"(FROM {others} EXCEPT SELECT {keys} FROM {present})"
+            items = ", ".join(one.column if one in shape.keys else "NULL" for one in shape.shown)
+            added = f"SELECT {items or 1} FROM {absent} ORDER BY ALL"
+            catalog.run(f"INSERT INTO {table} {added}", budget)
+            lines = catalog.run(f"FROM {table}", budget).fetchall()
+
+        chosen, listed = _select(lines, returned, shape, selection)
+        relation = f"(SELECT rowid AS answer, * FROM {table})"
+        if len(chosen) < len(lines):
+            numbers = {"line": np.array(chosen), "answer": np.arange(len(chosen))}
+            catalog.register(picked := scratch(), numbers)
+            relation = f"(SELECT answer, a.* FROM {table} a JOIN {picked} ON line = a.rowid)"
+        yield AnswerTable(catalog, query, shape, listed, relation)
 
 
-def _selected(
-    catalog: Catalog,
-    query: Query,
-    shape: AnswerShape,
-    table: str,
-    selection: Selection,
-    scratch: str,
-    budget: Budget,
-) -> AnswerTable:
-    rows = catalog.run(f"FROM {table}", budget).fetchall()
-    names, keys = [output.name for output in shape.keys], [row[: len(shape.keys)] for row in rows]
+def _select(
+    lines: list[Key], returned: int, shape: AnswerShape, selection: Selection
+) -> tuple[list[int], AnswerList]:
+    names, keys = (
+        [output.name for output in shape.keys],
+        [line[: len(shape.keys)] for line in lines],
+    )
     chosen = select(names, keys, selection)
     if not chosen and selection is not None:
         raise not_returned(names, keys, selection)
-    listed = AnswerList(names, [keys[line] for line in chosen])
-    if shape.aggregate:
-        values = [rows[line][-1] for line in chosen]
-        listed = replace(
-            listed, aggregate=shape.aggregate.name, values=values, numeric=shape.numeric
-        )
-    relation = f"(SELECT rowid AS answer, * FROM {table})"
-    if len(chosen) < len(rows):
-        catalog.register(scratch, {"line": np.array(chosen), "answer": np.arange(len(chosen))})
-        relation = f"(SELECT answer, {table}.* FROM {table} JOIN {scratch} ON line = {table}.rowid)"
-    return AnswerTable(catalog, query, shape, listed, relation)
+    return chosen, AnswerList(
+        names,
+        [keys[line] for line in chosen],
+        aggregate=shape.aggregate.name if shape.aggregate else None,
+        values=[lines[line][-1] for line in chosen] if shape.aggregate else None,
+        numeric=shape.numeric,
+        absent=sum(line >= returned for line in chosen),
+    )
 
 
 def trace_answers(
@@ -193,6 +232,8 @@ def trace_answers(
         space = Workspace(table.catalog, scratch, exogenous, budget)
         algebra, answer = Extended(space.builder), space.name()
         space.answers = Frame((table.relation,), tuple(keys)) if keys else None
+        if not number and None not in (listed.values or ()):
+            space.explained = aggregate
         frame = query.trace(space, algebra, fixed, number).computing({})
 
         # Keep the derivations of the listed answers, each with its answer's number.
@@ -227,6 +268,7 @@ def trace_answers(
         aggregate=listed.aggregate,
         values=listed.values,
         numeric=listed.numeric,
+        absent=listed.absent,
     )
 
 

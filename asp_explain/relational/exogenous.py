@@ -48,6 +48,11 @@ class Exogenous:
         select = f"SELECT {stored.player} AS id FROM {stored.sql} WHERE NOT {fixed}"
         return np.unique(catalog.run(select, budget).fetchnumpy()["id"])
 
+    def players(self, catalog: Catalog, tables: Iterable[Stored], budget: Budget) -> Rows:
+        """The same for several tables."""
+        own = [self.endogenous(catalog, stored, budget) for stored in tables]
+        return np.sort(np.concatenate([np.zeros(0, dtype=np.int64), *own]))
+
 
 def row_value(catalog: Catalog, name: str, text: str, purpose: str, budget: Budget) -> str:
     """A user's expression over one table's columns, as SQL over its copy, which is loaded."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from asp_explain.asp.parser import Constants, parse_rules
@@ -12,6 +12,7 @@ from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.datalog.evaluation import evaluate
 from asp_explain.relational.datalog.program import Datalog
 from asp_explain.relational.datalog.schema import derived_columns
+from asp_explain.relational.foreign import in_duckdb, require_same_rows
 from asp_explain.relational.hierarchy import rule_is_hierarchical, sql_is_hierarchical
 from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.provenance.infinities import Extended
@@ -23,7 +24,8 @@ from asp_explain.relational.provenance.selects import (
 )
 from asp_explain.relational.readings import read_select
 from asp_explain.relational.sql.binder import BoundQuery
-from asp_explain.relational.written.outputs import aggregated_outputs
+from asp_explain.relational.written import syntax
+from asp_explain.relational.written.outputs import UNROUNDED, aggregated_outputs, show_unrounded
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text, TextSource
@@ -56,6 +58,20 @@ class Query(ABC):
         """Whether an outermost LIMIT, which is no part of the game, picks the answers."""
         return False
 
+    @property
+    def breaks_ties(self) -> bool:
+        """Whether `plain` lets the rows' positions decide an order that the text leaves open."""
+        return False
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know of how the query was understood."""
+        return []
+
+    def unrounded(self, output: Output, budget: Budget) -> "tuple[Query, Output] | None":
+        """If an output is a rounded value, a query that also shows it in full, and that output."""
+        return None
+
     @abstractmethod
     def plain(
         self,
@@ -87,10 +103,15 @@ def read_query(
     rules: TextSource | None,
     constants: Constants | None,
     budget: Budget,
+    ranked: bool = False,
 ) -> Query:
     if sql is not None and rules is None:
-        return SqlQuery(Text.of(sql, "sql"), catalog, budget)
+        return SqlQuery(Text.of(sql, "sql"), catalog, budget, ranked)
     if rules is not None and sql is None:
+        if ranked:
+            raise InputError(
+                "`ranked` is about ORDER BY and LIMIT, which rules lack. Leave it out."
+            )
         text = Text.of(rules, "rules")
         return RuleQuery(text, Datalog(parse_rules(text, constants), catalog, budget), budget)
     raise InputError("give the query either as sql or as rules.")
@@ -99,16 +120,30 @@ def read_query(
 def reread_query(catalog: Catalog, arguments: Mapping[str, Any], budget: Budget) -> Query:
     """The query that a result's JSON records. Its text names no file, however it ends."""
     sql, rules = (arguments.get(key) and arguments[key] + "\n" for key in ("sql", "rules"))
-    return read_query(catalog, sql, rules, arguments.get("constants"), budget)
+    ranked = arguments.get("ranked", False)
+    return read_query(catalog, sql, rules, arguments.get("constants"), budget, ranked)
 
 
 class SqlQuery(Query):
     language = "sql"
 
-    def __init__(self, text: Text, catalog: Catalog, budget: Budget) -> None:
-        self.text, self._readings = text, read_select(text, catalog, budget)
+    def __init__(
+        self,
+        text: Text,
+        catalog: Catalog,
+        budget: Budget,
+        ranked: bool = False,
+        rewritten: Text | None = None,
+    ) -> None:
+        """If `ranked`, the outermost LIMIT is part of Q. Any `rewritten` text is what is run."""
+        self.text, self.ranked, self._catalog = text, ranked, catalog
+        self._source = rewritten or in_duckdb(text, catalog, budget)
+        self._readings = read_select(self._source, catalog, budget, ranked)
         self.tables = self._readings.tables
-        catalog.note_dialect(self.tables)
+        if rewritten is None:
+            catalog.note_dialect(self.tables)
+            limited, whole = self._sql(all_rows, whole=False), self._sql(all_rows, whole=True)
+            require_same_rows(text, limited, whole, self.tables, catalog, budget)
         if bound := self._readings.bound:
             aggregated, outputs = aggregated_columns(bound), bound.relation.outputs
             self.outputs = [Output(shown, name, name in aggregated) for shown, name in outputs]
@@ -120,6 +155,27 @@ class SqlQuery(Query):
             self.outputs = [Output(name, f"c{k}_", flags[k]) for k, name in enumerate(names)]
             self.ordered = written.ordered
         self.planning_cost = 0.5 + len(self._sql(all_rows, whole=True)) / 250
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {**super().arguments, "ranked": self.ranked}
+
+    @property
+    def breaks_ties(self) -> bool:
+        return self._readings.bound is not None and self._readings.bound.restated
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._readings.bound.notes) if self._readings.bound else []
+
+    def unrounded(self, output: Output, budget: Budget) -> tuple[Query, Output] | None:
+        tree = syntax.parse(self._source, self._catalog)
+        if tree is None or not show_unrounded(tree, output.name, self.outputs.index(output)):
+            return None
+        rewritten = replace(self._source, content=syntax.to_sql(tree, self._catalog))
+        query = SqlQuery(self.text, self._catalog, budget, self.ranked, rewritten)
+        [value] = [one for one in query.outputs if one.name == UNROUNDED]
+        return (query, value) if value.aggregated else None
 
     @property
     def bound(self) -> BoundQuery:
@@ -142,7 +198,7 @@ class SqlQuery(Query):
         return self._sql(rows_of, whole)
 
     def _sql(self, rows_of: RowsOf, whole: bool) -> str:
-        written = self._readings.written
+        written, whole = self._readings.written, whole and not self.ranked
         return (
             written.sql(self.tables, rows_of, whole) if written else self.bound.sql(rows_of, whole)
         )

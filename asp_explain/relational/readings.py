@@ -27,9 +27,9 @@ class Readings:
     obstacle: str = ""  # Why the binder failed.
 
 
-def read_select(text: Text, catalog: Catalog, budget: Budget) -> Readings:
+def read_select(text: Text, catalog: Catalog, budget: Budget, ranked: bool) -> Readings:
     try:
-        bound = bind_query(text, catalog, budget)
+        bound = bind_query(text, catalog, budget, ranked)
     except (InputError, UnsupportedError) as obstacle:
         return _read_unbound(text, obstacle, catalog, budget)
     if bound.restated and syntax.parse(text, catalog) is None:  # A PIVOT that lists no values.

@@ -1,6 +1,6 @@
 """Run a query as it was written on sub-instances, with no lineage."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import isfinite
@@ -17,10 +17,10 @@ from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.queries import Query
 from asp_explain.relational.selection import Key
-from asp_explain.relational.written.select import RowsOf
+from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 
-_WORLDS_AT_ONCE = 32  # In one UNION ALL, which halves the time that each of them takes.
+WORLDS_AT_ONCE = 32  # In one UNION ALL, which halves the time that each of them takes.
 
 
 def only_rows(present: Rows, exogenous: Exogenous) -> RowsOf:
@@ -62,6 +62,22 @@ class Replay:
         """With just these players."""
         return self._returned(only_rows(present, self.exogenous), budget)
 
+    def keys_table(
+        self, worlds: Sequence[RowsOf], scratch: Callable[[], str], budget: Budget
+    ) -> str:
+        """A table with the key of every row that one of these sub-instances returns."""
+        columns, table = ", ".join(key.column for key in self.shape.keys) or "1", scratch()
+
+        def keys(rows_of: RowsOf) -> str:
+            select = self.query.plain(scratch, budget, rows_of, whole=True)
+            return f"SELECT DISTINCT {columns} FROM {named_rows(self.query, select)}"
+
+        self.catalog.run(f"CREATE TABLE {table} AS {keys(all_rows)} LIMIT 0", budget)
+        for start in range(0, len(worlds), WORLDS_AT_ONCE):
+            batch = " UNION ".join(map(keys, worlds[start : start + WORLDS_AT_ONCE]))
+            self.catalog.run(f"INSERT INTO {table} {batch}", budget, doing="replaying the query")
+        return table
+
     def _returned(self, rows_of: RowsOf, budget: Budget) -> list[tuple[Key, Any]]:
         aggregate = self.shape.aggregate if self.shape.numeric else None
         items = [*(key.column for key in self.shape.keys), aggregate.column if aggregate else "1"]
@@ -100,9 +116,7 @@ class ReplayedGame:
 
     def players(self, budget: Budget) -> Rows:
         """The ids of all players in the tables that the query reads, sorted."""
-        catalog, tables = self.table.catalog, self.table.query.tables.values()
-        own = [self.exogenous.endogenous(catalog, stored, budget) for stored in tables]
-        return np.sort(np.concatenate([np.zeros(0, dtype=np.int64), *own]))
+        return self.exogenous.players(self.table.catalog, self.table.query.tables.values(), budget)
 
     def play(self, worlds: Sequence[Rows], budget: Budget) -> Outcomes:
         """Each world lists the players that are present."""
@@ -111,7 +125,7 @@ class ReplayedGame:
     def play_on(self, worlds: Sequence[RowsOf], budget: Budget) -> Outcomes:
         outcomes = Outcomes.empty(len(worlds), len(self.table.listed.keys))
         numbers = range(len(worlds))
-        batches = [numbers[start : start + _WORLDS_AT_ONCE] for start in numbers[::_WORLDS_AT_ONCE]]
+        batches = [numbers[start : start + WORLDS_AT_ONCE] for start in numbers[::WORLDS_AT_ONCE]]
         while batches:
             batch = batches.pop()
             try:

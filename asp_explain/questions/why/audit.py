@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -14,12 +14,17 @@ from asp_explain.check.why import Claim, Deleted, Name, QueryGame, check_why, na
 from asp_explain.errors import InputError, VerificationError
 from asp_explain.questions.document import plain
 from asp_explain.questions.repairs.instance import instance_of
-from asp_explain.relational.answers import AnswerTable, listed_answers, shape_of
+from asp_explain.questions.why.cascade import Cascade
+from asp_explain.questions.why.question import PRESENCE_SCORES
+from asp_explain.relational.answers import AnswerTable, listed_answers, shape_of, unrounded_shape
 from asp_explain.relational.catalog import Catalog
+from asp_explain.relational.constraints.players import Players
+from asp_explain.relational.constraints.reader import read_constraints
 from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous, probabilities
 from asp_explain.relational.queries import reread_query
-from asp_explain.relational.replay import ReplayedGame, all_but, only_rows
+from asp_explain.relational.replay import Replay, ReplayedGame, all_but, only_rows
+from asp_explain.relational.row_names import TableNaming, names
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import counted
 
@@ -38,12 +43,21 @@ def audit_why(document: Claim, subject: Any, audit: Audit) -> None:
     budget = Budget()
     query = reread_query(subject, arguments, budget)
     shape = shape_of(query, subject, arguments["column"], budget)
+    if document.get("unrounded"):
+        shaped = unrounded_shape(query, shape.aggregate, budget) if shape.aggregate else None
+        audit.require(shaped, "the query has no rounding that could be left out.")
+        query, shape = shaped or (query, shape)
     _require_rows(named_rows(document["answers"]), subject, audit)
+    exogenous = Exogenous.of(arguments["exogenous"], subject, budget)
     with ExitStack() as stack:
+        scratch = stack.enter_context(subject.scratch())
+        others = _possible_keys(document, Replay(subject, query, shape, exogenous), scratch)
 
         def compare(whole: bool) -> tuple[AnswerTable, list[int]]:
-            listing = listed_answers(subject, query, shape, arguments["answer"], budget, whole)
-            table = stack.enter_context(listing)
+            answer = arguments["answer"]
+            table = stack.enter_context(
+                listed_answers(subject, query, shape, answer, budget, whole, others)
+            )
             return table, _places(document, table, not whole, audit)
 
         try:
@@ -53,7 +67,47 @@ def audit_why(document: Claim, subject: Any, audit: Audit) -> None:
                 raise VerificationError(str(error)) from None
             table, places = compare(whole=True)
             audit.trusted.append("which answers the LIMIT keeps. This time it kept others.")
-        check_why(document, _game_of_query(arguments, table, places), audit)
+        _check_scores(document, ReplayedGame(table, exogenous), places, audit)
+    if arguments.get("possible"):
+        audit.trusted.append("that no further answer is possible.")
+
+
+def _possible_keys(document: Claim, replay: Replay, scratch: Callable[[], str]) -> str | None:
+    """The keys that the query returns after the deletions that are to bring answers in."""
+    lists = filter(None, (answer.get("returned_without") for answer in document["answers"]))
+    removals = [Removal(map(name_of, deleted), replay.catalog, scratch) for deleted in lists]
+    worlds = [all_but(removal, replay.exogenous) for removal in removals]
+    return replay.keys_table(worlds, scratch, Budget()) if worlds else None
+
+
+def _check_scores(document: Claim, replayed: ReplayedGame, places: list[int], audit: Audit) -> None:
+    """Under a cascade, the counting scores are of another game than the others."""
+    arguments, catalog = document["arguments"], replayed.table.catalog
+    game = _game_of_query(arguments, replayed, places)
+    if not arguments.get("cascade"):
+        check_why(document, game, audit)
+        return
+    budget = Budget()
+    texts = [f"{text}\n" for text in arguments["constraints"]]
+    constraints = read_constraints(texts, catalog, arguments.get("constants"), budget)
+    cascade, naming = (
+        Cascade.of(constraints, replayed.exogenous, budget),
+        TableNaming(Players(catalog)),
+    )
+
+    def brought_down(deleted: Deleted) -> Deleted:
+        if deleted is None:
+            return None
+        return names(
+            naming, cascade.lost(np.array([naming.find(*name) for name in deleted], np.int64))
+        )
+
+    cascaded = replace(game, play=lambda worlds: game.play(list(map(brought_down, worlds))))
+    for own, is_about_presence in (game, True), (cascaded, False):
+        scores = [
+            one for one in arguments["scores"] if (one in PRESENCE_SCORES) == is_about_presence
+        ]
+        check_why({**document, "arguments": {**arguments, "scores": scores}}, own, audit)
 
 
 def key_of(answer: Any) -> str:
@@ -83,12 +137,17 @@ def _places(document: Claim, table: AnswerTable, complete: bool, audit: Audit) -
         key = key_of(answer["answer"])
         audit.require(by_key[key], f"the query does not return {key}.")
         places.append(by_key[key].pop())
+        is_returned = places[-1] < listed.returned
+        audit.require(is_returned != ("returned_without" in answer), f"{key} is wrongly marked.")
         if listed.values is not None and not listed.numeric and "value" in answer:
             same = key_of(answer["value"]) == key_of(listed.values[places[-1]])
             audit.require(same, f"the value of {key} is not {answer['value']}.")
     if complete:
         for key, rest in by_key.items():
-            audit.require(not rest, f"the query also returns {key}.")
+            audit.require(
+                min(rest, default=listed.returned) >= listed.returned,
+                f"the query also returns {key}.",
+            )
         audit.checked.append(f"the query returns {counted(len(places), 'answer')}, and no other.")
     return places
 
@@ -102,13 +161,10 @@ def _game_of_witnesses(lists: Iterable[Iterable[Any]]) -> QueryGame:
     return QueryGame(lambda worlds: [[1 if holds(deleted) else None] for deleted in worlds])
 
 
-def _game_of_query(
-    arguments: Mapping[str, Any], table: AnswerTable, places: list[int]
-) -> QueryGame:
+def _game_of_query(arguments: Claim, replayed: ReplayedGame, places: list[int]) -> QueryGame:
+    table, exogenous = replayed.table, replayed.exogenous
     catalog, budget = table.catalog, Budget()
-    exogenous = Exogenous.of(arguments["exogenous"], catalog, budget)
     chances = probabilities(arguments["probability"] or {}, catalog, budget)
-    replayed = ReplayedGame(table, exogenous)
 
     def play(worlds: Sequence[Deleted]) -> list[list[float | None]]:
         with catalog.scratch() as scratch:

@@ -79,8 +79,7 @@ def without_nulls(answers: Answers) -> Answers:
     kept = [line for line, key in enumerate(answers.keys) if None not in key]
     if len(kept) < len(answers.keys):
         notify(f"skipped {counted(len(answers.keys) - len(kept), 'answer')} with a NULL.")
-    keys, nodes = [answers.keys[line] for line in kept], answers.presence[kept]
-    return replace(answers, keys=keys, presence=nodes, games=nodes)
+    return answers.only(kept)
 
 
 @dataclass(frozen=True)

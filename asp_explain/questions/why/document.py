@@ -39,6 +39,7 @@ def findings(explanation: Explanation) -> dict[str, Any]:
         "samples": {name: one.samples for name, one in tally.scores.items() if one.samples},
         "samples_needed": explanation.samples_needed,
         "unreached": tally.unreached,
+        "unrounded": explanation.unrounded,
         "notes": explanation.notes,
         "answers": entries,
     }
@@ -48,6 +49,8 @@ def _facts(explanation: Explanation, answer: int) -> dict[str, Any]:
     answers = explanation.answers
     facts: dict[str, Any] = {"answer": answers.keys[answer]}
     facts["derivations"] = explanation.games.derivations(answer)
+    if answer >= answers.returned:
+        facts["returned_without"] = names(explanation.naming, explanation.appearances[answer])
     if answers.values is not None:
         value = answers.values[answer]
         facts["value"] = float(value) if answers.numeric and value is not None else value

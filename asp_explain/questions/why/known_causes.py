@@ -46,17 +46,17 @@ class KnownCauses:
             least, most = own.least[line], own.most[line]
             decided = least == most or most < below or least >= below > 0
             if not decided:
-                _no_lineage("proving a contingency set smallest")
+                no_lineage("proving a contingency set smallest")
         return own.sets.get(row)
 
     def minimal(self, answer: int, row: int, limit: int | None, budget: Budget) -> NoReturn:
-        _no_lineage("listing minimal contingency sets")
+        no_lineage("listing minimal contingency sets")
 
     def task(self, answer: int) -> NoReturn:
-        _no_lineage("writing the program")
+        no_lineage("writing the program")
 
 
-def _no_lineage(doing: str) -> NoReturn:
+def no_lineage(doing: str) -> NoReturn:
     raise LimitError(
         f"{doing} needs a lineage, and this answer was only sampled. Make more rows `exogenous`."
     )

@@ -1,20 +1,25 @@
 """Score the rows of answers whose lineage is known."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
-from asp_explain.arrays import Bools, Rows
+from asp_explain.arrays import Bools, Ints, Nodes, Rows
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY, Causes
-from asp_explain.formulas.counting.methods import count
+from asp_explain.formulas.counting.estimates import sample_groups
+from asp_explain.formulas.counting.methods import count, probability
 from asp_explain.formulas.counting.problem import Accuracy, ScoreRequest, Tally
 from asp_explain.formulas.dnf import Extent, flatten
+from asp_explain.formulas.formula import ROW, TRUE, Cone, Formula
+from asp_explain.formulas.polynomials import Nonlinear, polynomial
 from asp_explain.formulas.ragged import distinct
 from asp_explain.questions.why.explanation import Explanation
-from asp_explain.questions.why.problem import Goal
+from asp_explain.questions.why.known_causes import KnownCauses, no_lineage
+from asp_explain.questions.why.problem import Wanted
+from asp_explain.questions.why.witnesses import SUPPORT, support
 from asp_explain.relational.answers import Answers
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import distinct_names
@@ -27,34 +32,72 @@ _COUNTING_SHARE = 0.7  # Of the time, where responsibility is still to come.
 class TracedGames:
     answers: Answers
     extent: Extent
+    formula: Formula  # With `roots`, each answer's Q. A cascade makes it differ from the lineage.
+    roots: Nodes
 
     def players(self, answer: int) -> Rows:
-        roots = np.array([self.answers.presence[answer], self.answers.games[answer]])
-        part, _ = self.answers.formula.part(roots)
-        return np.asarray(part.rows[part.leaves])
+        lineage = self.answers.formula.cone(self.answers.presence[answer])
+        return np.union1d(lineage.rows, self._game(answer).rows)
 
     def derivations(self, answer: int) -> int | None:
         ways = self.extent.witnesses[self.answers.presence[answer]]
         return int(ways) if self.answers.witnessed and ways < 2**53 else None
 
+    def expectation(self, answer: int, request: ScoreRequest, budget: Budget) -> Scores:
+        return probability(self._game(answer), request.probabilities, request.fractions, budget)
 
-def score_lineage(answers: Answers, goal: Goal, budget: Budget) -> Explanation:
-    request = goal.request
-    causes = Causes(answers.formula, answers.presence, goal.clingo_only, goal.restrict)
+    def is_additive(self, answer: int) -> bool:
+        formula, root = self._game(answer)
+        try:
+            groups = polynomial(formula, root)
+        except Nonlinear:
+            return False
+        is_single = (formula.kinds == ROW) | (np.arange(len(formula)) <= TRUE)
+        return all(
+            is_single[one.nodes].all() and not one.guards and not one.chained for one in groups
+        )
+
+    def sampled_sums(self, answer: int, groups: Ints, samples: int, budget: Budget) -> Scores:
+        game = self._game(answer)
+        return sample_groups(
+            game, groups[np.isin(self.players(answer), game.rows)], samples, budget
+        )
+
+    def _game(self, answer: int) -> Cone:
+        return self.formula.cone(self.roots[answer])
+
+
+def score_lineage(answers: Answers, wanted: Wanted, budget: Budget) -> Explanation:
+    request = wanted.request
+    causes = Causes(answers.formula, answers.presence, wanted.clingo_only, wanted.restrict)
     needed = _samples_needed(request.accuracy, causes) if request.accuracy else None
+    formula, roots = answers.formula, answers.games
+    if wanted.cascade:
+        formula, roots = wanted.cascade.applied(formula, roots)
 
     tallies = []
-    if counted := tuple(name for name in request.scores if name != RESPONSIBILITY):
-        share = budget.share(_COUNTING_SHARE if RESPONSIBILITY in request.scores else 1)
-        counting = replace(request, scores=counted)
-        tallies.append(count(answers.formula, answers.games, counting, share))
-    if RESPONSIBILITY in request.scores:
-        tallies.append(causes.responsibility(request.fractions, budget))
-    tally = merged(tallies, request)
+    if wanted.counting.scores:
+        share = budget.share(1 if wanted.counting.scores == request.scores else _COUNTING_SHARE)
+        tallies.append(count(formula, roots, wanted.counting, share))
+    tally = merged([*tallies, *presence_scores(causes, request, budget)], request)
     if answers.negates:
         tally = tally[_worth_listing(tally, answers)]
-    traced = TracedGames(answers, causes.extent)
-    return Explanation(answers, tally, goal.naming, traced, causes, needed)
+    games = TracedGames(answers, causes.extent, formula, roots)
+    return Explanation(answers, tally, request, wanted.naming, games, causes, needed)
+
+
+def presence_scores(
+    causes: Causes | KnownCauses, request: ScoreRequest, budget: Budget
+) -> list[Tally]:
+    """The scores that are about whether the answer is there, and not about its value."""
+    tallies = []
+    if SUPPORT in request.scores:
+        if isinstance(causes, KnownCauses):
+            no_lineage("support")
+        tallies.append(support(causes.formula, causes.roots, request.fractions, budget))
+    if RESPONSIBILITY in request.scores:
+        tallies.append(causes.responsibility(request.fractions, budget))
+    return tallies
 
 
 def merged(tallies: Sequence[Tally], request: ScoreRequest) -> Tally:

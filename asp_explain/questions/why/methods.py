@@ -7,18 +7,16 @@ and `formulas/contingency/methods.py`. Replay needs no lineage, but runs the que
 import warnings
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from asp_explain.arrays import Bools, Numbers
+from asp_explain.arrays import Rows
 from asp_explain.errors import Disagreement, InputError, OutOfTime, UnsupportedError
-from asp_explain.formulas.contingency.causes import RESPONSIBILITY
 from asp_explain.formulas.counting.games import FEWEST_SAMPLES
 from asp_explain.questions.why.cells import without_nulls
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.lineage_scores import score_lineage
-from asp_explain.questions.why.played import Playable, score_played
-from asp_explain.questions.why.problem import WhyProblem, posed
+from asp_explain.questions.why.possible import traced_keys, without_impossible
+from asp_explain.questions.why.problem import WhyProblem, all_players, pose
 from asp_explain.questions.why.question import WhyQuestion
+from asp_explain.questions.why.replay_scores import score_by_replay
 from asp_explain.questions.why.spot_check import spot_check
 from asp_explain.relational.answers import Answers, trace_answers
 from asp_explain.runtime.budget import Budget
@@ -27,6 +25,7 @@ from asp_explain.runtime.methods import Declined, Method, distinct_names, solve
 ENUMERATED_PLAYERS = 12  # Up to so many, replay runs the query on every subset.
 SAMPLED_PLAYERS = 500  # Up to so many, it samples.
 _RUNS_PER_SCORE = 4_000  # Of the query, unless that would give too few samples.
+ROUNDED_PLAYERS = 20  # Any lineage of so many rows can be enumerated, rounding and all.
 
 
 @dataclass(frozen=True)
@@ -42,63 +41,70 @@ class Attempt:
 
 def _by_tracing(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
     try:
-        return Attempt(score_lineage(_checked_lineage(problem, budget), problem.goal, budget))
+        answers, deletions = _checked_lineage(problem, budget), dict[int, Rows]()
+        if answers.absent:
+            answers, deletions = without_impossible(answers, budget)
+        return Attempt(
+            replace(score_lineage(answers, problem.wanted, budget), appearances=deletions)
+        )
     except UnsupportedError as error:
         raise Declined(str(error)) from error
 
 
 def _checked_lineage(problem: WhyProblem, budget: Budget) -> Answers:
-    game, valued = problem.game, problem.goal.request.scores != (RESPONSIBILITY,)
-    try:
-        answers = trace_answers(game.table, game.exogenous, budget, valued)
-    except InputError as error:  # Tracing also meets rows that only some sub-instance would.
-        raise Declined(f"the query fails on some of its rows ({error}).") from error
-    if not answers.formula.is_monotone:
-        answers = answers.trimmed()
-    if problem.question.cells:
-        return without_nulls(answers)
-    if mismatch := spot_check(answers, game, valued, budget):
-        if not mismatch.by_rounding:
-            warnings.warn(f"{mismatch} It is not used.", Disagreement, stacklevel=1)
-        raise Declined(str(mismatch))
-    return answers
+    question, valued = problem.question, bool(problem.wanted.counting.scores)
+    with question.catalog.scratch() as scratch:
+        others = traced_keys(question, scratch, budget) if question.possible else None
+        with problem.game(budget, others) as game:
+            try:
+                answers = trace_answers(
+                    game.table, game.exogenous, budget, valued or question.shape.numeric
+                )
+            except InputError as error:  # Tracing also meets rows that only a sub-instance would.
+                raise Declined(f"the query fails on some of its rows ({error}).") from error
+            if not answers.formula.is_monotone:
+                answers = answers.trimmed()
+            if question.cells:
+                return without_nulls(answers)
+            mismatch = spot_check(answers, game, valued, budget)
+    if mismatch is None:
+        return answers
+    if not mismatch.by_rounding:
+        warnings.warn(f"{mismatch} It is not used.", Disagreement, stacklevel=1)
+    raise Declined(str(mismatch))
 
 
 def _by_replay(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
-    if problem.question.cells or problem.goal.request.accuracy:
+    question = problem.question
+    if question.cells or question.scoring.accuracy:
         raise Declined
-    game, listed = problem.game, problem.game.table.listed
-    rows = game.players(budget)
-    if len(rows) > SAMPLED_PLAYERS and listed.keys:
+    rows = all_players(question, problem.wanted.cascade, budget)
+    limit = ENUMERATED_PLAYERS if question.possible else SAMPLED_PLAYERS
+    if len(rows) > limit:
         raise Declined(
-            f"Running it again and again instead works for up to {SAMPLED_PLAYERS} players, and "
-            f"here are {len(rows):,}. Group the rows with `players`, or make more of them "
-            "`exogenous`."
+            f"Running it again and again instead works for up to {limit} players, and here are "
+            f"{len(rows):,}. Group the rows with `players`, or make more of them `exogenous`."
         )
-    failures = []
-
-    def play(worlds: Bools, budget: Budget) -> tuple[Bools, Numbers]:
-        outcomes = game.play([rows[present] for present in worlds], budget)
-        failures.append(outcomes.failed.any())
-        return outcomes.holds, outcomes.values
-
     samples = max(FEWEST_SAMPLES, _RUNS_PER_SCORE // (len(rows) + 1))
-    everyone = Playable(
-        np.arange(len(listed.keys)), rows, play, samples, len(rows) <= ENUMERATED_PLAYERS
-    )
-    explanation = score_played(listed, [everyone] if listed.keys else [], problem.goal, budget)
-    if any(failures):
-        note = "On some subsets of the rows the query ends in an error. There it returns nothing."
-        explanation = replace(explanation, notes=(note,))
-    return Attempt(explanation)
+    return Attempt(score_by_replay(problem, rows, samples, len(rows) <= ENUMERATED_PLAYERS, budget))
 
 
 METHODS = (Method("tracing", _by_tracing), Method("replay", _by_replay))
 
 
 def explain(question: WhyQuestion, budget: Budget) -> Explanation:
-    with posed(question, budget) as problem:
-        solution = solve(METHODS, problem, Attempt(), budget)
+    """Past a few players, the rounding around a whole value is left out of the game."""
+    rows = sum(stored.size for stored in question.query.tables.values())
+    if rows > ROUNDED_PLAYERS and (unrounded := question.unrounded(budget)):
+        explanation = _explain(unrounded, budget)
+        if explanation.tally.unreached or explanation.most_players > ROUNDED_PLAYERS:
+            return replace(explanation, unrounded=True)
+    return _explain(question, budget)
+
+
+def _explain(question: WhyQuestion, budget: Budget) -> Explanation:
+    problem = pose(question, budget)
+    solution = solve(METHODS, problem, Attempt(), budget)
     explanation = solution.known.explanation
     if explanation is None:
         if solution.out_of_time:
@@ -110,5 +116,7 @@ def explain(question: WhyQuestion, budget: Budget) -> Explanation:
     return replace(
         explanation,
         tally=replace(explanation.tally, methods=methods),
-        hierarchical=problem.game.table.query.hierarchical,
+        hierarchical=problem.query.hierarchical,
+        unranked=problem.query.limited,
+        notes=tuple(dict.fromkeys([*question.query.notes, *explanation.notes])),
     )

@@ -1,7 +1,7 @@
 """What a `why` asks."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -18,16 +18,20 @@ from asp_explain.formulas.counting.problem import (
     Accuracy,
     ScoreRequest,
 )
-from asp_explain.relational.answers import AnswerShape
+from asp_explain.questions.why.witnesses import SUPPORT
+from asp_explain.relational.answers import AnswerShape, unrounded_shape
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.queries import Query
 from asp_explain.relational.selection import Selection, recorded
+from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import ENGINES
 from asp_explain.text import Text
 
-SCORES = (RESPONSIBILITY, SHAPLEY, BANZHAF, CAUSAL_EFFECT, SEMIVALUE)
+SCORES = (RESPONSIBILITY, SHAPLEY, BANZHAF, CAUSAL_EFFECT, SEMIVALUE, SUPPORT)
+#: These are about whether an answer is there. The others, the counting scores, are about its Q.
+PRESENCE_SCORES = (RESPONSIBILITY, SUPPORT)
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,8 @@ class WhyQuestion:
     exogenous: Exogenous
     constraints: Constraints | None = None
     cells: bool = False
+    cascade: bool = False
+    possible: bool = False
     probability: Mapping[str, str] | None = None
     constants: Constants | None = None
 
@@ -106,9 +112,18 @@ class WhyQuestion:
             "exogenous": self.exogenous.written,
             **(self.constraints.arguments if self.constraints else {}),
             "cells": self.cells,
+            "cascade": self.cascade,
+            "possible": self.possible,
             "probability": self.probability,
             "constants": self.constants,
         }
+
+    def unrounded(self, budget: Budget) -> Self | None:
+        """The same question without the rounding around its whole value; None if there is none."""
+        aggregate = self.shape.aggregate if self.shape.numeric else None
+        if aggregate and (shaped := unrounded_shape(self.query, aggregate, budget)):
+            return replace(self, query=shaped[0], shape=shaped[1])
+        return None
 
     @property
     def texts(self) -> list[Text]:

@@ -1,9 +1,11 @@
 """Why a query returns its answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
-from numbers import Real
+from itertools import islice
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,18 +13,19 @@ import numpy as np
 from asp_explain.arrays import Ints
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
-from asp_explain.errors import InputError, LimitError
+from asp_explain.errors import InputError, LimitError, OutOfTime, notify
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY
 from asp_explain.questions.result import Call, Result
 from asp_explain.questions.why.audit import audit_why
 from asp_explain.questions.why.document import findings
 from asp_explain.questions.why.explanation import Explanation
+from asp_explain.questions.why.follow_ups import FollowUps, Reply, follow_up
 from asp_explain.questions.why.rollup import RollUp, roll_up
 from asp_explain.questions.why.view import WhyView
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.row_names import names
 from asp_explain.relational.selection import Selection, describe, select
-from asp_explain.report.view import View
+from asp_explain.report.view import View, score
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Status
 
@@ -35,8 +38,8 @@ class Why(Result):
 
     kind = "why"
 
-    def __init__(self, call: Call, explanation: Explanation) -> None:
-        self._explanation, self._naming = explanation, explanation.naming
+    def __init__(self, call: Call, explanation: Explanation, replies: Sequence[Reply] = ()) -> None:
+        self._explanation, self._naming, self._replies = explanation, explanation.naming, replies
         #: None unless the query is conjunctive and has no self-join.
         self.hierarchical = explanation.hierarchical
         #: How many samples the relative error `epsilon` takes, where sampling is needed.
@@ -70,9 +73,33 @@ class Why(Result):
         }
         return pd.DataFrame(series, copy=False)
 
-    def by(self, column: str) -> RollUp:
-        """The Shapley values of a table's rows, added up by `table.column`."""
-        return roll_up(self._call, self._explanation, column)
+    def by(self, column: str | Sequence[str], *more: str) -> RollUp:
+        """The Shapley values of a table's rows, added up by one or more `table.column`."""
+        columns = [column, *more] if isinstance(column, str) else [*column, *more]
+        return roll_up(self._call, self._explanation, columns)
+
+    def witnesses(
+        self, answer: Selection = None, limit: int | None = None, time_limit: float | None = None
+    ) -> list[set[Name]]:
+        """The subset-minimal sets of rows that give the answer: all of them, or up to `limit`."""
+        _require_limit(limit)
+        budget = Budget.start(time_limit=time_limit)
+        found = self._explanation.witnesses(self._which(answer), limit, budget)
+        everyone = iter(names(self._naming, np.concatenate([np.zeros(0, np.int64), *found])))
+        return [set(islice(everyone, len(witness))) for witness in found]
+
+    def probability(
+        self, answer: Selection = None, time_limit: float | None = None
+    ) -> float | Fraction:
+        """The mean of Q where each row is present with its `probability`, by default 1/2."""
+        explanation, asked = self._explanation, self._call.budget
+        budget = Budget.start(time_limit=time_limit, seed=asked.seed, samples=asked.samples)
+        scores = explanation.games.expectation(self._which(answer), explanation.request, budget)
+        if scores.weakest == Status.UNKNOWN:
+            raise OutOfTime("the time ran out before the probability was known. Raise the limit.")
+        if scores.weakest:
+            notify(f"the probability is an estimate: {score(scores, 0)}.")
+        return scores.value[0] if isinstance(scores.value[0], Fraction) else float(scores.value[0])
 
     def contingency(
         self, table: str, row: Any, answer: Selection = None, time_limit: float | None = None
@@ -92,6 +119,7 @@ class Why(Result):
         time_limit: float | None = None,
     ) -> list[set[Name]]:
         """The subset-minimal contingency sets: all of them, or up to `limit`."""
+        _require_limit(limit)
         player, budget = self._naming.find(table, row), Budget.start(time_limit=time_limit)
         found = self._explanation.causes.minimal(self._which(answer, player), player, limit, budget)
         sets = [set(names(self._naming, one)) for one in found]
@@ -110,11 +138,7 @@ class Why(Result):
             raise InputError(f"the threshold is {threshold!r}. Give a number from 0 to 1.")
         player, budget = self._naming.find(table, row), Budget.start(time_limit=time_limit)
         bound = Fraction(threshold).limit_denominator(10**9)
-        below = float(1 / bound - 1) if bound else np.inf
-        found = self._explanation.causes.smallest(
-            self._which(answer, player), player, budget, below
-        )
-        return found is not None and len(found) < below
+        return self._explanation.is_above(self._which(answer, player), player, bound, budget)
 
     def causes(self, answer: Selection = None) -> set[Name]:
         """The actual causes."""
@@ -160,14 +184,29 @@ class Why(Result):
         return int(fitting[0])
 
     def _findings(self) -> dict[str, Any]:
-        return findings(self._explanation)
+        document = findings(self._explanation)
+        for reply in self._replies:
+            document["answers"][reply.answer] |= reply.fields
+        return document
 
     def _view(self, top: int) -> View:
-        return WhyView(self._explanation, self._call.arguments).view(top)
+        view = WhyView(self._explanation, self._call.arguments).view(top)
+        replies = [reply.section(self._explanation, top) for reply in self._replies[: 4 * top]]
+        return replace(view, sections=[*view.sections, *replies])
+
+    def _followed_up(self, asked: FollowUps) -> "Why":
+        """The same result, which also shows and saves the replies to the command line's options."""
+        replies = list(follow_up(self._explanation, asked, self._call.budget))
+        return Why(self._call, self._explanation, replies)
 
     @classmethod
     def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
         audit_why(document, subject, audit)
+
+
+def _require_limit(limit: object) -> None:
+    if limit is not None and (not isinstance(limit, Integral) or int(limit) < 1):
+        raise InputError(f"limit is {limit!r}. Give a whole number, 1 or more, or None for all.")
 
 
 def _unproved(what: str) -> LimitError:

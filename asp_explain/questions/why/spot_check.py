@@ -74,8 +74,8 @@ class _SpotCheck:
         if answers.negates or (self.valued and answers.values and small):
             holds = answers.on_all_rows[answers.presence] != 0
             values = answers.on_all_rows[answers.games] if self.valued else None
-        if not holds.all():
-            return Mismatch(describe(answers.keys[holds.argmin()]), self._reads_floats)
+        if (wrongly := holds != (np.arange(len(holds)) < answers.returned)).any():
+            return Mismatch(describe(answers.keys[wrongly.argmax()]), self._reads_floats)
         if values is None or answers.values is None:
             return None
         theirs = np.array(

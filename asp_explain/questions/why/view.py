@@ -14,6 +14,9 @@ from asp_explain.arrays import Numbers, Rows
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY
 from asp_explain.formulas.dnf import flatten
 from asp_explain.questions.why.explanation import Explanation
+from asp_explain.questions.why.known_causes import KnownCauses
+from asp_explain.questions.why.precision import warning
+from asp_explain.questions.why.question import PRESENCE_SCORES
 from asp_explain.relational.selection import describe
 from asp_explain.report.view import Chart, Hypergraph, Ranking, Section, View, amount, score
 from asp_explain.runtime.budget import Budget
@@ -31,6 +34,7 @@ DEFINITIONS = {
     "banzhaf": "What the row adds to the answer, on average over all subsets of the other rows.",
     "causal_effect": "The answer's expected value with the row, less that without it.",
     "semivalue": "What the row adds to each subset of the other rows, weighted by its size.",
+    "support": "The sum of 1 / (the witness's size) over the minimal witnesses that have the row.",
 }
 
 
@@ -55,7 +59,7 @@ class WhyView:
         scores, needed = self.explanation.tally.scores, self.explanation.samples_needed
         if hidden > 0:
             yield f"… and {counted(hidden, 'more answer')}. Name one with --answer, or raise --top."
-        yield from self.explanation.notes
+        yield from self._on_the_game()
         if unreached := self.explanation.tally.unreached:
             yield f"The time ran out before {counted(len(unreached), 'answer')} had all scores."
         if samples := min((one.samples for one in scores.values() if one.samples), default=0):
@@ -65,15 +69,34 @@ class WhyView:
         if needed is not None:
             used = "" if samples else " The values are exact, so none were drawn."
             yield f"The relative error that was asked for takes {needed:,} samples.{used}"
-        if self.arguments.get("constraints") and set(scores) != {RESPONSIBILITY}:
-            yield "Constraints bear on causes and responsibility only; other scores ignore them."
         if self.explanation.hierarchical is not None:
             yield f"The query is {'' if self.explanation.hierarchical else 'not '}hierarchical."
+
+    def _on_the_game(self) -> Iterator[str]:
+        """Where the scores are about something else than a reader might think."""
+        explanation, answers = self.explanation, self.explanation.answers
+        counts = bool(explanation.tally.scores.keys() - PRESENCE_SCORES)
+        if explanation.unranked:
+            yield (
+                "The ranking is left out: the outermost ORDER BY and LIMIT only pick the answers, "
+                "and fewer deletions may displace one. --ranked (ranked=True) includes it."
+            )
+        if explanation.unrounded:
+            yield f"The rounding is left out: the scores explain {answers.aggregate} in full."
+        if not answers.numeric and counts:
+            yield f"{answers.aggregate} is no number, so the scores explain that it has this value."
+        if self.arguments.get("cascade"):
+            yield "Deletions cascade: a row counts only while the rows that it refers to do."
+        elif self.arguments.get("constraints") and set(explanation.tally.scores) != {
+            RESPONSIBILITY
+        }:
+            yield "Constraints bear on causes and responsibility only; other scores ignore them."
+        yield from explanation.notes
 
     def subject(self, answer: int) -> str:
         answers = self.explanation.answers
         key = describe(answers.keys[answer]) if answers.columns else ""
-        if answers.values is None:
+        if answers.values is None or answer >= answers.returned:
             return key or "The answer"
         value = answers.values[answer]
         shown = amount(value) if answers.numeric and value is not None else describe((value,))
@@ -82,6 +105,9 @@ class WhyView:
     def _sentence(self, answer: int, rows: int) -> str:
         explanation, what = self.explanation, self.subject(answer)
         unit, action = ("cell", "nulling") if self.arguments.get("cells") else ("row", "deleting")
+        if answer >= explanation.answers.returned:
+            deletions = counted(len(explanation.appearances[answer]), unit)
+            return f"{what} is not returned, but would be after {action} {deletions}."
         opening, target = f"{what} depends on {counted(rows, unit)}", "it"
         if explanation.answers.values is not None:
             opening, target = f"{what}, from {counted(rows, unit)}", "the group"
@@ -89,6 +115,8 @@ class WhyView:
             opening = f"{what} has {counted(derivations, 'derivation')}"
         if not explanation.has_causes:
             return f"{opening}."
+        if explanation.unranked:
+            target += " from the unranked answers"
         least, most = explanation.resilience(answer)
         if least is None:
             return f"{opening}; no deletion removes {target} (proved)."
@@ -115,9 +143,9 @@ class WhyView:
         if labels and sets[0] is not None:
             charts += self._lineage(answer, int(tally.rows[0]), sets[0])
         rows, count = list(zip(*columns.values(), strict=True)), own.stop - own.start
-        return Section(
-            self._sentence(answer, count), list(columns), rows, count - len(rows), charts
-        )
+        leading = next(iter(self.explanation.ranked(own, 2).scores.values()))
+        sentence = warning(leading, "rows") + self._sentence(answer, count)
+        return Section(sentence, list(columns), rows, count - len(rows), charts)
 
     def _together(self, found: Rows | None, label: str) -> str:
         """In short: rows with the same key column as the cause go by their values alone."""
@@ -136,6 +164,8 @@ class WhyView:
     def _lineage(self, answer: int, cause: int, contingency: Rows) -> list[Chart]:
         """Witnesses that the contingency set leaves, in turn with those that each row hits."""
         causes, marked = self.explanation.causes, frozenset(contingency.tolist())
+        if isinstance(causes, KnownCauses):
+            return []
         root = causes.roots[answer : answer + 1]
         if not causes.extent.entries[root[0]] < 100_000:
             return []

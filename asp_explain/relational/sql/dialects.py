@@ -1,18 +1,71 @@
-"""Translate SQL that DuckDB does not read, and refuse what a translation would lose."""
+"""Translate SQL that DuckDB does not read, and refuse what a translation would lose.
+
+sqlglot translates the syntax and most functions. It leaves alone some operators and casts that
+mean something else in DuckDB, so `_Translator` rewrites those.
+"""
 
 import re
 from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.time import format_time
 from sqlglot.tokens import TokenType
 
-from asp_explain.errors import UnsupportedError
-from asp_explain.relational.sql.functions import printed
+from asp_explain.errors import InputError, LimitError, UnsupportedError
+from asp_explain.relational.sql.functions import is_known, printed
 from asp_explain.relational.sql.parser import parse_query
 from asp_explain.text import Text
 
+DIALECTS = ("duckdb", "postgres", "sqlite", "mysql", "snowflake", "bigquery")
+
 _OPERANDS = (TokenType.STRING, TokenType.NUMBER, TokenType.VAR, TokenType.IDENTIFIER)
+_QUOTED_OR_COMMENT = re.compile(r"'[^']*'|\"[^\"]*\"|`[^`]*`|--[^\n]*|/\*.*?\*/", re.DOTALL)
+_JINJA = re.compile(r"\{[{%#]")
+#: What a DECIMAL without a precision is. To DuckDB it is DECIMAL(18, 3).
+_BARE_DECIMAL = {"mysql": "DECIMAL(10, 0)", "bigquery": "DECIMAL(38, 9)"}
+
+
+def refuse_templates(text: Text) -> None:
+    blanked = _QUOTED_OR_COMMENT.sub(lambda match: " " * len(match[0]), text.content)
+    if found := _JINJA.search(blanked):
+        raise InputError(
+            "this is a Jinja template, not yet SQL. Run `dbt compile`, and give the file that it "
+            "writes under target/compiled/.",
+            text.place(found.start()),
+        )
+
+
+def parse_foreign(text: Text, dialect: str) -> exp.Query:
+    """The one query of a text in another system's SQL."""
+    try:
+        statements = sqlglot.parse(text.content, dialect)
+    except RecursionError:
+        raise LimitError("the query nests too deeply. Flatten it.", text.name) from None
+    except sqlglot.errors.SqlglotError as error:
+        first = next(iter(getattr(error, "errors", ())), None)
+        place = f"{text.name}:{first['line']}:{first['col']}" if first else text.name
+        near = f" near `{first['highlight']}`" if first else ""
+        message = f"the syntax{near} is not understood as {dialect}. Check it, and the `dialect`."
+        raise InputError(message, place) from None
+    trees = [one for one in statements if one and not isinstance(one, exp.Semicolon)]
+    if len(trees) != 1:
+        raise InputError(f"give one SELECT statement; here are {len(trees)}.", text.name)
+    if not isinstance(trees[0], exp.Query) or trees[0].find(exp.DML, exp.DDL, exp.Into):
+        raise InputError("only a SELECT can be explained, and nothing may be written.", text.name)
+    return trees[0]
+
+
+def translated(tree: exp.Query, text: Text, dialect: str, bigints: Collection[str]) -> Text:
+    """A parsed query in DuckDB's SQL. `bigints` are the lower-case names of 64-bit columns."""
+    tree = tree.copy()
+    translator = _Translator(text, dialect, bigints if tree.find(exp.Div) else ())
+    for node in reversed(list(tree.walk())):  # Each node after its parts.
+        if (new := translator.rewritten(node)) is not None:
+            node.replace(new)
+    return Text(_printed(tree, text), f"{text.name} (translated from {dialect})", text.path)
 
 
 def reprinted(text: Text) -> str:
@@ -23,11 +76,100 @@ def reprinted(text: Text) -> str:
     return sql
 
 
+@dataclass(frozen=True)
+class _Translator:
+    text: Text
+    dialect: str
+    bigints: Collection[str]
+
+    def rewritten(self, node: exp.Expr) -> exp.Expr | None:
+        """What must stand in a node's place, if anything else."""
+        match node:
+            case exp.Div() if node.args.get("typed"):
+                return self._division(node)
+            case exp.Sum() if self.dialect == "postgres":
+                return self._sum(node)
+            case exp.Like() | exp.ILike():
+                return self._like(node)
+            case exp.Cast():
+                return self._cast(node)
+            case exp.ToChar() if (pattern := node.args.get("format")) and pattern.is_string:
+                dialect = sqlglot.Dialect.get_or_raise(self.dialect)
+                own = format_time(pattern.name, dialect.TIME_MAPPING, dialect.TIME_TRIE)
+                formatted = exp.TimeToStr(this=node.this.copy(), format=exp.Literal.string(own))
+                self._require_known_format(formatted)
+                return formatted
+            case exp.TimeToStr() | exp.StrToTime() | exp.StrToDate():
+                self._require_known_format(node)
+            case exp.Anonymous() if self.dialect == "sqlite" and node.name.lower() == "total":
+                return _filled("coalesce(CAST(sum($a) AS DOUBLE), 0)", a=node.expressions[0])
+            case exp.Anonymous() if not is_known(node.name.lower()):
+                raise _untranslatable(f"DuckDB has no `{node.name.lower()}`", self.text)
+            case exp.Week() if self.dialect == "mysql":
+                raise _untranslatable("DuckDB's `week` counts otherwise", self.text)
+            case exp.Mod() if self.dialect == "sqlite":
+                whole = "CAST(trunc($a) AS BIGINT) % nullif(CAST(trunc($b) AS BIGINT), 0)"
+                return _filled(f"({whole})", a=node.left, b=node.right)
+        return None
+
+    def _division(self, node: exp.Div) -> exp.Expr:
+        """DuckDB's // divides whole numbers to a whole number, and others in full."""
+        divisor = "nullif($b, 0)" if node.args.get("safe") else "$b"
+        return _filled(f"($a // {divisor})", a=node.left, b=node.right)
+
+    def _sum(self, node: exp.Sum) -> exp.Expr | None:
+        """In PostgreSQL a sum of bigints is a decimal, and so does not divide to a whole number."""
+        if any(column.name.lower() in self.bigints for column in node.find_all(exp.Column)):
+            values = node.this.expressions if isinstance(node.this, exp.Distinct) else [node.this]
+            for value in list(values):
+                value.replace(_filled("($a) * 1.0", a=value))
+        return None
+
+    def _like(self, node: exp.Like | exp.ILike) -> exp.Expr | None:
+        if self.dialect == "sqlite":  # There, LIKE ignores case.
+            return exp.ILike(**node.copy().args)
+        pattern = node.expression
+        if self.dialect == "snowflake" or isinstance(node.parent, exp.Escape):
+            return None
+        if isinstance(pattern, exp.Any | exp.All) or (
+            pattern.is_string and "\\" not in pattern.name
+        ):
+            return None
+        return exp.Escape(this=node.copy(), expression=exp.Literal.string("\\"))
+
+    def _cast(self, node: exp.Cast) -> exp.Expr | None:
+        kind, sizes = node.to, node.to.expressions
+        if kind.is_type("decimal") and not sizes:
+            node.set("to", exp.DataType.build(_BARE_DECIMAL.get(self.dialect, "DOUBLE")))
+        elif kind.is_type(*exp.DataType.TEXT_TYPES) and sizes and self.dialect != "sqlite":
+            return _filled(f"left(CAST($a AS TEXT), {int(sizes[0].name)})", a=node.this)
+        elif kind.is_type(*exp.DataType.INTEGER_TYPES) and self.dialect == "sqlite":
+            # SQLite cuts a fraction off, where DuckDB rounds. Text may hold one too.
+            whole = "CASE WHEN typeof($a) LIKE '%INT%' THEN CAST($a AS BIGINT) ELSE $b END"
+            cut = _filled("CAST(trunc(CAST($a AS DOUBLE)) AS BIGINT)", a=node.this)
+            return cut if node.find(exp.AggFunc) else _filled(whole, a=node.this, b=cut)
+        return None
+
+    def _require_known_format(self, node: exp.Expr) -> None:
+        """sqlglot keeps as text the parts of a pattern that it does not know, such as Q or 999."""
+        pattern = node.args.get("format")
+        if self.dialect not in ("postgres", "snowflake") or not pattern or not pattern.is_string:
+            return
+        if unknown := re.findall(r"[^\W_T]+", re.sub(r"%-?\w", " ", pattern.name)):
+            raise _untranslatable(f"the date's pattern has `{unknown[0]}`", self.text)
+
+
+def _filled(template: str, **parts: exp.Expr) -> exp.Expr:
+    """An expression in DuckDB's SQL, with a copy of each part where its `$name` stands."""
+    copies = {name: part.copy() for name, part in parts.items()}
+    return exp.replace_placeholders(sqlglot.parse_one(template, "duckdb"), **copies)
+
+
 def _printed(tree: exp.Expr, text: Text) -> str:
     try:
         return printed(tree, unsupported_level=sqlglot.ErrorLevel.RAISE)
     except sqlglot.UnsupportedError as error:
-        raise _untranslatable(re.split(r"\.?(?:\n|$)", str(error))[0], text) from None
+        raise _untranslatable(str(error).splitlines()[0].rstrip("."), text) from None
 
 
 def _operands(sql: str) -> Counter[str]:

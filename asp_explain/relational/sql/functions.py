@@ -121,6 +121,11 @@ def function_name(node: exp.Expr) -> str:
     return re.split(r"\W", printed(node).lstrip('"'))[0].lower()
 
 
+def is_known(name: str) -> bool:
+    """Whether DuckDB has a function of this name."""
+    return name in _names().every
+
+
 def is_over_sets(name: str) -> bool:
     """Whether DuckDB has an aggregate or a window function of this name."""
     return name in _COMMON_AGGREGATES or name in _names().over_sets

@@ -6,6 +6,7 @@ from typing import Any
 from asp_explain.relational.sql.functions import is_over_sets
 from asp_explain.relational.written.syntax import Node, of_type, walk
 
+UNROUNDED = "__unrounded"
 _SPELLING = ("alias", "query_location", "query_location_length")
 
 
@@ -43,30 +44,48 @@ def aggregated_outputs(tree: Node, names: Sequence[str]) -> list[bool]:
     return [name.lower() in inner for name in names]
 
 
-def rounding_at(tree: Node, position: int, name: str) -> Node | None:
-    """The select item that rounds the whole of an output, perhaps in a subquery."""
-    items = tree.get("select_list", ())
-    if position < len(items) and all(item["class"] != "STAR" for item in items[:position]):
-        if _rounded(items[position]):
-            return None if _is_tested(tree, items[position]) else items[position]
-        name = _column_name(items[position]) or (name if items[position]["class"] == "STAR" else "")
-    definitions = [
-        item
-        for select in of_type(tree, "SELECT_NODE")
-        for item in select["select_list"]
-        if item.get("alias", "").lower() == name.lower() != _column_name(item)
-    ]
-    if len(definitions) == 1 and _rounded(definitions[0]) and not _is_tested(tree, definitions[0]):
-        return definitions[0]
-    return None
+def show_unrounded(tree: Node, name: str, position: int) -> bool:
+    """Add an output called `UNROUNDED` with what another one rounds; False if that rounds nothing.
+
+    Where a subquery rounds a value that the query only passes on, it stops rounding instead.
+    """
+    items = tree.get("select_list")
+    if items is None or _is_distinct(tree):
+        return False
+    if all(item["class"] != "STAR" for item in items[: position + 1]):
+        shown = items[position]
+    else:
+        named = [item for item in items if item.get("alias", "").lower() == name.lower()]
+        shown = (
+            named[0]
+            if named
+            else {"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": [name]}
+        )
+    if not _rounded(shown):
+        source = _column_name(shown)
+        definitions = [
+            item
+            for select in of_type(tree, "SELECT_NODE")
+            for item in select["select_list"]
+            if source and item.get("alias", "").lower() == source != _column_name(item)
+        ]
+        if (
+            len(definitions) != 1
+            or not _rounded(definitions[0])
+            or _is_tested(tree, definitions[0])
+        ):
+            return False
+        bare = {**_bare(definitions[0]), "alias": definitions[0]["alias"]}
+        definitions[0].clear()
+        definitions[0].update(bare)
+    items.append({**_bare(shown), "alias": UNROUNDED})
+    return True
 
 
-def unround(item: Node, name: str) -> None:
-    """Put what a select item rounds in its place."""
-    alias = item.get("alias", name)
+def _bare(item: Node) -> Node:
     while inner := _rounded(item):
-        item.clear()
-        item.update(inner, alias=alias)
+        item = inner
+    return item
 
 
 def _rounded(item: Node) -> Node | None:
@@ -84,8 +103,7 @@ def _rounded(item: Node) -> Node | None:
 def _is_tested(tree: Node, item: Node) -> bool:
     """Whether the query does more with an item's alias than select it or sort its output by it."""
     passed_on = [one for select in of_type(tree, "SELECT_NODE") for one in select["select_list"]]
-    if not of_type(tree.get("modifiers"), "LIMIT_MODIFIER"):
-        passed_on += walk(tree.get("modifiers"))
+    passed_on += walk(tree.get("modifiers"))
     harmless = set(map(id, [*passed_on, *walk(item)]))
     alias = item.get("alias", "").lower()
     uses = [one for one in of_type(tree, "COLUMN_REF") if _column_name(one) == alias]

@@ -17,9 +17,9 @@ deletable(R) :- in_witness(_,R).
 :~ deleted(R). [1,R]
 
 % name(R,T,P): row R is at position P of table T. Rules of your own can read deleted(T,P).
-name(0,"dep",0).
-name(3,"course",0).
-name(7,"course",4).
+name(0,"dep",0).  % dep  c1=computing c2=john
+name(3,"course",0).  % course  c2=john c3=computing (row 0)
+name(7,"course",4).  % course  c2=john c3=computing (row 4)
 deleted(T,P) :- deleted(R), name(R,T,P).
 
 #show deleted/2.

@@ -19,11 +19,11 @@ deletable(R) :- in_witness(_,R).
 :~ deleted(R). [1,R]
 
 % name(R,T,P): row R is at position P of table T. Rules of your own can read deleted(T,P).
-name(0,"r",0).
-name(1,"r",1).
-name(2,"r",2).
-name(3,"s",0).
-name(4,"s",1).
+name(0,"r",0).  % r  c1=a c2=b
+name(1,"r",1).  % r  c1=a c2=c
+name(2,"r",2).  % r  c1=c c2=b
+name(3,"s",0).  % s  c1=b
+name(4,"s",1).  % s  c1=c
 deleted(T,P) :- deleted(R), name(R,T,P).
 
 #show deleted/2.

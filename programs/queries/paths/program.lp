@@ -19,12 +19,12 @@ deletable(R) :- in_witness(_,R).
 :~ deleted(R). [1,R]
 
 % name(R,T,P): row R is at position P of table T. Rules of your own can read deleted(T,P).
-name(0,"edge",0).
-name(1,"edge",1).
-name(2,"edge",2).
-name(3,"edge",3).
-name(4,"edge",4).
-name(5,"edge",5).
+name(0,"edge",0).  % edge  c1=a c2=b
+name(1,"edge",1).  % edge  c1=a c2=c
+name(2,"edge",2).  % edge  c1=c c2=b
+name(3,"edge",3).  % edge  c1=a c2=d
+name(4,"edge",4).  % edge  c1=d c2=e
+name(5,"edge",5).  % edge  c1=e c2=b
 deleted(T,P) :- deleted(R), name(R,T,P).
 
 #show deleted/2.

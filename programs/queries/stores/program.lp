@@ -17,10 +17,10 @@ deletable(R) :- in_witness(_,R).
 :~ deleted(R). [1,R]
 
 % name(R,T,P): row R is at position P of table T. Rules of your own can read deleted(T,P).
-name(0,"s",0).
-name(2,"s",2).
-name(3,"r",0).
-name(5,"r",2).
+name(0,"s",0).  % s  c1=a4
+name(2,"s",2).  % s  c1=a3
+name(3,"r",0).  % r  c1=a4 c2=a3
+name(5,"r",2).  % r  c1=a3 c2=a3
 deleted(T,P) :- deleted(R), name(R,T,P).
 
 #show deleted/2.

@@ -1,0 +1,77 @@
+"""A query in the catalog's dialect: its translation, and its comparison with the source."""
+
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from asp_explain.errors import UnsupportedError, notify
+from asp_explain.relational.catalog import Catalog, Stored
+from asp_explain.relational.sql.dialects import parse_foreign, refuse_templates, translated
+from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import find
+from asp_explain.text import Text
+
+_TEXT_TESTS = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.Group, exp.Distinct)
+
+
+def in_duckdb(text: Text, catalog: Catalog, budget: Budget) -> Text:
+    """The text that DuckDB and the binder get."""
+    refuse_templates(text)
+    if catalog.dialect == "duckdb":
+        return text
+    tree = parse_foreign(text, catalog.dialect)
+    names = filter(None, (find(table.name, catalog.names) for table in tree.find_all(exp.Table)))
+    used = {column.name.lower() for column in tree.find_all(exp.Column)}
+    types = [
+        (column.lower(), kind)
+        for name in names
+        for column, kind in catalog.table(name, budget=budget).columns.items()
+        if column.lower() in used
+    ]
+    reads_text = any(kind == "VARCHAR" for _, kind in types)
+    if catalog.dialect == "mysql" and reads_text and tree.find(*_TEXT_TESTS):
+        notify("MySQL ignores case in text by default, but here it counts. Compare with lower().")
+    bigints = {column for column, kind in types if kind == "BIGINT"}
+    return translated(tree, text, catalog.dialect, bigints)
+
+
+def require_same_rows(
+    text: Text,
+    limited: str,
+    whole: str,
+    tables: Mapping[str, Stored],
+    catalog: Catalog,
+    budget: Budget,
+) -> None:
+    """If the tables come from a database of the text's own dialect, let that judge the translation.
+
+    `limited` and `whole` are our SELECT with and without its outermost LIMIT.
+    """
+    origins = {stored.table.origin for stored in tables.values()}
+    origin = origins.pop() if len(origins) == 1 else None
+    if origin is None or origin.dialect != catalog.dialect:
+        return
+    tree = parse_foreign(text, origin.dialect)
+
+    def difference(theirs: str, ours: str) -> str | None:
+        if not tree.is_star:  # Ours may also show group keys that the text does not select.
+            columns = ", ".join(f"#{position + 1}" for position in range(len(tree.selects)))
+            ours = f"SELECT {columns} FROM ({ours})"
+        return origin.differs(theirs, ours, budget)
+
+    if (found := difference(text.content, limited)) is None:
+        return
+    if limited != whole:
+        # A LIMIT may keep any of the rows that tie. All the rest must still be the same.
+        tree.set("limit", None)
+        tree.set("offset", None)
+        if difference(tree.sql(origin.dialect), whole) is None:
+            notify(
+                f"{origin.product} ranks or picks the rows otherwise, so its LIMIT keeps others."
+            )
+            return
+    raise UnsupportedError(
+        f"{origin.product} and the translation give different rows: {found}. Write that part so "
+        "that both read it alike, or give the query in DuckDB's SQL.",
+        text.name,
+    )

@@ -1,0 +1,136 @@
+"""Other systems' SQL: translated, compared with the source where there is one, or refused."""
+
+import datetime
+import os
+import sqlite3
+import uuid
+from contextlib import closing
+from urllib.parse import urlsplit
+
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+from asp_explain.errors import Notice
+
+ROWS = {
+    "qty": [7, 6, None],
+    "price": [2.7, 0.5, 4.0],
+    "name": ["Ada", "tmp_x", "tmpax"],
+    "day": [datetime.date(2024, 1, 5), datetime.date(2024, 1, 20), datetime.date(2024, 3, 3)],
+}
+#: Queries whose answers DuckDB would give otherwise, or not at all.
+SQLITE = [
+    "SELECT name FROM t WHERE qty / 2 = 3",
+    "SELECT name FROM t WHERE name LIKE 'ada'",
+    "SELECT name FROM t ORDER BY qty LIMIT 1",
+    "SELECT cast(price AS integer), price % 2, max(qty, 6), qty / (qty - 6) FROM t",
+    "SELECT total(qty) + sum(qty) / count(*) + cast(avg(price) AS integer) FROM t",
+    "SELECT sum(qty) FROM t GROUP BY strftime('%Y-%m', day)",
+]
+POSTGRES = [
+    *SQLITE[:1],
+    r"SELECT name FROM t WHERE name NOT LIKE 'tmp\_%'",
+    "SELECT name FROM t ORDER BY qty DESC LIMIT 1",
+    "SELECT name::varchar(1), (price / 7)::numeric, -qty / 2 * 3, 2 * qty / 4 FROM t",
+    "SELECT to_char(day, 'YYYY-MM'), sum(qty) FROM public.t GROUP BY 1",
+    "SELECT sum(qty) / count(*) AS big, sum(qty::int * 0 + 1) FROM t",
+]
+
+
+def frame(dialect):
+    return ax.Database({"t": pd.DataFrame(ROWS).astype({"qty": "Int64"})}, dialect=dialect)
+
+
+def fill(connection, mark):
+    connection.execute("CREATE TABLE t (qty bigint, price double precision, name text, day date)")
+    for *row, day in zip(*ROWS.values(), strict=True):
+        connection.execute(f"INSERT INTO t VALUES ({', '.join([mark] * 4)})", [*row, str(day)])
+    connection.commit()
+
+
+@pytest.fixture
+def sqlite_file(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as connection:
+        fill(connection, "?")
+    return tmp_path / "shop.sqlite"
+
+
+@pytest.fixture(scope="module")
+def postgres_url():
+    if not (server := os.environ.get("ASP_EXPLAIN_TEST_POSTGRES")):
+        pytest.skip("no PostgreSQL server is given")
+    import psycopg
+
+    name = f"dialects_{uuid.uuid4().hex}"
+    url = urlsplit(server)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(server, autocommit=True) as owner:
+        owner.execute(f"CREATE DATABASE {name}")
+        with psycopg.connect(url) as connection:
+            fill(connection, "%s")
+        yield url
+        owner.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
+@pytest.mark.parametrize("sql", SQLITE)
+def test_sqlite_agrees_with_the_translation(sqlite_file, sql):
+    result = ax.Database(sqlite_file, dialect="sqlite").why(sql)
+    with closing(sqlite3.connect(sqlite_file)) as connection:
+        assert len(result.answers) == len(connection.execute(sql).fetchall()) > 0
+    result.verify()
+
+
+@pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
+@pytest.mark.parametrize("sql", POSTGRES)
+def test_postgres_agrees_with_the_translation(postgres_url, sql):
+    result = ax.Database(postgres_url, dialect="postgres").why(sql)
+    assert result.answers
+    result.verify()
+
+
+def test_a_difference_from_the_source_stops_the_call(sqlite_file):
+    with pytest.raises(ax.UnsupportedError, match="SQLite and the translation give different rows"):
+        ax.Database(sqlite_file, dialect="sqlite").why("SELECT typeof(qty) FROM t")
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "answers"),
+    [
+        ("postgres", "SELECT qty / 2 FROM t WHERE qty > 0", [(3,)]),
+        ("sqlite", "SELECT name FROM t WHERE name LIKE 'ADA'", [("Ada",)]),
+        ("mysql", "SELECT `qty` DIV 2, cast(price AS decimal) FROM t WHERE qty = 7 || false", [(3, 3)]),
+        ("mysql", "SELECT qty FROM t ORDER BY qty LIMIT 1, 1", [(6,)]),
+        ("snowflake", "SELECT iff(qty > 6, to_char(day, 'YYYY-MM'), 'x'), div0(qty, 0) FROM t WHERE qty = 7", [("2024-01", 0)]),
+        ("bigquery", "SELECT safe_divide(qty, 0), format_date('%Y', day) FROM `shop.sales.t` WHERE name = \"Ada\"", [(None, "2024")]),
+    ],
+)  # fmt: skip
+@pytest.mark.filterwarnings("ignore:MySQL ignores case")
+def test_each_dialect_is_read_on_any_tables(dialect, sql, answers):
+    result = frame(dialect).why(sql)
+    assert result.answers == answers
+    result.verify()
+
+
+def test_mysql_gets_a_note_on_case():
+    with pytest.warns(Notice, match="MySQL ignores case"):
+        frame("mysql").why("SELECT qty FROM t WHERE name = 'ada'")
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "error", "message"),
+    [
+        ("postgres", "SELECT to_char(day, 'YYYY Q') FROM t", ax.UnsupportedError, "pattern has `Q`"),
+        ("sqlite", "SELECT date(day, '+1 day') FROM t", ax.UnsupportedError, "no `date`"),
+        ("sqlite", "SELECT julianday(day) FROM t", ax.UnsupportedError, "julianday"),
+        ("mysql", "SELECT week(day) FROM t", ax.UnsupportedError, "`week`"),
+        ("postgres", "SELECT qty FROM t WHERE (", ax.InputError, "sql:1:25: .* as postgres"),
+        ("postgres", "WITH x AS (DELETE FROM t RETURNING *) SELECT * FROM x", ax.InputError, "only a SELECT"),
+        ("duckdb", "SELECT '{{'\nFROM {{ ref('t') }}", ax.InputError, "sql:2:6: .*target/compiled"),
+        ("snowflake", "{% set x = 1 %} SELECT 1", ax.InputError, "dbt compile"),
+        ("postgress", "SELECT 1", ax.InputError, "Did you mean `postgres`"),
+    ],
+)  # fmt: skip
+def test_what_cannot_be_translated_is_refused_by_name(dialect, sql, error, message):
+    with pytest.raises(error, match=message):
+        frame(dialect).why(sql)
