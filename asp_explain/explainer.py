@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from asp_explain.models.importers import files
 from asp_explain.models.opening import open_subject
 from asp_explain.models.sources import ModelSources
 from asp_explain.models.subject import Subject
@@ -32,6 +31,7 @@ class Explainer:
     `distribution` is marginal, uniform, background, empirical, path, or a mapping
     feature → {value: probability}. The default is marginal, and uniform without data.
     `derived` maps columns to expressions over the others, as in `{"burden": "debt / income"}`.
+    `categories` lists a column's categories in order, where the model's file does not.
     `class_names`, such as `{0: "declined", 1: "approved"}`, and `entity_name` word the results.
     `time_limit` bounds the compilation of a circuit's file.
     """
@@ -44,6 +44,7 @@ class Explainer:
         distribution: Any = None,
         *,
         derived: Mapping[str, str] | None = None,
+        categories: Mapping[str, Sequence[Any]] | None = None,
         class_names: Mapping[Any, str] | Sequence[str] | None = None,
         entity_name: str | None = None,
         constants: "Constants | None" = None,
@@ -52,7 +53,7 @@ class Explainer:
         **reading: Any,
     ) -> None:
         self._sources = sources = ModelSources({"constants": constants})
-        given = sources.data(data, reading)
+        given = sources.data(data, categories, reading)
         distribution = sources.distribution(distribution)
         source = sources.model(model)
         if isinstance(source, Path):
@@ -88,7 +89,7 @@ class Explainer:
         """
         budget = Budget.start(**options)
         question = ShapQuestion.of(
-            self._model,
+            self._about,
             output,
             target,
             weights,
@@ -197,6 +198,7 @@ def _read_model(
     path: Path, sources: ModelSources, allow_pickle: bool, time_limit: float | None
 ) -> Any:
     """A circuit's file may bring others, such as its vtree, which become sources too."""
+    from asp_explain.models.importers import files
     from asp_explain.network import read_model
 
     if (boolean := read_model(path, time_limit)) is None:

@@ -1,5 +1,6 @@
 """The `shap` command, and the arguments of every command that explains a model."""
 
+import csv
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -47,6 +48,12 @@ class ModelArguments:
     entity_name: Annotated[
         str | None, Option(metavar="NOUN", help="What to call a row, such as applicant.")
     ] = None
+    categories: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=A,B,…", help="A column's categories, where the model file lacks them."
+        ),
+    ] = None
     allow_pickle: Annotated[
         bool, Option("--allow-pickle", help="Open a pickled model, which can run any code.")
     ] = False
@@ -55,12 +62,17 @@ class ModelArguments:
         """The explainer, and the chosen rows: all, if none is named."""
         from asp_explain.explainer import Explainer
 
+        categories = _by_name("--categories", self.categories, "grade=1,2,3")
         explainer = Explainer(
             self.model,
             self.data,
             self.knowledge,
             self.distribution,
-            derived=dict(map(_derivation, self.derived or ())),
+            derived=_by_name("--derived", self.derived, "burden=debt / income"),
+            categories={
+                name: next(csv.reader([listed], skipinitialspace=True))
+                for name, listed in categories.items()
+            },
             class_names=pairs(self.class_name, "--class-name"),
             entity_name=self.entity_name,
             constants=common.constants,
@@ -76,11 +88,16 @@ class ModelArguments:
         return explainer, data.iloc[self.row] if self.row else data
 
 
-def _derivation(option: str) -> tuple[str, str]:
-    name, equals, expression = option.partition("=")
-    if not equals:
-        raise InputError(f"--derived is `{option}`. Write it as in 'burden=debt / income'.")
-    return name.strip(), expression
+def _by_name(flag: str, options: list[str] | None, example: str) -> dict[str, str]:
+    entries = {}
+    for option in options or ():
+        name, equals, entry = option.partition("=")
+        if not equals or name.strip() in entries:
+            raise InputError(
+                f"{flag} is `{option}`. Write it once for a column, as in '{example}'."
+            )
+        entries[name.strip()] = entry
+    return entries
 
 
 class ShapOutput(StrEnum):

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Floats, Ints
 from asp_explain.errors import InputError, suggest
 from asp_explain.scores import Infinite
 
@@ -23,8 +23,8 @@ class Feature:
     name: str
     categories: tuple[Any, ...] | None  # Those of the data and the model, sorted; None if numeric.
     dtype: Any  # Of the column that the model is given.
-    values: Array  # The distinct codes in the data, ascending, NaN last.
-    counts: Array  # How often each occurs.
+    values: Floats  # The distinct codes in the data, ascending, NaN last.
+    counts: Ints  # How often each occurs.
     blank: Any = np.nan  # How the data writes a missing category; encoders tell None from NaN.
     dropped: bool = False  # The model never reads it, so an unknown category may pass as missing.
 
@@ -55,7 +55,7 @@ class Feature:
         """Whether this is a numeric feature with only whole numbers in the data."""
         return not self.categorical and not np.any(np.floor(self.values) < self.values)
 
-    def encode(self, values: Any) -> Array:
+    def encode(self, values: Any) -> Floats:
         """The codes of a sequence of the user's values."""
         values = values if hasattr(values, "dtype") else np.fromiter(values, dtype=object)
         if self.categorical:
@@ -72,13 +72,13 @@ class Feature:
             if pd.isna(value):
                 return np.nan
             if self.categorical:
-                return self._codes[value if value in self._codes else _text(value)]
+                return self._codes[value if value in self._codes else as_text(value)]
             return float(self.dtype.type(value) if self.dtype.kind == "f" else value)
         except KeyError:
             if self.dropped:
                 return np.nan
             raise InputError(
-                f"`{self.name}` has no category `{_text(value)}` in the data or the model. "
+                f"`{self.name}` has no category `{as_text(value)}` in the data or the model. "
                 + suggest(str(value), map(str, self.categories or ()))
             ) from None
         except (TypeError, ValueError):
@@ -95,7 +95,7 @@ class Feature:
             return Infinite(code)
         return int(code) if self.whole and code % 1 == 0 and abs(code) < 2**53 else float(code)
 
-    def column(self, codes: Array) -> Any:
+    def column(self, codes: Floats) -> Any:
         """Codes as a column for the model, of the data's type where that can hold them."""
         if self.categories is None:
             with np.errstate(invalid="ignore", over="ignore"):
@@ -119,7 +119,7 @@ class Feature:
     @cached_property
     def _codes(self) -> dict[Any, int]:
         codes = {category: code for code, category in enumerate(self.categories or ())}
-        return {_text(category): code for category, code in codes.items()} | codes
+        return {as_text(category): code for category, code in codes.items()} | codes
 
 
 def ordered(values: Iterable[Any]) -> tuple[Any, ...]:
@@ -133,9 +133,9 @@ def _categories(column: "pd.Series[Any]", known: Sequence[Any] | None) -> tuple[
     listed = column.cat.categories.tolist() if column.dtype == "category" else []
     own = dict(zip(listed, listed, strict=True))  # An encoder may keep True as 1.0.
     model = [own.get(category, category) for category in ordered(() if known is None else known)]
-    spelt = {*model, *map(_text, model)}
+    spelt = {*model, *map(as_text, model)}
     found = listed if listed and known is None else column.unique()
-    return ordered([*model, *(v for v in found if v not in spelt and _text(v) not in spelt)])
+    return ordered([*model, *(v for v in found if v not in spelt and as_text(v) not in spelt)])
 
 
 def _blank(name: str, column: "pd.Series[Any]", known: Sequence[Any] | None) -> Any:
@@ -158,6 +158,6 @@ def _holds(dtype: Any, categories: tuple[Any, ...]) -> bool:
         return False
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     """A file does not say whether `1` is a number or a name, so categories also match as text."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -24,7 +24,14 @@ class ModelSources:
         complete = {"model", "data", "distribution"} <= self.arguments.keys()
         return {"explainer": self.arguments} if complete else None
 
-    def data(self, data: Any, reading: Mapping[str, Any]) -> Given:
+    def data(self, data: Any, categories: Any, reading: Mapping[str, Any]) -> Given:
+        given = self._table(data, reading)
+        if not categories:
+            return given
+        self.arguments["categories"] = categories
+        return given.with_categories(categories)
+
+    def _table(self, data: Any, reading: Mapping[str, Any]) -> Given:
         self.arguments["reading"], written = reading, None
         if isinstance(data, str | PathLike):
             from asp_explain.tables import ReadOptions, TableFile
@@ -34,7 +41,9 @@ class ModelSources:
         else:
             for name in reading:
                 require_choice(
-                    "option", name, ("knowledge", "distribution", "derived", "constants")
+                    "option",
+                    name,
+                    ("knowledge", "distribution", "derived", "categories", "constants"),
                 )
         if data is None:
             self.arguments["data"] = None

@@ -183,3 +183,22 @@ def test_the_published_cnf(reference_data):
         expected &= (entities[:, abs(literals) - 1] == (literals > 0)).any(axis=1)
     assert circuit.count() == 4096
     assert circuit.predict(entities).tolist() == expected.tolist()
+
+
+def test_the_first_dddmp_names_only_the_variables_in_use(tmp_path):
+    header = ".ver DDDMP-1.0\n.mode A\n.varinfo 0\n.nnodes 3\n.nvars 4\n.nsuppvars 2\n"
+    header += ".varnames a b\n.ids 1 3\n.permids 1 3\n.auxids 1 3\n.nroots 1\n.rootids 3\n"
+    (tmp_path / "f.bdd").write_text(f"{header}.nodes\n1 T 1 0 0\n2 3 1 1 -1\n3 1 0 2 -1\n.end\n")
+    circuit = ax.Circuit.load(tmp_path / "f.bdd")
+    assert circuit.features == ("x1", "a", "x3", "b")
+    assert circuit.count() == circuit.condition({"a": 1, "b": 1}).count() == 4
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("c p show 1 0", "projection"), ("c ind 1 0", "projection"), ("c p weight 1 .3 0", "weights")],
+)
+def test_what_a_model_counter_would_read_in_a_cnf_gets_a_notice(line, message, tmp_path):
+    (tmp_path / "f.cnf").write_text(f"p cnf 2 1\n{line}\n1 2 0\n")
+    with pytest.warns(UserWarning, match=f"f.cnf:2: the {message} .* ignored"):
+        assert ax.Circuit.load(tmp_path / "f.cnf").count() == 3

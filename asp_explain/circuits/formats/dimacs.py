@@ -1,5 +1,6 @@
 """DIMACS CNF: a header, then clauses that each end with 0, wherever the lines break."""
 
+import re
 from itertools import takewhile
 
 from asp_explain.circuits.draft import Draft, GateName
@@ -12,8 +13,14 @@ from asp_explain.circuits.formats.lines import (
     require_count,
 )
 from asp_explain.circuits.gates import AND, EITHER
+from asp_explain.errors import notify
 
 _HEADER = "`p cnf VARIABLES CLAUSES`"
+#: Comments that model counters read, each with what happens here instead.
+_DIRECTIVES = {
+    r"c\s+(p\s+show|ind)\s+-?\d": "the projection is ignored: all variables count.",
+    r"c\s+p\s+weight\s": "the weights are ignored. Pass them as `chances` or as a `distribution`.",
+}
 
 
 def read_dimacs(content: str, draft: Draft) -> None:
@@ -36,3 +43,7 @@ def read_dimacs(content: str, draft: Draft) -> None:
         raise draft.error(f"the last clause does not end with 0. {CUT_SHORT}")
     require_count(draft, announced, len(clauses), "clause")
     draft.root = draft.define(len(clauses), AND, clauses)
+    for directive, instead in _DIRECTIVES.items():
+        if found := re.search(rf"^[ \t]*{directive}", content, re.MULTILINE):
+            line = content.count("\n", 0, found.start()) + 1
+            notify(f"{draft.place(line)}: {instead}")

@@ -94,21 +94,28 @@ def _support(header: _Header, draft: Draft) -> dict[str, GateName]:
     [used] = header.numbers(".nsuppvars", 1)
     levels, ids = header.numbers(".permids", used), header.numbers(".ids", used)
     ranked = [_variable(draft, index) for _, index in sorted(zip(levels, ids, strict=True))]
-    if names := header.words(".varnames") or _names_by_id(header, ids, draft.variables):
+    if names := _names(header, ids, draft.variables):
         draft.name_features(names)
     return {str(rank): variable for rank, variable in enumerate(ranked)}
 
 
-def _names_by_id(header: _Header, ids: list[int], variables: int) -> list[str]:
-    """Version 2 tells the ids only of the variables in use. The others fill the gaps in order."""
-    used = dict(zip(ids, header.words(".suppvarnames"), strict=False))
-    taken = set(used.values())
-    unused = (name for name in header.words(".orderedvarnames") if name not in taken)
-    if len(used) != len(ids) or not header.words(".suppvarnames") + header.words(
-        ".orderedvarnames"
-    ):
+def _names(header: _Header, ids: list[int], variables: int) -> list[str]:
+    """Only version 3 lists all names by id. Earlier ones do so for the variables in use."""
+    listed, in_order = header.words(".varnames"), header.words(".orderedvarnames")
+    if listed and header.words(".ver") != ["DDDMP-1.0"]:
+        return listed
+    used = dict(zip(ids, listed or header.words(".suppvarnames"), strict=False))
+    if len(used) != len(ids) or not (used or in_order):
         return []
-    return [used.get(index) or next(unused, f"x{index + 1}") for index in range(variables)]
+    taken = set(used.values())
+    unused = (name for name in in_order if name not in taken)
+    return [
+        used.get(id_) or next(unused, None) or _new_name(id_, taken) for id_ in range(variables)
+    ]
+
+
+def _new_name(index: int, taken: set[str]) -> str:
+    return f"unused_{index}" if f"x{index + 1}" in taken else f"x{index + 1}"
 
 
 def _variable(draft: Draft, index: int) -> GateName:

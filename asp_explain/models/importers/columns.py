@@ -1,14 +1,16 @@
 """The column of data behind each of a model's features."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from asp_explain.errors import InputError, notify
+from asp_explain.errors import InputError, notify, suggest
+from asp_explain.models.features import as_text
 from asp_explain.models.space import locate, numbered, select
 
 
@@ -45,12 +47,27 @@ class Given:
             )
         return given
 
+    def with_categories(self, categories: Any) -> "Given":
+        """With some columns as pandas categories, in the order that the user lists."""
+        if not isinstance(categories, Mapping) or self.data is None:
+            raise InputError('`categories` needs data, and a mapping such as {"grade": [1, 2, 3]}.')
+        data = self.data.copy(deep=False)
+        for name, listed in categories.items():
+            [position] = locate([name], self.labels)
+            if position is None:
+                hint = suggest(str(name), map(str, self.labels))
+                raise InputError(f"the data has no column `{name}`. {hint}")
+            data.isetitem(position, _as_categories(name, data.iloc[:, position], listed))
+        return replace(self, data=data)
+
     def respelt(self, column: "pd.Series[Any]", known: Sequence[Any] | None) -> "pd.Series[Any]":
         """Change a file's column to the model's own categories and missing value, and return it.
 
         A file does not say whether `true` or `2020-01-01` is a name, nor what an empty cell is.
         """
         if not (self.written and known and any(isinstance(one, str) for one in known)):
+            return column
+        if isinstance(column.dtype, pd.CategoricalDtype):
             return column
         from asp_explain.tables.cell_shapes import MISSING
 
@@ -75,3 +92,20 @@ class Given:
     @cached_property
     def _series(self) -> list["pd.Series[Any]"]:
         return [] if self.data is None else [column for _, column in self.data.items()]
+
+
+def _as_categories(name: object, column: "pd.Series[Any]", listed: Any) -> Any:
+    """The command line lists numbers as text, so values and categories match by their spelling."""
+    names = [] if isinstance(listed, str) or not np.iterable(listed) else list(map(as_text, listed))
+    if not names or len(set(names)) < len(names):
+        raise InputError(f"the categories of `{name}` are {listed!r}. List each of them once.")
+    codes, distinct = pd.factorize(column)
+    spelt = list(map(as_text, distinct))
+    if unlisted := [value for value in spelt if value not in names]:
+        raise InputError(f"`{name}` has the value `{unlisted[0]}`. Add it to its categories.")
+    categories = list(listed)
+    if column.dtype.kind in "iuf":
+        with suppress(ValueError):
+            categories = pd.to_numeric(pd.Series(categories)).tolist()
+    positions = np.array([*map(names.index, spelt), -1])
+    return pd.Categorical.from_codes(positions[codes], pd.Index(categories))

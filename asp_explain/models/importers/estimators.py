@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Entities, Ints
 from asp_explain.errors import UnsupportedError, notify
 from asp_explain.models.features import Feature, ordered
-from asp_explain.models.importers import lgbm, scikit, xgb
+from asp_explain.models.importers import scikit
 from asp_explain.models.importers.columns import Given
 from asp_explain.models.importers.feed import Feed
-from asp_explain.models.importers.pipelines import Change, ColumnTracer, PipelineColumn, split
+from asp_explain.models.importers.pipelines import Change, ColumnTracer, PipelineColumn, take_apart
 from asp_explain.models.importers.preimages import lift
 from asp_explain.models.importers.structure import (
     EstimatorStructure,
@@ -25,6 +27,7 @@ from asp_explain.models.importers.structure import (
     both_classes,
     is_a,
 )
+from asp_explain.models.importers.wrappers import with_wrappers, wrapped_by
 from asp_explain.models.kinds import AdditiveModel, BlackBox, ScoredModel, TreeModel
 from asp_explain.models.space import Space
 
@@ -32,8 +35,8 @@ from asp_explain.models.space import Space
 def is_estimator(model: Any) -> bool:
     """Whether a model says what its classes are, or comes from a library where regressors don't."""
     kinds = ("sklearn", "BaseEstimator"), ("xgboost", "Booster"), ("lightgbm", "Booster")
-    known = hasattr(model, "classes_") or any(is_a(model, *kind) for kind in kinds)
-    return known and hasattr(model, "predict")
+    known = any(is_a(model, *kind) for kind in (*kinds, ("catboost", "CatBoost")))
+    return (known or hasattr(model, "classes_")) and hasattr(model, "predict")
 
 
 def open_estimator(estimator: Any, given: Given) -> BlackBox:
@@ -42,27 +45,36 @@ def open_estimator(estimator: Any, given: Given) -> BlackBox:
     try:
         return _look_into(estimator, interface, names, given)
     except Opaque as part:
-        notify(f"{part} cannot be opened, so the model is explained as a black box.")
+        hint = ' For SHAP, output="probability" is finer than the label.'
+        advice = hint if interface.predict_proba else ""
+        notify(f"{part} cannot be opened, so the model is explained as a black box.{advice}")
     wiring = ColumnTracer()
     with suppress(Opaque):
-        wiring.follow(split(estimator)[0], list(map(PipelineColumn, range(len(names)))))
+        wiring.follow(take_apart(estimator).steps, list(map(PipelineColumn, range(len(names)))))
+    if is_a(estimator, "catboost", "CatBoost"):
+        wiring.categories |= {column: [] for column in estimator.get_cat_feature_indices()}
     return _black_box(interface, _feed(interface, _features(names, given, wiring)))
 
 
+def _reader(estimator: Any) -> ModuleType:
+    """The module with `interface` and `read` for an estimator's library."""
+    if is_a(estimator, "xgboost", "Booster", "XGBModel"):
+        return import_module(f"{__package__}.xgb")
+    if is_a(estimator, "lightgbm", "Booster", "LGBMModel"):
+        return import_module(f"{__package__}.lgbm")
+    if is_a(estimator, "catboost", "CatBoost"):
+        return import_module(f"{__package__}.catb")
+    return scikit
+
+
 def _interface(estimator: Any) -> Interface:
-    if is_a(estimator, "xgboost", "Booster"):
-        return xgb.interface(estimator)
-    if is_a(estimator, "lightgbm", "Booster"):
-        return lgbm.interface(estimator)
-    return scikit.interface(estimator)
-
-
-def _read(final: Any, data: Sequence[Any]) -> EstimatorStructure:
-    if is_a(final, "xgboost", "Booster", "XGBModel"):
-        return xgb.read(final, data)
-    if is_a(final, "lightgbm", "Booster", "LGBMModel"):
-        return lgbm.read(final, data)
-    return scikit.read(final)
+    """The libraries' estimators follow scikit-learn's conventions, and their boosters do not."""
+    reader = scikit if is_a(estimator, "sklearn", "BaseEstimator") else _reader(estimator)
+    interface: Interface = reader.interface(estimator)
+    if interface.names is None and is_a(estimator, "sklearn", "BaseThresholdClassifier"):
+        inner = _interface(wrapped_by(estimator))
+        return replace(interface, names=inner.names, width=inner.width)
+    return interface
 
 
 def _feed(interface: Interface, features: Sequence[Feature]) -> Feed:
@@ -84,8 +96,8 @@ def _black_box(interface: Interface, feed: Feed) -> BlackBox:
 
 
 def _look_into(estimator: Any, interface: Interface, names: list[str], given: Given) -> ScoredModel:
-    steps, final = split(estimator)
-    reading = _read(final, () if steps else given.columns(names))
+    steps, final, wrappers = take_apart(estimator)
+    reading: EstimatorStructure = _reader(final).read(final, () if steps else given.columns(names))
     if len(reading.structure.base) > max(len(interface.classes), 1):
         raise UnsupportedError("the model has several outputs. Fit one model for each.")
     wiring = ColumnTracer()
@@ -93,19 +105,20 @@ def _look_into(estimator: Any, interface: Interface, names: list[str], given: Gi
     for index, categories in {**reading.coded, **reading.levels}.items():
         wiring.note(inputs[index], categories)
     feed = _feed(interface, _as_used(_features(names, given, wiring), inputs, reading))
-    if (
-        reading.prefers_arrays
-        and not steps
-        and all(f.dtype.kind in "iuf" for f in feed.space.features)
-    ):
+    all_numbers = all(feature.dtype.kind in "iuf" for feature in feed.space.features)
+    if reading.prefers_arrays and all_numbers and not (steps or wrappers):
         feed = replace(feed, as_array=True)
-    box = _black_box(interface, feed)
-    to_final, count = replace(feed, steps=steps), len(box.classes)
-    scores = (
-        partial(to_final.numbers, reading.margin, count) if reading.margin else box.probabilities
-    )
-    inner = replace(feed, steps=[*steps, *reading.steps], levels=reading.levels)
-    return _with_structure(replace(box, scores=scores), reading, inputs, inner)
+    outer, to_final = _black_box(interface, feed), replace(feed, steps=steps)
+    box = _black_box(_interface(final), to_final) if wrappers else outer
+    margin = reading.margin and partial(to_final.numbers, reading.margin, len(outer.classes))
+    to_structure = replace(feed, steps=[*steps, *reading.steps], levels=reading.levels)
+    box = replace(box, classes=outer.classes, scores=margin or box.probabilities)
+    model = replace(_with_structure(box, reading, inputs, to_structure), cut=reading.cut)
+    if not wrappers:
+        return model
+    model = with_wrappers(model, wrappers)
+    probabilities = outer.probabilities if model.calibration else model.probabilities
+    return replace(model, labels=outer.labels, probabilities=probabilities)
 
 
 def _features(names: list[str], given: Given, wiring: ColumnTracer) -> list[Feature]:
@@ -159,7 +172,7 @@ def _is_sparse(table: Any) -> bool:
     return hasattr(table, "toarray")
 
 
-def _terms(structure: Sum, feed: Feed, owners: Array, widen: Any, entities: Array) -> Any:
+def _terms(structure: Sum, feed: Feed, owners: Ints, widen: Any, entities: Entities) -> Any:
     inputs = feed.inputs(entities)
     terms = np.zeros((*entities.shape, len(structure.base)))
     for feature in np.unique(owners):

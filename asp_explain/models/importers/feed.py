@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Entities, Floats
 from asp_explain.errors import Error, InputError, UnsupportedError
 from asp_explain.models.importers.structure import PredictMethod, both_classes
 from asp_explain.models.space import Space
@@ -22,7 +22,7 @@ class Feed:
     steps: Sequence[Any] = ()
     levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)
 
-    def ask(self, method: PredictMethod, entities: Array) -> Any:
+    def ask(self, method: PredictMethod, entities: Entities) -> Any:
         table = self.space.array(entities) if self.as_array else self.space.frame(entities)
         try:
             for step in self.steps:
@@ -37,7 +37,7 @@ class Feed:
                 "Give the columns and values that it was fitted on."
             ) from error
 
-    def labels(self, method: PredictMethod, entities: Array) -> Array:
+    def labels(self, method: PredictMethod, entities: Entities) -> Array:
         if not len(entities):
             return np.zeros(0, dtype=object)
         labels = np.asarray(self.ask(method, entities))
@@ -48,12 +48,12 @@ class Feed:
             )
         return labels.ravel()
 
-    def numbers(self, method: PredictMethod, classes: int, entities: Array) -> Array:
+    def numbers(self, method: PredictMethod, classes: int, entities: Entities) -> Floats:
         """A column for each class, or one for a regressor."""
         numbers = np.asarray(self.ask(method, entities), dtype=float).reshape(len(entities), -1)
         return both_classes(numbers) if classes == 2 and numbers.shape[1] == 1 else numbers
 
-    def inputs(self, entities: Array) -> Array:
+    def inputs(self, entities: Entities) -> Floats:
         """The numbers that the final estimator works on."""
         return np.asarray(self.ask(self._dense, entities), dtype=float)
 

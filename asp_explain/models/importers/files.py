@@ -1,12 +1,14 @@
 """Models in files. Those that can run code are opened only on request."""
 
 import json
+import tempfile
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from asp_explain.errors import Error, InputError
-from asp_explain.models.importers import ubjson
+from asp_explain.models.importers import ubjson, wellformed
 from asp_explain.text import Text
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
@@ -40,8 +42,9 @@ def load(path: Path, allow_pickle: bool) -> Any:
             str(path),
         )
     loaders: dict[str, Callable[[Path], Any]] = {
-        ".json": _xgboost,
-        ".ubj": _xgboost,
+        ".cbm": _catboost_binary,
+        ".json": _json,
+        ".ubj": _ubjson,
         ".txt": _lightgbm,
         ".lgb": _lightgbm,
         ".skops": lambda path: _skops(path, allow_pickle),
@@ -50,7 +53,8 @@ def load(path: Path, allow_pickle: bool) -> Any:
     if suffix not in loaders:
         raise InputError(
             "this is no known kind of model file. Give XGBoost .json or .ubj, LightGBM .txt, "
-            ".skops, .pkl or .joblib, rules in .lp, or a circuit or network.",
+            "CatBoost .cbm or .json, .skops, .pkl or .joblib, rules in .lp, or a circuit or "
+            "network.",
             str(path),
         )
     try:
@@ -64,21 +68,46 @@ def load(path: Path, allow_pickle: bool) -> Any:
         ) from None
     except Exception as error:  # Each library has its own ways to fail on a damaged file.
         reason = f"{error}\n".splitlines()[0][:200] or type(error).__name__
+        reason = f"it lacks {reason}" if isinstance(error, KeyError) else reason
         message = f"this cannot be read as a model ({reason}). Save the model again."
         raise InputError(message, str(path)) from None
 
 
-def _xgboost(path: Path) -> Any:
+def _json(path: Path) -> Any:
+    document = json.loads(Text.read(path).content)
+    if "features_info" in document:
+        return _catboost(document)
+    return _xgboost(path, document, json.dumps(document, ensure_ascii=False).encode())
+
+
+def _ubjson(path: Path) -> Any:
+    content = path.read_bytes()
+    return _xgboost(path, ubjson.loads(content), content)
+
+
+def _catboost(document: Any) -> Any:
+    import catboost
+
+    wellformed.check_catboost(document)
+    with tempfile.TemporaryDirectory() as folder:
+        checked = Path(folder, "model.json")
+        checked.write_text(json.dumps(document, ensure_ascii=False), encoding="utf-8")
+        return catboost.CatBoost().load_model(str(checked), format="json")
+
+
+def _catboost_binary(path: Path) -> Any:
+    import catboost
+
+    return catboost.CatBoost().load_model(blob=path.read_bytes())
+
+
+def _xgboost(path: Path, document: Any, content: bytes) -> Any:
+    if "learner" not in document:
+        message = "this is no model of XGBoost or CatBoost. Write one with `save_model`."
+        raise InputError(message, str(path))
     import xgboost
 
-    if path.suffix.lower() == ".json":
-        document = json.loads(Text.read(path).content)
-        content = json.dumps(document, ensure_ascii=False).encode()
-    else:
-        content = path.read_bytes()
-        document = ubjson.loads(content)  # XGBoost itself crashes on a truncated file.
-    if "learner" not in document:
-        raise InputError("this is no XGBoost model. Write one with `save_model`.", str(path))
+    wellformed.check_xgboost(document)
     booster = xgboost.Booster(model_file=bytearray(content))
     if (best := booster.attr("best_iteration")) and booster.attr("scikit_learn"):
         return booster[: int(best) + 1]  # As the estimator that was saved would predict.
@@ -89,8 +118,7 @@ def _lightgbm(path: Path) -> Any:
     import lightgbm
 
     text = Text.read(path).content
-    if "\nend of trees" not in text:
-        raise InputError("this is not a whole LightGBM model. Save the model again.", str(path))
+    wellformed.check_lightgbm(text)
     # With `tree_sizes`, LightGBM reads in threads, where a damaged tree ends the process.
     lines = (line for line in text.splitlines() if not line.startswith("tree_sizes="))
     return lightgbm.Booster(model_str="\n".join(lines).strip() + "\n")
@@ -107,7 +135,25 @@ def _skops(path: Path, trust_all: bool) -> Any:
             "pass --allow-pickle (in Python, allow_pickle=True).",
             str(path),
         )
+    _check_boosters_in(path)
     return skops.io.load(path, trusted=types)
+
+
+def _check_boosters_in(path: Path) -> None:
+    """A skops archive holds each booster in its library's own format."""
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            if name.endswith(".bin") and (content := archive.read(name)).startswith(b"{"):
+                document = ubjson.loads(content)
+                wellformed.check_xgboost(document.get("Model", document))
+        json.loads(archive.read("schema.json"), object_hook=_check_lightgbm_in)
+
+
+def _check_lightgbm_in(node: dict[str, Any]) -> dict[str, Any]:
+    for handle in filter(None, map(node.get, ("_handle", "handle"))):
+        if isinstance(text := json.loads(handle.get("content", "null")), str):
+            wellformed.check_lightgbm(text)
+    return node
 
 
 def _pickle(path: Path) -> Any:

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Ints
+from asp_explain.models.importers.categories import SeenRange, assign_lists
 from asp_explain.models.importers.structure import (
     EstimatorStructure,
     Interface,
@@ -16,25 +16,26 @@ from asp_explain.models.importers.structure import (
     assemble,
     by_class,
     most_probable,
+    numbered_nodes,
     set_bits,
     with_complement,
 )
 from asp_explain.models.trees import Trees
 
 _ZERO = float(np.float32(1e-35))  # LightGBM reads any number up to this size as 0.
-_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 
 Fields = dict[str, str]
 
 
 def interface(booster: Any) -> Interface:
-    header = _blocks(booster.model_to_string(num_iteration=1))[0]
+    header = blocks_of(booster.model_to_string(num_iteration=1))[0]
     names, width = booster.feature_name(), booster.num_feature()
     if not header.get("objective", "").startswith(("binary", "multiclass")):
         return Interface(names, width, (), booster.predict)
     classes = tuple(range(max(2, int(header["num_class"]))))
     probability = partial(with_complement, booster.predict)
-    margin = partial(booster.predict, raw_score=True)
+    margin = partial(_raw_score, booster, _averaged_rounds(booster, header))
     return Interface(
         names, width, classes, partial(most_probable, probability), probability, margin
     )
@@ -42,39 +43,55 @@ def interface(booster: Any) -> Interface:
 
 def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     booster = getattr(model, "booster_", model)
-    header, *blocks = _blocks(booster.model_to_string())
+    header, *blocks = blocks_of(booster.model_to_string())
     if any(block.get("is_linear") == "1" for block in blocks):
         raise Opaque("LightGBM's linear_tree")
-    ranges = header["feature_infos"].split()
+    infos = header["feature_infos"].split()
+    ranges = list(map(_seen_range, header["feature_names"].split(" "), infos))
     coded = {
-        column: [code for code in map(int, text.split(":")) if code >= 0]
-        for column, text in enumerate(ranges)
-        if text != "none" and not text.startswith("[")
+        column: _codes(infos[column]) for column, seen in enumerate(ranges) if seen.categorical
     }
-    levels = _levels(booster.pandas_categorical or [], list(coded), data)
+    levels = assign_lists(booster.pandas_categorical or [], ranges, data)
+    trees = _trees(blocks, int(header["num_tree_per_iteration"]), len(infos))
+    rounds = _averaged_rounds(booster, header)
     return EstimatorStructure(
-        _trees(blocks, int(header["num_tree_per_iteration"]), len(ranges)),
-        partial(model.predict, raw_score=True),
+        replace(trees, value=trees.value / rounds),
+        partial(_raw_score, model, rounds),
         coded={column: codes for column, codes in coded.items() if column not in levels},
         levels=levels,
     )
 
 
-def _blocks(text: str) -> list[Fields]:
+def blocks_of(text: str) -> list[Fields]:
     """The header, then each tree."""
     parts = text.partition("\nend of trees")[0].split("\nTree=")
     return [dict(line.partition("=")[::2] for line in part.splitlines()) for part in parts]
 
 
-def _levels(lists: list[Any], coded: list[int], data: Sequence[Any]) -> dict[int, Any]:
-    """LightGBM keeps the categories of pandas columns, but not which columns those were."""
-    dtypes = list(enumerate(column.dtype for column in data))
-    declared = [column for column, dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)]
-    text = [column for column, dtype in dtypes if dtype.kind == "O"]
-    for columns in ([], declared, coded, text, sorted({*coded, *text})):
-        if len(columns) == len(lists):
-            return dict(zip(columns, lists, strict=True))
-    raise Opaque("a LightGBM model whose categorical columns the data does not mark")
+def _seen_range(name: str, info: str) -> SeenRange:
+    """From `[low:high]`, the codes of a categorical input, or `none` for one that is not used."""
+    if info.startswith("["):
+        low, high = map(float, info.strip("[]").split(":"))
+        return SeenRange(name, low, high, categorical=False)
+    codes = _codes(info)
+    return SeenRange(name, min(codes, default=np.inf), max(codes, default=-np.inf), info != "none")
+
+
+def _codes(info: str) -> list[int]:
+    return [] if info == "none" else [code for code in map(int, info.split(":")) if code >= 0]
+
+
+def _raw_score(model: Any, rounds: int, table: Any) -> Any:
+    """A random forest's raw score is the sum of its trees, though it predicts from their mean."""
+    return model.predict(table, raw_score=True) / rounds
+
+
+def _averaged_rounds(booster: Any, header: Fields) -> int:
+    if "average_output" not in header:
+        return 1
+    return int(
+        booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+    )
 
 
 def _trees(blocks: list[Fields], count: int, width: int) -> Trees:
@@ -83,19 +100,20 @@ def _trees(blocks: list[Fields], count: int, width: int) -> Trees:
     nodes = {field: np.concatenate([part[field] for part in parts]) for field in parts[0]}
     kind, threshold = nodes["kind"], nodes["threshold"]
     owners = np.repeat(np.arange(len(sizes)), sizes)
-    sets = {
-        node: _left_codes(blocks[owners[node]], int(threshold[node]))
-        for node in np.flatnonzero(kind & _CATEGORICAL).tolist()
-    }
+    categorical = kind & CATEGORICAL > 0
+    sets = [
+        _left_codes(blocks[owners[node]], int(threshold[node]))
+        for node in np.flatnonzero(categorical).tolist()
+    ]
     around_zero = np.where(threshold < 0, np.nextafter(-_ZERO, -1), _ZERO)
     nodes["threshold"] = np.where(abs(threshold) <= _ZERO, around_zero, threshold)
     default, as_zero = kind & _DEFAULT_LEFT > 0, threshold >= 0
     has_default = kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING) > 0
-    nodes["missing_left"] = np.where(has_default, default, as_zero) & (kind & _CATEGORICAL == 0)
+    nodes["missing_left"] = np.where(has_default, default, as_zero) & ~categorical
     classes = [index % count for index in range(len(sizes))]
     nodes["value"] = by_class(nodes["value"], sizes, classes, count)
-    trees = assemble(sizes, nodes, sets, width)
-    zero_is_missing = kind & (_ZERO_IS_MISSING | _CATEGORICAL) == _ZERO_IS_MISSING
+    trees = assemble(sizes, nodes, width, sets, numbered_nodes(categorical))
+    zero_is_missing = kind & (_ZERO_IS_MISSING | CATEGORICAL) == _ZERO_IS_MISSING
     trees.absent[trees.feature[zero_is_missing]] = -_ZERO, _ZERO
     return replace(trees, absent_left=np.where(zero_is_missing, default, as_zero))
 
@@ -123,6 +141,6 @@ def _nodes(block: Fields) -> dict[str, Array]:
     }
 
 
-def _left_codes(block: Fields, index: int) -> Array:
+def _left_codes(block: Fields, index: int) -> Ints:
     start, end = map(int, block["cat_boundaries"].split()[index : index + 2])
     return set_bits(list(map(int, block["cat_threshold"].split()[start:end])))

@@ -7,15 +7,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import partial
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from asp_explain.models.importers.structure import Opaque, is_a
+from asp_explain.models.importers.wrappers import wrapped_by
 
-_RISING = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Binarizer")
-_COLUMNWISE = ("PowerTransformer", "QuantileTransformer")
+_RISING = (
+    "Binarizer",
+    "MaxAbsScaler",
+    "MinMaxScaler",
+    "QuantileTransformer",
+    "RobustScaler",
+    "StandardScaler",
+)
+#: The ufuncs that never fall, each with the number below which it is undefined.
+_RISING_FUNCTIONS = {
+    **dict.fromkeys(["arcsinh", "arctan", "cbrt", "exp", "expm1", "tanh"], -np.inf),
+    **dict.fromkeys(["ceil", "floor", "rint", "sign", "trunc"], -np.inf),
+    **dict.fromkeys(["log", "log10", "log2", "sqrt"], 0.0),
+    "log1p": -1.0,
+}
 
 
 class Change(IntEnum):
@@ -32,23 +47,45 @@ class PipelineColumn:
     change: Change = Change.NONE
     changed_by: str = ""
     filled: bool = False  # Whether some step turns a missing value into a number.
+    lowest: float = -np.inf  # Below it a rising step, such as a logarithm, is undefined.
+    #: If the column only tells whether the number is above the first and at most the second.
+    bin: tuple[float, float] | None = None
 
     def after(self, step: Any, change: Change) -> "PipelineColumn":
         if change <= self.change:
             return self
         return replace(self, change=change, changed_by=type(step).__name__)
 
+    def after_rising(self, step: Any, lowest: float) -> "PipelineColumn":
+        """Where a step is undefined in the user's own units is known only if it comes first."""
+        if lowest == -np.inf:
+            return self.after(step, Change.RISING)
+        if self.change == Change.NONE:
+            return replace(self.after(step, Change.RISING), lowest=lowest)
+        return self.after(step, Change.ANY)
 
-def split(model: Any) -> tuple[list[Any], Any]:
-    """A model's transformers and its final estimator."""
+
+class Parts(NamedTuple):
+    steps: list[Any]  # The transformers.
+    final: Any
+    wrappers: list[Any]  # Those that calibrate or set a threshold, the outermost first.
+
+
+def take_apart(model: Any) -> Parts:
+    if is_a(model, "sklearn", "FrozenEstimator"):
+        return take_apart(model.estimator)
     if hasattr(model, "best_estimator_"):
-        return split(model.best_estimator_)
+        return take_apart(model.best_estimator_)
+    if (wrapped := wrapped_by(model)) is not None:
+        inner = take_apart(wrapped)
+        return inner._replace(wrappers=[model, *inner.wrappers])
     if not is_a(model, "sklearn", "Pipeline"):
-        return [], model
+        return Parts([], model, [])
     *steps, last = (step for _, step in model.steps)
-    inner, final = split(last)
+    inner = take_apart(last)
     # Samplers act only during fitting.
-    return [step for step in steps if hasattr(step, "transform")] + inner, final
+    transformers = [step for step in steps if hasattr(step, "transform")]
+    return inner._replace(steps=transformers + inner.steps)
 
 
 @dataclass
@@ -83,10 +120,18 @@ class ColumnTracer:
             return [columns[index] for index in step.get_support(indices=True)]
         if is_a(step, "sklearn", *_RISING):
             return [column.after(step, Change.RISING) for column in columns]
+        if is_a(step, "sklearn", "PowerTransformer"):
+            lowest = 0.0 if step.method == "box-cox" else -np.inf
+            return [column.after_rising(step, lowest) for column in columns]
+        if is_a(step, "sklearn", "KBinsDiscretizer"):
+            return _binned(step, columns)
         function = step.func if is_a(step, "sklearn", "FunctionTransformer") else step
         if function is None or _only_validates(function):
             return columns
-        if is_a(step, "sklearn", *_COLUMNWISE) or isinstance(function, np.ufunc):
+        if isinstance(function, np.ufunc) and function.__name__ in _RISING_FUNCTIONS:
+            lowest = _RISING_FUNCTIONS[function.__name__]
+            return [column.after_rising(step, lowest) for column in columns]
+        if isinstance(function, np.ufunc):
             return [column.after(step, Change.ANY) for column in columns]
         raise Opaque(f"the step {type(step).__name__}")
 
@@ -114,6 +159,19 @@ class ColumnTracer:
 def _only_validates(function: Any) -> bool:
     """Histogram boosting passes its numeric columns through `check_array`."""
     return isinstance(function, partial) and getattr(function.func, "__name__", "") == "check_array"
+
+
+def _binned(step: Any, columns: list[PipelineColumn]) -> list[PipelineColumn]:
+    if step.encode == "ordinal":
+        return [column.after(step, Change.RISING) for column in columns]
+    outputs = []
+    for column, edges in zip(columns, step.bin_edges_, strict=True):
+        # A bin includes its lower edge, and the outer bins have no end.
+        ends = [-np.inf, *np.nextafter(edges[1:-1].astype(float), -np.inf).tolist(), np.inf]
+        for bin_ in pairwise(ends):
+            in_own_units = bin_ if column.change == Change.NONE else None
+            outputs.append(replace(column.after(step, Change.ANY), bin=in_own_units))
+    return outputs
 
 
 def _imputed(step: Any, columns: list[PipelineColumn]) -> list[PipelineColumn]:

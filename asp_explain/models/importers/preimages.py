@@ -6,14 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Bools, Floats, Ints, Nodes
 from asp_explain.errors import InputError
+from asp_explain.models.importers.bins import with_bin_tests
 from asp_explain.models.importers.feed import Feed
 from asp_explain.models.importers.pipelines import Change, PipelineColumn
 from asp_explain.models.importers.structure import Opaque
 from asp_explain.models.links import FAR, float_ranks, ranked_floats
 from asp_explain.models.trees import Trees
 
+_REACHES = (FAR, 1e18, 1e12, 1e9, 1e6, 1e3, 50.0)  # The first at which no step overflows counts.
 _ROWS = 1500  # Sent through the transformers in one round of the search for thresholds.
 
 
@@ -22,7 +24,9 @@ def lift(inner: Trees, columns: Sequence[PipelineColumn], feed: Feed) -> Trees:
     features = feed.space.features
     owners = np.array([column.feature for column in columns])
     categorical = np.array([feature.categorical for feature in features])[owners]
-    changed = np.array([column.change != Change.NONE for column in columns]) & ~categorical
+    binned = np.array([column.bin is not None for column in columns]) & ~categorical
+    changed = np.array([column.change != Change.NONE for column in columns])
+    changed &= ~categorical & ~binned
     for index in np.flatnonzero(changed).tolist():
         if columns[index].change == Change.ANY:
             raise Opaque(f"the step {columns[index].changed_by}")
@@ -39,18 +43,54 @@ def lift(inner: Trees, columns: Sequence[PipelineColumn], feed: Feed) -> Trees:
     if filled := sorted({column.feature for column in columns if column.filled}):
         missing = _when_missing(feed, owners, filled)
         trees.missing_left[nodes] = inner.goes_left(nodes, missing[tested])
-    absent = np.where(categorical[:, None], np.nan, inner.absent)
+    absent = np.where((categorical | binned)[:, None], np.nan, inner.absent)
     if changed.any():
-        _undo_scaling(trees, inner, absent, changed, _Preimage(feed, owners))
+        preimage = _Preimage(feed, columns, changed)
+        _undo_rising_steps(trees, inner, absent, changed, preimage)
+        for index in np.flatnonzero(changed).tolist():
+            _mark_undefined(trees, inner, absent, index, columns[index], preimage)
     for column in np.intersect1d(np.flatnonzero(absent[:, 0] <= absent[:, 1]), tested):
         known = trees.absent[owners[column]]
-        if not (np.isnan(known).all() or np.array_equal(known, absent[column])):
+        also_binned = binned[owners == owners[column]].any()
+        if also_binned or not (np.isnan(known).all() or np.array_equal(known, absent[column])):
             raise Opaque(f"a second use of the column `{features[owners[column]].name}`")
         known[:] = absent[column]
-    return _with_subsets(trees, inner, nodes[categorical[tested]], feed)
+    trees = _with_subsets(trees, inner, nodes[categorical[tested]], feed)
+    if binned[tested].any():
+        return _with_bins(trees, inner, nodes[binned[tested]], columns, feed)
+    return trees
 
 
-def _when_missing(feed: Feed, owners: Array, features: list[int]) -> Array:
+def _with_bins(
+    trees: Trees, inner: Trees, nodes: Nodes, columns: Sequence[PipelineColumn], feed: Feed
+) -> Trees:
+    """Send a number inside each bin through the transformers, and one outside."""
+    tested = inner.feature[nodes]
+    owners = np.array([column.feature for column in columns])
+    bins = np.array([column.bin or (np.nan, np.nan) for column in columns])[tested]
+    low, high = bins.clip(-FAR, FAR).T
+    outside = np.where(np.isfinite(bins[:, 0]), -FAR, FAR)
+    inside_left, outside_left = (
+        inner.goes_left(nodes, _image(feed, owners, tested, numbers))
+        for numbers in ((low + high) / 2, outside)
+    )
+    decides = inside_left != outside_left
+    trees.threshold[nodes[~decides]] = np.where(inside_left[~decides], np.inf, -np.inf)
+    return with_bin_tests(trees, nodes[decides], bins[decides], inside_left[decides])
+
+
+def _image(feed: Feed, owners: Ints, columns: Ints, numbers: Floats) -> Floats:
+    """The value of each column where its feature has the matching number."""
+    pairs, same = np.unique(owners[columns] + 1j * numbers, return_inverse=True)
+    features = pairs.real.astype(np.intp)
+    rows = np.arange(len(pairs)) - features.searchsorted(features)  # All features share the rows.
+    entities = np.tile(feed.space.typical, (rows.max() + 1, 1))
+    entities[rows, features] = pairs.imag
+    with np.errstate(all="ignore"):
+        return np.asarray(feed.inputs(entities)[rows[same], columns])
+
+
+def _when_missing(feed: Feed, owners: Ints, features: list[int]) -> Floats:
     """The inputs of some features where those are missing; NaN for the others, or on refusal."""
     entity = feed.space.typical
     entity[features] = np.nan
@@ -61,7 +101,7 @@ def _when_missing(feed: Feed, owners: Array, features: list[int]) -> Array:
     return np.asarray(np.fmax.reduce([_when_missing(feed, owners, [one]) for one in features]))
 
 
-def _with_subsets(trees: Trees, inner: Trees, nodes: Array, feed: Feed) -> Trees:
+def _with_subsets(trees: Trees, inner: Trees, nodes: Nodes, feed: Feed) -> Trees:
     """Send every category through the transformers, and see which way each test sends it."""
     subset = np.full(len(trees.feature), -1)
     if not len(nodes):
@@ -72,7 +112,8 @@ def _with_subsets(trees: Trees, inner: Trees, nodes: Array, feed: Feed) -> Trees
     inputs = feed.inputs(np.where(sizes > 0, codes, feed.space.typical))
     fields = inner.feature, inner.threshold, inner.subset, inner.missing_left
     keys = np.column_stack([field[nodes] for field in fields])
-    _, first, subset[nodes] = np.unique(keys.view("V32")[:, 0], True, True)
+    as_bytes = keys.view(f"V{keys[0].nbytes}")[:, 0]
+    _, first, subset[nodes] = np.unique(as_bytes, return_index=True, return_inverse=True)
     tests = nodes[first]
     subsets = inner.goes_left(tests[:, None], inputs.T[inner.feature[tests]])
     return replace(trees, subset=subset, subsets=np.ascontiguousarray(subsets))
@@ -81,46 +122,56 @@ def _with_subsets(trees: Trees, inner: Trees, nodes: Array, feed: Feed) -> Trees
 class _Preimage:
     """Inverts rising transformers by bisection over the floats, so that rounding is undone too."""
 
-    def __init__(self, feed: Feed, owners: Array) -> None:
-        self.feed, self.owners, self.entity = feed, owners, feed.space.typical
+    def __init__(self, feed: Feed, columns: Sequence[PipelineColumn], changed: Bools) -> None:
+        self._feed, self._owners = feed, np.array([column.feature for column in columns])
+        # A feature is searched where all of its columns are defined.
+        self._lowest = np.full(len(feed.space), -np.inf)
+        np.maximum.at(self._lowest, self._owners, [column.lowest for column in columns])
+        rising = np.flatnonzero(changed)
+        for self._reach in _REACHES:
+            with suppress(InputError):
+                if not any(np.isnan(self.image(rising, end)).any() for end in self.ends(rising)):
+                    return
+        raise Opaque(f"the step {columns[rising[0]].changed_by}")
 
-    def image(self, columns: Array, numbers: Array) -> Array:
-        """The value of each column where its feature has the matching number."""
-        features = self.owners[columns]
-        order = np.argsort(features, kind="stable")
-        rows = np.empty_like(order)
-        rows[order] = np.arange(len(order)) - np.searchsorted(features[order], features[order])
-        entities = np.tile(self.entity, (rows.max() + 1, 1))
-        entities[rows, features] = numbers
-        return np.asarray(self.feed.inputs(entities)[rows, columns])
+    def ends(self, columns: Ints) -> tuple[Floats, Floats]:
+        """The least and the greatest number that are tried for each column."""
+        lowest = self._lowest[self._owners[columns]]
+        with np.errstate(invalid="ignore"):
+            just_inside = lowest + np.maximum(abs(lowest) * 2.0**-23, 1 / FAR)
+        return np.fmax(just_inside, -self._reach), np.full(len(columns), self._reach)
 
-    def greatest(self, columns: Array, bounds: Array) -> Array:
+    def image(self, columns: Ints, numbers: Floats) -> Floats:
+        return _image(self._feed, self._owners, columns, numbers)
+
+    def greatest(self, columns: Ints, bounds: Floats) -> Floats:
         """The greatest number that each column maps to at most its bound."""
-        distinct, inverse = np.unique(columns + 1j * bounds.clip(-1e300, 1e300), False, True)
-        columns, bounds = distinct.real.astype(np.intp), distinct.imag
-        low, high = (float_ranks(np.full(len(columns), end)) for end in (-FAR, FAR))
+        pairs, same = np.unique(columns + 1j * bounds.clip(-1e300, 1e300), return_inverse=True)
+        columns, bounds = pairs.real.astype(np.intp), pairs.imag
+        low, high = map(float_ranks, self.ends(columns))
         never = self.image(columns, ranked_floats(low)) > bounds
         always = self.image(columns, ranked_floats(high)) <= bounds
+        if self._reach < FAR and ((never | always) & (abs(bounds) < FAR)).any():
+            raise Opaque("a step that overflows near the trees' thresholds")
         # A call of the transformers costs much and a row little, so each round tries many points.
-        ways = int(np.clip(_ROWS // np.bincount(self.owners[columns]).max(), 4, 64))
+        ways = int(np.clip(_ROWS // np.bincount(self._owners[columns]).max(), 4, 64))
         while (low + 1 < high).any():
             step = np.maximum(high // ways - low // ways - 1, 1)
             points = np.minimum(np.cumsum([low, *[step] * (ways - 1)], axis=0), high)
             images = self.image(np.tile(columns, ways), ranked_floats(points.ravel()))
-            last = (images.reshape(ways, -1)[1:] <= bounds).sum(axis=0)
-            low, high = np.take_along_axis(
-                np.vstack([points, high]), np.stack([last, last + 1]), axis=0
-            )
-        return np.select([never, always], [-np.inf, np.inf], ranked_floats(low))[inverse]
+            passing = np.logical_and.accumulate(images.reshape(ways, -1)[1:] <= bounds).sum(axis=0)
+            around = np.stack([passing, passing + 1])
+            low, high = np.take_along_axis(np.vstack([points, high]), around, axis=0)
+        return np.select([never, always], [-np.inf, np.inf], ranked_floats(low))[same]
 
 
-def _undo_scaling(
-    trees: Trees, inner: Trees, absent: Array, changed: Array, preimage: _Preimage
+def _undo_rising_steps(
+    trees: Trees, inner: Trees, absent: Floats, changed: Bools, preimage: _Preimage
 ) -> None:
     """Restate the thresholds in `trees`, and the `absent` ranges, of the changed columns."""
     nodes = np.flatnonzero((inner.feature >= 0) & changed[inner.feature])
     columns = np.flatnonzero(changed)
-    lowest, highest = (preimage.image(columns, np.full(len(columns), end)) for end in (-FAR, FAR))
+    lowest, highest = (preimage.image(columns, end) for end in preimage.ends(columns))
     marked = columns[(lowest < highest) & ~np.isnan(absent[columns, 0])]
     bounds = [inner.threshold[nodes], np.nextafter(absent[marked, 0], -np.inf), absent[marked, 1]]
     absent[columns] = np.nan
@@ -136,3 +187,24 @@ def _undo_scaling(
         constant = np.flatnonzero(inner.feature == column)
         trees.absent_left[constant] = left = inner.goes_left(constant, value)
         trees.threshold[constant] = np.where(left, np.inf, -np.inf)
+
+
+def _mark_undefined(
+    trees: Trees,
+    inner: Trees,
+    absent: Floats,
+    index: int,
+    column: PipelineColumn,
+    preimage: _Preimage,
+) -> None:
+    """Numbers outside a step's domain become missing there, unless the model refuses them."""
+    if column.lowest == -np.inf or not len(nodes := np.flatnonzero(inner.feature == index)):
+        return
+    try:
+        [value] = preimage.image(np.array([index]), np.array([column.lowest - 1]))
+    except InputError:
+        return
+    if not np.isnan(absent[index, 0]) or (trees.feature == column.feature).sum() > len(nodes):
+        raise Opaque(f"this use of the step {column.changed_by}")
+    absent[index] = -np.inf, np.nextafter(column.lowest, -np.inf)
+    trees.absent_left[nodes] = inner.goes_left(nodes, value)

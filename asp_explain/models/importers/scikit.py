@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Floats, Ints
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.models.importers.structure import (
     EstimatorStructure,
@@ -18,6 +18,7 @@ from asp_explain.models.importers.structure import (
     before_float32,
     by_class,
     is_a,
+    numbered_nodes,
     set_bits,
 )
 from asp_explain.models.trees import Trees
@@ -33,7 +34,7 @@ def interface(model: Any) -> Interface:
     names = getattr(model, "feature_names_in_", None)
     return Interface(
         names=None if names is None else list(map(str, names)),
-        width=getattr(model, "n_features_in_", None),
+        width=getattr(model, "n_features_in_", None) or None,
         classes=tuple(np.asarray(classes).tolist()),
         predict=model.predict,
         predict_proba=getattr(model, "predict_proba", None),
@@ -51,7 +52,7 @@ def _require_fitted(model: Any) -> None:
         raise InputError(f"this {type(model).__name__} is not fitted. Call `fit` first.") from None
 
 
-def read(model: Any) -> EstimatorStructure:
+def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     classifier = hasattr(model, "classes_")
     if is_a(model, "sklearn", "BaseDecisionTree", "ForestClassifier", "ForestRegressor"):
         members = getattr(model, "estimators_", [model])
@@ -85,7 +86,7 @@ def _trees(members: Sequence[Any], width: int) -> Trees:
         return np.concatenate([getattr(tree, field) for tree in trees])
 
     nodes = {
-        "feature": joined("feature"),
+        "feature": np.where(joined("children_left") == -1, -1, abs(joined("feature"))),
         "left": joined("children_left"),
         "right": joined("children_right"),
         "threshold": before_float32(joined("threshold")),
@@ -93,7 +94,7 @@ def _trees(members: Sequence[Any], width: int) -> Trees:
         "cover": joined("weighted_n_node_samples"),
         "value": joined("value")[:, 0],
     }
-    return assemble([tree.node_count for tree in trees], nodes, {}, width)
+    return assemble([tree.node_count for tree in trees], nodes, width)
 
 
 def _boosted(model: Any) -> Trees:
@@ -112,10 +113,11 @@ def _histogram_trees(model: Any) -> Trees:
     sizes = [len(predictor.nodes) for predictor in predictors]
     table = np.concatenate([predictor.nodes for predictor in predictors])
     owners = np.repeat(np.arange(len(sizes)), sizes)
-    sets = {
-        node: set_bits(predictors[owners[node]].raw_left_cat_bitsets[table["bitset_idx"][node]])
-        for node in np.flatnonzero(table["is_categorical"]).tolist()
-    }
+    categorical = table["is_categorical"] > 0
+    sets = [
+        set_bits(predictors[owners[node]].raw_left_cat_bitsets[table["bitset_idx"][node]])
+        for node in np.flatnonzero(categorical).tolist()
+    ]
     count = model.n_trees_per_iteration_
     nodes = {
         "feature": np.where(table["is_leaf"], -1, table["feature_idx"]),
@@ -126,7 +128,7 @@ def _histogram_trees(model: Any) -> Trees:
         "cover": table["count"],
         "value": by_class(table["value"], sizes, [*range(count)] * len(model._predictors), count),
     }
-    trees = assemble(sizes, nodes, sets, model.n_features_in_)
+    trees = assemble(sizes, nodes, model.n_features_in_, sets, numbered_nodes(categorical))
     return replace(trees, base=model._baseline_prediction.ravel())
 
 
@@ -155,20 +157,20 @@ def _difference(function: Any, *arguments: Any) -> Any:
     return np.diff(function(*arguments))
 
 
-def _linear(weights: Array, inputs: Array, columns: Array) -> Any:
+def _linear(weights: Floats, inputs: Floats, columns: Ints) -> Any:
     return inputs @ weights[columns]
 
 
-def _bernoulli(logs: Array, cut: float | None, inputs: Array, columns: Array) -> Any:
+def _bernoulli(logs: Floats, cut: float | None, inputs: Floats, columns: Ints) -> Any:
     present = inputs if cut is None else inputs > cut
     return present @ logs[columns] + (1 - present) @ np.log1p(-np.exp(logs[columns]))
 
 
-def _categorical(logs: Sequence[Array], inputs: Array, columns: Array) -> Any:
+def _categorical(logs: Sequence[Floats], inputs: Floats, columns: Ints) -> Any:
     codes = inputs.astype(np.intp).T
     return sum(logs[column].T[code] for column, code in zip(columns, codes, strict=True))
 
 
-def _gaussian(means: Array, variances: Array, inputs: Array, columns: Array) -> Any:
+def _gaussian(means: Floats, variances: Floats, inputs: Floats, columns: Ints) -> Any:
     squares = (inputs[:, :, None] - means[columns]) ** 2 / variances[columns]
     return -(squares + np.log(2 * np.pi * variances[columns])).sum(axis=1) / 2

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Bools, Floats, Ints
+from asp_explain.errors import InputError
 from asp_explain.models.trees import Trees
+
+NODE_LIMIT = 2**22  # Of trees that grow when they are restated over the user's columns.
 
 #: A method of the real model, on a frame, an array or a sparse matrix.
 PredictMethod = Callable[[Any], Any]
@@ -33,8 +36,8 @@ class Interface:
 class Sum:
     """`base` plus `terms(inputs, columns)`, which scores any selection of the columns."""
 
-    base: Array
-    terms: Callable[[Array, Array], Array]
+    base: Floats
+    terms: Callable[[Floats, Ints], Floats]
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class EstimatorStructure:
     steps: Sequence[Any] = ()  # Transformers inside the estimator.
     sparse_is_absent: bool = False  # A sparse matrix's zeros count as missing.
     prefers_arrays: bool = False  # It takes an array of numbers much faster than a frame.
+    cut: float | None = None  # The raw score from which it gives the second class, if it is set.
 
 
 def is_a(model: Any, library: str, *names: str) -> bool:
@@ -56,7 +60,7 @@ def is_a(model: Any, library: str, *names: str) -> bool:
     )
 
 
-def both_classes(margin: Array) -> Array:
+def both_classes(margin: Floats) -> Floats:
     """A binary model's one margin, along the last axis, as a score for each class."""
     return np.concatenate([-margin, margin], axis=-1)
 
@@ -73,7 +77,7 @@ def with_complement(predict: PredictMethod, table: Any) -> Any:
     return probabilities
 
 
-def before_float32(threshold: Array) -> Array:
+def before_float32(threshold: Floats) -> Floats:
     """The largest float64 that is at most the threshold once it is rounded to float32."""
     with np.errstate(over="ignore", invalid="ignore"):
         below = threshold.astype(np.float32)
@@ -84,21 +88,29 @@ def before_float32(threshold: Array) -> Array:
 
 
 def assemble(
-    sizes: Sequence[int], nodes: Mapping[str, Array], sets: Mapping[int, Array], width: int
+    sizes: Sequence[int],
+    nodes: Mapping[str, Array],
+    width: int,
+    sets: Sequence[Ints] = (),
+    subset: Ints | None = None,
 ) -> Trees:
     """Trees from their nodes in a row. `left` and `right` count from each tree's own root.
 
-    `sets` holds the codes that go left at each categorical node; the last column of the
-    subsets stands for all greater codes.
+    Each of `sets` holds codes that go left, and `subset` says which set each node tests, or −1.
+    The last column of the trees' subsets stands for all greater codes.
     """
     roots = np.cumsum([0, *sizes[:-1]], dtype=np.int64)
     offset = np.repeat(roots, sizes)
     inner = nodes["feature"] >= 0
-    subset = np.full(len(inner), -1)
-    subset[list(sets)] = np.arange(len(sets))
-    greatest = max((int(codes.max(initial=0)) for codes in sets.values()), default=0)
+    children = np.append(nodes["left"][inner], nodes["right"][inner]).astype(np.int64)
+    beyond = (children <= 0) | (children >= np.tile(np.repeat(sizes, sizes)[inner], 2))
+    if beyond.any() or nodes["feature"].max() >= width:
+        raise InputError("the model's trees are damaged. Fit or save the model again.")
+    if np.bincount(children + np.tile(offset[inner], 2), minlength=1).max() > 1:
+        raise InputError("the model's nodes do not form trees. Fit or save the model again.")
+    greatest = max((int(codes.max(initial=0)) for codes in sets), default=0)
     subsets = np.zeros((len(sets), greatest + 2), dtype=bool)
-    for row, codes in enumerate(sets.values()):
+    for row, codes in enumerate(sets):
         subsets[row, codes] = True
     return Trees(
         roots=roots,
@@ -106,7 +118,7 @@ def assemble(
         left=np.where(inner, nodes["left"] + offset, -1),
         right=np.where(inner, nodes["right"] + offset, -1),
         threshold=nodes["threshold"].astype(float),
-        subset=subset,
+        subset=np.full(len(inner), -1) if subset is None else subset,
         subsets=subsets,
         missing_left=nodes["missing_left"].astype(bool),
         absent=np.full((width, 2), np.nan),
@@ -117,13 +129,18 @@ def assemble(
     )
 
 
-def by_class(values: Array, sizes: Sequence[int], classes: Sequence[int], count: int) -> Array:
+def numbered_nodes(chosen: Bools) -> Ints:
+    """The chosen nodes' positions among themselves, and −1 for the others."""
+    return np.where(chosen, np.cumsum(chosen) - 1, -1)
+
+
+def by_class(values: Floats, sizes: Sequence[int], classes: Sequence[int], count: int) -> Floats:
     """Node values of boosted trees, each in the column of its tree's class."""
     spread = np.zeros((len(values), count))
     spread[np.arange(len(values)), np.repeat(classes, sizes)] = values
     return spread
 
 
-def set_bits(words: Any) -> Array:
+def set_bits(words: Any) -> Ints:
     """The members of a bitset of 32-bit words."""
     return np.flatnonzero(np.unpackbits(np.asarray(words, "<u4").view(np.uint8), bitorder="little"))

@@ -4,14 +4,14 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Floats
 from asp_explain.models.importers import ubjson
+from asp_explain.models.importers.categories import is_declared, stored_names, unknown_categories
 from asp_explain.models.importers.structure import (
     EstimatorStructure,
     Interface,
@@ -20,6 +20,7 @@ from asp_explain.models.importers.structure import (
     before_float32,
     by_class,
     most_probable,
+    numbered_nodes,
     with_complement,
 )
 from asp_explain.models.trees import Trees
@@ -68,14 +69,14 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     if learner["gradient_booster"]["name"] == "gblinear":
         raise Opaque("XGBoost's gblinear")
     best = learner["attributes"].get("best_iteration") if wrapped else None
-    rounds = len(_ensemble(learner)["iteration_indptr"]) - 1 if best is None else int(best) + 1
+    rounds = len(ensemble_of(learner)["iteration_indptr"]) - 1 if best is None else int(best) + 1
     trees = _trees(learner, rounds)
     trees = replace(trees, base=_base(booster, trees, rounds), single=True)
     if wrapped and model.missing is not None and not np.isnan(model.missing):
         marker = np.full(len(trees.absent), model.missing, dtype=np.float32)
         ends = [-before_float32(-marker), before_float32(marker)]
         trees = replace(trees, absent=np.column_stack(ends))
-    levels = _levels(learner, data)
+    levels = _levels(learner, data, _fitted_on_codes(model, learner))
     kinds = enumerate(learner.get("feature_types", ()))
     return EstimatorStructure(
         trees,
@@ -87,13 +88,19 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     )
 
 
-def _ensemble(learner: Any) -> Any:
+def ensemble_of(learner: Any) -> Any:
     booster = learner["gradient_booster"]
     return booster.get("gbtree", booster)["model"]
 
 
+def dropout_of(learner: Any) -> Any:
+    """The weight of each tree under DART; where it is kept depends on the version."""
+    in_ensemble = ensemble_of(learner).get("weight_drop", ())
+    return learner["gradient_booster"].get("weight_drop", in_ensemble)
+
+
 def _trees(learner: Any, rounds: int) -> Trees:
-    ensemble, shape = _ensemble(learner), learner["learner_model_param"]
+    ensemble, shape = ensemble_of(learner), learner["learner_model_param"]
     trees = ensemble["trees"][: ensemble["iteration_indptr"][rounds]]
     if not trees or int(trees[0]["tree_param"]["size_leaf_vector"]) > 1:
         raise Opaque("an XGBoost model without scalar trees")
@@ -102,14 +109,14 @@ def _trees(learner: Any, rounds: int) -> Trees:
     def joined(field: str, dtype: Any) -> Array:
         return np.concatenate([tree[field] for tree in trees]).astype(dtype)
 
-    sets = {}
-    for root, tree in zip(np.cumsum([0, *sizes]).tolist(), trees, strict=False):
-        fields = ("categories_nodes", "categories_segments", "categories_sizes")
-        for node, start, size in zip(*map(tree.get, fields), strict=True):
-            sets[root + node] = np.array(tree["categories"][start : start + size], dtype=np.intp)
+    sets = [
+        np.array(tree["categories"][start : start + size], dtype=np.intp)
+        for tree in trees
+        for start, size in zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
+    ]
     left, right = joined("left_children", np.int64), joined("right_children", np.int64)
     condition = joined("split_conditions", np.float32)  # At a leaf, its value.
-    dropout = learner["gradient_booster"].get("weight_drop", ensemble.get("weight_drop", ()))
+    dropout = dropout_of(learner)
     scale = np.repeat(np.array(dropout[: len(sizes)], np.float32), sizes) if len(dropout) else 1
     count = max(int(shape["num_class"]), int(shape["num_target"]))
     swapped = joined("split_type", bool)  # XGBoost lists the categories that go right.
@@ -122,10 +129,10 @@ def _trees(learner: Any, rounds: int) -> Trees:
         "cover": joined("sum_hessian", np.float32),
         "value": by_class(condition * scale, sizes, ensemble["tree_info"][: len(sizes)], count),
     }
-    return assemble(sizes, nodes, sets, int(shape["num_feature"]))
+    return assemble(sizes, nodes, int(shape["num_feature"]), sets, numbered_nodes(swapped))
 
 
-def _base(booster: Any, trees: Trees, rounds: int) -> Array:
+def _base(booster: Any, trees: Trees, rounds: int) -> Floats:
     """The stored base score's scale varies with objective and version, so it is measured."""
     blank = np.full((1, booster.num_features()), np.nan)
     options = {"iteration_range": (0, rounds), "validate_features": False}
@@ -133,32 +140,44 @@ def _base(booster: Any, trees: Trees, rounds: int) -> Array:
     return np.asarray(np.ravel(margin) - trees.scores(blank)[0])
 
 
-def _levels(learner: Any, data: Sequence[Any]) -> dict[int, list[Any]]:
+def _levels(learner: Any, data: Sequence[Any], on_codes: bool) -> dict[int, list[Any]]:
     """The categories of each pandas column. Before version 3.1, only the data knows them."""
-    stored = _ensemble(learner).get("cats", {}).get("enc")
+    stored = ensemble_of(learner).get("cats", {}).get("enc")
     levels = {}
     for column, kind in enumerate(learner.get("feature_types", ())):
         if kind != "c":
             continue
         given = data[column] if data else None
-        if stored and len(_content(stored[column])):
+        if stored and len(stored_content(stored[column])):
             levels[column] = _stored_levels(stored[column], given)
-        elif given is not None and isinstance(given.dtype, pd.CategoricalDtype):
+        elif given is not None and is_declared(given):
             levels[column] = given.cat.categories.tolist()
+        elif given is not None and not (on_codes or _counts_from_zero(given)):
+            reason = "the XGBoost model does not say what its categories are"
+            raise unknown_categories(given.name, reason)
     return levels
 
 
-def _content(stored: Any) -> Any:
+def _fitted_on_codes(model: Any, learner: Any) -> bool:
+    """Without names it saw no frame. An estimator needs `feature_types` only for codes."""
+    if not learner.get("feature_names"):
+        return True
+    # Loading a file sets both of these.
+    return getattr(model, "base_score", 0) is None and model.feature_types is not None
+
+
+def _counts_from_zero(column: "pd.Series[Any]") -> bool:
+    """Values 0, 1, … without a gap are their own codes, whether or not they were categories."""
+    values = set(column.dropna().unique().tolist())
+    return values == set(range(len(values)))
+
+
+def stored_content(stored: Any) -> Any:
     return stored.get("utf8_bytes", stored.get("values"))  # The name depends on the version.
 
 
 def _stored_levels(stored: Any, given: "pd.Series[Any] | None") -> list[Any]:
     if "offsets" not in stored:
         return list(stored["values"].tolist())
-    text, offsets = _content(stored).tobytes(), stored["offsets"]
-    # Some versions count characters as bytes, and so garble names that are not ASCII.
-    names = [] if given is None else list(map(str, given.astype("category").cat.categories))
-    lengths = list(map(len, names))
-    if lengths == np.diff(offsets).tolist() and "".join(names).encode().startswith(text):
-        return names
-    return [text[start:end].decode(errors="replace") for start, end in pairwise(offsets)]
+    text, offsets = stored_content(stored).tobytes(), stored["offsets"].tolist()
+    return stored_names(text, offsets, given)

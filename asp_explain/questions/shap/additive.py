@@ -3,8 +3,9 @@
 import numpy as np
 
 from asp_explain.arrays import Entities, Numbers
+from asp_explain.models.batches import paced
 from asp_explain.questions.shap.attribution import Attribution
-from asp_explain.questions.shap.game import ShapGame, paced
+from asp_explain.questions.shap.game import ShapGame
 from asp_explain.runtime.budget import Budget
 
 _AT_ONCE = 2**12

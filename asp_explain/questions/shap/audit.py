@@ -18,7 +18,7 @@ from asp_explain.runtime.budget import Budget
 
 def audit_document(document: Mapping[str, Any], subject: Subject, audit: Audit) -> None:
     space = subject.model.space
-    question = ShapQuestion.recorded(subject.model, document["arguments"])
+    question = ShapQuestion.recorded(subject, document["arguments"])
     entries = [entry for entry in document["entities"] if entry["base_status"] != "unknown"]
     if not entries:
         audit.trusted.append("anything: the result holds no scores.")

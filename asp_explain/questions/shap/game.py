@@ -1,7 +1,5 @@
 """The cooperative game behind the scores."""
 
-import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,6 +8,7 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Entities, Floats, Ints, Numbers
 from asp_explain.errors import InputError
+from asp_explain.models.batches import paced
 from asp_explain.models.distributions import Distribution, Marginal, exact_numbers
 from asp_explain.models.grid import Axis, Grid
 from asp_explain.models.kinds import BlackBox
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
     from asp_explain.models.knowledge import Knowledge
 
 _ASKED_AT_ONCE = 2**14
-_FIRST_SLICE = 64  # Entities, under a time limit.
-_SLICE_SECONDS = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,17 +97,3 @@ class ShapGame:
 
     def chances(self, marginal: Marginal) -> Numbers:
         return marginal.fractions if self.fractions else marginal.probabilities
-
-
-def paced(entities: Entities, most: int, budget: Budget) -> Iterator[Entities]:
-    """Slices for the model. Under a time limit each is cut to take a fraction of a second."""
-    limited = budget.time_limit is not None
-    start, size = 0, _FIRST_SLICE if limited else most
-    while start < len(entities):
-        budget.check("asking the model")
-        began = time.monotonic()
-        yield entities[start : start + size]
-        start += size
-        if limited:
-            seconds = max(time.monotonic() - began, 1e-3)
-            size = int(np.clip(size * _SLICE_SECONDS / seconds, 1, most))

@@ -28,7 +28,7 @@ class ShapQuestion:
     @classmethod
     def of(
         cls,
-        model: BlackBox,
+        subject: Subject,
         output: str | None,
         target: Any,
         weights: Any,
@@ -37,6 +37,7 @@ class ShapQuestion:
         interactions: bool,
         fractions: bool,
     ) -> Self:
+        model = subject.model
         if output is None:
             output = "raw" if model.opened or not model.classes else "label"
         require_choice("output", output, ("raw", "probability", "label"))
@@ -46,15 +47,15 @@ class ShapQuestion:
             raise UnsupportedError(f"this model has no {output} output. Ask for `label`.")
         if target is not None and not model.classes:
             raise InputError("a regressor has no classes. Leave out the target.")
-        target = None if target is None else model.label(target)
+        target = None if target is None else subject.class_called(target)
         weights = CoalitionWeights.of(weights, len(model.space))
         return cls(output, target, weights, bool(conditioned), bool(interactions), bool(fractions))
 
     @classmethod
-    def recorded(cls, model: BlackBox, arguments: Mapping[str, Any]) -> Self:
+    def recorded(cls, subject: Subject, arguments: Mapping[str, Any]) -> Self:
         """As a document states it. Each of its entities names its own target."""
         return cls.of(
-            model,
+            subject,
             arguments["output"],
             None,
             arguments["weights"],
@@ -107,6 +108,11 @@ class ShapQuestion:
             raise UnsupportedError(
                 "the `path` distribution is defined only for the raw output of trees, without "
                 "conditioning or derived columns. Choose `marginal` or `background`."
+            )
+        if subject.distribution.name == "path" and np.isnan(game.layout.trees.cover).any():
+            raise UnsupportedError(
+                "these trees split on combinations of features, for whose parts they keep no "
+                "weights, so `path` is undefined. Choose `marginal` or `background`."
             )
         return game
 
