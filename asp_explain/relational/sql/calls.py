@@ -63,10 +63,8 @@ def bind_call(bind: Rewrite, node: SetFunction, place: str) -> AggregateCall:
             arguments = [_from_the_top(function, fraction) for fraction in arguments]
         arguments.insert(0, order[0].value)
     argument, *parameters = arguments or [exp.Literal.number(1)]
-    if node.name in ("bool_or", "bool_and"):
-        argument = exp.cast(argument, "BOOLEAN")
     if function == "count_if":
-        function, argument = "sum", exp.cast(exp.cast(argument, "BOOLEAN"), "INTEGER")
+        function, argument = "sum", exp.cast(argument, "INTEGER")
     where = bind(node.args["where"]) if node.args.get("where") else None
     if where is not None and function not in _SEE_NULLS:
         argument, where = exp.Case().when(where, argument), None

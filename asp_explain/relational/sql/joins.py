@@ -21,7 +21,7 @@ from asp_explain.relational.sql.plan import (
     written,
     written_as,
 )
-from asp_explain.relational.sql.positions import PositionColumn, TieBreak
+from asp_explain.relational.sql.positions import PositionColumn, TieBreak, wrap_item
 from asp_explain.relational.sql.scope import Scope, ScopeColumn
 
 _MIRRORED: dict[type[exp.Expr], type[exp.Binary]] = {
@@ -127,10 +127,7 @@ def _keep_first_of(item: exp.Expr, rivals: list[exp.Expr], ties: TieBreak) -> No
     partition = ", ".join(map(written, rivals))
     order = ", ".join(key.sql() for key in ties.written)
     is_first = exp.Var(this=f"row_number() OVER (PARTITION BY {partition} ORDER BY {order}) = 1")
-    select = exp.Select(expressions=[exp.Star()], qualify=exp.Qualify(this=is_first))
-    alias = exp.TableAlias(this=exp.to_identifier(item.alias, quoted=True)) if item.alias else None
-    item.replace(exp.Subquery(this=select, alias=alias))
-    select.set("from_", exp.From(this=item))
+    wrap_item(item, exp.Select(expressions=[exp.Star()], qualify=exp.Qualify(this=is_first)))
 
 
 def _using(

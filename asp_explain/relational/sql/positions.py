@@ -98,15 +98,19 @@ def numbered_item(edits: Edits, item: exp.Expr, order: Order) -> str:
     """Wrap an item of FROM in a SELECT that numbers its rows. Returns the hidden column's name."""
     name = edits.position_name(item)
 
-    def edit() -> None:
-        alias = exp.TableAlias(this=exp.to_identifier(item.alias, quoted=True))
-        select = exp.select("*", exp.alias_(_row_number(order), name))
-        joins = item.args.pop("joins", None)
-        item.replace(exp.Subquery(this=select, alias=alias if item.alias else None, joins=joins))
-        select.set("from_", exp.From(this=item))
-
-    edits.add(item, "number", edit)
+    select = exp.select("*", exp.alias_(_row_number(order), name))
+    edits.add(item, "number", lambda: wrap_item(item, select))
     return name
+
+
+def wrap_item(item: exp.Expr, select: exp.Select) -> None:
+    """Put a SELECT from an item of FROM in its place, under its name."""
+    name = item.alias
+    if isinstance(item, exp.Table) and isinstance(item.this, exp.Identifier):
+        name = item.alias_or_name
+    alias = exp.TableAlias(this=exp.to_identifier(name, quoted=True)) if name else None
+    item.replace(exp.Subquery(this=select, alias=alias, joins=item.args.pop("joins", None)))
+    select.set("from_", exp.From(this=item))
 
 
 def hide_positions(edits: Edits, star: exp.Expr, columns: Sequence[PositionColumn]) -> None:
