@@ -25,14 +25,15 @@ from asp_explain.questions.violations.result import Violations
 from asp_explain.questions.why.methods import explain
 from asp_explain.questions.why.question import Scoring, WhyQuestion
 from asp_explain.questions.why.result import Why
-from asp_explain.questions.why_not.question import ask_why_not
+from asp_explain.questions.why_not.methods import find_missing
+from asp_explain.questions.why_not.question import WhyNotQuestion
 from asp_explain.questions.why_not.result import WhyNot
 from asp_explain.relational.answers import shape_of
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.reader import ConstraintSources, read_constraints
 from asp_explain.relational.exogenous import Exogenous, ExogenousRows
-from asp_explain.relational.queries import SqlQuery, read_query
-from asp_explain.relational.selection import Selection, recorded
+from asp_explain.relational.queries import read_query
+from asp_explain.relational.selection import Selection
 from asp_explain.relational.sql.dialects import DIALECTS
 from asp_explain.runtime.budget import Budget, Options
 from asp_explain.runtime.files import InputFile
@@ -127,27 +128,26 @@ class Database:
 
     def why_not(
         self,
-        sql: TextSource,
+        sql: TextSource | None = None,
         answer: Selection = None,
         *,
+        rules: TextSource | None = None,
         exogenous: ExogenousRows = None,
+        constants: Constants | None = None,
         **options: Unpack[Options],
     ) -> WhyNot:
         """Which joins and filters exclude an answer, and which deletions would bring it in.
 
-        With no `answer`, what each join and filter drops. No `exogenous` row is deleted.
+        With no `answer`, what each join and filter drops, and which joins inflate a sum or a
+        count. No `exogenous` row is deleted.
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
-            query = SqlQuery(Text.of(sql, "sql"), catalog, budget)
+            query = read_query(catalog, sql, rules, constants, budget)
             fixed = Exogenous.of(exogenous, catalog, budget)
-            missing = ask_why_not(catalog, query, answer, fixed, budget)
-            arguments = {
-                "sql": query.text.content,
-                "answer": recorded(answer),
-                "exogenous": fixed.written,
-            }
-            return WhyNot(_call(catalog, arguments, [query.text], budget), missing)
+            question = WhyNotQuestion(catalog, query, answer, fixed, constants)
+            missing = find_missing(question, budget)
+            return WhyNot(_call(catalog, question.arguments, [query.text], budget), missing)
 
     def violations(
         self,

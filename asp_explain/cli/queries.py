@@ -170,19 +170,23 @@ def why(
 @command
 def why_not(
     data: Data,
-    sql: Annotated[str, Option(metavar="QUERY", help="A SELECT, or a .sql file.")],
+    sql: Sql = None,
+    rules: RulesOption = None,
     answer: Answer = None,
     exogenous: ExogenousOption = None,
     *,
     reading: DatabaseArguments,
     common: Common,
 ) -> "Result":
-    """Why an answer is missing; with none named, what each join and filter drops."""
+    """Why an answer is missing; with none named, what each join and filter drops or repeats."""
     from asp_explain.database import Database
 
+    require_one_query(sql, rules)
     return Database(data, **reading.options).why_not(
         sql,
         pairs(answer, "--answer") or None,
+        rules=rules,
         exogenous=exogenous_rows(exogenous),
+        constants=common.constants,
         **common.options,
     )

@@ -5,9 +5,19 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from asp_explain.relational.catalog import quote
+from asp_explain.relational.catalog import ROW, quote
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
+
+
+def origin_of(plan: plans.Plan) -> plans.Scan | None:
+    """The first table of a plan, unless its rows are merged or mixed with others on the way."""
+    match plan:
+        case plans.Filter() | plans.Project() | plans.Window():
+            return origin_of(plan.input)
+        case plans.Join(kind="inner" | "left") | plans.AsOfJoin():
+            return origin_of(plan.left)
+    return plan if isinstance(plan, plans.Scan) else None
 
 
 @dataclass(frozen=True)
@@ -16,6 +26,9 @@ class Renderer:
 
     query: BoundQuery
     inlined: dict[str, exp.Expr] = field(default_factory=dict)
+
+    def copy(self) -> "Renderer":
+        return Renderer(self.query, dict(self.inlined))
 
     def value(self, expression: exp.Expr) -> str:
         subqueries = self.query.found.subqueries
@@ -45,44 +58,44 @@ class Renderer:
                 found.add(name)
         return found
 
-    def columns(self, scan: plans.Scan) -> list[str]:
-        used = self.query.found.used
-        return [f"{quote(own)} AS {name}" for name, own in scan.columns.items() if name in used]
-
-    def rows(self, plan: plans.Plan) -> str:
-        """What can follow FROM."""
+    def rows(self, plan: plans.Plan, marker: str = "") -> str:
+        """What can follow FROM. A `marker` holds each row's position in `origin_of(plan)`."""
         match plan:
             case plans.Scan():
-                columns = ", ".join(self.columns(plan)) or "1"
-                return f"(SELECT {columns} FROM {self.query.tables[plan.table.name].sql})"
+                used = self.query.found.used
+                items = [
+                    f"{quote(own)} AS {name}" for name, own in plan.columns.items() if name in used
+                ]
+                if marker:
+                    items.append(f"{ROW} AS {marker}")
+                table = self.query.tables[plan.table.name].sql
+                return f"(SELECT {', '.join(items) or 1} FROM {table})"
             case plans.Listed():
                 return plan.sql(self.value(plan.item)[1:-1], f"listed_{plan.columns[0]}")
             case plans.Feedback():
                 return f"found_{plan.columns[0]}"
             case plans.Filter():
-                return f"(FROM {self.rows(plan.input)} WHERE {self.value(plan.condition)})"
+                return f"(FROM {self.rows(plan.input, marker)} WHERE {self.value(plan.condition)})"
             case plans.Project():
-                return (
-                    f"(SELECT {', '.join(self._named(plan.outputs))} FROM {self.rows(plan.input)})"
-                )
+                items = self._named(plan.outputs) + ([marker] if marker else [])
+                return f"(SELECT {', '.join(items)} FROM {self.rows(plan.input, marker)})"
             case plans.Join():
-                sides = f"{self.rows(plan.left)} {plan.kind} JOIN {self.rows(plan.right)}"
+                sides = f"{self.rows(plan.left, marker)} {plan.kind} JOIN {self.rows(plan.right)}"
                 return f"({sides} ON {self.value(plan.condition)})"
             case plans.AsOfJoin():
-                sides = f"{self.rows(plan.left)} ASOF {plan.kind} JOIN {self._nearest(plan)}"
+                sides = (
+                    f"{self.rows(plan.left, marker)} ASOF {plan.kind} JOIN {self._nearest(plan)}"
+                )
                 return f"({sides} ON {self.value(plan.condition)})"
             case plans.Window():
-                calls = (
-                    f"{call.rewritten(self._spelt).sql()} AS {name}"
-                    for name, call in plan.calls.items()
-                )
-                return f"(SELECT *, {', '.join(calls)} FROM {self.rows(plan.input)})"
+                items = ["*", *self._calls(plan.calls)]
+                return f"(SELECT {', '.join(items)} FROM {self.rows(plan.input, marker)})"
             case plans.Aggregate():
-                items = ", ".join(
-                    self._named(plan.keys) + list(map(self._call, plan.calls.items()))
-                )
+                items = self._named(plan.keys) + self._calls(plan.calls)
                 keys = ", ".join(str(k + 1) for k in range(len(plan.keys))) or "()"
-                return f"(SELECT {items or 1} FROM {self.rows(plan.input)} GROUP BY {keys})"
+                return (
+                    f"(SELECT {', '.join(items) or 1} FROM {self.rows(plan.input)} GROUP BY {keys})"
+                )
             case plans.SetOperation():
                 operator = plan.operator if plan.distinct else f"{plan.operator} ALL"
                 return f"({self.rows(plan.left)} {operator} {self.rows(plan.right)})"
@@ -93,9 +106,8 @@ class Renderer:
     def _named(self, values: Mapping[str, exp.Expr]) -> list[str]:
         return [f"{self.value(value)} AS {name}" for name, value in values.items()]
 
-    def _call(self, named: tuple[str, plans.AggregateCall]) -> str:
-        name, call = named
-        return f"{call.rewritten(self._spelt).sql()} AS {name}"
+    def _calls(self, calls: Mapping[str, plans.AggregateCall | plans.WindowCall]) -> list[str]:
+        return [f"{call.rewritten(self._spelt).sql()} AS {name}" for name, call in calls.items()]
 
     def _spelt(self, expression: exp.Expr) -> exp.Expr:
         return exp.Var(this=self.value(expression))

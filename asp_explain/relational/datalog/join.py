@@ -52,9 +52,9 @@ class RuleJoin:
     negated: list[BodyRelation] = field(default_factory=list)
     series: list[str] = field(default_factory=list)  # The FROM items of intervals and pools.
     conditions: list[str] = field(default_factory=list)
-    tests: list[tuple[str, SqlValue, SqlValue]] = field(
-        default_factory=list
-    )  # One for each condition.
+    #: For each condition: its operator and sides, and the place of what asks for it.
+    tests: list[tuple[str, SqlValue, SqlValue]] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
     read: set[tuple[str, str]] = field(default_factory=set)  # Each (alias, column) in the SQL.
 
     def sql(self, relation_of: RelationOf, extra: Sequence[str] = (), negation: bool = True) -> str:
@@ -156,10 +156,12 @@ class _Translator:
     def _require(self, operator: str, left: SqlValue, right: SqlValue, place: str) -> None:
         self._join.conditions.append(compare(operator, left, right, place))
         self._join.tests.append((operator, left, right))
+        self._join.places.append(place)
 
     def _defined(self, value: SqlValue) -> SqlValue:
         self._join.conditions.append(f"{value.sql} IS NOT NULL")
         self._join.tests.append(("=", value, value))
+        self._join.places.append("")
         return value
 
     def _value(self, term: Term) -> SqlValue:

@@ -7,6 +7,7 @@ import asp_explain as ax
 from asp_explain.check.audit import Audit
 from tests.questions.why import oracle
 from tests.questions.why.grammar import Grammar
+from tests.seeds import seeds
 
 DATABASE = ax.Database(
     {
@@ -87,7 +88,7 @@ def test_an_answer_that_is_there():
         DATABASE.why_not("SELECT name FROM student", "Ann")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_the_fewest_deletions_match_brute_force(seed):
     random = Random(seed)
     tables, grammar = oracle.random_tables(random, values=(0, 1, 2)), Grammar(random)

@@ -80,7 +80,8 @@ def test_the_calls_in_duckdbs_catalog_are_printed_as_written(seed):
         empty_database()
         .execute(
             "SELECT DISTINCT function_name, len(parameters) FROM duckdb_functions() "
-            "WHERE function_type IN ('scalar', 'macro', 'aggregate') AND function_name ~ '^[a-z]' ORDER BY ALL"
+            "WHERE function_type IN ('scalar', 'macro', 'aggregate') "
+            "AND function_name ~ '^[a-z]' ORDER BY ALL"
         )
         .fetchall()
     )

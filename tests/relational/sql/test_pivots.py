@@ -1,3 +1,5 @@
+# ruff: noqa: E501  (A query reads best on one line.)
+
 import duckdb
 import pandas as pd
 import pytest

@@ -1,0 +1,183 @@
+"""Follow rows through a block with every join made outer and every filter made a flag."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from asp_explain.arrays import Ints
+from asp_explain.questions.why_not.blocks import (
+    Condition,
+    JoinBlock,
+    JoinInput,
+    Measure,
+    RankMeasure,
+    Step,
+)
+from asp_explain.questions.why_not.findings import FILTER, JOIN, VALUE, Shortfall, Stop, StopSet
+from asp_explain.relational.catalog import Catalog, literal
+from asp_explain.runtime.budget import Budget
+
+_COMPARED_ROWS = 1000  # Among so many stopped rows, the one nearest to passing is looked for.
+
+
+@dataclass(frozen=True)
+class _Check:
+    kind: str
+    text: str
+    source: JoinInput  # Whose rows it stops.
+    fails: str
+    test: Condition | None = None
+
+
+@dataclass(frozen=True)
+class Follower:
+    catalog: Catalog
+    scratch: Callable[[], str]
+    budget: Budget
+
+    def drops(self, block: JoinBlock) -> Iterator[Stop]:
+        """What each join and filter drops, whatever the others do."""
+        first = block.sources[0]
+        table, checks = self._follow(block, first, [])
+        for number, check in enumerate(checks):
+            yield self._stop(table, check, f"fails{number}")
+        for step in block.steps(first):
+            if step.on and step.source.is_whole_table and (stored := step.source.stored):
+                met = self.markers(table, step.source)
+                if len(alone := np.delete(np.arange(stored.size), met)):
+                    yield Stop(JOIN, step.words, stored.table.name, alone, stored.size, stored)
+
+    def reasons(self, block: JoinBlock, demands: list[Condition]) -> list[StopSet] | None:
+        """The minimal sets of joins and filters that stop rows which meet the demands.
+
+        None if no row meets them.
+        """
+        table, checks = self._follow(block, block.start(demands), demands)
+        flags = [f"fails{number}" for number in range(len(checks))]
+        patterns = self.rows(f"SELECT DISTINCT {', '.join([*flags, 'false'])} FROM {table}")
+        if not patterns:
+            return None
+        failing = [np.flatnonzero(pattern).tolist() for pattern in patterns]
+        reasons = []
+        for numbers in sorted(failing, key=lambda one: (len(one), one)):
+            if numbers and not any(set(other) < set(numbers) for other in failing):
+                exactly = " AND ".join(f"{flag} = {k in numbers}" for k, flag in enumerate(flags))
+                reasons.append([self._measured(table, k, checks[k], exactly) for k in numbers])
+        return reasons
+
+    def _follow(
+        self, block: JoinBlock, first: JoinInput, demands: list[Condition]
+    ) -> tuple[str, list[_Check]]:
+        """A table with each source's marker, and for each check whether it fails."""
+        joined, checks, filters = first.rows, [], list(block.tests)
+        for step in block.steps(first):
+            source, filters = step.source, [test for test in filters if test not in step.on]
+            on = source.optional_on
+            if on is None:
+                before = block.read_by(step.on, besides=source) or [first]
+                step = Step(source, step.on + [test for test in demands if test.reads == {source}])
+                fails = f"{_all_there(before)} AND {source.marker} IS NULL"
+                checks.append(_Check(JOIN, step.words, before[0], fails))
+                on = " AND ".join(test.sql for test in step.on) or "true"
+            joined += f" LEFT JOIN {source.rows} ON {on}"
+        for test in filters:
+            reads = block.read_by([test])
+            stopped = next((one for one in reads if one.optional_on is None), first)
+            fails = f"{_all_there(reads)} AND ({test.sql}) IS NOT TRUE"
+            checks.append(_Check(FILTER, test.text, stopped, fails, test))
+        items = [source.marker for source in block.sources]
+        for number, check in enumerate(checks):
+            items.append(f"{check.fails} AS fails{number}")
+            if demands and check.test and check.test.measure:
+                items.append(f"{_packed(check.test.measure)} AS measure{number}")
+        met = (f"(NOT ({_all_there(list(one.reads))}) OR {one.sql})" for one in demands)
+        where = " AND ".join(met) or "true"
+        return self.store(f"SELECT {', '.join(items)} FROM {joined} WHERE {where}"), checks
+
+    def _stop(self, table: str, check: _Check, where: str) -> Stop:
+        source = check.source
+        rows, reached = self.markers(table, source, where), self.markers(table, source)
+        return Stop(check.kind, check.text, source.name, rows, len(reached), source.stored)
+
+    def _measured(self, table: str, number: int, check: _Check, where: str) -> Stop:
+        stop = self._stop(table, check, where)
+        if check.test is None or f"measure{number}" not in self.catalog.describe(table):
+            return stop
+        stopped = f"(SELECT DISTINCT measure{number} AS ours FROM {table} WHERE {where})"
+        measure = check.test.measure
+        if isinstance(measure, RankMeasure):
+            return replace(stop, shortfall=self._behind(stopped, measure, check.test.sql))
+        assert measure
+        pairs = self.rows(f"SELECT ours.* FROM {stopped} ORDER BY ALL LIMIT {_COMPARED_ROWS}")
+        shortfalls = [Shortfall(measure.of, value, cutoff) for value, cutoff in pairs]
+        with_gap = [one for one in shortfalls if one.gap is not None]
+        return replace(
+            stop, shortfall=min(with_gap, key=lambda one: one.gap, default=shortfalls[0])
+        )
+
+    def _behind(self, stopped: str, measure: RankMeasure, passes: str) -> Shortfall:
+        """The best of the stopped rows, beside the nearest one of its partition that passes."""
+        source = measure.source
+        best = f"(FROM {stopped} ORDER BY ours.rank, ours LIMIT 1)"
+        others = (
+            f"(SELECT {_packed(measure)} AS theirs, {source.marker}, "
+            f"max({measure.rank}) OVER () AS last_rank FROM {source.rows} WHERE {passes})"
+        )
+        [(value, cutoff, rank, cutoff_rank, position, last_rank)] = self.rows(
+            f"SELECT ours.value, theirs.value, ours.rank, theirs.rank, {source.marker}, last_rank "
+            f"FROM {best} LEFT JOIN {others} ON ours.part IS NOT DISTINCT FROM theirs.part "
+            f"ORDER BY abs(theirs.rank - ours.rank), {source.marker} LIMIT 1"
+        )
+        winner = None
+        if last_rank == 1 and source.stored:
+            winner = source.stored.offset + position
+        return Shortfall(measure.of, value, cutoff, rank, cutoff_rank, winner)
+
+    def markers(self, table: str, source: JoinInput, where: str = "true") -> Ints:
+        marker = source.marker
+        select = f"SELECT DISTINCT {marker} FROM {table} WHERE {marker} >= 0 AND {where} ORDER BY 1"
+        return np.asarray(self.catalog.run(select, self.budget).fetchnumpy()[marker])
+
+    def store(self, select: str) -> str:
+        table = self.scratch()
+        self.catalog.run(f"CREATE TABLE {table} AS {select}", self.budget)
+        return table
+
+    def rows(self, select: str) -> list[tuple[Any, ...]]:
+        return self.catalog.run(select, self.budget).fetchall()
+
+
+def has_value(sql: str, value: Any) -> str:
+    """SQL for whether something has a value that the user gave.
+
+    The value is text, so that it takes the other's type. A cast alone would round 1.6 to 2.
+    """
+    if value is None or value == "NULL":
+        return f"({sql} IS NULL)"
+    text = literal(str(value))
+    typed = f"TRY(cast_to_type({text}, coalesce({sql}, {text})))"  # NULL alone has no type.
+    numbers = f"try_cast({sql}::VARCHAR AS DOUBLE) IS NOT DISTINCT FROM try_cast({text} AS DOUBLE)"
+    return f"({sql} = {typed} AND {numbers})"
+
+
+def value_words(name: str, value: Any) -> str:
+    return f"{name} IS NULL" if value is None or value == "NULL" else f"{name} = {value!r}"
+
+
+def no_such_value(source: JoinInput, demands: list[Condition]) -> StopSet:
+    words = " AND ".join(test.text for test in demands if test.reads <= {source}) or "any values"
+    return [Stop(VALUE, words, source.name, np.zeros(0, dtype=np.int64))]
+
+
+def _packed(measure: Measure | RankMeasure) -> str:
+    if isinstance(measure, Measure):
+        return f"struct_pack(value := {measure.value}, cutoff := {measure.cutoff})"
+    fields = f"value := {measure.value}, rank := {measure.rank}, part := {measure.partition}"
+    return f"struct_pack({fields})"
+
+
+def _all_there(sources: list[JoinInput]) -> str:
+    markers = [f"{one.marker} IS NOT NULL" for one in sources if one.optional_on is None]
+    return " AND ".join(markers) or "true"

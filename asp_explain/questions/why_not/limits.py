@@ -1,0 +1,53 @@
+"""How far an answer lies outside a query's outermost LIMIT."""
+
+from dataclasses import replace
+
+import numpy as np
+from sqlglot import exp
+
+from asp_explain.errors import UnsupportedError
+from asp_explain.questions.why_not.findings import ANSWERS, FILTER, Shortfall, Stop
+from asp_explain.questions.why_not.following import Follower, has_value
+from asp_explain.questions.why_not.plan_blocks import Wanted, block_of
+from asp_explain.questions.why_not.plan_sql import Renderer
+from asp_explain.relational.queries import SqlQuery
+from asp_explain.relational.sql import plan as plans
+from asp_explain.relational.sql.binder import BoundQuery, bind_query
+
+
+def cut_by_limit(follower: Follower, query: SqlQuery, wanted: Wanted) -> Stop:
+    stop = Stop(FILTER, "LIMIT", ANSWERS, np.zeros(1, dtype=np.int64))
+    try:
+        ranked = bind_query(query.bound.parsed.text, follower.catalog, follower.budget, ranked=True)
+    except UnsupportedError:
+        return stop
+    renamed = dict(zip(query.bound.relation.columns, ranked.relation.columns, strict=True))
+    own = {renamed[column]: one for column, one in wanted.items()}
+    plan = ranked.relation.plan
+    found = _shortfall(follower, ranked, plan, own)
+    if found is None:  # By position it would be kept, so DuckDB broke a tie against it.
+        found = _shortfall(follower, ranked, _losing_ties(plan, own), own)
+    return replace(stop, shortfall=found)
+
+
+def _shortfall(
+    follower: Follower, ranked: BoundQuery, plan: plans.Plan, wanted: Wanted
+) -> Shortfall | None:
+    block = block_of(plan, Renderer(ranked))
+    demands = [block.demand(column, *one) for column, one in wanted.items()]
+    for test in block.tests:  # OFFSET, then LIMIT.
+        if reasons := follower.reasons(replace(block, tests=[test]), demands):
+            return reasons[0][0].shortfall
+    return None
+
+
+def _losing_ties(plan: plans.Plan, wanted: Wanted) -> plans.Plan:
+    """The same LIMIT, with the answer's rows last among their peers."""
+    if not (isinstance(plan, plans.Filter) and isinstance(plan.input, plans.Window)):
+        return plan
+    tests = " AND ".join(has_value(column, value) for column, (_, value) in wanted.items())
+    is_answer = plans.SortKey(exp.Var(this=f"({tests or 'true'}) IS TRUE"))
+    calls = {
+        name: replace(one, ties=(is_answer, *one.ties)) for name, one in plan.input.calls.items()
+    }
+    return replace(plan, input=replace(plan.input, calls=calls))

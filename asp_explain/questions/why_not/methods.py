@@ -1,0 +1,207 @@
+"""Which methods say why an answer is missing.
+
+Outer joins find what stops its rows. Where deleting rows could bring it in, its lineage goes to
+clingo for the fewest; a small query without a lineage is run on every subset instead.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from asp_explain.asp.solver import Solver
+from asp_explain.errors import InputError, UnsupportedError, notify
+from asp_explain.formulas.contingency.programs import appearance
+from asp_explain.formulas.dnf import Extent
+from asp_explain.questions.why_not.fan_out import fan_outs
+from asp_explain.questions.why_not.findings import Deletions, Missing, Stop, StopSet
+from asp_explain.questions.why_not.following import Follower
+from asp_explain.questions.why_not.limits import cut_by_limit
+from asp_explain.questions.why_not.patterns import common_value
+from asp_explain.questions.why_not.plan_blocks import plan_drops, plan_reasons
+from asp_explain.questions.why_not.plan_sql import Renderer
+from asp_explain.questions.why_not.question import WhyNotQuestion
+from asp_explain.questions.why_not.rule_blocks import RuleFollower
+from asp_explain.relational.answers import AnswerShape, named_rows, shape_of, trace_candidates
+from asp_explain.relational.queries import Query, RuleQuery, SqlQuery
+from asp_explain.relational.replay import Replay
+from asp_explain.relational.selection import Key, by_position, describe, select
+from asp_explain.relational.sql import plan as plans
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined, Method, solve
+
+ENUMERATED_PLAYERS = 12  # Up to so many rows, replay tries every deletion.
+
+
+@dataclass(frozen=True)
+class WhyNotProblem:
+    question: WhyNotQuestion
+    shape: AnswerShape
+    is_cut: bool = False  # Whether the query would return the answer but for its outermost LIMIT.
+
+    @property
+    def given(self) -> dict[int, Any]:
+        """The answer's values, by their positions among the keys."""
+        return by_position(self._names, self.question.answer)
+
+    def matches(self, keys: list[Key]) -> list[int]:
+        return select(self._names, keys, self.question.answer)
+
+    def is_returned(self, budget: Budget, whole: bool) -> bool:
+        catalog, query = self.question.catalog, self.question.query
+        items = ", ".join([*(key.column for key in self.shape.keys), "0"])
+        with catalog.scratch() as scratch:
+            returned = named_rows(query, query.plain(scratch, budget, whole=whole))
+            rows = catalog.run(f"SELECT {items} FROM {returned}", budget).fetchall()
+        return bool(self.matches([row[:-1] for row in rows]))
+
+    @property
+    def _names(self) -> list[str]:
+        return [output.name for output in self.shape.keys]
+
+
+@contextmanager
+def _declining() -> Iterator[None]:
+    try:
+        yield
+    except UnsupportedError as error:
+        raise Declined(str(error)) from error
+
+
+def _by_outer_joins(problem: WhyNotProblem, known: Missing, budget: Budget) -> Missing:
+    catalog, query = problem.question.catalog, problem.question.query
+    if not isinstance(query, SqlQuery | RuleQuery):
+        raise Declined("only the rows of SQL and of stratified rules can be followed.")
+    with catalog.scratch() as scratch, _declining():
+        follower = Follower(catalog, scratch, budget)
+        if known.answer is None:
+            return replace(known, reasons=[[stop] for stop in _all_stops(follower, query)])
+        return replace(known, reasons=sorted(_reasons(follower, query, problem), key=len))
+
+
+def _all_stops(follower: Follower, query: SqlQuery | RuleQuery) -> list[Stop]:
+    if isinstance(query, RuleQuery):
+        drops, repeats = RuleFollower.of(follower, query.datalog).drops(), []
+    else:
+        drops, repeats = plan_drops(follower, query.bound), fan_outs(follower, query.bound)
+    catalog, budget = follower.catalog, follower.budget
+    return [replace(one, mostly=common_value(catalog, one, budget)) for one in drops] + repeats
+
+
+def _reasons(
+    follower: Follower, query: SqlQuery | RuleQuery, problem: WhyNotProblem
+) -> list[StopSet]:
+    keys = problem.shape.keys
+    if isinstance(query, RuleQuery):
+        by_place = {at: (keys[at].name, value) for at, value in problem.given.items()}
+        return RuleFollower.of(follower, query.datalog).reasons(query.predicate, by_place)
+    wanted = {keys[at].column: (keys[at].name, value) for at, value in problem.given.items()}
+    if problem.is_cut:
+        return [[cut_by_limit(follower, query, wanted)]]
+    return plan_reasons(follower, query.bound.relation.plan, wanted, Renderer(query.bound))
+
+
+def _by_tracing(problem: WhyNotProblem, known: Missing, budget: Budget) -> Missing:
+    """The answer's lineage. If that is monotone, no deletion can bring the answer in."""
+    question = problem.question
+    if known.deletions is None:
+        raise Declined
+    with _declining():
+        found = trace_candidates(
+            question.query, question.catalog, question.exogenous, budget, problem.shape
+        )
+    roots = found.presence[problem.matches(found.keys)]
+    if Extent.of(found.formula).listable(roots).all():
+        return replace(known, deletions=Deletions(least=math.inf))
+    return replace(known, deletions=Deletions(lineage=found.formula.part(roots)))
+
+
+def _by_clingo(_: WhyNotProblem, known: Missing, budget: Budget) -> Missing:
+    if known.deletions is None or (lineage := known.deletions.lineage) is None:
+        raise Declined
+    with _declining(), Solver(appearance(*lineage, budget), budget) as solver:
+        outcome = solver.optimum()
+    if outcome.best is None:
+        deletions = Deletions(None, math.inf if outcome.finished else 1, lineage)
+    else:
+        rows = np.array(outcome.best.values("deleted"), dtype=np.int64)
+        least = len(rows) if outcome.optimal else max([1, *outcome.lower])
+        deletions = Deletions(rows, least, lineage)
+    return replace(known, deletions=deletions)
+
+
+def _by_replay(problem: WhyNotProblem, known: Missing, budget: Budget) -> Missing:
+    question = problem.question
+    if known.deletions is None or known.deletions.proved:
+        raise Declined
+    catalog, exogenous = question.catalog, question.exogenous
+    own = [exogenous.endogenous(catalog, one, budget) for one in question.query.tables.values()]
+    players = np.concatenate([np.zeros(0, dtype=np.int64), *own])
+    if len(players) > ENUMERATED_PLAYERS:
+        raise Declined
+    replay = Replay(catalog, question.query, problem.shape, exogenous)
+    for size in range(1, len(players) + 1):
+        for gone in map(list, combinations(range(len(players)), size)):
+            returned = replay.rows(np.delete(players, gone), budget)
+            if problem.matches([key for key, _ in returned]):
+                return replace(known, deletions=Deletions(players[gone], size))
+    return replace(known, deletions=Deletions(least=math.inf))
+
+
+METHODS = (
+    Method("outer joins", _by_outer_joins),
+    Method("tracing", _by_tracing),
+    Method("clingo", _by_clingo, uses_clingo=True),
+    Method("replay", _by_replay),
+)
+
+
+def find_missing(question: WhyNotQuestion, budget: Budget) -> Missing:
+    problem, known = _posed(question, budget)
+    solution = solve(METHODS, problem, known, budget)
+    missing = replace(solution.known, methods=solution.methods)
+    obstacle = " ".join(dict.fromkeys(one.partition(": ")[2] for one in solution.declined)).strip()
+    has_deletions = missing.deletions is not None and bool(solution.methods)
+    if missing.reasons is None and not has_deletions:
+        budget.check("following the rows")
+        raise UnsupportedError(obstacle)
+    if missing.reasons is None:
+        notify(f"the rows were not followed through the query: {obstacle}")
+    elif obstacle and not missing.settled and not solution.out_of_time:
+        notify(f"no deletions were looked for: {obstacle}")
+        missing = replace(missing, deletions=None)
+    return missing
+
+
+def _posed(question: WhyNotQuestion, budget: Budget) -> tuple[WhyNotProblem, Missing]:
+    if question.answer is None:
+        return WhyNotProblem(question, AnswerShape([])), Missing(None)
+    problem = WhyNotProblem(question, shape_of(question.query, question.catalog, None, budget))
+    words = describe(tuple(problem.given.values()))
+    if problem.is_returned(budget, whole=True):
+        if problem.is_returned(budget, whole=False):
+            raise InputError(f"the query does return {words}. Ask why.", "answer")
+        return replace(problem, is_cut=True), Missing(words)
+    return problem, Missing(words, deletions=None if _is_monotone(question.query) else Deletions())
+
+
+def _is_monotone(query: Query) -> bool:
+    """Whether its form alone shows that deleting rows never adds an answer."""
+    if isinstance(query, RuleQuery):
+        rules = (rule for stratum in query.datalog.strata for rule in stratum.rules)
+        return not any(atom.negated for rule in rules for atom in rule.literals)
+    if not isinstance(query, SqlQuery) or query.has_aggregates:
+        return False
+    try:
+        bound = query.bound
+    except UnsupportedError:
+        return False
+    return not bound.found.subqueries and not any(
+        (isinstance(one, plans.Join) and one.kind != "inner")
+        or (isinstance(one, plans.SetOperation) and one.operator == "except")
+        for one in plans.walk(bound.relation.plan, {})
+    )

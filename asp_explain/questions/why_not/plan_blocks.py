@@ -1,0 +1,228 @@
+"""The plan of an SQL query as blocks, and the way of its rows through them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sqlglot import exp
+
+from asp_explain.questions.why_not.blocks import (
+    Condition,
+    JoinBlock,
+    JoinInput,
+    Measure,
+    RankMeasure,
+)
+from asp_explain.questions.why_not.findings import VALUE, Stop, StopSet
+from asp_explain.questions.why_not.following import Follower, has_value, no_such_value, value_words
+from asp_explain.questions.why_not.plan_sql import Renderer, origin_of
+from asp_explain.relational.sql import plan as plans
+from asp_explain.relational.sql.binder import BoundQuery
+from asp_explain.relational.sql.functions import returns_rows
+
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
+
+#: For some of a plan's columns, the user's name for it and the value that it should have.
+Wanted = Mapping[str, tuple[str, Any]]
+
+
+@dataclass(kw_only=True)
+class PlanBlock(JoinBlock):
+    """With `counts_rows`, it has as many rows as the plan, so DISTINCT and EXCEPT stay sources."""
+
+    renderer: Renderer
+    counts_rows: bool = False
+    parts: dict[JoinInput, plans.Plan] = field(default_factory=dict)
+    expressions: dict[Condition, exp.Expr] = field(default_factory=dict)
+    outer_joins: list[Condition] = field(default_factory=list)  # Their ON clauses, in parts.
+    _names: dict[JoinInput, set[str]] = field(default_factory=dict)
+
+    def add(self, plan: plans.Plan) -> None:
+        match plan:
+            case plans.Filter():
+                self.add(plan.input)
+                self.tests += map(self.test, plans.conjuncts(plan.condition))
+            case plans.Join(kind="inner"):
+                self.add(plan.left)
+                self.add(plans.Filter(plan.right, plan.condition))
+            case plans.Join(kind="left"):
+                self.add(plan.left)
+                self._source(plan.right, self.renderer.value(plan.condition))
+                self.outer_joins += map(self.test, plans.conjuncts(plan.condition))
+            case plans.Project() | plans.Aggregate() if self._only_renames(plan):
+                self.add(plan.input)
+                for name, value in plans.definitions(plan).items():
+                    if value != plans.column(name):
+                        self.renderer.inlined[name] = value
+            case plans.SetOperation(operator="except" | "intersect") if not self.counts_rows:
+                self.add(plan.left)
+                self.tests.append(self._membership(plan))
+            case _:
+                self._source(plan)
+
+    def test(self, condition: exp.Expr) -> Condition:
+        is_equality, sql = isinstance(condition, exp.EQ), self.renderer.value(condition)
+        sql = sql if is_equality else _tried(sql)
+        text, reads = plans.written(condition), self.sources_of(condition)
+        test = Condition(text, sql, reads, is_equality, self._measure(condition))
+        self.expressions[test] = condition
+        return test
+
+    def demand(self, column: str, name: str, value: Any) -> Condition:
+        own = plans.column(column)
+        sql = has_value(self.renderer.value(own), value)
+        return Condition(value_words(name, value), _tried(sql), self.sources_of(own))
+
+    def sources_of(self, value: exp.Expr) -> frozenset[JoinInput]:
+        names = self.renderer.reads(value)
+        return frozenset(source for source in self.sources if self._names[source] & names)
+
+    def passes_on(self, source: JoinInput, column: str) -> bool:
+        """Whether a column has the same value in the rows that go into a source."""
+        plan = self.parts[source]
+        computed = plan.calls if isinstance(plan, plans.Aggregate | plans.Window) else {}
+        return self.renderer.reads(plans.column(column)) <= self._names[source] - set(computed)
+
+    def _only_renames(self, plan: plans.Project | plans.Aggregate) -> bool:
+        if isinstance(plan, plans.Aggregate) and (plan.calls or not plan.keys or self.counts_rows):
+            return False
+        return not any(map(returns_rows, plans.definitions(plan).values()))
+
+    def _source(self, plan: plans.Plan, optional_on: str | None = None) -> None:
+        marker, scan = f"marker{len(self.sources)}", origin_of(plan)
+        if scan is None or (self.counts_rows and scan is not plan):
+            name, stored = "groups" if _is_grouped(plan) else "subquery", None
+            rows = f"(SELECT *, row_number() OVER () AS {marker} FROM {self.renderer.rows(plan)})"
+        else:
+            name, stored = scan.table.name, self.renderer.query.tables[scan.table.name]
+            rows = self.renderer.rows(plan, marker)
+        source = JoinInput(name, rows, marker, stored, scan is plan, optional_on)
+        self.sources.append(source)
+        self.parts[source] = plan
+        self._names[source] = {
+            name
+            for one in plans.walk(plan, {})
+            for name in (*plans.declared_columns(one), *plans.definitions(one))
+        }
+
+    def _membership(self, plan: plans.SetOperation) -> Condition:
+        ours = list(map(plans.column, plan.columns))
+        same = " AND ".join(
+            f"other.{one.name} IS NOT DISTINCT FROM {self.renderer.value(one)}" for one in ours
+        )
+        exists = f"EXISTS (FROM {self.renderer.rows(plan.right)} AS other WHERE {same})"
+        sql = f"NOT {exists}" if plan.operator == "except" else exists
+        return Condition(plan.operator.upper(), sql, self.sources_of(exp.Tuple(expressions=ours)))
+
+    def _measure(self, condition: exp.Expr) -> Measure | RankMeasure | None:
+        """Only a filter on something computed has one. A row's own values are in its label."""
+        renderer = self.renderer
+        read = renderer.reads(condition)
+        for source, plan in self.parts.items():
+            if isinstance(plan, plans.Window) and len(read) == 1 and read <= plan.calls.keys():
+                [name] = read
+                if plan.calls[name].call.function in plans.RANKS:
+                    return self._rank_measure(source, name, plan.calls[name])
+        computed = {
+            name
+            for plan in self.parts.values()
+            for one in plans.walk(plan, {})
+            if isinstance(one, plans.Aggregate | plans.Window)
+            for name in one.calls
+        }
+        is_comparison = isinstance(condition, _COMPARISONS)
+        parts = list(
+            condition.iter_expressions() if is_comparison else condition.find_all(exp.Column)
+        )
+        value = next((one for one in parts if renderer.reads(one) & computed), None)
+        if value is None:
+            return None
+        measure = Measure(plans.written(value), _tried(renderer.value(value)))
+        if not is_comparison:
+            return measure
+        [cutoff] = (one for one in parts if one is not value)
+        return replace(measure, cutoff=_tried(renderer.value(cutoff)))
+
+    def _rank_measure(self, source: JoinInput, name: str, window: plans.WindowCall) -> RankMeasure:
+        partition = ", ".join(
+            f"key{k} := {self.renderer.value(one)}" for k, one in enumerate(window.partition)
+        )
+        measure = RankMeasure("", "NULL", name, f"struct_pack({partition or 'key := 0'})", source)
+        keys = (one.value for one in window.order)
+        shared = set(map(plans.written, window.partition))
+        if (key := next((one for one in keys if plans.written(one) not in shared), None)) is None:
+            return measure
+        return replace(measure, of=plans.written(key), value=self.renderer.value(key))
+
+
+def _tried(sql: str) -> str:
+    """An expression may now meet rows that a filter used to keep from it. TRY takes no subquery."""
+    return sql if "SELECT" in sql else f"TRY({sql})"
+
+
+def _is_grouped(plan: plans.Plan) -> bool:
+    while isinstance(plan, plans.Filter | plans.Project | plans.Window):
+        plan = plan.input
+    return isinstance(plan, plans.Aggregate)
+
+
+def block_of(plan: plans.Plan, renderer: Renderer, counts_rows: bool = False) -> PlanBlock:
+    block = PlanBlock(renderer=renderer.copy(), counts_rows=counts_rows)
+    block.add(plan)
+    return block
+
+
+def plan_drops(follower: Follower, query: BoundQuery) -> list[Stop]:
+    """What each join and filter drops, the innermost first."""
+    seen: set[object] = set()  # The groupings of a ROLLUP all read the same rows.
+
+    def drops(plan: plans.Plan) -> Iterator[Stop]:
+        if plan not in seen:
+            seen.add(plan)
+            block = block_of(plan, Renderer(query))
+            for source, part in block.parts.items():
+                for inner in _inside(source, part):
+                    yield from drops(inner.input if isinstance(inner, plans.Project) else inner)
+            yield from follower.drops(block)
+
+    return list(drops(query.relation.plan))
+
+
+def plan_reasons(
+    follower: Follower, plan: plans.Plan, wanted: Wanted, renderer: Renderer
+) -> list[StopSet]:
+    """The minimal sets of joins and filters that stand between some rows and the answer."""
+    block, demands = block_of(plan, renderer), []
+    for column, (name, value) in wanted.items():
+        demand = block.demand(column, name, value)
+        if padded := [one for one in block.read_by([demand]) if one.optional_on is not None]:
+            # A value that a LEFT JOIN does not bring is like a filter.
+            text = f"LEFT JOIN {padded[0].name} with {demand.text}"
+            block.tests.append(replace(demand, text=text))
+        else:
+            demands.append(demand)
+    if (reasons := follower.reasons(block, demands)) is not None:
+        return reasons
+    first = block.start(demands)
+    own = {column: one for column, one in wanted.items() if block.passes_on(first, column)}
+    deeper = {
+        tuple((stop.condition, stop.table, stop.rows.tobytes()) for stop in reason): reason
+        for inner in _inside(first, block.parts[first])
+        for reason in plan_reasons(follower, inner, own, block.renderer)
+    }
+    stopping = [reason for reason in deeper.values() if reason[0].kind != VALUE]
+    return stopping or list(deeper.values()) or [no_such_value(first, demands)]
+
+
+def _inside(source: JoinInput, plan: plans.Plan) -> list[plans.Plan]:
+    """The plans that feed a source which could not be flattened."""
+    match plan:
+        case plans.Aggregate() if source.optional_on is None:
+            return [plans.Project(plan.input, plan.keys)]
+        case plans.Window():
+            return [plan.input]
+        case plans.AsOfJoin():  # A row has a nearest partner if it has any.
+            return [plans.Join(plan.left, plan.right, plan.kind, plan.condition)]
+        case plans.SetOperation(operator="union"):
+            return [plan.left, plan.right]
+    return []

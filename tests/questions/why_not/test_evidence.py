@@ -1,0 +1,194 @@
+import json
+import pickle
+from collections import Counter
+from random import Random
+
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+from asp_explain.questions.why_not.methods import METHODS
+from asp_explain.runtime.methods import only
+from tests.questions.why import oracle
+from tests.seeds import seeds
+
+pytestmark = pytest.mark.filterwarnings("ignore:Where the query leaves the order")
+
+SHOP = ax.Database(
+    {
+        "orders": pd.DataFrame(
+            {
+                "id": [1, 2, 3, 4],
+                "buyer": ["Ann", "Ann", "Ben", "Cat"],
+                "day": pd.to_datetime(["2024-01-01", "2024-01-04", "2024-01-02", "2024-01-03"]),
+                "total": [10, 20, 25, 7],
+            }
+        ),
+        "items": pd.DataFrame({"id": [1, 1, 1, 2, 3, 3, 4], "price": [2, 3, 5, 20, 5, 20, 7]}),
+        "phones": pd.DataFrame({"buyer": ["Ann", "Ann", "Ben"], "phone": ["1", "2", "3"]}),
+    }
+)
+TOTALS = "SELECT buyer, sum(total) AS spent FROM orders GROUP BY buyer"
+
+
+def only_line(result):
+    [line] = result.to_dict()["stops"]
+    return line
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"{TOTALS} ORDER BY spent DESC LIMIT 2",
+        f"FROM ({TOTALS} ORDER BY spent DESC LIMIT 2)",
+        f"{TOTALS} QUALIFY rank() OVER (ORDER BY sum(total) DESC) < 3",
+        f"WITH r AS (SELECT *, dense_rank() OVER (ORDER BY spent DESC) n FROM ({TOTALS})) SELECT buyer FROM r WHERE n <= 2",
+    ],
+)
+def test_a_row_that_a_ranking_cuts(sql):
+    result = SHOP.why_not(sql, {"buyer": "Cat"})
+    line = only_line(result)
+    assert [line[key] for key in ("rank", "value", "cutoff", "gap")] == [3, 7, 25, 18]
+    assert "the cut-off, at rank 2, has 25, a gap of 18." in " ".join(str(result).split())
+    result.verify()
+
+
+def test_a_row_that_an_offset_skips():
+    line = only_line(SHOP.why_not(f"{TOTALS} ORDER BY spent DESC LIMIT 1 OFFSET 1", "Ann"))
+    assert (line["rank"], line["cutoff"], line["gap"]) == (1, 25, 5)
+
+
+def test_a_row_that_loses_a_tie():
+    sql = "SELECT id FROM (FROM items ORDER BY price DESC LIMIT 1)"
+    result = SHOP.why_not(sql, 3)
+    assert only_line(result)["gap"] == 0
+    assert result.deletions == {("items", 3)}
+
+
+def test_a_tie_at_the_outermost_limit_has_no_gap_whoever_wins_it():
+    sql = "SELECT id FROM items ORDER BY price DESC LIMIT 1"
+    [(kept,)] = SHOP.why(sql).answers
+    line = only_line(SHOP.why_not(sql, 5 - kept))
+    assert (line["rank"], line["value"], line["gap"]) == (2, 20, 0)
+
+
+def test_the_value_that_fails_a_having():
+    result = SHOP.why_not(f"{TOTALS} HAVING 12 <= spent", "Cat")
+    assert result.to_frame().loc[0, ["value", "cutoff", "gap"]].tolist() == [7, 12, 5]
+    assert "Its spent is 7 against 12, a gap of 5." in " ".join(str(result).split())
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT DISTINCT ON (buyer) id FROM orders ORDER BY buyer, day DESC",
+        "SELECT id FROM orders QUALIFY row_number() OVER (PARTITION BY buyer ORDER BY day DESC) = 1",
+    ],
+)
+def test_the_row_that_won_a_deduplication(sql):
+    result = SHOP.why_not(sql, 1)
+    line = only_line(result)
+    assert (line["table"], line["rows"], line["winner"]) == ("orders", [0], ["orders", 1])
+    assert line["gap"] == "3 days, 0:00:00"
+    assert result.deletions == {("orders", 1)}
+    assert "the row that won, orders id=2" in " ".join(str(result).split())
+    assert pickle.loads(pickle.dumps(result)).to_dict() == json.loads(json.dumps(result.to_dict()))
+
+
+@pytest.mark.parametrize(
+    ("sql", "condition"),
+    [
+        ("SELECT buyer FROM orders WHERE total > 8 QUALIFY count(*) OVER () > 0", "total > 8"),
+        ("SELECT buyer, count(*) FROM orders WHERE total > 8 GROUP BY ROLLUP (buyer)", "total > 8"),
+        ("PIVOT (FROM orders WHERE total > 8) ON id USING sum(total) GROUP BY buyer", "total > 8"),
+        (
+            "SELECT buyer FROM orders ASOF JOIN items ON total < price - 13",
+            "JOIN items ON total < price - 13",
+        ),
+    ],
+)
+def test_rows_are_followed_below_the_new_operators(sql, condition):
+    assert only_line(SHOP.why_not(sql, {"buyer": "Cat"}))["condition"] == condition
+
+
+def fan_outs(database, sql):
+    return [line for line in database.why_not(sql).to_dict()["stops"] if line["kind"] == "fan-out"]
+
+
+def test_each_join_is_charged_with_what_it_adds():
+    sql = "SELECT sum(total) FROM orders JOIN items USING (id) LEFT JOIN phones USING (buyer)"
+    by_items, by_phones = fan_outs(SHOP, sql)
+    assert (by_items["condition"], by_items["rows"]) == ("JOIN items USING (id)", [0, 2])
+    assert (by_items["extra_rows"], by_items["adds"], by_items["total"]) == (3, 45, 157)
+    assert by_items["keys"][0] == {"key": [3], "partners": 2, "adds": 25}
+    assert by_phones["keys"] == [{"key": ["Ann"], "partners": 2, "adds": 50}]
+    assert str(SHOP.why_not(sql)).startswith("JOIN items USING (id) repeats 2 rows of orders")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT sum(price) FROM orders JOIN items USING (id)",
+        "SELECT count(DISTINCT total), max(total) FROM orders JOIN items USING (id)",
+        "SELECT sum(total) FROM orders JOIN (SELECT DISTINCT id FROM items) USING (id)",
+        "SELECT sum(total) FROM orders SEMI JOIN items USING (id)",
+    ],
+)
+def test_a_join_that_repeats_nothing_that_is_added_up(sql):
+    assert fan_outs(SHOP, sql) == []
+
+
+@pytest.mark.parametrize("seed", seeds(6))
+def test_without_the_repeats_each_row_counts_once(seed):
+    tables = oracle.random_tables(Random(seed), rows=12, values=(1, 2))
+    sql = "SELECT sum(a) FROM s JOIN r USING (b) LEFT JOIN t USING (c)"
+    copies = Counter(
+        {
+            position: sum(max(1, tables["t"].count((c,))) for key, c in tables["s"] if key == b)
+            for position, (_, b) in enumerate(tables["r"])
+        }
+    )
+    excess = sum(tables["r"][position][0] * (count - 1) for position, count in (+copies).items())
+    assert sum(line["adds"] for line in fan_outs(oracle.database(tables), sql)) == excess
+
+
+RULES = """
+    big(B) :- orders(_,B,_,T), T > 8.
+    answer(B) :- big(B), not phones(B,"1").
+    answer(B) :- orders(I,B,_,_), items(I,P), phones(B,_), P*2 = 4, B != "Ann".
+"""
+
+
+def conditions(result):
+    frame = result.to_frame()
+    return [list(group.condition) for _, group in frame.groupby("reason")]
+
+
+def test_rules_are_followed_through_their_helpers():
+    result = SHOP.why_not(rules=RULES, answer="Cat")
+    assert conditions(result) == [["T > 8"], ["phones(B,_)", "P*2 = 4"]]
+    assert result.deletions is None and result.status == "exact"
+
+
+def test_deletions_bring_an_answer_of_rules_in():
+    result = SHOP.why_not(rules=RULES, answer={"B": "Ann"})
+    assert conditions(result) == [['not phones(B,"1")'], ['B != "Ann"']]
+    assert result.deletions == {("phones", 0)}
+    assert "the deletions bring the answer in." in result.verify().checked
+
+
+def test_what_each_part_of_a_rule_drops():
+    frame = SHOP.why_not(rules="answer(B) :- orders(_,B,_,T), phones(B,_), T > 10.").to_frame()
+    assert dict(zip(frame.condition, frame.rows, strict=True)) == {
+        "phones(B,_)": [3],
+        "T > 10": [0, 3],
+    }
+
+
+def test_clingo_and_replay_find_equally_few_deletions():
+    sql = "SELECT buyer FROM orders ORDER BY total DESC LIMIT 1"
+    for names in ("tracing", "clingo"), ("replay",):
+        with only(METHODS, "outer joins", *names):
+            result = SHOP.why_not(f"FROM ({sql})", "Cat")
+        assert result.deletions == {("orders", 0), ("orders", 1), ("orders", 2)}
+        assert result.methods == ["outer joins", *names]
