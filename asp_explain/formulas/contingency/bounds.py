@@ -64,7 +64,8 @@ class Contingencies:
         """Take in bounds on the resilience. A cause with its set is a removal as well."""
         if most <= self.resilience[1]:
             self.removal = removal
-        self.resilience = max(least, self.resilience[0]), min(most, self.resilience[1])
+        most = min(most, self.resilience[1])
+        self.resilience = min(max(least, self.resilience[0]), most), most
         np.maximum(self.least, self.resilience[0] - costs, out=self.least)
 
     def offer(self, causes: Rows, deleted: Rows, costs: Floats) -> None:

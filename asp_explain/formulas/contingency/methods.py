@@ -49,6 +49,8 @@ def _by_symmetry(task: Task, found: Contingencies, budget: Budget) -> Contingenc
     """Where only the number of rows counts, any rows will do as the set."""
     _require_unit_costs(task, budget)
     holds = values_by_size(task.cone)
+    if not holds[-1]:
+        raise Declined("the answer is not there with all rows")
     if holds.all():
         found.settle(None)
         return found

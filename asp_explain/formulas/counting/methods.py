@@ -17,7 +17,7 @@ from asp_explain.formulas.counting.ratios import ratio_scores
 from asp_explain.formulas.counting.repeated_terms import score_repeated
 from asp_explain.formulas.counting.symmetry import symmetric_scores
 from asp_explain.formulas.dnf import Extent
-from asp_explain.formulas.formula import Cone, Formula, FormulaBuilder
+from asp_explain.formulas.formula import TIMES, Cone, Formula, FormulaBuilder
 from asp_explain.formulas.polynomials import polynomial
 from asp_explain.formulas.walker import tabulate
 from asp_explain.runtime.budget import Budget
@@ -108,12 +108,16 @@ def count(formula: Formula, roots: Nodes, request: ScoreRequest, budget: Budget)
 
 
 def probability(cone: Cone, chances: Floats | None, fractions: bool, budget: Budget) -> Scores:
-    """How likely a Boolean root is, as one score. `chances` are as `ScoreRequest` takes them.
+    """The root's expected value, as one score. `chances` are as `ScoreRequest` takes them.
 
-    This is the causal effect of one more row, which is joined to the root by an AND.
+    This is the causal effect of one more row, by which the root is multiplied.
     """
     extra, builder = int(cone.rows.max(initial=-1)) + 1, FormulaBuilder(cone.formula)
-    roots = builder.all_of(builder.rows(np.array([extra])), cone.root)
+    [leaf] = builder.rows(np.array([extra]))
+    if cone.is_boolean:
+        roots = builder.all_of([leaf], cone.root)
+    else:
+        roots = builder.add(TIMES, np.array([[leaf, cone.root]]))
     by_row = ScoreRequest((), probabilities=chances).chances(CAUSAL_EFFECT, np.arange(extra))
     request = ScoreRequest((CAUSAL_EFFECT,), fractions, np.append(by_row, 1.0))
     tally = count(builder.build(), roots, request, budget)

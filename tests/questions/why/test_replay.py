@@ -39,11 +39,11 @@ def replaying():
         yield
 
 
-@pytest.mark.filterwarnings("ignore::asp_explain.errors.Disagreement")
 @pytest.mark.parametrize(
     ("columns", "sql", "shapley"),
     [
         ({"a": ["smith", "smyth"]}, "SELECT DISTINCT 1 FROM t WHERE jaro_winkler_similarity(a,'smith',0.95) > 0", [1, 0]),
+        ({"x": [10, 11]}, "SELECT 1 FROM t HAVING coalesce(avg(x),7) > 5", [0, 0]),
         ({"tags": ["a,b", None]}, "SELECT count(*) FROM (SELECT regexp_split_to_table(tags,',') FROM t)", [2, 0]),
         ({"x": [2, 2], "y": [2, 3]}, "SELECT DISTINCT 1 FROM t WHERE list_max([x FOR x IN [y]]) = 2", [1, 0]),
         ({"x": [1000, 5]}, "SELECT floor(log10(sum(x))) FROM t", [3, 0]),

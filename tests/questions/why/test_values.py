@@ -55,7 +55,7 @@ def test_a_ranking_that_is_left_out_is_mentioned():
 )
 def test_what_is_no_number_is_explained_as_having_its_value(method, sql, shapley):
     days = [datetime.date(2024, month, 1) for month in (1, 2, 3)]
-    with only(METHODS, method, "replay"):
+    with only(METHODS, method):
         result = table(day=days, x=[1, 2, 4]).why(sql, fractions=True)
     assert {row: value for row, value in by_row(result).items() if value} == shapley
     assert "that it has this value" in str(result)
