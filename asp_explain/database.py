@@ -1,6 +1,7 @@
 """The user's tables, and the questions that can be asked of them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any, Unpack
 
 from asp_explain.asp.parser import Constants, note_unused
@@ -8,6 +9,9 @@ from asp_explain.errors import require_choice
 from asp_explain.questions.blame.findings import ask_blame
 from asp_explain.questions.blame.question import BlameQuestion
 from asp_explain.questions.blame.result import Blame
+from asp_explain.questions.compare.findings import ask_compare
+from asp_explain.questions.compare.question import CompareQuestion, Snapshots, periods_of
+from asp_explain.questions.compare.result import Compare
 from asp_explain.questions.consistent_answers.findings import ask_consistently
 from asp_explain.questions.consistent_answers.question import ConsistentQuestion
 from asp_explain.questions.consistent_answers.result import ConsistentAnswers
@@ -17,6 +21,8 @@ from asp_explain.questions.repairs.findings import ask_repairs
 from asp_explain.questions.repairs.question import RepairQuestion, RowWeights
 from asp_explain.questions.repairs.result import Repairs
 from asp_explain.questions.result import Call
+from asp_explain.questions.segments.findings import ask_segments
+from asp_explain.questions.segments.result import SegmentWhy
 from asp_explain.questions.updates.findings import ask_updates
 from asp_explain.questions.updates.result import Updates
 from asp_explain.questions.violations.findings import ask_violations
@@ -33,6 +39,7 @@ from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.reader import ConstraintSources, read_constraints
 from asp_explain.relational.exogenous import Exogenous, ExogenousRows
 from asp_explain.relational.queries import read_query
+from asp_explain.relational.segments import Segmentation, SegmentSource
 from asp_explain.relational.selection import Selection
 from asp_explain.relational.sql.dialects import DIALECTS
 from asp_explain.runtime.budget import Budget, Options
@@ -77,6 +84,7 @@ class Database:
         fractions: bool = False,
         engine: str = "auto",
         constants: Constants | None = None,
+        players: SegmentSource | None = None,
         **options: Unpack[Options],
     ) -> Why:
         """Which rows make the query's answers true, and how much each matters.
@@ -87,6 +95,7 @@ class Database:
         are cells, which become NULL. `probability` maps tables to a column, for the causal
         effect; `weights` by coalition size give a semivalue. `epsilon` and `delta` ask that
         any sampled Shapley value has that relative error, with probability 1 − delta.
+        `players`, such as "flights.carrier", makes whole segments of one table the players.
 
         `ranked` makes the outermost ORDER BY and LIMIT part of the query. `possible` also scores
         answers that only some subset of the rows returns. With `cascade`, the counting scores let
@@ -123,8 +132,62 @@ class Database:
                 probability=probability,
                 constants=constants,
             )
+            if players is not None:
+                by = Segmentation.of(players, catalog, query.tables, "players", budget)
+                found = ask_segments(question, by, budget)
+                arguments = {**question.arguments, "players": by.written}
+                return SegmentWhy(_call(catalog, arguments, question.texts, budget), found)
             explanation = explain(question, budget)
             return Why(_call(catalog, question.arguments, question.texts, budget), explanation)
+
+    def compare(
+        self,
+        sql: TextSource | None = None,
+        *,
+        rules: TextSource | None = None,
+        before: "Mapping[str, str] | Database",
+        after: Mapping[str, str] | None = None,
+        by: SegmentSource | None = None,
+        answer: Selection = None,
+        column: str | None = None,
+        share: float = 0.5,
+        fractions: bool = False,
+        engine: str = "auto",
+        constants: Constants | None = None,
+        **options: Unpack[Options],
+    ) -> Compare:
+        """Why a value differs between two periods, two groups or two snapshots of the data.
+
+        `before` and `after` are {"table": "SQL condition"}; or `before` is an earlier `Database`.
+        `by` names the segments, as "table.column" or "table: expression", or a list of these.
+        Without it the table's columns are searched. The result also names the fewest segments
+        whose reversal undoes `share` of the change.
+        """
+        budget = Budget.start(**options)
+        with ExitStack() as stack:
+            catalog = stack.enter_context(self._catalog.for_question())
+            earlier: Catalog | Mapping[str, str]
+            if isinstance(before, Database):
+                earlier = stack.enter_context(before._catalog.for_question())
+            else:
+                earlier = before
+            query = read_query(catalog, sql, rules, constants, budget)
+            question = CompareQuestion(
+                query=query,
+                periods=periods_of(earlier, after, catalog, query, budget),
+                shape=shape_of(query, catalog, column, budget),
+                by=None if by is None else Segmentation.of(by, catalog, query.tables, "by", budget),
+                answer=answer,
+                share=share,
+                fractions=fractions,
+                engine=engine,
+                constants=constants,
+            )
+            change = ask_compare(question, budget)
+            call = _call(catalog, question.arguments, [query.text], budget)
+            if isinstance(earlier, Catalog):
+                call = Snapshots(earlier, catalog).as_subject_of(call)
+            return Compare(call, change)
 
     def why_not(
         self,

@@ -10,6 +10,8 @@ from asp_explain.database import Database
 from asp_explain.errors import InputError, UnsupportedError, VerificationError
 from asp_explain.explainer import Explainer
 from asp_explain.questions.blame.result import Blame
+from asp_explain.questions.compare.question import Snapshots
+from asp_explain.questions.compare.result import Compare
 from asp_explain.questions.consistent_answers.result import ConsistentAnswers
 from asp_explain.questions.counterfactuals.result import Counterfactuals
 from asp_explain.questions.document import FORMAT, digest
@@ -18,6 +20,7 @@ from asp_explain.questions.reasons.result import Reasons
 from asp_explain.questions.repairs.result import Repairs
 from asp_explain.questions.resp.result import Resp
 from asp_explain.questions.result import Result
+from asp_explain.questions.segments.result import SegmentWhy
 from asp_explain.questions.shap.result import Shap
 from asp_explain.questions.updates.result import Updates
 from asp_explain.questions.violations.result import Violations
@@ -30,6 +33,8 @@ from asp_explain.runtime.files import InputFile
 RESULT_TYPES: tuple[type[Result], ...] = (
     Why,
     RollUp,
+    SegmentWhy,
+    Compare,
     WhyNot,
     Violations,
     Repairs,
@@ -46,6 +51,7 @@ RESULT_TYPES: tuple[type[Result], ...] = (
 #: What opens the data or the model of a saved result again, by the key of its `source`.
 _OPENERS: Mapping[str, Callable[[Any, bool], Any]] = {
     "database": Database._subject,
+    "snapshots": Snapshots.reopen,
     "explainer": Explainer._subject,
 }
 

@@ -57,6 +57,10 @@ class WhyArguments:
     by: Annotated[
         list[str] | None, Option(metavar="TABLE.COLUMN", help="Add up Shapley values by it.")
     ] = None
+    players: Annotated[
+        list[str] | None,
+        Option(metavar="TABLE.COLUMN", help="Score whole segments, by it or by TABLE:EXPRESSION."),
+    ] = None
     constraint: Annotated[list[str] | None, Option(help="What every deletion must respect.")] = None
     cascade: Annotated[
         bool, Option("--cascade", help="Let deletions follow the inclusion dependencies.")
@@ -155,6 +159,7 @@ def why(
         ranked=scoring.ranked,
         possible=scoring.possible,
         cells=scoring.cells,
+        players=scoring.players or None,
         probability=pairs(scoring.probability, "--probability"),
         weights=scoring.weights.split(",") if scoring.weights else None,
         epsilon=scoring.epsilon,

@@ -1,7 +1,7 @@
 """The user's tables by name, copied into DuckDB with our own row ids as far as they are needed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from copy import copy
 from dataclasses import asdict, dataclass, replace
@@ -82,6 +82,7 @@ class Catalog(Store):
         # The rest is each question's own.
         self._columns_read: dict[str, set[str]] = {}
         self._label_columns: dict[str, LabelColumns] = {}
+        self._replaced: dict[str, Stored] = {}
 
     @classmethod
     def reopen(cls, recipe: Any) -> "Catalog":
@@ -107,6 +108,31 @@ class Catalog(Store):
                 transactions.enter_context(origin.held())
             yield own
 
+    def replacing(self, tables: Mapping[str, str], player_column: str, players: int) -> Self:
+        """A catalog in which some tables have other rows: those of a relation, by the table's name.
+
+        Each relation has `ROW`, and numbers its rows' players from 0 in `player_column`.
+        """
+        own = copy(self)
+        own._replaced = {}
+        for name, relation in tables.items():
+            original, types = self.table(name), self.describe(relation)
+            columns = tuple(column for column in original.columns if column in types)
+            retyped = {column: types.get(column, kind) for column, kind in original.columns.items()}
+            table = replace(original, columns=retyped, origin=None)
+            [(rows,)] = self._fetch(f"SELECT count(*) FROM {relation}")
+            size = max(rows, players)
+            own._replaced[name] = Stored(table, relation, columns, size, 0, player_column)
+        return own
+
+    def player_column(self, name: str) -> str:
+        """The column by which a table's players are named: `ROW`, unless the table is replaced."""
+        return self._replaced[name].player_column if name in self._replaced else ROW
+
+    def columns_read(self, name: str) -> list[str]:
+        """The columns of a table that this question has asked for so far."""
+        return [one for one in self.table(name).columns if one in self._columns_read.get(name, ())]
+
     @property
     def files(self) -> set[Path]:
         """Every file that holds a table, read or not. No output may replace one."""
@@ -124,6 +150,8 @@ class Catalog(Store):
             raise InputError(
                 f"no table is called `{name}`. {suggest(str(name), self.names)}", place
             )
+        if own in self._replaced:
+            return self._replaced[own].table
         entry, *others = self._entries[own.casefold()]
         if others:
             raise InputError(
@@ -199,6 +227,8 @@ class Catalog(Store):
     def load(self, name: str, budget: Budget, columns: Iterable[str] | None = None) -> Stored:
         """The table's copy, with at least these columns (None: all) in the table's order."""
         table = self.table(name, budget=budget)
+        if table.name in self._replaced:
+            return self._replaced[table.name]
         wanted = set(table.columns if columns is None else map(table.column, columns))
         table.use(column for column in table.columns if column in wanted)
         with self.lock, _held(table.origin):
@@ -207,6 +237,16 @@ class Catalog(Store):
             if table.origin:
                 self._require_one_snapshot(table.origin, budget)
             return self._stored[table.name]
+
+    def hashes(self, name: str, column: str, as_text: bool, budget: Budget) -> Array:
+        """A hash of each row's value in a column, which is read from the source and not kept."""
+        table, value = self.table(name), quote(column) + ("::VARCHAR" if as_text else "")
+        if column in table.doubts:
+            raise InputError(table.doubts[column])
+        with self.scratch() as scratch:
+            rows = _without_nan(table, [column], table.read([column], scratch(), budget))
+            hashed = self.run(f"SELECT hash({value}) AS value FROM ({rows})", budget)
+            return np.asarray(hashed.fetchnumpy()["value"])
 
     def as_given(self, name: str, scratch: Callable[[], str]) -> str:
         """A relation with `ROW` and every column as the source has it: its spelling, its NaN."""

@@ -102,7 +102,7 @@ class _Engine:
 
     def __getstate__(self) -> tuple[dict[str, Any], bytes]:
         with self.lock, self._scratch_file() as file:
-            self._copy_tables(file, "memory", "saved")
+            self.with_file(file, "COPY FROM DATABASE memory TO saved")
             kept = ("readable", "names_made", "frames", "attached")
             return {name: getattr(self, name) for name in kept}, file.read_bytes()
 
@@ -112,7 +112,7 @@ class _Engine:
         self._connect()
         with self._scratch_file() as file:
             file.write_bytes(tables)
-            self._copy_tables(file, "saved", "memory")
+            self.with_file(file, "COPY FROM DATABASE saved TO memory")
         for name, frame in self.frames.items():
             self.connection.register(name, frame)
         for statement in self.attached:
@@ -127,11 +127,15 @@ class _Engine:
         finally:
             file.unlink(missing_ok=True)
 
-    def _copy_tables(self, file: Path, source: str, target: str) -> None:
-        self.connection.execute(
-            f"ATTACH {literal(str(file))} AS saved (BLOCK_SIZE 16384, STORAGE_VERSION 'latest');"
-            f"COPY FROM DATABASE {source} TO {target}; DETACH saved"
-        )
+    def with_file(self, file: Path, statement: str) -> None:
+        """Run a statement while a DuckDB file, which may be new, is attached as `saved`."""
+        options = "BLOCK_SIZE 16384, STORAGE_VERSION 'latest'"
+        with self.lock:
+            self.connection.execute(f"ATTACH {literal(str(file))} AS saved ({options})")
+            try:
+                self.connection.execute(statement)
+            finally:
+                self.connection.execute("DETACH saved")
 
 
 class Store:
@@ -192,6 +196,14 @@ class Store:
         self.run(statement, Budget())
         self._engine.attached.append(statement)
         return alias
+
+    def receive(self, name: str, sender: "Store", select: str) -> None:
+        """Make the table `name` from a query in another store. A DuckDB file keeps every type."""
+        with sender.scratch() as theirs, self.scratch() as ours, self._errors(Budget(), "copying"):
+            sent, received = sender.folder / theirs(), self.folder / ours()
+            sender._engine.with_file(sent, f"CREATE TABLE saved.sent AS {select}")
+            shutil.move(sent, received)
+            self._engine.with_file(received, f"CREATE TABLE {name} AS FROM saved.sent")
 
     def fresh_name(self) -> str:
         """A name for a table or file of ours. It needs no quotes."""

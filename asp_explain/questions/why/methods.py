@@ -5,6 +5,7 @@ and `formulas/contingency/methods.py`. Replay needs no lineage, but runs the que
 """
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from asp_explain.arrays import Rows
@@ -19,6 +20,8 @@ from asp_explain.questions.why.question import WhyQuestion
 from asp_explain.questions.why.replay_scores import score_by_replay
 from asp_explain.questions.why.spot_check import spot_check
 from asp_explain.relational.answers import Answers, trace_answers
+from asp_explain.relational.catalog import ROW
+from asp_explain.relational.segment_sums import summed_answers
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method, distinct_names, solve
 
@@ -37,6 +40,21 @@ class Attempt:
     @property
     def settled(self) -> bool:
         return self.explanation is not None
+
+
+def _by_segment_sums(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
+    """Where segments are the players of a sum or a ratio, DuckDB adds each segment up first."""
+    question, request = problem.question, problem.wanted.request
+    by_segments = any(one.player_column != ROW for one in problem.query.tables.values())
+    needs_fractions = any(map(request.is_exact, request.scores))
+    if not by_segments or needs_fractions or question.possible or question.scoring.accuracy:
+        raise Declined
+    # Tracing takes whatever this declines, so the reason is of no use.
+    with problem.game(budget) as game, suppress(Declined):
+        answers = summed_answers(game.table, game.exogenous, budget)
+        if spot_check(answers, game, True, budget) is None:
+            return Attempt(score_lineage(answers, problem.wanted, budget))
+    raise Declined
 
 
 def _by_tracing(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
@@ -89,7 +107,11 @@ def _by_replay(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
     return Attempt(score_by_replay(problem, rows, samples, len(rows) <= ENUMERATED_PLAYERS, budget))
 
 
-METHODS = (Method("tracing", _by_tracing), Method("replay", _by_replay))
+METHODS = (
+    Method("segment sums", _by_segment_sums),
+    Method("tracing", _by_tracing),
+    Method("replay", _by_replay),
+)
 
 
 def explain(question: WhyQuestion, budget: Budget) -> Explanation:

@@ -24,7 +24,7 @@ class Removal:
         self._tests: dict[tuple[str, ...], str] = {}
         for key, rows in positions.items():
             catalog.register(name := scratch(), {"position": np.array(rows, dtype=np.int64)})
-            self._tests[key] = f"{ROW} IN (SELECT position FROM {name})"
+            self._tests[key] = f"{catalog.player_column(key[0])} IN (SELECT position FROM {name})"
 
     def of(self, stored: Stored, protected: str = "false") -> str:
         """What remains of a table's copy. Rows for which `protected` holds are never deleted."""

@@ -1,0 +1,1 @@
+"""Why a value changed between two periods, two groups or two snapshots."""

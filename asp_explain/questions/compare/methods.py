@@ -1,0 +1,189 @@
+"""Which method shares a change out among the segments, and which finds the fewest to reverse.
+
+A formula from sums or from tracing is scored by the methods in `formulas/counting/methods.py`.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from asp_explain.arrays import Bools, Floats, Ints, Numbers
+from asp_explain.errors import InputError, OutOfTime, UnsupportedError
+from asp_explain.formulas.counting.games import (
+    FEWEST_SAMPLES,
+    PlayedGame,
+    sampled_scores,
+    table_scores,
+)
+from asp_explain.formulas.counting.methods import count
+from asp_explain.formulas.counting.problem import SHAPLEY, ScoreRequest, Tally
+from asp_explain.formulas.formula import Cone
+from asp_explain.formulas.rationals import as_fractions
+from asp_explain.formulas.truth_table import TruthTable
+from asp_explain.questions.compare import reversal
+from asp_explain.questions.compare.game import ChangeGame
+from asp_explain.questions.compare.question import SIDES
+from asp_explain.questions.compare.totals import Totals
+from asp_explain.questions.compare.traced import TracedChange
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined, Method
+from asp_explain.scores import Scores
+
+ENUMERATED_PLAYERS = 12  # Up to so many, replay runs the query on every coalition.
+SAMPLED_PLAYERS = 500  # Up to so many, it samples.
+SAMPLED_RUNS = 4_000  # Of the query, unless that would give too few samples.
+CHEAP_PLAYS = 2**ENUMERATED_PLAYERS  # For the fewest segments, where the query need not run.
+REPLAYS = 500  # The same, where it must.
+_MIXED_PLAYERS = 20  # How many change sides in a coalition that is checked.
+_FLOAT_NOISE = 1e-15  # Of a sum of floats that stands for a short decimal.
+
+
+@dataclass(frozen=True)
+class ShareProblem:
+    game: ChangeGame
+    totals: Totals | None  # If the value is a sum or a ratio of sums.
+    request: ScoreRequest
+
+
+@dataclass(frozen=True)
+class Shares:
+    """The Shapley values, and the game in the form that their method left it."""
+
+    tally: Tally  # A player that it lacks has 0.
+    ends: Floats  # The value before and after.
+    alone: Floats  # By side and segment.
+    reached: Bools  # By player: whether the value reads any of its rows.
+    play: reversal.PlayAll
+    effort: int  # How many more coalitions can be afforded.
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The first method that shares the change out settles the question."""
+
+    shares: Shares | None = None
+
+    @property
+    def settled(self) -> bool:
+        return self.shares is not None
+
+
+def _by_sums(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
+    game, totals = problem.game, problem.totals
+    if totals is None or game.others:
+        raise Declined
+    if problem.request.fractions and np.any(np.array([totals.numerators, totals.denominators]) % 1):
+        raise Declined  # Sums of floats are no exact fractions.
+
+    def play(coalitions: Bools, _: Budget) -> Floats:
+        return totals.play(coalitions)
+
+    ends = _checked_ends(game, play, budget)
+    tally = _scored(totals.cone(), problem.request, budget)
+    return Attempt(Shares(tally, ends, totals.alone(), totals.reached, play, CHEAP_PLAYS))
+
+
+def _by_tracing(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
+    try:
+        traced = TracedChange.of(problem.game, budget)
+        ends = _checked_ends(problem.game, traced.play, budget)
+        alone = traced.alone(budget)
+        tally = _scored(traced.cone, problem.request, budget)
+    except (InputError, UnsupportedError) as error:  # Stacked rows meet that no coalition has.
+        raise Declined(str(error)) from error
+    return Attempt(Shares(tally, ends, alone, traced.reached, traced.play, CHEAP_PLAYS))
+
+
+def _by_replay(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
+    game, request = problem.game, problem.request
+    players = np.flatnonzero(game.changed)
+    if len(players) > SAMPLED_PLAYERS:
+        raise Declined(
+            f"Running the query again and again instead works for up to {SAMPLED_PLAYERS} "
+            f"segments, and here are {len(players):,}. Choose a coarser `by`."
+        )
+    ends, segments = game.ends(budget).astype(float), np.arange(len(game.segments))
+    alone = np.array([game.play_alone(segments, side, budget) for side in SIDES], dtype=float)
+    replayed, everyone = _Replayed(game, players, budget), np.ones(game.size, dtype=bool)
+    if len(players) <= ENUMERATED_PLAYERS:
+        with suppress(OutOfTime):
+            table = replace(replayed, budget=budget.share(0.7)).table(request.fractions)
+            scores = table_scores(table, players, request, Budget())
+            tally = Tally.of(players, scores, methods=("enumeration",))
+            play = partial(_looked_up, table, players)
+            return Attempt(Shares(tally, ends, alone, everyone, play, CHEAP_PLAYS))
+    wanted = budget.samples or max(FEWEST_SAMPLES, SAMPLED_RUNS // (len(players) + 1))
+    scores, cut_short = sampled_scores(replayed, players, request, wanted, False, budget)
+    tally = Tally.of(
+        players, scores, cut_short or len(players) <= ENUMERATED_PLAYERS, ("sampling",)
+    )
+    return Attempt(Shares(tally, ends, alone, everyone, game.play, REPLAYS))
+
+
+METHODS = (
+    Method("segment sums", _by_sums),
+    Method("tracing", _by_tracing),
+    Method("replay", _by_replay),
+)
+
+REVERSAL_METHODS = (
+    Method("sorting", reversal.by_sorting),
+    Method("greedy", reversal.by_shares),
+    Method("enumeration", reversal.by_enumeration),
+    Method("clingo", reversal.by_clingo, uses_clingo=True),
+)
+
+
+def _scored(cone: Cone, request: ScoreRequest, budget: Budget) -> Tally:
+    tally = count(cone.formula, np.array([cone.root]), request, budget)
+    if not tally.unreached:
+        return tally
+    unknown = Scores.unknown(len(cone.rows), -np.inf, np.inf)
+    return Tally.of(cone.rows, {SHAPLEY: unknown}, cut_short=True)
+
+
+def _checked_ends(game: ChangeGame, play: reversal.PlayAll, budget: Budget) -> Floats:
+    """The value before and after. The query itself must agree there, and on two mixtures."""
+    coalitions = np.zeros((4, game.size), dtype=bool)
+    coalitions[1] = True
+    random, mixed = np.random.default_rng(budget.seed), min(game.size // 2, _MIXED_PLAYERS)
+    coalitions[2, random.choice(game.size, mixed, replace=False)] = True
+    coalitions[3] = ~coalitions[2]
+    ours, theirs = play(coalitions, budget), game.play(coalitions, budget).astype(float)
+    if np.abs(ours - theirs).max() > 1e-9 * max(1, np.abs(theirs).max()):
+        raise Declined("the lineage disagrees with what DuckDB returns.")
+    return theirs[:2]
+
+
+@dataclass(frozen=True)
+class _Replayed:
+    """The game of the players that changed, as the truth table and the sampler ask for it."""
+
+    game: ChangeGame
+    players: Ints
+    budget: Budget
+
+    def table(self, exact: bool) -> TruthTable:
+        size = len(self.players)
+        values = self._play(np.array(list(product((False, True), repeat=size)), dtype=bool))
+        values = as_fractions(values, _FLOAT_NOISE) if exact else values.astype(float)
+        return TruthTable(values.reshape((2,) * size))
+
+    def along(self, order: Ints) -> Floats:
+        return self._play(np.argsort(order) < np.arange(len(order) + 1)[:, None]).astype(float)
+
+    def gains(self, present: Bools) -> Floats:
+        return PlayedGame(lambda coalition: self._play(coalition[None])[0]).gains(present)
+
+    def _play(self, lines: Bools) -> Numbers:
+        coalitions = np.ones((len(lines), self.game.size), dtype=bool)
+        coalitions[:, self.players] = lines
+        return self.game.play(coalitions, self.budget)
+
+
+def _looked_up(table: TruthTable, players: Ints, coalitions: Bools, _: Budget) -> Numbers:
+    cells = coalitions[:, players] @ 2 ** np.arange(len(players))[::-1]
+    return np.asarray(table.values.ravel()[cells])

@@ -1,0 +1,1 @@
+"""A `why` whose players are whole segments. The methods are those of `questions/why`."""

@@ -1,0 +1,162 @@
+"""What each player adds to a measure, added up by DuckDB, and which rows a query joins."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from asp_explain.arrays import Floats, Ints, Rows
+from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.formulas.dnf import Extent, flatten
+from asp_explain.formulas.formula import DIVIDE, ROW, SUM, TRUE, FormulaBuilder, Groups
+from asp_explain.formulas.ragged import owners_of
+from asp_explain.relational.answers import Answers, AnswerTable
+from asp_explain.relational.catalog import Catalog, Stored
+from asp_explain.relational.exogenous import Exogenous
+from asp_explain.relational.measures import Measure
+from asp_explain.relational.provenance.frames import Frame, Workspace
+from asp_explain.relational.provenance.infinities import Extended
+from asp_explain.relational.provenance.selects import trace_select
+from asp_explain.relational.queries import Query, SqlQuery
+from asp_explain.relational.sql import plan as plans
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined
+
+ALWAYS = -1  # In place of a player, for what the exogenous rows add.
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Lines of an answer, a player and what it adds. The denominators of a total count its rows."""
+
+    answers: Ints
+    players: Rows
+    numerators: Floats
+    denominators: Floats
+
+
+def player_sums(
+    table: AnswerTable,
+    measure: Measure,
+    exogenous: Exogenous,
+    budget: Budget,
+    copies: Mapping[str, Stored] | None = None,
+) -> Sums:
+    """Raises `Declined` unless each row that is aggregated needs at most one player, and no more.
+
+    `copies` stand in for some of the query's tables.
+    """
+    keys = [output.column for output in table.shape.keys]
+    with table.catalog.scratch() as scratch:
+        space = Workspace(table.catalog, scratch, exogenous, budget)
+        try:
+            frame = _traced(table.query, measure.rows, list(measure.rows.outputs), space, copies)
+            same = [f"traced.{key} IS NOT DISTINCT FROM listed.{key}" for key in keys]
+            totals = f"fsum({measure.numerator}), fsum({measure.denominator or 1})"
+            groups = ", ".join(["answer", *frame.gates])
+            numerators, denominators, sound, answers, *gates = space.fetch(
+                f"SELECT {totals}, bool_and({measure.is_sound}), {groups} "
+                f"FROM ({frame.select()}) traced "
+                f"JOIN (SELECT {', '.join(['answer', *keys])} FROM {table.relation}) listed "
+                f"ON {' AND '.join(same) or 'true'} GROUP BY {groups} ORDER BY {groups}"
+            )
+        except (InputError, UnsupportedError) as error:
+            raise Declined(str(error)) from error
+    if not sound.all():
+        raise Declined("a value is not finite, or is NULL in only one of two sums")
+    players = _sole_players(space.builder, gates, len(answers))
+    return Sums(answers, players, np.asarray(numerators), np.asarray(denominators))
+
+
+def _sole_players(builder: FormulaBuilder, gates: Sequence[Ints], lines: int) -> Rows:
+    formula, players = builder.build(), np.full(lines, ALWAYS)
+    for gate in gates:
+        nodes = np.where(gate < 0, TRUE, gate)
+        if ((nodes != TRUE) & (formula.kinds[nodes] != ROW)).any():
+            raise Declined("whether a row counts depends on other rows")
+        own = np.where(gate < 0, -1 - gate, formula.rows[nodes])
+        if ((own != ALWAYS) & (players != ALWAYS) & (own != players)).any():
+            raise Declined("the query joins rows of different players")
+        players = np.maximum(players, own)
+    return players
+
+
+def summed_answers(table: AnswerTable, exogenous: Exogenous, budget: Budget) -> Answers:
+    """The lineage of a measure, with one term for each player in place of one for each row."""
+    measure, listed = Measure.of(table.query, table.shape), table.listed
+    sums, builder = player_sums(table, measure, exogenous, budget), FormulaBuilder()
+    players = np.unique(sums.players[sums.players != ALWAYS])
+    leaves = np.append(builder.rows(players), TRUE)
+    gates = leaves[np.where(sums.players == ALWAYS, -1, players.searchsorted(sums.players))]
+    groups = Groups(sums.answers, len(listed.keys))
+    games = builder.grouped(SUM, groups, gates, sums.numerators)
+    if measure.denominator:
+        denominators = builder.grouped(SUM, groups, gates, sums.denominators)
+        games = builder.add(DIVIDE, np.column_stack([games, denominators]))
+    presence = builder.some_in(groups, gates) if measure.grouped else np.full(groups.count, TRUE)
+    return Answers(
+        listed.columns,
+        listed.keys,
+        builder.build(),
+        presence,
+        games,
+        witnessed=False,
+        aggregate=listed.aggregate,
+        values=listed.values,
+    )
+
+
+def joined_rows(
+    catalog: Catalog, query: Query, one: Stored, other: Stored, budget: Budget
+) -> tuple[Rows, Rows]:
+    """The distinct pairs of players that the query's joins and filters bring together.
+
+    Every id of `one` must be below every id of `other`.
+    """
+    names = {one.table.name, other.table.name}
+    exogenous = Exogenous({name: "true" for name in query.tables if name not in names})
+    copies = {stored.table.name: stored for stored in (one, other)}
+    with catalog.scratch() as scratch:
+        space = Workspace(catalog, scratch, exogenous, budget)
+        plan = plans.Project(_joining_plan(query, names), {})
+        roots = space.listing(_traced(query, plan, [], space, copies)).gates
+    formula = space.builder.build()
+    # A row that an outer join leaves without a partner has a negation, and cannot be listed.
+    witnesses = flatten(formula, roots[Extent.of(formula).listable(roots)])
+    ids, owners = witnesses.rows, owners_of(witnesses.starts)
+    is_own = ids < other.offset
+    partners = np.full((2, len(witnesses.starts) - 1), [[np.iinfo(np.int64).max], [-1]])
+    np.minimum.at(partners[0], owners[~is_own], ids[~is_own])
+    np.maximum.at(partners[1], owners[~is_own], ids[~is_own])
+    matched = is_own & (partners[1, owners] >= 0)
+    width = other.size
+    keys = ids[matched] * width + partners[:, owners[matched]] - other.offset
+    rows, partner_rows = np.divmod(np.unique(keys), width)
+    return rows, partner_rows
+
+
+def _joining_plan(query: Query, names: set[str]) -> plans.Plan:
+    """What goes into the lowest aggregation that reads both tables; else the whole plan."""
+    if not isinstance(query, SqlQuery):
+        raise UnsupportedError("segments by another table's column need a query in SQL.", "by")
+    subqueries, found = query.bound.found.subqueries, query.bound.relation.plan
+    for plan in plans.walk(found, subqueries):
+        if isinstance(plan, plans.Aggregate) and not plans.free_names(plan, subqueries):
+            scans = (one for one in plans.walk(plan, subqueries) if isinstance(one, plans.Scan))
+            if names <= {scan.table.name for scan in scans}:
+                found = plan.input
+    return found
+
+
+def _traced(
+    query: Query,
+    plan: plans.Plan,
+    columns: list[str],
+    space: Workspace,
+    copies: Mapping[str, Stored] | None,
+) -> Frame:
+    """The frame of a part of a query's plan."""
+    assert isinstance(query, SqlQuery)
+    relation = replace(query.bound.relation, plan=plan)
+    bound = replace(query.bound, relation=relation, tables={**query.tables, **(copies or {})})
+    return trace_select(bound, space, Extended(space.builder), columns, None)

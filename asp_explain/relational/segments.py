@@ -1,0 +1,116 @@
+"""Segments: the rows of a table that share some values, and that come and go together."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from asp_explain.asp.parser import Constants
+from asp_explain.errors import InputError
+from asp_explain.relational.answers import AnswerShape
+from asp_explain.relational.catalog import Catalog, Table, quote
+from asp_explain.relational.exogenous import row_value
+from asp_explain.relational.queries import Query, reread_query
+from asp_explain.relational.selection import Key
+from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import find
+
+#: Our own column in a table that is split into segments: the number of the row's segment.
+SEGMENT = "__segment"
+
+#: `table.column` or `table: expression`, or several of these, all of one table.
+SegmentSource = str | Iterable[str]
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """The columns or expressions whose values make the segments of a table."""
+
+    table: str
+    written: tuple[str, ...]  # Each as a user would write it.
+    headings: tuple[str, ...]  # The same without the table.
+    values: tuple[str, ...]  # Checked SQL over the table's copy, which is loaded.
+
+    @classmethod
+    def of(
+        cls,
+        given: SegmentSource,
+        catalog: Catalog,
+        read: Collection[str],
+        argument: str,
+        budget: Budget,
+    ) -> Self:
+        """`read` names the tables of the query, and `argument` the place for messages."""
+        texts = list(given) if isinstance(given, list | tuple) else [given]
+        if not texts or not all(isinstance(text, str) for text in texts):
+            message = "give `table.column` or `table: expression`, or a list of them."
+            raise InputError(message, argument)
+        parts = [_split(text.strip(), catalog, read, argument, budget) for text in texts]
+        table, *others = dict.fromkeys(table for table, _ in parts)
+        if others:
+            message = f"these are of `{table.name}` and of `{others[0].name}`. Split one table."
+            raise InputError(message, argument)
+        headings = tuple(dict.fromkeys(heading for _, heading in parts))
+        values = tuple(row_value(catalog, table.name, one, argument, budget) for one in headings)
+        if table.name not in read:
+            listed = ", ".join(f"`{name}`" for name in read) or "none"
+            message = f"the query does not read `{table.name}`. Name one of its tables: {listed}."
+            raise InputError(message, argument)
+        written = [f"{table.name}{'.' if one in table.columns else ': '}{one}" for one in headings]
+        return cls(table.name, tuple(written), headings, values)
+
+    def __str__(self) -> str:
+        return ", ".join(self.written)
+
+    @property
+    def heading(self) -> str:
+        return ", ".join(self.headings)
+
+
+def _split(
+    text: str, catalog: Catalog, read: Collection[str], argument: str, budget: Budget
+) -> tuple[Table, str]:
+    """The table, and the name of its column or the expression. Both names may hold dots."""
+    for position, mark in reversed(list(enumerate(text))):
+        if mark in ".:" and (name := find(text[:position], catalog.names)):
+            table, rest = catalog.table(name, argument, budget), text[position + 1 :].strip()
+            if mark == ":" and not rest.startswith(":") and not text[:position].endswith("."):
+                return table, rest
+            if mark == ".":
+                return table, table.column(rest, argument)
+    having = [table for table in map(catalog.table, read) if find(text, table.columns)]
+    if len(having) == 1:
+        return having[0], having[0].column(text)
+    if "." in text or ":" in text:
+        catalog.table(text.replace(":", ".").partition(".")[0], argument)  # Suggests a table.
+    raise InputError(f"write `table.column` or `table: expression`, not `{text}`.", argument)
+
+
+def number_segments(
+    catalog: Catalog, rows: str, values: Sequence[str], scratch: Callable[[], str], budget: Budget
+) -> tuple[list[Key], str]:
+    """The sorted segments of a relation, and the relation with each row's number in `SEGMENT`."""
+    names = [f"__key{position}" for position in range(len(values))]
+    named = ", ".join(f"{value} AS {name}" for value, name in zip(values, names, strict=True))
+    keys, doing = scratch(), "splitting the table into segments"
+    distinct = f"SELECT DISTINCT {named} FROM {rows} ORDER BY ALL"
+    catalog.run(f"CREATE TABLE {keys} AS {distinct}", budget, doing=doing)
+    same = " AND ".join(f"own.{name} IS NOT DISTINCT FROM {keys}.{name}" for name in names)
+    numbered = (
+        f"(SELECT own.* EXCLUDE ({', '.join(names)}), {keys}.rowid AS {SEGMENT} "
+        f"FROM (SELECT *, {named} FROM {rows}) own JOIN {keys} ON {same})"
+    )
+    return catalog.run(f"FROM {keys}", budget, doing=doing).fetchall(), numbered
+
+
+def read_again(
+    query: Query, shape: AnswerShape, constants: Constants | None, catalog: Catalog, budget: Budget
+) -> tuple[Query, AnswerShape]:
+    """The same query and shape on a catalog in which some tables are replaced."""
+    again = reread_query(catalog, {**query.arguments, "constants": constants}, budget)
+    outputs = dict(zip(query.outputs, again.outputs, strict=True))
+    aggregate = outputs[shape.aggregate] if shape.aggregate else None
+    return again, replace(shape, keys=[outputs[key] for key in shape.keys], aggregate=aggregate)
+
+
+def column_list(columns: Iterable[str]) -> str:
+    return ", ".join(map(quote, columns))
