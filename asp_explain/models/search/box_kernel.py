@@ -31,7 +31,7 @@ class LeafTable(NamedTuple):
     prices: Floats  # Of each position.
     pivots: Ints  # Each variable's cheapest position.
     tree: Ints  # Of each row.
-    values: Floats  # Of each row.
+    values: Floats  # Of each row: its gain over the tree's worst leaves, which have no rows.
     requirement: Ints  # The sum to which each tree adds.
     needs: Floats  # What each sum must reach.
 
@@ -55,6 +55,7 @@ class Scratch(NamedTuple):
     best_sum: Floats  # By requirement.
     own_sum: Floats
     point: Ints  # The last candidate found.
+    surplus: Floats  # By how much its sums exceed the needs.
 
 
 @Kernel
@@ -75,7 +76,7 @@ def descend(
     """
     sides, first_set, starts, lows, highs, prices, pivots, tree, values, requirement, needs = table
     frames, low, high, costs, rows, reach, misses = stack
-    best_entry, best_value, own_value, best_sum, own_sum, point = scratch
+    best_entry, best_value, own_value, best_sum, own_sum, point, surplus = scratch
     variables, row_count = len(pivots), len(tree)
 
     def nearest(variable: int, side: int, start: int, stop: int) -> int:
@@ -111,7 +112,7 @@ def descend(
             depth -= 1
             continue
         for number in range(len(requirement)):
-            best_value[number] = own_value[number] = -np.inf
+            best_value[number] = own_value[number] = 0.0
         end, nogood, column = target, -1, variable * row_count
         for entry in range(start, stop):
             row, cost, missed = rows[entry], reach[entry], misses[entry]
@@ -138,7 +139,7 @@ def descend(
                     own_value[number] = values[row]
                 if values[row] > best_value[number]:
                     best_value[number], best_entry[number] = values[row], end
-                elif values[row] == best_value[number] and cost < reach[best_entry[number]]:
+                elif values[row] == best_value[number] and missed < misses[best_entry[number]]:
                     best_entry[number] = end
             end += 1
         steps += stop - start
@@ -174,15 +175,20 @@ def descend(
             for variable in range(variables):
                 here = min(max(pivots[variable], low[box + variable]), high[box + variable] - 1)
                 point[variable] = here
+            for number in range(len(needs)):
+                surplus[number] = own_sum[number] - needs[number]
             found = costs[depth]
             bound = found - tie * max(found, 1.0)
             if bound <= floor:
                 return -1, steps, found, cut_off
         else:
-            row, gain, dearest = -1, 0.0, -1.0
+            entry, most, dearest = -1, 0.0, -1.0
             for number in range(len(requirement)):
-                if requirement[number] == weakest and best_value[number] - own_value[number] > gain:
-                    row, gain = rows[best_entry[number]], best_value[number] - own_value[number]
+                gain = best_value[number] - own_value[number]
+                if requirement[number] == weakest and gain > 0:
+                    if gain > most or (gain == most and misses[best_entry[number]] < misses[entry]):
+                        entry, most = best_entry[number], gain
+            row = rows[entry]
             for variable in range(variables):
                 side = sides[variable * row_count + row]
                 here = min(max(pivots[variable], low[box + variable]), high[box + variable] - 1)

@@ -36,6 +36,7 @@ from asp_explain.models.knowledge.rules import Case
 from asp_explain.runtime.methods import Declined
 
 Columns = Mapping[int, Floats]  # The candidates' codes by feature, in arrays that broadcast.
+Original = Sequence[tuple[Value, Value]]  # The arguments of `orig/2`.
 
 _INSTANCE_LIMIT = 2000  # Of one rule.
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -79,9 +80,11 @@ class _Fact(NamedTuple):
     conditions: Conditions = ()
 
 
-def ground_denials(case: Case, axes: Sequence[Floats]) -> list[tuple[RuleLine, Varying]]:
+def ground_denials(
+    case: Case, original: Original, axes: Sequence[Floats]
+) -> list[tuple[RuleLine, Varying]]:
     """Each instance of a denial, with whether a candidate from these values breaks it."""
-    knowledge, grounder = case.knowledge, _Grounder(case, axes)
+    knowledge, grounder = case.knowledge, _Grounder(case, original, axes)
     denials = []
     for line in knowledge.lines:
         for clause in line.statement.clauses:
@@ -94,8 +97,8 @@ def ground_denials(case: Case, axes: Sequence[Floats]) -> list[tuple[RuleLine, V
 
 
 class _Grounder:
-    def __init__(self, case: Case, axes: Sequence[Floats]) -> None:
-        self._case, self._axes = case, axes
+    def __init__(self, case: Case, original: Original, axes: Sequence[Floats]) -> None:
+        self._case, self._original, self._axes = case, original, axes
         self._vocabulary = case.knowledge.vocabulary
         self._facts: dict[Signature, list[_Fact] | None] = {}  # None while it is derived.
 
@@ -129,7 +132,7 @@ class _Grounder:
     def _derive(self, predicate: Signature) -> Iterator[_Fact]:
         knowledge, names = self._case.knowledge, self._vocabulary.names
         if predicate == ORIG:
-            yield from map(_Fact, self._case.original)
+            yield from map(_Fact, self._original)
         elif predicate == CHANGED:
             for at in sorted(knowledge.read):
                 changed = _about(at, partial(differs, entity=self._case.entity[at]), valued=False)
@@ -153,13 +156,10 @@ class _Grounder:
                 if value is not None:
                     yield _Fact((name, value), (_about(feature, partial(np.equal, code)),))
             return
-
-        def as_seen(codes: Floats) -> Floats:
-            return self._case.numbers(feature, codes.ravel()).reshape(codes.shape)
-
-        numbers = as_seen(codes[~np.isnan(codes)])
-        whole = (np.floor(numbers) == numbers).all()
-        number = _about(feature, as_seen, largest=abs(numbers).max(initial=0) if whole else np.inf)
+        table = self._case.numbers(feature, codes)
+        numbers = table[~np.isnan(codes)]
+        largest = abs(numbers).max(initial=0) if (np.floor(numbers) == numbers).all() else np.inf
+        number = _about(feature, lambda some: table[codes.searchsorted(some)], largest=largest)
         yield _Fact((name, number), (_about(feature, lambda codes: ~np.isnan(codes)),))
 
     def _satisfy(

@@ -35,6 +35,8 @@ def solve_terms(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
 
 
 class _Knapsack:
+    is_certain = False
+
     def __init__(
         self,
         goal: Goal,

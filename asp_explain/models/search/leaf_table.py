@@ -16,7 +16,10 @@ from asp_explain.models.leaf_boxes import LeafBoxes, Spans
 from asp_explain.models.search.box_kernel import NOGOOD, LeafTable
 from asp_explain.models.search.goals import Goal, World
 from asp_explain.models.search.nogoods import Nogood
+from asp_explain.models.search.problem import SearchProblem
 from asp_explain.models.search.refinement import Requirement
+
+_REMEMBERED = 200  # Lists of leaves.
 
 
 class TableVariable(NamedTuple):
@@ -33,6 +36,7 @@ class _Term(NamedTuple):
     leaves: Ints
     values: Floats
     need: float
+    doubt: float  # A sum that exceeds the need by more than this is no close call.
     inputs: frozenset[int]  # The variables that they read.
 
 
@@ -46,6 +50,7 @@ class Layout:
     cost: float  # Of the cheapest point.
     reach: Floats  # Of each row.
     misses: Ints
+    doubts: Floats  # Of each requirement.
 
     @classmethod
     def of(
@@ -83,7 +88,7 @@ class Layout:
             requirement=requirement,
             needs=np.array([term.need for term in terms], dtype=float),
         )
-        return cls(variables, free, table, cost, reach, misses)
+        return cls(variables, free, table, cost, reach, misses, np.array([t.doubt for t in terms]))
 
     @property
     def offsets(self) -> Ints:
@@ -134,27 +139,55 @@ def _term(
 ) -> _Term:
     world, inequality = requirement
     cells, trees = boxes.cells, boxes.cells.trees
-    leaves, inputs = np.arange(len(boxes.leaves)), set()
-    for column, (sets, sides) in enumerate(zip(boxes.sets, boxes.sides, strict=True)):
+    fixed, inputs = {}, set()
+    for column in range(len(boxes.sets)):
         key = key_of(goal, boxes, world, column)
         if key == world.pinned:
-            [cell] = cells.locate(column, goal.problem.case.entity[[key]])
+            [fixed[column]] = cells.locate(column, goal.problem.case.entity[[key]])
         elif len(variables[key].cells) == 1:
-            [cell] = variables[key].cells
+            [fixed[column]] = variables[key].cells
         else:
             inputs.add(key)
-            continue
-        leaves = leaves[sets.holding(cell).take(sides.take(leaves))]
+    leaves = _leaves_with(goal.problem, boxes, fixed)
     nodes = boxes.leaves.take(leaves)
     values = trees.value.take(nodes, axis=0) @ inequality.weights
     need = inequality.enough - cells.tolerance
+    doubt = inequality.safe - inequality.enough + 2 * cells.tolerance
     if inequality.tie is not None:  # Whole votes need no tolerance, and they often tie.
         values += np.where(cells.votes.take(nodes), 0, cells.tolerance)
-        need = inequality.unrounded_need
-    # A booster's trees for the other classes add nothing.
-    adds = np.bincount(boxes.tree.take(leaves), abs(values))[boxes.tree.take(leaves)] > 0
-    need -= trees.base @ inequality.weights
-    return _Term(leaves[adds], values[adds], need, frozenset(inputs))
+        need, doubt = inequality.unrounded_need, (len(trees.roots) + 1) * cells.tolerance
+    # Only the leaves that gain over their tree's worst are listed, which halves a forest's.
+    tree = boxes.tree.take(leaves)
+    worst = np.minimum.reduceat(values, tree.searchsorted(np.arange(len(trees.roots))))
+    gains = values - worst.take(tree)
+    need -= trees.base @ inequality.weights + worst.sum()
+    return _Term(leaves[gains > 0], gains[gains > 0], need, doubt, frozenset(inputs))
+
+
+def _leaves_with(problem: SearchProblem, boxes: LeafBoxes, fixed: dict[int, int]) -> Ints:
+    """The leaves that hold some columns' fixed cells.
+
+    Goals follow each other that fix nearly the same, so each starts from what the last have left.
+    """
+    wanted, known = frozenset(fixed.items()), problem.leaves
+    start = max(filter(wanted.issuperset, known), key=len, default=frozenset())
+    leaves = known.get(start, np.arange(len(boxes.leaves)))
+    for column, cell in sorted(wanted - start, key=lambda pair: _transience(problem, boxes, *pair)):
+        leaves = leaves[boxes.sets[column].holding(cell).take(boxes.sides[column].take(leaves))]
+        start |= {(column, cell)}
+        known[start] = leaves
+    while len(known) > _REMEMBERED:
+        known.popitem()
+    return leaves
+
+
+def _transience(
+    problem: SearchProblem, boxes: LeafBoxes, column: int, cell: int
+) -> tuple[bool, ...]:
+    """Frozen features are fixed in every goal, and the entity's own cells in most."""
+    feature = boxes.reads[column][0]
+    own = boxes.cells.locate(column, problem.case.entity[feature])
+    return problem.grid.sizes[feature] > 1, cell != own
 
 
 def _can_apply(nogood: Nogood, variables: dict[int, TableVariable]) -> bool:

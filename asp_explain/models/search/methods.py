@@ -22,7 +22,7 @@ from asp_explain.runtime.methods import Declined, Method, distinct_names, for_en
 # Nominal seconds.
 _FIRST_ENUMERATION = 0.2  # Most counterfactuals of a black box change one feature.
 _BEFORE_CLINGO = 1  # Branch and bound is blind to links, so with those clingo takes over.
-_FOR_NEARER_VALUES, _FOR_NEARER_VALUES_IF_SLOW = 0.02, 0.5
+_FOR_NEARER_VALUES, _FOR_NEARER_VALUES_IF_SLOW = 0.01, 0.5
 
 Search = Callable[[Goal, SearchProgress, Budget], None]
 
@@ -138,8 +138,7 @@ def bring_nearer(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
         prices = goal.prices + problem.around.nearness / (2 * len(point) + 1)
         nearer = replace(goal, prices=prices, limit=progress.cost.amount + 0.5)
         known = SearchProgress(progress.floor, point, Cost(float(nearer.price_of(point))))
-        quick = problem.bounds is not None and problem.asked.engine == "auto"
-        patience = _FOR_NEARER_VALUES if quick else _FOR_NEARER_VALUES_IF_SLOW
+        patience = _FOR_NEARER_VALUES if problem.searches_trees else _FOR_NEARER_VALUES_IF_SLOW
         solve(for_engine(METHODS, problem.asked.engine), nearer.within(patience), known, budget)
         progress.point = known.point
         if known.settled:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from asp_explain.arrays import Bools, Floats
+from asp_explain.arrays import Bools, Floats, Ints
 from asp_explain.errors import require_choice
 from asp_explain.models.batches import paced
 from asp_explain.models.grid import Points
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 # Effort is counted in nominal seconds, not read off a clock, so that results repeat.
 MODEL_ROW_SECONDS = 1e-5
-_MODEL_CALL_SECONDS, _BOX_SECONDS = 2e-3, 2e-6
+_MODEL_CALL_SECONDS, _BOX_SECONDS = 2e-4, 2e-6
 
 _MODEL_BATCH = 8192
 _REMEMBERED = 10_000_000  # Positions in the points whose outcomes are kept.
@@ -74,6 +74,7 @@ class SearchProblem(ExitStack):
         self.solvers: dict[Hashable, Solver] = {}
         self.goal_numbers = count()  # They tell goals apart within a solver.
         self.methods: tuple[str, ...] = ()  # Those that have contributed so far.
+        self.leaves: dict[frozenset[tuple[int, int]], Ints] = {}  # By some fixed (column, cell).
         self._outcomes: dict[bytes, bool] = {}  # Goals meet the same points again and again.
         self.tables: dict[Hashable, Tabulation] = {}  # Of the links and the derived columns.
 
@@ -104,6 +105,13 @@ class SearchProblem(ExitStack):
     def is_logical(self) -> bool:
         """Whether a program of a moderate size derives the label itself."""
         return self.asked.decision.by_label and self.model.is_logical(self.grid.sizes)
+
+    @cached_property
+    def searches_trees(self) -> bool:
+        with suppress(Declined):
+            self.model.leaf_boxes()
+            return self.asked.engine == "auto" and self._success is not None
+        return False
 
     @property
     def is_transparent(self) -> bool:

@@ -19,6 +19,7 @@ from asp_explain.runtime.budget import Budget
 
 # Nominal seconds for one direction. The ranges hold in any case, but may then be too narrow.
 _PATIENCE, _PATIENCE_IF_OPAQUE = 1, 0.2
+_PATIENCE_IF_OTHERS_MOVE = 0.003  # For trees, where the last values take by far the longest.
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,9 @@ class _Box:
         self._inside[(point + problem.grid.offsets)[list(pinned)]] = True
         self._blocked = np.zeros_like(self._inside)  # Positions known to admit the other outcome.
         self.is_widest = True
+        self._patience = _PATIENCE if problem.is_transparent else _PATIENCE_IF_OPAQUE
+        if others_move and problem.searches_trees:
+            self._patience = _PATIENCE_IF_OTHERS_MOVE
 
     def grow(self) -> bool:
         """One pass over all directions; says whether the box grew."""
@@ -150,8 +154,7 @@ class _Box:
         flat = np.where(self._inside, 0.0, np.inf)
         flat[problem.grid.span(feature)] = np.inf
         flat[positions] = prices
-        patience = _PATIENCE if problem.is_transparent else _PATIENCE_IF_OPAQUE
-        progress = search(Goal(problem, flat, succeeds).within(patience), self._budget)
+        progress = search(Goal(problem, flat, succeeds).within(self._patience), self._budget)
         self.is_widest &= progress.settled
         return progress
 

@@ -15,7 +15,6 @@ from asp_explain.models.search.nogoods import Nogood
 from asp_explain.runtime.budget import Budget
 
 _ROUND_LIMIT = 300  # After so many failed candidates, the next method is the better hope.
-_ROUND_SECONDS = 2e-3
 
 
 class Requirement(NamedTuple):
@@ -30,6 +29,10 @@ class Relaxation(Protocol):
 
     def advance(self, bound: float, budget: Budget) -> Points | None:
         """Work a little on candidates below the bound, and return any new best one."""
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether the last candidate's scores are known to leave no doubt about its outcomes."""
 
     def refutation(self, world: World, point: Points, budget: Budget) -> list[Nogood]:
         """Nogoods that exclude the last candidate, whose outcome in one world was wrong."""
@@ -48,7 +51,6 @@ def refine(start: Start, goal: Goal, progress: SearchProgress, budget: Budget) -
 
     def started(alternative: int, floor: float) -> Relaxation:
         forbidden = [_in(world, goal, problem.forbidden) for world in goal.worlds]
-        problem.effort += _ROUND_SECONDS
         nogoods = [*goal.barred, *refuted, *chain(*forbidden)]
         return start(goal, alternatives[alternative], nogoods, floor)
 
@@ -73,6 +75,8 @@ def _survives(
     points = [goal.point_in(world, candidate) for world in goal.worlds]
     if any(goal.problem.learn_links(point, budget) for point in points):
         return False
+    if search.is_certain:
+        return True
     for world, point in zip(goal.worlds, points, strict=True):
         if not goal.problem.holds(world.succeeds, point[None], budget)[0]:
             refuted += _in(world, goal, search.refutation(world, point, budget))

@@ -35,10 +35,13 @@ def restrictions_of(
     restrictions: list[RuleTest] = []
     broken: set[RuleLine] = set()
     own = dict(enumerate(case.entity[:, None]))
+    names, compared = case.knowledge.vocabulary.names, sorted(case.knowledge.compared)
+    spelt = ((names[at], case.spell(at, own[at])[0]) for at in compared)
+    original = [(name, value) for name, value in spelt if value is not None]
     by_features: dict[frozenset[int], list[Varying]] = {}
     for part in case.parts:
         try:
-            denials = ground_denials(part, axes)
+            denials = ground_denials(part, original, axes)
         except Declined:
             [lines] = part.broken(case.entity[None], budget)
             broken.update(lines)

@@ -31,7 +31,7 @@ _FIRST_DEPTH = 64
 
 # Nominal seconds. A cap finds no point before it finds the best, so a search that may be stopped
 # soon takes a quick look for any point at all.
-_BEFORE_ANY_POINT, _BEFORE_ANY_POINT_IF_TIMED, _FOR_ANY_POINT = 0.3, 0.004, 0.1
+_BEFORE_ANY_POINT, _BEFORE_ANY_POINT_IF_TIMED, _FOR_ANY_POINT = 0.3, 0.003, 0.1
 
 
 def search_trees(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
@@ -63,12 +63,14 @@ class _CappedSearch:
     ) -> None:
         self._boxes, self._goal = boxes, goal
         self._layout = layout = Layout.of(goal, boxes, requirements, nogoods)
+        goal.problem.effort += _STEP_SECONDS * len(layout.table.sides)
         self.floor = max(floor, layout.cost)
         trees, sums = len(layout.table.requirement), len(layout.table.needs)
         self._scratch = Scratch(
             np.zeros(trees, dtype=np.intp),
             *(np.zeros(size) for size in (trees, trees, sums, sums)),
             point=np.zeros(len(layout.free), dtype=np.intp),
+            surplus=np.zeros(sums),
         )
         self._cap, self._depth, self._allowance = 0.0, -1, _FIRST_STEPS
         self._found = self._cut_off = math.inf
@@ -96,6 +98,11 @@ class _CappedSearch:
             return None
         self._candidate = self._layout.positions(self._scratch.point)
         return np.array([self._candidate[at] for at in range(len(self._goal.problem.grid.axes))])
+
+    @property
+    def is_certain(self) -> bool:
+        clear = self._scratch.surplus > self._layout.doubts
+        return bool(clear.all()) and not self._boxes.derived
 
     def refutation(self, world: World, point: Points, budget: Budget) -> list[Nogood]:
         """Either a derived column was guessed wrong, or the model refutes these very leaves."""
