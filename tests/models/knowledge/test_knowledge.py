@@ -7,7 +7,7 @@ import pytest
 import asp_explain as ax
 from asp_explain.errors import Notice
 from asp_explain.runtime.budget import Budget
-from tests.questions.interventions.examples import APPLICANT, PROGRAMS, loan
+from tests.questions.decisions.examples import APPLICANT, PROGRAMS, loan
 
 DATA = pd.DataFrame(
     {

@@ -26,7 +26,7 @@ from asp_explain.questions.counterfactuals import plans as counterfactuals
 from asp_explain.questions.resp import contingencies as responsibility
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
-from tests.questions.interventions.examples import DAY, PROGRAMS, play
+from tests.questions.decisions.examples import DAY, PROGRAMS, play
 
 WIDE = pd.DataFrame(np.tile(np.arange(10), (20, 1)).T).add_prefix("f")
 DAYS = pd.DataFrame(

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import asp_explain as ax
-from tests.questions.interventions.examples import APPLICANT, DAY, PROGRAMS, loan, play, rendered
+from tests.questions.decisions.examples import APPLICANT, DAY, PROGRAMS, loan, play, rendered
 
 ENGINES = pytest.mark.parametrize("engine", ["auto", "clingo"])
 SQUARE = pd.DataFrame(product(range(0, 101, 10), repeat=2), columns=["a", "b"])

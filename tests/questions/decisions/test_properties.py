@@ -24,7 +24,7 @@ from xgboost import XGBClassifier
 
 import asp_explain as ax
 from asp_explain.questions.resp import contingencies as responsibility
-from tests.questions.interventions.oracle import Oracle
+from tests.questions.decisions.oracle import Oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 
