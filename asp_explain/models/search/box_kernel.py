@@ -185,9 +185,10 @@ def descend(
             entry, most, dearest = -1, 0.0, -1.0
             for number in range(len(requirement)):
                 gain = best_value[number] - own_value[number]
-                if requirement[number] == weakest and gain > 0:
-                    if gain > most or (gain == most and misses[best_entry[number]] < misses[entry]):
-                        entry, most = best_entry[number], gain
+                if requirement[number] != weakest or gain <= 0 or gain < most:
+                    continue
+                if gain > most or misses[best_entry[number]] < misses[entry]:
+                    entry, most = best_entry[number], gain
             row = rows[entry]
             for variable in range(variables):
                 side = sides[variable * row_count + row]

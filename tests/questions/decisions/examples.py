@@ -1,4 +1,4 @@
-"""The worked examples. `python -m tests.questions.decisions.examples` renders their programs anew."""
+"""The worked examples. `python -m tests.questions.decisions.examples` renders their programs."""
 
 from pathlib import Path
 
