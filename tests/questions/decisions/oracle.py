@@ -1,7 +1,7 @@
-"""Counterfactuals, x-Resp and Resp from their definitions, over a table of all entities."""
+"""Plans, ranges, Resp and reasons from their definitions, over a table of all entities."""
 
 from fractions import Fraction
-from itertools import product
+from itertools import compress, product
 
 import pandas as pd
 
@@ -65,3 +65,38 @@ class Oracle:
             [self.resp(name, lambda _, name=name: uniform[name])[1] for name in self.names],
             [self.resp(name, lambda _, name=name: drawn[name])[0] for name in self.names],
         )
+
+    def reasons(self):
+        """The subset-minimal sets of features that meet the changes of every counterfactual."""
+        changes = set(map(self.changed, self.counterfactuals()))
+        sets = [
+            frozenset(compress(self.names, bits)) for bits in product([0, 1], repeat=len(self.own))
+        ]
+        enough = [one for one in sets if all(one & some for some in changes)]
+        return {one for one in enough if not any(other < one for other in enough)}
+
+    def require_widest(self, ranges, around, is_wanted):
+        """`around` has the values of the features that have no range."""
+
+        def labels(**sides):
+            box = [(inside | sides)[name] for name in self.names]
+            return [self.labels[point] for point in product(*box) if point in self.labels]
+
+        inside = dict(around)
+        for name, held in ranges.items():
+            is_set = isinstance(held, set)
+            inside[name] = [
+                v for v in self.values[name] if (v in held if is_set else held[0] <= v <= held[1])
+            ]
+        assert all(map(is_wanted, labels()))
+        for name, held in ranges.items():
+            admitted = [value for value in self.values[name] if labels(**{name: [value]})]
+            if isinstance(held, set):
+                ends, beyond = held, set(admitted) - held
+            else:
+                ends = set(held)
+                beyond = [v for v in admitted if v < held[0]][-1:] + [
+                    v for v in admitted if v > held[1]
+                ][:1]
+            assert ends <= {*admitted, self.own[self.names.index(name)]}
+            assert not any(all(map(is_wanted, labels(**{name: [value]}))) for value in beyond)

@@ -1,6 +1,5 @@
 """Every kind of model, with and without knowledge, through both engines, against brute force."""
 
-import os
 import random
 from collections import Counter
 
@@ -8,87 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import (
-    GradientBoostingClassifier,
-    HistGradientBoostingClassifier,
-    RandomForestClassifier,
-)
-from sklearn.linear_model import LogisticRegression
-from sklearn.naive_bayes import CategoricalNB
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
-from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import asp_explain as ax
+from asp_explain.models.search.methods import METHODS
 from asp_explain.questions.resp import contingencies as responsibility
+from asp_explain.runtime.methods import only
+from tests.questions.decisions.cases import ESTIMATORS, RULES, VALUES, fitted, random_case
 from tests.questions.decisions.oracle import Oracle
+from tests.seeds import seeds
 
 pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
-
-# For a longer hunt: ASP_EXPLAIN_SEEDS=20 pytest tests/interventions
-SEEDS = range(int(os.environ.get("ASP_EXPLAIN_SEEDS", 1)))
-VALUES = {"a": [0, 1, 2, 5, 6], "b": [1, 2, 3, 4], "c": ["u", "v", "w"], "d": [0.5, 1.5, 2.25]}
-RULES = [
-    (":- changed(a).", lambda e, x: x["a"] == e["a"]),
-    (":- val(b,V), orig(b,O), V < O.", lambda e, x: x["b"] >= e["b"]),
-    (':- val(c,"w").', lambda e, x: x["c"] != "w"),
-    ("decimals(d,2). :- val(d,V), V > 200.", lambda e, x: x["d"] <= 2),
-    (":- val(a,A), val(b,B), A + B = 6.", lambda e, x: x["a"] + x["b"] != 6),
-    (":- changed(c), not changed(b).", lambda e, x: x["c"] == e["c"] or x["b"] != e["b"]),
-    (":- changed(b), not changed(c).", lambda e, x: x["b"] == e["b"] or x["c"] != e["c"]),
-    (":- changed(F), F != a, F != c.", lambda e, x: (x["b"], x["d"]) == (e["b"], e["d"])),
-    (
-        "low(a;b). small(F) :- low(F). :- small(F), val(F,V), V > 3.",
-        lambda e, x: x["a"] <= 3 and x["b"] <= 3,
-    ),
-    (":- 3 { changed(F) }.", lambda e, x: sum(x[f] != e[f] for f in e) < 3),
-    (
-        "1 { at(a); at(b) } 1 :- changed(d). :- at(F), not changed(F).",
-        lambda e, x: x["d"] == e["d"] or x["a"] != e["a"] or x["b"] != e["b"],
-    ),
-    (
-        "reach :- val(a,A), orig(a,O), val(b,B), orig(b,P), A - O > B - P. :- reach.",
-        lambda e, x: x["a"] - e["a"] <= x["b"] - e["b"],
-    ),
-]
-ESTIMATORS = {
-    "tree": lambda: DecisionTreeClassifier(max_depth=4, random_state=0),
-    "forest": lambda: RandomForestClassifier(4, random_state=0),  # Pure leaves, so many ties.
-    "boosting": lambda: GradientBoostingClassifier(n_estimators=5, learning_rate=0.5),
-    "histogram": lambda: HistGradientBoostingClassifier(max_iter=5, min_samples_leaf=3),
-    "xgboost": lambda: XGBClassifier(n_estimators=6, max_depth=3, n_jobs=1),
-    "lightgbm": lambda: LGBMClassifier(n_estimators=6, min_child_samples=3, verbose=-1, n_jobs=1),
-    "linear": LogisticRegression,
-    "bayes": CategoricalNB,
-    "neighbours": lambda: KNeighborsClassifier(3),
-}
-CLASSIFIER = """
-    decimals(d,2).
-    high :- val(a,A), val(b,B), A + B > 6.
-    label(2) :- high, val(c,"u").
-    label(1) :- not label(2), val(d,D), val(b,B), D * B > 400.
-    label(0) :- not label(1), not label(2).
-"""
-
-
-def as_rules(frame):
-    two = (frame.a + frame.b > 6) & (frame.c == "u")
-    return np.where(two, 2, (frame.d * frame.b > 4).astype(int))
-
-
-def fitted(family, rng):
-    data = pd.DataFrame({f: v + rng.choices(v, k=60 - len(v)) for f, v in VALUES.items()})
-    if family in ("rules", "function"):
-        return CLASSIFIER if family == "rules" else as_rules, as_rules, data
-    score = sum(data[f].map({v: rng.random() for v in values}) for f, values in VALUES.items())
-    noise = np.array([rng.random() for _ in score])
-    labels = pd.qcut(score + noise / 2, rng.choice([[0, 0.2, 1], [0, 0.3, 0.8, 1]]), labels=False)
-    columns = make_column_transformer((OneHotEncoder(), ["c"]), remainder="passthrough")
-    model = make_pipeline(OrdinalEncoder() if family == "bayes" else columns, ESTIMATORS[family]())
-    return model.fit(data, labels), model.predict, data
 
 
 def require_agreement(explainer, entity, oracle, engine, costs=None, weights=None, target=None):
@@ -107,32 +36,35 @@ def require_agreement(explainer, entity, oracle, engine, costs=None, weights=Non
     return found, result
 
 
-def random_case(family, rules, rng):
-    """An explainer, an entity, their oracle, and the costs, chances and target to ask with."""
-    model, predict, data = fitted(family, rng)
-    chosen = rng.sample(RULES, rules)
-    costs = {feature: rng.randint(1, 3) for feature in rng.sample(list(VALUES), rules)}
-    knowledge = [text for text, _ in chosen] + [f"cost({f},{n})." for f, n in costs.items()]
-    entity = {feature: rng.choice(values) for feature, values in VALUES.items()}
-    oracle = Oracle(predict, VALUES, entity, lambda e, x: all(ok(e, x) for _, ok in chosen))
-    weights = {feature: Counter(data[feature]) for feature in data}
-    target = rng.choice([None, *sorted(set(predict(data)))])
-    return ax.Explainer(model, data, knowledge), entity, oracle, costs, weights, target
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("family", ["forest", "linear"])
-def test_engines_that_take_turns_agree_and_bounds_hold(family, seed, monkeypatch):
+@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize(
+    ("family", "methods"),
+    [
+        ("forest", ["tree search"]),
+        ("forest", ["enumeration"]),
+        ("linear", ["highs", "branch and bound"]),
+        ("linear", ["sampling", "clingo"]),
+    ],
+)
+def test_each_method_agrees_with_brute_force(family, methods, seed):
     explainer, entity, oracle, costs, weights, target = random_case(family, 1, random.Random(seed))
-    require_agreement(explainer, entity, oracle, "auto", costs, weights, target)
-    for patience in (1e-5, 1e-4, 3e-4):
+    with only(METHODS, *methods):
+        plans, _ = require_agreement(explainer, entity, oracle, "auto", costs, weights, target)
+    assert set(plans.methods) <= set(methods)
+
+
+@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize("family", ["forest", "linear"])
+def test_bounds_hold_when_the_effort_runs_out(family, seed, monkeypatch):
+    explainer, entity, oracle, _, weights, _ = random_case(family, 1, random.Random(seed))
+    for patience in (1e-6, 1e-5, 1e-4, 3e-4):
         monkeypatch.setattr(responsibility, "_PATIENCE", patience)
         frame = explainer.resp(entity, fractions=True).to_frame()
         for name, true in zip(("x_resp", "resp"), oracle.scores(weights), strict=True):
             assert (frame[f"{name}_low"] <= true).all() and (frame[f"{name}_high"] >= true).all()
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds(1))
 @pytest.mark.parametrize("rules", [0, 2])
 @pytest.mark.parametrize("family", [*ESTIMATORS, "rules", "function"])
 def test_models_match_brute_force(family, rules, seed):
@@ -176,7 +108,7 @@ def formula(rng, depth):
     return f"({formula(rng, depth - 1)} {rng.choice('&|')} {formula(rng, depth - 1)})"
 
 
-@pytest.mark.parametrize("seed", range(2 * len(SEEDS)))
+@pytest.mark.parametrize("seed", seeds(2))
 @pytest.mark.parametrize("family", ["circuit", "whole network", "float network"])
 def test_circuits_and_networks_match_brute_force(family, seed):
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
@@ -195,7 +127,7 @@ def test_circuits_and_networks_match_brute_force(family, seed):
     require_agreement(ax.Explainer(model, knowledge=knowledge), entity, oracle, "auto")
 
 
-@pytest.mark.parametrize("seed", range(3 * len(SEEDS)))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_empirical_resp_matches_brute_force(seed):
     rng = random.Random(seed)
     model, predict, data = fitted("tree", rng)
