@@ -1,6 +1,7 @@
 """CatBoost's models, against their own predictions and their own SHAP values."""
 
 import pickle
+import re
 from functools import cache
 
 import numpy as np
@@ -108,3 +109,15 @@ def test_categories_in_another_spelling_get_a_notice():
     model, data = fitted("regressor")
     with pytest.warns(Notice, match="every category of `home`"):
         ax.Explainer(model, data.assign(home=data.home.str.upper()))
+
+
+def test_damaged_files_are_named(tmp_path):
+    model, data = fitted("combined")
+    binary, text = tmp_path / "model.cbm", tmp_path / "model.json"
+    model.save_model(str(binary))
+    binary.write_bytes(binary.read_bytes()[:-500])
+    model.save_model(str(text), format="json")
+    text.write_text(re.sub(r'"hash_stride":\s*\d+', '"hash_stride":2147483647', text.read_text()))
+    for path in (binary, text):
+        with pytest.raises(ax.InputError, match=f"{path.name}.*cannot be read"):
+            ax.Explainer(path, data)

@@ -66,6 +66,22 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     return EstimatorStructure(trees, margin, levels=levels, cut=_cut(model))
 
 
+class Trial:
+    """Lives in a worker process, and does there what opening a model's file will do."""
+
+    def fault(self, content: bytes) -> str | None:
+        from catboost import CatBoost
+
+        try:
+            model = CatBoost().load_model(blob=content)
+            if not (model.get_text_feature_indices() or model.get_embedding_feature_indices()):
+                _document(model)
+                model.predict([[0] * len(model.feature_names_)])
+        except Exception as error:  # A damaged file raises almost anything.
+            return str(error) or type(error).__name__
+        return None
+
+
 def _document(model: Any) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.json")

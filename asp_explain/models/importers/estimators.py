@@ -1,7 +1,7 @@
 """A fitted estimator, Pipeline or booster as one of our kinds of model."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from asp_explain.arrays import Entities, Ints
-from asp_explain.errors import UnsupportedError, notify
+from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.models.features import Feature, ordered
 from asp_explain.models.importers import scikit
 from asp_explain.models.importers.columns import Given
@@ -70,11 +70,30 @@ def _reader(estimator: Any) -> ModuleType:
 def _interface(estimator: Any) -> Interface:
     """The libraries' estimators follow scikit-learn's conventions, and their boosters do not."""
     reader = scikit if is_a(estimator, "sklearn", "BaseEstimator") else _reader(estimator)
-    interface: Interface = reader.interface(estimator)
+    with _library_errors(estimator):
+        interface: Interface = reader.interface(estimator)
     if interface.names is None and is_a(estimator, "sklearn", "BaseThresholdClassifier"):
         inner = _interface(wrapped_by(estimator))
         return replace(interface, names=inner.names, width=inner.width)
     return interface
+
+
+def _read(final: Any, data: Sequence[Any]) -> EstimatorStructure:
+    with _library_errors(final):
+        reading: EstimatorStructure = _reader(final).read(final, data)
+        return reading
+
+
+@contextmanager
+def _library_errors(estimator: Any) -> Iterator[None]:
+    """A library finds some faults of a model only when it is first used."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ not in ("CatBoostError", "LightGBMError", "XGBoostError"):
+            raise
+        reason, name = str(error).splitlines()[0][:200], type(estimator).__name__
+        raise InputError(f"this {name} is damaged ({reason}). Fit or save it again.") from None
 
 
 def _feed(interface: Interface, features: Sequence[Feature]) -> Feed:
@@ -97,7 +116,7 @@ def _black_box(interface: Interface, feed: Feed) -> BlackBox:
 
 def _look_into(estimator: Any, interface: Interface, names: list[str], given: Given) -> ScoredModel:
     steps, final, wrappers = take_apart(estimator)
-    reading: EstimatorStructure = _reader(final).read(final, () if steps else given.columns(names))
+    reading = _read(final, () if steps else given.columns(names))
     if len(reading.structure.base) > max(len(interface.classes), 1):
         raise UnsupportedError("the model has several outputs. Fit one model for each.")
     wiring = ColumnTracer()

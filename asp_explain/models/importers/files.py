@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from asp_explain.errors import Error, InputError
-from asp_explain.models.importers import ubjson, wellformed
+from asp_explain.models.importers import catb, ubjson, wellformed
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.worker import Hosted
 from asp_explain.text import Text
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
@@ -96,9 +98,18 @@ def _catboost(document: Any) -> Any:
 
 
 def _catboost_binary(path: Path) -> Any:
+    """Only CatBoost can read this format. It tries first in a process that may crash."""
     import catboost
 
-    return catboost.CatBoost().load_model(blob=path.read_bytes())
+    content = path.read_bytes()
+    with Hosted(catb.Trial) as trial:
+        try:
+            fault = trial.call("fault", content, budget=Budget(), doing="reading the model")
+        except Error:
+            fault = "CatBoost crashes on it"
+    if fault:
+        raise ValueError(fault)
+    return catboost.CatBoost().load_model(blob=content)
 
 
 def _xgboost(path: Path, document: Any, content: bytes) -> Any:

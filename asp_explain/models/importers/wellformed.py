@@ -158,6 +158,14 @@ def check_catboost(document: Mapping[str, Any]) -> None:
         numeric = part["combination_element"] == "float_feature"
         index = part["float_feature_index" if numeric else "cat_feature_index"]
         _require_below([index], len(floats if numeric else categories), "a combined feature")
+    for statistic in info.get("ctrs", ()):
+        table = document["ctr_data"][statistic["identifier"]]
+        stride, entries = table["hash_stride"], table["hash_map"]
+        counts = stride - 1  # Each entry is a hash, then a count for each class or one in all.
+        whole = counts > 0 and len(entries) % stride == 0
+        whole = whole and all(isinstance(hashed, str) for hashed in entries[::stride])
+        _require(whole, "a table of categories is cut")
+        _require_below([statistic["target_border_idx"]], counts, "a category's class")
     outputs = max(np.size(document.get("scale_and_bias", [1, 0])[1]), 1)
     for number, tree in enumerate(document.get("oblivious_trees", ())):
         tests = tree["splits"] or []
