@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _POLL_SECONDS = 0.05
+_LONG_STATEMENT = 50_000  # Characters, as in a SELECT that converts 150 columns.
 _DEFAULT_LINE_LIMIT = 2_000_000
 _CLUTTER = re.compile(r"^[\w ]+ Error: |\s+(LINE \d+|Candidate functions):.*", re.DOTALL)
 
@@ -97,8 +98,10 @@ class _Engine:
         self.connection.execute(
             f"SET allowed_paths = [{', '.join(map(literal, allowed))}];"
             "SET enable_progress_bar = false; SET TimeZone = 'UTC';"
+            "SET allowed_configs = ['disabled_optimizers'];"
             "SET enable_external_access = false; SET lock_configuration = true"
         )
+        self._disabled_optimizers = ""
 
     def __getstate__(self) -> tuple[dict[str, Any], bytes]:
         with self.lock, self._scratch_file() as file:
@@ -175,7 +178,15 @@ class Store:
 
         with self.lock, self._errors(budget, doing):
             budget.check(doing)
+            self._choose_optimizers(sql)
             return ResultRows(interruptibly(execute, budget, self.connection.interrupt), self.lock)
+
+    def _choose_optimizers(self, sql: str) -> None:
+        """Looking for common subexpressions takes quadratic time, and cannot be interrupted."""
+        disabled = "common_subexpressions" if len(sql) > _LONG_STATEMENT else ""
+        if disabled != self._disabled_optimizers:
+            self.connection.execute(f"SET disabled_optimizers = {literal(disabled)}")
+            self._disabled_optimizers = disabled
 
     def describe(self, relation: str) -> dict[str, str]:
         """The names and types of the columns of whatever can follow FROM."""
