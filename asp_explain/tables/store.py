@@ -84,6 +84,7 @@ class _Engine:
         self.lock = threading.RLock()
         self.folder = Path(tempfile.mkdtemp(prefix="asp-explain-")).resolve()
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        self.disabled_optimizers = ""
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -101,7 +102,6 @@ class _Engine:
             "SET allowed_configs = ['disabled_optimizers'];"
             "SET enable_external_access = false; SET lock_configuration = true"
         )
-        self._disabled_optimizers = ""
 
     def __getstate__(self) -> tuple[dict[str, Any], bytes]:
         with self.lock, self._scratch_file() as file:
@@ -184,9 +184,9 @@ class Store:
     def _choose_optimizers(self, sql: str) -> None:
         """Looking for common subexpressions takes quadratic time, and cannot be interrupted."""
         disabled = "common_subexpressions" if len(sql) > _LONG_STATEMENT else ""
-        if disabled != self._disabled_optimizers:
+        if disabled != self._engine.disabled_optimizers:
             self.connection.execute(f"SET disabled_optimizers = {literal(disabled)}")
-            self._disabled_optimizers = disabled
+            self._engine.disabled_optimizers = disabled
 
     def describe(self, relation: str) -> dict[str, str]:
         """The names and types of the columns of whatever can follow FROM."""
