@@ -63,7 +63,7 @@ class Segmentation:
 
     @property
     def heading(self) -> str:
-        return ", ".join(self.headings)
+        return " and ".join(self.headings)
 
 
 def _split(

@@ -63,6 +63,8 @@ class _Cells:
         self._ratios = segment_ratios(self._added(rows.numerators), self._sizes)
         self._wholes = self._sizes.sum(axis=1, keepdims=True) if rows.is_ratio else np.ones((2, 1))
         self._weights = divided(self._sizes, self._wholes)
+        self._counts = self._added(None)
+        self._variances = self._ratio_variances()
 
     def rate_excess(self) -> tuple[Floats, Floats]:
         """With its standard error. Evenly, all ratios move by one amount or by one factor."""
@@ -74,7 +76,10 @@ class _Cells:
             (beyond_size(rate, size) for size in (by_amount, by_factor)),
             key=lambda excess: np.abs(excess).sum(),
         )
-        return excess, self._ratio_errors() * np.where(in_both, np.abs(weight), 1)
+        error = np.abs(weight) * np.sqrt(self._variances.sum(axis=0))
+        # One row says nothing of how far its like may stray.
+        is_unknown = (self._counts < 2).any(axis=0) & (self._counts > 1).any()
+        return excess, np.where(is_unknown, np.inf, error)
 
     def mix_excess(self) -> tuple[Floats, Floats]:
         """With its standard error, which takes the rows to arrive independently."""
@@ -82,19 +87,17 @@ class _Cells:
         if self._rows.is_ratio:  # More rows move a mean only as far as they differ from it.
             level = level - weight @ level
         growth = beyond_size(self._weights[AFTER] - self._weights[BEFORE], weight)
-        variance = divided(self._added(self._rows.denominators**2), self._wholes**2).sum(axis=0)
-        return level * growth, np.abs(level) * np.sqrt(variance)
+        of_growth = divided(self._added(self._rows.denominators**2), self._wholes**2).sum(axis=0)
+        of_level = self._variances.sum(axis=0) / np.maximum((self._sizes != 0).sum(axis=0), 1) ** 2
+        return level * growth, np.sqrt(level**2 * of_growth + growth**2 * of_level)
 
-    def _ratio_errors(self) -> Floats:
-        """Of the difference between a segment's ratios. No cell counts as steadier than average."""
-        rows, counts = self._rows, self._added(None)
+    def _ratio_variances(self) -> Floats:
+        """Of each cell's ratio. No cell's rows count as steadier than the average cell's."""
+        rows, freedom = self._rows, np.maximum(self._counts - 1, 0)
         residuals = rows.numerators - self._ratios.ravel()[self._cell] * rows.denominators
-        squares, freedom = self._added(residuals**2), np.maximum(counts - 1, 0)
-        if not freedom.any():  # Each cell is one row, as in a table that is already a summary.
-            return np.zeros(self.width)
-        variances = np.maximum(divided(squares, freedom), squares.sum() / freedom.sum())
-        errors = np.sqrt(divided(counts * variances, self._sizes**2).sum(axis=0))
-        return np.where((counts > 1).all(axis=0), errors, np.inf)
+        squares = self._added(residuals**2)
+        of_a_row = np.maximum(divided(squares, freedom), squares.sum() / max(freedom.sum(), 1))
+        return divided(self._counts * of_a_row, self._sizes**2)
 
     def _added(self, values: Floats | None) -> Floats:
         return np.bincount(self._cell, values, 2 * self.width).reshape(2, -1).astype(float)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Floats
+from asp_explain.arrays import Bools, Floats
 from asp_explain.errors import InputError, OutOfTime, UnsupportedError
 from asp_explain.formulas.counting.problem import SHAPLEY, ScoreRequest
 from asp_explain.questions.compare.game import ChangeGame, Comparison
@@ -50,6 +50,7 @@ class Breakdown:
     names: Sequence[Key]  # Of all players, by number.
     players: Sequence[int]  # Of each line.
     alone: Floats  # By side and line; NaN for a whole table.
+    undefined: Bools  # Where that is a ratio without a denominator, which counts as 0.
     scores: Scores
     methods: tuple[str, ...]
     cut_short: bool
@@ -180,12 +181,16 @@ def _break_down(
     along = np.nan_to_num(scores.value[listed].astype(float)) * np.copysign(1, after - before)
     players = listed[np.argsort(-along.astype(np.float32), kind="stable")]
     alone = np.pad(shares.alone, ((0, 0), (0, len(game.others))), constant_values=np.nan)
+    undefined = np.zeros(alone.shape, dtype=bool)
+    if problem.totals:
+        undefined[:, : len(game.segments)] = problem.totals.lacks_denominator()
     return shares, Breakdown(
         by,
         (before, after),
         player_names(game),
         players.tolist(),
         alone[:, players],
+        undefined[:, players],
         scores[players],
         distinct_names(solution.methods, tally.methods),
         tally.cut_short,

@@ -146,16 +146,18 @@ def _flaw(column: str, kind: str, by_side: list[Ints]) -> str | None:
     """Why a column is no way to split the rows, if it is not."""
     values = max(int(segments.max(initial=0)) for segments in by_side) + 1
     counts = np.array([np.bincount(segments, minlength=values) for segments in by_side])
-    rows_in_shared_values = counts[:, counts.all(axis=0)].sum()
     is_nearly_unique = np.count_nonzero(counts) > 0.9 * counts.sum()
     if values == 1:
         return CONSTANT
-    if is_nearly_unique and (values > 2 * _FEW_VALUES or _ID_NAME.fullmatch(column)):
-        return IDENTIFIER
-    if counts.any(axis=1).all() and rows_in_shared_values < 0.2 * counts.sum():
-        return RESTATES
     if values > _FEW_VALUES and kind.startswith(("FLOAT", "DOUBLE", "DECIMAL")):
         return MEASUREMENT
+    if is_nearly_unique and (values > 2 * _FEW_VALUES or _ID_NAME.fullmatch(column)):
+        return IDENTIFIER
+    if counts.any(axis=1).all():
+        # How much the two sides' distributions share. Of few values, a swing may be the story.
+        overlap = (counts / counts.sum(axis=1, keepdims=True)).min(axis=0).sum()
+        if overlap <= (0.2 if values > _FEW_VALUES else 0.01):
+            return RESTATES
     return None
 
 

@@ -57,6 +57,12 @@ class Totals:
         )
         return self._value(numerators, denominators)
 
+    def lacks_denominator(self) -> Bools:
+        """Where the value on a segment's own rows is no number."""
+        return np.asarray(
+            self.is_ratio & (self.denominators[:, :-1] + self.denominators[:, -1:] == 0)
+        )
+
     def cone(self) -> Cone:
         """The game as a formula, in which a segment's leaf says that it is after."""
         parts = [self.numerators, self.denominators] if self.is_ratio else [self.numerators]

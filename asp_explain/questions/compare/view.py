@@ -94,9 +94,10 @@ class CompareView:
         values = np.nan_to_num(breakdown.scores.value.astype(float))
         lines = np.sort(np.argsort(-np.abs(values), kind="stable")[:top])
         labels = [describe(breakdown.names[breakdown.players[line]]) for line in lines]
+        alone = np.where(breakdown.undefined, np.nan, breakdown.alone)
         columns = {
-            "before": [_value(one) for one in breakdown.alone[0, lines]],
-            "after": [_value(one) for one in breakdown.alone[1, lines]],
+            "before": [_value(one) for one in alone[0, lines]],
+            "after": [_value(one) for one in alone[1, lines]],
             "contribution": [score(breakdown.scores, line) for line in lines],
         }
         if breakdown.change:
@@ -156,7 +157,7 @@ def _share(breakdown: Breakdown, lines: Ints) -> str:
 
 
 def _value(value: float) -> str:
-    return "" if math.isnan(value) else number(value)
+    return "–" if math.isnan(value) else number(value)
 
 
 def _written_apart(before: float, after: float) -> tuple[str, str]:

@@ -20,6 +20,7 @@ def orders(seed, size=6000):
             "id": np.arange(size),
             "month": month,
             "day": month * 100 + draw.integers(1, 31, size),
+            "batch": np.where(draw.random(size) < 0.3, 0, month * 10 + draw.integers(0, 9, size)),
             "customer": draw.integers(0, 400, size),
             "channel": draw.choice(["web", "shop", "phone"], size),
             "region": np.array(list("NESWC"))[region],
