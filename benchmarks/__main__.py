@@ -9,7 +9,16 @@ import psutil
 
 from benchmarks.harness import Bench
 
-TOPICS = ["tree_shap", "counterfactuals", "circuits", "lineages", "queries", "repairs", "command"]
+TOPICS = [
+    "tree_shap",
+    "counterfactuals",
+    "circuits",
+    "lineages",
+    "queries",
+    "compare",
+    "repairs",
+    "command",
+]
 
 
 def main() -> None:

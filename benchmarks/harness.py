@@ -1,6 +1,9 @@
 """Timing, agreement and the lines of the printed table."""
 
 import re
+import shutil
+import subprocess
+import sysconfig
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -58,3 +61,11 @@ def require_agreement(what: str, ours: Any, theirs: Any, tolerance: float = 1e-9
     gap = np.max(np.abs(np.asarray(ours, dtype=float) - np.asarray(theirs, dtype=float)), initial=0)
     if not gap <= tolerance:
         raise SystemExit(f"{what}: the values differ by {gap:.3g}, more than {tolerance:g}.")
+
+
+def tpch(folder: Path, scale: float) -> Path:
+    """Generate the TPC-H tables in a subfolder."""
+    generator = shutil.which("tpchgen-cli", path=sysconfig.get_path("scripts"))
+    command = [generator, "parquet", "-s", str(scale), "--output-dir", folder / str(scale)]
+    subprocess.run(command, check=True, capture_output=True)
+    return folder / str(scale)

@@ -1,15 +1,12 @@
 """TPC-H: every answer of two large joins beside DuckDB, and the 22 queries as they are."""
 
-import shutil
-import subprocess
-import sysconfig
 import tempfile
 from pathlib import Path
 
 import duckdb
 
 import asp_explain as ax
-from benchmarks.harness import Bench, isolated, require_agreement, timed
+from benchmarks.harness import Bench, isolated, require_agreement, timed, tpch
 
 # The joins and filters of Q3 and Q10: the answer's columns, the tables, the condition.
 JOINS = {
@@ -32,21 +29,14 @@ AT_FULL_SCALE = [1, 3, 5, 6, 10]
 
 def run(bench: Bench) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        large = _generate(Path(folder), 0.001 if bench.smoke else 1)
+        large = tpch(Path(folder), 0.001 if bench.smoke else 1)
         beside_duckdb(bench, large)
         if bench.tpch_queries:
-            small = _generate(Path(folder), 0.01)
+            small = tpch(Path(folder), 0.01)
             for number in range(1, 23):
                 unedited(bench, small, number, exact=False)
             for number in AT_FULL_SCALE:
                 unedited(bench, large, number, exact=True)
-
-
-def _generate(folder: Path, scale: float) -> Path:
-    generator = shutil.which("tpchgen-cli", path=sysconfig.get_path("scripts"))
-    command = [generator, "parquet", "-s", str(scale), "--output-dir", folder / str(scale)]
-    subprocess.run(command, check=True, capture_output=True)
-    return folder / str(scale)
 
 
 def beside_duckdb(bench: Bench, data: Path) -> None:

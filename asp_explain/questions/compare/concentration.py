@@ -37,7 +37,7 @@ class MeasuredRows:
 
     def concentration(self, segments: Ints, searched: int) -> Concentration:
         """`segments` numbers each row's segment. Chance grows with the columns `searched`."""
-        cells = _Cells(self, segments)
+        cells = _Cells(self, self._pooling_turnover(segments))
         limit = 1 + np.sqrt(2 * np.log(cells.width * searched))  # In standard errors.
         excess, signal = np.zeros(cells.width), 0.0
         for term, error in cells.rate_excess(), cells.mix_excess():
@@ -46,6 +46,15 @@ class MeasuredRows:
             excess += np.where(np.abs(along) > chance, along, 0)
             signal = max(signal, divided(along, chance).max())
         return Concentration(leading_share(excess, self.change), signal)
+
+    def _pooling_turnover(self, segments: Ints) -> Ints:
+        """If some segments vanish and others appear, these replace those and count as one."""
+        present = np.zeros((2, int(segments.max(initial=0)) + 1), dtype=bool)
+        present[self.sides, segments] = True
+        one_sided = present[BEFORE] != present[AFTER]
+        if not present[:, one_sided].any(axis=1).all():
+            return segments
+        return np.where(one_sided[segments], one_sided.argmax(), segments)
 
 
 def leading_share(excess: Floats, whole: float) -> float:
