@@ -38,6 +38,7 @@ from asp_explain.relational.answers import shape_of
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.reader import ConstraintSources, read_constraints
 from asp_explain.relational.exogenous import Exogenous, ExogenousRows
+from asp_explain.relational.policies.knowledge import Knowledge, given_predicates
 from asp_explain.relational.queries import read_query
 from asp_explain.relational.segments import Segmentation, SegmentSource
 from asp_explain.relational.selection import Selection
@@ -235,6 +236,7 @@ class Database:
         *,
         weights: RowWeights | None = None,
         exogenous: ExogenousRows = None,
+        knowledge: ConstraintSources | None = None,
         cells: bool = False,
         update: bool = False,
         engine: str = "auto",
@@ -246,6 +248,7 @@ class Database:
         `semantics` is "cardinality" (the least weight) or "subset" (nothing can be spared).
         `weights` maps tables to a column or a number, and no repair deletes an `exogenous` row.
         With `cells`, a repair sets cells to NULL. With `update`, it suggests new values for them.
+        `knowledge` are rules over the tables and `deleted/2` that forbid or prefer repairs.
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
@@ -255,6 +258,9 @@ class Database:
                 limit=limit,
                 weights=weights,
                 exogenous=Exogenous.of(exogenous, catalog, budget),
+                knowledge=Knowledge.read(
+                    knowledge, catalog, given_predicates(cells, update), constants, budget
+                ),
                 cells=cells,
                 update=update,
                 engine=engine,
@@ -301,6 +307,7 @@ class Database:
         semantics: str = "subset",
         weights: RowWeights | None = None,
         exogenous: ExogenousRows = None,
+        knowledge: ConstraintSources | None = None,
         ranges: bool = False,
         constants: Constants | None = None,
         **options: Unpack[Options],
@@ -316,6 +323,7 @@ class Database:
                 semantics=semantics,
                 weights=weights,
                 exogenous=Exogenous.of(exogenous, catalog, budget),
+                knowledge=Knowledge.read(knowledge, catalog, given_predicates(), constants, budget),
                 constants=constants,
             )
             query = read_query(catalog, sql, rules, constants, budget)

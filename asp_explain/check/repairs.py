@@ -16,6 +16,7 @@ Deletion = frozenset[Name]
 
 BRUTE_FORCE_LIMIT = 8  # Rows or cells, each subset of which takes a run of the constraints.
 _SPOT_CHECKS = 20
+_JUDGED = 3  # Repairs that are judged by the knowledge, each on all the rows.
 _TOLERANCE = 1e-9
 
 
@@ -28,6 +29,9 @@ class Instance:
     protected: Callable[[Set[Name]], bool]  # Whether a deletion touches an exogenous row.
     players: Sequence[Name] | None  # All that may be deleted, if they are few.
     complete: bool  # Whether `violated` knows every constraint.
+    monotone: bool  # Whether no deletion can violate one.
+    #: The knowledge's costs by level after a deletion, or None if it does not admit that.
+    penalties: Callable[[Set[Name]], Mapping[int, int] | None] | None = None
 
     @property
     def small(self) -> bool:
@@ -39,9 +43,20 @@ class Instance:
         return [gone for gone in _subsets(self.players or ()) if not self.violated(gone)]
 
     def repairs(self, semantics: str) -> list[Deletion]:
-        minimal = [one for one in self.consistent if not any(x < one for x in self.consistent)]
-        least = min(map(self.cost, minimal), default=0)
-        return [one for one in minimal if semantics == "subset" or _near(self.cost(one), least)]
+        judged = {one: self.penalties(one) if self.penalties else {} for one in self.consistent}
+        admitted = {one: costs for one, costs in judged.items() if costs is not None}
+        if semantics == "subset":
+            return [one for one in admitted if not any(other < one for other in admitted)]
+        best = list(admitted)
+        for level in sorted({0}.union(*admitted.values()), reverse=True):
+            costs = [admitted[one].get(level, 0) + (0 if level else self.cost(one)) for one in best]
+            best = [one for one, cost in zip(best, costs, strict=True) if _ties(cost, min(costs))]
+        return best
+
+
+def _ties(cost: float, least: float) -> bool:
+    """Up to the rounding of a few additions, as a weight of 1e-6 may stand beside 1e6."""
+    return math.isclose(cost, least, rel_tol=1e-15)
 
 
 def _subsets(players: Sequence[Name]) -> Iterator[Deletion]:
@@ -57,14 +72,15 @@ def audit_repairs(document: Mapping[str, Any], instance: Instance, audit: Audit)
     repairs = [frozenset(map(tuple, deleted)) for deleted in document["deletions"]]
     semantics, limit = document["arguments"]["semantics"], document["arguments"]["limit"]
     audit.require(len(set(repairs)) == len(repairs), "a repair is listed twice.")
-    for repair in repairs[:_SPOT_CHECKS]:
+    replayed = repairs[: _JUDGED if instance.penalties else _SPOT_CHECKS]
+    for repair in replayed:
         replay_repair(repair, instance, audit)
-        if semantics == "cardinality":
+        if semantics == "cardinality" and (repair == repairs[0] or not instance.penalties):
             actual, claimed = instance.cost(repair), document["cost"]
             close = math.isclose(actual, claimed, abs_tol=2 * document["cost_error"])
             audit.require(close, f"a repair costs {actual:g}, not {claimed:g}.")
-    if replayed := min(len(repairs), _SPOT_CHECKS):
-        audit.checked.append(f"{counted(replayed, 'repair')} replayed on the constraints.")
+    if replayed:
+        audit.checked.append(f"{counted(len(replayed), 'repair')} replayed on the constraints.")
     if not document["proved"]:
         audit.trusted.append("the lower bound, which rests on the solver.")
     elif instance.small:
@@ -100,12 +116,15 @@ def replay_repair(repair: Deletion, instance: Instance, audit: Audit) -> None:
     audit.require(not instance.protected(repair), "a repair deletes an exogenous row.")
     broken = instance.violated(repair)
     audit.require(not broken, f"after a repair, the tables still violate {broken}.")
+    if instance.penalties:
+        audit.require(instance.penalties(repair) is not None, "the knowledge forbids a repair.")
+        audit.checked.append("stock clingo finds that the knowledge admits what was replayed.")
     if not instance.complete:
         audit.trusted.append("the rules with aggregates or choices, which only clingo can run.")
 
 
 def _spot_check(repair: Deletion, instance: Instance, audit: Audit) -> None:
-    ordered = sorted(repair) if instance.complete else []
+    ordered = sorted(repair) if instance.complete and not instance.penalties else []
     sample = ordered[:: math.ceil(len(ordered) / _SPOT_CHECKS) or 1]
     for name in sample:
         audit.require(instance.violated(repair - {name}), f"a repair need not delete {name}.")
@@ -117,11 +136,22 @@ def audit_answers(
     document: Mapping[str, Any],
     instance: Instance,
     answers: Callable[[Set[Name]], Set[str]],
+    contested: Set[Name] | None,
     audit: Audit,
 ) -> None:
-    """`answers` runs the query after a deletion; the document's answers come in its spelling."""
+    """`answers` runs the query after a deletion; the document's answers come in its spelling.
+
+    For a monotone query, `contested` are the rows that some repair might delete.
+    """
     certain, possible, undecided = (document[key] for key in ("certain", "possible", "undecided"))
     audit.require(certain <= possible, "an answer is certain but not possible.")
+    if contested is not None:
+        lacking = answers(contested) - certain - undecided
+        audit.require(not lacking, "an answer that needs no contested row is not called certain.")
+        audit.require(
+            possible <= answers(set()), "the tables never return an answer that is listed."
+        )
+        audit.checked.append("the answers of uncontested rows are certain, and none is made up.")
     if document["repair"] is not None:
         repair = frozenset(map(tuple, document["repair"]))
         replay_repair(repair, instance, audit)
@@ -142,12 +172,11 @@ def audit_answers(
 
 def audit_blame(document: Mapping[str, Any], instance: Instance, audit: Audit) -> None:
     lines = {(line["table"], line["row"]): line for line in document["rows"]}
-    broken = instance.violated(lines.keys())
-    audit.require(not broken, f"rows without blame violate {broken}.")
-    audit.require(
-        instance.violated(set()) or not lines, "rows are blamed, but nothing is violated."
-    )
-    audit.checked.append("the rows without blame violate nothing.")
+    if instance.monotone:
+        broken = instance.violated(lines.keys())
+        audit.require(not broken, f"rows without blame violate {broken}.")
+        audit.require(instance.violated(set()) or not lines, "rows are blamed, but all is well.")
+        audit.checked.append("the rows without blame violate nothing.")
     total, scores = document["total"], document["arguments"]["scores"]
     exact = all(line.get("shapley_status") == "exact" for line in lines.values())
     if total is not None and exact and "shapley" in scores:
@@ -170,13 +199,17 @@ def audit_blame(document: Mapping[str, Any], instance: Instance, audit: Audit) -
     audit.checked.append("every score that is not sampled, by trying every subset.")
 
 
+def _responsibility(name: Name, instance: Instance) -> float:
+    """Each deletion here is a contingency set with the row itself."""
+    consistent = set(instance.consistent)
+    sizes = [len(gone) for gone in consistent if name in gone and gone - {name} not in consistent]
+    return 1 / min(sizes, default=math.inf)
+
+
 def _blame(score: str, measure: str, instance: Instance) -> dict[Name, float]:
     everything = frozenset(instance.players or ())
     if score == "responsibility":
-        sizes = {
-            name: [len(r) for r in instance.repairs("subset") if name in r] for name in everything
-        }
-        return {name: 1 / min(own, default=math.inf) for name, own in sizes.items()}
+        return {name: _responsibility(name, instance) for name in everything}
     fine = {everything - gone for gone in instance.consistent}
     bad = [one for one in _subsets(list(everything)) if one not in fine]
     minimal = [one for one in bad if all(one - {name} in fine for name in one)]
@@ -186,8 +219,8 @@ def _blame(score: str, measure: str, instance: Instance) -> dict[Name, float]:
         return {
             "violations": len(inside),
             "rows": len(frozenset().union(*inside)),
-            "drastic": int(bool(inside)),
-            "deletions": len(kept) - max(len(one) for one in fine if one <= kept),
+            "drastic": int(kept not in fine),
+            "deletions": len(kept) - max((len(one) for one in fine if one <= kept), default=0),
         }[measure]
 
     values, others = {kept: value(kept) for kept in (*fine, *bad)}, len(everything) - 1

@@ -46,16 +46,20 @@ def audit_updates(document: Mapping[str, Any], instance: UpdateInstance, audit: 
         audit.require(not instance.rows.protected(touched), "a repair changes an exogenous row.")
         broken = instance.violated(changes)
         audit.require(not broken, f"after the changes, the tables still violate {broken}.")
-        if document["proved"] or listed is document["updates"][0]:
+        if penalties := instance.rows.penalties:
+            admitted = penalties({change[:3] for change in changes}) is not None
+            audit.require(admitted, "the knowledge forbids a repair.")
+            audit.checked.append("stock clingo finds that the knowledge admits what was replayed.")
+        if (document["proved"] and not penalties) or listed is document["updates"][0]:
             cost, claimed = instance.cost(changes), document["cost"]
             audit.require(math.isclose(cost, claimed), f"a repair costs {cost:g}, not {claimed:g}.")
     replayed = min(len(document["updates"]), _SPOT_CHECKS)
     audit.require(replayed, "no repair is listed.")
     audit.checked.append(f"{counted(replayed, 'repair')} replayed on the constraints.")
-    if document["proved"]:
+    if document["proved"] and not instance.rows.penalties:
         _check_least(_read(document["updates"][0], instance, audit), instance, audit)
     else:
-        audit.trusted.append("the lower bound, which rests on the solver.")
+        audit.trusted.append("what is said of other repairs, which rests on the solver.")
 
 
 def _read(

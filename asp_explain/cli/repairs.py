@@ -46,11 +46,19 @@ class Preferences:
         Option(metavar="TABLE=COLUMN|NUMBER", help="What deleting a row of the table costs."),
     ] = None
     exogenous: ExogenousOption = None
+    knowledge: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT|FILE", help="Rules on which deletions are admissible or preferred."),
+    ] = None
 
     @property
     def options(self) -> dict[str, Any]:
         weights = {table: _number(given) for table, given in pairs(self.weight, "--weight").items()}
-        return {"weights": weights or None, "exogenous": exogenous_rows(self.exogenous)}
+        return {
+            "weights": weights or None,
+            "exogenous": exogenous_rows(self.exogenous),
+            "knowledge": self.knowledge,
+        }
 
 
 def _number(text: str) -> float | str:

@@ -24,11 +24,9 @@ deletable(5).
 
 :- deleted(R), exogenous(R).
 
-% part(C,R): row R is part of claim C. A claim is one of
-%   denied(C): a violation of a denial;
-%   class(C,G,K): in group G of a functional dependency, with the value K;
-%   needs(C,G) or offers(C,G): on either side of an inclusion, with the key G.
-#defined part/2. #defined denied/1. #defined class/3. #defined needs/2. #defined offers/2.
+% part(C,R): row R is part of claim C.
+% needs(C,G), offers(C,G): it is on either side of an inclusion, with the key G.
+#defined offers/2.
 part(0,5).
 part(3,0).
 part(6,4).
@@ -41,27 +39,16 @@ before_deleted(R) :- gone(before,R).
 
 % A claim stands while all its rows are kept.
 before_stands(C) :- part(C,_), not before_deleted(R) : part(C,R).
-:- denied(C), before_stands(C).
-
-% Each group keeps at most one value.
-before_value(G,K) :- class(C,G,K), before_stands(C).
-:- class(_,G,_), 2 { before_value(G,K) }.
 
 % Each key that is needed is on offer.
 before_offered(G) :- offers(C,G), before_stands(C).
 :- needs(C,G), before_stands(C), not before_offered(G).
-
 
 % In the world after the cause is deleted:
 after_deleted(R) :- gone(after,R).
 
 % A claim stands while all its rows are kept.
 after_stands(C) :- part(C,_), not after_deleted(R) : part(C,R).
-:- denied(C), after_stands(C).
-
-% Each group keeps at most one value.
-after_value(G,K) :- class(C,G,K), after_stands(C).
-:- class(_,G,_), 2 { after_value(G,K) }.
 
 % Each key that is needed is on offer.
 after_offered(G) :- offers(C,G), after_stands(C).
@@ -69,14 +56,13 @@ after_offered(G) :- offers(C,G), after_stands(C).
 
 
 
-
 % Delete as little as possible.
 :~ deleted(R). [1,R]
 
 % name(R,T,P): row R is at position P of table T. Rules of your own can read deleted(T,P).
-name(0,"course",0).
-name(4,"course",4).
-name(5,"dep",0).
+name(0,"course",0).  % course  c2=john c3=computing (row 0)
+name(4,"course",4).  % course  c2=john c3=computing (row 4)
+name(5,"dep",0).  % dep  c1=computing c2=john
 deleted(T,P) :- deleted(R), name(R,T,P).
 
 #show deleted/2.

@@ -1,11 +1,8 @@
 % Which rows must go for the constraints to hold? For a cell repair, read "cell" for "row".
 % The models are the repairs: the maximal consistent subsets.
 
-% part(C,R): row R is part of claim C. A claim is one of
-%   denied(C): a violation of a denial;
-%   class(C,G,K): in group G of a functional dependency, with the value K;
-%   needs(C,G) or offers(C,G): on either side of an inclusion, with the key G.
-#defined part/2. #defined denied/1. #defined class/3. #defined needs/2. #defined offers/2.
+% part(C,R): row R is part of claim C.
+% denied(C): the claim is a violation of a denial.
 part(0,0).
 part(0,4).
 part(0,6).
@@ -32,37 +29,24 @@ weight(11,1).
 stands(C) :- part(C,_), not deleted(R) : part(C,R).
 :- denied(C), stands(C).
 
-% Each group keeps at most one value.
-value(G,K) :- class(C,G,K), stands(C).
-:- class(_,G,_), 2 { value(G,K) }.
+% name(R,T,P,C): cell R is in table T, at position P and in column C.
+#defined name/4.
+name(0,"s",0,"c1").  % c1=a4
+name(4,"s",2,"c1").  % c1=a3
+name(6,"r",0,"c1").  % c1=a4 c2=a3
+name(7,"r",0,"c2").  % c1=a4 c2=a3
+name(10,"r",2,"c1").  % c1=a3 c2=a3
+name(11,"r",2,"c2").  % c1=a3 c2=a3
+nulled(T,P,C) :- deleted(R), name(R,T,P,C).
+deleted(T,P) :- nulled(T,P,_).
 
-% Each key that is needed is on offer.
-offered(G) :- offers(C,G), stands(C).
-:- needs(C,G), stands(C), not offered(G).
-
-
-% No deleted row could return by itself: it would complete a claim that cannot stand.
+% A deleted row is blocked if its return would complete a claim that cannot stand.
 completes(R,C) :- part(C,R), deleted(R), not deleted(S) : part(C,S), S != R.
-taken(G) :- value(G,_).
 blocked(R) :- completes(R,C), denied(C).
-blocked(R) :- completes(R,C), class(C,G,K), taken(G), not value(G,K).
-blocked(R) :- completes(R,C), needs(C,G), not offered(G).
+
+% No deleted row could return by itself.
 :- weight(R,_), deleted(R), not blocked(R).
 
 
-% twin(R,U): row R has the conflicts of row U and shares its fate; U carries the weight of both.
-#defined twin/2.
-
-deleted(R) :- twin(R,U), deleted(U).
-
-% name(R,…): where row R is in the tables.
-name(0,"s",0,"c1").
-name(4,"s",2,"c1").
-name(6,"r",0,"c1").
-name(7,"r",0,"c2").
-name(10,"r",2,"c1").
-name(11,"r",2,"c2").
-#show.
-#defined name/4.
-#show nulled(T,P,C) : deleted(R), name(R,T,P,C).
+#show nulled/3.
 

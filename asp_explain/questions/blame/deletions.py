@@ -85,7 +85,7 @@ def _subset_program(component: Conflicts) -> str:
         conflicts=component,
         weights=[(player, 0) for player in counts],
         smallest=True,
-        maximal=False,
+        names="",
         ending=render("repairs/subsets", counts=counts.items()) + goals,
     )
 

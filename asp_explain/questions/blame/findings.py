@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from asp_explain.arrays import Ints, Rows
+from asp_explain.questions.blame.deletions import row_counts
 from asp_explain.questions.blame.game import RESPONSIBILITY, InconsistencyGame, Shares
 from asp_explain.questions.blame.methods import METHODS
 from asp_explain.questions.blame.question import BlameQuestion
@@ -15,6 +16,7 @@ from asp_explain.questions.repairs.minimal_conflicts import minimal_violations
 from asp_explain.questions.repairs.question import RepairKind
 from asp_explain.questions.repairs.reduction import merge_equivalent
 from asp_explain.relational.constraints.conflicts import Conflicts, dense, totals
+from asp_explain.relational.constraints.general import violation_formula
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.violations import ground
 from asp_explain.runtime.budget import Budget
@@ -27,8 +29,8 @@ from asp_explain.scores import Scores
 class BlameFindings:
     question: BlameQuestion
     players: Players
-    conflicts: Conflicts  # The minimal violating sets.
-    rows: Rows  # Those in some such set, the most to blame first.
+    conflicts: Conflicts  # Under denials, the minimal violating sets.
+    rows: Rows  # Those with a score, the most to blame first.
     scores: dict[str, Scores]
     total: int | None  # The measure of the whole, where it is known and tells something.
     methods: tuple[str, ...]
@@ -45,7 +47,9 @@ class _Scored:
 
 def ask_blame(question: BlameQuestion, budget: Budget) -> BlameFindings:
     players = Players(question.constraints.catalog)
-    conflicts = minimal_violations(ground(question.constraints, players, budget), budget)
+    conflicts = ground(question.constraints, players, budget)
+    if conflicts.only_denials:
+        conflicts = minimal_violations(conflicts, budget)
     rows, names = np.unique(conflicts.player), list(dict.fromkeys(question.scores))
     if not len(rows):
         nothing = {name: Scores.exact(np.zeros(0)) for name in names}
@@ -54,7 +58,12 @@ def ask_blame(question: BlameQuestion, budget: Budget) -> BlameFindings:
     total, methods = None, list[str]()
     for done, name in enumerate(names):
         share = budget.share(1 / (len(names) - done))
-        if name == RESPONSIBILITY:
+        if not conflicts.only_denials:
+            found = _as_one_game(name, question, conflicts, share)
+            scores[name] = found.scores
+            if name != RESPONSIBILITY and not found.scores.weakest:
+                total = round(found.scores.value.sum())
+        elif name == RESPONSIBILITY:
             found = _by_component(RESPONSIBILITY, conflicts, question.fractions, share)
             scores[name] = responsibility_of(found.scores, found.piece, question.fractions)
         else:
@@ -62,6 +71,8 @@ def ask_blame(question: BlameQuestion, budget: Budget) -> BlameFindings:
             scores[name] = found.scores
         methods += found.methods
     order = np.argsort(-scores[names[0]].value.astype(float).round(12), kind="stable")
+    scored = np.any([(own.low != 0) | (own.high != 0) for own in scores.values()], axis=0)
+    order = order[scored[order]]
     ranked = {name: own[order] for name, own in scores.items()}
     return BlameFindings(
         question, players, conflicts, rows[order], ranked, total, distinct_names(methods)
@@ -86,6 +97,23 @@ def _shapley(
         return found, len(found.piece)
     found = _score(measure, [conflicts], fractions, budget)
     return found, None if found.scores.weakest else round(found.scores.value.sum())
+
+
+def _as_one_game(
+    score: str, question: BlameQuestion, conflicts: Conflicts, budget: Budget
+) -> _Scored:
+    """Where a deletion can cause a violation, the game is whether anything is violated."""
+    constraints = question.constraints
+    game = InconsistencyGame(
+        RESPONSIBILITY if score == RESPONSIBILITY else "drastic",
+        conflicts,
+        question.fractions,
+        traced=violation_formula(constraints, budget)[:2] if constraints.general else None,
+        needs_clingo=bool(constraints.embedded),
+    )
+    scores, methods = _play(None, game, budget)
+    rows = np.unique(conflicts.player)
+    return _Scored(scores[rows], np.zeros_like(rows), methods)
 
 
 def _by_component(measure: str, conflicts: Conflicts, fractions: bool, budget: Budget) -> _Scored:
@@ -118,7 +146,11 @@ def _score(measure: str, pieces: Sequence[Conflicts], fractions: bool, budget: B
 def _play(_: None, game: InconsistencyGame, budget: Budget) -> tuple[Scores, tuple[str, ...]]:
     solution = solve(METHODS, game, Shares(), budget)
     shares = solution.known
+    if shares.scores is None and game.measure == RESPONSIBILITY and game.is_monotone:
+        rows = row_counts(game.conflicts).astype(float)
+        return Scores.bounded(rows, np.full(len(rows), rows.sum())), ()
     if shares.scores is None:
-        most = 1 if game.measure in ("drastic", "deletions") else np.inf
-        return Scores.unknown(game.players, 0, most), ()
+        least = 0 if game.is_monotone or game.measure == RESPONSIBILITY else -1
+        most = np.inf if game.measure in ("violations", "rows") else 1
+        return Scores.unknown(game.players, least, most), ()
     return shares.scores, distinct_names(solution.methods, shares.inner_methods)

@@ -3,23 +3,46 @@
 import numpy as np
 
 from asp_explain.arrays import Ints, Nodes
-from asp_explain.formulas.formula import AND, OR, SUM, Formula, FormulaBuilder, Groups
+from asp_explain.formulas.formula import AND, FALSE, OR, SUM, Formula, FormulaBuilder, Groups
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.witnesses import Witnesses
+from asp_explain.questions.blame.game import InconsistencyGame
 from asp_explain.questions.repairs.minimal_conflicts import listed_violations
-from asp_explain.relational.constraints.conflicts import DENIED, Conflicts, dense, totals
+from asp_explain.relational.constraints.conflicts import (
+    DENIED,
+    NEEDS,
+    OFFERS,
+    Conflicts,
+    dense,
+    totals,
+)
 from asp_explain.runtime.budget import Budget
 
 
-def drastic_formula(conflicts: Conflicts) -> tuple[Formula, Nodes]:
+def drastic_formula(game: InconsistencyGame) -> tuple[Formula, Nodes]:
     """Whether anything is violated."""
-    builder = FormulaBuilder()
-    leaves = builder.rows(np.arange(conflicts.player.max() + 1))
+    conflicts, (base, traced) = game.conflicts, game.traced or (None, np.zeros(0, dtype=np.int64))
+    builder, leaves = FormulaBuilder(base), np.full(game.players, FALSE)
+    if base is not None:
+        known = base.leaves[base.rows[base.leaves] < game.players]
+        leaves[base.rows[known]] = known
+    new = np.unique(conflicts.player[leaves[conflicts.player] == FALSE])
+    leaves[new] = builder.rows(new)
     sets = conflicts[conflicts.side == DENIED]
-    violations = [builder.grouped(AND, _groups(sets.claim), leaves[sets.player])]
+    violations = [traced, builder.grouped(AND, _groups(sets.claim), leaves[sets.player])]
     violations += _two_classes(builder, leaves, conflicts[conflicts.side >= 0])
+    keyed = conflicts[(conflicts.side == NEEDS) | (conflicts.side == OFFERS)]
+    violations.append(_missing_keys(builder, leaves, keyed))
     root = builder.add(OR, np.concatenate(violations)[None])
     return builder.build(), root
+
+
+def _missing_keys(builder: FormulaBuilder, leaves: Nodes, keyed: Conflicts) -> Nodes:
+    """For each key of an inclusion: some row needs it, and none offers it."""
+    keys, needs = _groups(keyed.group), keyed.side == NEEDS
+    needed = builder.some_in(keys[needs], leaves[keyed.player[needs]])
+    offered = builder.some_in(keys[~needs], leaves[keyed.player[~needs]])
+    return builder.all_of(needed, builder.negation(offered))
 
 
 def _two_classes(builder: FormulaBuilder, leaves: Nodes, classes: Conflicts) -> list[Nodes]:

@@ -30,10 +30,12 @@ class BlameQuestion:
             require_choice("score of blame", name, ("shapley", "responsibility"))
         if not self.scores:
             raise InputError("no score is asked for. Choose `shapley` or `responsibility`.")
-        for stated in self.constraints.beyond_denials:
+        counts = "shapley" in self.scores and self.measure != "drastic"
+        for stated in self.constraints.beyond_denials if counts else ():
             raise UnsupportedError(
-                "blame is defined for functional dependencies and for denials without negation, "
-                "recursion or aggregates. Leave this constraint out, or ask for repairs.",
+                f"by the measure `{self.measure}`, blame is defined for functional dependencies, "
+                "checks and plain denials, which no deletion can violate. Leave this constraint "
+                'out, or take measure="drastic" (--measure drastic).',
                 stated.place,
             )
 

@@ -101,7 +101,9 @@ class Blame(Result):
     def _sentence(self, leader: str) -> str:
         name, scores = next(iter(self._scores.items()))
         sentence = f"Violations involve {counted(len(self._rows), 'row')}"
-        if self._blamed.total is not None:
+        if not self._blamed.conflicts.only_denials:
+            sentence = f"Consistency depends on {counted(len(self._rows), 'row')}"
+        elif self._blamed.total is not None:
             measure = MEASURES[self._blamed.question.measure]
             sentence += f", and {measure} is {number(self._blamed.total)}"
         if scores.status[0] == Status.UNKNOWN:

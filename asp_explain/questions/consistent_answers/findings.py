@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from asp_explain.arrays import Rows
-from asp_explain.asp.program import render
+from asp_explain.asp.program import Program, render
 from asp_explain.errors import InputError, notify
 from asp_explain.questions.consistent_answers.methods import METHODS, Candidates
 from asp_explain.questions.consistent_answers.open_lineage import OpenLineage
 from asp_explain.questions.consistent_answers.question import ConsistentQuestion
 from asp_explain.questions.repairs.consequences import Consequences
+from asp_explain.questions.repairs.export import exported_program
 from asp_explain.questions.repairs.problem import RepairProblem, pose
-from asp_explain.questions.repairs.programs import repair_program, represented
 from asp_explain.relational.answers import Answers, trace_candidates
 from asp_explain.relational.constraints.general import encode
 from asp_explain.relational.queries import SqlQuery
@@ -29,12 +29,11 @@ class ConsistentFindings:
     repair: Rows | None  # The players that one repair deletes.
     methods: tuple[str, ...]
 
-    def program(self) -> str:
+    def program(self) -> Program:
         lineage, nodes = encode(self.candidates.formula, self.candidates.presence, Budget())
         goals = zip(map(describe, self.candidates.keys), nodes.tolist(), strict=True)
-        twins = render("repairs/twins", twins=represented(self.problem.equivalence))
-        ending = twins + render("repairs/goals", goals=goals, lineage=lineage, deletions=False)
-        return repair_program(self.problem.merged, self.problem.smallest, ending)
+        ending = render("repairs/goals", goals=goals, lineage=lineage, deletions=False)
+        return exported_program(self.problem, ending, (("returned", 1), ("lost", 1)))
 
 
 def ask_consistently(question: ConsistentQuestion, budget: Budget) -> ConsistentFindings:
@@ -54,6 +53,7 @@ def one_repair(question: ConsistentQuestion, problem: RepairProblem, budget: Bud
         notify("LIMIT and OFFSET are ignored: each repair would have its own first rows.")
     found = problem.solve(budget.share(0.5))
     if not found.deletions:
-        raise InputError("no subset of the rows satisfies the constraints. Relax one of them.")
+        broken = "constraints and the knowledge" if question.repairs.knowledge else "constraints"
+        raise InputError(f"no subset of the rows satisfies the {broken}. Relax one of them.")
     problem.require_exact_ties(found.deletions[0], budget)
     return found.deletions[0] if found.proved else None

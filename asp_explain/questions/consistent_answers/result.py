@@ -13,11 +13,12 @@ from asp_explain.check.repairs import Name, audit_answers
 from asp_explain.questions.consistent_answers.findings import ConsistentFindings
 from asp_explain.questions.document import plain
 from asp_explain.questions.repairs.evidence import C_REPAIR, S_REPAIR, hypergraph
-from asp_explain.questions.repairs.instance import instance_of
+from asp_explain.questions.repairs.instance import contested_rows, instance_of
 from asp_explain.questions.result import Call, Result
-from asp_explain.relational.answers import AnswerShape
+from asp_explain.relational.answers import AnswerShape, trace_candidates
+from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.exogenous import Exogenous
-from asp_explain.relational.queries import reread_query
+from asp_explain.relational.queries import Query, reread_query
 from asp_explain.relational.replay import Replay
 from asp_explain.report.view import Ranking, Section, View
 from asp_explain.runtime.budget import Budget
@@ -47,7 +48,7 @@ class ConsistentAnswers(Result):
     @cached_property
     def program(self) -> Program:
         """The repair program with the query: `returned(A)` or `lost(A)` holds for each answer."""
-        return Program(self._answered.program())
+        return self._answered.program()
 
     def to_frame(self) -> "pd.DataFrame":
         """A line for each answer that is or may be possible. A verdict left open is missing."""
@@ -110,8 +111,10 @@ class ConsistentAnswers(Result):
             return _spelt(plain([key for key, _ in replay(deleted)]))
 
         claims = {key: _spelt(document[key]) for key in ("certain", "possible", "undecided")}
-        instance = instance_of(arguments, subject)
-        audit_answers({**document, **claims}, instance, answers, audit)
+        instance, contested = instance_of(arguments, subject), None
+        if _is_monotone(query, subject):
+            contested = contested_rows(arguments, subject)
+        audit_answers({**document, **claims}, instance, answers, contested, audit)
 
     def _view(self, top: int) -> View:
         answered, shown = self._answered, self._listed[:top]
@@ -149,6 +152,11 @@ class ConsistentAnswers(Result):
         if answer in self.undecided:
             return "possible, perhaps certain" if answer in self.possible else "undecided"
         return "certain" if answer in self.certain else "possible"
+
+
+def _is_monotone(query: Query, catalog: Catalog) -> bool:
+    """Whether more rows can only bring more answers."""
+    return trace_candidates(query, catalog, Exogenous(), Budget()).formula.is_monotone
 
 
 def _spelt(answers: Sequence[Sequence[Any]]) -> set[str]:

@@ -15,6 +15,7 @@ from asp_explain.check.repairs import Name
 from asp_explain.questions.document import plain
 from asp_explain.questions.ranges.findings import GroupRange, RangeFindings
 from asp_explain.questions.repairs.evidence import C_REPAIR, S_REPAIR
+from asp_explain.questions.repairs.export import exported_program
 from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.questions.result import Call, Result
 from asp_explain.relational.answers import AnswerShape
@@ -52,7 +53,7 @@ class Ranges(Result):
     @cached_property
     def program(self) -> Program:
         """The program of the repairs that the ranges are over."""
-        return Program(self._found.problem.program())
+        return exported_program(self._found.problem)
 
     def to_frame(self) -> "pd.DataFrame":
         """A line for each group that some repair returns, or may return."""

@@ -6,7 +6,14 @@ from itertools import islice
 import numpy as np
 
 from asp_explain.arrays import Bools, Rows
-from asp_explain.relational.constraints.conflicts import NEEDS, OFFERS, Conflicts, dense, totals
+from asp_explain.relational.constraints.conflicts import (
+    KNOWN,
+    NEEDS,
+    OFFERS,
+    Conflicts,
+    dense,
+    totals,
+)
 from asp_explain.relational.constraints.kinds import Constraints, Stated
 from asp_explain.relational.constraints.players import Name, Players
 from asp_explain.relational.constraints.values import cell_texts
@@ -24,6 +31,7 @@ def hypergraph(
 ) -> list[Hypergraph]:
     """A few of the conflicts of each shown player."""
     edges: dict[tuple[int, ...], None] = {}
+    conflicts = conflicts[conflicts.side != KNOWN]
     spared = conflicts.per_claim(np.isin(conflicts.player, marked)) == 0
     for player in shown.tolist():
         near = np.isin(conflicts.group, conflicts.group[conflicts.player == player][:_GROUPS])

@@ -24,6 +24,8 @@ from asp_explain.runtime.kernels import Kernel
 def greedy_repair(wanted: Wanted, part: Part, _: Budget) -> Part:
     """The best of a fresh attempt and of what is known, once all that can return have done so."""
     conflicts, before = part.conflicts, part.found
+    if conflicts.knowledge:  # Only clingo can tell what is admissible, and what is best.
+        return part
     attempts = [_keep_greedily(conflicts, last) for last in (*before.deletions, None)]
     known = [deleted for deleted in (*attempts, *before.deletions) if deleted is not None]
     if not known:  # Under denials, that means that the protected players conflict.

@@ -8,12 +8,17 @@ import numpy as np
 
 from asp_explain.arrays import Rows
 from asp_explain.check.repairs import BRUTE_FORCE_LIMIT, Instance, Name
+from asp_explain.questions.repairs.admissibility import Admissibility
+from asp_explain.questions.repairs.reduction import at_risk
 from asp_explain.questions.repairs.weights import are_exogenous, weights_of
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.kinds import Constraints
+from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.reader import read_constraints
 from asp_explain.relational.constraints.replay import violated
+from asp_explain.relational.constraints.violations import ground
 from asp_explain.relational.exogenous import Exogenous
+from asp_explain.relational.policies.knowledge import Knowledge, given_predicates
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
@@ -38,7 +43,8 @@ def instance_of(arguments: Mapping[str, Any], catalog: Catalog) -> Instance:
     def touches_protected(names: Set[Name]) -> bool:
         return bool(are_exogenous(ids(names), exogenous, catalog, budget).any())
 
-    first = list(islice(_names(constraints, bool(arguments.get("cells"))), BRUTE_FORCE_LIMIT + 1))
+    cells, knowledge = bool(arguments.get("cells")), _knowledge_of(arguments, catalog)
+    first = list(islice(_names(constraints, knowledge, cells), BRUTE_FORCE_LIMIT + 1))
     free = None
     if len(first) <= BRUTE_FORCE_LIMIT:
         free = [name for name in first if not touches_protected({name})]
@@ -48,16 +54,32 @@ def instance_of(arguments: Mapping[str, Any], catalog: Catalog) -> Instance:
         protected=touches_protected,
         players=free,
         complete=not constraints.embedded,
+        monotone=not constraints.beyond_denials,
+        penalties=knowledge and Admissibility.of(knowledge),
     )
 
 
-def _names(constraints: Constraints, cells: bool) -> Iterator[Name]:
-    """Every row or cell that the constraints read."""
+def contested_rows(arguments: Mapping[str, Any], catalog: Catalog) -> set[Name] | None:
+    """The rows in a violation, where no repair deletes any other; else None."""
+    constraints, players = constraints_of(arguments, catalog), Players(catalog)
+    if constraints.general or constraints.embedded or arguments.get("knowledge"):
+        return None
+    conflicts = at_risk(ground(constraints, players, Budget()), Budget())
+    return set(players.names(np.unique(conflicts.player)))
+
+
+def _knowledge_of(arguments: Mapping[str, Any], catalog: Catalog) -> Knowledge | None:
+    texts = [Text(content, "knowledge") for content in arguments.get("knowledge") or ()]
+    given = given_predicates(bool(arguments.get("cells")), bool(arguments.get("update")))
+    return Knowledge.read(texts, catalog, given, arguments["constants"], Budget())
+
+
+def _names(constraints: Constraints, knowledge: Knowledge | None, cells: bool) -> Iterator[Name]:
+    """Every row or cell that the constraints read, and the rows that the knowledge may delete."""
     read = constraints.columns
-    for stored in constraints.load(Budget()).values():
-        table = stored.table.name
-        for row in range(stored.size):
+    for table in dict.fromkeys([*read, *(knowledge.repaired_tables if knowledge else ())]):
+        for row in range(constraints.catalog.load(table, Budget(), ()).size):
             if cells:
-                yield from ((table, row, column) for column in sorted(read[table]))
+                yield from ((table, row, column) for column in sorted(read.get(table, ())))
             else:
                 yield table, row

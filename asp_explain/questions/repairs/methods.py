@@ -47,13 +47,13 @@ def _greedy_subsets(wanted: Wanted, known: Parts, budget: Budget) -> Parts:
 
 def _clingo_in_batches(wanted: Wanted, known: Parts, budget: Budget) -> Parts:
     budget.check("repairing")
-    return _search(_short_try, wanted, known, _split(known.open, BATCH), budget)
+    return _search(_short_try, wanted, known, _split(known.open, BATCH), budget, _needs_a_try)
 
 
 def _clingo_by_component(wanted: Wanted, known: Parts, budget: Budget) -> Parts:
     """One hard component stalls its whole batch, so the others get a try of their own."""
     budget.check("repairing")
-    return _search(_short_try, wanted, known, _split(known.open), budget, lambda p: not p.tried)
+    return _search(_short_try, wanted, known, _split(known.open), budget, _needs_a_try)
 
 
 def _highs(wanted: Wanted, known: Parts, budget: Budget) -> Parts:
@@ -172,6 +172,11 @@ def _pieces(part: Part, size: int) -> Iterator[Part]:
 
 def _short_try(wanted: Wanted, part: Part, budget: Budget) -> Part:
     return replace(clingo_repairs(wanted, part, budget, SHORT_TRY), tried=True)
+
+
+def _needs_a_try(part: Part) -> bool:
+    """Knowledge makes one component of all, which no other method could take over."""
+    return not part.tried and not part.conflicts.knowledge
 
 
 def _has_only_denials(part: Part) -> bool:

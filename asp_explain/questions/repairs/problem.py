@@ -10,14 +10,16 @@ from asp_explain.asp.solver import Solver
 from asp_explain.errors import InputError, LimitError, OutOfTime, UnsupportedError
 from asp_explain.formulas.ragged import distinct
 from asp_explain.questions.repairs.dependent_cells import blank_dependent_cells
-from asp_explain.questions.repairs.found import Found
+from asp_explain.questions.repairs.found import Found, Part, Wanted
+from asp_explain.questions.repairs.ground_knowledge import at_risk_under, ground_knowledge, linked
 from asp_explain.questions.repairs.methods import find_repairs
-from asp_explain.questions.repairs.programs import named_deletions, repair_program
+from asp_explain.questions.repairs.programs import clingo_repairs, repair_program
 from asp_explain.questions.repairs.question import RepairQuestion
 from asp_explain.questions.repairs.reduction import Equivalence, at_risk, merge_equivalent
 from asp_explain.questions.repairs.rule_conflicts import minimal_core
-from asp_explain.questions.repairs.weights import WholeWeights, are_exogenous, weights_of
+from asp_explain.questions.repairs.weights import WholeWeights, are_exogenous, weigh
 from asp_explain.relational.constraints.conflicts import (
+    NO_CONSTRAINT,
     PROTECTED,
     Conflicts,
     dense,
@@ -47,15 +49,13 @@ class RepairProblem:
     def smallest(self) -> bool:
         return self.question.kind.smallest
 
-    def program(self) -> str:
-        ending = named_deletions(self.equivalence, self.players)
-        return repair_program(self.merged, self.smallest, ending)
-
     def solve(self, budget: Budget) -> Found:
         """The repairs asked for. It is an error if only protected rows stand in the way."""
         most = min(REPAIR_LIMIT, 1 + LISTED_LIMIT // max(len(self.equivalence.players), 1))
         limit = min(self.question.limit or most + 1, most + 1)
         found = find_repairs(self.merged, self.question.kind, limit, budget)
+        if self.question.knowledge and not len(self.merged):  # No program had to be solved.
+            found = clingo_repairs(Wanted(self.smallest), Part(self.merged), budget).found
         if len(found.deletions) > most:
             raise LimitError(
                 f"there are more than {most:,} repairs, the limit for repairs of this size. Ask "
@@ -102,8 +102,9 @@ class RepairProblem:
     def _refuse_conflicting_protection(self, part: Conflicts, budget: Budget) -> None:
         if not (needed := _conflicting_protected(part, budget)):
             return
-        cause = "the constraints"
+        cause = "the constraints or the knowledge" if part.knowledge else "the constraints"
         holds_all = totals(dense(part.group), np.isin(part.player, needed)) == len(needed)
+        holds_all &= part.constraint != NO_CONSTRAINT
         if holds_all.any():
             cause = str(self.question.constraints.stated[part.constraint[holds_all.argmax()]])
         rows = "; ".join(self.players.labels(np.array(needed[:10])))
@@ -122,19 +123,22 @@ def _conflicting_protected(part: Conflicts, budget: Budget) -> list[int] | None:
 
 
 def pose(question: RepairQuestion, budget: Budget) -> RepairProblem:
-    constraints = question.constraints
-    catalog = constraints.catalog
+    constraints, knowledge = question.constraints, question.knowledge
+    players = Players(constraints.catalog)
     if question.cells:
-        players = Players.cells_of(catalog, map(catalog.table, constraints.columns))
-        conflicts = _ground_cells(question, players, budget)
+        players = Players.cells_of(players.catalog, map(players.catalog.table, constraints.columns))
+    every = _protected(_ground(question, players, budget), question, players, budget)
+    if knowledge:
+        conflicts, demanded = at_risk_under(knowledge, every, constraints, players, budget)
+        conflicts = _protected(linked(conflicts, demanded), question, players, budget)
     else:
-        players = Players(catalog)
-        conflicts = ground(constraints, players, budget)
-        conflicts = protect(conflicts, players, question.exogenous, budget)
-    conflicts = at_risk(conflicts, budget)
-    rows = players.rows(distinct(conflicts.player))
-    weights = WholeWeights.of(weights_of(rows, question.weights or {}, catalog, budget))
+        conflicts = at_risk(every, budget)
+    involved = distinct(conflicts.player)
+    weights, scale = weigh(question, players.rows(involved), budget)
     conflicts = _weighted(conflicts, weights.whole)
+    if knowledge:
+        known = ground_knowledge(knowledge, players, involved, demanded, scale, budget)
+        conflicts = replace(conflicts, knowledge=known)
     budget.check("preparing the repair")
     return RepairProblem(question, players, conflicts, *merge_equivalent(conflicts), weights)
 
@@ -147,17 +151,24 @@ def _weighted(conflicts: Conflicts, weights: Ints) -> Conflicts:
     )
 
 
-def _ground_cells(question: RepairQuestion, players: Players, budget: Budget) -> Conflicts:
-    """A `not null` cannot be mended by NULL. It only protects the cells of its column."""
-    required, others = question.constraints.split_not_null()
-    if stated := violated(required, (), budget):
-        raise beyond_repair(stated, "nulling cells")
-    conflicts = protect(ground(others, players, budget), players, question.exogenous, budget)
-    weight = conflicts.weight.copy()
-    for check in required.checks:
-        stored = players.catalog.load(check.table.name, budget, ())
-        cells = players.of(stored, np.arange(stored.size), check.columns)
-        weight[np.isin(conflicts.player, cells)] = PROTECTED
+def _ground(question: RepairQuestion, players: Players, budget: Budget) -> Conflicts:
+    constraints = question.constraints
+    if question.cells:  # NULL cannot mend a `not null`, which only protects its column.
+        required, constraints = constraints.split_not_null()
+        if stated := violated(required, (), budget):
+            raise beyond_repair(stated, "nulling cells")
+    return ground(constraints, players, budget)
+
+
+def _protected(
+    conflicts: Conflicts, question: RepairQuestion, players: Players, budget: Budget
+) -> Conflicts:
+    weight = protect(conflicts, players, question.exogenous, budget).weight
+    for check in question.constraints.checks:
+        if question.cells and check.required:
+            stored = players.catalog.load(check.table.name, budget, ())
+            cells = players.of(stored, np.arange(stored.size), check.columns)
+            weight[np.isin(conflicts.player, cells)] = PROTECTED
     return replace(conflicts, weight=weight)
 
 

@@ -1,15 +1,16 @@
 """The repair program, and clingo's search of it."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from asp_explain.arrays import Rows
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import CORE_GUIDED, SUBSET_MINIMAL, Outcome, Solver
 from asp_explain.errors import OutOfTime
 from asp_explain.questions.repairs.found import Found, Part, Wanted
-from asp_explain.questions.repairs.reduction import Equivalence
 from asp_explain.relational.constraints.conflicts import PROTECTED, Conflicts
 from asp_explain.relational.constraints.players import Players
 from asp_explain.runtime.budget import Budget
@@ -24,7 +25,10 @@ def require_time(conflicts: Conflicts, budget: Budget) -> None:
 
 
 def repair_program(
-    conflicts: Conflicts, smallest: bool, ending: str | None = None, maximal: bool = False
+    conflicts: Conflicts,
+    smallest: bool,
+    ending: str | None = None,
+    names: str = "",
 ) -> str:
     """Its (optimal) models are the `smallest` repairs or all repairs; `ending` shows them."""
     return render(
@@ -32,7 +36,7 @@ def repair_program(
         conflicts=conflicts,
         weights=[pair for pair in conflicts.weights.items() if pair[1] != PROTECTED],
         smallest=smallest,
-        maximal=maximal or not smallest,
+        names=names or (conflicts.knowledge.names if conflicts.knowledge else ""),
         ending=render("repairs/deletions") if ending is None else ending,
     )
 
@@ -41,7 +45,9 @@ def clingo_repairs(wanted: Wanted, part: Part, budget: Budget, effort: int | Non
     """Solve a part's program, giving up after `effort` of clingo's conflicts."""
     conflicts, smallest = part.conflicts, wanted.smallest
     options = list(CORE_GUIDED if smallest or conflicts.locally_maximal else SUBSET_MINIMAL)
-    if smallest and conflicts.rules:  # Users' choice rules give one repair several models.
+    if (smallest or conflicts.locally_maximal) and (
+        conflicts.rules or conflicts.knowledge
+    ):  # Users' choice rules give one repair several models.
         options.append("--project")
     if effort is not None:
         options.append(f"--solve-limit={effort}")
@@ -53,22 +59,15 @@ def clingo_repairs(wanted: Wanted, part: Part, budget: Budget, effort: int | Non
             outcome = search(limit=wanted.limit)
     deletions = [np.array(model.values("deleted"), dtype=np.int64) for model in outcome.models]
     proved = outcome.optimal or outcome.impossible
-    found = Found(deletions, proved, outcome.finished and proved, sum(outcome.lower))
+    lower = 0 if conflicts.knowledge and conflicts.knowledge.prefers else sum(outcome.lower)
+    found = Found(deletions, proved, outcome.finished and proved, lower)
     return replace(part, found=max(found, part.found, key=lambda one: one.progress))
 
 
-def named_deletions(equivalence: Equivalence, players: Players) -> str:
-    """The ending that shows each deletion by its table and position."""
-    names = zip(equivalence.players.tolist(), players.names(equivalence.players), strict=True)
-    return render(
-        "repairs/named_deletions",
-        twins=represented(equivalence),
-        names=[(player, *name) for player, name in names],
-        cells=players.width > 0,
-    )
-
-
-def represented(equivalence: Equivalence) -> list[list[int]]:
-    """Each player that another stands for, with that representative."""
-    pairs = np.column_stack([equivalence.players, equivalence.representatives])
-    return list(pairs[equivalence.players != equivalence.representatives].tolist())
+def row_names(
+    players: Players, named: Rows, values: Mapping[tuple[str, int], str] | None = None
+) -> str:
+    """The rules that give each deletion by its table and position, with `values` as comments."""
+    names = zip(named.tolist(), players.names(named), strict=True)
+    lines = [((player, *name), values and values[name[0], name[1]]) for player, name in names]
+    return render("repairs/names", names=lines, cells=players.width > 0)

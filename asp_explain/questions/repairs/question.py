@@ -6,9 +6,11 @@ from numbers import Integral
 from typing import Any
 
 from asp_explain.asp.parser import Constants
+from asp_explain.asp.syntax import Signature
 from asp_explain.errors import InputError, require_choice
 from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.exogenous import Exogenous
+from asp_explain.relational.policies.knowledge import Knowledge, given_predicates
 from asp_explain.runtime.methods import ENGINES
 from asp_explain.text import Text
 
@@ -35,6 +37,7 @@ class RepairQuestion:
     exogenous: Exogenous = field(default_factory=Exogenous)
     cells: bool = False
     update: bool = False
+    knowledge: Knowledge | None = None
     engine: str = "auto"
     constants: Constants | None = None
 
@@ -47,6 +50,22 @@ class RepairQuestion:
         if self.update and (self.cells or self.semantics != "cardinality"):
             other = "cells" if self.cells else "subset semantics"
             raise InputError(f"an update repair changes the fewest cells. Leave out {other}.")
+        if self.knowledge and self.knowledge.preferences and self.semantics != "cardinality":
+            raise InputError(
+                "a weak constraint compares costs, and subset repairs have none. "
+                'Ask for semantics="cardinality" (--semantics cardinality).',
+                self.knowledge.preferences[0].place,
+            )
+
+    @property
+    def given(self) -> tuple[Signature, ...]:
+        """What users' rules may read of a repair."""
+        return given_predicates(self.cells, self.update)
+
+    @property
+    def prefers(self) -> bool:
+        """Whether weak constraints have a say beside the weights."""
+        return bool(self.knowledge and self.knowledge.preferences)
 
     @property
     def kind(self) -> RepairKind:
@@ -54,7 +73,7 @@ class RepairQuestion:
 
     @property
     def texts(self) -> tuple[Text, ...]:
-        return self.constraints.texts
+        return (*self.constraints.texts, *(self.knowledge.texts if self.knowledge else ()))
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -67,6 +86,7 @@ class RepairQuestion:
             "update": self.update,
             "weights": self.weights,
             "exogenous": self.exogenous.written,
+            "knowledge": self.knowledge and [text.content for text in self.knowledge.texts],
             "limit": self.limit,
             "constants": self.constants,
         }

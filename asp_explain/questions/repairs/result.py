@@ -15,6 +15,7 @@ from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import audit_repairs
 from asp_explain.errors import InputError, OutOfTime
 from asp_explain.questions.repairs.consequences import Consequences, fates
+from asp_explain.questions.repairs.export import exported_program
 from asp_explain.questions.repairs.findings import RepairFindings
 from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.questions.repairs.minimal_conflicts import (
@@ -67,7 +68,9 @@ class Repairs(Result):
     @cached_property
     def program(self) -> Program:
         """The repair program of all the conflicts."""
-        return Program(self._problem.program())
+        if self.deletions:
+            self._problem.require_exact_ties(self._repairs.first, self._fresh_budget())
+        return exported_program(self._problem)
 
     def conflicts(self) -> list[set[Name]]:
         """The conflict hypergraph: the minimal sets of rows that violate a constraint."""

@@ -19,6 +19,8 @@ from asp_explain.report.view import Ranking, Section, View, number
 from asp_explain.scores import Scores
 from asp_explain.text import counted
 
+PREFERRED = "the knowledge prefers no other repair (proved)"
+
 _DRAWN = 8  # Deleted rows in the picture of the conflicts.
 
 
@@ -51,7 +53,8 @@ def _overview(findings: RepairFindings, top: int) -> Section:
 def _sentence(findings: RepairFindings) -> str:
     problem, found = findings.problem, findings.found
     if not found.deletions:
-        return "No repair exists: every subset of the rows violates a constraint (proved)."
+        broken = "a constraint or the knowledge" if problem.question.knowledge else "a constraint"
+        return f"No repair exists: every subset of the rows violates {broken} (proved)."
     if not len(findings.first):
         return "The tables satisfy the constraints; nothing needs to go."
     low, high = findings.bounds
@@ -60,6 +63,8 @@ def _sentence(findings: RepairFindings) -> str:
     claim = f"{action[0].upper()}{action[1:]}{weighted} satisfies the constraints"
     if not problem.smallest:
         proof = "none can be spared (proved)" if found.proved else "some may be spared"
+    elif problem.question.prefers:
+        proof = PREFERRED if found.proved else "the time ran out before the best one was known"
     elif found.proved:
         proof = f"no {'less' if weighted else 'fewer'} will do (proved)"
     else:
@@ -90,7 +95,7 @@ def _listing(problem: RepairProblem, index: int, deleted: Rows, top: int) -> Sec
     rows = []
     for player, label, name in zip(shown, players.labels(shown), players.names(shown), strict=True):
         broken = np.unique(why.constraint[why.player == player]).tolist()
-        numbers = ", ".join(str(constraint + 1) for constraint in broken)
+        numbers = ", ".join(str(constraint + 1) for constraint in broken) or "knowledge"
         evidence = _evidence(problem, player, name, broken[0], deleted) if broken else ["", ""]
         rows.append([label, str(name[1]), numbers, *evidence])
     drawn = shown[: _DRAWN if index == 0 else 0]

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate
 from numbers import Real
@@ -13,9 +13,9 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Rows
 from asp_explain.asp.terms import LARGEST_INTEGER
-from asp_explain.errors import InputError, notify
+from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.formulas.rationals import as_fractions
-from asp_explain.questions.repairs.question import RowWeights
+from asp_explain.questions.repairs.question import RepairQuestion, RowWeights
 from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.exogenous import Exogenous
@@ -70,11 +70,13 @@ class WholeWeights:
 
     @classmethod
     def of(cls, given: Floats) -> Self:
-        unit = Fraction(10) ** -math.floor(math.log10(_ROOM / (given.sum() or 1.0)))
+        if not len(given):
+            return cls(given, np.zeros(0, dtype=np.int64), Fraction(1))
+        unit = Fraction(10) ** -math.floor(math.log10(_ROOM / given.sum()))
         scaled = given / float(unit)
         whole = np.maximum(np.rint(scaled), 1).astype(np.int64)
         if np.allclose(whole, scaled, rtol=1e-13, atol=0):
-            common = int(np.gcd.reduce(whole)) or 1
+            common = int(np.gcd.reduce(whole))
             return cls(given, whole // common, unit * common)
         values, position, counts = np.unique(given, return_inverse=True, return_counts=True)
         if len(values) <= _MOST_FRACTIONS:
@@ -84,7 +86,18 @@ class WholeWeights:
         notify(f"the weights are rounded to multiples of {float(unit):g} to fit clingo's integers.")
         return cls(given, whole, unit, float(np.abs(whole * float(unit) - given).max()))
 
-    def total(self, chosen: Bools) -> float:
+    def in_units_of_one(self) -> tuple[Self, int]:
+        """Weights that are a whole multiple of the given ones, to which others can be added."""
+        if self.unit is None or self.rounding or self.whole.sum() * self.unit.numerator > _ROOM:
+            raise UnsupportedError(
+                "weak constraints of level 0 add to these weights, and clingo cannot hold their "
+                "digits. Round the weights, or give the weak constraints another level.",
+                "weights",
+            )
+        scale = self.unit.denominator
+        return replace(self, whole=self.whole * self.unit.numerator, unit=Fraction(1, scale)), scale
+
+    def total(self, chosen: Bools | Ints) -> float:
         """The sum of some weights as the user meant them: 0.1 and 0.2 make 0.3."""
         if self.unit is None or self.rounding:
             return math.fsum(self.given[chosen])
@@ -120,3 +133,15 @@ def _close_gaps(values: list[Fraction], counts: list[int]) -> list[int]:
         lighter += weight * count
         lighter_closed += closed[-1] * count
     return closed
+
+
+def weigh(question: RepairQuestion, rows: Rows, budget: Budget) -> tuple[WholeWeights, int]:
+    """The rows' weights, and what the weights of weak constraints must be multiplied by."""
+    given = weights_of(rows, question.weights or {}, question.constraints.catalog, budget)
+    weights = WholeWeights.of(given)
+    if question.knowledge and question.knowledge.adds_to_the_cost:
+        return weights.in_units_of_one()
+    if weights.rounding and question.prefers:
+        message = "beside weak constraints, weights must fit clingo's integers. Round them."
+        raise UnsupportedError(message, "weights")
+    return weights, 1

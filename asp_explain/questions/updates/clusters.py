@@ -12,6 +12,7 @@ from asp_explain.relational.constraints.general import beyond_repair
 from asp_explain.relational.constraints.kinds import Constraints, Dependency, Stated
 from asp_explain.relational.constraints.replay import violated
 from asp_explain.relational.constraints.violations import require_plain
+from asp_explain.relational.policies.knowledge import Knowledge
 from asp_explain.runtime.budget import Budget
 
 
@@ -23,6 +24,8 @@ class Cluster:
     required: Set[ColumnName]  # The `not null` columns.
     weights: Mapping[str, Ints]  # By table and row: the cost of a cell, or `PROTECTED`.
     limit: int  # How many repairs are wanted.
+    knowledge: Knowledge | None = None
+    scale: int = 1  # Of the weights in the knowledge.
 
     @classmethod
     def union(cls, clusters: Sequence[Self], constraints: Constraints) -> Self:
@@ -34,6 +37,8 @@ class Cluster:
             {name for cluster in clusters for name in cluster.required},
             clusters[0].weights,
             clusters[0].limit,
+            clusters[0].knowledge,
+            clusters[0].scale,
         )
 
     @property

@@ -12,6 +12,7 @@ from asp_explain.questions.updates.findings import UpdateFindings
 from asp_explain.questions.updates.neighbourhood import OTHER, Neighbourhood
 from asp_explain.questions.updates.programs import update_program
 from asp_explain.relational.constraints.values import cell_values
+from asp_explain.relational.programs.vocabulary import TableVocabulary
 from asp_explain.runtime.budget import Budget
 
 _COMPLETE_OPTIONS = 20_000  # Up to this many, the program lists every value for every cell.
@@ -40,15 +41,16 @@ def exported_program(findings: UpdateFindings) -> Program:
     is_complete = options <= _COMPLETE_OPTIONS and not whole.has_others
     if is_complete:
         near.include_everything()
+    knowledge = near.knowledge_text()
     facts = near.facts(every_value=is_complete)
     facts["option"] = [option for option in facts.get("option", ()) if option[2] != OTHER]
     ending = render(
         "repairs/named_updates",
-        columns=[(number, *name) for name, number in near.numbers.items()],
         values=_values(whole, facts["option"]),
     )
-    text = update_program(whole, near, facts, ending)
-    return Program(text) if is_complete else _Excerpt(text)
+    text = update_program(whole, near, facts, knowledge, ending)
+    vocabulary = TableVocabulary(whole.others.catalog, findings.question.given)
+    return (Program if is_complete else _Excerpt)(text, vocabulary=vocabulary)
 
 
 def _first_version(findings: UpdateFindings, whole: Cluster) -> Codes:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -11,7 +11,7 @@ import numpy as np
 from asp_explain.arrays import Ints
 from asp_explain.errors import InputError, LimitError, OutOfTime, notify
 from asp_explain.questions.repairs.question import RepairQuestion
-from asp_explain.questions.repairs.weights import WholeWeights, are_exogenous, weights_of
+from asp_explain.questions.repairs.weights import WholeWeights, are_exogenous, weigh
 from asp_explain.questions.updates.clusters import Cluster, FoundUpdates, clusters_of
 from asp_explain.questions.updates.columns import contested
 from asp_explain.questions.updates.methods import METHODS
@@ -38,10 +38,26 @@ class UpdateFindings:
     methods: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class _CellWeights:
+    """A cell costs what its row does."""
+
+    rows: WholeWeights  # Of the constrained tables, one after another.
+    starts: Mapping[str, int]
+    by_table: Mapping[str, Ints]  # The same, with `PROTECTED` for exogenous rows.
+
+    def total(self, changes: Sequence[Suggestion]) -> float:
+        rows = [self.starts[change.table] + change.rows for change in changes]
+        return self.rows.total(np.concatenate(rows)) if rows else 0.0
+
+
 def ask_updates(question: RepairQuestion, budget: Budget) -> UpdateFindings:
     limit = min(question.limit or REPAIR_LIMIT + 1, REPAIR_LIMIT + 1)
-    weights, by_table, offsets = _weights(question, budget)
-    clusters = list(clusters_of(question.constraints, by_table, limit, budget))
+    weights, scale = _weights(question, budget)
+    clusters = list(clusters_of(question.constraints, weights.by_table, limit, budget))
+    if clusters and question.knowledge:  # It may relate any two cells.
+        whole = Cluster.union(clusters, question.constraints)
+        clusters = [replace(whole, knowledge=question.knowledge, scale=scale)]
     clusters.sort(key=lambda cluster: len(cluster.columns))  # A hard one gets the time left.
     solutions = list(spread(_solve, question.engine, clusters, _local(budget), "updating"))
     found = [solution.known for solution in solutions]
@@ -56,10 +72,9 @@ def ask_updates(question: RepairQuestion, budget: Budget) -> UpdateFindings:
         sorted(itertools.chain(*choice), key=lambda change: -len(change.rows))
         for choice in itertools.islice(itertools.product(*each), limit)
     ]
-    changed = [offsets[change.table] + change.rows for change in repairs[0]]
-    cost = weights.total(np.concatenate([np.zeros(0, dtype=np.int64), *changed]))
-    proved = all(one.proved for one in found) and not (weights.rounding and cost)
-    low = cost if proved else min(cost, weights.at_least(sum(one.lower for one in found)))
+    cost = weights.total(repairs[0])
+    proved = all(one.proved for one in found) and not (weights.rows.rounding and cost)
+    low = cost if proved else min(cost, weights.rows.at_least(sum(one.lower for one in found)))
     return UpdateFindings(
         question,
         clusters,
@@ -82,18 +97,19 @@ def _solve(engine: str, cluster: Cluster, budget: Budget) -> Solution[FoundUpdat
     return solve(for_engine(METHODS, engine), cluster, FoundUpdates(), budget)
 
 
-def _weights(
-    question: RepairQuestion, budget: Budget
-) -> tuple[WholeWeights, dict[str, Ints], dict[str, int]]:
-    """Of all constrained rows; the same by table, with protection; and where each table starts."""
+def _weights(question: RepairQuestion, budget: Budget) -> tuple[_CellWeights, int]:
     catalog, tables = question.constraints.catalog, question.constraints.load(budget).values()
     ids = np.concatenate([stored.offset + np.arange(stored.size) for stored in tables])
-    weights = WholeWeights.of(weights_of(ids, question.weights or {}, catalog, budget))
-    protected = are_exogenous(ids, question.exogenous, catalog, budget)
-    starts = np.cumsum([0, *(stored.size for stored in tables)])
-    parts = np.split(np.where(protected, PROTECTED, weights.whole), starts[1:-1])
-    names = [stored.table.name for stored in tables]
-    return weights, dict(zip(names, parts, strict=True)), dict(zip(names, starts, strict=False))
+    weights, scale = weigh(question, ids, budget)
+    costs = np.where(
+        are_exogenous(ids, question.exogenous, catalog, budget), PROTECTED, weights.whole
+    )
+    starts, by_table, start = {}, {}, 0
+    for stored in tables:
+        starts[stored.table.name] = start
+        by_table[stored.table.name] = costs[start : start + stored.size]
+        start += stored.size
+    return _CellWeights(weights, starts, by_table), scale
 
 
 def _require_a_repair(
@@ -106,6 +122,8 @@ def _require_a_repair(
             [*(own.stated for own in cluster.dependencies), *cluster.others.stated]
         )
         named = ", ".join(map(str, list(stated)[:3]))
+        if cluster.knowledge:
+            named += " and the knowledge"
         if one.complete:
             raise InputError(
                 f"no update repair exists, since the cells that may change cannot satisfy {named}. "

@@ -9,7 +9,7 @@ from asp_explain.runtime.methods import Declined, Method
 
 def _majority(cluster: Cluster, _known: FoundUpdates, _budget: Budget) -> FoundUpdates:
     """Exact for one column, whose groups no update can move. For several, a first version."""
-    if cluster.has_others or cluster.has_gaps:
+    if cluster.has_others or cluster.has_gaps or cluster.knowledge:
         raise Declined("it mends only dependencies")
     if (version := vote(cluster)) is None:
         raise Declined("protected cells disagree")

@@ -86,6 +86,20 @@ class Neighbourhood:
             self.include(table, rows)
         return any(rows.any() for rows in found.values())
 
+    def knowledge_text(self) -> str:
+        """The user's knowledge about these rows, after taking in those whose change it demands."""
+        if not (knowledge := self._cluster.knowledge):
+            return ""
+        while True:
+            rows = {table: np.flatnonzero(inside) for table, inside in self._inside.items()}
+            demanded, before = knowledge.demanded(rows, self._budget), self.cells
+            for table, inside in self._inside.items():
+                self.include(
+                    table, np.isin(np.arange(len(inside)), demanded.get(table, ())) & ~inside
+                )
+            if self.cells == before:
+                return knowledge.text(rows, self._cluster.scale, self._budget)
+
     def facts(self, every_value: bool = False) -> dict[str, list[tuple[Any, ...]]]:
         """The arguments of each predicate that `updates.lp.j2` reads."""
         cluster, facts = self._cluster, defaultdict[str, list[tuple[Any, ...]]](list)

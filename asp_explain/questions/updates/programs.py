@@ -16,7 +16,11 @@ _VAGUE = Atom("vague")  # Some cell takes `OTHER`.
 
 
 def update_program(
-    cluster: Cluster, near: Neighbourhood, facts: Mapping[str, Sequence[Any]], ending: str = ""
+    cluster: Cluster,
+    near: Neighbourhood,
+    facts: Mapping[str, Sequence[Any]],
+    knowledge: str,
+    ending: str = "",
 ) -> str:
     dependencies = [
         ([near.numbers[name] for name in left_of(one)], near.numbers[right_of(one)])
@@ -25,21 +29,24 @@ def update_program(
     return render(
         "repairs/updates",
         facts=facts,
+        columns=[(number, *name) for name, number in near.numbers.items()],
         dependencies=dependencies,
         null=NULL,
         other=OTHER,
+        knowledge=knowledge,
         ending=ending,
     )
 
 
 def clingo_updates(cluster: Cluster, known: FoundUpdates, budget: Budget) -> FoundUpdates:
     """Solve the neighbourhood of the violations, which grows until its optimum holds everywhere."""
-    near = Neighbourhood(cluster, merge=cluster.limit == 1, budget=budget)
+    near = Neighbourhood(cluster, merge=cluster.limit == 1 and not cluster.knowledge, budget=budget)
     for version in known.versions:
         near.hint(version)
     while True:
         budget.check("updating")
-        program = update_program(cluster, near, near.facts())
+        knowledge = near.knowledge_text()
+        program = update_program(cluster, near, near.facts(), knowledge)
         with Solver(program, budget, [*CORE_GUIDED, "--project"]) as solver:
             listed = solver.optimum({_VAGUE: False}, cluster.limit)
             if not sum(near.admit_violations(near.version(model)) for model in listed.models):
@@ -52,15 +59,21 @@ def _improved(
     """From the optima with listed values, and the optimum in which some cell takes `OTHER`."""
     if listed.impossible and vague.impossible:
         return FoundUpdates(proved=True, complete=True)
-    lower = max(known.lower, int(min(_least_cost(listed), _least_cost(vague))))
     versions = list(map(near.version, listed.models))
     if not listed.optimal:
         versions = sorted([*known.versions, *versions], key=cluster.cost)[:1]
-    proved = bool(versions) and cluster.cost(versions[0]) <= lower
-    none_missing = listed.finished and _least_cost(vague) > lower
+    if cluster.knowledge and cluster.knowledge.preferences:
+        # The last level, of rarity, only breaks ties.
+        least, least_vague = (_lower(one, slice(-1)) for one in (listed, vague))
+        lower, proved = 0, listed.optimal and least <= least_vague
+    else:
+        least, least_vague = (_lower(one, slice(1)) for one in (listed, vague))
+        lower = max(known.lower, int(sum(min(least, least_vague))))
+        proved = bool(versions) and cluster.cost(versions[0]) <= lower
+    none_missing = listed.finished and least < least_vague
     complete = proved and (len(versions) == cluster.limit or none_missing)
     return FoundUpdates(versions, proved, complete, lower)
 
 
-def _least_cost(outcome: Outcome) -> float:
-    return math.inf if outcome.impossible else sum(outcome.lower[:1])
+def _lower(outcome: Outcome, levels: slice) -> tuple[float, ...]:
+    return (math.inf,) if outcome.impossible else outcome.lower[levels]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.questions.repairs.view import how_many
+from asp_explain.questions.repairs.view import PREFERRED, how_many
 from asp_explain.questions.updates.findings import UpdateFindings
 from asp_explain.questions.updates.suggestions import Suggestion
 from asp_explain.report.view import Ranking, Section, View, number
@@ -63,6 +63,8 @@ def _headline(findings: UpdateFindings, cells: str) -> str:
     question, (low, high) = findings.question, findings.bounds
     weighted = f" of weight {number(high)}" if question.weights else ""
     claim = f"Changing {cells}{weighted} satisfies the constraints"
+    if question.prefers:
+        return f"{claim}; {PREFERRED if findings.proved else 'the knowledge may prefer another'}."
     if not findings.proved:
         return f"{claim}; the least lies between {number(low)} and {number(high)}."
     sentence = f"{claim}; no {'less' if weighted else 'fewer'} will do (proved)."

@@ -7,6 +7,7 @@ A *claim* is a set of players, and it stands while all of them are kept. Each cl
 - `DENIED`: it must not stand.
 - `NEEDS` and `OFFERS`: while a claim needs the group's key, some claim must offer it.
 - `RULED`: the players that some of `Conflicts.rules` read; `BROKEN` if those may be violated now.
+- `KNOWN`: the players that `Conflicts.knowledge` reads.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,10 @@ import numpy as np
 
 from asp_explain.arrays import Array, Bools, Ints, Rows
 
-DENIED, NEEDS, OFFERS, RULED, BROKEN = -1, -2, -3, -4, -5
+DENIED, NEEDS, OFFERS, RULED, BROKEN, KNOWN = -1, -2, -3, -4, -5, -6
+
+#: The constraint of a `KNOWN` entry.
+NO_CONSTRAINT = -1
 
 #: The weight of a player that must stay.
 PROTECTED = 0
@@ -28,6 +32,16 @@ _COLUMNS = ("player", "claim", "side", "group", "constraint", "weight")
 class GroundRules(Protocol):
     def text(self, groups: Ints, world: str) -> str:
         """The groups' constraints on what `deleted/1` leaves, or on one of a cause's worlds."""
+
+
+@dataclass(frozen=True)
+class GroundKnowledge:
+    """The user's knowledge about repairs, as ASP."""
+
+    text: str
+    names: str  # What turns the deleted players into the atoms that it reads.
+    demanded: Rows  # The players whose deletion it may ask for. It never minds another's return.
+    prefers: bool  # Whether it has weak constraints, so that the weights are not the only cost.
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,7 @@ class Conflicts:
     weight: Ints  # The cost of deleting the player.
     rules: GroundRules | None = None
     cyclic: bool = False  # Whether a need may rest, through others, on its own players.
+    knowledge: GroundKnowledge | None = None
 
     @classmethod
     def of(cls, claims: Rows, side: Ints | int, group: Ints, constraint: int) -> Self:
@@ -67,17 +82,18 @@ class Conflicts:
             for column, name in zip(columns, _COLUMNS, strict=True):
                 column.append(getattr(moved, name))
         player, claim, side, group, constraint, weight = map(np.concatenate, columns)
-        return cls(player, claim, side, group, constraint, weight, parts[0].rules)
+        rules = parts[0].rules if parts[0].is_ruled.any() else None
+        return cls(player, claim, side, group, constraint, weight, rules)
 
     def __len__(self) -> int:
         return len(self.player)
 
     def __getitem__(self, entries: Array | slice) -> Self:
         part = replace(self, **{name: getattr(self, name)[entries] for name in _COLUMNS})
-        return part if (part.side <= RULED).any() else replace(part, rules=None)
+        return part if part.is_ruled.any() else replace(part, rules=None)
 
     def rules_text(self, world: str) -> str:
-        groups = np.unique(self.group[self.side <= RULED])
+        groups = np.unique(self.group[self.is_ruled])
         return self.rules.text(groups, world) if self.rules else ""
 
     @property
@@ -88,7 +104,20 @@ class Conflicts:
     @property
     def locally_maximal(self) -> bool:
         """Whether a consistent subset is maximal as soon as no single player can return."""
-        return self.only_denials or not (self.cyclic or self.rules)
+        if self.knowledge and len(self.knowledge.demanded):
+            return False
+        only_denials = ((self.side >= DENIED) | (self.side == KNOWN)).all()
+        return bool(only_denials) or not (self.cyclic or self.rules)
+
+    @property
+    def kinds(self) -> set[str]:
+        """The predicates of the claims that occur."""
+        sides = {
+            "denied": self.side == DENIED,
+            "class": self.side >= 0,
+            "needs": self.side == NEEDS,
+        }
+        return {name for name, entries in sides.items() if entries.any()}
 
     @property
     def weights(self) -> dict[int, int]:
@@ -97,7 +126,7 @@ class Conflicts:
     @property
     def is_ruled(self) -> Bools:
         """For each entry, whether it only says that some of the rules read its player."""
-        return self.side <= RULED
+        return (self.side == RULED) | (self.side == BROKEN)
 
     @property
     def heads(self) -> Ints:

@@ -103,9 +103,15 @@ def _inclusion(line: NotationLine, found: re.Match[str]) -> Inclusion:
     columns, targets = line.columns(child, found, "columns"), line.columns(parent, found, "targets")
     if not columns or len(columns) != len(targets):
         raise InputError("name as many columns on both sides, one or more.", line.place())
-    for column, target in zip(columns, targets, strict=True):
+    return type_checked(line, Inclusion(line.stated, child, columns, parent, targets))
+
+
+def type_checked(line: NotationLine, inclusion: Inclusion) -> Inclusion:
+    """Refuse an inclusion between columns whose values can never be equal."""
+    child, parent = inclusion.child, inclusion.parent
+    for column, target in zip(inclusion.columns, inclusion.targets, strict=True):
         compare("=", _typed(line, child, column), _typed(line, parent, target), line.place())
-    return Inclusion(line.stated, child, columns, parent, targets)
+    return inclusion
 
 
 def _typed(line: NotationLine, table: Table, column: str) -> SqlValue:

@@ -52,7 +52,8 @@ def ground(
         wanted = [denial.rule for denial in constraints.denials]
         relations = evaluate(constraints.datalog.under(wanted), copies, scratch, budget)
         parts += (finder.sets(denial, relations) for denial in constraints.denials)
-    return replace(Conflicts.union(parts), cyclic=bool(players.width) or _cyclic(constraints))
+    cyclic = bool(players.width) or _cyclic(constraints)
+    return replace(Conflicts.union(parts), cyclic=cyclic)
 
 
 def require_plain(constraints: Constraints) -> None:

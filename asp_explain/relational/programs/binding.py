@@ -72,6 +72,11 @@ class BoundRules:
         given = self.given | {(name, len(view.columns)) for name, view in views}
         return joined_text((transform(one, name_view) for one in self.clauses), prefix, given)
 
+    def view_of(self, atom: Literal) -> TableView | None:
+        """The view that an atom of `clauses` reads, if it reads one."""
+        views = {_placeholder(number): view for number, view in enumerate(self.views)}
+        return views.get(atom.predicate)
+
     def view_names(self, prefix: str) -> list[str]:
         return [f"{prefix}view{number}" for number in range(len(self.views))]
 

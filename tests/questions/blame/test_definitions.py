@@ -8,6 +8,9 @@ from asp_explain.questions.blame.methods import METHODS
 from asp_explain.runtime.methods import only
 from tests.questions.repairs.oracle import (
     DENIALS,
+    EVERY,
+    INCLUSIONS,
+    RULES,
     Case,
     column,
     minimal,
@@ -70,3 +73,23 @@ def test_sampled_blame_has_honest_intervals(method, samples):
     assert found.status == "sampled"
     assert sum(low[row] <= true[row] <= high[row] for row in low) >= 5
     assert max(high[row] - low[row] for row in low) < 2.2 / samples**0.5
+
+
+@pytest.mark.parametrize("seed", seeds_from(1500, 10))
+def test_blame_where_a_deletion_can_cause_a_violation(seed):
+    case = Case.draw(seed, EVERY, (4, 2))
+    others = list(INCLUSIONS | RULES)
+    case.constraints = [*case.constraints[: seed % 2], others[seed % len(others)]]
+    rows, responsibility = frozenset(case.players), {}
+    values = shapley(case.players, lambda kept: int(not case.satisfied(rows - kept)))
+    for gone in reversed(subsets(case.players)):
+        for row in rows - gone:
+            if not case.satisfied(gone) and case.satisfied(gone | {row}):
+                responsibility[row] = Fraction(1, len(gone) + 1)
+    scores = ["shapley", "responsibility"]
+    found = case.database.blame(case.constraints, "drastic", scores=scores, fractions=True)
+    for score, true in zip(scores, (values, responsibility), strict=True):
+        given = column(found, score)
+        assert {row: given.get(row, 0) for row in rows} == {row: true.get(row, 0) for row in rows}
+    assert found.status == "exact" and found.to_html()
+    found.verify()

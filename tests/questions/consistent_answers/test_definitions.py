@@ -2,6 +2,7 @@
 
 import pytest
 
+from asp_explain.relational.selection import describe
 from tests.questions.repairs.oracle import (
     POOLS,
     QUERIES,
@@ -24,3 +25,9 @@ def test_consistent_answers(seed):
         )
         assert (found.certain, found.possible) == (set.intersection(*each), set.union(*each))
         assert found.status == "exact"
+        for atoms, answers in (
+            (found.program.cautious(), found.certain),
+            (found.program.brave(), found.possible),
+        ):
+            returned = {atom.arguments[0].string for atom in atoms if atom.name == "returned"}
+            assert returned == set(map(describe, answers))

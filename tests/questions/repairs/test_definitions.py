@@ -1,6 +1,7 @@
 """Repairs against brute force from its definition, on seeded random instances."""
 
 import ast
+import re
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.questions.repairs.oracle import (
     DENIALS,
     INCLUSIONS,
     POOLS,
+    RULES,
     SEMANTICS,
     Case,
     seeds_from,
@@ -26,14 +28,16 @@ def listed(result):
     return set(map(frozenset, result.deletions))
 
 
+def names_in(atoms):
+    return frozenset(ast.literal_eval(str(atom)[len(atom.name) :]) for atom in atoms)
+
+
 def in_stock_clingo(program):
     minimal = ["--heuristic=Domain", "--enum-mode=domRec"] if "domRec" in program.text else []
     control = program.control(["0", "--opt-mode=optN", *minimal])
     with control.solve(yield_=True) as models:
         return {
-            frozenset(
-                ast.literal_eval(str(atom)[len(atom.name) :]) for atom in model.symbols(shown=True)
-            )
+            names_in(model.symbols(shown=True))
             for model in models
             if model.optimality_proven or not model.cost
         }
@@ -46,6 +50,8 @@ def check_repairs(case, semantics, true, **terms):
     assert every.always_deleted == frozenset.intersection(*true)
     assert every.sometimes_deleted == frozenset.union(*true)
     assert in_stock_clingo(every.program) == true
+    assert names_in(every.program.brave()) == frozenset.union(*true)
+    assert names_in(every.program.cautious()) == frozenset.intersection(*true)
     for limit, engine in (1, "auto"), (2, "clingo"):
         some = listed(database.repairs(case.constraints, semantics, limit, engine=engine, **terms))
         assert some <= true
@@ -98,3 +104,18 @@ def test_without_any_solver_there_is_still_a_consistent_subset(seed):
     assert case.cells or result.bounds[0] <= len(min(case.repairs("cardinality")))
     assert case.satisfied(gone)
     assert not any(case.satisfied(gone - {one}) for one in gone)
+
+
+def through_clingo(constraint):
+    """The same denials, with an aggregate that is always true, so that clingo grounds them."""
+    return re.sub(r"(^|\. ):- ", r"\1:- #count{ 1 : 1 = 1 } = 1, ", constraint)
+
+
+@pytest.mark.parametrize("seed", seeds_from(1300, 8))
+def test_both_grounders_give_a_denial_one_meaning(seed):
+    rules = [one for one in DENIALS | RULES if ":- " in one and "{" not in one]
+    case = Case.draw(seed, rules)
+    case.constraints = [rules[seed % len(rules)]]
+    rewritten = through_clingo(case.constraints[0])
+    assert case.database.violations(rewritten).methods == ["clingo"]
+    assert listed(case.database.repairs(rewritten, "subset", None)) == case.repairs("subset")

@@ -1,0 +1,1 @@
+"""Knowledge about repairs: rules that say which deletions are admissible, and which preferred."""

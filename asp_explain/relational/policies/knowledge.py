@@ -1,0 +1,117 @@
+"""The user's knowledge about repairs, read and checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from asp_explain.arrays import Ints
+from asp_explain.asp.parser import Constants, parse_rules
+from asp_explain.asp.syntax import Clause, Constant, Kind, Operation, Signature, Statement, Term
+from asp_explain.errors import UnsupportedError
+from asp_explain.relational.catalog import ROW, Catalog
+from asp_explain.relational.constraints.reader import ConstraintSources, texts_of
+from asp_explain.relational.policies.occurrences import Occurrence, occurrences
+from asp_explain.relational.policies.reach import Reach
+from asp_explain.relational.programs.binding import DELETED, BoundRules, TableView, bind
+from asp_explain.runtime.budget import Budget
+from asp_explain.text import Text
+
+#: Beside `deleted/2`, which then holds of each row with such a cell.
+NULLED, CHANGED = ("nulled", 3), ("changed", 3)
+
+#: Positions by table.
+TableRows = Mapping[str, Ints]
+
+_PREFIX = "knowledge_"
+
+
+def given_predicates(cells: bool = False, update: bool = False) -> tuple[Signature, ...]:
+    """What rules may read of a repair."""
+    if update:
+        return DELETED, CHANGED
+    return (DELETED, NULLED) if cells else (DELETED,)
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    texts: tuple[Text, ...]
+    statements: tuple[Statement, ...]
+    rules: BoundRules
+    occurrences: tuple[Occurrence, ...]
+
+    @classmethod
+    def read(
+        cls,
+        sources: ConstraintSources | None,
+        catalog: Catalog,
+        given: tuple[Signature, ...],
+        constants: Constants | None,
+        budget: Budget,
+    ) -> Self | None:
+        if sources is None or not (texts := texts_of(sources, "knowledge")):
+            return None
+        parsed = [one for text in texts for one in parse_rules(text, constants).statements]
+        for hint in (one for one in parsed if one.kind == Kind.HINT):
+            message = "this steers the solver. State a preference as a weak constraint instead."
+            raise UnsupportedError(message, hint.place)
+        statements = tuple(one for one in parsed if one.kind != Kind.SHOW)
+        rules = bind(statements, catalog, budget, given)
+        return cls(texts, statements, rules, tuple(occurrences(rules, budget)))
+
+    @property
+    def preferences(self) -> list[Statement]:
+        return [one for one in self.statements if one.kind == Kind.WEAK]
+
+    @property
+    def adds_to_the_cost(self) -> bool:
+        """Whether some weak constraint may be of level 0."""
+        return any(map(_may_be_of_level_0, self.rules.clauses))
+
+    @property
+    def repaired_tables(self) -> list[str]:
+        """Those whose deletions the rules speak of by name."""
+        named = (one.atom.arguments[0] for one in self.occurrences if not one.view)
+        return [str(table.value) for table in named if isinstance(table, Constant)]
+
+    def demanded(self, deletable: TableRows, budget: Budget) -> dict[str, Ints]:
+        """The rows whose deletion the rules may ask for, as long as only these can go."""
+        found: dict[str, Ints] = {}
+        with Reach.of(self.rules, deletable, budget) as reach:
+            for one in (one for one in self.occurrences if one.may_demand):
+                for table, rows in reach.rows(one):
+                    found[table] = np.union1d(rows, found.get(table, rows))
+        return found
+
+    def text(self, deletable: TableRows, scale: int, budget: Budget) -> str:
+        """The rules, with the facts that matter if only these rows can go.
+
+        The weights of the weak constraints are multiplied by `scale`, as those of the rows were.
+        """
+        rules = replace(
+            self.rules, clauses=tuple(_scaled(one, scale) for one in self.rules.clauses)
+        )
+        with Reach.of(rules, deletable, budget) as reach:
+
+            def matters(view: TableView) -> str:
+                selects = (reach.select(one) for one in self.occurrences if one.view == view)
+                return " OR ".join(f"{ROW} IN ({select})" for select in selects) or "false"
+
+            return rules.text(_PREFIX, budget, matters)
+
+
+def _may_be_of_level_0(clause: Clause) -> bool:
+    if clause.kind != Kind.WEAK:
+        return False
+    priority = clause.head[1]
+    return not isinstance(priority, Constant) or priority.value == 0
+
+
+def _scaled(clause: Clause, scale: int) -> Clause:
+    if scale == 1 or clause.kind != Kind.WEAK:
+        return clause
+    weight, *rest = clause.head
+    assert isinstance(weight, Term)
+    scaled = Operation("*", (weight, Constant(scale)), place=weight.place)
+    return replace(clause, head=(scaled, *rest))

@@ -1,0 +1,182 @@
+"""Repairs under the user's knowledge, against its meaning in plain Python."""
+
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import asp_explain as ax
+from asp_explain.check.audit import Audit
+from asp_explain.cli.app import app
+from tests.questions.repairs.oracle import (
+    POOLS,
+    QUERIES,
+    Case,
+    as_query,
+    eq,
+    minimal,
+    seeds_from,
+    subsets,
+)
+from tests.questions.repairs.test_definitions import listed, names_in
+from tests.questions.repairs.test_results import table
+
+pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+
+# Each with the test of a deletion: r and s are the tables' rows, each with whether it is deleted.
+RULES = {
+    ":- deleted(r,R), cell(r,R,c,0).": lambda r, s: not any(gone and x[2] == 0 for x, gone in r),
+    ":- cell(s,R,b,1), not deleted(s,R).": lambda r, s: all(gone for y, gone in s if y[1] == 1),
+    ":- #count{R : deleted(r,R)} > 2.": lambda r, s: sum(gone for _, gone in r) <= 2,
+    ":- #count{R : deleted(s,R)} = 1.": lambda r, s: sum(gone for _, gone in s) != 1,
+    "lost(A) :- deleted(r,R), cell(r,R,a,A). :- lost(A), cell(s,S,a,A), not deleted(s,S).": (
+        lambda r, s: all(went for x, gone in r for y, went in s if gone and eq(x[0], y[0]))
+    ),
+    "left(A) :- cell(r,R,a,A), not deleted(r,R). :- deleted(r,R), cell(r,R,a,A), not left(A).": (
+        lambda r, s: all(any(eq(x[0], z[0]) and not went for z, went in r) for x, gone in r if gone)
+    ),
+    "1 { blame(R,0..1) } 1 :- deleted(s,R). :- blame(R,K), blame(S,K), R < S.": (
+        lambda r, s: sum(gone for _, gone in s) <= 2
+    ),
+    ":- deleted(r,R), cell(r,R,b,B), not s(B,_).": lambda r, s: all(
+        any(eq(x[1], y[0]) for y, _ in s) for x, gone in r if gone
+    ),
+}
+# Each with its level and its cost.
+PREFERENCES = {
+    ":~ deleted(r,R), cell(r,R,b,1). [1@2,R]": lambda r, s: (2, sum(g and x[1] == 1 for x, g in r)),
+    ":~ deleted(s,R). [3,R]": lambda r, s: (0, 3 * sum(gone for _, gone in s)),
+    ":~ deleted(r,R). [R@-1,R]": lambda r, s: (-1, sum(n for n, (_, g) in enumerate(r) if g)),
+    ":~ deleted(s,R). [1-R@1,R]": lambda r, s: (1, sum(1 - n for n, (_, g) in enumerate(s) if g)),
+    ":~ r(_,_,_), not deleted(r,0). [1@3]": lambda r, s: (3, not r[0][1]),
+}
+
+
+def true_repairs(case, knowledge, semantics, weight):
+    costs = {}
+    for gone in filter(case.satisfied, subsets(case.players)):
+        rows = [[(x, (t, n) in gone) for n, x in enumerate(own)] for t, own in case.tables.items()]
+        if all(RULES[one](*rows) for one in knowledge if one in RULES):
+            levels = Counter({0: sum(weight if name == "s" else 1 for name, _ in gone)})
+            for level, cost in (PREFERENCES[one](*rows) for one in knowledge if one in PREFERENCES):
+                levels[level] += cost
+            costs[gone] = [levels[level] for level in range(3, -2, -1)]
+    if semantics == "subset":
+        return minimal(costs)
+    return {gone for gone, cost in costs.items() if cost == min(costs.values())}
+
+
+@pytest.mark.parametrize("seed", seeds_from(1400, 20))
+def test_repairs_are_chosen_among_the_admissible_deletions(seed):
+    case, draw = Case.draw(seed, POOLS[seed % 3], (4, 3)), random.Random(seed)
+    case.constraints = case.constraints[:2]
+    semantics, weight = draw.choice(["subset", "cardinality"]), draw.choice([1, 2.5, 4])
+    knowledge = draw.sample(list(RULES), draw.randint(1, 2))
+    if semantics == "cardinality":
+        knowledge = knowledge[1:] + draw.sample(list(PREFERENCES), 2)
+    true = true_repairs(case, knowledge, semantics, weight)
+    terms = {"semantics": semantics, "knowledge": knowledge, "weights": {"s": weight}}
+    result = case.database.repairs(case.constraints, limit=None, **terms)
+    assert listed(result) == true
+    if true:
+        assert names_in(result.program.brave()) == result.sometimes_deleted == set().union(*true)
+        query = draw.choice(list(QUERIES))
+        each = [QUERIES[query](*case.without(gone)) for gone in true]
+        found = case.database.consistent_answers(case.constraints, **as_query(query), **terms)
+        assert (found.certain, found.possible) == (set.intersection(*each), set.union(*each))
+
+
+POLICY = """
+trusted(R) :- cell(t,R,source,crm).
+:~ deleted(t,R), trusted(R). [1@2,R]
+:~ deleted(t,R), cell(t,R,day,D). [D@-1,R]
+"""
+
+
+def contacts(clean=0):
+    return table(
+        k=[1, 1, 1, 2, 2, *range(3, 3 + clean)],
+        v=[7, 7, 8, 5, 6] + [0] * clean,
+        source=["web", "web", "crm", "web", "web"] + ["crm"] * clean,
+        day=[1, 2, 3, 9, 4] + [1] * clean,
+    )
+
+
+def test_a_preference_among_sources():
+    result = contacts().repairs("k -> v", limit=None, knowledge=POLICY)
+    assert result.deletions == [{("t", 0), ("t", 1), ("t", 4)}]
+    assert "the knowledge prefers no other repair (proved)" in str(result)
+    assert "trying every subset" in str(result.verify())
+    updates = contacts().repairs("k -> v", update=True, knowledge=POLICY)
+    assert updates.updates == [{("t", 0, "v"): 8, ("t", 1, "v"): 8, ("t", 4, "v"): 5}]
+    assert updates.status == "exact" and "knowledge admits" in str(updates.verify())
+    cells = contacts().repairs("k -> v", cells=True, knowledge=[POLICY, ":- nulled(t,_,v)."])
+    assert cells.deletions == [{("t", row, "k") for row in (0, 1, 4)}]
+    assert cells.verify().checked
+
+
+def test_only_the_rows_that_the_rules_can_bear_on_reach_clingo():
+    small, large = (contacts(n).repairs("k -> v", knowledge=POLICY).program for n in (1, 500))
+    assert small.text == large.text
+
+
+def test_rules_that_only_forbid_deletions_keep_subset_repairs_easy():
+    pairs = table(k=np.arange(120) // 2, v=np.arange(120))
+    found = pairs.consistent_answers("k -> v", "SELECT k FROM t", knowledge=":- deleted(t,0).")
+    assert (len(found.certain), found.status) == (60, "exact")
+
+
+@pytest.mark.parametrize("clean", [0, 10])
+@pytest.mark.parametrize("rule", ["cell(t,R,source,crm)", "t(K,8,_,D), cell(t,R,day,D), K < 1.5"])
+def test_verify_judges_admissibility(clean, rule):
+    result = contacts(clean).repairs("k -> v")
+    document = result.to_dict()
+    document["arguments"]["knowledge"] = [f":- deleted(t,R), {rule}."]
+    with pytest.raises(ax.VerificationError, match="the knowledge forbids a repair"):
+        result._audit(document, result._call.subject, Audit())
+
+
+@pytest.mark.parametrize("rule", ["k -> v", "day, k -> v"])
+def test_knowledge_that_admits_nothing_leaves_no_repair(rule):
+    result = contacts().repairs(rule, knowledge=":- cell(t,_,source,web).")
+    assert (result.deletions, result.status) == ([], "exact")
+    assert "or the knowledge (proved)" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("knowledge", "terms", "error", "message"),
+    [
+        (":- delted(t,1).", {}, ax.InputError, "knowledge 1:1:4: .*Did you mean `deleted/2`"),
+        (":- deleted(tt,1).", {}, ax.InputError, "no table is called `tt`"),
+        ("deleted(t,1).", {}, ax.InputError, "may only read it"),
+        (POLICY, {"semantics": "subset"}, ax.InputError, "knowledge 1:3:1: .*cardinality"),
+        ("#heuristic deleted(t,1). [1,true]", {}, ax.UnsupportedError, "steers the solver"),
+    ],
+)
+def test_bad_knowledge_is_named(knowledge, terms, error, message):
+    with pytest.raises(error, match=message):
+        contacts().repairs("k -> v", knowledge=knowledge, **terms)
+
+
+def test_added_rules_see_the_tables_and_single_rows():
+    program = contacts().repairs("k -> v").program
+    assert 'name(1,"t",1).  % k=1 v=7' in program.text and "offers" not in program.text
+    kept = program.with_rules(':- deleted("t",2). :- deleted(t,R), cell(t,R,day,9).')
+    assert names_in(kept.cautious()) == {("t", 0), ("t", 1), ("t", 4)}
+    one_of_two_equal_rows = program.with_rules(":- not deleted(t,0).")
+    assert names_in(one_of_two_equal_rows.cautious()) == {("t", 0)}
+    answers = contacts().consistent_answers("k -> v", "SELECT v FROM t").program
+    assert 'returned("8")' in map(str, answers.with_rules(":- deleted(t,2).").cautious())
+
+
+def test_the_command_line(tmp_path):
+    (tmp_path / "t.csv").write_text("k,v,source,day\n1,7,web,1\n1,7,web,2\n1,8,crm,3\n")
+    (tmp_path / "policy.lp").write_text(POLICY)
+    words = [tmp_path / "t.csv", "--constraint", "k -> v", "--knowledge", tmp_path / "policy.lp"]
+    done = CliRunner().invoke(app, ["repair", *map(str, words), "--format", "json"])
+    assert '"deletions": [[["t", 0], ["t", 1]]]' in done.stdout
+    (tmp_path / "result.json").write_text(done.stdout)
+    verified = CliRunner().invoke(app, ["verify", str(tmp_path / "result.json")])
+    assert "no change in 2 input files" in verified.stdout
