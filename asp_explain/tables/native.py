@@ -8,6 +8,7 @@ from typing import Any
 
 from asp_explain.errors import InputError
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.declared import Declarations, in_duckdb
 from asp_explain.tables.store import Store, quote
 from asp_explain.tables.table import OfferedTable, Table, require_distinct, scanned
 from asp_explain.tables.views import TableNames, table_names, view_query
@@ -29,7 +30,8 @@ def duckdb_entries(store: Store, path: Path) -> list[OfferedTable]:
     entries = []
     for schema, table, definition in found:
         relation = f"{alias}.{quote(schema)}.{quote(table)}"
-        opener = partial(_open_attached, store, relation, definition, names)
+        declared = partial(in_duckdb, store, alias, (schema, table), names)
+        opener = partial(_open_attached, store, relation, definition, names, declared)
         entries.append(OfferedTable(names[schema, table], str(path), opener, [path]))
     return entries
 
@@ -39,12 +41,13 @@ def _open_attached(
     relation: str,
     definition: str | None,
     names: TableNames,
+    declared: Declarations,
     name: str,
     _budget: Budget,
 ) -> Table:
     table = scanned(store, name, relation)
     if definition is None:
-        return table
+        return replace(table, declared=declared)
     view = partial(view_query, name, definition, "duckdb", list(table.columns), names)
     return replace(table, view=view)
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from asp_explain.errors import InputError
 from asp_explain.passwords import scrubbed, without_password
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.declared import in_postgres
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.store import Store, T, file_literal, interruptibly, line_limit, quote
 from asp_explain.tables.table import OfferedTable, Table
@@ -197,6 +198,7 @@ def _open(
         key=[column.name for column in columns if column.in_key],
         ranked=[column.name for column in columns if column.is_enum],
         origin=server,
+        declared=partial(in_postgres, server.values, relation, names),
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from asp_explain.errors import InputError
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.declared import in_sqlite
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.store import Store, interruptibly, literal, quote
 from asp_explain.tables.table import VACANT, OfferedTable, Table
@@ -98,7 +99,8 @@ def _open(file: SqliteFile, table: str, definition: str | None, name: str, budge
     read = _Reader(file, _plain_scan(file, table, budget), types, with_blanks, bool(definition))
     view = partial(view_query, name, definition, "sqlite", list(types), {}) if definition else None
     key = [column for column, _, is_key in found if is_key]
-    return Table(name, types, read, view, key, remarks=remarks, origin=file)
+    stated = None if definition else partial(in_sqlite, file, table)
+    return Table(name, types, read, view, key, remarks=remarks, origin=file, declared=stated)
 
 
 def _plain_scan(file: SqliteFile, table: str, budget: Budget) -> str:

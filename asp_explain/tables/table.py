@@ -7,6 +7,7 @@ from pathlib import Path
 
 from asp_explain.errors import InputError, notify, suggest
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.declared import Declarations
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.store import Store, quote
 
@@ -53,6 +54,8 @@ class Table:
     #: Enums and ordered categories. They are read as text, which loses their order.
     ranked: Collection[str] = ()
     origin: Origin | None = None
+    #: Reads the constraints that its database declares.
+    declared: Declarations | None = field(default=None, repr=False)
 
     def use(self, columns: Iterable[str]) -> None:
         """Raise or say what a question that reads these columns must know about them."""

@@ -31,8 +31,10 @@ def greedy_repair(wanted: Wanted, part: Part, _: Budget) -> Part:
     if not known:  # Under denials, that means that the protected players conflict.
         return replace(part, found=Found([], True, True)) if conflicts.only_denials else part
     best = min(known, key=conflicts.cost)
-    lower = max(before.lower, _lower_bound(conflicts))
-    proved = conflicts.cost(best) <= lower if wanted.smallest else conflicts.only_denials
+    lower, proved = 0, conflicts.only_denials
+    if wanted.smallest:
+        lower = max(before.lower, _lower_bound(conflicts))
+        proved = conflicts.cost(best) <= lower
     return replace(part, found=Found([best], proved, proved and wanted.limit == 1, lower))
 
 

@@ -13,6 +13,7 @@ from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.advice import right_form
 from asp_explain.relational.constraints.checks import end_of_check, read_check, read_not_null
 from asp_explain.relational.constraints.classification import sort_rules
+from asp_explain.relational.constraints.declared import read_declared
 from asp_explain.relational.constraints.holoclean import read_holoclean
 from asp_explain.relational.constraints.kinds import (
     Check,
@@ -132,7 +133,7 @@ def _sort_lines(text: Text, catalog: Catalog, budget: Budget) -> _Sorted:
 def _read(line: NotationLine) -> Sequence[Constraint] | None:
     if denial := read_holoclean(line):
         return [denial]
-    return read_not_null(line) or read_line(line)
+    return read_declared(line) or read_not_null(line) or read_line(line)
 
 
 @contextmanager

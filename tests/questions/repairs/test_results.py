@@ -2,6 +2,7 @@
 
 import copy
 import json
+import pickle
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -50,6 +51,22 @@ def test_results_name_their_methods(prices):
     assert prices.repairs("prices: price -> item").methods == ["sql"]
     assert prices.blame(RULE).methods == ["closed form"]
     assert prices.consistent_answers(RULE, QUERY).methods == ["evaluation", "clingo"]
+
+
+def test_every_result_can_be_pickled(prices):
+    rules = [RULE, ':- prices(I,_,_), not prices(I,_,"x"), I = nothing.']
+    results = [
+        prices.violations(RULE),
+        prices.repairs(rules, knowledge=":- deleted(prices,0)."),
+        prices.repairs(RULE, update=True),
+        prices.blame(RULE),
+        prices.consistent_answers(RULE, QUERY),
+        prices.consistent_answers(RULE, "SELECT sum(price) FROM prices", ranges=True),
+    ]
+    for result in results:
+        copied = pickle.loads(pickle.dumps(result))
+        assert (copied.to_dict(), copied.to_html()) == (result.to_dict(), result.to_html())
+        assert copied.verify().checked and copied.plot().axes
 
 
 def test_the_program_of_consistent_answers_names_them(prices):
@@ -288,6 +305,7 @@ def edited(document, path, value):
         ("blame", ["rows"], []),
         ("consistent_answers", ["certain"], [[7], [8]]),
         ("consistent_answers", ["possible"], []),
+        ("consistent_answers", ["possible"], [[7], [8], [9], [10]]),
     ],
 )
 def test_planted_faults_are_caught(call, path, value, padding):
@@ -297,6 +315,12 @@ def test_planted_faults_are_caught(call, path, value, padding):
     assert bool(result.verify().trusted) == bool(padding)
     with pytest.raises(ax.VerificationError):
         result._audit(edited(result.to_dict(), path, value), result._call.subject, Audit())
+
+
+def test_a_certain_answer_that_is_left_out_is_caught():
+    result = table(k=range(12), v=[7] * 12).consistent_answers("k -> v", "SELECT v FROM t")
+    with pytest.raises(ax.VerificationError, match="is not called certain"):
+        result._audit({**result.to_dict(), "certain": []}, result._call.subject, Audit())
 
 
 def test_a_repair_that_is_valid_but_not_the_smallest_is_caught():
