@@ -14,7 +14,7 @@ from asp_explain.runtime.kernels import Kernel
 from asp_explain.runtime.methods import Declined
 
 _STEP_SECONDS, _TERM_SECONDS = 5e-9, 5e-8  # Nominal times for a node of a tree, and for a term.
-_FEW_POINTS = 16  # These are not worth a kernel.
+_FEW_POINTS = 64  # These are not worth a kernel.
 
 
 @dataclass(frozen=True, eq=False)

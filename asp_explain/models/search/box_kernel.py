@@ -49,6 +49,9 @@ class BoxStack(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    cut_at: Ints  # By set: the step at which the next two were computed. All 0 before a call.
+    added_cost: Floats
+    added_misses: Ints
     best_entry: Ints  # By tree.
     best_value: Floats
     own_value: Floats  # Of the leaf that holds the point.
@@ -56,6 +59,22 @@ class Scratch(NamedTuple):
     own_sum: Floats
     point: Ints  # The last candidate found.
     surplus: Floats  # By how much its sums exceed the needs.
+
+    @classmethod
+    def of(cls, table: LeafTable) -> "Scratch":
+        sets, trees, sums = np.diff(table.first_set).max(), len(table.requirement), len(table.needs)
+        return cls(
+            cut_at=np.zeros(sets, dtype=np.intp),
+            added_cost=np.zeros(sets),
+            added_misses=np.zeros(sets, dtype=np.int32),
+            best_entry=np.zeros(trees, dtype=np.intp),
+            best_value=np.zeros(trees),
+            own_value=np.zeros(trees),
+            best_sum=np.zeros(sums),
+            own_sum=np.zeros(sums),
+            point=np.zeros(len(table.pivots), dtype=np.intp),
+            surplus=np.zeros(sums),
+        )
 
 
 @Kernel
@@ -76,7 +95,9 @@ def descend(
     """
     sides, first_set, starts, lows, highs, prices, pivots, tree, values, requirement, needs = table
     frames, low, high, costs, rows, reach, misses = stack
-    best_entry, best_value, own_value, best_sum, own_sum, point, surplus = scratch
+    cut_at, added_cost, added_misses = scratch.cut_at, scratch.added_cost, scratch.added_misses
+    best_entry, best_value, own_value = scratch.best_entry, scratch.best_value, scratch.own_value
+    best_sum, own_sum = scratch.best_sum, scratch.own_sum
     variables, row_count = len(pivots), len(tree)
 
     def nearest(variable: int, side: int, start: int, stop: int) -> int:
@@ -103,9 +124,8 @@ def descend(
         old_low, old_high = low[box + variable], high[box + variable]
         old_point = min(max(pivots[variable], old_low), old_high - 1)
         new_point = min(max(pivots[variable], new_low), new_high - 1)
-        rise = prices[new_point] - prices[old_point]
         low[box + variable], high[box + variable] = new_low, new_high
-        costs[depth] += rise
+        costs[depth] += prices[new_point] - prices[old_point]
         steps += 1
         if costs[depth] >= bound:
             cut_off = min(cut_off, costs[depth])
@@ -115,17 +135,15 @@ def descend(
             best_value[number] = own_value[number] = 0.0
         end, nogood, column = target, -1, variable * row_count
         for entry in range(start, stop):
-            row, cost, missed = rows[entry], reach[entry], misses[entry]
+            row = rows[entry]
             side = sides[column + row]
-            if side == 0:
-                cost += rise
-            else:
+            if cut_at[side] != steps:  # Many rows share a set.
                 new = nearest(variable, side, new_low, new_high)
-                if new < 0:
-                    continue
                 old = nearest(variable, side, old_low, old_high)
-                cost += prices[new] - prices[old]
-                missed += int(new != new_point) - int(old != old_point)
+                cut_at[side] = steps
+                added_cost[side] = prices[new] - prices[old] if new >= 0 else np.inf
+                added_misses[side] = int(new != new_point) - int(old != old_point)
+            cost, missed = reach[entry] + added_cost[side], misses[entry] + added_misses[side]
             if cost >= bound:
                 cut_off = min(cut_off, cost)
                 continue
@@ -174,9 +192,9 @@ def descend(
         elif weakest < 0:
             for variable in range(variables):
                 here = min(max(pivots[variable], low[box + variable]), high[box + variable] - 1)
-                point[variable] = here
+                scratch.point[variable] = here
             for number in range(len(needs)):
-                surplus[number] = own_sum[number] - needs[number]
+                scratch.surplus[number] = own_sum[number] - needs[number]
             found = costs[depth]
             bound = found - tie * max(found, 1.0)
             if bound <= floor:

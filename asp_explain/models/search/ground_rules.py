@@ -2,7 +2,7 @@
 
 `:- val(F,V), orig(F,O), V < O, up(F).` becomes one test for each feature that is `up`, which numpy
 applies to all that feature's values at once. clingo would need an instance for each value and
-entity. Anything but normal rules without recursion is declined, and left to clingo.
+entity. Anything but normal rules and counts without recursion is declined, and left to clingo.
 """
 
 import operator
@@ -16,6 +16,7 @@ import numpy as np
 
 from asp_explain.arrays import Array, Floats
 from asp_explain.asp.syntax import (
+    Aggregate,
     Clause,
     Comparison,
     Constant,
@@ -26,7 +27,9 @@ from asp_explain.asp.syntax import (
     Signature,
     Term,
     Variable,
+    global_variables,
     subterms,
+    walk,
 )
 from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value
 from asp_explain.models.entities import differs
@@ -89,7 +92,7 @@ def ground_denials(
     for line in knowledge.lines:
         for clause in line.statement.clauses:
             if (head := _head(clause)) is None:
-                bodies = grounder.instances(clause.body)
+                bodies = grounder.instances(clause.body, {})
                 denials += [(line, _all_of(conditions)) for _, conditions in bodies]
             elif head.signature not in knowledge.flow.settled:
                 grounder.facts(head.signature)  # A loop that no denial reads may still matter.
@@ -110,13 +113,14 @@ class _Grounder:
             raise Declined("the rules are recursive")
         return facts
 
-    def instances(self, body: Sequence[Part]) -> list[tuple[Binding, Conditions]]:
-        """The ways in which a rule's body can hold."""
-        pending = sorted(map(_simple, body), key=_turn)
-        for part in pending:
-            if isinstance(part, Literal) and part.signature not in (VAL, CHANGED, ORIG):
-                self.facts(part.signature)  # Even an unreached literal may close a loop.
-        found: list[tuple[Binding, Conditions]] = [({}, ())]
+    def instances(self, body: Sequence[Part], outer: Binding) -> list[tuple[Binding, Conditions]]:
+        """The ways in which a rule's body, or the condition of a counted element, can hold."""
+        counts = [part for part in body if isinstance(part, Aggregate)]
+        pending = sorted((_simple(part) for part in body if part not in counts), key=_turn)
+        for node in walk(*body):
+            if isinstance(node, Literal) and node.signature not in (VAL, CHANGED, ORIG):
+                self.facts(node.signature)  # Even an unreached literal may close a loop.
+        found: list[tuple[Binding, Conditions]] = [(outer, ())]
         while pending and found:
             ready = [part for part in pending if _is_ready(part, found[0][0].keys())]
             if not ready or len(found) > _INSTANCE_LIMIT:
@@ -127,7 +131,43 @@ class _Grounder:
                 for binding, conditions in found
                 for extended, more in self._satisfy(ready[0], binding)
             ]
-        return found
+        return [
+            (binding, conditions + tuple(self._count(count, binding) for count in counts))
+            for binding, conditions in found
+        ]
+
+    def _count(self, aggregate: Aggregate, binding: Binding) -> Varying:
+        """Whether the number of an aggregate's elements that hold is within its guards."""
+        unbound = {one.name for one in global_variables(aggregate)} - binding.keys()
+        if aggregate.function not in ("", "#count") or unbound:
+            raise Declined("an aggregate is no plain count")
+        elements: dict[tuple[Any, ...], list[Varying]] = {}
+        for element in aggregate.elements:
+            name, terms, body = "", element.terms, element.condition
+            if isinstance(atom := element.literal, Literal) and atom.positive:
+                name, terms, body = atom.predicate, atom.arguments, (atom, *body)
+            elif atom is not None:
+                raise Declined("a count has an element that is no atom")
+            if not all(isinstance(term, Variable | Constant | Function) for term in terms):
+                raise Declined("a count has a computed element")
+            for inner, conditions in self.instances(body, binding):
+                if any(_is_unbound(term, inner.keys()) for term in terms):
+                    raise Declined("a count has an anonymous element")
+                for key in self._tuples(terms, inner):
+                    if any(isinstance(value, Varying) for value in key):
+                        raise Declined("a count tells its elements apart by their numbers")
+                    elements.setdefault((name, *key), []).append(_all_of(conditions))
+        absent = [_combined(_none_holds, ways) for ways in elements.values()]
+        count = _combined(lambda *gone: len(gone) - sum(gone), absent, len(absent))
+        tests = []
+        for guard in aggregate.guards:
+            bounds = self._values(guard.term, binding)
+            if len(bounds) != 1 or not _is_number(bounds[0]):
+                raise Declined("a count's bound is no single number")
+            sides = (bounds[0], count) if guard is aggregate.left else (count, bounds[0])
+            tests.append(_combined(_COMPARISONS[guard.operator], sides))
+        within = _all_of(tuple(tests))
+        return _combined(_none_holds, [within]) if aggregate.negations % 2 else within
 
     def _derive(self, predicate: Signature) -> Iterator[_Fact]:
         knowledge, names = self._case.knowledge, self._vocabulary.names
@@ -144,7 +184,7 @@ class _Grounder:
             rules = dict.fromkeys(rule for _, rule in knowledge.flow.definitions.get(predicate, ()))
             for clause in (clause for rule in rules for clause in rule.clauses):
                 if (head := _head(clause)) and head.signature == predicate:
-                    for binding, conditions in self.instances(clause.body):
+                    for binding, conditions in self.instances(clause.body, {}):
                         for arguments in self._tuples(head.arguments, binding):
                             yield _Fact(arguments, conditions)
 
@@ -231,7 +271,7 @@ def _head(clause: Clause) -> Literal | None:
 def _simple(part: Part) -> Literal | Comparison:
     if isinstance(part, Comparison) or (isinstance(part, Literal) and not part.doubly_negated):
         return part
-    raise Declined("a rule has an aggregate or a condition")
+    raise Declined("a rule has a conditional literal, or a double negation")
 
 
 def _turn(part: Literal | Comparison) -> int:

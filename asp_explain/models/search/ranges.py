@@ -5,12 +5,14 @@ outcome allows (Izza, Ignatiev, Stuckey and Marques-Silva, "Delivering inflated 
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints
+from asp_explain.errors import OutOfTime
 from asp_explain.models.grid import Points
 from asp_explain.models.search.goals import Goal, SearchProgress
 from asp_explain.models.search.methods import search
@@ -56,6 +58,8 @@ def widen(
     The other features keep the point's values, unless `others_move` over all of theirs.
     """
     box = _Box(problem, point, features, succeeds, others_move, budget)
+    with suppress(OutOfTime):
+        box.try_neighbours()
     # Under links, a feature that has grown can make further values of another admissible.
     while box.grow() and problem.around.links:
         pass
@@ -84,6 +88,21 @@ class _Box:
         self._patience = _PATIENCE if problem.is_transparent else _PATIENCE_IF_OPAQUE
         if others_move and problem.searches_trees:
             self._patience = _PATIENCE_IF_OTHERS_MOVE
+
+    def try_neighbours(self) -> None:
+        """Many directions end at their first step, which takes no search to find out."""
+        problem, tried = self._problem, []
+        for feature in self._features:
+            outside, here = (
+                self._outside(feature),
+                self._point[feature] + problem.grid.offsets[feature],
+            )
+            tried += [*outside[outside < here][-1:], *outside[outside > here][:1]]
+        flat = np.array(tried, dtype=np.intp)
+        features, points = problem.around.feature[flat], np.tile(self._point, (len(flat), 1))
+        points[np.arange(len(flat)), features] = flat - problem.grid.offsets[features]
+        other = Goal(problem, np.zeros(len(self._inside)), not self._succeeds)
+        self._blocked[flat] = other.fits(points, self._budget)
 
     def grow(self) -> bool:
         """One pass over all directions; says whether the box grew."""

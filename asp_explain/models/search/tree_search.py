@@ -65,13 +65,7 @@ class _CappedSearch:
         self._layout = layout = Layout.of(goal, boxes, requirements, nogoods)
         goal.problem.effort += _STEP_SECONDS * len(layout.table.sides)
         self.floor = max(floor, layout.cost)
-        trees, sums = len(layout.table.requirement), len(layout.table.needs)
-        self._scratch = Scratch(
-            np.zeros(trees, dtype=np.intp),
-            *(np.zeros(size) for size in (trees, trees, sums, sums)),
-            point=np.zeros(len(layout.free), dtype=np.intp),
-            surplus=np.zeros(sums),
-        )
+        self._scratch = Scratch.of(layout.table)
         self._cap, self._depth, self._allowance = 0.0, -1, _FIRST_STEPS
         self._found = self._cut_off = math.inf
         self._candidate: dict[int, int] = {}
@@ -80,6 +74,7 @@ class _CappedSearch:
         if self._depth < 0:
             self._begin(bound)
         bound = min(bound, self._cap, self._found - slack(self._found))
+        self._scratch.cut_at[:] = 0
         arrays = self._layout.table, self._stack, self._scratch
         kernel = descend.sized(self._allowance)
         if kernel is descend.plain:

@@ -67,7 +67,7 @@ def search_each(
     while pending and not budget.expired:
         share = max(budget.remaining * budget.jobs / len(pending), _LEAST_SHARE)
         job, units = _Job(asked, find, drawn, share), [(entities[at], labels[at]) for at in pending]
-        attempts = spread(_search_one, job, units, budget, "searching", compiled=True)
+        attempts = spread(_search_one, job, units, budget, "searching")
         for index, new in zip(pending, list(attempts), strict=True):
             if new and (index not in results or new.found.worth >= results[index].found.worth):
                 results[index] = new
