@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from asp_explain.runtime.executors import cluster
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -22,6 +24,23 @@ def reference_data():
     if not folder.is_dir():
         pytest.skip("the reference data is absent")
     return folder
+
+
+@pytest.fixture(scope="module")
+def dask():
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        scheduler_port=0,
+        dashboard_address=None,
+        worker_dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+    ) as local:
+        executor = cluster(local.scheduler_address)
+        yield executor
+        executor._client.close()
 
 
 def pytest_addoption(parser):

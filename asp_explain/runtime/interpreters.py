@@ -29,8 +29,11 @@ class Interpreters:
         self._free.put(None)
         self._ready: set[Hosted] = set()
         self._hosts = [Hosted(_RemoteFunction) for _ in range(processes)]
+        pickled = None
+        with suppress(Exception):  # Now, before the work starts to fill the function's caches.
+            pickled = pickle.dumps(function)
         for host in self._hosts:
-            threading.Thread(target=self._prepare, args=[host], daemon=True).start()
+            threading.Thread(target=self._prepare, args=[host, pickled], daemon=True).start()
 
     def __enter__(self) -> Self:
         return self
@@ -50,12 +53,13 @@ class Interpreters:
         finally:
             self._free.put(host)
 
-    def _prepare(self, host: Hosted) -> None:
+    def _prepare(self, host: Hosted, pickled: bytes | None) -> None:
         interpreter = None  # If the function cannot be pickled, one more thread runs it here.
         with suppress(Exception):
-            host.call("load", pickle.dumps(self._function), budget=self._budget, doing="starting")
-            self._ready.add(host)
-            interpreter = host
+            if pickled is not None:
+                host.call("load", pickled, budget=self._budget, doing="starting")
+                self._ready.add(host)
+                interpreter = host
         self._free.put(interpreter)
 
 

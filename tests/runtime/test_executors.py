@@ -9,7 +9,7 @@ import pytest
 
 import asp_explain as ax
 from asp_explain.runtime.budget import Budget
-from asp_explain.runtime.executors import cluster, spread
+from asp_explain.runtime.executors import spread
 
 
 def draw(shared, unit, budget):
@@ -46,23 +46,6 @@ def draw_or_die(model, unit, budget):
         (model.folder / "died").touch()
         os._exit(1)
     return draw(10, unit, budget)
-
-
-@pytest.fixture(scope="module")
-def dask():
-    distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        scheduler_port=0,
-        dashboard_address=None,
-        worker_dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-    ) as local:
-        executor = cluster(local.scheduler_address)
-        yield executor
-        executor._client.close()
 
 
 def test_results_do_not_depend_on_where_they_are_made():

@@ -41,7 +41,7 @@ def entity_section(
     """`who` names the entity and its label."""
     found, before = outcome.found, outcome.setting.entity
     if _is_regression(question) and outcome.setting.searched:
-        who = f"{name} has the prediction {number(outcome.setting.label)}"
+        who = f"{name} has the prediction {_prediction(outcome.setting.label)}"
     elif found.score is not None:
         who = f"{who} (p = {_probability(found.score)})"
     if not found.plans:
@@ -185,12 +185,16 @@ def _nothing(found: Plans) -> str:
 
 def _label(question: PlanQuestion, plan: CounterfactualPlan) -> str:
     if _is_regression(question):
-        return number(plan.label)
+        return _prediction(plan.label)
     return question.asked.subject.class_name(plan.label)
 
 
 def _is_regression(question: PlanQuestion) -> bool:
     return isinstance(question.asked.decision, RangeDecision)
+
+
+def _prediction(value: float) -> str:
+    return written(float(f"{value:.6g}"))
 
 
 def _probability(score: float | None) -> str:

@@ -13,7 +13,7 @@ def written(value: Any) -> str:
     if value is None:
         return "missing"
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    return f"{value:,}" if is_number else str(value)
+    return f"{value:,}".removesuffix(".0") if is_number else str(value)
 
 
 def written_range(values: Range) -> str:

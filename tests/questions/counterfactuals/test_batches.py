@@ -109,7 +109,7 @@ def test_verification_catches_a_false_plan(lender, fault):
     result = lender.counterfactuals(APPLICANTS.loc[17])
     document = result.to_dict()
     document["entities"][0]["plans"][0].update(fault)
-    with pytest.raises(ax.VerificationError, match="not admit|not true|score_after"):
+    with pytest.raises(ax.VerificationError, match=r"not admit|not true|score_after"):
         result._audit(document, result._call.subject, Audit())
 
 
