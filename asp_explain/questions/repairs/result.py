@@ -28,6 +28,8 @@ from asp_explain.questions.repairs.rule_conflicts import rule_conflicts
 from asp_explain.questions.repairs.view import repairs_view
 from asp_explain.questions.result import Call, Result
 from asp_explain.relational.constraints.players import Name
+from asp_explain.relational.disjunctive.atoms import not_covered
+from asp_explain.relational.disjunctive.repairs import repair_rules
 from asp_explain.report.view import View
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Status
@@ -71,6 +73,14 @@ class Repairs(Result):
         if self.deletions:
             self._problem.require_exact_ties(self._repairs.first, self._fresh_budget())
         return exported_program(self._problem)
+
+    @cached_property
+    def rules(self) -> str:
+        """The repair program over the user's own predicates, without data."""
+        question = self._problem.question
+        if question.cells or question.weights or question.knowledge:
+            raise not_covered("cells, weights or knowledge")
+        return repair_rules(question.constraints, question.exogenous)
 
     def conflicts(self) -> list[set[Name]]:
         """The conflict hypergraph: the minimal sets of rows that violate a constraint."""

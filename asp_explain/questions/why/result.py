@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from asp_explain.arrays import Ints
+from asp_explain.asp.parser import parse_rules
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
-from asp_explain.errors import InputError, LimitError, OutOfTime, notify
+from asp_explain.errors import InputError, LimitError, OutOfTime, UnsupportedError, notify
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY
 from asp_explain.questions.result import Call, Result
 from asp_explain.questions.why.audit import audit_why
@@ -23,11 +24,14 @@ from asp_explain.questions.why.follow_ups import FollowUps, Reply, follow_up
 from asp_explain.questions.why.rollup import RollUp, roll_up
 from asp_explain.questions.why.view import WhyView
 from asp_explain.relational.constraints.players import Name
+from asp_explain.relational.disjunctive.atoms import not_covered
+from asp_explain.relational.disjunctive.causes import cause_rules
 from asp_explain.relational.row_names import names
 from asp_explain.relational.selection import Selection, describe, select
 from asp_explain.report.view import View, score
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Status
+from asp_explain.text import Text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -163,6 +167,17 @@ class Why(Result):
     def program(self) -> Program:
         """The C-repair program of the first answer."""
         return self._explanation.program()
+
+    @cached_property
+    def rules(self) -> str:
+        """The program of causes of the first answer, over the query's predicates, without data."""
+        arguments = self._call.arguments
+        if "rules" not in arguments or not self.answers:
+            raise UnsupportedError("a program of causes needs a query in rules, and an answer.")
+        if arguments["cells"] or arguments.get("constraints"):
+            raise not_covered("cells or constraints")
+        parsed = parse_rules(Text(arguments["rules"], "rules"), arguments["constants"])
+        return cause_rules(parsed, self.answers[0], self._call.subject, arguments["exogenous"])
 
     def _rows_within(self, answer: int, size: float) -> set[Name]:
         found = self._explanation.causes.bounds(answer, Budget())

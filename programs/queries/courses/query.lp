@@ -1,2 +1,2 @@
 % Does John teach a course of his own department?
-answer :- dep(Y,"john"), course(_,"john",Y).
+answer :- dep(Y,john), course(_,john,Y).
