@@ -36,9 +36,11 @@ from asp_explain.questions.why_not.question import WhyNotQuestion
 from asp_explain.questions.why_not.result import WhyNot
 from asp_explain.relational.answers import shape_of
 from asp_explain.relational.catalog import Catalog
-from asp_explain.relational.constraints.reader import ConstraintSources, read_constraints
+from asp_explain.relational.constraints.kinds import Constraints
+from asp_explain.relational.constraints.reader import ConstraintSources, read_constraints, texts_of
 from asp_explain.relational.exogenous import Exogenous, ExogenousRows
 from asp_explain.relational.policies.knowledge import Knowledge, given_predicates
+from asp_explain.relational.programs.fact_catalog import FactCatalog, catalog_for
 from asp_explain.relational.queries import read_query
 from asp_explain.relational.segments import Segmentation, SegmentSource
 from asp_explain.relational.selection import Selection
@@ -86,6 +88,7 @@ class Database:
         engine: str = "auto",
         constants: Constants | None = None,
         players: SegmentSource | None = None,
+        reasoning: str | None = None,
         **options: Unpack[Options],
     ) -> Why:
         """Which rows make the query's answers true, and how much each matters.
@@ -101,10 +104,16 @@ class Database:
         `ranked` makes the outermost ORDER BY and LIMIT part of the query. `possible` also scores
         answers that only some subset of the rows returns. With `cascade`, the counting scores let
         deletions follow the inclusion dependencies among the `constraints`.
+
+        `rules` may be any program. Its answers are those of every optimal answer set, or with
+        `reasoning="brave"` those of some.
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
-            query = read_query(catalog, sql, rules, constants, budget, ranked)
+            if rules is not None:
+                text = Text.of(rules, "rules")
+                catalog = catalog_for([text], catalog, constants, budget, reasoning is not None)
+            query = read_query(catalog, sql, rules, constants, budget, ranked, reasoning)
             stated = (
                 read_constraints(constraints, catalog, constants, budget) if constraints else None
             )
@@ -252,8 +261,9 @@ class Database:
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
+            stated, catalog = _read_with_own_facts(constraints, catalog, constants, budget)
             question = RepairQuestion(
-                constraints=read_constraints(constraints, catalog, constants, budget),
+                constraints=stated,
                 semantics=semantics,
                 limit=limit,
                 weights=weights,
@@ -288,8 +298,9 @@ class Database:
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
+            stated, catalog = _read_with_own_facts(constraints, catalog, constants, budget)
             question = BlameQuestion(
-                constraints=read_constraints(constraints, catalog, constants, budget),
+                constraints=stated,
                 measure=measure,
                 scores=(scores,) if isinstance(scores, str) else tuple(scores),
                 fractions=fractions,
@@ -337,7 +348,16 @@ class Database:
 
     @classmethod
     def _subject(cls, recipe: Any, _allow_pickle: bool) -> Catalog:
-        return Catalog.reopen(recipe)
+        return (FactCatalog if "facts" in recipe else Catalog).reopen(recipe)
+
+
+def _read_with_own_facts(
+    sources: ConstraintSources, catalog: Catalog, constants: Constants | None, budget: Budget
+) -> tuple[Constraints, Catalog]:
+    """Constraints that are a whole program bring their data with them."""
+    texts = texts_of(sources, "constraint")
+    catalog = catalog_for(texts, catalog, constants, budget)
+    return read_constraints(texts, catalog, constants, budget), catalog
 
 
 def _call(

@@ -76,6 +76,9 @@ class WhyArguments:
         float | None, Option(help="The relative error of sampled Shapley values.")
     ] = None
     delta: Annotated[float, Option(help="The chance of a larger error than epsilon.")] = 0.05
+    reasoning: Annotated[
+        str | None, Option(metavar="MODE", help="For a program: cautious (the default) or brave.")
+    ] = None
     fractions: Annotated[bool, Option("--fractions", help="Give exact fractions.")] = False
     engine: Annotated[Engine, Option(help="What finds contingency sets.")] = Engine.AUTO
 
@@ -166,6 +169,7 @@ def why(
         delta=scoring.delta,
         fractions=scoring.fractions,
         engine=scoring.engine.value,
+        reasoning=scoring.reasoning,
         constants=common.constants,
         **common.options,
     )

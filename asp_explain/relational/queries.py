@@ -3,17 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast, get_args
 
+from asp_explain.asp.grounder import Reasoning
 from asp_explain.asp.parser import Constants, parse_rules
-from asp_explain.asp.syntax import Variable
-from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.asp.syntax import Rules, Variable
+from asp_explain.errors import InputError, UnsupportedError, require_choice
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.datalog.evaluation import evaluate
 from asp_explain.relational.datalog.program import Datalog
 from asp_explain.relational.datalog.schema import derived_columns
 from asp_explain.relational.foreign import in_duckdb, require_same_rows
 from asp_explain.relational.hierarchy import rule_is_hierarchical, sql_is_hierarchical
+from asp_explain.relational.programs.fact_catalog import FactCatalog
+from asp_explain.relational.programs.table_program import TableProgram, answer_head
 from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.rules import trace_rules
@@ -104,7 +107,10 @@ def read_query(
     constants: Constants | None,
     budget: Budget,
     ranked: bool = False,
+    reasoning: str | None = None,
 ) -> Query:
+    if reasoning is not None:
+        require_choice("reasoning", reasoning, get_args(Reasoning))
     if sql is not None and rules is None:
         return SqlQuery(Text.of(sql, "sql"), catalog, budget, ranked)
     if rules is not None and sql is None:
@@ -112,16 +118,40 @@ def read_query(
             raise InputError(
                 "`ranked` is about ORDER BY and LIMIT, which rules lack. Leave it out."
             )
-        text = Text.of(rules, "rules")
-        return RuleQuery(text, Datalog(parse_rules(text, constants), catalog, budget), budget)
+        parsed = parse_rules(Text.of(rules, "rules"), constants)
+        if plain := _as_datalog(parsed, catalog, reasoning is not None, budget):
+            return plain
+        mode = cast(Reasoning, reasoning or "cautious")
+        return ProgramQuery(TableProgram(parsed, mode, catalog, budget))
     raise InputError("give the query either as sql or as rules.")
 
 
 def reread_query(catalog: Catalog, arguments: Mapping[str, Any], budget: Budget) -> Query:
     """The query that a result's JSON records. Its text names no file, however it ends."""
     sql, rules = (arguments.get(key) and arguments[key] + "\n" for key in ("sql", "rules"))
-    ranked = arguments.get("ranked", False)
-    return read_query(catalog, sql, rules, arguments.get("constants"), budget, ranked)
+    ranked, reasoning = arguments.get("ranked", False), arguments.get("reasoning")
+    return read_query(catalog, sql, rules, arguments.get("constants"), budget, ranked, reasoning)
+
+
+def _as_datalog(rules: Rules, catalog: Catalog, lenient: bool, budget: Budget) -> Query | None:
+    """Plain stratified rules run in DuckDB, and None leaves the others to clingo.
+
+    Datalog takes an undefined predicate for a mistake. If `lenient`, clingo may accept it.
+    """
+    if isinstance(catalog, FactCatalog) or any(one.is_denial for one in rules.statements):
+        return None
+    try:
+        datalog = Datalog(rules, catalog, budget)
+    except UnsupportedError:
+        return None
+    except InputError:
+        if lenient:
+            return None
+        raise
+    predicate = answer_head(rules).predicate
+    return (
+        RuleQuery(rules.source, datalog, budget, predicate) if predicate in datalog.types else None
+    )
 
 
 class SqlQuery(Query):
@@ -223,13 +253,6 @@ class RuleQuery(Query):
         rules = [
             one for s in datalog.strata for one in s.rules if one.head[0].predicate == predicate
         ]
-        if not rules:
-            raise InputError(
-                f"no rule derives `{predicate}`. Write {predicate}(X) :- ….", text.name
-            )
-        if datalog.denials and predicate == "answer":
-            message = "a query's rule needs a head. Pass a denial as a constraint."
-            raise InputError(message, datalog.denials[0].place)
         self.text, self.rules, self.predicate = text, rules, predicate
         self.datalog = datalog
         self._stored = datalog.load(budget)
@@ -261,3 +284,36 @@ class RuleQuery(Query):
     @property
     def hierarchical(self) -> bool | None:
         return rule_is_hierarchical(self.datalog, self.rules)
+
+
+class ProgramQuery(Query):
+    """Rules beyond Datalog, which clingo grounds and solves."""
+
+    language = "rules"
+    planning_cost = 12
+
+    def __init__(self, program: TableProgram) -> None:
+        self.program, self.text, self.tables = program, program.text, program.tables
+        self.outputs = list(map(Output, program.names, program.columns))
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {**super().arguments, "reasoning": self.program.reasoning}
+
+    def plain(
+        self,
+        scratch: Callable[[], str],
+        budget: Budget,
+        rows_of: RowsOf = all_rows,
+        whole: bool = False,
+    ) -> str:
+        return self.program.consequences(rows_of, scratch(), budget)
+
+    def trace(
+        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
+    ) -> Frame:
+        return self.program.trace(space)
+
+    @property
+    def hierarchical(self) -> None:
+        return None

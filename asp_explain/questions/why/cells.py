@@ -69,7 +69,8 @@ class CellQuery(Query):
         cells = _CellTracer(space, self.players.width, self.text.name)
         if isinstance(query := self._query, RuleQuery):
             return union_all(space, list(cells.of_rules(query)))
-        assert isinstance(query, SqlQuery)
+        if not isinstance(query, SqlQuery):
+            raise UnsupportedError("cells are scored for plain rules only.", self.text.name)
         branches = cells.of_plan(query.bound.relation.plan, query)
         return union_all(space, [branch.returning(keys) for branch in branches])
 

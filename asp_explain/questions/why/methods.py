@@ -8,9 +8,12 @@ import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from asp_explain.arrays import Rows
 from asp_explain.errors import Disagreement, InputError, OutOfTime, UnsupportedError
 from asp_explain.formulas.counting.games import FEWEST_SAMPLES
+from asp_explain.questions.why.answer_sets import score_consequences
 from asp_explain.questions.why.cells import without_nulls
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.lineage_scores import score_lineage
@@ -18,9 +21,11 @@ from asp_explain.questions.why.possible import traced_keys, without_impossible
 from asp_explain.questions.why.problem import WhyProblem, all_players, pose
 from asp_explain.questions.why.question import WhyQuestion
 from asp_explain.questions.why.replay_scores import score_by_replay
+from asp_explain.questions.why.sampler import Playable, PlayAll
 from asp_explain.questions.why.spot_check import spot_check
 from asp_explain.relational.answers import Answers, trace_answers
 from asp_explain.relational.catalog import ROW
+from asp_explain.relational.queries import ProgramQuery
 from asp_explain.relational.segment_sums import summed_answers
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method, distinct_names, solve
@@ -29,6 +34,9 @@ ENUMERATED_PLAYERS = 12  # Up to so many, replay runs the query on every subset.
 SAMPLED_PLAYERS = 500  # Up to so many, it samples.
 _RUNS_PER_SCORE = 4_000  # Of the query, unless that would give too few samples.
 ROUNDED_PLAYERS = 20  # Any lineage of so many rows can be enumerated, rounding and all.
+ENUMERATED_FACTS = 16  # Likewise for a program with several answer sets, which clingo solves.
+SAMPLED_FACTS = 2_000
+_SOLVES_PER_SCORE = 20_000
 
 
 @dataclass(frozen=True)
@@ -92,6 +100,24 @@ def _checked_lineage(problem: WhyProblem, budget: Budget) -> Answers:
     raise Declined(str(mismatch))
 
 
+def _by_clingo(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
+    question, query = problem.question, problem.query
+    beyond_assumptions = question.possible or question.cascade or question.scoring.accuracy
+    if not isinstance(query, ProgramQuery) or beyond_assumptions:
+        raise Declined
+
+    def plan(answer: int, facts: Rows, play: PlayAll) -> Playable:
+        if len(facts) > SAMPLED_FACTS:
+            raise Declined(
+                f"Solving it again and again instead works for up to {SAMPLED_FACTS:,} facts that "
+                f"matter, and here are {len(facts):,}. Make more of them `exogenous`."
+            )
+        samples = max(FEWEST_SAMPLES, _SOLVES_PER_SCORE // (len(facts) + 1))
+        return Playable(np.array([answer]), facts, play, samples, len(facts) <= ENUMERATED_FACTS)
+
+    return Attempt(score_consequences(problem, query.program, plan, budget))
+
+
 def _by_replay(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
     question = problem.question
     if question.cells or question.scoring.accuracy:
@@ -110,6 +136,7 @@ def _by_replay(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
 METHODS = (
     Method("segment sums", _by_segment_sums),
     Method("tracing", _by_tracing),
+    Method("clingo", _by_clingo),
     Method("replay", _by_replay),
 )
 

@@ -10,6 +10,7 @@ from asp_explain.relational.constraints.kinds import Constraints, Denial, Depend
 from asp_explain.relational.datalog.join import RuleJoin
 from asp_explain.relational.datalog.program import Datalog
 from asp_explain.relational.datalog.schema import Schema, dependencies, literals
+from asp_explain.relational.programs.fact_catalog import FactCatalog
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
@@ -18,6 +19,8 @@ def sort_rules(
     denials: Sequence[Denial], helpers: Sequence[Statement], catalog: Catalog, budget: Budget
 ) -> Constraints:
     rules = [*helpers, *(denial.rule for denial in denials)]
+    if isinstance(catalog, FactCatalog) and not catalog.are_tables_to(rules):
+        return _all_embedded(rules, catalog, budget)
     Schema(rules, catalog, budget)
     reads = dependencies(helpers)
     hard = {head.predicate for rule in helpers if not _is_plain(rule, reads) for head in rule.head}
@@ -44,6 +47,23 @@ def sort_rules(
         denials=tuple(one for one in found if isinstance(one, Denial)),
         general=tuple(general),
         embedded=(*shared, *solved),
+    )
+
+
+def _all_embedded(rules: Sequence[Statement], catalog: Catalog, budget: Budget) -> Constraints:
+    reads = dependencies(rules)
+    return Constraints(
+        catalog,
+        texts=(),
+        stated=tuple(
+            Stated.of(rule) for rule in rules if not (rule.head and _is_plain(rule, reads))
+        ),
+        dependencies=(),
+        inclusions=(),
+        datalog=Datalog(Rules(Text("", "constraints"), ()), catalog, budget),
+        denials=(),
+        general=(),
+        embedded=tuple(rules),
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 
 from asp_explain.asp.parser import Constants, parse_rules
-from asp_explain.asp.syntax import Statement
+from asp_explain.asp.syntax import Kind, Statement
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.advice import right_form
@@ -25,6 +25,7 @@ from asp_explain.relational.constraints.kinds import (
 )
 from asp_explain.relational.constraints.notations import NotationLine, read_line
 from asp_explain.relational.datalog.program import is_directive
+from asp_explain.relational.programs.fact_catalog import FactCatalog, without_own_facts
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text, TextSource
 
@@ -61,7 +62,7 @@ def read_constraints(
     stated: list[Stated] = []
     with _showing_the_right_form([line for part in parts for line in part.rule_starts]):
         for part in parts:
-            rules = list(filter(_counts, parse_rules(part.rest, constants).statements))
+            rules = list(filter(_counts, _rules_of(part.rest, catalog, constants)))
             found += part.constraints
             found += (Denial(Stated.of(rule), rule) for rule in rules if not rule.head)
             helpers += (rule for rule in rules if rule.head)
@@ -150,6 +151,14 @@ def _showing_the_right_form(rule_starts: Sequence[NotationLine]) -> Iterator[Non
 
 def _line_and_column(stated: Stated) -> list[int]:
     return list(map(int, stated.place.split(":")[-2:]))
+
+
+def _rules_of(text: Text, catalog: Catalog, constants: Constants | None) -> Sequence[Statement]:
+    """Where a whole program is the data, its preferences have no bearing on its consistency."""
+    statements = parse_rules(text, constants).statements
+    if not isinstance(catalog, FactCatalog):
+        return statements
+    return [one for one in without_own_facts(statements, catalog) if one.kind == Kind.RULE]
 
 
 def _counts(statement: Statement) -> bool:

@@ -51,6 +51,16 @@ class FactCatalog(Catalog):
         }
         super().__init__({name: pd.DataFrame(_columns(own)) for name, own in self.facts.items()})
 
+    def are_tables_to(self, rules: Sequence[Statement]) -> bool:
+        """Whether plain rules read the facts, and the facts are rows as a database has them."""
+        derived = {head.predicate for rule in rules for head in rule.head}
+        return (
+            all(rule.plain for rule in rules)
+            and derived.isdisjoint(self.facts)
+            and all(name == predicate_of(name) for name in self.facts)
+            and all(map(_are_rows, self.facts.values()))
+        )
+
     @classmethod
     def reopen(cls, recipe: Any) -> Self:
         return cls(parse_rules(Text(recipe["facts"], "facts")).statements)
@@ -147,6 +157,19 @@ def _require_few(count: int, terms: Sequence[Term]) -> None:
     if count > FACT_LIMIT:
         message = f"a fact of a program may stand for up to {FACT_LIMIT:,} atoms. Narrow it."
         raise LimitError(message, terms[0].place)
+
+
+def _are_rows(facts: list[Literal]) -> bool:
+    """Whether there are arguments, and each is always a number, a word or a string."""
+    columns = list(zip(*(fact.arguments for fact in facts), strict=True))
+    kinds = [set(map(_kind, column)) for column in columns]
+    return bool(columns) and all(len(own) == 1 and "compound" not in own for own in kinds)
+
+
+def _kind(term: Term) -> str:
+    if isinstance(term, Constant):
+        return "string" if isinstance(term.value, str) else "number"
+    return "word" if isinstance(term, Function) and not term.arguments else "compound"
 
 
 def _columns(facts: list[Literal]) -> dict[str, list[Any]]:
