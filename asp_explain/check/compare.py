@@ -71,7 +71,7 @@ def _check_reversal(document: Claim, game: ReplayedChange, audit: Audit) -> None
 
     def undo_enough(values: Floats) -> Bools:
         undone = (document["after"] - values) / change
-        return undone >= document["arguments"]["share"] - 1e-9
+        return np.asarray(undone >= document["arguments"]["share"] - 1e-9)
 
     coalition = np.ones((1, len(game.names)), dtype=bool)
     coalition[0, game.numbers(document["reversal"], audit)] = False

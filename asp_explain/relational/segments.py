@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from asp_explain.asp.parser import Constants
 from asp_explain.errors import InputError
@@ -18,7 +18,7 @@ from asp_explain.tables.table import find
 SEGMENT = "__segment"
 
 #: `table.column` or `table: expression`, or several of these, all of one table.
-SegmentSource = str | Iterable[str]
+SegmentSource = str | Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Segmentation:
         budget: Budget,
     ) -> Self:
         """`read` names the tables of the query, and `argument` the place for messages."""
-        texts = list(given) if isinstance(given, list | tuple) else [given]
+        texts: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
         if not texts or not all(isinstance(text, str) for text in texts):
             message = "give `table.column` or `table: expression`, or a list of them."
             raise InputError(message, argument)

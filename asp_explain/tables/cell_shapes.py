@@ -46,9 +46,12 @@ def _grouped(separators: str) -> str:
     return rf"[1-9]\d{{0,2}}([{separators}]\d{{3}})+"
 
 
+def _ungrouped(mark: str) -> str:
+    return rf"((0|[1-9]\d*)[{mark}]\d*|[{mark}]\d+)([eE][-+]?\d+)?"
+
+
 def _decimal(mark: str, other: str) -> str:
-    plain = rf"((0|[1-9]\d*)[{mark}]\d*|[{mark}]\d+)([eE][-+]?\d+)?"
-    return rf"{_SIGN}({plain}|{_grouped(other + _SPACE)}[{mark}]\d+|{_grouped(other)})"
+    return rf"{_SIGN}({_ungrouped(mark)}|{_grouped(other + _SPACE)}[{mark}]\d+|{_grouped(other)})"
 
 
 # The first match counts. Python and DuckDB read these alike.
@@ -71,6 +74,14 @@ _PATTERNS = {
     CellShape.CODE: r"\d+",
 }
 
+#: The same for numbers that DuckDB casts as they are: no separator of thousands, and a plain sign.
+_PLAIN_PATTERNS = {
+    CellShape.WHOLE: _PATTERNS[CellShape.WHOLE].replace("−", ""),
+    CellShape.POINT_OR_GROUP: _PATTERNS[CellShape.POINT_OR_GROUP].replace("−", ""),
+    CellShape.POINT: "[-+]?" + _ungrouped("."),
+    CellShape.REAL: _PATTERNS[CellShape.REAL].replace("−", ""),
+}
+_PLAIN = re.compile("|".join(_PLAIN_PATTERNS.values()), re.ASCII)
 
 _CLASSIFIER = re.compile(
     "|".join(f"(?P<{shape.name}>{pattern})" for shape, pattern in _PATTERNS.items()), re.ASCII
@@ -84,6 +95,7 @@ class Survey:
     shape: CellShape
     stray: str | None  # Some text in a column that has more numbers or dates than text.
     has_na: bool
+    is_plain: bool  # Whether there are only plain numbers and missing values.
 
     @classmethod
     def of(cls, cells: Iterable[str | None]) -> Self:
@@ -91,17 +103,20 @@ class Survey:
         shapes = [(cell, _shape(cell)) for cell in trimmed if cell not in MISSING]
         text = [cell for cell, shape in shapes if shape is CellShape.TEXT]
         stray = text[0] if 0 < 2 * len(text) < len(shapes) else None
-        return cls(CellShape(sum({shape for _, shape in shapes})), stray, "NA" in trimmed)
+        is_plain = all(_PLAIN.fullmatch(cell) for cell, _ in shapes)
+        return cls(CellShape(sum({shape for _, shape in shapes})), stray, "NA" in trimmed, is_plain)
 
     def extended(self, cell: str) -> Self:
         shape = _shape(cell)
         stray = cell if shape is CellShape.TEXT and self.shape else None
-        return replace(self, shape=self.shape | shape, stray=stray)
+        is_plain = self.is_plain and bool(_PLAIN.fullmatch(cell))
+        return replace(self, shape=self.shape | shape, stray=stray, is_plain=is_plain)
 
     @property
     def pattern(self) -> str:
         """A regular expression for the cells that tell nothing new."""
-        return "|".join([*(_PATTERNS[shape] for shape in self.shape), *map(re.escape, MISSING)])
+        patterns = _PATTERNS | _PLAIN_PATTERNS if self.is_plain else _PATTERNS
+        return "|".join([*(patterns[shape] for shape in self.shape), *map(re.escape, MISSING)])
 
 
 def _shape(cell: str) -> CellShape:

@@ -62,7 +62,7 @@ class TextCells:
         mark = _mark(reduce(or_, (one.shape for one in numeric), CellShape(0)))
         uses_na = any(one.has_na for one in numeric)
         return {
-            column: self._typed(column, one.shape, mark) or _text(column, one, uses_na)
+            column: self._typed(column, one, mark) or _text(column, one, uses_na)
             for column, one in found.items()
         }
 
@@ -87,9 +87,10 @@ class TextCells:
         """A cell that the conversion `value` fails on."""
         return self._first(f"{value} IS NULL AND {cell} IS NOT NULL", cell)
 
-    def _typed(self, column: str, shape: CellShape, table_mark: str | None) -> ColumnType | None:
+    def _typed(self, column: str, found: Survey, table_mark: str | None) -> ColumnType | None:
         """The type of a column whose cells have these shapes; None if it is plain text."""
         cell = f"(CASE WHEN trim({column}, ' ') NOT IN ({_MISSING}) THEN trim({column}, ' ') END)"
+        shape = found.shape
         if not shape:
             return (
                 None if self._first(f"{column} IS NOT NULL", column) else ColumnType(VACANT, "NULL")
@@ -97,7 +98,7 @@ class TextCells:
         if self.reading.date_format and (typed := self._dated(cell, [self.reading.date_format])):
             return typed
         if shape in _NUMBERS:
-            return self._number(column, cell, shape, table_mark)
+            return self._number(column, cell, found, table_mark)
         if shape == CellShape.BOOLEAN:
             return _cast(cell, "BOOLEAN")
         # Dates that were typed may stand beside a workbook's own, which are in ISO's form.
@@ -124,15 +125,13 @@ class TextCells:
             return "TIMESTAMPTZ_NS" if has_nanoseconds else "TIMESTAMP WITH TIME ZONE"
         return "TIMESTAMP_NS" if has_nanoseconds else "TIMESTAMP"
 
-    def _number(
-        self, column: str, cell: str, shape: CellShape, table_mark: str | None
-    ) -> ColumnType:
+    def _number(self, column: str, cell: str, found: Survey, table_mark: str | None) -> ColumnType:
         """The decimal mark is the user's, or the one that the column or else the table shows."""
-        given = self.reading.decimal
+        given, shape = self.reading.decimal, found.shape
         mark = given or _mark(shape) or self._likely_mark(shape, table_mark)
         other_mark = CellShape.COMMA if mark == "." else CellShape.POINT
         if mark and other_mark not in shape:
-            typed = self._with_mark(column, cell, shape, mark)
+            typed = self._with_mark(column, cell, found, mark)
             return replace(typed, remark=self._remark(column, cell, shape, mark, typed.kind))
         if given:
             return ColumnType(
@@ -170,7 +169,8 @@ class TextCells:
     def _example(self, cell: str) -> str | None:
         return self._first(f"regexp_matches({cell}, '\\d\\D+\\d|^\\+')", cell)
 
-    def _with_mark(self, column: str, cell: str, shape: CellShape, mark: str) -> ColumnType:
+    def _with_mark(self, column: str, cell: str, found: Survey, mark: str) -> ColumnType:
+        shape = found.shape
         signed = f"replace({cell}, '−', '-')"
         digits = f"replace(regexp_replace({signed}, '[^-+\\w{mark}]', '', 'g'), ',', '.')"
         if shape & (CellShape.REAL | (_WITH_POINT if mark == "." else _WITH_COMMA)):
@@ -181,6 +181,8 @@ class TextCells:
             quick = f"try_cast({column} AS {kind})"
         if mark == "," and shape != CellShape.WHOLE:  # A plain cast would misread 1.234.
             return _cast(digits, kind)
+        if found.is_plain:  # The short form matters where DuckDB plans it for thousands of columns.
+            return ColumnType(kind, quick)
         return ColumnType(kind, f"coalesce({quick}, {digits}::{kind})")
 
     def _dated(self, cell: str, patterns: Sequence[str]) -> ColumnType | None:

@@ -18,7 +18,7 @@ def row_difference(store: Store, theirs: str, ours: str, budget: Budget) -> str 
         return f"it has {counted(width, 'column')} there, and {len(kinds)} in DuckDB"
     with store.scratch() as scratch:
         left, right = scratch(), scratch()
-        sizes = []
+        sizes: list[int] = []
         for table, select in (left, theirs), (right, ours):
             store.run(f"CREATE TABLE {table} AS {_sorted(select, kinds)}", budget)
             sizes += store.run(f"SELECT count(*) FROM {table}", budget).fetchall()[0]

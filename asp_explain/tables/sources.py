@@ -137,7 +137,7 @@ def list_sources(given: Any, name: str | None = None) -> list[Source]:
 
 def require_text_columns(entries: Iterable[OfferedTable], reading: ReadOptions) -> None:
     """Refuse a name in `text` that no CSV file or workbook has as a column."""
-    missing, known = list(reading.text or ()), []
+    missing, known = list(reading.text or ()), list[str]()
     for entry in entries:
         if missing and entry.header:
             with suppress(InputError):  # A file that cannot be read says so when it is used.

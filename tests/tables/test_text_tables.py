@@ -326,3 +326,9 @@ def test_typed_dates_beside_a_workbooks_own(tmp_path, reading):
     frame.to_excel(tmp_path / "t.xlsx", index=False)
     catalog = Catalog(tmp_path, ReadOptions(**reading))
     assert rows(catalog, "t") == [(date(2001, 3, 4),), (date(2001, 5, 22),)]
+
+
+@pytest.mark.parametrize(("late", "value"), [("−7.5", -7.5), ('"1,234.5"', 1234.5), (" 2 ", 2)])
+def test_a_late_number_that_is_not_plain(tmp_path, late, value):
+    found = rows(saved(tmp_path, "x,y\n" + "1.5,a\nNA,a\n" * 400 + f"{late},b\n"), "t", ["x"])
+    assert found[-3:] == [(1.5,), (None,), (value,)]

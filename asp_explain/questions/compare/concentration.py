@@ -114,4 +114,4 @@ class _Cells:
 
 def beyond_size(parts: Floats, sizes: Floats) -> Floats:
     """Each part, less what it would be if their sum were shared out by size."""
-    return parts - parts.sum() * divided(sizes, sizes.sum(keepdims=True))
+    return np.asarray(parts - parts.sum() * divided(sizes, sizes.sum(keepdims=True)))

@@ -130,7 +130,7 @@ def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
         totals.common_direction() if totals else 0,
         problem.game.is_unrounded,
         search,
-        is_incomplete or any(one.cut_short for one in [*breakdowns, fewest]),
+        is_incomplete or fewest.cut_short or any(one.cut_short for one in breakdowns),
     )
 
 

@@ -170,7 +170,7 @@ class Comparison:
     def game(self, by: Segmentation | None, budget: Budget) -> ChangeGame:
         """Without `by`, the whole table is one segment."""
         catalog = self.question.catalog
-        rows, values = self._stack(self.split, budget), by.values if by else ("0",)
+        rows, values = self._stack(self.split, budget), list(by.values) if by else ["0"]
         if by and by.table != self.split:
             rows, values = self._with_partners(rows, by, budget)
         segments, rows = number_segments(catalog, rows, values, self.scratch, budget)

@@ -35,7 +35,8 @@ class Compare(Result):
         self.before, self.after = best.ends
         self.change = best.change
         #: For a mean or a ratio, the change within the segments and that between them; else None.
-        self.rate, self.mix = change.rate_and_mix or (None, None)
+        self.rate = change.rate_and_mix[0] if change.rate_and_mix else None
+        self.mix = change.rate_and_mix[1] if change.rate_and_mix else None
         super().__init__(call)
         self.stopped = change.cut_short
 

@@ -36,7 +36,7 @@ class SegmentWhy(Why):
         frame.insert(3, "without", self._found.without[lines])
         return frame
 
-    def by(self, *_: Any) -> NoReturn:  # type: ignore[override]
+    def by(self, *_: Any) -> NoReturn:
         raise InputError("these players are segments already. Name other `players` instead.", "by")
 
     def _findings(self) -> dict[str, Any]:
