@@ -99,11 +99,7 @@ class PlanBlock(JoinBlock):
         source = JoinInput(name, rows, marker, stored, scan is plan, optional_on)
         self.sources.append(source)
         self.parts[source] = plan
-        self._names[source] = {
-            name
-            for one in plans.walk(plan, {})
-            for name in (*plans.declared_columns(one), *plans.definitions(one))
-        }
+        self._names[source] = plans.names_defined(plan)
 
     def _membership(self, plan: plans.SetOperation) -> Condition:
         ours = list(map(plans.column, plan.columns))

@@ -6,12 +6,19 @@ import numpy as np
 
 from asp_explain.arrays import Nodes
 from asp_explain.formulas.formula import TRUE
-from asp_explain.relational.provenance.aggregates import Members
+from asp_explain.relational.provenance.aggregates import Members, needed_fixed
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
 from asp_explain.relational.provenance.picks import is_pick, picked_in_groups
 from asp_explain.relational.provenance.places import Sorter
-from asp_explain.relational.sql.plan import POSITION, AggregateCall, SortKey, column, names_in
+from asp_explain.relational.sql.plan import (
+    POSITION,
+    AggregateCall,
+    Order,
+    SortKey,
+    column,
+    names_in,
+)
 
 Calls = dict[str, AggregateCall]
 
@@ -28,17 +35,22 @@ def with_calls(members: Members, calls: Calls, heads: Listing, gates: Nodes) -> 
     return totals.times(picked).where(f"{number} = {heads.number}")
 
 
-def with_positions_ranked(columns: Columns, frame: Frame, calls: Calls) -> tuple[Frame, Calls]:
-    """A group's position as the least of one number, however many keys its rows' positions have."""
+def prepared(columns: Columns, frame: Frame, calls: Calls) -> tuple[Frame, Calls]:
+    """The rows to be grouped, with each call's operands in the form that it needs."""
+    ready = dict(calls)
     for name, call in calls.items():
-        if call.function != POSITION:
-            continue
-        keys = names_in(*(key.value for key in call.ties))
-        if call.ties == (SortKey(column(keys[0])),) and keys[0] in frame.symbolic:
-            frame = columns.computing(frame, {name: column(keys[0])})
-        else:
-            order = ", ".join(key.sql() for key in call.ties)
-            rank = f"dense_rank() OVER (ORDER BY {order})"
-            frame = columns.fixed(frame, keys).computing({name: rank})
-        calls = {**calls, name: replace(call, function="min", ties=())}
-    return frame, calls
+        if call.function == POSITION:
+            frame = _with_position(columns, frame, name, call.ties)
+            ready[name] = replace(call, function="min", ties=())
+        elif not is_pick(call):
+            frame = columns.fixed(frame, needed_fixed(call))
+    return frame, ready
+
+
+def _with_position(columns: Columns, frame: Frame, name: str, keys: Order) -> Frame:
+    """Each row's position as one number, however many keys it has. A group has the least."""
+    names = names_in(*(key.value for key in keys))
+    if keys == (SortKey(column(names[0])),) and names[0] in frame.symbolic:
+        return columns.computing(frame, {name: column(names[0])})
+    rank = f"dense_rank() OVER (ORDER BY {', '.join(key.sql() for key in keys)})"
+    return columns.fixed(frame, names).computing({name: rank})

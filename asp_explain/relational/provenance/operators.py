@@ -14,17 +14,16 @@ from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import TRUE, Groups
 from asp_explain.relational.catalog import quote
 from asp_explain.relational.provenance import joins
-from asp_explain.relational.provenance.aggregates import Members, needed_fixed
+from asp_explain.relational.provenance.aggregates import Members
 from asp_explain.relational.provenance.as_of import as_of
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
-from asp_explain.relational.provenance.groups import with_calls, with_positions_ranked
-from asp_explain.relational.provenance.picks import is_pick
+from asp_explain.relational.provenance.groups import prepared, with_calls
 from asp_explain.relational.provenance.recursion import recurse
 from asp_explain.relational.provenance.symbolic import is_symbolic, sql_of
 from asp_explain.relational.provenance.windows import with_windows
 from asp_explain.relational.sql import plan as plans
-from asp_explain.relational.sql.plan import POSITION, Plan, column, conjuncts, free_names, names_in
+from asp_explain.relational.sql.plan import Plan, column, conjuncts, free_names, names_in
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,9 @@ class Demand:
     relation: str
     columns: Mapping[str, str]  # For some of a plan's columns, the relation's.
 
-    def below(self, plan: plans.Project) -> "Demand":
-        values = {theirs: plan.outputs.get(ours) for ours, theirs in self.columns.items()}
+    def below(self, outputs: Mapping[str, exp.Expr]) -> "Demand":
+        """The same demand on the rows from which some outputs are computed."""
+        values = {theirs: outputs.get(ours) for ours, theirs in self.columns.items()}
         copied = {one.name: name for name, one in values.items() if isinstance(one, exp.Column)}
         return replace(self, columns=copied)
 
@@ -71,7 +71,7 @@ class Tracer:
         return self.domain.frame.columns if self.domain is not None else ()
 
     def run(self, plan: Plan, demand: Demand | None = None) -> Frame:
-        """A `demand` spares windows the rows that nobody asked about."""
+        """A `demand` spares windows and costly filters the rows that nobody asked about."""
         if self.domain is not None and not free_names(plan, self._subqueries):
             return self._in_domain(self._run_in(None, plan))
         match plan:
@@ -82,10 +82,12 @@ class Tracer:
             case plans.Feedback():
                 return self.feedback[plan]
             case plans.Filter():
-                return self._filter(self.run(plan.input, demand), plan.condition)
+                return self._where(plan.input, conjuncts(plan.condition), demand)
             case plans.Project():
                 outputs = {name: value for name, value in plan.outputs.items() if name in self.live}
-                return self._project(self.run(plan.input, demand and demand.below(plan)), outputs)
+                return self._project(
+                    self.run(plan.input, demand and demand.below(plan.outputs)), outputs
+                )
             case plans.Join():
                 return self._join(self.run(plan.left), plan.right, plan.kind, plan.condition)
             case plans.AsOfJoin():
@@ -93,7 +95,7 @@ class Tracer:
             case plans.Window():
                 return self._window(plan, demand)
             case plans.Aggregate():
-                return self._aggregate(plan)
+                return self._aggregate(plan, demand)
             case plans.SetOperation():
                 return self._set_operation(plan)
         return self._recursion(plan)
@@ -123,15 +125,28 @@ class Tracer:
             raise self._refusal("a list of rows made from an aggregate", "Use UNION ALL.")
         return frame
 
-    def _filter(self, frame: Frame, condition: exp.Expr) -> Frame:
-        """Conditions that DuckDB can decide go first, so that subqueries meet few rows."""
+    def _where(self, plan: Plan, tests: list[exp.Expr], demand: Demand | None = None) -> Frame:
+        """A LEFT JOIN stores its left side, so the tests that read only that side go first."""
+        if not _ends_in_left_join(plan):
+            return self._filter(self.run(plan, demand), tests, demand)
+        assert isinstance(plan, plans.Join)
+        later = plans.names_defined(plan.right) | self._subqueries.keys()
+        early = [test for test in tests if later.isdisjoint(names_in(test))]
+        joined = self._join(self._where(plan.left, early), plan.right, plan.kind, plan.condition)
+        return self._filter(joined, [test for test in tests if test not in early], demand)
 
-        def is_hard(part: exp.Expr) -> bool:
-            has_subquery = any(name in self._subqueries for name in names_in(part))
-            return has_subquery or is_symbolic(part, frame)
+    def _filter(self, frame: Frame, tests: list[exp.Expr], demand: Demand | None = None) -> Frame:
+        """Tests that DuckDB can decide go first, so that the others meet few rows."""
 
-        for part in sorted(map(_without_unknown, conjuncts(condition)), key=is_hard):
-            frame = self.columns.where(self._with_subqueries(frame, [part]), part)
+        def is_hard(test: exp.Expr) -> bool:
+            has_subquery = any(name in self._subqueries for name in names_in(test))
+            return has_subquery or is_symbolic(test, frame)
+
+        tests = sorted(map(_without_unknown, tests), key=is_hard)
+        if demand and any(map(is_hard, tests)):
+            frame = frame.where(demand.test(frame))
+        for test in tests:
+            frame = self.columns.where(self._with_subqueries(frame, [test]), test)
         return frame
 
     def _project(self, frame: Frame, outputs: Mapping[str, exp.Expr]) -> Frame:
@@ -174,14 +189,14 @@ class Tracer:
     def _join(self, left: Frame, plan: Plan, kind: str, condition: exp.Expr) -> Frame:
         space, link = self._space, []
         if kind == "inner" and not free_names(plan, self._subqueries):
-            return self._filter(left.times(self._run_in(None, plan)), condition)
+            return self._filter(left.times(self._run_in(None, plan)), conjuncts(condition))
         rows, key, right = self._lateral(left, plan)
         if key:
             their_key = space.name()
             right, link = right.renaming({key: their_key}), [f"{key} = {their_key}"]
 
         def pairs(one: Frame, other: Frame) -> Frame:
-            return self._filter(one.times(other).where(*link), condition)
+            return self._filter(one.times(other).where(*link), conjuncts(condition))
 
         if kind == "inner":
             return pairs(rows.frame, right)
@@ -218,24 +233,16 @@ class Tracer:
         extended = with_windows(self.columns, extended, windows, self.rank_classes, asked)
         return extended.keeping([*frame.columns, *windows])
 
-    def _aggregate(self, plan: plans.Aggregate) -> Frame:
-        live = {name: call for name, call in plan.calls.items() if name in self.live}
-        operands = _Operands(self._space)
-        calls = {
-            name: replace(call, argument=exp.null()).rewritten(operands.named)
-            for name, call in live.items()
-        }
-        calls = {name: replace(call, argument=column(name)) for name, call in calls.items()}
-        arguments = {name: call.argument for name, call in live.items()}
-        frame = self._project(self.run(plan.input), plan.keys | arguments | operands.values)
+    def _aggregate(self, plan: plans.Aggregate, demand: Demand | None) -> Frame:
+        operands, calls, arguments = _Operands(self._space), {}, {}
+        for name, call in plan.calls.items():
+            if name in self.live:  # The column of a call's name holds its argument.
+                named = replace(call, argument=exp.null()).rewritten(operands.named)
+                calls[name], arguments[name] = replace(named, argument=column(name)), call.argument
+        frame = self.run(plan.input, demand and demand.below(plan.keys))
+        frame = self._project(frame, plan.keys | arguments | operands.values)
         keys = [name for name in plan.keys if name not in self._carried]
-        traced = (
-            call for call in calls.values() if call.function != POSITION and not is_pick(call)
-        )
-        listed = [name for call in traced for name in needed_fixed(call)]
-        frame, calls = with_positions_ranked(
-            self.columns, self.columns.fixed(frame, keys + listed), calls
-        )
+        frame, calls = prepared(self.columns, self.columns.fixed(frame, keys), calls)
         rows = self._space.listing(frame)
         if plan.keys or self.domain is None:
             groups, heads = self._space.group(rows, [*self._carried, *keys])
@@ -252,6 +259,12 @@ class Tracer:
         left, right = self.run(plan.left), self.run(plan.right)
         if plan.is_union_all:
             return self.columns.united(left, right)
+        if plan.operator == "union" and (left.symbolic or right.symbolic):
+            # If the other columns tell all rows apart, no aggregate's values need be listed.
+            rows = self._space.listing(self.columns.united(left, right))
+            fixed = [name for name in left.columns if name not in rows.frame.symbolic]
+            if self._space.group(rows, fixed)[0].count == len(rows):
+                return rows.frame.keeping(left.columns)
         left, right = (self.columns.fixed(side, plan.columns) for side in (left, right))
         if plan.operator == "union":
             return joins.distinct(self._space, joins.union_all(self._space, [left, right]))
@@ -287,6 +300,13 @@ class _Operands:
     @property
     def values(self) -> dict[str, exp.Expr]:
         return {name: operand for operand, name in self._names.items()}
+
+
+def _ends_in_left_join(plan: Plan) -> bool:
+    """Whether a plan is a LEFT JOIN, perhaps with inner joins after it."""
+    while isinstance(plan, plans.Join) and plan.kind == "inner":
+        plan = plan.left
+    return isinstance(plan, plans.Join) and plan.kind == "left"
 
 
 def _without_unknown(condition: exp.Expr) -> exp.Expr:

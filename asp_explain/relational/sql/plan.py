@@ -402,6 +402,12 @@ def walk(plan: Plan, subqueries: Subqueries) -> Iterator[Plan]:
                 pending.append(subqueries[name].plan)
 
 
+def names_defined(plan: Plan) -> set[str]:
+    """The columns that a plan brings in or computes, outside its subqueries."""
+    operators = walk(plan, {})
+    return {name for one in operators for name in (*declared_columns(one), *definitions(one))}
+
+
 def free_names(plan: Plan, subqueries: Subqueries) -> list[str]:
     """The columns that a plan reads from the queries around it."""
     read: list[str] = []

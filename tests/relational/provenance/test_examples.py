@@ -1,0 +1,99 @@
+from fractions import Fraction as F
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+from asp_explain.questions.why.methods import METHODS
+from asp_explain.runtime.methods import only
+
+pytestmark = pytest.mark.filterwarnings("ignore:Where the query leaves the order")
+
+
+def traced(sql, tables, **options):
+    with only(METHODS, "tracing"):
+        frames = {name: pd.DataFrame(columns) for name, columns in tables.items()}
+        return ax.Database(frames).why(sql, **options)
+
+
+def by_row(result, score="shapley"):
+    return result.to_frame().sort_values("row")[score].tolist()
+
+
+@pytest.mark.parametrize(
+    "latest",
+    [
+        "SELECT v FROM o QUALIFY row_number() OVER (PARTITION BY g ORDER BY t DESC) = 1",
+        "SELECT DISTINCT ON (g) v FROM o ORDER BY g, t DESC",
+        "SELECT arg_max(v, t) AS v FROM o GROUP BY g",
+        "SELECT v FROM (VALUES ('a', 9), ('b', 9)) now(g, t) ASOF JOIN o USING (g, t)",
+    ],
+)
+def test_the_sum_of_each_groups_latest_value(latest):
+    o = {"g": list("aab"), "t": [1, 2, 1], "v": [10, 30, 5]}
+    result = traced(f"SELECT sum(v) FROM ({latest})", {"o": o}, fractions=True)
+    assert by_row(result) == [5, 25, 5]
+
+
+def test_the_name_with_the_highest_sum():
+    sql = "SELECT name FROM t GROUP BY name ORDER BY sum(v) DESC LIMIT 1"
+    t = {"name": list("AAB"), "v": [10, 20, 25]}
+    result = traced(sql, {"t": t}, ranked=True, fractions=True)
+    assert by_row(result) == [F(2, 3), F(2, 3), F(-1, 3)]
+    assert by_row(result, "responsibility") == [1, 1, 0]
+
+
+def test_the_largest_step():
+    sql = "SELECT max(step) FROM (SELECT v - lag(v) OVER (ORDER BY v) AS step FROM t)"
+    assert by_row(traced(sql, {"t": {"v": [4, 6, 11]}}, fractions=True)) == [F(3, 2), F(1, 2), 3]
+
+
+def test_windows_that_no_deletion_bears_on_are_ordinary_columns():
+    tables = {"t": {"k": [1, 2, 2]}, "rates": {"k": [1, 2, 3], "r": [5.0, None, 9.0]}}
+    sql = """SELECT sum(r) FROM (SELECT k, mad(k) OVER (ORDER BY k) FROM t)
+        JOIN (SELECT k, fill(r) OVER (ORDER BY k) AS r FROM rates) USING (k)"""
+    assert by_row(traced(sql, tables, exogenous=["rates"])) == [5, 7, 7]
+
+
+def test_the_latest_rows_of_many_groups_are_exact():
+    """The k-th latest row counts if it arrives before the later ones, and hides the earlier."""
+    groups, size = 40, 300
+    values = np.random.default_rng(0).integers(0, 9, (groups, size))
+    t = {
+        "g": np.repeat(range(groups), size),
+        "age": np.tile(range(size), groups),
+        "v": values.ravel(),
+    }
+    sql = "SELECT sum(v) FROM (FROM t QUALIFY row_number() OVER (PARTITION BY g ORDER BY age) = 1)"
+    result, k = traced(sql, {"t": t}), np.arange(1, size + 1)
+    hidden = values[:, 1:] / (k[1:] * (k[1:] - 1))
+    lost = np.column_stack([np.cumsum(hidden[:, ::-1], axis=1)[:, ::-1], np.zeros(groups)])
+    scores = result.to_frame().set_index("row").shapley.reindex(range(groups * size), fill_value=0)
+    assert result.status == "exact"
+    assert scores.tolist() == pytest.approx((values / k - lost).ravel().tolist(), abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("sql", "certain", "possible"),
+    [
+        ("SELECT v FROM t QUALIFY rank() OVER (ORDER BY v DESC) = 1", set(), {(9,), (5,)}),
+        ("SELECT k FROM (FROM t ORDER BY v DESC LIMIT 2)", {(1,), (2,)}, {(1,), (2,)}),
+        ("SELECT k, lag(v) OVER (ORDER BY k) FROM t", {(1, None)}, {(1, None), (2, 1), (2, 9)}),
+        (
+            "SELECT k, count(*) FROM t GROUP BY ROLLUP (k)",
+            {(1, 1), (2, 1), (None, 2)},
+            {(1, 1), (2, 1), (None, 2)},
+        ),
+    ],
+)
+def test_consistent_answers(sql, certain, possible):
+    database = ax.Database({"t": pd.DataFrame({"k": [1, 1, 2], "v": [1, 9, 5]})})
+    result = database.consistent_answers("t: k -> v", sql)
+    assert (result.certain, result.possible) == (certain, possible)
+
+
+def test_a_union_of_aggregates_that_cannot_meet_lists_no_values():
+    sql = "SELECT 'low', sum(x) FROM t WHERE x < 9 UNION SELECT 'all', sum(x) FROM t"
+    result = traced(sql, {"t": {"x": [2**k for k in range(14)]}}, answer=("all", 2**14 - 1))
+    assert by_row(result) == pytest.approx([1 / 14] * 14)
