@@ -20,6 +20,8 @@ class Bench:
     smoke: bool = False  # A tiny case without peers, which shows only that the code runs.
     data: Path | None = None  # The folder with `lineages/`, `dirty/` and `network/`.
     tpch_queries: Path | None = None
+    tpcds_queries: Path | None = None
+    tpcds_data: Path | None = None  # At scale 0.01.
 
     def line(self, work: str, measured: str, target: str = "", met: bool | None = None) -> None:
         verdict = {True: "met", False: "**missed**", None: ""}[None if met is None else bool(met)]
