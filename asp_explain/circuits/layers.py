@@ -5,19 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.circuits.compilation import Compilation
-from asp_explain.circuits.diagrams import Diagram, Diagrams
+from asp_explain.arrays import Array, Floats, Ints
 from asp_explain.circuits.gates import Gates
-from asp_explain.circuits.truth_table import TABLE_VARIABLES, tabulate
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import counted
 
+if TYPE_CHECKING:
+    from asp_explain.circuits.diagrams import Diagram, Diagrams
+
+#: Each layer's weights and biases as Python's integers.
 _Whole = tuple[tuple[Array, Array], ...]
 
 
@@ -25,8 +26,8 @@ _Whole = tuple[tuple[Array, Array], ...]
 class Layers:
     """Float weights by (input, unit) and biases by unit, for each layer. The last has one unit."""
 
-    weights: tuple[Array, ...]
-    biases: tuple[Array, ...]
+    weights: tuple[Floats, ...]
+    biases: tuple[Floats, ...]
     _compiled: list[Gates] = field(default_factory=list, repr=False)
 
     @classmethod
@@ -57,7 +58,7 @@ class Layers:
             layers.append((units[:-1], units[-1]))
         return tuple(layers)
 
-    def forward(self, bits: Array) -> Array:
+    def forward(self, bits: Ints) -> Ints:
         """The label, 0 or 1, of each row of a 0/1 matrix. Rounding never decides a sign."""
         active = bits > 0
         for (weights, biases), (rounded, bounds, error) in zip(
@@ -74,6 +75,9 @@ class Layers:
 
     def compile(self, budget: Budget) -> Gates:
         """The network as a circuit, which is kept. Raises `LimitError` if it grows too large."""
+        from asp_explain.circuits.compilation import Compilation
+        from asp_explain.circuits.truth_table import TABLE_VARIABLES, tabulate
+
         if not self._compiled:
             compilation = Compilation(self.inputs, partial(_diagram, self.whole))
             gates = compilation.quickly(budget)
@@ -84,7 +88,7 @@ class Layers:
         return self._compiled[0]
 
     @cached_property
-    def _rounded(self) -> list[tuple[Array, Array, float]]:
+    def _rounded(self) -> list[tuple[Floats, Floats, float]]:
         """For 0/1 inputs: each layer's weights and bounds as floats, and how far a sum may err."""
         layers = []
         for weights, biases in self.whole:
@@ -111,7 +115,7 @@ class Layers:
             raise UnsupportedError(f"the last layer has {width} units. Keep one of them.")
 
 
-def _matrix(array: Any, name: str) -> Array:
+def _matrix(array: Any, name: str) -> Floats:
     try:
         numbers = np.array(array, dtype=float)
     except (TypeError, ValueError, OverflowError):
@@ -121,7 +125,7 @@ def _matrix(array: Any, name: str) -> Array:
     return numbers if numbers.ndim == 2 else numbers.reshape(-1, 1)
 
 
-def _whole_unit(weights: Array, bias: float) -> list[int]:
+def _whole_unit(weights: Floats, bias: float) -> list[int]:
     """The smallest whole weights in the same ratios, then the bias, which can be rounded down."""
     ratios = [weight.as_integer_ratio() for weight in weights.tolist()]
     scale = max(denominator for _, denominator in ratios)
@@ -130,7 +134,7 @@ def _whole_unit(weights: Array, bias: float) -> list[int]:
     return [*(weight // common for weight in whole), Fraction(bias) * scale // common]
 
 
-def _diagram(layers: _Whole, diagrams: Diagrams, _budget: Budget) -> Diagram:
+def _diagram(layers: _Whole, diagrams: "Diagrams", _budget: Budget) -> "Diagram":
     """With x = 2a − 1 for a in {0, 1}, w·x + b ≥ 0 says that 2w·a ≥ Σw − b."""
     active = [diagrams.variable(index) for index in range(diagrams.variables)]
     for weights, biases in layers:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import asp_explain as ax
-from asp_explain.circuits import compilation, layers
+from asp_explain.circuits import compilation, truth_table
 from asp_explain.network import read_model
 from tests.circuits.oracles import cube
 
@@ -54,7 +54,7 @@ def test_all_three_ways_to_compile_give_the_same_diagram(monkeypatch):
     circuits = [ax.BinaryNetwork(*arrays).compile()]
     monkeypatch.setattr(compilation, "_QUICK_NODES", 20)
     circuits.append(ax.BinaryNetwork(*arrays).compile())
-    monkeypatch.setattr(layers, "TABLE_VARIABLES", 0)
+    monkeypatch.setattr(truth_table, "TABLE_VARIABLES", 0)
     circuits.append(ax.BinaryNetwork(*arrays).compile())
     for circuit in circuits:
         assert circuit.size == circuits[0].size

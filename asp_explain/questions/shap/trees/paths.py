@@ -11,14 +11,14 @@ from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Entities, Floats, Ints, Nodes
+from asp_explain.arrays import Bools, Entities, Floats, Ints, Nodes
 from asp_explain.questions.shap.attribution import Attribution
 from asp_explain.questions.shap.game import ShapGame
 from asp_explain.questions.shap.trees.layout import TreeLayout
 from asp_explain.questions.shap.trees.product import ProductTrees
 from asp_explain.runtime.budget import Budget
 
-_CELLS = 2**16  # Levels times patterns times leaves in one step, so that it stays in the cache.
+_CELLS = 2**16  # Levels times patterns times tests in one step, so that it stays in the cache.
 _MANY = 32  # From so many entities on, the tests are quicker feature by feature.
 
 
@@ -44,111 +44,141 @@ class Decisions:
 
     def _goes_left(self, entities: Entities) -> Ints:
         trees, tests, columns = self._trees, self._tests, np.ascontiguousarray(entities.T)
-        if len(entities) < _MANY:
+        if len(entities) < _MANY or not len(tests):
             left = trees.goes_left(tests[:, None], columns[trees.feature[tests]])
             return left.astype(self._dtype)
-        left = np.empty((len(tests), len(entities)), dtype=bool)
-        for feature, rows, distinct, copies in self._by_feature:
-            left[rows] = trees.goes_left(distinct[:, None], columns[feature])[copies]
-        return left.view(np.uint8).astype(self._dtype, copy=False)
+        by_feature, copies = self._distinct_tests
+        left = [trees.goes_left(own[:, None], columns[feature]) for feature, own in by_feature]
+        return np.concatenate(left).view(np.uint8)[copies].astype(self._dtype, copy=False)
 
     @cached_property
-    def _by_feature(self) -> list[tuple[int, Ints, Nodes, Ints]]:
-        """For each feature: the rows of its tests, the distinct tests, and which each row is."""
-        trees, tests, found = self._trees, self._tests, []
-        tested = trees.feature[tests]
-        defaults = 4 * trees.subset + 2 * trees.missing_left + trees.absent_left
-        kinds = np.where(trees.subset < 0, trees.threshold, 0).clip(-1e308, 1e308) + 1j * defaults
-        for feature in np.flatnonzero(np.bincount(tested)).tolist():
-            rows = np.flatnonzero(tested == feature)
-            _, first, copies = np.unique(kinds[tests[rows]], return_index=True, return_inverse=True)
-            found.append((feature, rows, tests[rows[first]], copies))
-        return found
+    def _distinct_tests(self) -> tuple[list[tuple[int, Nodes]], Ints]:
+        """Each feature with its tests, without repeats, and which of all those each row has."""
+        trees, tests = self._trees, self._tests
+        fields = trees.absent_left, trees.missing_left, trees.subset, trees.threshold, trees.feature
+        keys = np.stack([field[tests] for field in fields])
+        order = np.lexsort(keys)
+        is_new = np.append(True, (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0))
+        distinct, copies = tests[order[is_new]], (np.cumsum(is_new) - 1)[np.argsort(order)]
+        features, starts = np.unique(trees.feature[distinct], return_index=True)
+        return list(zip(features.tolist(), np.split(distinct, starts[1:]), strict=True)), copies
 
 
 @dataclass(frozen=True, eq=False)
 class Paths:
-    """The paths to some leaves of one depth. Of the edges on a feature, the last stands for all."""
+    """The paths to some tests of one level, each with the leaves directly below it.
+
+    Of a path's edges on one feature, the last stands for all. The two leaves differ only in the
+    factor of the test's own feature, so they are scored together: that factor is t·`own` +
+    (1−t)·`mean`, where `own` is the value that the entity reaches and `mean` that of a drawn one.
+    """
 
     product: ProductTrees
-    leaves: Nodes
-    lefts: Ints  # The decisions that lead to each leaf.
-    features: Ints  # By (level, leaf).
-    masks: Ints  # The levels that an edge stands for, as bits. It always passes if there are none.
-    chance: Floats  # That a drawn value passes them.
+    tests: Nodes
+    lefts: Ints  # The decisions that lead to each test.
+    features: Ints  # By (level, test). The last level is the test's own.
+    masks: Ints  # The levels above the test that each level stands for, as bits.
+    chance: Floats  # That a drawn value passes them, for all levels but the last.
 
     @classmethod
-    def of(cls, product: ProductTrees, leaves: Nodes, depth: int) -> Self:
+    def of(cls, product: ProductTrees, tests: Nodes, depth: int) -> Self:
+        """`depth` is that of the leaves."""
         layout, trees = product.layout, product.layout.trees
-        edges = np.empty((depth, len(leaves)), dtype=np.intp)
-        edges[-1] = leaves
+        edges = np.empty((depth, len(tests)), dtype=np.intp)
+        edges[-1] = trees.left[tests]
         for level in reversed(range(depth - 1)):
             edges[level] = trees.parent[edges[level + 1]]
-        tests, bits = trees.parent[edges], 1 << np.arange(depth)[:, None]
-        masks, earlier = np.repeat(bits, len(leaves), axis=1), layout.level[layout.earlier[edges]]
+        bits = np.append(1 << np.arange(depth - 1), 0)[:, None]
+        masks, earlier = np.repeat(bits, len(tests), axis=1), layout.level[layout.earlier[edges]]
         for level in range(1, depth):
             repeats = np.flatnonzero(earlier[level])
             masks[level, repeats] |= masks[earlier[level, repeats] - 1, repeats]
             masks[earlier[level, repeats] - 1, repeats] = 0
-        dtype = np.min_scalar_type(2**layout.depth - 1)
+        above, dtype = trees.parent[edges], np.min_scalar_type(2**layout.depth - 1)
         return cls(
             product=product,
-            leaves=leaves,
-            lefts=(bits * (trees.left[tests] == edges)).sum(axis=0).astype(dtype),
-            features=trees.feature[tests],
+            tests=tests,
+            lefts=(bits * (trees.left[above] == edges)).sum(axis=0).astype(dtype),
+            features=trees.feature[above],
             masks=masks.astype(dtype),
-            chance=np.where(masks > 0, product.chance[edges], 1.0),
+            chance=np.where(masks[:-1] > 0, product.chance[edges[:-1]], 1.0),
         )
 
     @cached_property
     def slots(self) -> Ints:
-        """By (term, leaf). The terms are the levels, then with interactions each pair of them."""
-        own = self.product.slot(self.features, self.features)
-        if not self.product.interactions:
-            return own
-        deeper, higher = np.tril_indices(len(self.features), -1)
-        return np.vstack([own, self.product.slot(self.features[deeper], self.features[higher])])
-
-    def scores(self, decisions: Ints) -> Floats:
-        """By (term, pattern, leaf), for decisions by (pattern, leaf)."""
-        passes = ((decisions ^ self.lefts) & self.masks[:, None] == 0).astype(float)
-        scale, odds, if_passed = self._by_point
-        if_failed = -1 / self.product.rule.false  # Like `if_passed`, the derivative of a logarithm.
-        reach = np.empty((len(scale), *passes.shape[1:]))
-        for point, factors in enumerate(odds):
-            np.prod(passes + factors[:, None], axis=0, out=reach[point])
-        reach *= scale[:, None]
-        failed = np.einsum("q,qnl->nl", if_failed, reach)
-        singles = np.einsum("qkl,qnl->knl", if_passed, reach)
-        singles -= failed
-        singles *= passes
-        singles += failed
-        if not self.product.interactions:
-            return np.asarray(singles)
-        if_failed = if_failed[:, None, None, None]
-        slopes = passes * (if_passed[:, :, None] - if_failed) + if_failed
-        pairs = [
-            np.einsum("qnl,qknl->knl", reach * slopes[:, level], slopes[:, :level])
-            for level in range(1, len(passes))
-        ]
-        return np.concatenate([singles, *pairs])
+        """By (term, test)."""
+        deeper, higher = self._terms
+        return self.product.slot(self.features[deeper], self.features[higher])
 
     @cached_property
-    def _by_point(self) -> tuple[Floats, Floats, Floats]:
-        """A leaf adds `scale` · ∏ (a + `odds`). The last is a passed factor's relative slope."""
+    def counts(self) -> Bools:
+        """By (term, test): false where a later edge stands for a level, so that the term is 0."""
+        (deeper, higher), stands = self._terms, self.masks > 0
+        stands[-1] = True
+        return np.asarray(stands[deeper] & stands[higher])
+
+    @cached_property
+    def _terms(self) -> tuple[Ints, Ints]:
+        """The two levels of each term: each level with itself, then with interactions each pair."""
+        levels = np.arange(len(self.features))
+        if not self.product.interactions:
+            return levels, levels
+        deeper, higher = np.tril_indices(len(levels), -1)
+        return np.append(levels, deeper), np.append(levels, higher)
+
+    def scores(self, decisions: Ints) -> Floats:
+        """By (term, pattern, test), for decisions by (pattern, test)."""
+        rule, depth = self.product.rule, len(self.features)
+        passes = ((decisions ^ self.lefts) & self.masks[:, None] == 0).astype(float)
+        (if_left, if_right, mean), (odds, if_passed) = self._leaves, self._by_point
+        own = passes[-1] * np.where(decisions & (1 << (depth - 1)), if_left, if_right)
+        passes, if_failed = passes[:-1], -1 / rule.false
+        # By point: the weighted chance to reach the test, and the expected value from its leaves.
+        reach = np.stack([np.prod(passes + one[:, None], axis=0) for one in odds])
+        reach *= (rule.weights * rule.true ** (depth - 1))[:, None, None]
+        expected = reach * (rule.true[:, None, None] * own + rule.false[:, None, None] * mean)
+
+        def by_level(weights: Floats, levels: int) -> Floats:
+            """Σ weights × the relative slope of each level's factor, over the points."""
+            failed = np.einsum("q,qnl->nl", if_failed, weights)
+            sums = np.einsum("qkl,qnl->knl", if_passed[:, :levels], weights)
+            sums -= failed
+            sums *= passes[:levels]
+            sums += failed
+            return np.asarray(sums)
+
+        terms = [by_level(expected, depth - 1), (own - mean) * reach.sum(axis=0)[None]]
+        if self.product.interactions:
+            for level in range(1, depth - 1):
+                gap = if_passed[:, level, None] - if_failed[:, None, None]
+                slope = passes[level] * gap + if_failed[:, None, None]
+                terms.append(by_level(expected * slope, level))
+            terms.append(by_level(reach * (own - mean), depth - 1))
+        return np.concatenate(terms)
+
+    @cached_property
+    def _leaves(self) -> tuple[Floats, Floats, Floats]:
+        """The values on the left and on the right, which are 0 for a test, and their mean."""
+        value, chance, trees = self.product.value, self.product.chance, self.product.layout.trees
+        left, right = trees.left[self.tests], trees.right[self.tests]
+        return value[left], value[right], value[left] * chance[left] + value[right] * chance[right]
+
+    @cached_property
+    def _by_point(self) -> tuple[Floats, Floats]:
+        """A factor is t·(a + the first). The second is its slope relative to it, where a is 1."""
         rule, chance = self.product.rule, self.chance
         kept, drawn = rule.true[:, None, None], rule.false[:, None, None]
-        scale = np.outer(rule.weights * rule.true ** len(chance), self.product.value[self.leaves])
-        return scale, drawn / kept * chance, (1 - chance) / (kept + drawn * chance)
+        return drawn / kept * chance, (1 - chance) / (kept + drawn * chance)
 
 
 def paths_at(product: ProductTrees, depth: int, patterns: int) -> Iterator[Paths]:
-    """The leaves of one depth that add something, in parts that suit so many patterns."""
-    nodes = product.layout.trees.levels[depth]
-    leaves = nodes[product.value[nodes] != 0]
+    """For the leaves of one depth that add something, in parts that suit so many patterns."""
+    trees = product.layout.trees
+    siblings = trees.levels[depth].reshape(-1, 2)
+    tests = trees.parent[siblings[product.value[siblings].any(axis=1), 0]]
     step = max(_CELLS // (depth * patterns), 16)
-    for start in range(0, len(leaves), step):
-        yield Paths.of(product, leaves[start : start + step], depth)
+    for start in range(0, len(tests), step):
+        yield Paths.of(product, tests[start : start + step], depth)
 
 
 class LeafPaths:
@@ -167,8 +197,7 @@ class LeafPaths:
         totals = np.zeros((len(entities), product.slots))
         for paths in self._paths:
             budget.check("following the trees' paths")
-            last_tests = self._decisions.row[product.layout.trees.parent[paths.leaves]]
-            scores = paths.scores(decisions.take(last_tests, axis=1))
+            scores = paths.scores(decisions.take(self._decisions.row[paths.tests], axis=1))
             for entity, total in enumerate(totals):
                 total += np.bincount(paths.slots.ravel(), scores[:, entity].ravel(), len(total))
         return product.attribution(totals.T)

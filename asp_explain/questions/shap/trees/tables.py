@@ -28,18 +28,18 @@ class PathTables:
         self._product = product = ProductTrees(game)
         layout = product.layout
         self._decisions = Decisions(layout)
-        row_of_leaf = self._decisions.row[_bottom_tests(layout)[layout.trees.parent]]
+        bottom_rows = self._decisions.row[_bottom_tests(layout)]
         depths = range(1, layout.depth + 1)
         parts = [paths for depth in depths for paths in paths_at(product, depth, 2**depth)]
         count = max(len(layout.tests), 1)
-        keys = [paths.slots * count + row_of_leaf[paths.leaves] for paths in parts]
-        distinct = np.unique(np.concatenate([np.zeros(0, dtype=np.intp), *map(np.ravel, keys)]))
+        keys = [(paths.slots * count + bottom_rows[paths.tests])[paths.counts] for paths in parts]
+        every = np.sort(np.concatenate([[-1], *keys]))
+        distinct = every[1:][np.diff(every) > 0]  # Sorting is quicker than `unique`, which hashes.
         self._slots, self._rows = np.divmod(distinct, count)
-        self._tables = np.zeros((len(distinct), 1))
+        self._tables = np.zeros((len(distinct), 2**layout.depth))
         for paths, own in zip(parts, keys, strict=True):
             budget.check("tabulating the trees")
             self._add(paths, distinct.searchsorted(own))
-        self._widen(2**layout.depth)
 
     def __call__(self, entities: Entities, budget: Budget) -> Attribution:
         totals = np.zeros((self._product.slots, len(entities)))
@@ -49,17 +49,11 @@ class PathTables:
         return self._product.attribution(totals)
 
     def _add(self, paths: Paths, tables: Ints) -> None:
-        """Add the scores of some leaves to their tables, which are given by (term, leaf)."""
-        patterns = np.arange(2 ** len(paths.features))[:, None]
-        self._widen(len(patterns))
-        scores = paths.scores(patterns.astype(paths.lefts.dtype))
-        places = tables[:, None] * len(patterns) + patterns
-        np.add.at(self._tables.ravel(), places.ravel(), scores.ravel())
-
-    def _widen(self, patterns: int) -> None:
-        """The leaves so far do not depend on the decisions further down."""
-        if self._tables.shape[1] < patterns:
-            self._tables = np.tile(self._tables, patterns // self._tables.shape[1])
+        """Add the scores of some leaves to their tables, one for each term that counts."""
+        patterns = np.arange(2 ** len(paths.features), dtype=paths.lefts.dtype)
+        scores = paths.scores(patterns[:, None]).transpose(0, 2, 1)[paths.counts]
+        # The higher bits are the decisions further down, on which these leaves do not depend.
+        self._tables.reshape(len(self._tables), -1, len(patterns))[tables] += scores[:, None]
 
 
 def _bottom_tests(layout: TreeLayout) -> Nodes:
