@@ -90,6 +90,13 @@ def scores(values, holds, player, chances=None):
     }
 
 
+def meant(value):
+    """A float as the simple fraction that it stands for, if there is one."""
+    exact = Fraction(value or 0)
+    simple = exact.limit_denominator(10**6)
+    return simple if abs(simple - exact) < 1e-12 else exact
+
+
 def lines_of(result):
     return {
         (line["answer"], line["table"], line["row"]): line
@@ -100,9 +107,7 @@ def lines_of(result):
 def assert_matches(result, worlds, players, aggregate=False):
     """With `aggregate`, the last column of each world's rows is the value that is explained."""
     games = [
-        {row[:-1]: Fraction(row[-1] or 0).limit_denominator(10**6) for row in rows}
-        if aggregate
-        else dict.fromkeys(rows, 1)
+        {row[:-1]: meant(row[-1]) for row in rows} if aggregate else dict.fromkeys(rows, 1)
         for rows in worlds
     ]
     assert set(result.answers) == set(games[-1])

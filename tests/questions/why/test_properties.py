@@ -1,10 +1,10 @@
-import os
 from random import Random
 
 import pytest
 
 from tests.questions.why.grammar import Grammar
 from tests.questions.why.oracle import check, random_tables
+from tests.seeds import seeds
 
 # What SQLite lacks or reads otherwise, so DuckDB is the oracle.
 DIALECT = [
@@ -113,19 +113,20 @@ RULES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", seeds(100))
 def test_random_queries(seed):
     random = Random(seed)
     check(random_tables(random), Grammar(random, monotone=seed % 4 == 0).query(), random)
 
 
+@pytest.mark.parametrize("seed", seeds(1))
 @pytest.mark.parametrize("sql", DIALECT)
-def test_duckdb_spellings(sql):
-    random = Random(sql + os.environ.get("SEED", ""))
+def test_duckdb_spellings(sql, seed):
+    random = Random(f"{sql}{seed or ''}")
     check(random_tables(random, rows=6, values=(0, 1, 1, 2, 2, -1, None)), sql, random, "duckdb")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(3))
 @pytest.mark.parametrize(("rules", "sql"), RULES)
 def test_rules(rules, sql, seed):
     random = Random(seed)

@@ -30,9 +30,7 @@ def case(seed, monotone=False):
     players = [(name, row) for name, rows in tables.items() for row in range(len(rows))]
     worlds = oracle.run_everywhere(tables, sql, players)
     if " AS v " in sql:
-        games = [
-            {row[:-1]: F(row[-1] or 0).limit_denominator(10**6) for row in rows} for rows in worlds
-        ]
+        games = [{row[:-1]: oracle.meant(row[-1]) for row in rows} for rows in worlds]
     else:
         games = [dict.fromkeys(rows, 1) for rows in worlds]
     return oracle.database(tables), sql, players, games
