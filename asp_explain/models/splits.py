@@ -33,7 +33,7 @@ class Splits:
         for feature, codes in enumerate(axes):
             nodes = np.flatnonzero(trees.feature == feature)
             if space.features[feature].categorical:
-                probes = np.tile(np.arange(len(codes)), (len(nodes), 1))
+                probes: Ints = np.tile(np.arange(len(codes)), (len(nodes), 1))
             else:
                 probes = _probes(trees, nodes, feature, codes)
             left = trees.goes_left(nodes[:, None], codes[probes])
@@ -83,7 +83,8 @@ class TreeCells:
             else:
                 codes = np.arange(len(feature.categories), dtype=float)
             ends.append(np.unique(np.append(codes, np.nan)))
-        votes = np.isin(trees.value, [0, 1 / len(trees.roots)]).all(axis=1) & averages
+        whole = np.isin(trees.value, [0, 1 / len(trees.roots)]).all(axis=1)
+        votes = np.asarray(whole & averages)
         return cls(trees, tuple(ends), Splits.of(trees, space, ends), votes)
 
     @cached_property

@@ -82,7 +82,7 @@ class Layout:
             lows=np.concatenate([one.lows + at for one, at in zip(sets, offsets, strict=False)]),
             highs=np.concatenate([one.highs + at for one, at in zip(sets, offsets, strict=False)]),
             prices=np.concatenate([variables[key].prices for key in free]),
-            pivots=offsets[:-1] + [variables[key].pivot for key in free],
+            pivots=offsets[:-1] + np.array([variables[key].pivot for key in free]),
             tree=tree,
             values=np.concatenate([*(term.values for term in terms), np.zeros(len(nogoods))]),
             requirement=requirement,
@@ -214,7 +214,7 @@ def _sets(
 ) -> tuple[Spans, Ints]:
     """A variable's sets, over its allowed positions, and the set of each row."""
     column = variable.column
-    sides = [np.zeros(len(term.leaves), dtype=np.int32) for term in terms]
+    sides: list[Ints] = [np.zeros(len(term.leaves), dtype=np.int32) for term in terms]
     if column is None:
         spans = Spans(np.arange(2), np.zeros(1, dtype=int), np.array([len(variable.positions)]))
     else:

@@ -58,7 +58,7 @@ class Tabulation:
             self._tables[windows] = self._table(windows, function, budget)
         wide = [number for number, window in enumerate(windows) if len(window) > 1]
         start = tuple(seed[number] - windows[number].start for number in wide)
-        nogoods = []
+        nogoods: list[Nogood] = []
         for box in _cover(np.asarray(is_bad(self._tables[windows])), start):
             sides = dict(zip(wide, box, strict=True))
             nogood = {}
@@ -106,14 +106,14 @@ def _cover(bad: Bools, seed: tuple[int, ...]) -> list[list[Ints]]:
     """Maximal boxes of bad entries, each grown from the uncovered entry nearest to the seed."""
     if not bad.ndim:
         return [[]]
-    indices = np.indices(bad.shape, sparse=True)
+    indices: Sequence[Ints] = np.indices(bad.shape, sparse=True)
     distance = sum(abs(index - at) / index.size for index, at in zip(indices, seed, strict=True))
     remaining, boxes = np.where(bad, distance, np.inf), []
     for _ in range(_BOXES_AT_ONCE):
         entry = np.unravel_index(remaining.argmin(), bad.shape)
         if remaining[entry] == np.inf:
             break
-        box = [np.array([index]) for index in entry]
+        box: list[Ints] = list(np.array(entry)[:, None])
         for dimension, size in enumerate(bad.shape):
             box[dimension] = np.arange(size)
             others = tuple(other for other in range(bad.ndim) if other != dimension)

@@ -53,6 +53,8 @@ def search_trees(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
 
 
 class _CappedSearch:
+    _stack: BoxStack  # Of the present cap.
+
     def __init__(
         self,
         boxes: LeafBoxes,
@@ -75,12 +77,12 @@ class _CappedSearch:
             self._begin(bound)
         bound = min(bound, self._cap, self._found - slack(self._found))
         self._scratch.cut_at[:] = 0
-        arrays = self._layout.table, self._stack, self._scratch
+        table, stack, scratch = self._layout.table, self._stack, self._scratch
         kernel = descend.sized(self._allowance)
         if kernel is descend.plain:
-            arrays = tuple(map(_for_plain_python, arrays))
+            table, stack, scratch = map(_for_plain_python, (table, stack, scratch))
         limits = float(bound), float(self.floor), TIE, self._allowance
-        self._depth, steps, found, cut_off = kernel(*arrays, self._depth, *limits)
+        self._depth, steps, found, cut_off = kernel(table, stack, scratch, self._depth, *limits)
         self._goal.problem.effort += _STEP_SECONDS * steps
         self._found, self._cut_off = min(self._found, found), min(self._cut_off, cut_off)
         if self._depth < 0:
@@ -117,10 +119,10 @@ class _CappedSearch:
         nogood = {}
         for column, (low, high) in enumerate(boxes.around(entity)):
             key = key_of(goal, boxes, world, column)
-            cells = np.arange(len(boxes.cells.ends[column]))
-            if column not in boxes.derived:
-                cells = boxes.cells.locate(column, goal.problem.grid.axes[key].codes)
-            nogood[key] = (low <= cells) & (cells < high)
+            derived = column in boxes.derived
+            codes = boxes.cells.ends[column] if derived else goal.problem.grid.axes[key].codes
+            places = boxes.cells.locate(column, codes)
+            nogood[key] = (low <= places) & (places < high)
         return [nogood]
 
     def _begin(self, bound: float) -> None:
@@ -160,7 +162,7 @@ def _with_room(entries: Array) -> Array:
 
 def _for_plain_python(arrays: Any) -> Any:
     """Python reads single numbers from a memoryview several times as fast as from an array."""
-    return type(arrays)(*map(memoryview, arrays))
+    return type(arrays)(*(array.data for array in arrays))
 
 
 def _tabulation(problem: SearchProblem, boxes: LeafBoxes, column: int) -> Tabulation:

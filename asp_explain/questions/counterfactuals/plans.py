@@ -146,7 +146,8 @@ def _fewer_changes(goal: Goal, changed: Bools, budget: Budget) -> SearchProgress
 
 def _changing(problem: SearchProblem, features: Bools) -> Nogood:
     """The points that change all these features."""
-    return {at: problem.around.changed[problem.grid.span(at)] for at in np.flatnonzero(features)}
+    changed, span = problem.around.changed, problem.grid.span
+    return {feature: changed[span(feature)] for feature in np.flatnonzero(features).tolist()}
 
 
 def _strict_supersets(problem: SearchProblem, features: Bools) -> list[Nogood]:

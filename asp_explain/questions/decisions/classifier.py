@@ -7,6 +7,7 @@ import numpy as np
 
 from asp_explain.arrays import Entities
 from asp_explain.check.interventions import Classifier, Entity, Penalties
+from asp_explain.models.distributions import Marginal
 from asp_explain.models.entities import differs
 from asp_explain.models.knowledge.judge import judge
 from asp_explain.models.search.decisions import ClassDecision
@@ -51,12 +52,12 @@ class SubjectClassifier(Classifier):
         column, distribution = self._space.features[index], self._subject.distribution
         if distribution.name == "empirical":
             agree = ~np.delete(differs(distribution.rows, codes), index, axis=1).any(axis=1)
-            drawn, weights = np.unique(distribution.rows[agree, index], return_counts=True)
+            marginal = Marginal(*np.unique(distribution.rows[agree, index], return_counts=True))
         else:
             values = None if searched is None else column.encode(searched)
             marginal = distribution.marginal(index, codes[index], values)
-            drawn, weights = marginal.values, marginal.probabilities
-        return dict(zip(plain(list(map(column.decode, drawn))), weights.tolist(), strict=True))
+        drawn = plain(list(map(column.decode, marginal.values)))
+        return dict(zip(drawn, marginal.probabilities.tolist(), strict=True))
 
     def judge(self, entity: Entity, candidates: Sequence[Entity]) -> list[Penalties | None]:
         if not candidates:

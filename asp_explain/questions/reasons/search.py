@@ -58,7 +58,7 @@ def find_reasons(question: ReasonQuestion, problem: SearchProblem, budget: Budge
     complete = not first.any()
     if complete:
         found = [first]
-    elif len(found) != question.limit and _is_minimal(sufficiency, first):
+    elif len(found) != question.limit and not sufficiency.doubtful(first):
         with suppress(OutOfTime):
             complete = _find_more(question, sufficiency, found, budget)
     sets = sorted(found or [first], key=lambda kept: (kept.sum(), np.flatnonzero(kept).tolist()))
@@ -93,15 +93,11 @@ def _find_more(
                 return False
             if sufficient:
                 kept = sufficiency.cut_down(optima[0], budget)
-                if not _is_minimal(sufficiency, kept):
+                if sufficiency.doubtful(kept):
                     return False
                 found.append(kept)
                 sets.exclude_supersets(kept)
     return False
-
-
-def _is_minimal(sufficiency: Sufficiency, kept: Bools) -> bool:
-    return all(sufficiency.witness(kept, feature) is not None for feature in np.flatnonzero(kept))
 
 
 def _reason(sufficiency: Sufficiency, kept: Bools, budget: Budget) -> Reason:

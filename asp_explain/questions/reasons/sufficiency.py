@@ -40,11 +40,15 @@ class Sufficiency:
                 return one
         return None
 
+    def doubtful(self, kept: Bools) -> list[int]:
+        """The kept features that are not yet proved to be needed."""
+        return [at for at in np.flatnonzero(kept).tolist() if self.witness(kept, at) is None]
+
     def cut_down(self, kept: Bools, budget: Budget) -> Bools:
         """Drop each feature of a sufficient set that is proved not to be needed."""
         kept, around = kept.copy(), self.problem.around
         for patience in patiences(budget, self._patience):
-            doubtful = [at for at in np.flatnonzero(kept) if self.witness(kept, at) is None]
+            doubtful = self.doubtful(kept)
             for feature in doubtful:
                 kept[feature] = False
                 goal = self._goal(kept).unpriced()

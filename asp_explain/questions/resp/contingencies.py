@@ -79,8 +79,9 @@ def _find_responsibilities(
     redraws = [
         _Redraw(problem, at, sizes[at] if sizes else None) for at in features if question.drawn
     ]
+    searches: list[_Smallest | _Redraw] = [*sizes, *redraws]
     for patience in patiences(budget, _PATIENCE):
-        waiting = [one for one in (*sizes, *redraws) if not one.settled]
+        waiting = [one for one in searches if not one.settled]
         for one in waiting:
             with suppress(OutOfTime):
                 one.work(patience, budget)
