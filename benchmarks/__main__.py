@@ -12,6 +12,7 @@ from benchmarks.harness import Bench
 TOPICS = [
     "tree_shap",
     "counterfactuals",
+    "plans",
     "circuits",
     "lineages",
     "queries",

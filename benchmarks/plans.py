@@ -1,4 +1,4 @@
-"""Proved plans, with their ranges, and sufficient reasons for declined applicants under a policy."""
+"""Proved plans and sufficient reasons, with their ranges, for applicants under a policy."""
 
 from functools import partial
 
