@@ -81,6 +81,7 @@ class Catalog(Store):
         self._inputs: dict[Path, InputFile] = {}
         # The rest is each question's own.
         self._columns_read: dict[str, set[str]] = {}
+        self._columns_fixed: dict[str, set[str]] = {}
         self._label_columns: dict[str, LabelColumns] = {}
         self._replaced: dict[str, Stored] = {}
 
@@ -102,7 +103,7 @@ class Catalog(Store):
     def for_question(self) -> Iterator[Self]:
         """The same tables and copies for one question, which sees each database in one state."""
         own = copy(self)
-        own._columns_read, own._label_columns = {}, {}
+        own._columns_read, own._columns_fixed, own._label_columns = {}, {}, {}
         with ExitStack() as transactions:
             for origin in self._origins:
                 transactions.enter_context(origin.held())
@@ -317,6 +318,10 @@ class Catalog(Store):
         names = np.array([one.table.name for one in stored], dtype=object)
         return names[which], ids - offsets[which]
 
+    def note_fixed(self, name: str, columns: Iterable[str]) -> None:
+        """The question requires one value in these columns, so a label gains nothing by them."""
+        self._columns_fixed[name] = set(columns)
+
     def labels(self, ids: ArrayLike) -> list[str]:
         """A few rows by their own values, such as `airports  faa=ORD`."""
         names, positions = self.locate(ids)
@@ -334,12 +339,15 @@ class Catalog(Store):
         """Chosen once for each question, so that a row has one label throughout."""
         with self.lock:
             if table.name not in self._label_columns:
-                stored, read = self._stored[table.name], self._columns_read.get(table.name, ())
+                stored, fixed = self._stored[table.name], self._columns_fixed.get(table.name, ())
+                read = self._columns_read.get(table.name, set())
                 try:
-                    chosen = choose_label_columns(self._source_sample(table), read)
+                    chosen = choose_label_columns(self._source_sample(table), read, fixed)
                     self._load(table, set(chosen.columns), Budget())
                 except Error:  # The source has changed or gone, but our copy is here.
-                    chosen = choose_label_columns(self._sample(stored.columns, stored.sql), read)
+                    chosen = choose_label_columns(
+                        self._sample(stored.columns, stored.sql), read, fixed
+                    )
                 if chosen.distinct and stored.size > SAMPLE_ROWS:
                     chosen = replace(chosen, distinct=self._is_unique(stored, chosen.columns))
                 self._label_columns[table.name] = chosen

@@ -32,12 +32,18 @@ class LabelColumns:
         return " ".join([*pairs, f"(row {position})"])
 
 
-def choose_label_columns(sample: Sample, read: Collection[str]) -> LabelColumns:
-    """What identifies a row, and what the question reads of it. `distinct` is of the sample."""
+def choose_label_columns(
+    sample: Sample, read: Collection[str], fixed: Collection[str]
+) -> LabelColumns:
+    """What identifies a row, and what the question reads of it. `distinct` is of the sample.
+
+    Beside a key, the columns that the question `fixed` to one value are left out.
+    """
     names = [name for name in sample if name in read or not _ROW_NUMBER.fullmatch(name)]
     if len(names) > _NARROW:
         chosen = _identifiers(sample, names)
-        asked = [name for name in names if name in read and name not in chosen]
+        left_out = {*chosen, *fixed} if chosen else set()
+        asked = [name for name in names if name in read and name not in left_out]
         if len(chosen) + len(asked) <= _MOST_COLUMNS:
             chosen += asked
         else:

@@ -237,6 +237,7 @@ def test_each_question_labels_rows_by_what_it_reads():
     db = ax.Database({"t": pd.DataFrame({"code": ["a", "b"], "x": 1, "y": 2, "z": 3})})
     first, second = db.why("SELECT sum(x) FROM t"), db.why("SELECT sum(z) FROM t")
     assert "t  code=a x=1  " in str(first) and "t  code=a z=3  " in str(second)
+    assert "t  code=a z=3  " in str(db.why("SELECT sum(z) FROM t WHERE y = 2"))
 
 
 def test_labels_outlive_the_source(tmp_path):
