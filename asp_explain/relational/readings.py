@@ -5,13 +5,18 @@ rejects the text, the binder's print of it is run in its place, provided that th
 So it is where the text leaves ties, or the columns of a PIVOT, open.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from sqlglot import exp
+
 from asp_explain.errors import InputError, LimitError, UnsupportedError, notify
 from asp_explain.relational.catalog import Catalog, Stored
+from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery, bind_query
 from asp_explain.relational.sql.dialects import reprinted
+from asp_explain.relational.sql.enums import LostOrder
 from asp_explain.relational.written import syntax
 from asp_explain.relational.written.select import SelectReader, WrittenSelect, all_rows
 from asp_explain.runtime.budget import Budget
@@ -30,8 +35,11 @@ class Readings:
 def read_select(text: Text, catalog: Catalog, budget: Budget, ranked: bool) -> Readings:
     try:
         bound = bind_query(text, catalog, budget, ranked)
+    except LostOrder:
+        raise
     except (InputError, UnsupportedError) as obstacle:
         return _read_unbound(text, obstacle, catalog, budget)
+    _note_fixed_columns(bound, catalog)
     if bound.restated and syntax.parse(text, catalog) is None:  # A PIVOT that lists no values.
         _require_valid(bound, text, catalog)
         return Readings(bound.tables, bound)
@@ -51,6 +59,27 @@ def read_select(text: Text, catalog: Catalog, budget: Budget, ranked: bool) -> R
     if len(names) != len(bound.relation.outputs):  # The binder saw other group keys to show.
         return Readings(bound.tables, bound)
     return Readings(tables, bound, written, names)
+
+
+def _note_fixed_columns(bound: BoundQuery, catalog: Catalog) -> None:
+    """Of each table that is read once, the columns that a filter equates with a constant."""
+    operators = list(plans.walk(bound.relation.plan, bound.found.subqueries))
+    filters = (plan.condition for plan in operators if isinstance(plan, plans.Filter))
+    fixed = {
+        test.left.name
+        for condition in filters
+        for test in plans.conjuncts(condition)
+        if isinstance(test, exp.EQ)
+        and isinstance(test.left, exp.Column)
+        and isinstance(test.right, exp.Literal)
+    }
+    scans = [plan for plan in operators if isinstance(plan, plans.Scan)]
+    uses = Counter(scan.table.name for scan in scans)
+    for scan in scans:
+        if uses[scan.table.name] == 1:
+            catalog.note_fixed(
+                scan.table.name, map(scan.columns.__getitem__, fixed & {*scan.columns})
+            )
 
 
 def _read_unbound(

@@ -27,6 +27,10 @@ _BY_SIZE = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.Greatest, exp.Lea
 _PICKS = NAVIGATIONS | {"first", "last", "any_value", "arg_min", "arg_max"}
 
 
+class LostOrder(UnsupportedError):
+    """Replay is no way around this refusal, since it runs on the same copies."""
+
+
 def require_unranked(plan: Plan, subqueries: Subqueries, place: str) -> None:
     plans = list(walk(plan, subqueries))
     origins = {
@@ -44,7 +48,7 @@ def require_unranked(plan: Plan, subqueries: Subqueries, place: str) -> None:
         origins |= new
     for name in (name for one in plans for value in _compared(one) for name in _passed_on(value)):
         if name in origins:
-            raise UnsupportedError(
+            raise LostOrder(
                 f"{origins[name]} has an order of its own, so sorting or comparing it cannot be "
                 "explained. List its values with IN, or number them with CASE.",
                 place,
