@@ -19,6 +19,7 @@ TOPICS = [
     "windows",
     "compare",
     "repairs",
+    "cleaning",
     "command",
 ]
 
