@@ -16,7 +16,7 @@ from asp_explain.arrays import Array, Floats
 from asp_explain.errors import LimitError
 
 EXACT_PLAYERS_LIMIT = 2000
-_TAIL = 3.4  # Of a trapezoid rule: exp(−u − exp(u)) is then below 1e-14.
+_TAIL = 3.25  # Of a trapezoid rule: exp(−u − exp(u)) is then below 1e-12.
 _FINEST_STEP = 1 / 32
 _RECIPROCAL_STEP = 0.28
 

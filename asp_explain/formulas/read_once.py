@@ -14,6 +14,7 @@ import numpy as np
 
 from asp_explain.arrays import Array, Bools, Ints, Nodes, Rows
 from asp_explain.circuits.gates import AND, OR, Gates
+from asp_explain.formulas.hashing import mix
 from asp_explain.formulas.ragged import distinct, gather, owners_of, starts_of, sums
 from asp_explain.formulas.witnesses import Witnesses
 
@@ -143,7 +144,7 @@ class _Rest:
                 return
 
     def hashes(self) -> Array:
-        return sums(_mix(self.members), self.starts) + _mix(~self.formula)
+        return sums(mix(self.members), self.starts) + mix(~self.formula)
 
     def keep_witnesses(self, kept: Array) -> None:
         self.starts, entries = gather(self.starts, kept)
@@ -153,9 +154,9 @@ class _Rest:
         """Merge the variables that are in the same witnesses (AND) or beside the same ones (OR)."""
         contexts = np.repeat(self.hashes(), np.diff(self.starts))
         if kind == OR:
-            contexts -= _mix(self.members)
+            contexts -= mix(self.members)
         signatures = np.zeros(len(self.nodes), dtype=np.uint64)
-        np.add.at(signatures, self.members, _mix(contexts))
+        np.add.at(signatures, self.members, mix(contexts))
         order = np.argsort(signatures)
         order = order[signatures[order] != 0]  # The leaves of constant formulas occur nowhere.
         leads = np.flatnonzero(np.diff(signatures[order], prepend=np.uint64(0)))
@@ -182,13 +183,3 @@ class _Rest:
         else:
             self.keep_witnesses(np.flatnonzero(sums(gone, self.starts) == 0))
         return level
-
-
-def _mix(numbers: Array) -> Array:
-    """The finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
-    bits: Array = numbers.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        bits ^= bits >> np.uint64(shift)
-        bits *= np.uint64(factor)
-    bits ^= bits >> np.uint64(31)
-    return bits

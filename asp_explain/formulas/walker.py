@@ -1,6 +1,7 @@
 """Follow a formula's value while rows come and go, touching only the nodes that change."""
 
 import math
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -23,10 +24,11 @@ from asp_explain.formulas.formula import (
     ROW,
     SUM,
     TIMES,
+    TRUE,
     Cone,
     Formula,
 )
-from asp_explain.formulas.ragged import owners_of
+from asp_explain.formulas.ragged import owners_of, starts_of
 from asp_explain.formulas.rationals import MOST_DIGITS, as_fractions, decimal_places
 from asp_explain.formulas.truth_table import TruthTable
 from asp_explain.runtime.budget import Budget
@@ -35,6 +37,7 @@ from asp_explain.runtime.kernels import Kernel
 _STRETCH = 20_000  # Nodes that Python computes between two looks at the clock; compiled, 500 times.
 _TIE = 1e-12  # Numbers that are no short decimals count as equal within this relative distance.
 _CANCELLATION = 1e-3  # A difference within this part of a tie is only rounding, and counts as 0.
+_EDGES_PER_NODE = 16  # Looking at so many takes as long as computing one node.
 _SPLITTER = 2.0**27 + 1  # Multiplying by this splits a float into two halves.
 
 
@@ -55,10 +58,9 @@ class Walker:
         has_next = np.diff(readers, append=-1) == 0
         chained = np.flatnonzero((formula.kinds[readers] == FIRST) & has_next)
         weights[chained] -= weights[chained + 1]
-        fans, readers, order = formula.fans()
         units = np.zeros(len(formula)) if exact else _units(formula)
         self._nodes = formula.kinds, formula.starts, formula.inputs, formula.recursive, units
-        self._readers = fans, readers, order, weights
+        self._readers = *_readers(formula, exact), weights
         self._state = np.zeros((3, len(formula)), dtype=weights.dtype)
         self.work = 0
         self.walk(np.array([-1]), 0)
@@ -82,24 +84,62 @@ class Walker:
     def walk(self, toggles: Nodes, root: int, budget: Budget | None = None) -> Numbers:
         """Add or remove each leaf in turn; the root's value after each step."""
         trace = np.zeros(len(toggles), dtype=self._state.dtype)
+        for _ in self._stretches(toggles, root, trace, np.zeros(0, dtype=np.int64), budget):
+            pass
+        return trace
+
+    def changes(self, toggles: Nodes, roots: Nodes, budget: Budget) -> tuple[Ints, Ints, Floats]:
+        """As `walk`, for distinct roots: each change's step, its root's position, and its size."""
+        watched = np.full(len(self.values), -1)
+        watched[roots] = np.arange(len(roots))
+        logs = self._stretches(toggles, 0, np.zeros(len(toggles)), watched, budget)
+        steps, positions, sizes = np.concatenate([np.zeros((0, 3)), *logs]).T
+        return steps.astype(np.int64), positions.astype(np.int64), sizes
+
+    def _stretches(
+        self, toggles: Nodes, root: int, trace: Numbers, watched: Ints, budget: Budget | None
+    ) -> Iterator[Floats]:
+        """Walk, with a look at the clock after each stretch. Yields its log of watched changes."""
         numbers = (Fraction(1), 0) if self._exact else (1.0, _TIE)
+        log = np.empty((2 * len(watched) + 1, 3))
         done, work = 0, self._size + 4 * len(toggles)  # A guess, until a stretch has been walked.
         while done < len(toggles):
             if budget:
                 budget.check("evaluating the lineage")
             run = _walk.plain if self._exact else _walk.sized(10 * work)
-            stretch = _STRETCH if run is _walk.plain else 500 * _STRETCH
-            route = toggles[done:], root, stretch
+            route = toggles[done:], root, _STRETCH if run is _walk.plain else 500 * _STRETCH
+            record = trace[done:], watched, log
             with np.errstate(all="ignore"):
-                steps, work = run(
-                    self._nodes, self._readers, self._state, route, trace[done:], numbers
+                steps, work, logged = run(
+                    self._nodes, self._readers, self._state, route, record, numbers
                 )
+            yield log[:logged] + np.array([done, 0, 0])
             done, self.work = done + steps, self.work + work
-        return trace
 
     def values_along(self, toggles: Nodes, root: int, budget: Budget | None = None) -> Numbers:
         """As `walk`, with the root's value before the first step in front."""
         return np.concatenate([self.values[[root]], self.walk(toggles, root, budget)])
+
+
+def _readers(formula: Formula, exact: bool) -> tuple[Ints, Ints, Nodes, Ints, Nodes, Floats]:
+    """The edges by the node that they leave. Comparisons with constants come last, in their order.
+
+    Returns where each node's edges start, and where those comparisons do; then for each edge its
+    reader, its place in `inputs`, the other side of its comparison or else −1, and the constant.
+    """
+    readers, bounds = owners_of(formula.starts), np.full(len(formula.inputs), -np.inf)
+    edges = np.flatnonzero((formula.kinds[readers] == ABOVE) & (not exact))  # Floats decide it.
+    others = formula.inputs[edges.reshape(-1, 2)[:, ::-1].ravel()]
+    sides = np.full(len(formula.inputs), -1)
+    sides[edges] = others
+    is_single_sum = (formula.kinds[others] == SUM) & (np.diff(formula.starts)[others] == 1)
+    edges, terms = edges[is_single_sum], formula.starts[others[is_single_sum]]
+    is_constant = formula.inputs[terms] == TRUE
+    bounds[edges[is_constant]] = formula.weights[terms[is_constant]]
+    order = np.lexsort((bounds, formula.inputs) if is_constant.any() else (formula.inputs,))
+    fans = starts_of(np.bincount(formula.inputs, minlength=len(formula)))
+    compared = fans[1:] - np.bincount(formula.inputs[edges[is_constant]], minlength=len(formula))
+    return fans, compared, readers[order], order, sides[order], bounds[order]
 
 
 def _exact_weights(formula: Formula) -> Numbers:
@@ -148,13 +188,13 @@ def _count_digits(kinds: Ints, starts: Ints, inputs: Nodes, own: Floats, digits:
 @Kernel
 def _walk(
     nodes: tuple[Ints, Ints, Nodes, Bools, Floats],
-    edges: tuple[Ints, Nodes, Ints, Numbers],
+    edges: tuple[Ints, Ints, Nodes, Ints, Nodes, Floats, Numbers],
     state: Numbers,
     route: tuple[Nodes, int, int],
-    trace: Numbers,
+    record: tuple[Numbers, Ints, Floats],
     numbers: tuple[Any, Any],
-) -> tuple[int, int]:
-    """The toggles done and the nodes computed, which end soon after they exceed `stretch`.
+) -> tuple[int, int, int]:
+    """The toggles done, the nodes computed, which end soon after `stretch`, and the changes logged.
 
     A toggle of -1 computes every node anew. `total` is the weighted sum of a node's inputs, and
     `lost` what rounding has dropped from it. An NTH keeps in their place how many true inputs lie
@@ -165,7 +205,8 @@ def _walk(
     that the sweep has passed is on a cycle, where any order will do, and goes to the front.
     """
     kinds, starts, inputs, recursive, units = nodes
-    fans, readers, places, weights = edges
+    fans, compared, readers, places, sides, bounds, weights = edges
+    trace, watched, log = record
     value, total, lost, cursor = state[0], state[1], state[2], state[2]
     (toggles, root, stretch), (one, tie) = route, numbers
 
@@ -228,9 +269,10 @@ def _walk(
     while mask < len(kinds):
         mask = 2 * mask + 1
     ring, queued, work = np.empty(mask + 1, np.int64), np.zeros(len(kinds), np.bool_), 0
+    logged = 0
     for step in range(len(toggles)):
-        if work > stretch:
-            return step, work
+        if work > stretch or logged > len(watched):
+            return step, work, logged
         ring[0], anew = toggles[step], toggles[step] < 0
         head, tail, passed = 0, 1, -1
         if not anew:
@@ -260,8 +302,22 @@ def _walk(
             old, value[node] = value[node], new
             if new == old:
                 continue
+            if len(watched) and watched[node] >= 0:
+                log[logged, 0], log[logged, 1], log[logged, 2] = step, watched[node], new - old
+                logged += 1
 
-            for edge in range(fans[node], fans[node + 1]):
+            # A comparison changes only if its other side lies between the old value and the new.
+            middle = (old + new) * 0.5
+            radius = abs(new - old) * 0.5 + 2 * tie * (abs(old) + abs(new))
+            always, first, end = compared[node] - fans[node], compared[node], fans[node + 1]
+            if first < end:
+                end = first + np.searchsorted(bounds[first:end], middle + radius, side="right")
+                first += np.searchsorted(bounds[first:end], middle - radius)
+            work += always // _EDGES_PER_NODE
+            for turn in range(always + end - first):
+                edge = fans[node] + turn if turn < always else first + turn - always
+                if sides[edge] >= 0 and abs(value[sides[edge]] - middle) > radius:
+                    continue
                 reader, place = readers[edge], places[edge]
                 if kinds[reader] <= NOT:
                     total[reader] += new - old
@@ -271,8 +327,10 @@ def _walk(
                 elif tie == 0:
                     total[reader] += weights[place] * (new - old)
                 elif kinds[reader] in (SUM, FIRST):
-                    add(reader, weights[place] * new)
-                    add(reader, -weights[place] * old)
+                    if new != 0:
+                        add(reader, weights[place] * new)
+                    if old != 0:
+                        add(reader, -weights[place] * old)
                 # Nodes on a cycle would keep each other true after their support is gone.
                 anew = anew or (new < old and recursive[reader])
                 if not queued[reader] and reader < passed:
@@ -284,4 +342,4 @@ def _walk(
                         ring[slot & mask], slot = ring[(slot - 1) & mask], slot - 1
                     ring[slot & mask] = reader
         trace[step] = value[root]
-    return len(toggles), work
+    return len(toggles), work, logged

@@ -231,3 +231,19 @@ def test_terms_of_one_shape_share_their_scores(sql, fractions):
     assert frames[0].sub(frames[1], fill_value=0).abs().max(axis=None) <= (
         0 if fractions else 1e-12
     )
+
+
+@pytest.mark.parametrize("having", ["sum(x) > (SELECT sum(x) FROM t) / 9", "true"])
+def test_answers_that_are_sampled_together_get_the_estimates_that_they_would_alone(having):
+    rows = pd.DataFrame({"g": np.arange(1200) % 5, "x": np.arange(1200) % 97 + 0.5})
+    above = "FROM t WHERE x > (SELECT avg(x) FROM t)"
+    database, sql = ax.Database({"t": rows}), f"SELECT g, sum(x) {above} GROUP BY g HAVING {having}"
+    with only(counting.METHODS, "sampling"):
+        together = database.why(sql, samples=30).to_frame()
+        alone = database.why(sql, answer=(1,), samples=30).to_frame()
+    ours = together[together.answer == (1,)].set_index("row").filter(regex="shapley($|_low)")
+    theirs = alone.set_index("row")[ours.columns]
+    pd.testing.assert_frame_equal(ours, theirs, check_like=True, rtol=1e-6)
+    assert ours.shapley.sum() == pytest.approx(
+        rows.x[(rows.g == 1) & (rows.x > rows.x.mean())].sum()
+    )

@@ -1,5 +1,6 @@
 """Counting scores of a game that is known only by its values: all of them, or a sample."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Numbers, Rows
 from asp_explain.formulas.counting.problem import SEMIVALUE, SHAPLEY, ScoreRequest
+from asp_explain.formulas.hashing import mix
 from asp_explain.formulas.sampling import Draw, Samples, sample
 from asp_explain.formulas.truth_table import Play, TruthTable
 from asp_explain.runtime.budget import Budget
@@ -57,17 +59,25 @@ class PlayedGame:
         return np.asarray(np.where(present, -1, 1) * (flipped - float(self.play(present))))
 
 
+def random_orders(rows: Rows, seed: int) -> Iterator[Ints]:
+    """Orders of the rows' positions. Two rows come in the same order whichever others there are."""
+    random, keys = np.random.default_rng(seed), mix(rows.astype(np.int64))
+    while True:
+        yield np.argsort(mix(keys + random.integers(2**64, dtype=np.uint64)))
+
+
 def contributions(name: str, game: Game, rows: Rows, request: ScoreRequest, seed: int) -> Draw:
     """Draws of every row's marginal contribution, whose means are the named score.
 
     For Shapley values a draw is an order of the rows, so its contributions add up to the whole.
     """
     random, chances = np.random.default_rng(seed), request.chances(name, rows)
+    orders = random_orders(rows, seed)
 
     def draw(_: int) -> Samples:
         if name != SHAPLEY:
             return Samples.of(game.gains(random.random(len(rows)) < chances)[None])
-        order, gains = random.permutation(len(rows)), np.empty(len(rows))
+        order, gains = next(orders), np.empty(len(rows))
         gains[order] = np.diff(game.along(order))
         return Samples.of(gains[None])
 

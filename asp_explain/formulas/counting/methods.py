@@ -8,7 +8,7 @@ import numpy as np
 from asp_explain.arrays import Floats, Nodes
 from asp_explain.formulas.counting.averages import average_scores
 from asp_explain.formulas.counting.circuit_scores import diagram_scores
-from asp_explain.formulas.counting.estimates import sample_answers
+from asp_explain.formulas.counting.estimates import sample_answers, sample_together
 from asp_explain.formulas.counting.games import table_scores
 from asp_explain.formulas.counting.monotone_sums import score_sums
 from asp_explain.formulas.counting.problem import CAUSAL_EFFECT, ScoreRequest, Tally
@@ -33,7 +33,7 @@ EFFORT_DIVISOR_AFTER_ELIMINATION = 8  # Where that failed, a diagram succeeds so
 METHODS_FOR_TERMS = ("read-once", "elimination", "closed form", "decision diagram")
 
 # Under a time limit, the part of the time left that a method may use. The rest is for later ones.
-ELIMINATION_SHARE, EXACT_SHARE = 0.8, 0.5
+BATCH_SHARE, EXACT_SHARE = 0.8, 0.5
 
 
 def _by_factoring(problem: Counting, progress: Progress, budget: Budget) -> Progress:
@@ -41,7 +41,7 @@ def _by_factoring(problem: Counting, progress: Progress, budget: Budget) -> Prog
 
 
 def _by_elimination(problem: Counting, progress: Progress, budget: Budget) -> Progress:
-    return score_sums(problem, progress, True, budget.share(ELIMINATION_SHARE))
+    return score_sums(problem, progress, True, budget.share(BATCH_SHARE))
 
 
 def _by_repetition(problem: Counting, progress: Progress, budget: Budget) -> Progress:
@@ -73,6 +73,10 @@ def _by_enumeration(problem: Counting, progress: Progress, budget: Budget) -> Pr
     return one_by_one(_enumeration, problem, progress, budget.share(EXACT_SHARE))
 
 
+def _by_joint_sampling(problem: Counting, progress: Progress, budget: Budget) -> Progress:
+    return sample_together(problem, progress, EFFORT, budget.share(BATCH_SHARE))
+
+
 def _by_sampling(problem: Counting, progress: Progress, budget: Budget) -> Progress:
     return sample_answers(problem, progress, _effort_each(progress), budget)
 
@@ -85,6 +89,7 @@ METHODS: tuple[Method[Counting, Progress], ...] = (
     Method("decision diagram", _by_diagram),
     Method("integral", _by_integral),
     Method("enumeration", _by_enumeration),
+    Method("sampling", _by_joint_sampling),
     Method("sampling", _by_sampling),
 )
 

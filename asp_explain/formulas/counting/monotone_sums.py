@@ -15,7 +15,7 @@ from asp_explain.errors import OutOfTime
 from asp_explain.formulas.counting.circuit_scores import monotone_scores
 from asp_explain.formulas.counting.elimination import compile_witnesses
 from asp_explain.formulas.counting.problem import ScoreRequest, Tally
-from asp_explain.formulas.counting.progress import Counting, Progress
+from asp_explain.formulas.counting.progress import Counting, Progress, Trial
 from asp_explain.formulas.dnf import Extent, flatten
 from asp_explain.formulas.formula import Formula
 from asp_explain.formulas.polynomials import TermGroup
@@ -63,12 +63,14 @@ class _Terms:
             return cls(listable, roots[listable], None)
         exact = problem.request.any_exact
         parts = [(listable, roots[listable], np.ones(len(listable), object if exact else float))]
-        for answer in numeric.tolist():
+        for answer in (trial := Trial(problem, numeric)):
             if budget.expired:
                 break
             groups = problem.polynomial(answer) or []
             size = sum(extent.entries[group.nodes].sum() for group in groups)
-            if size <= extent.limit and all(_worth_listing(group, extent) for group in groups):
+            fits = size <= extent.limit and all(_worth_listing(one, extent) for one in groups)
+            trial.record(answer, fits and bool(groups))
+            if fits:
                 parts += [
                     (np.full(len(group.nodes), answer), group.nodes, group.weights(exact))
                     for group in groups

@@ -10,7 +10,7 @@ import numpy as np
 
 from asp_explain.arrays import Ints, Nodes, Numbers
 from asp_explain.formulas.counting.problem import Tally
-from asp_explain.formulas.counting.progress import Counting, Progress
+from asp_explain.formulas.counting.progress import Counting, Progress, Trial
 from asp_explain.formulas.formula import Formula, FormulaBuilder
 from asp_explain.formulas.ragged import gather, owners_of
 from asp_explain.formulas.shapes import Shapes
@@ -53,9 +53,12 @@ def _terms(problem: Counting, open_: Ints, budget: Budget) -> tuple[Formula, Int
     is_boolean = problem.formula.is_boolean(problem.roots[open_])
     boolean = open_[is_boolean]
     parts = [(boolean, problem.roots[boolean], np.ones(len(boolean), object if exact else float))]
-    for answer in open_[~is_boolean].tolist():
+    for answer in (trial := Trial(problem, open_[~is_boolean])):
         budget.check("comparing terms")
-        for group in problem.polynomial(answer) or ():
+        groups = problem.polynomial(answer) or []
+        widths = (problem.widest[[*one.guards, *one.nodes.tolist()]].max() for one in groups)
+        trial.record(answer, fits := max(widths, default=np.inf) <= _LARGEST_TERM)
+        for group in groups if fits else ():
             nodes = builder.all_of(group.nodes, *sorted(group.guards))
             parts.append((np.full(len(nodes), answer), nodes, group.weights(exact)))
     answers, nodes, weights = map(np.concatenate, zip(*parts, strict=True))
