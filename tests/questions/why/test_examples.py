@@ -170,7 +170,7 @@ def test_a_set_beyond_the_solvers_reach(monkeypatch, diagram_rows, bounds):
 
 
 def test_rows_that_all_bear_on_each_other_are_refused_past_a_limit(monkeypatch):
-    monkeypatch.setattr("asp_explain.formulas.counting.estimates.STEP_LIMIT", 10_000)
+    monkeypatch.setattr("asp_explain.formulas.counting.estimates.STEP_LIMIT", 1_000)
     database = tables(t={"x": np.arange(400) ** 2})
     sql = "SELECT count(*) FROM t WHERE x > (SELECT avg(x) FROM t)"
     with pytest.raises(ax.LimitError, match="400 rows bears on many others"):
