@@ -80,6 +80,7 @@ class Catalog(Store):
         self._snapshots: dict[str, int | None] = {}  # In which each copy was last read.
         self._inputs: dict[Path, InputFile] = {}
         # The rest is each question's own.
+        self._as_tables: set[str] = set()
         self._columns_read: dict[str, set[str]] = {}
         self._columns_fixed: dict[str, set[str]] = {}
         self._label_columns: dict[str, LabelColumns] = {}
@@ -103,6 +104,7 @@ class Catalog(Store):
     def for_question(self) -> Iterator[Self]:
         """The same tables and copies for one question, which sees each database in one state."""
         own = copy(self)
+        own._as_tables = set()
         own._columns_read, own._columns_fixed, own._label_columns = {}, {}, {}
         with ExitStack() as transactions:
             for origin in self._origins:
@@ -188,10 +190,16 @@ class Catalog(Store):
         A view counts as a table if that query does not give the rows that its own database does.
         """
         table = self.table(name, budget=budget)
+        if table.name in self._as_tables:
+            return None
         with self.lock:
             if table.view and table.name not in self._views:
                 self._views[table.name] = self._checked_view(table, table.view, budget or Budget())
             return self._views.get(table.name)
+
+    def take_as_table(self, name: str) -> None:
+        """For this question, a view's own rows stand in for the rows behind it."""
+        self._as_tables.add(name)
 
     def _checked_view(
         self, view: Table, translate: Callable[[], str], budget: Budget

@@ -1,6 +1,7 @@
 """Segments: the rows of a table that share some values, and that come and go together."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -66,22 +67,40 @@ class Segmentation:
         return " and ".join(self.headings)
 
 
+def take_as_tables(catalog: Catalog, segments: SegmentSource | None, *conditions: object) -> None:
+    """A view that the segments or the periods' conditions name is split by its own rows.
+
+    This comes before the query is read, so it leaves any fault in the arguments for later.
+    """
+    texts = segments if isinstance(segments, list | tuple) else [segments]
+    names = [found[0] for text in texts if (found := _table_in(str(text).strip(), catalog))]
+    for given in conditions:
+        names += given if isinstance(given, Mapping) else ()
+    for name in filter(None, (find(name, catalog.names) for name in names)):
+        catalog.take_as_table(name)
+
+
+def _table_in(text: str, catalog: Catalog) -> tuple[str, str, str] | None:
+    """The longest name of a table that starts the text, the dot or colon after it, and the rest."""
+    for position, mark in reversed(list(enumerate(text))):
+        if mark in ".:" and (name := find(text[:position], catalog.names)):
+            return name, mark, text[position + 1 :].strip()
+    return None
+
+
 def _split(
     text: str, catalog: Catalog, read: Collection[str], argument: str, budget: Budget
 ) -> tuple[Table, str]:
     """The table, and the name of its column or the expression. Both names may hold dots."""
-    for position, mark in reversed(list(enumerate(text))):
-        if mark in ".:" and (name := find(text[:position], catalog.names)):
-            table, rest = catalog.table(name, argument, budget), text[position + 1 :].strip()
-            if mark == ":" and not rest.startswith(":") and not text[:position].endswith("."):
-                return table, rest
-            if mark == ".":
-                return table, table.column(rest, argument)
+    if found := _table_in(text, catalog):
+        name, mark, rest = found
+        table = catalog.table(name, argument, budget)
+        return table, rest if mark == ":" else table.column(rest, argument)
     having = [table for table in map(catalog.table, read) if find(text, table.columns)]
     if len(having) == 1:
         return having[0], having[0].column(text)
     if "." in text or ":" in text:
-        catalog.table(text.replace(":", ".").partition(".")[0], argument)  # Suggests a table.
+        catalog.table(re.split("[.:]", text)[0], argument)  # Raises, and suggests a table.
     raise InputError(f"write `table.column` or `table: expression`, not `{text}`.", argument)
 
 

@@ -13,14 +13,15 @@ from asp_explain.check.compare import (
     check_rate_and_mix,
     check_summary,
 )
+from asp_explain.questions.compare.comparison import Comparison
 from asp_explain.questions.compare.findings import player_names
-from asp_explain.questions.compare.game import ChangeGame, Comparison
+from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.question import CompareQuestion, Snapshots, periods_of
 from asp_explain.questions.document import plain
 from asp_explain.relational.answers import shape_of
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.queries import reread_query
-from asp_explain.relational.segments import Segmentation
+from asp_explain.relational.segments import Segmentation, take_as_tables
 from asp_explain.runtime.budget import Budget
 
 _ROW_READS = 30_000_000  # Larger tables get fewer replays.
@@ -31,6 +32,7 @@ def audit_compare(document: Mapping[str, Any], subject: Catalog | Snapshots, aud
     later = subject.after if isinstance(subject, Snapshots) else subject
     before = subject.before if isinstance(subject, Snapshots) else arguments["before"]
     with later.for_question() as catalog, catalog.scratch() as scratch:
+        take_as_tables(catalog, arguments["by"], arguments["before"], arguments["after"])
         query = reread_query(catalog, arguments, budget)
 
         def split(written: list[str]) -> Segmentation:

@@ -11,7 +11,8 @@ import numpy as np
 from asp_explain.arrays import Bools, Floats
 from asp_explain.errors import InputError, OutOfTime, UnsupportedError
 from asp_explain.formulas.counting.problem import SHAPLEY, ScoreRequest
-from asp_explain.questions.compare.game import ChangeGame, Comparison
+from asp_explain.questions.compare.comparison import Comparison
+from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.methods import (
     METHODS,
     REVERSAL_METHODS,

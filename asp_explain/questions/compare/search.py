@@ -10,13 +10,14 @@ import numpy as np
 
 from asp_explain.arrays import Ints
 from asp_explain.errors import InputError, OutOfTime
+from asp_explain.questions.compare.comparison import Comparison
 from asp_explain.questions.compare.concentration import (
     Concentration,
     MeasuredRows,
     beyond_size,
     leading_share,
 )
-from asp_explain.questions.compare.game import ChangeGame, Comparison
+from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.question import AFTER, BEFORE, SIDES
 from asp_explain.relational.measures import Measure, measured_columns
 from asp_explain.relational.segment_sums import ALWAYS
@@ -25,6 +26,7 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 
 LEAST_EXCESS = 0.1  # With less, the change counts as spread evenly.
+_FEWEST_DRAWS = 100  # With fewer rows, no difference is put down to chance.
 _PAIRED_COLUMNS = 4
 _PAIR_GAIN = 1.05  # A pair must beat the better of its columns by this factor.
 _MOST_REPLAYED_VALUES = 30  # Of a column, where the query must run twice for each.
@@ -64,6 +66,10 @@ def search_columns(comparison: Comparison, budget: Budget, hurry: Budget) -> Sea
         positions, rows = _measured_rows(comparison, whole, after - before, budget)
     except Declined:
         positions, rows = [whole.positions(side, budget) for side in SIDES], None
+    if not any(map(len, positions)):
+        raise InputError(
+            f"no row of `{whole.split}` goes into the value. To learn why, ask why-not."
+        )
     searched, codes = len(whole.table.catalog.table(whole.split).columns), {}
     for column, segments in _candidates(comparison, positions, search, budget):
         if rows:
@@ -99,8 +105,8 @@ def _measured_rows(
         np.concatenate([one.denominators for one in sums])[np.concatenate(own)],
         measure.denominator is not None,
         change,
-        # Where most rows of two snapshots are equal, each difference is a fact and not a draw.
-        by_chance=comparison.changed_share > 0.5,
+        # In a small table, or where two snapshots are mostly equal, differences are plain facts.
+        by_chance=comparison.changed_share > 0.5 and sum(map(len, positions)) >= _FEWEST_DRAWS,
     )
     return positions, rows
 

@@ -48,21 +48,26 @@ class CompareView:
         answer = self.change.answer
         key = describe(answer.keys[0]) if answer.columns else ""
         if answer.aggregate is None:
-            return f"Whether the query returns {key or 'an answer'} (1) or not (0)"
+            return f"The answer {key}".strip()
         return measure_name(answer.aggregate) + (f" of {key}" if key else "")
 
     def _headline(self, best: Breakdown) -> str:
-        before, after = _written_apart(*best.ends)
+        opening = f"{self._subject} {self._movement(best)}"
         if not best.change:
-            return f"{self._subject} stayed at {after}."
-        opening = (
-            f"{self._subject} {'rose' if best.change > 0 else 'fell'} from {before} to {after}"
-        )
+            return f"{opening}."
         search = self.change.search
         if search and search.is_even:
             return f"{opening}. The change is spread evenly: no column concentrates it."
         by = f"by {best.by.heading}, " if search or not _speak_for_themselves(best) else ""
         return f"{opening}; {by}{_leaders(best, 'of that')}."
+
+    def _movement(self, best: Breakdown) -> str:
+        if self.change.answer.aggregate is None:
+            return "appeared" if best.change > 0 else "disappeared" if best.change else "stayed"
+        before, after = _written_apart(*best.ends)
+        if not best.change:
+            return f"stayed at {after}"
+        return f"{'rose' if best.change > 0 else 'fell'} from {before} to {after}"
 
     def _findings(self, best: Breakdown) -> Iterator[str]:
         if best.change and self.change.common_direction == -math.copysign(1, best.change):

@@ -14,7 +14,7 @@ from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.queries import reread_query
 from asp_explain.relational.replay import Replay, as_number
-from asp_explain.relational.segments import Segmentation
+from asp_explain.relational.segments import Segmentation, take_as_tables
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import counted
 
@@ -26,6 +26,7 @@ _REPLAYED_SEGMENTS = 25
 def audit_segments(document: Claim, subject: Catalog, audit: Audit) -> None:
     arguments, budget = document["arguments"], Budget()
     with subject.for_question() as catalog, catalog.scratch() as scratch:
+        take_as_tables(catalog, arguments["players"])
         query = reread_query(catalog, arguments, budget)
         by = Segmentation.of(arguments["players"], catalog, query.tables, "players", budget)
         Exogenous.of(arguments["exogenous"], catalog, budget)  # Reads the conditions' columns.
@@ -58,7 +59,7 @@ def _numbered(answer: Claim, numbers: Mapping[str, int], audit: Audit) -> Claim:
     rows = [
         with_sets(row, "contingency") | {"row": number(row["segment"])} for row in answer["rows"]
     ]
-    return with_sets(answer, "players", "removal") | {"rows": rows}
+    return with_sets(answer, "players", "removal", "returned_without") | {"rows": rows}
 
 
 def _check_without(document: Claim, catalog: Catalog, segments: int, audit: Audit) -> None:

@@ -68,6 +68,8 @@ class SegmentView:
     def _sentence(self, answer: int, tally: Tally) -> str:
         explanation = self.found.explanation
         segments = f"{counted(len(tally.rows), 'segment')} by {self.found.by.heading}"
+        if answer >= explanation.answers.returned:
+            return f"{self._by_rows.subject(answer)} is only possible, and depends on {segments}."
         link = " depends on" if explanation.answers.values is None else ", from"
         sentence = f"{self._by_rows.subject(answer)}{link} {segments}"
         if whole := _shared_out(tally):

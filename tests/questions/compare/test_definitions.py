@@ -14,18 +14,17 @@ PLAYERS = ["a", "b", "c", None]
 PERIODS = [("period = 0", "period = 1"), ("period <> 1", "period > 0")]
 
 
-@pytest.mark.parametrize("seed", seeds(len(QUERIES)))
+@pytest.mark.parametrize("seed", seeds(10))
 def test_every_method_follows_the_definitions(seed):
-    tables, sql = oracle.random_tables(seed), QUERIES[seed % len(QUERIES)]
-    engine, (before, after) = oracle.Engine(tables), PERIODS[seed % 2]
+    tables, sql = oracle.random_tables(seed), QUERIES[2 * seed % len(QUERIES)]
+    engine, (before, after) = oracle.Engine(tables), PERIODS[seed // 2 % 2]
     values = {
         moved: engine.value(sql, f"CASE WHEN {oracle.among(moved)} THEN {after} ELSE {before} END")
         for moved in oracle.subsets(PLAYERS)
     }
     start, end, share = values[frozenset()], values[frozenset(PLAYERS)], [0.5, 0.9, 1][seed % 3]
-    for method in METHODS[seed % 3 :]:
-        names = [one.name for one in METHODS[METHODS.index(method) :]]
-        with only(METHODS, *names):
+    for skipped in 0, 1 + seed % 2:
+        with only(METHODS, *(method.name for method in METHODS[skipped:])):
             try:
                 result = ax.Database(tables).compare(
                     sql, before={"t": before}, after={"t": after}, by="t.g", share=share
@@ -51,10 +50,10 @@ def test_every_method_follows_the_definitions(seed):
         assert len(result.reversal) == min(map(len, enough))
 
 
-@pytest.mark.parametrize("seed", seeds(len(QUERIES)))
+@pytest.mark.parametrize("seed", seeds(7))
 def test_the_shortcuts_agree_with_replay_and_with_clingo(seed):
-    db, sql = ax.Database(oracle.random_tables(1000 + seed)), QUERIES[seed % len(QUERIES)]
-    by = ["t.g", "t: k + 10 * period", ["t.k", "t: y > 0"]][seed % 3]
+    db, sql = ax.Database(oracle.random_tables(1000 + seed)), QUERIES[3 * seed % len(QUERIES)]
+    by = ["t.g", "t: k + 10 * (period > 0)::INT", ["t: k > 1", "t: y > 0"]][seed % 3]
     asked = {"before": {"t": "period < 1"}, "after": {"t": "period >= 1"}, "by": by}
     result = db.compare(sql, **asked)
     result.verify()

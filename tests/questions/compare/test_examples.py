@@ -2,6 +2,7 @@ import json
 import pickle
 from fractions import Fraction
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,10 +160,23 @@ def test_rounding_is_left_out_past_twenty_segments():
     result.verify()
 
 
+def test_a_view_is_split_by_its_own_rows(tmp_path):
+    with duckdb.connect(tmp_path / "d.duckdb") as connection:
+        connection.register("frame", PARADOX)
+        connection.execute("CREATE TABLE raw AS FROM frame")
+        connection.execute("CREATE VIEW t AS SELECT month, upper(g) AS name, v FROM raw")
+    db = ax.Database(tmp_path / "d.duckdb")
+    result, why = db.compare(MEAN, **SIDES, by="t.name"), db.why(MEAN, players="t.name")
+    assert shares(result) == {("X",): -1.5, ("Y",): -1.5} and set(shares(why)) == {("X",), ("Y",)}
+    assert result.verify().checked and why.verify().checked
+    assert set(db.why(MEAN).to_frame()["table"]) == {"raw"}
+
+
 def test_rules_are_compared_too():
     rules = "answer :- t(_, G, V), V < 3."
     result = ax.Database({"t": PARADOX}).compare(rules=rules, **SIDES, by="t.g")
     assert (result.change, shares(result)["y",]) == (-1, -1)
+    assert str(result).startswith("The answer disappeared; y accounts for 100% of that.")
 
 
 @pytest.mark.parametrize(

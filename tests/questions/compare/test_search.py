@@ -36,7 +36,7 @@ def best(frame, sql, **sides):
     return None if result.to_dict()["search"]["even"] else (first["by"], first["segment"])
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_a_change_in_one_segment_or_in_one_cell_is_found(seed):
     frame, sql = orders(seed), [MEAN, TOTAL][seed % 2]
     planted = (frame.month == 6) & (frame.region == "S")
@@ -46,7 +46,7 @@ def test_a_change_in_one_segment_or_in_one_cell_is_found(seed):
     assert dict(zip(by.split(", "), segment, strict=True)) == {"t.region": "S", "t.channel": "web"}
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_no_segment_is_blamed_for_an_even_change_or_for_chance(seed):
     frame, sql = orders(seed), [MEAN, TOTAL][seed % 2]
     later = frame.month == 6

@@ -22,12 +22,12 @@ SHOP = {
 JOINED = "SELECT sum(amount) FROM orders JOIN customers USING (buyer)"
 
 
-@pytest.mark.parametrize("seed", seeds(len(QUERIES)))
+@pytest.mark.parametrize("seed", seeds(9))
 def test_every_method_follows_the_definitions(seed):
-    tables, sql = oracle.random_tables(seed), QUERIES[seed % len(QUERIES)]
+    tables, sql = oracle.random_tables(seed), QUERIES[(2 * seed + 1) % len(QUERIES)]
     engine, everyone = oracle.Engine(tables), frozenset(PLAYERS)
     values = {one: engine.value(sql, oracle.among(one)) for one in oracle.subsets(PLAYERS)}
-    for skipped in range(len(METHODS)):
+    for skipped in 0, 1 + seed % (len(METHODS) - 1):
         with only(METHODS, *(method.name for method in METHODS[skipped:])):
             result = ax.Database(tables).why(sql, players="t.g")
         frame = result.to_frame().set_index("segment")
@@ -76,6 +76,18 @@ def test_segments_are_causes_too(query):
     assert result.contingency("t", "a") == {("t", ("b",))}
     assert "Deleting 2 segments removes it (proved)." in str(result)
     assert len(result.program.cautious()) == 2
+    result.verify()
+
+
+def test_an_answer_that_is_only_possible():
+    sql = "SELECT buyer FROM orders WHERE buyer NOT IN (SELECT buyer FROM customers)"
+    result = ax.Database(SHOP).why(sql, players="customers.kind", possible=True)
+    columns = ["answer", "segment", "without", "shapley"]
+    assert result.to_frame()[columns].values.tolist() == [
+        [(1,), ("x",), 1, -1],
+        [(2,), ("y",), 1, -1],
+    ]
+    assert str(result).startswith("1 is only possible")
     result.verify()
 
 

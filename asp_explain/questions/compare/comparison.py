@@ -1,0 +1,219 @@
+"""Stack the rows of both periods, split them into segments, and find the answer to compare."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from asp_explain.arrays import Bools
+from asp_explain.errors import InputError, notify
+from asp_explain.questions.compare.game import ID, SIDE, ChangeGame, rows_under
+from asp_explain.questions.compare.question import AFTER, BEFORE, SIDES, CompareQuestion
+from asp_explain.relational.answers import (
+    AnswerList,
+    AnswerShape,
+    AnswerTable,
+    named_rows,
+)
+from asp_explain.relational.catalog import ROW, Catalog, quote
+from asp_explain.relational.queries import Query
+from asp_explain.relational.segment_sums import joined_rows
+from asp_explain.relational.segments import (
+    SEGMENT,
+    Segmentation,
+    column_list,
+    number_segments,
+    read_again,
+)
+from asp_explain.relational.selection import Key, Selection, describe, not_returned, select
+from asp_explain.runtime.budget import Budget
+
+Scratch = Callable[[], str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What all the games of one question share. Its tables last as long as `scratch`."""
+
+    question: CompareQuestion
+    scratch: Scratch
+    split: str
+    others: tuple[str, ...]
+    changed_share: float  # Of the rows of `split`, those without an equal on the other side.
+
+    @classmethod
+    def of(cls, question: CompareQuestion, scratch: Scratch, budget: Budget) -> Self:
+        """The table to split is that of `by` if it changed, and else the one that changed most."""
+        counts = {
+            name: _count_changes(question, name, scratch, budget)
+            for name in question.query.tables
+            if question.of_snapshots or any(name in one.conditions for one in question.periods)
+        }
+        if not counts:
+            raise InputError("the query reads no table, so nothing can change.", "sql")
+        changed = [name for name, (changes, _) in counts.items() if changes] or list(counts)
+        if question.by and question.by.table in changed:
+            split = question.by.table
+        else:
+            split = max(changed, key=counts.__getitem__)
+        others = tuple(name for name in changed if name != split and counts[name][0])
+        changes, rows = counts[split]
+        return cls(question, scratch, split, others, changes / max(rows, 1))
+
+    def game(self, by: Segmentation | None, budget: Budget) -> ChangeGame:
+        """Without `by`, the whole table is one segment."""
+        catalog = self.question.catalog
+        rows, values = self._stack(self.split, budget), list(by.values) if by else ["0"]
+        if by and by.table != self.split:
+            rows, values = self._with_partners(rows, by, budget)
+        segments, rows = number_segments(catalog, rows, values, self.scratch, budget)
+        tables = {self.split: self._keep(self.split, rows, SEGMENT, budget)}
+        for player, name in enumerate(self.others, len(segments)):
+            tables[name] = self._keep(name, self._stack(name, budget), str(player), budget)
+        changed = np.ones(len(segments) + len(self.others), dtype=bool)
+        if self.question.of_snapshots:
+            changed[: len(segments)] = self._differing(tables[self.split], budget)
+        stacked = catalog.replacing(tables, ID, 2 * len(changed))
+        query, shape = self._read_on(stacked, budget)
+        table = AnswerTable(stacked, query, shape, AnswerList([], []), "")
+        return ChangeGame(
+            self._with_answer(table, budget), self.split, segments, self.others, changed
+        )
+
+    def _read_on(self, catalog: Catalog, budget: Budget) -> tuple[Query, AnswerShape]:
+        question = self.question
+        return read_again(question.query, question.shape, question.constants, catalog, budget)
+
+    def _stack(self, name: str, budget: Budget) -> str:
+        return _stacked_rows(self.question, name, self.scratch, budget)
+
+    def _keep(self, name: str, rows: str, player: str, budget: Budget) -> str:
+        """Store stacked rows in their own order, each with its id."""
+        columns = column_list([*self.question.catalog.columns_read(name), ROW])
+        select = f"SELECT {columns}, 2 * {player} + {SIDE} AS {ID} FROM {rows} ORDER BY {ROW}"
+        self.question.catalog.run(f"CREATE TABLE {(table := self.scratch())} AS {select}", budget)
+        return table
+
+    def _differing(self, table: str, budget: Budget) -> Bools:
+        """For each segment, whether it has a row without an equal on the other side."""
+        catalog = self.question.catalog
+        unmatched = _unmatched(table, [*map(quote, catalog.columns_read(self.split)), f"{ID} // 2"])
+        select = (
+            f"SELECT max(surplus) > 0 AS differs FROM ({unmatched}) GROUP BY last ORDER BY last"
+        )
+        return np.asarray(catalog.run(select, budget).fetchnumpy()["differs"])
+
+    def _with_answer(self, table: AnswerTable, budget: Budget) -> AnswerTable:
+        """With the one answer, among those of either side, that the user means."""
+        stacked, query, keys = (self.split, *self.others), table.query, table.shape.keys
+        columns, returned = ", ".join([*(key.column for key in keys), "0"]), self.scratch()
+        selects = []
+        for side in SIDES:
+            rows_of = partial(rows_under, dict.fromkeys(stacked, f"{SIDE} = {side}"))
+            rows = named_rows(query, query.plain(self.scratch, budget, rows_of, whole=True))
+            selects.append(f"SELECT DISTINCT {columns} FROM {rows}")
+        union = f"FROM ({' UNION '.join(selects)}) ORDER BY ALL"
+        table.catalog.run(f"CREATE TABLE {returned} AS {union}", budget)
+        found = [row[:-1] for row in table.catalog.run(f"FROM {returned}", budget).fetchall()]
+        names = [key.name for key in keys]
+        line = _sole_answer(names, found, self.question.answer)
+        aggregate = table.shape.aggregate.name if table.shape.aggregate else None
+        listed = AnswerList(names, [found[line]], aggregate=aggregate)
+        relation = f"(SELECT 0 AS answer, * FROM {returned} WHERE rowid = {line})"
+        return replace(table, listed=listed, relation=relation)
+
+    def _with_partners(self, rows: str, by: Segmentation, budget: Budget) -> tuple[str, list[str]]:
+        """The rows with the values of `by` in their partners, and the names of these columns."""
+        catalog, other = self.question.catalog, self.question.query.tables[by.table]
+        stacked = {name: self._stack(name, budget) for name in self.others} | {self.split: rows}
+        [(limit,)] = catalog.run(
+            f"SELECT coalesce(max({ROW}), 0) + 1 FROM {rows}", budget
+        ).fetchall()
+        pairs = []
+        for side in SIDES:
+            one_side = {
+                name: f"(FROM {sql} WHERE {SIDE} = {side})" for name, sql in stacked.items()
+            }
+            own_catalog = catalog.replacing(one_side, ROW, 0)
+            query, _ = self._read_on(own_catalog, budget)
+            partner = replace(other, offset=limit)
+            pairs.append(joined_rows(own_catalog, query, query.tables[self.split], partner, budget))
+        own, partners = np.concatenate(pairs, axis=1)
+        if len(twice := own[1:][np.diff(own) == 0]):
+            raise InputError(
+                f"row {twice[0] // 2} of `{self.split}` is joined to several rows of `{by.table}`, "
+                f"so it is in no one segment. Use a column of `{self.split}`.",
+                "by",
+            )
+        catalog.register(links := self.scratch(), {"__own": own, "__partner": partners})
+        names = [f"__value{position}" for position in range(len(by.values))]
+        values = ", ".join(f"{sql} AS {name}" for sql, name in zip(by.values, names, strict=True))
+        linked = f"SELECT __own, {values} FROM {other.sql} JOIN {links} ON {ROW} = __partner"
+        return f"(FROM {rows} LEFT JOIN ({linked}) ON {ROW} = __own)", names
+
+
+def _stacked_rows(question: CompareQuestion, name: str, scratch: Scratch, budget: Budget) -> str:
+    """A table's rows of both sides, with the columns that the question has read so far."""
+    home, selects = question.catalog, []
+    columns = home.columns_read(name)
+    for side, period in enumerate(question.periods):
+        table = period.catalog.table(name, "before", budget)  # Only a snapshot can lack it.
+        own = [table.column(one, "before") for one in columns]
+        stored = period.catalog.load(table.name, budget, own)
+        values = [
+            f"{quote(theirs)} AS {quote(ours)}" for theirs, ours in zip(own, columns, strict=True)
+        ]
+        select = (
+            f"SELECT {', '.join([*values, f'2 * {ROW} + {side} AS {ROW}'])} FROM {stored.sql} "
+            f"WHERE {period.conditions.get(name, 'true')}"
+        )
+        if period.catalog is not home:
+            home.receive(received := scratch(), period.catalog, select)
+            select = f"FROM {received}"
+        selects.append(select)
+    return f"({' UNION ALL '.join(selects)})"
+
+
+def _count_changes(
+    question: CompareQuestion, name: str, scratch: Scratch, budget: Budget
+) -> tuple[int, int]:
+    """How many of a table's rows on both sides changed, and how many there are."""
+    catalog, rows = question.catalog, _stacked_rows(question, name, scratch, budget)
+    if question.of_snapshots:
+        unmatched = _unmatched(rows, [*map(quote, catalog.columns_read(name)), "true"])
+        select = f"SELECT sum(surplus), sum(size) FROM ({unmatched})"
+        [(changes, size)] = catalog.run(select, budget).fetchall()
+        return changes or 0, size or 0
+    select = f"SELECT count(*) - count_if({SIDE} = 1), count_if({SIDE} = 1) FROM {rows}"
+    [sizes] = catalog.run(select, budget).fetchall()
+    for side, word in (BEFORE, "before"), (AFTER, "after"):
+        if not sizes[side] and (condition := question.periods[side].written.get(name)):
+            notify(f"{word}: no row of `{name}` has {condition}. Check the condition.")
+    total = sum(filter(None, sizes))
+    return total, total
+
+
+def _unmatched(rows: str, values: Sequence[str]) -> str:
+    """For each set of equal rows: its `size`, the `surplus` of one side, and its `last` value."""
+    surplus = f"abs(sum(2 * ({SIDE}) - 1))"
+    return (
+        f"SELECT count(*) AS size, {surplus} AS surplus, any_value({values[-1]}) AS last "
+        f"FROM {rows} GROUP BY ({', '.join(values)})"
+    )
+
+
+def _sole_answer(names: Sequence[str], keys: Sequence[Key], answer: Selection) -> int:
+    if not keys and answer is None:
+        raise InputError("the query returns nothing on either side. To learn why, ask why-not.")
+    fitting = select(names, keys, answer)
+    if not fitting:
+        raise not_returned(names, keys, answer)
+    if len(fitting) > 1:
+        known = ", ".join(describe(keys[line]) for line in fitting[:5])
+        raise InputError(
+            f"the query has {len(fitting):,} answers, and one value is compared. Name it with "
+            f"`answer`, such as: {known}. To compare groups, put them in `before` and `after`."
+        )
+    return fitting[0]
