@@ -42,7 +42,7 @@ from asp_explain.relational.exogenous import Exogenous, ExogenousRows
 from asp_explain.relational.policies.knowledge import Knowledge, given_predicates
 from asp_explain.relational.programs.fact_catalog import FactCatalog, catalog_for
 from asp_explain.relational.queries import read_query
-from asp_explain.relational.segments import Segmentation, SegmentSource
+from asp_explain.relational.segments import Segmentation, SegmentSource, take_as_tables
 from asp_explain.relational.selection import Selection
 from asp_explain.relational.sql.dialects import DIALECTS
 from asp_explain.runtime.budget import Budget, Options
@@ -113,6 +113,7 @@ class Database:
             if rules is not None:
                 text = Text.of(rules, "rules")
                 catalog = catalog_for([text], catalog, constants, budget, reasoning is not None)
+            take_as_tables(catalog, players)
             query = read_query(catalog, sql, rules, constants, budget, ranked, reasoning)
             stated = (
                 read_constraints(constraints, catalog, constants, budget) if constraints else None
@@ -181,6 +182,7 @@ class Database:
                 earlier = stack.enter_context(before._catalog.for_question())
             else:
                 earlier = before
+            take_as_tables(catalog, by, before, after)
             query = read_query(catalog, sql, rules, constants, budget)
             question = CompareQuestion(
                 query=query,
