@@ -16,6 +16,7 @@ TOPICS = [
     "circuits",
     "lineages",
     "queries",
+    "replay",
     "windows",
     "compare",
     "repairs",

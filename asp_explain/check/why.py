@@ -22,8 +22,9 @@ Worlds = Mapping[frozenset[Name], float | None]
 
 @dataclass(frozen=True)
 class QueryGame:
-    #: For each set of deletions, the Q of each of the document's answers, or None if it is gone.
-    play: Callable[[Sequence[Deleted]], Sequence[Sequence[float | None]]]
+    #: For each set of deletions, the Q of each of some answers, or None where it is gone.
+    #: The answers are given by their positions in the document.
+    play: Callable[[Sequence[Deleted], Sequence[int]], Sequence[Sequence[float | None]]]
     chance: Callable[[Name], float] = lambda _: 0.5
     runs: int = 1000  # Of the query, for contingency sets; and as many again for brute force.
     numeric: bool = False  # Whether Q is an aggregate's value.
@@ -82,14 +83,15 @@ def _check_totals(
     answers: Mapping[int, Claim], shared: bool, game: QueryGame, audit: Audit
 ) -> None:
     """Each answer's value and, where Shapley values share it out, their sum."""
-    full, empty = game.play([(), None])
-    for number, answer in answers.items():
-        key, value = answer["answer"], full[number] or 0
+    for answer, full, empty in zip(
+        answers.values(), *game.play([(), None], list(answers)), strict=True
+    ):
+        key, value = answer["answer"], full or 0
         if game.numeric:
             same = math.isclose(answer["value"] or 0, value, rel_tol=1e-6, abs_tol=1e-9)
             audit.require(same, f"the value of {key} is {value:.12g}, not {answer['value']}.")
         if shared and None not in (shares := [row["shapley"] for row in answer["rows"]]):
-            whole, total = value - (empty[number] or 0), math.fsum(shares)
+            whole, total = value - (empty or 0), math.fsum(shares)
             scale = max(1, abs(value), math.fsum(map(abs, shares)))
             failure = f"the Shapley values of {key} add up to {total:.12g}, not {whole:.12g}."
             audit.require(abs(total - whole) <= 1e-8 * scale, failure)
@@ -149,11 +151,14 @@ def _check_sets(answers: Mapping[int, Claim], game: QueryGame, audit: Audit) -> 
                 tests.append(_Test(number, [*deleted, name], False, failure))
                 tests.append(_Test(number, deleted, True, failure))
     del tests[game.runs :]
-    for test, values in zip(tests, game.play([test.deleted for test in tests]), strict=True):
+    tested = sorted({test.answer for test in tests})
+    played = game.play([test.deleted for test in tests], tested)
+    for test, values in zip(tests, played, strict=True):
         if game.consistent:
             failure = f"deleting {test.deleted} violates a constraint."
             audit.require(game.consistent(test.deleted), failure)
-        audit.require((values[test.answer] is not None) == test.survives, test.failure)
+        survives = values[tested.index(test.answer)] is not None
+        audit.require(survives == test.survives, test.failure)
     replayed = sum(test.survives for test in tests)
     audit.checked.append(f"{counted(replayed, 'contingency set')}, replayed on the query.")
 
@@ -163,9 +168,8 @@ def _brute_force(
 ) -> None:
     key, players = answer["answer"], list(map(name_of, answer["players"]))
     subsets = [frozenset(one) for k in range(len(players) + 1) for one in combinations(players, k)]
-    worlds = {
-        gone: values[number] for gone, values in zip(subsets, game.play(subsets), strict=True)
-    }
+    played = game.play(subsets, [number])
+    worlds = {gone: value for gone, [value] in zip(subsets, played, strict=True)}
     definitions = _Definitions(players, worlds, game.chance, arguments["weights"] or ())
     claims = {name_of(row): row for row in answer["rows"]}
     for name in arguments["scores"]:

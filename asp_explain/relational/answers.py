@@ -63,6 +63,15 @@ class AnswerList:
         """Whether Q is 0 or 1."""
         return self.values is None or not self.numeric
 
+    def only(self, kept: Sequence[int]) -> Self:
+        """Some of the answers. Those that the query returns must still come first."""
+        return replace(
+            self,
+            keys=[self.keys[answer] for answer in kept],
+            values=self.values and [self.values[answer] for answer in kept],
+            absent=sum(answer >= self.returned for answer in kept),
+        )
+
 
 @dataclass(frozen=True)
 class AnswerTable:
@@ -73,6 +82,16 @@ class AnswerTable:
     shape: AnswerShape
     listed: AnswerList
     relation: str
+
+    def only(self, kept: Sequence[int], scratch: str) -> Self:
+        """Some of the answers, numbered anew. `scratch` is a name that lasts as long as they do."""
+        if list(kept) == list(range(len(self.listed.keys))):
+            return self
+        numbers = {"was": np.array(kept, dtype=np.int64), "answer": np.arange(len(kept))}
+        self.catalog.register(scratch, numbers)
+        renumbered = f"SELECT kept.answer, old.* EXCLUDE (answer) FROM {self.relation} old"
+        relation = f"({renumbered} JOIN {scratch} kept ON kept.was = old.answer)"
+        return replace(self, listed=self.listed.only(kept), relation=relation)
 
 
 @dataclass(frozen=True)
@@ -89,15 +108,9 @@ class Answers(AnswerList):
         """Whether deleting a row may make some node true."""
         return self.formula.compares or NOT in self.formula.kinds
 
-    def only(self, kept: list[int]) -> Self:
-        """Some of the answers, in their order."""
+    def only(self, kept: Sequence[int]) -> Self:
         return replace(
-            self,
-            keys=[self.keys[answer] for answer in kept],
-            values=self.values and [self.values[answer] for answer in kept],
-            absent=sum(answer >= self.returned for answer in kept),
-            presence=self.presence[kept],
-            games=self.games[kept],
+            super().only(kept), presence=self.presence[list(kept)], games=self.games[list(kept)]
         )
 
     def trimmed(self) -> Self:
@@ -179,44 +192,29 @@ def listed_answers(
         columns, table = _listed(shape.shown) or "1", scratch()
         distinct = f"SELECT {columns} FROM {rows} GROUP BY {columns} ORDER BY {order}"
         catalog.run(f"CREATE TABLE {table} AS {distinct}", budget)
-        lines = catalog.run(f"FROM {table}", budget).fetchall()
-        returned = len(lines)
+        absent = 0
         if others is not None:
-            keys = _listed(shape.keys) or "1"
             present = named_rows(query, query.plain(scratch, budget, whole=True))
-            absent = f"(FROM {others} EXCEPT SELECT {keys} FROM {present})"
+            keys = f"(FROM {others} EXCEPT SELECT {_listed(shape.keys) or 1} FROM {present})"
             items = ", ".join(one.column if one in shape.keys else "NULL" for one in shape.shown)
-            added = f"SELECT {items or 1} FROM {absent} ORDER BY ALL"
+            added = f"SELECT {items or 1} FROM {keys} ORDER BY ALL"
             catalog.run(f"INSERT INTO {table} {added}", budget)
-            lines = catalog.run(f"FROM {table}", budget).fetchall()
+            [(absent,)] = catalog.run(f"SELECT count(*) FROM {keys}", budget).fetchall()
 
-        chosen, listed = _select(lines, returned, shape, selection)
+        lines = catalog.run(f"FROM {table}", budget).fetchall()
+        listed = AnswerList(
+            [output.name for output in shape.keys],
+            [line[: len(shape.keys)] for line in lines],
+            aggregate=shape.aggregate.name if shape.aggregate else None,
+            values=[line[-1] for line in lines] if shape.aggregate else None,
+            numeric=shape.numeric,
+            absent=absent,
+        )
+        chosen = select(listed.columns, listed.keys, selection)
+        if not chosen and selection is not None:
+            raise not_returned(listed.columns, listed.keys, selection)
         relation = f"(SELECT rowid AS answer, * FROM {table})"
-        if len(chosen) < len(lines):
-            numbers = {"line": np.array(chosen), "answer": np.arange(len(chosen))}
-            catalog.register(picked := scratch(), numbers)
-            relation = f"(SELECT answer, a.* FROM {table} a JOIN {picked} ON line = a.rowid)"
-        yield AnswerTable(catalog, query, shape, listed, relation)
-
-
-def _select(
-    lines: list[Key], returned: int, shape: AnswerShape, selection: Selection
-) -> tuple[list[int], AnswerList]:
-    names, keys = (
-        [output.name for output in shape.keys],
-        [line[: len(shape.keys)] for line in lines],
-    )
-    chosen = select(names, keys, selection)
-    if not chosen and selection is not None:
-        raise not_returned(names, keys, selection)
-    return chosen, AnswerList(
-        names,
-        [keys[line] for line in chosen],
-        aggregate=shape.aggregate.name if shape.aggregate else None,
-        values=[lines[line][-1] for line in chosen] if shape.aggregate else None,
-        numeric=shape.numeric,
-        absent=sum(line >= returned for line in chosen),
-    )
+        yield AnswerTable(catalog, query, shape, listed, relation).only(chosen, scratch())
 
 
 def trace_answers(

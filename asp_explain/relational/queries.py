@@ -228,10 +228,10 @@ class SqlQuery(Query):
         return self._sql(rows_of, whole)
 
     def _sql(self, rows_of: RowsOf, whole: bool) -> str:
-        written, whole = self._readings.written, whole and not self.ranked
-        return (
-            written.sql(self.tables, rows_of, whole) if written else self.bound.sql(rows_of, whole)
-        )
+        whole = whole and not self.ranked
+        if written := self._readings.written:
+            return written.sql(self.tables, rows_of, whole)
+        return self.bound.sql(rows_of, whole)
 
     def trace(
         self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
@@ -240,8 +240,9 @@ class SqlQuery(Query):
 
     @property
     def hierarchical(self) -> bool | None:
-        bound = self._readings.bound
-        return bound and sql_is_hierarchical(bound.relation.plan, bound.relation.columns)
+        if (bound := self._readings.bound) is None:
+            return None
+        return sql_is_hierarchical(bound.relation.plan, bound.relation.columns)
 
 
 class RuleQuery(Query):

@@ -6,6 +6,7 @@ from fractions import Fraction
 from math import isfinite
 from typing import Any, Self
 
+import duckdb
 import numpy as np
 
 from asp_explain.arrays import Bools, Numbers, Rows
@@ -21,6 +22,7 @@ from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 
 WORLDS_AT_ONCE = 32  # In one UNION ALL, which halves the time that each of them takes.
+_STATIC_ERRORS = duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException
 
 
 def only_rows(present: Rows, exogenous: Exogenous) -> RowsOf:
@@ -130,7 +132,10 @@ class ReplayedGame:
             batch = batches.pop()
             try:
                 rows = self._run({number: worlds[number] for number in batch}, budget)
-            except InputError:  # Such as the logarithm of 0. Find the worlds at fault.
+            except InputError as error:
+                if isinstance(error.__cause__, _STATIC_ERRORS):
+                    raise
+                # Some value is at fault, such as a divisor of 0. Find the worlds that have one.
                 if len(batch) > 1:
                     batches += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
                 else:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Rows
 from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.errors import InputError, suggest
 from asp_explain.relational.constraints.players import Name, Players
@@ -15,19 +15,19 @@ from asp_explain.runtime.budget import Budget
 
 
 class Naming(Protocol):
-    def columns(self, players: Array) -> dict[str, Array]:
+    def columns(self, players: Rows) -> dict[str, Array]:
         """`table` and `row`, and `column` if the players are cells."""
 
-    def labels(self, players: Array) -> list[str]: ...
+    def labels(self, players: Rows) -> list[str]: ...
 
     def find(self, table: str, row: Any) -> int: ...
 
 
-def names(naming: Naming, players: Array) -> list[Name]:
+def names(naming: Naming, players: Rows) -> list[Name]:
     return list(zip(*(column.tolist() for column in naming.columns(players).values()), strict=True))
 
 
-def name_facts(naming: Naming, players: Array) -> list[tuple[Any, ...]]:
+def name_facts(naming: Naming, players: Rows) -> list[tuple[Any, ...]]:
     """For a program: each player with its name. A label that clingo cannot hold becomes text."""
 
     def held(part: Any) -> int | str:
@@ -41,14 +41,14 @@ def name_facts(naming: Naming, players: Array) -> list[tuple[Any, ...]]:
 class TableNaming:
     players: Players
 
-    def columns(self, players: Array) -> dict[str, Array]:
+    def columns(self, players: Rows) -> dict[str, Array]:
         tables, rows = self.players.catalog.locate(self.players.rows(players))
         if not self.players.width:
             return {"table": tables, "row": rows}
         cells = np.array([name[2] for name in self.players.names(players)], dtype=object)
         return {"table": tables, "row": rows, "column": cells}
 
-    def labels(self, players: Array) -> list[str]:
+    def labels(self, players: Rows) -> list[str]:
         return self.players.labels(players)
 
     def find(self, table: str, row: Any) -> int:
@@ -61,11 +61,9 @@ class TableNaming:
             raise InputError(
                 f"`{table}` has no row {position!r}. Count its {stored.size:,} rows from 0."
             )
-        return int(
-            self.players.of(stored, np.array([position]), list(map(stored.table.column, column)))[
-                0, 0
-            ]
-        )
+        columns = [stored.table.column(name) for name in column]
+        [[player]] = self.players.of(stored, np.array([position]), columns)
+        return int(player)
 
 
 class LabelNaming:
@@ -75,10 +73,10 @@ class LabelNaming:
         self.numbers = {label: number for number, label in enumerate(labels)}
         self._labels = np.fromiter(labels, dtype=object, count=len(labels))
 
-    def columns(self, players: Array) -> dict[str, Array]:
+    def columns(self, players: Rows) -> dict[str, Array]:
         return {"table": np.full(len(players), "", dtype=object), "row": self._labels[players]}
 
-    def labels(self, players: Array) -> list[str]:
+    def labels(self, players: Rows) -> list[str]:
         return list(map(str, self._labels[players]))
 
     def find(self, table: str, row: Any) -> int:

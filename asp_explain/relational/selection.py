@@ -79,18 +79,21 @@ def _equal(value: Any, given: Any) -> bool:
 
 
 def _spells(value: Any, given: Any) -> bool:
+    """Whether something given, perhaps as text, is another way to write the value."""
     text = str(given).strip()
     if value is None or isinstance(value, bool):
         return text.lower() in (_NULLS if value is None else (str(value).lower(),))
     with suppress(ArithmeticError, ValueError):
         if isinstance(value, int | float | Decimal):
-            single = (
-                isinstance(value, float) and abs(value) < 1e38 and float(np.float32(text)) == value
-            )
-            return single or Decimal(str(value)) == Decimal(text)
+            return Decimal(str(value)) == Decimal(text) or _spells_single(value, text)
         if isinstance(value, date):
             moments = (datetime.fromisoformat(one) for one in (str(value), text))
             return len({moment.replace(tzinfo=moment.tzinfo or UTC) for moment in moments}) == 1
         if isinstance(value, time):
             return value == time.fromisoformat(text)
     return str(value) == text
+
+
+def _spells_single(value: Any, text: str) -> bool:
+    """A FLOAT arrives widened to a double, so that 0.1 no longer prints as 0.1."""
+    return isinstance(value, float) and abs(value) < 1e38 and float(np.float32(text)) == value

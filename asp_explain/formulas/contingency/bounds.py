@@ -52,6 +52,11 @@ class Contingencies:
     def settled(self) -> bool:
         return self.resilience[0] == self.resilience[1] and not self.is_open.any()
 
+    @property
+    def steps_per_set(self) -> int:
+        """The work that `best_set` takes, roughly in nanoseconds, judged without a clock."""
+        return 0
+
     def best_set(self, row: int, budget: Budget) -> Rows | None:
         """The set that attains `most`. A subclass may need time to trace it back."""
         return self.sets[row][self.sets[row] != row] if row in self.sets else None

@@ -119,6 +119,10 @@ class _Eliminated(Contingencies):
     prices: Floats = field(kw_only=True)  # By variable.
     spared: dict[int, list[int]] = field(kw_only=True)  # The witness that a node's set keeps.
 
+    @property
+    def steps_per_set(self) -> int:
+        return sum(30_000 + 10 * 2 ** len(bucket.scope) for bucket in self.plan.buckets)
+
     def best_set(self, row: int, budget: Budget) -> Rows:
         prices = self.prices.copy()
         prices[self.spared[row]] = prices.sum() + 1

@@ -64,6 +64,10 @@ class _Expanded(Contingencies):
     common: Nodes = field(kw_only=True)
     core: Contingencies = field(kw_only=True)
 
+    @property
+    def steps_per_set(self) -> int:
+        return self.core.steps_per_set + 100 * len(self.rows)
+
     def best_set(self, row: int, budget: Budget) -> Rows | None:
         rows = self.forest.factored.rows
         leaf = int(np.searchsorted(rows, row))

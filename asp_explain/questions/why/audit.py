@@ -2,9 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,13 @@ from asp_explain.questions.document import plain
 from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.questions.why.cascade import Cascade
 from asp_explain.questions.why.question import PRESENCE_SCORES
-from asp_explain.relational.answers import AnswerTable, listed_answers, shape_of, unrounded_shape
+from asp_explain.relational.answers import (
+    AnswerList,
+    AnswerTable,
+    listed_answers,
+    shape_of,
+    unrounded_shape,
+)
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.reader import read_constraints
@@ -33,43 +40,79 @@ _ROW_READS = 30_000_000  # Larger tables get fewer replays.
 
 def audit_why(document: Claim, subject: Any, audit: Audit) -> None:
     """The subject is a catalog, or a list of witnesses."""
-    arguments = document["arguments"]
     if not isinstance(subject, Catalog):
-        audit.require(
-            [one["answer"] for one in document["answers"]] == [[]], "a lineage has one answer."
-        )
+        keys = [answer["answer"] for answer in document["answers"]]
+        audit.require(keys == [[]], "a lineage has one answer.")
         check_why(document, _game_of_witnesses(subject), audit)
         return
-    budget = Budget()
-    query = reread_query(subject, arguments, budget)
-    shape = shape_of(query, subject, arguments["column"], budget)
+    replay, arguments = _replay_of(document, subject, audit), document["arguments"]
+    _require_rows(named_rows(document["answers"]), subject, audit)
+    with _claimed_answers(document, replay, audit) as table:
+        game = _game_of_query(arguments, ReplayedGame(table, replay.exogenous))
+        if not arguments.get("cascade"):
+            check_why(document, game, audit)
+            return
+        # The counting scores are of another game than those about the answer's presence.
+        presence = [name for name in arguments["scores"] if name in PRESENCE_SCORES]
+        counting = [name for name in arguments["scores"] if name not in PRESENCE_SCORES]
+        for scores, own in (presence, game), (counting, _cascaded(game, arguments, replay)):
+            check_why({**document, "arguments": {**arguments, "scores": scores}}, own, audit)
+
+
+def key_of(answer: Any) -> str:
+    return json.dumps(plain(answer), ensure_ascii=False)
+
+
+def _replay_of(document: Claim, catalog: Catalog, audit: Audit) -> Replay:
+    arguments, budget = document["arguments"], Budget()
+    query = reread_query(catalog, arguments, budget)
+    shape = shape_of(query, catalog, arguments["column"], budget)
     if document.get("unrounded"):
         shaped = unrounded_shape(query, shape.aggregate, budget) if shape.aggregate else None
         audit.require(shaped, "the query has no rounding that could be left out.")
         query, shape = shaped or (query, shape)
-    _require_rows(named_rows(document["answers"]), subject, audit)
-    exogenous = Exogenous.of(arguments["exogenous"], subject, budget)
+    return Replay(catalog, query, shape, Exogenous.of(arguments["exogenous"], catalog, budget))
+
+
+def _require_rows(mentioned: Iterable[Name], catalog: Catalog, audit: Audit) -> None:
+    sizes: dict[str, int] = {}
+    for table, row, *_ in mentioned:
+        if table not in sizes:
+            audit.require(table in catalog.names, f"no table is called `{table}`.")
+            sizes[table] = catalog.load(table, Budget(), ()).size
+        audit.require(type(row) is int and 0 <= row < sizes[table], f"`{table}` has no row {row}.")
+
+
+@contextmanager
+def _claimed_answers(document: Claim, replay: Replay, audit: Audit) -> Iterator[AnswerTable]:
+    """The document's answers, in its order, once it is clear that they are the query's."""
+    catalog, query, selection = replay.catalog, replay.query, document["arguments"]["answer"]
     with ExitStack() as stack:
-        scratch = stack.enter_context(subject.scratch())
-        others = _possible_keys(document, Replay(subject, query, shape, exogenous), scratch)
-
-        def compare(whole: bool) -> tuple[AnswerTable, list[int]]:
-            answer = arguments["answer"]
-            table = stack.enter_context(
-                listed_answers(subject, query, shape, answer, budget, whole, others)
-            )
-            return table, _places(document, table, not whole, audit)
-
+        others = _possible_keys(document, replay, stack.enter_context(catalog.scratch()))
+        listing = partial(listed_answers, catalog, query, replay.shape, selection, Budget())
         try:
-            table, places = compare(whole=False)
+            table = stack.enter_context(listing(others=others))
+            places = _places(document, table.listed, audit)
+            _require_complete(document, table.listed, places, audit)
         except (InputError, VerificationError) as error:
-            if not query.limited or not document["answers"]:
+            # Of rows that tie, a LIMIT may keep others from run to run, but never more or fewer.
+            if not query.limited or not _has_as_many(document, replay):
                 raise VerificationError(str(error)) from None
-            table, places = compare(whole=True)
+            table = stack.enter_context(listing(whole=True, others=others))
+            places = _places(document, table.listed, audit)
             audit.trusted.append("which answers the LIMIT keeps. This time it kept others.")
-        _check_scores(document, ReplayedGame(table, exogenous), places, audit)
-    if arguments.get("possible"):
-        audit.trusted.append("that no further answer is possible.")
+        if document["arguments"].get("possible"):
+            audit.trusted.append("that no further answer is possible.")
+        yield table.only(places, stack.enter_context(catalog.scratch())())
+
+
+def _has_as_many(document: Claim, replay: Replay) -> bool:
+    claimed = sum("returned_without" not in answer for answer in document["answers"])
+    with listed_answers(replay.catalog, replay.query, replay.shape, None, Budget()) as table:
+        returned = table.listed.returned
+    return (
+        claimed == returned if document["arguments"]["answer"] is None else 0 < claimed <= returned
+    )
 
 
 def _possible_keys(document: Claim, replay: Replay, scratch: Callable[[], str]) -> str | None:
@@ -80,76 +123,32 @@ def _possible_keys(document: Claim, replay: Replay, scratch: Callable[[], str]) 
     return replay.keys_table(worlds, scratch, Budget()) if worlds else None
 
 
-def _check_scores(document: Claim, replayed: ReplayedGame, places: list[int], audit: Audit) -> None:
-    """Under a cascade, the counting scores are of another game than the others."""
-    arguments, catalog = document["arguments"], replayed.table.catalog
-    game = _game_of_query(arguments, replayed, places)
-    if not arguments.get("cascade"):
-        check_why(document, game, audit)
-        return
-    budget = Budget()
-    texts = [f"{text}\n" for text in arguments["constraints"]]
-    constraints = read_constraints(texts, catalog, arguments.get("constants"), budget)
-    cascade, naming = (
-        Cascade.of(constraints, replayed.exogenous, budget),
-        TableNaming(Players(catalog)),
-    )
-
-    def brought_down(deleted: Deleted) -> Deleted:
-        if deleted is None:
-            return None
-        return names(
-            naming, cascade.lost(np.array([naming.find(*name) for name in deleted], np.int64))
-        )
-
-    cascaded = replace(game, play=lambda worlds: game.play(list(map(brought_down, worlds))))
-    for own, is_about_presence in (game, True), (cascaded, False):
-        scores = [
-            one for one in arguments["scores"] if (one in PRESENCE_SCORES) == is_about_presence
-        ]
-        check_why({**document, "arguments": {**arguments, "scores": scores}}, own, audit)
-
-
-def key_of(answer: Any) -> str:
-    return json.dumps(plain(answer), ensure_ascii=False)
-
-
-def _require_rows(names: Iterable[Name], catalog: Catalog, audit: Audit) -> None:
-    sizes: dict[str, int] = {}
-    for table, row, *_ in names:
-        if table not in sizes:
-            audit.require(table in catalog.names, f"no table is called `{table}`.")
-            sizes[table] = catalog.load(table, Budget(), ()).size
-        audit.require(type(row) is int and 0 <= row < sizes[table], f"`{table}` has no row {row}.")
-
-
-def _places(document: Claim, table: AnswerTable, complete: bool, audit: Audit) -> list[int]:
+def _places(document: Claim, listed: AnswerList, audit: Audit) -> list[int]:
     """Where each of the document's answers stands among those that the query returns.
 
     JSON may spell two keys alike, such as times a nanosecond apart. Those go by their order.
     """
-    listed, by_key = table.listed, defaultdict(list)
-    for place, key in reversed(list(enumerate(listed.keys))):
-        if not (document["arguments"].get("cells") and None in key):
-            by_key[key_of(key)].append(place)
+    by_key: dict[str, list[int]] = defaultdict(list)
+    for place in reversed(range(len(listed.keys))):
+        by_key[key_of(listed.keys[place])].append(place)
     places = []
     for answer in document["answers"]:
         key = key_of(answer["answer"])
         audit.require(by_key[key], f"the query does not return {key}.")
-        places.append(by_key[key].pop())
-        is_returned = places[-1] < listed.returned
-        audit.require(is_returned != ("returned_without" in answer), f"{key} is wrongly marked.")
+        places.append(place := by_key[key].pop())
+        is_marked_absent = "returned_without" in answer
+        audit.require(is_marked_absent == (place >= listed.returned), f"{key} is wrongly marked.")
         if listed.values is not None and not listed.numeric and "value" in answer:
-            same = key_of(answer["value"]) == key_of(listed.values[places[-1]])
+            same = key_of(answer["value"]) == key_of(listed.values[place])
             audit.require(same, f"the value of {key} is not {answer['value']}.")
-    if complete:
-        for key, rest in by_key.items():
-            audit.require(
-                min(rest, default=listed.returned) >= listed.returned,
-                f"the query also returns {key}.",
-            )
-        audit.checked.append(f"the query returns {counted(len(places), 'answer')}, and no other.")
     return places
+
+
+def _require_complete(document: Claim, listed: AnswerList, places: list[int], audit: Audit) -> None:
+    for place in sorted(set(range(listed.returned)).difference(places)):
+        is_skipped = document["arguments"].get("cells") and None in listed.keys[place]
+        audit.require(is_skipped, f"the query also returns {key_of(listed.keys[place])}.")
+    audit.checked.append(f"the query returns {counted(len(places), 'answer')}, and no other.")
 
 
 def _game_of_witnesses(lists: Iterable[Iterable[Any]]) -> QueryGame:
@@ -158,25 +157,26 @@ def _game_of_witnesses(lists: Iterable[Iterable[Any]]) -> QueryGame:
     def holds(deleted: Deleted) -> bool:
         return any(not one if deleted is None else one.isdisjoint(deleted) for one in witnesses)
 
-    return QueryGame(lambda worlds: [[1 if holds(deleted) else None] for deleted in worlds])
+    return QueryGame(lambda worlds, _: [[1 if holds(deleted) else None] for deleted in worlds])
 
 
-def _game_of_query(arguments: Claim, replayed: ReplayedGame, places: list[int]) -> QueryGame:
+def _game_of_query(arguments: Claim, replayed: ReplayedGame) -> QueryGame:
     table, exogenous = replayed.table, replayed.exogenous
     catalog, budget = table.catalog, Budget()
     chances = probabilities(arguments["probability"] or {}, catalog, budget)
+    no_players = only_rows(np.zeros(0, dtype=np.int64), exogenous)
 
-    def play(worlds: Sequence[Deleted]) -> list[list[float | None]]:
+    def play(worlds: Sequence[Deleted], answers: Sequence[int]) -> list[list[float | None]]:
         with catalog.scratch() as scratch:
             instances = [
-                only_rows(np.zeros(0, dtype=np.int64), exogenous)
-                if deleted is None
-                else all_but(Removal(deleted, catalog, scratch), exogenous)
-                for deleted in worlds
+                no_players if gone is None else all_but(Removal(gone, catalog, scratch), exogenous)
+                for gone in worlds
             ]
-            outcomes = replayed.play_on(instances, budget)
-        values = np.where(outcomes.holds, outcomes.values.astype(float), None)
-        return list(values[:, places].tolist())
+            own = replace(replayed, table=table.only(answers, scratch()))
+            outcomes = own.play_on(instances, budget)
+        values = outcomes.values.astype(float).astype(object)
+        values[~outcomes.holds] = None
+        return list(values.tolist())
 
     def chance(name: Name) -> float:
         return float(chances.take(catalog.load(name[0], budget, ()).offset + name[1], mode="clip"))
@@ -192,3 +192,22 @@ def _game_of_query(arguments: Claim, replayed: ReplayedGame, places: list[int]) 
         return not violated(set(deleted))
 
     return replace(game, consistent=consistent)
+
+
+def _cascaded(game: QueryGame, arguments: Claim, replay: Replay) -> QueryGame:
+    """The game in which each deletion takes along the rows that lose their last parent."""
+    budget, naming = Budget(), TableNaming(Players(replay.catalog))
+    texts = [f"{text}\n" for text in arguments["constraints"]]  # So that none passes for a path.
+    constraints = read_constraints(texts, replay.catalog, arguments.get("constants"), budget)
+    cascade = Cascade.of(constraints, replay.exogenous, budget)
+
+    def brought_down(deleted: Deleted) -> Deleted:
+        if deleted is None:
+            return None
+        rows = np.array([naming.find(*name) for name in deleted], dtype=np.int64)
+        return names(naming, cascade.lost(rows))
+
+    def play(worlds: Sequence[Deleted], answers: Sequence[int]) -> Sequence[Sequence[float | None]]:
+        return game.play(list(map(brought_down, worlds)), answers)
+
+    return replace(game, play=play)

@@ -85,7 +85,11 @@ def without_nulls(answers: Answers) -> Answers:
 
 @dataclass(frozen=True)
 class _Branch:
-    """One way through the unions and ORs. Gates are columns of the frame until the end."""
+    """One way through the query's unions and ORs.
+
+    Each cell's gate travels as a column of the frame. At the end, the gates of the cells that were
+    tested or are returned become the frame's own.
+    """
 
     frame: Frame
     reads: Mapping[str, frozenset[str]]  # The gates behind each column.

@@ -46,6 +46,14 @@ class Games(Protocol):
         """Shapley values by group, from each sample's sums. Each player has a group, or −1."""
 
 
+@dataclass
+class BestSets:
+    """The smallest known removal of an answer, and contingency set of each of some rows."""
+
+    removal: Rows | None
+    contingencies: list[Rows | None]
+
+
 @dataclass(frozen=True)
 class Explanation:
     answers: AnswerList
@@ -134,12 +142,24 @@ class Explanation:
         least, most = self.causes.resilience(answer, Budget())
         return None if least == np.inf else int(least), None if most == np.inf else int(most)
 
-    def contingencies(self, answer: int, rows: Rows, budget: Budget) -> list[Rows | None]:
-        """The best known set of each row, for as many as there is time to list."""
-        sets: list[Rows | None] = [None] * len(rows)
-        if self.has_causes:
-            with suppress(OutOfTime):
-                for line, row in enumerate(rows.tolist()):
-                    budget.check("listing contingency sets")
-                    sets[line] = self.causes.contingency(answer, row, budget)
-        return sets
+    def best_sets(self, answer: int, rows: Rows, seconds: float) -> BestSets:
+        """Tracing sets back is no part of the call, so it must not hold up the output.
+
+        It gets the steps of about so many seconds. Only a call that ran out of time is held to the
+        clock as well, since its answers may not even be solved yet.
+        """
+        found = BestSets(None, [None] * len(rows))
+        if not self.has_causes:
+            return found
+        is_late = self.tally.cut_short or bool(self.tally.unreached)
+        budget = Budget().share(at_most=seconds) if is_late else Budget()
+        with suppress(OutOfTime):
+            budget.check("listing contingency sets")
+            steps = self.causes.bounds(answer, budget).steps_per_set
+            affordable = len(rows) + 1 if not steps else int(seconds * 1e9 // steps)
+            if affordable:
+                found.removal = self.causes.removal(answer, budget)
+            for line, row in enumerate(rows[: max(affordable - 1, 0)].tolist()):
+                budget.check("listing contingency sets")
+                found.contingencies[line] = self.causes.contingency(answer, row, budget)
+        return found

@@ -46,48 +46,60 @@ class Reply:
 
 
 def follow_up(explanation: Explanation, asked: FollowUps, budget: Budget) -> Iterator[Reply]:
-    naming = explanation.naming
     for answer in range(len(explanation.answers.keys)):
-        subject = (
-            describe(explanation.answers.keys[answer])
-            if explanation.answers.columns
-            else "The answer"
-        )
         if asked.witnesses:
-            sets = tuple(explanation.witnesses(answer, None, budget))
-            sentence = (
-                f"{subject} has {counted(len(sets), 'minimal witness', 'minimal witnesses')}."
-            )
-            yield Reply(answer, sentence, {"witnesses": [names(naming, one) for one in sets]}, sets)
+            yield _witnesses(explanation, answer, budget)
         if asked.probability:
-            scores = explanation.games.expectation(answer, explanation.request, budget)
-            what = "probability" if explanation.answers.boolean else "expected value"
-            fields = {name: one[0] for name, one in scores.columns("probability").items()}
-            yield Reply(answer, f"{subject} has the {what} {score(scores, 0)}.", fields)
+            yield _probability(explanation, answer, budget)
     if asked.contingencies_of:
-        row = naming.find(*asked.contingencies_of)
-        for answer, about in _answers_with(explanation, row):
-            sets = tuple(sorted(explanation.causes.minimal(answer, row, None, budget), key=len))
-            found = {
-                "row": names(naming, np.array([row]))[0],
-                "sets": [names(naming, one) for one in sets],
-            }
-            sentence = f"{about} has {counted(len(sets), 'minimal contingency set')}."
-            yield Reply(answer, sentence, {"contingencies": found}, sets)
+        yield from _contingencies(
+            explanation, explanation.naming.find(*asked.contingencies_of), budget
+        )
     if asked.above:
         table, position, threshold = asked.above
-        row = naming.find(table, position)
-        for answer, about in _answers_with(explanation, row):
-            above = explanation.is_above(answer, row, threshold, budget)
-            found = {
-                "row": names(naming, np.array([row]))[0],
-                "threshold": threshold,
-                "above": above,
-            }
-            sentence = (
-                f"{about} has {'a' if above else 'no'} responsibility above {threshold} (proved)."
-            )
-            yield Reply(answer, sentence, {"responsibility_above": found})
+        yield from _above(explanation, explanation.naming.find(table, position), threshold, budget)
+
+
+def _witnesses(explanation: Explanation, answer: int, budget: Budget) -> Reply:
+    sets = tuple(explanation.witnesses(answer, None, budget))
+    how_many = counted(len(sets), "minimal witness", "minimal witnesses")
+    fields = {"witnesses": [names(explanation.naming, one) for one in sets]}
+    return Reply(answer, f"{_subject(explanation, answer)} has {how_many}.", fields, sets)
+
+
+def _probability(explanation: Explanation, answer: int, budget: Budget) -> Reply:
+    scores = explanation.games.expectation(answer, explanation.request, budget)
+    what = "probability" if explanation.answers.boolean else "expected value"
+    fields = {name: column[0] for name, column in scores.columns("probability").items()}
+    sentence = f"{_subject(explanation, answer)} has the {what} {score(scores, 0)}."
+    return Reply(answer, sentence, fields)
+
+
+def _contingencies(explanation: Explanation, row: int, budget: Budget) -> Iterator[Reply]:
+    [name] = names(explanation.naming, np.array([row]))
+    for answer, opening in _answers_with(explanation, row):
+        sets = tuple(sorted(explanation.causes.minimal(answer, row, None, budget), key=len))
+        found = {"row": name, "sets": [names(explanation.naming, one) for one in sets]}
+        sentence = f"{opening} has {counted(len(sets), 'minimal contingency set')}."
+        yield Reply(answer, sentence, {"contingencies": found}, sets)
+
+
+def _above(
+    explanation: Explanation, row: int, threshold: Fraction, budget: Budget
+) -> Iterator[Reply]:
+    [name] = names(explanation.naming, np.array([row]))
+    for answer, opening in _answers_with(explanation, row):
+        above = explanation.is_above(answer, row, threshold, budget)
+        found = {"row": name, "threshold": threshold, "above": above}
+        sentence = (
+            f"{opening} has {'a' if above else 'no'} responsibility above {threshold} (proved)."
+        )
+        yield Reply(answer, sentence, {"responsibility_above": found})
+
+
+def _subject(explanation: Explanation, answer: int) -> str:
+    answers = explanation.answers
+    return describe(answers.keys[answer]) if answers.columns else "The answer"
 
 
 def _answers_with(explanation: Explanation, row: int) -> Iterator[tuple[int, str]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from asp_explain.arrays import Bools, Numbers, Rows
+from asp_explain.errors import UnsupportedError
 from asp_explain.questions.why.cascade import Cascade
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.played import all_worlds, score_played
@@ -55,5 +56,11 @@ class _Play:
         if self.cascade:
             survivors = [self.cascade.survivors(self.rows, present) for present in worlds]
             cascaded = self.game.play(survivors, budget)
+        listed = self.game.table.listed
+        if not plain.holds[worlds.all(axis=1), : listed.returned].all():
+            raise UnsupportedError(
+                "the query gives other answers from run to run, so it cannot be explained. Give "
+                "each LIMIT and window an order without ties, and write the time as a literal."
+            )
         self.failed |= bool(plain.failed.any())
         return plain.holds, cascaded.values

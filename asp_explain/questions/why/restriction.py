@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints, Rows
 from asp_explain.asp.program import render
 from asp_explain.errors import InputError
 from asp_explain.formulas.contingency.causes import Restrict
@@ -38,9 +38,10 @@ def restriction_by(
     return _Restrictor(protect(conflicts, players, exogenous, budget)) if len(conflicts) else None
 
 
-def _violation(conflicts: Conflicts, budget: Budget) -> tuple[int, Array] | None:
+def _violation(conflicts: Conflicts, budget: Budget) -> tuple[int, Rows] | None:
     """The index of a violated constraint, and players that violate it."""
-    for index in conflicts.constraint[conflicts.side >= DENIED][:1]:
+    if len(denials := conflicts.constraint[conflicts.side >= DENIED]):
+        index = denials[0]
         first = conflicts.group[conflicts.constraint == index][0]
         return index, np.array(next(violating_sets(conflicts[conflicts.group == first])))
     found = find_repairs(conflicts, RepairKind(smallest=False), 1, budget)
@@ -50,13 +51,15 @@ def _violation(conflicts: Conflicts, budget: Budget) -> tuple[int, Array] | None
 
 @dataclass(frozen=True)
 class _Restrictor:
+    """Writes, for the rows of one lineage, the part of the constraints that bears on them."""
+
     conflicts: Conflicts
 
     @cached_property
-    def _components(self) -> Array:
+    def _components(self) -> Ints:
         return self.conflicts.components()
 
-    def __call__(self, lineage: Array) -> Restriction:
+    def __call__(self, lineage: Rows) -> Restriction:
         """Only what the loss of the lineage's rows can bring down is worth deleting."""
         reached = self._components[np.isin(self.conflicts.player, lineage)]
         near = at_risk(self.conflicts[np.isin(self._components, reached)], Budget(), lineage)

@@ -19,12 +19,12 @@ from asp_explain.questions.why.precision import warning
 from asp_explain.questions.why.question import PRESENCE_SCORES
 from asp_explain.relational.selection import describe
 from asp_explain.report.view import Chart, Hypergraph, Ranking, Section, View, amount, score
-from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Scores, Status
 from asp_explain.text import counted
 
-_SECONDS_FOR_SETS = 1.0  # Listing the sets is no part of the call, and must not hold up output.
+_SECONDS_FOR_SETS = 1.0  # For each answer.
 _DRAWN_WITNESSES = 500
+_LISTED_ENTRIES = 100_000  # The witnesses of a larger lineage are not drawn.
 
 DEFINITIONS = {
     "derivation": "One way in which rows make the answer true; also called a witness.",
@@ -129,8 +129,7 @@ class WhyView:
         own = self.explanation.lines(answer)
         tally = self.explanation.ranked(own, top)
         labels = self.explanation.naming.labels(tally.rows)
-        budget = Budget().share(at_most=_SECONDS_FOR_SETS)
-        sets = self.explanation.contingencies(answer, tally.rows, budget)
+        sets = self.explanation.best_sets(answer, tally.rows, _SECONDS_FOR_SETS).contingencies
         columns = {"row": labels}
         for name, scores in tally.scores.items():
             shown = _as_fractions(scores) if name == RESPONSIBILITY else scores
@@ -151,23 +150,20 @@ class WhyView:
         """In short: rows with the same key column as the cause go by their values alone."""
         if found is None or not len(found):
             return "" if found is None else "(alone)"
-        own = label[: label.find("=") + 1] if label.count("=") == 1 else ""
-        shown = [
-            re.sub(r"  .* \((row \d+)\)$", r" \1", one).removeprefix(own).replace("  ", " ")
-            for one in self.explanation.naming.labels(found[:3])
-        ]
+        prefix = label[: label.find("=") + 1] if label.count("=") == 1 else ""
+        shown = [_shortened(one, prefix) for one in self.explanation.naming.labels(found[:3])]
         while len(shown) > 1 and sum(map(len, shown)) > 50:
             shown.pop()
         more = f" and {len(found) - len(shown):,} more" if len(found) > len(shown) else ""
         return ", ".join(shown) + more
 
     def _lineage(self, answer: int, cause: int, contingency: Rows) -> list[Chart]:
-        """Witnesses that the contingency set leaves, in turn with those that each row hits."""
+        """The witnesses, or if they are many, some of those that each row of the set hits."""
         causes, marked = self.explanation.causes, frozenset(contingency.tolist())
         if isinstance(causes, KnownCauses):
             return []
         root = causes.roots[answer : answer + 1]
-        if not causes.extent.entries[root[0]] < 100_000:
+        if causes.extent.entries[root[0]] >= _LISTED_ENTRIES:
             return []
         witnesses = flatten(causes.formula, root).lists()
         by_hits: dict[frozenset[int], list[list[int]]] = defaultdict(list)
@@ -176,10 +172,15 @@ class WhyView:
         in_turn = chain(*zip_longest(*(by_hits[hits] for hits in sorted(by_hits, key=len))))
         edges = list(islice(filter(None, in_turn), _DRAWN_WITNESSES))
         rows = sorted({row for edge in edges for row in edge})
-        labels = dict(
-            zip(rows, self.explanation.naming.labels(np.array(rows, dtype=np.int64)), strict=True)
-        )
+        shown = self.explanation.naming.labels(np.array(rows, dtype=np.int64))
+        labels = dict(zip(rows, shown, strict=True))
         return [Hypergraph("Derivations", labels, edges, marked, "contingency set", cause)]
+
+
+def _shortened(label: str, prefix: str) -> str:
+    """A label that needs the row's position to be distinct goes by that alone."""
+    label = re.sub(r"  .* \((row \d+)\)$", r" \1", label)
+    return label.removeprefix(prefix).replace("  ", " ")
 
 
 def _as_fractions(scores: Scores) -> Scores:

@@ -10,9 +10,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.time import format_time
-from sqlglot.tokens import TokenType
 
 from asp_explain.errors import InputError, LimitError, UnsupportedError
 from asp_explain.relational.sql.functions import is_known, printed

@@ -120,7 +120,7 @@ class SelectReader:
         for reference, table in references:
             if self.catalog.view(table.name, self.budget) is not None:
                 continue
-            own = reference.get("alias", reference["table_name"]).lower()
+            own = (reference.get("alias") or reference["table_name"]).lower()
             ours = [path for path in paths if own in path or path[0] not in aliases or not path[1:]]
             names = {part for path in ours for part in path}
             columns = {column for column in table.columns if column.lower() in names}
