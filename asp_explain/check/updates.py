@@ -69,7 +69,7 @@ def _read(
     by_column = defaultdict(list)
     for line in listed:
         by_column[line["table"], line["column"]].append(line)
-    changes = []
+    changes: list[Change] = []
     for (table, column), lines in by_column.items():
         given = [line for line in lines if line["source"] is not None]
         allowed = (table, column) in instance.updatable or not given

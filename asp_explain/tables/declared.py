@@ -116,10 +116,9 @@ def in_sqlite(file: Origin, table: str, budget: Budget) -> list[Declaration]:
 
 def _checks(definition: str) -> Iterator[str]:
     """SQLite keeps them only in the text of CREATE TABLE."""
-    import sqlglot
-    from sqlglot.tokens import TokenType
+    from sqlglot import TokenType, tokenize
 
-    tokens = sqlglot.tokenize(definition, "sqlite")
+    tokens = tokenize(definition, "sqlite")
     opened: list[int | None] = []  # For each open bracket, where its check starts.
     for before, token in pairwise(tokens):
         if token.token_type == TokenType.L_PAREN:

@@ -114,7 +114,7 @@ def _whole_weights(batch: TermBatch) -> Ints | None:
     for digits in range(_MOST_DIGITS + 1):
         whole = np.rint(numbers * 10**digits)
         if np.abs(whole).sum() <= LARGEST_INTEGER and (whole / 10**digits == numbers).all():
-            return whole.astype(np.int64)
+            return np.asarray(whole, dtype=np.int64)
     return None
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from asp_explain.asp.stock import Costs, least_costs
 from asp_explain.asp.syntax import Constant, Function, Literal, Signature, Term, walk
 from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value, facts, term
-from asp_explain.relational.catalog import Catalog
+from asp_explain.relational.catalog import ROW, Catalog
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.values import cell_values
 from asp_explain.relational.datalog.schema import Schema
@@ -73,21 +73,22 @@ def _plain(node: Term) -> object:
 
 
 def _table_facts(atoms: list[Literal], catalog: Catalog) -> Iterator[str]:
-    schema, seen = Schema((), catalog, Budget()), set()
+    """The facts of each table and each column of `cell/4`, by the names that the rules use."""
+    schema = Schema((), catalog, Budget())
+    readings = {}
     for atom in filter(schema.holds_data, atoms):
         reading = schema.read(atom)
-        assert reading.table
         is_cell = reading.predicate != atom.predicate
-        naming = (_plain(atom.arguments[0]), _plain(atom.arguments[2])) if is_cell else ()
-        if (atom.predicate, naming) in seen:
-            continue
-        seen.add((atom.predicate, naming))
-        table, columns = reading.table.name, [name for name, _ in reading.terms[int(is_cell) :]]
+        names = tuple(str(_plain(name)) for name in atom.arguments[::2]) if is_cell else ()
+        readings[atom.predicate, names] = reading
+    for (predicate, names), reading in readings.items():
+        assert reading.table
+        table, columns = reading.table.name, [name for name, _ in reading.terms if name != ROW]
         positions = range(catalog.load(table, Budget(), ()).size)
         rows = [list(map(_term, row)) for row in cell_values(catalog, table, positions, columns)]
-        if is_cell:
-            rows = [[str(naming[0]), at, str(naming[1]), *row] for at, row in enumerate(rows)]
-        yield facts(rows, atom.predicate)
+        if names:
+            rows = [[names[0], position, names[1], *row] for position, row in enumerate(rows)]
+        yield facts(rows, predicate)
 
 
 def _term(value: Any) -> Value:

@@ -26,7 +26,8 @@ def exported_program(
 
 def _values(problem: RepairProblem) -> dict[tuple[str, int], str]:
     """Each row's values in the columns that the constraints read."""
-    constraints, found = problem.question.constraints, {}
+    constraints = problem.question.constraints
+    found: dict[tuple[str, int], str] = {}
     for table, positions in problem.players.by_table(problem.equivalence.players).items():
         read = {
             one for stated in constraints.stated for one in constraints.columns_of(stated, table)

@@ -55,7 +55,7 @@ def instance_of(arguments: Mapping[str, Any], catalog: Catalog) -> Instance:
         players=free,
         complete=not constraints.embedded,
         monotone=not constraints.beyond_denials,
-        penalties=knowledge and Admissibility.of(knowledge),
+        penalties=Admissibility.of(knowledge) if knowledge else None,
     )
 
 

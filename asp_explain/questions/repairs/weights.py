@@ -113,7 +113,7 @@ class WholeWeights:
         """Rounded up for the chosen and down for the others. What wins so, wins as given."""
         assert self.unit
         scaled = self.given / float(self.unit)
-        return np.where(chosen, np.ceil(scaled), np.floor(scaled)).astype(np.int64)
+        return np.asarray(np.where(chosen, np.ceil(scaled), np.floor(scaled)), dtype=np.int64)
 
 
 def _close_gaps(values: list[Fraction], counts: list[int]) -> list[int]:

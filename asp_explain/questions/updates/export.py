@@ -30,9 +30,11 @@ class _Excerpt(Program):
 
 
 def exported_program(findings: UpdateFindings) -> Program:
+    constraints = findings.question.constraints
+    vocabulary = TableVocabulary(constraints.catalog, findings.question.given)
     if not findings.clusters:
-        return Program("% No cell needs to change.\n")
-    whole = Cluster.union(findings.clusters, findings.question.constraints)
+        return Program("% No cell needs to change.\n", vocabulary=vocabulary)
+    whole = Cluster.union(findings.clusters, constraints)
     near = Neighbourhood(whole, merge=False, budget=Budget())
     near.hint(_first_version(findings, whole))
     if near.cells > _MOST_CELLS:
@@ -49,7 +51,6 @@ def exported_program(findings: UpdateFindings) -> Program:
         values=_values(whole, facts["option"]),
     )
     text = update_program(whole, near, facts, knowledge, ending)
-    vocabulary = TableVocabulary(whole.others.catalog, findings.question.given)
     return (Program if is_complete else _Excerpt)(text, vocabulary=vocabulary)
 
 

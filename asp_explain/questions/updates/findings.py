@@ -59,7 +59,9 @@ def ask_updates(question: RepairQuestion, budget: Budget) -> UpdateFindings:
         whole = Cluster.union(clusters, question.constraints)
         clusters = [replace(whole, knowledge=question.knowledge, scale=scale)]
     clusters.sort(key=lambda cluster: len(cluster.columns))  # A hard one gets the time left.
-    solutions = list(spread(_solve, question.engine, clusters, _local(budget), "updating"))
+    solutions = list(
+        spread(_solve, question.engine, clusters, _local(budget), "updating", compiled=True)
+    )
     found = [solution.known for solution in solutions]
     _require_a_repair(clusters, found, budget)
     if min(math.prod(len(one.versions) for one in found), limit) > REPAIR_LIMIT:

@@ -16,7 +16,9 @@ def vote(cluster: Cluster) -> Codes | None:
     makes this end.
     """
     codes = dict(cluster.codes)
-    pools = {name: np.arange(len(codes[name])) for name in cluster.updatable}
+    pools: dict[ColumnName, Ints] = {
+        name: np.arange(len(codes[name])) for name in cluster.updatable
+    }
     while any(contested(dependency, codes).any() for dependency in cluster.dependencies):
         for name in cluster.updatable:
             pools[name] = equated(cluster, name, codes, pools[name])

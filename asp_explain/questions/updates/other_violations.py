@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Rows
 from asp_explain.questions.updates.clusters import Cluster
 from asp_explain.questions.updates.columns import NULL, Codes
 from asp_explain.relational.constraints.conflicts import Conflicts
@@ -37,7 +38,8 @@ class OtherViolations:
             name: np.where(codes[name] == NULL, column.codes, codes[name])
             for name, column in cluster.columns.items()
         }
-        tables, nulled = cluster.others.load(budget), [np.zeros(0, dtype=np.int64)]
+        tables = cluster.others.load(budget)
+        nulled: list[Rows] = [np.zeros(0, dtype=np.int64)]
         for name, column in cluster.columns.items():
             if len(rows := np.flatnonzero((codes[name] == NULL) & (column.codes != NULL))):
                 stored = catalog.load(name.table, budget, ())

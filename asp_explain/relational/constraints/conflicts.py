@@ -126,7 +126,7 @@ class Conflicts:
     @property
     def is_ruled(self) -> Bools:
         """For each entry, whether it only says that some of the rules read its player."""
-        return (self.side == RULED) | (self.side == BROKEN)
+        return np.asarray((self.side == RULED) | (self.side == BROKEN))
 
     @property
     def heads(self) -> Ints:

@@ -44,7 +44,7 @@ class EditedTables:
 
     def of(self, table: str, relation: str) -> str:
         """A relation that has `ROW` and the edited columns, after the edits."""
-        values, joins = [f"own.{ROW} AS {ROW}"], []
+        values, joins = [f"own.{ROW} AS {ROW}"], list[str]()
         for name in self._lists:
             if name.table == table:
                 column, new = quote(name.column), f"new{len(joins)}"

@@ -77,7 +77,7 @@ def _grounded(rules: Embedded, budget: Budget) -> list[Rows]:
     for number, rows in enumerate(rules.rows):
         for row, *values in rows:
             rows_of[f"view{number}", tuple(values)].append(row)
-    found = defaultdict(list)
+    found: dict[object, list[object]] = defaultdict(list)
     for violation, atom in models[0].arguments(_INVOLVED[0]):
         found[violation] += rows_of[atom.name, atom.arguments]
     return [np.unique(np.array(rows, dtype=np.int64)) for rows in found.values()]
@@ -140,7 +140,8 @@ def _outside_its_aggregate(element: Element, outer: set[Variable]) -> Element:
     """A copy whose own variables do not bind those of the original."""
 
     def rename(node: Located) -> Located:
-        is_local = isinstance(node, Variable) and node not in outer and node != ANONYMOUS
-        return Variable(f"{node.name}'Own") if is_local and isinstance(node, Variable) else node
+        if isinstance(node, Variable) and node not in outer and node != ANONYMOUS:
+            return Variable(f"{node.name}'Own")
+        return node
 
     return transform(element, rename)

@@ -177,7 +177,7 @@ class _Finder:
         select = join.sql(lambda predicate, _: relations[predicate], rows)
         found = self._fetch(f"{select} LIMIT {VIOLATION_LIMIT + 1}")
         tested = {side.column for _, *sides in join.tests for side in sides if side.column}
-        lines = [np.zeros((len(found[0]), 0), dtype=np.int64)]
+        lines: list[Rows] = [np.zeros((len(found[0]), 0), dtype=np.int64)]
         for source, positions in zip(sources, found, strict=False):
             columns = [column for alias, column in tested if alias == source.alias]
             lines.append(self.players.of(self.stored[source.predicate], positions, columns))

@@ -24,7 +24,7 @@ class _Source(NamedTuple):
 
     @property
     def variables(self) -> set[Term]:
-        return {term for _, term in self.terms if isinstance(term, Variable)} - {ANONYMOUS}
+        return {term for _, term in self.terms if isinstance(term, Variable) and term != ANONYMOUS}
 
 
 @dataclass(frozen=True)
