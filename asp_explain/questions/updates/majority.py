@@ -29,6 +29,18 @@ def vote(cluster: Cluster) -> Codes | None:
     return codes
 
 
+def least_cost(cluster: Cluster) -> int:
+    """A lower bound: under any one dependency, all but one class of each group must change."""
+    bounds = []
+    for dependency in cluster.dependencies:
+        group, codes = groups_of(dependency, cluster.codes), cluster.codes[right_of(dependency)]
+        weights = np.where(codes >= 0, cluster.weights[dependency.table.name], 0)
+        heaviest = np.zeros(len(group))
+        np.maximum.at(heaviest, group, totals(dense(group, codes), weights))
+        bounds.append(int(weights.sum() - heaviest.sum()))
+    return max(bounds)
+
+
 def equated(cluster: Cluster, name: ColumnName, codes: Codes, before: Ints) -> Ints:
     """For each row, a number shared by the cells of a column that must have the same value."""
     rows = len(before)

@@ -1,10 +1,14 @@
 """Which method finds the update repairs of a cluster."""
 
+import numpy as np
+
 from asp_explain.questions.updates.clusters import Cluster, FoundUpdates
-from asp_explain.questions.updates.majority import vote
+from asp_explain.questions.updates.majority import least_cost, vote
 from asp_explain.questions.updates.programs import clingo_updates
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method
+
+MOST_CHANGES = 3_000  # That voting made, for clingo to go on and look for fewer.
 
 
 def _majority(cluster: Cluster, _known: FoundUpdates, _budget: Budget) -> FoundUpdates:
@@ -15,11 +19,19 @@ def _majority(cluster: Cluster, _known: FoundUpdates, _budget: Budget) -> FoundU
         raise Declined("protected cells disagree")
     cost = cluster.cost(version)
     if cost > 0 and len(cluster.updatable) > 1:
-        return FoundUpdates([version], lower=1)
+        return FoundUpdates([version], lower=least_cost(cluster))
     return FoundUpdates([version], proved=True, complete=cluster.limit == 1 or not cost, lower=cost)
+
+
+def _clingo(cluster: Cluster, known: FoundUpdates, budget: Budget) -> FoundUpdates:
+    for version in known.versions if cluster.limit == 1 else ():
+        changes = sum(np.count_nonzero(version[name] != old) for name, old in cluster.codes.items())
+        if changes > MOST_CHANGES:
+            raise Declined("the changes are too many")
+    return clingo_updates(cluster, known, budget)
 
 
 METHODS: tuple[Method[Cluster, FoundUpdates], ...] = (
     Method("majority", _majority),
-    Method("clingo", clingo_updates, uses_clingo=True),
+    Method("clingo", _clingo, uses_clingo=True),
 )

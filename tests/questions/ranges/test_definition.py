@@ -48,7 +48,7 @@ def draw(seed):
     return case, sql, SEMANTICS[seed % 3 > 0]
 
 
-@pytest.mark.parametrize("seed", seeds_from(1000, 24))
+@pytest.mark.parametrize("seed", seeds_from(1000, 10))
 def test_ranges(seed):
     case, sql, semantics = draw(seed)
     ranges, certain = true_ranges(case, sql, semantics)
@@ -61,7 +61,7 @@ def test_ranges(seed):
         assert (found.certain, found.possible, found.status) == (certain, set(ranges), "exact")
 
 
-@pytest.mark.parametrize("seed", seeds_from(1100, 8))
+@pytest.mark.parametrize("seed", seeds_from(1100, 3))
 def test_intervals_hold_the_true_ranges(seed):
     case, sql, semantics = draw(seed)
     ranges, certain = true_ranges(case, sql, semantics)

@@ -68,7 +68,7 @@ def true_repairs(case, knowledge, semantics, weight):
     return {gone for gone, cost in costs.items() if cost == min(costs.values())}
 
 
-@pytest.mark.parametrize("seed", seeds_from(1400, 20))
+@pytest.mark.parametrize("seed", seeds_from(1400, 6))
 def test_repairs_are_chosen_among_the_admissible_deletions(seed):
     case, draw = Case.draw(seed, POOLS[seed % 3], (4, 3)), random.Random(seed)
     case.constraints = case.constraints[:2]

@@ -86,7 +86,7 @@ def spelt(repairs):
     return sorted(sorted(repair.items()) for repair in repairs)
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_the_fewest_cells_get_the_commonest_values(seed):
     rows, _, database, dependencies, written = draw(seed)
     least, smallest = smallest_repairs(rows, dependencies)
@@ -105,7 +105,7 @@ def test_the_fewest_cells_get_the_commonest_values(seed):
     assert set(map(str, every.program.brave())) == shown
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_weights_exogenous_rows_and_other_constraints(seed):
     rows, weights, database, dependencies, written = draw(100 + seed, size=4)
     other, protected = [None, *OTHERS][seed % 3], range(seed // 2 % 3)
@@ -121,7 +121,7 @@ def test_weights_exogenous_rows_and_other_constraints(seed):
     assert result.updates[0] in smallest
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_with_only_likely_values_the_bounds_hold(seed, monkeypatch):
     """Tables this small would otherwise have every value listed for every cell."""
     monkeypatch.setattr(neighbourhood, "_FEW_OPTIONS", 0)

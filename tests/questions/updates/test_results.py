@@ -84,7 +84,7 @@ def test_voting_alone_gives_bounds_where_updates_move_rows():
     with only(METHODS, "majority"):
         result = database.repairs(["b -> c", "a -> b"], update=True)
     assert result.status == "bounded"
-    assert result.bounds[0] <= 1 <= result.bounds[1] and result.verify().trusted
+    assert result.bounds[0] == 1 <= result.bounds[1] and result.verify().trusted
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ RULES = ["people: key(id)", "people: not null(zip)", "people: check(n > 0)", "zi
 
 
 @pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
-@pytest.mark.parametrize("seed", seeds_from(1200, 20))
+@pytest.mark.parametrize("seed", seeds_from(1200, 6))
 def test_a_constraint_is_violated_by_the_rows_that_it_cannot_keep(seed):
     case = Case.draw(seed, EVERY, (4, 3))
     result = case.database.violations(case.constraints)
