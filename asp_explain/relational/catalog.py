@@ -1,10 +1,10 @@
 """The user's tables by name, copied into DuckDB with our own row ids as far as they are needed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from copy import copy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -13,14 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asp_explain.arrays import Array
-from asp_explain.errors import Error, InputError, UnsupportedError, notify, suggest
-from asp_explain.relational.labels import (
-    SAMPLE_COLUMNS,
-    SAMPLE_ROWS,
-    LabelColumns,
-    Sample,
-    choose_label_columns,
-)
+from asp_explain.errors import InputError, UnsupportedError, notify, suggest
+from asp_explain.relational.labels import LabelColumns, label_columns
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.files import InputFile
 from asp_explain.tables import ReadOptions
@@ -29,30 +23,10 @@ from asp_explain.tables.options import option
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.sources import list_sources, require_text_columns
 from asp_explain.tables.store import Store, literal, quote
-from asp_explain.tables.table import ROW, OfferedTable, Table, find
+from asp_explain.tables.table import FLOATS, ROW, OfferedTable, Stored, Table, find, without_nan
 from asp_explain.tables.views import with_tables
 
 __all__ = ["ROW", "Catalog", "Stored", "Table", "literal", "quote"]
-
-_FLOATS = frozenset(["FLOAT", "DOUBLE"])
-
-
-@dataclass(frozen=True)
-class Stored:
-    """A copy of some of a table's columns, and `ROW`. Row r has the id `offset + r`."""
-
-    table: Table
-    sql: str
-    columns: tuple[str, ...]
-    size: int
-    offset: int
-    #: The column that numbers each row's player, where several rows make one (see `segments`).
-    player_column: str = ROW
-
-    @property
-    def player(self) -> str:
-        """SQL for the id of a row's player. Unless rows are grouped, that is the row's own id."""
-        return f"({self.offset} + {self.player_column})"
 
 
 class Catalog(Store):
@@ -205,7 +179,7 @@ class Catalog(Store):
         self, view: Table, translate: Callable[[], str], budget: Budget
     ) -> str | None:
         with self.scratch() as scratch, _held(view.origin):
-            theirs = _without_nan(view, view.columns, view.read([*view.columns], scratch(), budget))
+            theirs = without_nan(view, view.columns, view.read([*view.columns], scratch(), budget))
             try:
                 query = translate()
                 ours = with_tables(query, partial(self._rows_under, view, budget))
@@ -253,7 +227,7 @@ class Catalog(Store):
         if column in table.doubts:
             raise InputError(table.doubts[column])
         with self.scratch() as scratch:
-            rows = _without_nan(table, [column], table.read([column], scratch(), budget))
+            rows = without_nan(table, [column], table.read([column], scratch(), budget))
             hashed = self.run(f"SELECT hash({value}) AS value FROM ({rows})", budget)
             return np.asarray(hashed.fetchnumpy()["value"])
 
@@ -263,7 +237,7 @@ class Catalog(Store):
         if table.written:
             return f"({_numbered(table.written)})"
         stored = self.load(name, budget)
-        if not _FLOATS.intersection(table.columns.values()):
+        if not FLOATS.intersection(table.columns.values()):
             return stored.sql
         given, rows = scratch(), table.read(stored.columns, scratch(), budget)
         self.run(f"CREATE TABLE {given} AS {_numbered(rows)}", budget)
@@ -293,7 +267,7 @@ class Catalog(Store):
         with self.scratch() as scratch, _held(table.origin):
             new = scratch()
             rows = _numbered(table.read(columns, scratch(), budget))
-            select = _without_nan(table, [*columns, ROW], rows)
+            select = without_nan(table, [*columns, ROW], rows)
             self.run(f"CREATE TABLE {new} AS {select}", budget, doing=doing)
             if old:
                 self._require_unchanged(old, new, budget)
@@ -310,7 +284,7 @@ class Catalog(Store):
         columns = (ROW, *old.columns)
 
         def digest(relation: str) -> object:
-            rows = _without_nan(old.table, columns, f"FROM {relation}")
+            rows = without_nan(old.table, columns, f"FROM {relation}")
             select = f"SELECT sum(hash({', '.join(map(quote, columns))})) FROM ({rows})"
             return self.run(select, budget).fetchall()
 
@@ -347,44 +321,13 @@ class Catalog(Store):
         """Chosen once for each question, so that a row has one label throughout."""
         with self.lock:
             if table.name not in self._label_columns:
-                stored, fixed = self._stored[table.name], self._columns_fixed.get(table.name, ())
-                read = self._columns_read.get(table.name, set())
-                try:
-                    chosen = choose_label_columns(self._source_sample(table), read, fixed)
-                    self._load(table, set(chosen.columns), Budget())
-                except Error:  # The source has changed or gone, but our copy is here.
-                    chosen = choose_label_columns(
-                        self._sample(stored.columns, stored.sql), read, fixed
-                    )
-                if chosen.distinct and stored.size > SAMPLE_ROWS:
-                    chosen = replace(chosen, distinct=self._is_unique(stored, chosen.columns))
-                self._label_columns[table.name] = chosen
+                self._label_columns[table.name] = label_columns(
+                    self,
+                    lambda columns: self._load(table, set(columns), Budget()),
+                    self._columns_read.get(table.name, set()),
+                    self._columns_fixed.get(table.name, set()),
+                )
             return self._label_columns[table.name]
-
-    def _source_sample(self, table: Table) -> Sample:
-        """Of the columns that a label may show. Through a driver, only the key is read for it."""
-        read = self._columns_read.get(table.name, set())
-        if table.key is not None:
-            wanted = read.union(table.key)
-            stored = self._load(table, wanted, Budget())
-            return self._sample([name for name in stored.columns if name in wanted], stored.sql)
-        columns = [
-            name
-            for position, name in enumerate(table.columns)
-            if name in read or (position < SAMPLE_COLUMNS and name not in table.doubts)
-        ][: 2 * SAMPLE_COLUMNS]
-        rows = _without_nan(table, columns, table.read(columns, "", Budget()))
-        return self._sample(columns, f"({rows})")
-
-    def _sample(self, columns: Sequence[str], relation: str) -> Sample:
-        values = ", ".join(map(quote, columns)) or "1"
-        rows = self._fetch(f"SELECT {values} FROM {relation} LIMIT {SAMPLE_ROWS}")
-        return dict(zip(columns, zip(*rows, strict=True), strict=False))
-
-    def _is_unique(self, stored: Stored, columns: Sequence[str]) -> bool:
-        values = ", ".join(map(quote, columns))
-        [(different,)] = self._fetch(f"SELECT count(DISTINCT hash({values})) FROM {stored.sql}")
-        return bool(different == stored.size)
 
     def _fetch(self, sql: str) -> list[tuple[Any, ...]]:
         return self.run(sql, Budget()).fetchall()
@@ -396,14 +339,3 @@ def _held(origin: Origin | None) -> AbstractContextManager[None]:
 
 def _numbered(rows: str) -> str:
     return f"SELECT *, row_number() OVER () - 1 AS {ROW} FROM ({rows})"
-
-
-def _without_nan(table: Table, columns: Iterable[str], rows: str) -> str:
-    """A SELECT of some columns. NaN is NULL whatever the source, as it is in pandas."""
-    values = [
-        f"nullif({quote(column)}, 'NaN') AS {quote(column)}"
-        if table.columns.get(column) in _FLOATS
-        else quote(column)
-        for column in columns
-    ]
-    return f"SELECT {', '.join(values) or 1} FROM ({rows})"

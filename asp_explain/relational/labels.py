@@ -1,13 +1,18 @@
 """Which of a row's values let a person recognise it."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
+from asp_explain.errors import Error
+from asp_explain.runtime.budget import Budget
+from asp_explain.tables.store import Store, quote
+from asp_explain.tables.table import Stored, without_nan
+
 #: Columns are chosen on the first rows, and among the first columns.
-SAMPLE_ROWS, SAMPLE_COLUMNS = 2000, 30
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 2000, 30
 _NARROW = 3  # A table with so few columns shows them all.
 _MOST_COLUMNS = 5
 _LONGEST = 32
@@ -32,9 +37,45 @@ class LabelColumns:
         return " ".join([*pairs, f"(row {position})"])
 
 
-def choose_label_columns(
-    sample: Sample, read: Collection[str], fixed: Collection[str]
+def label_columns(
+    store: Store, load: Callable[[Iterable[str]], Stored], read: set[str], fixed: set[str]
 ) -> LabelColumns:
+    """`load` adds columns to the table's copy. Those of the label are in it afterwards."""
+    stored = load(())
+    try:
+        chosen = _choose(_source_sample(store, load, read), read, fixed)
+        load(chosen.columns)
+    except Error:  # The source has changed or gone, but our copy is here.
+        chosen = _choose(_sample(store, stored.columns, stored.sql), read, fixed)
+    if chosen.distinct and stored.size > _SAMPLE_ROWS:
+        values = ", ".join(map(quote, chosen.columns))
+        select = f"SELECT count(DISTINCT hash({values})) FROM {stored.sql}"
+        [(different,)] = store.run(select, Budget()).fetchall()
+        return replace(chosen, distinct=different == stored.size)
+    return chosen
+
+
+def _source_sample(store: Store, load: Callable[[Iterable[str]], Stored], read: set[str]) -> Sample:
+    """Of the columns that a label may show. Through a driver, only the key is read for it."""
+    table = load(()).table
+    if table.key is not None:
+        wanted = read.union(table.key)
+        stored = load(wanted)
+        return _sample(store, [name for name in stored.columns if name in wanted], stored.sql)
+    first = [name for name in list(table.columns)[:_SAMPLE_COLUMNS] if name not in table.doubts]
+    later = [name for name in table.columns if name in read and name not in first]
+    columns = first + later[:_SAMPLE_COLUMNS]
+    rows = without_nan(table, columns, table.read(columns, "", Budget()))
+    return _sample(store, columns, f"({rows})")
+
+
+def _sample(store: Store, columns: Sequence[str], relation: str) -> Sample:
+    values = ", ".join(map(quote, columns)) or "1"
+    rows = store.run(f"SELECT {values} FROM {relation} LIMIT {_SAMPLE_ROWS}", Budget()).fetchall()
+    return dict(zip(columns, zip(*rows, strict=True), strict=False))
+
+
+def _choose(sample: Sample, read: Collection[str], fixed: Collection[str]) -> LabelColumns:
     """What identifies a row, and what the question reads of it. `distinct` is of the sample.
 
     Beside a key, the columns that the question `fixed` to one value are left out.

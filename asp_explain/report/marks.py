@@ -1,7 +1,7 @@
 """Charts as marks on labelled rows, which the report draws as SVG and `plot` with matplotlib."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -249,7 +249,7 @@ def _beeswarm(chart: view.Beeswarm) -> Drawing:
         known = drawn[np.isfinite(values[drawn, feature])]
         xs = values[known, feature]
         data = np.asarray(chart.data)[known, feature]
-        if named := _category_colours(data):
+        if named := _category_colours(data, xs):
             colours = [named.get(value, GREY) for value in data]
             drawing.legends[row] = [(printable(name, 14), named[name]) for name in named]
         else:
@@ -269,11 +269,14 @@ def _swarm(bins: Floats) -> Floats:
     return np.asarray(np.ceil(rank / 2) * sides * spacing)
 
 
-def _category_colours(data: Array) -> dict[str, str]:
-    """A colour for each of the commonest categories; none if the values are numbers."""
-    counts = Counter(value for value in data if isinstance(value, str))
-    commonest = [name for name, _ in counts.most_common()]
-    return dict(zip(commonest, _CATEGORY_COLOURS, strict=False))
+def _category_colours(data: Array, values: Floats) -> dict[str, str]:
+    """A colour for each of the categories that weigh most; none if the data are numbers."""
+    weights: dict[str, float] = defaultdict(float)
+    for category, value in zip(data, values, strict=True):
+        if isinstance(category, str):
+            weights[category] += abs(value)
+    heaviest = sorted(weights, key=weights.__getitem__, reverse=True)
+    return dict(zip(heaviest, _CATEGORY_COLOURS, strict=False))
 
 
 def _heat(data: Array) -> list[str]:

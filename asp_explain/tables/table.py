@@ -15,6 +15,7 @@ from asp_explain.tables.store import Store, quote
 ROW = "__row"
 #: The type of a column with no value at all, which can meet any other.
 VACANT = '"NULL"'
+FLOATS = frozenset(["FLOAT", "DOUBLE"])
 
 #: Given column names, a name for scratch data and a budget, a query with those columns (or more)
 #: and every row in the source's order.
@@ -91,6 +92,24 @@ class OfferedTable:
     origin: Origin | None = None
 
 
+@dataclass(frozen=True)
+class Stored:
+    """A copy of some of a table's columns, and `ROW`. Row r has the id `offset + r`."""
+
+    table: Table
+    sql: str
+    columns: tuple[str, ...]
+    size: int
+    offset: int
+    #: The column that numbers each row's player, where several rows make one (see `segments`).
+    player_column: str = ROW
+
+    @property
+    def player(self) -> str:
+        """SQL for the id of a row's player. Unless rows are grouped, that is the row's own id."""
+        return f"({self.offset} + {self.player_column})"
+
+
 def find(name: str, known: Iterable[str]) -> str | None:
     """The one known name that matches: as it is, else in any case, else with any spacing."""
     for fold in (str, str.casefold, _letters):
@@ -124,3 +143,14 @@ def scanned(store: Store, name: str, relation: str, ordered: Iterable[str] | Non
     ranked = [c for c in (enums if ordered is None else ordered) if types.get(c) == "VARCHAR"]
     select = f"SELECT {', '.join(values)} FROM {relation}"
     return Table(name, types, FixedQuery(select), ranked=frozenset(ranked))
+
+
+def without_nan(table: Table, columns: Iterable[str], rows: str) -> str:
+    """A SELECT of some columns. NaN is NULL whatever the source, as it is in pandas."""
+    values = [
+        f"nullif({quote(column)}, 'NaN') AS {quote(column)}"
+        if table.columns.get(column) in FLOATS
+        else quote(column)
+        for column in columns
+    ]
+    return f"SELECT {', '.join(values) or 1} FROM ({rows})"

@@ -98,6 +98,8 @@ class CompareView:
         """The largest contributions, whichever way they go, in the breakdown's order."""
         values = np.nan_to_num(breakdown.scores.value.astype(float))
         lines = np.sort(np.argsort(-np.abs(values), kind="stable")[:top])
+        if values.any():  # Segments in which nothing happened are left out.
+            lines = lines[(values[lines] != 0) | (breakdown.alone[0] != breakdown.alone[1])[lines]]
         labels = [describe(breakdown.names[breakdown.players[line]]) for line in lines]
         alone = np.where(breakdown.undefined, np.nan, breakdown.alone)
         columns = {
