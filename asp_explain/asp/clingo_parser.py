@@ -52,9 +52,12 @@ class ClingoParser:
         begin = node.location.begin
         column = self._column(begin.line, begin.column)
         written = _NUMBER.match(self._original[begin.line - 1], column)
-        if written is None:  # The parser adds some numbers, such as a priority of 0.
+        if written is None:
             return int(node.symbol.number)
-        return Decimal(written[0]) if written["fraction"] else int(written[0], 0)
+        value = Decimal(written[0]) if written["fraction"] else int(written[0], 0)
+        # The parser adds a priority of 0 where none is written, and gives it the weight's place.
+        is_added = node.symbol.number == 0 and value < 2**32
+        return 0 if is_added else value
 
     def written(self, node: AST) -> str:
         """A statement as it was typed."""

@@ -103,10 +103,7 @@ class Converter:
             case ASTType.Rule:
                 return () if str(node.head) == "#false" else (self._part(node.head),), ""
             case ASTType.Minimize:
-                weight, priority, *terms = self._terms([node.weight, node.priority, *node.terms])
-                if str(node.priority) == "0":  # If left out, it has the place of the weight.
-                    priority = syntax.Constant(0, place=priority.place)
-                return (weight, priority, *terms), ""
+                return self._terms([node.weight, node.priority, *node.terms]), ""
             case ASTType.ShowTerm:
                 return (self._term(node.term),), "#show {0}{body}."
             case ASTType.Edge:

@@ -33,7 +33,7 @@ class Cost(NamedTuple):
     weight: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GroundProgram:
     rules: Sequence[GroundRule]
     costs: Sequence[Cost]

@@ -1,6 +1,7 @@
 """The `clingo.Control` behind a `Grounder`. This runs in the worker process."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import clingo
 import numpy as np
@@ -11,6 +12,8 @@ from asp_explain.asp.session import ground, plain
 from asp_explain.asp.syntax import Signature
 from asp_explain.asp.terms import Atom
 
+_SOLVES_PER_CONTROL = 200  # Each call leaves something behind that slows the next one down.
+
 
 class GroundSession:
     def ground(self, text: str, inputs: Signature, outputs: Collection[Signature]) -> GroundProgram:
@@ -20,48 +23,55 @@ class GroundSession:
         given = {atom: name for name, atom in _atoms(control, [inputs]).items()}
         return GroundProgram(recorder.all_rules(), recorder.costs, given, _atoms(control, outputs))
 
-    def load(self, program: GroundProgram) -> None:
-        self._program = program
-        self._control, self._atoms = _loaded(program, ["--opt-mode=opt"])
+    def load(self, program: GroundProgram, goal: int, brave: bool) -> None:
+        self._program, self._goal, self._brave = program, goal, brave
 
-    def entailed(self, goal: int, brave: bool, worlds: Bools) -> Bools:
-        if len(worlds) == 2 ** len(self._program.inputs) and not self._program.costs:
-            return self._entailed_everywhere(goal, brave)[worlds @ 2 ** np.arange(worlds.shape[1])]
-        inputs = np.array([self._atoms[atom] for atom in self._program.inputs], dtype=np.int64)
-        literal = self._atoms.get(goal)
+    def entailed(self, worlds: Bools) -> Bools:
+        """If all worlds are asked for, one search settles those whose answer sets agree."""
+        if len(worlds) < 2 ** len(self._program.inputs):
+            return self._one_by_one(worlds)
+        without_goal, with_goal = self._possible()[:, worlds @ 2 ** np.arange(worlds.shape[1])]
+        found, disputed = with_goal.copy(), with_goal & without_goal
+        found[disputed] = self._one_by_one(worlds[disputed]) if self._program.costs else self._brave
+        return np.asarray(found)
+
+    def _one_by_one(self, worlds: Bools) -> Bools:
+        """Among the optimal answer sets, clingo looks for a witness, or for a counterexample."""
+        lowest = min((cost.priority for cost in self._program.costs), default=0) - 1
+        tie_break = Cost(lowest, self._goal, -1 if self._brave else 1)
+        program = replace(self._program, costs=[*self._program.costs, tie_break])
         found = np.zeros(len(worlds), dtype=bool)
-        for number, facts in enumerate(np.where(worlds, inputs, -inputs).tolist()):
-            if literal is not None and (least := self._least_cost(facts)) is not None:
-                if brave:
-                    found[number] = self._least_cost([*facts, literal]) == least
-                else:
-                    found[number] = self._least_cost([*facts, -literal]) != least
+        for start in range(0, len(worlds), _SOLVES_PER_CONTROL):
+            control, atoms = _loaded(program, ["--opt-mode=opt", "--opt-strategy=usc"])
+            inputs = np.array([atoms[atom] for atom in program.inputs], dtype=np.int64)
+            batch = np.where(worlds[start : start + _SOLVES_PER_CONTROL], inputs, -inputs)
+            for number, facts in enumerate(batch.tolist(), start):
+                found[number] = _holds_at_optimum(control, facts, atoms[self._goal])
         return found
 
-    def _least_cost(self, assumptions: list[int]) -> list[int] | None:
-        """None if there is no answer set."""
-        costs: list[list[int]] = []
-        self._control.solve(assumptions, on_model=lambda model: costs.append(model.cost))
-        return costs[-1] if costs else None
+    def _possible(self) -> Bools:
+        """Whether some answer set lacks the goal, and whether some has it, by the set of inputs.
 
-    def _entailed_everywhere(self, goal: int, brave: bool) -> Bools:
-        """For each set of inputs, read as a binary number. One search lists all that have a model.
-
-        The number is made the model's cost, since that is far quicker to read than its atoms.
+        Each set is a binary number. It is made the model's cost, which is far quicker to read
+        than the atoms are.
         """
-        control, atoms = _loaded(self._program, ["--opt-mode=enum", "--project", "--models=0"])
-        inputs = [atoms[atom] for atom in self._program.inputs]
-        count = len(inputs)
+        digits = [*self._program.inputs, self._goal]
+        costs = [Cost(0, atom, 2**place) for place, atom in enumerate(digits)]
+        options = ["--opt-mode=enum", "--project", "--models=0"]
+        control, atoms = _loaded(replace(self._program, costs=costs), options)
         with control.backend() as backend:
-            digits = [*inputs, atoms.get(goal) or backend.add_atom()]
-            backend.add_project(digits)
-            backend.add_minimize(0, [(atom, 2**place) for place, atom in enumerate(digits)])
+            backend.add_project([atoms[atom] for atom in digits])
         numbers: list[int] = []
         control.solve(on_model=lambda model: numbers.append(sum(model.cost)))
-        seen = np.zeros(2 ** (count + 1), dtype=bool)
+        seen = np.zeros(2 ** len(digits), dtype=bool)
         seen[numbers] = True
-        without_goal, with_goal = seen.reshape(2, -1)
-        return np.asarray(with_goal if brave else with_goal & ~without_goal)
+        return seen.reshape(2, -1)
+
+
+def _holds_at_optimum(control: clingo.Control, assumptions: list[int], atom: int) -> bool:
+    holds = [False]
+    control.solve(assumptions, on_model=lambda model: holds.append(model.is_true(atom)))
+    return holds[-1]
 
 
 class _Recorder(clingo.Observer):

@@ -21,7 +21,7 @@ class Grounder:
         from asp_explain.asp.ground_session import GroundSession  # It loads clingo.
 
         self._session = Hosted(GroundSession)
-        self._loaded: GroundProgram | None = None
+        self._loaded: tuple[GroundProgram, int, Reasoning] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -45,10 +45,8 @@ class Grounder:
 
         It is none where there is no answer set.
         """
-        if program is not self._loaded:
-            self._session.call("load", program, budget=budget, doing="solving")
-            self._loaded = program
-        arguments = goal, reasoning == "brave", worlds
-        return np.asarray(
-            self._session.call("entailed", *arguments, budget=budget, doing="solving")
-        )
+        if self._loaded != (program, goal, reasoning):
+            brave = reasoning == "brave"
+            self._session.call("load", program, goal, brave, budget=budget, doing="solving")
+            self._loaded = program, goal, reasoning
+        return np.asarray(self._session.call("entailed", worlds, budget=budget, doing="solving"))

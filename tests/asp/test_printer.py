@@ -24,7 +24,7 @@ def optimal_models(text):
         'p((1,), (1,2), (), f(g(a)), "a\\"b", #inf, -a). q(1;2,3). r :- not q(5;1).',
         "{a;b;c}. :- not 2 <= #sum { 1,x : a; 1,y : b; -1 : c } < 3. s(N) :- N = #count { : a }.",
         "n(1..3). 2 < #sum { X : p(X) : n(X) } <= 3. m(M) :- M = #max { X : p(X) }.",
-        "n(1..2). p(X) : n(X); q. :~ q. [2@1] #maximize { X@0,a : p(X) }.",
+        "n(1..2). p(X) : n(X); q. :~ q. [2@1] :~ q. [3,a] #maximize { X@0,a : p(X) }.",
         "{ a(1..2) }. #show f(X) : a(X). #show a/1. #external e. [true] b :- e, #true.",
         "{ a(1..2) }. #edge (X,3-X) : a(X). #heuristic a(X) : X = 1..2. [1,false] c :- #false.",
     ],

@@ -45,7 +45,6 @@ class TableView:
     table: Table
     columns: tuple[str, ...]
     filled: tuple[str, ...] = ()  # A row that has a NULL in one of these is left out.
-    of_deleted: bool = False  # Whether the rules read it only for rows that `deleted/2` names.
 
 
 @dataclass(frozen=True)
@@ -250,13 +249,12 @@ class _Binder:
 
     def _rewritten(self, clause: Clause) -> Clause:
         lone = _lone_variables(clause)
-        deleted = self._deleted_rows(clause)
 
         def rewrite(node: Located) -> Located:
             if not isinstance(node, Literal):
                 return self._encoded(node)
             if self._holds_data(node):
-                return self._view_atom(node, lone, deleted)
+                return self._view_atom(node, lone)
             return self._with_column_name(node) if node.signature in self._given else node
 
         return transform(clause, rewrite)
@@ -276,24 +274,14 @@ class _Binder:
                 return replace(atom, arguments=(atom.arguments[0], row, Constant(own)))
         return atom
 
-    def _deleted_rows(self, clause: Clause) -> set[tuple[Located, Term]]:
-        """The tables and rows of the `deleted/2` atoms that hold wherever the clause applies."""
-        atoms = (part for part in clause.body if isinstance(part, Literal) and part.positive)
-        named = (atom.arguments for atom in atoms if atom.signature in self._given & {DELETED})
-        return {(self._encoded(table), row) for table, row in named}
-
-    def _view_atom(
-        self, atom: Literal, lone: set[int], deleted: set[tuple[Located, Term]]
-    ) -> Literal:
+    def _view_atom(self, atom: Literal, lone: set[int]) -> Literal:
         reading = self._schema.read(atom)
         assert reading.table
         kept = [(column, term) for column, term in reading.terms if id(term) not in lone]
         columns = tuple(column for column, _ in kept)
         filled = (*columns, *reading.valued) if atom.negated else ()
-        row = dict(kept).get(ROW)
-        of_deleted = (Constant(reading.table.name), row) in deleted
-        key = reading.table.name, columns, filled, of_deleted
-        self._views.setdefault(key, TableView(reading.table, columns, filled, of_deleted))
+        key = reading.table.name, columns, filled
+        self._views.setdefault(key, TableView(reading.table, columns, filled))
         predicate = _placeholder(list(self._views).index(key))
         return replace(atom, predicate=predicate, arguments=tuple(term for _, term in kept))
 

@@ -131,12 +131,6 @@ def test_added_rules_read_the_tables_in_any_spelling(program):
     assert set(map(str, kept.brave())) == {'deleted("T",5)'}
 
 
-def test_a_view_knows_that_only_deleted_rows_are_read(catalog):
-    text = ":~ deleted(t,R), cell(t,R,text_a,a), cell(t,S,text_b,a). [1,R,S]"
-    views = bind(statements(text), catalog, Budget(), [("deleted", 2)]).views
-    assert [view.of_deleted for view in views] == [True, False]
-
-
 @pytest.mark.parametrize(
     ("rules", "message"),
     [
