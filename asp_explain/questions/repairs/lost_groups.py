@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.relational.constraints.kinds import Constraints
@@ -32,30 +33,37 @@ def lost_groups(
     constraints: Constraints, removed: Collection[Name], budget: Budget
 ) -> list[LostGroup]:
     """The largest first. Of values with the same rows, that of the coarsest column stands."""
-    catalog, tables = constraints.catalog, {name[0] for name in removed}
-    found: dict[tuple[str, int, int], LostGroup] = {}
+    catalog, touched = constraints.catalog, {name[0] for name in removed}
+    candidates: list[_Candidate] = []
     with catalog.scratch() as scratch:
         removal = Removal(removed, catalog, scratch)
-        lost = [
-            (coarseness, rows, first, LostGroup(table, column, value, rows))
-            for table, columns in constraints.columns.items()
-            if table in tables
-            for column in sorted(columns)
-            for value, rows, first, coarseness in _lost(catalog, removal, table, column, budget)
-        ]
-    for _, rows, first, group in sorted(lost, key=lambda line: line[0]):
-        found.setdefault((group.table, rows, first), group)
-    return sorted(found.values(), key=lambda group: -group.rows)
+        for table, columns in constraints.columns.items():
+            for column in sorted(columns) if table in touched else ():
+                candidates += _lost_values(catalog, removal, table, column, budget)
+    by_rows: dict[tuple[str, int, int], LostGroup] = {}
+    for group, first_row, _ in sorted(candidates, key=lambda one: one.values_in_column):
+        by_rows.setdefault((group.table, group.rows, first_row), group)
+    return sorted(by_rows.values(), key=lambda group: -group.rows)
 
 
-def _lost(
+class _Candidate(NamedTuple):
+    group: LostGroup
+    first_row: int
+    values_in_column: int
+
+
+def _lost_values(
     catalog: Catalog, removal: Removal, table: str, column: str, budget: Budget
-) -> list[tuple[str, int, int, int]]:
+) -> list[_Candidate]:
     stored, name = catalog.load(table, budget, [column]), quote(column)
     groups = (
         f"SELECT {name}::VARCHAR AS value, count(*) AS size, min({ROW}) AS first, "
         f"count(*) OVER () AS kinds, bool_and({removal.touches(table)}) AS gone "
         f"FROM {stored.sql} WHERE {name} IS NOT NULL GROUP BY {name}"
     )
-    sql = f"SELECT * EXCLUDE (gone) FROM ({groups}) WHERE gone AND size >= {LEAST_GROUP}"
-    return catalog.run(f"{sql} ORDER BY size DESC, first LIMIT 100", budget).fetchall()
+    lost = f"SELECT * EXCLUDE (gone) FROM ({groups}) WHERE gone AND size >= {LEAST_GROUP}"
+    found = catalog.run(f"{lost} ORDER BY size DESC, first LIMIT 100", budget).fetchall()
+    return [
+        _Candidate(LostGroup(table, column, value, size), first, kinds)
+        for value, size, first, kinds in found
+    ]

@@ -24,7 +24,7 @@ def minimal_violations(conflicts: Conflicts, budget: Budget) -> Conflicts:
     pairs = conflicts[clear & denied & (size == 2)]
     pairs = replace(pairs, claim=np.arange(len(pairs)), side=np.arange(len(pairs)) % 2)
     groups = Conflicts.union([_contested(conflicts[clear & ~denied]), pairs])
-    larger = _unabsorbed(conflicts[clear & (size > 2)], groups, budget)
+    larger = _minimal_larger_sets(conflicts[clear & (size > 2)], groups, budget)
     return Conflicts.union([singles, groups, larger])
 
 
@@ -35,7 +35,7 @@ def _contested(groups: Conflicts) -> Conflicts:
     ]
 
 
-def _unabsorbed(larger: Conflicts, groups: Conflicts, budget: Budget) -> Conflicts:
+def _minimal_larger_sets(larger: Conflicts, groups: Conflicts, budget: Budget) -> Conflicts:
     """The sets that hold neither a conflicting pair nor an earlier set."""
     near = groups[np.isin(groups.player, larger.player)]
     sides: dict[int, dict[int, int]] = defaultdict(dict)

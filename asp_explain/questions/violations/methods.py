@@ -50,11 +50,11 @@ def _sql(constraint: Constraints, _: Offenders, budget: Budget) -> Offenders:
     return Offenders(rows, violated or bool(rows), settled=True)
 
 
-def _tracing(constraint: Constraints, _: Offenders, budget: Budget) -> Offenders:
+def _tracing(constraint: Constraints, known: Offenders, budget: Budget) -> Offenders:
     """Negation and recursion: the rows in the lineage of each violation."""
     if constraint.embedded:
         raise Declined("only clingo can ground the rules")
-    return _of_rules(constraint, _, budget)
+    return _of_rules(constraint, known, budget)
 
 
 def _of_rules(constraint: Constraints, _: Offenders, budget: Budget) -> Offenders:

@@ -111,16 +111,16 @@ def _as_dependency(denial: Denial, join: RuleJoin) -> Dependency | None:
         return None
     left = sorted(test[1] for test in tests if test and test[0] == "=")
     apart = sorted((test for test in tests if test and test[0] != "="), key=lambda t: t[1] == ROW)
-    # Rows that differ in a column are different rows, and one of them comes first.
-    match apart:
-        case [("!=" | "<" | ">", right)]:
-            pass
-        case [(operator, right), (order, last)] if last == ROW and "!=" in (operator, order):
-            if not {operator, order} <= {"!=", "<", ">"}:
-                return None
-        case _:
-            return None
-    return None if ROW in left else Dependency(denial.stated, tables[0], tuple(left), right)
+    operators = {operator for operator, _ in apart}
+    if not operators <= {"!=", "<", ">"} or ROW in left:
+        return None
+    match [column for _, column in apart]:
+        case [right]:
+            return Dependency(denial.stated, tables[0], tuple(left), right)
+        # Rows that differ in a column are different rows, and one of them comes first.
+        case [right, last] if last == ROW and "!=" in operators:
+            return Dependency(denial.stated, tables[0], tuple(left), right)
+    return None
 
 
 def _crosswise(join: RuleJoin) -> Iterator[tuple[str, str] | None]:

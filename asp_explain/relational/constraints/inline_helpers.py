@@ -44,7 +44,7 @@ def _positive(rule: Statement) -> Iterator[Literal]:
     return (part for part in rule.body if isinstance(part, Literal) and not part.negated)
 
 
-def _apart(rule: Statement, step: int) -> Statement:
+def _renamed_apart(rule: Statement, step: int) -> Statement:
     def rename(variable: Variable) -> Term:
         return (
             variable if variable.name == "_" else replace(variable, name=f"{variable.name}#{step}")
@@ -55,7 +55,7 @@ def _apart(rule: Statement, step: int) -> Statement:
 
 def _resolve(rule: Statement, atom: Literal, helper: Statement, step: int) -> Statement:
     """A variable that only this atom binds becomes the helper's term, so a NULL passes through."""
-    helper = _apart(helper, step)
+    helper = _renamed_apart(helper, step)
     uses = Counter(term for one in _positive(rule) for term in subterms(one))
     body = [*(part for part in rule.body if part is not atom), *helper.body]
     values: dict[Variable, Term] = {}
