@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Floats, Numbers
 
 _Z = 1.959963984540054  # The normal quantile of a two-sided 95% interval.
 
@@ -37,18 +37,18 @@ class Status(IntEnum):
 class Scores:
     """Arrays of one shape: floats, or `Fraction`s in object arrays, each with bounds and status."""
 
-    value: Array
-    low: Array
-    high: Array
+    value: Numbers
+    low: Numbers
+    high: Numbers
     status: NDArray[np.int8]
     samples: int = 0  # The fewest behind any sampled number.
 
     @classmethod
-    def exact(cls, value: Array) -> Self:
+    def exact(cls, value: Numbers) -> Self:
         return cls(value, value.copy(), value.copy(), _all(value, Status.EXACT))
 
     @classmethod
-    def bounded(cls, low: Array, high: Array) -> Self:
+    def bounded(cls, low: Numbers, high: Numbers) -> Self:
         """Certain bounds, exact where they meet. The value is the low one, which is attained."""
         status = np.where(low == high, Status.EXACT, Status.BOUNDED).astype(np.int8)
         return cls(low.copy(), low, high, status)
@@ -61,10 +61,10 @@ class Scores:
         return cls(value, *bounds, _all(value, Status.UNKNOWN))
 
     @classmethod
-    def from_hits(cls, hits: Array, samples: int) -> Self:
+    def from_hits(cls, hits: Floats, samples: int) -> Self:
         """Estimated probabilities, with Wilson's interval and its continuity correction."""
 
-        def limit(count: Array, sign: int) -> Array:
+        def limit(count: Floats, sign: int) -> Floats:
             count = np.clip(count + sign / 2, 0, samples)
             radius = _Z * np.sqrt(count * (1 - count / samples) + _Z**2 / 4)
             return np.clip((count + _Z**2 / 2 + sign * radius) / (samples + _Z**2), 0, 1)
@@ -74,13 +74,7 @@ class Scores:
         return cls(hits / samples, low, high, _all(hits, Status.SAMPLED), samples)
 
     @classmethod
-    def from_moments(cls, total: Array, squares: Array, samples: int, spread: ArrayLike) -> Self:
-        mean = total / samples
-        variance = np.maximum(squares / samples - mean**2, 0) * samples / max(samples - 1, 1)
-        return cls.from_means(mean, variance, samples, spread)
-
-    @classmethod
-    def from_means(cls, mean: Array, variance: Array, samples: int, spread: ArrayLike) -> Self:
+    def from_means(cls, mean: Floats, variance: Floats, samples: int, spread: ArrayLike) -> Self:
         """Estimated means of draws that lie within a range of width `spread`.
 
         The normal interval alone has no width where no sample met a rare, large draw. An event of

@@ -72,15 +72,15 @@ def gauss_legendre(points: int) -> Rule:
 
 
 def adaptive_integral(
-    gradient: Callable[[Floats, Floats], Floats], players: int, steep_at_both_ends: bool
+    gradient: Callable[[Floats, Floats], Floats], steepness: float, steep_at_both_ends: bool
 ) -> Floats | None:
     """The integral of `gradient(t, 1 − t)` over [0, 1], if that changes only with the scale of t.
 
-    This is the trapezoid rule in log(t / (1 − t)), stretched below 1/players so that the tail
+    This is the trapezoid rule in log(t / (1 − t)), stretched below 1/steepness so that the tail
     vanishes doubly exponentially. Halving its step squares its error (Takahasi and Mori 1974), so
     two steps that agree in six digits leave twelve. None if no two do.
     """
-    low = -math.log(players) - 1
+    low = -math.log(steepness) - 1
     high = -low if steep_at_both_ends else 2.0
 
     def summed(points: Floats) -> Floats:
@@ -92,7 +92,7 @@ def adaptive_integral(
         )
         return np.asarray(sum(parts))
 
-    step, first, end = 0.5, low - _TAIL, high + _TAIL
+    step, first, end = 0.56, low - _TAIL, high + _TAIL
     total = step * summed(np.arange(first, end, step))
     while step > _FINEST_STEP:
         coarse, total = total, (total + step * summed(np.arange(first + step / 2, end, step))) / 2

@@ -91,3 +91,19 @@ def test_a_sum_of_exponentials_gives_the_reciprocal():
 def test_a_negative_denominator_is_left_to_other_methods():
     database = ax.Database({"t": pd.DataFrame({"a": range(9), "b": np.arange(9) - 2.5})})
     assert "enumeration" in database.why("SELECT sum(a) / sum(b) FROM t").methods
+
+
+@pytest.mark.parametrize("keys", [3, 200])
+def test_the_adaptive_rule_agrees_with_the_exact_one_over_a_join(keys, monkeypatch):
+    random = np.random.default_rng(keys)
+    t = pd.DataFrame({"k": random.integers(keys, size=120), "a": random.integers(1, 99, size=120)})
+    database = ax.Database({"t": t, "u": pd.DataFrame({"k": range(keys)})})
+
+    def shapley():
+        result = database.why("SELECT sum(a * k) / sum(a) FROM t JOIN u USING (k)")
+        assert "integral" in result.methods
+        return result.to_frame().set_index(["table", "row"]).shapley
+
+    exact = shapley()
+    monkeypatch.setattr(ratios, "_FIXED_RULE_ROWS", 0)
+    assert (shapley() - exact).abs().max() < 1e-10 * exact.abs().max()

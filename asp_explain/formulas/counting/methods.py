@@ -28,6 +28,7 @@ ENUMERATED_ROWS = 20
 FEWEST_RATIO_ROWS = 8
 RATIO_SIZE = 500_000  # Distinct denominators, or wires of a circuit. Each is read 5,000 times.
 EFFORT = 1_000_000  # Operations on decision diagrams, shared among the open answers.
+JOINT_EFFORT = 250_000  # For answers that are sampled together.
 LEAST_EFFORT = 20_000  # For each of them.
 EFFORT_DIVISOR_AFTER_ELIMINATION = 8  # Where that failed, a diagram succeeds soon or not at all.
 METHODS_FOR_TERMS = ("read-once", "elimination", "closed form", "decision diagram")
@@ -74,7 +75,7 @@ def _by_enumeration(problem: Counting, progress: Progress, budget: Budget) -> Pr
 
 
 def _by_joint_sampling(problem: Counting, progress: Progress, budget: Budget) -> Progress:
-    return sample_together(problem, progress, EFFORT, budget.share(BATCH_SHARE))
+    return sample_together(problem, progress, JOINT_EFFORT, budget.share(BATCH_SHARE))
 
 
 def _by_sampling(problem: Counting, progress: Progress, budget: Budget) -> Progress:

@@ -112,6 +112,8 @@ class Tally:
     @classmethod
     def concatenate(cls, names: Iterable[str], parts: Iterable[Self]) -> Self:
         parts = list(parts)
+        if len(parts) == 1:  # It may have millions of lines, which are not worth a copy.
+            return parts[0]
         nothing = np.zeros(0, dtype=np.int64)
         return cls(
             np.concatenate([nothing, *(part.answers for part in parts)]),

@@ -5,13 +5,14 @@ expectation that factors as the lineage does. So the ratio's gradient is a weigh
 at some dozens of values of s, and the scores follow from it as they do for a circuit.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol, Self
 
 import numpy as np
 
-from asp_explain.arrays import Floats, Nodes, Rows
+from asp_explain.arrays import Floats, Nodes, Numbers, Rows
 from asp_explain.circuits import gates as circuit
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.gradient import Evaluator, block
@@ -33,6 +34,7 @@ from asp_explain.formulas.formula import (
 )
 from asp_explain.formulas.polynomials import single_term
 from asp_explain.formulas.quotients import Quotient, split_quotients
+from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 
@@ -97,6 +99,10 @@ class _Transform(Protocol):
         """About how many steps one gradient takes."""
 
     @property
+    def steepness(self) -> float:
+        """The mean changes little until the rows' chance reaches 1 over this."""
+
+    @property
     def is_monotone(self) -> bool:
         """Whether B only grows as rows come."""
 
@@ -122,7 +128,9 @@ def _score(
         chances = request.chances(name, transform.rows)
         return gradient(chances, 1 - chances)
     if count > _FIXED_RULE_ROWS:
-        if (values := adaptive_integral(gradient, count, not transform.is_monotone)) is None:
+        if (
+            values := adaptive_integral(gradient, transform.steepness, not transform.is_monotone)
+        ) is None:
             raise Declined("the integral does not converge")
         return values
     fixed = shapley_rule(count)
@@ -174,6 +182,10 @@ class _IndependentRows:
         return len(self.levels[0])
 
     @property
+    def steepness(self) -> float:
+        return len(self.rows)
+
+    @property
     def is_monotone(self) -> bool:
         return bool((self.signs > 0).all())
 
@@ -220,6 +232,8 @@ class _JoinedRows:
     numerators: Floats  # Of the markers, which are the variables after the rows.
     denominators: Floats
     is_monotone: bool
+    steepness: float
+    _by_pass: dict[bytes, tuple[Numbers, Numbers]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, terms: _Terms, effort: int, budget: Budget) -> Self:
@@ -229,14 +243,16 @@ class _JoinedRows:
         cone = builder.build().cone(some)
         is_monotone = bool(Extent.of(cone.formula).listable(cone.root))
         if is_monotone:
-            compiled = compile_witnesses(flatten(cone.formula, np.array([cone.root])), budget)
-            gates, rows = compiled.gates, compiled.rows
+            witnesses = flatten(cone.formula, np.array([cone.root]))
+            compiled = compile_witnesses(witnesses, budget)
+            gates, rows, steepness = compiled.gates, compiled.rows, _steepness(witnesses)
         else:
             gates, rows = compile_terms(cone.formula, [single_term(cone.root)], effort, budget)
+            steepness = len(rows)
         gates, rows = _negated_and_sorted(gates, rows)
         markers = rows[rows >= first] - first
         weights = terms.numerators[markers], terms.denominators[markers]
-        return cls(rows[rows < first], gates, Evaluator(gates), *weights, is_monotone)
+        return cls(rows[rows < first], gates, Evaluator(gates), *weights, is_monotone, steepness)
 
     @property
     def size(self) -> int:
@@ -244,20 +260,37 @@ class _JoinedRows:
 
     def gradient(self, true: Floats, false: Floats, rule: tuple[Floats, Floats]) -> Floats:
         count, total = len(self.rows), np.zeros(len(self.rows))
-        step = _STEP / max(np.abs(self.numerators).max(initial=0), _STEP)
         for part in _passes(len(rule[0]), block(self.gates)):
             s, weights = rule[0][part], rule[1][part]
-            yes, no = np.empty((2, self.gates.variables, len(s)), dtype=complex)
+            if s.tobytes() not in self._by_pass:
+                self._by_pass[s.tobytes()] = self._chances(s)
+            yes, no = self._by_pass[s.tobytes()]
             yes[:count], no[:count] = true[:, None], false[:, None]
-            fired = -np.expm1(np.outer(self.denominators, -s))
-            no[count:].real, yes[count:].real = 1 - fired, fired
-            no[count:].imag = (1 - fired) * (step * self.numerators[:, None])
-            yes[count:].imag = -no[count:].imag
             mean, slopes = self.evaluate(yes, no)
             total += slopes[:count].imag @ weights
             if mean[-1].real < _NEGLIGIBLE:
                 break
-        return total / step
+        return total / self._step
+
+    @property
+    def _step(self) -> float:
+        return _STEP / max(float(np.abs(self.numerators).max(initial=0)), _STEP)
+
+    def _chances(self, s: Floats) -> tuple[Numbers, Numbers]:
+        """By variable and s, how likely a marker is true and false. The rows' places are left."""
+        exponents = np.outer(self.denominators, -s)
+        shift = 1j * self._step * self.numerators[:, None] * np.exp(exponents)
+        rows = np.zeros((len(self.rows), len(s)))
+        yes, no = -np.expm1(exponents) - shift, np.exp(exponents) + shift
+        return np.concatenate([rows, yes]), np.concatenate([rows, no])
+
+
+def _steepness(marked: Witnesses) -> float:
+    """One of m witnesses of two rows shows at a chance of 1/√m, and one of a given row's at 1/m."""
+    count = len(marked.starts) - 1
+    if (np.diff(marked.starts) <= 2).any():  # One row and its marker.
+        return count
+    return max(math.sqrt(count), float(np.bincount(marked.rows).max()))
 
 
 def _negated_and_sorted(gates: Gates, rows: Rows) -> tuple[Gates, Rows]:

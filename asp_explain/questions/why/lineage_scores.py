@@ -1,7 +1,7 @@
 """Score the rows of answers whose lineage is known."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -80,8 +80,8 @@ def score_lineage(answers: Answers, wanted: Wanted, budget: Budget) -> Explanati
         share = budget.share(1 if wanted.counting.scores == request.scores else _COUNTING_SHARE)
         tallies.append(count(formula, roots, wanted.counting, share))
     tally = merged([*tallies, *presence_scores(causes, request, budget)], request)
-    if answers.negates:
-        tally = tally[_worth_listing(tally, answers)]
+    if answers.negates and not (listed := _worth_listing(tally, answers)).all():
+        tally = tally[listed]
     games = TracedGames(answers, causes.extent, formula, roots)
     return Explanation(answers, tally, request, wanted.naming, games, causes, needed)
 
@@ -107,6 +107,9 @@ def merged(tallies: Sequence[Tally], request: ScoreRequest) -> Tally:
     """
     width = 1 + max(int(tally.rows.max(initial=0)) for tally in tallies)
     keys = [tally.answers * width + tally.rows for tally in tallies]
+    is_sorted = len(tallies) == 1 and (keys[0][1:] > keys[0][:-1]).all()
+    if is_sorted and tuple(tallies[0].scores) == request.scores:  # Spare millions of lines a copy.
+        return replace(tallies[0], unreached=tuple(sorted(tallies[0].unreached)))
     lines, places = np.unique(np.concatenate(keys), return_inverse=True)
     answers, rows = np.divmod(lines, width)
     zero = Scores.exact(np.array([Fraction(0) if request.fractions else 0.0]))
