@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any, ClassVar, cast, get_args
 
 from asp_explain.asp.grounder import Reasoning
@@ -28,6 +29,7 @@ from asp_explain.relational.provenance.selects import (
 from asp_explain.relational.readings import read_select
 from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.written import syntax
+from asp_explain.relational.written.clock import at_time
 from asp_explain.relational.written.outputs import UNROUNDED, aggregated_outputs, show_unrounded
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
@@ -130,6 +132,8 @@ def reread_query(catalog: Catalog, arguments: Mapping[str, Any], budget: Budget)
     """The query that a result's JSON records. Its text names no file, however it ends."""
     sql, rules = (arguments.get(key) and arguments[key] + "\n" for key in ("sql", "rules"))
     ranked, reasoning = arguments.get("ranked", False), arguments.get("reasoning")
+    if sql and "now" in arguments:
+        return SqlQuery(Text(sql, "sql"), catalog, budget, ranked, arguments["now"])
     return read_query(catalog, sql, rules, arguments.get("constants"), budget, ranked, reasoning)
 
 
@@ -163,15 +167,23 @@ class SqlQuery(Query):
         catalog: Catalog,
         budget: Budget,
         ranked: bool = False,
+        now: str | None = None,
         rewritten: Text | None = None,
     ) -> None:
-        """If `ranked`, the outermost LIMIT is part of Q. Any `rewritten` text is what is run."""
+        """If `ranked`, the outermost LIMIT is part of Q.
+
+        `now` is the time that the query sees, and a `rewritten` text is run in place of `text`.
+        """
         self.text, self.ranked, self._catalog = text, ranked, catalog
-        self._source = rewritten or in_duckdb(text, catalog, budget)
+        translated = rewritten or in_duckdb(text, catalog, budget)
+        now = now or f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}"
+        self._source = at_time(translated, now, catalog)
+        self._clock = {} if self._source == translated else {"now": now}
         self._readings = read_select(self._source, catalog, budget, ranked)
         self.tables = self._readings.tables
         if rewritten is None:
             catalog.note_dialect(self.tables)
+        if rewritten is None and not self._clock:  # The source has a clock of its own.
             limited, whole = self._sql(all_rows, whole=False), self._sql(all_rows, whole=True)
             require_same_rows(text, limited, whole, self.tables, catalog, budget)
         if bound := self._readings.bound:
@@ -188,7 +200,7 @@ class SqlQuery(Query):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return {**super().arguments, "ranked": self.ranked}
+        return {**super().arguments, "ranked": self.ranked, **self._clock}
 
     @property
     def breaks_ties(self) -> bool:
@@ -203,7 +215,7 @@ class SqlQuery(Query):
         if tree is None or not show_unrounded(tree, output.name, self.outputs.index(output)):
             return None
         rewritten = replace(self._source, content=syntax.to_sql(tree, self._catalog))
-        query = SqlQuery(self.text, self._catalog, budget, self.ranked, rewritten)
+        query = SqlQuery(self.text, self._catalog, budget, self.ranked, rewritten=rewritten)
         [value] = [one for one in query.outputs if one.name == UNROUNDED]
         return (query, value) if value.aggregated else None
 

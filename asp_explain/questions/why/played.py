@@ -1,7 +1,8 @@
 """Score games that can only be played: on every subset of a few rows, or on a sample of subsets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Scores
 
 _FLOAT_NOISE = 1e-15  # Of a sum of floats that stands for a short decimal.
-_ENUMERATION_SHARE = 0.7  # Of the time. If that does not suffice, the rest goes to sampling.
+_WORLDS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,14 @@ def score_played(
     request, tallies = wanted.request, []
     games: dict[int, _Enumerated | _Sampled] = {}
     bounds: dict[int, Contingencies] = {}
+    cut_short = False
     for playable in playables:
         if tables := _enumerate(playable, request, budget):
             games |= tables
             tallies += [_table_scores(k, table, wanted.counting) for k, table in tables.items()]
             continue
-        _require_estimable(wanted)
+        cut_short |= playable.enumerable
+        _require_estimable(wanted, playable.enumerable)
         sampler = Sampler(playable)
         tallies += sampler.counting_scores(wanted.counting, answers.boolean, budget)
         games |= {k: _Sampled(playable.rows, own) for k, own in sampler.shapley_draws().items()}
@@ -108,6 +111,7 @@ def score_played(
     else:
         causes = _causes(list(enumerated.values()), wanted)
     counted = Tally.concatenate(wanted.counting.scores, tallies)
+    counted = replace(counted, cut_short=counted.cut_short or cut_short)
     tally = merged([counted, *presence_scores(causes, request, budget)], request)
     played = PlayedGames(ordered, answers.boolean)
     return Explanation(answers, tally, request, wanted.naming, played, causes)
@@ -118,13 +122,17 @@ def _table_scores(answer: int, game: _Enumerated, request: ScoreRequest) -> Tall
     return Tally.of(game.rows, scores, methods=("enumeration",)).renumbered(np.array([answer]))
 
 
-def _require_estimable(wanted: Wanted) -> None:
+def _require_estimable(wanted: Wanted, for_lack_of_time: bool) -> None:
     if SEMIVALUE in wanted.request.scores:
         score = "a semivalue"
     elif RESPONSIBILITY in wanted.request.scores and (wanted.clingo_only or wanted.restrict):
         score = "responsibility by clingo or under constraints"
     else:
         return
+    if for_lack_of_time:
+        raise OutOfTime(
+            f"the time is too short for {score}, which needs every subset. Raise the limit."
+        )
     raise UnsupportedError(
         f"{score} needs a lineage, and this query can only be sampled. Leave that out, or make "
         "more rows `exogenous`."
@@ -133,13 +141,9 @@ def _require_estimable(wanted: Wanted) -> None:
 
 def _enumerate(playable: Playable, request: ScoreRequest, budget: Budget) -> dict[int, _Enumerated]:
     """The truth tables of the answers; none if they cannot be afforded."""
-    if not playable.enumerable:
+    if not playable.enumerable or (played := _play_all(playable, budget)) is None:
         return {}
-    count = len(playable.rows)
-    try:
-        holds, values = playable.play(all_worlds(count), budget.share(_ENUMERATION_SHARE))
-    except OutOfTime:
-        return {}
+    count, (holds, values) = len(playable.rows), played
     exact, tables = any(map(request.is_exact, request.scores)), {}
     for column, answer in enumerate(playable.answers.tolist()):
         both = [table[:, column].reshape((2,) * count) for table in (holds, values)]
@@ -153,6 +157,20 @@ def _enumerate(playable: Playable, request: ScoreRequest, budget: Budget) -> dic
             playable.rows[matters], TruthTable(own_holds.astype(float)), TruthTable(numbers)
         )
     return tables
+
+
+def _play_all(playable: Playable, budget: Budget) -> tuple[Bools, Numbers] | None:
+    """None once the pace is too slow for a time limit, which leaves the rest for sampling."""
+    worlds, parts, allowed = all_worlds(len(playable.rows)), [], budget.remaining
+    with suppress(OutOfTime):
+        for done in range(0, len(worlds), _WORLDS_AT_ONCE):
+            is_behind = done and budget.remaining < allowed * (1 - done / len(worlds))
+            if is_behind and budget.time_limit is not None:
+                return None
+            parts.append(playable.play(worlds[done : done + _WORLDS_AT_ONCE], budget))
+        holds, values = map(np.concatenate, zip(*parts, strict=True))
+        return holds, values
+    return None
 
 
 def _varies(table: Numbers, axis: int) -> bool:

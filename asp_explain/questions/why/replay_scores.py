@@ -60,7 +60,7 @@ class _Play:
         if not plain.holds[worlds.all(axis=1), : listed.returned].all():
             raise UnsupportedError(
                 "the query gives other answers from run to run, so it cannot be explained. Give "
-                "each LIMIT and window an order without ties, and write the time as a literal."
+                "each LIMIT and window an order without ties, and let no view read the clock."
             )
         self.failed |= bool(plain.failed.any())
         return plain.holds, cascaded.values

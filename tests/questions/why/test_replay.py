@@ -229,3 +229,19 @@ def test_results_can_be_pickled(sql):
         again = pickle.loads(pickle.dumps(one))
         assert (again.to_dict(), str(again)) == (one.to_dict(), str(one))
         again.verify()
+
+
+@pytest.mark.parametrize("method", ["tracing", "replay"])
+def test_a_query_sees_one_time_throughout(method):
+    sql = "SELECT now() AS loaded, current_timestamp, sum(x) FROM t WHERE current_date <= today()"
+    with only(methods.METHODS, method):
+        result = table(x=[1, 2]).why(sql)
+    [(loaded, again)] = result.answers
+    assert loaded == again and str(loaded).startswith(result.to_dict()["arguments"]["now"][:19])
+    assert by_row(result) == [1, 2]
+    result.verify()
+
+
+def test_a_column_may_be_named_like_the_clock():
+    result = table(current_date=[1], now=[2]).why("SELECT current_date, now FROM t")
+    assert result.answers == [(1, 2)] and "now" not in result.to_dict()["arguments"]
