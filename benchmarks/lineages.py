@@ -18,11 +18,15 @@ PEER_ROWS = 12  # HiGHS is timed on so many rows of each lineage, and scaled up 
 def run(bench: Bench) -> None:
     if bench.smoke or bench.data is None:
         responsibility(bench, [SMALL])
+        leading_rows(bench, "a small lineage", SMALL)
     else:
         paths = sorted((bench.data / "lineages").glob("*.json"))
         counting(bench, paths)
         lineages = [json.loads(path.read_text()) for path in paths]
         responsibility(bench, [one["witnesses"] for one in lineages if one.get("width", 99) <= 16])
+        for path, lineage in zip(paths, lineages, strict=True):
+            if "width" not in lineage:
+                leading_rows(bench, path.stem, lineage["witnesses"])
     read_once(bench, 100 if bench.smoke else 1_000_000)
 
 
@@ -76,6 +80,20 @@ def responsibility(bench: Bench, lineages: list[list[list[int]]]) -> None:
         ours, theirs = ours + seconds, theirs + spent * len(frame) / len(some)
     work = f"Responsibility of all rows, {len(lineages)} lineages of width up to 16"
     bench.ratio(work, ours, {f"HiGHS (from {PEER_ROWS} rows of each)": theirs}, 100)
+
+
+def leading_rows(bench: Bench, name: str, witnesses: list[list[int]]) -> None:
+    """A row leads for certain if it is exact, and no open row's upper bound is above it."""
+    seconds, frame = timed(lambda: ax.Lineage(witnesses).why("responsibility").to_frame())
+    exact = frame.responsibility_status == "exact"
+    highest_open = frame.responsibility_high[~exact].to_numpy().max(initial=0)
+    proved = int((exact & (frame.responsibility >= highest_open)).sum())
+    bench.line(
+        f"Responsibility in {name}, past the width limit",
+        f"the {proved:,} leading rows of {len(frame):,} proved in {seconds:.1f} s",
+        "25 in 10 s",
+        proved >= min(25, len(frame)) and seconds <= 10,
+    )
 
 
 def _by_highs(witnesses: list[list[int]], cause: int) -> float:

@@ -12,6 +12,7 @@ from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.dnf import Extent, flatten
 from asp_explain.formulas.formula import ABOVE, AND, NOT, OR, Cone, Formula
+from asp_explain.formulas.order_statistics import with_thresholds
 from asp_explain.formulas.polynomials import Nonlinear, threshold
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.witnesses import Witnesses
@@ -31,6 +32,7 @@ class Encoded:
     @classmethod
     def of(cls, formula: Formula, budget: Budget) -> Self:
         """Raises `UnsupportedError` for a comparison that `#sum` cannot state."""
+        formula = with_thresholds(formula)
         kinds, readers = formula.kinds, owners_of(formula.starts)
         gates = {"all": AND, "any": OR, "none": NOT}
         wires = np.column_stack([readers, formula.inputs])[np.isin(kinds[readers], (AND, OR, NOT))]

@@ -26,7 +26,7 @@ from asp_explain.scores import Scores
 
 ENUMERATED_ROWS = 20
 FEWEST_RATIO_ROWS = 8
-RATIO_SIZE = 500_000  # Distinct denominators, or wires of a circuit. Each is read 5,000 times.
+RATIO_SIZE = 500_000  # Steps in one gradient, of which a Shapley value takes some 5,000.
 EFFORT = 1_000_000  # Operations on decision diagrams, shared among the open answers.
 JOINT_EFFORT = 250_000  # For answers that are sampled together.
 LEAST_EFFORT = 20_000  # For each of them.

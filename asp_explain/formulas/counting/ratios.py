@@ -41,6 +41,7 @@ from asp_explain.runtime.methods import Declined
 _FIXED_RULE_ROWS = 400  # Up to here, Gauss–Legendre takes fewer points than an adaptive rule.
 _NEGLIGIBLE = 1e-30  # Once the mean of exp(−sB) is below this, no larger s adds anything.
 _CELLS = 2**15  # Classes times values of s in one pass, which then stays in the cache.
+_STEPS_PER_WIRE = 3  # Of a circuit on complex numbers, against one for a class of independent rows.
 _STEP = 1e-30  # Of the complex-step derivative, relative to the numerator.
 
 
@@ -256,7 +257,7 @@ class _JoinedRows:
 
     @property
     def size(self) -> int:
-        return len(self.gates.inputs)
+        return _STEPS_PER_WIRE * len(self.gates.inputs)
 
     def gradient(self, true: Floats, false: Floats, rule: tuple[Floats, Floats]) -> Floats:
         count, total = len(self.rows), np.zeros(len(self.rows))

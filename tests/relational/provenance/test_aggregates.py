@@ -197,3 +197,21 @@ def test_names_lists_and_dates_of_many_rows():
     assert joined.tolist() == pytest.approx([1 / 3000] * 3000)
     named = "SELECT CASE WHEN max(x) > 2997 * 2997 THEN 'high' ELSE 'low' END FROM t"
     assert scores("tracing", tables, named).shapley.max() == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("call", ["median(x)", "quantile_disc(x, 0.7)", "quantile_disc(x, 0)"])
+def test_clingo_can_state_a_quantile(call):
+    tables = database(x=[1, 4, 3, 3, 8, 9, 0.5])
+    for test in ">= 3", "< 3":
+        sql = f"SELECT 1 FROM t HAVING {call} {test}"
+        by_clingo = scores("tracing", tables, sql, scores="responsibility", engine="clingo")
+        gaps = by_clingo.sub(scores("replay", tables, sql, scores="responsibility"), fill_value=0)
+        assert not gaps.any(axis=None)
+
+
+def test_possible_medians_over_repairs():
+    tables = database(k=[1, 1, 2, 3], y=[1, 9, 4, 6])
+    assert tables.consistent_answers("t: k -> y", "SELECT median(y) FROM t").possible == {
+        (4,),
+        (6,),
+    }
