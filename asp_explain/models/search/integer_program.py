@@ -18,12 +18,13 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 
 _NODE_SECONDS = 2e-4  # Nominal.
+_PRICE_SCALE = 1000  # It lifts the smallest differences that matter above HiGHS's tolerances.
 _OPTIONS = {
     "output_flag": False,
     "threads": 1,
     "presolve": "off",  # It takes far longer than the search on these programs.
     "mip_rel_gap": 0.0,
-    "mip_abs_gap": 1e-11,
+    "mip_abs_gap": 1e-8,
     "mip_feasibility_tolerance": 1e-9,
 }
 
@@ -70,14 +71,22 @@ class _Knapsack:
         highs.run()
         info, status = highs.getInfo(), highs.getModelStatus()
         problem.effort += _NODE_SECONDS * max(info.mip_node_count, 1)
-        if status == highspy.HighsModelStatus.kInfeasible:
+        ends = highspy.HighsModelStatus
+        if status == ends.kInfeasible:
             self.floor = math.inf
-        if not highs.getSolution().value_valid or status == highspy.HighsModelStatus.kInfeasible:
+            return None
+        if status not in (ends.kOptimal, ends.kTimeLimit, ends.kSolutionLimit):
+            raise Declined(f"HiGHS ended with {status.name}")
+        if not highs.getSolution().value_valid:
             return None
         chosen = self._columns[np.array(highs.getSolution().col_value) > 0.5]
         point = np.asarray(chosen - problem.grid.offsets)
-        optimal = status == highspy.HighsModelStatus.kOptimal
-        proved = float(self._goal.price_of(point)) if optimal else info.mip_dual_bound - 1e-6
+        optimal = status == ends.kOptimal
+        proved = (
+            float(self._goal.price_of(point))
+            if optimal
+            else info.mip_dual_bound / _PRICE_SCALE - 1e-6
+        )
         self.floor = max(self.floor, proved)
         return point
 
@@ -110,7 +119,7 @@ class _Knapsack:
         features = self._goal.problem.around.feature[columns]
         count, every = len(columns), np.arange(len(columns), dtype=np.int32)
         highs.addVars(count, np.zeros(count), np.ones(count))
-        highs.changeColsCost(count, every, self._goal.prices[columns])
+        highs.changeColsCost(count, every, _PRICE_SCALE * self._goal.prices[columns])
         highs.changeColsIntegrality(count, every, np.ones(count, dtype=np.uint8))
 
         def add_row(low: float, high: float, chosen: Bools, weights: Floats | None = None) -> None:

@@ -128,27 +128,28 @@ def search(goal: Goal, budget: Budget, progress: SearchProgress | None = None) -
 
 def bring_nearer(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
     """Among the points as cheap as the one found, look briefly for the one with nearest values."""
-    problem, point = goal.problem, progress.point
-    if point is None:
+    if progress.point is None:
         return
-    finite = goal.prices[np.isfinite(goal.prices)]
-    whole = not goal.weighted and not np.any(finite % 1)
-    if whole and progress.settled and problem.grid.sizes.max() > 2:
-        # All nearness together weighs less than one unit of the prices.
-        prices = goal.prices + problem.around.nearness / (2 * len(point) + 1)
-        nearer = replace(goal, prices=prices, limit=progress.cost.amount + 0.5)
-        known = SearchProgress(progress.floor, point, Cost(float(nearer.price_of(point))))
-        patience = _FOR_NEARER_VALUES if problem.searches_trees else _FOR_NEARER_VALUES_IF_SLOW
-        solve(for_engine(METHODS, problem.asked.engine), nearer.within(patience), known, budget)
-        progress.point = known.point
-        if known.settled:
+    if progress.settled and not goal.weighted:
+        prices = goal.prices[np.isfinite(goal.prices)]
+        if np.any(prices % 1):
+            done = np.count_nonzero(prices == 0) <= len(progress.point)  # No move is free.
+        else:
+            done = goal.problem.grid.sizes.max() > 2 and _search_nearest(goal, progress, budget)
+        if done:
             return
-    elif (
-        progress.settled
-        and not whole
-        and not goal.weighted
-        and finite[finite == 0].size <= len(point)
-    ):
-        return  # Every move has a price, so the cheapest point has none to spare.
     with suppress(OutOfTime):
         shrink(goal, progress, budget)
+
+
+def _search_nearest(goal: Goal, progress: SearchProgress, budget: Budget) -> bool:
+    """Search again with the nearness added to whole prices; say whether that came to an end."""
+    problem, point = goal.problem, progress.point
+    assert point is not None
+    prices = goal.prices + problem.around.nearness / (2 * len(point) + 1)  # Under 1/2 in all.
+    nearer = replace(goal, prices=prices, limit=progress.cost.amount + 0.5)
+    known = SearchProgress(progress.floor, point, Cost(float(nearer.price_of(point))))
+    patience = _FOR_NEARER_VALUES if problem.searches_trees else _FOR_NEARER_VALUES_IF_SLOW
+    solve(for_engine(METHODS, problem.asked.engine), nearer.within(patience), known, budget)
+    progress.point = known.point
+    return known.settled
