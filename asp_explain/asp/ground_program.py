@@ -56,7 +56,7 @@ class GroundProgram:
     def components(self) -> list[set[int]]:
         """The sets of derived atoms that depend on each other, each after those that it reads."""
         found = strong_components(self.definitions, self._neighbours)
-        return [atoms for atoms in found if not atoms.isdisjoint(self.definitions)]
+        return [atoms for atoms in found if min(atoms) in self.definitions]
 
     def rules_of(self, atoms: Iterable[int]) -> list[GroundRule]:
         rules = (rule for atom in sorted(atoms) for rule in self.definitions.get(atom, ()))
@@ -138,14 +138,15 @@ class GroundProgram:
         if not self.costs:
             return []
         atoms = kept | self._below(abs(cost.literal) for cost in self.costs)
-        together: dict[int, list[set[int]]] = defaultdict(list)
         groups = [rule.reads.union(rule.head) for rule in (*self.rules_of(atoms), *self.denials)]
         groups.append({atom for rule in self.denials if rule.edge for atom in rule.reads})
-        for group in groups:
-            derived = {atom for atom in group if atom in self.definitions}
-            for atom in derived:
-                together[atom].append(derived)
-        linked = _reached(goals, lambda atom: (one for group in together[atom] for one in group))
+        # A graph of the derived atoms and, under negative numbers, the groups that they are in.
+        links: dict[int, list[int]] = defaultdict(list)
+        for number, group in enumerate(groups, 1):
+            for atom in filter(self.definitions.__contains__, group):
+                links[atom].append(-number)
+                links[-number].append(atom)
+        linked = _reached(goals, links.__getitem__)
         return [cost for cost in self.costs if abs(cost.literal) in linked]
 
 

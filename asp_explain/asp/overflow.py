@@ -125,13 +125,10 @@ def _binding_order(
     bound = global_variables(*context)
     waiting = sorted(body, key=lambda part: bool(_operations(part)) or isinstance(part, Aggregate))
     while waiting:
-        ready = (part for part in waiting if _needs(part, bound, shared) <= bound)
-        part = next(ready, None)
-        if part is None:
-            ranges = [one for one in waiting if not isinstance(one, Literal | Aggregate | Element)]
-            step = [one for one in ranges if not _operations(one)] or list(waiting)
-        else:
-            step = [part]
+        ready = [part for part in waiting if _needs(part, bound, shared) <= bound]
+        tests = [one for one in waiting if not isinstance(one, Literal | Aggregate | Element)]
+        ranges: list[Part] = [one for one in tests if not _operations(one)]
+        step = ready[:1] or ranges or waiting
         yield step
         bound |= global_variables(*step)
         waiting = [one for one in waiting if not any(one is taken for taken in step)]

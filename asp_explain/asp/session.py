@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import Any
 
 import clingo
 
@@ -29,7 +30,8 @@ class Session:
         self._errors: list[str] = []
         self._control = clingo.Control([*options, "--warn=none"], logger=self._log)
         self._parts = 0
-        self._defaults = {"solve_limit": self._control.configuration.solve.solve_limit}
+        self._settings: Any = self._control.configuration.solve
+        self._defaults = {"solve_limit": self._settings.solve_limit}
 
     def _log(self, _code: clingo.MessageCode, message: str) -> None:
         self._errors.append(message.strip())
@@ -42,7 +44,7 @@ class Session:
         self, assume: Mapping[Atom, bool], settings: Mapping[str, str], seconds: float
     ) -> Iterator[Report]:
         for key, setting in {**self._defaults, **settings}.items():
-            setattr(self._control.configuration.solve, key, setting)
+            setattr(self._settings, key, setting)
         literals: dict[int, Atom] = {}
         for atom, truth in assume.items():
             known = self._control.symbolic_atoms[clingo.parse_term(str(atom))]

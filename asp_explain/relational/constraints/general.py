@@ -62,7 +62,7 @@ class _ClingoRules:
 
 
 def ground_general(constraints: Constraints, budget: Budget) -> Conflicts:
-    lines = np.zeros((4, 0), dtype=np.int64)  # Players, sides, groups and constraints.
+    lines: Ints = np.zeros((4, 0), dtype=np.int64)  # Players, sides, groups and constraints.
     rules = _ClingoRules()
     if constraints.general:
         rules, lines = _traced(constraints, budget)

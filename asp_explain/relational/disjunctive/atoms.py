@@ -15,6 +15,7 @@ from asp_explain.asp.syntax import (
     Literal,
     Located,
     Operation,
+    Part,
     Statement,
     Term,
     Variable,
@@ -125,7 +126,7 @@ def _with_plain_names(rule: Statement, names: Names) -> Clause:
 def _rows_for_positions(clause: Clause, rows: Sequence[tuple[Term, Literal]]) -> Clause:
     """A fact has no position. Two positions can still differ, where the facts do."""
     by_position = {position: as_term(atom) for position, atom in rows}
-    body = []
+    body: list[Part] = []
     for part in clause.body:
         match part:
             case Comparison("=" | "!=", (left, right)) if {left, right} <= by_position.keys():

@@ -24,9 +24,9 @@ def repair_rules(constraints: Constraints, exogenous: Exogenous) -> str:
         violations[dependency.stated].append(_violation(dependency))
     for denial in constraints.denials:
         violations[denial.stated].append(with_whole_rows(denial.rule, schema))
-    others = (*constraints.inclusions, *constraints.checks, *constraints.general)
+    beyond = {denial.stated for denial in constraints.general}
     for stated, clauses in violations.items():
-        if not clauses or any(other.stated == stated for other in others):
+        if not clauses or stated in beyond:
             raise not_covered("other constraints than denials, keys and dependencies", stated.place)
     strata = constraints.datalog.under(denial.rule for denial in constraints.denials).strata
     helpers = [with_whole_rows(rule, schema) for stratum in strata for rule in stratum.rules]

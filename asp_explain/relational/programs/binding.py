@@ -260,8 +260,8 @@ class _Binder:
         return transform(clause, rewrite)
 
     def _encoded(self, node: Located) -> Located:
-        sort = self._sorts.of_term(node) if isinstance(node, Constant | Function) else None
-        if sort is None or not isinstance(node, Term):
+        sort = self._sorts.of_term(node)
+        if sort is None or not isinstance(node, Constant | Function):
             return node
         value = self._encoding(sort).constants.get(node)
         return node if value is None else _as_term(value, node.place)

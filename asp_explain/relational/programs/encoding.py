@@ -10,7 +10,7 @@ from decimal import Decimal
 from functools import reduce
 from typing import Self
 
-from asp_explain.asp.syntax import Constant, Function, Term, fits_clingo
+from asp_explain.asp.syntax import Constant, Function, fits_clingo
 from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import ROW, Catalog, quote
@@ -23,6 +23,8 @@ from asp_explain.tables.table import VACANT
 
 NULL = Atom("null")  # Users' bare words become strings, so no rule can write this one.
 
+Written = Constant | Function  # A number, a string or a bare word in a rule.
+
 _NUMBER = SqlValue("NULL::BIGINT", "BIGINT", "a count or a computed number")
 
 
@@ -30,7 +32,7 @@ _NUMBER = SqlValue("NULL::BIGINT", "BIGINT", "a count or a computed number")
 class Encoding:
     type: str  # The SQL type of the sort's values.
     terms: Mapping[str, Value] | None = None  # By DuckDB's text. None where values are themselves.
-    constants: Mapping[Term, Value] = field(default_factory=dict)
+    constants: Mapping[Written, Value] = field(default_factory=dict)
     nullable: bool = False
     mixed: bool = False  # Whether rules add terms of another type, such as compound ones.
 
@@ -76,9 +78,9 @@ class Encoder:
         nullable = any(self._any_row(column, "value IS NULL") for column in columns)
         typed = {column: value for column, value in columns.items() if value.type != VACANT}
         if not typed and not sort.computed:
-            constants = {one: _as_written(one) for one in sort.constants}
+            written = {one: _as_written(one) for one in sort.constants}
             encoding = Encoding(VACANT) if columns else Encoding.as_written(sort)
-            return replace(encoding, constants=constants, nullable=nullable)
+            return replace(encoding, constants=written, nullable=nullable)
         common = self._common_type(sort, typed)
         constants = self._adapted(sort, common)
         markers = {one: _as_written(one) for one in sort.constants if one not in constants}
@@ -88,7 +90,7 @@ class Encoder:
             encoding, constants={**encoding.constants, **markers}, nullable=nullable, mixed=mixed
         )
 
-    def _table(self, name: Constant | Function) -> str:
+    def _table(self, name: Written) -> str:
         return self.catalog.table(str(_as_written(name)), name.place, self.budget).name
 
     def _column(self, column: Column) -> SqlValue:
@@ -115,9 +117,9 @@ class Encoder:
                 values.require_plain_order(value, "<", sort.ordered)
         return common
 
-    def _adapted(self, sort: Sort, common: SqlValue) -> dict[Term, SqlValue]:
+    def _adapted(self, sort: Sort, common: SqlValue) -> dict[Written, SqlValue]:
         """The constants in the sort's type. A word that rules derive, such as `none`, may stay."""
-        adapted: dict[Term, SqlValue] = {}
+        adapted: dict[Written, SqlValue] = {}
         for one in sort.constants:
             value = values.constant(one.value if isinstance(one, Constant) else one.name, one.place)
             try:
@@ -133,7 +135,7 @@ class Encoder:
         sort: Sort,
         common: SqlValue,
         columns: Collection[Column],
-        constants: Mapping[Term, SqlValue],
+        constants: Mapping[Written, SqlValue],
     ) -> Encoding:
         if common.kind == "text":
             return Encoding("VARCHAR", constants={one: _as_written(one) for one in constants})
@@ -148,7 +150,7 @@ class Encoder:
         return self._by_text(widened, columns, constants)
 
     def _misfit(
-        self, sort: Sort, columns: Collection[Column], constants: Mapping[Term, SqlValue]
+        self, sort: Sort, columns: Collection[Column], constants: Mapping[Written, SqlValue]
     ) -> UnsupportedError | None:
         """The complaint about a number that clingo cannot compute with, if there is one."""
         advice = (
@@ -167,7 +169,7 @@ class Encoder:
         return None
 
     def _by_text(
-        self, common: SqlValue, columns: Collection[Column], constants: Mapping[Term, SqlValue]
+        self, common: SqlValue, columns: Collection[Column], constants: Mapping[Written, SqlValue]
     ) -> Encoding:
         sources = [f"SELECT value::{common.type} FROM {self._values(one)}" for one in columns]
         sources += (f"SELECT {value.sql}::{common.type}" for value in constants.values())
@@ -191,11 +193,10 @@ class Encoder:
         return str(self.catalog.run(select, self.budget).fetchall()[0][0])
 
 
-def _as_written(constant: Term) -> Value:
+def _as_written(constant: Written) -> Value:
     """A bare word stands for the string of the same text."""
     if isinstance(constant, Function):
         return constant.name
-    assert isinstance(constant, Constant)
     if isinstance(constant.value, str | int) and fits_clingo(constant.value):
         return constant.value
     raise InputError(

@@ -72,8 +72,8 @@ class NullTests:
         name = f"{atom.predicate.replace('-', 'minus_')}'known_{'_'.join(map(str, positions))}"
         arguments = tuple(Variable(f"X{at}") for at in range(len(atom.arguments)))
         tests = (_is_not_null(arguments[at]) for at in positions)
-        body = (Literal(atom.predicate, arguments), *tests)
-        self.helpers[Clause((Literal(name, arguments),), body)] = None
+        original, known = Literal(atom.predicate, arguments), Literal(name, arguments)
+        self.helpers[Clause((known,), (original, *tests))] = None
         return replace(atom, predicate=name)
 
     def _nullable(self, *nodes: Located) -> list[Variable]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class TableProgram:
         names = bound.view_names("")
         #: What each row contributes to the views, by the row's id.
         self._atoms = [
-            (row, Atom(name, tuple(cells)))
+            (cast(int, row), Atom(name, tuple(cells)))
             for name, view in zip(names, bound.views, strict=True)
             for row, *cells in bound.rows(view, budget)
         ]
@@ -60,7 +61,7 @@ class TableProgram:
 
     def consequences(self, rows_of: RowsOf, scratch: str, budget: Budget) -> str:
         """A SELECT of the answers. clingo runs the program afresh, with these rows as facts."""
-        present = set()
+        present: set[int] = set()
         for stored in self.tables.values():
             select = f"SELECT {ROW} + {stored.offset} FROM {rows_of(stored)}"
             present.update(row for (row,) in self._catalog.run(select, budget).fetchall())
