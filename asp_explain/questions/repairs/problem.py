@@ -19,7 +19,6 @@ from asp_explain.questions.repairs.reduction import Equivalence, at_risk, merge_
 from asp_explain.questions.repairs.rule_conflicts import minimal_core
 from asp_explain.questions.repairs.weights import WholeWeights, are_exogenous, weigh
 from asp_explain.relational.constraints.conflicts import (
-    NO_CONSTRAINT,
     PROTECTED,
     Conflicts,
     dense,
@@ -104,8 +103,7 @@ class RepairProblem:
             return
         cause = "the constraints or the knowledge" if part.knowledge else "the constraints"
         holds_all = totals(dense(part.group), np.isin(part.player, needed)) == len(needed)
-        holds_all &= part.constraint != NO_CONSTRAINT
-        if holds_all.any():
+        if holds_all.any() and not part.knowledge:
             cause = str(self.question.constraints.stated[part.constraint[holds_all.argmax()]])
         rows = "; ".join(self.players.labels(np.array(needed[:10])))
         kept = "exogenous or `not null` cells" if self.question.cells else "exogenous rows"

@@ -4,7 +4,7 @@ Each cell may also take `OTHER`, which stands for all the values that are not li
 is given the benefit of the doubt. So no repair costs less than the program's optimum.
 
 In all but small tables, only values that a dependency speaks for are listed. Moving a row into
-some unrelated group can save a change, but is never the correction that a user wants.
+some unrelated group can save a change, but is hardly ever the correction that a user wants.
 """
 
 from collections import defaultdict
@@ -94,9 +94,8 @@ class Neighbourhood:
             rows = {table: np.flatnonzero(inside) for table, inside in self._inside.items()}
             demanded, before = knowledge.demanded(rows, self._budget), self.cells
             for table, inside in self._inside.items():
-                self.include(
-                    table, np.isin(np.arange(len(inside)), demanded.get(table, ())) & ~inside
-                )
+                is_demanded = np.isin(np.arange(len(inside)), demanded.get(table, ()))
+                self.include(table, is_demanded & ~inside)
             if self.cells == before:
                 return knowledge.text(rows, self._cluster.scale, self._budget)
 

@@ -49,7 +49,8 @@ def clingo_updates(cluster: Cluster, known: FoundUpdates, budget: Budget) -> Fou
         program = update_program(cluster, near, near.facts(), knowledge)
         with Solver(program, budget, [*CORE_GUIDED, "--project"]) as solver:
             listed = solver.optimum({_VAGUE: False}, cluster.limit)
-            if not sum(near.admit_violations(near.version(model)) for model in listed.models):
+            inconsistent = [near.admit_violations(near.version(model)) for model in listed.models]
+            if not any(inconsistent):
                 return _improved(cluster, known, near, listed, solver.optimum({_VAGUE: True}))
 
 

@@ -25,7 +25,7 @@ def examples(constraint: Constraints, offenders: Offenders, most: int) -> dict[N
 
 def _violations(constraint: Constraints, offenders: Offenders, most: int) -> Iterator[list[Name]]:
     catalog, budget = constraint.catalog, Budget()
-    for dependency in constraint.dependencies:
+    for dependency in (one for one in constraint.dependencies if one.table.name in offenders.rows):
         table = dependency.table.name
         with minority_classes(catalog, dependency, offenders.rows[table], budget) as classes:
             order = f"ORDER BY size DESC, first_row LIMIT {most}"

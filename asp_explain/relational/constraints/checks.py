@@ -74,6 +74,10 @@ def row_check(
     if kind != "BOOLEAN":
         message = f"`{condition.strip()}` is a value, and no condition. Compare it with something."
         raise InputError(message, stated.place)
+    try:  # A cast may fail on some row. Here, the error can still name the check.
+        catalog.run(f"SELECT count(*) FROM ({check.violations(stored.sql)})", budget)
+    except InputError as error:
+        raise InputError(str(error), stated.place) from None
     return check
 
 

@@ -160,6 +160,11 @@ def test_bad_knowledge_is_named(knowledge, terms, error, message):
         contacts().repairs("k -> v", knowledge=knowledge, **terms)
 
 
+def test_an_exogenous_row_that_the_knowledge_opposes_is_named():
+    with pytest.raises(ax.InputError, match=r"breaks the constraints or the knowledge: .*v=8"):
+        contacts().repairs("k -> v", knowledge=":- deleted(t,0).", exogenous={"t": "v = 8"})
+
+
 def test_added_rules_see_the_tables_and_single_rows():
     program = contacts().repairs("k -> v").program
     assert 'name(1,"t",1).  % k=1 v=7' in program.text and "offers" not in program.text

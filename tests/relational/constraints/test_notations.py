@@ -127,6 +127,7 @@ def test_a_constant_that_matches_nothing_is_a_warning(database, constraint):
         ("staff: check(Pay > > 0)", ax.InputError, "constraint 1:1:1: "),
         ("staff: check(Pay > avg(Pay))", ax.InputError, "no subquery, aggregate or window"),
         ("staff: check(City IN (FROM towns))", ax.InputError, "no subquery, aggregate or window"),
+        ("staff: check(City::INT > 0)", ax.InputError, "constraint 1:1:1: .*TRY_CAST"),
         ("staff: not null()", ax.InputError, "name one column or more"),
         ("staf: Pay -> City", ax.InputError, "Did you mean `staff`"),
         ("staff: Pay ->", ax.InputError, "write a dependency as"),
