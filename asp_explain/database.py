@@ -218,6 +218,8 @@ class Database:
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
+            if rules is not None:
+                catalog = catalog_for([Text.of(rules, "rules")], catalog, constants, budget)
             query = read_query(catalog, sql, rules, constants, budget)
             fixed = Exogenous.of(exogenous, catalog, budget)
             question = WhyNotQuestion(catalog, query, answer, fixed, constants)
@@ -234,7 +236,7 @@ class Database:
         """The rows that break each constraint. Nothing is repaired, so this is quick."""
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
-            stated = read_constraints(constraints, catalog, constants, budget)
+            stated, catalog = _read_with_own_facts(constraints, catalog, constants, budget)
             question = ViolationsQuestion(stated, constants)
             findings = ask_violations(question, budget)
             return Violations(_call(catalog, question.arguments, question.texts, budget), findings)

@@ -28,14 +28,13 @@ class Instance:
     cost: Callable[[Set[Name]], float]
     protected: Callable[[Set[Name]], bool]  # Whether a deletion touches an exogenous row.
     players: Sequence[Name] | None  # All that may be deleted, if they are few.
-    complete: bool  # Whether `violated` knows every constraint.
     monotone: bool  # Whether no deletion can violate one.
     #: The knowledge's costs by level after a deletion, or None if it does not admit that.
     penalties: Callable[[Set[Name]], Mapping[int, int] | None] | None = None
 
     @property
     def small(self) -> bool:
-        return self.players is not None and self.complete
+        return self.players is not None
 
     @cached_property
     def consistent(self) -> list[Deletion]:
@@ -119,12 +118,10 @@ def replay_repair(repair: Deletion, instance: Instance, audit: Audit) -> None:
     if instance.penalties:
         audit.require(instance.penalties(repair) is not None, "the knowledge forbids a repair.")
         audit.checked.append("stock clingo finds that the knowledge admits what was replayed.")
-    if not instance.complete:
-        audit.trusted.append("the rules with aggregates or choices, which only clingo can run.")
 
 
 def _spot_check(repair: Deletion, instance: Instance, audit: Audit) -> None:
-    ordered = sorted(repair) if instance.complete and not instance.penalties else []
+    ordered = [] if instance.penalties else sorted(repair)
     sample = ordered[:: math.ceil(len(ordered) / _SPOT_CHECKS) or 1]
     for name in sample:
         audit.require(instance.violated(repair - {name}), f"a repair need not delete {name}.")

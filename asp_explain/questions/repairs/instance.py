@@ -12,7 +12,8 @@ from asp_explain.questions.repairs.admissibility import Admissibility
 from asp_explain.questions.repairs.reduction import at_risk
 from asp_explain.questions.repairs.weights import are_exogenous, weights_of
 from asp_explain.relational.catalog import Catalog
-from asp_explain.relational.constraints.kinds import Constraints
+from asp_explain.relational.constraints.embedded import Embedded, embedded
+from asp_explain.relational.constraints.kinds import Constraints, Stated
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.reader import read_constraints
 from asp_explain.relational.constraints.replay import violated
@@ -29,7 +30,7 @@ def constraints_of(arguments: Mapping[str, Any], catalog: Catalog) -> Constraint
 
 
 def instance_of(arguments: Mapping[str, Any], catalog: Catalog) -> Instance:
-    """The question in a JSON document, read afresh and run as plain SQL."""
+    """The question in a JSON document, read afresh and run as plain SQL or by stock clingo."""
     budget, constraints = Budget(), constraints_of(arguments, catalog)
     exogenous = Exogenous.of(arguments.get("exogenous"), catalog, budget)
 
@@ -43,17 +44,23 @@ def instance_of(arguments: Mapping[str, Any], catalog: Catalog) -> Instance:
     def touches_protected(names: Set[Name]) -> bool:
         return bool(are_exogenous(ids(names), exogenous, catalog, budget).any())
 
+    grounded = embedded(constraints.embedded, catalog, budget) if constraints.embedded else None
+
+    def first_violated(names: Set[Name]) -> Stated | str | None:
+        if grounded and not grounded.allows(ids(names), budget):
+            return "the rules with aggregates or choices"
+        return violated(constraints, names, budget)
+
     cells, knowledge = bool(arguments.get("cells")), _knowledge_of(arguments, catalog)
-    first = list(islice(_names(constraints, knowledge, cells), BRUTE_FORCE_LIMIT + 1))
+    first = list(islice(_names(constraints, grounded, knowledge, cells), BRUTE_FORCE_LIMIT + 1))
     free = None
     if len(first) <= BRUTE_FORCE_LIMIT:
         free = [name for name in first if not touches_protected({name})]
     return Instance(
-        violated=lambda names: violated(constraints, names, budget),
+        violated=first_violated,
         cost=cost,
         protected=touches_protected,
         players=free,
-        complete=not constraints.embedded,
         monotone=not constraints.beyond_denials,
         penalties=Admissibility.of(knowledge) if knowledge else None,
     )
@@ -74,10 +81,13 @@ def _knowledge_of(arguments: Mapping[str, Any], catalog: Catalog) -> Knowledge |
     return Knowledge.read(texts, catalog, given, arguments["constants"], Budget())
 
 
-def _names(constraints: Constraints, knowledge: Knowledge | None, cells: bool) -> Iterator[Name]:
+def _names(
+    constraints: Constraints, grounded: Embedded | None, knowledge: Knowledge | None, cells: bool
+) -> Iterator[Name]:
     """Every row or cell that the constraints read, and the rows that the knowledge may delete."""
     read = constraints.columns
-    for table in dict.fromkeys([*read, *(knowledge.repaired_tables if knowledge else ())]):
+    viewed = [view.table.name for view in grounded.rules.views] if grounded else []
+    for table in dict.fromkeys([*read, *viewed, *(knowledge.repaired_tables if knowledge else ())]):
         for row in range(constraints.catalog.load(table, Budget(), ()).size):
             if cells:
                 yield from ((table, row, column) for column in sorted(read.get(table, ())))

@@ -7,8 +7,9 @@ import numpy as np
 
 from asp_explain.arrays import Rows
 from asp_explain.asp.program import render
+from asp_explain.asp.stock import least_costs
 from asp_explain.asp.syntax import Statement
-from asp_explain.asp.terms import Value
+from asp_explain.asp.terms import Value, facts
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.programs.binding import BoundRules, bind
 from asp_explain.runtime.budget import Budget
@@ -24,7 +25,12 @@ class Embedded:
         own = f"{prefix}constraint_"  # The user's knowledge may use the same names.
         widths = (len(view.columns) for view in self.rules.views)
         views = zip(self.rules.view_names(own), widths, self.rows, strict=True)
-        return render("repairs/embedded", rules=[self.rules.rules(own)], views=views, prefix=prefix)
+        return render("repairs/embedded", rules=self.rules.rules(own), views=views, prefix=prefix)
+
+    def allows(self, deleted: Rows, budget: Budget) -> bool:
+        """For `verify`: whether stock clingo finds an answer set on the rows that are left."""
+        [costs] = least_costs(self.text(""), [facts(deleted.tolist(), "deleted")], budget)
+        return costs is not None
 
     @property
     def players(self) -> Rows:

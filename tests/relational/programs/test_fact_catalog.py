@@ -43,3 +43,15 @@ def test_facts_beside_a_table_stay_fixed():
     assert why.causes() == {("t", 0)}
     alone = database.why(rules="low(1). answer :- low(_).", reasoning="brave")
     assert alone.causes() == {("low", 0)}
+
+
+def test_why_not_takes_a_program_with_its_facts(tmp_path):
+    (path := tmp_path / "program.lp").write_text("p(1). q(1). answer(X) :- p(X), not q(X).")
+    assert "Deleting 1 row brings it in" in str(ax.Database(path).why_not(rules=path, answer=1))
+
+
+def test_verify_has_clingo_run_the_rules_on_what_a_repair_leaves():
+    repairs = ax.Database(TIMETABLE).repairs(TIMETABLE)
+    repairs.deletions[0] = {("away", 1)}
+    with pytest.raises(ax.VerificationError, match="still violate the rules with aggregates"):
+        repairs.verify()
