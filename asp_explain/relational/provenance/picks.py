@@ -18,7 +18,7 @@ from asp_explain.relational.provenance.places import Items, Sorter, reversed_ord
 from asp_explain.relational.provenance.symbolic import is_numeric
 from asp_explain.relational.sql.plan import AggregateCall, Order, SortKey, column
 
-FEW_CASES = 200_000  # Past this many, a picked number is one symbolic value instead.
+FEW_CASES = 2_000_000  # Past this many, a picked number is one symbolic value instead.
 NO_ROW = -1
 
 _BY_KEY = frozenset(["arg_min", "arg_max", "arg_min_null", "arg_max_null"])

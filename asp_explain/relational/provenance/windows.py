@@ -117,7 +117,11 @@ class _WindowTracer:
         if call.function in ("lag", "lead"):
             return self._neighbour(frame, name, partitions)
         is_pick = picks.is_pick(call)
-        if (is_pick or not partitions.is_whole) and can_run(partitions) and self._runs(partitions):
+        if (
+            (is_pick or not partitions.is_whole)
+            and can_run(partitions)
+            and self._runs(partitions, is_pick)
+        ):
             tests = picks.pick_of(call, window.ignore_nulls).tests if is_pick else ()
             counts = self._columns.holds(self._rows, tests)
             value = RunningWindow(partitions).over_frame(counts, self._argument(window))
@@ -215,14 +219,15 @@ class _WindowTracer:
             return partitions.items, partitions.items.groups.of
         return partitions.members(), np.arange(len(self._rows))
 
-    def _runs(self, partitions: Partitions) -> bool:
+    def _runs(self, partitions: Partitions, is_pick: bool = True) -> bool:
         """Whether partial results are called for, since pairs of rows or cases would be too many.
 
         Text and dates are split into their values in the end, so they gain only if those are few.
         """
         call, groups = partitions.window.call, partitions.items.groups
         pairs = (self.cases * groups.sizes[groups.of]).sum()
-        if not partitions.is_fixed or pairs <= picks.FEW_CASES:
+        few = picks.FEW_CASES if is_pick else picks.FEW_CASES // 10  # Only cases help exact scores.
+        if not partitions.is_fixed or pairs <= few:
             return False
         has_peers = len(np.unique(partitions.keys)) < len(groups.of)
         if has_peers and not all(map(self.sorter.is_fixed, call.ties)):

@@ -7,12 +7,12 @@ from typing import Any
 
 from sqlglot import exp
 
-from asp_explain.errors import LimitError
+from asp_explain.errors import InputError, LimitError
 from asp_explain.relational.catalog import ROW, Catalog, Stored, quote
 from asp_explain.relational.sql.context import Context, Gathered, Relation
 from asp_explain.relational.sql.enums import require_unranked
 from asp_explain.relational.sql.from_clause import bind_listed
-from asp_explain.relational.sql.functions import printed
+from asp_explain.relational.sql.functions import parse_statements, printed
 from asp_explain.relational.sql.ordering import has_open_order, is_limited
 from asp_explain.relational.sql.parser import Parsed, parse_query
 from asp_explain.relational.sql.pivots import rewrite_pivots
@@ -51,7 +51,7 @@ class BoundQuery:
     _columns: Mapping[str, list[str]]
     _uses: list[_TableUse]
     ranked: bool  # Whether the outermost LIMIT is part of the plan.
-    #: Whether `sql` settles what the text leaves open: ties, or the columns of a PIVOT.
+    #: Whether `sql` settles what the text leaves open: ties, a PIVOT's columns or a subtotal's key.
     restated: bool
     #: What tracing found that the user should know.
     notes: list[str] = field(default_factory=list)
@@ -91,10 +91,30 @@ def bind_query(text: Text, catalog: Catalog, budget: Budget, ranked: bool = Fals
 
     With `ranked`, the outermost ORDER BY and LIMIT are part of the plan.
     """
+    bound = _bind_parsed(parse_query(text), catalog, budget, ranked)
+    subtotals = bound.found.subtotals
+    if subtotals is None or not _have_repeats(bound, subtotals.keys, catalog, budget):
+        return bound
+    # A subtotal's NULL is also a value of its key, so the answers must show which is meant.
     parsed = parse_query(text)
+    [grouping] = parse_statements(subtotals.grouping)
+    _outermost(parsed.tree)[-1].append("expressions", exp.alias_(grouping, "grouping", quoted=True))
+    return replace(_bind_parsed(parsed, catalog, budget, ranked), restated=True)
 
+
+def _have_repeats(bound: BoundQuery, places: list[int], catalog: Catalog, budget: Budget) -> bool:
+    """Whether two of a query's rows agree in some of its outputs."""
+    keys = ", ".join(f"#{place + 1}" for place in places)
+    select = f"SELECT 1 FROM ({bound.sql(whole=True)}) GROUP BY {keys} HAVING count(*) > 1 LIMIT 1"
+    try:
+        return bool(catalog.run(select, budget).fetchall())
+    except InputError:  # Reading the text as it was written will say what is wrong with it.
+        return False
+
+
+def _bind_parsed(parsed: Parsed, catalog: Catalog, budget: Budget, ranked: bool) -> BoundQuery:
     def run(select: exp.Select) -> tuple[list[str], list[tuple[Any, ...]]]:
-        bound = _bind_tree(Parsed(text, select), catalog, budget, ranked=False)
+        bound = _bind_tree(Parsed(parsed.text, select), catalog, budget, ranked=False)
         names = [shown for shown, _ in bound.relation.outputs]
         return names, catalog.run(bound.sql(), budget).fetchall()
 

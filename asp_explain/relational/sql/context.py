@@ -40,6 +40,14 @@ class Relation:
         return [(shown, name) for (shown, _), name in zip(self.outputs, names, strict=True)]
 
 
+@dataclass(frozen=True)
+class Subtotals:
+    """Of an outermost SELECT with several grouping sets."""
+
+    keys: list[int]  # The places of the outputs that show no aggregate.
+    grouping: str  # The call that tells its sets apart.
+
+
 @dataclass
 class Gathered:
     """What the whole query needs, gathered as it is bound."""
@@ -51,6 +59,7 @@ class Gathered:
     #: The user's own text for each name, for messages about a plan.
     spellings: dict[str, exp.Expr] = field(default_factory=dict)
     edits: Edits = field(default_factory=Edits)
+    subtotals: Subtotals | None = None
     names_made: int = 0
 
 

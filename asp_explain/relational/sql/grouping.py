@@ -39,6 +39,11 @@ class Grouping:
     keys: dict[exp.Expr, exp.Expr]  # Each bound key, and how it was written.
     sets: list[_KeySet]
 
+    @property
+    def call(self) -> str:
+        """SQL for the number of a group's set."""
+        return f"{GROUPING}({', '.join(map(written, self.keys))})"
+
 
 def bind_grouping(bind: Binder, node: exp.Select, outputs: Outputs, calls: set[str]) -> Grouping:
     """`calls` are the names of the select list's aggregates and windows."""
@@ -120,13 +125,13 @@ def group_ties(
     first, one = context.fresh(), exp.Literal.number(1)
     calls[first] = AggregateCall(POSITION, one, False, context.parsed.text.name, ties=rows.keys)
     position = exp.Anonymous(this="row", expressions=[key.value.copy() for key in rows.written])
-    names, texts = [first], [SetFunction(this="min", expressions=[position])]
+    names = [first]
+    texts: list[exp.Expr] = [SetFunction(this="min", expressions=[position])]
     if len(grouping.sets) > 1:
         names.append(context.fresh())
         key, *others = grouping.keys
         calls[names[-1]] = AggregateCall(GROUPING, key, False, calls[first].place, tuple(others))
-        spelt = [exp.Var(this=written(key)) for key in grouping.keys]
-        texts.append(SetFunction(this=GROUPING, expressions=spelt))
+        texts.append(exp.Var(this=grouping.call))
     return TieBreak(tuple(SortKey(column(name)) for name in names), tuple(map(SortKey, texts)))
 
 

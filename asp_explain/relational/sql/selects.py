@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from asp_explain.relational.catalog import quote
 from asp_explain.relational.sql.calls import window_with_ties
-from asp_explain.relational.sql.context import Context, Relation
+from asp_explain.relational.sql.context import Context, Relation, Subtotals
 from asp_explain.relational.sql.expressions import Binder
 from asp_explain.relational.sql.from_clause import bind_from
 from asp_explain.relational.sql.functions import printed
@@ -88,13 +88,17 @@ def bind_select(
     is_grouped = is_grouped or bool(calls)
 
     merges_rows = bool(distinct) and not distinct_on
-    if outermost and _shows_aggregates(outputs, calls, windows):
+    aggregates = _aggregate_names(calls, windows)
+    if outermost and not aggregates.isdisjoint(names_in(*(value for _, value in outputs))):
         hidden = _hidden_keys(outputs, grouping)
         if not (merges_rows and hidden):
             # An answer is a group's key, so the query is made to show all of it.
             outputs = outputs + [(key.alias_or_name or printed(key), one) for one, key in hidden]
             node.select(*(key.copy() for _, key in hidden), copy=False)
             merges_rows = merges_rows and len(grouping.sets) > 1
+        if len(grouping.sets) > 1 and grouping.keys and not merges_rows:
+            keys = [k for k, (_, one) in enumerate(outputs) if aggregates.isdisjoint(names_in(one))]
+            context.found.subtotals = Subtotals(keys, grouping.call)
 
     ties, edits = TieBreak.of(scope.positions), context.found.edits
     if is_grouped:
@@ -185,16 +189,14 @@ def _after_grouping(
     return bound.transform(unhidden)
 
 
-def _shows_aggregates(
-    outputs: Outputs,
-    calls: dict[str, AggregateCall],
-    windows: dict[str, tuple[exp.Window, WindowCall]],
-) -> bool:
-    shown = names_in(*(value for _, value in outputs))
-    for name, (_, window) in windows.items():
-        if name in shown:
-            shown += names_in(*window.operands)
-    return any(name in calls and calls[name].function != GROUPING for name in shown)
+def _aggregate_names(
+    calls: dict[str, AggregateCall], windows: dict[str, tuple[exp.Window, WindowCall]]
+) -> set[str]:
+    """A SELECT's aggregates, and its windows that read one."""
+    names = {name for name, call in calls.items() if call.function != GROUPING}
+    return names | {
+        name for name, (_, one) in windows.items() if not names.isdisjoint(names_in(*one.operands))
+    }
 
 
 def _hidden_keys(outputs: Outputs, grouping: Grouping) -> list[tuple[exp.Expr, exp.Expr]]:

@@ -97,3 +97,15 @@ def test_a_union_of_aggregates_that_cannot_meet_lists_no_values():
     sql = "SELECT 'low', sum(x) FROM t WHERE x < 9 UNION SELECT 'all', sum(x) FROM t"
     result = traced(sql, {"t": {"x": [2**k for k in range(14)]}}, answer=("all", 2**14 - 1))
     assert by_row(result) == pytest.approx([1 / 14] * 14)
+
+
+@pytest.mark.parametrize(
+    ("city", "answers"),
+    [("b", {("a",): 1, ("b",): 2, (None,): 3}), (None, {("a", 0): 1, (None, 0): 2, (None, 1): 3})],
+)
+def test_a_subtotal_is_told_from_a_group_of_nulls(city, answers):
+    sql = "SELECT city, sum(n) FROM t GROUP BY ROLLUP (1)"
+    result = traced(sql, {"t": {"city": ["a", city], "n": [1, 2]}})
+    frame = result.to_frame()
+    assert {key: frame.shapley[frame.answer == key].sum() for key in result.answers} == answers
+    result.verify()
