@@ -9,7 +9,7 @@ from asp_explain.formulas.dnf import to_formula
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.questions.result import Call
 from asp_explain.questions.why.lineage_scores import score_lineage
-from asp_explain.questions.why.problem import Wanted
+from asp_explain.questions.why.problem import WantedScores
 from asp_explain.questions.why.question import Scoring
 from asp_explain.questions.why.result import Why
 from asp_explain.relational.answers import Answers
@@ -57,7 +57,9 @@ class Lineage:
             delta=delta,
             engine=engine,
         )
-        wanted = Wanted(scoring.request(numbers.__len__, None), self._naming, engine == "clingo")
+        wanted = WantedScores(
+            scoring.request(numbers.__len__, None), self._naming, engine == "clingo"
+        )
         formula, roots = to_formula(Witnesses.of(self._witnesses, numbers.__getitem__))
         explanation = score_lineage(Answers([], [()], formula, roots, roots), wanted, budget)
         return Why(Call(self._witnesses, None, scoring.arguments, (), budget), explanation)

@@ -18,7 +18,7 @@ from asp_explain.formulas.polynomials import Nonlinear, polynomial
 from asp_explain.formulas.ragged import distinct
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.known_causes import KnownCauses, no_lineage
-from asp_explain.questions.why.problem import Wanted
+from asp_explain.questions.why.problem import WantedScores
 from asp_explain.questions.why.witnesses import SUPPORT, support
 from asp_explain.relational.answers import Answers
 from asp_explain.runtime.budget import Budget
@@ -67,7 +67,7 @@ class TracedGames:
         return self.formula.cone(self.roots[answer])
 
 
-def score_lineage(answers: Answers, wanted: Wanted, budget: Budget) -> Explanation:
+def score_lineage(answers: Answers, wanted: WantedScores, budget: Budget) -> Explanation:
     request = wanted.request
     causes = Causes(answers.formula, answers.presence, wanted.clingo_only, wanted.restrict)
     needed = _samples_needed(request.accuracy, causes) if request.accuracy else None

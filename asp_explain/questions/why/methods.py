@@ -40,7 +40,7 @@ _SOLVES_PER_SCORE = 20_000
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Explained:
     """The first method that explains the answers settles the question."""
 
     explanation: Explanation | None = None
@@ -50,7 +50,7 @@ class Attempt:
         return self.explanation is not None
 
 
-def _by_segment_sums(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
+def _by_segment_sums(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
     """Where segments are the players of a sum or a ratio, DuckDB adds each segment up first."""
     question, request = problem.question, problem.wanted.request
     by_segments = any(one.player_column != ROW for one in problem.query.tables.values())
@@ -61,16 +61,16 @@ def _by_segment_sums(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt
     with problem.game(budget) as game, suppress(Declined):
         answers = summed_answers(game.table, game.exogenous, budget)
         if spot_check(answers, game, True, budget) is None:
-            return Attempt(score_lineage(answers, problem.wanted, budget))
+            return Explained(score_lineage(answers, problem.wanted, budget))
     raise Declined
 
 
-def _by_tracing(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
+def _by_tracing(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
     try:
         answers, deletions = _checked_lineage(problem, budget), dict[int, Rows]()
         if answers.absent:
             answers, deletions = without_impossible(answers, budget)
-        return Attempt(
+        return Explained(
             replace(score_lineage(answers, problem.wanted, budget), appearances=deletions)
         )
     except UnsupportedError as error:
@@ -100,7 +100,7 @@ def _checked_lineage(problem: WhyProblem, budget: Budget) -> Answers:
     raise Declined(str(mismatch))
 
 
-def _by_clingo(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
+def _by_clingo(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
     question, query = problem.question, problem.query
     beyond_assumptions = question.possible or question.cascade or question.scoring.accuracy
     if not isinstance(query, ProgramQuery) or beyond_assumptions:
@@ -115,10 +115,10 @@ def _by_clingo(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
         samples = max(FEWEST_SAMPLES, _SOLVES_PER_SCORE // (len(facts) + 1))
         return Playable(np.array([answer]), facts, play, samples, len(facts) <= ENUMERATED_FACTS)
 
-    return Attempt(score_consequences(problem, query.program, plan, budget))
+    return Explained(score_consequences(problem, query.program, plan, budget))
 
 
-def _by_replay(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
+def _by_replay(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
     question = problem.question
     if question.cells or question.scoring.accuracy:
         raise Declined
@@ -130,7 +130,9 @@ def _by_replay(problem: WhyProblem, _: Attempt, budget: Budget) -> Attempt:
             f"{len(rows):,}. Group the rows with `players`, or make more of them `exogenous`."
         )
     samples = max(FEWEST_SAMPLES, _RUNS_PER_SCORE // (len(rows) + 1))
-    return Attempt(score_by_replay(problem, rows, samples, len(rows) <= ENUMERATED_PLAYERS, budget))
+    return Explained(
+        score_by_replay(problem, rows, samples, len(rows) <= ENUMERATED_PLAYERS, budget)
+    )
 
 
 METHODS = (
@@ -153,7 +155,7 @@ def explain(question: WhyQuestion, budget: Budget) -> Explanation:
 
 def _explain(question: WhyQuestion, budget: Budget) -> Explanation:
     problem = pose(question, budget)
-    solution = solve(METHODS, problem, Attempt(), budget)
+    solution = solve(METHODS, problem, Explained(), budget)
     explanation = solution.known.explanation
     if explanation is None:
         if solution.out_of_time:

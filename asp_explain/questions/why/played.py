@@ -19,7 +19,7 @@ from asp_explain.formulas.truth_table import TruthTable
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.known_causes import KnownCauses, no_lineage
 from asp_explain.questions.why.lineage_scores import merged, presence_scores
-from asp_explain.questions.why.problem import Wanted
+from asp_explain.questions.why.problem import WantedScores
 from asp_explain.questions.why.sampler import Playable, Sampler
 from asp_explain.relational.answers import AnswerList
 from asp_explain.runtime.budget import Budget
@@ -83,7 +83,7 @@ def all_worlds(players: int) -> Bools:
 
 
 def score_played(
-    answers: AnswerList, playables: Sequence[Playable], wanted: Wanted, budget: Budget
+    answers: AnswerList, playables: Sequence[Playable], wanted: WantedScores, budget: Budget
 ) -> Explanation:
     """Each answer belongs to one of the playables."""
     request, tallies = wanted.request, []
@@ -122,7 +122,7 @@ def _table_scores(answer: int, game: _Enumerated, request: ScoreRequest) -> Tall
     return Tally.of(game.rows, scores, methods=("enumeration",)).renumbered(np.array([answer]))
 
 
-def _require_estimable(wanted: Wanted, for_lack_of_time: bool) -> None:
+def _require_estimable(wanted: WantedScores, for_lack_of_time: bool) -> None:
     if SEMIVALUE in wanted.request.scores:
         score = "a semivalue"
     elif RESPONSIBILITY in wanted.request.scores and (wanted.clingo_only or wanted.restrict):
@@ -177,7 +177,7 @@ def _varies(table: Numbers, axis: int) -> bool:
     return bool(np.any(table.take(0, axis) != table.take(1, axis)))
 
 
-def _causes(tables: Sequence[_Enumerated], wanted: Wanted) -> Causes:
+def _causes(tables: Sequence[_Enumerated], wanted: WantedScores) -> Causes:
     """As a formula, a truth table gets everything that a traced lineage does, programs included."""
     builder = FormulaBuilder()
     rows = np.unique(np.concatenate([np.zeros(0, dtype=np.int64), *(one.rows for one in tables)]))

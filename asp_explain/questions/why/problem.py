@@ -22,7 +22,7 @@ from asp_explain.runtime.budget import Budget
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedScores:
     """What to compute on a lineage or a game, wherever that came from."""
 
     request: ScoreRequest
@@ -42,7 +42,7 @@ class Wanted:
 class WhyProblem:
     question: WhyQuestion
     query: Query  # The question's own, or one whose lineage is over cells.
-    wanted: Wanted
+    wanted: WantedScores
 
     @contextmanager
     def game(self, budget: Budget, others: str | None = None) -> Iterator[ReplayedGame]:
@@ -70,7 +70,7 @@ def pose(question: WhyQuestion, budget: Budget) -> WhyProblem:
     request = question.scoring.request(lambda: len(all_players(question, cascade, budget)), chances)
     clingo_only = question.scoring.engine == "clingo"
     return WhyProblem(
-        question, query, Wanted(request, TableNaming(players), clingo_only, restrict, cascade)
+        question, query, WantedScores(request, TableNaming(players), clingo_only, restrict, cascade)
     )
 
 

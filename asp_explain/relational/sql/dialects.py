@@ -1,7 +1,7 @@
 """Translate SQL that DuckDB does not read, and refuse what a translation would lose.
 
 sqlglot translates the syntax and most functions. It leaves alone some operators and casts that
-mean something else in DuckDB, so `_Translator` rewrites those.
+mean something else in DuckDB, so `_DialectRewriter` rewrites those.
 """
 
 import re
@@ -60,7 +60,7 @@ def parse_foreign(text: Text, dialect: str) -> exp.Query:
 def translated(tree: exp.Query, text: Text, dialect: str, bigints: Collection[str]) -> Text:
     """A parsed query in DuckDB's SQL. `bigints` are the lower-case names of 64-bit columns."""
     tree = tree.copy()
-    translator = _Translator(text, dialect, bigints if tree.find(exp.Div) else ())
+    translator = _DialectRewriter(text, dialect, bigints if tree.find(exp.Div) else ())
     for node in reversed(list(tree.walk())):  # Each node after its parts.
         if (new := translator.rewritten(node)) is not None:
             node.replace(new)
@@ -76,7 +76,7 @@ def reprinted(text: Text) -> str:
 
 
 @dataclass(frozen=True)
-class _Translator:
+class _DialectRewriter:
     text: Text
     dialect: str
     bigints: Collection[str]

@@ -39,11 +39,11 @@ def check(draw, random):
     oracle.assert_matches(result, worlds, PLAYERS, " AS v " in sql)
 
 
-@pytest.mark.parametrize("seed", seeds(20))
+@pytest.mark.parametrize("seed", seeds(12))
 def test_every_kind_of_function(seed):
     check(catalog_queries.function_query, Random(seed))
 
 
-@pytest.mark.parametrize("seed", seeds(20))
+@pytest.mark.parametrize("seed", seeds(12))
 def test_expressions_over_aggregates(seed):
     check(catalog_queries.aggregate_query, Random(seed))

@@ -2,6 +2,8 @@ from random import Random
 
 import pytest
 
+from asp_explain.questions.why.methods import METHODS
+from asp_explain.runtime.methods import only
 from tests.questions.why.grammar import Grammar
 from tests.questions.why.oracle import check, random_tables
 from tests.seeds import seeds
@@ -111,6 +113,13 @@ RULES = [
         "WHERE odd OR NOT EXISTS (SELECT 1 FROM t WHERE c = b)) SELECT n FROM p WHERE odd",
     ),
 ]
+
+
+@pytest.fixture(autouse=True)
+def tracing():
+    """Replay would hide a query that is no longer traced."""
+    with only(METHODS, "tracing"):
+        yield
 
 
 @pytest.mark.parametrize("seed", seeds(100))

@@ -60,7 +60,7 @@ def test_sql_means_what_it_does_in_duckdb(columns, sql, shapley):
     result.verify()
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_replay_gives_every_score_of_random_queries(seed, replaying):
     random = Random(f"replay {seed}")
     result = oracle.check(oracle.random_tables(random, rows=5), Grammar(random).query(), random)

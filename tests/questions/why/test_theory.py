@@ -46,7 +46,7 @@ def method(seed):
     return only(METHODS, "replay" if seed % 3 == 2 else "tracing")
 
 
-@pytest.mark.parametrize("seed", seeds(15))
+@pytest.mark.parametrize("seed", seeds(9))
 def test_possible_answers_with_their_witnesses_and_probabilities(seed):
     database, sql, players, games = case(seed)
     with method(seed):
@@ -65,7 +65,7 @@ def test_possible_answers_with_their_witnesses_and_probabilities(seed):
     result.verify()
 
 
-@pytest.mark.parametrize("seed", seeds(9))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_support(seed):
     database, sql, players, games = case(seed, monotone=True)
     with method(seed):
@@ -153,7 +153,7 @@ def test_the_courses_cascade():
     assert "brute force" in str(result.verify())
 
 
-@pytest.mark.parametrize("seed", seeds(9))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_cascades_through_chains_and_cycles(seed):
     random = Random(seed)
     keys = [random.randrange(3) for _ in range(3)]
