@@ -47,7 +47,7 @@ class Circuit:
         """Compile a formula such as `(x1 & x2) | ~x3`. It may also use `^`, `->` and `<->`."""
         draft = _draft(features, Budget.start(**options))
         read_formula(Text.of(formula, "formula"), draft)
-        return cls(draft.names, _settled(draft, compile=True))
+        return cls(draft.names, _tractable(draft, compile=True))
 
     @classmethod
     def from_gates(
@@ -65,7 +65,7 @@ class Circuit:
         """
         draft = _draft(features, Budget.start(**options))
         constructors.add_gates(gates, output, draft)
-        return cls(draft.names, _settled(draft, compile))
+        return cls(draft.names, _tractable(draft, compile))
 
     @classmethod
     def from_tree(
@@ -78,9 +78,9 @@ class Circuit:
         )
         add(tree, draft)
         try:
-            return cls(draft.names, _settled(draft, compile=False))
+            return cls(draft.names, _tractable(draft, compile=False))
         except InputError:  # A path tests some feature twice.
-            return cls(draft.names, _settled(draft, compile=True))
+            return cls(draft.names, _tractable(draft, compile=True))
 
     @classmethod
     def load(
@@ -100,7 +100,7 @@ class Circuit:
         file = read_circuit(Path(path), Path(vtree) if vtree else None, Budget.start(**options))
         if features is not None:
             file.draft.name_features(features)
-        return cls(file.draft.names, _settled(file.draft, compile or file.clauses), file.paths)
+        return cls(file.draft.names, _tractable(file.draft, compile or file.clauses), file.paths)
 
     def __repr__(self) -> str:
         features = counted(len(self.features), "feature")
@@ -168,7 +168,7 @@ def _draft(features: Features | None, budget: Budget) -> Draft:
     return draft
 
 
-def _settled(draft: Draft, compile: bool) -> Gates:
+def _tractable(draft: Draft, compile: bool) -> Gates:
     """A draft as gates that are known to be deterministic and decomposable."""
     wiring = draft.wiring()
     if compile:

@@ -39,7 +39,7 @@ class Definition:
             return math.prod(len(values) + 1 for values, _ in self.marginals)
         if self.rows is not None:
             return len(self.rows) << len(self.entity)
-        return len(self.trees.feature) * (1 + 2 ** len(self.entity) / _COALITIONS_PER_STEP)
+        return len(self.trees.feature) * (1 + (1 << len(self.entity)) / _COALITIONS_PER_STEP)
 
     def table(self) -> Floats:
         """G of each coalition, in which feature i is bit i."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from asp_explain.arrays import Array
-from asp_explain.circuits.gates import NOT, Gates
+from asp_explain.arrays import Bools, Nodes
+from asp_explain.circuits.gates import GATES_PER_CHECK, NOT, Gates
 from asp_explain.runtime.budget import Budget
 
 
@@ -23,14 +23,14 @@ class Assembly:
         """The node of a new gate; an AND or an OR of one input is just that input."""
         if len(inputs) == 1 and kind != NOT:
             return inputs[0]
-        if len(self._kinds) % 4096 == 0:
+        if len(self._kinds) % GATES_PER_CHECK == 0:
             self._budget.check("building the circuit")
         self._kinds.append(kind)
         self._inputs += inputs
         self._starts.append(len(self._inputs))
         return self._variables + len(self._kinds) - 1
 
-    def finish(self, root: int) -> tuple[Gates, Array]:
+    def finish(self, root: int) -> tuple[Gates, Nodes]:
         """The circuit, and for each of its nodes the number that `add` gave it."""
         reached = self._reached(root)
         kept, sizes = reached[self._variables :], np.diff(self._starts)
@@ -45,11 +45,11 @@ class Assembly:
         )
         return gates, np.flatnonzero(reached)
 
-    def _reached(self, root: int) -> Array:
+    def _reached(self, root: int) -> Bools:
         reached = [True] * self._variables + [False] * len(self._kinds)
         reached[root] = True
         for gate in reversed(range(len(self._kinds))):
-            if gate % 4096 == 0:
+            if gate % GATES_PER_CHECK == 0:
                 self._budget.check("building the circuit")
             if reached[self._variables + gate]:
                 for child in self._inputs[self._starts[gate] : self._starts[gate + 1]]:

@@ -30,14 +30,14 @@ class Compilation:
         diagrams = Diagrams(self.variables, node_limit, budget)
         return diagrams.gates([self.build(diagrams, budget)])
 
-    def quickly(self, budget: Budget) -> Gates | None:
+    def in_this_process(self, budget: Budget) -> Gates | None:
         """The circuit, if it is so small that no one operation can overrun the time limit."""
         with suppress(LimitError):
             return self.within(_QUICK_NODES, budget)
         budget.check("compiling")
         return None
 
-    def patiently(self, budget: Budget, remedy: str) -> Gates:
+    def in_worker(self, budget: Budget, remedy: str) -> Gates:
         """In a worker process, because an operation on large diagrams cannot be interrupted."""
         try:
             with Hosted(partial(Compilation, self.variables, self.build)) as worker:
@@ -55,7 +55,7 @@ def compile_gates(gates: Gates, budget: Budget) -> Gates:
     order = good_order(gates, budget)
     compilation = Compilation(gates.variables, partial(_diagram, gates, np.argsort(order).tolist()))
     remedy = "Compile it with d4 or c2d, and load their `.nnf` file."
-    compiled = compilation.quickly(budget) or compilation.patiently(budget, remedy)
+    compiled = compilation.in_this_process(budget) or compilation.in_worker(budget, remedy)
     nodes = np.arange(compiled.nodes)
     nodes[: gates.variables] = order
     return replace(compiled, inputs=nodes[compiled.inputs])

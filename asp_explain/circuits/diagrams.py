@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from oxidd.bcdd import BCDDFunction, BCDDManager
 from oxidd.util import DDMemoryError
 
-from asp_explain.arrays import Array
-from asp_explain.circuits.gates import AND, CHOICE, OR, Gates
+from asp_explain.arrays import Nodes
+from asp_explain.circuits.gates import AND, CHOICE, GATES_PER_CHECK, OR, Gates
 from asp_explain.errors import LimitError
 from asp_explain.runtime.budget import Budget
 
@@ -21,7 +21,7 @@ Diagram = BCDDFunction
 
 # OxiDD recurses once per variable. With one thread it does so on the caller's stack; with more,
 # on stacks of its own of 1 GB, at some 25 µs more per operation.
-_SHALLOW = 1_500
+_ONE_THREAD_VARIABLES = 1_500
 VARIABLE_LIMIT = 2_000_000
 RESULT_LIMIT = 3_000_000
 _SUMS_LIMIT = 2**16  # The partial sums that a threshold tells apart, after any one of its terms.
@@ -46,7 +46,9 @@ class Diagrams:
         # Room for nodes costs nothing until it is used, but the cache is cleared up front.
         # With a cache smaller than the diagrams, an operation repeats its work many times over.
         cache = min(node_limit, 2 ** min(8 + variables // 2, 30))
-        self._manager = BCDDManager(node_limit, cache, 1 if variables <= _SHALLOW else 2)
+        self._manager = BCDDManager(
+            node_limit, cache, 1 if variables <= _ONE_THREAD_VARIABLES else 2
+        )
         self._manager.add_vars(variables)
         self.true = self._manager.true()
         self.false = self._manager.false()
@@ -84,7 +86,7 @@ class Diagrams:
         nodes = list(numbers)[2:]
         flat: list[int] = []
         for visited, node in enumerate(nodes):  # The list grows as it is read.
-            if visited % 4096 == 0:
+            if visited % GATES_PER_CHECK == 0:
                 self._budget.check("compiling")
                 if len(nodes) > RESULT_LIMIT:
                     raise _outgrown(RESULT_LIMIT, "gates")
@@ -153,7 +155,7 @@ class Diagrams:
 
 
 def choice_gates(
-    variables: int, choices: Array, roots: Array, weights: ArrayLike | None = None
+    variables: int, choices: Nodes, roots: Nodes, weights: ArrayLike | None = None
 ) -> Gates:
     """The gates false and true, then a CHOICE for each row of (variable, then, otherwise)."""
     return Gates(

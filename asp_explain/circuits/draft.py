@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import NamedTuple
 
 from asp_explain.circuits.assembly import Assembly
-from asp_explain.circuits.gates import NOT, Gates
+from asp_explain.circuits.gates import GATES_PER_CHECK, NOT, Gates
 from asp_explain.errors import InputError, LimitError
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import counted
@@ -91,7 +91,7 @@ class Draft:
         """Add a gate. Its inputs may be defined later."""
         if key in self.gates:
             raise self.error(f"{_name(key)} is defined twice. Give each gate its own name.")
-        if len(self.gates) % 4096 == 0:
+        if len(self.gates) % GATES_PER_CHECK == 0:
             self.budget.check("building the circuit")
         if len(self.gates) >= GATE_LIMIT:
             raise LimitError(f"a circuit has at most {GATE_LIMIT:,} gates.", self.place())

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints, Nodes, Numbers
 from asp_explain.circuits.gates import CHOICE, EITHER, Gates
 from asp_explain.circuits.gradient import block, expectation
 from asp_explain.errors import LimitError
@@ -18,7 +18,7 @@ DISTANCE_LIMIT = 5_000
 _EXACT_CELLS = 2**16  # Nodes times points in a pass on Python's numbers: a fraction of a second.
 
 
-def evaluate(gates: Gates, bits: Array) -> Array:
+def evaluate(gates: Gates, bits: Ints) -> Ints:
     """The circuit's value on each row of a 0/1 matrix."""
     values = np.zeros(len(bits))
     for part in passes(gates, len(bits), exact=False):
@@ -27,7 +27,7 @@ def evaluate(gates: Gates, bits: Array) -> Array:
     return values.astype(gates.weights.dtype)
 
 
-def probability(gates: Gates, chances: Array, budget: Budget | None = None) -> float | Fraction:
+def probability(gates: Gates, chances: Numbers, budget: Budget | None = None) -> float | Fraction:
     """The expected value where variable i is true with `chances[i]`, floats or fractions."""
     [value] = expectation(gates, chances[:, None], 1 - chances[:, None], budget or Budget())
     return Fraction(value) if chances.dtype == object else float(value)
@@ -45,7 +45,7 @@ def count(gates: Gates, budget: Budget) -> int:
         return int(decimal.Decimal(value) * 2**gates.variables)
 
 
-def count_by_distance(gates: Gates, entity: Array, budget: Budget) -> list[int]:
+def count_by_distance(gates: Gates, entity: Ints, budget: Budget) -> list[int]:
     """How many models differ from the entity in 0, 1, … n variables.
 
     With each variable flipped with probability t, the circuit is true with probability
@@ -81,7 +81,7 @@ def passes(gates: Gates, points: int, exact: bool) -> Iterator[slice]:
     return (slice(start, min(start + step, points)) for start in range(0, points, step))
 
 
-def _interpolated(values: Array, budget: Budget) -> Array:
+def _interpolated(values: Numbers, budget: Budget) -> Numbers:
     """The whole coefficients of the polynomial with these values at 0, 1, …, by Newton's form."""
     divided = []
     for order in range(len(values)):
@@ -97,7 +97,7 @@ def _interpolated(values: Array, budget: Budget) -> Array:
 
 
 @Kernel
-def _degrees(kinds: Array, starts: Array, inputs: Array, degrees: Array) -> None:
+def _degrees(kinds: Ints, starts: Ints, inputs: Nodes, degrees: Ints) -> None:
     for gate in range(len(kinds)):
         first, total, largest = starts[gate], 0, 0
         for child in inputs[first : starts[gate + 1]]:

@@ -14,6 +14,8 @@ EITHER = 2  # An OR of inputs that are never true together.
 NOT = 3
 CHOICE = 4  # (test, then, otherwise); the test shares no variable with the other two.
 
+GATES_PER_CHECK = 4096  # Between two looks at the clock, in a loop that does little for each.
+
 
 @dataclass(frozen=True)
 class Gates:

@@ -80,11 +80,11 @@ class Layers:
 
         if not self._compiled:
             compilation = Compilation(self.inputs, partial(_diagram, self.whole))
-            gates = compilation.quickly(budget)
+            gates = compilation.in_this_process(budget)
             if gates is None and self.inputs <= TABLE_VARIABLES:
                 gates = tabulate(self.forward, self.inputs, budget)
             remedy = "Give the network itself to `Explainer`, whose `shap` can sample."
-            self._compiled.append(gates or compilation.patiently(budget, remedy))
+            self._compiled.append(gates or compilation.in_worker(budget, remedy))
         return self._compiled[0]
 
     @cached_property

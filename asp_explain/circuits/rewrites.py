@@ -2,7 +2,7 @@
 
 from asp_explain.circuits.assembly import Assembly
 from asp_explain.circuits.compilation import compile_gates
-from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, Gates
+from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, OR, Gates
 from asp_explain.circuits.traversal import listed
 from asp_explain.runtime.budget import Budget
 
@@ -49,6 +49,7 @@ def negation_normal_form(gates: Gates, budget: Budget) -> Gates:
     signed = [(add(NOT, [variable]), variable) for variable in range(gates.variables)]
 
     def rewritten(kind: int, inputs: list[tuple[int, int]], sign: int) -> int:
+        """A node for the gate if `sign` is 1, and for its negation if it is 0."""
         if kind == NOT:
             return inputs[0][1 - sign]
         if kind == CHOICE:
@@ -56,7 +57,9 @@ def negation_normal_form(gates: Gates, budget: Budget) -> Gates:
             return add(
                 EITHER, [add(AND, [test[1], then[sign]]), add(AND, [test[0], otherwise[sign]])]
             )
-        if (kind == AND) == sign and (kind != EITHER or not inputs):
+        # An EITHER without inputs is false, like an OR without inputs.
+        is_disjunction = kind == OR or (kind == EITHER and not inputs)
+        if (kind == AND and sign) or (is_disjunction and not sign):
             return add(AND, [child[sign] for child in inputs])
         if kind == EITHER or not inputs:
             either = add(EITHER, [child[1] for child in inputs])
@@ -70,6 +73,7 @@ def negation_normal_form(gates: Gates, budget: Budget) -> Gates:
         below = [signed[child] for child in inputs]
         signed.append((rewritten(kind, below, 0), rewritten(kind, below, 1)))
     form, _ = assembly.finish(signed[gates.roots[0]][1])
-    if (form.inputs[form.starts[:-1][form.kinds == NOT]] < form.variables).all():
+    negated = form.inputs[form.starts[:-1][form.kinds == NOT]]
+    if (negated < form.variables).all():
         return form
     return negation_normal_form(compile_gates(gates, budget), budget)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Ints
 from asp_explain.circuits.diagrams import choice_gates
 from asp_explain.circuits.gates import Gates
 from asp_explain.runtime.budget import Budget
@@ -16,7 +16,7 @@ TABLE_VARIABLES = 26
 _BLOCK_VARIABLES = 11  # So many vary within one block of rows, which then stays in the cache.
 
 
-def tabulate(function: Callable[[Array], Array], variables: int, budget: Budget) -> Gates:
+def tabulate(function: Callable[[Ints], Ints], variables: int, budget: Budget) -> Gates:
     """The circuit of a function from the rows of a 0/1 matrix to 0 or 1."""
     # Once the variables from `variable` on are dealt with, `table` says for each value of the
     # others which of `nodes` remains.
@@ -33,7 +33,7 @@ def tabulate(function: Callable[[Array], Array], variables: int, budget: Budget)
     return choice_gates(variables, np.concatenate(choices), nodes[table])
 
 
-def _values(function: Callable[[Array], Array], variables: int, budget: Budget) -> Array:
+def _values(function: Callable[[Ints], Ints], variables: int, budget: Budget) -> Ints:
     """Row r is for the binary digits of r, the highest of which is variable 0."""
     shifts = np.arange(variables)[::-1]
     table = np.zeros(2**variables, dtype=np.uint8)
@@ -45,7 +45,7 @@ def _values(function: Callable[[Array], Array], variables: int, budget: Budget) 
     return table
 
 
-def _distinct(keys: Array, bound: int) -> tuple[Array, Array]:
+def _distinct(keys: Ints, bound: int) -> tuple[Ints, Ints]:
     """The distinct keys, all below `bound`, and each key's position among them."""
     if bound > len(keys):
         return np.unique(keys, return_inverse=True)

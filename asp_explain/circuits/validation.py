@@ -19,17 +19,24 @@ from asp_explain.runtime.budget import Budget
 OFFER = "In Python, `compile=True` gives an equivalent `Circuit` that is, which can be saved."
 
 _WIDEST = 500  # The inputs of a wider OR gate are not compared in pairs.
-_BITS = 82  # 64, and 18 for the degree.
+_RANDOM_BITS = 82  # 64 for the chance of an error, and 18 for the polynomial's degree.
 
 
-class _Facts(NamedTuple):
-    """Sets of variables as bits, from variable `low` up, so that a small gate has small sets."""
+class _Support(NamedTuple):
+    """The variables that a gate reads, and those that it forces.
+
+    Sets of variables are bits, from variable `low` up, so that a small gate has small sets.
+    """
 
     low: int
     read: int
     true: int  # Those that are true whenever the gate is. All bits, so negative, if it never is.
     false: int
     literal: bool = False
+
+    def counted_from(self, low: int) -> "_Support":
+        shift = self.low - low
+        return _Support(low, self.read << shift, self.true << shift, self.false << shift)
 
 
 def doubtful_gates(wiring: OrderedDraft, features: Sequence[str], budget: Budget) -> list[int]:
@@ -39,11 +46,11 @@ def doubtful_gates(wiring: OrderedDraft, features: Sequence[str], budget: Budget
     """
     doubtful = []
 
-    def combine(node: int, kind: int, inputs: list[_Facts]) -> _Facts:
+    def combine(node: int, kind: int, inputs: list[_Support]) -> _Support:
         if kind == NOT:
             low, read, true, false, literal = inputs[0]
-            return _Facts(low, read, false, true, True) if literal else _Facts(low, read, 0, 0)
-        low = min([facts.low for facts in inputs], default=wiring.gates.variables)
+            return _Support(low, read, false, true, True) if literal else _Support(low, read, 0, 0)
+        low = min([support.low for support in inputs], default=wiring.gates.variables)
         if kind == EITHER:
             either, exclusive = _either(inputs, low)
             if not exclusive:
@@ -52,18 +59,17 @@ def doubtful_gates(wiring: OrderedDraft, features: Sequence[str], budget: Budget
         if kind == CHOICE:  # The test and the branches must be apart, but it forces nothing.
             inputs = [inputs[0]._replace(true=0, false=0), _either(inputs[1:], low)[0]]
         read = true = false = 0
-        for facts in inputs:
-            shift = facts.low - low
-            if shared := read & facts.read << shift:
+        for support in (one.counted_from(low) for one in inputs):
+            if shared := read & support.read:
                 feature = features[low + shared.bit_length() - 1]
                 how = "two of its inputs read" if kind == AND else "a branch tests again"
                 raise wiring.blame(node, f"is not decomposable: {how} `{feature}`. {OFFER}")
-            read |= facts.read << shift
-            true |= facts.true << shift
-            false |= facts.false << shift
-        return _Facts(low, read, true, false)
+            read |= support.read
+            true |= support.true
+            false |= support.false
+        return _Support(low, read, true, false)
 
-    fold(wiring.gates, lambda variable: _Facts(variable, 1, 1, 0, True), combine, budget)
+    fold(wiring.gates, lambda variable: _Support(variable, 1, 1, 0, True), combine, budget)
     return doubtful
 
 
@@ -78,23 +84,24 @@ def split_by_cases(gates: Gates, doubtful: list[int], budget: Budget) -> bool:
     below = {node: inputs for node, kind, inputs in listed(gates) if kind in (AND, EITHER)}
     cases, weights, total = [], [], 0
     for gate in doubtful:
-        total += (weight := rng.getrandbits(_BITS))
+        total += (weight := rng.getrandbits(_RANDOM_BITS))
         for child in below[gate]:
             guarded = below.get(child) and gates.kinds[child - gates.variables] == AND
             cases.append(below[child][0] if guarded else child)
             weights.append(weight)
-    point = np.array([rng.getrandbits(_BITS) for _ in range(gates.variables)], dtype=object)
+    point = np.array([rng.getrandbits(_RANDOM_BITS) for _ in range(gates.variables)], dtype=object)
     sums = replace(gates, roots=np.array(cases), weights=np.array(weights, dtype=object))
     return probability(sums, point, budget) == total
 
 
-def _either(inputs: list[_Facts], low: int) -> tuple[_Facts, bool]:
-    """The facts of an OR, and whether they show that its inputs exclude each other."""
-    read = reduce(or_, (facts.read << facts.low - low for facts in inputs), 0)
-    possible = [facts for facts in inputs if facts.true >= 0]
+def _either(inputs: list[_Support], low: int) -> tuple[_Support, bool]:
+    """The support of an OR, and whether they show that its inputs exclude each other."""
+    inputs = [support.counted_from(low) for support in inputs]
+    read = reduce(or_, (support.read for support in inputs), 0)
+    possible = [support for support in inputs if support.true >= 0]
     if len(possible) > _WIDEST:
-        return _Facts(low, read, 0, 0), False
-    forced = [(f.true << f.low - low, f.false << f.low - low) for f in possible]
-    true, false = (reduce(and_, (sets[side] for sets in forced), -1) for side in (0, 1))
-    exclusive = all(a[0] & b[1] or a[1] & b[0] for a, b in combinations(forced, 2))
-    return _Facts(low, read, true, false), exclusive
+        return _Support(low, read, 0, 0), False
+    true = reduce(and_, (support.true for support in possible), -1)
+    false = reduce(and_, (support.false for support in possible), -1)
+    exclusive = all(a.true & b.false or a.false & b.true for a, b in combinations(possible, 2))
+    return _Support(low, read, true, false), exclusive

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Array, Ints, Numbers
 from asp_explain.errors import InputError, suggest
 from asp_explain.text import counted
 
 
-def entities(table: Any, features: Sequence[str]) -> Array:
+def entities(table: Any, features: Sequence[str]) -> Ints:
     """A frame, a 2-D array or one entity as a 0/1 matrix. Named columns are matched by name."""
     from asp_explain.models.space import as_frame, select
 
@@ -25,7 +25,7 @@ def entities(table: Any, features: Sequence[str]) -> Array:
     return _bits(cells.to_numpy(), features)
 
 
-def entity(one: Any, features: Sequence[str]) -> Array:
+def entity(one: Any, features: Sequence[str]) -> Ints:
     rows = entities(one, features)
     if len(rows) != 1:
         raise InputError(f"expected one entity, not {len(rows):,}. Pass one row.")
@@ -41,7 +41,7 @@ def assignment(values: Mapping[str, int], features: Sequence[str]) -> dict[int, 
     return dict(zip(given, bits.tolist(), strict=True))
 
 
-def chances(given: Any, features: Sequence[str]) -> Array:
+def chances(given: Any, features: Sequence[str]) -> Numbers:
     """Each feature's probability of 1, as a fraction."""
     from asp_explain.models.distributions import exact_numbers
 
@@ -67,7 +67,7 @@ def _by_position(values: Mapping[str, Any], features: Sequence[str]) -> dict[int
     return {positions[name]: value for name, value in values.items()}
 
 
-def _bits(cells: Array, features: Sequence[str]) -> Array:
+def _bits(cells: Array, features: Sequence[str]) -> Ints:
     ones = cells == 1
     if (others := ~ones & (cells != 0)).any():
         row, column = np.argwhere(others)[0]

@@ -199,7 +199,7 @@ class DerivedModel(BlackBox):
 
     def runs(self, axes: Sequence[Floats]) -> list[Ints]:
         """An expression may tell any two values apart."""
-        runs = [np.arange(len(codes)) for codes in axes]
+        runs: list[Ints] = [np.arange(len(codes)) for codes in axes]
         in_expressions = {player for at in self.derived for player in self.reads[at]}
         for position, run in enumerate(self.inner.runs(self._inner_axes(axes))):
             if position not in self.derived and self.reads[position][0] not in in_expressions:

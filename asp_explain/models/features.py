@@ -31,18 +31,18 @@ class Feature:
     @classmethod
     def of(cls, name: str, column: "pd.Series[Any]", known: Sequence[Any] | None = None) -> Self:
         """A column of data. `known` are its categories, if the model treats it as categorical."""
-        nothing = np.zeros(0)
+        no_values, no_counts = np.zeros(0), np.zeros(0, dtype=int)
         dtype: Any
         if known is None and column.dtype == object:
             numbers = column.infer_objects()
             column = numbers if numbers.dtype.kind in "iuf" else column
         if known is None and column.dtype.kind in "iuf":
             dtype = column.dtype if isinstance(column.dtype, np.dtype) else np.dtype(float)
-            feature = cls(name, None, dtype, nothing, nothing)
+            feature = cls(name, None, dtype, no_values, no_counts)
         else:
-            categories = _categories(column, known)
+            categories, blank = _categories(column, known), _blank(name, column, known)
             dtype = column.dtype if _holds(column.dtype, categories) else np.dtype(object)
-            feature = cls(name, categories, dtype, nothing, nothing, _blank(name, column, known))
+            feature = cls(name, categories, dtype, no_values, no_counts, blank)
         values, counts = np.unique(feature.encode(column), return_counts=True)
         return replace(feature, values=values, counts=counts)
 
@@ -112,8 +112,10 @@ class Feature:
 
     @cached_property
     def _with_blank(self) -> Any:
-        plain = isinstance(self.dtype, np.dtype) and self.dtype.kind in "iub"
-        dtype, blank = float if plain else self.dtype, self.blank if self.dtype == object else None
+        """The categories, then the missing value, in a type that can hold it."""
+        holds_no_gap = isinstance(self.dtype, np.dtype) and self.dtype.kind in "iub"
+        dtype = float if holds_no_gap else self.dtype
+        blank = self.blank if self.dtype == object else None
         return pd.Series([*(self.categories or ()), blank], dtype=dtype).array
 
     @cached_property
@@ -130,6 +132,7 @@ def ordered(values: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def _categories(column: "pd.Series[Any]", known: Sequence[Any] | None) -> tuple[Any, ...]:
+    """The model's categories, and those of the data that are no other spelling of one."""
     listed = column.cat.categories.tolist() if column.dtype == "category" else []
     own = dict(zip(listed, listed, strict=True))  # An encoder may keep True as 1.0.
     model = [own.get(category, category) for category in ordered(() if known is None else known)]

@@ -41,8 +41,12 @@ class Space:
         frame = as_frame(entities)
         positions = select(frame, self.names, "the entity")
         few = len(frame) <= _FEW
-        plain = self._all_floats and (few or all(dtype.kind in "iuf" for dtype in frame.dtypes))
-        if plain and (numbers := frame.to_numpy()).dtype.kind in "iuf":
+        cheap_as_array = few or all(dtype.kind in "iuf" for dtype in frame.dtypes)
+        if (
+            self._all_floats
+            and cheap_as_array
+            and (numbers := frame.to_numpy()).dtype.kind in "iuf"
+        ):
             return np.asarray(numbers[:, positions], dtype=float)
         pairs = list(zip(self.features, positions, strict=True))
         if not few:
@@ -105,8 +109,8 @@ def as_frame(table: Any) -> pd.DataFrame:
         table = table.toarray() if hasattr(table, "toarray") else table
         if isinstance(table, np.ndarray):
             return pd.DataFrame(np.atleast_2d(table))
-        single = len(table) and not (np.ndim(table[0]) or isinstance(table[0], Mapping))
-        return pd.DataFrame([table] if single else table)
+        has_rows = not len(table) or np.ndim(table[0]) or isinstance(table[0], Mapping)
+        return pd.DataFrame(table if has_rows else [table])
     except (TypeError, ValueError) as error:
         raise InputError(f"expected a data frame, a 2-D array or one entity: {error}.") from None
 

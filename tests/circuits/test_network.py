@@ -42,7 +42,7 @@ def test_labels_and_circuits_follow_the_exact_signs(seed, monkeypatch):
     network = ax.BinaryNetwork(weights, biases)
     assert network.predict(entities).tolist() == expected
     assert network.compile().predict(entities).tolist() == expected
-    monkeypatch.setattr(compilation.Compilation, "quickly", lambda *_: None)
+    monkeypatch.setattr(compilation.Compilation, "in_this_process", lambda *_: None)
     assert ax.BinaryNetwork(weights, biases).compile().predict(entities).tolist() == expected
 
 

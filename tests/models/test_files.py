@@ -1,11 +1,7 @@
-"""Model files, the command line, and results that are shown, saved and checked."""
+"""Models and data that come from files."""
 
 import json
-import pickle
-import sys
-import types
 
-import joblib
 import numpy as np
 import pandas as pd
 import pyarrow
@@ -16,32 +12,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
-from typer.testing import CliRunner
 
 import asp_explain as ax
-from asp_explain.check.audit import Audit
-from asp_explain.cli import classifiers
-from asp_explain.cli.app import app
 from asp_explain.errors import Notice
-from asp_explain.report.view import Beeswarm, Waterfall
-from asp_explain.verification import verify_file
-from tests.models.zoo import fitted
-
-SAVERS = {
-    "json": lambda model, path: model.save_model(path),
-    "ubj": lambda model, path: model.save_model(path),
-    "txt": lambda model, path: model.booster_.save_model(path),
-    "skops": skops.io.dump,
-    "joblib": joblib.dump,
-    "pkl": lambda model, path: path.write_bytes(pickle.dumps(model)),
-}
-
-
-def saved(name, suffix, folder):
-    model, data = fitted(name)
-    SAVERS[suffix](model, folder / f"model.{suffix}")
-    data.to_csv(folder / "data.csv", index=False)
-    return folder / f"model.{suffix}", folder / "data.csv"
+from tests.models.zoo import fitted, saved
 
 
 @pytest.mark.parametrize(
@@ -100,84 +74,6 @@ def test_files_that_could_run_code_need_consent(tmp_path):
     skops.io.dump(foreign, tmp_path / "model.skops")
     with pytest.raises(ax.InputError, match=r"json\.dumps.*--allow-pickle"):
         ax.Explainer(tmp_path / "model.skops", tmp_path / "data.csv")
-
-
-def run(*arguments):
-    assert classifiers.shap
-    return CliRunner().invoke(app, ["shap", *map(str, arguments)], catch_exceptions=False).stdout
-
-
-def test_the_command_prints_and_its_json_verifies(tmp_path):
-    model, data = saved("lightgbm", "txt", tmp_path)
-    assert run(model, "--data", data, "--row", 7).startswith("Row 7: the raw score of class 1 is")
-    lines = run(model, "--data", data, "--row", 7, "--row", 2, "--format", "csv").splitlines()
-    assert lines[0] == "row,feature,value,shap,shap_status,shap_low,shap_high"
-    assert [line.split(",")[:2] for line in lines[4:6]] == [["7", "job"], ["2", "debt"]]
-    (tmp_path / "chances.json").write_text('{"age": {"30": 0.5, "41": 0.5}}')
-    options = ["--distribution", tmp_path / "chances.json", "--weights", "1,0,0,1/2", "--target", 0]
-    (tmp_path / "result.json").write_text(run(model, "--data", data, *options, "--format", "json"))
-    assert "every score of 120 entities" in str(verify_file(tmp_path / "result.json"))
-    with pytest.raises(ax.InputError, match="no row 120"):
-        run(model, "--data", data, "--row", 120)
-
-
-def swap(entity):
-    first, second = entity["scores"][:2]
-    first["feature"], second["feature"] = second["feature"], first["feature"]
-    entity["scores"][:2] = second, first
-
-
-def shift(entity):
-    for key in ("shap", "shap_low", "shap_high"):
-        entity["scores"][0][key] += 0.01
-
-
-@pytest.mark.parametrize(
-    ("fault", "message"),
-    [
-        (swap, "not what brute force gives"),
-        (shift, "add up to"),
-        (lambda entity: entity["scores"][0].update(shap_low=-9), "off its bounds"),
-        (lambda entity: entity.update(output=0.123), "the model's output is"),
-        (lambda entity: entity["entity"].update(debt=0, job="part time"), "output"),
-        (lambda entity: entity["scores"].pop(), "features are not the model's"),
-    ],
-)
-@pytest.mark.parametrize("distribution", ["marginal", "uniform", "background", "empirical", "path"])
-def test_verification_catches_planted_faults(distribution, fault, message):
-    model, data = fitted("lightgbm")
-    result = ax.Explainer(model, data, distribution=distribution).shap(data[:2])
-    assert "every score of 2 entities" in str(result.verify())
-    document = json.loads(json.dumps(result.to_dict()))
-    fault(document["entities"][1])
-    with pytest.raises(ax.VerificationError, match=message):
-        result._audit(document, result._call.subject, Audit())
-
-
-def test_the_view_has_a_beeswarm_and_waterfalls():
-    model, data = fitted("forest")
-    result = ax.Explainer(model, data).shap(data[3:9])
-    overview, first, *_ = result._view(3).sections
-    [beeswarm], [waterfall] = overview.charts, first.charts
-    assert isinstance(beeswarm, Beeswarm) and beeswarm.values.shape == beeswarm.data.shape == (6, 3)
-    assert isinstance(waterfall, Waterfall) and first.sentence.startswith("Row 3:")
-    assert waterfall.base + waterfall.values.sum() == pytest.approx(model.predict_proba(data)[3, 1])
-    assert "Distribution: marginal. Output: raw." in str(result)
-
-
-def test_to_shap_hands_over_the_arrays(monkeypatch):
-    model, data = fitted("tree")
-    result = ax.Explainer(model, data).shap(data[:3], fractions=True)
-    explanation = types.SimpleNamespace(Explanation=lambda *given, **named: (given, named))
-    monkeypatch.setitem(sys.modules, "shap", explanation)
-    (values, base), named = result.to_shap()
-    assert values.dtype == float and values.sum(axis=1) + base == pytest.approx(
-        model.predict_proba(data)[:3, 1]
-    )
-    np.testing.assert_array_equal(named["data"], data[:3])
-    monkeypatch.setitem(sys.modules, "shap", None)
-    with pytest.raises(ax.UnsupportedError, match="pip install shap"):
-        result.to_shap()
 
 
 @pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")

@@ -1,9 +1,12 @@
 """A small table with every kind of column, and models of every family fitted on it."""
 
+import pickle
 from functools import cache
 
+import joblib
 import numpy as np
 import pandas as pd
+import skops.io
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, linear_model, naive_bayes, preprocessing, svm, tree
 from sklearn.compose import make_column_transformer
@@ -174,3 +177,20 @@ def raw(name, target):
 
 def tolerance(name):
     return 2e-6 if "xgboost" in name else 1e-9  # XGBoost adds up its own output in float32.
+
+
+SAVERS = {
+    "json": lambda model, path: model.save_model(path),
+    "ubj": lambda model, path: model.save_model(path),
+    "txt": lambda model, path: model.booster_.save_model(path),
+    "skops": skops.io.dump,
+    "joblib": joblib.dump,
+    "pkl": lambda model, path: path.write_bytes(pickle.dumps(model)),
+}
+
+
+def saved(name, suffix, folder):
+    model, data = fitted(name)
+    SAVERS[suffix](model, folder / f"model.{suffix}")
+    data.to_csv(folder / "data.csv", index=False)
+    return folder / f"model.{suffix}", folder / "data.csv"

@@ -17,8 +17,10 @@ def read_d4(content: str, draft: Draft) -> None:
     reached = set()
     for words in lines(content, draft):
         declares = words[0] in KINDS
-        *values, end = numbers(words[1:] if declares else words, draft, _FORM) or [1]
-        if end or 0 in values[2:] or not (len(values) == 1 if declares else len(values) > 1):
+        line = numbers(words[1:] if declares else words, draft, _FORM)
+        values = line[:-1]
+        complete = len(values) == 1 if declares else len(values) >= 2
+        if not complete or line[-1] != 0 or 0 in values[2:]:
             raise malformed(draft, _FORM)
         require_ids(draft, values[:2])
         if declares:
@@ -28,11 +30,13 @@ def read_d4(content: str, draft: Draft) -> None:
             edges[source].append(draft.part(source, AND, [*map(draft.literal, literals), target]))
             reached.add(target)
 
-    for node, letter, draft.line in nodes:
+    for node, letter, declared_at in nodes:
+        draft.line = declared_at
         if letter in "oa" and node not in edges:
             raise draft.error(f"gate {node} has no edges. {CUT_SHORT}")
         draft.define(node, KINDS[letter], edges.pop(node) if letter in "oa" else [])
-    for source, [edge, *_] in edges.items():
+    if edges:
+        source, [edge, *_] = next(iter(edges.items()))
         raise draft.fault(edge, f"has an edge, but no `o` or `a` line. Declare node {source}.")
     _pick_root(draft, [node for node, letter, _ in nodes if letter in "oa"], reached)
     if draft.root is None:

@@ -64,7 +64,8 @@ def _features(names: list[str]) -> Sequence[str]:
     if not all(numbered):
         return list(dict.fromkeys(names))
     highest = max((int(name[1:]) for name in names), default=0)
-    return ("x0",) * ("x0" in names) + default_features(min(highest, FEATURE_LIMIT + 1))
+    features = default_features(min(highest, FEATURE_LIMIT + 1))
+    return ("x0", *features) if "x0" in names else features
 
 
 def _postfix(tokens: list[_Token], text: Text) -> Iterator[tuple[_Token, int]]:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Array
+from asp_explain.arrays import Entities, Floats, Ints
 from asp_explain.circuits.expectation import evaluate
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.layers import Layers
@@ -34,22 +34,23 @@ def open_boolean(
     space = Space(tuple(features))
     if isinstance(function, Gates):
         predict = partial(_predict, partial(evaluate, function))
-        both = partial(_both, predict)
-        return CircuitModel(space, (0, 1), predict, both, both, function)
+        scores = partial(_indicators, predict)
+        return CircuitModel(space, (0, 1), predict, scores, scores, function)
     predict = partial(_predict, function.forward)
-    both = partial(_both, predict)
-    return NetworkModel(space, (0, 1), predict, both, both, function)
+    scores = partial(_indicators, predict)
+    return NetworkModel(space, (0, 1), predict, scores, scores, function)
 
 
-def _bits(codes: Array) -> Array:
+def _bits(codes: Floats) -> Ints:
     if np.isnan(codes).any():
         raise InputError("circuits and networks take only 0 and 1. Fill in the missing values.")
     return codes.astype(np.int8)
 
 
-def _predict(run: Callable[[Array], Array], entities: Array) -> Array:
+def _predict(run: Callable[[Ints], Ints], entities: Entities) -> Ints:
     return np.asarray(run(_bits(entities)), dtype=np.int64)
 
 
-def _both(predict: Callable[[Array], Array], entities: Array) -> Array:
+def _indicators(predict: Callable[[Entities], Ints], entities: Entities) -> Floats:
+    """By (entity, class). They serve as both the probabilities and the raw scores."""
     return np.eye(2)[predict(entities)]

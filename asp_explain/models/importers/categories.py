@@ -6,9 +6,8 @@ leave that list open, the user is asked for it.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -69,14 +68,34 @@ def _completed_names(
     return names
 
 
-@dataclass(frozen=True)
-class SeenRange:
+class SeenRange(NamedTuple):
     """What LightGBM saw of one input while it was fitted."""
 
     name: str
     low: float
     high: float
     categorical: bool
+
+    @property
+    def used(self) -> bool:
+        return self.low <= self.high
+
+
+class _Ways(NamedTuple):
+    """Up to two choices of columns that have the fewest contradictions."""
+
+    contradictions: float
+    columns: list[tuple[int, ...]]
+
+    def then(self, contradictions: float, *column: int) -> "_Ways":
+        return _Ways(self.contradictions + contradictions, [way + column for way in self.columns])
+
+    def or_better(self, other: "_Ways | None") -> "_Ways":
+        if other is None or other.contradictions > self.contradictions:
+            return self
+        if other.contradictions < self.contradictions:
+            return other
+        return _Ways(self.contradictions, (self.columns + other.columns)[:2])
 
 
 def assign_lists(
@@ -89,26 +108,21 @@ def assign_lists(
     declared = [position for position, column in enumerate(data) if is_declared(column)]
     if not lists or len(declared) == len(lists):
         return dict(zip(declared, lists, strict=False))
-    # By how many lists are given out so far: the fewest contradictions, and up to two ways to them.
-    best: dict[int, tuple[float, list[tuple[int, ...]]]] = {0: (0, [()])}
+    best = {0: _Ways(0, [()])}  # By how many lists are given out so far.
     for position, seen in enumerate(ranges):
-        column, following = data[position] if data else None, {}
-        for used, (count, ways) in best.items():
-            options = [(used, count + _against_numbers(seen, column), ways)]
+        column = data[position] if data else None
+        following = {used: ways.then(_against_numbers(seen, column)) for used, ways in best.items()}
+        for used, ways in best.items():
             if used < len(lists):
-                cost = count + _against_list(seen, column, lists[used])
-                options.append((used + 1, cost, [(*way, position) for way in ways]))
-            for key, cost, found in options:
-                least, known = following.get(key, (cost, []))
-                if cost <= least:
-                    following[key] = cost, (known + found if cost == least else found)[:2]
+                taken = ways.then(_against_list(seen, column, lists[used]), position)
+                following[used + 1] = taken.or_better(following.get(used + 1))
         best = following
-    contradictions, ways = best.get(len(lists), (_IMPOSSIBLE, [(0,)]))
-    if contradictions >= _IMPOSSIBLE or len(ways) > 1:
-        doubtful = min(set(ways[0]) ^ set(ways[-1]) or ways[0])
+    contradictions, found = best.get(len(lists), _Ways(_IMPOSSIBLE, [(0,)]))
+    if contradictions >= _IMPOSSIBLE or len(found) > 1:
+        doubtful = min(set(found[0]) ^ set(found[-1]) or found[0])
         reason = "the LightGBM model does not say which columns its categories belong to"
         raise unknown_categories(ranges[doubtful].name, reason)
-    return dict(zip(ways[0], lists, strict=True))
+    return dict(zip(found[0], lists, strict=True))
 
 
 def _against_numbers(seen: SeenRange, column: "pd.Series[Any] | None") -> float:
@@ -117,14 +131,14 @@ def _against_numbers(seen: SeenRange, column: "pd.Series[Any] | None") -> float:
         return _WEAK if seen.categorical else 0
     if is_declared(column) or column.dtype.kind == "O":
         return _IMPOSSIBLE
-    outside = seen.low <= seen.high and ((column < seen.low) | (column > seen.high)).any()
+    outside = seen.used and ((column < seen.low) | (column > seen.high)).any()
     return (1 if outside else 0) + (_WEAK if seen.categorical else 0)
 
 
 def _against_list(seen: SeenRange, column: "pd.Series[Any] | None", listed: Sequence[Any]) -> float:
     """How much speaks against the model having seen the column's positions in a list."""
     whole = seen.low % 1 == 0 and seen.high % 1 == 0
-    if seen.low <= seen.high and not (whole and seen.low >= 0 and seen.high < len(listed)):
+    if seen.used and not (whole and seen.low >= 0 and seen.high < len(listed)):
         return _IMPOSSIBLE
     if column is None or column.isna().all():
         return 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asp_explain.arrays import Bools, Floats, Ints
+from asp_explain.arrays import Array, Bools, Floats, Ints
 from asp_explain.models.grid import Grid
 from asp_explain.questions.shap.game import ShapGame
 from asp_explain.runtime.budget import Budget
@@ -61,6 +61,6 @@ def admitted_points(tables: list[RuleTable], grid: Grid, features: Ints) -> Bool
     return admitted
 
 
-def with_axes(table: Ints | Bools, own: Ints, features: Ints) -> Ints | Bools:
+def with_axes(table: Array, own: Ints, features: Ints) -> Array:
     """A table over its `own` features, with an axis of length 1 for each of the other features."""
     return np.expand_dims(table, np.flatnonzero(~np.isin(features, own)).tolist())

@@ -35,7 +35,8 @@ class FactoredLeaves:
     def __call__(self, entity: Floats, budget: Budget) -> Attribution:
         game, grid = self._game, self._grid
         [own], tables = grid.locate(entity[None]), self._admissibility(entity, budget)
-        links = [one.features for one in (*tables, *self._leaves.joint)]
+        links = [table.features for table in tables]
+        links += [tests.features for tests in self._leaves.joint]
         groups = [Group(game, grid, members) for members in linked_sets(grid.varying, links)]
         passing = []
         for group in groups:
@@ -96,9 +97,8 @@ class _GroupTests:
         rows = [np.broadcast_to(with_axes(t.cells, t.features, members), shape) for t in tests]
         cells = np.zeros(shape, dtype=np.intp)
         for test, row in zip(tests, rows, strict=True):
-            _, examples, cells = np.unique(
-                cells * len(test.fits) + row, return_index=True, return_inverse=True
-            )
+            pairs = cells * len(test.fits) + row
+            _, examples, cells = np.unique(pairs, return_index=True, return_inverse=True)
         tested = ~np.all([test.fits.all(axis=0) for test in tests], axis=0)
         widest = max(len(examples), len(tested))
         if widest << len(members) > limit or len(examples) * tested.sum() > FITS_LIMIT:
@@ -119,4 +119,4 @@ class _GroupTests:
 
     def _passed_once(self, chances: Numbers) -> Numbers:
         possible = np.flatnonzero(chances)
-        return np.einsum("c,cl->l", chances[possible], self.fits[possible])
+        return np.asarray(np.einsum("c,cl->l", chances[possible], self.fits[possible]))

@@ -52,7 +52,7 @@ class ShapGame:
 
     def outputs(self, entities: Entities, budget: Budget) -> Floats:
         """What the real model gives."""
-        parts = [np.zeros(0)]
+        parts: list[Floats] = [np.zeros(0)]
         for part in paced(entities, _ASKED_AT_ONCE, budget):
             parts.append(self.model.output(self.output, self.target, part, budget))
         outputs = np.concatenate(parts)

@@ -33,6 +33,7 @@ PATH_DEPTH = 62  # The decisions on a path, or its features, then fit in an inte
 PATH_STEPS = 2**20  # Beyond, the compiled walk is worth starting.
 
 # Enumeration.
+FEW_ENTITIES = 2**10  # Beyond, compiling a classifier's rules is quicker than running them.
 GRID_ENTITIES = 2**20  # That the model is asked about.
 RULED_ENTITIES = 2**17  # That one group of linked rules is asked about.
 BACKGROUND_LOOKUPS = 2**26  # Rows times coalitions.
@@ -108,6 +109,14 @@ def _decision_diagram(problem: ShapProblem, known: Attribution, budget: Budget) 
     return problem.answer_on_grid(known, _compiled_label, _exact_share(game, budget))
 
 
+def _early_diagram(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
+    """Enumerating asks clingo about each entity if the classifier is written as rules."""
+    game = problem.game
+    _require(not game.model.opened, "the model is quick to ask")
+    _require(game.grid.count > FEW_ENTITIES, "there are few combinations of values")
+    return _decision_diagram(problem, known, budget)
+
+
 def _factoring(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
     game = problem.game
     _require(game.model.is_raw(game.output), "it takes only the raw output")
@@ -129,6 +138,7 @@ METHODS: tuple[Method[ShapProblem, Attribution], ...] = (
     Method("leaf patterns", _leaf_patterns),
     Method("additive terms", _additive_terms),
     Method("circuit", _circuit),
+    Method("decision diagram", _early_diagram),
     Method("enumeration", _enumeration),
     Method("decision diagram", _decision_diagram),
     Method("factoring", _factoring),

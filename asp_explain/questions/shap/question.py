@@ -43,7 +43,8 @@ class ShapQuestion:
         require_choice("output", output, ("raw", "probability", "label"))
         if output != "raw" and not model.classes:
             raise InputError(f"a regressor has no {output}. Ask for the output `raw`.")
-        if {"raw": model.scores, "probability": model.probabilities}.get(output, True) is None:
+        predictors = {"raw": model.scores, "probability": model.probabilities}
+        if output in predictors and predictors[output] is None:
             raise UnsupportedError(f"this model has no {output} output. Ask for `label`.")
         if target is not None and not model.classes:
             raise InputError("a regressor has no classes. Leave out the target.")
@@ -119,6 +120,7 @@ class ShapQuestion:
 
 def _has_paths(game: ShapGame) -> bool:
     try:
-        return game.knowledge is None and game.layout is not None
+        game.model.tree_sum(game.output, game.target)
     except Declined:
         return False
+    return game.knowledge is None

@@ -71,3 +71,13 @@ def test_labels_on_many_features_are_exact_and_near_the_estimate(model):
     estimate = ax.Explainer(model.predict, data).shap(data[:1])
     assert (exact.status, estimate.status) == ("exact", "sampled")
     assert ((estimate.low <= exact.values) & (exact.values <= estimate.high)).mean() > 0.9
+
+
+def test_rules_over_many_features_are_compiled_rather_than_run():
+    rules = "".join(f"label(1) :- val(f{n},1), val(f{n + 1},1). " for n in range(0, 16, 2))
+    data = bits(30, 16)
+    result = ax.Explainer(f"{rules} label(0) :- not label(1).", data).shap(data[:2])
+    formula = " | ".join(f"f{n} & f{n + 1}" for n in range(0, 16, 2))
+    expected = ax.Explainer(ax.Circuit.from_formula(formula), data).shap(data[:2])
+    assert result.methods == ["decision diagram"]
+    np.testing.assert_allclose(result.values, expected.values, atol=1e-12)

@@ -61,9 +61,9 @@ class TreeLayout:
         own = cover[self.edges]
         both = np.repeat(own[::2] + own[1::2], 2)
         chance = cover * 0 + 1
-        chance[self.edges] = np.where(both > 0, own, chance[self.edges]) / np.where(
-            both > 0, both, 2
-        )
+        unvisited = both == 0  # Such a test sends half each way.
+        own = np.where(unvisited, chance[self.edges], own)
+        chance[self.edges] = own / np.where(unvisited, 2, both)
         return self.downwards(np.multiply, chance, self.earlier)
 
     def chances_by_marginals(self, marginals: tuple[Marginal, ...], exact: bool) -> Numbers:

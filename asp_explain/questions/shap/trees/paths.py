@@ -48,8 +48,8 @@ class Decisions:
             left = trees.goes_left(tests[:, None], columns[trees.feature[tests]])
             return left.astype(self._dtype)
         by_feature, copies = self._distinct_tests
-        left = [trees.goes_left(own[:, None], columns[feature]) for feature, own in by_feature]
-        return np.concatenate(left).view(np.uint8)[copies].astype(self._dtype, copy=False)
+        parts = [trees.goes_left(own[:, None], columns[feature]) for feature, own in by_feature]
+        return np.concatenate(parts).view(np.uint8)[copies].astype(self._dtype, copy=False)
 
     @cached_property
     def _distinct_tests(self) -> tuple[list[tuple[int, Nodes]], Ints]:
