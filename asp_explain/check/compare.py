@@ -68,10 +68,11 @@ def check_rate_and_mix(document: Claim, game: ReplayedChange, audit: Audit) -> N
 
 def _check_reversal(document: Claim, game: ReplayedChange, audit: Audit) -> None:
     change = document["change"]
+    slack = 1e-9 + 1e-13 * abs(document["after"] / change)
 
     def undo_enough(values: Floats) -> Bools:
         undone = (document["after"] - values) / change
-        return np.asarray(undone >= document["arguments"]["share"] - 1e-9)
+        return np.asarray(undone >= document["arguments"]["share"] - slack)
 
     coalition = np.ones((1, len(game.names)), dtype=bool)
     coalition[0, game.numbers(document["reversal"], audit)] = False

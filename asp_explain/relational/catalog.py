@@ -33,7 +33,12 @@ class Catalog(Store):
     """`dialect` is that of the queries that users ask. The catalog only records it."""
 
     def __init__(
-        self, sources: Any, reading: ReadOptions | None = None, dialect: str = "duckdb"
+        self,
+        sources: Any,
+        reading: ReadOptions | None = None,
+        dialect: str = "duckdb",
+        *,
+        reopened: bool = False,
     ) -> None:
         self._reading, self.dialect = reading or ReadOptions(), dialect
         listed = list_sources(sources)
@@ -42,7 +47,8 @@ class Catalog(Store):
         super().__init__(file for source in listed for file in source.scanned)
         self._recipes = [source.recipe for source in listed]
         offered = [entry for source in listed for entry in source.entries(self, self._reading)]
-        require_text_columns(offered, self._reading)
+        if not reopened:  # Release 0.1.0 ignored unknown columns, and its results must still open.
+            require_text_columns(offered, self._reading)
         self._origins = {entry.origin for entry in offered if entry.origin}
         self._entries: dict[str, list[OfferedTable]] = defaultdict(list)
         for entry in offered:
@@ -64,7 +70,7 @@ class Catalog(Store):
     def reopen(cls, recipe: Any) -> "Catalog":
         """The catalog whose `source` this is."""
         reading = ReadOptions.of(**recipe["reading"])
-        return cls(recipe["tables"], reading, recipe.get("dialect", "duckdb"))
+        return cls(recipe["tables"], reading, recipe.get("dialect", "duckdb"), reopened=True)
 
     @property
     def source(self) -> dict[str, Any] | None:

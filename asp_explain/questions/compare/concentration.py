@@ -18,9 +18,8 @@ LEADING = 3  # The excess of so many segments counts, so that a finer split wins
 
 
 class Concentration(NamedTuple):
-    """The first field ranks ways to split the rows, and the second breaks ties."""
-
     excess: float  # Of the leading segments, as a share of the change.
+    segments: int
     signal: float = 0  # The largest excess, as a multiple of what chance may give.
 
 
@@ -45,7 +44,7 @@ class MeasuredRows:
             along = np.copysign(1, self.change) * term
             excess += np.where(np.abs(along) > chance, along, 0)
             signal = max(signal, divided(along, chance).max())
-        return Concentration(leading_share(excess, self.change), signal)
+        return Concentration(leading_share(excess, self.change), cells.width, signal)
 
     def _pooling_turnover(self, segments: Ints) -> Ints:
         """If some segments vanish and others appear, these replace those and count as one."""

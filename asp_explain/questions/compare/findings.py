@@ -1,5 +1,6 @@
 """From a `compare` question to what was found."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,7 +22,13 @@ from asp_explain.questions.compare.methods import (
     Shares,
 )
 from asp_explain.questions.compare.question import CompareQuestion
-from asp_explain.questions.compare.reversal import Reversal, ReversalProblem, Target, program_facts
+from asp_explain.questions.compare.reversal import (
+    ROUNDING,
+    Reversal,
+    ReversalProblem,
+    Target,
+    program_facts,
+)
 from asp_explain.questions.compare.search import (
     IDENTIFIER,
     LEAST_EXCESS,
@@ -171,6 +178,8 @@ def _break_down(
         raise UnsupportedError(" ".join(reasons).strip())
     game, tally = problem.game, shares.tally
     before, after = shares.ends.tolist()
+    if not before.is_integer() and math.isclose(before, after, rel_tol=ROUNDING):
+        before = after
 
     # After the tally's own scores comes a zero, for the players that it lacks.
     zero = Scores.exact(np.array([Fraction(0) if problem.request.fractions else 0.0]))

@@ -104,7 +104,12 @@ class ChangeGame:
     def _run(self, worlds: Sequence[Mapping[str, str]], budget: Budget) -> Numbers:
         """Each world has a condition for each stacked table."""
         instances = [partial(rows_under, conditions) for conditions in worlds]
-        return ReplayedGame(self.table, self.exogenous).play_on(instances, budget).values[:, 0]
+        outcomes = ReplayedGame(self.table, self.exogenous).play_on(instances, budget)
+        if outcomes.failed.any():
+            notify(
+                "on some segments' rows the query ends in an error. There its value counts as 0."
+            )
+        return outcomes.values[:, 0]
 
 
 def rows_under(conditions: Mapping[str, str], stored: Stored) -> str:

@@ -25,6 +25,7 @@ from asp_explain.runtime.methods import Declined
 PlayAll = Callable[[Bools, Budget], Numbers]
 
 _TOLERANCE = 1e-9  # Of the change. A reversal that falls short by less is enough.
+ROUNDING = 1e-13  # Of a value. Floats that are added in another order may differ by so much.
 _TOTAL_WEIGHT = 2**30  # In the program, so that no sum overflows.
 
 
@@ -56,9 +57,12 @@ class Target:
     def direction(self) -> float:
         return math.copysign(1, self.after - self.before)
 
+    @property
+    def slack(self) -> float:
+        return _TOLERANCE * abs(self.after - self.before) + ROUNDING * abs(self.after)
+
     def is_reached(self, values: Numbers) -> Bools:
-        slack = _TOLERANCE * abs(self.after - self.before)
-        return np.asarray(self.direction * (values.astype(float) - self.value) <= slack)
+        return np.asarray(self.direction * (values.astype(float) - self.value) <= self.slack)
 
 
 @dataclass(frozen=True)
@@ -146,7 +150,7 @@ def by_clingo(problem: ReversalProblem, known: Reversal, budget: Budget) -> Reve
 
 def _gains(totals: Totals, target: Target) -> tuple[Floats, float]:
     """What the reversal of each segment undoes, and how much must be undone."""
-    parts, slack = totals.numerators, _TOLERANCE * abs(target.after - target.before)
+    parts, slack = totals.numerators, target.slack
     if totals.is_ratio:
         parts = parts - (target.value + target.direction * slack) * totals.denominators
         needed = target.direction * parts[AFTER].sum()

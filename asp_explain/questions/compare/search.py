@@ -49,7 +49,13 @@ class Search:
 
     @property
     def ranked(self) -> list[tuple[str, ...]]:
-        return sorted(self.tried, key=self.tried.__getitem__, reverse=True)
+        """By excess. Of those with too little, one with few segments makes the clearer table."""
+
+        def merit(columns: tuple[str, ...]) -> tuple[float, bool, float]:
+            excess, segments, signal = self.tried[columns]
+            return excess if excess >= LEAST_EXCESS else 0, segments <= _FEW_VALUES, signal
+
+        return sorted(self.tried, key=merit, reverse=True)
 
     @property
     def is_even(self) -> bool:
@@ -185,7 +191,8 @@ def _replayed(comparison: Comparison, column: str, change: float, budget: Budget
     first, last = (game.play(coalitions, budget).astype(float) for coalitions in (alone, ~alone))
     parts = np.copysign(1, change) * (first - last + change) / 2
     excess = beyond_size(parts, game.segment_sizes(budget))
-    return Concentration(leading_share(excess, max(abs(change), np.abs(parts).sum())))
+    whole = max(abs(change), np.abs(parts).sum())
+    return Concentration(leading_share(excess, whole), len(parts))
 
 
 def segmentation(comparison: Comparison, columns: Sequence[str], budget: Budget) -> Segmentation:

@@ -38,6 +38,9 @@ class Totals:
             numerators[side] = np.bincount(columns, sums.numerators, width)
             denominators[side] = np.bincount(columns, sums.denominators, width)
             reached[columns] = True
+        same = np.flatnonzero(~game.changed)  # The order of adding must not make these differ.
+        for parts in numerators, denominators:
+            parts[BEFORE, same] = parts[AFTER, same]
         is_ratio = measure.denominator is not None
         return cls(numerators, denominators, reached[:-1], is_ratio)
 

@@ -182,7 +182,7 @@ def _search_notes(search: Search, best: Breakdown) -> Iterator[str]:
     if search.is_even:
         yield (
             f"In none of {searched} do a few segments have clearly more of the change than their "
-            f"size and chance explain. The table is by {best.by.heading}, which comes closest."
+            f"size and chance explain. The table by {best.by.heading} is only an example."
         )
     elif search.tried:
         excess = percent(search.tried[search.ranked[0]].excess)

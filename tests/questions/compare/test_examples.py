@@ -129,7 +129,7 @@ def test_snapshots_in_which_two_tables_changed(tmp_path):
         verify_file(tmp_path / "r.json")
 
 
-def test_equal_rows_of_snapshots_cancel_so_that_any_query_is_exact():
+def test_equal_rows_of_snapshots_cancel():
     old = pd.DataFrame({"id": range(600), "v": np.arange(600.0)})
     new = old.assign(v=old.v.mask(old.id == 7, 5000))[::-1]
     with only(METHODS, "replay"):
@@ -137,6 +137,13 @@ def test_equal_rows_of_snapshots_cancel_so_that_any_query_is_exact():
     assert (result.change, result.reversal) == (0, [])
     result = ax.Database({"t": new}).compare(MEAN, before=ax.Database({"t": old}))
     assert result.reversal == [(7,)] and shares(result)[7,] == pytest.approx(4993 / 600)
+
+
+def test_the_order_of_rows_is_no_change():
+    old = pd.DataFrame({"g": np.arange(999) % 3, "v": np.random.default_rng(0).random(999)})
+    result = ax.Database({"t": old[::-1]}).compare(MEAN, before=ax.Database({"t": old}), by="g")
+    assert (result.change, set(shares(result).values()), result.reversal) == (0, {0}, [])
+    assert "stayed at" in str(result)
 
 
 def test_many_segments_of_any_query_are_sampled():
