@@ -78,9 +78,8 @@ class Comparison:
         stacked = catalog.replacing(tables, ID, 2 * len(changed))
         query, shape = self._read_on(stacked, budget)
         table = AnswerTable(stacked, query, shape, AnswerList([], []), "")
-        return ChangeGame(
-            self._with_answer(table, budget), self.split, segments, self.others, changed
-        )
+        table = self._with_answer(table, budget)
+        return ChangeGame(table, self.split, segments, self.others, changed).minding_order(budget)
 
     def _read_on(self, catalog: Catalog, budget: Budget) -> tuple[Query, AnswerShape]:
         question = self.question
@@ -128,9 +127,8 @@ class Comparison:
         """The rows with the values of `by` in their partners, and the names of these columns."""
         catalog, other = self.question.catalog, self.question.query.tables[by.table]
         stacked = {name: self._stack(name, budget) for name in self.others} | {self.split: rows}
-        [(limit,)] = catalog.run(
-            f"SELECT coalesce(max({ROW}), 0) + 1 FROM {rows}", budget
-        ).fetchall()
+        [(last,)] = catalog.run(f"SELECT coalesce(max({ROW}), 0) FROM {rows}", budget).fetchall()
+        partner = replace(other, offset=last + 1)  # So that the two tables' ids do not meet.
         pairs = []
         for side in SIDES:
             one_side = {
@@ -138,7 +136,6 @@ class Comparison:
             }
             own_catalog = catalog.replacing(one_side, ROW, 0)
             query, _ = self._read_on(own_catalog, budget)
-            partner = replace(other, offset=limit)
             pairs.append(joined_rows(own_catalog, query, query.tables[self.split], partner, budget))
         own, partners = np.concatenate(pairs, axis=1)
         if len(twice := own[1:][np.diff(own) == 0]):

@@ -1,7 +1,7 @@
 """From a `compare` question to what was found."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -121,14 +121,9 @@ def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
         shares, best = _break_down(problem, first, budget)
         fewest = _fewest(question, problem, shares, best, budget)
 
-        # Further breakdowns are given only where they cost little.
-        others, breakdowns = others if problem.totals and not game.others else [], [best]
-        with suppress(OutOfTime):
-            for by in others:
-                game = comparison.game(by, budget)
-                game = game.unrounded(budget) or game
-                later = ShareProblem(game, _totals(game, budget), request)
-                breakdowns.append(_break_down(later, by, budget)[1])
+        if problem.totals is None or game.others:  # Further breakdowns would cost too much.
+            others = []
+        breakdowns = [best, *_further(comparison, others, request, budget)]
     is_incomplete = len(breakdowns) <= len(others) or bool(search and search.cut_short)
     return Change(
         bare.table.listed,
@@ -140,6 +135,20 @@ def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
         search,
         is_incomplete or fewest.cut_short or any(one.cut_short for one in breakdowns),
     )
+
+
+def _further(
+    comparison: Comparison, splits: Sequence[Segmentation], request: ScoreRequest, budget: Budget
+) -> Iterator[Breakdown]:
+    """As many as there is time for."""
+    with suppress(OutOfTime):
+        for by in splits:
+            game = comparison.game(by, budget)
+            game = game.unrounded(budget) or game
+            _, breakdown = _break_down(
+                ShareProblem(game, _totals(game, budget), request), by, budget
+            )
+            yield breakdown
 
 
 def player_names(game: ChangeGame) -> list[Key]:

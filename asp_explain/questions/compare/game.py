@@ -4,6 +4,7 @@ Both periods' rows are stacked in one table, so that the query is read only once
 sub-instance that a coalition chooses. There, player p's rows from one side have the id 2p + side.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Numbers
+from asp_explain.errors import notify
 from asp_explain.relational.answers import (
     AnswerTable,
     unrounded_shape,
@@ -59,6 +61,16 @@ class ChangeGame:
         relation = f"(FROM {old.relation} AS compared({columns}))"
         table = replace(old, query=query, shape=shape, relation=relation)
         return replace(self, table=table, is_unrounded=True)
+
+    def minding_order(self, budget: Budget) -> Self:
+        """If the value depends on the order of equal rows, these do not cancel after all."""
+        if self.changed.all():
+            return self
+        coalitions = np.array([np.zeros(self.size, dtype=bool), ~self.changed])
+        before, with_equal_rows_after = self.play(coalitions, budget).astype(float)
+        if math.isclose(before, with_equal_rows_after, rel_tol=1e-9, abs_tol=1e-9):
+            return self
+        return replace(self, changed=np.ones(self.size, dtype=bool))
 
     def play(self, coalitions: Bools, budget: Budget) -> Numbers:
         """Run the query on each line of `coalitions`, which marks the players that are after."""

@@ -146,6 +146,14 @@ def test_the_order_of_rows_is_no_change():
     assert "stayed at" in str(result)
 
 
+@pytest.mark.filterwarnings("ignore:.*positions decide")
+def test_unless_the_query_depends_on_that_order():
+    old = pd.DataFrame({"g": ["a", "a", "b"], "v": [1, 5, 2]})
+    sql = "SELECT sum(f) FROM (SELECT first(v) AS f FROM t GROUP BY g)"
+    result = ax.Database({"t": old[::-1]}).compare(sql, before=ax.Database({"t": old}), by="g")
+    assert shares(result) == pytest.approx({("a",): 4, ("b",): 0})
+
+
 def test_many_segments_of_any_query_are_sampled():
     frame = pd.DataFrame({"month": [5, 6] * 14, "g": np.arange(28) // 2, "v": np.arange(28) ** 2})
     with only(METHODS, "replay"):
