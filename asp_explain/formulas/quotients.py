@@ -46,7 +46,8 @@ class Quotient:
 
 def split_quotients(formula: Formula, root: int) -> tuple[Polynomial, list[Quotient]]:
     """The parts whose sum is the root. Raises `Declined` for any other kind of number."""
-    linear, quotients = [], []
+    linear: Polynomial = []
+    quotients: list[Quotient] = []
     pending = [_Part(root)]
     for _ in range(_MOST_NODES):
         if not pending:
@@ -142,7 +143,7 @@ def _verdicts(
         if verdict.cache_info().misses + len(inputs) > _MOST_NODES or formula.recursive[node]:
             return None
         if kind == ABOVE:
-            return _exceeds(formula, *inputs.tolist(), divisor)
+            return _exceeds(formula, int(inputs[0]), int(inputs[1]), divisor)
         known = [verdict(child) for child in inputs.tolist()]
         if kind in (AND, OR):
             decisive = bool(kind == OR)

@@ -42,6 +42,7 @@ class MonotoneCircuit:
     gates: Gates
     rows: Rows
     ceiling: Gates
+    degree: int  # The most variables that interact.
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ class Factored:
     def trees(self) -> MonotoneCircuit:
         """The circuit of the read-once formulas, with a root for each."""
         gates = self.gates(self.tops[1])
-        return MonotoneCircuit(gates, self.rows, conjunction(gates, self.rows[:0]))
+        largest = np.bincount(self.formulas[self.read_once[self.formulas]]).max(initial=0)
+        return MonotoneCircuit(gates, self.rows, conjunction(gates, self.rows[:0]), int(largest))
 
     def gates(self, roots: Nodes) -> Gates:
         sizes = [np.diff(level.starts) for level in self.levels]

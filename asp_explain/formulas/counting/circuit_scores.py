@@ -33,7 +33,7 @@ def monotone_scores(
     """The scores of the circuit's rows. None is negative, whatever rounding says."""
     values = {}
     for name in request.scores:
-        found = _score(name, circuit.gates, circuit.rows, request, budget, circuit.ceiling)
+        found = _score(name, circuit.gates, circuit.rows, request, budget, circuit)
         values[name] = found if found.dtype == object else np.maximum(found, 0)
     return values
 
@@ -58,18 +58,16 @@ def _score(
     rows: Rows,
     request: ScoreRequest,
     budget: Budget,
-    ceiling: Gates | None = None,
+    monotone: MonotoneCircuit | None = None,
 ) -> Numbers:
-    """One score of each variable, which stands for one of `rows`.
-
-    A `ceiling` promises that the circuit is monotone; see `integrate`.
-    """
+    """One score of each variable, which stands for one of `rows`."""
     exact = request.is_exact(name)
     if name not in (SHAPLEY, SEMIVALUE):
         chances = request.chances(name, rows, exact)[:, None]
         _require_small(gates, 1 if exact else 0)
         return gradient(gates, chances, 1 - chances)[1][:, 0].copy()
-    players = max(degree(gates), 1)
+    players = max(monotone.degree if monotone else degree(gates), 1)
+    ceiling = monotone.ceiling if monotone else None
     _require_small(gates, players if exact else 0)
     if name == SEMIVALUE:
         assert request.semivalue

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from asp_explain.arrays import Array, Ints, Nodes
+from asp_explain.circuits.expectation import degree
 from asp_explain.circuits.gates import AND, CHOICE, NOT, OR, Gates
 from asp_explain.formulas.decomposition import Bucket, EliminationOrder, plan_elimination
 from asp_explain.formulas.ragged import starts_of
@@ -39,7 +40,7 @@ def compile_witnesses(witnesses: Witnesses, budget: Budget) -> MonotoneCircuit:
     plan = plan_elimination(factored.core)
     forest = factored.gates(plan.common)
     gates = _compile_core(forest, plan, budget)
-    return MonotoneCircuit(gates, factored.rows, conjunction(forest, plan.common))
+    return MonotoneCircuit(gates, factored.rows, conjunction(forest, plan.common), degree(gates))
 
 
 def _compile_core(forest: Gates, plan: EliminationOrder, budget: Budget) -> Gates:

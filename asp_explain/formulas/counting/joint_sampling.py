@@ -63,9 +63,10 @@ class JointWalks:
             if self.budget.remaining < 1:  # A walk that the time cuts short would lose the batch.
                 break
         lines, gains = map(np.concatenate, zip(*walks, strict=True))
-        total, scatter = (np.bincount(lines, gains**power, len(self._keys)) for power in (1, 2))
-        scatter -= total**2 / len(walks)
-        return Samples(len(walks), total.astype(float, copy=False), np.maximum(scatter, 0.0))
+        total, squares = np.zeros((2, len(self._keys)))
+        np.add.at(total, lines, gains)
+        np.add.at(squares, lines, gains**2)
+        return Samples(len(walks), total, np.maximum(squares - total**2 / len(walks), 0))
 
     def _walk(self) -> tuple[Ints, Floats]:
         """The lines that gain anything in one order, and what they gain."""

@@ -140,13 +140,13 @@ class Extended(Algebra):
         pole = all_of(self.above(zero, high).true, self.truth(low).false)
         up = self.builder.any_of(undefined, pole)
         power = self._unless(self.apply(POWER, low, high), up, undefined)
-        if base.infinite and (fixed := exponent.fixed) is not None:
+        if base.infinite and (exponents := exponent.fixed) is not None:
             return self.where(
-                exponent.known, self.continued(power, base, lambda x: np.power(x, fixed))
+                exponent.known, self.continued(power, base, lambda x: np.power(x, exponents))
             )
-        if exponent.infinite and (fixed := base.fixed) is not None:
+        if exponent.infinite and (bases := base.fixed) is not None:
             return self.where(
-                base.known, self.continued(power, exponent, lambda x: np.power(fixed, x))
+                base.known, self.continued(power, exponent, lambda x: np.power(bases, x))
             )
         if base.infinite or exponent.infinite:
             raise UnsupportedError(

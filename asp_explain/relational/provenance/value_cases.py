@@ -102,7 +102,8 @@ def _thresholds(space: Workspace, algebra: Extended, nodes: Nodes) -> tuple[Ints
     A MIN or MAX has those as its chain. Any other node is compared with cuts between its values.
     """
     possible, cases = _PossibleValues(space.builder.build()), 0
-    values, cuts, links = [np.zeros(0)], [np.zeros(0)], [nodes[:0]]
+    values: list[Floats] = [np.zeros(0)]
+    cuts, links = values.copy(), [nodes[:0]]
     for node in nodes.tolist():
         space.budget.check("listing the values of an aggregate")
         if node in algebra.chains:

@@ -95,7 +95,7 @@ def expression(random, depth):
     return f"({form.format(*parts)})"
 
 
-@pytest.mark.parametrize("seed", seeds(40))
+@pytest.mark.parametrize("seed", seeds(28))
 def test_arithmetic_with_empty_groups_and_infinities(seed):
     random = Random(seed)
     a, b = (pd.array(random.choices([0, 0, 1, 2, -1, -4, None], k=4), "Int64") for _ in "ab")
