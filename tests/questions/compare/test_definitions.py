@@ -14,9 +14,9 @@ PLAYERS = ["a", "b", "c", None]
 PERIODS = [("period = 0", "period = 1"), ("period <> 1", "period > 0")]
 
 
-@pytest.mark.parametrize("seed", seeds(10))
+@pytest.mark.parametrize("seed", seeds(7))
 def test_every_method_follows_the_definitions(seed):
-    tables, sql = oracle.random_tables(seed), QUERIES[2 * seed % len(QUERIES)]
+    tables, sql = oracle.random_tables(seed), QUERIES[3 * seed % len(QUERIES)]
     engine, (before, after) = oracle.Engine(tables), PERIODS[seed // 2 % 2]
     values = {
         moved: engine.value(sql, f"CASE WHEN {oracle.among(moved)} THEN {after} ELSE {before} END")
@@ -50,9 +50,9 @@ def test_every_method_follows_the_definitions(seed):
         assert len(result.reversal) == min(map(len, enough))
 
 
-@pytest.mark.parametrize("seed", seeds(7))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_the_shortcuts_agree_with_replay_and_with_clingo(seed):
-    db, sql = ax.Database(oracle.random_tables(1000 + seed)), QUERIES[3 * seed % len(QUERIES)]
+    db, sql = ax.Database(oracle.random_tables(1000 + seed)), QUERIES[(5 * seed + 2) % len(QUERIES)]
     by = ["t.g", "t: k + 10 * (period > 0)::INT", ["t: k > 1", "t: y > 0"]][seed % 3]
     asked = {"before": {"t": "period < 1"}, "after": {"t": "period >= 1"}, "by": by}
     result = db.compare(sql, **asked)

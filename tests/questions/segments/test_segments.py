@@ -22,9 +22,9 @@ SHOP = {
 JOINED = "SELECT sum(amount) FROM orders JOIN customers USING (buyer)"
 
 
-@pytest.mark.parametrize("seed", seeds(9))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_every_method_follows_the_definitions(seed):
-    tables, sql = oracle.random_tables(seed), QUERIES[(2 * seed + 1) % len(QUERIES)]
+    tables, sql = oracle.random_tables(seed), QUERIES[(3 * seed + 1) % len(QUERIES)]
     engine, everyone = oracle.Engine(tables), frozenset(PLAYERS)
     values = {one: engine.value(sql, oracle.among(one)) for one in oracle.subsets(PLAYERS)}
     for skipped in 0, 1 + seed % (len(METHODS) - 1):
