@@ -7,6 +7,8 @@ from functools import cache
 import numpy as np
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor, Pool
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
 
 import asp_explain as ax
 from asp_explain.errors import Notice
@@ -121,3 +123,10 @@ def test_damaged_files_are_named(tmp_path):
     for path in (binary, text):
         with pytest.raises(ax.InputError, match=f"{path.name}.*cannot be read"):
             ax.Explainer(path, data)
+
+
+def test_a_wrapper_need_not_know_the_names_of_the_columns():
+    model, data = fitted("one-hot")
+    calibrated = CalibratedClassifierCV(FrozenEstimator(model)).fit(*table("text", 2))
+    result = ax.Explainer(calibrated, data).shap(data[:2])
+    assert (result.values == ax.Explainer(model, data).shap(data[:2]).values).all()

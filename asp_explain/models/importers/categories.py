@@ -39,9 +39,10 @@ def stored_names(text: bytes, offsets: Sequence[int], column: "pd.Series[Any] | 
 
 
 def _spells(column: "pd.Series[Any]", names: list[str], text: bytes) -> bool:
-    """Whether the names are whole, as far as the data's names that are not ASCII tell."""
-    foreign = {name for name in map(str, column.unique()) if not name.isascii()}
-    return not foreign.isdisjoint(names) if foreign else text.isascii()
+    """Whether the names are whole, as far as the data tells."""
+    given = set(map(str, column.dropna().unique()))
+    shares_foreign = any(name in given and not name.isascii() for name in names)
+    return text.isascii() or shares_foreign or given <= set(names)
 
 
 def _completed_names(

@@ -72,9 +72,14 @@ def _interface(estimator: Any) -> Interface:
     reader = scikit if is_a(estimator, "sklearn", "BaseEstimator") else _reader(estimator)
     with _library_errors(estimator):
         interface: Interface = reader.interface(estimator)
-    if interface.names is None and is_a(estimator, "sklearn", "BaseThresholdClassifier"):
-        inner = _interface(wrapped_by(estimator))
-        return replace(interface, names=inner.names, width=inner.width)
+    if interface.names is None:
+        with suppress(Opaque):  # A wrapper need not pass on what its estimator knows.
+            steps, final, _ = take_apart(estimator)
+            if final is not estimator and not steps:
+                inner = _interface(final)
+                return replace(interface, names=inner.names, width=inner.width)
+            if (wrapped := wrapped_by(estimator)) is not None:
+                return replace(interface, names=_interface(wrapped).names)
     return interface
 
 

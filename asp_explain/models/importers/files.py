@@ -128,11 +128,11 @@ def _xgboost(path: Path, document: Any, content: bytes) -> Any:
 def _lightgbm(path: Path) -> Any:
     import lightgbm
 
-    text = Text.read(path).content
-    wellformed.check_lightgbm(text)
     # With `tree_sizes`, LightGBM reads in threads, where a damaged tree ends the process.
-    lines = (line for line in text.splitlines() if not line.startswith("tree_sizes="))
-    return lightgbm.Booster(model_str="\n".join(lines).strip() + "\n")
+    lines = map(str.rstrip, Text.read(path).content.strip().splitlines())
+    text = "".join(f"{line}\n" for line in lines if not line.startswith("tree_sizes="))
+    wellformed.check_lightgbm(text)
+    return lightgbm.Booster(model_str=text)
 
 
 def _skops(path: Path, trust_all: bool) -> Any:

@@ -26,9 +26,12 @@ from asp_explain.models.trees import Trees
 
 def interface(model: Any) -> Interface:
     """Of any estimator that follows scikit-learn's conventions."""
-    if is_a(model, "sklearn", "BaseEstimator"):
-        _require_fitted(model)
-    classes = getattr(model, "classes_", ())
+    fitted = model
+    if is_a(model, "sklearn", "FixedThresholdClassifier"):  # It needs no fitting of its own.
+        fitted = getattr(model, "estimator_", model.estimator)
+    if is_a(fitted, "sklearn", "BaseEstimator"):
+        _require_fitted(fitted)
+    classes = getattr(fitted, "classes_", ())
     if getattr(model, "n_outputs_", 1) > 1 or any(map(np.ndim, classes)):
         raise UnsupportedError("the model has several outputs. Fit one model for each.")
     names = getattr(model, "feature_names_in_", None)
