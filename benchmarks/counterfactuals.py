@@ -38,13 +38,15 @@ FIRST_CALL = """if True:
 def run(bench: Bench) -> None:
     booster = credit_booster(bench.smoke)
     first_call(bench, booster)
-    responsibility(bench, booster, 1 if bench.smoke else 3)
-    if not bench.smoke:
+    if bench.smoke:
+        two_cores(bench, booster, 4)
+    else:
+        responsibility(bench, booster, 3)
         forest = credit_forest()
         first_call(bench, forest)
         first_call(bench, lending_club())
         beside_peers(bench, booster)
-        two_cores(bench, forest)
+        two_cores(bench, forest, BATCH)
 
 
 def first_call(bench: Bench, lender: Lender) -> None:
@@ -95,11 +97,9 @@ def beside_peers(bench: Bench, lender: Lender) -> None:
     bench.line("DiCE (random search, no proof) on the same", measured)
 
 
-def two_cores(bench: Bench, lender: Lender) -> None:
-    explainer, applicants = (
-        ax.Explainer(lender.model, lender.data, lender.policy),
-        lender.declined(BATCH),
-    )
+def two_cores(bench: Bench, lender: Lender, count: int) -> None:
+    explainer = ax.Explainer(lender.model, lender.data, lender.policy)
+    applicants = lender.declined(count)
     ask = partial(explainer.counterfactuals, cost="distance")
     ask(applicants[:60], jobs=2)  # The second process starts, and loads the kernel.
     (one, alone), (two, spread) = (timed(partial(ask, applicants, jobs=jobs)) for jobs in (1, 2))

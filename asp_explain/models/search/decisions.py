@@ -109,7 +109,7 @@ class ClassDecision(Decision):
 
     def alternatives(self, own: Any) -> Alternatives | None:
         classes = self.model.classes
-        if self.model.scored is None:
+        if self.model.scored is None or len(classes) < 2:
             return None
         others = [label for label in classes if label != own]
         if self.target is None and not self.margin:

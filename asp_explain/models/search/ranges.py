@@ -45,37 +45,21 @@ class Range:
         return {"categories": self.categories}
 
 
-def widen(
-    problem: SearchProblem,
-    point: Points,
-    features: Sequence[int],
-    succeeds: bool,
-    others_move: bool,
-    budget: Budget,
-) -> tuple[dict[str, Range], bool]:
-    """The ranges of some features around a point, and whether they are proved not to grow.
+class GrowingBox:
+    """Ranges of some features around a point, in which every admissible point has its outcome.
 
     The other features keep the point's values, unless `others_move` over all of theirs.
     """
-    box = _Box(problem, point, features, succeeds, others_move, budget)
-    with suppress(OutOfTime):
-        box.try_neighbours()
-    # Under links, a feature that has grown can make further values of another admissible.
-    while box.grow() and problem.around.links:
-        pass
-    names = problem.model.space.names
-    return {names[feature]: box.range_of(feature) for feature in features}, box.is_widest
 
-
-class _Box:
     def __init__(
         self,
         problem: SearchProblem,
         point: Points,
         features: Sequence[int],
+        budget: Budget,
+        *,
         succeeds: bool,
         others_move: bool,
-        budget: Budget,
     ) -> None:
         self._problem, self._point, self._features = problem, point, features
         self._succeeds, self._budget = succeeds, budget
@@ -84,12 +68,22 @@ class _Box:
         pinned = features if others_move else range(len(point))
         self._inside[(point + problem.grid.offsets)[list(pinned)]] = True
         self._blocked = np.zeros_like(self._inside)  # Positions known to admit the other outcome.
-        self.is_widest = True
+        self._is_widest = True
         self._patience = _PATIENCE if problem.is_transparent else _PATIENCE_IF_OPAQUE
         if others_move and problem.searches_trees:
             self._patience = _PATIENCE_IF_OTHERS_MOVE
 
-    def try_neighbours(self) -> None:
+    def widen(self) -> tuple[dict[str, Range], bool]:
+        """The ranges by the features' names, and whether they are proved not to grow."""
+        with suppress(OutOfTime):
+            self._try_neighbours()
+        # Under links, a feature that has grown can make further values of another admissible.
+        while self._grow() and self._problem.around.links:
+            pass
+        names = self._problem.model.space.names
+        return {names[at]: self._range_of(at) for at in self._features}, self._is_widest
+
+    def _try_neighbours(self) -> None:
         """Many directions end at their first step, which takes no search to find out."""
         problem, tried = self._problem, []
         for feature in self._features:
@@ -104,7 +98,7 @@ class _Box:
         other = Goal(problem, np.zeros(len(self._inside)), not self._succeeds)
         self._blocked[flat] = other.fits(points, self._budget)
 
-    def grow(self) -> bool:
+    def _grow(self) -> bool:
         """One pass over all directions; says whether the box grew."""
         before, own = self._inside.sum(), self._problem.around.own
         ordered = list(filter(self._is_ordered, self._features))
@@ -117,7 +111,7 @@ class _Box:
                 self._add_categories(feature)
         return bool(self._inside.sum() > before)
 
-    def range_of(self, feature: int) -> Range:
+    def _range_of(self, feature: int) -> Range:
         problem = self._problem
         axis, decode = problem.grid.axes[feature], problem.model.space.features[feature].decode
         values = axis.values[self._inside[problem.grid.span(feature)][axis.positions]]
@@ -174,7 +168,7 @@ class _Box:
         flat[problem.grid.span(feature)] = np.inf
         flat[positions] = prices
         progress = search(Goal(problem, flat, succeeds).within(self._patience), self._budget)
-        self.is_widest &= progress.settled
+        self._is_widest &= progress.settled
         return progress
 
     def _outside(self, feature: int) -> Ints:

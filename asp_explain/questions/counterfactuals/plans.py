@@ -13,7 +13,7 @@ from asp_explain.models.search.goals import Goal, SearchProgress
 from asp_explain.models.search.methods import bring_nearer, search
 from asp_explain.models.search.nogoods import Nogood
 from asp_explain.models.search.problem import Overtime, SearchProblem
-from asp_explain.models.search.ranges import Range, widen
+from asp_explain.models.search.ranges import GrowingBox, Range
 from asp_explain.questions.counterfactuals.question import PlanQuestion
 from asp_explain.questions.decisions.setting import Quote
 from asp_explain.runtime.budget import Budget
@@ -184,7 +184,8 @@ def _plan(
     point: Points | None = progress.point
     assert point is not None
     changed = np.flatnonzero(point != problem.around.own).tolist()
-    ranges, widest = widen(problem, point, changed, succeeds=True, others_move=False, budget=budget)
+    box = GrowingBox(problem, point, changed, budget, succeeds=True, others_move=False)
+    ranges, widest = box.widen()
     return CounterfactualPlan(
         entity=problem.grid.entities(point),
         changes=problem.changes(point),

@@ -7,11 +7,18 @@ from typing import Any
 import numpy as np
 
 from asp_explain.models.search.decisions import RangeDecision
+from asp_explain.models.search.ranges import Range
 from asp_explain.questions.counterfactuals.plans import CounterfactualPlan, Plans
 from asp_explain.questions.counterfactuals.question import PlanQuestion
 from asp_explain.questions.counterfactuals.summary import PlanSummary
 from asp_explain.questions.decisions.turns import EntityOutcome
-from asp_explain.questions.decisions.wording import abridged, enumerated, written, written_range
+from asp_explain.questions.decisions.wording import (
+    abridged,
+    condition,
+    enumerated,
+    written,
+    written_range,
+)
 from asp_explain.report.view import BeforeAfter, Ranking, Section, number
 from asp_explain.scores import Scores, Status
 from asp_explain.text import counted
@@ -154,8 +161,8 @@ def _change(question: PlanQuestion, plan: CounterfactualPlan, before: dict[str, 
     one_outcome = decision.target is not None or len(decision.model.classes) == 2
     parts = []
     for feature, new in plan.changes.items():
-        value = written_range(plan.ranges[feature]) if one_outcome else written(new)
-        parts.append(f"{feature} {value} instead of {written(before[feature])}")
+        holds = plan.ranges[feature] if one_outcome else Range(categories=[new])
+        parts.append(f"{condition(feature, holds)} instead of {written(before[feature])}")
     return f"having {enumerated(parts)}"
 
 

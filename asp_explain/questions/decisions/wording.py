@@ -27,6 +27,12 @@ def written_range(values: Range) -> str:
     return f"at least {low}" if values.open_above else f"between {low} and {high}"
 
 
+def condition(feature: str, values: Range) -> str:
+    """`amount at most 1,380`, or `job = fixed or freelance`."""
+    listed = values.categories is not None or values.low == values.high
+    return f"{feature} {'= ' if listed else ''}{written_range(values)}"
+
+
 def assignments(changes: Mapping[str, Any]) -> str:
     return ", ".join(f"{feature} = {written(value)}" for feature, value in changes.items())
 

@@ -15,7 +15,7 @@ from asp_explain.check.audit import Audit
 from asp_explain.questions.decisions.entities import AskedEntities
 from asp_explain.questions.decisions.result import DecisionResult
 from asp_explain.questions.decisions.turns import EntityOutcome, search_each
-from asp_explain.questions.decisions.wording import abridged, written, written_range
+from asp_explain.questions.decisions.wording import abridged, condition, written, written_range
 from asp_explain.questions.reasons.question import ReasonQuestion
 from asp_explain.questions.reasons.search import FoundReasons, Reason, find_reasons
 from asp_explain.questions.result import Call
@@ -116,7 +116,7 @@ def _claim(found: FoundReasons) -> str:
     first = found.reasons[0]
     if not first.features:
         return ", as does every admissible entity (proved)."
-    parts = [f"{name} {written_range(first.ranges[name])}" for name in first.features]
+    parts = [condition(name, first.ranges[name]) for name in first.features]
     sure = "proved; some of these may not be needed"
     if first.minimal:
         sure = "proved smallest" if found.smallest else "proved, and each is needed"

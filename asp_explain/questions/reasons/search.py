@@ -14,7 +14,7 @@ from asp_explain.arrays import Bools
 from asp_explain.asp.solver import Solver
 from asp_explain.errors import OutOfTime
 from asp_explain.models.search.problem import SearchProblem
-from asp_explain.models.search.ranges import Range, widen
+from asp_explain.models.search.ranges import GrowingBox, Range
 from asp_explain.questions.reasons.question import ReasonQuestion
 from asp_explain.questions.reasons.sufficiency import Sufficiency
 from asp_explain.runtime.budget import Budget
@@ -105,5 +105,6 @@ def _reason(sufficiency: Sufficiency, kept: Bools, budget: Budget) -> Reason:
     names, own = problem.model.space.names, problem.around.own
     witnesses = {names[feature]: sufficiency.witness(kept, feature) for feature in features}
     changes = {name: problem.changes(one) for name, one in witnesses.items() if one is not None}
-    ranges, widest = widen(problem, own, features, succeeds=False, others_move=True, budget=budget)
+    box = GrowingBox(problem, own, features, budget, succeeds=False, others_move=True)
+    ranges, widest = box.widen()
     return Reason(list(witnesses), changes, ranges, widest)

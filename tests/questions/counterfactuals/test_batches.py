@@ -173,6 +173,6 @@ def test_the_command_takes_a_range_and_names(tmp_path):
     ]
     arguments += ["--allow-pickle", "--row=0", "--target=1500..3000", "--cost=distance"]
     done = CliRunner().invoke(app, [*arguments, "--entity-name=loan"])
-    assert done.stdout.startswith("Loan 0 has the prediction 1,000; having amount 2,000 instead")
+    assert done.stdout.startswith("Loan 0 has the prediction 1,000; having amount = 2,000 instead")
     done = CliRunner().invoke(app, [*arguments, "--format=json"])
     assert json.loads(done.stdout)["arguments"]["target"] == [1500, 3000]

@@ -156,6 +156,13 @@ def test_a_missing_value_can_be_filled_in_but_is_never_proposed(engine):
     assert scores(explainer, [2, 0], engine=engine) == ([0, 0], [F(1, 4), 0])
 
 
+def test_a_model_that_knows_one_class_has_no_counterfactual():
+    explainer = ax.Explainer(stump(SQUARE.a >= 0), SQUARE)
+    result = explainer.counterfactuals([0, 0])
+    assert (result.changes, result.status) == ([], "exact")
+    assert explainer.reasons([0, 0]).features == [set()]
+
+
 def test_values_are_printed_in_full():
     data = pd.DataFrame({"a": [0.1, 0.1234567891, 0.12346]})
     model = RandomForestClassifier(1, bootstrap=False).fit(data, [0, 0, 1])
