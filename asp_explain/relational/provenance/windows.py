@@ -195,7 +195,8 @@ class _WindowTracer:
             frame = columns.of_line(frame, self._rows, found, {value: call.argument})
         if len(call.parameters) < 2:
             return columns.computing(frame, {name: column(value)})
-        default = exp.cast(call.parameters[1], self._type_of(call.argument), dialect="duckdb")
+        own_type = exp.DataType(this=exp.DType.USERDEFINED, kind=self._type_of(call.argument))
+        default = exp.Cast(this=call.parameters[1].copy(), to=own_type)
         either = exp.Case().when(column(found).is_(exp.null()), default).else_(column(value))
         return columns.computing(frame, {name: either})
 

@@ -1,12 +1,12 @@
 """Bind GROUP BY. ROLLUP, CUBE and GROUPING SETS become a UNION ALL of plain groupings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations, islice, product
 
 from sqlglot import exp
 
-from asp_explain.errors import InputError, LimitError
+from asp_explain.errors import InputError
 from asp_explain.relational.sql.context import Context
 from asp_explain.relational.sql.expressions import Binder
 from asp_explain.relational.sql.functions import SetFunction, printed
@@ -69,8 +69,8 @@ def bind_grouping(bind: Binder, node: exp.Select, outputs: Outputs, calls: set[s
     for item in group.expressions:
         sets = [one | other for one, other in product(sets, _sets_of(item, bind_key))]
         if len(sets) > SET_LIMIT:
-            message = f"this makes more than {SET_LIMIT} grouping sets. Ask for fewer at a time."
-            raise LimitError(message, bind.context.parsed.place(item))
+            what = f"more than {SET_LIMIT} grouping sets"
+            raise bind.context.parsed.unsupported(item, what, "Ask for fewer at a time.")
     return Grouping(keys, sets)
 
 
@@ -108,12 +108,12 @@ def _sets_of(item: exp.Expr, bind_key: Rewrite) -> list[_KeySet]:
         return [together(item)]
     parts = list(map(together, item.expressions))
     sizes = range(len(parts), -1, -1)
-    chosen: list[Sequence[_KeySet]]
+    chosen: Iterable[Sequence[_KeySet]]
     if isinstance(item, exp.Rollup):
         chosen = [parts[:size] for size in sizes]
     else:
-        chosen = [subset for size in sizes for subset in combinations(parts, size)]
-    return [frozenset().union(*subset) for subset in chosen]
+        chosen = (subset for size in sizes for subset in combinations(parts, size))
+    return [frozenset().union(*subset) for subset in islice(chosen, SET_LIMIT + 1)]
 
 
 def group_ties(

@@ -70,7 +70,7 @@ def bind_item(context: Context, item: exp.Expr, outputs: Outputs, bind: Rewrite)
         if not 1 <= item.to_py() <= len(outputs):
             message = f"there is no column {item.name} to order by. Count from 1."
             raise InputError(message, context.parsed.place(item))
-        return outputs[item.to_py() - 1][1]
+        return outputs[int(item.name) - 1][1]
     bare = item.unnest() if isinstance(item, exp.Paren) else item
     if isinstance(bare, exp.Column) and not bare.table:
         for shown, value in reversed(outputs):
@@ -118,7 +118,7 @@ def limited(context: Context, node: exp.Expr, plan: Plan, order: Order, ties: Or
     if limit:
         count = _whole_number(context, limit.expression or limit.args.get("count"), default=1)
     skipped = _whole_number(context, offset and offset.expression, default=0) or 0
-    name, numbered = _numbered(context, limit or offset, plan, ((), order, ties))
+    name, numbered = _numbered(context, limit or offset or node, plan, ((), order, ties))
     tests = []
     if skipped:
         tests.append(written_as(column(name) > skipped, "OFFSET"))

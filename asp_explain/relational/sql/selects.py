@@ -11,7 +11,7 @@ from asp_explain.relational.sql.calls import window_with_ties
 from asp_explain.relational.sql.context import Context, Relation, Subtotals
 from asp_explain.relational.sql.expressions import Binder
 from asp_explain.relational.sql.from_clause import bind_from
-from asp_explain.relational.sql.functions import printed
+from asp_explain.relational.sql.functions import printed, returns_rows
 from asp_explain.relational.sql.grouping import Grouping, bind_grouping, group_ties, grouped
 from asp_explain.relational.sql.ordering import (
     Outputs,
@@ -257,5 +257,7 @@ def _selected(
 
 def _can_be_repeated(context: Context, clauses: _Clauses) -> bool:
     """Whether the ORDER BY can be written again inside a window, which numbers the rows by it."""
+    if any(returns_rows(key.value) for key in clauses.order):
+        return False
     read = names_in(*(key.value for key in clauses.order))
     return not any(name in clauses.windows or name in context.found.subqueries for name in read)
