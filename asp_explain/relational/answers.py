@@ -233,23 +233,12 @@ def trace_answers(
         if not number and None not in (listed.values or ()):
             space.explained = aggregate
         frame = query.trace(space, algebra, fixed, number).computing({})
-
-        # Keep the derivations of the listed answers, each with its answer's number.
-        theirs = {name: space.name() for name in fixed}
-        same = {name: f"{name} IS NOT DISTINCT FROM {theirs[name]}" for name in fixed}
-        items = ", ".join([f"answer AS {answer}", *(f"{a} AS {b}" for a, b in theirs.items())])
-        wanted = Frame((f"(SELECT {items} FROM {table.relation})",), (answer,))
-        frame = frame.times(wanted).where(*(same[name] for name in keys))
-        if aggregate and not number:
-            frame = frame.keeping([answer]).computing({aggregate: same[aggregate]})
-        rows = space.listing(frame.keeping([answer, aggregate] if aggregate else [answer]))
-
+        rows = space.listing(_of_listed(space, frame, table, answer, aggregate))
         groups = Groups(space.values(rows, [answer])[0], len(listed.keys))
         games = presence = space.builder.some_in(groups, rows.gates)
         if number:
-            [amount] = map(
-                algebra.number, symbolic.evaluate(space, algebra, rows, [column(number)])
-            )
+            [value] = symbolic.evaluate(space, algebra, rows, [column(number)])
+            amount = algebra.number(value)
             terms = algebra.guarded(rows.gates, algebra.guarded(amount.known, amount.value))
             games = space.builder.grouped(SUM, groups, terms)
         elif aggregate:
@@ -268,6 +257,25 @@ def trace_answers(
         numeric=listed.numeric,
         absent=listed.absent,
     )
+
+
+def _of_listed(
+    space: Workspace, frame: Frame, table: AnswerTable, answer: str, aggregate: str | None
+) -> Frame:
+    """The derivations of the listed answers, with each one's number in the column `answer`.
+
+    An `aggregate` that is no number is replaced by whether it has the listed value.
+    """
+    theirs = {output.column: space.name() for output in table.shape.shown}
+    same = {ours: f"{ours} IS NOT DISTINCT FROM {name}" for ours, name in theirs.items()}
+    items = [f"answer AS {answer}", *(f"{ours} AS {name}" for ours, name in theirs.items())]
+    listed = Frame((f"(SELECT {', '.join(items)} FROM {table.relation})",), (answer,))
+    joined = frame.times(listed).where(*(same[key.column] for key in table.shape.keys))
+    if aggregate is None:
+        return joined.keeping([answer])
+    if table.shape.numeric:
+        return joined.keeping([answer, aggregate])
+    return joined.keeping([answer]).computing({aggregate: same[aggregate]})
 
 
 def trace_candidates(

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, cast, get_args
 from asp_explain.asp.grounder import Reasoning
 from asp_explain.asp.parser import Constants, parse_rules
 from asp_explain.asp.syntax import Rules, Variable
-from asp_explain.errors import InputError, UnsupportedError, require_choice
+from asp_explain.errors import InputError, UnsupportedError, notify, require_choice
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.datalog.evaluation import evaluate
 from asp_explain.relational.datalog.program import Datalog
@@ -182,10 +182,7 @@ class SqlQuery(Query):
         self._readings = read_select(self._source, catalog, budget, ranked)
         self.tables = self._readings.tables
         if rewritten is None:
-            catalog.note_dialect(self.tables)
-        if rewritten is None and not self._clock:  # The source has a clock of its own.
-            limited, whole = self._sql(all_rows, whole=False), self._sql(all_rows, whole=True)
-            require_same_rows(text, limited, whole, self.tables, catalog, budget)
+            self._check_translation(budget)
         if bound := self._readings.bound:
             aggregated, outputs = aggregated_columns(bound), bound.relation.outputs
             self.outputs = [Output(shown, name, name in aggregated) for shown, name in outputs]
@@ -197,6 +194,18 @@ class SqlQuery(Query):
             self.outputs = [Output(name, f"c{k}_", flags[k]) for k, name in enumerate(names)]
             self.ordered = written.ordered
         self.planning_cost = 0.5 + len(self._sql(all_rows, whole=True)) / 250
+
+    def _check_translation(self, budget: Budget) -> None:
+        self._catalog.note_dialect(self.tables)
+        if self._readings.note:
+            notify(self._readings.note)
+        limited, whole = self._sql(all_rows, whole=False), self._sql(all_rows, whole=True)
+        try:
+            require_same_rows(self.text, limited, whole, self.tables, self._catalog, budget)
+        except UnsupportedError as difference:
+            if not self._clock:
+                raise
+            notify(f"{difference} The call goes on, as each reads its own clock.")
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from asp_explain.errors import InputError, LimitError, UnsupportedError, notify
+from asp_explain.errors import InputError, LimitError, UnsupportedError
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery, bind_query
@@ -30,6 +30,7 @@ class Readings:
     written: WrittenSelect | None = None  # None if the binder's print is to be run.
     names: list[str] = field(default_factory=list)  # Of the outputs, as DuckDB gives them.
     obstacle: str = ""  # Why the binder failed.
+    note: str = ""  # On a translation.
 
 
 def read_select(text: Text, catalog: Catalog, budget: Budget, ranked: bool) -> Readings:
@@ -48,8 +49,8 @@ def read_select(text: Text, catalog: Catalog, budget: Budget, ranked: bool) -> R
     except InputError as rejection:
         _require_valid(bound, text, catalog)
         reason = str(rejection).splitlines()[0]
-        notify(f"{reason} DuckDB rejects that, so the query is read as: {reprinted(text)}")
-        return Readings(bound.tables, bound)
+        note = f"{reason} DuckDB rejects that, so the query is read as: {reprinted(text)}"
+        return Readings(bound.tables, bound, note=note)
     if bound.restated:
         try:
             _require_valid(bound, text, catalog)

@@ -70,22 +70,20 @@ def _by_tracing(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
         answers, deletions = _checked_lineage(problem, budget), dict[int, Rows]()
         if answers.absent:
             answers, deletions = without_impossible(answers, budget)
-        return Explained(
-            replace(score_lineage(answers, problem.wanted, budget), appearances=deletions)
-        )
+        explanation = score_lineage(answers, problem.wanted, budget)
     except UnsupportedError as error:
         raise Declined(str(error)) from error
+    return Explained(replace(explanation, appearances=deletions))
 
 
 def _checked_lineage(problem: WhyProblem, budget: Budget) -> Answers:
     question, valued = problem.question, bool(problem.wanted.counting.scores)
+    with_values = valued or question.shape.numeric  # `probability` may ask for a number later.
     with question.catalog.scratch() as scratch:
         others = traced_keys(question, scratch, budget) if question.possible else None
         with problem.game(budget, others) as game:
             try:
-                answers = trace_answers(
-                    game.table, game.exogenous, budget, valued or question.shape.numeric
-                )
+                answers = trace_answers(game.table, game.exogenous, budget, with_values)
             except InputError as error:  # Tracing also meets rows that only a sub-instance would.
                 raise Declined(f"the query fails on some of its rows ({error}).") from error
             if not answers.formula.is_monotone:
@@ -163,6 +161,8 @@ def _explain(question: WhyQuestion, budget: Budget) -> Explanation:
             raise OutOfTime("the time ran out while tracing the query. Raise the time limit.")
         reasons = [reason.partition(": ")[2] for reason in solution.declined]
         raise UnsupportedError(" ".join(reasons).strip())
+    if question.possible and question.answer is not None and not explanation.answers.keys:
+        raise InputError("the query returns this on no subset of the rows.", "answer")
     methods = distinct_names(solution.methods, explanation.tally.methods)
     return replace(
         explanation,

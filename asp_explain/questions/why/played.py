@@ -143,20 +143,26 @@ def _enumerate(playable: Playable, request: ScoreRequest, budget: Budget) -> dic
     """The truth tables of the answers; none if they cannot be afforded."""
     if not playable.enumerable or (played := _play_all(playable, budget)) is None:
         return {}
-    count, (holds, values) = len(playable.rows), played
-    exact, tables = any(map(request.is_exact, request.scores)), {}
-    for column, answer in enumerate(playable.answers.tolist()):
-        both = [table[:, column].reshape((2,) * count) for table in (holds, values)]
-        matters = np.array([any(_varies(one, axis) for one in both) for axis in range(count)], bool)
-        index = (*(slice(None) if keep else 0 for keep in matters), ...)
-        own_holds, own_values = (table[index] for table in both)
-        numbers = own_values.astype(float)
-        if exact:
-            numbers = as_fractions(own_values.ravel(), _FLOAT_NOISE).reshape(own_values.shape)
-        tables[answer] = _Enumerated(
-            playable.rows[matters], TruthTable(own_holds.astype(float)), TruthTable(numbers)
-        )
-    return tables
+    holds, values = played
+    exact = any(map(request.is_exact, request.scores))
+    return {
+        answer: _without_dummies(playable.rows, holds[:, column], values[:, column], exact)
+        for column, answer in enumerate(playable.answers.tolist())
+    }
+
+
+def _without_dummies(rows: Rows, holds: Bools, values: Numbers, exact: bool) -> _Enumerated:
+    """One answer's flat truth tables, with an axis for each row that ever changes them."""
+    holds, values = holds.reshape((2,) * len(rows)), values.reshape((2,) * len(rows))
+    matters = [_varies(holds, axis) or _varies(values, axis) for axis in range(len(rows))]
+    axes = [slice(None) if is_kept else 0 for is_kept in matters]
+    holds, values = holds[*axes, ...], values[*axes, ...]
+    if exact:
+        values = as_fractions(values.ravel(), _FLOAT_NOISE).reshape(values.shape)
+    else:
+        values = values.astype(float)
+    kept = rows[np.array(matters, dtype=bool)]
+    return _Enumerated(kept, TruthTable(holds.astype(float)), TruthTable(values))
 
 
 def _play_all(playable: Playable, budget: Budget) -> tuple[Bools, Numbers] | None:
@@ -195,12 +201,11 @@ def _diagram(builder: FormulaBuilder, holds: Floats, leaves: Nodes) -> int:
     nodes = holds.astype(np.int64).ravel()  # The nodes 0 and 1 are false and true.
     for axis in reversed(range(len(leaves))):
         pairs, places = np.unique(nodes.reshape(-1, 2), axis=0, return_inverse=True)
-        absent, present = pairs[pairs[:, 0] != pairs[:, 1]].T
-        if (np.diff(holds, axis=axis) < 0).any():  # Else the row needs no negation.
-            absent = builder.all_of(builder.negation(leaves[[axis]]), absent)
+        matters = pairs[:, 0] != pairs[:, 1]
+        if_absent, if_present = pairs[matters].T
+        if (np.diff(holds, axis=axis) < 0).any():  # A row that never harms needs no negation.
+            if_absent = builder.all_of(builder.negation(leaves[[axis]]), if_absent)
         level = pairs[:, 0].copy()
-        level[pairs[:, 0] != pairs[:, 1]] = builder.any_of(
-            absent, builder.all_of(leaves[axis], present)
-        )
+        level[matters] = builder.any_of(if_absent, builder.all_of(leaves[axis], if_present))
         nodes = level[places.ravel()]
     return int(nodes[0])

@@ -34,9 +34,7 @@ def score_by_replay(
             )
     notes = [TIES_NOTE] if question.query.breaks_ties else []
     if play.failed:
-        notes.append(
-            "On some subsets of the rows the query ends in an error, so it returns nothing."
-        )
+        notes.append("On some subsets the query ends in an error, so it returns nothing there.")
     absent = range(listed.returned, len(listed.keys))
     found = {answer: fewest_deletions(explanation.lineage(answer), budget) for answer in absent}
     appearances = {answer: deleted for answer, deleted in found.items() if deleted is not None}

@@ -200,3 +200,9 @@ def test_cascades_through_chains_and_cycles(seed):
 def test_a_cascade_needs_an_inclusion_dependency():
     with pytest.raises(ax.InputError, match="follows inclusion dependencies"):
         ax.Database({"t": pd.DataFrame({"x": [1]})}).why("FROM t", cascade=True)
+
+
+def test_an_answer_that_no_subset_returns_is_an_error():
+    database = ax.Database({"t": pd.DataFrame({"x": [1, 2]})})
+    with pytest.raises(ax.InputError, match=r"no subset|does not return"):
+        database.why("FROM t WHERE x NOT IN (FROM t)", possible=True, answer=1)
