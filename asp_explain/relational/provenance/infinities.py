@@ -131,15 +131,23 @@ class Extended(Algebra):
         )
         return self._unless(rest, undefined, undefined)
 
-    def power(self, base: Number, exponent: Number) -> Number:
-        """A root of a negative number is NaN, and a negative power of 0 infinite."""
+    def power(self, base: Number, exponent: Number, minus: Nodes | None = None) -> Number:
+        """A root of a negative number is NaN, and a negative power of 0 infinite.
+
+        An odd one of −0 is −∞. `minus` is the sign bit of a base that may be that.
+        """
         all_of, zero = self.builder.all_of, self.like(base, 0)
         low, high = replace(base, infinite=None), replace(exponent, infinite=None)
         is_root = self.equal(high, self.floor(high)).false
         undefined = all_of(is_root, self.above(zero, low).true)
         pole = all_of(self.above(zero, high).true, self.truth(low).false)
-        up = self.builder.any_of(undefined, pole)
-        power = self._unless(self.apply(POWER, low, high), up, undefined)
+        falls = np.full_like(pole, FALSE)
+        if minus is not None:
+            is_odd = self.truth(self.remainder(high, self.like(base, 2), of_floats=False)).true
+            falls = all_of(pole, minus, is_odd, self.builder.negation(is_root))
+        up = self.builder.any_of(undefined, all_of(pole, self.builder.negation(falls)))
+        down = self.builder.any_of(undefined, falls)
+        power = self._unless(self.apply(POWER, low, high), up, down)
         if base.infinite and (exponents := exponent.fixed) is not None:
             return self.where(
                 exponent.known, self.continued(power, base, lambda x: np.power(x, exponents))

@@ -279,7 +279,7 @@ class _ExpressionTracer:
     def _power(self, node: exp.Expr, base: Number, exponent: Number) -> Number:
         """The square root of −∞ is NaN, though its power of 0.5 is +∞."""
         if isinstance(node, exp.Pow):
-            return self.algebra.power(base, exponent)
+            return self.algebra.power(base, exponent, self._sign_bit(node.this))
         root = self.algebra.power(replace(base, infinite=None), self.algebra.like(base, 0.5))
         return self.algebra.continued(root, base, np.sqrt)
 

@@ -41,6 +41,7 @@ def assert_traced_as_replayed(tables, sql, **options):
         ({"x": [2**29, 1]}, "SELECT ceil(log2(max(x))) FROM t", [29, 0]),
         ({"a": [4, 4], "b": [0, 1]}, "SELECT 1 FROM t HAVING 1/(sum(a)/sum(b)) < 1", [0.5, 0.5]),
         ({"a": [0, 4], "b": [-1, 0]}, "SELECT 1 FROM t HAVING 1/(sum(a)/sum(b)) < 0", [1, 0]),
+        ({"x": [-4, 5]}, "SELECT 1 FROM t HAVING power(min(x)::DOUBLE % 2, -1) < 0", [1, 0]),
         ({"x": [9, -1]}, "SELECT 1 FROM t HAVING power(sum(x), 0.5) > 1", [0.5, 0.5]),
         ({"x": [1, 2, 10]}, "SELECT median(x) FROM t", [-11 / 6, -13 / 12, 59 / 12]),
         ({"x": [1e20, 1.0, 3.0]}, "SELECT 1 FROM t HAVING sum(x) > 3.5", [2 / 3, 1 / 6, 1 / 6]),
