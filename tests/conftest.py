@@ -44,19 +44,25 @@ def dask():
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="run a part of the tests")
+    parser.addoption("--quick", action="store_true", help="run a few tests of each file")
+    parser.addoption("--generated", action="store_true", help="run the tests that take a seed")
 
 
 def pytest_collection_modifyitems(config, items):
-    """`--quick` keeps the pinned release, and of each other file five evenly spaced tests."""
-    if not config.getoption("quick"):
-        return
-    by_file = defaultdict(list)
+    if config.getoption("generated"):
+        items[:] = [item for item in items if "seed" in item.fixturenames]
+    if config.getoption("quick"):
+        items[:] = a_few_of_each_file(items)
+
+
+def a_few_of_each_file(items):
+    """All tests of the pinned release, and of each other file three evenly spaced ones."""
+    by_file, kept = defaultdict(list), []
     for item in items:
         by_file[item.path].append(item)
-    items.clear()
     for path, tests in by_file.items():
         if path.parent.name == "release":
-            items += tests
+            kept += tests
         elif path.name not in ("test_docs.py", "test_project.py"):
-            items += tests[:: math.ceil(len(tests) / 5)]
+            kept += tests[:: math.ceil(len(tests) / 3)]
+    return kept

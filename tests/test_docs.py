@@ -68,3 +68,11 @@ def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_architecture_page_names_each_choice_of_method_and_no_missing_file():
+    page = (ROOT / "docs/reference/architecture.md").read_text(encoding="utf-8")
+    source = ROOT / "asp_explain"
+    named = set(re.findall(r"`([\w/]+\.py)`", page))
+    assert {path.relative_to(source).as_posix() for path in source.rglob("methods.py")} <= named
+    assert [name for name in named if not (source / name).exists()] == []
