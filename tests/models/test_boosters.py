@@ -167,3 +167,33 @@ def test_a_deeply_nested_distribution_is_refused(tmp_path):
     (tmp_path / "chances.json").write_text("[" * 10**5)
     with pytest.raises(ax.InputError, match=r"chances\.json.*too deep"):
         ax.Explainer(*fitted("tree"), distribution=tmp_path / "chances.json")
+
+
+def squared_error(labels, scores):
+    return scores - labels, np.ones(len(labels))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "model",
+    [
+        xgb(tree_method="exact", gamma=2),
+        xgb(booster="dart", rate_drop=0.5),
+        xgb(booster="gblinear"),
+        xgb(multi_strategy="multi_output_tree"),
+        xgb(num_parallel_tree=2),
+        lgbm(linear_tree=True),
+        lgbm(min_split_gain=1e9),
+        lgbm(objective="multiclassova"),
+        lgbm(LGBMRegressor, objective=squared_error),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_unusual_but_sound_files_pass_the_check(model, tmp_path):
+    data, labels = table("complete", 3)
+    model.fit(data, labels)
+    is_lightgbm = hasattr(model, "booster_")
+    for name in ["model.txt"] if is_lightgbm else ["model.json", "model.ubj"]:
+        (model.booster_ if is_lightgbm else model).save_model(tmp_path / name)
+        opened = ax.Explainer(tmp_path / name, data)._model
+        assert opened.predict(opened.space.encode(data)) == pytest.approx(model.predict(data))

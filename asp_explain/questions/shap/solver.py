@@ -1,6 +1,5 @@
 """From a question about many entities to problems: one for each target and distribution."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -44,19 +43,19 @@ class ShapSolver:
     ) -> Found:
         if not len(entities):
             return Attribution.unknown(entities, question.interactions), ()
-        groups = defaultdict(list)
-        for index, key in enumerate(zip(targets, self._unusual(entities).tolist(), strict=True)):
-            groups[key].append(index)
         found: list[Found] = []
-        for (target, unusual), indices in groups.items():
+        positions, unusual = [], self._unusual(entities)
+        by_entity = np.fromiter(targets, dtype=object, count=len(targets))
+        for target in dict.fromkeys(targets):
             game, prepared = self._game(replace(question, target=target))
-            chosen = entities[indices] if len(groups) > 1 else entities
-            if unusual:
-                found.append(self._each_in_own_game(game, chosen, budget))
-            else:
-                found.append(_solve(ShapProblem(game, chosen, prepared), budget))
+            chosen = by_entity == np.fromiter([target], dtype=object)
+            if len(usual := np.flatnonzero(chosen & ~unusual)):
+                found.append(_solve(ShapProblem(game, entities[usual], prepared), budget))
+                positions.append(usual)
+            if len(others := np.flatnonzero(chosen & unusual)):
+                found.append(self._each_in_own_game(game, entities[others], budget))
+                positions.append(others)
         parts, methods = zip(*found, strict=True)
-        positions = [np.array(indices) for indices in groups.values()]
         return Attribution.merged(parts, positions), distinct_names(*methods)
 
     def _game(self, question: ShapQuestion) -> tuple[ShapGame, Prepared]:

@@ -69,10 +69,19 @@ def _bottom_tests(layout: TreeLayout) -> Nodes:
 
 @Kernel
 def _look_up(tables: Floats, slots: Ints, rows: Ints, decisions: Ints, totals: Floats) -> None:
-    for index in range(len(tables)):
+    """Two tables of one slot go in one pass, which halves the writes."""
+    index = 0
+    while index < len(tables):
         table, patterns, total = tables[index], decisions[rows[index]], totals[slots[index]]
-        for entity in range(len(total)):
-            total[entity] += table[patterns[entity]]
+        index += 1
+        if index < len(tables) and slots[index] == slots[index - 1]:
+            second, second_patterns = tables[index], decisions[rows[index]]
+            index += 1
+            for e in range(len(total)):
+                total[e] = total[e] + table[patterns[e]] + second[second_patterns[e]]
+        else:
+            for e in range(len(total)):
+                total[e] += table[patterns[e]]
 
 
 @_look_up.in_numpy
