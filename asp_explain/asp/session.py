@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import clingo
 
@@ -30,7 +30,7 @@ class Session:
         self._errors: list[str] = []
         self._control = clingo.Control([*options, "--warn=none"], logger=self._log)
         self._parts = 0
-        self._settings: Any = self._control.configuration.solve
+        self._settings = cast(Any, self._control.configuration.solve)
         self._defaults = {"solve_limit": self._settings.solve_limit}
 
     def _log(self, _code: clingo.MessageCode, message: str) -> None:

@@ -1,6 +1,6 @@
 """Checked rules about a candidate, and the same rules once the explained entity is known."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -57,7 +57,7 @@ class Knowledge:
         compared = features_read(flow_of(lines), vocabulary, ORIG)
         knowledge = cls(texts, vocabulary, rules, weak, compared)
         if DECIMALS not in knowledge.flow.definitions:  # Else it takes the solver, and a budget.
-            knowledge._common_declarations(Budget())
+            knowledge._check_data(decimals={})
         return knowledge
 
     @cached_property
@@ -133,7 +133,7 @@ class Knowledge:
         return [self.only(lines) for lines in merged.values()]
 
     def only(self, kept: Collection[RuleLine]) -> Self:
-        """The same knowledge with fewer rules. It sees values just as the whole does."""
+        """The same knowledge with fewer rules."""
         return replace(self, lines=tuple(line for line in self.lines if line in kept))
 
     def about(self, entity: Entities, budget: Budget) -> "Case":
@@ -166,11 +166,14 @@ class Knowledge:
         if not self._for_all_entities:
             wanted = [DECIMALS] if self._declares_by_entity else DECLARATIONS
             declared = self._declared(wanted, (), budget)
-            for index, place in self._value_readers.items():
-                codes = self.vocabulary.space.features[index].values
-                require_whole(self.vocabulary, index, codes, declared.decimals, place)
+            self._check_data(declared.decimals)
             self._for_all_entities.append(declared)
         return self._for_all_entities[0]
+
+    def _check_data(self, decimals: Mapping[int, int]) -> None:
+        for index, place in self._value_readers.items():
+            codes = self.vocabulary.space.features[index].values
+            require_whole(self.vocabulary, index, codes, decimals, place)
 
     def _declared(
         self, wanted: Collection[Signature], original: Sequence[tuple[Value, Value]], budget: Budget

@@ -9,7 +9,7 @@ from asp_explain.relational.constraints.inline_helpers import unfold
 from asp_explain.relational.constraints.kinds import Constraints, Denial, Dependency, Stated
 from asp_explain.relational.datalog.join import RuleJoin
 from asp_explain.relational.datalog.program import Datalog
-from asp_explain.relational.datalog.schema import Schema, dependencies, literals
+from asp_explain.relational.datalog.schema import Schema, dependencies
 from asp_explain.relational.programs.fact_catalog import FactCatalog
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
@@ -80,20 +80,20 @@ def as_joins(rule: Statement, datalog: Datalog) -> list[Statement] | None:
     if any(name in reads[name] for name in helpers):
         return None
     joins = unfold(rule, helpers)
-    negated = {one.predicate for join in joins or () for one in literals(join) if one.negated}
+    negated = {one.predicate for join in joins or () for one in join.literals if one.negated}
     return joins if negated <= fixed else None
 
 
 def _cone(rule: Statement, reads: dict[str, set[str]]) -> set[str]:
     """Every predicate that a rule reads, at any depth."""
-    names = {literal.predicate for literal in literals(rule)}
+    names = {literal.predicate for literal in rule.literals}
     return names.union(*(reads.get(name, ()) for name in names))
 
 
 def _is_plain(rule: Statement, reads: dict[str, set[str]]) -> bool:
     """Whether SQL can evaluate it: no compound term, and no negation of its own head."""
     terms = (term for part in (*rule.head, *rule.body) for term in subterms(part))
-    negated = (reads.get(one.predicate, ()) for one in literals(rule) if one.negated)
+    negated = (reads.get(one.predicate, ()) for one in rule.literals if one.negated)
     return (
         rule.plain
         and not any(isinstance(term, Function) and term.arguments for term in terms)

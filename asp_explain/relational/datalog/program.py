@@ -9,7 +9,7 @@ from asp_explain.asp.syntax import Kind, Rules, Statement
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.datalog.join import RelationOf, RuleJoin, translate
-from asp_explain.relational.datalog.schema import Schema, Stratum, literals, predicate_of, stratify
+from asp_explain.relational.datalog.schema import Schema, Stratum, predicate_of, stratify
 from asp_explain.relational.datalog.values import SqlValue, widest
 from asp_explain.runtime.budget import Budget
 
@@ -53,12 +53,12 @@ class Datalog:
 
     def under(self, rules: Iterable[Statement]) -> Self:
         """The same, with only the strata that these rules read."""
-        wanted = {literal.predicate for rule in rules for literal in literals(rule)}
+        wanted = {literal.predicate for rule in rules for literal in rule.literals}
         part = copy.copy(self)
         part.strata = ()
         for stratum in reversed(self.strata):
             if not wanted.isdisjoint(stratum.predicates):
-                wanted.update(one.predicate for rule in stratum.rules for one in literals(rule))
+                wanted.update(one.predicate for rule in stratum.rules for one in rule.literals)
                 part.strata = (stratum, *part.strata)
         return part
 
@@ -79,7 +79,7 @@ class Datalog:
             before = dict(self._derived)
             for rule in stratum.rules:
                 waiting = set(stratum.predicates) - set(self._derived)
-                if not any(literal.predicate in waiting for literal in literals(rule)):
+                if not any(literal.predicate in waiting for literal in rule.literals):
                     self._widen(rule)
         for rule in stratum.rules:
             if (name := rule.head[0].predicate) not in self._derived:

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from asp_explain.asp.syntax import ANONYMOUS, Constant, Function, Literal, Statement, Term, Variable
@@ -56,7 +56,7 @@ class Schema:
             self.require_derivable(head)
             self.arities.setdefault(head.predicate, len(head.arguments))
         for statement in statements:
-            for literal in (*statement.head, *literals(statement)):
+            for literal in (*statement.head, *statement.literals):
                 self.read(literal)
 
     def holds_data(self, literal: Literal) -> bool:
@@ -147,17 +147,12 @@ def derived_columns(arity: int) -> list[str]:
     return [f"c{position}" for position in range(1, arity + 1)]
 
 
-def literals(statement: Statement) -> Iterator[Literal]:
-    """The atoms of the body, negated or not."""
-    return iter(statement.literals)
-
-
 def dependencies(rules: Iterable[Statement]) -> dict[str, set[str]]:
     """For each derived predicate, all that it reads, at any depth."""
     direct: dict[str, set[str]] = {}
     for rule in rules:
         for head in rule.head:
-            direct.setdefault(head.predicate, set()).update(one.predicate for one in literals(rule))
+            direct.setdefault(head.predicate, set()).update(one.predicate for one in rule.literals)
     reached: dict[str, set[str]] = {}
     for predicate, frontier in direct.items():
         seen = reached[predicate] = set()
@@ -178,7 +173,7 @@ def stratify(rules: Sequence[Statement]) -> tuple[Stratum, ...]:
             own = tuple(rule for rule in rules if rule.head[0].predicate in group)
             strata[group] = Stratum(group, own, name in reads[name])
     for stratum in strata.values():
-        for literal in (literal for rule in stratum.rules for literal in literals(rule)):
+        for literal in (literal for rule in stratum.rules for literal in rule.literals):
             if literal.negated and literal.predicate in stratum.predicates:
                 raise UnsupportedError(
                     f"`{literal.predicate}` depends on its own negation, so it has no single "

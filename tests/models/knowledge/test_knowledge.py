@@ -61,6 +61,12 @@ def test_what_rules_admit(knowledge, expected):
     assert admitted(knowledge) == expected
 
 
+def test_endless_declarations_stop_at_the_calls_time_limit():
+    endless = explainer("domain(age,1). domain(age,A+1) :- domain(age,A).")
+    with pytest.raises(ax.LimitError, match="time ran out"):
+        endless.counterfactuals(DATA.iloc[0], time_limit=0.5)
+
+
 def test_constants_can_be_set():
     rule = "#const most = 20. :- val(age,A), A > most."
     assert admitted(rule, constants={"most": 30}) == [True, True, False]
