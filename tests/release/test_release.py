@@ -15,6 +15,15 @@ SURFACE = calls.read("surface.json")
 RESULTS = sorted(path.stem for path in (calls.FILES / "results").glob("*.json"))
 ENTITIES = list(product([0, 1], repeat=3))
 
+#: Arguments that now accept all that they did and more, with the form that they must have instead.
+WIDENED = {
+    "Database why_not () sql: positional or keyword at 0, required": (
+        "Database why_not () sql: positional or keyword at 0, default None"
+    ),
+    "why-not --sql: nargs 1, required": "why-not --sql: nargs 1, default None",
+    "why --by: nargs 1, default None": "why --by: nargs 1, repeatable, default None",
+}
+
 
 @pytest.fixture(autouse=True)
 def among_the_files(monkeypatch):
@@ -27,7 +36,8 @@ def asked_again(name):
 
 
 def missing(part, described):
-    return sorted(set(SURFACE[part]) - set(calls.lines(described)))
+    promised = {WIDENED.get(line, line) for line in SURFACE[part]}
+    return sorted(promised - set(calls.lines(described)))
 
 
 def assert_holds(new, old, path):
