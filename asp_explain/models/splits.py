@@ -29,7 +29,8 @@ class Splits:
     @classmethod
     def of(cls, trees: Trees, space: Space, axes: Sequence[Floats]) -> Self:
         first_left = np.zeros(len(trees.feature), dtype=bool)
-        owners, turns = [np.zeros(0, dtype=np.intp)], [np.zeros(0, dtype=np.intp)]
+        owners: list[Nodes] = []
+        turns: list[Ints] = []
         for feature, codes in enumerate(axes):
             nodes = np.flatnonzero(trees.feature == feature)
             if space.features[feature].categorical:

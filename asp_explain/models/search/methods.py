@@ -133,7 +133,7 @@ def bring_nearer(goal: Goal, progress: SearchProgress, budget: Budget) -> None:
     if progress.settled and not goal.weighted:
         prices = goal.prices[np.isfinite(goal.prices)]
         if np.any(prices % 1):
-            done = np.count_nonzero(prices == 0) <= len(progress.point)  # No move is free.
+            done = len(prices[prices == 0]) <= len(progress.point)  # No move is free.
         else:
             done = goal.problem.grid.sizes.max() > 2 and _search_nearest(goal, progress, budget)
         if done:

@@ -88,7 +88,7 @@ class _CappedSearch:
         if self._depth < 0:
             self.floor = max(self.floor, min(self._found, self._cut_off))
         elif steps < self._allowance:
-            self._stack = BoxStack(*(np.concatenate([one, one]) for one in self._stack))
+            self._stack = BoxStack._make(np.tile(one, 2) for one in self._stack)
         else:
             self._allowance = min(2 * self._allowance, _MOST_STEPS)
         if found == math.inf:
