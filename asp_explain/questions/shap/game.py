@@ -12,7 +12,7 @@ from asp_explain.models.batches import paced
 from asp_explain.models.distributions import Distribution, Marginal, exact_numbers
 from asp_explain.models.grid import Axis, Grid
 from asp_explain.models.kinds import BlackBox
-from asp_explain.questions.shap.trees.layout import TreeLayout
+from asp_explain.models.tree_layout import TreeLayout
 from asp_explain.questions.shap.weights import CoalitionWeights
 from asp_explain.runtime.budget import Budget
 

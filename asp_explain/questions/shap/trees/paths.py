@@ -12,9 +12,9 @@ from typing import Self
 import numpy as np
 
 from asp_explain.arrays import Bools, Entities, Floats, Ints, Nodes
+from asp_explain.models.tree_layout import TreeLayout
 from asp_explain.questions.shap.attribution import Attribution
 from asp_explain.questions.shap.game import ShapGame
-from asp_explain.questions.shap.trees.layout import TreeLayout
 from asp_explain.questions.shap.trees.product import ProductTrees
 from asp_explain.runtime.budget import Budget
 

@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from asp_explain.arrays import Entities, Floats, Ints, Nodes
+from asp_explain.models.tree_layout import TreeLayout
 from asp_explain.questions.shap.attribution import Attribution
 from asp_explain.questions.shap.game import ShapGame
-from asp_explain.questions.shap.trees.layout import TreeLayout
 from asp_explain.questions.shap.trees.paths import Decisions, Paths, paths_at
 from asp_explain.questions.shap.trees.product import ProductTrees
 from asp_explain.runtime.budget import Budget

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from asp_explain.arrays import Array, Bools, Floats, Nodes
+from asp_explain.models.tree_layout import TreeLayout
 from asp_explain.models.trees import Trees
-from asp_explain.questions.shap.trees.layout import TreeLayout
 from asp_explain.runtime.kernels import Kernel
 
 
