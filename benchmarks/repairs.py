@@ -1,6 +1,7 @@
 """Smallest repairs: beside HiGHS on the conflicting pairs, at scale, and at a time limit."""
 
 import warnings
+from functools import partial
 
 import highspy
 import numpy as np
@@ -26,6 +27,7 @@ def run(bench: Bench) -> None:
         _beside_highs(bench, "two crossing dependencies", _random(a=100, b=100), CROSSING)
         _at_scale(bench)
         _at_the_limit(bench)
+        _two_cores(bench)
 
 
 def _random(**values: int) -> ax.Database:
@@ -96,3 +98,15 @@ def _at_the_limit(bench: Bench) -> None:
         "bounds and a valid repair",
         seconds <= limit + 1 and low > 0,
     )
+
+
+def _two_cores(bench: Bench, components: int = 1_000, size: int = 30) -> None:
+    """Crossing dependencies within blocks of rows, so that each block needs the solver."""
+    random, block = np.random.default_rng(0), np.arange(components * size) // size
+    columns = {name: block * size + random.integers(size // 3, size=len(block)) for name in "ab"}
+    database = ax.Database({"t": pd.DataFrame(columns)})
+    (one, alone), (two, spread) = (
+        timed(partial(database.repairs, CROSSING, jobs=jobs), repeats=2) for jobs in (1, 2)
+    )
+    require_agreement("one core and two", alone.bounds, spread.bounds)
+    bench.ratio(f"Repair of {components:,} components, `jobs=2`", two, {"one core": one}, 1.7)
