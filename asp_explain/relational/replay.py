@@ -9,7 +9,7 @@ from typing import Any, Self
 import duckdb
 import numpy as np
 
-from asp_explain.arrays import Bools, Numbers, Rows
+from asp_explain.arrays import Bools, Ints, Numbers, Rows
 from asp_explain.errors import InputError
 from asp_explain.relational.answers import AnswerShape, AnswerTable, named_rows
 from asp_explain.relational.catalog import Catalog, Stored
@@ -22,6 +22,8 @@ from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 
 WORLDS_AT_ONCE = 32  # In one UNION ALL, which halves the time that each of them takes.
+_LONGEST_IN = 16
+_LONGEST_MASK = 2_000
 _STATIC_ERRORS = duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException
 
 
@@ -30,14 +32,22 @@ def only_rows(present: Rows, exogenous: Exogenous) -> RowsOf:
 
     def rows_of(stored: Stored) -> str:
         own = present[(present >= stored.offset) & (present < stored.offset + stored.size)]
-        listed = ", ".join(map(str, (own - stored.offset).tolist()))
-        tests = [
-            exogenous.condition(stored.table),
-            listed and f"{stored.player_column} IN ({listed})",
-        ]
-        return f"(FROM {stored.sql} WHERE {' OR '.join(filter(None, tests)) or 'false'})"
+        tests = [exogenous.condition(stored.table), _is_among(stored, own - stored.offset)]
+        return f"(FROM {stored.sql} WHERE {' OR '.join(filter(None, tests))})"
 
     return rows_of
+
+
+def _is_among(stored: Stored, players: Ints) -> str:
+    """IN lets DuckDB skip most of a large table, but a long list is slow to plan."""
+    if not len(players):
+        return "false"
+    if len(players) <= _LONGEST_IN or players.max() >= _LONGEST_MASK:
+        return f"{stored.player_column} IN ({', '.join(map(str, players.tolist()))})"
+    mask = np.full(players.max() + 1, b"0")
+    mask[players] = b"1"
+    is_marked = f"'{mask.tobytes().decode()}'[{stored.player_column} + 1] = '1'"
+    return f"({stored.player_column} BETWEEN 0 AND {players.max()} AND {is_marked})"
 
 
 def all_but(removal: Removal, exogenous: Exogenous) -> RowsOf:
