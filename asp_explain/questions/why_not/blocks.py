@@ -20,7 +20,7 @@ class JoinInput:
 
 
 @dataclass(frozen=True)
-class Measure:
+class ValueMeasure:
     """SQL for what a filter looks at, to tell by how much a row fails it."""
 
     of: str
@@ -30,7 +30,7 @@ class Measure:
 
 @dataclass(frozen=True)
 class RankMeasure:
-    """As `Measure`, for a filter on a rank. The `value` is what the rows are ranked by."""
+    """As `ValueMeasure`, for a filter on a rank. The `value` is what the rows are ranked by."""
 
     of: str
     value: str
@@ -40,12 +40,12 @@ class RankMeasure:
 
 
 @dataclass(frozen=True, eq=False)
-class Condition:
+class RowTest:
     text: str
     sql: str
     reads: frozenset[JoinInput]
     equality: bool = False
-    measure: Measure | RankMeasure | None = None
+    measure: ValueMeasure | RankMeasure | None = None
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Step:
     """A source and the tests by which it joins those before it."""
 
     source: JoinInput
-    on: list[Condition]
+    on: list[RowTest]
 
     @property
     def words(self) -> str:
@@ -69,13 +69,13 @@ class Step:
 @dataclass
 class JoinBlock:
     sources: list[JoinInput] = field(default_factory=list)
-    tests: list[Condition] = field(default_factory=list)
+    tests: list[RowTest] = field(default_factory=list)
 
-    def read_by(self, tests: list[Condition], besides: JoinInput | None = None) -> list[JoinInput]:
+    def read_by(self, tests: list[RowTest], besides: JoinInput | None = None) -> list[JoinInput]:
         read = frozenset().union(*(test.reads for test in tests)) - {besides}
         return [source for source in self.sources if source in read]
 
-    def start(self, demands: list[Condition]) -> JoinInput:
+    def start(self, demands: list[RowTest]) -> JoinInput:
         """Where to follow the rows from: a source that holds some of the answer's values."""
         required = [source for source in self.sources if source.optional_on is None]
         holding = (one for one in required if any(test.reads == {one} for test in demands))
@@ -95,7 +95,7 @@ class JoinBlock:
             placed.add(source)
 
 
-def joins_to(source: JoinInput, placed: set[JoinInput], tests: list[Condition]) -> list[Condition]:
+def joins_to(source: JoinInput, placed: set[JoinInput], tests: list[RowTest]) -> list[RowTest]:
     """The tests that link a source to others that are placed. If any are equalities, just those."""
     links = [test for test in tests if len(test.reads) > 1 and test.reads - placed == {source}]
     return [test for test in links if test.equality] or links

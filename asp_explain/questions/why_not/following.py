@@ -8,12 +8,12 @@ import numpy as np
 
 from asp_explain.arrays import Ints
 from asp_explain.questions.why_not.blocks import (
-    Condition,
     JoinBlock,
     JoinInput,
-    Measure,
     RankMeasure,
+    RowTest,
     Step,
+    ValueMeasure,
 )
 from asp_explain.questions.why_not.findings import FILTER, JOIN, VALUE, Shortfall, Stop, StopSet
 from asp_explain.relational.catalog import Catalog, literal
@@ -28,7 +28,7 @@ class _Check:
     text: str
     source: JoinInput  # Whose rows it stops.
     fails: str
-    test: Condition | None = None
+    test: RowTest | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Follower:
                 if len(alone := np.delete(np.arange(stored.size), met)):
                     yield Stop(JOIN, step.words, stored.table.name, alone, stored.size, stored)
 
-    def reasons(self, block: JoinBlock, demands: list[Condition]) -> list[StopSet] | None:
+    def reasons(self, block: JoinBlock, demands: list[RowTest]) -> list[StopSet] | None:
         """The minimal sets of joins and filters that stop rows which meet the demands.
 
         None if no row meets them.
@@ -68,7 +68,7 @@ class Follower:
         return reasons
 
     def _follow(
-        self, block: JoinBlock, first: JoinInput, demands: list[Condition]
+        self, block: JoinBlock, first: JoinInput, demands: list[RowTest]
     ) -> tuple[str, list[_Check]]:
         """A table with each source's marker, and for each check whether it fails."""
         joined, checks, filters = first.rows, [], list(block.tests)
@@ -166,13 +166,13 @@ def value_words(name: str, value: Any) -> str:
     return f"{name} IS NULL" if value is None or value == "NULL" else f"{name} = {value!r}"
 
 
-def no_such_value(source: JoinInput, demands: list[Condition]) -> StopSet:
+def no_such_value(source: JoinInput, demands: list[RowTest]) -> StopSet:
     words = " AND ".join(test.text for test in demands if test.reads <= {source}) or "any values"
     return [Stop(VALUE, words, source.name, np.zeros(0, dtype=np.int64))]
 
 
-def _packed(measure: Measure | RankMeasure) -> str:
-    if isinstance(measure, Measure):
+def _packed(measure: ValueMeasure | RankMeasure) -> str:
+    if isinstance(measure, ValueMeasure):
         return f"struct_pack(value := {measure.value}, cutoff := {measure.cutoff})"
     fields = f"value := {measure.value}, rank := {measure.rank}, part := {measure.partition}"
     return f"struct_pack({fields})"

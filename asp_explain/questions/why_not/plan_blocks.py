@@ -7,11 +7,11 @@ from typing import Any
 from sqlglot import exp
 
 from asp_explain.questions.why_not.blocks import (
-    Condition,
     JoinBlock,
     JoinInput,
-    Measure,
     RankMeasure,
+    RowTest,
+    ValueMeasure,
 )
 from asp_explain.questions.why_not.findings import VALUE, Stop, StopSet
 from asp_explain.questions.why_not.following import Follower, has_value, no_such_value, value_words
@@ -33,8 +33,8 @@ class PlanBlock(JoinBlock):
     renderer: Renderer
     counts_rows: bool = False
     parts: dict[JoinInput, plans.Plan] = field(default_factory=dict)
-    expressions: dict[Condition, exp.Expr] = field(default_factory=dict)
-    outer_joins: list[Condition] = field(default_factory=list)  # Their ON clauses, in parts.
+    expressions: dict[RowTest, exp.Expr] = field(default_factory=dict)
+    outer_joins: list[RowTest] = field(default_factory=list)  # Their ON clauses, in parts.
     _names: dict[JoinInput, set[str]] = field(default_factory=dict)
 
     def add(self, plan: plans.Plan) -> None:
@@ -60,18 +60,18 @@ class PlanBlock(JoinBlock):
             case _:
                 self._source(plan)
 
-    def test(self, condition: exp.Expr) -> Condition:
+    def test(self, condition: exp.Expr) -> RowTest:
         is_equality, sql = isinstance(condition, exp.EQ), self.renderer.value(condition)
         sql = sql if is_equality else _tried(sql)
         text, reads = plans.written(condition), self.sources_of(condition)
-        test = Condition(text, sql, reads, is_equality, self._measure(condition))
+        test = RowTest(text, sql, reads, is_equality, self._measure(condition))
         self.expressions[test] = condition
         return test
 
-    def demand(self, column: str, name: str, value: Any) -> Condition:
+    def demand(self, column: str, name: str, value: Any) -> RowTest:
         own = plans.column(column)
         sql = has_value(self.renderer.value(own), value)
-        return Condition(value_words(name, value), _tried(sql), self.sources_of(own))
+        return RowTest(value_words(name, value), _tried(sql), self.sources_of(own))
 
     def sources_of(self, value: exp.Expr) -> frozenset[JoinInput]:
         names = self.renderer.reads(value)
@@ -101,16 +101,16 @@ class PlanBlock(JoinBlock):
         self.parts[source] = plan
         self._names[source] = plans.names_defined(plan)
 
-    def _membership(self, plan: plans.SetOperation) -> Condition:
+    def _membership(self, plan: plans.SetOperation) -> RowTest:
         ours = list(map(plans.column, plan.columns))
         same = " AND ".join(
             f"other.{one.name} IS NOT DISTINCT FROM {self.renderer.value(one)}" for one in ours
         )
         exists = f"EXISTS (FROM {self.renderer.rows(plan.right)} AS other WHERE {same})"
         sql = f"NOT {exists}" if plan.operator == "except" else exists
-        return Condition(plan.operator.upper(), sql, self.sources_of(exp.Tuple(expressions=ours)))
+        return RowTest(plan.operator.upper(), sql, self.sources_of(exp.Tuple(expressions=ours)))
 
-    def _measure(self, condition: exp.Expr) -> Measure | RankMeasure | None:
+    def _measure(self, condition: exp.Expr) -> ValueMeasure | RankMeasure | None:
         """Only a filter on something computed has one. A row's own values are in its label."""
         renderer = self.renderer
         read = renderer.reads(condition)
@@ -133,7 +133,7 @@ class PlanBlock(JoinBlock):
         value = next((one for one in parts if renderer.reads(one) & computed), None)
         if value is None:
             return None
-        measure = Measure(plans.written(value), _tried(renderer.value(value)))
+        measure = ValueMeasure(plans.written(value), _tried(renderer.value(value)))
         if not is_comparison:
             return measure
         [cutoff] = (one for one in parts if one is not value)

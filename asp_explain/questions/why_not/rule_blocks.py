@@ -6,7 +6,7 @@ from typing import Any
 
 from asp_explain.asp.printer import to_text
 from asp_explain.asp.syntax import Comparison, Literal, Statement, Variable
-from asp_explain.questions.why_not.blocks import Condition, JoinBlock, JoinInput
+from asp_explain.questions.why_not.blocks import JoinBlock, JoinInput, RowTest
 from asp_explain.questions.why_not.findings import Stop, StopSet
 from asp_explain.questions.why_not.following import Follower, has_value, no_such_value, value_words
 from asp_explain.relational.catalog import ROW, Stored
@@ -23,6 +23,10 @@ class _RuleBlock(JoinBlock):
     head: list[str]  # SQL for each of its arguments.
     aliases: dict[str, JoinInput] = field(default_factory=dict)
     atoms: dict[JoinInput, Literal] = field(default_factory=dict)
+
+    def demand(self, at: int, name: str, value: Any) -> RowTest:
+        own = self.head[at]
+        return RowTest(value_words(name, value), has_value(own, value), self.sources_of(own))
 
     def sources_of(self, sql: str) -> frozenset[JoinInput]:
         return frozenset(source for alias, source in self.aliases.items() if f"{alias}." in sql)
@@ -60,11 +64,7 @@ class RuleFollower:
 
     def _of_rule(self, rule: Statement, wanted: Wanted, above: tuple[str, ...]) -> list[StopSet]:
         block = self._block(rule)
-        demands = [
-            Condition(value_words(name, value), has_value(own, value), block.sources_of(own))
-            for at, (name, value) in wanted.items()
-            for own in [block.head[at]]
-        ]
+        demands = [block.demand(at, name, value) for at, (name, value) in wanted.items()]
         if (reasons := self.follower.reasons(block, demands)) is not None:
             return reasons
         first = block.start(demands)
@@ -83,8 +83,9 @@ class RuleFollower:
         join = self.datalog.join(rule)
         block = _RuleBlock(head=[f"({value.sql})" for value in join.head])
         for relation in join.positive:
-            source = self._source(relation, to_text(atom := rule.body[relation.index]))
+            atom = rule.body[relation.index]
             assert isinstance(atom, Literal)
+            source = self._source(relation, to_text(atom))
             block.aliases[relation.alias], block.atoms[source] = source, atom
         for number, series in enumerate(join.series):
             marker = f"marker_s{number}"
@@ -105,7 +106,7 @@ class RuleFollower:
             name, f"{rows} AS {relation.alias}", marker, stored, bool(stored), None, words
         )
 
-    def _tests(self, rule: Statement, block: _RuleBlock) -> Iterator[Condition]:
+    def _tests(self, rule: Statement, block: _RuleBlock) -> Iterator[RowTest]:
         join = self.datalog.join(rule)
         comparisons = {part.place: part for part in rule.body if isinstance(part, Comparison)}
         for sql, (operator, left, right), place in zip(
@@ -119,10 +120,8 @@ class RuleFollower:
             else:  # An argument of an atom must match a constant, or a variable that is bound.
                 [own] = block.sources_of(left.sql)
                 text = own.words
-            yield Condition(text, sql, reads, operator == "=")
+            yield RowTest(text, sql, reads, operator == "=")
         for relation in join.negated:
             rows = f"{self.relations[relation.predicate]} AS {relation.alias}"
             sql = f"NOT EXISTS (FROM {rows} WHERE {relation.match})"
-            yield Condition(
-                to_text(rule.body[relation.index]), sql, block.sources_of(relation.match)
-            )
+            yield RowTest(to_text(rule.body[relation.index]), sql, block.sources_of(relation.match))

@@ -79,7 +79,7 @@ def reaches(builder: FormulaBuilder, counts: Nodes, least: int) -> Nodes:
     return builder.add(ABOVE, np.column_stack([counts, np.full(len(counts), below)]))
 
 
-class Chain:
+class CountingChain:
     """How many present items come before each item."""
 
     def __init__(self, builder: FormulaBuilder, groups: Groups, gates: Nodes) -> None:

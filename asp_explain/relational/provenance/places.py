@@ -17,7 +17,7 @@ from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import FALSE, SUM, TRUE, FormulaBuilder, Groups
 from asp_explain.formulas.ragged import owners_of, starts_of
 from asp_explain.relational.provenance.algebra import Number
-from asp_explain.relational.provenance.chains import Chain, reaches
+from asp_explain.relational.provenance.chains import CountingChain, reaches
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Listing
 from asp_explain.relational.sql.plan import Order, SortKey, names_in
@@ -178,7 +178,7 @@ def _pairs_of_items(groups: Groups, asked: Bools | None) -> tuple[Ints, Ints]:
 
 @dataclass(frozen=True)
 class _FixedPlaces:
-    chain: Chain
+    chain: CountingChain
     link: Ints  # Each item's place on the chain.
 
     @classmethod
@@ -192,9 +192,9 @@ class _FixedPlaces:
         if peers == "dense_rank":  # One link for all peers.
             link[order] = classes
             some_peer = builder.some_in(Groups(classes, int(leads.sum())), gates)
-            return cls(Chain(builder, groups[leads], some_peer), link)
+            return cls(CountingChain(builder, groups[leads], some_peer), link)
         link[order] = np.flatnonzero(leads)[classes]
-        return cls(Chain(builder, groups, gates), link)
+        return cls(CountingChain(builder, groups, gates), link)
 
     def at_least(self, count: int) -> Nodes:
         return self.chain.at_least(count)[self.link]

@@ -15,9 +15,9 @@ from asp_explain.formulas.formula import FALSE, TRUE, FormulaBuilder, Groups
 from asp_explain.relational.provenance.algebra import Number
 from asp_explain.relational.provenance.chains import Combine, added, previous, running
 from asp_explain.relational.provenance.infinities import Extended
-from asp_explain.relational.provenance.spans import BEFORE, Partitions, Reach
+from asp_explain.relational.provenance.spans import BEFORE, Distances, Partitions
 
-_FARTHEST = 400  # Each row of a frame's offset takes a pass over the partition.
+FARTHEST = 400  # Each row of a frame's offset takes a pass over the partition.
 _FROM_THE_START = ("first", "first_value", "any_value")
 _FROM_THE_END = ("last", "last_value")
 _COMBINED = ("sum", "count", "avg", "min", "max", *_FROM_THE_START, *_FROM_THE_END)
@@ -28,7 +28,7 @@ _COVERS, _KNOWN, _VALUE = range(3)
 def can_run(partitions: Partitions) -> bool:
     """Whether a call over a frame can be put together from partial results."""
     call, span = partitions.window.call, partitions.window.span
-    is_short = all(abs(edge) <= _FARTHEST for edge in partitions.edges if math.isfinite(edge))
+    is_short = all(abs(edge) <= FARTHEST for edge in partitions.edges if math.isfinite(edge))
     return (
         call.function in _COMBINED
         and not (call.distinct or call.parameters)
@@ -120,7 +120,7 @@ class RunningWindow:
         ends = partition if end > 0 else keys
         return so_far[ends.searchsorted(ends, "right") - 1]
 
-    def _within(self, reach: Reach, combine: Combine, gates: Nodes, own: Nodes) -> Nodes:
+    def _within(self, reach: Distances, combine: Combine, gates: Nodes, own: Nodes) -> Nodes:
         """The rows at some distances on one side, found by stepping to the nearest again."""
         if reach.far == math.inf:
             found = self._step(

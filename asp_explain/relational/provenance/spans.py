@@ -18,7 +18,7 @@ BEFORE, AFTER = -1, 1
 
 
 @dataclass(frozen=True)
-class Reach:
+class Distances:
     """From how near to how far a frame goes on one side of its row, in rows or groups of peers."""
 
     side: int
@@ -70,9 +70,12 @@ class Partitions:
         return edge.side * self.sorter.columns.constant(edge.offset, self.window.call.place)
 
     @property
-    def reaches(self) -> list[Reach]:
+    def reaches(self) -> list[Distances]:
         start, end = self.edges
-        sides = Reach(BEFORE, int(max(1, -end)), -start), Reach(AFTER, int(max(1, start)), end)
+        sides = (
+            Distances(BEFORE, int(max(1, -end)), -start),
+            Distances(AFTER, int(max(1, start)), end),
+        )
         return [reach for reach in sides if reach.near <= reach.far]
 
     @property
@@ -87,10 +90,6 @@ class Partitions:
             return False
         all_are_peers = not self.window.order and span.unit != "ROWS"
         return all_are_peers or (span.start.unbounded and span.end.unbounded)
-
-    def pair_count(self) -> int:
-        """How many pairs the asked rows make with the rows of their partitions."""
-        return int(self.items.groups.sizes[self.items.groups.of[self.asked]].sum())
 
     def members(self) -> Items:
         """A group for each row, with the rows of its frame."""
@@ -113,10 +112,10 @@ class Partitions:
 
     def neighbour(self, side: int, distance: int, gates: Nodes) -> Choice:
         """For each row, the one at a distance from it among those whose `gates` hold."""
-        items, reached = self._within(Reach(side, distance, distance), gates)
+        items, reached = self._within(Distances(side, distance, distance), gates)
         return Choice(items, self.sorter.columns.space.builder.negation(reached))
 
-    def _within(self, reach: Reach, gates: Nodes) -> tuple[Items, Nodes]:
+    def _within(self, reach: Distances, gates: Nodes) -> tuple[Items, Nodes]:
         """The rows within reach of each row, and whether any lies that far away."""
         builder = self.sorter.columns.space.builder
         by_peers = self.window.span.unit == "GROUPS"

@@ -21,6 +21,7 @@ from asp_explain.relational.provenance.frames import Frame, Listing
 from asp_explain.relational.provenance.picks import Choice, Pick
 from asp_explain.relational.provenance.places import PAIR_LIMIT, Items, Sorter
 from asp_explain.relational.provenance.running import (
+    FARTHEST,
     RunningWindow,
     can_run,
     covers_a_row,
@@ -31,6 +32,7 @@ from asp_explain.relational.provenance.symbolic import is_numeric
 from asp_explain.relational.sql.functions import parse_statements
 from asp_explain.relational.sql.plan import RANKS, SortKey, Span, WindowCall, column, names_in
 
+_CASE_LIMIT = 12_000_000
 _MOST_TILES = 100  # With more, `ntile` stays a number and is not split into its values.
 
 #: Functions of `n`, the size of the partition, and `k`, another window function's value.
@@ -79,9 +81,8 @@ def _ordinary(sorter: Sorter, calls: Mapping[str, WindowCall]) -> Frame:
     """No deletion changes these rows, so DuckDB computes the calls."""
     for window in calls.values():  # This gives the note if there are ties.
         partitions = sorter.partitions(list(map(SortKey, window.partition)))
-        sorter.needed(
-            partitions, window.call.order or window.order, window.ties or window.call.ties
-        )
+        order, ties = window.call.order or window.order, window.call.ties or window.ties
+        sorter.needed(partitions, order, ties)
     rows = sorter.rows
     computed = rows.bare.computing({name: call.sql() for name, call in calls.items()})
     return computed.keeping(name for name in computed.columns if name != rows.number)
@@ -117,11 +118,8 @@ class _WindowTracer:
         if call.function in ("lag", "lead"):
             return self._neighbour(frame, name, partitions)
         is_pick = picks.is_pick(call)
-        if (
-            (is_pick or not partitions.is_whole)
-            and can_run(partitions)
-            and self._runs(partitions, is_pick)
-        ):
+        shares_one_value = partitions.is_whole and not is_pick  # Then no pairs are made.
+        if not shares_one_value and can_run(partitions) and self._is_long(partitions, is_pick):
             tests = picks.pick_of(call, window.ignore_nulls).tests if is_pick else ()
             counts = self._columns.holds(self._rows, tests)
             value = RunningWindow(partitions).over_frame(counts, self._argument(window))
@@ -151,9 +149,8 @@ class _WindowTracer:
         function, formula = _DERIVED[call.function]
         base = replace(call, function=function, argument=exp.Literal.number(1))
         size, place = columns.space.name(), columns.space.name()
-        frame = self.extended(
-            frame, size, WindowCall(replace(base, function="count"), window.partition)
-        )
+        count_of_all = WindowCall(replace(base, function="count"), window.partition)
+        frame = self.extended(frame, size, count_of_all)
         frame = self.extended(frame, place, replace(window, call=base, span=Span()))
         operands = {"n": column(size), "k": column(place), "tiles": exp.paren(call.argument)}
         value = parse_statements(formula)[0].transform(
@@ -180,7 +177,8 @@ class _WindowTracer:
         found, value = columns.space.name(), columns.space.name()
         key = window.partition, partitions.order, side, abs(offset), tests
         is_certain = (self._rows.gates[counts != FALSE] == TRUE).all()  # Which row is the nearest.
-        if key not in self.chosen and not is_certain and self._runs(partitions):
+        may_run = key not in self.chosen and not is_certain and abs(offset) <= FARTHEST
+        if may_run and self._is_long(partitions):
             argument = self._argument(window)
             partials = RunningWindow(partitions).neighbour(side, abs(offset), counts, argument)
             frame = self._with_result(frame, value, window, number_of(partials))
@@ -220,23 +218,26 @@ class _WindowTracer:
             return partitions.items, partitions.items.groups.of
         return partitions.members(), np.arange(len(self._rows))
 
-    def _runs(self, partitions: Partitions, is_pick: bool = True) -> bool:
+    def _is_long(self, partitions: Partitions, is_pick: bool = True) -> bool:
         """Whether partial results are called for, since pairs of rows or cases would be too many.
 
         Text and dates are split into their values in the end, so they gain only if those are few.
         """
         call, groups = partitions.window.call, partitions.items.groups
         pairs = (self.cases * groups.sizes[groups.of]).sum()
-        few = picks.FEW_CASES if is_pick else picks.FEW_CASES // 10  # Only cases help exact scores.
+        # The cases of a pick are worth more room, since they are what gives it exact scores.
+        few = picks.FEW_CASES if is_pick else picks.FEW_CASES // 10
         if not partitions.is_fixed or pairs <= few:
             return False
         has_peers = len(np.unique(partitions.keys)) < len(groups.of)
         if has_peers and not all(map(self.sorter.is_fixed, call.ties)):
             return False
         if is_numeric(self._type_of(call.argument)) or call.function == "count":
-            return self._argument(partitions.window).infinite is None
+            number = self._argument(partitions.window)
+            is_held_exactly = number.fixed is None or np.abs(number.fixed).max() < 2**53
+            return number.infinite is None and bool(is_held_exactly)
         values = self.sorter.ranks((SortKey(call.argument),)).max(initial=0) + 1
-        return bool(values * self.cases.sum() < pairs / 2)
+        return bool(values * len(self._rows) < min(pairs / 2, PAIR_LIMIT))
 
     def _argument(self, window: WindowCall) -> Number:
         """As a number for each row. Text, dates and their like go by their ranks."""
@@ -266,11 +267,8 @@ class _WindowTracer:
         return columns.of_line(frame, self._rows, line, {name: argument})
 
     def _with_number(self, frame: Frame, name: str, value: Number, sql_type: str) -> Frame:
-        space, algebra, line = (
-            self._columns.space,
-            self._columns.algebra,
-            self._columns.space.name(),
-        )
+        space, algebra = self._columns.space, self._columns.algebra
+        line = space.name()
         packed = algebra.pack(algebra.truth(value) if sql_type == "BOOLEAN" else value)
         values = space.arrays(None, **{line: np.arange(len(packed)), name: packed})
         symbolic = replace(values, symbolic={name: sql_type})
@@ -287,9 +285,9 @@ class _WindowTracer:
     def _with_choice(self, frame: Frame, key: object, choice: Choice, group_of: Ints) -> Frame:
         space = self._columns.space
         self.cases = self.cases * (choice.picked.groups.sizes + 1)[group_of]
-        if self.cases.sum() > 3 * PAIR_LIMIT:
+        if self.cases.sum() > _CASE_LIMIT:
             raise UnsupportedError(
-                f"the windows split the rows into more than {3 * PAIR_LIMIT:,} cases. Ask for one "
+                f"the windows split the rows into more than {_CASE_LIMIT:,} cases. Ask for one "
                 "answer, or filter the rows first."
             )
         group, self.chosen[key] = space.name(), space.name()

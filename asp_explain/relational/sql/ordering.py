@@ -118,7 +118,7 @@ def limited(context: Context, node: exp.Expr, plan: Plan, order: Order, ties: Or
     if limit:
         count = _whole_number(context, limit.expression or limit.args.get("count"), default=1)
     skipped = _whole_number(context, offset and offset.expression, default=0) or 0
-    name, numbered = _numbered(context, limit or offset or node, plan, ((), order, ties))
+    name, numbered = _numbered(context, limit or offset or node, plan, (), order, ties)
     tests = []
     if skipped:
         tests.append(written_as(column(name) > skipped, "OFFSET"))
@@ -128,20 +128,32 @@ def limited(context: Context, node: exp.Expr, plan: Plan, order: Order, ties: Or
 
 
 def first_of_each(
-    context: Context, on: exp.Expr, plan: Plan, keys: tuple[tuple[exp.Expr, ...], Order, Order]
+    context: Context,
+    node: exp.Select,
+    plan: Plan,
+    on: tuple[exp.Expr, ...],
+    order: Order,
+    ties: Order,
 ) -> Plan:
-    """DISTINCT ON, given its values, the ORDER BY and the tie-break."""
-    name, numbered = _numbered(context, on, plan, keys)
-    return Filter(numbered, written_as(column(name).eq(1), f"DISTINCT ON {printed(on)}"))
+    """DISTINCT ON."""
+    clause = node.args["distinct"].args["on"]
+    name, numbered = _numbered(context, clause, plan, on, order, ties)
+    return Filter(numbered, written_as(column(name).eq(1), f"DISTINCT ON {printed(clause)}"))
 
 
 def _numbered(
-    context: Context, node: exp.Expr, plan: Plan, keys: tuple[tuple[exp.Expr, ...], Order, Order]
+    context: Context,
+    node: exp.Expr,
+    plan: Plan,
+    partition: tuple[exp.Expr, ...],
+    order: Order,
+    ties: Order,
 ) -> tuple[str, Window]:
+    """The name of a row number, and the plan that has it."""
     name = context.fresh()
     context.found.spellings[name] = node
     call = AggregateCall("row_number", exp.Literal.number(1), False, context.parsed.place(node))
-    return name, Window(plan, {name: WindowCall(call, *keys)})
+    return name, Window(plan, {name: WindowCall(call, partition, order, ties)})
 
 
 def _whole_number(context: Context, value: exp.Expr | None, default: int) -> int | None:

@@ -243,8 +243,7 @@ def _selected(
     if on or cut:
         break_ties_in_order(context, node, len(outputs), ties)
     if on:
-        clause = node.args["distinct"].args["on"]
-        plan = first_of_each(context, clause, plan, (on, order, positions))
+        plan = first_of_each(context, node, plan, on, order, positions)
     if cut:
         plan = limited(context, node, plan, order, positions)
     if not _can_be_repeated(context, clauses):
