@@ -26,6 +26,9 @@ from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.sql.plan import column, names_in
 
+#: In parts of its tree. A shorter one is traced for each row, which can use that it is present.
+_LONG_CONDITION = 16
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -40,7 +43,11 @@ class Columns:
         if not is_symbolic(condition, frame):
             return frame.where(sql_of(condition))
         rows = self.space.listing(frame)
-        holds = self.holds(rows, [condition])
+        if sum(1 for _ in condition.walk()) < _LONG_CONDITION:
+            holds = self.holds(rows, [condition])
+        else:  # After a join, many rows have the same operands, and can share the nodes.
+            groups, operands = self.space.group(rows, names_in(condition))
+            holds = self.holds(operands, [condition])[groups.of]
         return self.space.gated(rows, self.space.builder.all_of(rows.gates, holds))
 
     def computing(self, frame: Frame, outputs: Mapping[str, exp.Expr]) -> Frame:

@@ -24,6 +24,7 @@ from asp_explain.relational.provenance.symbolic import is_symbolic, sql_of
 from asp_explain.relational.provenance.windows import with_windows
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.plan import Plan, column, conjuncts, free_names, names_in
+from asp_explain.relational.sql.rank_uses import RankClasses
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Tracer:
     live: set[str]
     domain: Listing | None = None
     feedback: Mapping[plans.Feedback, Frame] = field(default_factory=dict)
-    rank_classes: Mapping[str, list[int]] = field(default_factory=dict)
+    rank_classes: RankClasses = field(default_factory=dict)
 
     @property
     def _space(self) -> Workspace:

@@ -31,7 +31,9 @@ from asp_explain.relational.provenance.spans import AFTER, BEFORE, Partitions
 from asp_explain.relational.provenance.symbolic import is_numeric
 from asp_explain.relational.sql.functions import parse_statements
 from asp_explain.relational.sql.plan import RANKS, SortKey, Span, WindowCall, column, names_in
+from asp_explain.relational.sql.rank_uses import RankClasses
 
+_MOST_JOINED_RANKS = 32  # In a partition of up to so many rows, a join meets each rank as a case.
 _CASE_LIMIT = 12_000_000
 _MOST_TILES = 100  # With more, `ntile` stays a number and is not split into its values.
 
@@ -52,12 +54,12 @@ def with_windows(
     columns: Columns,
     frame: Frame,
     calls: Mapping[str, WindowCall],
-    classes: Mapping[str, list[int]],
+    classes: RankClasses,
     asked: str = "true",
 ) -> Frame:
     """The rows that pass the test `asked`, with a column for each call over all the rows.
 
-    Each operand of a call is a column or a constant. `classes` is as `rank_classes` gives it.
+    Each operand of a call is a column or a constant.
     """
     space = columns.space
     listed = [one for call in calls.values() for one in call.partition]
@@ -92,7 +94,7 @@ def _ordinary(sorter: Sorter, calls: Mapping[str, WindowCall]) -> Frame:
 class _WindowTracer:
     sorter: Sorter
     asked: Bools
-    classes: Mapping[str, list[int]]
+    classes: RankClasses
     cases: Floats  # Into how many each row has been split so far.
     #: For each choice of a row that was made, the column with its line. Other calls share it.
     chosen: dict[object, str] = field(default_factory=dict)
@@ -135,6 +137,10 @@ class _WindowTracer:
         builder, function = self._columns.space.builder, partitions.window.call.function
         places = self.sorter.places(partitions.items, partitions.order, function, self.asked)
         ends, count = self.classes.get(name), len(self._rows)
+        longest = int(partitions.items.groups.sizes.max(initial=0))
+        is_joined_on = ends is None and name in self.classes
+        if is_joined_on and partitions.is_fixed and longest <= _MOST_JOINED_RANKS:
+            ends = list(range(1, longest))
         if ends is None or len(ends) * self.cases.sum() > PAIR_LIMIT:
             ones = np.full(count, TRUE)
             ranks = builder.add(SUM, np.column_stack([places.count, ones]))

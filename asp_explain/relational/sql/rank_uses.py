@@ -5,7 +5,7 @@ than how many are.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from sqlglot import exp
 
@@ -24,13 +24,14 @@ _SHIFTS: dict[type[exp.Expr], tuple[int, ...]] = {
 }
 
 
+#: For some ranks, the sorted values after which the query may treat a row otherwise. Between two
+#: of them, and past the last, any rank will do for any other. A rank that is joined on has None.
+RankClasses = Mapping[str, list[int] | None]
+
+
 def rank_classes(
     plan: Plan, subqueries: Subqueries, live: set[str], wanted: Collection[str]
-) -> dict[str, list[int]]:
-    """For some of the ranks, the sorted values after which the query may treat a row otherwise.
-
-    Between two of them, and past the last, any rank will do for any other.
-    """
+) -> RankClasses:
     operators = list(dict.fromkeys(plans.walk(plan, subqueries)))
     windows = [one for one in operators if isinstance(one, plans.Window)]
     if not windows:
@@ -40,7 +41,7 @@ def rank_classes(
     for one in operators:
         for child in plans.children(one):
             readers[child].append(one)
-    classes = {}
+    classes: dict[str, list[int] | None] = {}
     for window in windows:
         for name, call in window.calls.items():
             if call.call.function not in plans.RANKS or name not in live:
@@ -49,6 +50,8 @@ def rank_classes(
                 classes[name] = sorted(end for end in ends if end > 0)
             elif (last := _cut_off(window, name, readers)) is not None and last <= _MOST_VALUES:
                 classes[name] = list(range(1, last + 1))
+            elif uses.is_joined_on(name):
+                classes[name] = None
     return classes
 
 
@@ -76,6 +79,13 @@ class _Uses:
                 self._copies[value.unnest().name].add(name)
             else:
                 yield value
+
+    def is_joined_on(self, name: str) -> bool:
+        """Whether the column, or a copy of it, stands in an equality with another."""
+        tests = (reference.find_ancestor(exp.EQ) for reference in self._tested[name])
+        if any(test and len(plans.names_in(test)) > 1 for test in tests):
+            return True
+        return any(map(self.is_joined_on, self._copies[name] - {name}))
 
     def ends(self, name: str) -> set[int] | None:
         """None if the column, or a copy of it, is more than compared with whole numbers."""

@@ -115,6 +115,7 @@ class OrderedQueries:
                 f"SELECT k, x, {self.window()} + {self.window()} AS w FROM {source}",
                 f"SELECT k, x, y AS w FROM {source} QUALIFY {rank} {self.pick(['= 1', '<= 2', '> 1'])}",
                 f"SELECT k, x, {rank} AS w FROM {source} QUALIFY w < 3",
+                f"SELECT k, x, y AS w FROM {source} QUALIFY {rank} = y + 1",
                 f"SELECT k, x, y AS w FROM {source} {order} {limit}",
                 f"SELECT DISTINCT ON (k) k, x, y AS w FROM {source} {order}",
                 f"SELECT k, count(*) AS x, {pick} AS w FROM {source} GROUP BY k",
