@@ -8,7 +8,7 @@ import numpy as np
 
 from asp_explain.errors import Error
 from asp_explain.models.search.problem import Overtime
-from asp_explain.questions.counterfactuals.blocking import all_lines, find_blocking
+from asp_explain.questions.counterfactuals.blocking_lines import all_lines, find_blocking
 from asp_explain.questions.counterfactuals.plans import Plans, find_plans
 from asp_explain.questions.counterfactuals.question import PlanQuestion
 from asp_explain.questions.decisions.entities import AskedEntities

@@ -13,7 +13,7 @@ from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.values import cell_values
 from asp_explain.relational.datalog.schema import Schema
 from asp_explain.relational.policies.knowledge import Knowledge
-from asp_explain.relational.programs.binding import DELETED
+from asp_explain.relational.programs.bound_rules import DELETED
 from asp_explain.runtime.budget import Budget
 
 

@@ -11,7 +11,7 @@ from asp_explain.asp.stock import least_costs
 from asp_explain.asp.syntax import Statement
 from asp_explain.asp.terms import Value, facts
 from asp_explain.relational.catalog import Catalog
-from asp_explain.relational.programs.binding import BoundRules, bind
+from asp_explain.relational.programs.bound_rules import BoundRules, bind
 from asp_explain.runtime.budget import Budget
 
 

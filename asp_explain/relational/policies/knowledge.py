@@ -14,7 +14,7 @@ from asp_explain.relational.catalog import ROW, Catalog
 from asp_explain.relational.constraints.reader import ConstraintSources, texts_of
 from asp_explain.relational.policies.occurrences import Occurrence, occurrences
 from asp_explain.relational.policies.reach import Reach
-from asp_explain.relational.programs.binding import DELETED, BoundRules, TableView, bind
+from asp_explain.relational.programs.bound_rules import DELETED, BoundRules, TableView, bind
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 

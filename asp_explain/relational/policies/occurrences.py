@@ -26,7 +26,7 @@ from asp_explain.asp.syntax import (
     walk,
 )
 from asp_explain.relational.policies.signs import Signs
-from asp_explain.relational.programs.binding import BoundRules, TableView
+from asp_explain.relational.programs.bound_rules import BoundRules, TableView
 from asp_explain.runtime.budget import Budget
 
 

@@ -11,7 +11,7 @@ from asp_explain.arrays import Ints
 from asp_explain.asp.syntax import ANONYMOUS, Constant, Literal, Term, Variable
 from asp_explain.relational.catalog import ROW, literal, quote
 from asp_explain.relational.policies.occurrences import Occurrence
-from asp_explain.relational.programs.binding import BoundRules
+from asp_explain.relational.programs.bound_rules import BoundRules
 from asp_explain.runtime.budget import Budget
 
 

@@ -7,7 +7,7 @@ from itertools import product
 
 from asp_explain.asp.syntax import Constant, Literal, Located, Operation, Variable, walk
 from asp_explain.relational.catalog import ROW, quote
-from asp_explain.relational.programs.binding import BoundRules
+from asp_explain.relational.programs.bound_rules import BoundRules
 from asp_explain.runtime.budget import Budget
 
 Interval = tuple[float, float]

@@ -18,7 +18,7 @@ from asp_explain.formulas.formula import TRUE
 from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.datalog.schema import derived_columns
 from asp_explain.relational.exogenous import Exogenous
-from asp_explain.relational.programs.binding import bind
+from asp_explain.relational.programs.bound_rules import bind
 from asp_explain.relational.programs.lineage import lineage_of
 from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.written.select import RowsOf, all_rows

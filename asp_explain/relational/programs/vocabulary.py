@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from asp_explain.asp.syntax import Signature, Statement
 from asp_explain.asp.vocabulary import ADDED
 from asp_explain.relational.catalog import Catalog
-from asp_explain.relational.programs.binding import DELETED, bind
+from asp_explain.relational.programs.bound_rules import DELETED, bind
 from asp_explain.runtime.budget import Budget
 
 

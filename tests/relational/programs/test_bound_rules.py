@@ -13,7 +13,7 @@ from asp_explain.asp.program import Program
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.datalog.evaluation import evaluate
 from asp_explain.relational.datalog.program import Datalog
-from asp_explain.relational.programs.binding import bind
+from asp_explain.relational.programs.bound_rules import bind
 from asp_explain.relational.programs.vocabulary import TableVocabulary
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
