@@ -78,7 +78,7 @@ def violations(
 ) -> "Result":
     """Count and show the rows that break each constraint. Exits with 5 if there are any."""
     from asp_explain.database import Database
-    from asp_explain.questions.repairs.table_files import require_room
+    from asp_explain.relational.table_files import require_room
 
     database = Database(data, **reading.options)
     if out:
@@ -107,7 +107,7 @@ def repair(
     """Find the least that must go, or change, for the constraints to hold."""
     from asp_explain.database import Database
     from asp_explain.questions.repairs.result import Repairs
-    from asp_explain.questions.repairs.table_files import require_room
+    from asp_explain.relational.table_files import require_room
 
     if fates and update:
         raise BadParameter("it is about deletions. Leave out --update.", param_hint="--fates")

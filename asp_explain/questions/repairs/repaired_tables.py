@@ -4,10 +4,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from asp_explain.errors import VerificationError
-from asp_explain.questions.repairs.table_files import TableFile, rows_to_write, write_files
 from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.replay import Removal, violated
+from asp_explain.relational.table_files import TableFile, rows_to_write, write_files
 from asp_explain.runtime.budget import Budget
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from asp_explain.errors import VerificationError
-from asp_explain.questions.repairs.table_files import TableFile, rows_to_write, write_files
 from asp_explain.relational.catalog import ROW, literal
 from asp_explain.relational.constraints.edits import ColumnEdits, ColumnName, EditedTables, Edits
 from asp_explain.relational.constraints.kinds import Constraints, Stated
 from asp_explain.relational.constraints.replay import violated_in
+from asp_explain.relational.table_files import TableFile, rows_to_write, write_files
 from asp_explain.runtime.budget import Budget
 
 #: A table, a row and a column, and the row whose value the cell takes.

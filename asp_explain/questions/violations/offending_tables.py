@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from asp_explain.questions.repairs.table_files import TableFile, rows_to_write, write_files
 from asp_explain.questions.violations.findings import ViolationFindings
 from asp_explain.relational.catalog import ROW, Table, literal, quote
+from asp_explain.relational.table_files import TableFile, rows_to_write, write_files
 
 
 def write_offenders(findings: ViolationFindings, folder: Path) -> list[Path]:
