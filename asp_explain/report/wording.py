@@ -41,7 +41,13 @@ def leading(shares: Floats) -> Ints:
     return order[: 1 + np.count_nonzero(too_few)]
 
 
+def enumerated(names: Sequence[str], last: str = "and") -> str:
+    """`a, b and c`."""
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 def listing(names: Sequence[str], most: int) -> str:
     """`a, b and c`, or `a, b and 7 more`."""
-    shown = list(names) if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    if len(names) <= most:
+        return enumerated(names)
+    return enumerated([*names[:most], f"{len(names) - most:,} more"])

@@ -15,11 +15,11 @@ from asp_explain.questions.decisions.turns import EntityOutcome
 from asp_explain.questions.decisions.wording import (
     abridged,
     condition,
-    enumerated,
     written,
     written_range,
 )
 from asp_explain.report.view import BeforeAfter, Ranking, Section, number
+from asp_explain.report.wording import enumerated
 from asp_explain.scores import Scores, Status
 from asp_explain.text import counted
 

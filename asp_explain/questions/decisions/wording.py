@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from asp_explain.models.search.ranges import Range
+from asp_explain.report.wording import enumerated, listing
 
 _LISTED = 8
 
@@ -37,11 +38,5 @@ def assignments(changes: Mapping[str, Any]) -> str:
     return ", ".join(f"{feature} = {written(value)}" for feature, value in changes.items())
 
 
-def enumerated(names: Sequence[str], last: str = "and") -> str:
-    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
 def abridged(names: Sequence[str]) -> str:
-    if len(names) <= _LISTED:
-        return enumerated(names)
-    return enumerated([*names[:_LISTED], f"{len(names) - _LISTED:,} more"])
+    return listing(names, _LISTED)
