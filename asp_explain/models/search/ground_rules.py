@@ -5,16 +5,14 @@ applies to all that feature's values at once. clingo would need an instance for 
 entity. Anything but normal rules and counts without recursion is declined, and left to clingo.
 """
 
-import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
-from functools import partial, reduce
+from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from asp_explain.arrays import Array, Floats
+from asp_explain.arrays import Floats
 from asp_explain.asp.syntax import (
     Aggregate,
     Clause,
@@ -31,49 +29,31 @@ from asp_explain.asp.syntax import (
     subterms,
     walk,
 )
-from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value
+from asp_explain.asp.terms import Atom, Value
 from asp_explain.models.entities import differs
 from asp_explain.models.knowledge.flow import CHANGED, ORIG, VAL
 from asp_explain.models.knowledge.lines import RuleLine
 from asp_explain.models.knowledge.rules import Case
+from asp_explain.models.search.varying import (
+    ARITHMETIC,
+    COMPARISONS,
+    Conditions,
+    Ground,
+    Varying,
+    all_of,
+    combined,
+    compared,
+    computed,
+    is_number,
+    none_holds,
+    of_feature,
+)
 from asp_explain.runtime.methods import Declined
 
-Columns = Mapping[int, Floats]  # The candidates' codes by feature, in arrays that broadcast.
 Original = Sequence[tuple[Value, Value]]  # The arguments of `orig/2`.
+Binding = Mapping[str, Ground]
 
 _INSTANCE_LIMIT = 2000  # Of one rule.
-_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "=": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
-_ARITHMETIC: dict[tuple[str, int], Callable[..., Any]] = {
-    ("+", 2): operator.add,
-    ("-", 2): operator.sub,
-    ("*", 2): operator.mul,
-    ("/", 2): lambda left, right: np.trunc(left / right),
-    ("\\", 2): np.fmod,
-    ("-", 1): operator.neg,
-    ("abs", 1): abs,
-}
-
-
-@dataclass(frozen=True, eq=False)
-class Varying:
-    """A whole number or a truth value that depends on the candidate."""
-
-    compute: Callable[[Columns], Array]
-    read: frozenset[int]
-    valued: frozenset[int]  # Of the other features read, only a change is seen.
-    largest: float = 0  # The number's greatest magnitude.
-
-
-Ground = Value | Varying
-Binding = Mapping[str, Ground]
-Conditions = tuple[Varying, ...]
 
 
 class _Fact(NamedTuple):
@@ -93,7 +73,7 @@ def ground_denials(
         for clause in line.statement.clauses:
             if (head := _head(clause)) is None:
                 bodies = grounder.instances(clause.body, {})
-                denials += [(line, _all_of(conditions)) for _, conditions in bodies]
+                denials += [(line, all_of(conditions)) for _, conditions in bodies]
             elif head.signature not in knowledge.flow.settled:
                 grounder.facts(head.signature)  # A loop that no denial reads may still matter.
     return denials
@@ -156,18 +136,18 @@ class _Grounder:
                 for key in self._tuples(terms, inner):
                     if any(isinstance(value, Varying) for value in key):
                         raise Declined("a count tells its elements apart by their numbers")
-                    elements.setdefault((name, *key), []).append(_all_of(conditions))
-        absent = [_combined(_none_holds, ways) for ways in elements.values()]
-        count = _combined(lambda *gone: len(gone) - sum(gone), absent, len(absent))
+                    elements.setdefault((name, *key), []).append(all_of(conditions))
+        absent = [combined(none_holds, ways) for ways in elements.values()]
+        count = combined(lambda *gone: len(gone) - sum(gone), absent, len(absent))
         tests = []
         for guard in aggregate.guards:
             bounds = self._values(guard.term, binding)
-            if len(bounds) != 1 or not _is_number(bounds[0]):
+            if len(bounds) != 1 or not is_number(bounds[0]):
                 raise Declined("a count's bound is no single number")
             sides = (bounds[0], count) if guard is aggregate.left else (count, bounds[0])
-            tests.append(_combined(_COMPARISONS[guard.operator], sides))
-        within = _all_of(tuple(tests))
-        return _combined(_none_holds, [within]) if aggregate.negations % 2 else within
+            tests.append(combined(COMPARISONS[guard.operator], sides))
+        within = all_of(tuple(tests))
+        return combined(none_holds, [within]) if aggregate.negations % 2 else within
 
     def _derive(self, predicate: Signature) -> Iterator[_Fact]:
         knowledge, names = self._case.knowledge, self._vocabulary.names
@@ -175,7 +155,9 @@ class _Grounder:
             yield from map(_Fact, self._original)
         elif predicate == CHANGED:
             for at in sorted(knowledge.read):
-                changed = _about(at, partial(differs, entity=self._case.entity[at]), valued=False)
+                changed = of_feature(
+                    at, partial(differs, entity=self._case.entity[at]), valued=False
+                )
                 yield _Fact((names[at],), (changed,))
         elif predicate == VAL:
             for at in sorted(knowledge.valued):
@@ -194,13 +176,13 @@ class _Grounder:
         if self._vocabulary.space.features[feature].categorical:
             for code, value in zip(codes, self._case.spell(feature, codes), strict=True):
                 if value is not None:
-                    yield _Fact((name, value), (_about(feature, partial(np.equal, code)),))
+                    yield _Fact((name, value), (of_feature(feature, partial(np.equal, code)),))
             return
         table = self._case.numbers(feature, codes)
         numbers = table[~np.isnan(codes)]
         largest = abs(numbers).max(initial=0) if (np.floor(numbers) == numbers).all() else np.inf
-        number = _about(feature, lambda some: table[codes.searchsorted(some)], largest=largest)
-        yield _Fact((name, number), (_about(feature, lambda codes: ~np.isnan(codes)),))
+        number = of_feature(feature, lambda some: table[codes.searchsorted(some)], largest=largest)
+        yield _Fact((name, number), (of_feature(feature, lambda codes: ~np.isnan(codes)),))
 
     def _satisfy(
         self, part: Literal | Comparison, binding: Binding
@@ -221,8 +203,8 @@ class _Grounder:
             elif not matches:
                 yield binding, ()
             elif all(conditions for _, conditions in matches):
-                some = [_all_of(conditions) for _, conditions in matches]
-                yield binding, (_combined(_none_holds, some),)
+                some = [all_of(conditions) for _, conditions in matches]
+                yield binding, (combined(none_holds, some),)
 
     def _compare(self, part: Comparison, binding: Binding) -> Iterator[tuple[Binding, Conditions]]:
         for side, other in (part.arguments, part.arguments[::-1]):
@@ -231,7 +213,7 @@ class _Grounder:
                     yield {**binding, side.name: value}, ()
                 return
         for left, right in self._tuples(part.arguments, binding):
-            truth = _compared(part.operator, left, right)
+            truth = compared(part.operator, left, right)
             if isinstance(truth, Varying):
                 yield binding, (truth,)
             elif truth:
@@ -253,8 +235,8 @@ class _Grounder:
                 return [value for option in options for value in self._values(option, binding)]
             case Operation("..", ends):
                 return [one for pair in self._tuples(ends, binding) for one in _interval(*pair)]
-            case Operation(name, terms) if (name, len(terms)) in _ARITHMETIC:
-                return [_computed(name, operands) for operands in self._tuples(terms, binding)]
+            case Operation(name, terms) if (name, len(terms)) in ARITHMETIC:
+                return [computed(name, operands) for operands in self._tuples(terms, binding)]
         raise Declined("a rule has a compound term")
 
 
@@ -308,7 +290,7 @@ def _match(
                 binding = binding if wanted.name == "_" else {**binding, wanted.name: value}
                 continue
             wanted = binding[wanted.name]
-        truth = _compared("=", wanted, value)
+        truth = compared("=", wanted, value)
         if isinstance(truth, Varying):
             conditions += (truth,)
         elif not truth:
@@ -316,77 +298,7 @@ def _match(
     return binding, conditions
 
 
-def _compared(name: str, left: Any, right: Any) -> bool | Varying:
-    if not (isinstance(left, Varying) or isinstance(right, Varying)):
-        return bool(_COMPARISONS[name](_rank(left), _rank(right)))
-    if max(_magnitude(left), _magnitude(right)) > LARGEST_INTEGER:
-        raise Declined("a number is beyond clingo's integers")
-    if _is_number(left) and _is_number(right):
-        return _combined(_COMPARISONS[name], [left, right])
-    return _compared(name, *(0 if _is_number(side) else side for side in (left, right)))
-
-
-def _rank(value: Value) -> tuple[int, Any]:
-    """In clingo's order, numbers come before words, and words before strings."""
-    if isinstance(value, Atom):
-        return 1, value.name
-    return (2, value) if isinstance(value, str) else (0, value)
-
-
-def _computed(name: str, operands: Sequence[Ground]) -> Ground:
-    divides = name in ("/", "\\")
-    by_constant = isinstance(operands[-1], int) and operands[-1] != 0
-    if not all(map(_is_number, operands)) or (divides and not by_constant):
-        raise Declined("some arithmetic may be undefined")
-    sizes = list(map(_magnitude, operands))
-    largest = sizes[0] * sizes[1] if name == "*" else sizes[0] if divides else sum(sizes)
-    if not max(largest, *sizes) <= LARGEST_INTEGER:
-        raise Declined("some arithmetic may overflow")
-    function = _ARITHMETIC[name, len(operands)]
-    if any(isinstance(operand, Varying) for operand in operands):
-        return _combined(function, operands, largest)
-    return int(function(*operands))
-
-
 def _interval(low: Ground, high: Ground) -> range:
     if not (isinstance(low, int) and isinstance(high, int) and high - low < _INSTANCE_LIMIT):
         raise Declined("an interval is long, or depends on the candidate")
     return range(low, high + 1)
-
-
-def _is_number(value: Ground) -> bool:
-    return isinstance(value, int | Varying)
-
-
-def _magnitude(value: Ground) -> float:
-    if isinstance(value, Varying):
-        return value.largest
-    return abs(value) if isinstance(value, int) else 0
-
-
-def _about(
-    feature: int, function: Callable[[Floats], Array], valued: bool = True, largest: float = 0
-) -> Varying:
-    read = frozenset([feature])
-    return Varying(
-        lambda columns: function(columns[feature]), read, read if valued else frozenset(), largest
-    )
-
-
-def _combined(function: Callable[..., Any], parts: Sequence[Ground], largest: float = 0) -> Varying:
-    def compute(columns: Columns) -> Array:
-        values = (one.compute(columns) if isinstance(one, Varying) else one for one in parts)
-        return np.asarray(function(*values))
-
-    varying = [part for part in parts if isinstance(part, Varying)]
-    read = frozenset[int]().union(*(part.read for part in varying))
-    valued = frozenset[int]().union(*(part.valued for part in varying))
-    return Varying(compute, read, valued, largest)
-
-
-def _all_of(conditions: Conditions) -> Varying:
-    return _combined(lambda *truths: reduce(operator.and_, truths, np.True_), conditions)
-
-
-def _none_holds(*truths: Array) -> Array:
-    return np.asarray(~reduce(operator.or_, truths))

@@ -7,8 +7,8 @@ import numpy as np
 
 from asp_explain.arrays import Array, Bools, Ints
 from asp_explain.models.grid import Points
-from asp_explain.models.search.ground_rules import Columns
 from asp_explain.models.search.neighbourhood import Neighbourhood
+from asp_explain.models.search.varying import Columns
 from asp_explain.runtime.budget import Budget
 
 #: The points at which each of these features has one of the marked positions.

@@ -11,7 +11,8 @@ import numpy as np
 from asp_explain.arrays import Bools, Entities, Floats
 from asp_explain.models.knowledge.lines import RuleLine
 from asp_explain.models.knowledge.rules import Case
-from asp_explain.models.search.ground_rules import Columns, Varying, ground_denials
+from asp_explain.models.search.ground_rules import ground_denials
+from asp_explain.models.search.varying import Columns, Varying
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 

@@ -15,13 +15,13 @@ from asp_explain.models.grid import Points
 from asp_explain.models.leaf_boxes import LeafBoxes
 from asp_explain.models.search.box_kernel import FRAME, BoxStack, Scratch, descend
 from asp_explain.models.search.goals import TIE, Goal, SearchProgress, World, slack
-from asp_explain.models.search.ground_rules import Columns
 from asp_explain.models.search.leaf_table import Layout, key_of
 from asp_explain.models.search.local_search import shrink
 from asp_explain.models.search.nogoods import Nogood, Tabulation
 from asp_explain.models.search.problem import TABLE_SIZE, SearchProblem
 from asp_explain.models.search.refinement import Requirement, refine
 from asp_explain.models.search.restrictions import candidates_from
+from asp_explain.models.search.varying import Columns
 from asp_explain.runtime.budget import Budget
 
 _CAP_GROWTH = 1.5
