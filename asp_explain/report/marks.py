@@ -83,8 +83,8 @@ class Drawing:
         margin = (high - low) / 30 or abs(high) or 1
         return (low - margin if low else low), high + margin
 
-    def vertical_line(self, x: float, colour: str = GREY) -> None:
-        self.lines.append(Line((x, x), (-0.5, len(self.labels) - 0.5), colour))
+    def vertical_line(self, x: float) -> None:
+        self.lines.append(Line((x, x), (-0.5, len(self.labels) - 0.5), GREY))
 
 
 def drawings(charts: Sequence[view.Chart]) -> list[Drawing]:
