@@ -13,17 +13,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asp_explain.arrays import Array
-from asp_explain.errors import InputError, UnsupportedError, notify, suggest
+from asp_explain.errors import InputError, notify, suggest
 from asp_explain.relational.labels import LabelColumns, label_columns
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.files import InputFile
 from asp_explain.tables import ReadOptions
-from asp_explain.tables.difference import row_difference
 from asp_explain.tables.options import option
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.sources import list_sources, require_text_columns
 from asp_explain.tables.store import Store, literal, quote
 from asp_explain.tables.table import FLOATS, ROW, OfferedTable, Stored, Table, find, without_nan
+from asp_explain.tables.view_check import checked_query
 from asp_explain.tables.views import with_tables
 
 __all__ = ["ROW", "Catalog", "Stored", "Table", "literal", "quote"]
@@ -103,7 +103,7 @@ class Catalog(Store):
             columns = tuple(column for column in original.columns if column in types)
             retyped = {column: types.get(column, kind) for column, kind in original.columns.items()}
             table = replace(original, columns=retyped, origin=None)
-            [(rows,)] = self._fetch(f"SELECT count(*) FROM {relation}")
+            [(rows,)] = self.run(f"SELECT count(*) FROM {relation}", Budget()).fetchall()
             size = max(rows, players)
             own._replaced[name] = Stored(table, relation, columns, size, 0, player_column)
         return own
@@ -174,32 +174,16 @@ class Catalog(Store):
             return None
         with self.lock:
             if table.view and table.name not in self._views:
-                self._views[table.name] = self._checked_view(table, table.view, budget or Budget())
+                budget = budget or Budget()
+                rows_of = partial(self._rows_under, table, budget)
+                with _held(table.origin):
+                    query = checked_query(self, table, table.view, rows_of, budget)
+                self._views[table.name] = query
             return self._views.get(table.name)
 
     def take_as_table(self, name: str) -> None:
         """For this question, a view's own rows stand in for the rows behind it."""
         self._as_tables.add(name)
-
-    def _checked_view(
-        self, view: Table, translate: Callable[[], str], budget: Budget
-    ) -> str | None:
-        with self.scratch() as scratch, _held(view.origin):
-            theirs = without_nan(view, view.columns, view.read([*view.columns], scratch(), budget))
-            try:
-                query = translate()
-                ours = with_tables(query, partial(self._rows_under, view, budget))
-                difference = row_difference(self, theirs, ours, budget)
-            except (InputError, UnsupportedError) as error:
-                first_line = str(error).partition("\n")[0].rstrip(".!")
-                difference = f"its definition cannot be run here ({first_line})"
-        if difference is None:
-            return query
-        notify(
-            f"the view `{view.name}` is taken as a table, with the rows that its own database "
-            f"returns, since {difference}. To score the rows behind it, write its query out."
-        )
-        return None
 
     def _rows_under(self, view: Table, budget: Budget, name: str, words: set[str] | None) -> str:
         """A SELECT of a table that a view reads, with the columns that are among the words."""
@@ -316,11 +300,8 @@ class Catalog(Store):
         labels = np.empty(len(names), dtype=object)
         for name in set(names):
             shown, rows = self._labelled_by(self._stored[name].table), positions[names == name]
-            values = ", ".join(map(quote, (ROW, *shown.columns)))
-            where = f"{ROW} IN ({', '.join(map(str, rows))})"
-            found = self._fetch(f"SELECT {values} FROM {self._stored[name].sql} WHERE {where}")
-            by_row = {row: shown.label(row, cells) for row, *cells in found}
-            labels[names == name] = [f"{name}  {by_row[row]}" for row in rows.tolist()]
+            texts = shown.labels(self, self._stored[name], rows.tolist())
+            labels[names == name] = [f"{name}  {text}" for text in texts]
         return list(labels)
 
     def _labelled_by(self, table: Table) -> LabelColumns:
@@ -334,9 +315,6 @@ class Catalog(Store):
                     self._columns_fixed.get(table.name, set()),
                 )
             return self._label_columns[table.name]
-
-    def _fetch(self, sql: str) -> list[tuple[Any, ...]]:
-        return self.run(sql, Budget()).fetchall()
 
 
 def _held(origin: Origin | None) -> AbstractContextManager[None]:

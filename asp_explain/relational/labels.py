@@ -9,7 +9,7 @@ from typing import Any
 from asp_explain.errors import Error
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.store import Store, quote
-from asp_explain.tables.table import Stored, without_nan
+from asp_explain.tables.table import ROW, Stored, without_nan
 
 #: Columns are chosen on the first rows, and among the first columns.
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 2000, 30
@@ -28,7 +28,14 @@ class LabelColumns:
     columns: Sequence[str]
     distinct: bool
 
-    def label(self, position: int, values: Sequence[Any]) -> str:
+    def labels(self, store: Store, stored: Stored, positions: Sequence[int]) -> list[str]:
+        values = ", ".join(map(quote, (ROW, *self.columns)))
+        where = f"{ROW} IN ({', '.join(map(str, positions))})"
+        found = store.run(f"SELECT {values} FROM {stored.sql} WHERE {where}", Budget()).fetchall()
+        by_position = {position: self._label(position, cells) for position, *cells in found}
+        return [by_position[position] for position in positions]
+
+    def _label(self, position: int, values: Sequence[Any]) -> str:
         texts = list(map(_shown, values))
         pairs = [f"{name}={text}" for name, text in zip(self.columns, texts, strict=True)]
         is_cut = any(text.endswith("…") for text in texts)

@@ -8,6 +8,8 @@ from asp_explain.tables.store import quote
 
 #: The name that we give to each (schema, table) of a database.
 TableNames = Mapping[tuple[str, str], str]
+#: A SELECT of a table, by its name and the lower-case words that may name its columns (None: all).
+RowsOf = Callable[[str, set[str] | None], str]
 
 
 def table_names(found: Collection[tuple[str, str]], default: str) -> TableNames:
@@ -57,11 +59,8 @@ def view_query(
         raise UnsupportedError(str(error).splitlines()[0]) from None
 
 
-def with_tables(query: str, rows_of: Callable[[str, set[str] | None], str]) -> str:
-    """A view's query, preceded by the rows of each table that it reads.
-
-    `rows_of` gets a table's name and the lower-case words that may name its columns (None: all).
-    """
+def with_tables(query: str, rows_of: RowsOf) -> str:
+    """A view's query, preceded by the rows of each table that it reads."""
     import sqlglot
     from sqlglot import exp
 
