@@ -28,6 +28,9 @@ PRESENT = ("present", 1)
 
 _ANSWER = "answer'"  # Derived from the predicate that is asked for, which may be a table's.
 
+#: A row's table and id. The id alone will not do, as each table split into segments starts at 0.
+RowKey = tuple[str, int]
+
 
 class TableProgram:
     """The answers have the `columns` c1…cn, which the user knows by `names`."""
@@ -45,9 +48,9 @@ class TableProgram:
         self._rules = bound.rules("")
         self._ground: dict[object, GroundProgram] = {}  # By the players of the rows.
         names = bound.view_names("")
-        #: What each row contributes to the views, by the row's id.
+        #: What each row contributes to the views.
         self._atoms = [
-            (cast(int, row), Atom(name, tuple(cells)))
+            ((view.table.name, cast(int, row)), Atom(name, tuple(cells)))
             for name, view in zip(names, bound.views, strict=True)
             for row, *cells in bound.rows(view, budget)
         ]
@@ -61,10 +64,10 @@ class TableProgram:
 
     def consequences(self, rows_of: RowsOf, scratch: str, budget: Budget) -> str:
         """A SELECT of the answers. clingo runs the program afresh, with these rows as facts."""
-        present: set[int] = set()
-        for stored in self.tables.values():
+        present: set[RowKey] = set()
+        for name, stored in self.tables.items():
             select = f"SELECT {ROW} + {stored.offset} FROM {rows_of(stored)}"
-            present.update(row for (row,) in self._catalog.run(select, budget).fetchall())
+            present.update((name, row) for (row,) in self._catalog.run(select, budget).fetchall())
         with Solver(self._text(dict.fromkeys(present)), budget) as solver:
             outcome = solver.consequences(self.reasoning)
         if not outcome.finished:
@@ -95,22 +98,23 @@ class TableProgram:
         relation = self.relation(answers, space.scratch(), **{gate: nodes})
         return Frame((relation,), tuple(self.columns), (gate,))
 
-    def players_of_rows(self, exogenous: Exogenous) -> dict[int, int | None]:
-        """The player of each row, by its id; None for a row that is always present."""
+    def players_of_rows(self, exogenous: Exogenous) -> dict[RowKey, int | None]:
+        """The player of each row; None for a row that is always present."""
 
         def player_of(stored: Stored) -> str:
             return f"if({exogenous.condition(stored.table) or 'false'}, NULL, {stored.player})"
 
         return self._players(player_of)
 
-    def _players(self, player_of: Callable[[Stored], str]) -> dict[int, int | None]:
-        players: dict[int, int | None] = {}
-        for stored in self.tables.values():
+    def _players(self, player_of: Callable[[Stored], str]) -> dict[RowKey, int | None]:
+        players: dict[RowKey, int | None] = {}
+        for name, stored in self.tables.items():
             select = f"SELECT {ROW} + {stored.offset}, {player_of(stored)} FROM {stored.sql}"
-            players.update(self._catalog.run(select, Budget()).fetchall())
+            rows = self._catalog.run(select, Budget()).fetchall()
+            players.update(((name, row), player) for row, player in rows)
         return players
 
-    def ground(self, players: Mapping[int, int | None], budget: Budget) -> GroundProgram:
+    def ground(self, players: Mapping[RowKey, int | None], budget: Budget) -> GroundProgram:
         """The ground program whose inputs are the players, and whose outputs are the answers."""
         key = tuple(players.items())
         if key not in self._ground:
@@ -132,7 +136,7 @@ class TableProgram:
         )
         return f"(SELECT {', '.join([*typed, *extra, 'holds'])} FROM {name})"
 
-    def _text(self, players: Mapping[int, int | None]) -> str:
+    def _text(self, players: Mapping[RowKey, int | None]) -> str:
         """The program on the rows that have an entry."""
         atoms = [(atom, players[row]) for row, atom in self._atoms if row in players]
         inputs = sorted({player for _, player in atoms if player is not None})

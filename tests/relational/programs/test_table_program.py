@@ -191,3 +191,19 @@ def test_a_program_without_an_answer_set_points_to_the_conflicts(letters):
 def test_mistakes_are_named(letters, rules, reasoning, message):
     with pytest.raises(ax.InputError, match=message):
         letters.why(rules=rules, reasoning=reasoning)
+
+
+@pytest.mark.parametrize("choice", ["", "{ z }. :- z, not e(1,2)."])
+def test_segments_are_not_mistaken_for_the_rows_of_another_table(choice):
+    tables = {"e": pd.DataFrame({"x": [1, 2], "y": [2, 3]}), "f": pd.DataFrame({"x": [1, 2, 3]})}
+    rules = f"answer(X) :- f(X), f(Y) : e(X,Y). {choice}"
+    for split, expected in ("f.x", {(1,): 0.5, (2,): 0.5}), ("e.x", {}):
+        why = ax.Database(tables).why(rules=rules, players=split, answer=(1,))
+        scored = why.to_frame().query("shapley != 0")
+        assert dict(zip(scored.segment, scored.shapley, strict=True)) == pytest.approx(expected)
+    change = ax.Database(tables).compare(
+        rules=rules, before={"f": "x = 1"}, after={"f": "x < 3"}, by="f.x", answer=(1,)
+    )
+    assert change.change == 1
+    assert change.to_frame().segment[0] == (2,)
+    change.verify()
