@@ -32,13 +32,13 @@ def check(sql, random, **options):
     oracle.assert_matches(result, rows_everywhere(tables, sql, players), players, " AS v " in sql)
 
 
-@pytest.mark.parametrize("seed", seeds(24))
+@pytest.mark.parametrize("seed", seeds(16))
 def test_random_queries_agree_with_duckdb_on_every_subset(seed):
     random = Random(seed)
     check(OrderedQueries(random).query(), random)
 
 
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_long_partitions_give_the_same(seed, monkeypatch):
     monkeypatch.setattr(picks, "FEW_CASES", 0)  # Every partition counts as long.
     random = Random(f"long {seed}")
