@@ -60,7 +60,7 @@ def extreme_repairs(_: None, batch: TermBatch, budget: Budget) -> Worlds | None:
     None if clingo cannot optimise over this batch, or if the time ran out.
     """
     weights = _whole_weights(batch)
-    if weights is None or not (batch.smallest or batch.goals.conflicts.locally_maximal):
+    if weights is None or not batch.goals.conflicts.models_are_repairs(batch.smallest):
         return None
     with suppress(OutOfTime):
         require_time(batch.goals.conflicts, budget)
@@ -73,7 +73,7 @@ def extreme_repairs(_: None, batch: TermBatch, budget: Budget) -> Worlds | None:
 
 def listed_repairs(most: int, batch: TermBatch, budget: Budget) -> Worlds | None:
     """Every way in which the repairs keep the terms, or None if those are more than `most`."""
-    models_are_repairs = batch.smallest or batch.goals.conflicts.locally_maximal
+    models_are_repairs = batch.goals.conflicts.models_are_repairs(batch.smallest)
     options = [*CORE_GUIDED, "--project"] if models_are_repairs else SUBSET_MINIMAL
     with suppress(OutOfTime):
         require_time(batch.goals.conflicts, budget)

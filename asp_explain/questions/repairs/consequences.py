@@ -107,7 +107,7 @@ def common_deletions(problem: RepairProblem) -> tuple[Rows, Conflicts]:
 
 
 def batch_size(problem: RepairProblem) -> int:
-    return _BATCH if problem.smallest or problem.merged.locally_maximal else _REFINED_BATCH
+    return _BATCH if problem.merged.models_are_repairs(problem.smallest) else _REFINED_BATCH
 
 
 def bravely(solver: Solver, assume: Mapping[Atom, bool] | None = None) -> Sightings:
@@ -120,7 +120,7 @@ def bravely(solver: Solver, assume: Mapping[Atom, bool] | None = None) -> Sighti
 
 
 def _reason(smallest: bool, batch: RepairGoals, budget: Budget) -> Sightings:
-    models_are_repairs = smallest or batch.conflicts.locally_maximal
+    models_are_repairs = batch.conflicts.models_are_repairs(smallest)
     options = CORE_GUIDED if models_are_repairs else ["--heuristic=Domain"]
     seen = Sightings()
     with suppress(OutOfTime):

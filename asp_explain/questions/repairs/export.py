@@ -20,7 +20,7 @@ def exported_program(
     return Program(
         repair_program(conflicts, problem.smallest, ending, names=names),
         vocabulary=TableVocabulary(problem.players.catalog, (*question.given, *more_given)),
-        minimal=not (problem.smallest or conflicts.locally_maximal),
+        minimal=not conflicts.models_are_repairs(problem.smallest),
     )
 
 

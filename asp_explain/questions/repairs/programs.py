@@ -44,10 +44,10 @@ def repair_program(
 def clingo_repairs(wanted: Wanted, part: Part, budget: Budget, effort: int | None = None) -> Part:
     """Solve a part's program, giving up after `effort` of clingo's conflicts."""
     conflicts, smallest = part.conflicts, wanted.smallest
-    options = list(CORE_GUIDED if smallest or conflicts.locally_maximal else SUBSET_MINIMAL)
-    if (smallest or conflicts.locally_maximal) and (
-        conflicts.rules or conflicts.knowledge
-    ):  # Users' choice rules give one repair several models.
+    models_are_repairs = conflicts.models_are_repairs(smallest)
+    options = list(CORE_GUIDED if models_are_repairs else SUBSET_MINIMAL)
+    # Users' choice rules give one repair several models.
+    if models_are_repairs and (conflicts.rules or conflicts.knowledge):
         options.append("--project")
     if effort is not None:
         options.append(f"--solve-limit={effort}")

@@ -109,6 +109,10 @@ class Conflicts:
         only_denials = ((self.side >= DENIED) | (self.side == KNOWN)).all()
         return bool(only_denials) or not (self.cyclic or self.rules)
 
+    def models_are_repairs(self, smallest: bool) -> bool:
+        """Whether the program's optimal models are the repairs, without a minimality heuristic."""
+        return smallest or self.locally_maximal
+
     @property
     def kinds(self) -> set[str]:
         """The predicates of the claims that occur."""
