@@ -90,8 +90,8 @@ def audit_repairs(document: Mapping[str, Any], instance: Instance, audit: Audit)
         audit.checked.append("the repairs are those that trying every subset gives.")
         repairs = list(true)
     else:
-        for repair in repairs[:1]:
-            _spot_check(repair, instance, audit)
+        if repairs:
+            _spot_check(repairs[0], instance, audit)
         audit.trusted.append("that no better or further repair exists, which rests on the solver.")
     if document["fates"] and document["proved"] and repairs:
         _check_fates(document["fates"], repairs, instance.small, audit)

@@ -80,7 +80,8 @@ def _open_sheet(
             lossy += [c for c in stored if isinstance(c.value, str) and _LOSSY.fullmatch(c.value)]
     if blanks:
         _require_computed(path, sheet, blanks, budget)
-    for cell in lossy[:1]:
+    if lossy:
+        cell = lossy[0]
         notify(
             f"{place}: {cell.coordinate} holds the text {cell.value!r}. A column whose cells all "
             "look like numbers is read as numbers, unless --text names it (in Python, text=)."

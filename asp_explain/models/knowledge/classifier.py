@@ -58,8 +58,9 @@ class Labeller:
         if not outcome.finished:
             budget.check("running the classifier's rules")
         found: list[list[Any]] = [[] for _ in entities]
-        for number, label in outcome.best.arguments("model_label") if outcome.best else ():
-            found[number].append(self.as_written(label))
+        if outcome.best:
+            for number, label in outcome.best.arguments("model_label"):
+                found[number].append(self.as_written(label))
         for entity, labels in zip(entities, found, strict=True):
             if len(labels) != 1:
                 gives = " and ".join(f"`{label}`" for label in ordered(labels)) or "no label"

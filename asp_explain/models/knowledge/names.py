@@ -56,8 +56,9 @@ def _check_values(flow: Flow, vocabulary: FeatureNames) -> None:
             _check_code(value, features)
         bounds = list(_bounds(value, statement))
         known = (one for bound in bounds for one in flow.possible(bound, statement) or ())
-        for node in (*flow.meets(value, statement), *known) if features else ():
-            _check_value(node, features)
+        if features:
+            for node in (*flow.meets(value, statement), *known):
+                _check_value(node, features)
         if any(not isinstance(ground(bound), int) for bound in bounds):
             named = len(features) < len(vocabulary.space)
             _check_order(features, named, statement.place)

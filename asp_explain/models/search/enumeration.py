@@ -75,10 +75,8 @@ class _Shells:
     ) -> Iterator[tuple[Points, Floats]]:
         """Each point with each position of one more feature that keeps it within the costs."""
         rises = self._rises[feature]
-        first, stop = (
-            rises.searchsorted(low - costs),
-            rises[:-1].searchsorted(high - costs, "right"),
-        )
+        first = rises.searchsorted(low - costs)
+        stop = rises[:-1].searchsorted(high - costs, "right")
         self.next_cost = min(self.next_cost, float((costs + rises[stop]).min()))
         ends = np.cumsum(np.maximum(stop - first, 0))
         for start in range(0, ends[-1], _BATCH):

@@ -121,8 +121,10 @@ def _variables(goal: Goal, boxes: LeafBoxes) -> dict[int, TableVariable]:
         column = plain.get(feature)
         cells = positions if column is None else boxes.cells.locate(column, axis.codes[positions])
         variables[feature] = TableVariable(positions, prices[positions], int(pivot), column, cells)
+    if not boxes.derived:
+        return variables
     cheapest_point = np.array([one.positions[one.pivot] for one in variables.values()])
-    for world in goal.worlds if boxes.derived else ():
+    for world in goal.worlds:
         [expanded] = boxes.expand(grid.entities(goal.point_in(world, cheapest_point)[None]))
         for column in boxes.derived:
             cells = boxes.cells.locate(column, expanded[[column]])

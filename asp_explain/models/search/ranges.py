@@ -87,10 +87,8 @@ class GrowingBox:
         """Many directions end at their first step, which takes no search to find out."""
         problem, tried = self._problem, []
         for feature in self._features:
-            outside, here = (
-                self._outside(feature),
-                self._point[feature] + problem.grid.offsets[feature],
-            )
+            outside = self._outside(feature)
+            here = self._point[feature] + problem.grid.offsets[feature]
             tried += [*outside[outside < here][-1:], *outside[outside > here][:1]]
         flat = np.array(tried, dtype=np.intp)
         features, points = problem.around.feature[flat], np.tile(self._point, (len(flat), 1))

@@ -65,7 +65,8 @@ def _any_holds(tests: Sequence[Varying], columns: Columns, budget: Budget) -> Bo
 def _by_clingo(part: Case, apart: bool) -> Iterator[RuleTest]:
     """Rules that judge each feature `apart` can be asked about it with the others as they are."""
     knowledge = part.knowledge
-    for read in [frozenset([at]) for at in sorted(knowledge.read)] if apart else [knowledge.read]:
+    reads = [frozenset([at]) for at in sorted(knowledge.read)] if apart else [knowledge.read]
+    for read in reads:
         forbids = partial(_clingo_forbids, part, sorted(read))
         yield RuleTest(read, knowledge.valued & read, forbids, _CLINGO_SECONDS)
 

@@ -31,12 +31,12 @@ class BlameQuestion:
         if not self.scores:
             raise InputError("no score is asked for. Choose `shapley` or `responsibility`.")
         counts = "shapley" in self.scores and self.measure != "drastic"
-        for stated in self.constraints.beyond_denials if counts else ():
+        if counts and (undefined := self.constraints.beyond_denials):
             raise UnsupportedError(
                 f"by the measure `{self.measure}`, blame is defined for functional dependencies, "
                 "checks and plain denials, which no deletion can violate. Leave this constraint "
                 'out, or take measure="drastic" (--measure drastic).',
-                stated.place,
+                undefined[0].place,
             )
 
     @property

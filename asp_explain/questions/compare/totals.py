@@ -86,10 +86,8 @@ class Totals:
         wholes = self.denominators.sum(axis=1, keepdims=True)
         if not self.is_ratio or not wholes.all() or self.numerators[self.denominators == 0].any():
             return None
-        weights, ratios = (
-            self.denominators / wholes,
-            segment_ratios(self.numerators, self.denominators),
-        )
+        weights = self.denominators / wholes
+        ratios = segment_ratios(self.numerators, self.denominators)
         rate = weights.mean(axis=0) @ (ratios[AFTER] - ratios[BEFORE])
         mix = ratios.mean(axis=0) @ (weights[AFTER] - weights[BEFORE])
         return float(rate), float(mix)

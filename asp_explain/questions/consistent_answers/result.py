@@ -55,10 +55,8 @@ class ConsistentAnswers(Result):
         import pandas as pd
 
         verdicts = self._verdicts
-        certain, possible = (
-            np.isin(self._listed, verdicts.always),
-            np.isin(self._listed, verdicts.sometimes),
-        )
+        certain = np.isin(self._listed, verdicts.always)
+        possible = np.isin(self._listed, verdicts.sometimes)
         open_ = np.isin(self._listed, verdicts.undecided)
         return pd.DataFrame(
             {

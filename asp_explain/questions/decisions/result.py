@@ -54,10 +54,8 @@ class DecisionResult(Result, Generic[Found]):
     @cached_property
     def program(self) -> Program:
         """The generated program of the entity, or of the first of several."""
-        budget, entity = (
-            Budget.start(time_limit=self._call.budget.time_limit),
-            self._entities.codes[0],
-        )
+        budget = Budget.start(time_limit=self._call.budget.time_limit)
+        entity = self._entities.codes[0]
         setting = self._outcomes[0].setting
         if setting.searched:
             return self._program(entity, setting.label, budget)

@@ -56,10 +56,8 @@ class Blocks:
         least_alone = reduce_by(np.minimum, label, self.low)
         if not adds:  # The blocks that cannot be empty set a floor.
             floors = np.where(self.may_be_empty, least_alone[label], self.low)
-            low, high = (
-                reduce_by(np.maximum, label, floors),
-                reduce_by(np.maximum, label, self.high),
-            )
+            low = reduce_by(np.maximum, label, floors)
+            high = reduce_by(np.maximum, label, self.high)
             return type(self)(groups, low, high, may_be_empty, exact)
         # A block is left empty where that helps, but one of a group's blocks must stay.
         greatest_alone = reduce_by(np.maximum, label, self.high)

@@ -99,10 +99,8 @@ class Ranges(Result):
         shown = sorted(found.ranges, key=lambda one: one.low == one.high)[:top]
         rows = [[*map(_shown, (*one.answer, one.low, one.high)), _verdict(one)] for one in shown]
         keys = [output.name for output in found.terms.outputs[:-1]]
-        columns, omitted = (
-            [*keys, "least", "greatest", "returned by"],
-            len(found.ranges) - len(rows),
-        )
+        columns = [*keys, "least", "greatest", "returned by"]
+        omitted = len(found.ranges) - len(rows)
         section = Section(self._sentence(kind), columns, rows, omitted, self._charts(shown))
         return View("Ranges", [section], (), {kind: meaning, "range": _RANGE})
 

@@ -74,9 +74,8 @@ def rivals_of(conflicts: Conflicts, constraint: int, player: int, deleted: Rows)
     """The other players of one violation of a constraint, kept ones if there are such."""
     own = (conflicts.player == player) & (conflicts.constraint == constraint)
     near = conflicts[np.isin(conflicts.group, conflicts.group[own & ~conflicts.is_ruled][:_GROUPS])]
-    if (
-        near.side == NEEDS
-    ).any():  # What a child lacks is no row, and other children are no rivals.
+    # What a child lacks is no row, and other children are no rivals.
+    if (near.side == NEEDS).any():
         near = near[(near.side == OFFERS) | (near.player == player)]
     others_gone = np.isin(near.player, deleted) & (near.player != player)
     edge = next(_edges(near, near.per_claim(others_gone) == 0, player), ()) if len(near) else ()

@@ -28,8 +28,10 @@ def greedy_repair(wanted: Wanted, part: Part, _: Budget) -> Part:
         return part
     attempts = [_keep_greedily(conflicts, last) for last in (*before.deletions, None)]
     known = [deleted for deleted in (*attempts, *before.deletions) if deleted is not None]
-    if not known:  # Under denials, that means that the protected players conflict.
-        return replace(part, found=Found([], True, True)) if conflicts.only_denials else part
+    if not known and conflicts.only_denials:  # The protected players conflict.
+        return replace(part, found=Found([], proved=True, complete=True))
+    if not known:
+        return part
     best = min(known, key=conflicts.cost)
     lower, proved = 0, conflicts.only_denials
     if wanted.smallest:

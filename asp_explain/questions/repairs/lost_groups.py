@@ -38,8 +38,9 @@ def lost_groups(
     with catalog.scratch() as scratch:
         removal = Removal(removed, catalog, scratch)
         for table, columns in constraints.columns.items():
-            for column in sorted(columns) if table in touched else ():
-                candidates += _lost_values(catalog, removal, table, column, budget)
+            if table in touched:
+                for column in sorted(columns):
+                    candidates += _lost_values(catalog, removal, table, column, budget)
     by_rows: dict[tuple[str, int, int], LostGroup] = {}
     for group, first_row, _ in sorted(candidates, key=lambda one: one.values_in_column):
         by_rows.setdefault((group.table, group.rows, first_row), group)

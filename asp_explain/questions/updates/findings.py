@@ -139,14 +139,12 @@ def _doubts(question: RepairQuestion, clusters: Sequence[Cluster], budget: Budge
     suspects: dict[str, Ints] = {}
     for cluster in clusters:
         for dependency in cluster.dependencies:
-            rows, table = (
-                np.flatnonzero(contested(dependency, cluster.codes)),
-                dependency.table.name,
-            )
+            rows = np.flatnonzero(contested(dependency, cluster.codes))
+            table = dependency.table.name
             suspects[table] = np.union1d(rows, suspects.get(table, rows))
     found: list[Doubt] = []
     with suppress(OutOfTime):  # The repair matters more than the warning.
         found = doubts(question.constraints, suspects, budget)
-    for doubt in found[:1]:
-        notify(str(doubt))
+    if found:
+        notify(str(found[0]))
     return found

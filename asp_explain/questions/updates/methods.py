@@ -3,6 +3,7 @@
 import numpy as np
 
 from asp_explain.questions.updates.clusters import Cluster, FoundUpdates
+from asp_explain.questions.updates.columns import Codes
 from asp_explain.questions.updates.majority import least_cost, vote
 from asp_explain.questions.updates.programs import clingo_updates
 from asp_explain.runtime.budget import Budget
@@ -24,11 +25,14 @@ def _majority(cluster: Cluster, _known: FoundUpdates, _budget: Budget) -> FoundU
 
 
 def _clingo(cluster: Cluster, known: FoundUpdates, budget: Budget) -> FoundUpdates:
-    for version in known.versions if cluster.limit == 1 else ():
-        changes = sum(np.count_nonzero(version[name] != old) for name, old in cluster.codes.items())
-        if changes > MOST_CHANGES:
-            raise Declined("the changes are too many")
+    changes = (_changed_cells(cluster, version) for version in known.versions)
+    if cluster.limit == 1 and max(changes, default=0) > MOST_CHANGES:
+        raise Declined("the changes are too many")
     return clingo_updates(cluster, known, budget)
+
+
+def _changed_cells(cluster: Cluster, version: Codes) -> int:
+    return sum(int(np.count_nonzero(version[name] != old)) for name, old in cluster.codes.items())
 
 
 METHODS: tuple[Method[Cluster, FoundUpdates], ...] = (

@@ -52,10 +52,8 @@ def _section(
         for change, text in zip(shown, described, strict=True)
     ]
     sizes = Scores.exact(np.array([len(change.rows) for change in shown], dtype=float))
-    columns, chart = (
-        ["table", "change", "support", "at"],
-        Ranking("Changed cells", described, sizes),
-    )
+    columns = ["table", "change", "support", "at"]
+    chart = Ranking("Changed cells", described, sizes)
     return Section(sentence, columns, rows, len(changes) - len(shown), [chart])
 
 

@@ -33,6 +33,8 @@ def _violations(constraint: Constraints, offenders: Offenders, most: int) -> Ite
             yield from ([(table, row), (table, rival)] for row, rival in pairs.fetchall())
     with catalog.scratch() as scratch:
         for join in denial_joins(constraint, scratch, budget):
+            if not join.tables:
+                continue
             first = f"FROM ({join.sql} LIMIT {_SEARCHED}) ORDER BY ALL LIMIT {most}"
-            for rows in catalog.run(first, budget).fetchall() if join.tables else ():
+            for rows in catalog.run(first, budget).fetchall():
                 yield list(dict.fromkeys(zip(join.tables, rows, strict=True)))

@@ -33,7 +33,7 @@ def ask_violations(question: ViolationsQuestion, budget: Budget) -> ViolationFin
     with suppress(OutOfTime):  # The counts matter more than the warning.
         for constraint, own in zip(each, offenders, strict=True):
             doubted += doubts(constraint, own.rows, budget)
-    for doubt in doubted[:1]:
-        notify(str(doubt))
+    if doubted:
+        notify(str(doubted[0]))
     methods = distinct_names(*(solution.methods for solution in solutions))
     return ViolationFindings(constraints, offenders, doubted, methods)

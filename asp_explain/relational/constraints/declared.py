@@ -36,7 +36,9 @@ def read_declared(line: NotationLine) -> list[Dependency | Inclusion | Check] | 
 
 def _constraints(line: NotationLine, table: Table) -> Iterator[Dependency | Inclusion | Check]:
     """Each is named as it would be written here."""
-    for declared in table.declared(line.budget) if table.declared else ():
+    if not table.declared:
+        return
+    for declared in table.declared(line.budget):
         try:
             yield _constraint(line, table, declared)
         except (InputError, UnsupportedError) as error:

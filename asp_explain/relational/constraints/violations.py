@@ -102,10 +102,8 @@ class _Finder:
         """Every need and its offers, since a deletion elsewhere may take the offers away."""
         child = self.stored[predicate_of(inclusion.child.name)]
         parent = self.stored[predicate_of(inclusion.parent.name)]
-        children, parents = (
-            keyed(child.sql, inclusion.columns),
-            keyed(parent.sql, inclusion.targets),
-        )
+        children = keyed(child.sql, inclusion.columns)
+        parents = keyed(parent.sql, inclusion.targets)
         needed = f"(SELECT key, min(position) AS first FROM {children} GROUP BY key)"
         parts = []
         for stored, rows, columns, side in (

@@ -45,7 +45,8 @@ class Reach:
     def rows(self, deletion: Occurrence) -> Iterator[tuple[str, Ints]]:
         """For an atom about the repair: each table that it may name, with the rows."""
         catalog, (named, row, *_) = self.rules.catalog, deletion.atom.arguments
-        for table in [str(named.value)] if isinstance(named, Constant) else self.deletable:
+        tables = [str(named.value)] if isinstance(named, Constant) else self.deletable
+        for table in tables:
             target = _Source(table, catalog.load(table, self.budget, ()).sql, [(ROW, row)])
             found = catalog.run(self._joined(target, deletion.context), self.budget).fetchnumpy()
             yield table, np.asarray(found[ROW], dtype=np.int64)

@@ -43,10 +43,8 @@ class Signs:
 
     def _argument(self, atom: Literal, position: int, depth: int) -> Interval:
         if view := self.rules.view_of(atom):
-            catalog, value = (
-                self.rules.catalog,
-                f"try_cast({quote(view.columns[position])} AS DOUBLE)",
-            )
+            catalog = self.rules.catalog
+            value = f"try_cast({quote(view.columns[position])} AS DOUBLE)"
             rows = catalog.load(view.table.name, self.budget, set(view.columns) - {ROW}).sql
             select = f"SELECT coalesce(min({value}), 0), coalesce(max({value}), 0) FROM {rows}"
             [(low, high)] = catalog.run(select, self.budget).fetchall()
