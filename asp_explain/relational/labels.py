@@ -32,10 +32,10 @@ class LabelColumns:
         values = ", ".join(map(quote, (ROW, *self.columns)))
         where = f"{ROW} IN ({', '.join(map(str, positions))})"
         found = store.run(f"SELECT {values} FROM {stored.sql} WHERE {where}", Budget()).fetchall()
-        by_position = {position: self._label(position, cells) for position, *cells in found}
+        by_position = {position: self.label(position, cells) for position, *cells in found}
         return [by_position[position] for position in positions]
 
-    def _label(self, position: int, values: Sequence[Any]) -> str:
+    def label(self, position: int, values: Sequence[Any]) -> str:
         texts = list(map(_shown, values))
         pairs = [f"{name}={text}" for name, text in zip(self.columns, texts, strict=True)]
         is_cut = any(text.endswith("…") for text in texts)
