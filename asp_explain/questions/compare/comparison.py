@@ -1,6 +1,6 @@
 """Stack the rows of both periods, split them into segments, and find the answer to compare."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from asp_explain.arrays import Bools
-from asp_explain.errors import InputError, notify
+from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.questions.compare.game import ID, SIDE, ChangeGame, rows_under
 from asp_explain.questions.compare.question import AFTER, BEFORE, SIDES, CompareQuestion
 from asp_explain.relational.answers import (
@@ -77,6 +77,8 @@ class Comparison:
             changed[: len(segments)] = self._differing(tables[self.split], budget)
         stacked = catalog.replacing(tables, ID, 2 * len(changed))
         query, shape = self._read_on(stacked, budget)
+        if query.language == "rules" and "cell" in query.text.content:
+            self._require_same_answers(stacked, query, budget)
         table = AnswerTable(stacked, query, shape, AnswerList([], []), "")
         table = self._with_answer(table, budget)
         return ChangeGame(table, self.split, segments, self.others, changed).minding_order(budget)
@@ -84,6 +86,19 @@ class Comparison:
     def _read_on(self, catalog: Catalog, budget: Budget) -> tuple[Query, AnswerShape]:
         question = self.question
         return read_again(question.query, question.shape, question.constants, catalog, budget)
+
+    def _require_same_answers(self, stacked: Catalog, query: Query, budget: Budget) -> None:
+        """Stacking renumbers the rows, and rules can read a row's number through `cell`."""
+        for side, period in enumerate(self.question.periods):
+            original, _ = self._read_on(period.catalog, budget)
+            one_side = dict.fromkeys((self.split, *self.others), f"{SIDE} = {side}")
+            expected = _answers(period.catalog, original, period.conditions, budget)
+            if _answers(stacked, query, one_side, budget) != expected:
+                raise UnsupportedError(
+                    "these rules depend on the numbers of rows, which a mixture of `before` and "
+                    "`after` does not keep. Name a row by a column, such as its key.",
+                    query.text.name,
+                )
 
     def _stack(self, name: str, budget: Budget) -> str:
         return _stacked_rows(self.question, name, self.scratch, budget)
@@ -149,6 +164,14 @@ class Comparison:
         values = ", ".join(f"{sql} AS {name}" for sql, name in zip(by.values, names, strict=True))
         linked = f"SELECT __own, {values} FROM {other.sql} JOIN {links} ON {ROW} = __partner"
         return f"(FROM {rows} LEFT JOIN ({linked}) ON {ROW} = __own)", names
+
+
+def _answers(
+    catalog: Catalog, query: Query, conditions: Mapping[str, str], budget: Budget
+) -> set[Key]:
+    with catalog.scratch() as scratch:
+        returned = query.plain(scratch, budget, partial(rows_under, conditions))
+        return set(catalog.run(returned, budget).fetchall())
 
 
 def _stacked_rows(question: CompareQuestion, name: str, scratch: Scratch, budget: Budget) -> str:

@@ -244,3 +244,17 @@ def test_the_command_and_the_check_of_its_result(tmp_path, capsys, edit, message
     (tmp_path / "r.json").write_text(json.dumps(document | {"digest": digest(document)}))
     with pytest.raises(ax.VerificationError, match=message):
         verify_file(tmp_path / "r.json")
+
+
+@pytest.mark.parametrize("of_snapshots", [False, True])
+def test_rules_may_link_cells_by_their_row_but_not_depend_on_its_number(of_snapshots):
+    rows = pd.DataFrame({"month": [5, 5, 6], "shop": list("xyx"), "amount": [4, 7, 9]})
+    db, sides = ax.Database({"t": rows}), {"before": {"t": "month = 5"}, "after": {"t": "true"}}
+    if of_snapshots:
+        sides = {"before": ax.Database({"t": rows[:2]})}
+    linked = 'big(R) :- cell(t,R,amount,A), A > 5. answer :- big(R), cell(t,R,shop,"x").'
+    change = db.compare(rules=linked, by="t.shop", **sides)
+    assert (change.change, change.to_frame().segment[0]) == (1, ("x",))
+    for numbered in "answer :- cell(t,2,amount,_).", "answer(R) :- cell(t,R,amount,9).":
+        with pytest.raises(ax.UnsupportedError, match="numbers of rows"):
+            db.compare(rules=numbered, by="t.shop", **sides)
