@@ -67,7 +67,8 @@ def find_plans(question: PlanQuestion, problem: SearchProblem, budget: Budget) -
         found.append(last)
     # All plans come before any ranges, in case the time runs out.
     plans = [_plan(question, problem, progress, budget) for progress in _in_order(problem, found)]
-    complete |= last.settled and last.point is not None and not plans[-1].changes
+    if last.settled and last.point is not None and not problem.case.knowledge.preferences:
+        complete = not plans[-1].changes  # Only a weak constraint can make up for a change.
     low = plans[0].cost_low if plans else _amount(question, last.floor)
     if last.settled:
         return Plans(plans, Status.EXACT, low, complete)

@@ -212,3 +212,12 @@ def test_the_program_has_the_weak_constraints():
     assert explainer.resp(data.iloc[0]).to_frame().x_resp.tolist() == [1, 0.5, 0.5]
     with pytest.raises(ax.InputError, match="knowledge:1: weak constraints"):
         explainer.counterfactuals(data.iloc[0], semantics="subset")
+
+
+def test_the_empty_plan_is_not_the_last_where_a_change_is_rewarded():
+    data = pd.DataFrame({"a": [0, 1], "b": [0, 1]})
+    explainer = ax.Explainer(lambda d: d.a == 1, data, ":~ changed(b). [-1]")
+    first = explainer.counterfactuals(data.iloc[1], target=True)
+    assert not first.to_dict()["entities"][0]["complete"]
+    first.verify()
+    assert explainer.counterfactuals(data.iloc[1], None, target=True).changes == [{}, {"b": 0}]
