@@ -1,6 +1,8 @@
-"""From the raw score of the second of two classes to its probability, and back."""
+"""From a raw score to the second class's probability or a regressor's prediction, and back."""
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,6 +15,36 @@ Link = Callable[[Floats], Floats]
 FAR = 1e25  # Beyond any data or score, yet within float32 after scaling.
 _ROUNDING = 1e-5
 _WAYS = 64  # Points tried in one round of a bisection.
+
+
+@dataclass(frozen=True)
+class RegressionLink:
+    """How a regressor's prediction follows from its raw score, as in a Poisson regression."""
+
+    prediction: Link
+    score: Callable[[float], float]  # The inverse; infinite beyond the possible predictions.
+    rounding: float = _ROUNDING  # Relative to the prediction.
+
+    def scores_around(self, prediction: float) -> tuple[float, float]:
+        """Scores below the first predict less than this, and those above the second more."""
+        low, high = sorted(self.score(prediction * (1 + way * self.rounding)) for way in (-1, 1))
+        return low, high
+
+
+def regression_link(scores: Floats, predictions: Floats) -> RegressionLink | None:
+    """The libraries' link that explains some observed pairs, if they single one out."""
+    if np.allclose(predictions, scores):
+        return RegressionLink(np.asarray, float, rounding=0)
+    links = RegressionLink(np.exp, _log), RegressionLink(partial(_logistic, 1), log_odds)
+    with np.errstate(over="ignore"):
+        fit = [one for one in links if np.allclose(one.prediction(scores), predictions, atol=0)]
+    return fit[0] if len(fit) == 1 else None
+
+
+def log_odds(probability: float) -> float:
+    if not 0 < probability < 1:
+        return math.inf if probability >= 1 else -math.inf
+    return math.log(probability / (1 - probability))
 
 
 def fitted_link(scores: Floats, probabilities: Floats) -> Link | None:
@@ -52,6 +84,10 @@ def float_ranks(numbers: Floats) -> Ints:
 
 def ranked_floats(ranks: Ints) -> Floats:
     return np.asarray(np.sign(ranks) * np.abs(ranks).view(float))
+
+
+def _log(number: float) -> float:
+    return math.log(number) if number > 0 else -math.inf
 
 
 def _logistic(scale: float, scores: Floats) -> Floats:

@@ -15,6 +15,7 @@ import numpy as np
 from asp_explain.arrays import Array, Bools, Entities, Floats
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.models.kinds import BlackBox, FunctionModel
+from asp_explain.models.links import RegressionLink, log_odds, regression_link
 from asp_explain.models.subject import Subject
 from asp_explain.runtime.budget import Budget
 
@@ -186,7 +187,7 @@ class ThresholdDecision(Decision):
         if not scored.softmax:
             return None
         # The odds against all rivals are at most those against each, and at least a share of them.
-        enough, safe = _log_odds(band[0]), _log_odds(band[1]) + math.log(count - 1)
+        enough, safe = log_odds(band[0]), log_odds(band[1]) + math.log(count - 1)
         rivals = (rival for rival in range(count) if rival != column)
         return tuple(Inequality(_difference(count, column, at), enough, safe) for at in rivals)
 
@@ -208,11 +209,13 @@ class RangeDecision(Decision):
         return np.asarray((low <= labels) & (labels <= high), dtype=bool)
 
     def alternatives(self, own: Any) -> Alternatives | None:
-        if self.model.scored is None or not self._predicts_its_score:
+        if self.model.scored is None or self._link is None:
             return None
-        low, high = self._ends
-        sides = Inequality(np.ones(1), low, low), Inequality(-np.ones(1), -high, -high)
-        return (tuple(side for side in sides if side.enough > -math.inf),)
+        low, high = (Inequality(np.ones(1), *self._link.scores_around(end)) for end in self._ends)
+        sides = low, high.negated()
+        if any(side.enough == math.inf for side in sides):  # Only rounding could get there.
+            return None
+        return (tuple(side for side in sides if side.safe > -math.inf),)
 
     def scores(self, entities: Entities, reached: list[Any]) -> list[float | None]:
         return list(self.labels(entities, Budget()).tolist())
@@ -223,11 +226,10 @@ class RangeDecision(Decision):
         return -math.inf if low is None else low, math.inf if high is None else high
 
     @cached_property
-    def _predicts_its_score(self) -> bool:
-        """It does not where a link lies between them, as in a Poisson regression."""
+    def _link(self) -> RegressionLink | None:
         assert self.model.scores
         probes = self.model.space.mixtures(_PROBES, np.random.default_rng(0))
-        return bool(np.allclose(self.model.predict(probes), self.model.scores(probes)[:, 0]))
+        return regression_link(self.model.scores(probes)[:, 0], self.model.predict(probes))
 
 
 def decision_of(
@@ -288,9 +290,3 @@ def _difference(count: int, first: int, second: int) -> Floats:
     weights = np.zeros(count)
     weights[[first, second]] = 1, -1
     return weights
-
-
-def _log_odds(probability: float) -> float:
-    if not 0 < probability < 1:
-        return math.inf if probability >= 1 else -math.inf
-    return math.log(probability / (1 - probability))

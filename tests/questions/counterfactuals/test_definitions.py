@@ -170,6 +170,21 @@ def test_a_regressors_range(regressor, rules, seed):
         case.require_best(result, is_wanted, lambda point: case.cost(point, "distance"))
 
 
+@pytest.mark.parametrize("objective", ["poisson", "cross_entropy"])
+def test_a_regressor_with_a_link_is_searched_by_its_trees(objective):
+    data = pd.DataFrame({"a": range(20)})
+    model = LGBMRegressor(objective=objective, n_estimators=5, min_child_samples=2, n_jobs=1)
+    predictions = model.set_params(verbose=-1).fit(data, data.a / 20).predict(data)
+    explainer, end = ax.Explainer(model, data), predictions[12]
+    for low, high in [(end, None), (end, end), (np.nextafter(end, 1), 1)]:
+        wanted = np.flatnonzero((low <= predictions) & (predictions <= (high or np.inf)))
+        result = explainer.counterfactuals({"a": 0}, target=(low, high), cost="distance")
+        assert (result.changes, result.methods) == ([{"a": wanted[0]}], ["tree search"])
+        assert result.ranges == [{"a": (wanted[0], wanted[-1])}]
+    assert explainer.counterfactuals({"a": 0}, target=(-1, 0)).changes == []
+    assert explainer.counterfactuals({"a": 0}, target=(0, 1)).changes == [{}]
+
+
 @pytest.mark.parametrize("seed", seeds(1))
 @WITH_AND_WITHOUT_RULES
 @pytest.mark.parametrize("family", ["forest", "xgboost", "linear"])
