@@ -18,7 +18,7 @@ from asp_explain.models.grid import Axis, Grid
 from asp_explain.models.kinds import BlackBox, Predictor, ScoredModel
 from asp_explain.models.leaf_boxes import LeafBoxes
 from asp_explain.models.leaves import LeafTests, Leaves
-from asp_explain.models.space import Space, locate
+from asp_explain.models.space import Space, as_frame, is_named, locate
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 from asp_explain.text import counted
@@ -145,6 +145,20 @@ class Expansion:
         values = self.derivations.column(self.names[position], sources, len(codes))
         return self.columns.features[position].encode(values)
 
+    def require_finite(self, entities: Entities, expanded: Entities) -> None:
+        """Name a derived column that has no finite value, although its sources have."""
+        for position, name in self.names.items():
+            read = list(self.reads[position])
+            undefined = ~np.isfinite(expanded[:, position]) & np.isfinite(entities[:, read]).all(1)
+            if undefined.any():
+                entity, names = self.players.decode(entities[undefined][0]), self.players.names
+                values = ", ".join(f"{names[at]} = {entity[names[at]]}" for at in read)
+                raise InputError(
+                    f"it has no finite value at {values}, and the model fails there. Give it one, "
+                    "as in `where(b == 0, 0, a / b)`.",
+                    self.derivations.expressions[name].place,
+                )
+
     @cached_property
     def _sources(self) -> dict[str, int]:
         return self.derivations.locate_sources(self.players.names)
@@ -191,11 +205,19 @@ class DerivedModel(BlackBox):
     def opened(self) -> bool:
         return self.inner.opened
 
+    def encode(self, table: Any) -> Entities:
+        """Columns without names are the players, or else those that the model was fitted on."""
+        frame, fitted = as_frame(table), self.inner.space.names
+        if not is_named(frame) and frame.shape[1] == len(fitted) != len(self.space):
+            frame = frame.set_axis(fitted, axis=1)
+        return self.space.encode(frame)
+
     def label(self, target: Any) -> Any:
         return self.inner.label(target)
 
     def output(self, output: str, target: Any, entities: Entities, budget: Budget) -> Floats:
-        return self.inner.output(output, target, self.expand(entities), budget)
+        predictor = partial(self.inner.output, output, target, budget=budget)
+        return _after(self.expand, predictor, entities)
 
     def runs(self, axes: Sequence[Floats]) -> list[Ints]:
         """An expression may tell any two values apart."""
@@ -232,7 +254,7 @@ class DerivedModel(BlackBox):
         return self.inner.scored
 
     def predict_within(self, entities: Entities, budget: Budget) -> Array:
-        return self.inner.predict_within(self.expand(entities), budget)
+        return _after(self.expand, partial(self.inner.predict_within, budget=budget), entities)
 
     def leaf_boxes(self) -> LeafBoxes:
         boxes = self.inner.leaf_boxes()
@@ -271,4 +293,9 @@ def _derived_inputs(space: Space, derivations: Derivations) -> dict[int, str]:
 
 
 def _after(expand: Expansion, predictor: Predictor, entities: Entities) -> Array:
-    return predictor(expand(entities))
+    expanded = expand(entities)
+    try:
+        return predictor(expanded)
+    except InputError:
+        expand.require_finite(entities, expanded)
+        raise

@@ -65,6 +65,10 @@ class BlackBox(Model):
     #: Whether its encoding gives every entity the real model's label, with no close calls.
     encodes_exactly: ClassVar[bool] = False
 
+    def encode(self, table: Any) -> Entities:
+        """The codes of the entities that a user gives."""
+        return self.space.encode(table)
+
     def predict(self, entities: Entities) -> Array:
         return self.labels(entities)
 

@@ -106,7 +106,7 @@ class Subject:
 
     def entities(self, table: Any) -> Entities:
         """Codes. The real model gets to refuse a gap or an infinity where the data has none."""
-        entities = self.model.space.encode(table)
+        entities = self.model.encode(table)
         if (odd := np.isinf(entities) | np.isnan(entities) & self._complete).any():
             row, index = np.argwhere(odd)[0]
             try:

@@ -118,3 +118,22 @@ def test_the_command_takes_expressions_and_its_result_verifies(tmp_path):
     assert list(json.loads(printed)["entities"][0]["entity"]) == list(data)
     (tmp_path / "result.json").write_text(printed)
     assert "by brute force" in str(verify_file(tmp_path / "result.json"))
+
+
+def test_rows_of_the_array_that_the_model_was_fitted_on_are_entities():
+    data, labels = loans()
+    rows = with_burden(data).to_numpy()
+    model = GradientBoostingClassifier(n_estimators=5).fit(rows, labels)
+    explainer = ax.Explainer(model, rows, derived={"x4": "x1 / x2"})
+    whole, players = rows[:2], rows[:2, :3]
+    assert explainer.shap(whole).values.tolist() == explainer.shap(players).values.tolist()
+    assert explainer.reasons(whole[0]).features == explainer.reasons(players[0]).features
+
+
+def test_a_division_by_zero_that_the_model_refuses_is_named():
+    data = pd.DataFrame({"a": [1, 2, 3], "b": [2, 3, 1]})
+    model = LogisticRegression().fit(data.assign(r=1 / (data.a - data.b)), [0, 0, 1])
+    with pytest.raises(ax.InputError, match=r"derived `r`: .* no finite value at a = (\d), b = \1"):
+        ax.Explainer(model, data, derived={"r": "1 / (a - b)"}).shap(data)
+    guarded = ax.Explainer(model, data, derived={"r": "where(a == b, 0, 1 / (a - b))"})
+    assert guarded.shap(data).status == "exact"
