@@ -39,7 +39,7 @@ from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.constraints.reader import ConstraintSources, read_constraints, texts_of
 from asp_explain.relational.exogenous import Exogenous, ExogenousRows
-from asp_explain.relational.policies.knowledge import Knowledge, given_predicates
+from asp_explain.relational.policies.knowledge import RepairKnowledge, given_predicates
 from asp_explain.relational.programs.fact_catalog import FactCatalog, catalog_for
 from asp_explain.relational.queries import read_query
 from asp_explain.relational.segments import Segmentation, SegmentSource, take_as_tables
@@ -272,7 +272,7 @@ class Database:
                 limit=limit,
                 weights=weights,
                 exogenous=Exogenous.of(exogenous, catalog, budget),
-                knowledge=Knowledge.read(
+                knowledge=RepairKnowledge.read(
                     knowledge, catalog, given_predicates(cells, update), constants, budget
                 ),
                 cells=cells,
@@ -338,7 +338,9 @@ class Database:
                 semantics=semantics,
                 weights=weights,
                 exogenous=Exogenous.of(exogenous, catalog, budget),
-                knowledge=Knowledge.read(knowledge, catalog, given_predicates(), constants, budget),
+                knowledge=RepairKnowledge.read(
+                    knowledge, catalog, given_predicates(), constants, budget
+                ),
                 constants=constants,
             )
             query = read_query(catalog, sql, rules, constants, budget)

@@ -67,7 +67,8 @@ class Scores:
         def limit(count: Floats, sign: int) -> Floats:
             count = np.clip(count + sign / 2, 0, samples)
             radius = _Z * np.sqrt(count * (1 - count / samples) + _Z**2 / 4)
-            return np.clip((count + _Z**2 / 2 + sign * radius) / (samples + _Z**2), 0, 1)
+            bound: Floats = (count + _Z**2 / 2 + sign * radius) / (samples + _Z**2)
+            return np.clip(bound, 0, 1)
 
         low = np.where(hits > 0, limit(hits, -1), 0.0)
         high = np.where(hits < samples, limit(hits, 1), 1.0)

@@ -129,7 +129,7 @@ class Converter:
             return self._aggregate(node.atom, negations=node.sign)
         return self._condition(node)
 
-    def _aggregate(self, node: AST, negations: int) -> syntax.Aggregate:
+    def _aggregate(self, node: AST, negations: int) -> syntax.AggregateAtom:
         left, right = (
             guard and syntax.Guard(_COMPARISONS[guard.comparison], self._term(guard.term))
             for guard in (node.left_guard, node.right_guard)
@@ -137,7 +137,7 @@ class Converter:
         function = "" if node.ast_type == ASTType.Aggregate else _AGGREGATES[node.function]
         elements = tuple(map(self._element, node.elements))
         place = self._parser.place(node)
-        return syntax.Aggregate(function, elements, left, right, negations, place=place)
+        return syntax.AggregateAtom(function, elements, left, right, negations, place=place)
 
     def _element(self, node: AST) -> syntax.Element:
         if node.ast_type == ASTType.HeadAggregateElement:
@@ -158,7 +158,7 @@ class Converter:
             return next(self._comparisons(node))
         operators = tuple(_COMPARISONS[guard.comparison] for guard in atom.guards)
         terms = self._terms([atom.term, *(guard.term for guard in atom.guards)])
-        return syntax.Chain(operators, terms, negated, place=self._parser.place(node))
+        return syntax.ComparisonChain(operators, terms, negated, place=self._parser.place(node))
 
     def _comparisons(self, node: AST) -> Iterator[Comparison]:
         operators = _OPPOSITES if node.sign == ast.Sign.Negation else _COMPARISONS

@@ -27,7 +27,7 @@ class GroundRule(NamedTuple):
         return set(map(abs, self.body))
 
 
-class Cost(NamedTuple):
+class WeightedLiteral(NamedTuple):
     priority: int
     literal: int
     weight: int
@@ -36,7 +36,7 @@ class Cost(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class GroundProgram:
     rules: Sequence[GroundRule]
-    costs: Sequence[Cost]
+    costs: Sequence[WeightedLiteral]
     inputs: Mapping[int, Atom]  # The external atoms, which a caller sets as facts or leaves out.
     outputs: Mapping[Atom, int]
 
@@ -133,7 +133,7 @@ class GroundProgram:
         start = min(component)
         return -start in _reached([start], step)
 
-    def _costs_linked_to(self, goals: Collection[int], kept: set[int]) -> list[Cost]:
+    def _costs_linked_to(self, goals: Collection[int], kept: set[int]) -> list[WeightedLiteral]:
         """The other costs are minimised on their own, whatever becomes of the goals."""
         if not self.costs:
             return []

@@ -7,7 +7,7 @@ import clingo
 import numpy as np
 
 from asp_explain.arrays import Bools
-from asp_explain.asp.ground_program import Cost, GroundProgram, GroundRule
+from asp_explain.asp.ground_program import GroundProgram, GroundRule, WeightedLiteral
 from asp_explain.asp.session import ground, plain
 from asp_explain.asp.syntax import Signature
 from asp_explain.asp.terms import Atom
@@ -38,7 +38,7 @@ class GroundSession:
     def _one_by_one(self, worlds: Bools) -> Bools:
         """Among the optimal answer sets, clingo looks for a witness, or for a counterexample."""
         lowest = min((cost.priority for cost in self._program.costs), default=0) - 1
-        tie_break = Cost(lowest, self._goal, -1 if self._brave else 1)
+        tie_break = WeightedLiteral(lowest, self._goal, -1 if self._brave else 1)
         program = replace(self._program, costs=[*self._program.costs, tie_break])
         found = np.zeros(len(worlds), dtype=bool)
         for start in range(0, len(worlds), _SOLVES_PER_CONTROL):
@@ -56,7 +56,7 @@ class GroundSession:
         than the atoms are.
         """
         digits = [*self._program.inputs, self._goal]
-        costs = [Cost(0, atom, 2**place) for place, atom in enumerate(digits)]
+        costs = [WeightedLiteral(0, atom, 2**place) for place, atom in enumerate(digits)]
         options = ["--opt-mode=enum", "--project", "--models=0"]
         control, atoms = _loaded(replace(self._program, costs=costs), options)
         with control.backend() as backend:
@@ -76,7 +76,7 @@ def _holds_at_optimum(control: clingo.Control, assumptions: list[int], atom: int
 
 class _Recorder(clingo.Observer):
     def __init__(self) -> None:
-        self.costs: list[Cost] = []
+        self.costs: list[WeightedLiteral] = []
         self._rules: list[GroundRule] = []
         self._externals: dict[int, clingo.TruthValue] = {}
 
@@ -99,7 +99,7 @@ class _Recorder(clingo.Observer):
         self._rules.append(GroundRule(tuple(head), literals, choice, weights, lower_bound))
 
     def minimize(self, priority: int, literals: Sequence[tuple[int, int]]) -> None:
-        self.costs += (Cost(priority, *pair) for pair in literals)
+        self.costs += (WeightedLiteral(priority, *pair) for pair in literals)
 
     def external(self, atom: int, value: clingo.TruthValue) -> None:
         self._externals[atom] = value

@@ -12,7 +12,7 @@ from asp_explain.asp.printer import conjunction, operand, to_text
 from asp_explain.asp.program import render
 from asp_explain.asp.syntax import (
     ANONYMOUS,
-    Aggregate,
+    AggregateAtom,
     Clause,
     Comparison,
     Element,
@@ -36,7 +36,7 @@ _GROWING = ("+", "-", "*", "**")  # No other operation gives more than its opera
 class _Watched:
     """An operation or a sum, and the literals that give its variables their values."""
 
-    node: Operation | Aggregate
+    node: Operation | AggregateAtom
     context: tuple[Part, ...]
 
 
@@ -59,12 +59,12 @@ def _guard(watched: _Watched) -> str:
         largest=LARGEST_INTEGER,
         operator=node.operator if isinstance(node, Operation) else "#sum",
         operands=list(map(operand, node.arguments)) if isinstance(node, Operation) else [],
-        addends=list(_addends(node)) if isinstance(node, Aggregate) else [],
+        addends=list(_addends(node)) if isinstance(node, AggregateAtom) else [],
     )
     return text.strip()
 
 
-def _addends(total: Aggregate) -> Iterator[str]:
+def _addends(total: AggregateAtom) -> Iterator[str]:
     for element in total.elements:
         if element.terms:
             size = Operation("abs", element.terms[:1])
@@ -85,7 +85,7 @@ def _watched(
     for step in _binding_order(context, body, shared):
         bound = global_variables(*context)
         for part in step:
-            binds = not (global_variables(part) <= bound or isinstance(part, Aggregate))
+            binds = not (global_variables(part) <= bound or isinstance(part, AggregateAtom))
             needs_itself = binds and any(not variables(one) <= bound for one in _operations(part))
             own = (*context, *step) if needs_itself or len(step) > 1 else context
             yield from _within(part, own, shared)
@@ -98,7 +98,7 @@ def _within(node: Located, context: tuple[Part, ...], shared: set[Variable]) -> 
     if isinstance(node, Element):
         results = [*node.terms, *filter(None, [node.literal])]
         yield from _watched(context, node.condition, results, shared)
-    elif isinstance(node, Aggregate):
+    elif isinstance(node, AggregateAtom):
         bound = global_variables(*context)
         guards = [guard for guard in node.guards if variables(guard) <= bound]
         for inner in (*node.elements, *guards):
@@ -123,10 +123,12 @@ def _binding_order(
     Parts that bind variables only together, as `0 < X, X < 9` do, come in one step.
     """
     bound = global_variables(*context)
-    waiting = sorted(body, key=lambda part: bool(_operations(part)) or isinstance(part, Aggregate))
+    waiting = sorted(
+        body, key=lambda part: bool(_operations(part)) or isinstance(part, AggregateAtom)
+    )
     while waiting:
         ready = [part for part in waiting if _needs(part, bound, shared) <= bound]
-        tests = [one for one in waiting if not isinstance(one, Literal | Aggregate | Element)]
+        tests = [one for one in waiting if not isinstance(one, Literal | AggregateAtom | Element)]
         ranges: list[Part] = [one for one in tests if not _operations(one)]
         step = ready[:1] or ranges or waiting
         yield step
@@ -143,10 +145,10 @@ def _needs(part: Part, bound: set[Variable], shared: set[Variable]) -> set[Varia
             return variables(left) - _matched(left)
         case Comparison("=", (left, right)) if variables(left) <= bound:
             return variables(right) - _matched(right)
-        case Aggregate(elements=elements, negations=0):
+        case AggregateAtom(elements=elements, negations=0):
             assigned = _matched(*(guard.term for guard in part.guards if guard.operator == "="))
             return (variables(*elements) & shared) | (variables(*part.guards) - assigned)
-        case Aggregate() | Element():
+        case AggregateAtom() | Element():
             return variables(part) & shared
     return variables(part)
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from asp_explain.asp.syntax import (
-    Aggregate,
-    Chain,
+    AggregateAtom,
     Clause,
     Comparison,
+    ComparisonChain,
     Constant,
     Element,
     Function,
@@ -38,12 +38,12 @@ def to_text(node: Located) -> str:
             return "not " * negations + _applied(predicate, arguments)
         case Comparison(operator, sides):
             return _joined(f" {operator} ", sides)
-        case Chain(operators, (first, *others), negated):
+        case ComparisonChain(operators, (first, *others), negated):
             links = (f" {sign} {to_text(one)}" for sign, one in zip(operators, others, strict=True))
             return ("not " if negated else "") + to_text(first) + "".join(links)
         case Element(terms, literal, condition):
             return _element(terms, literal, condition)
-        case Aggregate():
+        case AggregateAtom():
             return _aggregate(node)
     assert isinstance(node, Clause)
     return _clause(node)
@@ -91,7 +91,7 @@ def _element(
     return " : ".join(pieces)
 
 
-def _aggregate(node: Aggregate) -> str:
+def _aggregate(node: AggregateAtom) -> str:
     text = f"{node.function} {{ {_joined('; ', node.elements)} }}".lstrip()
     if node.left:
         text = f"{to_text(node.left.term)} {node.left.operator} {text}"

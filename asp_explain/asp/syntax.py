@@ -77,7 +77,7 @@ class Comparison(Located):
 
 
 @dataclass(frozen=True)
-class Chain(Located):
+class ComparisonChain(Located):
     """Comparisons in a row, as in `not 1 < X <= 5`."""
 
     operators: tuple[str, ...]
@@ -85,7 +85,7 @@ class Chain(Located):
     negated: bool = False
 
 
-Condition: TypeAlias = Literal | Comparison | Chain
+Condition: TypeAlias = Literal | Comparison | ComparisonChain
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Guard(Located):
 
 
 @dataclass(frozen=True)
-class Aggregate(Located):
+class AggregateAtom(Located):
     function: str  # Such as `#sum`; empty for plain braces.
     elements: tuple[Element, ...]
     left: Guard | None
@@ -118,7 +118,7 @@ class Aggregate(Located):
         return [guard for guard in (self.left, self.right) if guard]
 
 
-Part: TypeAlias = Condition | Element | Aggregate
+Part: TypeAlias = Condition | Element | AggregateAtom
 
 
 class Kind(Enum):
@@ -233,7 +233,7 @@ def global_variables(*parts: Located) -> set[Variable]:
     """The variables outside all elements. Any other is local to its element."""
     found: set[Variable] = set()
     for part in parts:
-        if isinstance(part, Aggregate):
+        if isinstance(part, AggregateAtom):
             found |= variables(*part.guards)
         elif not isinstance(part, Element):
             found |= variables(part)

@@ -15,7 +15,7 @@ _SPOT_CHECKS = 20
 _MOST_TRIALS = 200  # Smaller sets of changes, each of which takes a run of the constraints.
 
 
-class Change(NamedTuple):
+class CellChange(NamedTuple):
     table: str
     row: int
     column: str
@@ -24,14 +24,14 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class UpdateInstance:
-    violated: Callable[[Iterable[Change]], object]  # A constraint that then fails, or None.
+    violated: Callable[[Iterable[CellChange]], object]  # A constraint that then fails, or None.
     values: Callable[[str, str, Sequence[int]], list[Any]]  # Of some rows in a table's column.
     sizes: Mapping[str, int]
     updatable: Set[tuple[str, str]]  # The right sides of the dependencies.
     only_dependencies: bool
     rows: Instance  # It knows the rows' weights and protection.
 
-    def cost(self, changes: Iterable[Change]) -> float:
+    def cost(self, changes: Iterable[CellChange]) -> float:
         times = Counter((change.table, change.row) for change in changes)
         by_times = defaultdict(set)
         for row, count in times.items():
@@ -64,12 +64,12 @@ def audit_updates(document: Mapping[str, Any], instance: UpdateInstance, audit: 
 
 def _read(
     listed: Sequence[Mapping[str, Any]], instance: UpdateInstance, audit: Audit
-) -> list[Change]:
+) -> list[CellChange]:
     """The changes of single cells, once their old and new values are found to be as stated."""
     by_column = defaultdict(list)
     for line in listed:
         by_column[line["table"], line["column"]].append(line)
-    changes: list[Change] = []
+    changes: list[CellChange] = []
     for (table, column), lines in by_column.items():
         given = [line for line in lines if line["source"] is not None]
         allowed = (table, column) in instance.updatable or not given
@@ -81,13 +81,13 @@ def _read(
         stated &= all(line["new"] is None for line in lines if line["source"] is None)
         audit.require(stated, f"the values of `{table}.{column}` are not as the changes say.")
         changes += (
-            Change(table, row, column, one["source"]) for one in lines for row in one["rows"]
+            CellChange(table, row, column, one["source"]) for one in lines for row in one["rows"]
         )
     audit.require(len({change[:3] for change in changes}) == len(changes), "a cell changes twice.")
     return changes
 
 
-def _check_least(changes: list[Change], instance: UpdateInstance, audit: Audit) -> None:
+def _check_least(changes: list[CellChange], instance: UpdateInstance, audit: Audit) -> None:
     sample = changes[:: math.ceil(len(changes) / _SPOT_CHECKS) or 1]
     for spared in sample:
         others = [change for change in changes if change != spared]
@@ -102,7 +102,7 @@ def _check_least(changes: list[Change], instance: UpdateInstance, audit: Audit) 
     audit.checked.append("no smaller set of changes satisfies the dependencies.")
 
 
-def _all_cheaper(cost: float, instance: UpdateInstance) -> list[tuple[Change, ...]] | None:
+def _all_cheaper(cost: float, instance: UpdateInstance) -> list[tuple[CellChange, ...]] | None:
     """Every set of updates that costs less, or None if they are too many to try."""
     if not instance.only_dependencies or instance.rows.players is None:
         return None
@@ -115,7 +115,7 @@ def _all_cheaper(cost: float, instance: UpdateInstance) -> list[tuple[Change, ..
     return cheaper if len(cheaper) <= _MOST_TRIALS else None
 
 
-def _options(instance: UpdateInstance) -> Iterator[list[Change]]:
+def _options(instance: UpdateInstance) -> Iterator[list[CellChange]]:
     """For each cell that may change, the changes to the other values of its column."""
     for table, column in sorted(instance.updatable):
         values = instance.values(table, column, range(instance.sizes[table]))
@@ -123,4 +123,4 @@ def _options(instance: UpdateInstance) -> Iterator[list[Change]]:
         for row, value in enumerate(values):
             others = [source for text, source in sources.items() if text != repr(value)]
             if others and (table, row) in (instance.rows.players or ()):
-                yield [Change(table, row, column, source) for source in others]
+                yield [CellChange(table, row, column, source) for source in others]

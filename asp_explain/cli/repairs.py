@@ -30,7 +30,7 @@ ConstraintsOption = Annotated[
 Kind = Annotated[Semantics, Option(help="Smallest repairs, or all minimal ones.")]
 
 
-class Measure(StrEnum):
+class BlameMeasure(StrEnum):
     VIOLATIONS = "violations"
     ROWS = "rows"
     DRASTIC = "drastic"
@@ -142,7 +142,7 @@ def blame(
     constraints: ConstraintsOption,
     reading: TableArguments,
     common: Common,
-    measure: Annotated[Measure, Option(help="What the rows share.")] = Measure.VIOLATIONS,
+    measure: Annotated[BlameMeasure, Option(help="What the rows share.")] = BlameMeasure.VIOLATIONS,
     score: Annotated[
         list[str] | None, Option(metavar="shapley|responsibility", help="[default: shapley]")
     ] = None,

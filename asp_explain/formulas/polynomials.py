@@ -70,13 +70,13 @@ class Threshold:
 
 
 def polynomial(formula: Formula, node: int) -> Polynomial:
-    return _Expansion(formula).polynomial(node)
+    return _Multiplier(formula).polynomial(node)
 
 
 def threshold(formula: Formula, node: int) -> Threshold:
     """An ABOVE node, with any division by a count multiplied out."""
     # With b and d positive, a/b > c/d where ad − cb > 0.
-    (a, b), (c, d) = map(_Expansion(formula).ratio, formula.inputs_of(node))
+    (a, b), (c, d) = map(_Multiplier(formula).ratio, formula.inputs_of(node))
     difference = product(formula, a, d) + scaled(product(formula, c, b), -1)
     terms = monomials(difference)
     bound = -terms.pop(frozenset(), Fraction(0))
@@ -95,7 +95,7 @@ def monomials(groups: Polynomial) -> dict[Monomial, Fraction]:
     return dict(terms)
 
 
-class _Expansion:
+class _Multiplier:
     """Multiplies out a number. One with shared parts could take forever, so this counts steps."""
 
     def __init__(self, formula: Formula) -> None:

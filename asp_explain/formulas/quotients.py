@@ -48,7 +48,7 @@ def split_quotients(formula: Formula, root: int) -> tuple[Polynomial, list[Quoti
     """The parts whose sum is the root. Raises `Declined` for any other kind of number."""
     linear: Polynomial = []
     quotients: list[Quotient] = []
-    pending = [_Part(root)]
+    pending = [_GuardedTerm(root)]
     for _ in range(_MOST_NODES):
         if not pending:
             return [group for group in linear if group.factor and group.values.any()], quotients
@@ -64,7 +64,7 @@ def split_quotients(formula: Formula, root: int) -> tuple[Polynomial, list[Quoti
 
 
 @dataclass(frozen=True)
-class _Part:
+class _GuardedTerm:
     """`factor` times a node's value, where all the `guards` hold."""
 
     node: int
@@ -72,27 +72,27 @@ class _Part:
     guards: tuple[int, ...] = ()
 
 
-def _guarded_polynomial(formula: Formula, part: _Part) -> Polynomial:
+def _guarded_polynomial(formula: Formula, part: _GuardedTerm) -> Polynomial:
     groups = scaled(polynomial(formula, part.node), part.factor)
     for guard in part.guards:
         groups = product(formula, groups, [single_term(guard)])
     return groups
 
 
-def _inner_parts(formula: Formula, part: _Part) -> list[_Part]:
+def _inner_parts(formula: Formula, part: _GuardedTerm) -> list[_GuardedTerm]:
     """What a sum, or a product with a guard or constant, is made of. Nothing for other nodes."""
     kind, inputs = formula.kinds[part.node], formula.inputs_of(part.node).tolist()
     if kind == SUM and len(inputs) <= _MOST_NODES:
         weights = as_fractions(formula.weights_of(part.node))
         terms = zip(inputs, weights, strict=True)
-        return [_Part(node, part.factor * weight, part.guards) for node, weight in terms]
+        return [_GuardedTerm(node, part.factor * weight, part.guards) for node, weight in terms]
     if kind == DIVIDE and (divisor := _constant(formula, inputs[1])):
-        return [_Part(inputs[0], part.factor / divisor, part.guards)]
+        return [_GuardedTerm(inputs[0], part.factor / divisor, part.guards)]
     for one, other in (inputs, inputs[::-1]) if kind == TIMES else ():
         if formula.is_boolean(one):
             return [replace(part, node=other, guards=(*part.guards, one))]
         if (factor := _constant(formula, one)) is not None:
-            return [_Part(other, part.factor * factor, part.guards)]
+            return [_GuardedTerm(other, part.factor * factor, part.guards)]
     return []
 
 
@@ -103,7 +103,7 @@ def _constant(formula: Formula, node: int) -> Fraction | None:
         return None
 
 
-def _quotient(formula: Formula, part: _Part) -> list[Quotient]:
+def _quotient(formula: Formula, part: _GuardedTerm) -> list[Quotient]:
     """The part as one quotient, or as none if its guards leave only 0."""
     if formula.kinds[part.node] != DIVIDE:
         raise Declined("the value is no ratio of sums")

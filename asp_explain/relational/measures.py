@@ -22,7 +22,7 @@ _NO_MEASURE = "the value is no sum, count, mean or ratio of sums"
 
 
 @dataclass(frozen=True)
-class _Total:
+class _RowSum:
     """The sum of a row's `term`, which is SQL over the arguments of aggregates and never NULL."""
 
     term: str
@@ -32,8 +32,8 @@ class _Total:
     def scaled(self, factor: float) -> Self:
         return replace(self, term=f"({factor!r}::DOUBLE * {self.term})")
 
-    def __add__(self, other: "_Total") -> "_Total":
-        return _Total(f"({self.term} + {other.term})", self.needs | other.needs)
+    def __add__(self, other: "_RowSum") -> "_RowSum":
+        return _RowSum(f"({self.term} + {other.term})", self.needs | other.needs)
 
     @property
     def is_sound(self) -> str:
@@ -44,11 +44,11 @@ class _Total:
 
 @dataclass(frozen=True)
 class _Ratio:
-    numerator: _Total
-    denominator: _Total
+    numerator: _RowSum
+    denominator: _RowSum
 
 
-_Value = float | _Total | _Ratio
+_Value = float | _RowSum | _Ratio
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Measure:
         }
         keys = {name: _inlined(key, aggregate.keys) for name, key in shown.items()}
         match _read(value, aggregate.calls):
-            case _Total() as total:
+            case _RowSum() as total:
                 terms, denominator = [total], None
             case _Ratio(top, bottom):
                 terms, denominator = [top, bottom], bottom.term
@@ -135,7 +135,7 @@ def _read(value: exp.Expr, calls: Mapping[str, plans.AggregateCall]) -> _Value:
             return _read(value.this, calls)
         case exp.Coalesce() if _are_zero(value.expressions) and value.this.name in calls:
             total = _read(value.this, calls)
-            return _Total(total.term) if isinstance(total, _Total) else _refuse()
+            return _RowSum(total.term) if isinstance(total, _RowSum) else _refuse()
         case exp.Neg():
             return _product(-1.0, _read(value.this, calls))
         case exp.Mul():
@@ -152,10 +152,10 @@ def _read(value: exp.Expr, calls: Mapping[str, plans.AggregateCall]) -> _Value:
     return _refuse()
 
 
-def _of_call(name: str, call: plans.AggregateCall) -> _Total | _Ratio:
-    total = _Total(f"coalesce({name}::DOUBLE, 0)", frozenset([name]))
-    count = _Total(f"({name} IS NOT NULL)::DOUBLE")
-    forms: dict[str, _Total | _Ratio] = {"sum": total, "count": count, "avg": _Ratio(total, count)}
+def _of_call(name: str, call: plans.AggregateCall) -> _RowSum | _Ratio:
+    total = _RowSum(f"coalesce({name}::DOUBLE, 0)", frozenset([name]))
+    count = _RowSum(f"({name} IS NOT NULL)::DOUBLE")
+    forms: dict[str, _RowSum | _Ratio] = {"sum": total, "count": count, "avg": _Ratio(total, count)}
     return _refuse() if call.distinct or call.function not in forms else forms[call.function]
 
 
@@ -163,7 +163,7 @@ def _product(one: _Value, other: _Value) -> _Value:
     match one, other:
         case float(), float():
             return one * other
-        case float(), _Total():
+        case float(), _RowSum():
             return other.scaled(one)
         case float(), _Ratio():
             return _Ratio(other.numerator.scaled(one), other.denominator)
@@ -174,7 +174,7 @@ def _product(one: _Value, other: _Value) -> _Value:
 
 def _sum(one: _Value, other: _Value) -> _Value:
     match one, other:
-        case _Total(), _Total():
+        case _RowSum(), _RowSum():
             return one + other
         case float(), _Ratio():
             return _Ratio(other.numerator + other.denominator.scaled(one), other.denominator)
@@ -187,7 +187,7 @@ def _quotient(one: _Value, other: _Value) -> _Value:
     match one, other:
         case _, float() if other:
             return _product(1 / other, one)
-        case _Total(), _Total():
+        case _RowSum(), _RowSum():
             return _Ratio(one, other)
     return _refuse()
 

@@ -14,7 +14,7 @@ from asp_explain.runtime.files import require_folder, require_writable, writing
 
 
 @dataclass(frozen=True)
-class TableFile:
+class OutputTable:
     """Rows to write under a table's name. `rows` is a relation with `ROW`, which orders them."""
 
     folder: Path
@@ -47,7 +47,7 @@ def rows_to_write(catalog: Catalog, table: str, scratch: Callable[[], str]) -> s
     return _fit_for_parquet(catalog, catalog.as_given(table, scratch))
 
 
-def write_files(catalog: Catalog, files: Iterable[TableFile]) -> list[Path]:
+def write_files(catalog: Catalog, files: Iterable[OutputTable]) -> list[Path]:
     """Either all the files are written, or none."""
     paths = []
     with catalog.scratch() as scratch, ExitStack() as outputs:

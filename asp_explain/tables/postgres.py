@@ -129,7 +129,7 @@ class PostgresServer(Origin):
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _PostgresReader:
     server: PostgresServer
     relation: str
     declared: Mapping[str, str]
@@ -193,7 +193,7 @@ def _open(
     return Table(
         name,
         {column: _kind(kind) for column, kind in declared.items()},
-        _Reader(server, relation, declared),
+        _PostgresReader(server, relation, declared),
         view,
         key=[column.name for column in columns if column.in_key],
         ranked=[column.name for column in columns if column.is_enum],

@@ -46,7 +46,7 @@ class SqliteFile(Origin):
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _SqliteReader:
     file: SqliteFile
     scan: str  # What follows FROM.
     types: Mapping[str, str]
@@ -96,7 +96,9 @@ def _open(file: SqliteFile, table: str, definition: str | None, name: str, budge
                 "alphabet. Convert them with TRY_CAST."
             )
     remarks = _collations(file, table, types, budget) | remarks
-    read = _Reader(file, _plain_scan(file, table, budget), types, with_blanks, bool(definition))
+    read = _SqliteReader(
+        file, _plain_scan(file, table, budget), types, with_blanks, bool(definition)
+    )
     view = partial(view_query, name, definition, "sqlite", list(types), {}) if definition else None
     key = [column for column, _, is_key in found if is_key]
     stated = None if definition else partial(in_sqlite, file, table)

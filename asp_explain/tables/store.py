@@ -70,7 +70,7 @@ class ResultRows:
         return frame
 
 
-class _Engine:
+class _Connection:
     """The connection and all that it holds. Its pickle has a copy of every table."""
 
     def __init__(self, readable: Iterable[Path]) -> None:
@@ -148,7 +148,7 @@ class Store:
     """
 
     def __init__(self, readable: Iterable[Path] = ()) -> None:
-        self._engine = _Engine(readable)
+        self._engine = _Connection(readable)
 
     @property
     def lock(self) -> threading.RLock:

@@ -30,7 +30,7 @@ _SHORT_CHAIN = 32  # Of a MIN or MAX. Listing the witnesses of its terms takes q
 
 def score_sums(problem: Counting, progress: Progress, eliminate: bool, budget: Budget) -> Progress:
     """Score the open answers whose terms are all read-once or, with `eliminate`, narrow."""
-    terms = _Terms.of(problem, progress.open, budget)
+    terms = _SumTerms.of(problem, progress.open, budget)
     batches = problem.extent.batches(terms.nodes, terms.weights is not None)
     units = [terms.nodes[batch] for batch in batches]
     shared = problem.formula, problem.request, eliminate
@@ -47,7 +47,7 @@ def score_sums(problem: Counting, progress: Progress, eliminate: bool, budget: B
 
 
 @dataclass(frozen=True)
-class _Terms:
+class _SumTerms:
     """Listable nodes, each with the answer whose sum it is in. Boolean answers have no weights."""
 
     answers: Ints

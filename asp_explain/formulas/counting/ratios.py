@@ -56,7 +56,7 @@ def ratio_scores(
         raise Declined("the value is no ratio of sums")
     values = diagram_scores(cone.formula, linear, request, effort, budget)
     for quotient in quotients:
-        terms = _Terms.of(cone.formula, quotient)
+        terms = _RatioTerms.of(cone.formula, quotient)
         if not terms.denominators.any():
             continue
         transform = _IndependentRows.of(terms) or _JoinedRows.of(terms, effort, budget)
@@ -69,7 +69,7 @@ def ratio_scores(
 
 
 @dataclass(frozen=True)
-class _Terms:
+class _RatioTerms:
     """Distinct Boolean nodes, and what each adds to the numerator and the denominator."""
 
     formula: Formula
@@ -115,7 +115,7 @@ class _Transform(Protocol):
 
 
 def _score(
-    name: str, terms: _Terms, transform: _Transform, request: ScoreRequest, budget: Budget
+    name: str, terms: _RatioTerms, transform: _Transform, request: ScoreRequest, budget: Budget
 ) -> Floats:
     positive = terms.denominators[terms.denominators > 0]
     rule = reciprocal_rule(positive.min(), positive.sum())
@@ -158,7 +158,7 @@ class _IndependentRows:
     levels: tuple[Floats, Rows]  # The distinct denominators, and each row's position among them.
 
     @classmethod
-    def of(cls, terms: _Terms) -> Self | None:
+    def of(cls, terms: _RatioTerms) -> Self | None:
         formula, constant = terms.formula, terms.nodes == TRUE
         nodes = terms.nodes[~constant]
         negated = formula.kinds[nodes] == NOT
@@ -237,7 +237,7 @@ class _JoinedRows:
     _by_pass: dict[bytes, tuple[Numbers, Numbers]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, terms: _Terms, effort: int, budget: Budget) -> Self:
+    def of(cls, terms: _RatioTerms, effort: int, budget: Budget) -> Self:
         builder, first = FormulaBuilder(terms.formula), int(terms.formula.rows.max()) + 1
         marked = builder.all_of(terms.nodes, builder.rows(first + np.arange(len(terms.nodes))))
         [some] = builder.some_in(Groups(np.zeros(len(marked), dtype=np.int64), 1), marked)

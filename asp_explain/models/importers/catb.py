@@ -66,7 +66,7 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     return EstimatorStructure(trees, margin, levels=levels, cut=_cut(model))
 
 
-class Trial:
+class TrialLoad:
     """Lives in a worker process, and does there what opening a model's file will do."""
 
     def fault(self, content: bytes) -> str | None:

@@ -21,7 +21,7 @@ _NO_CATEGORY = "\x01 no such category"
 
 
 @dataclass(frozen=True)
-class Condition:
+class SplitAxis:
     """One axis of a split's table: a column's categories, or the two sides of a threshold."""
 
     column: int
@@ -31,7 +31,7 @@ class Condition:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    conditions: tuple[Condition, ...]
+    conditions: tuple[SplitAxis, ...]
     goes_right: Bools  # With an axis for each condition.
 
 
@@ -57,7 +57,7 @@ class SplitReader:
             self._elements += [one_hot] * len(column.get("values", ()))
         for statistic in info.get("ctrs", ()):
             self._elements += [statistic["elements"]] * len(statistic["borders"])
-        self._pools: dict[tuple[Condition, ...], Any] = {}
+        self._pools: dict[tuple[SplitAxis, ...], Any] = {}
         self._recognised: dict[int, bool] = {}  # Whether any category differs from an unknown one.
 
     def read(self) -> dict[int, Split]:
@@ -99,20 +99,20 @@ class SplitReader:
                 sides = known
         return Split(conditions, sides)
 
-    def _condition(self, element: Mapping[str, Any]) -> Condition:
+    def _condition(self, element: Mapping[str, Any]) -> SplitAxis:
         if "cat_feature_index" in element:
-            return Condition(self._categorical[element["cat_feature_index"]]["flat_feature_index"])
+            return SplitAxis(self._categorical[element["cat_feature_index"]]["flat_feature_index"])
         column = self._floats[element["float_feature_index"]]
         missing_low = column["nan_value_treatment"] != "AsTrue"
         threshold = float(threshold_of(element["border"]))
-        return Condition(column["flat_feature_index"], threshold, missing_low)
+        return SplitAxis(column["flat_feature_index"], threshold, missing_low)
 
-    def _values(self, condition: Condition) -> list[Any]:
+    def _values(self, condition: SplitAxis) -> list[Any]:
         if condition.threshold is None:
             return [*self._levels[condition.column], _NO_CATEGORY]
         return [-np.inf, np.nextafter(condition.threshold, np.inf)]
 
-    def _pool(self, conditions: tuple[Condition, ...], shape: list[int]) -> Any:
+    def _pool(self, conditions: tuple[SplitAxis, ...], shape: list[int]) -> Any:
         """A row for each combination. Of two thresholds on a column, the higher side counts."""
         from catboost import CatBoostError, Pool
 

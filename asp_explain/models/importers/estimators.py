@@ -17,7 +17,12 @@ from asp_explain.models.features import Feature, ordered
 from asp_explain.models.importers import scikit
 from asp_explain.models.importers.columns import Given
 from asp_explain.models.importers.feed import Feed
-from asp_explain.models.importers.pipelines import Change, ColumnTracer, PipelineColumn, take_apart
+from asp_explain.models.importers.pipelines import (
+    ColumnChange,
+    ColumnTracer,
+    PipelineColumn,
+    take_apart,
+)
 from asp_explain.models.importers.preimages import lift
 from asp_explain.models.importers.structure import (
     EstimatorStructure,
@@ -168,7 +173,7 @@ def _as_used(
     used = {column.feature for column in inputs}
     features = [f if at in used else replace(f, dropped=True) for at, f in enumerate(features)]
     for index, levels in reading.levels.items():
-        if inputs[index].change == Change.NONE:
+        if inputs[index].change == ColumnChange.NONE:
             feature = features[at := inputs[index].feature]
             dtype = pd.CategoricalDtype(list(dict.fromkeys([*levels, *(feature.categories or ())])))
             features[at] = replace(feature, dtype=dtype)

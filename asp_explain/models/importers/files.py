@@ -102,7 +102,7 @@ def _catboost_binary(path: Path) -> Any:
     import catboost
 
     content = path.read_bytes()
-    with Hosted(catb.Trial) as trial:
+    with Hosted(catb.TrialLoad) as trial:
         try:
             fault = trial.call("fault", content, budget=Budget(), doing="reading the model")
         except Error:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from asp_explain.arrays import Array, Floats, Ints
-from asp_explain.models.importers.catb_splits import COMBINATION_LIMIT, Condition, Split
+from asp_explain.models.importers.catb_splits import COMBINATION_LIMIT, Split, SplitAxis
 from asp_explain.models.importers.structure import NODE_LIMIT, Opaque, assemble
 from asp_explain.models.trees import Trees
 
@@ -41,7 +41,7 @@ class Expander:
     def __init__(self, splits: Mapping[int, Split], levels: Mapping[int, Sequence[Any]]) -> None:
         self._splits, self._levels = splits, levels
         #: Each test, with the codes that go left if it is on categories.
-        self._tests: dict[tuple[Condition, tuple[int, ...]], int] = {}
+        self._tests: dict[tuple[SplitAxis, tuple[int, ...]], int] = {}
 
     def trees(self, listed: Sequence[Mapping[str, Any]], width: int) -> Trees:
         parts, total = [], 0
@@ -50,7 +50,7 @@ class Expander:
             if (total := total + len(parts[-1]["test"])) > NODE_LIMIT:
                 raise Opaque(_TOO_MANY if self._levels else "a CatBoost model of this size")
         nodes = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        conditions = [condition for condition, _ in self._tests] + [Condition(-1)]  # For `_LEAF`.
+        conditions = [condition for condition, _ in self._tests] + [SplitAxis(-1)]  # For `_LEAF`.
         test = nodes["test"]
         nodes["feature"] = np.array([one.column for one in conditions])[test]
         nodes["threshold"] = np.array([one.threshold or 0.0 for one in conditions])[test]
@@ -101,7 +101,7 @@ class Expander:
             shape.add(_LEAF, 0)
         return shape
 
-    def _grow(self, shape: _Shape, table: Ints, conditions: list[Condition], codes: Ints) -> int:
+    def _grow(self, shape: _Shape, table: Ints, conditions: list[SplitAxis], codes: Ints) -> int:
         """The node that decides a table, whose first axis has only `codes` left."""
         if (table == table.flat[0]).all():
             return shape.add(_LEAF, int(table.flat[0]))
@@ -116,7 +116,7 @@ class Expander:
         shape.right[node] = self._grow(shape, table[~goes_left], conditions, codes[~goes_left])
         return node
 
-    def _test(self, condition: Condition, left_codes: Ints) -> int:
+    def _test(self, condition: SplitAxis, left_codes: Ints) -> int:
         codes = tuple(left_codes.tolist()) if condition.threshold is None else ()
         return self._tests.setdefault((condition, codes), len(self._tests))
 

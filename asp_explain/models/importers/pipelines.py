@@ -33,7 +33,7 @@ _RISING_FUNCTIONS = {
 }
 
 
-class Change(IntEnum):
+class ColumnChange(IntEnum):
     """What has been done to a column's values that are not missing."""
 
     NONE = 0
@@ -44,14 +44,14 @@ class Change(IntEnum):
 @dataclass(frozen=True)
 class PipelineColumn:
     feature: int
-    change: Change = Change.NONE
+    change: ColumnChange = ColumnChange.NONE
     changed_by: str = ""
     filled: bool = False  # Whether some step turns a missing value into a number.
     lowest: float = -np.inf  # Below it a rising step, such as a logarithm, is undefined.
     #: If the column only tells whether the number is above the first and at most the second.
     bin: tuple[float, float] | None = None
 
-    def after(self, step: Any, change: Change) -> "PipelineColumn":
+    def after(self, step: Any, change: ColumnChange) -> "PipelineColumn":
         if change <= self.change:
             return self
         return replace(self, change=change, changed_by=type(step).__name__)
@@ -59,19 +59,19 @@ class PipelineColumn:
     def after_rising(self, step: Any, lowest: float) -> "PipelineColumn":
         """Where a step is undefined in the user's own units is known only if it comes first."""
         if lowest == -np.inf:
-            return self.after(step, Change.RISING)
-        if self.change == Change.NONE:
-            return replace(self.after(step, Change.RISING), lowest=lowest)
-        return self.after(step, Change.ANY)
+            return self.after(step, ColumnChange.RISING)
+        if self.change == ColumnChange.NONE:
+            return replace(self.after(step, ColumnChange.RISING), lowest=lowest)
+        return self.after(step, ColumnChange.ANY)
 
 
-class Parts(NamedTuple):
+class PipelineParts(NamedTuple):
     steps: list[Any]  # The transformers.
     final: Any
     wrappers: list[Any]  # Those that calibrate or set a threshold, the outermost first.
 
 
-def take_apart(model: Any) -> Parts:
+def take_apart(model: Any) -> PipelineParts:
     if is_a(model, "sklearn", "FrozenEstimator"):
         return take_apart(model.estimator)
     if hasattr(model, "best_estimator_"):
@@ -80,7 +80,7 @@ def take_apart(model: Any) -> Parts:
         inner = take_apart(wrapped)
         return inner._replace(wrappers=[model, *inner.wrappers])
     if not is_a(model, "sklearn", "Pipeline"):
-        return Parts([], model, [])
+        return PipelineParts([], model, [])
     *steps, last = (step for _, step in model.steps)
     inner = take_apart(last)
     # Samplers act only during fitting.
@@ -102,7 +102,7 @@ class ColumnTracer:
     def note(self, column: PipelineColumn, categories: Sequence[Any]) -> None:
         """Something treats this column as categorical."""
         known = self.categories.setdefault(column.feature, [])
-        if column.change == Change.NONE:
+        if column.change == ColumnChange.NONE:
             known.extend(categories)
 
     def _through(self, step: Any, columns: list[PipelineColumn]) -> list[PipelineColumn]:
@@ -119,7 +119,7 @@ class ColumnTracer:
         if is_a(step, "sklearn", "SelectorMixin"):
             return [columns[index] for index in step.get_support(indices=True)]
         if is_a(step, "sklearn", *_RISING):
-            return [column.after(step, Change.RISING) for column in columns]
+            return [column.after(step, ColumnChange.RISING) for column in columns]
         if is_a(step, "sklearn", "PowerTransformer"):
             lowest = 0.0 if step.method == "box-cox" else -np.inf
             return [column.after_rising(step, lowest) for column in columns]
@@ -132,7 +132,7 @@ class ColumnTracer:
             lowest = _RISING_FUNCTIONS[function.__name__]
             return [column.after_rising(step, lowest) for column in columns]
         if isinstance(function, np.ufunc):
-            return [column.after(step, Change.ANY) for column in columns]
+            return [column.after(step, ColumnChange.ANY) for column in columns]
         raise Opaque(f"the step {type(step).__name__}")
 
     def _side_by_side(self, step: Any, columns: list[PipelineColumn]) -> list[PipelineColumn]:
@@ -147,11 +147,11 @@ class ColumnTracer:
         widths = getattr(step, "_n_features_outs", [width] * len(columns))
         outputs = []
         for column, categories, count in zip(columns, step.categories_, widths, strict=True):
-            if column.change == Change.RISING and column.feature not in self.categories:
+            if column.change == ColumnChange.RISING and column.feature not in self.categories:
                 raise Opaque(f"{type(step).__name__} after {column.changed_by}")
             self.note(column, categories.tolist())
             fills = getattr(step, "handle_unknown", "") != "error" or pd.isna(categories).any()
-            encoded = replace(column.after(step, Change.ANY), filled=column.filled or fills)
+            encoded = replace(column.after(step, ColumnChange.ANY), filled=column.filled or fills)
             outputs += [encoded] * count
         return outputs
 
@@ -163,14 +163,14 @@ def _only_validates(function: Any) -> bool:
 
 def _binned(step: Any, columns: list[PipelineColumn]) -> list[PipelineColumn]:
     if step.encode == "ordinal":
-        return [column.after(step, Change.RISING) for column in columns]
+        return [column.after(step, ColumnChange.RISING) for column in columns]
     outputs = []
     for column, edges in zip(columns, step.bin_edges_, strict=True):
         # A bin includes its lower edge, and the outer bins have no end.
         ends = [-np.inf, *np.nextafter(edges[1:-1].astype(float), -np.inf).tolist(), np.inf]
         for bin_ in pairwise(ends):
-            in_own_units = bin_ if column.change == Change.NONE else None
-            outputs.append(replace(column.after(step, Change.ANY), bin=in_own_units))
+            in_own_units = bin_ if column.change == ColumnChange.NONE else None
+            outputs.append(replace(column.after(step, ColumnChange.ANY), bin=in_own_units))
     return outputs
 
 
@@ -178,10 +178,10 @@ def _imputed(step: Any, columns: list[PipelineColumn]) -> list[PipelineColumn]:
     marker = not pd.isna(step.missing_values)  # Such as -1, which then jumps to the mean.
     columns = [replace(column, filled=True) for column in columns]
     filled = [
-        column.after(step, Change.ANY if marker else Change.NONE)
+        column.after(step, ColumnChange.ANY if marker else ColumnChange.NONE)
         for column, statistic in zip(columns, step.statistics_, strict=True)
         if step.keep_empty_features or statistic is None or not pd.isna(statistic)
     ]
     flagged = step.indicator_.features_ if step.add_indicator else ()
-    change = Change.ANY if marker else Change.RISING
+    change = ColumnChange.ANY if marker else ColumnChange.RISING
     return filled + [columns[index].after(step, change) for index in flagged]

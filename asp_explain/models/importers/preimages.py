@@ -10,7 +10,7 @@ from asp_explain.arrays import Bools, Floats, Ints, Nodes
 from asp_explain.errors import InputError
 from asp_explain.models.importers.bins import with_bin_tests
 from asp_explain.models.importers.feed import Feed
-from asp_explain.models.importers.pipelines import Change, PipelineColumn
+from asp_explain.models.importers.pipelines import ColumnChange, PipelineColumn
 from asp_explain.models.importers.structure import Opaque
 from asp_explain.models.links import FAR, float_ranks, ranked_floats
 from asp_explain.models.trees import Trees
@@ -25,10 +25,10 @@ def lift(inner: Trees, columns: Sequence[PipelineColumn], feed: Feed) -> Trees:
     owners = np.array([column.feature for column in columns])
     categorical = np.array([feature.categorical for feature in features])[owners]
     binned = np.array([column.bin is not None for column in columns]) & ~categorical
-    changed = np.array([column.change != Change.NONE for column in columns])
+    changed = np.array([column.change != ColumnChange.NONE for column in columns])
     changed &= ~categorical & ~binned
     for index in np.flatnonzero(changed).tolist():
-        if columns[index].change == Change.ANY:
+        if columns[index].change == ColumnChange.ANY:
             raise Opaque(f"the step {columns[index].changed_by}")
     nodes = np.flatnonzero(inner.feature >= 0)
     tested = inner.feature[nodes]

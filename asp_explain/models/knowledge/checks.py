@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Collection, Iterator, Sequence
 
 from asp_explain.asp.syntax import (
-    Aggregate,
+    AggregateAtom,
     Kind,
     Literal,
     Located,
@@ -99,7 +99,7 @@ def _operands(statement: Statement) -> Iterator[Term]:
     for node in walk(*statement.clauses):
         if isinstance(node, Operation) and _computes(node):
             yield from node.arguments
-        elif isinstance(node, Aggregate) and node.function.startswith("#sum"):
+        elif isinstance(node, AggregateAtom) and node.function.startswith("#sum"):
             yield from (weight for element in node.elements for weight in element.terms[:1])
     for part in statement.body:
         if is_by_size(part) and any(map(_computes, part.arguments)):

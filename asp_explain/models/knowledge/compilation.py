@@ -13,7 +13,7 @@ from asp_explain.arrays import Floats
 from asp_explain.asp.ground_program import GroundProgram, GroundRule
 from asp_explain.asp.grounder import Grounder
 from asp_explain.asp.program import render
-from asp_explain.asp.syntax import Aggregate, walk
+from asp_explain.asp.syntax import AggregateAtom, walk
 from asp_explain.asp.terms import Value
 from asp_explain.circuits.diagrams import Diagram, Diagrams
 from asp_explain.circuits.gates import Gates
@@ -73,7 +73,7 @@ def _require_small(case: Case, axes: Sequence[Floats]) -> None:
         if math.prod(len(axes[index]) for index in features) > _COMBINATIONS:
             raise Declined("a rule combines too many values")
     for literal, statement in knowledge.flow.uses(VAL):
-        totals = (node for node in walk(*statement.clauses) if isinstance(node, Aggregate))
+        totals = (node for node in walk(*statement.clauses) if isinstance(node, AggregateAtom))
         assigns = any(guard.operator == "=" for total in totals for guard in total.guards)
         read = features_of(literal, statement, knowledge.flow, knowledge.vocabulary)
         if assigns and sum(len(axes[index]) for index in read) > _SUMMED_VALUES:

@@ -39,13 +39,13 @@ class Merits:
         return poised.astype(float)
 
 
-class _Ranges(NamedTuple):
+class _OpenBoxes(NamedTuple):
     low: Ints
     high: Ints
     promise: Floats  # Ascending.
 
-    def rows(self, rows: slice) -> "_Ranges":
-        return _Ranges(self.low[rows], self.high[rows], self.promise[rows])
+    def rows(self, rows: slice) -> "_OpenBoxes":
+        return _OpenBoxes(self.low[rows], self.high[rows], self.promise[rows])
 
 
 @dataclass(eq=False)
@@ -56,7 +56,7 @@ class BestOfSize:
     point: Points | None = None
     merit: float = 0
     ceiling: float = 1  # None is worth more.
-    pending: list[_Ranges] | None = field(default=None, repr=False)  # Where the search stands.
+    pending: list[_OpenBoxes] | None = field(default=None, repr=False)  # Where the search stands.
 
     @property
     def settled(self) -> bool:
@@ -113,7 +113,7 @@ class _BoxSearch:
         high[self._goal.cause] = self._own[self._goal.cause] + 1
         return low[None], high[None]
 
-    def viable(self, low: Ints, high: Ints) -> list[_Ranges]:
+    def viable(self, low: Ints, high: Ints) -> list[_OpenBoxes]:
         """The boxes that may hold a better contingency of the size."""
         own = self._own
         changed = (low > own) | (high <= own)
@@ -127,10 +127,12 @@ class _BoxSearch:
         rising = np.argsort(promise, kind="stable")
         rising = rising[promise[rising] > self._best.bar]
         return (
-            [_Ranges(boxes.low[rising], boxes.high[rising], promise[rising])] if len(rising) else []
+            [_OpenBoxes(boxes.low[rising], boxes.high[rising], promise[rising])]
+            if len(rising)
+            else []
         )
 
-    def take(self, pending: list[_Ranges]) -> tuple[_Ranges, list[_Ranges]]:
+    def take(self, pending: list[_OpenBoxes]) -> tuple[_OpenBoxes, list[_OpenBoxes]]:
         """A batch from the top of the stack, and the rest."""
         rest, taken, room = pending.copy(), [], self._batch
         while rest and room:
@@ -139,9 +141,9 @@ class _BoxSearch:
                 rest.append(ranges.rows(slice(None, -room)))
             taken.append(ranges.rows(slice(-room, None)))
             room -= len(taken[-1].low)
-        return _Ranges(*map(np.concatenate, zip(*taken, strict=True))), rest
+        return _OpenBoxes(*map(np.concatenate, zip(*taken, strict=True))), rest
 
-    def expand(self, batch: _Ranges) -> list[_Ranges]:
+    def expand(self, batch: _OpenBoxes) -> list[_OpenBoxes]:
         """Rate the single points, and split the other boxes."""
         low, high, promise = batch
         single = (high - low == 1).all(axis=1)

@@ -14,7 +14,7 @@ import numpy as np
 
 from asp_explain.arrays import Floats
 from asp_explain.asp.syntax import (
-    Aggregate,
+    AggregateAtom,
     Clause,
     Comparison,
     Constant,
@@ -67,7 +67,7 @@ def ground_denials(
     case: Case, original: Original, axes: Sequence[Floats]
 ) -> list[tuple[RuleLine, Varying]]:
     """Each instance of a denial, with whether a candidate from these values breaks it."""
-    knowledge, grounder = case.knowledge, _Grounder(case, original, axes)
+    knowledge, grounder = case.knowledge, _RuleInstances(case, original, axes)
     denials = []
     for line in knowledge.lines:
         for clause in line.statement.clauses:
@@ -79,7 +79,7 @@ def ground_denials(
     return denials
 
 
-class _Grounder:
+class _RuleInstances:
     def __init__(self, case: Case, original: Original, axes: Sequence[Floats]) -> None:
         self._case, self._original, self._axes = case, original, axes
         self._vocabulary = case.knowledge.vocabulary
@@ -95,7 +95,7 @@ class _Grounder:
 
     def instances(self, body: Sequence[Part], outer: Binding) -> list[tuple[Binding, Conditions]]:
         """The ways in which a rule's body, or the condition of a counted element, can hold."""
-        counts = [part for part in body if isinstance(part, Aggregate)]
+        counts = [part for part in body if isinstance(part, AggregateAtom)]
         pending = sorted((_simple(part) for part in body if part not in counts), key=_turn)
         for node in walk(*body):
             if isinstance(node, Literal) and node.signature not in (VAL, CHANGED, ORIG):
@@ -116,7 +116,7 @@ class _Grounder:
             for binding, conditions in found
         ]
 
-    def _count(self, aggregate: Aggregate, binding: Binding) -> Varying:
+    def _count(self, aggregate: AggregateAtom, binding: Binding) -> Varying:
         """Whether the number of an aggregate's elements that hold is within its guards."""
         unbound = {one.name for one in global_variables(aggregate)} - binding.keys()
         if aggregate.function not in ("", "#count") or unbound:

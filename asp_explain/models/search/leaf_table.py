@@ -30,7 +30,7 @@ class TableVariable(NamedTuple):
     cells: Ints  # Of each position, in that column.
 
 
-class _Term(NamedTuple):
+class _RequirementLeaves(NamedTuple):
     """The leaves that add to one requirement's sum."""
 
     leaves: Ints
@@ -138,7 +138,7 @@ def _variables(goal: Goal, boxes: LeafBoxes) -> dict[int, TableVariable]:
 
 def _term(
     goal: Goal, boxes: LeafBoxes, variables: dict[int, TableVariable], requirement: Requirement
-) -> _Term:
+) -> _RequirementLeaves:
     world, inequality = requirement
     cells, trees = boxes.cells, boxes.cells.trees
     fixed, inputs = {}, set()
@@ -163,7 +163,7 @@ def _term(
     worst = np.minimum.reduceat(values, tree.searchsorted(np.arange(len(trees.roots))))
     gains = values - worst.take(tree)
     need -= trees.base @ inequality.weights + worst.sum()
-    return _Term(leaves[gains > 0], gains[gains > 0], need, doubt, frozenset(inputs))
+    return _RequirementLeaves(leaves[gains > 0], gains[gains > 0], need, doubt, frozenset(inputs))
 
 
 def _leaves_with(problem: SearchProblem, boxes: LeafBoxes, fixed: dict[int, int]) -> Ints:
@@ -196,7 +196,9 @@ def _can_apply(nogood: Nogood, variables: dict[int, TableVariable]) -> bool:
     return all(marked[variables[key].positions].any() for key, marked in nogood.items())
 
 
-def _number_trees(boxes: LeafBoxes, terms: Sequence[_Term], nogoods: int) -> tuple[Ints, Ints]:
+def _number_trees(
+    boxes: LeafBoxes, terms: Sequence[_RequirementLeaves], nogoods: int
+) -> tuple[Ints, Ints]:
     """The tree of each row, counted anew for each term, and the term of each tree."""
     numbers, requirement = [], list[int]()
     for number, term in enumerate(terms):
@@ -211,7 +213,7 @@ def _sets(
     boxes: LeafBoxes,
     key: int,
     variable: TableVariable,
-    terms: Sequence[_Term],
+    terms: Sequence[_RequirementLeaves],
     nogoods: Sequence[Nogood],
 ) -> tuple[Spans, Ints]:
     """A variable's sets, over its allowed positions, and the set of each row."""

@@ -19,7 +19,7 @@ from asp_explain.runtime.budget import Budget
 _UPWARD = 0.25  # Of two values as many ranks away, the lower counts as nearer.
 
 
-class _Options(NamedTuple):
+class _AxisOptions(NamedTuple):
     """One feature's axis."""
 
     axis: Axis
@@ -71,7 +71,7 @@ class Neighbourhood:
 
     @classmethod
     def _of(
-        cls, case: Case, options: list[_Options], searched: list[Floats], matters: list[bool]
+        cls, case: Case, options: list[_AxisOptions], searched: list[Floats], matters: list[bool]
     ) -> Self:
         axes, own, offered = zip(*options, strict=True)
         flat = np.concatenate(offered)
@@ -122,7 +122,7 @@ class Neighbourhood:
         return np.where(possible, np.where(possible, sizes, 0) * costs[self.feature], np.inf)
 
 
-def _options(case: Case, feature: int, values: Floats, drawn: Distribution | None) -> _Options:
+def _options(case: Case, feature: int, values: Floats, drawn: Distribution | None) -> _AxisOptions:
     own = case.entity[feature]
     if drawn is None:
         axis = Axis(values, np.arange(len(values)), values, np.zeros(len(values), dtype=int))
@@ -132,11 +132,11 @@ def _options(case: Case, feature: int, values: Floats, drawn: Distribution | Non
         possible = among(marginal.values, values) | (feature not in case.declared.domain)
         axis = Axis.of(marginal.values[possible], marginal.weights[possible], besides=values)
         offered = among(axis.codes, values)
-    return _Options(axis, int(axis.codes.searchsorted(own)), offered)
+    return _AxisOptions(axis, int(axis.codes.searchsorted(own)), offered)
 
 
 def _restrict(
-    options: list[_Options], restrictions: Sequence[RuleTest], budget: Budget
+    options: list[_AxisOptions], restrictions: Sequence[RuleTest], budget: Budget
 ) -> tuple[RuleTest, ...]:
     """Drop the values that are forbidden whatever the other features are; return the links.
 
@@ -157,11 +157,11 @@ def _restrict(
         kept = allowed | (np.arange(len(axis)) == own)  # The entity keeps a position in any case.
         codes, weights = axis.codes[kept], (axis.weights * allowed)[kept]
         axis = Axis(codes, np.arange(len(codes)), codes, weights)
-        options[feature] = _Options(axis, int(kept[:own].sum()), (offered & allowed)[kept])
+        options[feature] = _AxisOptions(axis, int(kept[:own].sum()), (offered & allowed)[kept])
     return tuple(links)
 
 
-def _merged(options: _Options, runs: Ints, sees_change: bool) -> _Options:
+def _merged(options: _AxisOptions, runs: Ints, sees_change: bool) -> _AxisOptions:
     """If a rule `sees_change`, the entity's value stays apart from those that the model equates."""
     axis, own, offered = options
     if len(axis) == 1:
@@ -170,4 +170,4 @@ def _merged(options: _Options, runs: Ints, sees_change: bool) -> _Options:
     if sees_change or not offered[own]:
         begins[own : own + 2] = True
     merged = axis.merged(begins, near=own)
-    return _Options(merged, int(merged.positions[own]), offered[begins])
+    return _AxisOptions(merged, int(merged.positions[own]), offered[begins])

@@ -13,7 +13,7 @@ from asp_explain.check.compare import (
     check_rate_and_mix,
     check_summary,
 )
-from asp_explain.questions.compare.comparison import Comparison
+from asp_explain.questions.compare.comparison import ComparisonProblem
 from asp_explain.questions.compare.findings import player_names
 from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.question import CompareQuestion, Snapshots, periods_of
@@ -46,7 +46,7 @@ def audit_compare(document: Mapping[str, Any], subject: Catalog | Snapshots, aud
             answer=arguments["answer"],
             constants=arguments["constants"],
         )
-        comparison = Comparison.of(question, scratch, budget)
+        comparison = ComparisonProblem.of(question, scratch, budget)
         listed = [breakdown["by"] for breakdown in document["breakdowns"]]
         fits = listed == [arguments["by"]] if question.by else listed
         audit.require(fits, "the segments are not those that were asked for.")

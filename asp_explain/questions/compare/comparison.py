@@ -34,7 +34,7 @@ Scratch = Callable[[], str]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ComparisonProblem:
     """What all the games of one question share. Its tables last as long as `scratch`."""
 
     question: CompareQuestion

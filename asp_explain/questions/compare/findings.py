@@ -12,14 +12,14 @@ import numpy as np
 from asp_explain.arrays import Bools, Floats
 from asp_explain.errors import InputError, OutOfTime, UnsupportedError
 from asp_explain.formulas.counting.problem import SHAPLEY, ScoreRequest
-from asp_explain.questions.compare.comparison import Comparison
+from asp_explain.questions.compare.comparison import ComparisonProblem
 from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.methods import (
     METHODS,
     REVERSAL_METHODS,
     Attempt,
+    Contributions,
     ShareProblem,
-    Shares,
 )
 from asp_explain.questions.compare.question import CompareQuestion
 from asp_explain.questions.compare.reversal import (
@@ -103,7 +103,7 @@ class Change:
 def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
     request = ScoreRequest((SHAPLEY,), question.fractions)
     with question.catalog.scratch() as scratch:
-        comparison, search = Comparison.of(question, scratch, budget), None
+        comparison, search = ComparisonProblem.of(question, scratch, budget), None
         if question.by:
             first, others = question.by, list[Segmentation]()
         else:
@@ -138,7 +138,10 @@ def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
 
 
 def _further(
-    comparison: Comparison, splits: Sequence[Segmentation], request: ScoreRequest, budget: Budget
+    comparison: ComparisonProblem,
+    splits: Sequence[Segmentation],
+    request: ScoreRequest,
+    budget: Budget,
 ) -> Iterator[Breakdown]:
     """As many as there is time for."""
     with suppress(OutOfTime):
@@ -155,7 +158,7 @@ def player_names(game: ChangeGame) -> list[Key]:
     return [*game.segments, *((f"(table {name})",) for name in game.others)]
 
 
-def _best(search: Search, comparison: Comparison, budget: Budget) -> list[Segmentation]:
+def _best(search: Search, comparison: ComparisonProblem, budget: Budget) -> list[Segmentation]:
     """The best split, and others that show some concentration. An identifier is the last resort."""
     ranked = search.ranked[:_BREAKDOWNS]
     ranked = ranked[:1] + [one for one in ranked[1:] if search.tried[one].excess >= LEAST_EXCESS]
@@ -179,7 +182,7 @@ def _totals(game: ChangeGame, budget: Budget) -> Totals | None:
 
 def _break_down(
     problem: ShareProblem, by: Segmentation, budget: Budget
-) -> tuple[Shares, Breakdown]:
+) -> tuple[Contributions, Breakdown]:
     solution = solve(METHODS, problem, Attempt(), budget)
     if (shares := solution.known.shares) is None:
         budget.check("sharing the change out")
@@ -217,7 +220,11 @@ def _break_down(
 
 
 def _fewest(
-    question: CompareQuestion, shared: ShareProblem, shares: Shares, best: Breakdown, budget: Budget
+    question: CompareQuestion,
+    shared: ShareProblem,
+    shares: Contributions,
+    best: Breakdown,
+    budget: Budget,
 ) -> Fewest:
     game, totals = shared.game, shared.totals
     if not best.change:

@@ -49,7 +49,7 @@ class ShareProblem:
 
 
 @dataclass(frozen=True)
-class Shares:
+class Contributions:
     """The Shapley values, and the game in the form that their method left it."""
 
     tally: Tally  # A player that it lacks has 0.
@@ -64,7 +64,7 @@ class Shares:
 class Attempt:
     """The first method that shares the change out settles the question."""
 
-    shares: Shares | None = None
+    shares: Contributions | None = None
 
     @property
     def settled(self) -> bool:
@@ -83,7 +83,7 @@ def _by_sums(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
 
     ends = _checked_ends(game, play, budget)
     tally = _scored(totals.cone(), problem.request, budget)
-    return Attempt(Shares(tally, ends, totals.alone(), totals.reached, play, CHEAP_PLAYS))
+    return Attempt(Contributions(tally, ends, totals.alone(), totals.reached, play, CHEAP_PLAYS))
 
 
 def _by_tracing(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
@@ -94,7 +94,7 @@ def _by_tracing(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
         tally = _scored(traced.cone, problem.request, budget)
     except (InputError, UnsupportedError) as error:  # Stacked rows meet that no coalition has.
         raise Declined(str(error)) from error
-    return Attempt(Shares(tally, ends, alone, traced.reached, traced.play, CHEAP_PLAYS))
+    return Attempt(Contributions(tally, ends, alone, traced.reached, traced.play, CHEAP_PLAYS))
 
 
 def _by_replay(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
@@ -114,13 +114,13 @@ def _by_replay(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
             scores = table_scores(table, players, request, Budget())
             tally = Tally.of(players, scores, methods=("enumeration",))
             play = partial(_looked_up, table, players)
-            return Attempt(Shares(tally, ends, alone, everyone, play, CHEAP_PLAYS))
+            return Attempt(Contributions(tally, ends, alone, everyone, play, CHEAP_PLAYS))
     wanted = budget.samples or max(FEWEST_SAMPLES, SAMPLED_RUNS // (len(players) + 1))
     scores, cut_short = sampled_scores(replayed, players, request, wanted, False, budget)
     tally = Tally.of(
         players, scores, cut_short or len(players) <= ENUMERATED_PLAYERS, ("sampling",)
     )
-    return Attempt(Shares(tally, ends, alone, everyone, game.play, REPLAYS))
+    return Attempt(Contributions(tally, ends, alone, everyone, game.play, REPLAYS))
 
 
 METHODS = (

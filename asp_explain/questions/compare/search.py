@@ -10,7 +10,7 @@ import numpy as np
 
 from asp_explain.arrays import Ints
 from asp_explain.errors import InputError, OutOfTime
-from asp_explain.questions.compare.comparison import Comparison
+from asp_explain.questions.compare.comparison import ComparisonProblem
 from asp_explain.questions.compare.concentration import (
     Concentration,
     MeasuredRows,
@@ -63,7 +63,7 @@ class Search:
         return bool(excess) and not self.cut_short and max(excess) < LEAST_EXCESS
 
 
-def search_columns(comparison: Comparison, budget: Budget, hurry: Budget) -> Search:
+def search_columns(comparison: ComparisonProblem, budget: Budget, hurry: Budget) -> Search:
     """Once `hurry` has expired and some column has been tried, the search ends with what it has."""
     whole, search = comparison.game(None, budget), Search()
     whole = whole.unrounded(budget) or whole
@@ -98,7 +98,7 @@ def search_columns(comparison: Comparison, budget: Budget, hurry: Budget) -> Sea
 
 
 def _measured_rows(
-    comparison: Comparison, whole: ChangeGame, change: float, budget: Budget
+    comparison: ComparisonProblem, whole: ChangeGame, change: float, budget: Budget
 ) -> tuple[list[Ints], MeasuredRows]:
     """The positions of the rows that go into the value on each side, and what they add to it."""
     measure = Measure.of(whole.table.query, whole.table.shape)
@@ -118,7 +118,7 @@ def _measured_rows(
 
 
 def _candidates(
-    comparison: Comparison, positions: list[Ints], search: Search, budget: Budget
+    comparison: ComparisonProblem, positions: list[Ints], search: Search, budget: Budget
 ) -> Iterator[tuple[str, Ints]]:
     """Each column worth trying, with a number for each row's value. The others go in `skipped`."""
     question, name = comparison.question, comparison.split
@@ -137,7 +137,9 @@ def _candidates(
             yield column, segments
 
 
-def _codes(comparison: Comparison, column: str, positions: list[Ints], budget: Budget) -> Ints:
+def _codes(
+    comparison: ComparisonProblem, column: str, positions: list[Ints], budget: Budget
+) -> Ints:
     """Raises `InputError` if a side lacks the column, or leaves its values in doubt."""
     earlier, later = (period.catalog for period in comparison.question.periods)
     name = comparison.split
@@ -183,7 +185,9 @@ def _try_pairs(search: Search, rows: MeasuredRows, codes: dict[str, Ints], searc
             search.tried[pair] = found
 
 
-def _replayed(comparison: Comparison, column: str, change: float, budget: Budget) -> Concentration:
+def _replayed(
+    comparison: ComparisonProblem, column: str, change: float, budget: Budget
+) -> Concentration:
     """For any query: a segment's part is the mean effect of moving it first and moving it last."""
     game = comparison.game(segmentation(comparison, [column], budget), budget)
     game = game.unrounded(budget) or game
@@ -195,7 +199,9 @@ def _replayed(comparison: Comparison, column: str, change: float, budget: Budget
     return Concentration(leading_share(excess, whole), len(parts))
 
 
-def segmentation(comparison: Comparison, columns: Sequence[str], budget: Budget) -> Segmentation:
+def segmentation(
+    comparison: ComparisonProblem, columns: Sequence[str], budget: Budget
+) -> Segmentation:
     question = comparison.question
     written = [f"{comparison.split}.{column}" for column in columns]
     return Segmentation.of(written, question.catalog, question.query.tables, "by", budget)

@@ -41,7 +41,7 @@ class EntityOutcome(Generic[Found]):
 
 
 @dataclass(frozen=True, eq=False)
-class _Job(Generic[Found]):
+class _EntitySearch(Generic[Found]):
     asked: Intervention
     find: Find[Found]
     drawn: Distribution | None
@@ -66,7 +66,10 @@ def search_each(
     pending = list(range(len(labels)))
     while pending and not budget.expired:
         share = max(budget.remaining * budget.jobs / len(pending), _LEAST_SHARE)
-        job, units = _Job(asked, find, drawn, share), [(entities[at], labels[at]) for at in pending]
+        job, units = (
+            _EntitySearch(asked, find, drawn, share),
+            [(entities[at], labels[at]) for at in pending],
+        )
         attempts = spread(_search_one, job, units, budget, "searching")
         for index, new in zip(pending, list(attempts), strict=True):
             if new and (index not in results or new.found.worth >= results[index].found.worth):
@@ -89,7 +92,7 @@ def _labels(asked: Intervention, entities: Entities, budget: Budget) -> list[Any
 
 
 def _search_one(
-    job: _Job[Found], unit: tuple[Floats, Any], budget: Budget
+    job: _EntitySearch[Found], unit: tuple[Floats, Any], budget: Budget
 ) -> EntityOutcome[Found] | None:
     entity, label = unit
     try:

@@ -13,7 +13,7 @@ from asp_explain.questions.consistent_answers.open_lineage import OpenLineage
 from asp_explain.questions.consistent_answers.question import ConsistentQuestion
 from asp_explain.questions.ranges.blocks import Blocks, KnownBlocks, RangeProblem
 from asp_explain.questions.ranges.methods import METHODS
-from asp_explain.questions.ranges.terms import Terms
+from asp_explain.questions.ranges.terms import RangeTerms
 from asp_explain.questions.repairs.problem import RepairProblem, pose
 from asp_explain.relational.selection import Key
 from asp_explain.runtime.budget import Budget
@@ -32,7 +32,7 @@ class GroupRange:
 @dataclass(frozen=True)
 class RangeFindings:
     problem: RepairProblem
-    terms: Terms
+    terms: RangeTerms
     ranges: Sequence[GroupRange]
     repair: Rows | None  # The players that one repair deletes.
     methods: tuple[str, ...]
@@ -41,7 +41,7 @@ class RangeFindings:
 def ask_ranges(question: ConsistentQuestion, budget: Budget) -> RangeFindings:
     repairs = pose(question.repairs, budget)
     catalog, exogenous = repairs.players.catalog, question.repairs.exogenous
-    terms = Terms.trace(question.query, catalog, exogenous, budget)
+    terms = RangeTerms.trace(question.query, catalog, exogenous, budget)
     repair = one_repair(question, repairs, budget)
     lineage = OpenLineage.of(repairs, terms.formula, terms.nodes, budget)
     problem = RangeProblem(repairs, lineage, terms.group, terms.number, terms.scale.adds)
@@ -68,7 +68,7 @@ def _deciding_presence(problem: RangeProblem) -> Ints:
     return np.flatnonzero(always | ~np.isin(problem.group, problem.group[always]))
 
 
-def _ranges(terms: Terms, values: Blocks, presence: Blocks) -> list[GroupRange]:
+def _ranges(terms: RangeTerms, values: Blocks, presence: Blocks) -> list[GroupRange]:
     columns = values.low.tolist(), values.high.tolist(), values.exact.tolist()
     known = dict(zip(values.group.tolist(), zip(*columns, strict=True), strict=True))
     ranges = []

@@ -49,7 +49,7 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Terms:
+class RangeTerms:
     """Term t counts for `group[t]` in the repairs in which `nodes[t]` holds."""
 
     outputs: Sequence[Output]  # The keys, and last the aggregate.

@@ -12,19 +12,19 @@ from asp_explain.relational.catalog import ROW, Catalog
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.values import cell_values
 from asp_explain.relational.datalog.schema import Schema
-from asp_explain.relational.policies.knowledge import Knowledge
+from asp_explain.relational.policies.knowledge import RepairKnowledge
 from asp_explain.relational.programs.bound_rules import DELETED
 from asp_explain.runtime.budget import Budget
 
 
 @dataclass(frozen=True)
-class Admissibility:
+class RepairAdmissibility:
     rules: str  # With the facts of the tables.
     given: Collection[Signature]
     as_written: bool  # False where NULL, dates or fractions need our translation of the rules.
 
     @classmethod
-    def of(cls, knowledge: Knowledge) -> Self:
+    def of(cls, knowledge: RepairKnowledge) -> Self:
         bound = knowledge.rules
         if not _means_the_same_to_clingo(knowledge):
             return cls(bound.text("knowledge_", Budget()), bound.given, as_written=False)
@@ -49,7 +49,7 @@ def _is_word(node: Function) -> bool:
     return not node.arguments and node.name[:1].isalpha()
 
 
-def _means_the_same_to_clingo(knowledge: Knowledge) -> bool:
+def _means_the_same_to_clingo(knowledge: RepairKnowledge) -> bool:
     """Whether all values are text or small whole numbers, and all names are spelt as they are."""
     bound = knowledge.rules
     for encoding in bound.encodings.values():

@@ -15,12 +15,12 @@ from asp_explain.relational.constraints.conflicts import (
 )
 from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.constraints.players import Players
-from asp_explain.relational.policies.knowledge import Knowledge
+from asp_explain.relational.policies.knowledge import RepairKnowledge
 from asp_explain.runtime.budget import Budget
 
 
 def at_risk_under(
-    knowledge: Knowledge,
+    knowledge: RepairKnowledge,
     every: Conflicts,
     constraints: Constraints,
     players: Players,
@@ -50,7 +50,7 @@ def linked(conflicts: Conflicts, demanded: Rows) -> Conflicts:
 
 
 def ground_knowledge(
-    knowledge: Knowledge,
+    knowledge: RepairKnowledge,
     players: Players,
     deletable: Rows,
     demanded: Rows,

@@ -8,7 +8,7 @@ import numpy as np
 
 from asp_explain.arrays import Rows
 from asp_explain.check.repairs import BRUTE_FORCE_LIMIT, Instance, Name
-from asp_explain.questions.repairs.admissibility import Admissibility
+from asp_explain.questions.repairs.admissibility import RepairAdmissibility
 from asp_explain.questions.repairs.reduction import at_risk
 from asp_explain.questions.repairs.weights import are_exogenous, weights_of
 from asp_explain.relational.catalog import Catalog
@@ -19,7 +19,7 @@ from asp_explain.relational.constraints.reader import read_constraints
 from asp_explain.relational.constraints.replay import violated
 from asp_explain.relational.constraints.violations import ground
 from asp_explain.relational.exogenous import Exogenous
-from asp_explain.relational.policies.knowledge import Knowledge, given_predicates
+from asp_explain.relational.policies.knowledge import RepairKnowledge, given_predicates
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
@@ -62,7 +62,7 @@ def instance_of(arguments: Mapping[str, Any], catalog: Catalog) -> Instance:
         protected=touches_protected,
         players=free,
         monotone=not constraints.beyond_denials,
-        penalties=Admissibility.of(knowledge) if knowledge else None,
+        penalties=RepairAdmissibility.of(knowledge) if knowledge else None,
     )
 
 
@@ -75,14 +75,17 @@ def contested_rows(arguments: Mapping[str, Any], catalog: Catalog) -> set[Name] 
     return set(players.names(np.unique(conflicts.player)))
 
 
-def _knowledge_of(arguments: Mapping[str, Any], catalog: Catalog) -> Knowledge | None:
+def _knowledge_of(arguments: Mapping[str, Any], catalog: Catalog) -> RepairKnowledge | None:
     texts = [Text(content, "knowledge") for content in arguments.get("knowledge") or ()]
     given = given_predicates(bool(arguments.get("cells")), bool(arguments.get("update")))
-    return Knowledge.read(texts, catalog, given, arguments["constants"], Budget())
+    return RepairKnowledge.read(texts, catalog, given, arguments["constants"], Budget())
 
 
 def _names(
-    constraints: Constraints, grounded: Embedded | None, knowledge: Knowledge | None, cells: bool
+    constraints: Constraints,
+    grounded: Embedded | None,
+    knowledge: RepairKnowledge | None,
+    cells: bool,
 ) -> Iterator[Name]:
     """Every row or cell that the constraints read, and the rows that the knowledge may delete."""
     read = constraints.columns

@@ -10,7 +10,7 @@ from asp_explain.asp.syntax import Signature
 from asp_explain.errors import InputError, require_choice
 from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.exogenous import Exogenous
-from asp_explain.relational.policies.knowledge import Knowledge, given_predicates
+from asp_explain.relational.policies.knowledge import RepairKnowledge, given_predicates
 from asp_explain.runtime.methods import ENGINES
 from asp_explain.text import Text
 
@@ -37,7 +37,7 @@ class RepairQuestion:
     exogenous: Exogenous = field(default_factory=Exogenous)
     cells: bool = False
     update: bool = False
-    knowledge: Knowledge | None = None
+    knowledge: RepairKnowledge | None = None
     engine: str = "auto"
     constants: Constants | None = None
 

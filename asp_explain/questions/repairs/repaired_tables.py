@@ -7,7 +7,7 @@ from asp_explain.errors import VerificationError
 from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.replay import Removal, violated
-from asp_explain.relational.table_files import TableFile, rows_to_write, write_files
+from asp_explain.relational.table_files import OutputTable, rows_to_write, write_files
 from asp_explain.runtime.budget import Budget
 
 
@@ -22,6 +22,6 @@ def write_tables(constraints: Constraints, removed: Collection[Name], folder: Pa
         for name in sorted({*constraints.columns, *(name[0] for name in removed)}):
             table, rows = catalog.table(name), rows_to_write(catalog, name, scratch)
             touched = f"(FROM {rows} WHERE {removal.touches(name)})"
-            files.append(TableFile(folder, table, removal.kept(name, rows, table.columns)))
-            files.append(TableFile(folder / "deleted", table, touched))
+            files.append(OutputTable(folder, table, removal.kept(name, rows, table.columns)))
+            files.append(OutputTable(folder / "deleted", table, touched))
         return write_files(catalog, files)

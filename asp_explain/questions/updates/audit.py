@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from asp_explain.check.updates import Change, UpdateInstance
+from asp_explain.check.updates import CellChange, UpdateInstance
 from asp_explain.questions.document import plain
 from asp_explain.questions.repairs.instance import constraints_of, instance_of
 from asp_explain.questions.updates.mended_tables import edits_of, violated_after
@@ -16,7 +16,7 @@ from asp_explain.runtime.budget import Budget
 def update_instance_of(arguments: Mapping[str, Any], catalog: Catalog) -> UpdateInstance:
     constraints, rows = constraints_of(arguments, catalog), instance_of(arguments, catalog)
 
-    def violated(changes: Iterable[Change]) -> object:
+    def violated(changes: Iterable[CellChange]) -> object:
         cells = (
             (table, row, column, NO_SOURCE if source is None else source)
             for table, row, column, source in changes

@@ -12,7 +12,7 @@ from asp_explain.relational.constraints.general import beyond_repair
 from asp_explain.relational.constraints.kinds import Constraints, Dependency, Stated
 from asp_explain.relational.constraints.replay import violated
 from asp_explain.relational.constraints.violations import require_plain
-from asp_explain.relational.policies.knowledge import Knowledge
+from asp_explain.relational.policies.knowledge import RepairKnowledge
 from asp_explain.runtime.budget import Budget
 
 
@@ -24,7 +24,7 @@ class Cluster:
     required: Set[ColumnName]  # The `not null` columns.
     weights: Mapping[str, Ints]  # By table and row: the cost of a cell, or `PROTECTED`.
     limit: int  # How many repairs are wanted.
-    knowledge: Knowledge | None = None
+    knowledge: RepairKnowledge | None = None
     scale: int = 1  # Of the weights in the knowledge.
 
     @classmethod

@@ -9,7 +9,7 @@ from asp_explain.errors import LimitError, UnsupportedError
 from asp_explain.questions.updates.clusters import Cluster
 from asp_explain.questions.updates.columns import NULL, Codes
 from asp_explain.questions.updates.findings import UpdateFindings
-from asp_explain.questions.updates.neighbourhood import OTHER, Neighbourhood
+from asp_explain.questions.updates.neighbourhood import OTHER, UpdateScope
 from asp_explain.questions.updates.programs import update_program
 from asp_explain.relational.constraints.values import cell_values
 from asp_explain.relational.programs.vocabulary import TableVocabulary
@@ -35,7 +35,7 @@ def exported_program(findings: UpdateFindings) -> Program:
     if not findings.clusters:
         return Program("% No cell needs to change.\n", vocabulary=vocabulary)
     whole = Cluster.union(findings.clusters, constraints)
-    near = Neighbourhood(whole, merge=False, budget=Budget())
+    near = UpdateScope(whole, merge=False, budget=Budget())
     near.hint(_first_version(findings, whole))
     if near.cells > _MOST_CELLS:
         raise LimitError(f"the program would hold more than {_MOST_CELLS:,} cells.")

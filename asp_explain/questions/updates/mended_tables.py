@@ -11,7 +11,7 @@ from asp_explain.relational.catalog import ROW, literal
 from asp_explain.relational.constraints.edits import ColumnEdits, ColumnName, EditedTables, Edits
 from asp_explain.relational.constraints.kinds import Constraints, Stated
 from asp_explain.relational.constraints.replay import violated_in
-from asp_explain.relational.table_files import TableFile, rows_to_write, write_files
+from asp_explain.relational.table_files import OutputTable, rows_to_write, write_files
 from asp_explain.runtime.budget import Budget
 
 #: A table, a row and a column, and the row whose value the cell takes.
@@ -44,8 +44,8 @@ def write_mended(constraints: Constraints, edits: Edits, folder: Path) -> list[P
         for name in sorted(constraints.columns):
             table, rows = catalog.table(name), rows_to_write(catalog, name, scratch)
             changes = _changes(edited, [one for one in edits if one.table == name], rows)
-            files.append(TableFile(folder, table, edited.of(name, rows)))
-            files.append(TableFile(folder / "changes", table, changes))
+            files.append(OutputTable(folder, table, edited.of(name, rows)))
+            files.append(OutputTable(folder / "changes", table, changes))
         return write_files(catalog, files)
 
 

@@ -35,7 +35,7 @@ _VALUES_A_GROUP = 3  # That are listed for a cell from each of its groups.
 _FEW_OPTIONS = 2_000  # Up to this many, every cell may take any value.
 
 
-class Neighbourhood:
+class UpdateScope:
     """`merge` lets equal rows change together, which loses no optimum but hides its variants."""
 
     def __init__(self, cluster: Cluster, merge: bool, budget: Budget) -> None:

@@ -9,7 +9,7 @@ from asp_explain.asp.solver import CORE_GUIDED, Outcome, Solver
 from asp_explain.asp.terms import Atom
 from asp_explain.questions.updates.clusters import Cluster, FoundUpdates
 from asp_explain.questions.updates.columns import NULL, left_of, right_of
-from asp_explain.questions.updates.neighbourhood import OTHER, Neighbourhood
+from asp_explain.questions.updates.neighbourhood import OTHER, UpdateScope
 from asp_explain.runtime.budget import Budget
 
 _VAGUE = Atom("vague")  # Some cell takes `OTHER`.
@@ -17,7 +17,7 @@ _VAGUE = Atom("vague")  # Some cell takes `OTHER`.
 
 def update_program(
     cluster: Cluster,
-    near: Neighbourhood,
+    near: UpdateScope,
     facts: Mapping[str, Sequence[Any]],
     knowledge: str,
     ending: str = "",
@@ -40,7 +40,7 @@ def update_program(
 
 def clingo_updates(cluster: Cluster, known: FoundUpdates, budget: Budget) -> FoundUpdates:
     """Solve the neighbourhood of the violations, which grows until its optimum holds everywhere."""
-    near = Neighbourhood(cluster, merge=cluster.limit == 1 and not cluster.knowledge, budget=budget)
+    near = UpdateScope(cluster, merge=cluster.limit == 1 and not cluster.knowledge, budget=budget)
     for version in known.versions:
         near.hint(version)
     while True:
@@ -55,7 +55,7 @@ def clingo_updates(cluster: Cluster, known: FoundUpdates, budget: Budget) -> Fou
 
 
 def _improved(
-    cluster: Cluster, known: FoundUpdates, near: Neighbourhood, listed: Outcome, vague: Outcome
+    cluster: Cluster, known: FoundUpdates, near: UpdateScope, listed: Outcome, vague: Outcome
 ) -> FoundUpdates:
     """From the optima with listed values, and the optimum in which some cell takes `OTHER`."""
     if listed.impossible and vague.impossible:

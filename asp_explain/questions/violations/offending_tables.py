@@ -6,7 +6,7 @@ import numpy as np
 
 from asp_explain.questions.violations.findings import ViolationFindings
 from asp_explain.relational.catalog import ROW, Table, literal, quote
-from asp_explain.relational.table_files import TableFile, rows_to_write, write_files
+from asp_explain.relational.table_files import OutputTable, rows_to_write, write_files
 
 
 def write_offenders(findings: ViolationFindings, folder: Path) -> list[Path]:
@@ -31,7 +31,7 @@ def write_offenders(findings: ViolationFindings, folder: Path) -> list[Path]:
                 f"JOIN (SELECT {ROW}, {broken} AS broken FROM {lines} GROUP BY {ROW}) AS found "
                 f"USING ({ROW}))"
             )
-            files.append(TableFile(folder, table, rows))
+            files.append(OutputTable(folder, table, rows))
         return write_files(catalog, files)
 
 

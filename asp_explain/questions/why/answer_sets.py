@@ -26,7 +26,7 @@ Planner = Callable[[int, Rows, PlayAll], Playable]
 
 
 @dataclass(frozen=True)
-class _Game:
+class _ConsequenceGame:
     grounder: Grounder
     part: GroundProgram
     goal: int
@@ -53,7 +53,7 @@ def score_consequences(
         playables = []
         for answer, goal in enumerate(goals):
             budget.check("finding the facts that matter")
-            game = _Game(grounder, program.bearing_on([goal]), goal, query.reasoning)
+            game = _ConsequenceGame(grounder, program.bearing_on([goal]), goal, query.reasoning)
             playables.append(plan(answer, np.sort(game.players), game))
         return score_played(listed, playables, problem.wanted, budget)
 

@@ -37,12 +37,12 @@ def fan_outs(follower: Follower, query: BoundQuery) -> list[Stop]:
         block = block_of(rows, Renderer(query), counts_rows=True)
         if len(block.sources) > 1:
             words = printed(query.found.spellings[name])
-            stops += _Total(follower, block, call, words).repeats()
+            stops += _InflatedTotal(follower, block, call, words).repeats()
     return stops
 
 
 @dataclass(frozen=True)
-class _Total:
+class _InflatedTotal:
     follower: Follower
     block: PlanBlock
     call: plans.AggregateCall

@@ -23,7 +23,7 @@ _COMPARED_ROWS = 1000  # Among so many stopped rows, the one nearest to passing 
 
 
 @dataclass(frozen=True)
-class _Check:
+class _StepCheck:
     kind: str
     text: str
     source: JoinInput  # Whose rows it stops.
@@ -69,7 +69,7 @@ class Follower:
 
     def _follow(
         self, block: JoinBlock, first: JoinInput, demands: list[RowTest]
-    ) -> tuple[str, list[_Check]]:
+    ) -> tuple[str, list[_StepCheck]]:
         """A table with each source's marker, and for each check whether it fails."""
         joined, checks, filters = first.rows, [], list(block.tests)
         for step in block.steps(first):
@@ -79,14 +79,14 @@ class Follower:
                 before = block.read_by(step.on, besides=source) or [first]
                 step = Step(source, step.on + [test for test in demands if test.reads == {source}])
                 fails = f"{_all_there(before)} AND {source.marker} IS NULL"
-                checks.append(_Check(JOIN, step.words, before[0], fails))
+                checks.append(_StepCheck(JOIN, step.words, before[0], fails))
                 on = " AND ".join(test.sql for test in step.on) or "true"
             joined += f" LEFT JOIN {source.rows} ON {on}"
         for test in filters:
             reads = block.read_by([test])
             stopped = next((one for one in reads if one.optional_on is None), first)
             fails = f"{_all_there(reads)} AND ({test.sql}) IS NOT TRUE"
-            checks.append(_Check(FILTER, test.text, stopped, fails, test))
+            checks.append(_StepCheck(FILTER, test.text, stopped, fails, test))
         items = [source.marker for source in block.sources]
         for number, check in enumerate(checks):
             items.append(f"{check.fails} AS fails{number}")
@@ -96,12 +96,12 @@ class Follower:
         where = " AND ".join(met) or "true"
         return self.store(f"SELECT {', '.join(items)} FROM {joined} WHERE {where}"), checks
 
-    def _stop(self, table: str, check: _Check, where: str) -> Stop:
+    def _stop(self, table: str, check: _StepCheck, where: str) -> Stop:
         source = check.source
         rows, reached = self.markers(table, source, where), self.markers(table, source)
         return Stop(check.kind, check.text, source.name, rows, len(reached), source.stored)
 
-    def _measured(self, table: str, number: int, check: _Check, where: str) -> Stop:
+    def _measured(self, table: str, number: int, check: _StepCheck, where: str) -> Stop:
         stop = self._stop(table, check, where)
         if check.test is None or f"measure{number}" not in self.catalog.describe(table):
             return stop

@@ -34,7 +34,7 @@ _EMBEDDED = 0  # The group of all the rules that clingo grounds.
 
 
 @dataclass(frozen=True)
-class _Violations:
+class _ViolationNodes:
     """Each of `roots` is the node of a violation, in one of `groups`."""
 
     formula: Formula
@@ -51,7 +51,7 @@ class _Violations:
 
 @dataclass(frozen=True)
 class _ClingoRules:
-    violations: _Violations | None = None
+    violations: _ViolationNodes | None = None
     embedded: Embedded | None = None
 
     def text(self, groups: Ints, world: str) -> str:
@@ -106,7 +106,7 @@ def _traced(constraints: Constraints, budget: Budget) -> tuple[_ClingoRules, Int
     order = np.lexsort((~violated, root_groups))
     named = index[order][np.searchsorted(root_groups[order], leaf_groups)]
     lines = np.array([formula.rows[leaves], sides, leaf_groups, named], dtype=np.int64)
-    return _ClingoRules(_Violations(formula, roots, root_groups)), lines
+    return _ClingoRules(_ViolationNodes(formula, roots, root_groups)), lines
 
 
 def violation_formula(constraints: Constraints, budget: Budget) -> tuple[Formula, Nodes, Ints]:

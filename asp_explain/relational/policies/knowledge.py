@@ -35,7 +35,7 @@ def given_predicates(cells: bool = False, update: bool = False) -> tuple[Signatu
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class RepairKnowledge:
     texts: tuple[Text, ...]
     statements: tuple[Statement, ...]
     rules: BoundRules

@@ -13,7 +13,7 @@ from itertools import count
 
 from asp_explain.asp.syntax import (
     ANONYMOUS,
-    Aggregate,
+    AggregateAtom,
     Clause,
     Constant,
     Element,
@@ -87,7 +87,7 @@ class _Descent:
                     yield from self._conjunction(condition, context, -effect)
                     wider = (*context, *self._narrowing(condition, Effect.EITHER))
                     yield from self._conjunction([literal] if literal else [], wider, effect)
-                case Aggregate():
+                case AggregateAtom():
                     inner = effect * self._direction(part)
                     for element in part.elements:
                         own = (*element.condition, *filter(None, [element.literal]))
@@ -128,7 +128,7 @@ class _Descent:
 
         return transform(rule, rename)
 
-    def _direction(self, aggregate: Aggregate) -> int:
+    def _direction(self, aggregate: AggregateAtom) -> int:
         """1 if more true elements can only make it true, −1 if only false, and else 0."""
         grows = -1 if aggregate.function == "#min" else 1
         if aggregate.function == "#sum":

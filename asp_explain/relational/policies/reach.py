@@ -15,7 +15,7 @@ from asp_explain.relational.programs.bound_rules import BoundRules
 from asp_explain.runtime.budget import Budget
 
 
-class _Source(NamedTuple):
+class _MatchedRelation(NamedTuple):
     """A relation, and the terms that its columns must match."""
 
     table: str
@@ -47,7 +47,7 @@ class Reach:
         catalog, (named, row, *_) = self.rules.catalog, deletion.atom.arguments
         tables = [str(named.value)] if isinstance(named, Constant) else self.deletable
         for table in tables:
-            target = _Source(table, catalog.load(table, self.budget, ()).sql, [(ROW, row)])
+            target = _MatchedRelation(table, catalog.load(table, self.budget, ()).sql, [(ROW, row)])
             found = catalog.run(self._joined(target, deletion.context), self.budget).fetchnumpy()
             yield table, np.asarray(found[ROW], dtype=np.int64)
 
@@ -57,7 +57,7 @@ class Reach:
         assert target
         return self._joined(target, [atom for atom in reading.context if atom is not reading.atom])
 
-    def _joined(self, target: _Source, context: Sequence[Literal]) -> str:
+    def _joined(self, target: _MatchedRelation, context: Sequence[Literal]) -> str:
         sources = _connected(target, list(filter(None, map(self._source, context))))
         first: dict[Term, str] = {}
         tests = ["true"]
@@ -72,18 +72,18 @@ class Reach:
         listed = ", ".join(f"{source.relation} AS s{n}" for n, source in enumerate(sources))
         return f"SELECT DISTINCT s0.{ROW} FROM {listed} WHERE {' AND '.join(tests)}"
 
-    def _source(self, atom: Literal) -> _Source | None:
+    def _source(self, atom: Literal) -> _MatchedRelation | None:
         if view := self.rules.view_of(atom):
             stored = self.rules.catalog.load(
                 view.table.name, self.budget, set(view.columns) - {ROW}
             )
             terms = list(zip(view.columns, atom.arguments, strict=True))
-            return _Source(view.table.name, stored.sql, terms)
+            return _MatchedRelation(view.table.name, stored.sql, terms)
         named, row, *_ = atom.arguments
         if not isinstance(named, Constant):
             return None
         table, no_rows = str(named.value), f"(SELECT 0 AS {ROW} WHERE false)"
-        return _Source(table, self.deletable.get(table, no_rows), [(ROW, row)])
+        return _MatchedRelation(table, self.deletable.get(table, no_rows), [(ROW, row)])
 
     def _is_plain(self, table: str, column: str, constant: Constant) -> bool:
         """Whether clingo knows the column's values as they are, and the constant is one such."""
@@ -94,7 +94,7 @@ class Reach:
         return encoding.terms is None and is_text == isinstance(constant.value, str)
 
 
-def _connected(target: _Source, others: list[_Source]) -> list[_Source]:
+def _connected(target: _MatchedRelation, others: list[_MatchedRelation]) -> list[_MatchedRelation]:
     """The target, and the sources that variables link to it. The rest would only multiply rows."""
     found, variables = [target], target.variables
     while linked := [source for source in others if source.variables & variables]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from asp_explain.asp.program import render
 from asp_explain.asp.syntax import (
     ANONYMOUS,
-    Aggregate,
+    AggregateAtom,
     Clause,
     Constant,
     Function,
@@ -30,7 +30,7 @@ from asp_explain.asp.vocabulary import advice, clauses_of, joined_text, require_
 from asp_explain.errors import InputError, LimitError
 from asp_explain.relational.catalog import ROW, Catalog, Table, quote
 from asp_explain.relational.datalog.schema import Schema
-from asp_explain.relational.programs.encoding import Encoder, Encoding
+from asp_explain.relational.programs.encoding import ColumnEncoding, Encoder
 from asp_explain.relational.programs.fact_catalog import FactCatalog, without_own_facts
 from asp_explain.relational.programs.nulls import NullTests
 from asp_explain.relational.programs.sorts import Column, Sort, Sorts
@@ -55,9 +55,9 @@ class BoundRules:
     clauses: tuple[Clause, ...]
     given: frozenset[Signature]
     views: tuple[TableView, ...]
-    encodings: Mapping[Column, Encoding]
+    encodings: Mapping[Column, ColumnEncoding]
     #: The encoding of each argument of the derived predicates.
-    arguments: Mapping[Signature, Sequence[Encoding]]
+    arguments: Mapping[Signature, Sequence[ColumnEncoding]]
 
     def rules(self, prefix: str) -> str:
         names = {_placeholder(number): name for number, name in enumerate(self.view_names(prefix))}
@@ -96,7 +96,7 @@ class BoundRules:
                 f"rules with aggregates or choices read at most {ROW_LIMIT:,} rows, and "
                 f"`{table}` has more. Write them as plain rules, or narrow the table."
             )
-        return [[row, *map(Encoding.term, encodings, cells)] for row, *cells in rows]
+        return [[row, *map(ColumnEncoding.term, encodings, cells)] for row, *cells in rows]
 
     def text(
         self, prefix: str, budget: Budget, where: Callable[[TableView], str] = lambda _: "true"
@@ -126,7 +126,7 @@ def bind(
         return _bind_as_written(statements, catalog, on_undefined)
     schema = Schema((), catalog, budget)
     _check_names(statements, schema, given, on_undefined)
-    binder = _Binder(clauses_of(statements, given), catalog, schema, frozenset(given), budget)
+    binder = _RuleBinder(clauses_of(statements, given), catalog, schema, frozenset(given), budget)
     return binder.bound()
 
 
@@ -185,14 +185,14 @@ def _bind_as_written(
         tuple(clauses),
         given=frozenset(),
         views=tuple(TableView(catalog.table(name), (ROW,)) for name in catalog.facts),
-        encodings={(name, ROW): Encoding("BIGINT") for name in catalog.facts},
-        arguments=_arguments(clauses, Sorts(clauses, None, ()), Encoding.as_written),
+        encodings={(name, ROW): ColumnEncoding("BIGINT") for name in catalog.facts},
+        arguments=_arguments(clauses, Sorts(clauses, None, ()), ColumnEncoding.as_written),
     )
 
 
 def _arguments(
-    clauses: Sequence[Clause], sorts: Sorts, encode: Callable[[Sort], Encoding]
-) -> dict[Signature, list[Encoding]]:
+    clauses: Sequence[Clause], sorts: Sorts, encode: Callable[[Sort], ColumnEncoding]
+) -> dict[Signature, list[ColumnEncoding]]:
     heads = (node for clause in clauses for node in walk(*clause.head))
     derived = {atom.signature for atom in heads if isinstance(atom, Literal)}
     return {
@@ -206,7 +206,7 @@ def _placeholder(view: int) -> str:
     return f"#view{view}"
 
 
-class _Binder:
+class _RuleBinder:
     def __init__(
         self,
         clauses: list[Clause],
@@ -218,7 +218,7 @@ class _Binder:
         self._clauses, self._catalog, self._schema, self._given = clauses, catalog, schema, given
         self._sorts = Sorts(clauses, schema, given)
         self._encoder = Encoder(catalog, schema, self._sorts.derived, budget)
-        self._encodings: dict[Sort, Encoding] = {}
+        self._encodings: dict[Sort, ColumnEncoding] = {}
         self._views: dict[tuple[object, ...], TableView] = {}
 
     def bound(self) -> BoundRules:
@@ -235,7 +235,7 @@ class _Binder:
             _arguments(self._clauses, self._sorts, self._encoding),
         )
 
-    def _encoding(self, sort: Sort) -> Encoding:
+    def _encoding(self, sort: Sort) -> ColumnEncoding:
         if sort not in self._encodings:
             self._encodings[sort] = self._encoder.encode(sort)
         return self._encodings[sort]
@@ -289,7 +289,7 @@ class _Binder:
 def _lone_variables(clause: Clause) -> set[int]:
     """The `id` of each variable whose value is never used. Plain braces count whole atoms."""
     nodes = list(walk(clause))
-    braces = (node for node in nodes if isinstance(node, Aggregate) and not node.function)
+    braces = (node for node in nodes if isinstance(node, AggregateAtom) and not node.function)
     counted = [element.literal for node in braces for element in node.elements if element.literal]
     occurrences = [node for node in nodes if isinstance(node, Variable)]
     counts = Counter(occurrences)

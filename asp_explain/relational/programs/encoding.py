@@ -29,7 +29,7 @@ _NUMBER = SqlValue("NULL::BIGINT", "BIGINT", "a count or a computed number")
 
 
 @dataclass(frozen=True)
-class Encoding:
+class ColumnEncoding:
     type: str  # The SQL type of the sort's values.
     terms: Mapping[str, Value] | None = None  # By DuckDB's text. None where values are themselves.
     constants: Mapping[Written, Value] = field(default_factory=dict)
@@ -71,15 +71,17 @@ class Encoder:
     derived: Collection[object]  # The terms in the heads of rules.
     budget: Budget
 
-    def encode(self, sort: Sort) -> Encoding:
+    def encode(self, sort: Sort) -> ColumnEncoding:
         if sort.names_tables:
-            return Encoding("VARCHAR", constants={one: self._table(one) for one in sort.constants})
+            return ColumnEncoding(
+                "VARCHAR", constants={one: self._table(one) for one in sort.constants}
+            )
         columns = {column: self._column(column) for column in sort.columns}
         nullable = any(self._any_row(column, "value IS NULL") for column in columns)
         typed = {column: value for column, value in columns.items() if value.type != VACANT}
         if not typed and not sort.computed:
             written = {one: _as_written(one) for one in sort.constants}
-            encoding = Encoding(VACANT) if columns else Encoding.as_written(sort)
+            encoding = ColumnEncoding(VACANT) if columns else ColumnEncoding.as_written(sort)
             return replace(encoding, constants=written, nullable=nullable)
         common = self._common_type(sort, typed)
         constants = self._adapted(sort, common)
@@ -136,15 +138,15 @@ class Encoder:
         common: SqlValue,
         columns: Collection[Column],
         constants: Mapping[Written, SqlValue],
-    ) -> Encoding:
+    ) -> ColumnEncoding:
         if common.kind == "text":
-            return Encoding("VARCHAR", constants={one: _as_written(one) for one in constants})
+            return ColumnEncoding("VARCHAR", constants={one: _as_written(one) for one in constants})
         widened = reduce(lambda a, b: values.widest(a, b, ""), constants.values(), common)
         if common.is_number:
             misfit = self._misfit(sort, columns, constants)
             if misfit is None:
                 whole = {one: int(value.constant or 0) for one, value in constants.items()}
-                return Encoding(widened.type, constants=whole)
+                return ColumnEncoding(widened.type, constants=whole)
             if sort.computed:
                 raise misfit
         return self._by_text(widened, columns, constants)
@@ -170,7 +172,7 @@ class Encoder:
 
     def _by_text(
         self, common: SqlValue, columns: Collection[Column], constants: Mapping[Written, SqlValue]
-    ) -> Encoding:
+    ) -> ColumnEncoding:
         sources = [f"SELECT value::{common.type} FROM {self._values(one)}" for one in columns]
         sources += (f"SELECT {value.sql}::{common.type}" for value in constants.values())
         united = " UNION ALL ".join(sources)
@@ -186,7 +188,9 @@ class Encoder:
         for rank, (text, texts) in enumerate(zip(shown, spellings, strict=True)):
             terms |= dict.fromkeys(texts, Atom("", (rank, text)) if needs_ranks else text)
         printed = {one: self._printed(value, common.type) for one, value in constants.items()}
-        return Encoding(common.type, terms, {one: terms[text] for one, text in printed.items()})
+        return ColumnEncoding(
+            common.type, terms, {one: terms[text] for one, text in printed.items()}
+        )
 
     def _printed(self, value: SqlValue, sql_type: str) -> str:
         select = f"SELECT {value.sql}::{sql_type}::VARCHAR"

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from asp_explain.asp.syntax import (
-    Chain,
     Clause,
     Comparison,
+    ComparisonChain,
     Element,
     Function,
     Guard,
@@ -60,7 +60,7 @@ class NullTests:
     def _tests(self, parts: Sequence[Located], used: Iterable[Located]) -> list[Comparison]:
         """`X != null` for each variable that a conjunction joins or compares, or that is `used`."""
         atoms = [part for part in parts if isinstance(part, Literal) and not part.negated]
-        comparisons = [part for part in parts if isinstance(part, Comparison | Chain)]
+        comparisons = [part for part in parts if isinstance(part, Comparison | ComparisonChain)]
         joined = [one for one, count in Counter(self._nullable(*atoms)).items() if count > 1]
         tested = dict.fromkeys([*joined, *self._nullable(*comparisons, *used)])
         return [_is_not_null(variable) for variable in tested]

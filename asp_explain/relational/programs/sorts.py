@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 from asp_explain.asp.syntax import (
     ANONYMOUS,
-    Aggregate,
-    Chain,
+    AggregateAtom,
     Clause,
     Comparison,
+    ComparisonChain,
     Constant,
     Element,
     Function,
@@ -133,11 +133,11 @@ class Sorts:
                 self._atom(part, scope)
             case Comparison(operator, terms):
                 self._compare([operator], [self._term(one, scope) for one in terms], part.place)
-            case Chain(operators, terms):
+            case ComparisonChain(operators, terms):
                 self._compare(operators, [self._term(one, scope) for one in terms], part.place)
             case Element():
                 self._element(part, scope)
-            case Aggregate():
+            case AggregateAtom():
                 self._aggregate(part, scope)
 
     def _atom(self, atom: Literal, scope: Scope) -> None:
@@ -169,7 +169,7 @@ class Sorts:
             self._part(part, scope)
         return [self._term(term, scope) for term in element.terms]
 
-    def _aggregate(self, node: Aggregate, scope: Scope) -> None:
+    def _aggregate(self, node: AggregateAtom, scope: Scope) -> None:
         weights = [one for element in node.elements for one in self._element(element, scope)[:1]]
         guards = [self._term(guard.term, scope) for guard in node.guards]
         if node.function in ("#min", "#max"):
