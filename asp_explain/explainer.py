@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from asp_explain.models.opening import open_subject
+from asp_explain.models.loader import open_subject
 from asp_explain.models.sources import ModelSources
 from asp_explain.models.subject import Subject
 from asp_explain.questions.decisions.entities import AskedEntities

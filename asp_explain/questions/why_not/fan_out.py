@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from asp_explain.questions.why_not.blocks import JoinInput, Step, joins_to
 from asp_explain.questions.why_not.findings import FAN_OUT, FanOut, RepeatedKey, Stop
-from asp_explain.questions.why_not.following import Follower
+from asp_explain.questions.why_not.follower import Follower
 from asp_explain.questions.why_not.plan_blocks import PlanBlock, block_of
 from asp_explain.questions.why_not.plan_sql import Renderer
 from asp_explain.relational.datalog.values import kind_of

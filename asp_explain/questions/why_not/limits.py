@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from asp_explain.errors import UnsupportedError
 from asp_explain.questions.why_not.findings import ANSWERS, FILTER, Shortfall, Stop
-from asp_explain.questions.why_not.following import Follower, has_value
+from asp_explain.questions.why_not.follower import Follower, has_value
 from asp_explain.questions.why_not.plan_blocks import Wanted, block_of
 from asp_explain.questions.why_not.plan_sql import Renderer
 from asp_explain.relational.queries import SqlQuery

@@ -19,7 +19,7 @@ from asp_explain.formulas.contingency.programs import appearance
 from asp_explain.formulas.dnf import Extent
 from asp_explain.questions.why_not.fan_out import fan_outs
 from asp_explain.questions.why_not.findings import Deletions, Missing, Stop, StopSet
-from asp_explain.questions.why_not.following import Follower
+from asp_explain.questions.why_not.follower import Follower
 from asp_explain.questions.why_not.limits import cut_by_limit
 from asp_explain.questions.why_not.patterns import common_value
 from asp_explain.questions.why_not.plan_blocks import plan_drops, plan_reasons

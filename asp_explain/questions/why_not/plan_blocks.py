@@ -14,7 +14,7 @@ from asp_explain.questions.why_not.blocks import (
     ValueMeasure,
 )
 from asp_explain.questions.why_not.findings import VALUE, Stop, StopSet
-from asp_explain.questions.why_not.following import Follower, has_value, no_such_value, value_words
+from asp_explain.questions.why_not.follower import Follower, has_value, no_such_value, value_words
 from asp_explain.questions.why_not.plan_sql import Renderer, origin_of
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery

@@ -8,7 +8,7 @@ from asp_explain.asp.printer import to_text
 from asp_explain.asp.syntax import Comparison, Literal, Statement, Variable
 from asp_explain.questions.why_not.blocks import JoinBlock, JoinInput, RowTest
 from asp_explain.questions.why_not.findings import Stop, StopSet
-from asp_explain.questions.why_not.following import Follower, has_value, no_such_value, value_words
+from asp_explain.questions.why_not.follower import Follower, has_value, no_such_value, value_words
 from asp_explain.relational.catalog import ROW, Stored
 from asp_explain.relational.datalog.evaluation import evaluate
 from asp_explain.relational.datalog.join import BodyRelation

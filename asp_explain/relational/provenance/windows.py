@@ -18,15 +18,15 @@ from asp_explain.relational.provenance import picks
 from asp_explain.relational.provenance.algebra import Number
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
-from asp_explain.relational.provenance.picks import Choice, Pick
-from asp_explain.relational.provenance.places import PAIR_LIMIT, Items, Sorter
-from asp_explain.relational.provenance.running import (
+from asp_explain.relational.provenance.long_windows import (
     FARTHEST,
     RunningWindow,
     can_run,
     covers_a_row,
     number_of,
 )
+from asp_explain.relational.provenance.picks import Choice, Pick
+from asp_explain.relational.provenance.places import PAIR_LIMIT, Items, Sorter
 from asp_explain.relational.provenance.spans import AFTER, BEFORE, Partitions
 from asp_explain.relational.provenance.symbolic import is_numeric
 from asp_explain.relational.sql.functions import parse_statements
