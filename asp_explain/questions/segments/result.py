@@ -47,7 +47,7 @@ class SegmentWhy(Why):
             entry.update(segment=entry.pop("row"), rows=rows, without=without)
         return findings
 
-    def _view(self, top: int) -> View:
+    def _scores_view(self, top: int) -> View:
         return SegmentView(self._found, self._call.arguments).view(top)
 
     @classmethod

@@ -1,12 +1,13 @@
 """Why a query returns its answers."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import islice
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -42,8 +43,9 @@ class Why(Result):
 
     kind = "why"
 
-    def __init__(self, call: Call, explanation: Explanation, replies: Sequence[Reply] = ()) -> None:
-        self._explanation, self._naming, self._replies = explanation, explanation.naming, replies
+    def __init__(self, call: Call, explanation: Explanation) -> None:
+        self._explanation, self._naming = explanation, explanation.naming
+        self._replies: Sequence[Reply] = ()
         #: None unless the query is conjunctive and has no self-join.
         self.hierarchical = explanation.hierarchical
         #: How many samples the relative error `epsilon` takes, where sampling is needed.
@@ -205,14 +207,18 @@ class Why(Result):
         return document
 
     def _view(self, top: int) -> View:
-        view = WhyView(self._explanation, self._call.arguments).view(top)
+        view = self._scores_view(top)
         replies = [reply.section(self._explanation, top) for reply in self._replies[: 4 * top]]
         return replace(view, sections=[*view.sections, *replies])
 
-    def _followed_up(self, asked: FollowUps) -> "Why":
+    def _scores_view(self, top: int) -> View:
+        return WhyView(self._explanation, self._call.arguments).view(top)
+
+    def _followed_up(self, asked: FollowUps) -> Self:
         """The same result, which also shows and saves the replies to the command line's options."""
-        replies = list(follow_up(self._explanation, asked, self._call.budget))
-        return Why(self._call, self._explanation, replies)
+        result = copy(self)
+        result._replies = list(follow_up(self._explanation, asked, self._call.budget))
+        return result
 
     @classmethod
     def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:

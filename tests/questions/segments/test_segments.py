@@ -4,8 +4,10 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import asp_explain as ax
+from asp_explain.cli.app import app
 from asp_explain.questions.document import digest
 from asp_explain.questions.why.methods import METHODS
 from asp_explain.runtime.methods import only
@@ -123,3 +125,22 @@ def test_a_saved_result_is_checked(tmp_path, edit, message):
     (tmp_path / "r.json").write_text(json.dumps(document | {"digest": digest(document)}))
     with pytest.raises(ax.VerificationError, match=message):
         verify_file(tmp_path / "r.json")
+
+
+@pytest.mark.parametrize("further", [[], ["--witnesses"]])
+def test_the_command_shows_and_saves_segments(tmp_path, further):
+    for name, table in SHOP.items():
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+
+    def printed(format):
+        asked = ["why", str(tmp_path), "--sql", JOINED, "--players", "customers.kind", *further]
+        return CliRunner().invoke(app, [*asked, "--format", format], catch_exceptions=False).stdout
+
+    header, first, _ = printed("csv").splitlines()
+    assert header.startswith("answer,segment,rows,without,shapley,")
+    assert first.startswith('[],"[""x""]",1,60.0,100.0,')
+    shown = printed("table")
+    assert "without" in shown
+    assert ("1 minimal witness" in shown) == bool(further)
+    (saved := tmp_path / "result.json").write_text(printed("json"))
+    verify_file(saved)
