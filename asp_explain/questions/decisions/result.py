@@ -100,8 +100,11 @@ class DecisionResult(Result, Generic[Found]):
         setting, subject = self._outcomes[index].setting, self._asked.subject
         if not setting.searched:
             return self._name(index)
-        verb = "is" if setting.label in subject.class_names else "gets the label"
-        return f"{self._name(index)} {verb} {subject.class_name(setting.label)}"
+        # Below a threshold, the label of one of several classes is only "not" the target.
+        denials = {f"not {label}": f"not {name}" for label, name in subject.class_names.items()}
+        name = {**denials, **subject.class_names}.get(setting.label)
+        outcome = f"gets the label {setting.label}" if name is None else f"is {name}"
+        return f"{self._name(index)} {outcome}"
 
     def _frame(
         self, columns: Sequence[str], lines: Iterable[Iterable[Sequence[Any]]]

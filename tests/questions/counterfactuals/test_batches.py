@@ -50,6 +50,13 @@ def test_a_plan_reads_in_the_users_words(lender):
     assert result.plot().axes
 
 
+def test_a_missed_threshold_names_the_target_among_several_classes():
+    model = RandomForestClassifier(1, bootstrap=False).fit(LOANS, LOANS.income // 20)
+    explainer = ax.Explainer(model, LOANS, class_names=["poor", "fair", "good"])
+    result = explainer.counterfactuals(LOANS.iloc[0], target="good", threshold=0.8)
+    assert str(result).startswith("Row 0 is not good (p = 0")
+
+
 def test_a_batch_opens_with_its_summary(lender):
     plans = lender.counterfactuals(APPLICANTS, target="approved", by="sex")
     assert str(plans).startswith(
