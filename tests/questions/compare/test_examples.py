@@ -258,3 +258,13 @@ def test_rules_may_link_cells_by_their_row_but_not_depend_on_its_number(of_snaps
     for numbered in "answer :- cell(t,2,amount,_).", "answer(R) :- cell(t,R,amount,9).":
         with pytest.raises(ax.UnsupportedError, match="numbers of rows"):
             db.compare(rules=numbered, by="t.shop", **sides)
+
+
+def test_a_column_may_change_its_type_only_where_the_query_does_not_notice():
+    def snapshot(*amounts):
+        return ax.Database({"t": pd.DataFrame({"shop": ["x", "y"], "amount": amounts})})
+
+    sql = "SELECT count(*) FROM t WHERE amount > (SELECT amount FROM t WHERE shop = 'y')"
+    assert snapshot(10, 9).compare(sql, before=snapshot(8.5, 9.0), by="t.shop").change == 1
+    with pytest.raises(ax.UnsupportedError, match="amount` is VARCHAR before and BIGINT after"):
+        snapshot(10, 9).compare(sql, before=snapshot("10", "9"), by="t.shop")
