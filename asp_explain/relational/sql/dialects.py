@@ -60,11 +60,20 @@ def parse_foreign(text: Text, dialect: str) -> exp.Query:
 def translated(tree: exp.Query, text: Text, dialect: str, bigints: Collection[str]) -> Text:
     """A parsed query in DuckDB's SQL. `bigints` are the lower-case names of 64-bit columns."""
     tree = tree.copy()
+    _name_aggregates(tree, dialect)
     translator = _DialectRewriter(text, dialect, bigints if tree.find(exp.Div) else ())
     for node in reversed(list(tree.walk())):  # Each node after its parts.
         if (new := translator.rewritten(node)) is not None:
             node.replace(new)
     return Text(_printed(tree, text), f"{text.name} (translated from {dialect})", text.path)
+
+
+def _name_aggregates(tree: exp.Query, dialect: str) -> None:
+    """DuckDB would name these columns after the translation, which the user has never seen."""
+    for shown in list(tree.selects):
+        if not isinstance(shown, exp.Alias) and not shown.is_star and shown.find(exp.AggFunc):
+            name = shown.sql(dialect, normalize_functions="lower", comments=False)
+            shown.replace(exp.alias_(shown, name, quoted=True))
 
 
 def reprinted(text: Text) -> str:

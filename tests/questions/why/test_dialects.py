@@ -134,3 +134,12 @@ def test_mysql_gets_a_note_on_case():
 def test_what_cannot_be_translated_is_refused_by_name(dialect, sql, error, message):
     with pytest.raises(error, match=message):
         frame(dialect).why(sql)
+
+
+@pytest.mark.parametrize(("dialect", "halves"), [("postgres", 3), ("sqlite", 3), ("mysql", 3.5)])
+def test_an_aggregate_keeps_the_name_that_it_was_written_with(dialect, halves):
+    db = ax.Database({"t": pd.DataFrame({"v": [7]})}, dialect=dialect)
+    sql = "SELECT count(*), SUM(v/2) FROM t"
+    why = db.why(sql, column="sum(v/2)")
+    assert str(why).count(f"sum(v / 2) is {halves}") == 1
+    why.verify()
