@@ -72,8 +72,12 @@ def _name_aggregates(tree: exp.Query, dialect: str) -> None:
     """DuckDB would name these columns after the translation, which the user has never seen."""
     for shown in list(tree.selects):
         if not isinstance(shown, exp.Alias) and not shown.is_star and shown.find(exp.AggFunc):
-            name = shown.sql(dialect, normalize_functions="lower", comments=False)
-            shown.replace(exp.alias_(shown, name, quoted=True))
+            # Either printer may add casts, so the shorter text is the nearer to what was written.
+            names = [
+                shown.sql(printer, normalize_functions="lower", comments=False)
+                for printer in (dialect, None)
+            ]
+            shown.replace(exp.alias_(shown, min(names, key=len), quoted=True))
 
 
 def reprinted(text: Text) -> str:

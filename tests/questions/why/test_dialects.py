@@ -139,7 +139,8 @@ def test_what_cannot_be_translated_is_refused_by_name(dialect, sql, error, messa
 @pytest.mark.parametrize(("dialect", "halves"), [("postgres", 3), ("sqlite", 3), ("mysql", 3.5)])
 def test_an_aggregate_keeps_the_name_that_it_was_written_with(dialect, halves):
     db = ax.Database({"t": pd.DataFrame({"v": [7]})}, dialect=dialect)
-    sql = "SELECT count(*), SUM(v/2) FROM t"
+    sql = "SELECT count(*), SUM(v/2), round(avg(v), 1) FROM t"
+    assert "round(avg(v), 1) is 7" in str(db.why(sql, column="round(avg(v),1)"))
     why = db.why(sql, column="sum(v/2)")
     assert str(why).count(f"sum(v / 2) is {halves}") == 1
     why.verify()
