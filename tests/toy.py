@@ -25,6 +25,7 @@ class Shares(Result):
     """Each name's share of all rows, with a chart of every kind."""
 
     kind = "shares"
+    _methods = ("closed form",)
     program = SimpleNamespace(text=f"% {TRICKY}\n" + "p.\n" * 5000 + "#show p/0.\n")
 
     def __init__(self, call, names):

@@ -51,8 +51,8 @@ class Result(ABC):
     def _status(self) -> Status: ...
 
     @property
-    def _methods(self) -> Sequence[str]:
-        return ()
+    @abstractmethod
+    def _methods(self) -> Sequence[str]: ...
 
     @abstractmethod
     def to_frame(self) -> "pd.DataFrame": ...

@@ -10,6 +10,8 @@ from sqlglot import exp
 from asp_explain.arrays import Floats, Rows
 from asp_explain.errors import InputError
 from asp_explain.relational.catalog import Catalog, Stored, Table, quote
+from asp_explain.relational.sql.dialects import printed_or_refused
+from asp_explain.relational.sql.functions import returns_rows
 from asp_explain.relational.sql.parser import parse_query
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
@@ -59,23 +61,25 @@ def row_value(catalog: Catalog, name: str, text: str, purpose: str, budget: Budg
     table, where = catalog.table(name, purpose, budget), f"{purpose} `{name}`"
     if catalog.view(table.name) is not None:
         raise InputError(f"`{name}` is a view. Name the tables that it reads.", purpose)
-    tree: Any = parse_query(
-        Text(f"SELECT\n{quote(text) if text in table.columns else text}", where)
-    ).tree
+    select = Text(f"SELECT\n{quote(text) if text in table.columns else text}", where)
+    tree: Any = parse_query(select).tree
     clauses = [key for key, value in tree.args.items() if value]
     if (
         clauses != ["expressions"]
         or len(tree.expressions) > 1
-        or tree.expressions[0].find(exp.Query, exp.AggFunc, exp.Star)
+        or tree.expressions[0].find(exp.Query, exp.AggFunc, exp.Window, exp.Star)
+        or returns_rows(tree.expressions[0])
     ):
-        raise InputError("give one expression over the table's own columns.", where)
+        raise InputError(
+            "give one expression over the table's own columns, with one value for each row.", where
+        )
     value = tree.expressions[0].unalias()
     columns = {one: table.column(one.name, where) for one in value.find_all(exp.Column)}
     stored = catalog.load(table.name, budget, columns.values())
     named = value.transform(
         lambda one: exp.column(columns[one], quoted=True) if one in columns else one
     )
-    sql = f"({named.sql('duckdb', comments=False)})"
+    sql = f"({printed_or_refused(named, select)})"
     try:
         catalog.describe(f"(SELECT {sql} FROM {stored.sql})")
     except InputError as error:

@@ -65,7 +65,9 @@ def translated(tree: exp.Query, text: Text, dialect: str, bigints: Collection[st
     for node in reversed(list(tree.walk())):  # Each node after its parts.
         if (new := translator.rewritten(node)) is not None:
             node.replace(new)
-    return Text(_printed(tree, text), f"{text.name} (translated from {dialect})", text.path)
+    return Text(
+        printed_or_refused(tree, text), f"{text.name} (translated from {dialect})", text.path
+    )
 
 
 def _name_aggregates(tree: exp.Query, dialect: str) -> None:
@@ -82,7 +84,7 @@ def _name_aggregates(tree: exp.Query, dialect: str) -> None:
 
 def reprinted(text: Text) -> str:
     """DuckDB's SQL with other systems' functions in it, such as `nvl`, in DuckDB's own terms."""
-    sql = _printed(parse_query(text).tree, text)
+    sql = printed_or_refused(parse_query(text).tree, text)
     if lost := _operands(text.content) - _operands(sql):
         raise _untranslatable(f"`{next(iter(lost))}` would be lost", text)
     return sql
@@ -177,7 +179,8 @@ def _filled(template: str, **parts: exp.Expr) -> exp.Expr:
     return exp.replace_placeholders(sqlglot.parse_one(template, "duckdb"), **copies)
 
 
-def _printed(tree: exp.Expr, text: Text) -> str:
+def printed_or_refused(tree: exp.Expr, text: Text) -> str:
+    """The tree in DuckDB's SQL, unless that cannot say all of it. Errors point into `text`."""
     try:
         return printed(tree, unsupported_level=sqlglot.ErrorLevel.RAISE)
     except sqlglot.UnsupportedError as error:

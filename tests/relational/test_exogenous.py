@@ -1,0 +1,37 @@
+"""Expressions over a row mean what they mean to DuckDB, wherever users give one."""
+
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+
+TOTAL = "SELECT sum(x) FROM t"
+MONTH = "to_char(d, 'YYYY-MM')"
+
+
+@pytest.fixture
+def database():
+    days = pd.to_datetime(["2024-01-05", "2024-01-20"])
+    return ax.Database({"t": pd.DataFrame({"a": ["smith", "smyth"], "x": [1, 2], "d": days})})
+
+
+def test_a_call_keeps_all_its_arguments(database):
+    alike = "jaro_winkler_similarity(a, 'smith', 0.95) > 0"
+    scores = database.why(TOTAL, exogenous={"t": alike}).to_frame()
+    assert scores[["row", "shapley"]].to_numpy().tolist() == [[1, 2]]
+
+
+def test_a_function_that_would_lose_its_pattern_is_refused(database):
+    january = {"t": f"{MONTH} = '2024-01'"}
+    with pytest.raises(ax.UnsupportedError, match="ToChar"):
+        database.why(TOTAL, players=f"t: {MONTH}")
+    with pytest.raises(ax.UnsupportedError, match="ToChar"):
+        database.why(TOTAL, exogenous=january)
+    with pytest.raises(ax.UnsupportedError, match="ToChar"):
+        database.compare(TOTAL, before=january, after={"t": "x > 1"}, by="t.a")
+
+
+@pytest.mark.parametrize("expression", ["unnest([1, 2])", "regexp_split_to_table(a, 'm')"])
+def test_a_row_cannot_be_in_several_segments(database, expression):
+    with pytest.raises(ax.InputError, match="one value for each row"):
+        database.why(TOTAL, players=f"t: {expression}")
