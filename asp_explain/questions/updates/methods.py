@@ -10,6 +10,7 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method
 
 MOST_CHANGES = 3_000  # That voting made, for clingo to go on and look for fewer.
+PATIENCE = 20_000  # Conflicts of clingo's, for improving a known repair or proving it smallest.
 
 
 def _majority(cluster: Cluster, _known: FoundUpdates, _budget: Budget) -> FoundUpdates:
@@ -28,7 +29,7 @@ def _clingo(cluster: Cluster, known: FoundUpdates, budget: Budget) -> FoundUpdat
     changes = (_changed_cells(cluster, version) for version in known.versions)
     if cluster.limit == 1 and max(changes, default=0) > MOST_CHANGES:
         raise Declined("the changes are too many")
-    return clingo_updates(cluster, known, budget)
+    return clingo_updates(cluster, known, PATIENCE, budget)
 
 
 def _changed_cells(cluster: Cluster, version: Codes) -> int:

@@ -38,8 +38,14 @@ def update_program(
     )
 
 
-def clingo_updates(cluster: Cluster, known: FoundUpdates, budget: Budget) -> FoundUpdates:
-    """Solve the neighbourhood of the violations, which grows until its optimum holds everywhere."""
+def clingo_updates(
+    cluster: Cluster, known: FoundUpdates, patience: int, budget: Budget
+) -> FoundUpdates:
+    """Solve the neighbourhood of the violations, which grows until its optimum holds everywhere.
+
+    Once some repair is known, each search gives up after `patience` conflicts and leaves bounds.
+    """
+    limit_if_known = patience if known.versions and cluster.limit == 1 else None
     near = UpdateScope(cluster, merge=cluster.limit == 1 and not cluster.knowledge, budget=budget)
     for version in known.versions:
         near.hint(version)
@@ -48,10 +54,12 @@ def clingo_updates(cluster: Cluster, known: FoundUpdates, budget: Budget) -> Fou
         knowledge = near.knowledge_text()
         program = update_program(cluster, near, near.facts(), knowledge)
         with Solver(program, budget, [*CORE_GUIDED, "--project"]) as solver:
-            listed = solver.optimum({_VAGUE: False}, cluster.limit)
+            listed = solver.optimum({_VAGUE: False}, cluster.limit, conflicts=limit_if_known)
             inconsistent = [near.admit_violations(near.version(model)) for model in listed.models]
             if not any(inconsistent):
-                return _improved(cluster, known, near, listed, solver.optimum({_VAGUE: True}))
+                conflicts = patience if listed.models else limit_if_known
+                vague = solver.optimum({_VAGUE: True}, conflicts=conflicts)
+                return _improved(cluster, known, near, listed, vague)
 
 
 def _improved(
