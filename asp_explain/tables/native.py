@@ -1,7 +1,8 @@
 """What DuckDB reads by itself: its own files, and frames in memory."""
 
 import sys
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from asp_explain.errors import InputError
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import Declarations, in_duckdb
 from asp_explain.tables.store import Store, quote
-from asp_explain.tables.table import OfferedTable, Table, require_distinct, scanned
+from asp_explain.tables.table import OfferedTable, Reader, Table, require_distinct, scanned
 from asp_explain.tables.views import TableNames, table_names, view_query
 
 
@@ -55,7 +56,7 @@ def _open_attached(
 def frame_entry(store: Store, name: str, frame: Any) -> OfferedTable:
     """A pandas, polars or Arrow frame, as it is now."""
     place, zoned = f"table `{name}`", []
-    if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
+    if _is_pandas(frame):
         frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
         require_distinct(list(frame.columns), place)
         ordered = [c for c, kind in frame.dtypes.items() if _is_ordered_text(kind)]
@@ -80,7 +81,29 @@ def _open_frame(
     if zoned:
         casts = ", ".join(f"{column}::TIMESTAMPTZ_NS AS {column}" for column in map(quote, zoned))
         relation = f"(SELECT * REPLACE ({casts}) FROM {relation})"
-    return scanned(store, name, relation, ordered)
+    table = scanned(store, name, relation, ordered)
+    if _is_pandas(frame) and not zoned and list(frame.columns) == list(table.columns):
+        return replace(table, read=_PandasColumns(store, frame, table.read))
+    return table
+
+
+@dataclass(frozen=True, eq=False)
+class _PandasColumns:
+    """Shows DuckDB only the wanted columns, as it converts all of a frame's text on every query."""
+
+    store: Store
+    frame: Any
+    whole: Reader
+
+    def __call__(self, columns: Sequence[str], scratch: str, budget: Budget) -> str:
+        if not columns or not scratch:
+            return self.whole(columns, scratch, budget)
+        self.store.register(scratch, self.frame[list(columns)])
+        return scanned(self.store, scratch, scratch).read(columns, scratch, budget)
+
+
+def _is_pandas(frame: Any) -> bool:
+    return "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame)
 
 
 def _has_zoned_nanoseconds(values: Any) -> bool:
