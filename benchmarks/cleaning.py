@@ -1,5 +1,6 @@
 """Cleaning a table: checks at scale, suggested values, knowledge, ranges and blame."""
 
+import re
 import tempfile
 import warnings
 from functools import partial
@@ -13,13 +14,15 @@ import asp_explain as ax
 from asp_explain.errors import Notice
 from benchmarks.harness import Bench, isolated, require_agreement, timed
 
+Dependencies = list[tuple[list[str], str]]  # The left side and the right side of each.
+
 #: All are true of nycflights13's flights, joined with their airlines and destinations.
 DEPENDENCIES = [
-    ("carrier", "airline"),
-    ("airline", "carrier"),
-    ("dest", "airport"),
-    ("airport", "dest"),
-    ("airport", "tzone"),
+    (["carrier"], "airline"),
+    (["airline"], "carrier"),
+    (["dest"], "airport"),
+    (["airport"], "dest"),
+    (["airport"], "tzone"),
 ]
 CHECKS = ["key(id)", "not null(zip)", "check(n > 0)", "zip -> city", "city -> land"]
 POLICY = """
@@ -39,22 +42,53 @@ def run(bench: Bench) -> None:
         _ranges(bench, 1_000_000)
         if bench.data:
             _dirty_tables(bench, bench.data / "dirty")
+        if bench.data and (bench.data / "dirty" / "hospital_clean.csv").exists():
+            _published_errors(bench, bench.data / "dirty")
 
 
 def _planted_errors(bench: Bench, rows: int) -> None:
     clean = _flights(rows)
     dirty = _with_typing_errors(clean, share=0.02)
-    rules = [f"t: {left} -> {right}" for left, right in DEPENDENCIES]
+    work = f"{rows:,} flights with typing errors in 2% of the cells"
+    _score_suggestions(bench, work, clean, dirty, DEPENDENCIES, target=0.9)
+
+
+def _published_errors(bench: Bench, folder: Path) -> None:
+    """The clean table is Raha's, which numbers its rows and writes `empty` for a blank."""
+    dirty = pd.read_csv(folder / "hospital.csv", dtype=str, na_filter=False)
+    clean = pd.read_csv(folder / "hospital_clean.csv", dtype=str, na_filter=False)
+    clean = clean[dirty.columns].replace("empty", "")
+    dependencies = [
+        (re.findall(r"EQ\(t1\.(\w+)", line), *re.findall(r"IQ\(t1\.(\w+)", line))
+        for line in (folder / "hospital_constraints.txt").read_text().split()
+    ]
+    work = "hospital, against its clean version"
+    _score_suggestions(bench, work, clean, dirty, dependencies, target=0.92)
+
+
+def _score_suggestions(
+    bench: Bench,
+    work: str,
+    clean: pd.DataFrame,
+    dirty: pd.DataFrame,
+    dependencies: Dependencies,
+    target: float,
+) -> None:
+    rules = [f"t: {', '.join(left)} -> {right}" for left, right in dependencies]
     seconds, found = timed(lambda: ax.Database({"t": dirty}).repairs(rules, update=True))
     mended = dirty.copy()
     for (_, row, column), value in found.updates[0].items():
         mended.loc[row, column] = value
-    ours, theirs = _f1(clean, dirty, mended), _f1(clean, dirty, _voted(dirty))
+    voted = _voted(dirty, dependencies)
+    ours, once, twice = (
+        _f1(clean, dirty, one) for one in (mended, voted, _voted(voted, dependencies))
+    )
     bench.line(
-        f"Suggested values for {rows:,} flights with typing errors in 2% of the cells",
-        f"F1 {ours:.3f} in {seconds:.1f} s, {found.status}; majority voting {theirs:.3f}",
-        "F1 0.9",
-        ours >= 0.9,
+        f"Suggested values for {work}",
+        f"F1 {ours:.3f} in {seconds:.1f} s, {found.status}; "
+        f"majority voting {once:.3f}, and {twice:.3f} after a second round",
+        f"F1 {target}",
+        ours >= target,
     )
 
 
@@ -81,10 +115,10 @@ def _with_typing_errors(clean: pd.DataFrame, share: float) -> pd.DataFrame:
     return dirty
 
 
-def _voted(dirty: pd.DataFrame) -> pd.DataFrame:
+def _voted(dirty: pd.DataFrame, dependencies: Dependencies) -> pd.DataFrame:
     """One dependency after another, each group takes its commonest value."""
     voted = dirty.copy()
-    for left, right in DEPENDENCIES:
+    for left, right in dependencies:
         voted[right] = voted.groupby(left)[right].transform(lambda own: own.mode().iloc[0])
     return voted
 
