@@ -54,6 +54,8 @@ class _FunctionNames:
 
 
 class _CallParser(DuckDBParser):
+    FUNC_TOKENS: ClassVar = {*DuckDBParser.FUNC_TOKENS, TokenType.APPLY}
+
     def _parse_function_call(
         self, functions: Any = None, anonymous: bool = False, *rest: Any, **options: Any
     ) -> exp.Expr | None:

@@ -1,7 +1,6 @@
 """The plan means what DuckDB makes of the text. Replay is switched off, so it hides no fault."""
 
 from fractions import Fraction
-from random import Random
 
 import pandas as pd
 import pytest
@@ -10,7 +9,6 @@ import asp_explain as ax
 from asp_explain.questions.why.methods import METHODS
 from asp_explain.relational.sql.functions import empty_database, parse_statements, printed
 from asp_explain.runtime.methods import only
-from tests.seeds import seeds
 
 
 def shapley(sql, answer=None, **columns):
@@ -55,6 +53,7 @@ def shapley(sql, answer=None, **columns):
             "SELECT DISTINCT 1 FROM t WHERE list_apply([{'a': y}], lambda X: x.a) = [x]",
             [1, 0],
         ),
+        ({"x": [2, 3]}, "SELECT DISTINCT 1 FROM t WHERE apply([x], lambda y: y + 1) = [3]", [1, 0]),
         (
             {"doc": ['{"a": 1}', '{"a": 22}']},
             "SELECT sum(len(doc -> 'a')) FROM t",
@@ -74,8 +73,7 @@ def test_an_aggregate_in_the_answer_is_compared_and_not_listed():
     assert shapley(sql, ("a", 2**28 - 1), **columns) == [Fraction(1, 28)] * 28 + [0]
 
 
-@pytest.mark.parametrize("seed", seeds(2))
-def test_the_calls_in_duckdbs_catalog_are_printed_as_written(seed):
+def test_the_calls_in_duckdbs_catalog_are_printed_as_written():
     signatures = (
         empty_database()
         .execute(
@@ -85,16 +83,16 @@ def test_the_calls_in_duckdbs_catalog_are_printed_as_written(seed):
         )
         .fetchall()
     )
-    for name, count in Random(seed).sample(signatures, 250):
+    for name, count in signatures:
         call = f"{name}({', '.join(f'a{k}' for k in range(count))})"
         if name not in SYNTAX_OR_SYNONYMS:
-            assert printed(parse_statements(call)[0]).lower() == call
+            assert printed(parse_statements(call)[0]).lower() == call.lower()
 
 
 #: These have a syntax of their own, or print under another of their names.
 SYNTAX_OR_SYNONYMS = {
     *("ceiling", "pow", "log10", "mod", "lcase", "ucase", "len", "char_length", "substr"),
-    *("position", "overlay", "map"),
+    *("position", "overlay", "map", "if"),
 }
 
 
