@@ -73,6 +73,11 @@ class Formula:
         """Whether some node compares numbers."""
         return ABOVE in self.kinds
 
+    @property
+    def is_rational(self) -> bool:
+        """Whether fractions can hold every node's value."""
+        return not np.isin(self.kinds, (POWER, LOGARITHM)).any()
+
     @cached_property
     def leaves(self) -> Nodes:
         """The ROW nodes, sorted by row."""

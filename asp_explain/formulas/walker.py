@@ -49,7 +49,7 @@ class Walker:
     """
 
     def __init__(self, formula: Formula, exact: bool = False) -> None:
-        if exact and np.isin(formula.kinds, (POWER, LOGARITHM)).any():
+        if exact and not formula.is_rational:
             raise UnsupportedError("a power or logarithm has no exact fraction. Ask for floats.")
         self._exact, self._size = exact, len(formula) + len(formula.inputs)
         readers = owners_of(formula.starts)
@@ -148,15 +148,22 @@ def _exact_weights(formula: Formula) -> Numbers:
     return np.array([int(one) if one.denominator == 1 else one for one in weights], dtype=object)
 
 
+def root_values(cone: Cone, toggles: Nodes, exact: bool, budget: Budget | None = None) -> Numbers:
+    """On no rows, and after each toggle. A test of a logarithm is exactly 0 or 1 in floats too."""
+    if exact and cone.is_boolean and not cone.formula.is_rational:
+        return root_values(cone, toggles, False, budget).astype(int).astype(object)
+    return Walker(cone.formula, exact).values_along(toggles, cone.root, budget)
+
+
 def tabulate(cone: Cone, exact: bool, budget: Budget) -> TruthTable:
     """The root's value on every subset of the leaves, visited by a Gray code: one moves a step."""
-    formula, root = cone
-    walker, players = Walker(formula, exact), len(formula.leaves)
-    steps = np.arange(1, 2**players)
-    toggles = formula.leaves[::-1][np.log2(steps & -steps).astype(np.int64)]
-    values = np.full(2**players, walker.values[root], dtype=walker.values.dtype)
-    values[steps ^ (steps >> 1)] = walker.walk(toggles, root, budget)
-    return TruthTable(values.reshape((2,) * players))
+    leaves = cone.formula.leaves
+    steps = np.arange(2 ** len(leaves))
+    toggles = leaves[::-1][np.log2(steps[1:] & -steps[1:]).astype(np.int64)]
+    walked = root_values(cone, toggles, exact, budget)
+    values = np.empty_like(walked)
+    values[steps ^ (steps >> 1)] = walked
+    return TruthTable(values.reshape((2,) * len(leaves)))
 
 
 def _units(formula: Formula) -> Floats:

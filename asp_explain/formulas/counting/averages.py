@@ -65,6 +65,8 @@ class _AverageGame:
     @classmethod
     def of(cls, cone: Cone, exact: bool) -> Self:
         formula, root = cone
+        if exact and not formula.is_rational:
+            raise Declined(_NO_AVERAGE)
         reads = formula.kinds[formula.inputs] == ROW
         readers, leaves = owners_of(formula.starts)[reads], formula.inputs[reads]
         aggregates = np.isin(formula.kinds[readers], (SUM, NTH))

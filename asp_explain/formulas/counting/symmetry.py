@@ -8,13 +8,13 @@ from asp_explain.arrays import Numbers
 from asp_explain.formulas.counting.problem import BANZHAF, SHAPLEY, ScoreRequest
 from asp_explain.formulas.formula import AND, OR, ROW, SUM, Cone
 from asp_explain.formulas.ragged import distinct, owners_of
-from asp_explain.formulas.walker import Walker
+from asp_explain.formulas.walker import root_values
 from asp_explain.runtime.methods import Declined
 
 
 def values_by_size(cone: Cone, exact: bool = False) -> Numbers:
     """The root's value on 0, 1, … n rows. Declines unless each gate reads all rows alike."""
-    formula, root = cone
+    formula = cone.formula
     readers = distinct(owners_of(formula.starts)[formula.kinds[formula.inputs] == ROW])
     for reader in readers:
         inputs = formula.inputs_of(reader)
@@ -25,7 +25,7 @@ def values_by_size(cone: Cone, exact: bool = False) -> Numbers:
             raise Declined("the rows are not all alike")
     if not len(readers):
         raise Declined("no gate reads a row")
-    return Walker(formula, exact).values_along(formula.leaves, root)
+    return root_values(cone, formula.leaves, exact)
 
 
 def symmetric_scores(cone: Cone, request: ScoreRequest) -> dict[str, Numbers]:

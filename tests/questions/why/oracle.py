@@ -105,7 +105,8 @@ def lines_of(result):
 
 
 def assert_matches(result, worlds, players, aggregate=False):
-    """With `aggregate`, the last column of each world's rows is the value that is explained."""
+    """With `aggregate`, the last column is explained, if the others tell the query's rows apart."""
+    aggregate = aggregate and len({row[:-1] for row in worlds[-1]}) == len(worlds[-1])
     games = [
         {row[:-1]: meant(row[-1]) for row in rows} if aggregate else dict.fromkeys(rows, 1)
         for rows in worlds

@@ -1,3 +1,4 @@
+from fractions import Fraction
 from random import Random
 
 import pytest
@@ -5,7 +6,14 @@ import pytest
 from asp_explain.questions.why.methods import METHODS
 from asp_explain.runtime.methods import only
 from tests.questions.why.grammar import Grammar
-from tests.questions.why.oracle import check, random_tables
+from tests.questions.why.oracle import (
+    SCORES,
+    assert_matches,
+    check,
+    database,
+    random_tables,
+    run_everywhere,
+)
 from tests.seeds import seeds
 
 # What SQLite lacks or reads otherwise, so DuckDB is the oracle.
@@ -140,3 +148,18 @@ def test_duckdb_spellings(sql, seed):
 def test_rules(rules, sql, seed):
     random = Random(seed)
     check(random_tables(random, rows=8, values=(0, 1, 2)), sql, random, rules=rules)
+
+
+def test_a_value_is_part_of_the_answer_where_the_other_columns_repeat():
+    tables = {"r": [(2, 1), (2, -1), (1, 2)], "s": [], "t": []}
+    result = check(tables, "SELECT a, (SELECT max(b) FROM r) - b AS v FROM r", Random(0))
+    assert result.answers == [(1, 0), (2, 1), (2, 3)]
+
+
+@pytest.mark.parametrize("test", ["log10(count(*) + 1) < exp(avg(a)) / 4", "sqrt(count(*)) > 1.5"])
+def test_a_comparison_of_powers_and_logarithms_has_exact_fractions(test):
+    tables, sql = {"r": [(0, 0), (1, 0), (2, 0), (-1, 0), (6, 0)]}, f"SELECT 1 FROM r HAVING {test}"
+    result = database(tables).why(sql, scores=SCORES, fractions=True)
+    players = [("r", row) for row in range(5)]
+    assert_matches(result, run_everywhere(tables, sql, players, "duckdb"), players)
+    assert {type(value) for value in result.to_frame().shapley} == {Fraction}
