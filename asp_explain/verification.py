@@ -83,6 +83,13 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{error.strerror}. Check the path.", str(path)) from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"this is not JSON ({error}). {advice}", str(path)) from None
+    if isinstance(document, dict) and {"brave", "cautious"} & document.keys():
+        raise InputError(
+            "this holds the atoms that --brave or --cautious printed in place of a result. Ask "
+            "without them for a result to verify. To check the atoms, run what --emit-lp writes "
+            "in clingo, with --opt-mode=optN and --enum-mode=brave or cautious.",
+            str(path),
+        )
     if not isinstance(document, dict) or not {"format", "kind"} <= document.keys():
         raise InputError(f"this is no result of asp-explain. {advice}", str(path))
     if document["format"] != FORMAT:

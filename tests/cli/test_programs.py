@@ -3,9 +3,12 @@
 import json
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
 from asp_explain.cli import app
+from asp_explain.errors import InputError
+from asp_explain.verification import verify_file
 
 STORES = Path(__file__).parents[2] / "programs" / "queries" / "stores"
 WHY = ["why", str(STORES / "data.lp"), "--rules", str(STORES / "query.lp")]
@@ -38,3 +41,9 @@ def test_added_rules_are_in_the_emitted_program(tmp_path):
 
 def test_added_rules_that_would_have_no_effect_are_refused():
     assert run(*SPARED).exit_code == 2
+
+
+def test_verify_says_that_consequences_are_no_result(tmp_path):
+    (tmp_path / "atoms.json").write_text(run("--brave", "--format", "json").stdout)
+    with pytest.raises(InputError, match="--brave or --cautious printed in place of a result"):
+        verify_file(tmp_path / "atoms.json")
