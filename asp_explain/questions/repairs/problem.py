@@ -61,7 +61,7 @@ class RepairProblem:
                 "for fewer; the rows that some or all of them delete are known without a list."
             )
         if found.impossible is not None:
-            self._refuse_conflicting_protection(found.impossible, budget)
+            self.refuse_conflicting_protection(found.impossible, budget)
         deletions = list(map(self.equivalence.expand, found.deletions))
         if self.question.cells and self.smallest and limit == 1 and found.proved:
             deletions = [blank_dependent_cells(self.conflicts, cells) for cells in deletions]
@@ -98,7 +98,8 @@ class RepairProblem:
                 "weights",
             )
 
-    def _refuse_conflicting_protection(self, part: Conflicts, budget: Budget) -> None:
+    def refuse_conflicting_protection(self, part: Conflicts, budget: Budget) -> None:
+        """If some protected players of these conflicts cannot all stay, name them."""
         if not (needed := _conflicting_protected(part, budget)):
             return
         cause = "the constraints or the knowledge" if part.knowledge else "the constraints"
@@ -107,9 +108,12 @@ class RepairProblem:
             cause = str(self.question.constraints.stated[part.constraint[holds_all.argmax()]])
         rows = "; ".join(self.players.labels(np.array(needed[:10])))
         kept = "exogenous or `not null` cells" if self.question.cells else "exogenous rows"
+        repair, fate = "repair", "be deleted"
+        if self.question.update:
+            repair, fate = "update repair", "change"
         raise InputError(
-            f"no repair exists, since keeping these {kept} breaks {cause}: {rows}. "
-            "Correct one of them, or let it be deleted."
+            f"no {repair} exists, since keeping these {kept} breaks {cause}: {rows}. "
+            f"Correct one of them, or let it {fate}."
         )
 
 

@@ -5,11 +5,13 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NoReturn
 
 import numpy as np
 
 from asp_explain.arrays import Ints
 from asp_explain.errors import InputError, LimitError, OutOfTime, notify
+from asp_explain.questions.repairs.problem import pose
 from asp_explain.questions.repairs.question import RepairQuestion
 from asp_explain.questions.repairs.weights import WholeWeights, are_exogenous, weigh
 from asp_explain.questions.updates.clusters import Cluster, FoundUpdates, clusters_of
@@ -18,6 +20,7 @@ from asp_explain.questions.updates.methods import METHODS
 from asp_explain.questions.updates.suggestions import Suggestion, suggestions
 from asp_explain.relational.constraints.conflicts import PROTECTED
 from asp_explain.relational.constraints.doubts import Doubt, doubts
+from asp_explain.relational.constraints.edits import ColumnName
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
 from asp_explain.runtime.methods import Solution, distinct_names, for_engine, solve
@@ -63,7 +66,9 @@ def ask_updates(question: RepairQuestion, budget: Budget) -> UpdateFindings:
         spread(_solve, question.engine, clusters, _local(budget), "updating", compiled=True)
     )
     found = [solution.known for solution in solutions]
-    _require_a_repair(clusters, found, budget)
+    for cluster, one in zip(clusters, found, strict=True):
+        if not one.versions:
+            _refuse(question, cluster, one.complete, budget)
     if min(math.prod(len(one.versions) for one in found), limit) > REPAIR_LIMIT:
         raise LimitError(f"there are more than {REPAIR_LIMIT:,} update repairs. Ask for fewer.")
     each = [
@@ -114,25 +119,26 @@ def _weights(question: RepairQuestion, budget: Budget) -> tuple[_CellWeights, in
     return _CellWeights(weights, starts, by_table), scale
 
 
-def _require_a_repair(
-    clusters: Sequence[Cluster], found: Sequence[FoundUpdates], budget: Budget
-) -> None:
-    for cluster, one in zip(clusters, found, strict=True):
-        if one.versions:
-            continue
-        stated = dict.fromkeys(
-            [*(own.stated for own in cluster.dependencies), *cluster.others.stated]
-        )
-        named = ", ".join(map(str, list(stated)[:3]))
-        if cluster.knowledge:
-            named += " and the knowledge"
-        if one.complete:
-            raise InputError(
-                f"no update repair exists, since the cells that may change cannot satisfy {named}. "
-                "Let more rows change, or delete rows instead."
-            )
+def _refuse(question: RepairQuestion, cluster: Cluster, proved: bool, budget: Budget) -> NoReturn:
+    """Say why a cluster has no repair."""
+    involved = {one.stated for one in cluster.dependencies}.union(cluster.others.stated)
+    for check in question.constraints.checks:
+        if check.required and ColumnName(check.table.name, check.required) in cluster.required:
+            involved.add(check.stated)
+    constraints = question.constraints.only(*involved)
+    named = ", ".join(map(str, constraints.stated))
+    if cluster.knowledge:
+        named += " and the knowledge"
+    if not proved:
         budget.check("looking for a first update repair")
         raise LimitError(f"no update repair was found for {named}. Delete rows instead.")
+    # Where even deleting all other rows does not help, exogenous rows are at fault.
+    deleting = pose(replace(question, constraints=constraints, knowledge=None), budget)
+    deleting.refuse_conflicting_protection(deleting.conflicts, budget)
+    raise InputError(
+        f"no update repair exists, since the cells that may change cannot satisfy {named}. "
+        "Let more rows change, or delete rows instead."
+    )
 
 
 def _doubts(question: RepairQuestion, clusters: Sequence[Cluster], budget: Budget) -> list[Doubt]:

@@ -140,3 +140,17 @@ def test_the_typing_errors_of_hospital_are_undone(reference_data):
     ]
     assert result.bounds[1] - result.bounds[0] <= 20
     assert sum(undone) > 440 and pd.Series(undone).mean() > 0.94
+
+
+@pytest.mark.parametrize(
+    ("values", "exogenous", "message"),
+    [
+        (["a", "b", None], "v IS NULL", r"exogenous rows breaks `t: not null\(v\)`.*v=NULL"),
+        (["a", "b", "a"], "true", "exogenous rows breaks `t: k -> v`"),
+        ([None, None, None], "false", r"cannot satisfy `t: k -> v`.*`t: not null\(v\)`"),
+    ],
+)
+def test_the_constraint_that_no_update_satisfies_is_named(values, exogenous, message):
+    rules = ["t: k -> v", "t: not null(v)"]
+    with pytest.raises(ax.InputError, match=message):
+        table(k=[1, 1, 1], v=values).repairs(rules, update=True, exogenous={"t": exogenous})
