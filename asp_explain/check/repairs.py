@@ -31,6 +31,7 @@ class Instance:
     monotone: bool  # Whether no deletion can violate one.
     #: The knowledge's costs by level after a deletion, or None if it does not admit that.
     penalties: Callable[[Set[Name]], Mapping[int, int] | None] | None = None
+    translated: bool = False  # Whether those come from our translation of the knowledge.
 
     @property
     def small(self) -> bool:
@@ -115,9 +116,15 @@ def replay_repair(repair: Deletion, instance: Instance, audit: Audit) -> None:
     audit.require(not instance.protected(repair), "a repair deletes an exogenous row.")
     broken = instance.violated(repair)
     audit.require(not broken, f"after a repair, the tables still violate {broken}.")
+    require_admissible(repair, instance, audit)
+
+
+def require_admissible(changed: Set[Name], instance: Instance, audit: Audit) -> None:
     if instance.penalties:
-        audit.require(instance.penalties(repair) is not None, "the knowledge forbids a repair.")
+        audit.require(instance.penalties(changed) is not None, "the knowledge forbids a repair.")
         audit.checked.append("stock clingo finds that the knowledge admits what was replayed.")
+    if instance.translated:
+        audit.trusted.append("our translation of the knowledge, which clingo cannot run as it is.")
 
 
 def _spot_check(repair: Deletion, instance: Instance, audit: Audit) -> None:

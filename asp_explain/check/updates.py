@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from asp_explain.check.audit import Audit
-from asp_explain.check.repairs import Instance
+from asp_explain.check.repairs import Instance, require_admissible
 from asp_explain.text import counted
 
 _SPOT_CHECKS = 20
@@ -40,23 +40,21 @@ class UpdateInstance:
 
 
 def audit_updates(document: Mapping[str, Any], instance: UpdateInstance, audit: Audit) -> None:
+    all_are_least = document["proved"] and not instance.rows.penalties
     for listed in document["updates"][:_SPOT_CHECKS]:
         changes = _read(listed, instance, audit)
         touched = {(change.table, change.row) for change in changes}
         audit.require(not instance.rows.protected(touched), "a repair changes an exogenous row.")
         broken = instance.violated(changes)
         audit.require(not broken, f"after the changes, the tables still violate {broken}.")
-        if penalties := instance.rows.penalties:
-            admitted = penalties({change[:3] for change in changes}) is not None
-            audit.require(admitted, "the knowledge forbids a repair.")
-            audit.checked.append("stock clingo finds that the knowledge admits what was replayed.")
-        if (document["proved"] and not penalties) or listed is document["updates"][0]:
+        require_admissible({change[:3] for change in changes}, instance.rows, audit)
+        if all_are_least or listed is document["updates"][0]:
             cost, claimed = instance.cost(changes), document["cost"]
             audit.require(math.isclose(cost, claimed), f"a repair costs {cost:g}, not {claimed:g}.")
     replayed = min(len(document["updates"]), _SPOT_CHECKS)
     audit.require(replayed, "no repair is listed.")
     audit.checked.append(f"{counted(replayed, 'repair')} replayed on the constraints.")
-    if document["proved"] and not instance.rows.penalties:
+    if all_are_least:
         _check_least(_read(document["updates"][0], instance, audit), instance, audit)
     else:
         audit.trusted.append("what is said of other repairs, which rests on the solver.")

@@ -56,13 +56,15 @@ def instance_of(arguments: Mapping[str, Any], catalog: Catalog) -> Instance:
     free = None
     if len(first) <= BRUTE_FORCE_LIMIT:
         free = [name for name in first if not touches_protected({name})]
+    admissibility = RepairAdmissibility.of(knowledge) if knowledge else None
     return Instance(
         violated=first_violated,
         cost=cost,
         protected=touches_protected,
         players=free,
         monotone=not constraints.beyond_denials,
-        penalties=RepairAdmissibility.of(knowledge) if knowledge else None,
+        penalties=admissibility,
+        translated=admissibility is not None and not admissibility.as_written,
     )
 
 

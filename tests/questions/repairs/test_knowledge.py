@@ -185,3 +185,25 @@ def test_the_command_line(tmp_path):
     (tmp_path / "result.json").write_text(done.stdout)
     verified = CliRunner().invoke(app, ["verify", str(tmp_path / "result.json")])
     assert "no change in 2 input files" in verified.stdout
+
+
+LATER = "cell(t,R,{0},X), cell(t,S,{0},Y), X > Y"
+
+
+@pytest.mark.parametrize(
+    ("rule", "spared", "as_written"),
+    [
+        (LATER.format("day"), 1, True),
+        (LATER.format("share"), 1, True),
+        ('cell(t,R,day,D), D <= "2024-01-01"', 0, True),
+        ("cell(t,R,k,_), not cell(t,R,day,_)", 2, True),
+        ("cell(t,R,share,X), X > 9.75", 1, False),
+        ("cell(t,R,k,K), cell(t,R,day,D), t(K,D,S), S > 10", 1, False),
+    ],
+)
+def test_verify_says_whether_it_ran_the_knowledge_as_written(rule, spared, as_written):
+    day = np.array(["2024-01-01", "2024-01-01T09", "NaT"], dtype="datetime64[us]")
+    database = table(k=[1, 1, 1], day=day, share=[9.5, 10.5, np.nan])
+    result = database.repairs("t: key(k)", limit=None, knowledge=f":- deleted(t,R), {rule}.")
+    assert result.deletions == [{("t", row) for row in range(3) if row != spared}]
+    assert ("our translation" in str(result.verify())) != as_written
