@@ -15,7 +15,7 @@ class Recount(NamedTuple):
 
 
 def audit_violations(
-    document: Mapping[str, Any], recounts: Iterable[Recount], audit: Audit
+    document: Mapping[str, Any], recounts: Iterable[Recount], has_answer_set: bool, audit: Audit
 ) -> None:
     lines, found = document["constraints"], list(recounts)
     audit.require(
@@ -23,7 +23,13 @@ def audit_violations(
     )
     some = any(line["violated"] for line in lines)
     audit.require(document["violated"] == some, "the verdict differs from the constraints' own.")
-    for line, (violated, rows) in zip(lines, found, strict=True):
+    pairs = list(zip(lines, found, strict=True))
+    of_clingo = [line["violated"] for line, recount in pairs if recount.violated is None]
+    if of_clingo and None not in of_clingo:
+        truth = "an answer set" if has_answer_set else "no answer set"
+        audit.require(any(of_clingo) != has_answer_set, f"the rules have {truth}.")
+        audit.checked.append(f"stock clingo finds {truth}.")
+    for line, (violated, rows) in pairs:
         if line["violated"] is None:
             continue
         named = f"`{line['text']}`"

@@ -25,6 +25,7 @@ class BlameQuestion:
     constants: Constants | None = None
 
     def __post_init__(self) -> None:
+        self.constraints.require_tables()
         require_choice("measure", self.measure, MEASURES)
         for name in self.scores:
             require_choice("score of blame", name, ("shapley", "responsibility"))

@@ -42,6 +42,7 @@ class RepairQuestion:
     constants: Constants | None = None
 
     def __post_init__(self) -> None:
+        self.constraints.require_tables()
         require_choice("semantics", self.semantics, ("cardinality", "subset"))
         require_choice("engine", self.engine, ENGINES)
         limit: object = self.limit

@@ -1,6 +1,6 @@
 """Answering `Database.violations`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from asp_explain.errors import OutOfTime, notify
 from asp_explain.questions.violations.methods import METHODS, Offenders
 from asp_explain.questions.violations.question import ViolationsQuestion
 from asp_explain.relational.constraints.doubts import Doubt, doubts
-from asp_explain.relational.constraints.kinds import Constraints
+from asp_explain.relational.constraints.kinds import Constraints, Stated
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import distinct_names, solve
 
@@ -23,10 +23,15 @@ class ViolationFindings:
 
 def ask_violations(question: ViolationsQuestion, budget: Budget) -> ViolationFindings:
     constraints = question.constraints
+    for view in constraints.views:  # Read once and whole: the next reading may have another order.
+        constraints.catalog.load(view, budget)
     constraints.load(budget)
     each = [constraints.only(stated) for stated in constraints.stated]
     solutions = [solve(METHODS, one, Offenders(), budget) for one in each]
-    offenders = [solution.known for solution in solutions]
+    found = {one: own.known for one, own in zip(constraints.stated, solutions, strict=True)}
+    passed = [one for one, own in found.items() if own.settled and not own.violated]
+    found.update(_violated_together(constraints.only(*passed), budget))
+    offenders = list(found.values())
     if not any(one.settled for one in offenders):
         budget.check("finding the violations")
     doubted: list[Doubt] = []
@@ -37,3 +42,24 @@ def ask_violations(question: ViolationsQuestion, budget: Budget) -> ViolationFin
         notify(str(doubted[0]))
     methods = distinct_names(*(solution.methods for solution in solutions))
     return ViolationFindings(constraints, offenders, doubted, methods)
+
+
+def _violated_together(
+    constraints: Constraints, budget: Budget
+) -> Iterator[tuple[Stated, Offenders]]:
+    """Choices may satisfy each of some denials, but not all. Each of a minimal such set counts."""
+
+    def offenders_of(chosen: Sequence[Stated]) -> Offenders:
+        return solve(METHODS, constraints.only(*chosen), Offenders(), budget).known
+
+    remaining = [Stated.of(rule) for rule in constraints.embedded if not rule.head]
+    while len(remaining) > 1:
+        at_fault, found = remaining, offenders_of(remaining)
+        if found.settled and not found.violated:
+            return
+        for spared in remaining:
+            others = [one for one in at_fault if one != spared]
+            if len(others) > 1 and (without := offenders_of(others)).violated:
+                at_fault, found = others, without
+        yield from ((one, found) for one in at_fault)
+        remaining = [one for one in remaining if one not in at_fault]

@@ -7,6 +7,7 @@ import numpy as np
 
 from asp_explain.check.violations import Recount
 from asp_explain.errors import InputError, LimitError
+from asp_explain.relational.constraints.embedded import embedded
 from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.replay import violated
@@ -21,8 +22,16 @@ def recount(constraints: Constraints) -> Iterator[Recount]:
             yield Recount(None, None)
             continue
         is_violated, rows = violated(constraint, (), budget) is not None, None
-        if not constraint.general:
+        if not constraint.general and not constraint.views:  # A view's rows keep no position.
             with suppress(InputError, LimitError):  # It names no row, or too many.
                 broken = ground(constraint, players, budget).broken_after(np.zeros(0, np.int64))
                 rows = set(players.names(np.unique(broken.player)))
         yield Recount(is_violated, rows)
+
+
+def has_answer_set(constraints: Constraints) -> bool:
+    """Whether stock clingo satisfies all the rules with aggregates or choices at once."""
+    if not constraints.embedded:
+        return True
+    rules = embedded(constraints.embedded, constraints.catalog, Budget())
+    return rules.allows(np.zeros(0, np.int64), Budget())

@@ -20,7 +20,7 @@ from asp_explain.questions.violations.examples import examples
 from asp_explain.questions.violations.findings import ViolationFindings
 from asp_explain.questions.violations.methods import Offenders
 from asp_explain.questions.violations.offending_tables import write_offenders
-from asp_explain.questions.violations.recount import recount
+from asp_explain.questions.violations.recount import has_answer_set, recount
 from asp_explain.relational.constraints.kinds import Stated
 from asp_explain.relational.constraints.players import Name
 from asp_explain.report.view import Ranking, Section, View
@@ -85,7 +85,8 @@ class Violations(Result):
 
     @classmethod
     def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
-        audit_violations(document, recount(constraints_of(document["arguments"], subject)), audit)
+        constraints = constraints_of(document["arguments"], subject)
+        audit_violations(document, recount(constraints), has_answer_set(constraints), audit)
 
     def _view(self, top: int) -> View:
         broken = [(stated, one) for stated, one in self._each if one.count]

@@ -101,6 +101,10 @@ class WhyQuestion:
     probability: Mapping[str, str] | None = None
     constants: Constants | None = None
 
+    def __post_init__(self) -> None:
+        if self.constraints:
+            self.constraints.require_tables()
+
     @property
     def arguments(self) -> dict[str, Any]:
         """The question as the JSON records it."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from asp_explain.asp.syntax import ANONYMOUS, Statement
+from asp_explain.errors import InputError
 from asp_explain.relational.catalog import ROW, Catalog, Stored, Table, quote
 from asp_explain.relational.datalog.program import Datalog
 from asp_explain.relational.datalog.schema import Schema, predicate_of
@@ -162,6 +163,18 @@ class Constraints:
             embedded=tuple(embedded) if any(Stated.of(one) in chosen for one in embedded) else (),
             checks=tuple(one for one in self.checks if one.stated in chosen),
         )
+
+    @property
+    def views(self) -> list[str]:
+        return [name for name in self.columns if self.catalog.table(name).view]
+
+    def require_tables(self) -> None:
+        """A view can be checked, but its rows cannot be deleted or changed."""
+        for name in filter(self.catalog.view, self.views):
+            raise InputError(
+                f"`{name}` is a view, which only `violations` can check. "
+                "State constraints on the tables that it reads."
+            )
 
     def load(self, budget: Budget) -> dict[str, Stored]:
         """The copies of those tables, by predicate."""

@@ -79,7 +79,7 @@ def read_constraints(
         )
     constraining = {*(one.stated for one in found), *constraints.stated}
     dependencies = (one for one in found if isinstance(one, Dependency))
-    constraints = replace(
+    return replace(
         constraints,
         texts=texts,
         stated=tuple(one for one in dict.fromkeys(stated) if one in constraining),
@@ -87,9 +87,6 @@ def read_constraints(
         inclusions=tuple(one for one in found if isinstance(one, Inclusion)),
         checks=tuple(one for one in found if isinstance(one, Check)),
     )
-    for name in filter(catalog.view, constraints.columns):
-        raise InputError(f"`{name}` is a view. State constraints on the tables that it reads.")
-    return constraints
 
 
 def texts_of(sources: ConstraintSources, noun: str) -> tuple[Text, ...]:

@@ -2,6 +2,7 @@
 
 import json
 
+import duckdb
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -10,6 +11,7 @@ import asp_explain as ax
 from asp_explain.check.audit import Audit
 from asp_explain.cli.app import app
 from asp_explain.errors import Notice
+from asp_explain.questions.violations.result import Violations
 from tests.questions.repairs.oracle import DENIALS, EVERY, Case, minimal, seeds_from, subsets
 from tests.questions.repairs.test_results import edited, table
 
@@ -59,6 +61,41 @@ def test_the_rows_of_each_kind_of_constraint(constraint, rows):
 def test_a_missing_row_is_a_violation_too():
     result = table(k=[1]).violations(":- not t(2).")
     assert result.violated and result.to_frame()["rows"].tolist() == [0]
+
+
+def test_denials_that_no_choice_satisfies_together_are_violated():
+    rules = [
+        "{ on(K) } :- t(K). :- t(K), not on(K).",
+        ":- on(1), on(2).",
+        ":- on(3).",
+        "{ off(K) } :- t(K). :- off(1). :- not off(1).",
+    ]
+    result = table(k=[1, 2]).violations(rules)
+    violated = [line["text"] for line in result.to_dict()["constraints"] if line["violated"]]
+    assert violated == [":- t(K), not on(K).", ":- on(1), on(2).", ":- off(1).", ":- not off(1)."]
+    assert "no answer set" in str(result.verify())
+    assert not table(k=[1]).violations(rules[:3]).violated
+
+
+def test_verify_rejects_a_clean_verdict_on_rules_without_an_answer_set():
+    rules = "{ on(K) } :- t(K). :- t(K), not on(K). :- on(1), on(2)."
+    document = table(k=[1]).violations(rules).to_dict()
+    with pytest.raises(ax.VerificationError, match="no answer set"):
+        Violations._audit(document, table(k=[1, 2])._catalog, Audit())
+
+
+def test_a_view_is_checked_by_its_own_rows(tmp_path):
+    with duckdb.connect(tmp_path / "shop.duckdb") as connection:
+        connection.execute("CREATE TABLE t AS FROM (VALUES (1, 5), (1, -7), (2, 3)) AS t(k, v)")
+        connection.execute("CREATE VIEW totals AS SELECT k, sum(v) AS v FROM t GROUP BY k")
+    database, rules = ax.Database(tmp_path / "shop.duckdb"), ["totals: check(v > 0)"]
+    result = database.violations(rules)
+    [written] = result.write(tmp_path / "out")
+    assert duckdb.sql(f"SELECT k, v FROM '{written}'").fetchall() == [(1, -2)]
+    assert result.verify().checked
+    for ask in database.repairs, database.blame:
+        with pytest.raises(ax.InputError, match="only `violations` can check"):
+            ask(rules)
 
 
 @pytest.fixture
