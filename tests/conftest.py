@@ -1,5 +1,5 @@
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -66,3 +66,12 @@ def a_few_of_each_file(items):
         elif path.name not in ("test_docs.py", "test_project.py"):
             kept += tests[:: math.ceil(len(tests) / 3)]
     return kept
+
+
+def pytest_terminal_summary(terminalreporter):
+    """The cases that the tests of `tests/volume` count."""
+    counts = Counter()
+    for report in terminalreporter.stats.get("passed", []):
+        counts.update(dict(report.user_properties))
+    for name, count in sorted(counts.items()):
+        terminalreporter.write_line(f"{count:>9,} {name}")

@@ -1,18 +1,18 @@
-"""Random SQL that SQLite and DuckDB read alike. Every relation has the columns x and y."""
+"""Random SQL that SQLite and DuckDB read alike. Every relation has the columns x and y.
+
+With `per_case`, every table and relation also has a column i, and rows of different i never meet.
+"""
 
 from itertools import count
 
-BASES = [
-    "SELECT a AS x, b AS y FROM r",
-    "SELECT b AS x, c AS y FROM s",
-    "SELECT c AS x, c AS y FROM t",
-]
+BASES = ["a AS x, b AS y FROM r", "b AS x, c AS y FROM s", "c AS x, c AS y FROM t"]
 COMPARISONS = ["=", "=", "<", "<=", ">", ">=", "<>"]
 
 
 class Grammar:
-    def __init__(self, random, monotone=False):
-        self.random, self.monotone = random, monotone
+    def __init__(self, random, monotone=False, per_case=False):
+        self.random, self.monotone, self.per_case = random, monotone, per_case
+        self.case_column = "i, " if per_case else ""
         self.aliases = (f"q{number}" for number in count())
 
     def pick(self, plain, others=()):
@@ -20,6 +20,22 @@ class Grammar:
 
     def column(self, aliases):
         return f"{self.random.choice(aliases)}.{self.random.choice('xy')}"
+
+    def case(self, aliases):
+        """Either side of an outer join may be missing."""
+        columns = ", ".join(f"{alias}.i" for alias in aliases)
+        return columns if len(aliases) == 1 else f"coalesce({columns})"
+
+    def and_same_case(self, alias, others):
+        return f" AND {alias}.i = {self.case(others)}" if self.per_case else ""
+
+    def select(self, aliases, columns, distinct=""):
+        case = f"{self.case(aliases)} AS i, " if self.per_case else ""
+        return f"SELECT {distinct} {case}{columns}"
+
+    def group_by(self, aliases, *keys):
+        keys = [self.case(aliases), *keys] if self.per_case else keys
+        return f" GROUP BY {', '.join(keys)}" if keys else ""
 
     def value(self, aliases):
         one, other = self.column(aliases), self.column(aliases)
@@ -43,7 +59,7 @@ class Grammar:
             return one, [left]
         kind = self.pick(["JOIN", "JOIN"], ["LEFT JOIN", "RIGHT JOIN", "FULL JOIN"])
         test = f"{self.column([left])} {self.pick(['=', '=', '<'])} {self.column([right])}"
-        return f"{one} {kind} {other} ON {test}", [left, right]
+        return f"{one} {kind} {other} ON {test}{self.and_same_case(left, [right])}", [left, right]
 
     def condition(self, aliases, depth):
         compared = f"{self.value(aliases)} {self.pick(COMPARISONS)}"
@@ -55,6 +71,7 @@ class Grammar:
         link = self.pick(
             ["1 = 1", f"{self.column([alias])} {self.pick(COMPARISONS)} {self.column(aliases)}"]
         )
+        link += self.and_same_case(alias, aliases)
         rows = f"FROM {source} WHERE {link} AND {self.condition([alias, *aliases], depth - 2)}"
         tested, member = self.column(aliases), f"IN (SELECT {self.column([alias])} {rows})"
         plain = [f"EXISTS (SELECT 1 {rows})", f"{tested} {member}", self.condition(aliases, 0)]
@@ -76,11 +93,13 @@ class Grammar:
 
     def relation(self, depth):
         if depth <= 0:
-            return self.pick(BASES)
+            return f"SELECT {self.case_column}{self.pick(BASES)}"
         kind = self.pick(["select", "select", "set"], ["group"])
         if kind == "set":
             operator = self.pick(["UNION", "UNION ALL", "INTERSECT"], ["EXCEPT"])
-            sides = (f"SELECT x, y FROM {self.source(depth - 1)[0]}" for _ in range(2))
+            sides = (
+                f"SELECT {self.case_column}x, y FROM {self.source(depth - 1)[0]}" for _ in range(2)
+            )
             return f" {operator} ".join(sides)
         sources, aliases = self.sources(depth - 1)
         rows, key = (
@@ -88,8 +107,11 @@ class Grammar:
             self.column(aliases),
         )
         if kind == "group":
-            return f"SELECT {key} AS x, {self.aggregate(aliases)} AS y {rows} GROUP BY {key}{self.having(aliases)}"
-        return f"SELECT {self.pick(['', 'DISTINCT'])} {key} AS x, {self.value(aliases)} AS y {rows}"
+            select = self.select(aliases, f"{key} AS x, {self.aggregate(aliases)} AS y")
+            return f"{select} {rows}{self.group_by(aliases, key)}{self.having(aliases)}"
+        distinct = self.pick(["", "DISTINCT"])
+        select = self.select(aliases, f"{key} AS x, {self.value(aliases)} AS y", distinct)
+        return f"{select} {rows}"
 
     def query(self):
         sources, aliases = self.sources(self.pick([0, 1, 1, 2]))
@@ -98,10 +120,14 @@ class Grammar:
             self.column(aliases),
         )
         value = f"{self.aggregate(aliases)} AS v"
+        groups = f"{self.group_by(aliases, key)}{self.having(aliases)}"
         return self.pick(
-            [f"SELECT DISTINCT {key} {rows}", f"SELECT 1 {rows}"],
             [
-                f"SELECT {value} {rows}",
-                f"SELECT {key}, {value} {rows} GROUP BY {key}{self.having(aliases)}",
+                f"{self.select(aliases, key, 'DISTINCT')} {rows}",
+                f"{self.select(aliases, 1)} {rows}",
+            ],
+            [
+                f"{self.select(aliases, value)} {rows}{self.group_by(aliases)}",
+                f"{self.select(aliases, f'{key}, {value}')} {rows}{groups}",
             ],
         )
