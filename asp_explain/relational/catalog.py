@@ -227,7 +227,7 @@ class Catalog(Store):
         if table.written:
             return f"({_numbered(table.written)})"
         stored = self.load(name, budget)
-        if not FLOATS.intersection(table.columns.values()):
+        if table.view or not FLOATS.intersection(table.columns.values()):
             return stored.sql
         given, rows = scratch(), table.read(stored.columns, scratch(), budget)
         self.run(f"CREATE TABLE {given} AS {_numbered(rows)}", budget)
@@ -235,6 +235,8 @@ class Catalog(Store):
         return given
 
     def _load(self, table: Table, wanted: set[str], budget: Budget) -> Stored:
+        if table.view:  # It is read once and whole, since another reading may have another order.
+            wanted = set(table.columns)
         with self.lock:
             old = self._stored.get(table.name)
             if old is None or not wanted.issubset(old.columns):

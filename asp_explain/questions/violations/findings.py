@@ -23,8 +23,6 @@ class ViolationFindings:
 
 def ask_violations(question: ViolationsQuestion, budget: Budget) -> ViolationFindings:
     constraints = question.constraints
-    for view in constraints.views:  # Read once and whole: the next reading may have another order.
-        constraints.catalog.load(view, budget)
     constraints.load(budget)
     each = [constraints.only(stated) for stated in constraints.stated]
     solutions = [solve(METHODS, one, Offenders(), budget) for one in each]
