@@ -39,7 +39,7 @@ class MeasuredRows:
         cells = _Cells(self, self._pooling_turnover(segments))
         limit = 1 + np.sqrt(2 * np.log(cells.width * searched))  # In standard errors.
         excess, signal = np.zeros(cells.width), 0.0
-        for term, error in cells.rate_excess(), cells.mix_excess():
+        for term, error in cells.rate_excess(limit), cells.mix_excess():
             chance = limit * error if self.by_chance else np.zeros(cells.width)
             along = np.copysign(1, self.change) * term
             excess += np.where(np.abs(along) > chance, along, 0)
@@ -72,9 +72,10 @@ class _Cells:
         self._wholes = self._sizes.sum(axis=1, keepdims=True) if rows.is_ratio else np.ones((2, 1))
         self._weights = divided(self._sizes, self._wholes)
         self._counts = self._added(None)
+        self._residuals = rows.numerators - self._ratios.ravel()[self._cell] * rows.denominators
         self._variances = self._ratio_variances()
 
-    def rate_excess(self) -> tuple[Floats, Floats]:
+    def rate_excess(self, limit: float) -> tuple[Floats, Floats]:
         """With its standard error. Evenly, all ratios move by one amount or by one factor."""
         in_both = (self._sizes != 0).all(axis=0)
         weight = self._weights.mean(axis=0) * in_both
@@ -84,7 +85,7 @@ class _Cells:
             (beyond_size(rate, size) for size in (by_amount, by_factor)),
             key=lambda excess: np.abs(excess).sum(),
         )
-        error = np.abs(weight) * np.sqrt(self._variances.sum(axis=0))
+        error = np.abs(weight) * (np.sqrt(self._variances.sum(axis=0)) + self._tails(limit))
         # One row says nothing of how far its like may stray.
         is_unknown = (self._counts < 2).any(axis=0) & (self._counts > 1).any()
         return excess, np.where(is_unknown, np.inf, error)
@@ -99,11 +100,19 @@ class _Cells:
         of_level = self._variances.sum(axis=0) / np.maximum((self._sizes != 0).sum(axis=0), 1) ** 2
         return level * growth, np.sqrt(level**2 * of_growth + growth**2 * of_level)
 
+    def _tails(self, limit: float) -> Floats:
+        """What to add to each segment's standard error, so that `limit` of them stay as rare.
+
+        The mean of a few skewed values strays further than a normal one. This is the first term of
+        the Cornish–Fisher expansion, for the side with fewer rows.
+        """
+        squares = self._residuals**2
+        skew = abs(squares @ self._residuals) / (squares.sum() or 1)
+        return divided(np.full(self.width, skew * limit / 6), np.abs(self._sizes).min(axis=0))
+
     def _ratio_variances(self) -> Floats:
         """Of each cell's ratio. No cell's rows count as steadier than the average cell's."""
-        rows, freedom = self._rows, np.maximum(self._counts - 1, 0)
-        residuals = rows.numerators - self._ratios.ravel()[self._cell] * rows.denominators
-        squares = self._added(residuals**2)
+        freedom, squares = np.maximum(self._counts - 1, 0), self._added(self._residuals**2)
         of_a_row = np.maximum(divided(squares, freedom), squares.sum() / max(freedom.sum(), 1))
         return divided(self._counts * of_a_row, self._sizes**2)
 

@@ -48,6 +48,7 @@ def test_a_change_in_one_segment_or_in_one_cell_is_found(seed):
 
 @pytest.mark.parametrize("seed", seeds(2))
 def test_no_segment_is_blamed_for_an_even_change_or_for_chance(seed):
+    """A long run may meet the one table in about a thousand that the manual allows for."""
     frame, sql = orders(seed), [MEAN, TOTAL][seed % 2]
     later = frame.month == 6
     for amounts in frame.v, frame.v + 5 * later, frame.v * (1 + 0.3 * later):
@@ -78,3 +79,8 @@ def test_what_is_skipped_is_said():
     assert "spread evenly" in str(result) and "month and day (restating" in str(result)
     with pytest.raises(ax.InputError, match="no column of `t` splits it"):
         ax.Database({"t": orders(0)[["month", "v"]]}).compare(MEAN, **SIDES)
+
+
+@pytest.mark.parametrize("seed", [1301, 2005])
+def test_a_few_large_amounts_in_a_small_segment_are_put_down_to_chance(seed):
+    assert best(orders(seed), TOTAL) is None
