@@ -12,7 +12,7 @@ from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import DIVIDE, SUM, TRUE, Groups
 from asp_explain.formulas.rationals import as_fractions
 from asp_explain.relational.datalog.values import kind_of
-from asp_explain.relational.provenance.algebra import Number
+from asp_explain.relational.provenance.algebra import Number, has_negative_zero, without_sign_bit
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
 from asp_explain.relational.provenance.infinities import Extended
@@ -102,7 +102,15 @@ class Members:
         return self.columns.fixed(grouped, [name]).computing({name: value})
 
     def _of_fixed(self, name: str, call: AggregateCall, sql_type: str, result: str) -> Number:
-        algebra, values = self._algebra, self._values(name, call, sql_type)
+        values = self._values(name, call, sql_type)
+        number = self._of_values(values, call, sql_type, result)
+        picks_a_value = call.function in (*_EXTREMES, *_QUANTILES)
+        if picks_a_value and has_negative_zero(np.ma.compressed(values)):
+            return without_sign_bit(number)
+        return number
+
+    def _of_values(self, values: Floats, call: AggregateCall, sql_type: str, result: str) -> Number:
+        algebra = self._algebra
         known = ~np.ma.getmaskarray(values)
         gates = self.rows.gates[known]
         observed = Observations(algebra, self.groups[known], gates, np.asarray(values)[known])

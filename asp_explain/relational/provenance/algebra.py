@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asp_explain.arrays import Floats, Nodes, Numbers
+from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import (
     ABOVE,
     DIVIDE,
@@ -47,6 +48,24 @@ class Number:
     fixed: Floats | None = None
     infinite: Truth | None = None  # Where it is infinite instead; see `Extended`.
     reached: Nodes | int = _NO_LINK  # For a MIN or MAX: the first link that is sure to hold.
+    #: For a float that may be −0: where it is that or negative. Few queries ask, so it is put off.
+    sign_bit: Callable[[], Nodes] | None = None
+
+
+def has_negative_zero(values: Floats) -> bool:
+    return bool(np.signbit(values[values == 0]).any())
+
+
+def without_sign_bit(number: Number) -> Number:
+    """For a number that may be −0, where that is not traced."""
+
+    def refuse() -> Nodes:
+        raise UnsupportedError(
+            "this value may be -0.0 or 0.0, and the result depends on which. Add 0 to the "
+            "aggregate's argument, which makes it 0.0."
+        )
+
+    return replace(number, sign_bit=refuse)
 
 
 @dataclass
@@ -63,7 +82,10 @@ class Algebra:
         fixed = np.ma.filled(values, 0).astype(float)
         distinct, which = np.unique(fixed, return_inverse=True)
         nodes = self.builder.add(SUM, np.full((len(distinct), 1), TRUE), distinct[:, None])
-        return Number(np.where(np.ma.getmaskarray(values), FALSE, TRUE), nodes[which], fixed)
+        number = Number(np.where(np.ma.getmaskarray(values), FALSE, TRUE), nodes[which], fixed)
+        if has_negative_zero(fixed):
+            return replace(number, sign_bit=lambda: np.where(np.signbit(fixed), TRUE, FALSE))
+        return number
 
     def like(self, other: Number, value: float) -> Number:
         return self.constant(np.full(len(other.known), value))
@@ -74,6 +96,9 @@ class Algebra:
 
     def either(self, one: Truth, other: Truth) -> Truth:
         return ~self.both(~one, ~other)
+
+    def differ(self, one: Truth, other: Truth) -> Truth:
+        return self.both(self.either(one, other), ~self.both(one, other))
 
     def surely(self, holds: Nodes) -> Truth:
         return Truth(holds, self.builder.negation(holds))
@@ -150,7 +175,24 @@ class Algebra:
 
     def where(self, condition: Nodes, number: Number) -> Number:
         """NULL unless the condition holds."""
-        return Number(self.builder.all_of(number.known, condition), number.value)
+        known = self.builder.all_of(number.known, condition)
+        return Number(known, number.value, sign_bit=number.sign_bit)
+
+    def sign_bit(self, number: Number) -> Truth:
+        """Whether a number is negative or −0. It tells 1 / −0, which is −∞, from 1 / 0."""
+        if number.sign_bit:
+            return self.surely(number.sign_bit())
+        return self.surely(self.above(self.like(number, 0), number).true)
+
+    def _chosen_sign(
+        self, test: Nodes, then: Number, otherwise: Number
+    ) -> Callable[[], Nodes] | None:
+        def sign_bit() -> Nodes:
+            taken = self.surely(test)
+            ours, theirs = self.sign_bit(then), self.sign_bit(otherwise)
+            return self.either(self.both(taken, ours), self.both(~taken, theirs)).true
+
+        return sign_bit if then.sign_bit or otherwise.sign_bit else None
 
     def plus(self, one: Number, other: Number, sign: int = 1) -> Number:
         return self.apply(SUM, one, other, weights=[1, sign])
@@ -184,20 +226,22 @@ class Algebra:
             self.builder.all_of(test, then.known), self.builder.all_of(other, otherwise.known)
         )
         parts = self.guarded(test, then.value), self.guarded(other, otherwise.value)
-        return Number(known, self.builder.add(SUM, np.column_stack(parts)))
+        value = self.builder.add(SUM, np.column_stack(parts))
+        return Number(known, value, sign_bit=self._chosen_sign(test, then, otherwise))
 
     def coalesce(self, first: Number, second: Number) -> Number:
         rest = self.builder.all_of(self.builder.negation(first.known), second.known)
         parts = self.guarded(first.known, first.value), self.guarded(rest, second.value)
         known = self.builder.any_of(first.known, second.known)
-        return Number(known, self.builder.add(SUM, np.column_stack(parts)))
+        value = self.builder.add(SUM, np.column_stack(parts))
+        return Number(known, value, sign_bit=self._chosen_sign(first.known, first, second))
 
     def extreme(self, one: Number, other: Number, largest: bool) -> Number:
-        """As GREATEST and LEAST have it, where NULL loses."""
-        wins = self.above(one, other) if largest else self.above(other, one)
-        takes = self.builder.any_of(wins.true, self.builder.negation(other.known))
+        """As GREATEST and LEAST have it, where NULL loses, and of 0 and −0 the first wins."""
+        wins = self.above(other, one) if largest else self.above(one, other)
+        takes = self.builder.any_of(wins.true, self.builder.negation(one.known))
         known = self.builder.any_of(one.known, other.known)
-        return Number(known, self.choose(takes, one, other).value)
+        return replace(self.choose(takes, other, one), known=known)
 
     def guarded(self, guards: Nodes, values: Numbers) -> Nodes:
         """The values where the guards hold, else 0."""

@@ -25,6 +25,7 @@ from asp_explain.relational.provenance.value_cases import VALUE_LIMIT, TooManyVa
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.sql.plan import column, names_in
+from asp_explain.tables.table import FLOATS
 
 #: In parts of its tree. A shorter one is traced for each row, which can use that it is present.
 _LONG_CONDITION = 16
@@ -42,13 +43,21 @@ class Columns:
         frame, [condition] = self._unblocked(frame, [condition])
         if not is_symbolic(condition, frame):
             return frame.where(sql_of(condition))
-        rows = self.space.listing(frame)
         if sum(1 for _ in condition.walk()) < _LONG_CONDITION:
+            rows = self.space.listing(frame)
             holds = self.holds(rows, [condition])
         else:  # After a join, many rows have the same operands, and can share the nodes.
-            groups, operands = self.space.group(rows, names_in(condition))
+            # GROUP BY would merge 0 and −0, which the condition may tell apart.
+            names, signs = names_in(condition), self.space.name()
+            rows = self.space.listing(frame.computing({signs: self._signs(frame, names)}))
+            groups, operands = self.space.group(rows, [*names, signs])
             holds = self.holds(operands, [condition])[groups.of]
         return self.space.gated(rows, self.space.builder.all_of(rows.gates, holds))
+
+    def _signs(self, frame: Frame, names: Sequence[str]) -> str:
+        """A list of the sign bits of the floats among some columns."""
+        types = zip(names, self.space.types(frame, names), strict=True)
+        return f"[{', '.join(f'signbit({name})' for name, kind in types if kind in FLOATS)}]"
 
     def computing(self, frame: Frame, outputs: Mapping[str, exp.Expr]) -> Frame:
         frame, values = self._unblocked(frame, list(outputs.values()))

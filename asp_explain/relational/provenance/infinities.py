@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 
@@ -21,6 +22,8 @@ class Extended(Algebra):
     """
 
     _packed: list[Nodes] = field(default_factory=lambda: [np.full((1, 4), FALSE)])
+    #: The packed values that may be −0: the first and the last of each block, and its sign bits.
+    _sign_bits: list[tuple[int, int, Callable[[], Nodes]]] = field(default_factory=list)
 
     def pack(self, value: Truth | Number) -> Ints:
         """A value as one column. 0, which stands in for the padding of outer joins, is NULL."""
@@ -28,6 +31,8 @@ class Extended(Algebra):
         infinite = _infinite(value if isinstance(value, Number) else Number(*pair))
         first = sum(map(len, self._packed))
         self._packed.append(np.column_stack([*pair, infinite.true, infinite.false]))
+        if isinstance(value, Number) and value.sign_bit:
+            self._sign_bits.append((first, first + len(value.known) - 1, cache(value.sign_bit)))
         return first + np.arange(len(pair[0]))
 
     def unpack(self, packed: Ints, sql_type: str) -> Truth | Number:
@@ -36,7 +41,20 @@ class Extended(Algebra):
         one, other, up, down = self._packed[0][packed].T
         if sql_type == "BOOLEAN":
             return Truth(one, other)
-        return _with_infinite(Number(one, other), up, down)
+        number = _with_infinite(Number(one, other), up, down)
+        blocks = [
+            (lines, packed[lines] - first, bits)
+            for first, last, bits in self._sign_bits
+            if len(lines := np.flatnonzero((first <= packed) & (packed <= last)))
+        ]
+
+        def sign_bit() -> Nodes:
+            nodes = self.sign_bit(number).true
+            for lines, places, bits in blocks:
+                nodes[lines] = bits()[places]
+            return nodes
+
+        return replace(number, sign_bit=sign_bit) if blocks else number
 
     def not_null(self, number: Number) -> Nodes:
         return self.builder.any_of(number.known, self._is_infinite(number))
@@ -96,17 +114,17 @@ class Extended(Algebra):
             return product
         return self._signed(product, self._is_infinite(other), one, self._signs(other))
 
-    def quotient(self, one: Number, other: Number, minus: Nodes | None = None) -> Number:
-        """SQL's `/`. A divisor of 0 counts as positive, unless `minus` gives its sign bit."""
+    def quotient(self, one: Number, other: Number) -> Number:
+        """SQL's `/`."""
         builder, finite = self.builder, replace(other, infinite=None)
         if other.fixed is not None:
             vanishes = np.where(other.fixed == 0, other.known, FALSE)
-            minus = np.where(np.signbit(other.fixed), TRUE, FALSE)
         else:
             vanishes = self.equal(finite, self.like(other, 0)).true
-            minus = self.above(self.like(other, 0), finite).true if minus is None else minus
-        plus = builder.negation(minus)
-        signs = Truth(builder.all_of(other.known, plus), builder.all_of(other.known, minus))
+        plus = ~self.sign_bit(finite)
+        signs = Truth(
+            builder.all_of(other.known, plus.true), builder.all_of(other.known, plus.false)
+        )
         quotient = self._signed(self.divide(one, finite), vanishes, one, signs)
         if not other.infinite:
             return quotient
@@ -131,20 +149,16 @@ class Extended(Algebra):
         )
         return self._unless(rest, undefined, undefined)
 
-    def power(self, base: Number, exponent: Number, minus: Nodes | None = None) -> Number:
-        """A root of a negative number is NaN, and a negative power of 0 infinite.
-
-        An odd one of −0 is −∞. `minus` is the sign bit of a base that may be that.
-        """
+    def power(self, base: Number, exponent: Number) -> Number:
+        """A root of a negative number is NaN. A negative power of 0 is ∞, an odd one of −0 −∞."""
         all_of, zero = self.builder.all_of, self.like(base, 0)
         low, high = replace(base, infinite=None), replace(exponent, infinite=None)
         is_root = self.equal(high, self.floor(high)).false
         undefined = all_of(is_root, self.above(zero, low).true)
         pole = all_of(self.above(zero, high).true, self.truth(low).false)
         falls = np.full_like(pole, FALSE)
-        if minus is not None:
-            is_odd = self.truth(self.remainder(high, self.like(base, 2), of_floats=False)).true
-            falls = all_of(pole, minus, is_odd, self.builder.negation(is_root))
+        if base.sign_bit and (pole != FALSE).any():
+            falls = all_of(pole, base.sign_bit(), self.is_odd(high))
         up = self.builder.any_of(undefined, all_of(pole, self.builder.negation(falls)))
         down = self.builder.any_of(undefined, falls)
         power = self._unless(self.apply(POWER, low, high), up, down)
@@ -162,6 +176,10 @@ class Extended(Algebra):
                 "Guard its division with nullif."
             )
         return power
+
+    def is_odd(self, number: Number) -> Nodes:
+        half = self.times(self.plus(number, self.like(number, 1)), self.like(number, 0.5))
+        return self.equal(half, self.floor(half)).true
 
     def logarithm(self, number: Number, base: float) -> Number:
         """To the base 2, 10 or e, each by its own function: log(1000) / log(10) is below 3."""
@@ -207,9 +225,9 @@ class Extended(Algebra):
     def extreme(self, one: Number, other: Number, largest: bool) -> Number:
         if not (one.infinite or other.infinite):
             return super().extreme(one, other, largest)
-        wins = self.above(one, other) if largest else self.above(other, one)
-        unopposed = self.builder.negation(self.not_null(other))
-        return self.choose(self.builder.any_of(wins.true, unopposed), one, other)
+        wins = self.above(other, one) if largest else self.above(one, other)
+        unopposed = self.builder.negation(self.not_null(one))
+        return self.choose(self.builder.any_of(wins.true, unopposed), other, one)
 
     def continued(
         self, finite: Number, argument: Number, function: Callable[[Floats], Floats]
@@ -228,7 +246,7 @@ class Extended(Algebra):
         """A finite number, except where it is +∞ (`up`), −∞ (`down`) or NaN (both)."""
         is_finite = self.builder.negation(self.builder.any_of(up, down))
         known = self.builder.all_of(number.known, is_finite)
-        return _with_infinite(Number(known, number.value), up, down)
+        return _with_infinite(Number(known, number.value, sign_bit=number.sign_bit), up, down)
 
     def _by_rank(self, number: Number) -> list[Nodes]:
         down, up, nan = (holds for _, holds in self.infinite_cases(number))

@@ -6,7 +6,7 @@ the operation; under any other, the column is first split into its possible valu
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 from sqlglot import exp
@@ -24,6 +24,7 @@ from asp_explain.relational.provenance.precision import (
     require_all_digits,
 )
 from asp_explain.relational.sql.plan import names_in
+from asp_explain.tables.table import FLOATS
 
 _OPERATIONS = (
     *(exp.Paren, exp.Not, exp.And, exp.Or, exp.Is, exp.Case, exp.If, exp.Coalesce, exp.Nullif),
@@ -33,7 +34,16 @@ _OPERATIONS = (
     *(exp.NullSafeEQ, exp.NullSafeNEQ, exp.Log, exp.Exp, exp.Sign, exp.Trunc),
 )
 _STEP_FUNCTIONS = (exp.IntDiv, exp.Mod, exp.Floor, exp.Ceil, exp.Trunc, exp.Round, exp.Sign)
-_FLOATS = ("FLOAT", "DOUBLE")
+_MAKE_NEGATIVE_ZERO = (
+    exp.Neg,
+    exp.Mul,
+    exp.Div,
+    exp.IntDiv,
+    exp.Mod,
+    exp.Ceil,
+    exp.Trunc,
+    exp.Round,
+)
 
 
 def sql_of(node: exp.Expr) -> str:
@@ -146,7 +156,7 @@ class _ExpressionTracer:
             return self.traced[node]
         if isinstance(node, exp.Paren):
             return self.value(node.this)
-        value = self._logic(node) or self._choice(node) or self._arithmetic(node)
+        value = self._logic(node) or self._choice(node) or self._signed(node)
         self.traced[node] = self.algebra.truth(value) if self.types[node] == "BOOLEAN" else value
         return self.traced[node]
 
@@ -243,11 +253,11 @@ class _ExpressionTracer:
             case exp.Mul():
                 return algebra.times(a, b)
             case exp.Div() | exp.IntDiv() if kind_of(self.types[node]) != "whole number":
-                return algebra.quotient(a, b, self._sign_bit(operands[-1]))
+                return algebra.quotient(a, b)
             case exp.IntDiv():
                 return algebra.symmetric(algebra.divide(a, b), algebra.floor)
             case exp.Mod():
-                return algebra.remainder(a, b, self.types[node] in _FLOATS)
+                return algebra.remainder(a, b, self.types[node] in FLOATS)
             case exp.Neg():
                 return algebra.negative(a)
             case exp.Abs():
@@ -279,34 +289,38 @@ class _ExpressionTracer:
     def _power(self, node: exp.Expr, base: Number, exponent: Number) -> Number:
         """The square root of −∞ is NaN, though its power of 0.5 is +∞."""
         if isinstance(node, exp.Pow):
-            return self.algebra.power(base, exponent, self._sign_bit(node.this))
+            return self.algebra.power(base, exponent)
         root = self.algebra.power(replace(base, infinite=None), self.algebra.like(base, 0.5))
         return self.algebra.continued(root, base, np.sqrt)
 
-    def _sign_bit(self, node: exp.Expr) -> Nodes | None:
-        """Where a float is negative or −0, if it may be −0, as 0 / −1 is. 1 / −0 is −∞."""
-        algebra, node = self.algebra, node.unnest()
-        number = self.number(node)
-        if self.types[node] not in _FLOATS or number.fixed is not None:
-            return None
+    def _signed(self, node: exp.Expr) -> Number:
+        """The result of arithmetic, with its sign bit if it is a float that may be −0."""
+        number, operands = self._arithmetic(node), list(map(self.number, _operands(node)))
+        may_be_negative_zero = self.types[node] in FLOATS and (
+            isinstance(node, _MAKE_NEGATIVE_ZERO) or any(one.sign_bit for one in operands)
+        )
+        bit = cache(partial(self._sign_bit, node, replace(number, sign_bit=None), operands))
+        return replace(number, sign_bit=bit if may_be_negative_zero else None)
 
-        def bit(part: exp.Expr) -> Truth:
-            own, number = self._sign_bit(part), self.number(part)
-            if own is None and number.fixed is not None:
-                own = np.signbit(number.fixed).astype(np.int64)
-            elif own is None:
-                own = algebra.above(algebra.like(number, 0), number).true
-            return algebra.surely(own)
-
+    def _sign_bit(self, node: exp.Expr, result: Number, operands: list[Number]) -> Nodes:
+        """By the rules of IEEE 754."""
+        algebra, a, b = self.algebra, operands[0], operands[-1]
+        bit = algebra.sign_bit
         match node:
             case exp.Neg():
-                return bit(node.this).false
-            case exp.Mul() | exp.Div():
-                one, other = bit(node.this), bit(node.expression)
-                return algebra.both(algebra.either(one, other), ~algebra.both(one, other)).true
-            case exp.Round() | exp.Trunc() | exp.Ceil() | exp.Floor() | exp.Mod() | exp.Cast():
-                return bit(node.this).true
-        return None
+                return bit(a).false
+            case exp.Mul() | exp.Div() | exp.IntDiv():
+                return algebra.differ(bit(a), bit(b)).true
+            case exp.Log() if len(operands) == 2:
+                return algebra.differ(*(bit(algebra.logarithm(one, 10)) for one in operands)).true
+            case exp.Add() | exp.Sub():
+                term = bit(b) if isinstance(node, exp.Add) else ~bit(b)
+                return algebra.either(bit(result), algebra.both(bit(a), term)).true
+            case exp.Pow():
+                return algebra.builder.all_of(bit(a).true, algebra.is_odd(b))
+            case exp.Abs() | exp.Exp() | exp.Ln() | exp.Log() | exp.Anonymous():
+                return bit(result).true
+        return bit(a).true
 
     def _cast(self, number: Number, source: str, target: str) -> Number:
         """DuckDB rounds a float to the even neighbour, and a decimal away from zero."""

@@ -63,7 +63,8 @@ def split(space: Workspace, algebra: Extended, frame: Frame, name: str) -> Frame
     if isinstance(value, Truth):
         parts, single_values = [], [(1.0, value.true), (0.0, value.false)]
     else:
-        parts, single_values = [_finite_cases(space, algebra, value)], algebra.infinite_cases(value)
+        parts = [_with_signed_zeros(algebra, _finite_cases(space, algebra, value), value)]
+        single_values = algebra.infinite_cases(value)
     is_null = space.builder.negation(algebra.not_null(algebra.number(value)))
     for single, holds in [*single_values, (0.0, is_null)]:
         parts.append(_Cases(everyone, np.full(len(rows), single), holds))
@@ -94,6 +95,18 @@ def _finite_cases(space: Workspace, algebra: Extended, number: Number) -> _Cases
     last_links = reached[starts[which + 1] - 1]
     known = np.where(number.known == last_links, TRUE, number.known)
     return _Cases(lines, values[cases], builder.all_of(known[lines], has_value[cases]))
+
+
+def _with_signed_zeros(algebra: Extended, cases: _Cases, number: Number) -> _Cases:
+    """A function such as `signbit`, a cast to text or a division tells −0 from 0."""
+    zeros = np.flatnonzero(cases.values == 0)
+    if not number.sign_bit or not len(zeros):
+        return cases
+    lines, gates, bit = cases.lines[zeros], cases.gates.copy(), algebra.sign_bit(number)
+    negative = algebra.builder.all_of(gates[zeros], bit.true[lines])
+    gates[zeros] = algebra.builder.all_of(gates[zeros], bit.false[lines])
+    values = np.append(cases.values, np.full(len(zeros), -0.0))
+    return _Cases(np.append(cases.lines, lines), values, np.append(gates, negative))
 
 
 def _thresholds(space: Workspace, algebra: Extended, nodes: Nodes) -> tuple[Ints, Floats, Nodes]:
