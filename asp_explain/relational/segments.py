@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import isfinite
 from typing import Any, Self
 
 from asp_explain.asp.parser import Constants
@@ -118,7 +119,25 @@ def number_segments(
         f"(SELECT own.* EXCLUDE ({', '.join(names)}), {keys}.rowid AS {SEGMENT} "
         f"FROM (SELECT *, {named} FROM {rows}) own JOIN {keys} ON {same})"
     )
-    return catalog.run(f"FROM {keys}", budget, doing=doing).fetchall(), numbered
+    found = catalog.run(f"FROM {keys}", budget, doing=doing).fetchall()
+    if len({tuple(map(_spelling, key)) for key in found}) < len(found):
+        found = _told_apart(found, catalog, keys, budget)
+    return found, numbered
+
+
+def _spelling(value: Any) -> str:
+    """Python drops a time's nanoseconds, and JSON has null for a float that is not finite."""
+    return repr(None if isinstance(value, float) and not isfinite(value) else value)
+
+
+def _told_apart(keys: list[Key], catalog: Catalog, table: str, budget: Budget) -> list[Key]:
+    """With DuckDB's text for the values of each column in which two would be spelled alike."""
+    texts = catalog.run(f"SELECT COLUMNS(*)::VARCHAR FROM {table}", budget).fetchall()
+    columns = [
+        values if len(set(map(_spelling, values))) == len(set(written)) else written
+        for values, written in zip(zip(*keys, strict=True), zip(*texts, strict=True), strict=True)
+    ]
+    return list(zip(*columns, strict=True))
 
 
 def read_again(

@@ -1,19 +1,18 @@
 """Check saved scores of segments: as a `why` on the split table, and the values beside them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from asp_explain.check.audit import Audit
 from asp_explain.questions.segments.split import SplitTable, other_tables
-from asp_explain.questions.why.audit import audit_why, key_of
-from asp_explain.relational.answers import shape_of, unrounded_shape
+from asp_explain.questions.why.audit import check_scores, claimed_game, key_of
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.queries import reread_query
-from asp_explain.relational.replay import Replay, as_number
+from asp_explain.relational.replay import ReplayedGame
 from asp_explain.relational.segments import Segmentation, take_as_tables
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import counted
@@ -38,8 +37,9 @@ def audit_segments(document: Claim, subject: Catalog, audit: Audit) -> None:
             "arguments": {**arguments, "exogenous": fixed},
             "answers": [_numbered(answer, numbers, audit) for answer in document["answers"]],
         }
-        audit_why(numbered, split.catalog, audit)
-        _check_without(numbered, split.catalog, len(numbers), audit)
+        with claimed_game(numbered, split.catalog, audit) as game:
+            check_scores(numbered, game, audit)
+            _check_without(numbered["answers"], game, len(numbers), audit)
 
 
 def _numbered(answer: Claim, numbers: Mapping[str, int], audit: Audit) -> Claim:
@@ -62,23 +62,17 @@ def _numbered(answer: Claim, numbers: Mapping[str, int], audit: Audit) -> Claim:
     return with_sets(answer, "players", "removal", "returned_without") | {"rows": rows}
 
 
-def _check_without(document: Claim, catalog: Catalog, segments: int, audit: Audit) -> None:
-    arguments, budget = document["arguments"], Budget()
-    query = reread_query(catalog, arguments, budget)
-    shape = shape_of(query, catalog, arguments["column"], budget)
-    if document["unrounded"] and shape.aggregate:
-        query, shape = unrounded_shape(query, shape.aggregate, budget) or (query, shape)
-    replay = Replay(catalog, query, shape, Exogenous.of(arguments["exogenous"], catalog, budget))
-    lines = [(answer["answer"], row) for answer in document["answers"] for row in answer["rows"]]
+def _check_without(
+    answers: Sequence[Claim], game: ReplayedGame, segments: int, audit: Audit
+) -> None:
+    lines = [(number, row) for number, answer in enumerate(answers) for row in answer["rows"]]
     chosen = list(dict.fromkeys(row["row"] for _, row in lines))[:_REPLAYED_SEGMENTS]
-    values = {}
-    for segment in chosen:
-        returned = replay.rows(np.delete(np.arange(segments), segment), budget)
-        values[segment] = {key_of(key): float(as_number(value)) for key, value in returned}
-    for answer, row in lines:
-        if row["row"] in values and row["without"] is not None and shape.numeric:
-            value = values[row["row"]].get(key_of(answer), 0)
+    worlds = [np.delete(np.arange(segments), segment) for segment in chosen]
+    values = dict(zip(chosen, game.play(worlds, Budget()).values.astype(float), strict=True))
+    for number, row in lines:
+        if row["row"] in values and row["without"] is not None and game.table.shape.numeric:
+            value, key = values[row["row"]][number], answers[number]["answer"]
             same = math.isclose(row["without"], value, rel_tol=1e-6, abs_tol=1e-9)
-            audit.require(same, f"without {row['segment']}, {answer} has {value:.12g}.")
+            audit.require(same, f"without {row['segment']}, {key} has {value:.12g}.")
     audit.checked.append(f"the values without each of {counted(len(chosen), 'segment')}.")
     audit.trusted.append("how many rows each segment has in an answer.")

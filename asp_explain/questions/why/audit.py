@@ -19,7 +19,6 @@ from asp_explain.questions.why.cascade import Cascade
 from asp_explain.questions.why.question import PRESENCE_SCORES
 from asp_explain.relational.answers import (
     AnswerList,
-    AnswerTable,
     listed_answers,
     shape_of,
     unrounded_shape,
@@ -45,18 +44,21 @@ def audit_why(document: Claim, subject: Any, audit: Audit) -> None:
         audit.require(keys == [[]], "a lineage has one answer.")
         check_why(document, _game_of_witnesses(subject), audit)
         return
-    replay, arguments = _replay_of(document, subject, audit), document["arguments"]
-    _require_rows(named_rows(document["answers"]), subject, audit)
-    with _claimed_answers(document, replay, audit) as table:
-        game = _game_of_query(arguments, ReplayedGame(table, replay.exogenous))
-        if not arguments.get("cascade"):
-            check_why(document, game, audit)
-            return
-        # The counting scores are of another game than those about the answer's presence.
-        presence = [name for name in arguments["scores"] if name in PRESENCE_SCORES]
-        counting = [name for name in arguments["scores"] if name not in PRESENCE_SCORES]
-        for scores, own in (presence, game), (counting, _cascaded(game, arguments, replay)):
-            check_why({**document, "arguments": {**arguments, "scores": scores}}, own, audit)
+    with claimed_game(document, subject, audit) as replayed:
+        check_scores(document, replayed, audit)
+
+
+def check_scores(document: Claim, replayed: ReplayedGame, audit: Audit) -> None:
+    arguments = document["arguments"]
+    game = _game_of_query(arguments, replayed)
+    if not arguments.get("cascade"):
+        check_why(document, game, audit)
+        return
+    # The counting scores are of another game than those about the answer's presence.
+    presence = [name for name in arguments["scores"] if name in PRESENCE_SCORES]
+    counting = [name for name in arguments["scores"] if name not in PRESENCE_SCORES]
+    for scores, own in (presence, game), (counting, _cascaded(game, arguments, replayed)):
+        check_why({**document, "arguments": {**arguments, "scores": scores}}, own, audit)
 
 
 def key_of(answer: Any) -> str:
@@ -84,9 +86,11 @@ def _require_rows(mentioned: Iterable[Name], catalog: Catalog, audit: Audit) -> 
 
 
 @contextmanager
-def _claimed_answers(document: Claim, replay: Replay, audit: Audit) -> Iterator[AnswerTable]:
-    """The document's answers, in its order, once it is clear that they are the query's."""
-    catalog, query, selection = replay.catalog, replay.query, document["arguments"]["answer"]
+def claimed_game(document: Claim, catalog: Catalog, audit: Audit) -> Iterator[ReplayedGame]:
+    """The game of the document's answers, in its order, once they are known to be the query's."""
+    replay = _replay_of(document, catalog, audit)
+    _require_rows(named_rows(document["answers"]), catalog, audit)
+    query, selection = replay.query, document["arguments"]["answer"]
     with ExitStack() as stack:
         others = _possible_keys(document, replay, stack.enter_context(catalog.scratch()))
         listing = partial(listed_answers, catalog, query, replay.shape, selection, Budget())
@@ -103,7 +107,8 @@ def _claimed_answers(document: Claim, replay: Replay, audit: Audit) -> Iterator[
             audit.trusted.append("which answers the LIMIT keeps. This time it kept others.")
         if document["arguments"].get("possible"):
             audit.trusted.append("that no further answer is possible.")
-        yield table.only(places, stack.enter_context(catalog.scratch())())
+        claimed = table.only(places, stack.enter_context(catalog.scratch())())
+        yield ReplayedGame(claimed, replay.exogenous)
 
 
 def _has_as_many(document: Claim, replay: Replay) -> bool:
@@ -194,12 +199,13 @@ def _game_of_query(arguments: Claim, replayed: ReplayedGame) -> QueryGame:
     return replace(game, consistent=consistent)
 
 
-def _cascaded(game: QueryGame, arguments: Claim, replay: Replay) -> QueryGame:
+def _cascaded(game: QueryGame, arguments: Claim, replayed: ReplayedGame) -> QueryGame:
     """The game in which each deletion takes along the rows that lose their last parent."""
-    budget, naming = Budget(), TableNaming(Players(replay.catalog))
+    catalog, budget = replayed.table.catalog, Budget()
+    naming = TableNaming(Players(catalog))
     texts = [f"{text}\n" for text in arguments["constraints"]]  # So that none passes for a path.
-    constraints = read_constraints(texts, replay.catalog, arguments.get("constants"), budget)
-    cascade = Cascade.of(constraints, replay.exogenous, budget)
+    constraints = read_constraints(texts, catalog, arguments.get("constants"), budget)
+    cascade = Cascade.of(constraints, replayed.exogenous, budget)
 
     def brought_down(deleted: Deleted) -> Deleted:
         if deleted is None:

@@ -268,3 +268,21 @@ def test_a_column_may_change_its_type_only_where_the_query_does_not_notice():
     assert snapshot(10, 9).compare(sql, before=snapshot(8.5, 9.0), by="t.shop").change == 1
     with pytest.raises(ax.UnsupportedError, match="amount` is VARCHAR before and BIGINT after"):
         snapshot(10, 9).compare(sql, before=snapshot("10", "9"), by="t.shop")
+
+
+@pytest.mark.parametrize(
+    ("keys", "names"),
+    [
+        (pd.to_datetime([1, 2]), [f"1970-01-01 00:00:00.00000000{k}" for k in (1, 2)]),
+        ([float("inf"), None], ["inf", None]),
+    ],
+)
+def test_segments_and_answers_that_would_print_alike_are_told_apart(keys, names):
+    frame = pd.DataFrame({"k": pd.Series(keys).repeat(2), "m": [1, 2, 1, 2], "v": [1, 9, 2, 4]})
+    database, sql = ax.Database({"t": frame}), "SELECT sum(v) FROM t"
+    change = database.compare(sql, before={"t": "m = 1"}, after={"t": "m = 2"}, by="t.k")
+    for result, values in (change, [8, 2]), (database.why(sql, players="t.k"), [10, 6]):
+        lines = result.to_frame()
+        assert (list(lines.segment), list(lines.shapley)) == ([(one,) for one in names], values)
+        result.verify()
+    database.why("SELECT k, sum(v) FROM t GROUP BY k", players="t.m").verify()
