@@ -19,6 +19,7 @@ TOPICS = [
     "replay",
     "windows",
     "compare",
+    "growth",
     "repairs",
     "cleaning",
     "command",
