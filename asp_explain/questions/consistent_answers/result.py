@@ -10,6 +10,7 @@ from asp_explain.arrays import Ints
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import Name, audit_answers
+from asp_explain.errors import UnsupportedError
 from asp_explain.questions.consistent_answers.findings import ConsistentFindings
 from asp_explain.questions.document import plain
 from asp_explain.questions.repairs.evidence import C_REPAIR, S_REPAIR, hypergraph
@@ -153,8 +154,11 @@ class ConsistentAnswers(Result):
 
 
 def _is_monotone(query: Query, catalog: Catalog) -> bool:
-    """Whether more rows can only bring more answers."""
-    return trace_candidates(query, catalog, Exogenous(), Budget()).formula.is_monotone
+    """Whether the lineage shows that more rows can only bring more answers."""
+    try:
+        return trace_candidates(query, catalog, Exogenous(), Budget()).formula.is_monotone
+    except UnsupportedError:
+        return False
 
 
 def _spelt(answers: Sequence[Sequence[Any]]) -> set[str]:

@@ -1,20 +1,28 @@
 """Answering `Database.consistent_answers(ranges=True)`."""
 
-from collections.abc import Sequence
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from asp_explain.arrays import Ints, Rows
+from asp_explain.errors import UnsupportedError, notify
 from asp_explain.formulas.formula import TRUE
-from asp_explain.questions.consistent_answers.findings import one_repair
+from asp_explain.questions.consistent_answers.findings import one_repair, require_plain_keys
 from asp_explain.questions.consistent_answers.open_lineage import OpenLineage
 from asp_explain.questions.consistent_answers.question import ConsistentQuestion
+from asp_explain.questions.consistent_answers.replay import on_each_repair
 from asp_explain.questions.ranges.blocks import Blocks, KnownBlocks, RangeProblem
 from asp_explain.questions.ranges.methods import METHODS
+from asp_explain.questions.ranges.rows import refuse
 from asp_explain.questions.ranges.terms import RangeTerms
 from asp_explain.questions.repairs.problem import RepairProblem, pose
+from asp_explain.relational.answers import AnswerShape
+from asp_explain.relational.provenance.frames import Workspace
+from asp_explain.relational.queries import Query, SqlQuery
 from asp_explain.relational.selection import Key
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import distinct_names, solve
@@ -32,17 +40,63 @@ class GroupRange:
 @dataclass(frozen=True)
 class RangeFindings:
     problem: RepairProblem
-    terms: RangeTerms
+    shape: AnswerShape
     ranges: Sequence[GroupRange]
     repair: Rows | None  # The players that one repair deletes.
     methods: tuple[str, ...]
 
 
 def ask_ranges(question: ConsistentQuestion, budget: Budget) -> RangeFindings:
-    repairs = pose(question.repairs, budget)
-    catalog, exogenous = repairs.players.catalog, question.repairs.exogenous
-    terms = RangeTerms.trace(question.query, catalog, exogenous, budget)
+    query, repairs = question.query, pose(question.repairs, budget)
+    aggregates = [output for output in query.outputs if output.aggregated]
+    if not isinstance(query, SqlQuery) or not aggregates:
+        refuse("this query returns no aggregate")
+    if len(aggregates) > 1:
+        notify(f"the ranges are those of the first aggregate, `{aggregates[0].name}`.")
+    shape, catalog = range_shape(query), repairs.players.catalog
+    require_plain_keys(query, shape.keys, catalog, budget)
+    try:
+        with catalog.scratch() as scratch:
+            space = Workspace(catalog, scratch, question.repairs.exogenous, budget)
+            terms = RangeTerms.trace(query, shape, space)
+    except UnsupportedError as obstacle:
+        repair = one_repair(question, repairs, budget)
+        ranges = _replayed(on_each_repair(query, shape, repairs, obstacle, budget))
+        return RangeFindings(repairs, shape, ranges, repair, ("replay",))
     repair = one_repair(question, repairs, budget)
+    ranges, methods = _traced(terms, repairs, budget)
+    return RangeFindings(repairs, shape, ranges, repair, methods or ("evaluation",))
+
+
+def range_shape(query: Query) -> AnswerShape:
+    keys = [output for output in query.outputs if not output.aggregated]
+    return AnswerShape(keys, next(output for output in query.outputs if output.aggregated))
+
+
+def _replayed(each: Iterable[list[tuple[Key, Any]]]) -> list[GroupRange]:
+    taken, repairs = defaultdict(list), 0
+    for rows in each:
+        repairs += 1
+        if any(isinstance(value, list | dict) for _, value in rows):
+            refuse("lists and structs have no range")
+        if len(dict(rows)) < len(rows):
+            refuse("a repair returns several rows with one key")
+        for key, value in rows:
+            taken[key].append(value)
+    ranges = []
+    for key, values in taken.items():
+        known = sorted((one for one in values if one is not None), key=_with_nan_last) or [None]
+        ranges.append(GroupRange(key, known[0], known[-1], len(values) == repairs, exact=True))
+    return ranges
+
+
+def _with_nan_last(value: Any) -> tuple[bool, Any]:
+    return isinstance(value, float) and math.isnan(value), value
+
+
+def _traced(
+    terms: RangeTerms, repairs: RepairProblem, budget: Budget
+) -> tuple[list[GroupRange], tuple[str, ...]]:
     lineage = OpenLineage.of(repairs, terms.formula, terms.nodes, budget)
     problem = RangeProblem(repairs, lineage, terms.group, terms.number, terms.scale.adds)
     values, methods = _by_group(problem, np.flatnonzero(terms.valued), budget)
@@ -51,8 +105,7 @@ def ask_ranges(question: ConsistentQuestion, budget: Budget) -> RangeFindings:
         counting = replace(problem, number=np.zeros(len(terms.group), dtype=np.int64))
         presence, more = _by_group(counting, _deciding_presence(problem), budget)
         methods = distinct_names(methods, more)
-    ranges = _ranges(terms, values, presence)
-    return RangeFindings(repairs, terms, ranges, repair, methods or ("evaluation",))
+    return _ranges(terms, values, presence), methods
 
 
 def _by_group(problem: RangeProblem, terms: Ints, budget: Budget) -> tuple[Blocks, tuple[str, ...]]:

@@ -13,12 +13,11 @@ from asp_explain.check.audit import Audit
 from asp_explain.check.ranges import audit_ranges
 from asp_explain.check.repairs import Name
 from asp_explain.questions.document import plain
-from asp_explain.questions.ranges.findings import GroupRange, RangeFindings
+from asp_explain.questions.ranges.findings import GroupRange, RangeFindings, range_shape
 from asp_explain.questions.repairs.evidence import C_REPAIR, S_REPAIR
 from asp_explain.questions.repairs.export import exported_program
 from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.questions.result import Call, Result
-from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.queries import reread_query
 from asp_explain.relational.replay import Replay
@@ -76,7 +75,7 @@ class Ranges(Result):
     def _findings(self) -> dict[str, Any]:
         found = self._found
         return {
-            "columns": [output.name for output in found.terms.outputs],
+            "columns": [output.name for output in found.shape.shown],
             "ranges": list(map(vars, found.ranges)),
             "repair": None if found.repair is None else found.problem.players.names(found.repair),
         }
@@ -84,9 +83,7 @@ class Ranges(Result):
     @classmethod
     def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
         query = reread_query(subject, document["arguments"], Budget())
-        keys = [output for output in query.outputs if not output.aggregated]
-        aggregate = next(output for output in query.outputs if output.aggregated)
-        replay = Replay(subject, query, AnswerShape(keys, aggregate), Exogenous())
+        replay = Replay(subject, query, range_shape(query), Exogenous())
 
         def values(deleted: Set[Name]) -> dict[str, Any]:
             return {repr(plain(key)): value for key, value in replay(deleted)}
@@ -98,14 +95,14 @@ class Ranges(Result):
         kind, meaning = ("C-repair", C_REPAIR) if found.problem.smallest else ("S-repair", S_REPAIR)
         shown = sorted(found.ranges, key=lambda one: one.low == one.high)[:top]
         rows = [[*map(_shown, (*one.answer, one.low, one.high)), _verdict(one)] for one in shown]
-        keys = [output.name for output in found.terms.outputs[:-1]]
+        keys = [output.name for output in found.shape.keys]
         columns = [*keys, "least", "greatest", "returned by"]
         omitted = len(found.ranges) - len(rows)
         section = Section(self._sentence(kind), columns, rows, omitted, self._charts(shown))
         return View("Ranges", [section], (), {kind: meaning, "range": _RANGE})
 
     def _sentence(self, kind: str) -> str:
-        ranges, (*keys, aggregate) = self._found.ranges, self._found.terms.outputs
+        ranges, (*keys, aggregate) = self._found.ranges, self._found.shape.shown
         proof = "proved" if self._status == Status.EXACT else "bounds, which may be too wide"
         if keys:
             varying = sum(one.low != one.high for one in ranges)
@@ -122,7 +119,7 @@ class Ranges(Result):
             return []
         labels = [", ".join(map(_shown, one.answer)) or "all rows" for one in drawn]
         low, high = np.array([(one.low, one.high) for one in drawn], dtype=float).T
-        return [Ranking(self._found.terms.outputs[-1].name, labels, Scores.bounded(low, high))]
+        return [Ranking(self._found.shape.shown[-1].name, labels, Scores.bounded(low, high))]
 
 
 def _verdict(one: GroupRange) -> str:

@@ -3,27 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
-from sqlglot import exp
 
 from asp_explain.arrays import Bools, Ints, Nodes, Numbers
-from asp_explain.errors import UnsupportedError, notify
 from asp_explain.formulas.acyclic import untangle
-from asp_explain.formulas.formula import TRUE, Formula
-from asp_explain.relational.catalog import Catalog
+from asp_explain.formulas.formula import Formula
+from asp_explain.questions.ranges.rows import GROUPING_SET, aggregated_rows, refuse
+from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.datalog.values import kind_of
-from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance.frames import Listing, Workspace
 from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.selects import trace_select
-from asp_explain.relational.queries import Output, Query, SqlQuery
+from asp_explain.relational.queries import SqlQuery
 from asp_explain.relational.selection import Key
-from asp_explain.relational.sql import plan as plans
-from asp_explain.runtime.budget import Budget
-
-_FORM = "SELECT g, sum(x) FROM … WHERE … GROUP BY g"
 
 
 @dataclass(frozen=True)
@@ -52,7 +46,6 @@ class Scale:
 class RangeTerms:
     """Term t counts for `group[t]` in the repairs in which `nodes[t]` holds."""
 
-    outputs: Sequence[Output]  # The keys, and last the aggregate.
     keys: list[Key]  # By group.
     scale: Scale
     formula: Formula
@@ -62,65 +55,25 @@ class RangeTerms:
     valued: Bools  # False where the value is NULL: the term then only makes its group present.
 
     @classmethod
-    def trace(cls, query: Query, catalog: Catalog, exogenous: Exogenous, budget: Budget) -> Self:
-        if not isinstance(query, SqlQuery):
-            _refuse("rules have no aggregates", query)
-        outputs, rows_plan, function = _without_the_aggregate(query)
-        bound = replace(query.bound, relation=replace(query.bound.relation, plan=rows_plan))
-        *keys, value = columns = [output.column for output in outputs]
-        with catalog.scratch() as scratch:
-            space = Workspace(catalog, scratch, exogenous, budget)
-            rows = space.listing(trace_select(bound, space, Extended(space.builder), columns, None))
-            groups, heads = space.group(rows, keys)
-            listing = f"SELECT {', '.join([*keys, '0'])} FROM {heads.table}"
-            names = [row[:-1] for row in catalog.run(listing, budget).fetchall()]
-            scale, number, valued = _numbers(space, rows, value, function, query)
+    def trace(cls, query: SqlQuery, shape: AnswerShape, space: Workspace) -> Self:
+        """Raises `UnsupportedError` unless the query's groups are plain aggregates of rows."""
+        *keys, value = columns = [output.column for output in shape.shown]
+        plan, function = aggregated_rows(query.bound.relation.plan, columns)
+        bound = replace(query.bound, relation=replace(query.bound.relation, plan=plan))
+        frame = trace_select(bound, space, Extended(space.builder), [GROUPING_SET, *columns], None)
+        rows = space.listing(frame)
+        groups, heads = space.group(rows, [GROUPING_SET, *keys])
+        listing = f"SELECT {', '.join([GROUPING_SET, *keys])} FROM {heads.table}"
+        names = [row[1:] for row in space.catalog.run(listing, space.budget).fetchall()]
+        if len(set(names)) < len(names):
+            refuse("a subtotal may have the same key as a group")
+        scale, number, valued = _numbers(space, rows, value, function)
         formula, nodes = untangle(space.builder.build(), rows.gates)
-        terms = cls(outputs, names, scale, formula, nodes, groups.of, number, valued)
-        return terms if keys else terms._always_present()
-
-    def _always_present(self) -> Self:
-        """Without GROUP BY, there is a row even of no rows, in which only COUNT has a value."""
-        return replace(
-            self,
-            nodes=np.append(self.nodes, TRUE),
-            group=np.append(self.group, 0),
-            number=np.append(self.number, np.zeros(1, dtype=self.number.dtype)),
-            valued=np.append(self.valued, self.scale.function == "count"),
-        )
-
-
-def _without_the_aggregate(query: SqlQuery) -> tuple[list[Output], plans.Plan, str]:
-    """The outputs that matter, a plan that gives them before any grouping, and the function."""
-    aggregates = [output for output in query.outputs if output.aggregated]
-    if not aggregates:
-        _refuse("this query returns no aggregate", query)
-    outputs = [*(output for output in query.outputs if not output.aggregated), aggregates[0]]
-    plan, names = query.bound.relation.plan, [output.column for output in outputs]
-    while isinstance(plan, plans.Project):
-        shown = [plan.outputs[name].unnest() for name in names]
-        if not all(isinstance(one, exp.Column) for one in shown):
-            _refuse("this query computes with its aggregate or its keys after grouping", query)
-        plan, names = plan.input, [one.name for one in shown]
-        if isinstance(plan, plans.Filter) and plan.condition == exp.true():
-            plan = plan.input
-    if not isinstance(plan, plans.Aggregate) or names[-1] not in plan.calls:
-        _refuse("this query filters or combines its groups, as with HAVING or UNION", query)
-    if set(names[:-1]) != set(plan.keys):
-        _refuse("this query does not return all that it groups by", query)
-    call = plan.calls[names[-1]]
-    counts_once = call.distinct and call.function in ("sum", "count")
-    if counts_once or call.function not in ("sum", "count", "min", "max"):
-        _refuse(f"`{aggregates[0].name}` is none of them", query)
-    if len(aggregates) > 1:
-        notify(f"the ranges are those of the first aggregate, `{aggregates[0].name}`.")
-    values = [*(plan.keys[name] for name in names[:-1]), call.argument]
-    projected = {output.column: value for output, value in zip(outputs, values, strict=True)}
-    return outputs, plans.Project(plan.input, projected), call.function
+        return cls(names, scale, formula, nodes, groups.of, number, valued)
 
 
 def _numbers(
-    space: Workspace, rows: Listing, value: str, function: str, query: Query
+    space: Workspace, rows: Listing, value: str, function: str
 ) -> tuple[Scale, Numbers, Bools]:
     valued = np.asarray(space.values(rows, [f"{value} IS NOT NULL"])[0], dtype=bool)
     if function == "count":
@@ -137,7 +90,7 @@ def _numbers(
         [floats] = space.values(rows, [f"coalesce({value}, 0)::DOUBLE"])
         return Scale(function), np.asarray(floats), valued
     if kind != "BOOLEAN" and not kind_of(kind).endswith("number"):
-        _refuse(f"this sum is over {kind}, and not over numbers", query)
+        refuse(f"this sum is over {kind}, and not over numbers")
     digits = int(kind.rstrip(")").split(",")[1]) if kind.startswith("DECIMAL") else None
     whole = f"replace({value}::VARCHAR, '.', '')" if digits else value
     return Scale(function, digits=digits), _integers(space, rows, f"{whole}::HUGEINT"), valued
@@ -153,11 +106,3 @@ def _integers(space: Workspace, rows: Listing, value: str) -> Numbers:
         return np.asarray(space.values(rows, [f"{value}::BIGINT"])[0])
     found = space.catalog.run(f"SELECT {value} FROM {rows.table}", space.budget).fetchall()
     return np.array([one for (one,) in found], dtype=object)
-
-
-def _refuse(obstacle: str, query: Query) -> NoReturn:
-    raise UnsupportedError(
-        f"ranges are found for SUM, COUNT, MIN and MAX, and {obstacle}. "
-        f"Write it as `{_FORM}`, or leave out ranges.",
-        query.text.name,
-    )

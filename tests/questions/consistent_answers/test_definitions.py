@@ -2,6 +2,7 @@
 
 import pytest
 
+import asp_explain as ax
 from asp_explain.relational.selection import describe
 from tests.questions.repairs.oracle import (
     POOLS,
@@ -11,6 +12,7 @@ from tests.questions.repairs.oracle import (
     as_query,
     seeds_from,
 )
+from tests.questions.repairs.test_results import table
 
 pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 
@@ -31,3 +33,22 @@ def test_consistent_answers(seed):
         ):
             returned = {atom.arguments[0].string for atom in atoms if atom.name == "returned"}
             assert returned == set(map(describe, answers))
+
+
+def test_a_program_with_several_answer_sets_runs_on_each_repair():
+    rules = """
+        x :- not y. y :- not x.
+        answer(either) :- x, t(1). answer(either) :- y, t(3). answer(last) :- t(3).
+        answer(never) :- x, t(2).
+    """
+    found = table(k=[1, 2, 3]).consistent_answers(":- t(1), t(2).", rules=rules)
+    assert (found.certain, found.possible) == ({("last",)}, {("last",), ("either",)})
+    assert found.methods == ["replay"] and "trying every subset" in str(found.verify())
+    assert "either" in found.to_html()
+    with pytest.raises(ax.UnsupportedError, match="no program holds it"):
+        _ = found.program
+
+
+def test_an_answer_that_is_a_list_is_refused():
+    with pytest.raises(ax.UnsupportedError, match="Cast it to text"):
+        table(k=[1, 1]).consistent_answers("t: key(k)", "SELECT [k] FROM t")

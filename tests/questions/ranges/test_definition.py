@@ -50,7 +50,19 @@ def draw(seed):
 
 @pytest.mark.parametrize("seed", seeds_from(1000, 10))
 def test_ranges(seed):
-    case, sql, semantics = draw(seed)
+    require_true_ranges(*draw(seed))
+
+
+@pytest.mark.parametrize("seed", seeds_from(1050, 4))
+def test_distinct_values_and_subtotals(seed):
+    case, _, semantics = draw(seed)
+    aggregate = ["count(DISTINCT r.b)", "sum(DISTINCT r.c)", "max(r.b)"][seed % 3]
+    queries = [*QUERIES, "SELECT a, c, grouping(a, c), {} FROM r GROUP BY CUBE (a, c)"]
+    queries.append("SELECT c, grouping(c), {} FROM r WHERE b > 1 GROUP BY ROLLUP (c)")
+    require_true_ranges(case, queries[(seed + 4) % 7].format(aggregate), semantics)
+
+
+def require_true_ranges(case, sql, semantics):
     ranges, certain = true_ranges(case, sql, semantics)
     for methods in nullcontext(), only(METHODS, "evaluation", "clingo", "enumeration"):
         with methods:
@@ -59,6 +71,7 @@ def test_ranges(seed):
             )
         assert found.ranges == {key: pytest.approx(ends) for key, ends in ranges.items()}
         assert (found.certain, found.possible, found.status) == (certain, set(ranges), "exact")
+        assert "replay" not in found.methods
 
 
 @pytest.mark.parametrize("seed", seeds_from(1100, 3))

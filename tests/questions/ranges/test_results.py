@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import asp_explain as ax
 from asp_explain.check.audit import Audit
 from asp_explain.cli.app import app
+from asp_explain.questions.consistent_answers import replay
 from tests.questions.repairs.test_results import edited, table
 
 
@@ -48,15 +49,43 @@ def test_values_keep_their_types(aggregate, expected):
     ("sql", "obstacle"),
     [
         ("SELECT v FROM t", "returns no aggregate"),
-        ("SELECT avg(v) FROM t", "is none of them"),
-        ("SELECT count(DISTINCT v) FROM t", "is none of them"),
-        ("SELECT sum(v) + 1 FROM t", "computes with its aggregate"),
-        ("SELECT k, sum(v) FROM t GROUP BY k HAVING count(*) > 1", "as with HAVING"),
+        ("SELECT list(v) FROM t", "have no range"),
+        ("SELECT [k], sum(v) FROM t GROUP BY ALL", "is a list or a struct"),
+        ("SELECT sum(v) FROM t UNION ALL SELECT sum(k) FROM t", "several rows with one key"),
     ],
 )
 def test_other_queries_are_refused(sql, obstacle):
     with pytest.raises(ax.UnsupportedError, match=obstacle):
         ranges(sql, k=[1, 1], v=[1, 2])
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected", "obstacle"),
+    [
+        ("SELECT avg(v) FROM t", {(): (2.5, 3)}, "is none of SUM"),
+        ("SELECT sum(v) + 1 FROM t", {(): (6, 7)}, "computes with its aggregate"),
+        (
+            "SELECT k, sum(v) FROM t GROUP BY k HAVING sum(v) > 1",
+            {(1,): (2, 2), (2,): (4, 4)},
+            "as with HAVING",
+        ),
+    ],
+)
+def test_other_aggregates_run_on_each_of_a_few_repairs(sql, expected, obstacle, monkeypatch):
+    result = ranges(sql, k=[1, 1, 2], v=[1, 2, 4])
+    assert (result.ranges, result.methods) == (expected, ["replay"])
+    assert result.certain == set(expected) - {(1,)}
+    assert "trying every subset" in str(result.verify())
+    monkeypatch.setattr(replay, "MOST_REPAIRS", 1)
+    with pytest.raises(ax.UnsupportedError, match=f"{obstacle}.*they are too many"):
+        ranges(sql, k=[1, 1, 2], v=[1, 2, 4])
+
+
+def test_a_subtotal_is_not_merged_with_a_null_key_that_only_a_repair_has():
+    rows = "t a LEFT JOIN t b ON b.v = a.v + 1 WHERE a.k = 1"
+    sql = f"SELECT b.v, count(*) FROM {rows} GROUP BY ROLLUP (b.v)"
+    with pytest.raises(ax.UnsupportedError, match="several rows with one key"):
+        ranges(sql, k=[1, 2, 2], v=[1, 2, 5])
 
 
 @pytest.mark.parametrize(
