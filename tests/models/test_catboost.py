@@ -12,9 +12,9 @@ from sklearn.frozen import FrozenEstimator
 
 import asp_explain as ax
 from asp_explain.errors import Notice
-from asp_explain.models.importers import oblivious
+from asp_explain.models.importers import catb, oblivious
 from tests.models.zoo import WORDS, table
-from tests.questions.shap.oracle import assert_matches, brute_force
+from tests.questions.shap.oracle import assert_matches, brute_force, coalitions, scores_of
 
 pytestmark = pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
 
@@ -65,6 +65,29 @@ def test_path_is_what_catboost_computes(name):
     theirs = model.get_feature_importance(pool, type="ShapValues")
     result = ax.Explainer(model, data, distribution="path").shap(data)
     np.testing.assert_allclose(np.c_[result.values, result.base_values], theirs, atol=1e-9)
+
+
+def test_path_follows_its_definition_in_trees_that_are_not_symmetric():
+    """CatBoost's own values are no judge here, since they do not add up to its prediction."""
+    model, data = fitted("leaf by leaf")
+    entity, trees = data.dropna()[:1], catb._document(model)["trees"]
+
+    def weight(node):
+        return weight(node["left"]) + weight(node["right"]) if "split" in node else node["weight"]
+
+    def expected(node, kept):
+        if "split" not in node:
+            return node["value"]
+        name = data.columns[node["split"]["float_feature_index"]]
+        if name in kept:
+            goes_right = np.float32(entity[name].item()) > np.float32(node["split"]["border"])
+            return expected(node["right" if goes_right else "left"], kept)
+        left = weight(node["left"]) / weight(node) if weight(node) else 0.5
+        return left * expected(node["left"], kept) + (1 - left) * expected(node["right"], kept)
+
+    game = {kept: sum(expected(tree, kept) for tree in trees) for kept in coalitions(list(data))}
+    result = ax.Explainer(model, data, distribution="path").shap(entity)
+    assert_matches(result, 0, scores_of(game, list(data)))
 
 
 def test_path_is_refused_on_combinations():

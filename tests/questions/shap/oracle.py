@@ -70,11 +70,15 @@ def expectations(output, data, entity, distribution, admits=None):
 
 def brute_force(output, data, entity, distribution, weights=None, admits=None):
     """The scores and the base value of a one-row frame."""
-    game = expectations(output, data, entity, distribution, admits)
-    weights = weights or shapley_weights(data.shape[1])
+    return scores_of(expectations(output, data, entity, distribution, admits), list(data), weights)
+
+
+def scores_of(game, names, weights=None):
+    """The scores and the base value, from G of each coalition."""
+    weights = weights or shapley_weights(len(names))
     scores = [
         sum(float(weights[len(s)]) * (game[s | {name}] - game[s]) for s in game if name not in s)
-        for name in data
+        for name in names
     ]
     return np.array(scores), game[frozenset()]
 
