@@ -52,6 +52,15 @@ class Group:
             np.add.at(chances[row], cells[agreeing].ravel(), weights / weights.sum())
         return chances
 
+    def by_coalition(self, holds: Bools, own: Points) -> Numbers:
+        """Chances by (coalition, event). `holds` has an axis for each member, then the events."""
+        table = holds
+        for member in self.members:
+            drawn = self.grid.axes[member].weights
+            out_and_in = np.stack([drawn, np.arange(len(drawn)) == own[member]], axis=1)
+            table = table.reshape(len(drawn), -1).T @ out_and_in  # The first axis becomes the last.
+        return table.reshape(-1, 2 ** len(self.members)).T
+
     def coalition_chances(self, rule: Rule) -> Numbers:
         """By (coalition, point of the rule)."""
         return _coalition_chances(len(self.members), rule)

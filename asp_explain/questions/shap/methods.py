@@ -42,6 +42,7 @@ EMPIRICAL_PLAYERS = 22
 # Features that rules or derived columns link.
 LINKED_CELLS = 2**24  # A group's coalitions times the combinations of its values.
 FACTORED_LEAVES = 2**20
+FACTORED_STEPS, EXACT_FACTORED_STEPS = 2**30, 2**18  # A larger group's combinations times leaves.
 
 
 def _path_tables(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
@@ -183,7 +184,8 @@ def _compiled_label(game: ShapGame, grid: Grid, budget: Budget) -> ExplainOne:
 
 def _factored_leaves(game: ShapGame, grid: Grid, budget: Budget) -> ExplainOne:
     leaves = game.model.leaves(grid.codes, FACTORED_LEAVES)
-    return FactoredLeaves(game, grid, leaves, _admissibility(game, grid), LINKED_CELLS)
+    steps = EXACT_FACTORED_STEPS if game.fractions else FACTORED_STEPS
+    return FactoredLeaves(game, grid, leaves, _admissibility(game, grid), LINKED_CELLS, steps)
 
 
 def _random_orders(game: ShapGame, budget: Budget) -> Attributor:

@@ -155,3 +155,29 @@ def test_factoring_takes_any_number_of_features():
     result = explainer.shap(np.ones((1, 70)), conditioned=True)
     assert result.methods == ["factoring"]
     assert result.values[0] == pytest.approx([3 / 4, 1 / 4] + [1 / 2] * 68)
+
+
+@pytest.mark.parametrize("fractions", [False, True])
+def test_a_group_with_too_many_coalitions_for_its_cells_matches_brute_force(fractions, monkeypatch):
+    model, data = fitted("forest")
+    rows = data.query("age > 0")[:1]
+    monkeypatch.setattr(methods, "LINKED_CELLS", data.home.nunique(False) * data.age.nunique(False))
+    explainer = ax.Explainer(model, data, RULES)
+    with only(methods.METHODS, "factoring"):
+        result = explainer.shap(rows, target=1, conditioned=True, fractions=fractions)
+
+    def admits(frame):
+        return ((frame.home != "own") | (frame.age > 0)) & (frame.age >= rows.age.item() - 15)
+
+    assert_matches(result, 0, brute_force(raw("forest", 1), data, rows, "marginal", None, admits))
+
+
+def test_factoring_takes_a_group_of_many_features():
+    data, total = bits(200, 24), " + ".join(f"f{at}" for at in range(14))
+    data["total"] = data.eval(total)
+    model = LinearRegression().fit(data, data.sum(axis=1))
+    explainer = ax.Explainer(model, data, distribution="uniform", derived={"total": total})
+    result = explainer.shap(data[:1])
+    slopes = np.array([2] * 14 + [1] * 10)
+    assert result.methods == ["factoring"]
+    assert_matches(result, 0, (slopes * (data.iloc[0, :24] - 0.5), slopes.sum() / 2))
