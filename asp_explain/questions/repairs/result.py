@@ -78,9 +78,9 @@ class Repairs(Result):
     def rules(self) -> str:
         """The repair program over the user's own predicates, without data."""
         question = self._problem.question
-        if question.cells or question.weights or question.knowledge:
-            raise not_covered("cells, weights or knowledge")
-        return repair_rules(question.constraints, question.exogenous)
+        if question.cells or question.knowledge:
+            raise not_covered("cells or knowledge")
+        return repair_rules(question.constraints, question.exogenous, question.weights or {})
 
     def conflicts(self) -> list[set[Name]]:
         """The conflict hypergraph: the minimal sets of rows that violate a constraint."""

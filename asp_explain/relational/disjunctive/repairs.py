@@ -1,9 +1,14 @@
 """The repair program of denials, keys and functional dependencies."""
 
+from collections.abc import Iterator, Mapping, Sequence
+
 from asp_explain.asp.printer import to_text
 from asp_explain.asp.program import render
-from asp_explain.asp.syntax import Clause, Comparison, Term
+from asp_explain.asp.syntax import Clause, Comparison, Term, fits_clingo
+from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.kinds import Constraints, Dependency, Stated
+from asp_explain.relational.datalog.schema import Schema
+from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.disjunctive.atoms import (
     Names,
     as_term,
@@ -12,12 +17,15 @@ from asp_explain.relational.disjunctive.atoms import (
     one_must_go,
     require_apart,
     signatures,
+    table_atoms,
     with_whole_rows,
 )
 from asp_explain.relational.exogenous import Exogenous
 
 
-def repair_rules(constraints: Constraints, exogenous: Exogenous) -> str:
+def repair_rules(
+    constraints: Constraints, exogenous: Exogenous, weights: Mapping[str, str | float]
+) -> str:
     schema, fixed = constraints.datalog.schema, fixed_tables(exogenous.written)
     violations: dict[Stated, list[Clause]] = {stated: [] for stated in constraints.stated}
     for dependency in constraints.dependencies:
@@ -41,7 +49,27 @@ def repair_rules(constraints: Constraints, exogenous: Exogenous) -> str:
         tables=signatures(denials, schema),
         helpers=map(to_text, helpers),
         constraints=commented,
+        costs=list(_costs(denials, weights, schema, constraints.catalog)) if weights else [],
     )
+
+
+def _costs(
+    denials: Sequence[Clause], weights: Mapping[str, str | float], schema: Schema, catalog: Catalog
+) -> Iterator[tuple[str, str]]:
+    """For each table, a row of variables and what deleting it costs."""
+    by_table = {catalog.table(name).name: weight for name, weight in weights.items()}
+    tables = (schema.read(atom).table for atom in table_atoms(denials, schema))
+    for table in {one.name: one for one in tables if one}.values():
+        row, weight = Names().row_of(table), by_table.get(table.name, 1)
+        if isinstance(weight, str):
+            column = table.column(weight)
+            is_whole = kind_of(table.columns[column]) == "whole number"
+            cost = to_text(row.arguments[list(table.columns).index(column)])
+        else:
+            is_whole, cost = weight == int(weight) and fits_clingo(int(weight)), str(int(weight))
+        if not is_whole:
+            raise not_covered("weights that are no whole numbers", "weights")
+        yield to_text(row), cost
 
 
 def _violation(dependency: Dependency) -> Clause:

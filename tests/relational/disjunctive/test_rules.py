@@ -78,6 +78,14 @@ def test_a_repair_program_serves_other_facts(seed):
         assert {gone for _, gone in other.models(rules, mode)} == set(map(other.named, ours))
 
 
+@pytest.mark.parametrize("weights", [{"r": "a"}, {"R": "b", "s": 4}])
+def test_a_repair_program_keeps_the_weights(weights):
+    constraints, other = CONSTRAINTS[:3], Instance(1)
+    rules = Instance(0).database.repairs(constraints, weights=weights).rules
+    ours = other.database.repairs(constraints, limit=None, weights=weights).deletions
+    assert {gone for _, gone in other.models(rules, "optN")} == set(map(other.named, ours))
+
+
 @pytest.mark.parametrize("seed", seeds(10))
 def test_a_program_of_causes_finds_the_most_responsible(seed):
     instance, query = Instance(seed), QUERIES[seed % len(QUERIES)]
@@ -107,7 +115,7 @@ def test_an_answer_is_asked_for_as_a_word_and_in_quotes():
         (":- cell(r,R,a,_), R > 2.", {}, "the position of a row"),
         (":- r(X,_), X > 1.5.", {}, "the number 1.5"),
         ("r: a -> b", {"exogenous": {"r": "a > 5"}}, "SQL condition"),
-        ("r: a -> b", {"weights": {"r": "a"}}, "weights"),
+        ("r: a -> b", {"weights": {"r": 0.5}}, "no whole numbers"),
     ],
 )
 def test_what_it_cannot_express_is_refused(constraint, options, message):
