@@ -8,9 +8,19 @@ import numpy as np
 
 from asp_explain.arrays import Ints
 from asp_explain.asp.parser import Constants, parse_rules
-from asp_explain.asp.syntax import Clause, Constant, Kind, Operation, Signature, Statement, Term
-from asp_explain.errors import UnsupportedError
-from asp_explain.relational.catalog import ROW, Catalog
+from asp_explain.asp.syntax import (
+    Clause,
+    Constant,
+    Kind,
+    Literal,
+    Operation,
+    Signature,
+    Statement,
+    Term,
+    walk,
+)
+from asp_explain.errors import UnsupportedError, notify
+from asp_explain.relational.catalog import ROW, Catalog, literal, quote
 from asp_explain.relational.constraints.reader import ConstraintSources, texts_of
 from asp_explain.relational.policies.occurrences import Occurrence, occurrences
 from asp_explain.relational.policies.reach import Reach
@@ -58,6 +68,7 @@ class RepairKnowledge:
             raise UnsupportedError(message, hint.place)
         statements = tuple(one for one in parsed if one.kind != Kind.SHOW)
         rules = bind(statements, catalog, budget, given)
+        _note_absent_texts(rules, budget)
         return cls(texts, statements, rules, tuple(occurrences(rules, budget)))
 
     @property
@@ -99,6 +110,21 @@ class RepairKnowledge:
                 return " OR ".join(f"{ROW} IN ({select})" for select in selects) or "false"
 
             return rules.text(_PREFIX, budget, matters)
+
+
+def _note_absent_texts(rules: BoundRules, budget: Budget) -> None:
+    """A misspelt value would silently switch its rule off."""
+    for atom in walk(*rules.clauses):
+        if not isinstance(atom, Literal) or not (view := rules.view_of(atom)):
+            continue
+        for column, term in zip(view.columns, atom.arguments, strict=True):
+            is_text = view.table.columns.get(column) == "VARCHAR"
+            if is_text and isinstance(term, Constant) and isinstance(term.value, str):
+                rows = rules.catalog.load(view.table.name, budget, [column]).sql
+                some = f"SELECT 1 FROM {rows} WHERE {quote(column)} = {literal(term.value)} LIMIT 1"
+                if not rules.catalog.run(some, budget).fetchall():
+                    name = f"`{view.table.name}.{column}`"
+                    notify(f'{term.place}: no value of {name} is "{term.value}".')
 
 
 def _may_be_of_level_0(clause: Clause) -> bool:

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import asp_explain as ax
 from asp_explain.check.audit import Audit
 from asp_explain.cli.app import app
+from asp_explain.errors import Notice
 from tests.questions.repairs.oracle import (
     POOLS,
     QUERIES,
@@ -115,6 +116,11 @@ def test_a_preference_among_sources():
     cells = contacts().repairs("k -> v", cells=True, knowledge=[POLICY, ":- nulled(t,_,v)."])
     assert cells.deletions == [{("t", row, "k") for row in (0, 1, 4)}]
     assert cells.verify().checked
+
+
+def test_a_value_that_no_row_has_is_noted():
+    with pytest.warns(Notice, match='knowledge 1:2:31: no value of `t.source` is "cmr"'):
+        contacts().repairs("k -> v", knowledge=POLICY.replace("crm", "cmr"))
 
 
 def test_only_the_rows_that_the_rules_can_bear_on_reach_clingo():
