@@ -333,8 +333,9 @@ class Database:
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
+            stated, catalog = _read_with_own_facts(constraints, catalog, constants, budget)
             repairs = RepairQuestion(
-                constraints=read_constraints(constraints, catalog, constants, budget),
+                constraints=stated,
                 semantics=semantics,
                 weights=weights,
                 exogenous=Exogenous.of(exogenous, catalog, budget),

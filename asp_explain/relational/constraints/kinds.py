@@ -133,6 +133,9 @@ class Constraints:
             columns += (name for name in self.catalog.table(table).columns if name in read)
         for rule in (one for one in self.embedded if Stated.of(one) == stated):
             columns += _columns_in(rule, self.datalog.schema, table)
+        if not columns and any(Stated.of(one) == stated for one in self.embedded):
+            for rule in self.embedded:  # It reads the table through other rules.
+                columns += _columns_in(rule, self.datalog.schema, table)
         return list(dict.fromkeys(columns))
 
     def _notation_columns(self) -> Iterator[tuple[Stated, str, Sequence[str]]]:

@@ -108,7 +108,8 @@ def without_own_facts(statements: Sequence[Statement], catalog: Catalog) -> list
     """The statements other than the facts that the catalog was made of."""
     if not isinstance(catalog, FactCatalog):
         return list(statements)
-    return [statement for statement in statements if not is_fact(statement)]
+    own = {fact for facts in catalog.facts.values() for fact in facts}
+    return [one for one in statements if own.isdisjoint(facts_of(one))]
 
 
 def is_fact(statement: Statement) -> bool:

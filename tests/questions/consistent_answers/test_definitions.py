@@ -1,5 +1,7 @@
 """Consistent answers against the query on every repair, on seeded random instances."""
 
+from pathlib import Path
+
 import pytest
 
 import asp_explain as ax
@@ -52,3 +54,10 @@ def test_a_program_with_several_answer_sets_runs_on_each_repair():
 def test_an_answer_that_is_a_list_is_refused():
     with pytest.raises(ax.UnsupportedError, match="Cast it to text"):
         table(k=[1, 1]).consistent_answers("t: key(k)", "SELECT [k] FROM t")
+
+
+def test_the_answers_of_a_program_that_holds_its_own_facts():
+    timetable = Path(__file__).parents[3] / "programs" / "timetable.lp"
+    rules = "science(biology; chemistry). answer(C) :- course(C), science(C)."
+    found = ax.Database(timetable).consistent_answers(timetable, rules=rules)
+    assert (found.certain, found.possible) == ({("chemistry",)}, {("chemistry",), ("biology",)})
