@@ -58,8 +58,9 @@ def ask_updates(question: RepairQuestion, budget: Budget) -> UpdateFindings:
     limit = min(question.limit or REPAIR_LIMIT + 1, REPAIR_LIMIT + 1)
     weights, scale = _weights(question, budget)
     clusters = list(clusters_of(question.constraints, weights.by_table, limit, budget))
-    if clusters and question.knowledge:  # It may relate any two cells.
-        whole = Cluster.union(clusters, question.constraints)
+    if question.knowledge:  # It may relate any two cells, and may forbid even changing none.
+        no_cells = Cluster({}, [], question.constraints.only(), set(), weights.by_table, limit)
+        whole = Cluster.union([no_cells, *clusters], question.constraints)
         clusters = [replace(whole, knowledge=question.knowledge, scale=scale)]
     clusters.sort(key=lambda cluster: len(cluster.columns))  # A hard one gets the time left.
     solutions = list(
@@ -126,9 +127,10 @@ def _refuse(question: RepairQuestion, cluster: Cluster, proved: bool, budget: Bu
         if check.required and ColumnName(check.table.name, check.required) in cluster.required:
             involved.add(check.stated)
     constraints = question.constraints.only(*involved)
-    named = ", ".join(map(str, constraints.stated))
+    demands = list(map(str, constraints.stated))
     if cluster.knowledge:
-        named += " and the knowledge"
+        demands.append("the knowledge")
+    named = " and ".join(demands)
     if not proved:
         budget.check("looking for a first update repair")
         raise LimitError(f"no update repair was found for {named}. Delete rows instead.")

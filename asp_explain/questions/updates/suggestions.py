@@ -55,7 +55,7 @@ def _ties(cluster: Cluster, name: ColumnName, pools: Ints, new: Ints) -> Bools:
     old, weights = cluster.columns[name].codes, cluster.weights[name.table]
     kept = old == new
     is_forced = totals(pools, kept & (weights == PROTECTED)) > 0
-    rivalled = ~kept & (totals(dense(pools, old), weights) >= totals(pools, weights * kept))
+    rivalled = ~kept & (totals(dense(pools, old), weights) == totals(pools, weights * kept))
     return np.asarray((totals(pools, rivalled & (old != NULL)) > 0) & ~is_forced & (new != NULL))
 
 

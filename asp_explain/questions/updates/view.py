@@ -39,7 +39,8 @@ def _section(
     cells = counted(sum(len(change.rows) for change in changes), "cell")
     sentence = f"Repair {index}: changing {cells}." if index else _headline(findings, cells)
     if tied := sum(len(change.rows) for change in changes if change.tie):
-        sentence += f" A tie decided {tied:,} of the changes."
+        decider = "The knowledge or a tie" if findings.question.knowledge else "A tie"
+        sentence += f" {decider} decided {tied:,} of the changes."
     shown = changes[:top]
     described = [f"{one.column}: {_shown(one.old)} → {_shown(one.new)}" for one in shown]
     rows = [

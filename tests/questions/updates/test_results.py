@@ -154,3 +154,21 @@ def test_the_constraint_that_no_update_satisfies_is_named(values, exogenous, mes
     rules = ["t: k -> v", "t: not null(v)"]
     with pytest.raises(ax.InputError, match=message):
         table(k=[1, 1, 1], v=values).repairs(rules, update=True, exogenous={"t": exogenous})
+
+
+@pytest.mark.parametrize("knowledge", [":- t(1).", ":- not changed(t,0,k)."])
+def test_knowledge_counts_where_no_constraint_is_violated(knowledge):
+    with pytest.raises(ax.InputError, match="cannot satisfy the knowledge"):
+        table(k=[1]).repairs("t: check(k > 0)", update=True, knowledge=knowledge)
+
+
+def test_knowledge_that_admits_the_tables_changes_nothing():
+    result = table(k=[1]).repairs("t: check(k > 0)", limit=None, update=True, knowledge=":- t(2).")
+    assert (result.updates, result.status) == ([{}], "exact")
+    assert result.program.brave() == set()
+
+
+def test_a_majority_that_the_knowledge_overrules_is_no_tie():
+    database = table(k=[1, 1, 1], v=[7, 7, 8])
+    result = database.repairs("k -> v", update=True, knowledge=":- changed(t,2,v).")
+    assert result.to_frame()[["new", "tie"]].to_numpy().tolist() == [[8, False]] * 2
