@@ -3,6 +3,9 @@
 import difflib
 import warnings
 from collections.abc import Collection, Iterable
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 
 from asp_explain.passwords import without_password
 
@@ -43,8 +46,10 @@ class Disagreement(Notice):
 
 
 def notify(message: str) -> None:
-    """Warn in Python; the command line prints the message on standard error."""
-    warnings.warn(message, Notice, stacklevel=2)
+    """Warn in Python, at the caller's own line; the command line prints on standard error."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    ours = takewhile(lambda module: module.startswith(("asp_explain.", "contextlib")), modules)
+    warnings.warn(message, Notice, stacklevel=1 + len(list(ours)))
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -173,7 +173,8 @@ def _interrupt(*_: object) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, _interrupt)
-    warnings.showwarning = lambda message, *_, **__: say(f"note: {message}", sys.stderr)
+    say_once = cache(partial(say, stream=sys.stderr))
+    warnings.showwarning = lambda message, *_, **__: say_once(f"note: {message}")
     try:
         app(prog_name="asp-explain")
     except MemoryError:

@@ -1,7 +1,7 @@
 """The features of a model. Entities are the rows of a float matrix, a column of codes each."""
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -112,7 +112,10 @@ def as_frame(table: Any) -> pd.DataFrame:
         has_rows = not len(table) or np.ndim(table[0]) or isinstance(table[0], Mapping)
         return pd.DataFrame(table if has_rows else [table])
     except (TypeError, ValueError) as error:
-        raise InputError(f"expected a data frame, a 2-D array or one entity: {error}.") from None
+        problem = error if isinstance(table, Sized) else f"this is of type {type(table).__name__}"
+        raise InputError(
+            f"expected a data frame, a 2-D array or one entity, such as data.iloc[0]: {problem}."
+        ) from None
 
 
 def is_named(frame: pd.DataFrame) -> bool:

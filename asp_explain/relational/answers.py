@@ -162,7 +162,7 @@ def unrounded_shape(
 
 def _named_aggregate(wanted: str, aggregates: list[Output]) -> Output:
     by_name = {output.name: output for output in reversed(aggregates)}
-    unspaced = {name.replace(" ", ""): name for name in by_name}
+    unspaced = {name.lower().replace(" ", ""): name for name in by_name}
     name = find(wanted, by_name) or unspaced.get(wanted.lower().replace(" ", ""))
     if name is None:
         message = f"no aggregate column is called `{wanted}`. {suggest(wanted, by_name)}"

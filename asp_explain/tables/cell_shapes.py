@@ -83,6 +83,9 @@ _PLAIN_PATTERNS = {
 }
 _PLAIN = re.compile("|".join(_PLAIN_PATTERNS.values()), re.ASCII)
 
+#: Numbers as a spreadsheet formats them: $1,200.50, 12 €, 5%, (40.25) and 40.25-.
+_AMOUNT = re.compile(r"(?=.*([$€£¥₹%)]|-$))[-−($€£¥₹\s]*\d[\d.,'’\s]*[-)$€£¥₹%]*")
+
 _CLASSIFIER = re.compile(
     "|".join(f"(?P<{shape.name}>{pattern})" for shape, pattern in _PATTERNS.items()), re.ASCII
 )
@@ -93,7 +96,7 @@ class Survey:
     """What the cells of one column have shown so far."""
 
     shape: CellShape
-    stray: str | None  # Some text in a column that has more numbers or dates than text.
+    stray: str | None  # Some text in a column that seems meant for numbers or dates.
     has_na: bool
     is_plain: bool  # Whether there are only plain numbers and missing values.
 
@@ -102,7 +105,8 @@ class Survey:
         trimmed = [cell.strip(" ") for cell in cells if cell is not None]
         shapes = [(cell, _shape(cell)) for cell in trimmed if cell not in MISSING]
         text = [cell for cell, shape in shapes if shape is CellShape.TEXT]
-        stray = text[0] if 0 < 2 * len(text) < len(shapes) else None
+        are_few = 2 * len(text) < len(shapes)
+        stray = text[0] if text and (are_few or all(map(_AMOUNT.fullmatch, text))) else None
         is_plain = all(_PLAIN.fullmatch(cell) for cell, _ in shapes)
         return cls(CellShape(sum({shape for _, shape in shapes})), stray, "NA" in trimmed, is_plain)
 

@@ -221,10 +221,14 @@ class TextCells:
 def _text(column: str, found: Survey, uses_na: bool) -> ColumnType:
     remark = None
     if found.stray is not None:
-        remark = (
-            f"is read as text, because of cells like {found.stray[:40]!r}. If that marks a missing "
-            f"value, give {option('null', found.stray[:40])}."
-        )
+        example = found.stray[:40]
+        advice = f"If that marks a missing value, give {option('null', example)}."
+        if any(map(str.isdigit, example)):
+            advice = (
+                "If they are numbers, save them without signs or units. If not, name the column "
+                "in --text (in Python, text=)."
+            )
+        remark = f"is read as text, because of cells like {example!r}. {advice}"
     elif found.has_na and uses_na:
         remark = (
             f"holds text, so NA in it is text too. To make it NULL, give {option('null', 'NA')}."

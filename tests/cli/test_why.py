@@ -47,3 +47,16 @@ def test_a_second_by_counts(tmp_path):
         (["x", 2], 1),
         (["x", 1], 0),
     ]
+
+
+def test_a_column_without_an_alias_is_named_with_its_strings_as_written(tmp_path):
+    (tmp_path / "t.csv").write_text("a\nYes\nyes\nYes\n")
+    query = ["--sql", "SELECT count(*), COUNT_IF(a = 'Yes') FROM t"]
+    shown = run("why", str(tmp_path), *query, "--column", "count_if(a='Yes')").stdout
+    assert shown.startswith("count_if(a = 'Yes') is 2")
+
+
+def test_an_empty_result_is_all_that_is_said(tmp_path):
+    (tmp_path / "t.csv").write_text("a\n1\n")
+    shown = run("why", str(tmp_path), "--sql", "SELECT a FROM t WHERE a > 1").stdout
+    assert shown == "The query returns nothing. To learn why, ask why-not.\n"

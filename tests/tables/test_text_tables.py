@@ -168,6 +168,9 @@ def test_a_broken_file_is_refused(tmp_path, content, message):
         ("Sales\na,b\n1,2\n", "skipped 1 line above"),
         ("a,b\n1,2\n,\n", "skipped 1 empty row"),
         ("a,b\n1,2\n?,3\n4,5\n", r"`a` is read as text.*'\?'"),
+        ("a,b\n$9.50,x\n$10,y\n", r"`a` is read as text.*'\$9.50'. If they are numbers"),
+        ("a,b\n(9.50),x\n10,y\n", r"`a` is read as text.*'\(9.50\)'. If they are numbers"),
+        ("a,b\n9 %,x\n10 %,y\n", r"`a` is read as text.*'9 %'. If they are numbers"),
         ("a,b\nNA,1\nx,NA\n", "NA in it is text"),
         ("a,b\nx,2\nTotal,2\n", "looks like a total"),
         ("1,2\n3,4\n", "--header-row 0"),
@@ -332,3 +335,10 @@ def test_typed_dates_beside_a_workbooks_own(tmp_path, reading):
 def test_a_late_number_that_is_not_plain(tmp_path, late, value):
     found = rows(saved(tmp_path, "x,y\n" + "1.5,a\nNA,a\n" * 400 + f"{late},b\n"), "t", ["x"])
     assert found[-3:] == [(1.5,), (None,), (value,)]
+
+
+def test_a_notice_points_at_the_line_that_asked(tmp_path):
+    (tmp_path / "t.csv").write_text("Sales\na,b\n1,2\n")
+    with pytest.warns(Notice, match="skipped 1 line") as notices:
+        ax.Database(tmp_path).violations("t: key(a)")
+    assert {notice.filename for notice in notices} == {__file__}

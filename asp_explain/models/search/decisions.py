@@ -245,8 +245,8 @@ def decision_of(
         return RangeDecision(model, _range(model, target))
     if not model.classes:
         raise UnsupportedError(
-            "a regressor has no label to change. Ask `counterfactuals` for a range of its "
-            "prediction, as in `target=(200_000, None)`, or explain it with `shap`."
+            "a regressor has no label. Ask for counterfactuals with a range of its prediction, as "
+            "in --target 200000.. (in Python, target=(200_000, None)), or explain it with `shap`."
         )
     target = None if target is None else subject.class_called(target)
     if threshold is None:

@@ -8,7 +8,7 @@ from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import audit_blame
 from asp_explain.questions.blame.findings import BlameFindings
 from asp_explain.questions.blame.question import MEASURES
-from asp_explain.questions.repairs.evidence import hypergraph
+from asp_explain.questions.repairs.evidence import hypergraph, label_and_position
 from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.questions.result import Call, Result
 from asp_explain.report.view import Ranking, Section, View, number, score
@@ -85,7 +85,10 @@ class Blame(Result):
         blamed, shown = self._blamed, self._rows[:top]
         labels, names = blamed.players.labels(shown), blamed.players.names(shown)
         rows = [
-            [label, str(name[1]), *(score(scores, index) for scores in self._scores.values())]
+            [
+                *label_and_position(label, name),
+                *(score(scores, index) for scores in self._scores.values()),
+            ]
             for index, (label, name) in enumerate(zip(labels, names, strict=True))
         ]
         charts = [Ranking(name, labels, scores[:top]) for name, scores in self._scores.items()]

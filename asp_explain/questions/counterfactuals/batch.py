@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -39,7 +38,7 @@ def _confirmed(question: PlanQuestion, entities: AskedEntities, outcomes: Outcom
     after = np.array([plan.entity for _, plan in plans]).reshape(-1, entities.codes.shape[1])
     labels = decision.labels(after, Overtime()).tolist() if plans else []
     before = entities.codes[[*(at for at, _ in plans), *without]]
-    hoped = [_hoped_for(question, outcomes[at].setting.label) for at in without]
+    hoped = [question.hoped_for(outcomes[at].setting.label) for at in without]
     scores = decision.scores(np.vstack([after, before]), [*labels, *labels, *hoped])
     found = [replace(one.found, plans=[]) for one in outcomes]
     for number, ((at, plan), label) in enumerate(zip(plans, labels, strict=True)):
@@ -58,13 +57,6 @@ def _confirmed(question: PlanQuestion, entities: AskedEntities, outcomes: Outcom
         replace(one, found=replace(found[at], score=own_scores.get(at)))
         for at, one in enumerate(outcomes)
     ]
-
-
-def _hoped_for(question: PlanQuestion, own: Any) -> Any:
-    """The label that a plan would have reached, if only one could."""
-    decision = question.asked.decision
-    others = [label for label in decision.model.classes if label != own]
-    return others[0] if decision.target is None and len(others) == 1 else decision.target
 
 
 def _with_blocking(

@@ -65,3 +65,9 @@ class PlanQuestion:
     def units(self) -> Floats | None:
         """How far each number moves for its feature's cost, if the cost is a distance."""
         return self.asked.subject.deviations if self.cost == "distance" else None
+
+    def hoped_for(self, own: Any) -> Any:
+        """The label that a plan would reach, if only one could."""
+        decision = self.asked.decision
+        others = [label for label in decision.model.classes if label != own]
+        return others[0] if decision.target is None and len(others) == 1 else decision.target

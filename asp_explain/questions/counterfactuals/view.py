@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.models.search.decisions import RangeDecision
+from asp_explain.models.search.decisions import RangeDecision, ThresholdDecision
 from asp_explain.models.search.ranges import Range
 from asp_explain.questions.counterfactuals.plans import CounterfactualPlan, Plans
 from asp_explain.questions.counterfactuals.question import PlanQuestion
@@ -38,7 +38,7 @@ def definitions(question: PlanQuestion) -> dict[str, str]:
         "cost": f"{cost[question.cost]}, unless the knowledge says otherwise.",
         "minimal": "No smaller part of the plan's set of changed features would do.",
         "range": "Any admissible choice among the searched values in a plan's ranges will do.",
-        "p": "The model's probability of the wanted label.",
+        "p": "The model's probability of the wanted label, or of the one that has a threshold.",
     }
 
 
@@ -50,7 +50,8 @@ def entity_section(
     if _is_regression(question) and outcome.setting.searched:
         who = f"{name} has the prediction {_prediction(outcome.setting.label)}"
     elif found.score is not None:
-        who = f"{who} (p = {_probability(found.score)})"
+        reached = found.plans[0].label if found.plans else question.hoped_for(outcome.setting.label)
+        who = f"{who} ({_probability_of(question, reached)} = {_probability(found.score)})"
     if not found.plans:
         rules = [(quote.place, quote.rule) for quote in found.blocking or ()]
         return Section(who + _nothing(found), ("line", "rule"), rules)
@@ -137,7 +138,8 @@ def _something(question: PlanQuestion, found: Plans, before: dict[str, Any]) -> 
         return " already; nothing needs to change."
     remarks = []
     if plan.score_after is not None and not _is_regression(question):
-        remarks.append(f"p = {_probability(plan.score_after)} at the nearest values")
+        name = _probability_of(question, plan.label)
+        remarks.append(f"{name} = {_probability(plan.score_after)} at the nearest values")
     if plan.proved:
         remarks.append(f"proved {'smallest' if question.semantics == 'cardinality' else 'minimal'}")
     elif plan.cost_low > -math.inf:
@@ -202,6 +204,13 @@ def _is_regression(question: PlanQuestion) -> bool:
 
 def _prediction(value: float) -> str:
     return written(float(f"{value:.6g}"))
+
+
+def _probability_of(question: PlanQuestion, reached: Any) -> str:
+    """`p(approved)`. A bare `p` would be taken for that of the label beside it."""
+    decision = question.asked.decision
+    label = decision.favoured if isinstance(decision, ThresholdDecision) else reached
+    return f"p({question.asked.subject.class_name(label)})"
 
 
 def _probability(score: float | None) -> str:

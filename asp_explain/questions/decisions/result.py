@@ -16,8 +16,10 @@ from asp_explain.asp.program import Program
 from asp_explain.errors import notify
 from asp_explain.models.search.problem import Intervention
 from asp_explain.questions.decisions.entities import AskedEntities
+from asp_explain.questions.decisions.setting import Searched
 from asp_explain.questions.decisions.turns import EntityOutcome, Found
 from asp_explain.questions.result import Call, Result
+from asp_explain.report.wording import listing
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import distinct_names
 from asp_explain.scores import Status
@@ -127,11 +129,17 @@ class DecisionResult(Result, Generic[Found]):
         if len(self) > top:
             yield f"Not shown: {counted(len(self) - top, 'more row')}."
         if searched := self._outcomes[0].setting.searched:
-            counts = [
-                f"{counted(one.count, 'value')} of {one.feature}"
-                + ("" if one.source == "data" else f" (by {one.source})")
-                for one in searched[: 3 * top]
-            ]
-            if len(counts) < len(searched):
-                counts.append("…")
-            yield f"The search covered {', '.join(counts)}. Unless marked, they are the data's."
+            yield _coverage(searched, top)
+
+
+def _coverage(searched: Sequence[Searched], top: int) -> str:
+    declared = [
+        f"{counted(one.count, 'value')} of {one.feature} (by {one.source})"
+        for one in searched
+        if one.source != "data"
+    ]
+    parts = [listing(declared, top)] if declared else []
+    if counts := [one.count for one in searched if one.source == "data"]:
+        features = counted(len(counts), "other feature" if declared else "feature")
+        parts.append(f"the data's {counted(sum(counts), 'value')} of {features}")
+    return f"The search covered {', and '.join(parts)}."

@@ -26,6 +26,11 @@ _EDGES = 3  # Drawn for each row.
 _GROUPS = 50  # Searched for them.
 
 
+def label_and_position(label: str, name: Name) -> list[str]:
+    """Two cells of a table. A label that ends with the position need not repeat it."""
+    return [label.removesuffix(f" (row {name[1]})"), str(name[1])]
+
+
 def hypergraph(
     conflicts: Conflicts, players: Players, shown: Rows, marked: Rows, marked_as: str
 ) -> list[Hypergraph]:

@@ -158,7 +158,7 @@ def _ground(question: RepairQuestion, players: Players, budget: Budget) -> Confl
     if question.cells:  # NULL cannot mend a `not null`, which only protects its column.
         required, constraints = constraints.split_not_null()
         if stated := violated(required, (), budget):
-            raise beyond_repair(stated, "nulling cells")
+            raise beyond_repair(stated, "nulling cells", ", or repair by deleting rows")
     return ground(constraints, players, budget)
 
 

@@ -8,6 +8,7 @@ from asp_explain.questions.repairs.evidence import (
     C_REPAIR,
     S_REPAIR,
     hypergraph,
+    label_and_position,
     rival_evidence,
     rivals_of,
     row_evidence,
@@ -97,7 +98,7 @@ def _listing(problem: RepairProblem, index: int, deleted: Rows, top: int) -> Sec
         broken = np.unique(why.constraint[why.player == player]).tolist()
         numbers = ", ".join(str(constraint + 1) for constraint in broken) or "knowledge"
         evidence = _evidence(problem, player, name, broken[0], deleted) if broken else ["", ""]
-        rows.append([label, str(name[1]), numbers, *evidence])
+        rows.append([*label_and_position(label, name), numbers, *evidence])
     drawn = shown[: _DRAWN if index == 0 else 0]
     return Section(
         f"Repair {index}: {_action(problem, len(deleted))}.",

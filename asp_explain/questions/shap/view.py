@@ -68,7 +68,9 @@ def _notes(found: ShapFindings, known: int, seed: int) -> list[str]:
     notes = [f"Distribution: {subject.distribution.name}{rules}. Output: {question.output}."]
     if samples := found.attribution.values.samples:
         notes.append(f"~ marks estimates, with 95% intervals: {samples:,} samples, seed {seed}.")
-    if question.output == "label" and subject.model.probabilities and not subject.model.opened:
+    model = subject.model  # The probabilities of a circuit are only its labels again.
+    has_finer_output = model.probabilities and not model.opened and not model.is_raw("probability")
+    if question.output == "label" and has_finer_output:
         notes.append(
             "These scores explain only the decision. For finer ones, ask for "
             'output="probability" (--output probability).'

@@ -121,7 +121,8 @@ def _required_columns(
     required = {check: ColumnName(check.table.name, *check.columns) for check in not_null.checks}
     fixed = tuple(check for check, name in required.items() if name not in updatable)
     if stated := violated(replace(not_null, checks=fixed), (), budget):
-        raise beyond_repair(stated, "no dependency determines the column, so updating cells")
+        means = "no dependency determines the column, so updating cells"
+        raise beyond_repair(stated, means, ", or repair by deleting rows")
     return set(required.values())
 
 

@@ -69,7 +69,7 @@ class WhyView:
         if needed is not None:
             used = "" if samples else " The values are exact, so none were drawn."
             yield f"The relative error that was asked for takes {needed:,} samples.{used}"
-        if self.explanation.hierarchical is not None:
+        if self.explanation.hierarchical is not None and self.explanation.answers.keys:
             yield f"The query is {'' if self.explanation.hierarchical else 'not '}hierarchical."
 
     def _on_the_game(self) -> Iterator[str]:

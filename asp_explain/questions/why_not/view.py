@@ -52,7 +52,7 @@ class WhyNotView:
         return View("Why the answer is missing", sections, (), _DEFINITIONS)
 
     def _drops(self, stops: list[Stop]) -> Section:
-        stops = sorted(stops, key=lambda stop: -len(stop.rows))
+        stops = sorted(stops, key=lambda stop: (not _drops_all(stop), -len(stop.rows)))
         if not stops or not len(stops[0].rows):
             return Section("No join or filter drops a row.")
         shown, most = stops[: self.top], stops[0]
@@ -66,7 +66,8 @@ class WhyNotView:
             for stop in shown
         ]
         among = f", {_mostly(most)}" if most.mostly else ""
-        sentence = f"{most.condition} drops the most: {_rows_of(most)}{among}."
+        extent = "every row" if _drops_all(most) else "the most"
+        sentence = f"{most.condition} drops {extent}: {_rows_of(most)}{among}."
         columns = ["join or filter", "table", "drops", "such as"]
         return Section(sentence, columns, rows, len(stops) - len(rows), [_chart(shown)])
 
@@ -144,6 +145,11 @@ class WhyNotView:
 def _shown(value: Any) -> str:
     is_amount = isinstance(value, Number) and not isinstance(value, bool)
     return amount(value) if is_amount else describe((value,))
+
+
+def _drops_all(stop: Stop) -> bool:
+    """That empties the result, however small the table is."""
+    return 0 < len(stop.rows) == stop.reached
 
 
 def _gap(found: Shortfall) -> str:

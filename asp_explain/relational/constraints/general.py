@@ -86,8 +86,9 @@ def _require_satisfiable(rules: Embedded, stated: Stated, budget: Budget) -> Non
             raise beyond_repair(stated, "deleting rows")
 
 
-def beyond_repair(stated: Stated, means: str) -> InputError:
-    return InputError(f"this is violated, and {means} cannot change that.", stated.place)
+def beyond_repair(stated: Stated, means: str, otherwise: str = "") -> InputError:
+    message = f"this is violated, and {means} cannot change that. Leave this constraint out"
+    return InputError(f"{message}{otherwise}.", stated.place)
 
 
 def _traced(constraints: Constraints, budget: Budget) -> tuple[_ClingoRules, Ints]:

@@ -1,5 +1,6 @@
 """Bind one SELECT, clause by clause in the order in which SQL evaluates them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -126,6 +127,12 @@ def _rows(context: Context, node: exp.Select, outer: Scope | None) -> tuple[Plan
     return source.plan, Scope(source.entries, outer, positions=source.positions)
 
 
+def _heading(item: exp.Expr) -> str:
+    """What an expression without an alias is called: its SQL in lower case, but for its strings."""
+    parts = re.findall(r"""'[^']*'|"[^"]*"|[^'"]+""", printed(item))
+    return "".join(part if part.startswith("'") else part.lower() for part in parts)
+
+
 def _outputs(bind: Binder, node: exp.Select) -> Outputs:
     """The select list. Its aliases join the scope, as DuckDB lets later clauses use them."""
     outputs: Outputs = []
@@ -136,7 +143,7 @@ def _outputs(bind: Binder, node: exp.Select) -> Outputs:
         if not item.is_star or isinstance(item, exp.Subquery):
             value = bind(item.unalias())
             named = isinstance(item, exp.Alias | exp.Column)
-            outputs.append((item.alias_or_name if named else printed(item).lower(), value))
+            outputs.append((item.alias_or_name if named else _heading(item), value))
             if item.alias:
                 bind.scope.aliases.setdefault(item.alias.casefold(), value)
         elif only_tested:  # `EXISTS (SELECT * …)` reads no column.

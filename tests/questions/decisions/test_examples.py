@@ -89,7 +89,8 @@ def test_no_rule_is_blamed_for_a_constant_model():
     explainer = ax.Explainer(stump(SQUARE.a > 50), SQUARE, "domain(a,0..5). :- changed(b).")
     result = explainer.counterfactuals({"a": 0, "b": 0})
     assert (result.changes, result.status, result.blocking) == ([], "exact", [])
-    assert "6 values of a (by domain)" in str(result)
+    others = f"the data's {SQUARE.b.nunique()} values of 1 other feature."
+    assert f"6 values of a (by domain), and {others}" in str(result)
 
 
 @ENGINES

@@ -7,6 +7,7 @@ import types
 
 import numpy as np
 import pytest
+from sklearn.neighbors import KNeighborsClassifier
 from typer.testing import CliRunner
 
 import asp_explain as ax
@@ -116,3 +117,12 @@ def test_names_word_the_sentence_and_categories_are_marked():
         if isinstance(value, str)
     }
     assert as_text == {"home", "age"}
+
+
+def test_probabilities_are_suggested_only_where_they_say_more_than_the_label():
+    rows = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    with pytest.warns(UserWarning, match="black box"):
+        neighbours = ax.Explainer(KNeighborsClassifier(3).fit(rows, [0, 0, 1, 1]), rows)
+    assert "For finer ones" in str(neighbours.shap(rows[:1]))
+    circuit = ax.Explainer(ax.Circuit.from_formula("x1 & x2"))
+    assert "For finer ones" not in str(circuit.shap(rows[:1]))

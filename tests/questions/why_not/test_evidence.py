@@ -192,3 +192,8 @@ def test_clingo_and_replay_find_equally_few_deletions():
             result = SHOP.why_not(f"FROM ({sql})", "Cat")
         assert result.deletions == {("orders", 0), ("orders", 1), ("orders", 2)}
         assert result.methods == ["outer joins", *names]
+
+
+def test_a_filter_that_nothing_passes_comes_before_one_that_drops_more():
+    sql = "SELECT id FROM items JOIN orders USING (id) WHERE price > 10 AND buyer = 'ann'"
+    assert str(SHOP.why_not(sql)).startswith("buyer = 'ann' drops every row: 4 rows of orders")
