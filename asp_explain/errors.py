@@ -4,7 +4,6 @@ import difflib
 import warnings
 from collections.abc import Collection, Iterable
 from inspect import currentframe
-from itertools import takewhile
 from traceback import walk_stack
 
 from asp_explain.passwords import without_password
@@ -48,8 +47,8 @@ class Disagreement(Notice):
 def notify(message: str) -> None:
     """Warn in Python, at the caller's own line; the command line prints on standard error."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
-    ours = takewhile(lambda module: module.startswith(("asp_explain.", "contextlib")), modules)
-    warnings.warn(message, Notice, stacklevel=1 + len(list(ours)))
+    ours = [level for level, module in enumerate(modules, 1) if module.startswith("asp_explain.")]
+    warnings.warn(message, Notice, stacklevel=ours[-1] + 1)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -16,6 +16,7 @@ STRING = r'"(?:[^\\"\n\0]|\\["\\n])*"'
 
 _TOKEN = re.compile(
     rf"""(?P<string>{STRING}) | (?P<block>%\*) | (?P<comment>%[^\n]*)
+      | (?P<primed>(?<![\w'])'\w[\w ]*'(?![\w']))
       | (?P<decimal>(?<![\w.])\d+\.\d+) | (?P<directive>\#(?:script|include|theory))
       | (?P<open>\() | (?P<close>\)) | (?P<space>[\xa0\f]) | (?P<stray>"|[^\t\n\r -~])""",
     re.VERBOSE,
@@ -49,6 +50,9 @@ def screen(text: Text) -> str:
             case "directive":
                 error = InputError if piece != "#theory" else UnsupportedError
                 raise error(f"`{piece}` is refused: {_REMEDIES[piece]}", text.place(token.start()))
+            case "primed":  # clingo would take it for a name with primes, which matches no text.
+                message = f'text stands in double quotes in a rule. Write "{piece[1:-1]}".'
+                raise InputError(message, text.place(token.start()))
             case "stray":
                 raise InputError(_stray(piece), text.place(token.start()))
         pieces.append(piece)

@@ -40,6 +40,7 @@ def test_constants_are_filled_in_and_overridden():
         ("p(1)", "f.lp:1:5: syntax error"),
         ("p(é).", "f.lp:1:3: 'é' may stand only inside a string"),
         ('p("é\\q").', "f.lp:1:3: this string"),
+        ("p(X,X') :- q(X,X','New York').", 'f.lp:1:19: .* Write "New York"'),
         ("p(X) :- q(Y).", "f.lp:1:3: nothing gives the variable `X`"),
         ("#script (python)\nimport os\n#end.", "f.lp:1:1: `#script` is refused"),
         ('#include "other.lp".', "`#include` is refused"),

@@ -116,3 +116,8 @@ def test_an_archive_is_never_unpickled(tmp_path):
     np.savez(tmp_path / "net.npz", W1=np.array([1, 1], dtype=object), b1=0)
     with pytest.raises(ax.InputError, match="plain arrays"):
         ax.BinaryNetwork.load(tmp_path / "net.npz")
+
+
+def test_a_format_that_was_saved_as_a_float_is_read(tmp_path):
+    (tmp_path / "n.json").write_text('{"format": 1.0, "W1": [1.0], "b1": 0.0}')
+    assert ax.BinaryNetwork.load(tmp_path / "n.json").predict([[0], [1]]).tolist() == [0, 1]

@@ -27,7 +27,7 @@ def read_network(path: Path) -> tuple[Any, Any, Any]:
     fields = _arrays(path) if path.suffix.lower() == ".npz" else _document(path)
     if not isinstance(fields, dict) or not fields.keys() & {"W1", "weights"}:
         raise InputError("this is no network. Give `W1`, `b1`, `W2`, `b2`, and so on.", str(path))
-    if str(fields.get("format", _FORMAT)) != str(_FORMAT):
+    if fields.get("format", _FORMAT) not in (_FORMAT, str(_FORMAT)):
         raise InputError("this version cannot read this format. Upgrade asp-explain.", str(path))
     weights = fields.get("weights") or _numbered(fields, "W", path)
     biases = fields.get("biases") or _numbered(fields, "b", path)

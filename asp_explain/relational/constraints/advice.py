@@ -43,7 +43,7 @@ _FORMS = (
         rf"(?:alter\s+(?:column\s+)?)?(?P<columns>{_COLUMN})\s+(?:is\s+|set\s+)?not\s+null",
         "{table}: not null({columns})",
     ),
-    (r"(?P<left>[\w ,]+?)\s*(?:=>|determines)\s*(?P<right>.+)", "{table}: {left} -> {right}"),
+    (r"(?P<left>[\w ,]+?)\s*(?:[=–—−]>|determines)\s*(?P<right>.+)", "{table}: {left} -> {right}"),
     (r"(?:select|create|alter|foreign\s+key)\s.*", None),
     (
         r"(?:check\s+|where\s+)?(?P<condition>.*(?:[<>=]|\s(?:in|between|like|is)\b).*)",

@@ -9,7 +9,7 @@ from asp_explain.errors import InputError
 from asp_explain.relational.catalog import Catalog, Table, quote
 from asp_explain.relational.constraints.kinds import Check, Stated
 from asp_explain.relational.constraints.notations import NAME, NAMES, NotationLine
-from asp_explain.relational.sql.parser import parse_query
+from asp_explain.relational.sql.parser import parse_query, with_quoting_advice
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
 from asp_explain.text import Text
@@ -69,7 +69,10 @@ def row_check(
         ).values()
     except InputError as error:
         for name in own:  # A misspelt column is the likely cause, and this suggests the right one.
-            table.column(name, stated.place)
+            try:
+                table.column(name, stated.place)
+            except InputError as unknown:
+                raise with_quoting_advice(unknown, name, condition) from None
         raise InputError(str(error), stated.place) from None
     if kind != "BOOLEAN":
         message = f"`{condition.strip()}` is a value, and no condition. Compare it with something."

@@ -53,7 +53,12 @@ class NotationLine:
         ]
 
     def columns(self, table: Table, found: re.Match[str], part: str) -> tuple[str, ...]:
-        return tuple(table.column(*name) for name in self.names(found, part))
+        names = self.names(found, part)
+        for name, place in names:
+            if re.search(r"\s(#|--|//)", name) and not find(name, table.columns):
+                message = f"`{table.name}` has no column `{name}`. Start a comment here with `%`."
+                raise InputError(message, place)
+        return tuple(table.column(*name) for name in names)
 
     def table(self, found: re.Match[str], part: str, columns: Iterable[str] = ()) -> Table:
         """The table that is named, or else the one that has the columns."""

@@ -35,7 +35,7 @@ Constraint = Dependency | Inclusion | Check | Denial
 LINE_LIMIT = 2_000  # For a constraint in one of the one-line notations, other than a check.
 
 _PIECE = re.compile(
-    r"""(?s:%\*.*?\*%) | %.* | (?P<remark>\#(?![a-z]).*)
+    r"""(?s:%\*.*?\*%) | %.* | (?P<remark>(?:\#(?![a-z])|--(?!\S)).*)
       | (?P<code>[^\s%](?:"(?:[^"\\\n]|\\.)*"|[^%\n])*)""",
     re.VERBOSE,
 )

@@ -8,6 +8,7 @@ from asp_explain.errors import InputError
 from asp_explain.relational.sql.calls import bind_call, bind_window, call_with_ties
 from asp_explain.relational.sql.context import Context, Relation
 from asp_explain.relational.sql.functions import SetFunction, function_name, printed
+from asp_explain.relational.sql.parser import with_quoting_advice
 from asp_explain.relational.sql.plan import (
     AggregateCall,
     Filter,
@@ -77,12 +78,13 @@ class Binder:
             raise self.context.parsed.unsupported(node, "`*` in an expression", "Name the columns.")
         try:
             entry = self.scope.resolve(node.table, node.name, place)
-        except InputError:
+        except InputError as error:
             *path, field = node.parts
             names = {one.name.casefold() for one in self.scope.entries}
             is_field_of_a_column = path and path[-1].name.casefold() in names
             if not is_field_of_a_column or self.scope.visible(node.table):
-                raise
+                sql = self.context.parsed.text.content
+                raise with_quoting_advice(error, node.name, sql) from None
             struct = exp.column(path[-1].name, path[0].name if path[1:] else None)
             return exp.Dot(this=exp.paren(self._column(struct)), expression=field.copy())
         if entry.name.casefold() != node.name.casefold():

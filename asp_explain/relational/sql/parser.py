@@ -68,6 +68,13 @@ def parse_query(text: Text) -> Parsed:
     return parsed
 
 
+def with_quoting_advice(error: InputError, name: str, sql: str) -> InputError:
+    """To SQL, text in double or curly quotes is the name of a column, which it then misses."""
+    if f'"{name}"' not in sql and not name.startswith(tuple("‘’“")):
+        return error
+    return InputError(f"{error} If it is meant as text, put it in straight single quotes: '…'.")
+
+
 def _require_duckdb_syntax(text: Text) -> bool:
     """DuckDB's parser decides what is valid, since sqlglot would accept more.
 

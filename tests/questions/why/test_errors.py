@@ -23,6 +23,8 @@ NESTED = "SELECT 1 FROM (" * 60 + "SELECT 1" + ")" * 60
             ax.InputError,
             "sql:1:8: `s` has no column `amont`. Did you mean `amount`?",
         ),
+        ('SELECT 1 FROM sales WHERE shop = "North"', ax.InputError, "straight single quotes"),
+        ("SELECT 1 FROM sales WHERE shop = ‘North’", ax.InputError, "straight single quotes"),
         (
             "SELECT shop FROM sales a, sales b",
             ax.InputError,
