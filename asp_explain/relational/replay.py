@@ -12,7 +12,7 @@ import numpy as np
 from asp_explain.arrays import Bools, Ints, Numbers, Rows
 from asp_explain.errors import InputError
 from asp_explain.relational.answers import AnswerShape, AnswerTable, named_rows
-from asp_explain.relational.catalog import Catalog, Stored
+from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous
@@ -126,13 +126,25 @@ class ReplayedGame:
     table: AnswerTable
     exogenous: Exogenous
 
+    @property
+    def scanned_rows(self) -> int:
+        """How many rows each run reads, however few players are present."""
+        return sum(
+            stored.size
+            for stored in self.table.query.tables.values()
+            if self.exogenous.condition(stored.table) or stored.player_column != ROW
+        )
+
+    def sub_instance(self, present: Rows) -> RowsOf:
+        return only_rows(present, self.exogenous)
+
     def players(self, budget: Budget) -> Rows:
         """The ids of all players in the tables that the query reads, sorted."""
         return self.exogenous.players(self.table.catalog, self.table.query.tables.values(), budget)
 
     def play(self, worlds: Sequence[Rows], budget: Budget) -> Outcomes:
         """Each world lists the players that are present."""
-        return self.play_on([only_rows(present, self.exogenous) for present in worlds], budget)
+        return self.play_on(list(map(self.sub_instance, worlds)), budget)
 
     def play_on(self, worlds: Sequence[RowsOf], budget: Budget) -> Outcomes:
         outcomes = Outcomes.empty(len(worlds), len(self.table.listed.keys))

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
 from sqlglot import exp
 
+from asp_explain.arrays import Rows
 from asp_explain.asp.syntax import Statement
 from asp_explain.errors import UnsupportedError, notify
 from asp_explain.formulas.formula import TRUE
-from asp_explain.relational.answers import Answers
+from asp_explain.relational.answers import AnswerTable
 from asp_explain.relational.catalog import ROW, Catalog, Stored, quote
 from asp_explain.relational.constraints.classification import as_joins
 from asp_explain.relational.constraints.kinds import Constraints
@@ -19,6 +21,7 @@ from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.joins import union_all
 from asp_explain.relational.provenance.symbolic import sql_of
 from asp_explain.relational.queries import Query, RuleQuery, SqlQuery
+from asp_explain.relational.replay import ReplayedGame
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
@@ -75,12 +78,46 @@ class CellQuery(Query):
         return union_all(space, [branch.returning(keys) for branch in branches])
 
 
-def without_nulls(answers: Answers) -> Answers:
+@dataclass(frozen=True)
+class CellGame(ReplayedGame):
+    """The players are cells, and those that are absent are NULL."""
+
+    cells: Players
+
+    @property
+    def scanned_rows(self) -> int:
+        return sum(stored.size for stored in self.table.query.tables.values())
+
+    def players(self, budget: Budget) -> Rows:
+        own = [np.zeros(0, dtype=np.int64)]
+        for stored in self.table.query.tables.values():
+            rows = self.exogenous.endogenous(self.table.catalog, stored, budget)
+            own.append(self.cells.of(stored, rows - stored.offset, stored.columns).ravel())
+        return np.sort(np.concatenate(own))
+
+    def sub_instance(self, present: Rows) -> RowsOf:
+        names = self.cells.names(present)
+
+        def value(stored: Stored, column: str) -> str:
+            rows = [row for table, row, own in names if (table, own) == (stored.table.name, column)]
+            fixed = self.exogenous.condition(stored.table) or "false"
+            stays = f"{fixed} OR list_contains({rows}, {ROW})"
+            return f"if({stays}, {quote(column)}, NULL) AS {quote(column)}"
+
+        def rows_of(stored: Stored) -> str:
+            values = [value(stored, column) for column in stored.columns]
+            return f"(SELECT {', '.join([*values, ROW])} FROM {stored.sql})"
+
+        return rows_of
+
+
+def without_nulls(table: AnswerTable, scratch: str) -> AnswerTable:
     """Nulling a cell can also make an answer that holds a NULL, which its lineage does not say."""
-    kept = [line for line, key in enumerate(answers.keys) if None not in key]
-    if len(kept) < len(answers.keys):
-        notify(f"skipped {counted(len(answers.keys) - len(kept), 'answer')} with a NULL.")
-    return answers.only(kept)
+    keys = table.listed.keys
+    kept = [line for line, key in enumerate(keys) if None not in key]
+    if len(kept) < len(keys):
+        notify(f"skipped {counted(len(keys) - len(kept), 'answer')} with a NULL.")
+    return table.only(kept, scratch)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from asp_explain.arrays import Rows
 from asp_explain.errors import Disagreement, InputError, OutOfTime, UnsupportedError
 from asp_explain.formulas.counting.games import FEWEST_SAMPLES
 from asp_explain.questions.why.answer_sets import score_consequences
-from asp_explain.questions.why.cells import without_nulls
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.lineage_scores import score_lineage
 from asp_explain.questions.why.possible import traced_keys, without_impossible
@@ -88,8 +87,6 @@ def _checked_lineage(problem: WhyProblem, budget: Budget) -> Answers:
                 raise Declined(f"the query fails on some of its rows ({error}).") from error
             if not answers.formula.is_monotone:
                 answers = answers.trimmed()
-            if question.cells:
-                return without_nulls(answers)
             mismatch = spot_check(answers, game, valued, budget)
     if mismatch is None:
         return answers

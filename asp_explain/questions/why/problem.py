@@ -9,7 +9,7 @@ from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.contingency.causes import Restrict
 from asp_explain.formulas.counting.problem import ScoreRequest
 from asp_explain.questions.why.cascade import Cascade
-from asp_explain.questions.why.cells import CellQuery
+from asp_explain.questions.why.cells import CellGame, CellQuery, without_nulls
 from asp_explain.questions.why.question import PRESENCE_SCORES, WhyQuestion
 from asp_explain.questions.why.restriction import restriction_by
 from asp_explain.relational.answers import listed_answers
@@ -51,7 +51,12 @@ class WhyProblem:
         with listed_answers(
             question.catalog, self.query, question.shape, question.answer, budget, others=others
         ) as table:
-            yield ReplayedGame(table, question.exogenous)
+            if not isinstance(self.query, CellQuery):
+                yield ReplayedGame(table, question.exogenous)
+                return
+            with question.catalog.scratch() as scratch:
+                table = without_nulls(table, scratch())
+                yield CellGame(table, question.exogenous, self.query.players)
 
 
 def pose(question: WhyQuestion, budget: Budget) -> WhyProblem:
