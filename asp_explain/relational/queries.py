@@ -31,7 +31,7 @@ from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.written import syntax
 from asp_explain.relational.written.clock import at_time
 from asp_explain.relational.written.outputs import UNROUNDED, aggregated_outputs, show_unrounded
-from asp_explain.relational.written.select import RowsOf, all_rows
+from asp_explain.relational.written.select import RowsOf, WrittenSelect, all_rows
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text, TextSource
 
@@ -188,7 +188,7 @@ class SqlQuery(Query):
             self.outputs = [Output(shown, name, name in aggregated) for shown, name in outputs]
             self.ordered = bool(bound.parsed.tree.args.get("order"))
             self.has_aggregates = has_aggregates(bound)
-        elif written := self._readings.written:
+        elif isinstance(written := self._readings.reference, WrittenSelect):
             names = self._readings.names
             flags = aggregated_outputs(written.tree, names)
             self.outputs = [Output(name, f"c{k}_", flags[k]) for k, name in enumerate(names)]
@@ -249,10 +249,7 @@ class SqlQuery(Query):
         return self._sql(rows_of, whole)
 
     def _sql(self, rows_of: RowsOf, whole: bool) -> str:
-        whole = whole and not self.ranked
-        if written := self._readings.written:
-            return written.sql(self.tables, rows_of, whole)
-        return self.bound.sql(rows_of, whole)
+        return self._readings.sql(rows_of, whole and not self.ranked)
 
     def trace(
         self, space: Workspace, algebra: Extended, keys: list[str], value: str | None

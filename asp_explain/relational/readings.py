@@ -2,23 +2,24 @@
 
 One of them is enough. Without the binder's plan, a query can only be replayed. Where DuckDB
 rejects the text, the binder's print of it is run in its place, provided that this loses nothing.
-So it is where the text leaves ties, or the columns of a PIVOT, open.
+Where the text leaves ties open, the binder adds a tie-break to the user's own expressions.
 """
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
 from asp_explain.errors import InputError, LimitError, UnsupportedError
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.sql import plan as plans
-from asp_explain.relational.sql.binder import BoundQuery, bind_query
+from asp_explain.relational.sql.binder import BoundQuery, bind_query, has_outer_ranking
 from asp_explain.relational.sql.dialects import reprinted
 from asp_explain.relational.sql.enums import LostOrder
 from asp_explain.relational.written import syntax
-from asp_explain.relational.written.select import SelectReader, WrittenSelect, all_rows
+from asp_explain.relational.written.select import RowsOf, SelectReader, WrittenSelect, all_rows
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
@@ -27,10 +28,18 @@ from asp_explain.text import Text
 class Readings:
     tables: Mapping[str, Stored]
     bound: BoundQuery | None
-    written: WrittenSelect | None = None  # None if the binder's print is to be run.
+    reference: WrittenSelect | BoundQuery  # What is run.
     names: list[str] = field(default_factory=list)  # Of the outputs, as DuckDB gives them.
     obstacle: str = ""  # Why the binder failed.
     note: str = ""  # On a translation.
+    picking: BoundQuery | None = None  # With a tie-break for the LIMIT that picks the answers.
+
+    def sql(self, rows_of: RowsOf, whole: bool) -> str:
+        if self.picking and not whole:
+            return self.picking.sql(rows_of)
+        if isinstance(self.reference, WrittenSelect):
+            return self.reference.sql(self.tables, rows_of, whole)
+        return self.reference.sql(rows_of, whole)
 
 
 def read_select(text: Text, catalog: Catalog, budget: Budget, ranked: bool) -> Readings:
@@ -41,25 +50,40 @@ def read_select(text: Text, catalog: Catalog, budget: Budget, ranked: bool) -> R
     except (InputError, UnsupportedError) as obstacle:
         return _read_unbound(text, obstacle, catalog, budget)
     _note_fixed_columns(bound, catalog)
-    if bound.restated and syntax.parse(text, catalog) is None:  # A PIVOT that lists no values.
-        _require_valid(bound, text, catalog)
-        return Readings(bound.tables, bound)
+    readings = _read_bound(bound, text, catalog, budget)
+    if not ranked and readings.bound and has_outer_ranking(bound.parsed.tree):
+        with suppress(InputError, UnsupportedError):  # Then DuckDB picks among the ties.
+            picking = bind_query(text, catalog, budget, ranked=True)
+            return replace(readings, picking=_in_own_words(picking, text, catalog))
+    return readings
+
+
+def _read_bound(bound: BoundQuery, text: Text, catalog: Catalog, budget: Budget) -> Readings:
+    if syntax.parse(bound.text, catalog) is None:  # A PIVOT on a column that has no values.
+        return Readings(bound.tables, bound, _in_own_words(bound, text, catalog))
     try:
-        written, tables, names = _read_written(text, bound.tables, catalog, budget)
+        written, tables, names = _read_written(bound.text, bound.tables, catalog, budget)
     except InputError as rejection:
         _require_valid(bound, text, catalog)
         reason = str(rejection).splitlines()[0]
         note = f"{reason} DuckDB rejects that, so the query is read as: {reprinted(text)}"
-        return Readings(bound.tables, bound, note=note)
-    if bound.restated:
-        try:
-            _require_valid(bound, text, catalog)
-        except InputError as obstacle:
-            return Readings(tables, None, written, names, f"ties cannot be broken: {obstacle}")
-        return Readings(tables, bound)
-    if len(names) != len(bound.relation.outputs):  # The binder saw other group keys to show.
-        return Readings(bound.tables, bound)
-    return Readings(tables, bound, written, names)
+        return Readings(bound.tables, bound, bound, note=note)
+    # The binder may also have seen other group keys to show.
+    if not bound.restated and len(names) == len(bound.relation.outputs):
+        return Readings(tables, bound, written, names)
+    try:
+        return Readings(tables, bound, _in_own_words(bound, text, catalog))
+    except InputError as obstacle:
+        return Readings(tables, None, written, names, f"ties cannot be broken: {obstacle}")
+
+
+def _in_own_words(bound: BoundQuery, text: Text, catalog: Catalog) -> BoundQuery:
+    """With the expressions as they were typed, if DuckDB reads those."""
+    with suppress(InputError):
+        _require_valid(typed := bound.as_typed(), text, catalog)
+        return typed
+    _require_valid(bound, text, catalog)
+    return bound
 
 
 def _note_fixed_columns(bound: BoundQuery, catalog: Catalog) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from sqlglot import exp
 
@@ -12,7 +12,7 @@ from asp_explain.relational.catalog import ROW, Catalog, Stored, quote
 from asp_explain.relational.sql.context import Context, Gathered, Relation
 from asp_explain.relational.sql.enums import require_unranked
 from asp_explain.relational.sql.from_clause import bind_listed
-from asp_explain.relational.sql.functions import parse_statements, printed
+from asp_explain.relational.sql.functions import as_typed, parse_statements, printed
 from asp_explain.relational.sql.ordering import has_open_order, is_limited
 from asp_explain.relational.sql.parser import Parsed, parse_query
 from asp_explain.relational.sql.pivots import rewrite_pivots
@@ -51,8 +51,9 @@ class BoundQuery:
     _columns: Mapping[str, list[str]]
     _uses: list[_TableUse]
     ranked: bool  # Whether the outermost LIMIT is part of the plan.
-    #: Whether `sql` settles what the text leaves open: ties, a PIVOT's columns or a subtotal's key.
+    #: Whether `sql` settles what the text leaves open: ties, or a subtotal's key.
     restated: bool
+    text: Text  # As it was given, but with the values of each PIVOT listed.
     #: What tracing found that the user should know.
     notes: list[str] = field(default_factory=list)
 
@@ -68,6 +69,10 @@ class BoundQuery:
         parts = printed(tree).split(_MARK)
         parts[1::2] = [self._rows(self._uses[int(number)], rows_of) for number in parts[1::2]]
         return "".join(parts)
+
+    def as_typed(self) -> Self:
+        """The same, but `sql` has the user's own text for each expression that needed no edit."""
+        return replace(self, parsed=replace(self.parsed, tree=as_typed(self.parsed.tree)))
 
     def _rows(self, use: _TableUse, rows_of: Callable[[Stored], str]) -> str:
         columns = list(map(quote, self._columns[use.table]))
@@ -118,9 +123,8 @@ def _bind_parsed(parsed: Parsed, catalog: Catalog, budget: Budget, ranked: bool)
         names = [shown for shown, _ in bound.relation.outputs]
         return names, catalog.run(bound.sql(), budget).fetchall()
 
-    had_pivots = rewrite_pivots(parsed, run)
-    bound = _bind_tree(parsed, catalog, budget, ranked)
-    return replace(bound, restated=True) if had_pivots else bound
+    text = rewrite_pivots(parsed, run)
+    return replace(_bind_tree(parsed, catalog, budget, ranked), text=text)
 
 
 def _bind_tree(parsed: Parsed, catalog: Catalog, budget: Budget, ranked: bool) -> BoundQuery:
@@ -141,7 +145,7 @@ def _bind_tree(parsed: Parsed, catalog: Catalog, budget: Budget, ranked: bool) -
     uses = _point_at_copies(found)
     restated = found.edits.apply()
     _drop_unused_ctes(parsed.tree)
-    return BoundQuery(parsed, relation, found, tables, ordered, uses, ranked, restated)
+    return BoundQuery(parsed, relation, found, tables, ordered, uses, ranked, restated, parsed.text)
 
 
 def _columns_read(found: Gathered) -> dict[str, set[str]]:
@@ -178,6 +182,12 @@ def _drop_unused_ctes(tree: exp.Expr) -> None:
         if (clause := cte.parent) and not cte.meta.get("used"):
             is_last = len(clause.expressions) == 1
             (clause if is_last else cte).pop()
+
+
+def has_outer_ranking(tree: exp.Expr) -> bool:
+    """Whether an outermost ORDER BY and LIMIT pick the query's rows."""
+    outermost = _outermost(tree)
+    return any(map(is_limited, outermost)) and any(one.args.get("order") for one in outermost)
 
 
 def _outermost(tree: exp.Expr) -> tuple[exp.Expr, ...]:

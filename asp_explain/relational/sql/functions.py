@@ -6,13 +6,16 @@ unless the tracer has to understand it.
 """
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import duckdb
 from sqlglot import Generator, TokenType, exp
 from sqlglot.dialects.duckdb import DuckDB
+from sqlglot.errors import SqlglotError
 from sqlglot.generators.duckdb import DuckDBGenerator
 from sqlglot.parsers.duckdb import DuckDBParser
 
@@ -32,6 +35,7 @@ _COMMON_AGGREGATES = frozenset(["sum", "count", "avg", "min", "max"])
 #: DuckDB's parser handles these itself, so its list lacks them.
 _AGGREGATE_KEYWORDS = frozenset(["grouping", "grouping_id", "percentile_cont", "percentile_disc"])
 _UNNESTS = frozenset(["unnest", "unlist"])
+_OPERATIONS = (exp.Binary, exp.Unary, exp.Predicate, exp.Func, exp.Bracket)
 
 
 class SetFunction(exp.Expression, exp.AggFunc):
@@ -62,6 +66,22 @@ class _CallParser(DuckDBParser):
         if self._next.token_type == TokenType.L_PAREN:
             anonymous = anonymous or _stays_as_written(self._curr.text.lower())
         return super()._parse_function_call(functions, anonymous, *rest, **options)
+
+    def _parse_disjunction(self) -> exp.Expr | None:
+        return self._with_text(super()._parse_disjunction)
+
+    def _parse_equality(self, *rest: Any, **options: Any) -> exp.Expr | None:
+        return self._with_text(partial(super()._parse_equality, *rest, **options))
+
+    def _parse_bitwise(self) -> exp.Expr | None:
+        return self._with_text(super()._parse_bitwise)
+
+    def _with_text(self, parse: Callable[[], exp.Expr | None]) -> exp.Expr | None:
+        """Note how an operation or a call was typed, and where it ends."""
+        first, node = self._curr, parse()
+        if node is not None and not isinstance(node, exp.Column | exp.Literal):
+            node.meta.update(typed=self._find_sql(first, self._prev), end=self._prev.end)
+        return node
 
     def _parse_lambda(self, alias: bool = False) -> exp.Expr | None:
         """`f(doc -> 'key')` reads JSON, where sqlglot would see a lambda."""
@@ -115,6 +135,21 @@ def parse_statements(text: str) -> list[exp.Expr]:
 def printed(node: exp.Expr, **options: Any) -> str:
     """The SQL of anything that `parse_statements` gave. The options are sqlglot's."""
     return _CallPrinter(dialect=DuckDB(), comments=False, **options).generate(node)
+
+
+def as_typed(tree: exp.Expr) -> exp.Expr:
+    """A copy that prints each expression as it was typed, unless it has been edited since."""
+
+    def typed(node: exp.Expr) -> exp.Expr:
+        text = node.meta.get("typed") if isinstance(node, _OPERATIONS) else None
+        # sqlglot shifts an index by one as it reads it, and can shift only its own nodes back.
+        if text and not node.find_ancestor(exp.Bracket):
+            with suppress(SqlglotError):  # Some parts are no expressions by themselves.
+                if parse_statements(text) == [node]:
+                    return exp.Var(this=text)
+        return node
+
+    return tree.transform(typed)
 
 
 def function_name(node: exp.Expr) -> str:

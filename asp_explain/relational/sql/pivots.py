@@ -4,7 +4,7 @@ Those columns are the ones that the whole database gives, so that every sub-inst
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from typing import Any
@@ -12,8 +12,10 @@ from typing import Any
 from sqlglot import exp
 
 from asp_explain.errors import LimitError
+from asp_explain.relational.catalog import literal
 from asp_explain.relational.sql.functions import SetFunction, printed
 from asp_explain.relational.sql.parser import Parsed
+from asp_explain.text import Text
 
 COLUMN_LIMIT = 1000
 
@@ -29,10 +31,10 @@ class _Heading:
     test: exp.Expr
 
 
-def rewrite_pivots(parsed: Parsed, run: Run) -> bool:
-    """Returns whether there were any."""
-    pivots = list(parsed.tree.find_all(exp.Pivot, bfs=False))
-    for pivot in _in_order_of_use(pivots):
+def rewrite_pivots(parsed: Parsed, run: Run) -> Text:
+    """Returns the query's text with an IN for each column that is pivoted on and has values."""
+    lists: dict[int, str] = {}  # By where they go.
+    for pivot in _in_order_of_use(list(parsed.tree.find_all(exp.Pivot, bfs=False))):
         if pivot.args.get("unpivot"):
             raise parsed.unsupported(pivot, "UNPIVOT", "Use UNION ALL.")
         item = pivot.parent
@@ -49,10 +51,18 @@ def rewrite_pivots(parsed: Parsed, run: Run) -> bool:
         def query(select: exp.Select, source: exp.Expr = source, at: exp.Expr = pivot) -> Any:
             return run(_with_ctes_at(at, select.from_(source.copy())))
 
-        select = _grouped(parsed, pivot, on, aggregates, query).from_(source, copy=False)
+        headings = [_headings(parsed, one, query) for one in on]
+        for one, own in zip(on, headings, strict=True):
+            if own and not isinstance(one, exp.In):
+                end = max(part.meta.get("end", 0) for part in one.walk())
+                lists[end + 1] = f" IN ({', '.join(literal(value.name) for value in own)})"
+        select = _grouped(parsed, pivot, on, headings, aggregates, query).from_(source, copy=False)
         alias = item.args.get("alias") if is_statement else pivot.args.get("alias")
         item.replace(exp.Subquery(this=select, alias=alias))
-    return bool(pivots)
+    content = parsed.text.content
+    for place in sorted(lists, reverse=True):
+        content = content[:place] + lists[place] + content[place:]
+    return replace(parsed.text, content=content)
 
 
 def _in_order_of_use(pivots: list[exp.Pivot]) -> list[exp.Pivot]:
@@ -65,10 +75,14 @@ def _in_order_of_use(pivots: list[exp.Pivot]) -> list[exp.Pivot]:
 
 
 def _grouped(
-    parsed: Parsed, pivot: exp.Pivot, on: list[exp.Expr], given: list[exp.Expr] | None, run: Run
+    parsed: Parsed,
+    pivot: exp.Pivot,
+    on: list[exp.Expr],
+    headings: list[list[_Heading]],
+    given: list[exp.Expr] | None,
+    run: Run,
 ) -> exp.Select:
     aggregates = given or [SetFunction(this="count", expressions=[exp.Star()])]
-    headings = [_headings(parsed, one, run) for one in on]
     if len(aggregates) * prod(map(len, headings)) > COLUMN_LIMIT:
         message = f"this PIVOT makes more than {COLUMN_LIMIT:,} columns. List some with IN."
         raise LimitError(message, parsed.place(pivot))

@@ -10,6 +10,8 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from sqlglot.expressions import true
+from sqlglot.parsers.duckdb import DuckDBParser
 
 import asp_explain as ax
 from asp_explain.check.audit import Audit
@@ -153,6 +155,31 @@ def test_the_spot_check_catches_a_faulty_tracer(monkeypatch, rows):
         result = database.why("SELECT count(*) FROM t", samples=2)
     assert result.methods[0] == "replay"
     assert set(result.to_frame().shapley) == {1}
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*) FROM (FROM t WHERE floor(x) = 1 ORDER BY k LIMIT 1)",
+        "PIVOT (FROM t WHERE floor(x) = 1) ON k USING count(k) GROUP BY g",
+    ],
+)
+def test_the_reference_has_the_users_own_expressions_where_it_adds_to_the_text(monkeypatch, sql):
+    """The planted parser takes `floor` for `ceil`."""
+    parsers = DuckDBParser.FUNCTION_PARSERS
+    monkeypatch.setitem(parsers, "FLOOR", parsers["CEIL"])
+    with pytest.warns(Disagreement):
+        result = table(x=[0.5, 1.5], k=["a", "a"], g=[0, 0]).why(sql)
+    assert by_row(result) == [0, 1]
+
+
+def test_the_spot_check_catches_a_faulty_lineage_over_cells(monkeypatch):
+    """The planted tracer forgets the cells that a condition reads."""
+    database, sql = table(x=range(9), y=range(9)), "SELECT x FROM t WHERE y > 7"
+    assert set(database.why(sql, cells=True).to_frame().column) == {"x", "y"}
+    monkeypatch.setattr("asp_explain.questions.why.cells._not_null_test", lambda _: true())
+    with pytest.warns(Disagreement), pytest.raises(ax.UnsupportedError, match="disagrees"):
+        database.why(sql, cells=True)
 
 
 def test_floats_are_still_read_as_decimals():

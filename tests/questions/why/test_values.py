@@ -131,3 +131,17 @@ def test_useless_estimates_say_so_first():
         "These estimates are too rough to order even the leading rows: draw about"
     )
     assert sharp.status == "sampled" and "too rough" not in str(sharp)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT name FROM t ORDER BY v DESC LIMIT 3",
+        "SELECT name FROM t GROUP BY name ORDER BY max(v) DESC LIMIT 3",
+        "SELECT name FROM (SELECT name, max(v) v FROM t GROUP BY name) ORDER BY v DESC LIMIT 3",
+    ],
+)
+def test_positions_break_the_ties_of_a_limit_that_only_picks_the_answers(sql):
+    names = np.random.default_rng(0).permutation(300).tolist()
+    result = table(name=names, v=[0] + [1] * 298 + [2]).why(sql)
+    assert result.answers == [(names[row],) for row in (299, 1, 2)]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
+from asp_explain.errors import Disagreement
 
 SALES = pd.DataFrame(
     {"shop": ["a", "a", "b", "b"], "year": [9, 10, 10, 10], "kind": list("xyxx"), "n": [1, 2, 4, 8]}
@@ -37,6 +38,13 @@ def test_a_pivot_has_the_columns_and_values_that_duckdb_gives(sql):
         totals = result.to_frame().groupby("answer").shapley.sum()
         expected = {row[:width]: row[at] or 0 for row in rows}
         assert {key: totals.get(key, 0) for key in result.answers} == pytest.approx(expected)
+
+
+def test_duckdbs_own_pivot_checks_ours(monkeypatch):
+    monkeypatch.setattr("asp_explain.relational.sql.pivots._filtered", lambda call, _: call.copy())
+    with pytest.warns(Disagreement):
+        result = DATABASE.why("PIVOT sales ON kind USING sum(n) GROUP BY shop", answer="a")
+    assert result.to_frame().shapley.sum() == 1
 
 
 def test_every_subset_has_the_columns_of_the_whole():
