@@ -1,16 +1,20 @@
 """Stack the rows of both periods, split them into segments, and find the answer to compare."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import partial
 from typing import Self
 
 import numpy as np
 
 from asp_explain.arrays import Bools
-from asp_explain.errors import InputError, UnsupportedError, notify
+from asp_explain.errors import InputError, notify
 from asp_explain.questions.compare.game import ID, SIDE, ChangeGame, rows_under
+from asp_explain.questions.compare.guards import (
+    require_same_answers,
+    require_unnumbered_rows,
+    retyped_column,
+)
 from asp_explain.questions.compare.question import AFTER, BEFORE, SIDES, CompareQuestion
 from asp_explain.relational.answers import (
     AnswerList,
@@ -19,7 +23,7 @@ from asp_explain.relational.answers import (
     named_rows,
 )
 from asp_explain.relational.catalog import ROW, Catalog, quote
-from asp_explain.relational.queries import Query, reread_query
+from asp_explain.relational.queries import Query
 from asp_explain.relational.segment_sums import joined_rows
 from asp_explain.relational.segments import (
     SEGMENT,
@@ -32,8 +36,6 @@ from asp_explain.relational.selection import Key, Selection, describe, not_retur
 from asp_explain.runtime.budget import Budget
 
 Scratch = Callable[[], str]
-
-_NUMBERS = int, float, Decimal
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,12 @@ class ComparisonProblem:
         else:
             split = max(changed, key=counts.__getitem__)
         others = tuple(name for name in changed if name != split and counts[name][0])
+        require_unnumbered_rows(question, (split, *others), budget)
+        if retyped := retyped_column(question, (split, *others), budget):
+            stacks = {
+                one: _stacked_rows(question, one, scratch, budget) for one in (split, *others)
+            }
+            require_same_answers(question, stacks, retyped, budget)
         changes, rows = counts[split]
         return cls(question, scratch, split, others, changes / max(rows, 1))
 
@@ -80,9 +88,6 @@ class ComparisonProblem:
             changed[: len(segments)] = self._differing(tables[self.split], budget)
         stacked = catalog.replacing(tables, ID, 2 * len(changed))
         query, shape = self._read_on(stacked, budget)
-        hazard = self._stacking_hazard(budget)
-        if hazard and not self._keeps_answers(stacked, query, budget):
-            raise UnsupportedError(hazard, query.text.name)
         table = AnswerTable(stacked, query, shape, AnswerList([], []), "")
         table = self._with_answer(table, budget)
         return ChangeGame(table, self.split, segments, self.others, changed).minding_order(budget)
@@ -90,36 +95,6 @@ class ComparisonProblem:
     def _read_on(self, catalog: Catalog, budget: Budget) -> tuple[Query, AnswerShape]:
         question = self.question
         return read_again(question.query, question.shape, question.constants, catalog, budget)
-
-    def _stacking_hazard(self, budget: Budget) -> str | None:
-        """Why the query might read the stacked rows otherwise than each side's own, if it might."""
-        before, after = (period.catalog for period in self.question.periods)
-        for name in self.split, *self.others:
-            earlier, later = before.table(name, "before", budget), after.table(name)
-            for column in after.columns_read(name):
-                old = earlier.columns[earlier.column(column, "before")]
-                if old != (new := later.columns[column]):
-                    return (
-                        f"`{name}.{column}` is {old} before and {new} after, and one type for both "
-                        "changes what the query returns. Give it the same type in both snapshots."
-                    )
-        if self.question.query.language == "rules" and "cell" in self.question.query.text.content:
-            return (
-                "these rules depend on the numbers of rows, which a mixture of `before` and "
-                "`after` does not keep. Name a row by a column, such as its key."
-            )
-        return None
-
-    def _keeps_answers(self, stacked: Catalog, query: Query, budget: Budget) -> bool:
-        """Whether each side of the stacked rows gives what that side's own tables give."""
-        arguments = {**self.question.query.arguments, "constants": self.question.constants}
-        for side, period in enumerate(self.question.periods):
-            original = reread_query(period.catalog, arguments, budget)
-            one_side = dict.fromkeys((self.split, *self.others), f"{SIDE} = {side}")
-            expected = _answers(period.catalog, original, period.conditions, budget)
-            if _answers(stacked, query, one_side, budget) != expected:
-                return False
-        return True
 
     def _stack(self, name: str, budget: Budget) -> str:
         return _stacked_rows(self.question, name, self.scratch, budget)
@@ -185,19 +160,6 @@ class ComparisonProblem:
         values = ", ".join(f"{sql} AS {name}" for sql, name in zip(by.values, names, strict=True))
         linked = f"SELECT __own, {values} FROM {other.sql} JOIN {links} ON {ROW} = __partner"
         return f"(FROM {rows} LEFT JOIN ({linked}) ON {ROW} = __own)", names
-
-
-def _answers(
-    catalog: Catalog, query: Query, conditions: Mapping[str, str], budget: Budget
-) -> set[tuple[str, ...]]:
-    """As text, in which neither a number's type shows nor the order in which floats were added."""
-    with catalog.scratch() as scratch:
-        returned = query.plain(scratch, budget, partial(rows_under, conditions), whole=True)
-        rows = catalog.run(returned, budget).fetchall()
-    return {
-        tuple(f"{float(one):.9g}" if isinstance(one, _NUMBERS) else str(one) for one in row)
-        for row in rows
-    }
 
 
 def _stacked_rows(question: CompareQuestion, name: str, scratch: Scratch, budget: Budget) -> str:

@@ -89,7 +89,7 @@ class CellGame(ReplayedGame):
         return sum(stored.size for stored in self.table.query.tables.values())
 
     def players(self, budget: Budget) -> Rows:
-        own = [np.zeros(0, dtype=np.int64)]
+        own: list[Rows] = [np.zeros(0, dtype=np.int64)]
         for stored in self.table.query.tables.values():
             rows = self.exogenous.endogenous(self.table.catalog, stored, budget)
             own.append(self.cells.of(stored, rows - stored.offset, stored.columns).ravel())

@@ -106,6 +106,10 @@ class Sorts:
         sort = self._occurrences.get(id(occurrence))
         return sort and sort.root
 
+    @property
+    def columns(self) -> set[Column]:
+        return set(self._columns)
+
     def of_column(self, column: Column) -> Sort:
         return self._columns[column].root
 

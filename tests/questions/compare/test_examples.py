@@ -255,9 +255,22 @@ def test_rules_may_link_cells_by_their_row_but_not_depend_on_its_number(of_snaps
     linked = 'big(R) :- cell(t,R,amount,A), A > 5. answer :- big(R), cell(t,R,shop,"x").'
     change = db.compare(rules=linked, by="t.shop", **sides)
     assert (change.change, change.to_frame().segment[0]) == (1, ("x",))
-    for numbered in "answer :- cell(t,2,amount,_).", "answer(R) :- cell(t,R,amount,9).":
+    for numbered in [
+        "answer :- cell(t,2,amount,_).",
+        "answer(R) :- cell(t,R,amount,9).",
+        "row(R) :- cell(t,R,amount,_). answer :- row(R), R < 2.",  # True of each whole side.
+    ]:
         with pytest.raises(ax.UnsupportedError, match="numbers of rows"):
             db.compare(rules=numbered, by="t.shop", **sides)
+
+
+def test_rules_may_not_link_two_tables_by_their_rows():
+    def snapshot(x, y):
+        return ax.Database({"a": pd.DataFrame({"x": [x]}), "b": pd.DataFrame({"y": [y]})})
+
+    rules = "answer :- cell(a,R,x,X), cell(b,R,y,Y), X > Y."
+    with pytest.raises(ax.UnsupportedError, match="numbers of rows"):
+        snapshot(5, 3).compare(rules=rules, before=snapshot(1, 2), by="a.x")
 
 
 def test_a_column_may_change_its_type_only_where_the_query_does_not_notice():
@@ -268,6 +281,9 @@ def test_a_column_may_change_its_type_only_where_the_query_does_not_notice():
     assert snapshot(10, 9).compare(sql, before=snapshot(8.5, 9.0), by="t.shop").change == 1
     with pytest.raises(ax.UnsupportedError, match="amount` is VARCHAR before and BIGINT after"):
         snapshot(10, 9).compare(sql, before=snapshot("10", "9"), by="t.shop")
+    with pytest.raises(ax.UnsupportedError, match="amount` is DOUBLE before and BIGINT after"):
+        halves = "SELECT sum(amount // 2) FROM t"  # As floats, 1.5 and -1.5 cancel too.
+        snapshot(3, -3).compare(halves, before=snapshot(8.5, 9.0), by="t.shop")
 
 
 @pytest.mark.parametrize(

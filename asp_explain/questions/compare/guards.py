@@ -1,0 +1,111 @@
+"""Refuse a query that would read the stacked rows of both sides otherwise than each side's own.
+
+Stacking numbers the rows anew, and gives each column one type.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from decimal import Decimal
+from functools import partial
+
+from asp_explain.asp.parser import parse_rules
+from asp_explain.asp.syntax import Kind
+from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.questions.compare.game import SIDE, rows_under
+from asp_explain.questions.compare.question import CompareQuestion
+from asp_explain.relational.catalog import ROW, Catalog
+from asp_explain.relational.datalog.schema import Schema
+from asp_explain.relational.programs.sorts import Sort, Sorts
+from asp_explain.relational.programs.table_program import answer_head
+from asp_explain.relational.queries import Query, reread_query
+from asp_explain.runtime.budget import Budget
+
+#: The rows that are tried together, as a divisor and a remainder of their positions.
+_PARTS = [(divisor, rest) for divisor in (1, 2, 7) for rest in range(divisor)]
+_NUMBERS = int, float, Decimal
+
+
+def require_unnumbered_rows(
+    question: CompareQuestion, stacked: Collection[str], budget: Budget
+) -> None:
+    """In rules, the row of a stacked table may meet only other rows of that table."""
+    if question.query.language != "rules":
+        return
+    rules = parse_rules(question.query.text, question.constants)
+    clauses = [one for rule in rules.statements if rule.kind != Kind.SHOW for one in rule.clauses]
+    sorts, head = Sorts(clauses, Schema((), question.catalog, budget), ()), answer_head(rules)
+    arguments = (sorts.of_argument(head.signature, at) for at in range(len(head.arguments)))
+    shown = [part for sort in arguments for part in _parts(sort, [])]
+    for column in sorts.columns & {(name, ROW) for name in stacked}:
+        sort = sorts.of_column(column)
+        if len(sort.columns) > 1 or sort.constants or sort.computed or sort in shown:
+            raise UnsupportedError(
+                "these rules depend on the numbers of rows, which a mixture of `before` and "
+                "`after` does not keep. Name a row by a column, such as its key.",
+                sort.columns[column],
+            )
+
+
+def _parts(sort: Sort, around: list[Sort]) -> Iterator[Sort]:
+    """A sort, and those of the arguments of its compound terms."""
+    if sort not in around:
+        yield sort
+        for fields in sort.fields.values():
+            for field in fields:
+                yield from _parts(field.root, [*around, sort])
+
+
+def retyped_column(
+    question: CompareQuestion, stacked: Collection[str], budget: Budget
+) -> str | None:
+    """Words for a column that the question reads, and whose type differs between the sides."""
+    before, after = (period.catalog for period in question.periods)
+    for name in stacked:
+        earlier, later = before.table(name, "before", budget), after.table(name)
+        for column in after.columns_read(name):
+            old = earlier.columns[earlier.column(column, "before")]
+            if old != (new := later.columns[column]):
+                return f"`{name}.{column}` is {old} before and {new} after"
+    return None
+
+
+def require_same_answers(
+    question: CompareQuestion, stacks: Mapping[str, str], retyped: str, budget: Budget
+) -> None:
+    """Each side of the stacked rows, and some parts of it, must give what the snapshot does.
+
+    On the whole side alone, the differences in single rows might cancel.
+    """
+    arguments = {**question.query.arguments, "constants": question.constants}
+    stacked = question.catalog.replacing(stacks, ROW, 0)
+    query = reread_query(stacked, arguments, budget)
+    for side, period in enumerate(question.periods):
+        original = reread_query(period.catalog, arguments, budget)
+        for divisor, rest in _PARTS:
+            own = dict.fromkeys(stacks, f"{ROW} % {divisor} = {rest}")
+            same = dict.fromkeys(stacks, f"{SIDE} = {side} AND {ROW} // 2 % {divisor} = {rest}")
+            expected = _answers(period.catalog, original, own, budget)
+            if _answers(stacked, query, same, budget) != expected:
+                raise UnsupportedError(
+                    f"{retyped}, and one type for both changes what the query returns. "
+                    "Give it the same type in both snapshots.",
+                    query.text.name,
+                )
+
+
+def _answers(
+    catalog: Catalog, query: Query, conditions: Mapping[str, str], budget: Budget
+) -> set[tuple[str, ...]] | None:
+    """As text, in which neither a number's type shows nor the order in which floats were added.
+
+    None if the query ends in an error.
+    """
+    with catalog.scratch() as scratch:
+        try:
+            returned = query.plain(scratch, budget, partial(rows_under, conditions), whole=True)
+            rows = catalog.run(returned, budget).fetchall()
+        except InputError:
+            return None
+    return {
+        tuple(f"{float(one):.9g}" if isinstance(one, _NUMBERS) else str(one) for one in row)
+        for row in rows
+    }
