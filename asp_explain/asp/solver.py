@@ -61,7 +61,7 @@ class Solver:
         from asp_explain.asp.session import Session  # It loads clingo.
 
         self._budget = budget
-        self._enumeration = "domRec" if SUBSET_MINIMAL[1] in options else "auto"
+        self._enumeration = "domRec" if "--enum-mode=domRec" in options else "auto"
         self._session = Hosted(Session)
         try:
             self._session.call("start", options, budget=budget, doing="starting the solver")

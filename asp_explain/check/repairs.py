@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from asp_explain.check.audit import Audit
 from asp_explain.text import counted
@@ -13,9 +13,10 @@ from asp_explain.text import counted
 #: (table, row), or (table, row, column).
 Name = tuple[Any, ...]
 Deletion = frozenset[Name]
+Item = TypeVar("Item")
 
 BRUTE_FORCE_LIMIT = 8  # Rows or cells, each subset of which takes a run of the constraints.
-_SPOT_CHECKS = 20
+SPOT_CHECKS = 20
 _JUDGED = 3  # Repairs that are judged by the knowledge, each on all the rows.
 _TOLERANCE = 1e-9
 
@@ -72,7 +73,7 @@ def audit_repairs(document: Mapping[str, Any], instance: Instance, audit: Audit)
     repairs = [frozenset(map(tuple, deleted)) for deleted in document["deletions"]]
     semantics, limit = document["arguments"]["semantics"], document["arguments"]["limit"]
     audit.require(len(set(repairs)) == len(repairs), "a repair is listed twice.")
-    replayed = repairs[: _JUDGED if instance.penalties else _SPOT_CHECKS]
+    replayed = repairs[: _JUDGED if instance.penalties else SPOT_CHECKS]
     for repair in replayed:
         replay_repair(repair, instance, audit)
         if semantics == "cardinality" and (repair == repairs[0] or not instance.penalties):
@@ -107,7 +108,8 @@ def _check_fates(
     )
     common, union = frozenset.intersection(*repairs), frozenset.union(*repairs)
     holds = always <= common and union <= some | open_
-    holds &= not every or (common <= always | open_ and some <= union)
+    if every:
+        holds &= common <= always | open_ and some <= union
     audit.require(holds, "the rows that all or some repairs delete differ from the repairs'.")
     audit.checked.append("what all and some repairs delete agrees with these repairs.")
 
@@ -127,9 +129,15 @@ def require_admissible(changed: Set[Name], instance: Instance, audit: Audit) -> 
         audit.trusted.append("our translation of the knowledge, which clingo cannot run as it is.")
 
 
+def evenly_spaced(items: Sequence[Item]) -> Sequence[Item]:
+    """At most `SPOT_CHECKS` of the items."""
+    return items[:: max(1, math.ceil(len(items) / SPOT_CHECKS))]
+
+
 def _spot_check(repair: Deletion, instance: Instance, audit: Audit) -> None:
-    ordered = [] if instance.penalties else sorted(repair)
-    sample = ordered[:: math.ceil(len(ordered) / _SPOT_CHECKS) or 1]
+    if instance.penalties:  # The knowledge may demand a deletion that no constraint needs.
+        return
+    sample = evenly_spaced(sorted(repair))
     for name in sample:
         audit.require(instance.violated(repair - {name}), f"a repair need not delete {name}.")
     if sample:

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from asp_explain.check.audit import Audit
-from asp_explain.check.repairs import Instance, require_admissible
+from asp_explain.check.repairs import SPOT_CHECKS, Instance, evenly_spaced, require_admissible
 from asp_explain.text import counted
 
-_SPOT_CHECKS = 20
 _MOST_TRIALS = 200  # Smaller sets of changes, each of which takes a run of the constraints.
 
 
@@ -41,7 +40,7 @@ class UpdateInstance:
 
 def audit_updates(document: Mapping[str, Any], instance: UpdateInstance, audit: Audit) -> None:
     all_are_least = document["proved"] and not instance.rows.penalties
-    for listed in document["updates"][:_SPOT_CHECKS]:
+    for listed in document["updates"][:SPOT_CHECKS]:
         changes = _read(listed, instance, audit)
         touched = {(change.table, change.row) for change in changes}
         audit.require(not instance.rows.protected(touched), "a repair changes an exogenous row.")
@@ -51,7 +50,7 @@ def audit_updates(document: Mapping[str, Any], instance: UpdateInstance, audit: 
         if all_are_least or listed is document["updates"][0]:
             cost, claimed = instance.cost(changes), document["cost"]
             audit.require(math.isclose(cost, claimed), f"a repair costs {cost:g}, not {claimed:g}.")
-    replayed = min(len(document["updates"]), _SPOT_CHECKS)
+    replayed = min(len(document["updates"]), SPOT_CHECKS)
     audit.require(replayed, "no repair is listed.")
     audit.checked.append(f"{counted(replayed, 'repair')} replayed on the constraints.")
     if all_are_least:
@@ -86,7 +85,7 @@ def _read(
 
 
 def _check_least(changes: list[CellChange], instance: UpdateInstance, audit: Audit) -> None:
-    sample = changes[:: math.ceil(len(changes) / _SPOT_CHECKS) or 1]
+    sample = evenly_spaced(changes)
     for spared in sample:
         others = [change for change in changes if change != spared]
         audit.require(instance.violated(others), f"a repair need not change {spared[:3]}.")

@@ -22,7 +22,7 @@ from asp_explain.relational.constraints.violations import ground
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
 from asp_explain.runtime.methods import distinct_names, solve
-from asp_explain.scores import Scores
+from asp_explain.scores import Scores, Status
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def ask_blame(question: BlameQuestion, budget: Budget) -> BlameFindings:
         if not conflicts.only_denials:
             found = _as_one_game(name, question, conflicts, share)
             scores[name] = found.scores
-            if name != RESPONSIBILITY and not found.scores.weakest:
-                total = round(found.scores.value.sum())
+            if name != RESPONSIBILITY:
+                total = _whole(found.scores)
         elif name == RESPONSIBILITY:
             found = _by_component(RESPONSIBILITY, conflicts, question.fractions, share)
             scores[name] = responsibility_of(found.scores, found.piece, question.fractions)
@@ -96,7 +96,12 @@ def _shapley(
         found = _score(measure, pieces, fractions, budget)
         return found, len(found.piece)
     found = _score(measure, [conflicts], fractions, budget)
-    return found, None if found.scores.weakest else round(found.scores.value.sum())
+    return found, _whole(found.scores)
+
+
+def _whole(shapley: Scores) -> int | None:
+    """The measure of all the rows, which exact Shapley values add up to."""
+    return round(shapley.value.sum()) if shapley.weakest == Status.EXACT else None
 
 
 def _as_one_game(

@@ -1,10 +1,7 @@
 """Answering `Database.consistent_answers(ranges=True)`."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +13,7 @@ from asp_explain.questions.consistent_answers.open_lineage import OpenLineage
 from asp_explain.questions.consistent_answers.question import ConsistentQuestion
 from asp_explain.questions.consistent_answers.replay import on_each_repair
 from asp_explain.questions.ranges.blocks import Blocks, KnownBlocks, RangeProblem
+from asp_explain.questions.ranges.group_ranges import GroupRange, ranges_over
 from asp_explain.questions.ranges.methods import METHODS
 from asp_explain.questions.ranges.rows import refuse
 from asp_explain.questions.ranges.terms import RangeTerms
@@ -23,18 +21,8 @@ from asp_explain.questions.repairs.problem import RepairProblem, pose
 from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.provenance.frames import Workspace
 from asp_explain.relational.queries import Query, SqlQuery
-from asp_explain.relational.selection import Key
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import distinct_names, solve
-
-
-@dataclass(frozen=True)
-class GroupRange:
-    answer: Key
-    low: Any  # None if the aggregate is NULL in every repair.
-    high: Any
-    certain: bool  # Whether it is proved that every repair returns the group.
-    exact: bool  # If not, the true range lies within this one, if any repair returns the group.
 
 
 @dataclass(frozen=True)
@@ -61,7 +49,7 @@ def ask_ranges(question: ConsistentQuestion, budget: Budget) -> RangeFindings:
             terms = RangeTerms.trace(query, shape, space)
     except UnsupportedError as obstacle:
         repair = one_repair(question, repairs, budget)
-        ranges = _replayed(on_each_repair(query, shape, repairs, obstacle, budget))
+        ranges = ranges_over(on_each_repair(query, shape, repairs, obstacle, budget))
         return RangeFindings(repairs, shape, ranges, repair, ("replay",))
     repair = one_repair(question, repairs, budget)
     ranges, methods = _traced(terms, repairs, budget)
@@ -71,27 +59,6 @@ def ask_ranges(question: ConsistentQuestion, budget: Budget) -> RangeFindings:
 def range_shape(query: Query) -> AnswerShape:
     keys = [output for output in query.outputs if not output.aggregated]
     return AnswerShape(keys, next(output for output in query.outputs if output.aggregated))
-
-
-def _replayed(each: Iterable[list[tuple[Key, Any]]]) -> list[GroupRange]:
-    taken, repairs = defaultdict(list), 0
-    for rows in each:
-        repairs += 1
-        if any(isinstance(value, list | dict) for _, value in rows):
-            refuse("lists and structs have no range")
-        if len(dict(rows)) < len(rows):
-            refuse("a repair returns several rows with one key")
-        for key, value in rows:
-            taken[key].append(value)
-    ranges = []
-    for key, values in taken.items():
-        known = sorted((one for one in values if one is not None), key=_with_nan_last) or [None]
-        ranges.append(GroupRange(key, known[0], known[-1], len(values) == repairs, exact=True))
-    return ranges
-
-
-def _with_nan_last(value: Any) -> tuple[bool, Any]:
-    return isinstance(value, float) and math.isnan(value), value
 
 
 def _traced(

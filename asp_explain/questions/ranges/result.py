@@ -13,7 +13,8 @@ from asp_explain.check.audit import Audit
 from asp_explain.check.ranges import audit_ranges
 from asp_explain.check.repairs import Name
 from asp_explain.questions.document import plain
-from asp_explain.questions.ranges.findings import GroupRange, RangeFindings, range_shape
+from asp_explain.questions.ranges.findings import RangeFindings, range_shape
+from asp_explain.questions.ranges.group_ranges import GroupRange
 from asp_explain.questions.repairs.evidence import C_REPAIR, S_REPAIR
 from asp_explain.questions.repairs.export import exported_program
 from asp_explain.questions.repairs.instance import instance_of

@@ -9,7 +9,7 @@ from sqlglot import exp
 from asp_explain.errors import UnsupportedError
 from asp_explain.relational.sql import plan as plans
 
-FORM = "SELECT g, sum(x) FROM … WHERE … GROUP BY g"
+_FORM = "SELECT g, sum(x) FROM … WHERE … GROUP BY g"
 GROUPING_SET = "grouping_set_"  # A further key, which tells a subtotal from a group of NULL.
 
 
@@ -75,4 +75,4 @@ def _defined_by(plan: plans.Plan, values: list[exp.Expr]) -> list[exp.Expr]:
 
 
 def refuse(obstacle: str) -> NoReturn:
-    raise UnsupportedError(f"{obstacle}. Write it as `{FORM}`, or leave out ranges.")
+    raise UnsupportedError(f"{obstacle}. Write it as `{_FORM}`, or leave out ranges.")

@@ -33,6 +33,7 @@ OTHER = -2
 
 _VALUES_A_GROUP = 3  # That are listed for a cell from each of its groups.
 _FEW_OPTIONS = 2_000  # Up to this many, every cell may take any value.
+_MOST_RARITY = LARGEST_INTEGER // 4
 
 
 class UpdateScope:
@@ -160,7 +161,7 @@ class UpdateScope:
                 counts[NULL] = 0 if self._in_conflict[name][row] else commonest + 1
             for code, rows_with_it in counts.items():
                 rarity = int(sizes[row] * (commonest + 1 - rows_with_it))
-                facts["option"].append((row, number, code, min(rarity, LARGEST_INTEGER // 4)))
+                facts["option"].append((row, number, code, min(rarity, _MOST_RARITY)))
             if counts:
                 facts["weight"].append((row, number, int(costs[row])))
 
@@ -189,7 +190,7 @@ class UpdateScope:
         apart[[row for name, row in self._others.cells if name.table == table]] = True
         keys = [codes for name, codes in self._cluster.codes.items() if name.table == table]
         protected = self._cluster.weights[table] == PROTECTED
-        label = dense(np.where(apart, rows + 2, protected), *keys)
+        label = dense(np.where(apart, rows, -1), protected.astype(np.int64), *keys)
         return np.unique(label, return_index=True)[1][label]
 
     def _contested_in(self, name: ColumnName) -> Bools:

@@ -13,6 +13,8 @@ from asp_explain.questions.updates.neighbourhood import OTHER, UpdateScope
 from asp_explain.runtime.budget import Budget
 
 _VAGUE = Atom("vague")  # Some cell takes `OTHER`.
+# Levels of the cost. The last one, of rarity, only breaks ties.
+_WEIGHT, _ABOVE_RARITY = slice(1), slice(-1)
 
 
 def update_program(
@@ -72,11 +74,10 @@ def _improved(
     if not listed.optimal:
         versions = sorted([*known.versions, *versions], key=cluster.cost)[:1]
     if cluster.knowledge and cluster.knowledge.preferences:
-        # The last level, of rarity, only breaks ties.
-        least, least_vague = (_lower(one, slice(-1)) for one in (listed, vague))
+        least, least_vague = _lower(listed, _ABOVE_RARITY), _lower(vague, _ABOVE_RARITY)
         lower, proved = 0, listed.optimal and least <= least_vague
     else:
-        least, least_vague = (_lower(one, slice(1)) for one in (listed, vague))
+        least, least_vague = _lower(listed, _WEIGHT), _lower(vague, _WEIGHT)
         lower = max(known.lower, int(sum(min(least, least_vague))))
         proved = bool(versions) and cluster.cost(versions[0]) <= lower
     none_missing = listed.finished and least < least_vague
