@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from asp_explain.arrays import Ints, Rows
+from asp_explain.formulas.partitions import dense, totals
 from asp_explain.questions.blame.deletions import row_counts
 from asp_explain.questions.blame.game import RESPONSIBILITY, InconsistencyGame, Shares
 from asp_explain.questions.blame.methods import METHODS
@@ -15,7 +16,7 @@ from asp_explain.questions.repairs.methods import find_repairs
 from asp_explain.questions.repairs.minimal_conflicts import minimal_violations
 from asp_explain.questions.repairs.question import RepairKind
 from asp_explain.questions.repairs.reduction import merge_equivalent
-from asp_explain.relational.constraints.conflicts import Conflicts, dense, totals
+from asp_explain.relational.constraints.conflicts import Conflicts
 from asp_explain.relational.constraints.general import violation_formula
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.violations import ground

@@ -4,18 +4,12 @@ import numpy as np
 
 from asp_explain.arrays import Ints, Nodes
 from asp_explain.formulas.formula import AND, FALSE, OR, SUM, Formula, FormulaBuilder, Groups
+from asp_explain.formulas.partitions import dense, totals
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.questions.blame.game import InconsistencyGame
 from asp_explain.questions.repairs.minimal_conflicts import listed_violations
-from asp_explain.relational.constraints.conflicts import (
-    DENIED,
-    NEEDS,
-    OFFERS,
-    Conflicts,
-    dense,
-    totals,
-)
+from asp_explain.relational.constraints.conflicts import DENIED, NEEDS, OFFERS, Conflicts
 from asp_explain.runtime.budget import Budget
 
 

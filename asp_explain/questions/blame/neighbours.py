@@ -3,9 +3,10 @@
 import numpy as np
 
 from asp_explain.arrays import Ints, Numbers, Rows
+from asp_explain.formulas.partitions import dense
 from asp_explain.formulas.ragged import starts_of
 from asp_explain.questions.repairs.reduction import merge_equivalent
-from asp_explain.relational.constraints.conflicts import Conflicts, dense
+from asp_explain.relational.constraints.conflicts import Conflicts
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
 

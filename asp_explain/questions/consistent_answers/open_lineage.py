@@ -8,11 +8,12 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Ints, Nodes, Numbers, Rows
 from asp_explain.formulas.formula import ABOVE, AND, OR, ROW, TRUE, Formula
+from asp_explain.formulas.partitions import batch_numbers, connect, dense
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.walker import Walker
 from asp_explain.questions.repairs.consequences import RepairGoals, common_deletions
 from asp_explain.questions.repairs.problem import RepairProblem
-from asp_explain.relational.constraints.conflicts import Conflicts, batch_numbers, connect, dense
+from asp_explain.relational.constraints.conflicts import Conflicts
 from asp_explain.relational.constraints.general import encode, link
 from asp_explain.runtime.budget import Budget
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from asp_explain.arrays import Bools, Ints, Numbers
+from asp_explain.formulas.partitions import reduce_by
 from asp_explain.questions.consistent_answers.open_lineage import OpenLineage
 from asp_explain.questions.repairs.problem import RepairProblem
 
@@ -81,10 +82,3 @@ class KnownBlocks:
         return replace(
             self, open=self.open[~np.isin(self.open, covered)], parts=(*self.parts, blocks)
         )
-
-
-def reduce_by(operation: np.ufunc, labels: Ints, values: Numbers) -> Numbers:
-    """For the labels 0, 1, …, which all occur, the operation over their values."""
-    order = np.argsort(labels, kind="stable")
-    starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
-    return np.asarray(operation.reduceat(values[order], starts))

@@ -11,10 +11,10 @@ from asp_explain.asp.program import render
 from asp_explain.asp.solver import CORE_GUIDED, SUBSET_MINIMAL, AnswerSet, Solver
 from asp_explain.asp.terms import LARGEST_INTEGER, Atom
 from asp_explain.errors import OutOfTime
-from asp_explain.questions.ranges.blocks import Blocks, RangeProblem, reduce_by
+from asp_explain.formulas.partitions import dense, reduce_by
+from asp_explain.questions.ranges.blocks import Blocks, RangeProblem
 from asp_explain.questions.repairs.consequences import RepairGoals
 from asp_explain.questions.repairs.programs import repair_program, require_time
-from asp_explain.relational.constraints.conflicts import dense
 from asp_explain.runtime.budget import Budget
 
 _MOST_DIGITS = 6  # After the point, of floats that clingo adds as whole numbers.

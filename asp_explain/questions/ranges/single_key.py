@@ -3,8 +3,9 @@
 import numpy as np
 
 from asp_explain.arrays import Bools, Ints
-from asp_explain.questions.ranges.blocks import Blocks, RangeProblem, reduce_by
-from asp_explain.relational.constraints.conflicts import PROTECTED, Conflicts, dense, totals
+from asp_explain.formulas.partitions import dense, reduce_by, totals
+from asp_explain.questions.ranges.blocks import Blocks, RangeProblem
+from asp_explain.relational.constraints.conflicts import PROTECTED, Conflicts
 
 
 def single_key_blocks(problem: RangeProblem, terms: Ints) -> tuple[Blocks, Ints]:

@@ -3,13 +3,8 @@
 import numpy as np
 
 from asp_explain.arrays import Rows
-from asp_explain.relational.constraints.conflicts import (
-    DENIED,
-    PROTECTED,
-    Conflicts,
-    dense,
-    totals,
-)
+from asp_explain.formulas.partitions import dense, totals
+from asp_explain.relational.constraints.conflicts import DENIED, PROTECTED, Conflicts
 
 
 def blank_dependent_cells(conflicts: Conflicts, blanked: Rows) -> Rows:

@@ -6,14 +6,8 @@ from itertools import islice
 import numpy as np
 
 from asp_explain.arrays import Bools, Rows
-from asp_explain.relational.constraints.conflicts import (
-    KNOWN,
-    NEEDS,
-    OFFERS,
-    Conflicts,
-    dense,
-    totals,
-)
+from asp_explain.formulas.partitions import dense, totals
+from asp_explain.relational.constraints.conflicts import KNOWN, NEEDS, OFFERS, Conflicts
 from asp_explain.relational.constraints.kinds import Constraints, Stated
 from asp_explain.relational.constraints.players import Name, Players
 from asp_explain.relational.constraints.values import cell_texts

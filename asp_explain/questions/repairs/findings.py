@@ -8,11 +8,11 @@ import numpy as np
 
 from asp_explain.arrays import Ints, Rows
 from asp_explain.errors import OutOfTime, notify
+from asp_explain.formulas.partitions import dense
 from asp_explain.questions.repairs.found import Found
 from asp_explain.questions.repairs.lost_groups import LostGroup, lost_groups
 from asp_explain.questions.repairs.problem import RepairProblem, pose, reasons
 from asp_explain.questions.repairs.question import RepairQuestion
-from asp_explain.relational.constraints.conflicts import dense
 from asp_explain.relational.constraints.doubts import Doubt, doubts
 from asp_explain.relational.constraints.players import Name
 from asp_explain.runtime.budget import Budget

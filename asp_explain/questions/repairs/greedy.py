@@ -6,17 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Rows
+from asp_explain.formulas.partitions import dense, totals
 from asp_explain.formulas.ragged import starts_of
 from asp_explain.questions.repairs.found import Found, Part, Wanted
-from asp_explain.relational.constraints.conflicts import (
-    DENIED,
-    NEEDS,
-    OFFERS,
-    PROTECTED,
-    Conflicts,
-    dense,
-    totals,
-)
+from asp_explain.relational.constraints.conflicts import DENIED, NEEDS, OFFERS, PROTECTED, Conflicts
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
 

@@ -13,8 +13,9 @@ import numpy as np
 
 from asp_explain.arrays import Ints, Rows
 from asp_explain.errors import OutOfTime
+from asp_explain.formulas.partitions import dense
 from asp_explain.questions.repairs.found import Found, Part, Wanted
-from asp_explain.relational.constraints.conflicts import DENIED, PROTECTED, Conflicts, dense
+from asp_explain.relational.constraints.conflicts import DENIED, PROTECTED, Conflicts
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.worker import Hosted
 

@@ -3,13 +3,8 @@
 import numpy as np
 
 from asp_explain.arrays import Bools, Rows
-from asp_explain.relational.constraints.conflicts import (
-    DENIED,
-    PROTECTED,
-    Conflicts,
-    dense,
-    totals,
-)
+from asp_explain.formulas.partitions import dense, totals
+from asp_explain.relational.constraints.conflicts import DENIED, PROTECTED, Conflicts
 
 
 def keep_heaviest_classes(conflicts: Conflicts, break_ties: bool) -> tuple[Rows, Conflicts]:

@@ -8,7 +8,8 @@ from itertools import combinations, islice, product
 import numpy as np
 
 from asp_explain.errors import LimitError
-from asp_explain.relational.constraints.conflicts import DENIED, NEEDS, Conflicts, dense, totals
+from asp_explain.formulas.partitions import dense, totals
+from asp_explain.relational.constraints.conflicts import DENIED, NEEDS, Conflicts
 from asp_explain.runtime.budget import Budget
 
 LISTING_LIMIT = 2_000_000

@@ -8,6 +8,7 @@ import numpy as np
 from asp_explain.arrays import Ints, Rows
 from asp_explain.asp.solver import Solver
 from asp_explain.errors import InputError, LimitError, OutOfTime, UnsupportedError
+from asp_explain.formulas.partitions import dense, totals
 from asp_explain.formulas.ragged import distinct
 from asp_explain.questions.repairs.dependent_cells import blank_dependent_cells
 from asp_explain.questions.repairs.found import Found, Part, Wanted
@@ -18,12 +19,7 @@ from asp_explain.questions.repairs.question import RepairQuestion
 from asp_explain.questions.repairs.reduction import Equivalence, at_risk, merge_equivalent
 from asp_explain.questions.repairs.rule_conflicts import minimal_core
 from asp_explain.questions.repairs.weights import WholeWeights, are_exogenous, weigh
-from asp_explain.relational.constraints.conflicts import (
-    PROTECTED,
-    Conflicts,
-    dense,
-    totals,
-)
+from asp_explain.relational.constraints.conflicts import PROTECTED, Conflicts
 from asp_explain.relational.constraints.general import beyond_repair
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.replay import violated

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from asp_explain.arrays import Ints, Rows
+from asp_explain.formulas.partitions import dense, totals
 from asp_explain.relational.constraints.conflicts import (
     DENIED,
     NEEDS,
@@ -12,8 +13,6 @@ from asp_explain.relational.constraints.conflicts import (
     PROTECTED,
     RULED,
     Conflicts,
-    dense,
-    totals,
 )
 from asp_explain.runtime.budget import Budget
 

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from asp_explain.arrays import Bools, Ints
+from asp_explain.formulas.partitions import dense, totals
 from asp_explain.relational.catalog import ROW, Catalog, quote
-from asp_explain.relational.constraints.conflicts import dense, totals
 from asp_explain.relational.constraints.edits import NO_SOURCE, ColumnEdits, ColumnName
 from asp_explain.relational.constraints.kinds import Dependency
 from asp_explain.runtime.budget import Budget

@@ -3,9 +3,10 @@
 import numpy as np
 
 from asp_explain.arrays import Ints
+from asp_explain.formulas.partitions import connect, dense, totals
 from asp_explain.questions.updates.clusters import Cluster
 from asp_explain.questions.updates.columns import Codes, contested, groups_of, right_of
-from asp_explain.relational.constraints.conflicts import PROTECTED, connect, dense, totals
+from asp_explain.relational.constraints.conflicts import PROTECTED
 from asp_explain.relational.constraints.edits import ColumnName
 
 

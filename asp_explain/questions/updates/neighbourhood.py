@@ -16,6 +16,7 @@ import numpy as np
 from asp_explain.arrays import Bools, Ints
 from asp_explain.asp.solver import AnswerSet
 from asp_explain.asp.terms import LARGEST_INTEGER
+from asp_explain.formulas.partitions import dense, totals
 from asp_explain.questions.updates.clusters import Cluster
 from asp_explain.questions.updates.columns import (
     NULL,
@@ -25,7 +26,7 @@ from asp_explain.questions.updates.columns import (
     right_of,
 )
 from asp_explain.questions.updates.other_violations import Cell, OtherViolations
-from asp_explain.relational.constraints.conflicts import PROTECTED, dense, totals
+from asp_explain.relational.constraints.conflicts import PROTECTED
 from asp_explain.relational.constraints.edits import ColumnName
 from asp_explain.runtime.budget import Budget
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from asp_explain.arrays import Bools, Ints
+from asp_explain.formulas.partitions import dense, totals
 from asp_explain.questions.updates.clusters import Cluster
 from asp_explain.questions.updates.columns import NULL, Codes
 from asp_explain.questions.updates.majority import equated
-from asp_explain.relational.constraints.conflicts import PROTECTED, dense, totals
+from asp_explain.relational.constraints.conflicts import PROTECTED
 from asp_explain.relational.constraints.edits import NO_SOURCE, ColumnName
 from asp_explain.relational.constraints.values import cell_values
 

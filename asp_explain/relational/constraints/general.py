@@ -11,16 +11,11 @@ from asp_explain.asp.syntax import Constant, Literal, Rules
 from asp_explain.errors import InputError
 from asp_explain.formulas.contingency.programs import Encoded
 from asp_explain.formulas.formula import FALSE, OR, ROW, TRUE, Formula
+from asp_explain.formulas.partitions import connect, dense
 from asp_explain.formulas.ragged import distinct, gather, owners_of
 from asp_explain.formulas.walker import Walker
 from asp_explain.relational.answers import trace_candidates
-from asp_explain.relational.constraints.conflicts import (
-    BROKEN,
-    RULED,
-    Conflicts,
-    connect,
-    dense,
-)
+from asp_explain.relational.constraints.conflicts import BROKEN, RULED, Conflicts
 from asp_explain.relational.constraints.embedded import Embedded, embedded
 from asp_explain.relational.constraints.kinds import Constraints, Stated
 from asp_explain.relational.datalog.program import Datalog

@@ -9,8 +9,9 @@ import numpy as np
 
 from asp_explain.arrays import Ints, Rows
 from asp_explain.errors import LimitError, UnsupportedError, notify
+from asp_explain.formulas.partitions import dense
 from asp_explain.relational.catalog import ROW, Stored, quote
-from asp_explain.relational.constraints.conflicts import DENIED, NEEDS, OFFERS, Conflicts, dense
+from asp_explain.relational.constraints.conflicts import DENIED, NEEDS, OFFERS, Conflicts
 from asp_explain.relational.constraints.general import beyond_repair, ground_general
 from asp_explain.relational.constraints.kinds import (
     Check,
