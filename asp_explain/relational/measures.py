@@ -16,6 +16,7 @@ from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.queries import Query, SqlQuery
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
+from asp_explain.relational.sql.bound_calls import AggregateCall
 from asp_explain.runtime.methods import Declined
 
 _NO_MEASURE = "the value is no sum, count, mean or ratio of sums"
@@ -122,7 +123,7 @@ def _without_default(value: exp.Expr) -> exp.Expr:
     return value.this if isinstance(value, exp.Coalesce) and _are_zero(value.expressions) else value
 
 
-def _read(value: exp.Expr, calls: Mapping[str, plans.AggregateCall]) -> _Value:
+def _read(value: exp.Expr, calls: Mapping[str, AggregateCall]) -> _Value:
     """An expression over aggregates as a constant, a total or a ratio."""
     match value:
         case exp.Literal() if value.is_number:
@@ -152,7 +153,7 @@ def _read(value: exp.Expr, calls: Mapping[str, plans.AggregateCall]) -> _Value:
     return _refuse()
 
 
-def _of_call(name: str, call: plans.AggregateCall) -> _RowSum | _Ratio:
+def _of_call(name: str, call: AggregateCall) -> _RowSum | _Ratio:
     total = _RowSum(f"coalesce({name}::DOUBLE, 0)", frozenset([name]))
     count = _RowSum(f"({name} IS NOT NULL)::DOUBLE")
     forms: dict[str, _RowSum | _Ratio] = {"sum": total, "count": count, "avg": _Ratio(total, count)}
@@ -192,7 +193,7 @@ def _quotient(one: _Value, other: _Value) -> _Value:
     return _refuse()
 
 
-def _is_count(value: exp.Expr, calls: Mapping[str, plans.AggregateCall]) -> bool:
+def _is_count(value: exp.Expr, calls: Mapping[str, AggregateCall]) -> bool:
     """A count is the same in every type of number."""
     call = calls.get(value.name) if isinstance(value, exp.Column) else None
     return call is not None and call.function == "count"

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from asp_explain.errors import UnsupportedError
 from asp_explain.relational.sql import plan as plans
+from asp_explain.relational.sql.bound_calls import AggregateCall
 
 _FORM = "SELECT g, sum(x) FROM … WHERE … GROUP BY g"
 GROUPING_SET = "grouping_set_"  # A further key, which tells a subtotal from a group of NULL.
@@ -18,7 +19,7 @@ class _Grouping(NamedTuple):
 
     rows: plans.Plan
     keys: list[exp.Expr]
-    call: plans.AggregateCall
+    call: AggregateCall
     is_total: bool
 
 

@@ -17,6 +17,7 @@ from asp_explain.questions.why_not.plan_sql import Renderer
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
+from asp_explain.relational.sql.bound_calls import AggregateCall
 from asp_explain.relational.sql.functions import printed
 
 _KEYS_SHOWN = 5
@@ -45,7 +46,7 @@ def fan_outs(follower: Follower, query: BoundQuery) -> list[Stop]:
 class _InflatedTotal:
     follower: Follower
     block: PlanBlock
-    call: plans.AggregateCall
+    call: AggregateCall
     words: str
 
     def repeats(self) -> Iterator[Stop]:

@@ -13,6 +13,7 @@ from asp_explain.questions.why_not.plan_sql import Renderer
 from asp_explain.relational.queries import SqlQuery
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery, bind_query
+from asp_explain.relational.sql.bound_calls import SortKey
 
 
 def cut_by_limit(follower: Follower, query: SqlQuery, wanted: Wanted) -> Stop:
@@ -46,7 +47,7 @@ def _losing_ties(plan: plans.Plan, wanted: Wanted) -> plans.Plan:
     if not (isinstance(plan, plans.Filter) and isinstance(plan.input, plans.Window)):
         return plan
     tests = " AND ".join(has_value(column, value) for column, (_, value) in wanted.items())
-    is_answer = plans.SortKey(exp.Var(this=f"({tests or 'true'}) IS TRUE"))
+    is_answer = SortKey(exp.Var(this=f"({tests or 'true'}) IS TRUE"))
     calls = {
         name: replace(one, ties=(is_answer, *one.ties)) for name, one in plan.input.calls.items()
     }

@@ -18,6 +18,7 @@ from asp_explain.questions.why_not.follower import Follower, has_value, no_such_
 from asp_explain.questions.why_not.plan_sql import Renderer, origin_of
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
+from asp_explain.relational.sql.bound_calls import RANKS, WindowCall
 from asp_explain.relational.sql.functions import returns_rows
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
@@ -117,7 +118,7 @@ class PlanBlock(JoinBlock):
         for source, plan in self.parts.items():
             if isinstance(plan, plans.Window) and len(read) == 1 and read <= plan.calls.keys():
                 [name] = read
-                if plan.calls[name].call.function in plans.RANKS:
+                if plan.calls[name].call.function in RANKS:
                     return self._rank_measure(source, name, plan.calls[name])
         computed = {
             name
@@ -139,7 +140,7 @@ class PlanBlock(JoinBlock):
         [cutoff] = (one for one in parts if one is not value)
         return replace(measure, cutoff=_tried(renderer.value(cutoff)))
 
-    def _rank_measure(self, source: JoinInput, name: str, window: plans.WindowCall) -> RankMeasure:
+    def _rank_measure(self, source: JoinInput, name: str, window: WindowCall) -> RankMeasure:
         partition = ", ".join(
             f"key{k} := {self.renderer.value(one)}" for k, one in enumerate(window.partition)
         )

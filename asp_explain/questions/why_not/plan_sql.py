@@ -8,6 +8,7 @@ from sqlglot import exp
 from asp_explain.relational.catalog import ROW, quote
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
+from asp_explain.relational.sql.bound_calls import AggregateCall, WindowCall
 
 
 def origin_of(plan: plans.Plan) -> plans.Scan | None:
@@ -106,7 +107,7 @@ class Renderer:
     def _named(self, values: Mapping[str, exp.Expr]) -> list[str]:
         return [f"{self.value(value)} AS {name}" for name, value in values.items()]
 
-    def _calls(self, calls: Mapping[str, plans.AggregateCall | plans.WindowCall]) -> list[str]:
+    def _calls(self, calls: Mapping[str, AggregateCall | WindowCall]) -> list[str]:
         return [f"{call.rewritten(self._spelt).sql()} AS {name}" for name, call in calls.items()]
 
     def _spelt(self, expression: exp.Expr) -> exp.Expr:
@@ -115,6 +116,6 @@ class Renderer:
     def _nearest(self, plan: plans.AsOfJoin) -> str:
         """The right side's rows, without those that lose a tie."""
         rivals = (*(theirs for _, theirs in plan.keys), plan.nearest.right)
-        call = plans.AggregateCall("row_number", exp.null(), False, "")
-        number = plans.WindowCall(call, rivals, ties=plan.ties).rewritten(self._spelt)
+        call = AggregateCall("row_number", exp.null(), False, "")
+        number = WindowCall(call, rivals, ties=plan.ties).rewritten(self._spelt)
         return f"(FROM {self.rows(plan.right)} QUALIFY {number.sql()} = 1)"

@@ -24,7 +24,8 @@ from asp_explain.relational.provenance.precision import (
 from asp_explain.relational.provenance.statistics import FINEST_FRACTION, Moments, Observations
 from asp_explain.relational.provenance.subsets import cases_of, is_list
 from asp_explain.relational.provenance.symbolic import is_numeric, require_finite, sql_of
-from asp_explain.relational.sql.plan import AggregateCall, names_in
+from asp_explain.relational.sql.bound_calls import AggregateCall
+from asp_explain.relational.sql.plan import names_in
 
 _EXTREMES = ("min", "max")
 _QUANTILES = ("median", "quantile", "quantile_disc", "quantile_cont")

@@ -10,14 +10,13 @@ from asp_explain.relational.provenance.joins import union_all
 from asp_explain.relational.provenance.picks import is_not_null
 from asp_explain.relational.provenance.places import reversed_order
 from asp_explain.relational.provenance.windows import with_windows
-from asp_explain.relational.sql.plan import (
+from asp_explain.relational.sql.bound_calls import (
     AggregateCall,
-    AsOfJoin,
     SortKey,
     WindowCall,
-    column,
     rewritten_order,
 )
+from asp_explain.relational.sql.plan import AsOfJoin, column
 
 
 def as_of(columns: Columns, left: Frame, right: Frame, plan: AsOfJoin, live: set[str]) -> Frame:

@@ -11,14 +11,8 @@ from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
 from asp_explain.relational.provenance.picks import is_pick, picked_in_groups
 from asp_explain.relational.provenance.places import Sorter
-from asp_explain.relational.sql.plan import (
-    POSITION,
-    AggregateCall,
-    Order,
-    SortKey,
-    column,
-    names_in,
-)
+from asp_explain.relational.sql.bound_calls import POSITION, AggregateCall, Order, SortKey
+from asp_explain.relational.sql.plan import column, names_in
 
 Calls = dict[str, AggregateCall]
 

@@ -16,7 +16,8 @@ from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
 from asp_explain.relational.provenance.places import Items, Sorter, reversed_order
 from asp_explain.relational.provenance.symbolic import is_numeric
-from asp_explain.relational.sql.plan import AggregateCall, Order, SortKey, column
+from asp_explain.relational.sql.bound_calls import AggregateCall, Order, SortKey
+from asp_explain.relational.sql.plan import column
 
 FEW_CASES = 2_000_000  # Past this many, a picked number is one symbolic value instead.
 NO_ROW = -1

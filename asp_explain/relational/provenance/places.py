@@ -20,7 +20,8 @@ from asp_explain.relational.provenance.algebra import Number
 from asp_explain.relational.provenance.chains import CountingChain, reaches
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Listing
-from asp_explain.relational.sql.plan import Order, SortKey, names_in
+from asp_explain.relational.sql.bound_calls import Order, SortKey
+from asp_explain.relational.sql.plan import names_in
 
 PAIR_LIMIT = 4_000_000
 TIES_NOTE = "Where the query leaves the order of rows open, their positions decide."

@@ -11,6 +11,7 @@ from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.operators import Demand, Tracer
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
+from asp_explain.relational.sql.bound_calls import WindowCall
 from asp_explain.relational.sql.functions import parse_statements
 from asp_explain.relational.sql.rank_uses import rank_classes
 
@@ -102,7 +103,7 @@ def aggregated_columns(bound: BoundQuery) -> set[str]:
     return names
 
 
-def _shows_aggregate(window: plans.WindowCall, aggregated: set[str]) -> bool:
+def _shows_aggregate(window: WindowCall, aggregated: set[str]) -> bool:
     """A rank or a neighbour's value does only if it is computed from an aggregate."""
     read = [window.call.argument, *(key.value for key in window.order)]
     return window.is_aggregate or not aggregated.isdisjoint(plans.names_in(*read))

@@ -12,7 +12,7 @@ from asp_explain.formulas.formula import FALSE, TRUE, Groups
 from asp_explain.formulas.ragged import starts_of
 from asp_explain.relational.provenance.picks import Choice
 from asp_explain.relational.provenance.places import Items, Sorter, pairs_in, reversed_order
-from asp_explain.relational.sql.plan import Edge, Order, SortKey, WindowCall
+from asp_explain.relational.sql.bound_calls import Edge, Order, SortKey, WindowCall
 
 BEFORE, AFTER = -1, 1
 

@@ -17,7 +17,7 @@ from asp_explain.formulas.ragged import gather, owners_of, starts_of
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
 from asp_explain.relational.sql import plan as plans
-from asp_explain.relational.sql.plan import AggregateCall
+from asp_explain.relational.sql.bound_calls import AggregateCall
 
 GROUP_LIMIT = 10  # Rows that may be absent from one group.
 _ENTRY_LIMIT = 2_000_000  # Subsets times their groups' rows.

@@ -29,8 +29,9 @@ from asp_explain.relational.provenance.picks import Choice, Pick
 from asp_explain.relational.provenance.places import PAIR_LIMIT, Items, Sorter
 from asp_explain.relational.provenance.spans import AFTER, BEFORE, Partitions
 from asp_explain.relational.provenance.symbolic import is_numeric
+from asp_explain.relational.sql.bound_calls import RANKS, SortKey, Span, WindowCall
 from asp_explain.relational.sql.functions import parse_statements
-from asp_explain.relational.sql.plan import RANKS, SortKey, Span, WindowCall, column, names_in
+from asp_explain.relational.sql.plan import column, names_in
 from asp_explain.relational.sql.rank_uses import RankClasses
 
 _MOST_JOINED_RANKS = 32  # In a partition of up to so many rows, a join meets each rank as a case.

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from asp_explain.relational.sql.functions import SetFunction
-from asp_explain.relational.sql.plan import (
+from asp_explain.relational.sql.bound_calls import (
     GROUPING,
     AggregateCall,
     Edge,
@@ -15,6 +14,7 @@ from asp_explain.relational.sql.plan import (
     Span,
     WindowCall,
 )
+from asp_explain.relational.sql.functions import SetFunction
 from asp_explain.relational.sql.positions import (
     BY_ARRIVAL,
     BY_ROW,

@@ -7,8 +7,9 @@ from sqlglot import exp
 
 from asp_explain.errors import LimitError
 from asp_explain.relational.catalog import Catalog
+from asp_explain.relational.sql.bound_calls import Order
 from asp_explain.relational.sql.parser import Parsed
-from asp_explain.relational.sql.plan import Order, Plan, Project, Scan, Subquery, column
+from asp_explain.relational.sql.plan import Plan, Project, Scan, Subquery, column
 from asp_explain.relational.sql.positions import Edits, RowOrder
 from asp_explain.relational.sql.scope import Scope, ScopeColumn
 from asp_explain.runtime.budget import Budget

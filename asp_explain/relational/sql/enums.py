@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from asp_explain.errors import UnsupportedError
+from asp_explain.relational.sql.bound_calls import NAVIGATIONS, AggregateCall
 from asp_explain.relational.sql.plan import (
-    NAVIGATIONS,
     Aggregate,
-    AggregateCall,
     Plan,
     Project,
     Recursion,

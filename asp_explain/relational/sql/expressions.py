@@ -5,20 +5,12 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from asp_explain.errors import InputError
+from asp_explain.relational.sql.bound_calls import AggregateCall, WindowCall
 from asp_explain.relational.sql.calls import bind_call, bind_window, call_with_ties
 from asp_explain.relational.sql.context import Context, Relation
 from asp_explain.relational.sql.functions import SetFunction, function_name, printed
 from asp_explain.relational.sql.parser import with_quoting_advice
-from asp_explain.relational.sql.plan import (
-    AggregateCall,
-    Filter,
-    Plan,
-    Subquery,
-    WindowCall,
-    column,
-    names_in,
-    written_as,
-)
+from asp_explain.relational.sql.plan import Filter, Plan, Subquery, column, names_in, written_as
 from asp_explain.relational.sql.positions import TieBreak
 from asp_explain.relational.sql.scope import Scope
 

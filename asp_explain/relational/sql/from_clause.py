@@ -6,20 +6,14 @@ from sqlglot import exp
 
 from asp_explain.errors import InputError
 from asp_explain.relational.catalog import ROW, Table
+from asp_explain.relational.sql.bound_calls import SortKey
 from asp_explain.relational.sql.context import Context, Relation
 from asp_explain.relational.sql.expressions import Binder
 from asp_explain.relational.sql.functions import function_name
 from asp_explain.relational.sql.joins import BoundSource, bind_join
 from asp_explain.relational.sql.ordering import has_open_order
 from asp_explain.relational.sql.parser import parse_query
-from asp_explain.relational.sql.plan import (
-    Join,
-    Listed,
-    Scan,
-    SortKey,
-    column,
-    names_in,
-)
+from asp_explain.relational.sql.plan import Join, Listed, Scan, column, names_in
 from asp_explain.relational.sql.positions import PositionColumn, RowOrder, numbered_item
 from asp_explain.relational.sql.scope import Scope, ScopeColumn
 from asp_explain.text import Text

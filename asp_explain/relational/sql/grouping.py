@@ -7,20 +7,22 @@ from itertools import combinations, islice, product
 from sqlglot import exp
 
 from asp_explain.errors import InputError
+from asp_explain.relational.sql.bound_calls import (
+    GROUPING,
+    POSITION,
+    AggregateCall,
+    Rewrite,
+    SortKey,
+)
 from asp_explain.relational.sql.context import Context
 from asp_explain.relational.sql.expressions import Binder
 from asp_explain.relational.sql.functions import SetFunction, printed
 from asp_explain.relational.sql.ordering import Outputs
 from asp_explain.relational.sql.plan import (
-    GROUPING,
-    POSITION,
     Aggregate,
-    AggregateCall,
     Plan,
     Project,
-    Rewrite,
     SetOperation,
-    SortKey,
     column,
     free_names,
     names_in,

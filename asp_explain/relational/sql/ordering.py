@@ -7,21 +7,17 @@ import duckdb
 from sqlglot import exp
 
 from asp_explain.errors import InputError
+from asp_explain.relational.sql.bound_calls import (
+    AggregateCall,
+    Order,
+    Rewrite,
+    SortKey,
+    WindowCall,
+)
 from asp_explain.relational.sql.calls import depends_on_arrival, tells_peers_apart
 from asp_explain.relational.sql.context import Context, Relation
 from asp_explain.relational.sql.functions import SetFunction, empty_database, printed
-from asp_explain.relational.sql.plan import (
-    AggregateCall,
-    Filter,
-    Order,
-    Plan,
-    Rewrite,
-    SortKey,
-    Window,
-    WindowCall,
-    column,
-    written_as,
-)
+from asp_explain.relational.sql.plan import Filter, Plan, Window, column, written_as
 from asp_explain.relational.sql.positions import TieBreak, extend_order
 
 #: Each item of a select list: its name for the user, and its bound value.

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from asp_explain.relational.sql.bound_calls import Order, SortKey
 from asp_explain.relational.sql.functions import SetFunction
-from asp_explain.relational.sql.plan import Order, SortKey
 
 #: Functions whose value depends on the order in which they meet their rows.
 BY_ARRIVAL = frozenset(

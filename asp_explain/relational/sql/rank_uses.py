@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from sqlglot import exp
 
 from asp_explain.relational.sql import plan as plans
+from asp_explain.relational.sql.bound_calls import RANKS
 from asp_explain.relational.sql.plan import Plan, Subqueries
 
 _MOST_VALUES = 1000  # A rank that is cut off any later stays a number.
@@ -44,7 +45,7 @@ def rank_classes(
     classes: dict[str, list[int] | None] = {}
     for window in windows:
         for name, call in window.calls.items():
-            if call.call.function not in plans.RANKS or name not in live:
+            if call.call.function not in RANKS or name not in live:
                 continue
             if (ends := uses.ends(name)) is not None:
                 classes[name] = sorted(end for end in ends if end > 0)

@@ -8,6 +8,14 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from asp_explain.relational.catalog import quote
+from asp_explain.relational.sql.bound_calls import (
+    GROUPING,
+    AggregateCall,
+    Order,
+    Rewrite,
+    WindowCall,
+    rewritten_order,
+)
 from asp_explain.relational.sql.calls import window_with_ties
 from asp_explain.relational.sql.context import Context, Relation, Subtotals
 from asp_explain.relational.sql.expressions import Binder
@@ -24,20 +32,14 @@ from asp_explain.relational.sql.ordering import (
     limited_by_values,
 )
 from asp_explain.relational.sql.plan import (
-    GROUPING,
     Aggregate,
-    AggregateCall,
     Filter,
     Listed,
-    Order,
     Plan,
     Project,
-    Rewrite,
     Window,
-    WindowCall,
     column,
     names_in,
-    rewritten_order,
     written,
     written_as,
 )

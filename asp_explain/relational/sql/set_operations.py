@@ -5,10 +5,11 @@ from dataclasses import replace
 from sqlglot import exp
 
 from asp_explain.errors import InputError
+from asp_explain.relational.sql.bound_calls import Order, SortKey
 from asp_explain.relational.sql.context import Context, Relation
 from asp_explain.relational.sql.functions import printed
 from asp_explain.relational.sql.ordering import bind_order, limited_by_values
-from asp_explain.relational.sql.plan import Order, Project, SetOperation, SortKey, column
+from asp_explain.relational.sql.plan import Project, SetOperation, column
 from asp_explain.relational.sql.positions import RowOrder
 from asp_explain.relational.sql.scope import Scope
 
