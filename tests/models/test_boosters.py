@@ -54,6 +54,17 @@ def test_xgboost_without_its_categories_asks_for_them(tmp_path):
     assert "add up" in str(verify_file(tmp_path / "result.json"))
 
 
+@pytest.mark.filterwarnings("ignore:the model was fitted without")
+@pytest.mark.parametrize("unseen", ["Good", "worst"])  # Before and after the model's own.
+def test_xgboost_is_given_no_category_that_it_was_not_fitted_on(unseen):
+    data, labels = graded(["fair", "good", "poor"])
+    model = xgb(enable_categorical=True).fit(data, labels)
+    later = data.astype({"grade": object})
+    later.loc[0, "grade"] = unseen
+    with pytest.raises(ax.InputError, match=f"`grade` has the category `{unseen}`.*`good`"):
+        ax.Explainer(model, later)
+
+
 def test_xgboost_that_was_fitted_on_codes_needs_no_list():
     data, labels = graded([1, 2, 3, 4])
     data = data.astype({"grade": int})

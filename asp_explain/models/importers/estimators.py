@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from asp_explain.arrays import Entities, Ints
-from asp_explain.errors import InputError, UnsupportedError, notify
+from asp_explain.errors import InputError, UnsupportedError, notify, suggest
 from asp_explain.models.features import Feature, ordered
 from asp_explain.models.importers import scikit
 from asp_explain.models.importers.columns import Given
@@ -175,8 +175,14 @@ def _as_used(
     for index, levels in reading.levels.items():
         if inputs[index].change == ColumnChange.NONE:
             feature = features[at := inputs[index].feature]
-            dtype = pd.CategoricalDtype(list(dict.fromkeys([*levels, *(feature.categories or ())])))
-            features[at] = replace(feature, dtype=dtype)
+            categories = list(dict.fromkeys([*levels, *(feature.categories or ())]))
+            if reading.only_levels and (unseen := categories[len(levels) :]):
+                raise InputError(
+                    f"`{feature.name}` has the category `{unseen[0]}`, which this model was not "
+                    "fitted on and cannot take. Correct or empty those cells. "
+                    + suggest(str(unseen[0]), map(str, levels))
+                )
+            features[at] = replace(feature, dtype=pd.CategoricalDtype(categories))
     return features
 
 

@@ -46,6 +46,7 @@ class EstimatorStructure:
     margin: PredictMethod | None  # The real model's raw output; None if that is its probability.
     coded: Mapping[int, Sequence[int]] = field(default_factory=dict)  # Categories as numbers.
     levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)  # Of pandas categoricals.
+    only_levels: bool = False  # It cannot take a category that is not among the `levels`.
     steps: Sequence[Any] = ()  # Transformers inside the estimator.
     sparse_is_absent: bool = False  # A sparse matrix's zeros count as missing.
     prefers_arrays: bool = False  # It takes an array of numbers much faster than a frame.

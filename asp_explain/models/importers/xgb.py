@@ -83,6 +83,7 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
         partial(model.predict, output_margin=True) if wrapped else partial(_predict, model, True),
         coded={column: () for column, kind in kinds if kind == "c" and column not in levels},
         levels=levels,
+        only_levels=True,  # For any other it fails, or takes the next one in the alphabet.
         sparse_is_absent=True,
         prefers_arrays=True,
     )
