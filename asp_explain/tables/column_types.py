@@ -55,7 +55,10 @@ class TextCells:
 
     def types(self, columns: Sequence[str]) -> dict[str, ColumnType]:
         sample = self._fetch(f"SELECT {', '.join(columns)} FROM {self.rows} LIMIT {_SAMPLE}")
-        found = {column: Survey.of(row[i] for row in sample) for i, column in enumerate(columns)}
+        found = {}
+        for i, column in enumerate(columns):
+            self.budget.check(self.doing)
+            found[column] = Survey.of(row[i] for row in sample)
         if len(sample) == _SAMPLE:
             found = {column: self._completed(column, found[column]) for column in columns}
         numeric = [one for one in found.values() if one.shape and one.shape in _NUMBERS]
