@@ -3,14 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from asp_explain.arrays import Array
 from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import audit_blame
 from asp_explain.questions.blame.findings import BlameFindings
 from asp_explain.questions.blame.question import MEASURES
-from asp_explain.questions.repairs.evidence import hypergraph, label_and_position
+from asp_explain.questions.repairs.evidence import hypergraph, label_and_position, row_evidence
 from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.questions.result import Call, Result
+from asp_explain.relational.constraints.players import Name
 from asp_explain.report.view import Ranking, Section, View, number, score
 from asp_explain.scores import Status
 from asp_explain.text import counted
@@ -88,6 +91,7 @@ class Blame(Result):
             [
                 *label_and_position(label, name),
                 *(score(scores, index) for scores in self._scores.values()),
+                self._values(int(shown[index]), name),
             ]
             for index, (label, name) in enumerate(zip(labels, names, strict=True))
         ]
@@ -95,11 +99,18 @@ class Blame(Result):
         graph = hypergraph(blamed.conflicts, blamed.players, shown[:8], shown[:8], "most to blame")
         return Section(
             self._sentence(f"row {names[0][1]} of {names[0][0]}"),
-            ["row", "position", *self._scores],
+            ["row", "position", *self._scores, "has"],
             rows,
             len(self._rows) - len(rows),
             [*charts, *graph],
         )
+
+    def _values(self, player: int, name: Name) -> str:
+        """The row in the columns of its conflicts, which its label may leave out."""
+        conflicts, constraints = self._blamed.conflicts, self._blamed.question.constraints
+        numbers = np.unique(conflicts.constraint[conflicts.player == player]).tolist()
+        values = (row_evidence(constraints, constraints.stated[at], name) for at in numbers)
+        return "; ".join(filter(None, dict.fromkeys(values)))
 
     def _sentence(self, leader: str) -> str:
         name, scores = next(iter(self._scores.items()))

@@ -346,3 +346,9 @@ def test_the_command_line(prices, tmp_path, monkeypatch):
     assert "row 2 of prices has the most blame, 1." in run("blame", *given).stdout
     answers = run("answers", *given, "--sql", QUERY, "--format", "csv").stdout
     assert answers.splitlines()[:2] == ["answer,certain,possible", "[3.1],True,True"]
+
+
+def test_blame_shows_the_values_that_conflict():
+    database = table(k=[1, 1, 1], v=[7, 7, 8], w=[5, 5, -5], note=["a", "b", "c"])
+    leader = str(database.blame(["t: k -> v", "t: check(w < 9)"])).splitlines()[3]
+    assert leader.split()[-4:] == ["2", "1", "k=1", "v=8"]
