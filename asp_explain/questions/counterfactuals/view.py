@@ -47,14 +47,16 @@ def entity_section(
 ) -> Section:
     """`who` names the entity and its label."""
     found, before = outcome.found, outcome.setting.entity
+    legend = ""
     if _is_regression(question) and outcome.setting.searched:
         who = f"{name} has the prediction {_prediction(outcome.setting.label)}"
     elif found.score is not None:
         reached = found.plans[0].label if found.plans else question.hoped_for(outcome.setting.label)
-        who = f"{who} ({_probability_of(question, reached)} = {_probability(found.score)})"
+        who = f"{who} (p = {_probability(found.score)})"
+        legend = _legend(question, reached)
     if not found.plans:
         rules = [(quote.place, quote.rule) for quote in found.blocking or ()]
-        return Section(who + _nothing(found), ("line", "rule"), rules)
+        return Section(who + _nothing(found) + legend, ("line", "rule"), rules)
     scored = found.plans[0].score_after is not None and not _is_regression(question)
     rows = []
     for place, plan in enumerate(found.plans[:top], 1):
@@ -67,7 +69,7 @@ def entity_section(
     label = "prediction" if _is_regression(question) else "label"
     columns = ["plan", "feature", "old", "new", "range", label, *(["p"] if scored else []), "cost"]
     omitted = sum(len(plan.changes) for plan in found.plans[top:])
-    return Section(who + _something(question, found, before), columns, rows, omitted)
+    return Section(who + _something(question, found, before) + legend, columns, rows, omitted)
 
 
 def plan_charts(
@@ -138,8 +140,7 @@ def _something(question: PlanQuestion, found: Plans, before: dict[str, Any]) -> 
         return " already; nothing needs to change."
     remarks = []
     if plan.score_after is not None and not _is_regression(question):
-        name = _probability_of(question, plan.label)
-        remarks.append(f"{name} = {_probability(plan.score_after)} at the nearest values")
+        remarks.append(f"p = {_probability(plan.score_after)} at the nearest values")
     if plan.proved:
         remarks.append(f"proved {'smallest' if question.semantics == 'cardinality' else 'minimal'}")
     elif plan.cost_low > -math.inf:
@@ -206,11 +207,11 @@ def _prediction(value: float) -> str:
     return written(float(f"{value:.6g}"))
 
 
-def _probability_of(question: PlanQuestion, reached: Any) -> str:
-    """`p(approved)`. A bare `p` would be taken for that of the label beside it."""
+def _legend(question: PlanQuestion, reached: Any) -> str:
+    """Without this, p would be taken for the probability of the label beside it."""
     decision = question.asked.decision
     label = decision.favoured if isinstance(decision, ThresholdDecision) else reached
-    return f"p({question.asked.subject.class_name(label)})"
+    return f" Here p is the probability of {question.asked.subject.class_name(label)}."
 
 
 def _probability(score: float | None) -> str:

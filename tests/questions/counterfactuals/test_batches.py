@@ -41,8 +41,9 @@ def lender():
 def test_a_plan_reads_in_the_users_words(lender):
     result = lender.counterfactuals(APPLICANTS.loc[17])
     assert str(result).startswith(
-        "Applicant 17 is declined (p(approved) = 0.31); having amount at most 1,380 instead of "
-        "2,000 gets it approved (p(approved) = 0.61 at the nearest values; proved smallest)."
+        "Applicant 17 is declined (p = 0.31); having amount at most 1,380 instead of 2,000 gets it "
+        "approved (p = 0.61 at the nearest values; proved smallest). "
+        "Here p is the probability of approved."
     )
     assert result.ranges == [{"amount": (1000, 1380)}]
     [line] = result.to_frame().itertuples()
@@ -54,12 +55,14 @@ def test_a_missed_threshold_names_the_target_among_several_classes():
     model = RandomForestClassifier(1, bootstrap=False).fit(LOANS, LOANS.income // 20)
     explainer = ax.Explainer(model, LOANS, class_names=["poor", "fair", "good"])
     result = explainer.counterfactuals(LOANS.iloc[0], target="good", threshold=0.8)
-    assert str(result).startswith("Row 0 is not good (p(good) = 0")
+    assert str(result).startswith("Row 0 is not good (p = 0")
+    assert "p is the probability of good." in str(result)
 
 
 def test_a_probability_is_named_after_the_class_that_has_the_threshold(lender):
     said = str(lender.counterfactuals(APPLICANTS.loc[17], threshold=0.2))
-    assert said.startswith("Applicant 17 is approved (p(approved) = 0.31)")
+    assert said.startswith("Applicant 17 is approved (p = 0.31)")
+    assert "p is the probability of approved." in said
 
 
 def test_a_batch_opens_with_its_summary(lender):
