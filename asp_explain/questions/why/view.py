@@ -70,7 +70,10 @@ class WhyView:
             used = "" if samples else " The values are exact, so none were drawn."
             yield f"The relative error that was asked for takes {needed:,} samples.{used}"
         if self.explanation.hierarchical is not None and self.explanation.answers.keys:
-            yield f"The query is {'' if self.explanation.hierarchical else 'not '}hierarchical."
+            if self.explanation.hierarchical:
+                yield "The query is hierarchical. Its exact scores stay tractable on large data."
+            else:
+                yield "The query is not hierarchical. On large data its exact scores can be slow."
 
     def _on_the_game(self) -> Iterator[str]:
         """Where the scores are about something else than a reader might think."""
