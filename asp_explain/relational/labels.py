@@ -9,10 +9,9 @@ from typing import Any
 from asp_explain.errors import Error
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.store import Store, quote
-from asp_explain.tables.table import ROW, Stored, without_nan
+from asp_explain.tables.table import ROW, SAMPLE_ROWS, Stored, without_nan
 
-#: Columns are chosen on the first rows, and among the first columns.
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 2000, 30
+_SAMPLE_COLUMNS = 30  # Labels are chosen among the first columns.
 _NARROW = 3  # A table with so few columns shows them all.
 _MOST_COLUMNS = 5
 _LONGEST = 32
@@ -54,7 +53,7 @@ def label_columns(
         load(chosen.columns)
     except Error:  # The source has changed or gone, but our copy is here.
         chosen = _choose(_sample(store, stored.columns, stored.sql), read, fixed)
-    if chosen.distinct and stored.size > _SAMPLE_ROWS:
+    if chosen.distinct and stored.size > SAMPLE_ROWS:
         values = ", ".join(map(quote, chosen.columns))
         select = f"SELECT count(DISTINCT hash({values})) FROM {stored.sql}"
         [(different,)] = store.run(select, Budget()).fetchall()
@@ -72,13 +71,14 @@ def _source_sample(store: Store, load: Callable[[Iterable[str]], Stored], read: 
     first = [name for name in list(table.columns)[:_SAMPLE_COLUMNS] if name not in table.doubts]
     later = [name for name in table.columns if name in read and name not in first]
     columns = first + later[:_SAMPLE_COLUMNS]
-    rows = without_nan(table, columns, table.read(columns, "", Budget()))
-    return _sample(store, columns, f"({rows})")
+    with store.scratch() as scratch:
+        rows = (table.read_sample or table.read)(columns, scratch(), Budget())
+        return _sample(store, columns, f"({without_nan(table, columns, rows)})")
 
 
 def _sample(store: Store, columns: Sequence[str], relation: str) -> Sample:
     values = ", ".join(map(quote, columns)) or "1"
-    rows = store.run(f"SELECT {values} FROM {relation} LIMIT {_SAMPLE_ROWS}", Budget()).fetchall()
+    rows = store.run(f"SELECT {values} FROM {relation} LIMIT {SAMPLE_ROWS}", Budget()).fetchall()
     return dict(zip(columns, zip(*rows, strict=True), strict=False))
 
 

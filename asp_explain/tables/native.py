@@ -11,7 +11,14 @@ from asp_explain.errors import InputError
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import Declarations, in_duckdb
 from asp_explain.tables.store import Store, quote
-from asp_explain.tables.table import OfferedTable, Reader, Table, require_distinct, scanned
+from asp_explain.tables.table import (
+    SAMPLE_ROWS,
+    OfferedTable,
+    Reader,
+    Table,
+    require_distinct,
+    scanned,
+)
 from asp_explain.tables.views import TableNames, table_names, view_query
 
 
@@ -83,7 +90,8 @@ def _open_frame(
         relation = f"(SELECT * REPLACE ({casts}) FROM {relation})"
     table = scanned(store, name, relation, ordered)
     if _is_pandas(frame) and not zoned and list(frame.columns) == list(table.columns):
-        return replace(table, read=_PandasColumns(store, frame, table.read))
+        read = _PandasColumns(store, frame, table.read)
+        return replace(table, read=read, read_sample=replace(read, frame=frame.head(SAMPLE_ROWS)))
     return table
 
 
@@ -96,7 +104,7 @@ class _PandasColumns:
     whole: Reader
 
     def __call__(self, columns: Sequence[str], scratch: str, budget: Budget) -> str:
-        if not columns or not scratch:
+        if not columns:
             return self.whole(columns, scratch, budget)
         self.store.register(scratch, self.frame[list(columns)])
         return scanned(self.store, scratch, scratch).read(columns, scratch, budget)

@@ -17,6 +17,9 @@ ROW = "__row"
 VACANT = '"NULL"'
 FLOATS = frozenset(["FLOAT", "DOUBLE"])
 
+#: So many of a table's first rows are enough to choose the columns that label its rows.
+SAMPLE_ROWS = 2000
+
 #: Given column names, a name for scratch data and a budget, a query with those columns (or more)
 #: and every row in the source's order.
 Reader = Callable[[Sequence[str], str, Budget], str]
@@ -57,6 +60,8 @@ class Table:
     origin: Origin | None = None
     #: Reads the constraints that its database declares.
     declared: Declarations | None = field(default=None, repr=False)
+    #: Reads the first `SAMPLE_ROWS`, where a LIMIT on `read` would still convert every row.
+    read_sample: Reader | None = field(default=None, repr=False)
 
     def use(self, columns: Iterable[str]) -> None:
         """Raise or say what a question that reads these columns must know about them."""

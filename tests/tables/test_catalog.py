@@ -240,6 +240,14 @@ def test_each_question_labels_rows_by_what_it_reads():
     assert "t  code=a z=3  " in str(db.why("SELECT sum(z) FROM t WHERE y = 2"))
 
 
+def test_a_long_frame_is_labelled_though_its_first_rows_have_other_types():
+    late = pd.Series([None] * 2500 + ["x"], dtype=object)
+    mixed = pd.Series([*range(2500), "last"], dtype=object)
+    catalog = Catalog({"t": pd.DataFrame({"code": mixed, "late": late, "n": 7})})
+    catalog.load("t", Budget(), ["n"])
+    assert catalog.labels([2500]) == ["t  code=last late=x n=7"]
+
+
 def test_labels_outlive_the_source(tmp_path):
     pl.DataFrame({"a": [5], "b": [6]}).write_parquet(tmp_path / "t.parquet")
     catalog = Catalog(tmp_path)
