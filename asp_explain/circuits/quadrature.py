@@ -31,15 +31,19 @@ class Rule:
     scale: int | Fraction = 1
 
 
-def shapley_rule(players: int, exact: bool = False) -> Rule:
-    """For a game in which at most so many players interact."""
+def shapley_rule(players: int, exact: bool = False, travel: float = 1.0) -> Rule:
+    """For a game in which at most so many players interact.
+
+    As t goes from 0 to 1, no player's probability moves further than `travel`, which is 1/2 to 1.
+    """
     players = max(players, 1)
     if exact:
         _require_few(players)
         return exact_rule([Fraction(1, power + 1) for power in range(players)])
     # n/2 points are exact. So are 4√n, to rounding: on the Bernstein ellipse of parameter e^s,
     # |t| + |1−t| ≤ cosh s, so m points err by about cosh(s)^n e^(−2ms) ≤ exp(−2m²/n) at s = 2m/n.
-    return gauss_legendre(min((players + 1) // 2, math.ceil(4 * math.sqrt(players))))
+    # With less travel, 1 + travel·(cosh s − 1) ≤ exp(travel·s²/2) stands for cosh s: n shrinks.
+    return gauss_legendre(min((players + 1) // 2, math.ceil(4 * math.sqrt(travel * players))))
 
 
 def banzhaf_rule(exact: bool = False) -> Rule:

@@ -37,7 +37,8 @@ def shap(
     if isinstance(weights, Rule):
         return _integrate(gates, entities, chances, weights, budget)
     if weights is None and chances.dtype != object:
-        return _integrate(gates, entities, chances, shapley_rule(players), budget)
+        travel = float(np.maximum(chances, 1 - chances).max(initial=0.5))
+        return _integrate(gates, entities, chances, shapley_rule(players, travel=travel), budget)
     exact = np.array([Fraction(chance) for chance in chances], dtype=object)
     scores = _exactly(gates, entities, exact, _moments(weights, players), budget)
     return scores.astype(chances.dtype)

@@ -71,6 +71,15 @@ def test_a_wide_gate_keeps_its_smallest_scores():
     assert zeros == pytest.approx(np.full(300, -1 / 300), rel=1e-9)
 
 
+@pytest.mark.parametrize("chance", [0.5, 0.4, 0.8])
+def test_fewer_points_for_even_chances_keep_the_digits(chance):
+    """Parity has the highest degree and the largest coefficients that so many features allow."""
+    circuit = ax.Circuit.from_formula(" ^ ".join(f"x{i}" for i in range(1, 202)))
+    each = 0.5 / 201  # The mean is 1/2 to 44 digits, and the features share the rest evenly.
+    found = scores(circuit, [[1] * 201, [0] * 201], [chance] * 201)
+    assert found == pytest.approx(np.outer([each, -each], np.ones(201)), rel=1e-12, abs=0)
+
+
 def test_entities_split_across_passes_get_the_same_scores():
     circuit = ax.Circuit.from_formula("(x1 ^ x2 ^ x3) | x4 & x5 & ~x6")
     entities, chances = oracles.cube(6) * 3, [0.3] * 6
