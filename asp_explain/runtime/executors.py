@@ -134,9 +134,8 @@ def _gather(
     pool: _Pool, job: _Job[Any, Unit, Returned], units: Sequence[Unit], doing: str
 ) -> Iterator[Returned]:
     """The outcomes in the units' order, with a bounded number of batches under way."""
-    size = min(len(units) // (pool.workers * _BATCHES_PER_WORKER) + 1, _LARGEST_BATCH)
     waiting = iter(units)
-    batches = iter(lambda: list(islice(waiting, size)), [])
+    batches = (list(islice(waiting, size)) for size in _batch_sizes(len(units), pool.workers))
     started: deque[tuple[list[Unit], Any]] = deque()
     late = 0.0
     try:
@@ -163,6 +162,15 @@ def _gather(
     finally:
         for _, future in started:
             future.cancel()
+
+
+def _batch_sizes(units: int, workers: int) -> Iterator[int]:
+    """They shrink towards the end, so that the workers finish together."""
+    usual = min(units // (workers * _BATCHES_PER_WORKER) + 1, _LARGEST_BATCH)
+    while units:
+        size = min(usual, units // (2 * workers) + 1)
+        yield size
+        units -= size
 
 
 def _explained(error: Exception, doing: str) -> Exception:
