@@ -42,13 +42,13 @@ _SPLITTER = 2.0**27 + 1  # Multiplying by this splits a float into two halves.
 
 
 class Walker:
-    """Starts with no row present.
+    """Starts with the `present` leaves, by default none. `clear` goes back there.
 
     In floats, a node that is known to hold a decimal of a few digits is rounded to them at every
     step, so that 0.1 + 0.2 equals 0.3 whatever came and went before.
     """
 
-    def __init__(self, formula: Formula, exact: bool = False) -> None:
+    def __init__(self, formula: Formula, exact: bool = False, present: Nodes | None = None) -> None:
         if exact and not formula.is_rational:
             raise UnsupportedError("a power or logarithm has no exact fraction. Ask for floats.")
         self._exact, self._size = exact, len(formula) + len(formula.inputs)
@@ -63,8 +63,8 @@ class Walker:
         self._readers = *_readers(formula, exact), weights
         self._state = np.zeros((3, len(formula)), dtype=weights.dtype)
         self.work = 0
-        self.walk(np.array([-1]), 0)
-        self._empty = self._state.copy()
+        self.jump(formula.inputs[:0] if present is None else present)
+        self._start = self._state.copy()
 
     @property
     def values(self) -> Numbers:
@@ -72,7 +72,7 @@ class Walker:
         return np.asarray(self._state[0])
 
     def clear(self) -> None:
-        self._state[:] = self._empty
+        self._state[:] = self._start
         self.work += self._size // 50
 
     def jump(self, present: Nodes) -> None:
@@ -207,15 +207,15 @@ def _walk(
     `lost` what rounding has dropped from it. An NTH keeps in their place how many true inputs lie
     before its `cursor`.
 
-    Changed nodes wait in a sorted ring, so that each is computed once, after its inputs. Readers
-    mostly come after all that wait, which makes inserting from the back faster than a heap. One
-    that the sweep has passed is on a cycle, where any order will do, and goes to the front.
+    Changed nodes wait in a heap, so that each is computed once, after its inputs. Computing anew
+    sweeps over all nodes in order, and only those on a cycle come back by way of the heap.
     """
     kinds, starts, inputs, recursive, units = nodes
     fans, compared, readers, places, sides, bounds, weights = edges
     trace, watched, log = record
     value, total, lost, cursor = state[0], state[1], state[2], state[2]
     (toggles, root, stretch), (one, tie) = route, numbers
+    heap, queued = np.empty(len(kinds), np.int64), np.zeros(len(kinds), np.bool_)
 
     def nth(node: int) -> Any:
         first, end = starts[node] + 1, starts[node + 1]
@@ -272,26 +272,44 @@ def _walk(
         total[node] = after = before + term
         lost[node] += (before - (after - (after - before))) + (term - (after - before))
 
-    mask = 1
-    while mask < len(kinds):
-        mask = 2 * mask + 1
-    ring, queued, work = np.empty(mask + 1, np.int64), np.zeros(len(kinds), np.bool_), 0
-    logged = 0
+    def push(node: int, slot: int) -> None:
+        """Into a heap that ends before `slot`. Compiled, `heapq` takes several times as long."""
+        while slot > 0 and heap[(slot - 1) >> 1] > node:
+            heap[slot], slot = heap[(slot - 1) >> 1], (slot - 1) >> 1
+        heap[slot] = node
+
+    def pop(size: int) -> Any:
+        """The least node, which leaves `size` others."""
+        least, last, slot, child = heap[0], heap[size], 0, 1
+        while child < size:
+            if heap[child + 1] < heap[child]:
+                child += 1
+            if last <= heap[child]:
+                break
+            heap[slot], slot, child = heap[child], child, 2 * child + 1
+        heap[slot] = last
+        return least
+
+    work, logged, swept = 0, 0, len(kinds)
     for step in range(len(toggles)):
         if work > stretch or logged > len(watched):
             return step, work, logged
-        ring[0], anew = toggles[step], toggles[step] < 0
-        head, tail, passed = 0, 1, -1
+        anew, waiting = toggles[step] < 0, 0
         if not anew:
-            total[ring[0]] = 1 - value[ring[0]]
-        while head < tail:
+            total[toggles[step]] = 1 - value[toggles[step]]
+            heap[0], waiting = toggles[step], 1
+        while anew or waiting or swept < len(kinds):
             if anew:
                 for node in range(len(kinds)):
                     total[node] = value[node] if kinds[node] == ROW else 0
-                    ring[node], queued[node], value[node], lost[node] = node, True, 0, 0
-                head, tail, passed, anew = 0, len(kinds), -1, False
-            node, head = ring[head & mask], head + 1
-            queued[node], passed, work = False, max(passed, node), work + 1
+                    queued[node], value[node], lost[node] = True, 0, 0
+                swept, waiting, anew = 0, 0, False
+            if waiting:
+                waiting -= 1
+                node = pop(waiting)
+            else:
+                node, swept = swept, swept + 1
+            queued[node], work = False, work + 1
 
             kind, fan_in, new = kinds[node], starts[node + 1] - starts[node], total[node]
             if kind == AND:
@@ -340,13 +358,8 @@ def _walk(
                         add(reader, -weights[place] * old)
                 # Nodes on a cycle would keep each other true after their support is gone.
                 anew = anew or (new < old and recursive[reader])
-                if not queued[reader] and reader < passed:
-                    queued[reader], head = True, head - 1
-                    ring[head & mask] = reader
-                elif not queued[reader]:
-                    queued[reader], slot, tail = True, tail, tail + 1
-                    while slot > head and ring[(slot - 1) & mask] > reader:
-                        ring[slot & mask], slot = ring[(slot - 1) & mask], slot - 1
-                    ring[slot & mask] = reader
+                if not queued[reader]:
+                    push(reader, waiting)
+                    queued[reader], waiting = True, waiting + 1
         trace[step] = value[root]
     return len(toggles), work, logged
