@@ -37,12 +37,13 @@ class Evaluator:
         yes, no, slope, scratch = np.split(memory, gates.nodes * np.arange(1, 4))
         yes[: gates.variables], no[: gates.variables], slope[:] = true, false, 0
         weights = gates.weights.astype(true.dtype)
+        np.add.at(slope, gates.roots, weights[:, None])
         steps, smallest = 3 * len(gates.inputs) * points, 0 if exact else _SMALLEST
         forward = _forward.plain if exact else _forward.sized(steps)
         reverse = _reverse.plain if exact else _reverse.sized(steps)
         wiring = gates.kinds, gates.starts, gates.inputs
         forward(wiring, gates.variables, yes, no, smallest)
-        reverse((*wiring, gates.roots, weights), yes, no, slope, scratch, smallest)
+        reverse(wiring, yes, no, slope, scratch, smallest)
         return weights @ yes[gates.roots], slope[: gates.variables]
 
 
@@ -148,18 +149,15 @@ def _forward(
 
 @Kernel
 def _reverse(
-    wiring: tuple[Array, Array, Array, Array, Array],
+    wiring: tuple[Array, Array, Array],
     yes: Array,
     no: Array,
     slope: Array,
     before: Array,
     smallest: Any,
 ) -> None:
-    kinds, starts, inputs, roots, weights = wiring
+    kinds, starts, inputs = wiring
     variables, points = len(yes) - len(kinds), yes.shape[1]
-    for k in range(len(roots)):
-        for j in range(points):
-            slope[roots[k], j] += weights[k]
     for gate in range(len(kinds) - 1, -1, -1):
         kind, first, end, node = kinds[gate], starts[gate], starts[gate + 1], variables + gate
         if kind == CHOICE:

@@ -32,4 +32,4 @@ def untangle(formula: Formula, roots: Nodes) -> tuple[Formula, Nodes]:
         levels.append(distinct(reading[few & (waiting[reading] == 0)]))
     first = np.concatenate(levels)
     nodes = np.append(first, np.delete(np.arange(len(formula)), first))
-    return formula.renumbered(nodes, roots, np.argsort(nodes).take)
+    return formula.renumbered(nodes, roots)

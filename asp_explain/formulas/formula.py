@@ -4,7 +4,6 @@ Every node has a value on each subset of the rows; Boolean nodes have 0 or 1. A 
 before it, except in recursion, where the least fixpoint is meant.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, NewType, Self
@@ -89,6 +88,8 @@ class Formula:
         """Whether each node lies between some node and an input that comes after it."""
         readers = owners_of(self.starts)
         forward = self.inputs >= readers
+        if not forward.any():
+            return np.zeros(len(self), dtype=bool)
         reach = np.full(len(self), -1)
         np.maximum.at(reach, readers[forward], self.inputs[forward])
         return np.maximum.accumulate(reach) >= np.arange(len(self))
@@ -105,30 +106,31 @@ class Formula:
         frontier: Nodes = np.asarray(roots, dtype=np.int64)
         found = [frontier[:0]]
         while len(frontier):
-            frontier = distinct(frontier if through is None else frontier[through[frontier]])
+            frontier = frontier if through is None else frontier[through[frontier]]
+            frontier = distinct(frontier, nearly_sorted=True)
             seen[frontier] = True
             found.append(frontier)
             frontier = self.inputs[gather(self.starts, frontier)[1]]
             frontier = frontier[~seen[frontier]]
-        return np.sort(np.concatenate(found))
+        return np.sort(np.concatenate(found), kind="stable")
 
     def part(self, roots: Nodes) -> tuple[Self, Nodes]:
         """What some roots depend on, and their numbers in it."""
         nodes = self.below(np.append([FALSE, TRUE], roots))
-        return self.renumbered(nodes, roots, nodes.searchsorted)
+        return (self, roots) if len(nodes) == len(self) else self.renumbered(nodes, roots)
 
     def cone(self, root: int) -> "Cone":
         part, [place] = self.part(np.array([root]))
         return Cone(part, int(place))
 
-    def renumbered(
-        self, nodes: Nodes, roots: Nodes, place: Callable[[Nodes], Nodes]
-    ) -> tuple[Self, Nodes]:
-        """These nodes in this order, and the roots among them. `place` gives the new numbers."""
+    def renumbered(self, nodes: Nodes, roots: Nodes) -> tuple[Self, Nodes]:
+        """These nodes, which include their inputs, in this order; and the roots among them."""
+        place = np.empty(len(self), dtype=np.int64)
+        place[nodes] = np.arange(len(nodes))
         starts, edges = gather(self.starts, nodes)
-        inputs, weights = place(self.inputs[edges]), self.weights[edges]
+        inputs, weights = place[self.inputs[edges]], self.weights[edges]
         formula = type(self)(self.kinds[nodes], starts, inputs, weights, self.rows[nodes])
-        return formula, place(roots)
+        return formula, place[roots]
 
 
 class Cone(NamedTuple):

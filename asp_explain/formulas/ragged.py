@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from asp_explain.arrays import Array, Ints
+from asp_explain.arrays import Array, Bools, Ints
 
 
 def starts_of(sizes: Ints) -> Ints:
@@ -31,7 +31,23 @@ def sums(items: Array, starts: Ints) -> Ints:
     return np.diff(running[starts])
 
 
-def distinct(items: Array) -> Array:
+def distinct(items: Array, nearly_sorted: bool = False) -> Array:
     """`np.unique` by sorting, which is several times faster than its hash table."""
-    ordered = np.sort(items)
-    return ordered[np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))]
+    ordered = np.sort(items, kind="stable" if nearly_sorted else None)
+    return ordered[firsts_of(ordered)]
+
+
+def numbered(items: Ints) -> tuple[Ints, Ints]:
+    """`np.unique` with its inverse, by a merge sort: keys led by an answer are nearly in order."""
+    order = np.argsort(items, kind="stable")
+    ordered, numbers = items[order], np.empty(len(items), dtype=np.int64)
+    is_first = firsts_of(ordered)
+    numbers[order] = np.cumsum(is_first) - 1
+    return ordered[is_first], numbers
+
+
+def firsts_of(ordered: Array) -> Bools:
+    """Whether each item differs from the one before it."""
+    is_first = np.ones(len(ordered), dtype=bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return is_first

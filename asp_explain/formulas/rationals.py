@@ -26,10 +26,11 @@ def as_fractions(numbers: Numbers, tolerance: float = 0.0) -> Numbers:
 
 def decimal_places(numbers: Floats) -> Floats:
     """How many digits each float has after the point; infinite past `MOST_DIGITS`."""
-    places = np.full(len(numbers), np.inf)
+    places, rest = np.full(len(numbers), np.inf), np.arange(len(numbers))
     for digits in range(MOST_DIGITS + 1):
-        rest = np.flatnonzero(places == np.inf)
-        places[rest[np.round(numbers[rest], digits) == numbers[rest]]] = digits
+        fits = np.round(numbers, digits) == numbers
+        places[rest[fits]] = digits
+        numbers, rest = numbers[~fits], rest[~fits]
     return places
 
 

@@ -15,7 +15,15 @@ import numpy as np
 from asp_explain.arrays import Array, Bools, Ints, Nodes, Rows
 from asp_explain.circuits.gates import AND, OR, Gates
 from asp_explain.formulas.hashing import mix
-from asp_explain.formulas.ragged import distinct, gather, owners_of, starts_of, sums
+from asp_explain.formulas.ragged import (
+    distinct,
+    firsts_of,
+    gather,
+    numbered,
+    owners_of,
+    starts_of,
+    sums,
+)
 from asp_explain.formulas.witnesses import Witnesses
 
 _ROUNDS = 64  # Deeper nesting stays in the core, where it has a small width.
@@ -108,19 +116,29 @@ def factor(witnesses: Witnesses) -> Factored:
     formula = owners_of(witnesses.spans)
     witness = owners_of(witnesses.starts)
     width = int(witnesses.rows.max(initial=0)) + 1
-    leaves, leaf = np.unique(formula[witness] * width + witnesses.rows, return_inverse=True)
-    witness, leaf = np.divmod(distinct(witness * len(leaves) + leaf), max(len(leaves), 1))
+    leaves, leaf = numbered(formula[witness] * width + witnesses.rows)
+    entries = distinct(witness * len(leaves) + leaf, nearly_sorted=True)
+    witness, leaf = np.divmod(entries, max(len(leaves), 1))
     starts = starts_of(np.bincount(witness, minlength=len(formula)))
 
     rest = _Rest(formula, starts, leaf, np.arange(len(leaves)))
-    first = np.unique(rest.hashes(), return_index=True)[1]
-    certain = np.isin(formula[first], formula[np.diff(starts) == 0])
-    rest.keep_witnesses(np.sort(first[~certain]))
+    is_first = _first_equal(rest.hashes()) == np.arange(len(formula))
+    is_certain = np.isin(formula, formula[np.diff(starts) == 0])
+    rest.keep_witnesses(np.flatnonzero(is_first & ~is_certain))
     levels = tuple(rest.merge_all())
 
     spans = starts_of(np.bincount(rest.formula, minlength=len(witnesses)))
     core = Witnesses(spans, rest.starts, rest.nodes[rest.members])
     return Factored(leaves // width, leaves % width, levels, core)
+
+
+def _first_equal(hashes: Array) -> Ints:
+    """For each hash, the first position at which it occurs."""
+    order = np.argsort(hashes)
+    is_lead = firsts_of(hashes[order])
+    first = np.empty_like(order)
+    first[order] = np.minimum.reduceat(order, np.flatnonzero(is_lead))[np.cumsum(is_lead) - 1]
+    return first
 
 
 @dataclass
@@ -159,25 +177,21 @@ class _Rest:
             contexts -= mix(self.members)
         signatures = np.zeros(len(self.nodes), dtype=np.uint64)
         np.add.at(signatures, self.members, mix(contexts))
-        order = np.argsort(signatures)
-        order = order[signatures[order] != 0]  # The leaves of constant formulas occur nowhere.
-        leads = np.flatnonzero(np.diff(signatures[order], prepend=np.uint64(0)))
-        if len(leads) == len(order):
-            return None
-
         # A class lives on as its least variable, so that order and locality are kept.
-        survivors = np.minimum.reduceat(order, leads)
-        by_survivor = np.argsort(survivors)
-        survivors, classes = survivors[by_survivor], np.append(leads, len(order))
-        merged = np.flatnonzero(np.diff(classes)[by_survivor] > 1)
-        starts, positions = gather(classes, by_survivor[merged])
-        inputs = np.sort(owners_of(starts) * first + self.nodes[order[positions]]) % first
-        level = GateLayer(kind, first, starts, inputs)
+        survivor = _first_equal(signatures)
+        sizes = np.bincount(survivor, minlength=len(survivor))
+        sizes[signatures == 0] = 0  # The leaves of constant formulas occur nowhere.
+        survivors, merged = np.flatnonzero(sizes), np.flatnonzero(sizes > 1)
+        if not len(merged):
+            return None
+        moved = np.flatnonzero(sizes[survivor] > 1)
+        inputs = np.sort(survivor[moved] * first + self.nodes[moved], kind="stable") % first
+        level = GateLayer(kind, first, starts_of(sizes[merged]), inputs)
 
         renamed = np.full(len(self.nodes), -1)
         renamed[survivors] = np.arange(len(survivors))
-        self.nodes = self.nodes[survivors]
         self.nodes[merged] = first + np.arange(len(merged))
+        self.nodes = self.nodes[survivors]
         self.members = renamed[self.members]
         gone = self.members < 0
         if kind == AND:

@@ -10,6 +10,7 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Numbers, Rows
 from asp_explain.circuits.semivalues import Semivalue
+from asp_explain.formulas.ragged import numbered
 from asp_explain.formulas.rationals import as_fractions
 from asp_explain.runtime.methods import distinct_names
 from asp_explain.scores import Scores
@@ -101,7 +102,7 @@ class Tally:
     ) -> Self:
         """Exact scores from parts, of which an answer and row may have several."""
         width = int(rows.max(initial=0)) + 1
-        keys, lines = np.unique(answers * width + rows, return_inverse=True)
+        keys, lines = numbered(answers * width + rows)
         scores = {}
         for name, parts in values.items():
             totals = np.zeros(len(keys), dtype=parts.dtype)

@@ -15,7 +15,7 @@ from asp_explain.formulas.counting.problem import Accuracy, ScoreRequest, Tally
 from asp_explain.formulas.dnf import Extent, flatten
 from asp_explain.formulas.formula import ROW, TRUE, Cone, Formula
 from asp_explain.formulas.polynomials import Nonlinear, polynomial
-from asp_explain.formulas.ragged import distinct
+from asp_explain.formulas.ragged import distinct, numbered
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.known_causes import KnownCauses, no_lineage
 from asp_explain.questions.why.problem import WantedScores
@@ -110,7 +110,7 @@ def merged(tallies: Sequence[Tally], request: ScoreRequest) -> Tally:
     is_sorted = len(tallies) == 1 and (keys[0][1:] > keys[0][:-1]).all()
     if is_sorted and tuple(tallies[0].scores) == request.scores:  # Spare millions of lines a copy.
         return replace(tallies[0], unreached=tuple(sorted(tallies[0].unreached)))
-    lines, places = np.unique(np.concatenate(keys), return_inverse=True)
+    lines, places = numbered(np.concatenate(keys))
     answers, rows = np.divmod(lines, width)
     zero = Scores.exact(np.array([Fraction(0) if request.fractions else 0.0]))
     scores: dict[str, Scores] = {}

@@ -13,7 +13,7 @@ import numpy as np
 from asp_explain.arrays import Bools, Floats, Ints, Rows
 from asp_explain.errors import OutOfTime, notify
 from asp_explain.formulas.formula import AND, FALSE, OR, ROW, SUM, TIMES, Formula
-from asp_explain.formulas.ragged import owners_of, starts_of, sums
+from asp_explain.formulas.ragged import sums
 from asp_explain.formulas.walker import Walker
 from asp_explain.relational.answers import Answers
 from asp_explain.relational.catalog import ROW as POSITION
@@ -196,9 +196,12 @@ def _pruned(formula: Formula, rows: Rows) -> Formula:
     zero = (kinds == ROW) & ~np.isin(formula.rows, rows)
     for _ in range(4):  # Each round settles one level, and the bulk of a lineage is near its rows.
         zeros = sums(zero[formula.inputs], formula.starts)
-        zero |= (adds & (zeros == fan_in)) | (multiplies & (zeros > 0))
-    kept = ~(zero[formula.inputs] & adds[owners_of(formula.starts)])
-    starts = starts_of(sums(kept, formula.starts))
+        found = ~zero & ((adds & (zeros == fan_in)) | (multiplies & (zeros > 0)))
+        if not found.any():
+            break
+        zero |= found
+    kept = np.flatnonzero(~(zero[formula.inputs] & np.repeat(adds, fan_in)))
+    starts = np.searchsorted(kept, formula.starts)
     return replace(
         formula, starts=starts, inputs=formula.inputs[kept], weights=formula.weights[kept]
     )
