@@ -122,9 +122,7 @@ class Answers(AnswerList):
     @cached_property
     def on_all_rows(self) -> Floats:
         """The value of each node on the whole database."""
-        walker = Walker(self.formula)
-        walker.jump(self.formula.leaves)
-        return walker.values
+        return Walker(self.formula, present=self.formula.leaves).values
 
 
 def shape_of(query: Query, catalog: Catalog, wanted: str | None, budget: Budget) -> AnswerShape:
