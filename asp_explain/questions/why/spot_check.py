@@ -16,12 +16,12 @@ from asp_explain.formulas.formula import AND, FALSE, OR, ROW, SUM, TIMES, Formul
 from asp_explain.formulas.ragged import sums
 from asp_explain.formulas.walker import Walker
 from asp_explain.relational.answers import Answers
-from asp_explain.relational.catalog import ROW as POSITION
 from asp_explain.relational.catalog import Stored, quote
-from asp_explain.relational.replay import Outcomes, ReplayedGame, as_number, only_rows
+from asp_explain.relational.replay import Outcomes, ReplayedGame, as_number
 from asp_explain.relational.selection import describe
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import FLOATS
 
 # The check's size is fixed by counts, in units of about a millisecond.
 _ALLOWANCE = 36
@@ -32,7 +32,6 @@ _MIXTURES = 10
 _ANSWERS = 4
 _STEPS_DOWN = 60
 _EVALUATED_NODES = 200_000  # A larger monotone lineage is not evaluated on the whole database.
-_FLOAT_TYPES = ("FLOAT", "DOUBLE")
 
 
 @dataclass(frozen=True)
@@ -105,8 +104,7 @@ class _SpotCheck:
         agree = self._agree(ours, self.game.play(worlds, budget), picked)
         if self._reads_floats and not agree.all():
             # The lineage reads floats as the decimals that they print as, as the manual says.
-            exogenous = self.game.exogenous
-            in_decimals = [_as_decimals(only_rows(world, exogenous)) for world in worlds]
+            in_decimals = [_as_decimals(self.game.sub_instance(world)) for world in worlds]
             again = self.game.play_on(in_decimals, budget)
             agree |= self._agree(ours, again, picked) & ~again.failed[:, None]
         wrong = picked[~agree.all(axis=0)]
@@ -122,8 +120,9 @@ class _SpotCheck:
     def _worlds(self, picked: Ints, random: np.random.Generator, budget: Budget) -> Iterator[Rows]:
         """Sub-instances, the most telling first."""
         tables = self.game.table.query.tables.values()
-        if sum(stored.size for stored in tables) <= _ALL_SUBSETS:
-            yield from _subsets(self.game.players(budget))
+        is_tiny = sum(stored.size for stored in tables) <= _ALL_SUBSETS
+        if is_tiny and len(players := self.game.players(budget)) <= _ALL_SUBSETS:
+            yield from _subsets(players)
             return
         roots = np.append(self.answers.games[picked], self.answers.presence[picked])
         draws = [
@@ -140,13 +139,7 @@ class _SpotCheck:
             yield rows if turn < _MIXTURES // 2 else rows[random.random(len(rows)) < 0.8]
 
     def _affordable_runs(self) -> int:
-        query, exogenous = self.game.table.query, self.game.exogenous
-        scanned = sum(
-            stored.size
-            for stored in query.tables.values()
-            if exogenous.condition(stored.table) or stored.player_column != POSITION
-        )
-        cost = query.planning_cost + scanned / _SCANNED_ROWS_PER_UNIT
+        cost = self.game.table.query.planning_cost + self.game.scanned_rows / _SCANNED_ROWS_PER_UNIT
         return max(1, int((_ALLOWANCE + len(self.answers.formula) / _NODES_PER_UNIT) / cost))
 
     @property
@@ -212,7 +205,7 @@ def _close(ours: Floats, theirs: Floats) -> Bools:
 
 
 def _float_columns(stored: Stored) -> list[str]:
-    return [name for name in stored.columns if stored.table.columns[name] in _FLOAT_TYPES]
+    return [name for name in stored.columns if stored.table.columns[name] in FLOATS]
 
 
 def _as_decimals(rows_of: RowsOf) -> RowsOf:
