@@ -20,6 +20,7 @@ from asp_explain.relational.programs.fact_catalog import FactCatalog
 from asp_explain.relational.programs.table_program import TableProgram, answer_head
 from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.provenance.infinities import Extended
+from asp_explain.relational.provenance.places import TIES_NOTE
 from asp_explain.relational.provenance.rules import trace_rules
 from asp_explain.relational.provenance.selects import (
     aggregated_columns,
@@ -217,7 +218,9 @@ class SqlQuery(Query):
 
     @property
     def notes(self) -> list[str]:
-        return list(self._readings.bound.notes) if self._readings.bound else []
+        bound, picking = self._readings.bound, self._readings.picking
+        notes = list(bound.notes) if bound else []
+        return [*notes, TIES_NOTE] if picking and picking.restated else notes
 
     def unrounded(self, output: Output, budget: Budget) -> tuple[Query, Output] | None:
         tree = syntax.parse(self._source, self._catalog)

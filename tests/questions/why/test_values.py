@@ -145,3 +145,4 @@ def test_positions_break_the_ties_of_a_limit_that_only_picks_the_answers(sql):
     names = np.random.default_rng(0).permutation(300).tolist()
     result = table(name=names, v=[0] + [1] * 298 + [2]).why(sql)
     assert result.answers == [(names[row],) for row in (299, 1, 2)]
+    assert "their positions decide" in str(result)
