@@ -21,9 +21,9 @@ class Spans(NamedTuple):
     lows: Ints
     highs: Ints  # Excluded.
 
-    def holding(self, place: int) -> Bools:
-        """Whether each set holds a place. No set may be empty."""
-        inside = (self.lows <= place) & (place < self.highs)
+    def meeting(self, first: int, last: int) -> Bools:
+        """Whether each set holds a place from `first` to `last`. Each must have a span."""
+        inside = (self.lows <= last) & (first < self.highs)
         return np.asarray(np.logical_or.reduceat(inside, self.starts[:-1]))
 
     def chosen(self, sets: Ints) -> "Spans":

@@ -6,28 +6,22 @@ world, free of cost, which nogoods tie to the features that it is computed from.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints
 from asp_explain.formulas import ragged
-from asp_explain.models.leaf_boxes import LeafBoxes, Spans
+from asp_explain.models.leaf_boxes import LeafBoxes
 from asp_explain.models.search.box_kernel import NOGOOD, LeafTable
 from asp_explain.models.search.goals import Goal, World
 from asp_explain.models.search.nogoods import Nogood
-from asp_explain.models.search.problem import SearchProblem
+from asp_explain.models.search.problem import Limit, SearchProblem
 from asp_explain.models.search.refinement import Requirement
+from asp_explain.models.search.table_variables import PricedSets, TableVariable
 
-_REMEMBERED = 200  # Lists of leaves.
-
-
-class TableVariable(NamedTuple):
-    positions: Ints  # Those that the goal allows. For a derived column they are its cells.
-    prices: Floats
-    pivot: int  # The cheapest, as an index into `positions`.
-    column: int | None  # Of the trees, if they take it.
-    cells: Ints  # Of each position, in that column.
+_REMEMBERED = 200  # Lists of leaves, and variables.
 
 
 class _RequirementLeaves(NamedTuple):
@@ -42,9 +36,7 @@ class _RequirementLeaves(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    variables: dict[
-        int, TableVariable
-    ]  # By the key that nogoods use, which for a feature is its own.
+    variables: dict[int, TableVariable]  # By the key that nogoods use. A feature is its own key.
     free: list[int]  # The keys of the table's variables.
     table: LeafTable
     cost: float  # Of the cheapest point.
@@ -63,16 +55,18 @@ class Layout:
         variables = _variables(goal, boxes)
         free = [key for key, one in variables.items() if len(one.positions) > 1] or [0]
         terms = [_term(goal, boxes, variables, requirement) for requirement in requirements]
-        nogoods = [nogood for nogood in nogoods if _can_apply(nogood, variables)]
+        nogoods = _applicable(nogoods, variables)
         cost = float(sum(one.prices[one.pivot] for one in variables.values()))
         tree, requirement = _number_trees(boxes, terms, len(nogoods))
         reach, misses = np.full(len(tree), cost), np.zeros(len(tree), dtype=np.int32)
         sides = np.empty((len(free), len(tree)), dtype=np.int32)
         sets, offsets = [], ragged.starts_of(np.array([len(variables[key].prices) for key in free]))
         for number, key in enumerate(free):
-            spans, sides[number] = _sets(boxes, key, variables[key], terms, nogoods)
-            reach += _least_rises(spans, variables[key]).take(sides[number])
-            misses += (~spans.holding(variables[key].pivot)).take(sides[number])
+            (spans, rises, missed), sides[number] = _sets(
+                boxes, key, variables[key], terms, nogoods
+            )
+            reach += rises.take(sides[number])
+            misses += missed.take(sides[number])
             sets.append(spans)
         counts = ragged.starts_of(np.array([len(spans.lows) for spans in sets]))
         table = LeafTable(
@@ -110,17 +104,18 @@ def key_of(goal: Goal, boxes: LeafBoxes, world: World, column: int) -> int:
 
 
 def _variables(goal: Goal, boxes: LeafBoxes) -> dict[int, TableVariable]:
-    grid, own = goal.problem.grid, goal.problem.around.own
+    """A goal prices most features as the one before it did, so their variables are kept."""
+    grid, known = goal.problem.grid, goal.problem.variables
+    if len(known) > _REMEMBERED:
+        known.clear()
     plain = {reads[0]: at for at, reads in enumerate(boxes.reads) if at not in boxes.derived}
     variables = {}
-    for feature, axis in enumerate(grid.axes):
+    for feature, (axis, own) in enumerate(zip(grid.axes, goal.problem.around.own, strict=True)):
         prices = goal.candidate_prices[grid.span(feature)]
-        positions = np.flatnonzero(prices < np.inf)
-        cheapest = np.flatnonzero(prices[positions] == prices.min())
-        pivot = cheapest[abs(positions[cheapest] - own[feature]).argmin()]
-        column = plain.get(feature)
-        cells = positions if column is None else boxes.cells.locate(column, axis.codes[positions])
-        variables[feature] = TableVariable(positions, prices[positions], int(pivot), column, cells)
+        if (key := (feature, prices.tobytes())) not in known:
+            column = plain.get(feature)
+            known[key] = TableVariable.of_feature(boxes, column, axis.codes, prices, own)
+        variables[feature] = known[key]
     if not boxes.derived:
         return variables
     cheapest_point = np.array([one.positions[one.pivot] for one in variables.values()])
@@ -131,7 +126,7 @@ def _variables(goal: Goal, boxes: LeafBoxes) -> dict[int, TableVariable]:
             pivot, sources = 0, set(boxes.reads[column]) - {world.pinned}
             if any(len(variables[source].positions) > 1 for source in sources):
                 pivot, cells = cells[0], np.arange(len(boxes.cells.ends[column]))
-            variable = TableVariable(cells, np.zeros(len(cells)), int(pivot), column, cells)
+            variable = TableVariable.of_derived(boxes, column, cells, int(pivot))
             variables[key_of(goal, boxes, world, column)] = variable
     return variables
 
@@ -141,16 +136,18 @@ def _term(
 ) -> _RequirementLeaves:
     world, inequality = requirement
     cells, trees = boxes.cells, boxes.cells.trees
-    fixed, inputs = {}, set()
+    limits, inputs = set(), set()
     for column in range(len(boxes.sets)):
         key = key_of(goal, boxes, world, column)
+        allowed = variables[key].cells
         if key == world.pinned:
-            [fixed[column]] = cells.locate(column, goal.problem.case.entity[[key]])
-        elif len(variables[key].cells) == 1:
-            [fixed[column]] = variables[key].cells
-        else:
+            allowed = cells.locate(column, goal.problem.case.entity[[key]])
+        if len(allowed) > 1:
             inputs.add(key)
-    leaves = _leaves_with(goal.problem, boxes, fixed)
+        narrowed = column not in boxes.derived and len(allowed) < goal.problem.grid.sizes[key]
+        if narrowed or len(allowed) == 1:
+            limits.add((column, int(allowed[0]), int(allowed[-1])))
+    leaves = _leaves_within(goal.problem, boxes, frozenset(limits))
     nodes = boxes.leaves.take(leaves)
     values = trees.value.take(nodes, axis=0) @ inequality.weights
     need = inequality.enough - cells.tolerance
@@ -166,34 +163,46 @@ def _term(
     return _RequirementLeaves(leaves[gains > 0], gains[gains > 0], need, doubt, frozenset(inputs))
 
 
-def _leaves_with(problem: SearchProblem, boxes: LeafBoxes, fixed: dict[int, int]) -> Ints:
-    """The leaves that hold some columns' fixed cells.
+def _leaves_within(problem: SearchProblem, boxes: LeafBoxes, limits: frozenset[Limit]) -> Ints:
+    """The leaves that meet some limits.
 
-    Goals follow each other that fix nearly the same, so each starts from what the last have left.
+    Goals follow each other with nearly the same limits, so each starts from what the last left.
     """
-    wanted, known = frozenset(fixed.items()), problem.leaves
-    start = max(filter(wanted.issuperset, known), key=len, default=frozenset())
-    leaves = known.get(start, np.arange(len(boxes.leaves)))
-    for column, cell in sorted(wanted - start, key=lambda pair: _transience(problem, boxes, *pair)):
-        leaves = leaves[boxes.sets[column].holding(cell).take(boxes.sides[column].take(leaves))]
-        start |= {(column, cell)}
+
+    def transience(limit: Limit) -> tuple[bool, bool, int]:
+        """Frozen features are fixed in every goal, and the entity's own cells in most."""
+        column, first, last = limit
+        feature = boxes.reads[column][0]
+        own = boxes.cells.locate(column, problem.case.entity[feature])
+        return problem.grid.sizes[feature] > 1, not first == own == last, column
+
+    known = problem.leaves
+    start = max(filter(limits.issuperset, known), key=len, default=frozenset())
+    leaves = known[start] if start else np.arange(len(boxes.leaves))
+    for column, first, last in sorted(limits - start, key=transience):
+        meeting = boxes.sets[column].meeting(first, last)
+        leaves = leaves[meeting.take(boxes.sides[column].take(leaves))]
+        start |= {(column, first, last)}
         known[start] = leaves
     while len(known) > _REMEMBERED:
         known.popitem()
     return leaves
 
 
-def _transience(
-    problem: SearchProblem, boxes: LeafBoxes, column: int, cell: int
-) -> tuple[bool, ...]:
-    """Frozen features are fixed in every goal, and the entity's own cells in most."""
-    feature = boxes.reads[column][0]
-    own = boxes.cells.locate(column, problem.case.entity[feature])
-    return problem.grid.sizes[feature] > 1, cell != own
+def _applicable(nogoods: Sequence[Nogood], variables: dict[int, TableVariable]) -> list[Nogood]:
+    """Those that hold some point which the goal allows."""
+    applies = np.ones(len(nogoods), dtype=bool)
+    for key in set().union(*nogoods):
+        reading, marked = _marked(nogoods, key, variables[key])
+        applies[reading] &= marked.any(axis=1)
+    return list(compress(nogoods, applies))
 
 
-def _can_apply(nogood: Nogood, variables: dict[int, TableVariable]) -> bool:
-    return all(marked[variables[key].positions].any() for key, marked in nogood.items())
+def _marked(nogoods: Sequence[Nogood], key: int, variable: TableVariable) -> tuple[Ints, Bools]:
+    """The nogoods that read a variable, and what each marks of its positions."""
+    reading = [number for number, nogood in enumerate(nogoods) if key in nogood]
+    marked = np.array([nogoods[number][key] for number in reading])
+    return np.array(reading), marked[:, variable.positions]
 
 
 def _number_trees(
@@ -215,37 +224,15 @@ def _sets(
     variable: TableVariable,
     terms: Sequence[_RequirementLeaves],
     nogoods: Sequence[Nogood],
-) -> tuple[Spans, Ints]:
-    """A variable's sets, over its allowed positions, and the set of each row."""
-    column = variable.column
+) -> tuple[PricedSets, Ints]:
+    """A variable's sets, and the set of each row."""
     sides: list[Ints] = [np.zeros(len(term.leaves), dtype=np.int32) for term in terms]
-    if column is None:
-        spans = Spans(np.arange(2), np.zeros(1, dtype=int), np.array([len(variable.positions)]))
-    else:
-        starts, lows, highs = boxes.sets[column]
-        place = variable.cells.searchsorted(np.arange(len(boxes.cells.ends[column]) + 1))
-        spans = Spans(starts, place.take(lows), place.take(highs))
-        for number, term in enumerate(terms):
-            if key in term.inputs:
-                sides[number] = boxes.sides[column].take(term.leaves)
-    reading = [number for number, nogood in enumerate(nogoods) if key in nogood]
-    of_nogoods = np.zeros(len(nogoods), dtype=np.int32)
-    if reading:
-        of_nogoods[reading] = len(spans.starts) - 1 + np.arange(len(reading))
-        marked = np.array([nogoods[number][key] for number in reading])
-        spans = spans.followed_by(spans_of(marked[:, variable.positions]))
-    return spans, np.concatenate([*sides, of_nogoods])
-
-
-def spans_of(marked: Bools) -> Spans:
-    """Each row of a matrix as a set."""
-    rows, edges = np.nonzero(np.diff(marked, prepend=False, append=False, axis=1))
-    return Spans(rows[::2].searchsorted(np.arange(len(marked) + 1)), edges[::2], edges[1::2])
-
-
-def _least_rises(spans: Spans, variable: TableVariable) -> Floats:
-    """What each set's cheapest position costs above the pivot; infinite for an empty set."""
-    nearest = np.minimum(np.maximum(variable.pivot, spans.lows), spans.highs - 1)
-    rises = (variable.prices - variable.prices[variable.pivot]).take(nearest)
-    rises[spans.lows >= spans.highs] = np.inf
-    return np.asarray(np.minimum.reduceat(rises, spans.starts[:-1]))
+    for number, term in enumerate(terms):
+        if variable.column is not None and key in term.inputs:
+            sides[number] = boxes.sides[variable.column].take(term.leaves)
+    sets, of_nogoods = variable.sets, np.zeros(len(nogoods), dtype=np.int32)
+    if any(key in nogood for nogood in nogoods):
+        reading, marked = _marked(nogoods, key, variable)
+        of_nogoods[reading] = len(sets.rises) + np.arange(len(reading))
+        sets = variable.sets_with(marked)
+    return sets, np.concatenate([*sides, of_nogoods])

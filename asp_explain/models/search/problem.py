@@ -18,6 +18,7 @@ from asp_explain.models.score_bounds import Boxes, ScoreBounds
 from asp_explain.models.search.decisions import Alternatives, Decision, Inequality, negated
 from asp_explain.models.search.neighbourhood import Neighbourhood
 from asp_explain.models.search.nogoods import Nogood, Tabulation
+from asp_explain.models.search.table_variables import TableVariable
 from asp_explain.models.subject import Subject
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import ENGINES, Declined
@@ -32,6 +33,9 @@ _MODEL_CALL_SECONDS, _BOX_SECONDS = 2e-4, 2e-6
 _MODEL_BATCH = 8192
 _REMEMBERED = 10_000_000  # Positions in the points whose outcomes are kept.
 _TABLE_SECONDS, TABLE_SIZE = 1, 100_000  # The most that one table of a link may take.
+
+#: A column of the trees, with the first and the last of its cells that a goal allows.
+Limit = tuple[int, int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +78,8 @@ class SearchProblem(ExitStack):
         self.solvers: dict[Hashable, Solver] = {}
         self.goal_numbers = count()  # They tell goals apart within a solver.
         self.methods: tuple[str, ...] = ()  # Those that have contributed so far.
-        self.leaves: dict[frozenset[tuple[int, int]], Ints] = {}  # By some fixed (column, cell).
+        self.leaves: dict[frozenset[Limit], Ints] = {}  # Those of the trees, within limits.
+        self.variables: dict[tuple[int, bytes], TableVariable] = {}  # By feature and prices.
         self._outcomes: dict[bytes, bool] = {}  # Goals meet the same points again and again.
         self.tables: dict[Hashable, Tabulation] = {}  # Of the links and the derived columns.
 
