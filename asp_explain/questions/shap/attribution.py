@@ -67,7 +67,7 @@ class Attribution:
     @property
     def explained(self) -> Bools:
         """Whether each entity has scores."""
-        return np.asarray(self.base.status != Status.UNKNOWN)
+        return np.asarray(self.base.status != Status.UNKNOWN.value)
 
     @property
     def settled(self) -> bool:

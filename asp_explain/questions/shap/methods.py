@@ -16,7 +16,7 @@ from asp_explain.questions.shap.factored import FactoredLeaves
 from asp_explain.questions.shap.game import ShapGame
 from asp_explain.questions.shap.problem import ExplainOne, OneByOne, ShapProblem
 from asp_explain.questions.shap.trees.background import BackgroundTrees
-from asp_explain.questions.shap.trees.paths import LeafPaths
+from asp_explain.questions.shap.trees.levels import TreeLevels
 from asp_explain.questions.shap.trees.tables import PathTables
 from asp_explain.questions.shap.trees.walk import TreeWalk
 from asp_explain.questions.shap.value_circuit import ValueCircuit
@@ -29,8 +29,8 @@ EXACT_SHARE = 0.7  # Of the time left, for a method that may be slow. The rest i
 TABLE_DEPTH = 8  # The decisions on a path then fit in a byte.
 TABLE_STEPS = 2**22  # Larger tables are built only for as many entities as repay them.
 TABLE_REUSE = 8  # Entities for each pattern that do.
-PATH_DEPTH = 62  # The decisions on a path, or its features, then fit in an integer.
-PATH_STEPS = 2**20  # Beyond, the compiled walk is worth starting.
+LEVEL_EDGES = 2**18  # Times entities. Beyond, the compiled walk is worth starting.
+PATH_FEATURES = 62  # The features on a path then fit in an integer.
 
 # Enumeration.
 FEW_ENTITIES = 2**10  # Beyond, compiling a classifier's rules is quicker than running them.
@@ -56,12 +56,11 @@ def _path_tables(problem: ShapProblem, known: Attribution, budget: Budget) -> At
     return problem.answer(known, PathTables, budget)
 
 
-def _leaf_paths(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
+def _tree_levels(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
     game = problem.game
     _require_float_trees(game)
-    _require(game.layout.depth <= PATH_DEPTH, "the trees are too deep")
-    _require(game.layout.path_edges * len(problem.entities) <= PATH_STEPS, "the work is too large")
-    return problem.answer(known, LeafPaths, budget)
+    _require(len(game.layout.edges) * len(problem.entities) <= LEVEL_EDGES, "the work is too large")
+    return problem.answer(known, TreeLevels, budget)
 
 
 def _tree_walk(problem: ShapProblem, known: Attribution, budget: Budget) -> Attribution:
@@ -73,7 +72,7 @@ def _leaf_patterns(problem: ShapProblem, known: Attribution, budget: Budget) -> 
     game = problem.game
     _require(game.distribution.name == "background", "it needs a background")
     _require(not (game.knowledge or game.interactions), "it takes no rules or interactions")
-    _require(game.layout.most_features <= PATH_DEPTH, "a path tests too many features")
+    _require(game.layout.most_features <= PATH_FEATURES, "a path tests too many features")
     return problem.answer(known, BackgroundTrees, budget)
 
 
@@ -134,7 +133,7 @@ def _sampling(problem: ShapProblem, known: Attribution, budget: Budget) -> Attri
 
 METHODS: tuple[Method[ShapProblem, Attribution], ...] = (
     Method("path tables", _path_tables),
-    Method("leaf paths", _leaf_paths),
+    Method("tree levels", _tree_levels),
     Method("tree walk", _tree_walk),
     Method("leaf patterns", _leaf_patterns),
     Method("additive terms", _additive_terms),

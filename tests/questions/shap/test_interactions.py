@@ -22,7 +22,7 @@ from tests.seeds import seeds
     ("name", "method", "distribution"),
     [
         ("xgboost of 3", "path tables", "marginal"),
-        ("forest", "leaf paths", "uniform"),
+        ("forest", "tree levels", "uniform"),
         ("lightgbm", "tree walk", "marginal"),
         ("logistic", "additive terms", "marginal"),
         ("boosting", "enumeration", "background"),
@@ -65,7 +65,7 @@ def test_other_weights_and_fractions_agree_with_enumeration(weights):
     assert abs(walked.interactions - listed.interactions).max() < 1e-12
 
 
-@pytest.mark.parametrize("method", ["path tables", "leaf paths", "tree walk"])
+@pytest.mark.parametrize("method", ["path tables", "tree levels", "tree walk"])
 def test_path_is_what_xgboost_computes(method):
     model, data = fitted("xgboost")
     matrix = xgboost.DMatrix(data, enable_categorical=True)

@@ -59,7 +59,7 @@ def test_shapley_weights_given_by_hand_are_shap():
 
 
 @pytest.mark.parametrize("seed", seeds(8))
-@pytest.mark.parametrize("method", ["path tables", "leaf paths", "tree walk"])
+@pytest.mark.parametrize("method", ["path tables", "tree levels", "tree walk"])
 def test_each_method_matches_brute_force_on_random_trees(method, seed):
     random = np.random.default_rng(seed)
     data = pd.DataFrame(random.choice([0, 1, 2.5, np.nan], (40, 3)), columns=list("abc"))
@@ -72,7 +72,7 @@ def test_each_method_matches_brute_force_on_random_trees(method, seed):
     assert_matches(result, 37, brute_force(forest.predict, data[:9], rows[37:38], "marginal"))
 
 
-@pytest.mark.parametrize("method", ["path tables", "leaf paths", "tree walk"])
+@pytest.mark.parametrize("method", ["path tables", "tree levels", "tree walk"])
 def test_trees_without_a_test_give_only_a_base_value(method):
     data = bits(5, 2)
     with only(METHODS, method):

@@ -1,4 +1,4 @@
-"""SHAP of trees leaf by leaf, in numpy, for work that is too small to start a compiler for.
+"""What each leaf of shallow trees adds to the scores, for every way to decide its path's tests.
 
 An entity matters to a leaf only by its decisions at the tests on the leaf's path. They are the
 bits of an integer: bit k is 1 if it goes left at level k.
@@ -13,10 +13,7 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Entities, Floats, Ints, Nodes
 from asp_explain.models.tree_layout import TreeLayout
-from asp_explain.questions.shap.attribution import Attribution
-from asp_explain.questions.shap.game import ShapGame
 from asp_explain.questions.shap.trees.product import ProductTrees
-from asp_explain.runtime.budget import Budget
 
 _CELLS = 2**16  # Levels times patterns times tests in one step, so that it stays in the cache.
 _MANY = 32  # From so many entities on, the tests are quicker feature by feature.
@@ -171,33 +168,11 @@ class Paths:
         return drawn / kept * chance, (1 - chance) / (kept + drawn * chance)
 
 
-def paths_at(product: ProductTrees, depth: int, patterns: int) -> Iterator[Paths]:
-    """For the leaves of one depth that add something, in parts that suit so many patterns."""
+def paths_at(product: ProductTrees, depth: int) -> Iterator[Paths]:
+    """For the leaves of one depth that add something, in parts that fit the cache."""
     trees = product.layout.trees
     siblings = trees.levels[depth].reshape(-1, 2)
     tests = trees.parent[siblings[product.value[siblings].any(axis=1), 0]]
-    step = max(_CELLS // (depth * patterns), 16)
+    step = _CELLS // (depth * 2**depth)
     for start in range(0, len(tests), step):
         yield Paths.of(product, tests[start : start + step], depth)
-
-
-class LeafPaths:
-    batch = 4
-
-    def __init__(self, game: ShapGame, budget: Budget) -> None:
-        self._product = product = ProductTrees(game)
-        self._decisions = Decisions(product.layout)
-        self._paths: list[Paths] = []
-        for depth in range(1, product.layout.depth + 1):
-            budget.check("listing the trees' paths")
-            self._paths += paths_at(product, depth, self.batch)
-
-    def __call__(self, entities: Entities, budget: Budget) -> Attribution:
-        product, decisions = self._product, self._decisions(entities).T
-        totals = np.zeros((len(entities), product.slots))
-        for paths in self._paths:
-            budget.check("following the trees' paths")
-            scores = paths.scores(decisions.take(self._decisions.row[paths.tests], axis=1))
-            for entity, total in enumerate(totals):
-                total += np.bincount(paths.slots.ravel(), scores[:, entity].ravel(), len(total))
-        return product.attribution(totals.T)

@@ -30,7 +30,7 @@ class PathTables:
         self._decisions = Decisions(layout)
         bottom_rows = self._decisions.row[_bottom_tests(layout)]
         depths = range(1, layout.depth + 1)
-        parts = [paths for depth in depths for paths in paths_at(product, depth, 2**depth)]
+        parts = [paths for depth in depths for paths in paths_at(product, depth)]
         count = max(len(layout.tests), 1)
         keys = [(paths.slots * count + bottom_rows[paths.tests])[paths.counts] for paths in parts]
         every = np.sort(np.concatenate([[-1], *keys]))
@@ -72,16 +72,17 @@ def _look_up(tables: Floats, slots: Ints, rows: Ints, decisions: Ints, totals: F
     """Two tables of one slot go in one pass, which halves the writes."""
     index = 0
     while index < len(tables):
-        table, patterns, total = tables[index], decisions[rows[index]], totals[slots[index]]
-        index += 1
-        if index < len(tables) and slots[index] == slots[index - 1]:
-            second, second_patterns = tables[index], decisions[rows[index]]
-            index += 1
-            for e in range(len(total)):
-                total[e] = total[e] + table[patterns[e]] + second[second_patterns[e]]
+        slot, row, second = slots[index], rows[index], index + 1
+        if second < len(tables) and slots[second] == slot:
+            second_row = rows[second]
+            for e in range(totals.shape[1]):
+                total = totals[slot, e] + tables[index, decisions[row, e]]
+                totals[slot, e] = total + tables[second, decisions[second_row, e]]
+            index += 2
         else:
-            for e in range(len(total)):
-                total[e] += table[patterns[e]]
+            for e in range(totals.shape[1]):
+                totals[slot, e] += tables[index, decisions[row, e]]
+            index += 1
 
 
 @_look_up.in_numpy
