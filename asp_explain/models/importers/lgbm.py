@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from asp_explain.arrays import Array, Ints
+from asp_explain.arrays import Array, Bools, Ints
 from asp_explain.models.importers.categories import SeenRange, assign_lists
 from asp_explain.models.importers.structure import (
     EstimatorStructure,
@@ -95,9 +95,8 @@ def _averaged_rounds(booster: Any, header: Fields) -> int:
 
 
 def _trees(blocks: list[Fields], count: int, width: int) -> Trees:
-    parts = list(map(_nodes, blocks))
-    sizes = [len(part["feature"]) for part in parts]
-    nodes = {field: np.concatenate([part[field] for part in parts]) for field in parts[0]}
+    leaves = np.array([int(block["num_leaves"]) for block in blocks])
+    sizes, nodes = (2 * leaves - 1).tolist(), _nodes(blocks, leaves)
     kind, threshold = nodes["kind"], nodes["threshold"]
     owners = np.repeat(np.arange(len(sizes)), sizes)
     categorical = kind & CATEGORICAL > 0
@@ -118,26 +117,31 @@ def _trees(blocks: list[Fields], count: int, width: int) -> Trees:
     return replace(trees, absent_left=np.where(zero_is_missing, default, as_zero))
 
 
-def _nodes(block: Fields) -> dict[str, Array]:
-    """One tree: its inner nodes, then its leaves."""
-    leaves = int(block["num_leaves"])
+def _nodes(blocks: list[Fields], leaves: Ints) -> dict[str, Array]:
+    """Tree by tree, its tests and then its leaves."""
+    sizes = 2 * leaves - 1
+    first_leaf = np.repeat(leaves - 1, sizes)
+    is_test = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes) < first_leaf
 
-    def numbers(field: str, dtype: type) -> Array:
-        return np.array(block.get(field, "").split(), dtype=dtype)
+    def numbers(field: str, dtype: type, chosen: Bools = is_test) -> Array:
+        column = np.zeros(len(chosen), dtype)
+        column[chosen] = " ".join(block.get(field, "") for block in blocks).split()
+        return column
 
-    def inner(field: str, dtype: type, at_leaves: int = 0) -> Array:
-        return np.append(numbers(field, dtype), np.full(leaves, at_leaves))
-
-    left, right = inner("left_child", int), inner("right_child", int)
-    counts = np.append(numbers("internal_count", float), numbers("leaf_count", float))
+    left, right = numbers("left_child", int), numbers("right_child", int)
+    split = [block for block in blocks if block["num_leaves"] != "1"]
+    counts = np.ones(len(is_test))  # A tree without a test need not count its rows.
+    counts[first_leaf > 0] = " ".join(
+        f"{block['internal_count']} {block['leaf_count']}" for block in split
+    ).split()
     return {
-        "feature": inner("split_feature", int, -1),
-        "left": np.where(left < 0, leaves - 1 + ~left, left),
-        "right": np.where(right < 0, leaves - 1 + ~right, right),
-        "threshold": inner("threshold", float),
-        "kind": inner("decision_type", int),
-        "cover": counts if leaves > 1 else np.ones(1),
-        "value": np.append(np.zeros(leaves - 1), numbers("leaf_value", float)),
+        "feature": np.where(is_test, numbers("split_feature", int), -1),
+        "left": np.where(left < 0, first_leaf + ~left, left),
+        "right": np.where(right < 0, first_leaf + ~right, right),
+        "threshold": numbers("threshold", float),
+        "kind": numbers("decision_type", int),
+        "cover": counts,
+        "value": numbers("leaf_value", float, ~is_test),
     }
 
 
