@@ -22,6 +22,5 @@ def paced(entities: Entities, most: int, budget: Budget) -> Iterator[Entities]:
         yield entities[start : start + size]
         start += size
         if timed:
-            size = int(
-                np.clip(size * _BATCH_SECONDS / max(time.monotonic() - began, 1e-3), 1, most)
-            )
+            seconds = max(time.monotonic() - began, 1e-3)
+            size = int(np.clip(size * _BATCH_SECONDS / seconds, 1, most))

@@ -1,18 +1,17 @@
-"""Columns that a model takes but that follow from other columns, such as a ratio."""
+"""The kind of model that takes derived columns, seen as a function of the other columns."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from graphlib import CycleError, TopologicalSorter
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from asp_explain.arrays import Array, Entities, Floats, Ints
-from asp_explain.errors import InputError, notify, suggest
-from asp_explain.models.expressions import Expression
+from asp_explain.errors import InputError, suggest
+from asp_explain.models.derivations import Derivations, Expansion
 from asp_explain.models.features import Feature
 from asp_explain.models.grid import Axis, Grid
 from asp_explain.models.kinds import BlackBox, Predictor, ScoredModel
@@ -21,147 +20,8 @@ from asp_explain.models.leaves import LeafTests, Leaves
 from asp_explain.models.space import Space, as_frame, is_named, locate
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
-from asp_explain.text import counted
 
-_ROUNDING = 1e-6  # A stored column may have passed through float32.
 _TABLE_LIMIT = 2**22
-
-
-@dataclass(frozen=True, eq=False)
-class Derivations:
-    """The expression of each derived column. Each comes after the derived columns that it reads."""
-
-    expressions: Mapping[str, Expression]
-
-    @classmethod
-    def of(cls, derived: Any) -> Self:
-        if not isinstance(derived, Mapping):
-            raise InputError('give `derived` as a mapping, such as {"burden": "debt / income"}.')
-        parsed = {str(name): Expression.of(derived[name], f"derived `{name}`") for name in derived}
-        needs = {name: list(expression.columns.values()) for name, expression in parsed.items()}
-        try:
-            order = list(TopologicalSorter(needs).static_order())
-        except CycleError as cycle:
-            message = "this column depends on itself. Derive it from other columns."
-            raise InputError(message, parsed[cycle.args[1][0]].place) from None
-        return cls({name: parsed[name] for name in order if name in parsed})
-
-    def sources(self, name: str) -> list[str]:
-        """The columns, not derived themselves, that a column depends on."""
-        if name not in self.expressions:
-            return [name]
-        read = self.expressions[name].columns.values()
-        return list(dict.fromkeys(source for one in read for source in self.sources(one)))
-
-    def locate_sources(self, names: Sequence[Any]) -> dict[str, int]:
-        """Where the columns that the expressions read are among some names."""
-        positions = {}
-        for name, expression in self.expressions.items():
-            sources = self.sources(name)
-            for source, position in zip(sources, locate(sources, names), strict=True):
-                if position is None:
-                    hint = suggest(source, map(str, names))
-                    raise InputError(f"no column is called `{source}`. {hint}", expression.place)
-                positions[source] = position
-        return positions
-
-    def column(self, name: str, columns: dict[str, Any], rows: int) -> Any:
-        """The values of a column. Those that are derived on the way are added to `columns`."""
-        if name not in columns:
-            expression = self.expressions[name]
-            read = {one: self.column(one, columns, rows) for one in expression.columns.values()}
-            columns[name] = expression.evaluate(read, rows)
-        return columns[name]
-
-    def recomputed(self, data: pd.DataFrame) -> pd.DataFrame:
-        """The data with each derived column as its expression gives it."""
-        labels = data.columns.tolist()
-        sources = {name: data.iloc[:, at] for name, at in self.locate_sources(labels).items()}
-        data = data.copy(deep=False)
-        for name in self.expressions:
-            values = self.column(name, sources, len(data))
-            [position] = locate([name], labels)
-            if position is None:
-                data[name] = values
-            else:
-                data.isetitem(position, _in_place_of(data.iloc[:, position], values))
-        return data
-
-
-def _in_place_of(stored: "pd.Series[Any]", values: Array) -> Any:
-    """New values for a column, of its type where that holds them; with a notice if they differ."""
-    if stored.dtype.kind in "biuf" and values.dtype.kind == "f":
-        numbers = stored.to_numpy(dtype=float, na_value=np.nan)
-        same = np.isclose(numbers, values, rtol=_ROUNDING, atol=0, equal_nan=True)
-    else:
-        same = (stored.astype(object) == values).to_numpy() | (stored.isna() & pd.isna(values))
-    if not same.all():
-        notify(
-            f"the data's `{stored.name}` differs from its expression in "
-            f"{counted(int((~same).sum()), 'row')}, first in row {same.argmin()}. It is recomputed."
-        )
-    if stored.dtype == np.float32:
-        return values.astype(np.float32)
-    return stored.array if stored.dtype.kind != "f" and same.all() else values
-
-
-@dataclass(frozen=True, eq=False)
-class Expansion:
-    """From entities over the players to entities over the columns that a model takes."""
-
-    players: Space
-    columns: Space
-    derivations: Derivations
-    names: Mapping[int, str]  # Of the derived columns, by their position in `columns`.
-
-    @cached_property
-    def reads(self) -> tuple[tuple[int, ...], ...]:
-        """For each column, the players that it depends on."""
-        reads = []
-        for position, name in enumerate(self.columns.names):
-            if position in self.names:
-                sources = self.derivations.sources(self.names[position])
-                reads.append(tuple(sorted({self._sources[source] for source in sources})))
-            else:
-                reads.append((self.players.names.index(name),))
-        return tuple(reads)
-
-    def __call__(self, entities: Entities) -> Entities:
-        expanded = np.empty((len(entities), len(self.columns)))
-        for position, read in enumerate(self.reads):
-            expanded[:, position] = self.column(position, entities[:, list(read)])
-        return expanded
-
-    def column(self, position: int, codes: Floats) -> Floats:
-        """One column's codes, from those of the players that it reads, by (entity, player)."""
-        if position not in self.names:
-            return codes[:, 0]
-        read, features = self.reads[position], self.players.features
-        sources = {
-            name: features[player].column(codes[:, read.index(player)])
-            for name, player in self._sources.items()
-            if player in read
-        }
-        values = self.derivations.column(self.names[position], sources, len(codes))
-        return self.columns.features[position].encode(values)
-
-    def require_finite(self, entities: Entities, expanded: Entities) -> None:
-        """Name a derived column that has no finite value, although its sources have."""
-        for position, name in self.names.items():
-            read = list(self.reads[position])
-            undefined = ~np.isfinite(expanded[:, position]) & np.isfinite(entities[:, read]).all(1)
-            if undefined.any():
-                entity, names = self.players.decode(entities[undefined][0]), self.players.names
-                values = ", ".join(f"{names[at]} = {entity[names[at]]}" for at in read)
-                raise InputError(
-                    f"it has no finite value at {values}, and the model fails there. Give it one, "
-                    "as in `where(b == 0, 0, a / b)`.",
-                    self.derivations.expressions[name].place,
-                )
-
-    @cached_property
-    def _sources(self) -> dict[str, int]:
-        return self.derivations.locate_sources(self.players.names)
 
 
 @dataclass(frozen=True, eq=False)

@@ -114,6 +114,12 @@ def beginnings(items: Numbers) -> Bools:
     return np.append(True, items[1:] != items[:-1])
 
 
+def cheapest_position(prices: Floats, own: int) -> int:
+    """Along one axis. Of several, the nearest to the entity's own."""
+    cheapest = np.flatnonzero(prices == prices.min())
+    return int(cheapest[abs(cheapest - own).argmin()])
+
+
 def among(codes: Floats, values: Floats) -> Bools:
     """Whether each code is one of some ascending values. NaN equals NaN."""
     nearest = values[np.minimum(np.searchsorted(values, codes), len(values) - 1)]

@@ -39,7 +39,8 @@ def open_subject(
     if isinstance(distribution, Mapping):
         given = replace(given, declared=distribution)
     if derived:
-        from asp_explain.models.derived import Derivations, DerivedModel
+        from asp_explain.models.derivations import Derivations
+        from asp_explain.models.derived import DerivedModel
 
         derivations = Derivations.of(derived)
         if given.data is not None:

@@ -15,6 +15,8 @@ from asp_explain.runtime.methods import Declined
 
 _STEP_SECONDS, _TERM_SECONDS = 5e-9, 5e-8  # Nominal times for a node of a tree, and for a term.
 _FEW_POINTS = 64  # These are not worth a kernel.
+_STEPS_PER_TREE = 40  # A guess, for one box.
+_FEATURE, _FIRST_CHILD, _SECOND_CHILD, _FIRST_TURN, _END_OF_TURNS = range(5)  # `TreeCells.nodes`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,7 @@ class TreeBounds(ScoreBounds):
         low = self._cell[boxes.low + self._offsets]
         high = self._cell[boxes.high - 1 + self._offsets] + 1
         sums = np.zeros((2, len(boxes), len(self.constants)))
-        walk = _walk.sized(len(boxes) * len(trees.roots) * 40)
+        walk = _walk.sized(len(boxes) * len(trees.roots) * _STEPS_PER_TREE)
         forest = trees.roots.astype(np.int32), self._cells.nodes, splits.turns, self._values
         steps = walk(*forest, np.ascontiguousarray(low), np.ascontiguousarray(high), sums)
         return sums[0] + self.constants, sums[1] + self.constants, _STEP_SECONDS * steps
@@ -118,16 +120,16 @@ def _walk(
             while waiting:
                 waiting -= 1
                 node = pending[waiting]
-                while nodes[node, 0] >= 0:
-                    start, stop = low[box, nodes[node, 0]], high[box, nodes[node, 0]]
+                while (feature := nodes[node, _FEATURE]) >= 0:
+                    start, stop = low[box, feature], high[box, feature]
                     side, both = 0, False
-                    for at in range(nodes[node, 3], nodes[node, 4]):
+                    for at in range(nodes[node, _FIRST_TURN], nodes[node, _END_OF_TURNS]):
                         side = 1 - side if turns[at] <= start else side
                         both = both or start < turns[at] < stop
                     if both:
-                        pending[waiting] = nodes[node, 2 - side]
+                        pending[waiting] = nodes[node, _SECOND_CHILD - side]
                         waiting += 1
-                    node = nodes[node, 1 + side]
+                    node = nodes[node, _FIRST_CHILD + side]
                     steps += 1
                 for score in range(len(least)):
                     value = values[node, score]

@@ -44,6 +44,13 @@ class Subject:
     def class_name(self, label: Any) -> str:
         return self.class_names.get(label, str(label))
 
+    def entity_title(self, row: Any) -> str:
+        """Such as "Applicant 17", from the entity's label in its frame, if it has one."""
+        if row is None:
+            return f"The {self.entity_name or 'entity'}"
+        noun = self.entity_name or "row"
+        return f"{noun[0].upper()}{noun[1:]} {row}"
+
     def class_called(self, target: Any) -> Any:
         """The class that a user's `target` stands for, as a label or else as its name."""
         if target not in self.model.classes:
@@ -107,7 +114,8 @@ class Subject:
     def entities(self, table: Any) -> Entities:
         """Codes. The real model gets to refuse a gap or an infinity where the data has none."""
         entities = self.model.encode(table)
-        if (odd := np.isinf(entities) | np.isnan(entities) & self._complete).any():
+        odd = np.isinf(entities) | (np.isnan(entities) & self._complete)
+        if odd.any():
             row, index = np.argwhere(odd)[0]
             try:
                 self.model.predict(entities[odd.any(axis=1)])

@@ -5,6 +5,7 @@ restated here: the model is asked which side each combination of values takes.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -58,7 +59,8 @@ class SplitReader:
         for statistic in info.get("ctrs", ()):
             self._elements += [statistic["elements"]] * len(statistic["borders"])
         self._pools: dict[tuple[SplitAxis, ...], Any] = {}
-        self._recognised: dict[int, bool] = {}  # Whether any category differs from an unknown one.
+        #: For each column, whether any category differs from an unknown one.
+        self._recognised: defaultdict[int, bool] = defaultdict(bool)
 
     def read(self) -> dict[int, Split]:
         """By the number that the trees refer to."""
@@ -92,10 +94,7 @@ class SplitReader:
         for axis, condition in enumerate(conditions):
             if condition.threshold is None:
                 known, unknown = np.split(sides, [-1], axis=axis)
-                differs = bool((known != unknown).any())
-                self._recognised[condition.column] = differs or self._recognised.get(
-                    condition.column, False
-                )
+                self._recognised[condition.column] |= bool((known != unknown).any())
                 sides = known
         return Split(conditions, sides)
 

@@ -124,7 +124,7 @@ def _nodes(blocks: list[Fields], leaves: Ints) -> dict[str, Array]:
     is_test = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes) < first_leaf
 
     def numbers(field: str, dtype: type, chosen: Bools = is_test) -> Array:
-        column = np.zeros(len(chosen), dtype)
+        column: Array = np.zeros(len(chosen), dtype)
         column[chosen] = " ".join(block.get(field, "") for block in blocks).split()
         return column
 

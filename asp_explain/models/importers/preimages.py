@@ -81,13 +81,18 @@ def _with_bins(
 
 def _image(feed: Feed, owners: Ints, columns: Ints, numbers: Floats) -> Floats:
     """The value of each column where its feature has the matching number."""
-    pairs, same = np.unique(owners[columns] + 1j * numbers, return_inverse=True)
-    features = pairs.real.astype(np.intp)
-    rows = np.arange(len(pairs)) - features.searchsorted(features)  # All features share the rows.
+    features, numbers, same = _distinct_pairs(owners[columns], numbers)
+    rows = np.arange(len(features)) - features.searchsorted(features)  # Shared by all features.
     entities = np.tile(feed.space.typical, (rows.max() + 1, 1))
-    entities[rows, features] = pairs.imag
+    entities[rows, features] = numbers
     with np.errstate(all="ignore"):
         return np.asarray(feed.inputs(entities)[rows[same], columns])
+
+
+def _distinct_pairs(indices: Ints, numbers: Floats) -> tuple[Ints, Floats, Ints]:
+    """Both sides of the distinct pairs, ascending, and which of those each given pair is."""
+    pairs, same = np.unique(indices + 1j * numbers, return_inverse=True)  # Quicker than by rows.
+    return pairs.real.astype(np.intp), pairs.imag, same
 
 
 def _when_missing(feed: Feed, owners: Ints, features: list[int]) -> Floats:
@@ -128,7 +133,8 @@ class _Preimage:
         self._lowest = np.full(len(feed.space), -np.inf)
         np.maximum.at(self._lowest, self._owners, [column.lowest for column in columns])
         rising = np.flatnonzero(changed)
-        for self._reach in _REACHES:
+        for reach in _REACHES:
+            self._reach = reach
             with suppress(InputError):
                 if not any(np.isnan(self.image(rising, end)).any() for end in self.ends(rising)):
                     return
@@ -146,8 +152,7 @@ class _Preimage:
 
     def greatest(self, columns: Ints, bounds: Floats) -> Floats:
         """The greatest number that each column maps to at most its bound."""
-        pairs, same = np.unique(columns + 1j * bounds.clip(-1e300, 1e300), return_inverse=True)
-        columns, bounds = pairs.real.astype(np.intp), pairs.imag
+        columns, bounds, same = _distinct_pairs(columns, bounds.clip(-1e300, 1e300))
         low, high = map(float_ranks, self.ends(columns))
         never = self.image(columns, ranked_floats(low)) > bounds
         always = self.image(columns, ranked_floats(high)) <= bounds

@@ -130,7 +130,8 @@ def _check_lightgbm_tree(tree: Mapping[str, str], features: int) -> None:
     if tree.get("is_linear", "0") != "0":
         used, terms = numbers("leaf_features"), numbers("num_features")
         _require(len(terms) == leaves and terms.sum() == len(used), "a linear leaf is cut")
-        _require_below([*used, *np.maximum(terms - 1, terms.clip(max=0))], features, "a feature")
+        _require_below(used, features, "a feature")
+        _require_below(terms, features + 1, "a feature")
     for field in _LIGHTGBM_TEST_FIELDS:
         _require(len(tree[field].split()) == leaves - 1, f"`{field}` has the wrong length")
     children = np.append(numbers("left_child"), numbers("right_child"))

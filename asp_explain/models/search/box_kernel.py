@@ -17,7 +17,11 @@ from asp_explain.arrays import Floats, Ints
 from asp_explain.runtime.kernels import Kernel
 
 NOGOOD = -1  # The tree of a row that is no leaf.
-FRAME = 6  # Numbers in a frame of the stack.
+
+# The numbers in a frame of the stack: where its list starts and stops, the variable that is cut,
+# that variable's new range, and where the new list goes.
+FRAME = 6
+_START, _STOP, _VARIABLE, _LOW, _HIGH, _TARGET = range(FRAME)
 
 
 class LeafTable(NamedTuple):
@@ -39,7 +43,7 @@ class LeafTable(NamedTuple):
 class BoxStack(NamedTuple):
     """Each frame is a box, a list of rows, and a cut that is yet to be applied to both."""
 
-    frames: Ints  # The list's start and stop, the variable, its new range, the new list's start.
+    frames: Ints  # End to end.
     low: Ints  # By (frame, variable), flat.
     high: Ints
     costs: Floats  # Of each frame's point.
@@ -115,12 +119,13 @@ def descend(
     steps, found, cut_off = 0, np.inf, np.inf
     while depth >= 0 and steps < allowance:
         frame, box = depth * FRAME, depth * variables
-        start, stop, target = frames[frame], frames[frame + 1], frames[frame + 5]
+        start, stop, target = frames[frame + _START], frames[frame + _STOP], frames[frame + _TARGET]
         if depth + 2 > len(costs) or target + stop - start > len(rows):
             break
 
         # Apply the frame's cut to its box and its list.
-        variable, new_low, new_high = frames[frame + 2], frames[frame + 3], frames[frame + 4]
+        variable = frames[frame + _VARIABLE]
+        new_low, new_high = frames[frame + _LOW], frames[frame + _HIGH]
         old_low, old_high = low[box + variable], high[box + variable]
         old_point = min(max(pivots[variable], old_low), old_high - 1)
         new_point = min(max(pivots[variable], new_low), new_high - 1)
@@ -227,10 +232,11 @@ def descend(
         for variable in range(box, box + variables):
             low[variable + variables], high[variable + variables] = low[variable], high[variable]
         costs[depth + 1] = costs[depth]
-        for part in (frame, frame + FRAME):
-            frames[part], frames[part + 1], frames[part + 2] = target, end, chosen
-        frames[frame + 3], frames[frame + 4] = near_low, near_high
-        frames[frame + FRAME + 3], frames[frame + FRAME + 4] = far_low, far_high
-        frames[frame + FRAME + 5] = end
+        far = frame + FRAME
+        for part in (frame, far):
+            frames[part + _START], frames[part + _STOP] = target, end
+            frames[part + _VARIABLE] = chosen
+        frames[frame + _LOW], frames[frame + _HIGH] = near_low, near_high
+        frames[far + _LOW], frames[far + _HIGH], frames[far + _TARGET] = far_low, far_high, end
         depth += 1
     return depth, steps, found, cut_off

@@ -126,11 +126,9 @@ class _BoxSearch:
         promise = self._merits.promise(boxes, self._budget)
         rising = np.argsort(promise, kind="stable")
         rising = rising[promise[rising] > self._best.bar]
-        return (
-            [_OpenBoxes(boxes.low[rising], boxes.high[rising], promise[rising])]
-            if len(rising)
-            else []
-        )
+        if not len(rising):
+            return []
+        return [_OpenBoxes(boxes.low[rising], boxes.high[rising], promise[rising])]
 
     def take(self, pending: list[_OpenBoxes]) -> tuple[_OpenBoxes, list[_OpenBoxes]]:
         """A batch from the top of the stack, and the rest."""

@@ -45,16 +45,14 @@ class Export:
 
     def program(self, budget: Budget) -> Program:
         problem = self._problem(budget)
-        knowledge, extra = problem.case.knowledge, {("cause", 1)}
         if self.template == "counterfactual":
             _, prices = self._prices(problem)
-            text = encode(problem, self.template, knowledge.preferences, prices=prices)
-            extra.clear()
+            text = encode(problem, self.template, problem.case.knowledge.preferences, prices=prices)
+            vocabulary = FeatureVocabulary(problem.case, set())
         else:
             text = encode(problem, self.template)
-        program = ConfirmedProgram(
-            text, self._confirm, vocabulary=FeatureVocabulary(problem.case, extra)
-        )
+            vocabulary = FeatureVocabulary(problem.case, {("cause", 1)})
+        program = ConfirmedProgram(text, self._confirm, vocabulary=vocabulary)
         if self._has_close_calls(problem):
             return replace(program, text=self._settled(problem, text, budget, brief=True))
         return program
@@ -111,12 +109,11 @@ class Export:
                     break
                 for point in calls.points(calls.confirmed(outcome.models, budget)):
                     flat = point + problem.grid.offsets
-                    true = (
-                        outcome.lower[0] + (prices[flat] * whole.scale - whole.rounded[flat]).sum()
-                    )
-                    found.append((calls.positions(point, whole.inexact), outcome.lower[0], true))
-                    least = min(least, true)
-                    calls.deny([found[-1][0]])
+                    lost = (prices[flat] * whole.scale - whole.rounded[flat]).sum()
+                    atoms, rounded = calls.positions(point, whole.inexact), outcome.lower[0]
+                    found.append((atoms, rounded, rounded + lost))
+                    least = min(least, rounded + lost)
+                    calls.deny([atoms])
         cap = least + slack(least)
         corrections = [(atoms, int(cap) - cost + (true > cap)) for atoms, cost, true in found]
         return render("interventions/ties", corrections=corrections)

@@ -11,6 +11,7 @@ from asp_explain.arrays import Floats, Ints
 from asp_explain.asp.program import render
 from asp_explain.asp.terms import Value
 from asp_explain.models.encodings import WEIGHT_SUM, Encoding, ScoredLeaves
+from asp_explain.models.grid import cheapest_position
 from asp_explain.models.knowledge.lines import RuleLine
 from asp_explain.models.knowledge.vocabulary import spellings
 from asp_explain.models.search.decisions import Inequality
@@ -59,8 +60,7 @@ class WholePrices:
 
     def _add(self, name: Value, prices: Floats, own: int) -> int:
         """List one feature's weights, and return its least price."""
-        cheapest = np.flatnonzero(prices == prices.min())
-        self.pivots[name] = pivot = int(cheapest[abs(cheapest - own).argmin()])
+        self.pivots[name] = pivot = cheapest_position(prices, own)
         rises = prices - prices[pivot]
         others = np.delete(rises, pivot)
         first = others.min() if np.isfinite(others).any() else 0

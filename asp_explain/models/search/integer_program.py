@@ -19,6 +19,7 @@ from asp_explain.runtime.methods import Declined
 
 _NODE_SECONDS = 2e-4  # Nominal.
 _PRICE_SCALE = 1000  # It lifts the smallest differences that matter above HiGHS's tolerances.
+_BOUND_ROUNDING = 1e-6
 _OPTIONS = {
     "output_flag": False,
     "threads": 1,
@@ -81,12 +82,10 @@ class _Knapsack:
             return None
         chosen = self._columns[np.array(highs.getSolution().col_value) > 0.5]
         point = np.asarray(chosen - problem.grid.offsets)
-        optimal = status == ends.kOptimal
-        proved = (
-            float(self._goal.price_of(point))
-            if optimal
-            else info.mip_dual_bound / _PRICE_SCALE - 1e-6
-        )
+        if status == ends.kOptimal:
+            proved = float(self._goal.price_of(point))
+        else:
+            proved = info.mip_dual_bound / _PRICE_SCALE - _BOUND_ROUNDING
         self.floor = max(self.floor, proved)
         return point
 

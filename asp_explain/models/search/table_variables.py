@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints
+from asp_explain.models.grid import cheapest_position
 from asp_explain.models.leaf_boxes import LeafBoxes, Spans
 
 
@@ -37,11 +38,9 @@ class TableVariable:
     def of_feature(
         cls, boxes: LeafBoxes, column: int | None, codes: Floats, prices: Floats, own: int
     ) -> Self:
-        """Of several cheapest positions, the pivot is the nearest to the entity's `own`."""
         positions: Ints = np.flatnonzero(prices < np.inf)
+        pivot = int(positions.searchsorted(cheapest_position(prices, own)))
         prices = prices[positions]
-        cheapest = np.flatnonzero(prices == prices.min())
-        pivot = int(cheapest[abs(positions[cheapest] - own).argmin()])
         if column is None:
             cells, spans = positions, spans_of(np.ones((1, len(positions)), dtype=bool))
         else:

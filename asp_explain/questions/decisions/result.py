@@ -92,10 +92,7 @@ class DecisionResult(Result, Generic[Found]):
         return self
 
     def _name(self, index: int) -> str:
-        noun, row = self._asked.subject.entity_name, self._entities.rows[index]
-        if row is None:
-            return f"The {noun or 'entity'}"
-        return f"{noun[0].upper() + noun[1:] if noun else 'Row'} {row}"
+        return self._asked.subject.entity_title(self._entities.rows[index])
 
     def _who(self, index: int) -> str:
         """The start of a sentence about one entity."""

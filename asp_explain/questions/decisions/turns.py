@@ -66,10 +66,8 @@ def search_each(
     pending = list(range(len(labels)))
     while pending and not budget.expired:
         share = max(budget.remaining * budget.jobs / len(pending), _LEAST_SHARE)
-        job, units = (
-            _EntitySearch(asked, find, drawn, share),
-            [(entities[at], labels[at]) for at in pending],
-        )
+        job = _EntitySearch(asked, find, drawn, share)
+        units = [(entities[at], labels[at]) for at in pending]
         attempts = spread(_search_one, job, units, budget, "searching")
         for index, new in zip(pending, list(attempts), strict=True):
             if new and (index not in results or new.found.worth >= results[index].found.worth):

@@ -109,8 +109,7 @@ def _entity_section(found: ShapFindings, entity: int, output: float, top: int) -
     pairs = found.subject.model.space.decode(found.entities[entity]).items()
     cells = [(name, "missing" if value is None else str(value)) for name, value in pairs]
     labels = [" = ".join(cells[feature]) for feature in order]
-    noun = found.subject.entity_name or "row"
-    title, what = f"{noun[0].upper()}{noun[1:]} {found.rows[entity]}", "the prediction"
+    title, what = found.subject.entity_title(found.rows[entity]), "the prediction"
     if target is not None:
         what = f"{_OUTPUTS[question.output]} of class {found.subject.class_name(target)}"
     lead = f"{labels[0]} {'raises' if scores.value[order[0]] > 0 else 'lowers'} it most"

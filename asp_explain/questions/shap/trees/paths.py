@@ -1,8 +1,4 @@
-"""What each leaf of shallow trees adds to the scores, for every way to decide its path's tests.
-
-An entity matters to a leaf only by its decisions at the tests on the leaf's path. They are the
-bits of an integer: bit k is 1 if it goes left at level k.
-"""
+"""What each leaf of shallow trees adds to the scores, under each pattern of `Decisions`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,54 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Bools, Entities, Floats, Ints, Nodes
-from asp_explain.models.tree_layout import TreeLayout
+from asp_explain.arrays import Bools, Floats, Ints, Nodes
 from asp_explain.questions.shap.trees.product import ProductTrees
 
 _CELLS = 2**16  # Levels times patterns times tests in one step, so that it stays in the cache.
-_MANY = 32  # From so many entities on, the tests are quicker feature by feature.
-
-
-class Decisions:
-    """Finds the decisions from the root down to each test, that test's own included."""
-
-    def __init__(self, layout: TreeLayout) -> None:
-        self._trees, self._tests = trees, tests = layout.trees, layout.tests
-        self._dtype = np.min_scalar_type(2**layout.depth - 1)
-        self.row = np.zeros(len(trees.feature), dtype=np.intp)  # Of each test.
-        self.row[tests] = np.arange(len(tests))
-        self._level_starts = layout.level[tests].searchsorted(np.arange(layout.depth + 1))
-        self._parent_rows = self.row[trees.parent[tests]]
-
-    def __call__(self, entities: Entities) -> Ints:
-        """By (row of a test, entity)."""
-        decisions, starts = self._goes_left(entities), self._level_starts
-        for level in range(1, len(starts) - 1):
-            rows = slice(starts[level], starts[level + 1])
-            decisions[rows] *= self._dtype.type(1 << level)
-            decisions[rows] |= decisions[self._parent_rows[rows]]
-        return decisions
-
-    def _goes_left(self, entities: Entities) -> Ints:
-        trees, tests, columns = self._trees, self._tests, np.ascontiguousarray(entities.T)
-        if len(entities) < _MANY or not len(tests):
-            left = trees.goes_left(tests[:, None], columns[trees.feature[tests]])
-            return left.astype(self._dtype)
-        by_feature, copies = self._distinct_tests
-        parts = [trees.goes_left(own[:, None], columns[feature]) for feature, own in by_feature]
-        return np.concatenate(parts).view(np.uint8)[copies].astype(self._dtype, copy=False)
-
-    @cached_property
-    def _distinct_tests(self) -> tuple[list[tuple[int, Nodes]], Ints]:
-        """Each feature with its tests, without repeats, and which of all those each row has."""
-        trees, tests = self._trees, self._tests
-        fields = trees.absent_left, trees.missing_left, trees.subset, trees.threshold, trees.feature
-        keys = np.stack([field[tests] for field in fields])
-        order = np.lexsort(keys)
-        is_new = np.append(True, (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0))
-        distinct, copies = tests[order[is_new]], (np.cumsum(is_new) - 1)[np.argsort(order)]
-        features, starts = np.unique(trees.feature[distinct], return_index=True)
-        return list(zip(features.tolist(), np.split(distinct, starts[1:]), strict=True)), copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +75,10 @@ class Paths:
         deeper, higher = np.tril_indices(len(levels), -1)
         return np.append(levels, deeper), np.append(levels, higher)
 
-    def scores(self, decisions: Ints) -> Floats:
-        """By (term, pattern, test), for decisions by (pattern, test)."""
+    def scores(self) -> Floats:
+        """By (term, pattern, test)."""
         rule, depth = self.product.rule, len(self.features)
+        decisions = np.arange(2**depth, dtype=self.lefts.dtype)[:, None]
         passes = ((decisions ^ self.lefts) & self.masks[:, None] == 0).astype(float)
         (if_left, if_right, mean), (odds, if_passed) = self._leaves, self._by_point
         own = passes[-1] * np.where(decisions & (1 << (depth - 1)), if_left, if_right)
@@ -153,14 +106,14 @@ class Paths:
             terms.append(by_level(reach * (own - mean), depth - 1))
         return np.concatenate(terms)
 
-    @cached_property
+    @property
     def _leaves(self) -> tuple[Floats, Floats, Floats]:
         """The values on the left and on the right, which are 0 for a test, and their mean."""
         value, chance, trees = self.product.value, self.product.chance, self.product.layout.trees
         left, right = trees.left[self.tests], trees.right[self.tests]
         return value[left], value[right], value[left] * chance[left] + value[right] * chance[right]
 
-    @cached_property
+    @property
     def _by_point(self) -> tuple[Floats, Floats]:
         """A factor is t·(a + the first). The second is its slope relative to it, where a is 1."""
         rule, chance = self.product.rule, self.chance

@@ -12,7 +12,8 @@ from asp_explain.arrays import Entities, Floats, Ints, Nodes
 from asp_explain.models.tree_layout import TreeLayout
 from asp_explain.questions.shap.attribution import Attribution
 from asp_explain.questions.shap.game import ShapGame
-from asp_explain.questions.shap.trees.paths import Decisions, Paths, paths_at
+from asp_explain.questions.shap.trees.decisions import Decisions
+from asp_explain.questions.shap.trees.paths import Paths, paths_at
 from asp_explain.questions.shap.trees.product import ProductTrees
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
@@ -50,10 +51,9 @@ class PathTables:
 
     def _add(self, paths: Paths, tables: Ints) -> None:
         """Add the scores of some leaves to their tables, one for each term that counts."""
-        patterns = np.arange(2 ** len(paths.features), dtype=paths.lefts.dtype)
-        scores = paths.scores(patterns[:, None]).transpose(0, 2, 1)[paths.counts]
+        scores = paths.scores().transpose(0, 2, 1)[paths.counts]
         # The higher bits are the decisions further down, on which these leaves do not depend.
-        self._tables.reshape(len(self._tables), -1, len(patterns))[tables] += scores[:, None]
+        self._tables.reshape(len(self._tables), -1, scores.shape[1])[tables] += scores[:, None]
 
 
 def _bottom_tests(layout: TreeLayout) -> Nodes:
