@@ -5,7 +5,6 @@ the call goes on, and finishes even if the call's process ends first. A thread w
 swaps the global filters of `warnings` while it compiles, which would swallow our notices.
 """
 
-import os
 import pickle
 import subprocess
 import sys
@@ -19,6 +18,7 @@ import numba
 from numba.core import event
 
 from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.worker import start_python
 
 _POLL_SECONDS = 0.05
 
@@ -80,13 +80,7 @@ class CompiledFunction:
                     process.wait(_POLL_SECONDS)
 
     def _start_compiler(self, signature: tuple[Any, ...]) -> "subprocess.Popen[bytes]":
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-        )
+        process = start_python(__name__, stdout=subprocess.DEVNULL)
         assert process.stdin
         with process.stdin:
             pickle.dump((*self._name, signature), process.stdin)

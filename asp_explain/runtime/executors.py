@@ -2,8 +2,6 @@
 
 import pickle
 import re
-import sys
-import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +15,7 @@ from typing import Any, Generic, TypeVar
 from asp_explain.errors import Error, InputError
 from asp_explain.runtime.budget import Budget, current_deadline
 from asp_explain.runtime.interpreters import Interpreters
+from asp_explain.runtime.progress_bar import with_bar
 
 Shared = TypeVar("Shared")
 Unit = TypeVar("Unit")
@@ -27,7 +26,6 @@ _LARGEST_BATCH = 1024
 _AHEAD_PER_WORKER = 8  # Batches under way, which bounds the outcomes that wait in memory.
 _GRACE_SECONDS = 1.0  # For workers to report what they know once the time is up.
 _POLL_SECONDS = 0.1
-_QUIET_SECONDS = 0.5  # Quicker work shows no progress bar.
 
 
 def spread(
@@ -60,10 +58,7 @@ def spread(
             outcomes = _gather(pool, job, units, doing)
         else:
             outcomes = map(job.one, units)
-        at_terminal = sys.stderr is not None and sys.stderr.isatty()
-        if budget.progress or (budget.progress is None and at_terminal):
-            outcomes = _with_bar(outcomes, len(units), doing, asked=bool(budget.progress))
-        yield from outcomes
+        yield from with_bar(outcomes, len(units), doing, budget.progress)
 
 
 def cluster(address: str) -> Executor:
@@ -179,20 +174,3 @@ def _explained(error: Exception, doing: str) -> Exception:
     if isinstance(error, pickle.PicklingError) or re.match("(Can't|cannot) pickle", str(error)):
         return InputError(f"the work cannot go to other processes ({error}). Use jobs= instead.")
     return error
-
-
-def _with_bar(
-    outcomes: Iterator[Returned], total: int, doing: str, asked: bool
-) -> Iterator[Returned]:
-    show_at, done = time.monotonic() + (0 if asked else _QUIET_SECONDS), 0
-    while done < total and time.monotonic() < show_at:
-        yield next(outcomes)
-        done += 1
-    if done < total:
-        from rich.console import Console
-        from rich.markup import escape
-        from rich.progress import Progress
-
-        console = Console(stderr=True)
-        with Progress(console=console, transient=console.is_terminal, redirect_stdout=False) as bar:
-            yield from bar.track(outcomes, total, done, description=escape(doing))

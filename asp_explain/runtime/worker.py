@@ -29,16 +29,21 @@ _POLL_SECONDS = 0.05
 _ITEM, _DONE, _FAILED, _GONE = range(4)
 
 
+def start_python(module: str, stdout: int) -> "subprocess.Popen[bytes]":
+    """Run one of our modules in a new interpreter, which finds the same packages as this one."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module],
+        stdin=subprocess.PIPE,
+        stdout=stdout,
+        stderr=subprocess.DEVNULL,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+
+
 class _Process:
     def __init__(self) -> None:
         self.owner = os.getpid()
-        self.child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-        )
+        self.child = start_python(__name__, stdout=subprocess.PIPE)
         self.replies: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
