@@ -95,9 +95,8 @@ class TextCells:
         cell = f"(CASE WHEN trim({column}, ' ') NOT IN ({_MISSING}) THEN trim({column}, ' ') END)"
         shape = found.shape
         if not shape:
-            return (
-                None if self._first(f"{column} IS NOT NULL", column) else ColumnType(VACANT, "NULL")
-            )
+            has_values = self._first(f"{column} IS NOT NULL", column)
+            return None if has_values else ColumnType(VACANT, "NULL")
         if self.reading.date_format and (typed := self._dated(cell, [self.reading.date_format])):
             return typed
         if shape in _NUMBERS:

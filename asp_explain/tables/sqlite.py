@@ -149,7 +149,8 @@ def _probe(column: str, declared: str) -> str:
 def _kind(declared: str, held: set[str]) -> str:
     if not held:
         affinities = {"INT": "BIGINT", "REAL|FLOA|DOUB|NUM|DEC": "DOUBLE", "DATE": "DATE"}
-        return next((k for p, k in affinities.items() if re.search(p, declared.upper())), VACANT)
+        kinds = (kind for name, kind in affinities.items() if re.search(name, declared.upper()))
+        return next(kinds, VACANT)
     for kind, classes in (
         ("BOOLEAN", {"boolean"}),
         ("BIGINT", {"boolean", "integer"}),
@@ -164,4 +165,6 @@ def _kind(declared: str, held: set[str]) -> str:
 
 
 def _text(value: object) -> str | None:
-    return None if value is None else value.hex() if isinstance(value, bytes) else str(value)
+    if isinstance(value, bytes):
+        return value.hex()
+    return None if value is None else str(value)

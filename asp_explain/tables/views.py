@@ -67,9 +67,8 @@ def with_tables(query: str, rows_of: RowsOf) -> str:
     tree = sqlglot.parse_one(query, dialect="duckdb")
     stars = [star for star in tree.find_all(exp.Star) if not isinstance(star.parent, exp.Count)]
     natural = any(join.method == "NATURAL" for join in tree.find_all(exp.Join))
-    words = (
-        None if stars or natural else {one.name.lower() for one in tree.find_all(exp.Identifier)}
-    )
+    named = {one.name.lower() for one in tree.find_all(exp.Identifier)}
+    words = None if stars or natural else named
     own = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
     names = {table.name.lower() for table in tree.find_all(exp.Table) if table.name} - own
     tables = ", ".join(f"{quote(name)} AS ({rows_of(name, words)})" for name in sorted(names))

@@ -45,6 +45,7 @@ def workbook_entries(store: Store, path: Path, reading: ReadOptions) -> list[Off
 
 
 def _first_rows(rows: Iterable[Iterable[object]]) -> int:
+    """How many rows have content: 0, 1, or 2 for any more."""
     filled = (row for row in rows if any(cell is not None for cell in row))
     return len(list(islice(filled, 2)))
 
@@ -110,9 +111,10 @@ def _require_computed(path: Path, sheet: str, blanks: set[str], budget: Budget) 
     with _opened(path, computed=False) as book:
         for row in book[sheet].rows:
             budget.check(f"reading {path}")
-            for cell in (one for one in row if one.data_type == "f" and one.coordinate in blanks):
+            formulas = (cell.coordinate for cell in row if cell.data_type == "f")
+            if unsaved := [place for place in formulas if place in blanks]:
                 raise InputError(
-                    f"the formula in {cell.coordinate} has no saved value. Open the workbook in a "
+                    f"the formula in {unsaved[0]} has no saved value. Open the workbook in a "
                     "spreadsheet program, and save it again.",
                     f"{path}[{sheet}]",
                 )
