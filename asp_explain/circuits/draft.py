@@ -60,10 +60,10 @@ class Draft:
             features = default_features(int(features))
         self.features = checked_features(features, self.place())
         if len(self.features) < self.variables:
-            found = (
-                f"{counted(self.variables, 'variable')} but {counted(len(self.features), 'name')}"
+            raise self.error(
+                f"the circuit has {counted(self.variables, 'variable')} but "
+                f"{counted(len(self.features), 'name')}. Name every one."
             )
-            raise self.error(f"the circuit has {found}. Name every one.")
         self.require_variables(len(self.features))
 
     @property

@@ -48,15 +48,20 @@ class Gates:
     def nodes(self) -> int:
         return self.variables + len(self.kinds)
 
-    def negated(self) -> Self:
-        """The complement of a Boolean circuit."""
+    def under(self, kind: int, inputs: Nodes) -> Self:
+        """With one more gate, which is the only root."""
         return replace(
             self,
-            kinds=np.append(self.kinds, np.int8(NOT)),
-            starts=np.append(self.starts, self.starts[-1] + 1),
-            inputs=np.append(self.inputs, self.roots[0]),
+            kinds=np.append(self.kinds, np.int8(kind)),
+            starts=np.append(self.starts, len(self.inputs) + len(inputs)),
+            inputs=np.append(self.inputs, inputs.astype(np.int64)),
             roots=np.array([self.nodes]),
+            weights=np.ones(1, dtype=np.int64),
         )
+
+    def negated(self) -> Self:
+        """The complement of a Boolean circuit."""
+        return self.under(NOT, self.roots)
 
     def conditioned(self, values: Mapping[int, int]) -> Self:
         """The circuit over the other variables: the fixed ones become constant gates after them."""

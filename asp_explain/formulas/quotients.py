@@ -88,7 +88,9 @@ def _inner_parts(formula: Formula, part: _GuardedTerm) -> list[_GuardedTerm]:
         return [_GuardedTerm(node, part.factor * weight, part.guards) for node, weight in terms]
     if kind == DIVIDE and (divisor := _constant(formula, inputs[1])):
         return [_GuardedTerm(inputs[0], part.factor / divisor, part.guards)]
-    for one, other in (inputs, inputs[::-1]) if kind == TIMES else ():
+    if kind != TIMES:
+        return []
+    for one, other in inputs, inputs[::-1]:
         if formula.is_boolean(one):
             return [replace(part, node=other, guards=(*part.guards, one))]
         if (factor := _constant(formula, one)) is not None:
@@ -147,7 +149,9 @@ def _verdicts(
         known = [verdict(child) for child in inputs.tolist()]
         if kind in (AND, OR):
             decisive = bool(kind == OR)
-            return decisive if decisive in known else None if None in known else not decisive
+            if decisive in known:
+                return decisive
+            return None if None in known else not decisive
         return not known[0] if kind == NOT and known[0] is not None else None
 
     return [verdict(guard) for guard in guards]

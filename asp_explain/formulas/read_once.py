@@ -85,7 +85,7 @@ class Factored:
         """The circuit of the read-once formulas, with a root for each."""
         gates = self.gates(self.tops[1])
         largest = np.bincount(self.formulas[self.read_once[self.formulas]]).max(initial=0)
-        return MonotoneCircuit(gates, self.rows, conjunction(gates, self.rows[:0]), int(largest))
+        return MonotoneCircuit(gates, self.rows, gates.under(AND, self.rows[:0]), int(largest))
 
     def gates(self, roots: Nodes) -> Gates:
         sizes = [np.diff(level.starts) for level in self.levels]
@@ -98,18 +98,6 @@ class Factored:
             roots,
             np.ones(len(roots), dtype=np.int64),
         )
-
-
-def conjunction(forest: Gates, nodes: Nodes) -> Gates:
-    """The forest, with the AND of some of its nodes as the root."""
-    return Gates(
-        forest.variables,
-        np.append(forest.kinds, np.int8(AND)),
-        np.append(forest.starts, len(forest.inputs) + len(nodes)),
-        np.append(forest.inputs, nodes.astype(np.int64)),
-        np.array([forest.nodes]),
-        np.ones(1, dtype=np.int64),
-    )
 
 
 def factor(witnesses: Witnesses) -> Factored:

@@ -29,11 +29,8 @@ class Exchanges:
         found, nothing = self.found, self.found.rows[:0]
         survives = self._holds_after_flips(nothing, found.rows)
         if not self._walker.values[self.task.root]:  # The answer needs deletions to appear at all.
-            found.least[:], found.resilience, found.removal = (
-                np.maximum(found.least, 1),
-                (0, 0),
-                nothing,
-            )
+            found.least[:] = np.maximum(found.least, 1)
+            found.resilience, found.removal = (0, 0), nothing
             return
         found.least[survives] = np.maximum(found.least[survives], 1)
         counterfactual = found.rows[~survives]

@@ -13,6 +13,7 @@ from asp_explain.arrays import Array, Floats, Nodes, Rows
 from asp_explain.circuits.gates import AND
 from asp_explain.formulas.contingency.bounds import Contingencies
 from asp_explain.formulas.decomposition import Bucket, EliminationOrder
+from asp_explain.formulas.ragged import firsts_of
 from asp_explain.formulas.read_once import Factored
 from asp_explain.runtime.budget import Budget
 
@@ -67,10 +68,9 @@ class Forest:
             parents = self._parents[level.inputs]
             needed = false[parents]
             if level.kind == AND:
-                cheapest = np.flatnonzero(
-                    needed & (self.costs[level.inputs] == self.costs[parents])
-                )
-                needed = cheapest[np.diff(parents[cheapest], prepend=-1) != 0]
+                is_cheapest = self.costs[level.inputs] == self.costs[parents]
+                cheapest = np.flatnonzero(needed & is_cheapest)
+                needed = cheapest[firsts_of(parents[cheapest])]  # One input of each AND will do.
             false[level.inputs[needed]] = True
         return self.factored.rows[false[: len(self.factored.rows)]]
 

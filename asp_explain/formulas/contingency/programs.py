@@ -49,11 +49,10 @@ class Encoded:
             terms, bound = _threshold(formula, node, _TERM_LIMIT - len(facts["weighs"]))
             facts["at_least"].append((node, bound))
             for term, weight in terms.items():
-                product = (
-                    min(term)
-                    if len(term) == 1
-                    else products.setdefault(term, len(formula) + len(products))
-                )
+                if len(term) == 1:
+                    [product] = term
+                else:
+                    product = products.setdefault(term, len(formula) + len(products))
                 facts["weighs"].append((node, product, weight))
         facts["all"] += products.values()
         facts["input"] += [(product, node) for term, product in products.items() for node in term]
@@ -118,8 +117,9 @@ class Task:
         return np.ones(len(rows)) if self.costs is None else self.costs[rows]
 
     def _priced(self) -> list[tuple[int, int]]:
-        pairs = zip(self.rows.tolist(), self.cost(self.rows).astype(int).tolist(), strict=True)
-        return [] if self.costs is None else list(pairs)
+        if self.costs is None:
+            return []
+        return [(row, int(self.costs[row])) for row in self.rows.tolist()]
 
     def removal(
         self, budget: Budget, names: Names = (), answer: str = "", labels: Sequence[str] = ()

@@ -9,7 +9,7 @@ from asp_explain.arrays import Array, Floats, Numbers, Rows
 from asp_explain.circuits.expectation import degree
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.gradient import Evaluator, block, gradient, integrate
-from asp_explain.circuits.quadrature import Rule, gauss_legendre, shapley_rule
+from asp_explain.circuits.quadrature import EXACT_PLAYERS_LIMIT, Rule, gauss_legendre, shapley_rule
 from asp_explain.errors import LimitError
 from asp_explain.formulas.counting.problem import SEMIVALUE, SHAPLEY, ScoreRequest
 from asp_explain.formulas.decision_diagram import compile_terms
@@ -19,6 +19,7 @@ from asp_explain.formulas.read_once import MonotoneCircuit
 from asp_explain.runtime.budget import Budget
 
 FRACTION_STEP_LIMIT = 20_000_000
+_FEWER_POINTS_FROM = 2**14  # Nodes at which a monotone circuit first tries a shorter rule.
 _PANELS_FROM = 8_000  # Interacting rows at which panels take fewer points than one rule does.
 _PANEL_POINTS = 12
 
@@ -64,17 +65,19 @@ def _score(
     exact = request.is_exact(name)
     if name not in (SHAPLEY, SEMIVALUE):
         chances = request.chances(name, rows, exact)[:, None]
-        _require_small(gates, 1 if exact else 0)
+        if exact:
+            _require_small(gates, passes=1)
         return gradient(gates, chances, 1 - chances)[1][:, 0].copy()
     players = max(monotone.degree if monotone else degree(gates), 1)
     ceiling = monotone.ceiling if monotone else None
-    _require_small(gates, players if exact else 0)
+    if exact:
+        _require_small(gates, passes=players)
     if name == SEMIVALUE:
         assert request.semivalue
         return integrate(gates, request.semivalue.among(players).rule(), budget)
     if ceiling and not exact and players >= _PANELS_FROM:
         return _by_panels(gates, players, budget)
-    if exact or not ceiling or len(gates.roots) > 1 or gates.nodes < 2**14:
+    if exact or not ceiling or len(gates.roots) > 1 or gates.nodes < _FEWER_POINTS_FROM:
         return integrate(gates, shapley_rule(players, exact), budget)
     # Real lineages are far smoother than the worst case, and the values' sum shows when.
     values = integrate(gates, gauss_legendre(int(1.5 * players**0.5) + 8), budget, ceiling)
@@ -84,7 +87,7 @@ def _score(
 
 
 def _require_small(gates: Gates, passes: int) -> None:
-    if passes * len(gates.inputs) > FRACTION_STEP_LIMIT or passes > 2000:
+    if passes * len(gates.inputs) > FRACTION_STEP_LIMIT or passes > EXACT_PLAYERS_LIMIT:
         raise TooLargeForFractions(
             f"this lineage, of {gates.variables:,} rows and {len(gates.kinds):,} gates, is past "
             "the limit for exact fractions and semivalues. Ask for floats, or make rows exogenous."

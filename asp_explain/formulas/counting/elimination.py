@@ -15,7 +15,7 @@ from asp_explain.circuits.expectation import degree
 from asp_explain.circuits.gates import AND, CHOICE, NOT, OR, Gates
 from asp_explain.formulas.decomposition import Bucket, EliminationOrder, plan_elimination
 from asp_explain.formulas.ragged import starts_of
-from asp_explain.formulas.read_once import MonotoneCircuit, conjunction, factor
+from asp_explain.formulas.read_once import MonotoneCircuit, factor
 from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
@@ -40,7 +40,7 @@ def compile_witnesses(witnesses: Witnesses, budget: Budget) -> MonotoneCircuit:
     plan = plan_elimination(factored.core)
     forest = factored.gates(plan.common)
     gates = _compile_core(forest, plan, budget)
-    return MonotoneCircuit(gates, factored.rows, conjunction(forest, plan.common), degree(gates))
+    return MonotoneCircuit(gates, factored.rows, forest.under(AND, plan.common), degree(gates))
 
 
 def _compile_core(forest: Gates, plan: EliminationOrder, budget: Budget) -> Gates:

@@ -13,7 +13,6 @@ from typing import Protocol, Self
 import numpy as np
 
 from asp_explain.arrays import Floats, Nodes, Numbers, Rows
-from asp_explain.circuits import gates as circuit
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.gradient import Evaluator, block
 from asp_explain.circuits.quadrature import adaptive_integral, reciprocal_rule, shapley_rule
@@ -129,9 +128,8 @@ def _score(
         chances = request.chances(name, transform.rows)
         return gradient(chances, 1 - chances)
     if count > _FIXED_RULE_ROWS:
-        if (
-            values := adaptive_integral(gradient, transform.steepness, not transform.is_monotone)
-        ) is None:
+        values = adaptive_integral(gradient, transform.steepness, not transform.is_monotone)
+        if values is None:
             raise Declined("the integral does not converge")
         return values
     fixed = shapley_rule(count)
@@ -250,7 +248,7 @@ class _JoinedRows:
         else:
             gates, rows = compile_terms(cone.formula, [single_term(cone.root)], effort, budget)
             steepness = len(rows)
-        gates, rows = _negated_and_sorted(gates, rows)
+        gates, rows = _sorted_by_row(gates.negated(), rows)
         markers = rows[rows >= first] - first
         weights = terms.numerators[markers], terms.denominators[markers]
         return cls(rows[rows < first], gates, Evaluator(gates), *weights, is_monotone, steepness)
@@ -294,14 +292,7 @@ def _steepness(marked: Witnesses) -> float:
     return max(math.sqrt(count), float(np.bincount(marked.rows).max()))
 
 
-def _negated_and_sorted(gates: Gates, rows: Rows) -> tuple[Gates, Rows]:
-    """The negation of a Boolean circuit, with its variables in the order of their rows."""
+def _sorted_by_row(gates: Gates, rows: Rows) -> tuple[Gates, Rows]:
+    """The same circuit, with its variables in the order of their rows."""
     places = np.append(np.argsort(np.argsort(rows)), np.arange(gates.variables, gates.nodes))
-    negated = replace(
-        gates,
-        kinds=np.append(gates.kinds, np.int8(circuit.NOT)),
-        starts=np.append(gates.starts, len(gates.inputs) + 1),
-        inputs=places[np.append(gates.inputs, gates.roots)],
-        roots=np.array([gates.nodes]),
-    )
-    return negated, np.sort(rows)
+    return replace(gates, inputs=places[gates.inputs], roots=places[gates.roots]), np.sort(rows)

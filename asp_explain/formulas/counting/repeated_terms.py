@@ -57,8 +57,11 @@ def _terms(problem: Counting, open_: Ints, budget: Budget) -> tuple[Formula, Int
         budget.check("comparing terms")
         groups = problem.polynomial(answer) or []
         widths = (problem.widest[[*one.guards, *one.nodes.tolist()]].max() for one in groups)
-        trial.record(answer, fits := max(widths, default=np.inf) <= _LARGEST_TERM)
-        for group in groups if fits else ():
+        fits = max(widths, default=np.inf) <= _LARGEST_TERM
+        trial.record(answer, fits)
+        if not fits:
+            continue
+        for group in groups:
             nodes = builder.all_of(group.nodes, *sorted(group.guards))
             parts.append((np.full(len(nodes), answer), nodes, group.weights(exact)))
     answers, nodes, weights = map(np.concatenate, zip(*parts, strict=True))

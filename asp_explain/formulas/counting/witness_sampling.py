@@ -11,7 +11,7 @@ from asp_explain.formulas.witnesses import Witnesses
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
 
-FEWEST_SAMPLES, MOST_SAMPLES = 2000, 160_000  # With the most, no interval is wider than 0.005.
+_FEWEST_DRAWS, _MOST_DRAWS = 2000, 160_000  # With the most, no interval is wider than 0.005.
 SAMPLE_LIMIT = 10**9
 _ENTRIES_PER_EFFORT = 5000  # Reading one is so much cheaper than an operation on diagrams.
 _ENTRIES_PER_BATCH = 2**25
@@ -25,7 +25,7 @@ def count_pivots(
     rows, members = np.unique(witnesses.rows, return_inverse=True)
     sizes = np.diff(witnesses.starts)
     affordable = _ENTRIES_PER_EFFORT * effort // len(members)
-    wanted = budget.samples or int(np.clip(affordable, FEWEST_SAMPLES, MOST_SAMPLES))
+    wanted = budget.samples or int(np.clip(affordable, _FEWEST_DRAWS, _MOST_DRAWS))
     if request.accuracy and name == SHAPLEY:
         wanted = request.accuracy.samples(len(rows), int(sizes.max()))
         if wanted > SAMPLE_LIMIT:

@@ -80,9 +80,7 @@ def _values(formula: Formula, present: Bools) -> Numbers:
         true = np.bincount(owners_of(formula.starts), present[formula.inputs], len(formula))
         needed = np.where(formula.kinds == AND, np.diff(formula.starts), 1)
         return np.asarray(present | (true >= needed), dtype=float)
-    walker = Walker(formula)
-    walker.jump(np.flatnonzero(present))
-    return walker.values
+    return Walker(formula, present=np.flatnonzero(present)).values
 
 
 def _varying(formula: Formula, open_leaves: Bools, values: Numbers, budget: Budget) -> Bools:

@@ -82,8 +82,8 @@ def _values_without(question: WhyQuestion, explanation: Explanation, budget: Bud
 
 def _walked_without(answers: Answers, numbers: Ints, segments: Rows, budget: Budget) -> Floats:
     """Take each segment out of the lineage in turn, and put it back."""
-    formula, walker = answers.formula, Walker(answers.formula)
-    walker.jump(formula.leaves)
+    formula = answers.formula
+    walker = Walker(formula, present=formula.leaves)
     leaves = formula.leaves[formula.rows[formula.leaves].searchsorted(segments)]
     if len(answers.keys) == 1:
         return np.asarray(walker.walk(np.repeat(leaves, 2), answers.games[0], budget)[::2], float)

@@ -94,8 +94,7 @@ def _traced(constraints: Constraints, budget: Budget) -> tuple[_ClingoRules, Int
     roots, index = roots[roots != FALSE], index[roots != FALSE]
     leaves, labels = link(formula, roots)
     root_groups, leaf_groups = np.split(_EMBEDDED + 1 + dense(labels), [len(roots)])
-    walker = Walker(formula)
-    walker.jump(formula.leaves)
+    walker = Walker(formula, present=formula.leaves)
     violated = walker.values[roots] != 0
     sides = np.where(np.isin(leaf_groups, root_groups[violated]), BROKEN, RULED)
     # A group is named after one of its constraints, if possible after one that is violated now.

@@ -46,9 +46,7 @@ def rule_violations(constraints: Constraints, budget: Budget) -> list[Rows]:
 
 def _traced(constraints: Constraints, budget: Budget) -> list[Rows]:
     formula, roots, _ = violation_formula(constraints, budget)
-    walker = Walker(formula)
-    walker.jump(formula.leaves)
-    true = walker.values > 0
+    true = Walker(formula, present=formula.leaves).values > 0
     found = []
     for root in roots[true[roots]].tolist():
         budget.check("finding the violations")
