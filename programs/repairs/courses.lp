@@ -60,8 +60,8 @@ after_offered(G) :- offers(C,G), after_stands(C).
 :~ deleted(R). [1,R]
 
 % name(R,T,P): row R is at position P of table T. Rules of your own can read deleted(T,P).
-name(0,"course",0).  % course  c2=john c3=computing (row 0)
-name(4,"course",4).  % course  c2=john c3=computing (row 4)
+name(0,"course",0).  % course  c1=com08 c2=john c3=computing
+name(4,"course",4).  % course  c1=com01 c2=john c3=computing
 name(5,"dep",0).  % dep  c1=computing c2=john
 deleted(T,P) :- deleted(R), name(R,T,P).
 

@@ -18,8 +18,8 @@ deletable(R) :- in_witness(_,R).
 
 % name(R,T,P): row R is at position P of table T. Rules of your own can read deleted(T,P).
 name(0,"dep",0).  % dep  c1=computing c2=john
-name(3,"course",0).  % course  c2=john c3=computing (row 0)
-name(7,"course",4).  % course  c2=john c3=computing (row 4)
+name(3,"course",0).  % course  c1=com08 c2=john c3=computing
+name(7,"course",4).  % course  c1=com01 c2=john c3=computing
 deleted(T,P) :- deleted(R), name(R,T,P).
 
 #show deleted/2.
