@@ -17,7 +17,6 @@ from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance import symbolic
 from asp_explain.relational.provenance.frames import Frame, Workspace
-from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.queries import Output, Query
 from asp_explain.relational.selection import Key, Selection, not_returned, select
 from asp_explain.relational.sql.plan import column
@@ -226,16 +225,16 @@ def trace_answers(
     fixed = keys if aggregate is None or shape.numeric else [*keys, aggregate]
     with table.catalog.scratch() as scratch:
         space = Workspace(table.catalog, scratch, exogenous, budget)
-        algebra, answer = Extended(space.builder), space.name()
+        algebra, answer = space.algebra, space.name()
         space.answers = Frame((table.relation,), tuple(keys)) if keys else None
         if not number and None not in (listed.values or ()):
             space.explained = aggregate
-        frame = query.trace(space, algebra, fixed, number).computing({})
+        frame = query.trace(space, fixed, number).computing({})
         rows = space.listing(_of_listed(space, frame, table, answer, aggregate))
         groups = Groups(space.values(rows, [answer])[0], len(listed.keys))
         games = presence = space.builder.some_in(groups, rows.gates)
         if number:
-            [value] = symbolic.evaluate(space, algebra, rows, [column(number)])
+            [value] = symbolic.evaluate(space, rows, [column(number)])
             amount = algebra.number(value)
             terms = algebra.guarded(rows.gates, algebra.guarded(amount.known, amount.value))
             games = space.builder.grouped(SUM, groups, terms)
@@ -288,7 +287,7 @@ def trace_candidates(
     with catalog.scratch() as scratch:
         space = Workspace(catalog, scratch, exogenous, budget)
         columns = [output.column for output in outputs]
-        rows = space.listing(query.trace(space, Extended(space.builder), columns, None))
+        rows = space.listing(query.trace(space, columns, None))
         groups, heads = space.group(rows, columns)
         listing = f"SELECT {', '.join([*columns, '0'])} FROM {heads.table}"
         keys = [row[:-1] for row in catalog.run(listing, budget).fetchall()]

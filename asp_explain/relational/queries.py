@@ -19,7 +19,6 @@ from asp_explain.relational.hierarchy import rule_is_hierarchical, sql_is_hierar
 from asp_explain.relational.programs.fact_catalog import FactCatalog
 from asp_explain.relational.programs.table_program import TableProgram, answer_head
 from asp_explain.relational.provenance.frames import Frame, Workspace
-from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.places import TIES_NOTE
 from asp_explain.relational.provenance.rules import trace_rules
 from asp_explain.relational.provenance.selects import (
@@ -97,9 +96,7 @@ class Query(ABC):
         """None unless this is a conjunctive query without self-joins."""
 
     @abstractmethod
-    def trace(
-        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
-    ) -> Frame:
+    def trace(self, space: Workspace, keys: list[str], value: str | None) -> Frame:
         """Every row that some sub-instance returns, with fixed `keys` and perhaps a `value`."""
 
 
@@ -254,10 +251,8 @@ class SqlQuery(Query):
     def _sql(self, rows_of: RowsOf, whole: bool) -> str:
         return self._readings.sql(rows_of, whole and not self.ranked)
 
-    def trace(
-        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
-    ) -> Frame:
-        return trace_select(self.bound, space, algebra, keys, value)
+    def trace(self, space: Workspace, keys: list[str], value: str | None) -> Frame:
+        return trace_select(self.bound, space, keys, value)
 
     @property
     def hierarchical(self) -> bool | None:
@@ -298,9 +293,7 @@ class RuleQuery(Query):
             f"FROM {evaluate(self.datalog, tables, scratch, budget)[self.predicate]} ORDER BY ALL"
         )
 
-    def trace(
-        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
-    ) -> Frame:
+    def trace(self, space: Workspace, keys: list[str], value: str | None) -> Frame:
         return trace_rules(space, self.datalog)[self.predicate]
 
     @property
@@ -331,9 +324,7 @@ class ProgramQuery(Query):
     ) -> str:
         return self.program.consequences(rows_of, scratch(), budget)
 
-    def trace(
-        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
-    ) -> Frame:
+    def trace(self, space: Workspace, keys: list[str], value: str | None) -> Frame:
         return self.program.trace(space)
 
     @property

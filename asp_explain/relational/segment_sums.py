@@ -15,7 +15,6 @@ from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.measures import Measure
 from asp_explain.relational.provenance.frames import Frame, Workspace
-from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.selects import trace_select
 from asp_explain.relational.queries import Query, SqlQuery
 from asp_explain.relational.sql import plan as plans
@@ -159,4 +158,4 @@ def _traced(
     assert isinstance(query, SqlQuery)
     relation = replace(query.bound.relation, plan=plan)
     bound = replace(query.bound, relation=relation, tables={**query.tables, **(copies or {})})
-    return trace_select(bound, space, Extended(space.builder), columns, None)
+    return trace_select(bound, space, columns, None)

@@ -14,7 +14,6 @@ from asp_explain.questions.ranges.rows import GROUPING_SET, aggregated_rows, ref
 from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.provenance.frames import Listing, Workspace
-from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.selects import trace_select
 from asp_explain.relational.queries import SqlQuery
 from asp_explain.relational.selection import Key
@@ -60,7 +59,7 @@ class RangeTerms:
         *keys, value = columns = [output.column for output in shape.shown]
         plan, function = aggregated_rows(query.bound.relation.plan, columns)
         bound = replace(query.bound, relation=replace(query.bound.relation, plan=plan))
-        frame = trace_select(bound, space, Extended(space.builder), [GROUPING_SET, *columns], None)
+        frame = trace_select(bound, space, [GROUPING_SET, *columns], None)
         rows = space.listing(frame)
         groups, heads = space.group(rows, [GROUPING_SET, *keys])
         listing = f"SELECT {', '.join([GROUPING_SET, *keys])} FROM {heads.table}"

@@ -17,7 +17,6 @@ from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.datalog.evaluation import evaluate
 from asp_explain.relational.provenance.frames import Frame, Workspace
-from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.joins import union_all
 from asp_explain.relational.provenance.symbolic import sql_of
 from asp_explain.relational.queries import Query, RuleQuery, SqlQuery
@@ -66,9 +65,7 @@ class CellQuery(Query):
     ) -> str:
         return self._query.plain(scratch, budget, rows_of, whole)
 
-    def trace(
-        self, space: Workspace, algebra: Extended, keys: list[str], value: str | None
-    ) -> Frame:
+    def trace(self, space: Workspace, keys: list[str], value: str | None) -> Frame:
         cells = _CellTracer(space, self.players.width, self.text.name)
         if isinstance(query := self._query, RuleQuery):
             return union_all(space, list(cells.of_rules(query)))

@@ -13,7 +13,6 @@ from asp_explain.formulas.walker import tabulate
 from asp_explain.questions.why.question import WhyQuestion
 from asp_explain.relational.answers import Answers
 from asp_explain.relational.provenance.frames import Workspace
-from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.runtime.budget import Budget
 
 _TABULATED_ROWS = 14  # Up to so many, every subset is tried, whatever the lineage compares.
@@ -23,7 +22,7 @@ def traced_keys(question: WhyQuestion, scratch: Callable[[], str], budget: Budge
     """A table with the key of every answer that some sub-instance might return."""
     space = Workspace(question.catalog, scratch, question.exogenous, budget)
     columns = [key.column for key in question.shape.keys]
-    frame = question.query.trace(space, Extended(space.builder), columns, None)
+    frame = question.query.trace(space, columns, None)
     return space.store(f"SELECT DISTINCT * FROM ({frame.select(columns)})")
 
 

@@ -15,7 +15,7 @@ from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.provenance.algebra import Number, has_negative_zero, without_sign_bit
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
-from asp_explain.relational.provenance.infinities import Extended
+from asp_explain.relational.provenance.infinities import PACKED_NULL, Extended
 from asp_explain.relational.provenance.precision import (
     ExactColumn,
     decimal_scale,
@@ -33,7 +33,6 @@ _VARIANCES = ("var_pop", "var_samp", "variance")
 _DEVIATIONS = ("stddev_pop", "stddev_samp", "stddev")
 _FUNCTIONS = ("sum", "count", "avg", *_EXTREMES, *_QUANTILES, *_VARIANCES, *_DEVIATIONS)
 _FEW_TERMS = 32  # Short sums are compared in floats, by enumeration, and longer ones in fractions.
-_NULL = 0  # As a packed value.
 
 
 def needed_fixed(call: AggregateCall) -> list[str]:
@@ -209,7 +208,7 @@ class Members:
     def _of_symbolic(self, name: str, call: AggregateCall, sql_type: str) -> Number:
         """An aggregate of values that are themselves nodes."""
         algebra, builder, groups = self._algebra, self._algebra.builder, self.groups
-        [packed] = self.columns.space.values(self.rows, [f"coalesce({name}, {_NULL})"])
+        packed = self.columns.space.packed(self.rows, name)
         number = algebra.number(algebra.unpack(packed, sql_type))
         if call.function in _EXTREMES:
             require_all_digits(algebra, sql_type)
@@ -236,7 +235,7 @@ class Members:
         algebra, count = self._algebra, self.groups.count
         owners = np.append(self.groups.of, np.arange(count))
         order = np.argsort(owners, kind="stable")
-        owners, entrants = owners[order], np.append(entrants, np.full(count, _NULL))[order]
+        owners, entrants = owners[order], np.append(entrants, np.full(count, PACKED_NULL))[order]
 
         def numbers(packed: Ints) -> Number:
             return algebra.number(algebra.unpack(packed, "DOUBLE"))

@@ -36,8 +36,11 @@ class Columns:
     """Expressions over frames. DuckDB evaluates the fixed ones, and the others become nodes."""
 
     space: Workspace
-    algebra: Extended
     query: BoundQuery
+
+    @property
+    def algebra(self) -> Extended:
+        return self.space.algebra
 
     def where(self, frame: Frame, condition: exp.Expr) -> Frame:
         frame, [condition] = self._unblocked(frame, [condition])
@@ -92,7 +95,7 @@ class Columns:
         return Frame((source,), columns, frame.gates, (), {**frame.symbolic, **symbolic})
 
     def evaluated(self, rows: Listing, value: exp.Expr) -> Truth | Number:
-        [result] = evaluate(self.space, self.algebra, rows, [value])
+        [result] = evaluate(self.space, rows, [value])
         return result
 
     def holds(self, rows: Listing, tests: Iterable[exp.Expr]) -> Nodes:
@@ -109,7 +112,7 @@ class Columns:
 
     def numbers(self, rows: Listing, name: str, lines: Ints) -> Number:
         """A symbolic column of some listed rows."""
-        [packed] = self.space.values(rows, [f"coalesce({name}, 0)"])
+        packed = self.space.packed(rows, name)
         return self.algebra.number(self.algebra.unpack(packed[lines], rows.frame.symbolic[name]))
 
     def constant(self, value: exp.Expr, place: str) -> int:
@@ -134,7 +137,7 @@ class Columns:
         for name in names:
             try:
                 if name in frame.symbolic:
-                    frame = split(self.space, self.algebra, frame, name)
+                    frame = split(self.space, frame, name)
             except TooManyValues:
                 raise UnsupportedError(
                     f"this aggregate can take more than {VALUE_LIMIT:,} values as rows go. "
@@ -166,7 +169,7 @@ class Columns:
         if not outputs:
             return frame
         rows, values = self.space.listing(frame), list(outputs.values())
-        packed = map(self.algebra.pack, evaluate(self.space, self.algebra, rows, values))
+        packed = map(self.algebra.pack, evaluate(self.space, rows, values))
         types = self.space.types(frame, list(map(sql_of, values)))
         gated = self.space.gated(rows, rows.gates, **dict(zip(outputs, packed, strict=True)))
         return replace(gated, symbolic={**frame.symbolic, **dict(zip(outputs, types, strict=True))})

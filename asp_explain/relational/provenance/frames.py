@@ -10,6 +10,7 @@ from asp_explain.errors import LimitError
 from asp_explain.formulas.formula import FALSE, TRUE, FormulaBuilder, Groups
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.exogenous import Exogenous
+from asp_explain.relational.provenance.infinities import PACKED_NULL, Extended
 from asp_explain.runtime.budget import Budget
 
 ROW_LIMIT = 100_000_000
@@ -85,6 +86,11 @@ class Listing:
         return replace(self.frame, gates=())
 
 
+def packed_sql(name: str) -> str:
+    """A symbolic column, with the packed NULL where an outer join has padded it."""
+    return f"coalesce({name}, {PACKED_NULL})"
+
+
 class Workspace:
     """The scratch tables and the formula of one query."""
 
@@ -93,6 +99,7 @@ class Workspace:
     ) -> None:
         self.catalog, self.scratch, self.budget = catalog, scratch, budget
         self.builder = FormulaBuilder()
+        self.algebra = Extended(self.builder)
         #: If only some answers are asked for, their keys, named as in a traced frame.
         self.answers: Frame | None = None
         #: A column of which only the value that the query returns is asked for.
@@ -167,6 +174,11 @@ class Workspace:
         """Expressions over the listed rows, in their order."""
         items = ", ".join(f"{sql} AS v{k}" for k, sql in enumerate(values))
         return self.fetch(f"SELECT {items} FROM {listing.table}")
+
+    def packed(self, listing: Listing, name: str) -> Ints:
+        """A symbolic column of the listed rows, for the algebra to unpack."""
+        [packed] = self.values(listing, [packed_sql(name)])
+        return packed
 
     def group(self, listing: Listing, keys: Sequence[str]) -> tuple[Groups, Listing]:
         """The group of each row, and the groups with their keys. Without keys there is one."""

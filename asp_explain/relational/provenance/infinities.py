@@ -11,6 +11,7 @@ from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import FALSE, LOGARITHM, POWER, TRUE, Groups
 from asp_explain.relational.provenance.algebra import Algebra, Number, Truth
 
+PACKED_NULL = 0
 _LOGARITHMS = {2: np.log2, 10: np.log10, np.e: np.log}
 
 
@@ -26,7 +27,7 @@ class Extended(Algebra):
     _sign_bits: list[tuple[int, int, Callable[[], Nodes]]] = field(default_factory=list)
 
     def pack(self, value: Truth | Number) -> Ints:
-        """A value as one column. 0, which stands in for the padding of outer joins, is NULL."""
+        """A value as one column of numbers, by which `unpack` finds its nodes again."""
         pair = (value.true, value.false) if isinstance(value, Truth) else (value.known, value.value)
         infinite = _infinite(value if isinstance(value, Number) else Number(*pair))
         first = sum(map(len, self._packed))

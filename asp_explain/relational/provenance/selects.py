@@ -7,26 +7,24 @@ import duckdb
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Workspace
-from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.operators import Demand, Tracer
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.sql.bound_calls import WindowCall
 from asp_explain.relational.sql.functions import parse_statements
 from asp_explain.relational.sql.rank_uses import rank_classes
+from asp_explain.tables.table import FLOATS
 
 _FLOAT_MARGIN = 1e-12  # Relative. Floats that are nearer than this count as the same value.
 
 
-def trace_select(
-    bound: BoundQuery, space: Workspace, algebra: Extended, keys: list[str], value: str | None
-) -> Frame:
+def trace_select(bound: BoundQuery, space: Workspace, keys: list[str], value: str | None) -> Frame:
     """Every row that some sub-instance returns, with fixed `keys` and perhaps a `value`."""
     plan, wanted = bound.relation.plan, keys if value is None else [*keys, value]
     if isinstance(plan, plans.Aggregate):  # DISTINCT: the caller gathers equal rows anyway.
         plan = plans.Project(plan.input, plan.keys)
     live = plans.live_names(plan, bound.found.subqueries, wanted)
-    columns = Columns(space, algebra, bound)
+    columns = Columns(space, bound)
     classes = rank_classes(plan, bound.found.subqueries, live, wanted)
     tracer = Tracer(columns, live, rank_classes=classes)
     try:
@@ -53,7 +51,7 @@ def _with_values_of(
 
     A float is listed if it can be, since DuckDB's rounding leaves nothing to be exactly equal to.
     """
-    floats = [name for name in theirs if frame.symbolic.get(name) in ("DOUBLE", "FLOAT")]
+    floats = [name for name in theirs if frame.symbolic.get(name) in FLOATS]
     with suppress(UnsupportedError):
         frame = columns.fixed(frame, floats)
     compared = {name: other for name, other in theirs.items() if name in frame.symbolic}

@@ -16,7 +16,7 @@ from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import FALSE
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.provenance.algebra import Number, Truth
-from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
+from asp_explain.relational.provenance.frames import Frame, Listing, Workspace, packed_sql
 from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.precision import (
     ExactColumn,
@@ -100,11 +100,9 @@ def obstacles(space: Workspace, frame: Frame, nodes: Sequence[exp.Expr]) -> list
     return [name for name in names_in(*blocked) if name in frame.symbolic]
 
 
-def evaluate(
-    space: Workspace, algebra: Extended, rows: Listing, nodes: Sequence[exp.Expr]
-) -> list[Truth | Number]:
+def evaluate(space: Workspace, rows: Listing, nodes: Sequence[exp.Expr]) -> list[Truth | Number]:
     """Expressions without obstacles, for each row."""
-    frame = rows.frame
+    frame, algebra = rows.frame, space.algebra
     types = part_types(space, frame, nodes)
     stored = [
         part for part in types if isinstance(part, exp.Column) and part.name in frame.symbolic
@@ -112,7 +110,7 @@ def evaluate(
     fixed = [part for part in types if not is_symbolic(part, frame)]
     columns = space.values(
         rows,
-        [f"coalesce({part.name}, 0)" for part in stored]
+        [packed_sql(part.name) for part in stored]
         + [f"({sql_of(part)})::DOUBLE" for part in fixed],
     )
     leaves: dict[exp.Expr, Truth | Number] = {}

@@ -55,15 +55,15 @@ class _Cases:
     gates: Nodes
 
 
-def split(space: Workspace, algebra: Extended, frame: Frame, name: str) -> Frame:
-    rows, sql_type = space.listing(frame), frame.symbolic[name]
+def split(space: Workspace, frame: Frame, name: str) -> Frame:
+    algebra, rows, sql_type = space.algebra, space.listing(frame), frame.symbolic[name]
     require_all_digits(algebra, sql_type)
-    [packed] = space.values(rows, [f"coalesce({name}, 0)"])
+    packed = space.packed(rows, name)
     value, everyone = algebra.unpack(packed, sql_type), np.arange(len(rows))
     if isinstance(value, Truth):
         parts, single_values = [], [(1.0, value.true), (0.0, value.false)]
     else:
-        parts = [_with_signed_zeros(algebra, _finite_cases(space, algebra, value), value)]
+        parts = [_with_signed_zeros(algebra, _finite_cases(space, value), value)]
         single_values = algebra.infinite_cases(value)
     is_null = space.builder.negation(algebra.not_null(algebra.number(value)))
     for single, holds in [*single_values, (0.0, is_null)]:
@@ -80,10 +80,10 @@ def split(space: Workspace, algebra: Extended, frame: Frame, name: str) -> Frame
     return Frame(fixed.sources, frame.columns, fixed.gates, (), symbolic)
 
 
-def _finite_cases(space: Workspace, algebra: Extended, number: Number) -> _Cases:
+def _finite_cases(space: Workspace, number: Number) -> _Cases:
     """A node has a value if it reaches that one, and not the one before it in some order."""
     builder, (nodes, which) = space.builder, np.unique(number.value, return_inverse=True)
-    starts, values, reached = _thresholds(space, algebra, nodes)
+    starts, values, reached = _thresholds(space, nodes)
     if np.diff(starts)[which].sum() > _ROW_LIMIT:
         raise TooManyValues
     earlier = np.append(FALSE, reached[:-1])
@@ -109,12 +109,12 @@ def _with_signed_zeros(algebra: Extended, cases: _Cases, number: Number) -> _Cas
     return _Cases(np.append(cases.lines, lines), values, np.append(gates, negative))
 
 
-def _thresholds(space: Workspace, algebra: Extended, nodes: Nodes) -> tuple[Ints, Floats, Nodes]:
+def _thresholds(space: Workspace, nodes: Nodes) -> tuple[Ints, Floats, Nodes]:
     """For each node a list, by its start: its values, and for each the node that it is reached.
 
     A MIN or MAX has those as its chain. Any other node is compared with cuts between its values.
     """
-    possible, cases = _PossibleValues(space.builder.build()), 0
+    algebra, possible, cases = space.algebra, _PossibleValues(space.builder.build()), 0
     values: list[Floats] = [np.zeros(0)]
     cuts, links = values.copy(), [nodes[:0]]
     for node in nodes.tolist():
