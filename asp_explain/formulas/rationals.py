@@ -9,6 +9,7 @@ import numpy as np
 from asp_explain.arrays import Floats, Numbers
 
 MOST_DIGITS = 12  # After the point, of a float that is read as a decimal.
+FLOAT_NOISE = 1e-15  # Relative, of a sum of floats that stands for a short decimal.
 _SHORT_DECIMAL = 10**MOST_DIGITS  # A decimal with a smaller denominator is taken as it was typed.
 _LARGEST_DENOMINATOR = 10**6  # Of any other fraction that is recognised.
 

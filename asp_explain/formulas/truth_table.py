@@ -19,6 +19,12 @@ from asp_explain.runtime.budget import Budget
 Play = Callable[[Bools], Any]
 
 
+def all_worlds(players: int) -> Bools:
+    """A line for each subset, in the order of a flattened truth table."""
+    bits = np.arange(2**players)[:, None] >> np.arange(players)[::-1]
+    return np.asarray(bits % 2 == 1)
+
+
 @dataclass(frozen=True)
 class TruthTable:
     """`values` has an axis for each player: absent, then present.

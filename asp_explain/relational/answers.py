@@ -1,6 +1,6 @@
 """A query's answers, each with its lineage."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
@@ -18,8 +18,9 @@ from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance import symbolic
 from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.queries import Output, Query
-from asp_explain.relational.selection import Key, Selection, not_returned, select
+from asp_explain.relational.selection import Key, Selection, describe, not_returned, select
 from asp_explain.relational.sql.plan import column
+from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
 
@@ -61,6 +62,10 @@ class AnswerList:
     def boolean(self) -> bool:
         """Whether Q is 0 or 1."""
         return self.values is None or not self.numeric
+
+    def name(self, answer: int) -> str:
+        """An answer by its values. That of a query without key columns has the empty name."""
+        return describe(self.keys[answer]) if self.columns else ""
 
     def only(self, kept: Sequence[int]) -> Self:
         """Some of the answers. Those that the query returns must still come first."""
@@ -131,7 +136,7 @@ def shape_of(query: Query, catalog: Catalog, wanted: str | None, budget: Budget)
     numbers = []
     if aggregates:
         with catalog.scratch() as scratch:
-            rows = named_rows(query, query.plain(scratch, budget, whole=True))
+            rows = returned_rows(query, scratch, budget, whole=True)
             types = catalog.describe(rows)
             repeated = f"FROM {rows} SELECT 1 GROUP BY {_listed(keys) or '()'} HAVING count(*) > 1"
             if catalog.run(f"{repeated} LIMIT 1", budget).fetchall():
@@ -182,7 +187,7 @@ def listed_answers(
     They come in the query's order if it has one, and else sorted: DuckDB's changes from run to run.
     """
     with catalog.scratch() as scratch:
-        rows, order = named_rows(query, query.plain(scratch, budget, whole=whole)), "ALL"
+        rows, order = returned_rows(query, scratch, budget, whole=whole), "ALL"
         if query.ordered:
             catalog.run(f"CREATE TABLE {(stored := scratch())} AS FROM {rows}", budget)
             rows, order = stored, "min(rowid)"
@@ -191,7 +196,7 @@ def listed_answers(
         catalog.run(f"CREATE TABLE {table} AS {distinct}", budget)
         absent = 0
         if others is not None:
-            present = named_rows(query, query.plain(scratch, budget, whole=True))
+            present = returned_rows(query, scratch, budget, whole=True)
             keys = f"(FROM {others} EXCEPT SELECT {_listed(shape.keys) or 1} FROM {present})"
             items = ", ".join(one.column if one in shape.keys else "NULL" for one in shape.shown)
             added = f"SELECT {items or 1} FROM {keys} ORDER BY ALL"
@@ -296,8 +301,15 @@ def trace_candidates(
     return Answers([output.name for output in outputs], keys, formula, presence, presence)
 
 
-def named_rows(query: Query, select: str) -> str:
-    """A query's rows as a relation, under the names that its outputs have in a traced frame."""
+def returned_rows(
+    query: Query,
+    scratch: Callable[[], str],
+    budget: Budget,
+    rows_of: RowsOf = all_rows,
+    whole: bool = False,
+) -> str:
+    """`Query.plain` as a relation, under the names that the outputs have in a traced frame."""
+    select = query.plain(scratch, budget, rows_of, whole)
     return f"({select}) AS returned({_listed(query.outputs) or 'holds'})"
 
 

@@ -21,7 +21,7 @@ from asp_explain.tables import ReadOptions
 from asp_explain.tables.options import option
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.sources import list_sources, require_text_columns
-from asp_explain.tables.store import Store, literal, quote
+from asp_explain.tables.store import Store, column_list, literal, quote
 from asp_explain.tables.table import FLOATS, ROW, OfferedTable, Stored, Table, find, without_nan
 from asp_explain.tables.view_check import checked_query
 from asp_explain.tables.views import with_tables
@@ -195,7 +195,7 @@ class Catalog(Store):
             return with_tables(query, partial(self._rows_under, table, budget))
         columns = [column for column in table.columns if words is None or column.lower() in words]
         stored = self._load(table, set(columns), budget)
-        return f"SELECT {', '.join(map(quote, columns)) or 1} FROM {stored.sql}"
+        return f"SELECT {column_list(columns) or 1} FROM {stored.sql}"
 
     def load(self, name: str, budget: Budget, columns: Iterable[str] | None = None) -> Stored:
         """The table's copy, with at least these columns (None: all) in the table's order."""
@@ -277,7 +277,7 @@ class Catalog(Store):
 
         def digest(relation: str) -> object:
             rows = without_nan(old.table, columns, f"FROM {relation}")
-            select = f"SELECT sum(hash({', '.join(map(quote, columns))})) FROM ({rows})"
+            select = f"SELECT sum(hash({column_list(columns)})) FROM ({rows})"
             return self.run(select, budget).fetchall()
 
         if digest(new) != digest(old.sql):

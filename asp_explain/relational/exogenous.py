@@ -41,12 +41,22 @@ class Exogenous:
         }
         return cls(conditions, written)
 
+    @classmethod
+    def all_but(cls, tables: Iterable[str], *endogenous: str) -> Self:
+        """Every row of these tables, except for the `endogenous` tables."""
+        return cls({name: "true" for name in tables if name not in endogenous})
+
     def condition(self, table: Table) -> str | None:
+        """SQL for whether a row is exogenous; None if none of the table's is."""
         return self.conditions.get(table.name)
+
+    def is_exogenous(self, table: Table) -> str:
+        """The same as SQL for any table, also one without a condition."""
+        return self.condition(table) or "false"
 
     def endogenous(self, catalog: Catalog, stored: Stored, budget: Budget) -> Rows:
         """The sorted ids of a table's players: the rows, or segments, that may be deleted."""
-        fixed = self.condition(stored.table) or "false"
+        fixed = self.is_exogenous(stored.table)
         select = f"SELECT {stored.player} AS id FROM {stored.sql} WHERE NOT {fixed}"
         return np.unique(catalog.run(select, budget).fetchnumpy()["id"])
 

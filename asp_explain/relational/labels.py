@@ -8,7 +8,7 @@ from typing import Any
 
 from asp_explain.errors import Error
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.store import Store, quote
+from asp_explain.tables.store import Store, column_list
 from asp_explain.tables.table import ROW, SAMPLE_ROWS, Stored, without_nan
 
 _SAMPLE_COLUMNS = 30  # Labels are chosen among the first columns.
@@ -28,7 +28,7 @@ class LabelColumns:
     distinct: bool
 
     def labels(self, store: Store, stored: Stored, positions: Sequence[int]) -> list[str]:
-        values = ", ".join(map(quote, (ROW, *self.columns)))
+        values = column_list((ROW, *self.columns))
         where = f"{ROW} IN ({', '.join(map(str, positions))})"
         found = store.run(f"SELECT {values} FROM {stored.sql} WHERE {where}", Budget()).fetchall()
         by_position = {position: self.label(position, cells) for position, *cells in found}
@@ -54,7 +54,7 @@ def label_columns(
     except Error:  # The source has changed or gone, but our copy is here.
         chosen = _choose(_sample(store, stored.columns, stored.sql), read, fixed)
     if chosen.distinct and stored.size > SAMPLE_ROWS:
-        values = ", ".join(map(quote, chosen.columns))
+        values = column_list(chosen.columns)
         select = f"SELECT count(DISTINCT hash({values})) FROM {stored.sql}"
         [(different,)] = store.run(select, Budget()).fetchall()
         return replace(chosen, distinct=different == stored.size)
@@ -77,7 +77,7 @@ def _source_sample(store: Store, load: Callable[[Iterable[str]], Stored], read: 
 
 
 def _sample(store: Store, columns: Sequence[str], relation: str) -> Sample:
-    values = ", ".join(map(quote, columns)) or "1"
+    values = column_list(columns) or "1"
     rows = store.run(f"SELECT {values} FROM {relation} LIMIT {SAMPLE_ROWS}", Budget()).fetchall()
     return dict(zip(columns, zip(*rows, strict=True), strict=False))
 

@@ -5,17 +5,14 @@ DuckDB can add such a measure up for each segment, so that nothing later has the
 
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NoReturn, Self
 
 from sqlglot import exp
 
-from asp_explain.errors import UnsupportedError
 from asp_explain.relational.answers import AnswerShape
-from asp_explain.relational.queries import Query, SqlQuery
+from asp_explain.relational.queries import Query, bound_of
 from asp_explain.relational.sql import plan as plans
-from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.sql.bound_calls import AggregateCall
 from asp_explain.runtime.methods import Declined
 
@@ -65,7 +62,7 @@ class Measure:
     @classmethod
     def of(cls, query: Query, shape: AnswerShape) -> Self:
         """Raises `Declined` for a query of any other form."""
-        if (bound := _bound(query)) is None or shape.aggregate is None or not shape.numeric:
+        if (bound := bound_of(query)) is None or shape.aggregate is None or not shape.numeric:
             raise Declined(_NO_MEASURE)
         shown = {output.column: plans.column(output.column) for output in shape.shown}
         aggregate, shown = _over_aggregate(bound.relation.plan, shown)
@@ -209,7 +206,7 @@ def _refuse() -> NoReturn:
 
 def measured_columns(query: Query, shape: AnswerShape, table: str) -> set[str]:
     """The columns of a table whose values go into the explained aggregate, as far as is known."""
-    bound = _bound(query)
+    bound = bound_of(query)
     if bound is None or shape.aggregate is None:
         return set()
     sources: dict[str, list[str]] = defaultdict(list)
@@ -224,9 +221,3 @@ def measured_columns(query: Query, shape: AnswerShape, table: str) -> set[str]:
         reached.add(name := pending.pop())
         pending += set(sources[name]) - reached
     return {column for name, column in own.items() if name in reached}
-
-
-def _bound(query: Query) -> BoundQuery | None:
-    with suppress(UnsupportedError):
-        return query.bound if isinstance(query, SqlQuery) else None
-    return None

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, ClassVar, cast, get_args
@@ -57,6 +58,11 @@ class Query(ABC):
     def arguments(self) -> dict[str, Any]:
         """The query as a result's JSON records it, and as `reread_query` reads it."""
         return {self.language: self.text.content}
+
+    @property
+    def row_count(self) -> int:
+        """Of all the tables that it reads."""
+        return sum(stored.size for stored in self.tables.values())
 
     @property
     def limited(self) -> bool:
@@ -259,6 +265,13 @@ class SqlQuery(Query):
         if (bound := self._readings.bound) is None:
             return None
         return sql_is_hierarchical(bound.relation.plan, bound.relation.columns)
+
+
+def bound_of(query: Query) -> BoundQuery | None:
+    """The binder's plan of a query in SQL; None for any query that has none."""
+    with suppress(UnsupportedError):
+        return query.bound if isinstance(query, SqlQuery) else None
+    return None
 
 
 class RuleQuery(Query):

@@ -11,7 +11,7 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Ints, Numbers, Rows
 from asp_explain.errors import InputError
-from asp_explain.relational.answers import AnswerShape, AnswerTable, named_rows
+from asp_explain.relational.answers import AnswerShape, AnswerTable, returned_rows
 from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.replay import Removal
@@ -22,9 +22,15 @@ from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 
 WORLDS_AT_ONCE = 32  # In one UNION ALL, which halves the time that each of them takes.
+_AUDITED_ROWS = 30_000_000  # That one check of a saved result may read, in all its runs.
 _LONGEST_IN = 16
 _LONGEST_MASK = 2_000
 _STATIC_ERRORS = duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException
+
+
+def audit_runs(query: Query) -> int:
+    """How often one check of a saved result may run the query. Larger tables get fewer runs."""
+    return int(np.clip(_AUDITED_ROWS // (query.row_count + 1), 10, 600))
 
 
 def only_rows(present: Rows, exogenous: Exogenous) -> RowsOf:
@@ -52,7 +58,7 @@ def _is_among(stored: Stored, players: Ints) -> str:
 
 def all_but(removal: Removal, exogenous: Exogenous) -> RowsOf:
     """The sub-instance that is left after some rows are deleted, or cells set to NULL."""
-    return lambda stored: removal.of(stored, exogenous.condition(stored.table) or "false")
+    return lambda stored: removal.of(stored, exogenous.is_exogenous(stored.table))
 
 
 @dataclass(frozen=True)
@@ -81,8 +87,8 @@ class Replay:
         columns, table = ", ".join(key.column for key in self.shape.keys) or "1", scratch()
 
         def keys(rows_of: RowsOf) -> str:
-            select = self.query.plain(scratch, budget, rows_of, whole=True)
-            return f"SELECT DISTINCT {columns} FROM {named_rows(self.query, select)}"
+            returned = returned_rows(self.query, scratch, budget, rows_of, whole=True)
+            return f"SELECT DISTINCT {columns} FROM {returned}"
 
         self.catalog.run(f"CREATE TABLE {table} AS {keys(all_rows)} LIMIT 0", budget)
         for start in range(0, len(worlds), WORLDS_AT_ONCE):
@@ -94,9 +100,7 @@ class Replay:
         aggregate = self.shape.aggregate if self.shape.numeric else None
         items = [*(key.column for key in self.shape.keys), aggregate.column if aggregate else "1"]
         with self.catalog.scratch() as scratch:
-            returned = named_rows(
-                self.query, self.query.plain(scratch, budget, rows_of, whole=True)
-            )
+            returned = returned_rows(self.query, scratch, budget, rows_of, whole=True)
             rows = self.catalog.run(f"SELECT {', '.join(items)} FROM {returned}", budget).fetchall()
         return [(row[:-1], row[-1]) for row in rows]
 
@@ -173,7 +177,7 @@ class ReplayedGame:
         with catalog.scratch() as scratch:
             selects = [
                 f"SELECT {', '.join([f'{number} AS world', *columns])} "
-                f"FROM {named_rows(query, query.plain(scratch, budget, rows_of, whole=True))}"
+                f"FROM {returned_rows(query, scratch, budget, rows_of, whole=True)}"
                 for number, rows_of in worlds.items()
             ]
             same = " AND ".join(_same(key.column) for key in shape.keys) or "true"

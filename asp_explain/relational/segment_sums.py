@@ -113,7 +113,7 @@ def joined_rows(
     Every id of `one` must be below every id of `other`.
     """
     names = {one.table.name, other.table.name}
-    exogenous = Exogenous({name: "true" for name in query.tables if name not in names})
+    exogenous = Exogenous.all_but(query.tables, *names)
     copies = {stored.table.name: stored for stored in (one, other)}
     with catalog.scratch() as scratch:
         space = Workspace(catalog, scratch, exogenous, budget)

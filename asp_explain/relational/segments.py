@@ -1,7 +1,7 @@
 """Segments: the rows of a table that share some values, and that come and go together."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Any, Self
@@ -9,7 +9,7 @@ from typing import Any, Self
 from asp_explain.asp.parser import Constants
 from asp_explain.errors import InputError
 from asp_explain.relational.answers import AnswerShape
-from asp_explain.relational.catalog import Catalog, Table, quote
+from asp_explain.relational.catalog import Catalog, Table
 from asp_explain.relational.exogenous import row_value
 from asp_explain.relational.queries import Query, reread_query
 from asp_explain.relational.selection import Key
@@ -148,7 +148,3 @@ def read_again(
     outputs = dict(zip(query.outputs, again.outputs, strict=True))
     aggregate = outputs[shape.aggregate] if shape.aggregate else None
     return again, replace(shape, keys=[outputs[key] for key in shape.keys], aggregate=aggregate)
-
-
-def column_list(columns: Iterable[str]) -> str:
-    return ", ".join(map(quote, columns))

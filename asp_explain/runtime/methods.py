@@ -43,6 +43,11 @@ class Solution(Generic[Known]):
     declined: tuple[str, ...]  # The others' reasons, for the message if nothing answered.
     out_of_time: bool
 
+    @property
+    def reasons(self) -> list[str]:
+        """As `declined`, without the methods' names."""
+        return [line.partition(": ")[2] for line in self.declined]
+
 
 def solve(
     methods: Iterable[Method[Problem, Known]], problem: Problem, known: Known, budget: Budget

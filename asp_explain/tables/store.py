@@ -32,6 +32,10 @@ def quote(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
 
 
+def column_list(columns: Iterable[str]) -> str:
+    return ", ".join(map(quote, columns))
+
+
 def literal(text: str) -> str:
     """A string as SQL. The parser would stop at a NUL, so that is spelt out."""
     quoted = "'" + text.replace("'", "''") + "'"

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from asp_explain.arrays import Bools, Floats, Ints
 from asp_explain.check.audit import Audit
 from asp_explain.check.compare import (
@@ -21,10 +19,9 @@ from asp_explain.questions.document import plain
 from asp_explain.relational.answers import shape_of
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.queries import reread_query
+from asp_explain.relational.replay import audit_runs
 from asp_explain.relational.segments import Segmentation, take_as_tables
 from asp_explain.runtime.budget import Budget
-
-_ROW_READS = 30_000_000  # Larger tables get fewer replays.
 
 
 def audit_compare(document: Mapping[str, Any], subject: Catalog | Snapshots, audit: Audit) -> None:
@@ -71,6 +68,5 @@ def _replayed(game: ChangeGame) -> ReplayedChange:
     def play_alone(segments: Ints, side: int) -> Floats:
         return game.play_alone(segments, side, Budget()).astype(float)
 
-    rows = sum(stored.size for stored in game.table.query.tables.values())
-    runs = int(np.clip(_ROW_READS // (rows + 1), 10, 600))
+    runs = audit_runs(game.table.query)
     return ReplayedChange(plain(player_names(game)), game.changed, play, play_alone, runs)

@@ -20,7 +20,7 @@ from asp_explain.relational.answers import (
     AnswerList,
     AnswerShape,
     AnswerTable,
-    named_rows,
+    returned_rows,
 )
 from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.relational.queries import Query
@@ -28,12 +28,12 @@ from asp_explain.relational.segment_sums import joined_rows
 from asp_explain.relational.segments import (
     SEGMENT,
     Segmentation,
-    column_list,
     number_segments,
     read_again,
 )
 from asp_explain.relational.selection import Key, Selection, describe, not_returned, select
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.store import column_list
 
 Scratch = Callable[[], str]
 
@@ -122,7 +122,7 @@ class ComparisonProblem:
         selects = []
         for side in SIDES:
             rows_of = partial(rows_under, dict.fromkeys(stacked, f"{SIDE} = {side}"))
-            rows = named_rows(query, query.plain(self.scratch, budget, rows_of, whole=True))
+            rows = returned_rows(query, self.scratch, budget, rows_of, whole=True)
             selects.append(f"SELECT DISTINCT {columns} FROM {rows}")
         union = f"FROM ({' UNION '.join(selects)}) ORDER BY ALL"
         table.catalog.run(f"CREATE TABLE {returned} AS {union}", budget)

@@ -186,8 +186,7 @@ def _break_down(
     solution = solve(METHODS, problem, Attempt(), budget)
     if (shares := solution.known.shares) is None:
         budget.check("sharing the change out")
-        reasons = [reason.partition(": ")[2] for reason in solution.declined]
-        raise UnsupportedError(" ".join(reasons).strip())
+        raise UnsupportedError(" ".join(solution.reasons).strip())
     game, tally = problem.game, shares.tally
     before, after = shares.ends.tolist()
     if not before.is_integer() and math.isclose(before, after, rel_tol=ROUNDING):
@@ -236,7 +235,7 @@ def _fewest(
     problem = ReversalProblem(target, game.size, candidates, shares.play, totals, shares.effort)
     solution = solve(for_engine(REVERSAL_METHODS, question.engine), problem, Reversal(), budget)
     if question.engine == "clingo" and solution.declined and not budget.expired:
-        reason = solution.declined[0].partition(": ")[2]
+        reason = solution.reasons[0]
         raise UnsupportedError(f'{reason}, so there is no program. Use engine="auto".')
     facts = None
     with suppress(Declined, OutOfTime):

@@ -111,7 +111,7 @@ class ChangeGame:
         return {name: self.table.query.tables[name] for name in (self.split, *self.others)}
 
     def _all_but(self, *names: str) -> Exogenous:
-        return Exogenous({name: "true" for name in self.table.query.tables if name not in names})
+        return Exogenous.all_but(self.table.query.tables, *names)
 
     def _run(self, worlds: Sequence[Mapping[str, str]], budget: Budget) -> Numbers:
         """Each world has a condition for each stacked table."""

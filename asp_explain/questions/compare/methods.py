@@ -6,7 +6,6 @@ A formula from sums or from tracing is scored by the methods in `formulas/counti
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 
@@ -21,8 +20,8 @@ from asp_explain.formulas.counting.games import (
 from asp_explain.formulas.counting.methods import count
 from asp_explain.formulas.counting.problem import SHAPLEY, ScoreRequest, Tally
 from asp_explain.formulas.formula import Cone
-from asp_explain.formulas.rationals import as_fractions
-from asp_explain.formulas.truth_table import TruthTable
+from asp_explain.formulas.rationals import FLOAT_NOISE, as_fractions
+from asp_explain.formulas.truth_table import TruthTable, all_worlds
 from asp_explain.questions.compare import reversal
 from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.question import SIDES
@@ -38,7 +37,6 @@ SAMPLED_RUNS = 4_000  # Of the query, unless that would give too few samples.
 CHEAP_PLAYS = 2**ENUMERATED_PLAYERS  # For the fewest segments, where the query need not run.
 REPLAYS = 500  # The same, where it must.
 _MIXED_PLAYERS = 20  # How many change sides in a coalition that is checked.
-_FLOAT_NOISE = 1e-15  # Of a sum of floats that stands for a short decimal.
 
 
 @dataclass(frozen=True)
@@ -168,8 +166,8 @@ class _Replayed:
 
     def table(self, exact: bool) -> TruthTable:
         size = len(self.players)
-        values = self._play(np.array(list(product((False, True), repeat=size)), dtype=bool))
-        values = as_fractions(values, _FLOAT_NOISE) if exact else values.astype(float)
+        values = self._play(all_worlds(size))
+        values = as_fractions(values, FLOAT_NOISE) if exact else values.astype(float)
         return TruthTable(values.reshape((2,) * size))
 
     def along(self, order: Ints) -> Floats:

@@ -46,7 +46,7 @@ class CompareView:
     @property
     def _subject(self) -> str:
         answer = self.change.answer
-        key = describe(answer.keys[0]) if answer.columns else ""
+        key = answer.name(0)
         if answer.aggregate is None:
             return f"The answer {key}".strip()
         return measure_name(answer.aggregate) + (f" of {key}" if key else "")

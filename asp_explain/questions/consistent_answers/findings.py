@@ -20,7 +20,7 @@ from asp_explain.relational.answers import (
     AnswerList,
     Answers,
     AnswerShape,
-    named_rows,
+    returned_rows,
     trace_candidates,
 )
 from asp_explain.relational.catalog import Catalog
@@ -97,7 +97,7 @@ def require_plain_keys(
     if not isinstance(query, SqlQuery):
         return
     with catalog.scratch() as scratch:
-        types = catalog.describe(named_rows(query, query.plain(scratch, budget)))
+        types = catalog.describe(returned_rows(query, scratch, budget))
     for key in keys:
         if types[key.column].endswith("]") or types[key.column].startswith(("STRUCT", "MAP")):
             message = f"`{key.name}` is a list or a struct. Cast it to text, or return its parts."

@@ -10,9 +10,10 @@ from asp_explain.arrays import Array, Ints, Rows
 from asp_explain.errors import InputError
 from asp_explain.relational.catalog import ROW, Catalog
 from asp_explain.relational.queries import Query
-from asp_explain.relational.segments import SEGMENT, Segmentation, column_list, number_segments
+from asp_explain.relational.segments import SEGMENT, Segmentation, number_segments
 from asp_explain.relational.selection import Key, describe, select
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.store import column_list
 
 
 @dataclass(frozen=True)

@@ -29,12 +29,10 @@ from asp_explain.relational.constraints.reader import read_constraints
 from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous, probabilities
 from asp_explain.relational.queries import reread_query
-from asp_explain.relational.replay import Replay, ReplayedGame, all_but, only_rows
+from asp_explain.relational.replay import Replay, ReplayedGame, all_but, audit_runs, only_rows
 from asp_explain.relational.row_names import TableNaming, names
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import counted
-
-_ROW_READS = 30_000_000  # Larger tables get fewer replays.
 
 
 def audit_why(document: Claim, subject: Any, audit: Audit) -> None:
@@ -186,8 +184,7 @@ def _game_of_query(arguments: Claim, replayed: ReplayedGame) -> QueryGame:
     def chance(name: Name) -> float:
         return float(chances.take(catalog.load(name[0], budget, ()).offset + name[1], mode="clip"))
 
-    rows = sum(stored.size for stored in table.query.tables.values())
-    runs = int(np.clip(_ROW_READS // (rows + 1), 10, 600))
+    runs = audit_runs(table.query)
     game = QueryGame(play, chance, runs, numeric=not table.listed.boolean)
     if not arguments.get("constraints"):
         return game

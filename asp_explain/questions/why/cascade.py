@@ -130,14 +130,14 @@ def _links(
     named = ", ".join(f"{target} AS __key{k}" for k, target in enumerate(targets))
     keys = (
         f"(SELECT {named}, min({ROW}) AS __key FROM {parent.sql} GROUP BY {', '.join(targets)} "
-        f"HAVING NOT bool_or({exogenous.condition(parent.table) or 'false'}))"
+        f"HAVING NOT bool_or({exogenous.is_exogenous(parent.table)}))"
     )
     links = []
     for stored, columns in (child, inclusion.columns), (parent, inclusion.targets):
         same = " AND ".join(f"{quote(column)} = __key{k}" for k, column in enumerate(columns))
         select = (
             f"SELECT {stored.player}, __key FROM {stored.sql} JOIN {keys} ON {same} "
-            f"WHERE NOT {exogenous.condition(stored.table) or 'false'} ORDER BY 1"
+            f"WHERE NOT {exogenous.is_exogenous(stored.table)} ORDER BY 1"
         )
         links.append(np.array(list(catalog.run(select, budget).fetchnumpy().values()), np.int64))
     return links[0], links[1]

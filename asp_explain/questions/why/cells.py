@@ -83,7 +83,7 @@ class CellGame(ReplayedGame):
 
     @property
     def scanned_rows(self) -> int:
-        return sum(stored.size for stored in self.table.query.tables.values())
+        return self.table.query.row_count
 
     def players(self, budget: Budget) -> Rows:
         own: list[Rows] = [np.zeros(0, dtype=np.int64)]
@@ -97,7 +97,7 @@ class CellGame(ReplayedGame):
 
         def value(stored: Stored, column: str) -> str:
             rows = [row for table, row, own in names if (table, own) == (stored.table.name, column)]
-            fixed = self.exogenous.condition(stored.table) or "false"
+            fixed = self.exogenous.is_exogenous(stored.table)
             stays = f"{fixed} OR list_contains({rows}, {ROW})"
             return f"if({stays}, {quote(column)}, NULL) AS {quote(column)}"
 

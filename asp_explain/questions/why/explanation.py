@@ -20,7 +20,6 @@ from asp_explain.questions.why.witnesses import minimal_witnesses
 from asp_explain.relational.answers import AnswerList
 from asp_explain.relational.programs.vocabulary import TableVocabulary
 from asp_explain.relational.row_names import Naming, TableNaming, name_facts
-from asp_explain.relational.selection import describe
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Scores, Status
 
@@ -95,10 +94,7 @@ class Explanation:
         if not self.answers.keys:
             raise InputError("the query returns nothing, so there is no program.")
         task = self.causes.task(0)
-        rows, answer = (
-            task.deletable,
-            describe(self.answers.keys[0]) if self.answers.columns else "",
-        )
+        rows, answer = task.deletable, self.answers.name(0)
         labels = self.naming.labels(rows) if len(rows) <= _LABELLED_ROWS else []
         text = task.removal(Budget(), name_facts(self.naming, rows), answer, labels)
         given = [("deleted", len(self.naming.columns(rows[:0])))]

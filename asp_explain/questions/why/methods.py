@@ -140,8 +140,7 @@ METHODS = (
 
 def explain(question: WhyQuestion, budget: Budget) -> Explanation:
     """Past a few players, the rounding around a whole value is left out of the game."""
-    rows = sum(stored.size for stored in question.query.tables.values())
-    if rows > ROUNDED_PLAYERS and (unrounded := question.unrounded(budget)):
+    if question.query.row_count > ROUNDED_PLAYERS and (unrounded := question.unrounded(budget)):
         explanation = _explain(unrounded, budget)
         if explanation.tally.unreached or explanation.most_players > ROUNDED_PLAYERS:
             return replace(explanation, unrounded=True)
@@ -156,8 +155,7 @@ def _explain(question: WhyQuestion, budget: Budget) -> Explanation:
         if solution.out_of_time:
             budget.check("tracing the query")
             raise OutOfTime("the time ran out while tracing the query. Raise the time limit.")
-        reasons = [reason.partition(": ")[2] for reason in solution.declined]
-        raise UnsupportedError(" ".join(reasons).strip())
+        raise UnsupportedError(" ".join(solution.reasons).strip())
     if question.possible and question.answer is not None and not explanation.answers.keys:
         raise InputError("the query returns this on no subset of the rows.", "answer")
     methods = distinct_names(solution.methods, explanation.tally.methods)

@@ -13,9 +13,9 @@ from asp_explain.formulas.contingency.causes import RESPONSIBILITY, Causes
 from asp_explain.formulas.counting.games import estimates, table_scores
 from asp_explain.formulas.counting.problem import CAUSAL_EFFECT, SEMIVALUE, ScoreRequest, Tally
 from asp_explain.formulas.formula import FormulaBuilder
-from asp_explain.formulas.rationals import as_fractions
+from asp_explain.formulas.rationals import FLOAT_NOISE, as_fractions
 from asp_explain.formulas.sampling import Samples
-from asp_explain.formulas.truth_table import TruthTable
+from asp_explain.formulas.truth_table import TruthTable, all_worlds
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.known_causes import KnownCauses, no_lineage
 from asp_explain.questions.why.lineage_scores import merged, presence_scores
@@ -25,7 +25,6 @@ from asp_explain.relational.answers import AnswerList
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Scores
 
-_FLOAT_NOISE = 1e-15  # Of a sum of floats that stands for a short decimal.
 _WORLDS_AT_ONCE = 128
 
 
@@ -74,12 +73,6 @@ class PlayedGames:
         assert isinstance(game, _Sampled)
         members = groups[:, None] == np.arange(groups.max(initial=-1) + 1)
         return estimates(Samples.of(game.gains @ members), samples, self.boolean)
-
-
-def all_worlds(players: int) -> Bools:
-    """A line for each subset, in the order of a flattened truth table."""
-    bits = np.arange(2**players)[:, None] >> np.arange(players)[::-1]
-    return np.asarray(bits % 2 == 1)
 
 
 def score_played(
@@ -158,7 +151,7 @@ def _without_dummies(rows: Rows, holds: Bools, values: Numbers, exact: bool) -> 
     axes = [slice(None) if is_kept else 0 for is_kept in matters]
     holds, values = holds[*axes, ...], values[*axes, ...]
     if exact:
-        values = as_fractions(values.ravel(), _FLOAT_NOISE).reshape(values.shape)
+        values = as_fractions(values.ravel(), FLOAT_NOISE).reshape(values.shape)
     else:
         values = values.astype(float)
     kept = rows[np.array(matters, dtype=bool)]

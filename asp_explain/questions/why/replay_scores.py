@@ -6,9 +6,10 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Numbers, Rows
 from asp_explain.errors import UnsupportedError
+from asp_explain.formulas.truth_table import all_worlds
 from asp_explain.questions.why.cascade import Cascade
 from asp_explain.questions.why.explanation import Explanation
-from asp_explain.questions.why.played import all_worlds, score_played
+from asp_explain.questions.why.played import score_played
 from asp_explain.questions.why.possible import fewest_deletions
 from asp_explain.questions.why.problem import WhyProblem
 from asp_explain.questions.why.sampler import Playable

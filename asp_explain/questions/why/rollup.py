@@ -19,11 +19,12 @@ from asp_explain.questions.why.document import findings
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.precision import warning
 from asp_explain.questions.why.view import DEFINITIONS, WhyView
-from asp_explain.relational.catalog import ROW, Catalog, Stored, quote
+from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.selection import describe
 from asp_explain.report.view import Ranking, Section, View, number, score
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Scores, Status
+from asp_explain.tables.store import column_list
 from asp_explain.text import counted
 
 if TYPE_CHECKING:
@@ -214,7 +215,7 @@ def _locate(catalog: Catalog, by: Sequence[str]) -> tuple[Stored, tuple[str, ...
 
 def _values(catalog: Catalog, stored: Stored, columns: Sequence[str]) -> tuple[Array, Ints]:
     """The columns' distinct values, and each row's position among them."""
-    listed, budget = ", ".join(map(quote, columns)), Budget()
+    listed, budget = column_list(columns), Budget()
     distinct = f"SELECT DISTINCT {listed} FROM {stored.sql} ORDER BY {listed}"
     keys = catalog.run(distinct, budget).fetchall()
     ranks = (

@@ -119,8 +119,7 @@ class _SpotCheck:
 
     def _worlds(self, picked: Ints, random: np.random.Generator, budget: Budget) -> Iterator[Rows]:
         """Sub-instances, the most telling first."""
-        tables = self.game.table.query.tables.values()
-        is_tiny = sum(stored.size for stored in tables) <= _ALL_SUBSETS
+        is_tiny = self.game.table.query.row_count <= _ALL_SUBSETS
         if is_tiny and len(players := self.game.players(budget)) <= _ALL_SUBSETS:
             yield from _subsets(players)
             return

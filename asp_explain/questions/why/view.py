@@ -98,7 +98,7 @@ class WhyView:
 
     def subject(self, answer: int) -> str:
         answers = self.explanation.answers
-        key = describe(answers.keys[answer]) if answers.columns else ""
+        key = answers.name(answer)
         if answers.values is None or answer >= answers.returned:
             return key or "The answer"
         value = answers.values[answer]

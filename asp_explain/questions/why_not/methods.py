@@ -26,8 +26,8 @@ from asp_explain.questions.why_not.plan_blocks import plan_drops, plan_reasons
 from asp_explain.questions.why_not.plan_sql import Renderer
 from asp_explain.questions.why_not.question import WhyNotQuestion
 from asp_explain.questions.why_not.rule_blocks import RuleFollower
-from asp_explain.relational.answers import AnswerShape, named_rows, shape_of, trace_candidates
-from asp_explain.relational.queries import Query, RuleQuery, SqlQuery
+from asp_explain.relational.answers import AnswerShape, returned_rows, shape_of, trace_candidates
+from asp_explain.relational.queries import Query, RuleQuery, SqlQuery, bound_of
 from asp_explain.relational.replay import Replay
 from asp_explain.relational.selection import Key, by_position, describe, select
 from asp_explain.relational.sql import plan as plans
@@ -55,7 +55,7 @@ class WhyNotProblem:
         catalog, query = self.question.catalog, self.question.query
         items = ", ".join([*(key.column for key in self.shape.keys), "0"])
         with catalog.scratch() as scratch:
-            returned = named_rows(query, query.plain(scratch, budget, whole=whole))
+            returned = returned_rows(query, scratch, budget, whole=whole)
             rows = catalog.run(f"SELECT {items} FROM {returned}", budget).fetchall()
         return bool(self.matches([row[:-1] for row in rows]))
 
@@ -164,7 +164,7 @@ def find_missing(question: WhyNotQuestion, budget: Budget) -> Missing:
     problem, known = _posed(question, budget)
     solution = solve(METHODS, problem, known, budget)
     missing = replace(solution.known, methods=solution.methods)
-    obstacle = " ".join(dict.fromkeys(one.partition(": ")[2] for one in solution.declined)).strip()
+    obstacle = " ".join(dict.fromkeys(solution.reasons)).strip()
     has_deletions = missing.deletions is not None and bool(solution.methods)
     if missing.reasons is None and not has_deletions:
         budget.check("following the rows")
@@ -194,11 +194,7 @@ def _is_monotone(query: Query) -> bool:
     if isinstance(query, RuleQuery):
         rules = (rule for stratum in query.datalog.strata for rule in stratum.rules)
         return not any(atom.negated for rule in rules for atom in rule.literals)
-    if not isinstance(query, SqlQuery) or query.has_aggregates:
-        return False
-    try:
-        bound = query.bound
-    except UnsupportedError:
+    if (bound := bound_of(query)) is None or query.has_aggregates:
         return False
     return not bound.found.subqueries and not any(
         (isinstance(one, plans.Join) and one.kind != "inner")

@@ -102,7 +102,7 @@ class TableProgram:
         """The player of each row; None for a row that is always present."""
 
         def player_of(stored: Stored) -> str:
-            return f"if({exogenous.condition(stored.table) or 'false'}, NULL, {stored.player})"
+            return f"if({exogenous.is_exogenous(stored.table)}, NULL, {stored.player})"
 
         return self._players(player_of)
 

@@ -14,6 +14,7 @@ from asp_explain.relational.written import syntax
 from asp_explain.relational.written.outputs import hidden_keys
 from asp_explain.relational.written.syntax import Node, of_type, walk
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.store import column_list
 from asp_explain.tables.table import find
 from asp_explain.text import Text
 
@@ -43,7 +44,7 @@ class WrittenSelect:
             if isinstance(source, WrittenSelect):
                 rows = source.sql(tables, rows_of)
             else:
-                columns = ", ".join(map(quote, tables[source].columns)) or "1"
+                columns = column_list(tables[source].columns) or "1"
                 rows = f"SELECT {columns} FROM {rows_of(tables[source])}"
             definitions.append(f"{quote(name)} AS NOT MATERIALIZED ({rows})")
         clause = f"WITH {', '.join(definitions)} " if definitions else ""
