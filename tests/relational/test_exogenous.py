@@ -35,3 +35,8 @@ def test_a_function_that_would_lose_its_pattern_is_refused(database):
 def test_a_row_cannot_be_in_several_segments(database, expression):
     with pytest.raises(ax.InputError, match="one value for each row"):
         database.why(TOTAL, players=f"t: {expression}")
+
+
+def test_a_condition_that_changes_from_run_to_run_is_refused(database):
+    with pytest.raises(ax.UnsupportedError, match="`current_query_id`, which changes"):
+        database.why(TOTAL, exogenous={"t": "current_query_id() % 2 = 0"})

@@ -34,6 +34,15 @@ _UNDERSTOOD = frozenset(
 _COMMON_AGGREGATES = frozenset(["sum", "count", "avg", "min", "max"])
 #: DuckDB's parser handles these itself, so its list lacks them.
 _AGGREGATE_KEYWORDS = frozenset(["grouping", "grouping_id", "percentile_cont", "percentile_disc"])
+#: DuckDB's volatile functions, and the macros that call one. `error` always fails alike.
+CHANGING_FUNCTIONS = frozenset(
+    {
+        *("random", "setseed", "uuid", "uuidv4", "uuidv7", "gen_random_uuid"),
+        *("nextval", "currval", "setval", "sleep_ms", "pg_sleep", "write_log"),
+        *("current_query", "current_query_id", "current_connection_id", "current_transaction_id"),
+        *("stats", "vector_type"),
+    }
+)
 _UNNESTS = frozenset(["unnest", "unlist"])
 _OPERATIONS = (exp.Binary, exp.Unary, exp.Predicate, exp.Func, exp.Bracket)
 

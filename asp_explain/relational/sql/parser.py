@@ -7,12 +7,16 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from asp_explain.errors import InputError, LimitError, UnsupportedError
-from asp_explain.relational.sql.functions import empty_database, function_name, parse_statements
+from asp_explain.relational.sql.functions import (
+    CHANGING_FUNCTIONS,
+    empty_database,
+    function_name,
+    parse_statements,
+)
 from asp_explain.text import Text
 
 NESTING_LIMIT = 30  # Of queries inside queries.
 
-_CHANGING = {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "nextval", "setseed"}
 _REFUSED: dict[type[exp.Expr], tuple[str, str]] = {
     exp.TableSample: ("sampling", "Filter on a column, so that every run sees the same rows."),
     exp.Columns: ("COLUMNS(…)", "Name the columns."),
@@ -108,7 +112,8 @@ def _require_duckdb_syntax(text: Text) -> bool:
 def _require_explainable(parsed: Parsed, node: exp.Expr) -> None:
     if refusal := _REFUSED.get(type(node)):
         raise parsed.unsupported(node, *refusal)
-    if isinstance(node, exp.Rand | exp.Uuid | exp.Anonymous) and function_name(node) in _CHANGING:
+    is_call = isinstance(node, exp.Rand | exp.Uuid | exp.Anonymous)
+    if is_call and function_name(node) in CHANGING_FUNCTIONS:
         what = f"`{function_name(node)}`, which changes from run to run,"
         raise parsed.unsupported(node, what, "Store its values in a column.")
     if isinstance(node, exp.Select):

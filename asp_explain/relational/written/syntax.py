@@ -6,19 +6,11 @@ from typing import Any
 
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import Catalog
+from asp_explain.relational.sql.functions import CHANGING_FUNCTIONS
 from asp_explain.text import Text
 
 Node = dict[str, Any]
 
-#: DuckDB's volatile functions, and the macros that call one. `error` always fails alike.
-CHANGING_FUNCTIONS = frozenset(
-    {
-        *("random", "setseed", "uuid", "uuidv4", "uuidv7", "gen_random_uuid"),
-        *("nextval", "currval", "setval", "sleep_ms", "pg_sleep", "write_log"),
-        *("current_query", "current_query_id", "current_connection_id", "current_transaction_id"),
-        *("stats", "vector_type"),
-    }
-)
 #: The table functions whose rows come from their arguments alone.
 _ROW_MAKERS = frozenset(
     {"range", "generate_series", "unnest", "json_each", "json_tree", "repeat", "repeat_row"}

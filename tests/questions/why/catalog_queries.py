@@ -7,7 +7,7 @@ from functools import cache
 import duckdb
 import pandas as pd
 
-from asp_explain.relational.written.syntax import CHANGING_FUNCTIONS
+from asp_explain.relational.sql.functions import CHANGING_FUNCTIONS
 
 VALUES = {
     "k": ["a", "a", "b", None],

@@ -17,7 +17,7 @@ import asp_explain as ax
 from asp_explain.check.audit import Audit
 from asp_explain.errors import Disagreement, Notice
 from asp_explain.questions.why import methods
-from asp_explain.relational.written.syntax import CHANGING_FUNCTIONS
+from asp_explain.relational.sql.functions import CHANGING_FUNCTIONS
 from asp_explain.runtime.methods import only
 from tests.questions.why import oracle
 from tests.questions.why.grammar import Grammar
