@@ -74,14 +74,14 @@ def take_as_tables(catalog: Catalog, segments: SegmentSource | None, *conditions
     This comes before the query is read, so it leaves any fault in the arguments for later.
     """
     texts = segments if isinstance(segments, list | tuple) else [segments]
-    names = [found[0] for text in texts if (found := _table_in(str(text).strip(), catalog))]
+    names = [found[0] for text in texts if (found := table_in(str(text).strip(), catalog))]
     for given in conditions:
         names += given if isinstance(given, Mapping) else ()
     for name in filter(None, (find(name, catalog.names) for name in names)):
         catalog.take_as_table(name)
 
 
-def _table_in(text: str, catalog: Catalog) -> tuple[str, str, str] | None:
+def table_in(text: str, catalog: Catalog) -> tuple[str, str, str] | None:
     """The longest name of a table that starts the text, the dot or colon after it, and the rest."""
     for position, mark in reversed(list(enumerate(text))):
         if mark in ".:" and (name := find(text[:position], catalog.names)):
@@ -93,7 +93,7 @@ def _split(
     text: str, catalog: Catalog, read: Collection[str], argument: str, budget: Budget
 ) -> tuple[Table, str]:
     """The table, and the name of its column or the expression. Both names may hold dots."""
-    if found := _table_in(text, catalog):
+    if found := table_in(text, catalog):
         name, mark, rest = found
         table = catalog.table(name, argument, budget)
         return table, rest if mark == ":" else table.column(rest, argument)

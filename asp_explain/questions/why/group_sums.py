@@ -11,6 +11,7 @@ from asp_explain.formulas.counting.problem import SHAPLEY, Tally
 from asp_explain.questions.result import Call
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.relational.catalog import ROW, Catalog, Stored
+from asp_explain.relational.segments import table_in
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Scores, Status
 from asp_explain.tables.store import column_list
@@ -79,8 +80,9 @@ def _narrow(sums: Scores, own: Tally, lines: Ints, explanation: Explanation, ask
 def group_columns(catalog: Catalog, by: Sequence[str]) -> tuple[Stored, tuple[str, ...]]:
     tables, columns = set(), []
     for name in by:
-        table_name, dot, column = str(name).rpartition(".")
-        if not dot:
+        # Both names may hold dots. If no table fits, the last dot gives a name to complain of.
+        table_name, mark, column = table_in(str(name), catalog) or str(name).rpartition(".")
+        if mark != ".":
             raise InputError(f"write table.column, not `{name}`.", "by")
         table = catalog.table(table_name, "by")
         tables.add(table.name)

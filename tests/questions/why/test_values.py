@@ -103,6 +103,12 @@ def test_a_roll_up_takes_several_columns():
     rolled.verify()
 
 
+def test_a_roll_up_takes_a_column_with_a_dot_in_its_name():
+    why = table(**{"sepal.kind": list("aba"), "x": [1, 2, 3]}).why("SELECT sum(x) FROM t")
+    frame = why.by("t.sepal.kind").to_frame()
+    assert dict(zip(frame["value"], frame["shapley"], strict=True)) == {"a": 4, "b": 2}
+
+
 @pytest.mark.parametrize(
     "sql", ["SELECT avg(v) FROM t", "SELECT sum(t.v) FROM t JOIN t u USING (a)"]
 )
