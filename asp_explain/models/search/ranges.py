@@ -21,7 +21,7 @@ from asp_explain.runtime.budget import Budget
 
 # Nominal seconds for one direction. The ranges hold in any case, but may then be too narrow.
 _PATIENCE, _PATIENCE_IF_OPAQUE = 1, 0.2
-_PATIENCE_IF_OTHERS_MOVE = 0.003  # For trees, where the last values take by far the longest.
+_PATIENCE_IF_OTHERS_MOVE = 0.01  # For trees, where the last values take by far the longest.
 
 
 @dataclass(frozen=True)
