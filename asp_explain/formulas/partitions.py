@@ -3,6 +3,7 @@
 import numpy as np
 
 from asp_explain.arrays import Array, Ints, Numbers
+from asp_explain.formulas.ragged import firsts_of
 
 
 def dense(*keys: Ints) -> Ints:
@@ -26,7 +27,7 @@ def totals(labels: Ints, values: Array) -> Array:
 def reduce_by(operation: np.ufunc, labels: Ints, values: Numbers) -> Numbers:
     """For the labels 0, 1, …, which all occur, the operation over their values."""
     order = np.argsort(labels, kind="stable")
-    starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
+    starts = np.flatnonzero(firsts_of(labels[order]))
     return np.asarray(operation.reduceat(values[order], starts))
 
 

@@ -25,8 +25,7 @@ from asp_explain.formulas.truth_table import TruthTable
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
 
-# Nodes that are computed between two looks at the clock.
-_PLAIN_STRETCH, _COMPILED_STRETCH = 20_000, 10_000_000
+_STRETCH = 20_000  # Nodes that Python computes between two looks at the clock; compiled, 500 times.
 _TIE = 1e-12  # Numbers that are no short decimals count as equal within this relative distance.
 
 
@@ -96,7 +95,7 @@ class Walker:
             if budget:
                 budget.check("evaluating the lineage")
             run = propagate.plain if self._exact else propagate.sized(10 * work)
-            stretch = _PLAIN_STRETCH if run is propagate.plain else _COMPILED_STRETCH
+            stretch = _STRETCH if run is propagate.plain else 500 * _STRETCH
             route = toggles[done:], root, stretch
             record = trace[done:], watched, log
             with np.errstate(all="ignore"):
