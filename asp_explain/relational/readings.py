@@ -102,9 +102,8 @@ def _note_fixed_columns(bound: BoundQuery, catalog: Catalog) -> None:
     uses = Counter(scan.table.name for scan in scans)
     for scan in scans:
         if uses[scan.table.name] == 1:
-            catalog.note_fixed(
-                scan.table.name, map(scan.columns.__getitem__, fixed & {*scan.columns})
-            )
+            columns = (own for name, own in scan.columns.items() if name in fixed)
+            catalog.note_fixed(scan.table.name, columns)
 
 
 def _read_unbound(

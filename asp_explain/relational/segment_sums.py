@@ -68,6 +68,7 @@ def player_sums(
 
 
 def _sole_players(builder: FormulaBuilder, gates: Sequence[Ints], lines: int) -> Rows:
+    """The one player in each line's gates, or `ALWAYS`. The gates are those of a `Frame`."""
     formula, players = builder.build(), np.full(lines, ALWAYS)
     for gate in gates:
         nodes = np.where(gate < 0, TRUE, gate)
@@ -124,12 +125,14 @@ def joined_rows(
     witnesses = flatten(formula, roots[Extent.of(formula).listable(roots)])
     ids, owners = witnesses.rows, owners_of(witnesses.starts)
     is_own = ids < other.offset
-    partners = np.full((2, len(witnesses.starts) - 1), [[np.iinfo(np.int64).max], [-1]])
-    np.minimum.at(partners[0], owners[~is_own], ids[~is_own])
-    np.maximum.at(partners[1], owners[~is_own], ids[~is_own])
-    matched = is_own & (partners[1, owners] >= 0)
-    width = other.size
-    keys = ids[matched] * width + partners[:, owners[matched]] - other.offset
+    # A witness's lowest and highest partner are enough to show that a row has several.
+    count = len(witnesses.starts) - 1
+    lowest, highest = np.full(count, np.iinfo(np.int64).max), np.full(count, -1)
+    np.minimum.at(lowest, owners[~is_own], ids[~is_own])
+    np.maximum.at(highest, owners[~is_own], ids[~is_own])
+    matched = is_own & (highest[owners] >= 0)
+    partners, width = np.stack([lowest, highest])[:, owners[matched]], other.size
+    keys = ids[matched] * width + partners - other.offset
     rows, partner_rows = np.divmod(np.unique(keys), width)
     return rows, partner_rows
 

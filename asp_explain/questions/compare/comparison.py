@@ -90,7 +90,9 @@ class ComparisonProblem:
         query, shape = self._read_on(stacked, budget)
         table = AnswerTable(stacked, query, shape, AnswerList([], []), "")
         table = self._with_answer(table, budget)
-        return ChangeGame(table, self.split, segments, self.others, changed).minding_order(budget)
+        return ChangeGame(table, self.split, segments, self.others, changed).checked_for_order(
+            budget
+        )
 
     def _read_on(self, catalog: Catalog, budget: Budget) -> tuple[Query, AnswerShape]:
         question = self.question
@@ -109,10 +111,8 @@ class ComparisonProblem:
     def _differing(self, table: str, budget: Budget) -> Bools:
         """For each segment, whether it has a row without an equal on the other side."""
         catalog = self.question.catalog
-        unmatched = _unmatched(table, [*map(quote, catalog.columns_read(self.split)), f"{ID} // 2"])
-        select = (
-            f"SELECT max(surplus) > 0 AS differs FROM ({unmatched}) GROUP BY last ORDER BY last"
-        )
+        unmatched = _unmatched(table, catalog.columns_read(self.split), f"{ID} // 2")
+        select = f"SELECT max(surplus) > 0 AS differs FROM ({unmatched}) GROUP BY segment ORDER BY segment"
         return np.asarray(catalog.run(select, budget).fetchnumpy()["differs"])
 
     def _with_answer(self, table: AnswerTable, budget: Budget) -> AnswerTable:
@@ -190,7 +190,7 @@ def _count_changes(
     """How many of a table's rows on both sides changed, and how many there are."""
     catalog, rows = question.catalog, _stacked_rows(question, name, scratch, budget)
     if question.of_snapshots:
-        unmatched = _unmatched(rows, [*map(quote, catalog.columns_read(name)), "true"])
+        unmatched = _unmatched(rows, catalog.columns_read(name))
         select = f"SELECT sum(surplus), sum(size) FROM ({unmatched})"
         [(changes, size)] = catalog.run(select, budget).fetchall()
         return changes or 0, size or 0
@@ -203,12 +203,12 @@ def _count_changes(
     return total, total
 
 
-def _unmatched(rows: str, values: Sequence[str]) -> str:
-    """For each set of equal rows: its `size`, the `surplus` of one side, and its `last` value."""
-    surplus = f"abs(sum(2 * ({SIDE}) - 1))"
+def _unmatched(rows: str, columns: Sequence[str], segment: str = "true") -> str:
+    """For each set of equal rows in a `segment`: its `size`, and the `surplus` of one side."""
+    surplus, values = f"abs(sum(2 * ({SIDE}) - 1))", ", ".join([*map(quote, columns), segment])
     return (
-        f"SELECT count(*) AS size, {surplus} AS surplus, any_value({values[-1]}) AS last "
-        f"FROM {rows} GROUP BY ({', '.join(values)})"
+        f"SELECT count(*) AS size, {surplus} AS surplus, any_value({segment}) AS segment "
+        f"FROM {rows} GROUP BY ({values})"
     )
 
 

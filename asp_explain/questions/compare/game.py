@@ -62,7 +62,7 @@ class ChangeGame:
         table = replace(old, query=query, shape=shape, relation=relation)
         return replace(self, table=table, is_unrounded=True)
 
-    def minding_order(self, budget: Budget) -> Self:
+    def checked_for_order(self, budget: Budget) -> Self:
         """If the value depends on the order of equal rows, these do not cancel after all."""
         if self.changed.all():
             return self
@@ -104,7 +104,8 @@ class ChangeGame:
     def segment_sizes(self, budget: Budget) -> Floats:
         """How many rows each segment has, on both sides together."""
         select = f"SELECT {ID} // 2 AS segment FROM {self._stacked[self.split].sql}"
-        return np.bincount(self.table.catalog.run(select, budget).fetchnumpy()["segment"]) * 1.0
+        segments = self.table.catalog.run(select, budget).fetchnumpy()["segment"]
+        return np.bincount(segments).astype(float)
 
     @property
     def _stacked(self) -> dict[str, Stored]:

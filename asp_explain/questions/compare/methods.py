@@ -115,9 +115,8 @@ def _by_replay(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
             return Attempt(Contributions(tally, ends, alone, everyone, play, CHEAP_PLAYS))
     wanted = budget.samples or max(FEWEST_SAMPLES, SAMPLED_RUNS // (len(players) + 1))
     scores, cut_short = sampled_scores(replayed, players, request, wanted, False, budget)
-    tally = Tally.of(
-        players, scores, cut_short or len(players) <= ENUMERATED_PLAYERS, ("sampling",)
-    )
+    cut_short |= len(players) <= ENUMERATED_PLAYERS  # Enumeration ran out of time.
+    tally = Tally.of(players, scores, cut_short, ("sampling",))
     return Attempt(Contributions(tally, ends, alone, everyone, game.play, REPLAYS))
 
 

@@ -63,8 +63,8 @@ class Search:
         return bool(excess) and not self.cut_short and max(excess) < LEAST_EXCESS
 
 
-def search_columns(comparison: ComparisonProblem, budget: Budget, hurry: Budget) -> Search:
-    """Once `hurry` has expired and some column has been tried, the search ends with what it has."""
+def search_columns(comparison: ComparisonProblem, budget: Budget, searching: Budget) -> Search:
+    """The search ends when the budget for `searching` does, but tries at least one column."""
     whole, search = comparison.game(None, budget), Search()
     whole = whole.unrounded(budget) or whole
     before, after = map(float, whole.ends(budget))
@@ -85,9 +85,9 @@ def search_columns(comparison: ComparisonProblem, budget: Budget, hurry: Budget)
             search.skipped[column] = TOO_MANY
         else:
             with suppress(OutOfTime):
-                own = hurry if search.tried else budget
+                own = searching if search.tried else budget
                 search.tried[column,] = _replayed(comparison, column, after - before, own)
-        if hurry.expired and search.tried:
+        if searching.expired and search.tried:
             search.cut_short = True
             return search
     if not search.tried:

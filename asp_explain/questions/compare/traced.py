@@ -93,6 +93,7 @@ def _without_repeats(formula: Formula) -> Formula:
     is_short = np.rint(scaled) / 10**_DECIMALS == formula.weights
     if formula.weights.dtype != object and np.abs(scaled[is_short]).sum() < 2**53:
         merges |= (formula.kinds[readers] == SUM) & is_short
+    # An edge that is not merged gets a negative key of its own.
     keys: Nodes = np.where(
         merges, readers * len(formula) + formula.inputs, -1 - np.arange(len(readers))
     )

@@ -71,9 +71,7 @@ class CompareView:
 
     def _findings(self, best: Breakdown) -> Iterator[str]:
         if best.change and self.change.common_direction == -math.copysign(1, best.change):
-            moved, total = (
-                ("rose", "fell") if self.change.common_direction > 0 else ("fell", "rose")
-            )
+            moved, total = ("fell", "rose") if best.change > 0 else ("rose", "fell")
             yield (
                 f"The value {moved} in every segment, yet the total {total}: the mix of segments "
                 "reverses the direction (Simpson's paradox)."
@@ -159,7 +157,7 @@ def _share(breakdown: Breakdown, lines: Ints) -> str:
     scores = breakdown.scores[lines]
     if scores.weakest == Status.UNKNOWN:
         return "unknown"
-    share = percent(float(scores.value.sum()) / breakdown.change + 0.0)
+    share = percent(float(scores.value.sum()) / breakdown.change + 0.0)  # Adding 0 undoes a −0.
     return share if scores.weakest == Status.EXACT else f"~{share}"
 
 

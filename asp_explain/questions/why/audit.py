@@ -113,9 +113,9 @@ def _has_as_many(document: Claim, replay: Replay) -> bool:
     claimed = sum("returned_without" not in answer for answer in document["answers"])
     with listed_answers(replay.catalog, replay.query, replay.shape, None, Budget()) as table:
         returned = table.listed.returned
-    return (
-        claimed == returned if document["arguments"]["answer"] is None else 0 < claimed <= returned
-    )
+    if document["arguments"]["answer"] is None:
+        return claimed == returned
+    return 0 < claimed <= returned
 
 
 def _possible_keys(document: Claim, replay: Replay, scratch: Callable[[], str]) -> str | None:

@@ -221,11 +221,7 @@ class _CellTracer:
 
     def _reads(self, branch: _Branch, value: exp.Expr) -> frozenset[str]:
         for node in value.walk():
-            listed = isinstance(node, exp.In | exp.Between)
-            strict = isinstance(node, _STRICT) or (
-                listed and plans.names_in(node) == plans.names_in(node.this)
-            )
-            if not strict and plans.names_in(node):
+            if not _is_strict(node) and plans.names_in(node):
                 raise self._refusal(f"{node.key.upper()} here, which a NULL need not make fail")
         if not branch.reads.keys() >= set(names := plans.names_in(value)):
             raise self._refusal("a subquery in an expression")
@@ -237,6 +233,13 @@ class _CellTracer:
             "Explain the rows instead.",
             self.place,
         )
+
+
+def _is_strict(node: exp.Expr) -> bool:
+    """IN and BETWEEN are, if all their columns stand on the left."""
+    if isinstance(node, exp.In | exp.Between):
+        return plans.names_in(node) == plans.names_in(node.this)
+    return isinstance(node, _STRICT)
 
 
 def _gate_name(column: str) -> str:

@@ -33,9 +33,8 @@ class GroupSums:
 
 def group_sums(call: Call, explanation: Explanation, by: Sequence[str]) -> GroupSums:
     catalog, tally = call.subject, explanation.tally
-    of_rows = isinstance(catalog, Catalog) and not any(
-        map(call.arguments.get, ("cells", "players"))
-    )
+    has_other_players = call.arguments.get("cells") or call.arguments.get("players")
+    of_rows = isinstance(catalog, Catalog) and not has_other_players
     if not of_rows or SHAPLEY not in tally.scores:
         raise InputError("a roll-up adds the Shapley values of tables' rows. Ask for those.", "by")
     stored, columns = group_columns(catalog, by)

@@ -44,8 +44,8 @@ class KnownCauses:
         own = self.found[answer]
         for line in np.flatnonzero(own.rows == row):
             least, most = own.least[line], own.most[line]
-            decided = least == most or most < below or least >= below > 0
-            if not decided:
+            decides_threshold = below > 0 and (most < below or least >= below)
+            if least != most and not decides_threshold:
                 no_lineage("proving a contingency set smallest")
         return own.sets.get(row)
 

@@ -37,8 +37,10 @@ def fewest_deletions(cone: Cone, budget: Budget) -> Rows | None:
 
 def without_impossible(answers: Answers, budget: Budget) -> tuple[Answers, dict[int, Rows]]:
     """The answers that some sub-instance does return, and for each absent one its deletions."""
-    kept, deletions = list(range(answers.returned)), {}
-    for answer in range(answers.returned, len(answers.keys) if answers.negates else 0):
+    kept, deletions = list(range(answers.returned)), dict[int, Rows]()
+    if not answers.negates:  # No deletion brings an answer in.
+        return answers.only(kept), deletions
+    for answer in range(answers.returned, len(answers.keys)):
         found = fewest_deletions(answers.formula.cone(answers.presence[answer]), budget)
         if found is not None:
             deletions[len(kept)] = found

@@ -27,7 +27,8 @@ def warning(scores: Scores, leaders: str) -> str:
         # An interval narrows with the square root of the samples. One digit is all that is known.
         needed = scores.samples * (_radius(scores) / (_USEFUL_RADIUS * size)) ** 2
         if needed < 1e8:
-            remedies = f"draw about {int(float(f'{needed:.0e}')):,} --samples, {remedies}"
+            rounded = int(float(f"{needed:.0e}"))
+            remedies = f"draw about {rounded:,} --samples, {remedies}"
     return f"These estimates are too rough to order even the leading {leaders}: {remedies}. "
 
 

@@ -133,8 +133,6 @@ def _offer_pivots(found: Contingencies, order: Rows, holds: Bools) -> None:
     """Where a row makes the answer true, the rows after it are a contingency set for it."""
     for place in np.flatnonzero(holds[1:] & ~holds[:-1]).tolist():
         found.offer(order[[place]], order[place + 1 :], np.array([len(order) - place - 1]))
-        if len(order) - place < found.resilience[1]:
-            found.resilience, found.removal = (
-                (found.resilience[0], len(order) - place),
-                order[place:],
-            )
+        removal, (least, most) = order[place:], found.resilience
+        if len(removal) < most:
+            found.resilience, found.removal = (least, len(removal)), removal

@@ -88,11 +88,10 @@ class WhyView:
             yield f"The rounding is left out: the scores explain {answers.aggregate} in full."
         if not answers.numeric and counts:
             yield f"{answers.aggregate} is no number, so the scores explain that it has this value."
+        has_other_scores = set(explanation.tally.scores) != {RESPONSIBILITY}
         if self.arguments.get("cascade"):
             yield "Deletions cascade: a row counts only while the rows that it refers to do."
-        elif self.arguments.get("constraints") and set(explanation.tally.scores) != {
-            RESPONSIBILITY
-        }:
+        elif self.arguments.get("constraints") and has_other_scores:
             yield "Constraints bear on causes and responsibility only; other scores ignore them."
         yield from explanation.notes
 

@@ -79,9 +79,9 @@ class Members:
         ranked = {name: "BIGINT" for name, kind in results.items() if not is_numeric(kind)}
         lists = [name for name, call in calls.items() if is_list(call)]
 
-        # A text or a list says that its group is present, and so spares each row a second gate.
-        telling, present = [*ranked, *lists][:1], space.name()
-        own_gates = np.full_like(gates, TRUE) if telling else gates
+        # A text or list that is not NULL proves its group present, so it needs no second gate.
+        proof, present = next(iter([*ranked, *lists]), None), space.name()
+        own_gates = np.full_like(gates, TRUE) if proof else gates
         grouped = space.gated(heads, own_gates, **packed, **{present: gates})
         grouped = replace(grouped, symbolic={**grouped.symbolic, **results, **ranked})
         for name in ranked:
@@ -89,8 +89,8 @@ class Members:
         if others := {name: call for name, call in calls.items() if name not in traced}:
             cases = cases_of(self.columns, self.rows, self.groups, others, group := space.name())
             grouped = grouped.times(cases).where(f"{group} = {heads.number}")
-        for name in telling:
-            gate = f"CASE WHEN {name} IS NULL THEN {present} ELSE {TRUE} END"
+        if proof:
+            gate = f"CASE WHEN {proof} IS NULL THEN {present} ELSE {TRUE} END"
             grouped = grouped.computing({present: gate})
             grouped = replace(grouped, gates=(*grouped.gates, present))
         return grouped.keeping(name for name in grouped.columns if name != present)

@@ -55,6 +55,5 @@ class ExactColumn:
 
     def _has_more_digits(self, digits: int) -> bool:
         longer = f"({self.sql}) != round({self.sql}, {digits})"
-        return bool(
-            self.space.fetch(f"SELECT count(*) FROM {self.rows.table} WHERE {longer}")[0][0]
-        )
+        [[count]] = self.space.fetch(f"SELECT count(*) FROM {self.rows.table} WHERE {longer}")
+        return bool(count)

@@ -162,7 +162,8 @@ class Partitions:
             low, high = keys.searchsorted(least), keys.searchsorted(most, "right")
         low = np.maximum(low, {BEFORE: low, 0: first_peer, AFTER: past_peers}[side])
         high = np.minimum(high, {BEFORE: first_peer, 0: past_peers, AFTER: high}[side])
-        if far < len(sure := np.flatnonzero(gates[lines] == TRUE)):  # They hide what lies behind.
+        sure = np.flatnonzero(gates[lines] == TRUE)
+        if far < len(sure):  # No frame reaches past `far` rows that are always present.
             padded = np.concatenate([np.full(int(far), 0), sure, np.full(int(far), len(lines))])
             if side == BEFORE:
                 low = np.maximum(low, padded[sure.searchsorted(high)])

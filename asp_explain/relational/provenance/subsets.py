@@ -81,7 +81,8 @@ def _every_subset(columns: Columns, rows: Listing, groups: Groups, call: Aggrega
     owners = owners_of(first_cases)
     starts, members = gather(starts_of(groups.sizes), owners)
     cases, lines = owners_of(starts), order[members]
-    has_bit = (cases - first_cases[owners[cases]]) >> bits[members] & 1 == 1
+    within_group = cases - first_cases[owners[cases]]
+    has_bit = (within_group >> bits[members]) % 2 == 1
     present = has_bit | ~is_optional[members]
     literals = np.where(present, rows.gates[lines], builder.negation(rows.gates)[lines])
     gates = builder.grouped(AND, Groups(cases, len(owners)), literals)

@@ -34,11 +34,18 @@ from asp_explain.relational.provenance.precision import require_all_digits
 VALUE_LIMIT = 5_000
 _ROW_LIMIT = 10_000_000
 
+
+def _rounded(value: Fraction, unit: Fraction) -> Fraction:
+    """The nearest whole number to `unit` times the value as a float. A tie goes away from 0."""
+    size = math.floor(abs(Fraction(float(value))) * unit + Fraction(1, 2))
+    return Fraction(size if value > 0 else -size)
+
+
 _OPERATIONS: dict[int, Callable[[Fraction, Fraction], Fraction]] = {
     TIMES: operator.mul,
     DIVIDE: lambda a, b: a / b if b else b,
     FLOOR: lambda a, _: Fraction(math.floor(a)),
-    ROUND: lambda a, b: (2 * abs(Fraction(float(a))) * b + 1) // 2 * Fraction(1 if a > 0 else -1),
+    ROUND: _rounded,
 }
 
 

@@ -5,6 +5,7 @@ follow: pandas and PostgreSQL go by the declared order, and DuckDB does only in 
 """
 
 from collections.abc import Iterator
+from itertools import chain
 
 from sqlglot import exp
 
@@ -45,7 +46,8 @@ def require_unranked(plan: Plan, subqueries: Subqueries, place: str) -> None:
     copies += [pair for one in plans for pair in _copies(one)]
     while new := {a: origins[b] for a, b in copies if b in origins and a not in origins}:
         origins |= new
-    for name in (name for one in plans for value in _compared(one) for name in _passed_on(value)):
+    compared = [value for one in plans for value in _compared(one)]
+    for name in chain.from_iterable(map(_passed_on, compared)):
         if name in origins:
             raise LostOrder(
                 f"{origins[name]} has an order of its own, so sorting or comparing it cannot be "

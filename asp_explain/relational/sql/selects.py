@@ -92,7 +92,8 @@ def bind_select(
 
     merges_rows = bool(distinct) and not distinct_on
     aggregates = _aggregate_names(calls, windows)
-    if outermost and not aggregates.isdisjoint(names_in(*(value for _, value in outputs))):
+    shows_aggregate = not aggregates.isdisjoint(names_in(*(value for _, value in outputs)))
+    if outermost and shows_aggregate:
         hidden = _hidden_keys(outputs, grouping)
         if not (merges_rows and hidden):
             # An answer is a group's key, so the query is made to show all of it.

@@ -90,9 +90,9 @@ def sorted_and_cut(context: Context, node: exp.Query, relation: Relation, cut: b
     outputs = [(shown, column(name)) for shown, name in relation.outputs]
 
     def selected(item: exp.Expr) -> exp.Expr:
-        spellings = (item.name if isinstance(item, exp.Column) else printed(item)).casefold()
+        spelling = (item.name if isinstance(item, exp.Column) else printed(item)).casefold()
         for shown, value in outputs:
-            if shown.casefold() == spellings:
+            if shown.casefold() == spelling:
                 return value
         what = "an ORDER BY of a set operation on something that is not selected"
         raise context.parsed.unsupported(item, what, "Give the column's name or number.")

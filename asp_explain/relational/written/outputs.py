@@ -52,34 +52,35 @@ def show_unrounded(tree: Node, name: str, position: int) -> bool:
     items = tree.get("select_list")
     if items is None or _is_distinct(tree):
         return False
-    if all(item["class"] != "STAR" for item in items[: position + 1]):
-        shown = items[position]
-    else:
-        named = [item for item in items if item.get("alias", "").lower() == name.lower()]
-        shown = (
-            named[0]
-            if named
-            else {"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": [name]}
-        )
+    shown = _selected_item(items, name, position)
     if not _rounded(shown):
-        source = _column_name(shown)
-        definitions = [
-            item
-            for select in of_type(tree, "SELECT_NODE")
-            for item in select["select_list"]
-            if source and item.get("alias", "").lower() == source != _column_name(item)
-        ]
-        if (
-            len(definitions) != 1
-            or not _rounded(definitions[0])
-            or _is_tested(tree, definitions[0])
-        ):
+        source = _sole_definition(tree, _column_name(shown))
+        if source is None or not _rounded(source) or _is_tested(tree, source):
             return False
-        bare = {**_bare(definitions[0]), "alias": definitions[0]["alias"]}
-        definitions[0].clear()
-        definitions[0].update(bare)
+        bare = {**_bare(source), "alias": source["alias"]}
+        source.clear()
+        source.update(bare)
     items.append({**_bare(shown), "alias": UNROUNDED})
     return True
+
+
+def _selected_item(items: list[Node], name: str, position: int) -> Node:
+    """What gives an output. From a `*` on, positions are of no use, so its name must do."""
+    if all(item["class"] != "STAR" for item in items[: position + 1]):
+        return items[position]
+    named = (item for item in items if item.get("alias", "").lower() == name.lower())
+    return next(named, {"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": [name]})
+
+
+def _sole_definition(tree: Node, alias: str | None) -> Node | None:
+    """The item of a select list that defines an alias, if just one does. `x AS x` does not."""
+    definitions = [
+        item
+        for select in of_type(tree, "SELECT_NODE")
+        for item in select["select_list"]
+        if alias and item.get("alias", "").lower() == alias and _column_name(item) != alias
+    ]
+    return definitions[0] if len(definitions) == 1 else None
 
 
 def _bare(item: Node) -> Node:
@@ -113,10 +114,8 @@ def _is_tested(tree: Node, item: Node) -> bool:
 def _aggregate_aliases(tree: Node) -> set[str]:
     names = set[str]()
     selects = of_type(tree, "SELECT_NODE")
-    for select in [
-        *selects,
-        *reversed(selects),
-    ]:  # A CTE comes before its reader, a subquery after.
+    # There and back, since a CTE comes before its reader and a subquery after.
+    for select in [*selects, *reversed(selects)]:
         if not _is_distinct(select):
             inherited = set() if _is_grouped(select) else names
             shown = [item for item in select["select_list"] if _shows_aggregate(item, inherited)]

@@ -122,11 +122,12 @@ class SelectReader:
             if self.catalog.view(table.name, self.budget) is not None:
                 continue
             own = (reference.get("alias") or reference["table_name"]).lower()
-            ours = [path for path in paths if own in path or path[0] not in aliases or not path[1:]]
+            ours = [path for path in paths if own in path or not _starts_with_table(path, aliases)]
             names = {part for path in ours for part in path}
             columns = {column for column in table.columns if column.lower() in names}
             self.named.setdefault(table.name, set()).update(columns)
-            if any_column or "column_name_alias" in reference or [own] in paths:
+            is_read_as_a_struct = [own] in paths
+            if any_column or "column_name_alias" in reference or is_read_as_a_struct:
                 self.starred.add(table.name)
 
 
@@ -138,6 +139,10 @@ def _column_paths(tree: Node) -> list[list[str]]:
         if "function_name" in node and "schema" in node:  # `x.upper()`
             paths.append(node["qualified_name"]["path"][:-1])
     return [[part.lower() for part in path] for path in paths]
+
+
+def _starts_with_table(path: list[str], aliases: set[str]) -> bool:
+    return len(path) > 1 and path[0] in aliases
 
 
 def _reads_unnamed_columns(node: Node) -> bool:
