@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -11,9 +11,8 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints
 from asp_explain.check.audit import Audit
+from asp_explain.check.claims import Claim
 from asp_explain.text import counted
-
-Claim = Mapping[str, Any]
 
 _CHECKED_SEGMENTS = 25  # Whose own values are replayed.
 

@@ -154,14 +154,17 @@ class ModelReplay:
     def cheaper(
         self, features: Sequence[str], price: Price, below: float, each: int = 1
     ) -> list[Entity]:
-        """The entities that changes of some features make for less than `below`."""
+        """The entities that changes of some features make for less than `below`.
+
+        The caller will try `each` variants of every one, which count towards the limit.
+        """
         options = {
             name: [(price(name, one), one) for one in self.others(name)] for name in features
         }
         for priced in options.values():
             priced.sort(key=lambda option: option[0])
         found: list[tuple[Entity, float, int]] = [(self.entity, 0, 0)] if below > 0 else []
-        for entity, cost, start in found:
+        for entity, cost, start in found:  # The list grows: each entry changes later features.
             for place in range(start, len(features)):
                 for extra, value in options[features[place]]:
                     if cost + extra >= below:

@@ -6,7 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from asp_explain.check.audit import Audit
-from asp_explain.check.repairs import Instance, Name, replay_repair
+from asp_explain.check.claims import Name
+from asp_explain.check.repairs import Instance, replay_repair
 
 #: After a deletion, each group's value by the `repr` of its key as JSON has it.
 Values = Callable[[Set[Name]], Mapping[str, Any]]
@@ -46,7 +47,7 @@ def _require_within(
     for key, value in returned.items():
         audit.require(key in claims, f"a repair returns the group {key}, which is left out.")
         low, high = claims[key]["low"], claims[key]["high"]
-        within = value is None or _order(value, low) >= 0 >= _order(value, high)
+        within = value is None or (_order(value, low) >= 0 and _order(value, high) <= 0)
         audit.require(within, f"a repair gives {key} the value {value}, outside its range.")
 
 

@@ -57,11 +57,12 @@ def _check_none_missed(replay: ModelReplay) -> None:
     listed = [set(reason["features"]) for reason in found["reasons"]]
     largest = len(names)
     if found["smallest"]:
-        largest = max(map(len, listed)) - (not found["complete"])
+        largest = max(map(len, listed))
+        if not found["complete"]:  # Further reasons of the same size may exist.
+            largest -= 1
     for size in range(largest + 1):
         for features in map(set, combinations(names, size)):
-            missed = all(features & one for one in changes) and not any(
-                r <= features for r in listed
-            )
+            is_sufficient = all(features & one for one in changes)
+            missed = is_sufficient and not any(reason <= features for reason in listed)
             replay.audit.require(not missed, f"the result misses the reason {sorted(features)}.")
     replay.account("no smaller or further reason was missed", done=True)

@@ -1,17 +1,15 @@
 """Repairs, blame and consistent answers, checked against their definitions."""
 
-import itertools
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
 from asp_explain.check.audit import Audit
+from asp_explain.check.claims import Name, all_subsets
 from asp_explain.text import counted
 
-#: (table, row), or (table, row, column).
-Name = tuple[Any, ...]
 Deletion = frozenset[Name]
 Item = TypeVar("Item")
 
@@ -41,7 +39,7 @@ class Instance:
     @cached_property
     def consistent(self) -> list[Deletion]:
         """Every deletion that leaves no violation."""
-        return [gone for gone in _subsets(self.players or ()) if not self.violated(gone)]
+        return [gone for gone in all_subsets(self.players or ()) if not self.violated(gone)]
 
     def repairs(self, semantics: str) -> list[Deletion]:
         judged = {one: self.penalties(one) if self.penalties else {} for one in self.consistent}
@@ -58,11 +56,6 @@ class Instance:
 def _ties(cost: float, least: float) -> bool:
     """Up to the rounding of a few additions, as a weight of 1e-6 may stand beside 1e6."""
     return math.isclose(cost, least, rel_tol=1e-15)
-
-
-def _subsets(players: Sequence[Name]) -> Iterator[Deletion]:
-    sizes = range(len(players) + 1)
-    return (frozenset(one) for size in sizes for one in itertools.combinations(players, size))
 
 
 def _near(one: float, other: float) -> bool:
@@ -204,9 +197,8 @@ def audit_blame(document: Mapping[str, Any], instance: Instance, audit: Audit) -
             if line.get(f"{score}_status") != "sampled":
                 keys = (f"{score}_low", f"{score}_high", score)
                 low, high, value = (line.get(key, 0) for key in keys)
-                within = all(
-                    low - _TOLERANCE <= x <= high + _TOLERANCE for x in (true, value or low)
-                )
+                least, most = low - _TOLERANCE, high + _TOLERANCE
+                within = least <= true <= most and least <= (value or low) <= most
                 audit.require(within, f"the {score} of {name} is {true:g}, not {value}.")
     audit.checked.append("every score that is not sampled, by trying every subset.")
 
@@ -223,7 +215,7 @@ def _blame(score: str, measure: str, instance: Instance) -> dict[Name, float]:
     if score == "responsibility":
         return {name: _responsibility(name, instance) for name in everything}
     fine = {everything - gone for gone in instance.consistent}
-    bad = [one for one in _subsets(list(everything)) if one not in fine]
+    bad = [one for one in all_subsets(list(everything)) if one not in fine]
     minimal = [one for one in bad if all(one - {name} in fine for name in one)]
 
     def value(kept: Deletion) -> int:

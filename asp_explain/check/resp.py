@@ -68,13 +68,17 @@ def _brute_force(replay: ModelReplay, line: Document, name: str) -> float:
     """The score from its definition, looking no further than the contingency shown."""
     feature, changes = line["feature"], line[f"{name}_contingency"]
     others = [other for other in replay.entity if other != feature]
-    largest = math.inf if changes is None else len(changes) - (name == "x_resp")
+    largest = math.inf if changes is None else len(changes)
+    if name == "x_resp":  # Only a smaller contingency could give it a higher score.
+        largest -= 1
     each = len(replay.others(feature)) + 2
     entities = replay.cheaper(others, lambda *_: 1, largest + 0.5, each)
     pairs = zip(entities, _chances(replay, feature, entities, name), strict=True)
-    options = [(len(changed(replay, entity)), -chance) for entity, chance in pairs if chance]
-    size, chance = min(options, default=(0, 0) if changes is None else (len(changes), -1))
-    return -chance / (1 + size)
+    options = [(len(changed(replay, entity)), chance) for entity, chance in pairs if chance]
+    if not options:
+        return 0 if changes is None else 1 / (1 + len(changes))
+    smallest = min(size for size, _ in options)
+    return max(chance for size, chance in options if size == smallest) / (1 + smallest)
 
 
 def _chances(
@@ -83,16 +87,19 @@ def _chances(
     """For Resp, the chance that the feature flips each entity; for x-Resp, whether it can."""
     tables = [_drawn(replay, feature, entity, name) for entity in entities]
     variants = [
-        [{**e, feature: v} for v in table] for e, table in zip(entities, tables, strict=True)
+        [{**entity, feature: value} for value in table]
+        for entity, table in zip(entities, tables, strict=True)
     ]
     outcomes = iter(replay.succeed([variant for some in variants for variant in some]))
     flips = [[next(outcomes) for _ in some] for some in variants]
-    poised = [
+    flippable = [
         at for at, moved in enumerate(replay.succeed(entities)) if not moved and any(flips[at])
     ]
-    verdicts = iter(replay.judge([one for at in poised for one in (entities[at], *variants[at])]))
+    verdicts = iter(
+        replay.judge([one for at in flippable for one in (entities[at], *variants[at])])
+    )
     chances = [0.0] * len(entities)
-    for at in poised:
+    for at in flippable:
         admitted = next(verdicts) is not None
         weights = [weight * (next(verdicts) is not None) for weight in tables[at].values()]
         flipping = sum(weight for weight, flip in zip(weights, flips[at], strict=True) if flip)

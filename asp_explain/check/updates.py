@@ -106,9 +106,12 @@ def _all_cheaper(cost: float, instance: UpdateInstance) -> list[tuple[CellChange
     options = list(_options(instance))
     if math.prod(len(own) + 1 for own in options) > 100 * _MOST_TRIALS:
         return None
-    weights = {own[0][:2]: instance.cost(own[:1]) for own in options}
-    sets = (tuple(filter(None, one)) for one in itertools.product(*([None, *o] for o in options)))
-    cheaper = [one for one in sets if sum(weights[c[:2]] for c in one) < cost * (1 - 1e-9)]
+    weights = {(first.table, first.row): instance.cost([first]) for first, *_ in options}
+    cheaper = []
+    for choice in itertools.product(*([None, *own] for own in options)):  # None keeps the cell.
+        changes = tuple(filter(None, choice))
+        if sum(weights[change.table, change.row] for change in changes) < cost * (1 - 1e-9):
+            cheaper.append(changes)
     return cheaper if len(cheaper) <= _MOST_TRIALS else None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Set
 from typing import Any, NamedTuple
 
 from asp_explain.check.audit import Audit
-from asp_explain.check.repairs import Name
+from asp_explain.check.claims import Name
 
 
 class Recount(NamedTuple):

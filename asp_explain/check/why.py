@@ -4,17 +4,16 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, combinations
+from itertools import chain
 from typing import Any
 
 from asp_explain.check.audit import Audit
+from asp_explain.check.claims import Claim, Name, all_subsets
 from asp_explain.text import counted
 
 BRUTE_FORCE_ROWS = 8
 _FOLLOW_UPS = ("witnesses", "probability", "contingencies", "responsibility_above")
 
-Name = tuple[Any, ...]
-Claim = Mapping[str, Any]
 Deleted = Collection[Name] | None  # None stands for all rows that may be deleted.
 #: One answer's Q after each set of deletions; None where it is not returned.
 Worlds = Mapping[frozenset[Name], float | None]
@@ -36,9 +35,8 @@ def check_why(document: Claim, game: QueryGame, audit: Audit) -> None:
     """Check the answers that were scored before the time ran out."""
     unreached, scores = set(document["unreached"]), document["arguments"]["scores"]
     answers = {k: one for k, one in enumerate(document["answers"]) if k not in unreached}
-    _check_totals(
-        answers, "shapley" in scores and not document["arguments"].get("cells"), game, audit
-    )
+    shared = "shapley" in scores and not document["arguments"].get("cells")
+    _check_totals(answers, shared, game, audit)
     if any(key in answer for answer in answers.values() for key in _FOLLOW_UPS):
         audit.trusted.append(
             "the witnesses, probabilities and further sets that options asked for."
@@ -70,8 +68,7 @@ def name_of(row: Claim | Sequence[Any]) -> Name:
     return tuple(name_of(part) if isinstance(part, list) else part for part in row)
 
 
-def named_rows(answers: Sequence[Claim]) -> Iterator[Name]:
-    """Every player that the answers mention."""
+def mentioned_players(answers: Sequence[Claim]) -> Iterator[Name]:
     for answer in answers:
         sets = [row.get("contingency") for row in answer["rows"]]
         lists = [answer["rows"], answer.get("players"), answer.get("removal"), *sets]
@@ -83,9 +80,8 @@ def _check_totals(
     answers: Mapping[int, Claim], shared: bool, game: QueryGame, audit: Audit
 ) -> None:
     """Each answer's value and, where Shapley values share it out, their sum."""
-    for answer, full, empty in zip(
-        answers.values(), *game.play([(), None], list(answers)), strict=True
-    ):
+    on_all_rows, on_no_rows = game.play([(), None], list(answers))
+    for answer, full, empty in zip(answers.values(), on_all_rows, on_no_rows, strict=True):
         key, value = answer["answer"], full or 0
         if game.numeric:
             same = math.isclose(answer["value"] or 0, value, rel_tol=1e-6, abs_tol=1e-9)
@@ -167,7 +163,7 @@ def _brute_force(
     number: int, answer: Claim, arguments: Claim, game: QueryGame, audit: Audit
 ) -> None:
     key, players = answer["answer"], list(map(name_of, answer["players"]))
-    subsets = [frozenset(one) for k in range(len(players) + 1) for one in combinations(players, k)]
+    subsets = all_subsets(players)
     played = game.play(subsets, [number])
     worlds = {gone: value for gone, [value] in zip(subsets, played, strict=True)}
     definitions = _Definitions(players, worlds, game.chance, arguments["weights"] or ())

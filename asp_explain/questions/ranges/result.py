@@ -10,8 +10,8 @@ import numpy as np
 
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
+from asp_explain.check.claims import Name
 from asp_explain.check.ranges import audit_ranges
-from asp_explain.check.repairs import Name
 from asp_explain.questions.document import plain
 from asp_explain.questions.ranges.findings import RangeFindings, range_shape
 from asp_explain.questions.ranges.group_ranges import GroupRange

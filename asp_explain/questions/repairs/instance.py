@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from asp_explain.arrays import Rows
-from asp_explain.check.repairs import BRUTE_FORCE_LIMIT, Instance, Name
+from asp_explain.check.claims import Name
+from asp_explain.check.repairs import BRUTE_FORCE_LIMIT, Instance
 from asp_explain.questions.repairs.admissibility import RepairAdmissibility
 from asp_explain.questions.repairs.reduction import at_risk
 from asp_explain.questions.repairs.weights import are_exogenous, weights_of

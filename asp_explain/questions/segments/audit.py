@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from asp_explain.check.audit import Audit
+from asp_explain.check.claims import Claim
 from asp_explain.questions.segments.split import SplitTable, other_tables
 from asp_explain.questions.why.audit import check_scores, claimed_game, key_of
 from asp_explain.relational.catalog import Catalog
@@ -16,8 +17,6 @@ from asp_explain.relational.replay import ReplayedGame
 from asp_explain.relational.segments import Segmentation, take_as_tables
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import counted
-
-Claim = Mapping[str, Any]
 
 _REPLAYED_SEGMENTS = 25
 

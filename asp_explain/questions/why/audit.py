@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from asp_explain.check.audit import Audit
-from asp_explain.check.why import Claim, Deleted, Name, QueryGame, check_why, name_of, named_rows
+from asp_explain.check.claims import Claim, Name
+from asp_explain.check.why import Deleted, QueryGame, check_why, mentioned_players, name_of
 from asp_explain.errors import InputError, VerificationError
 from asp_explain.questions.document import plain
 from asp_explain.questions.repairs.instance import instance_of
@@ -87,7 +88,7 @@ def _require_rows(mentioned: Iterable[Name], catalog: Catalog, audit: Audit) -> 
 def claimed_game(document: Claim, catalog: Catalog, audit: Audit) -> Iterator[ReplayedGame]:
     """The game of the document's answers, in its order, once they are known to be the query's."""
     replay = _replay_of(document, catalog, audit)
-    _require_rows(named_rows(document["answers"]), catalog, audit)
+    _require_rows(mentioned_players(document["answers"]), catalog, audit)
     query, selection = replay.query, document["arguments"]["answer"]
     with ExitStack() as stack:
         others = _possible_keys(document, replay, stack.enter_context(catalog.scratch()))
