@@ -112,7 +112,10 @@ class ComparisonProblem:
         """For each segment, whether it has a row without an equal on the other side."""
         catalog = self.question.catalog
         unmatched = _unmatched(table, catalog.columns_read(self.split), f"{ID} // 2")
-        select = f"SELECT max(surplus) > 0 AS differs FROM ({unmatched}) GROUP BY segment ORDER BY segment"
+        select = (
+            f"SELECT max(surplus) > 0 AS differs FROM ({unmatched}) "
+            "GROUP BY segment ORDER BY segment"
+        )
         return np.asarray(catalog.run(select, budget).fetchnumpy()["differs"])
 
     def _with_answer(self, table: AnswerTable, budget: Budget) -> AnswerTable:
