@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables import ReadOptions
@@ -16,3 +19,9 @@ def saved(folder, content, name="t.csv", **reading):
     path = folder / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return Catalog(path, ReadOptions.of(**reading))
+
+
+def sqlite_file(path, script):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
+    return path
