@@ -31,7 +31,7 @@ _MOST_BRANCHES = 256
 # What is NULL whenever one of its arguments is.
 _STRICT = (
     *(exp.Column, exp.Paren, exp.Not, exp.Neg, exp.Cast, exp.Like, exp.ILike, exp.DPipe),
-    *(exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE),
+    *plans.COMPARISONS,
     *(exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Abs, exp.Round),
     *(exp.Lower, exp.Upper, exp.Length, exp.Substring, exp.Trim),
     *(exp.Extract, exp.Year, exp.Month, exp.Day),

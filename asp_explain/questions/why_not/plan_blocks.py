@@ -21,8 +21,6 @@ from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.sql.bound_calls import RANKS, WindowCall
 from asp_explain.relational.sql.functions import returns_rows
 
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
-
 #: For some of a plan's columns, the user's name for it and the value that it should have.
 Wanted = Mapping[str, tuple[str, Any]]
 
@@ -127,7 +125,7 @@ class PlanBlock(JoinBlock):
             if isinstance(one, plans.Aggregate | plans.Window)
             for name in one.calls
         }
-        is_comparison = isinstance(condition, _COMPARISONS)
+        is_comparison = isinstance(condition, plans.COMPARISONS)
         parts = list(
             condition.iter_expressions() if is_comparison else condition.find_all(exp.Column)
         )

@@ -22,6 +22,7 @@ from asp_explain.relational.sql.positions import (
     TieBreak,
     extend_argument_order,
     extend_order,
+    order_items,
 )
 
 _SYNONYMS = {
@@ -85,7 +86,7 @@ def bind_window(bind: Rewrite, node: exp.Window, place: str) -> WindowCall:
     return WindowCall(
         call=bind_call(bind, node.this, place),
         partition=tuple(map(bind, node.args.get("partition_by") or ())),
-        order=_order(bind, node.args["order"].expressions if node.args.get("order") else []),
+        order=_order(bind, order_items(node)),
         span=_span(bind, node.args.get("spec")),
         ignore_nulls=node.this.args.get("nulls") == "IGNORE",
     )
@@ -144,7 +145,7 @@ def window_with_ties(
     ignores_frame = node.this.name in BY_ROW and not window.call.order
 
     def edit() -> None:
-        own = node.args["order"].expressions if node.args.get("order") else []
+        own = order_items(node)
         if by_arrival:
             extend_argument_order(node.this, [item.copy() for item in own] + ties.items())
         if by_row:

@@ -15,7 +15,7 @@ from sqlglot.time import format_time
 
 from asp_explain.errors import InputError, LimitError, UnsupportedError
 from asp_explain.relational.sql.functions import is_known, printed
-from asp_explain.relational.sql.parser import parse_query
+from asp_explain.relational.sql.parser import misread_syntax, not_a_query, parse_query
 from asp_explain.text import Text
 
 DIALECTS = ("duckdb", "postgres", "sqlite", "mysql", "snowflake", "bigquery")
@@ -44,16 +44,14 @@ def parse_foreign(text: Text, dialect: str) -> exp.Query:
     except RecursionError:
         raise LimitError("the query nests too deeply. Flatten it.", text.name) from None
     except sqlglot.errors.SqlglotError as error:
-        first = next(iter(getattr(error, "errors", ())), None)
-        place = f"{text.name}:{first['line']}:{first['col']}" if first else text.name
-        near = f" near `{first['highlight']}`" if first else ""
-        message = f"the syntax{near} is not understood as {dialect}. Check it, and the `dialect`."
+        syntax, place = misread_syntax(error, text)
+        message = f"{syntax} is not understood as {dialect}. Check it, and the `dialect`."
         raise InputError(message, place) from None
     trees = [one for one in statements if one and not isinstance(one, exp.Semicolon)]
     if len(trees) != 1:
         raise InputError(f"give one SELECT statement; here are {len(trees)}.", text.name)
     if not isinstance(trees[0], exp.Query) or trees[0].find(exp.DML, exp.DDL, exp.Into):
-        raise InputError("only a SELECT can be explained, and nothing may be written.", text.name)
+        raise not_a_query(text)
     return trees[0]
 
 

@@ -10,11 +10,17 @@ from asp_explain.relational.sql.calls import bind_call, bind_window, call_with_t
 from asp_explain.relational.sql.context import Context, Relation
 from asp_explain.relational.sql.functions import SetFunction, function_name, printed
 from asp_explain.relational.sql.parser import with_quoting_advice
-from asp_explain.relational.sql.plan import Filter, Plan, Subquery, column, names_in, written_as
+from asp_explain.relational.sql.plan import (
+    COMPARISONS,
+    Filter,
+    Plan,
+    Subquery,
+    column,
+    names_in,
+    written_as,
+)
 from asp_explain.relational.sql.positions import TieBreak
 from asp_explain.relational.sql.scope import Scope
-
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ class Binder:
             return self._named(self.context.query(node.this, self.scope).plan, node)
         if isinstance(node, exp.In) and (query := node.args.get("query")):
             return self._any(node, exp.EQ, query)
-        if isinstance(node, _COMPARISONS) and isinstance(node.expression, exp.Any | exp.All):
+        if isinstance(node, COMPARISONS) and isinstance(node.expression, exp.Any | exp.All):
             if isinstance(query := node.expression.this, exp.Query):
                 return self._any(node, type(node), query, isinstance(node.expression, exp.All))
         elif isinstance(node, exp.Select) and not isinstance(node.parent, exp.Subquery):

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from asp_explain.errors import InputError
 from asp_explain.relational.catalog import ROW, Table
 from asp_explain.relational.sql.bound_calls import SortKey
 from asp_explain.relational.sql.context import Context, Relation
@@ -12,7 +11,7 @@ from asp_explain.relational.sql.expressions import Binder
 from asp_explain.relational.sql.functions import function_name
 from asp_explain.relational.sql.joins import BoundSource, bind_join
 from asp_explain.relational.sql.ordering import has_open_order
-from asp_explain.relational.sql.parser import parse_query
+from asp_explain.relational.sql.parser import not_a_table, parse_query
 from asp_explain.relational.sql.plan import Join, Listed, Scan, column, names_in
 from asp_explain.relational.sql.positions import PositionColumn, RowOrder, numbered_item
 from asp_explain.relational.sql.scope import Scope, ScopeColumn
@@ -130,11 +129,7 @@ def bind_listed(context: Context, node: exp.Expr, outer: Scope | None) -> Relati
     elif function_name(item) in ("unnest", "range", "generate_series"):
         shown = [function_name(item)]
     else:
-        raise InputError(
-            f"a query reads only the tables that were given, and `{function_name(item)}` is none. "
-            "Pass the file as data, and use its name.",
-            context.parsed.place(node),
-        )
+        raise not_a_table(function_name(item), context.parsed.place(node))
     if node.args.get("ordinality") or item.args.get("offset"):
         raise context.parsed.unsupported(node, "WITH ORDINALITY", "Use generate_subscripts.")
     bound = Binder(context, outer or Scope())(item)

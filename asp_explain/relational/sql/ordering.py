@@ -18,7 +18,7 @@ from asp_explain.relational.sql.calls import depends_on_arrival, tells_peers_apa
 from asp_explain.relational.sql.context import Context, Relation
 from asp_explain.relational.sql.functions import SetFunction, empty_database, printed
 from asp_explain.relational.sql.plan import Filter, Plan, Window, column, written_as
-from asp_explain.relational.sql.positions import TieBreak, extend_order
+from asp_explain.relational.sql.positions import TieBreak, extend_order, order_items
 
 #: Each item of a select list: its name for the user, and its bound value.
 Outputs = list[tuple[str, exp.Expr]]
@@ -54,7 +54,7 @@ def is_limited(node: exp.Expr) -> bool:
 
 
 def bind_order(context: Context, node: exp.Expr, outputs: Outputs, bind: Rewrite) -> Order:
-    items = node.args["order"].expressions if node.args.get("order") else []
+    items = order_items(node)
     if _orders_by_all(node):
         return tuple(SortKey.of(value, items[0]) for _, value in outputs)
     return tuple(SortKey.of(bind_item(context, one.this, outputs, bind), one) for one in items)

@@ -50,19 +50,15 @@ def parse_query(text: Text) -> Parsed:
         raise _too_deep(text) from None
     except SqlglotError as error:
         if not is_select:
-            raise _not_a_query(text) from None
-        first = next(iter(getattr(error, "errors", ())), None)
-        place = f"{text.name}:{first['line']}:{first['col']}" if first else text.name
-        near = f" near `{first['highlight']}`" if first else ""
-        raise UnsupportedError(
-            f"the syntax{near} is not understood. Use standard SQL.", place
-        ) from None
+            raise not_a_query(text) from None
+        syntax, place = misread_syntax(error, text)
+        raise UnsupportedError(f"{syntax} is not understood. Use standard SQL.", place) from None
     parsed = Parsed(text, tree)
     writes = tree.find(exp.DML, exp.DDL, exp.Into)
     if others or writes or not isinstance(tree, exp.Query | exp.Values):
-        raise _not_a_query(text)
+        raise not_a_query(text)
     if not is_select and not tree.find(exp.Pivot):
-        raise _not_a_query(text)
+        raise not_a_query(text)
     for node in tree.walk():
         _require_explainable(parsed, node)
     for select in tree.find_all(exp.Select):
@@ -103,7 +99,7 @@ def _require_duckdb_syntax(text: Text) -> bool:
     if error["error_type"] != "parser":
         if "pivot" in text.content.lower():
             return False
-        raise _not_a_query(text)
+        raise not_a_query(text)
     before = text.content.encode()[: int(error.get("position", 2**62))].decode(errors="ignore")
     message = error["error_message"].splitlines()[0]
     raise InputError(f"{message}. Check the SQL just before this point.", text.place(len(before)))
@@ -150,8 +146,24 @@ def _move_limit_inside(parentheses: exp.Subquery) -> None:
             inner.set(clause, value)
 
 
-def _not_a_query(text: Text) -> InputError:
+def misread_syntax(error: SqlglotError, text: Text) -> tuple[str, str]:
+    """Words for the part of a text that sqlglot could not read, and its place."""
+    first = next(iter(getattr(error, "errors", ())), None)
+    if not first:
+        return "the syntax", text.name
+    return f"the syntax near `{first['highlight']}`", f"{text.name}:{first['line']}:{first['col']}"
+
+
+def not_a_query(text: Text) -> InputError:
     return InputError("only a SELECT can be explained, and nothing may be written.", text.name)
+
+
+def not_a_table(function: str, place: str) -> InputError:
+    return InputError(
+        f"a query reads only the tables that were given, and `{function}` is none. "
+        "Pass the file as data, and use its name.",
+        place,
+    )
 
 
 def _too_deep(text: Text) -> LimitError:

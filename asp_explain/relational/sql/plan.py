@@ -13,6 +13,8 @@ from asp_explain.relational.sql.bound_calls import AggregateCall, Order, WindowC
 from asp_explain.relational.sql.functions import printed, returns_rows
 from asp_explain.tables.table import Table
 
+COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
+
 
 @dataclass(frozen=True, eq=False)
 class Scan:

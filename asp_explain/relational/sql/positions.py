@@ -124,9 +124,14 @@ def hide_positions(edits: Edits, star: exp.Expr, columns: Sequence[PositionColum
         edits.add(star, "hide", edit)
 
 
+def order_items(node: exp.Expr) -> list[exp.Expr]:
+    """The ORDER BY of a query or a window."""
+    return node.args["order"].expressions if node.args.get("order") else []
+
+
 def extend_order(node: exp.Expr, items: list[exp.Expr]) -> None:
     """Add items to the ORDER BY of a query or a window."""
-    own = node.args["order"].expressions if node.args.get("order") else []
+    own = order_items(node)
     if own or items:
         node.set("order", exp.Order(expressions=[*own, *items]))
 

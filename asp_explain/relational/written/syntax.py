@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.errors import UnsupportedError
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.sql.functions import CHANGING_FUNCTIONS
+from asp_explain.relational.sql.parser import not_a_query, not_a_table
 from asp_explain.text import Text
 
 Node = dict[str, Any]
@@ -78,18 +79,12 @@ def require_repeatable(tree: Node, text: Text) -> None:
     for node in walk(tree):
         kind, function = str(node.get("type")), node.get("function_name", "").lower()
         if kind == "SHOW_REF" or (kind.endswith("_NODE") and kind not in _READING_NODES):
-            raise InputError(
-                "only a SELECT can be explained, and nothing may be written.", text.name
-            )
+            raise not_a_query(text)
         if (
             kind == "TABLE_FUNCTION"
             and (name := node["function"]["function_name"]) not in _ROW_MAKERS
         ):
-            raise InputError(
-                f"a query reads only the tables that were given, and `{name}` is none. "
-                "Pass the file as data, and use its name.",
-                place(node, text),
-            )
+            raise not_a_table(name, place(node, text))
         if function in CHANGING_FUNCTIONS:
             raise UnsupportedError(
                 f"`{function}`, which changes from run to run, cannot be explained. "
