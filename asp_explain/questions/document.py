@@ -4,12 +4,13 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.scores import Infinite
 from asp_explain.version import __version__
 
@@ -19,6 +20,12 @@ FORMAT = 1
 def to_document(header: Mapping[str, Any], findings: Mapping[str, Any]) -> dict[str, Any]:
     document = {"format": FORMAT, "version": __version__, **plain({**header, **findings})}
     return {**document, "digest": digest(document)}
+
+
+def records(columns: Mapping[str, Array | Sequence[Any]]) -> list[dict[str, Any]]:
+    """A table's lines, each with its values by column."""
+    lists = [one.tolist() if isinstance(one, np.ndarray) else one for one in columns.values()]
+    return [dict(zip(columns, line, strict=True)) for line in zip(*lists, strict=True)]
 
 
 def digest(document: Mapping[str, Any]) -> str:

@@ -10,6 +10,7 @@ from asp_explain.check.audit import Audit
 from asp_explain.check.repairs import audit_blame
 from asp_explain.questions.blame.findings import BlameFindings
 from asp_explain.questions.blame.question import MEASURES
+from asp_explain.questions.document import records
 from asp_explain.questions.repairs.evidence import hypergraph, label_and_position, row_evidence
 from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.questions.result import Call, Result
@@ -59,11 +60,10 @@ class Blame(Result):
 
     def _findings(self) -> dict[str, Any]:
         columns = self._columns()
-        lines = zip(*(column.tolist() for column in columns.values()), strict=True)
         return {
             "total": self._blamed.total,
             "samples": max(scores.samples for scores in self._scores.values()),
-            "rows": [dict(zip(columns, line, strict=True)) for line in lines],
+            "rows": records(columns),
         }
 
     @classmethod

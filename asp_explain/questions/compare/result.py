@@ -16,6 +16,7 @@ from asp_explain.questions.compare.findings import Breakdown, Change
 from asp_explain.questions.compare.reversal import reversal_program
 from asp_explain.questions.compare.search import Search
 from asp_explain.questions.compare.view import CompareView
+from asp_explain.questions.document import records
 from asp_explain.questions.result import Call, Result
 from asp_explain.relational.selection import Key, describe
 from asp_explain.report.view import View
@@ -110,12 +111,10 @@ def _columns(breakdown: Breakdown) -> dict[str, Array]:
 
 
 def _entry(breakdown: Breakdown) -> dict[str, Any]:
-    columns = _columns(breakdown)
-    lines = zip(*(column.tolist() for column in columns.values()), strict=True)
     return {
         "by": breakdown.by.written,
         "samples": breakdown.scores.samples,
-        "segments": [dict(zip(columns, line, strict=True)) for line in lines],
+        "segments": records(_columns(breakdown)),
     }
 
 

@@ -15,6 +15,7 @@ from asp_explain.questions.decisions.entities import AskedEntities
 from asp_explain.questions.decisions.result import DecisionResult
 from asp_explain.questions.decisions.turns import EntityOutcome
 from asp_explain.questions.decisions.wording import abridged, assignments, written
+from asp_explain.questions.document import records
 from asp_explain.questions.resp.contingencies import (
     Responsibilities,
     Responsibility,
@@ -100,8 +101,7 @@ class Resp(DecisionResult[Responsibilities]):
             columns[f"{name}_contingency"] = [one.contingency for one in some]
         if "x_resp" in found.scores:
             columns["flipping_value"] = [one.value for one in found.scores["x_resp"]]
-        lines = zip(*columns.values(), strict=True)
-        features = [dict(zip(columns, line, strict=True)) for line in lines]
+        features = records(columns)
         return {"most_responsible": self._leaders(found), "features": features}
 
     @classmethod

@@ -11,6 +11,7 @@ from asp_explain.arrays import Array
 from asp_explain.check.audit import Audit
 from asp_explain.errors import UnsupportedError
 from asp_explain.models.subject import Subject
+from asp_explain.questions.document import records
 from asp_explain.questions.result import Call, Result
 from asp_explain.questions.shap.audit import audit_document
 from asp_explain.questions.shap.findings import ShapFindings
@@ -116,5 +117,4 @@ class Shap(Result):
 
 
 def _lines(scores: Scores, name: str) -> list[dict[str, Any]]:
-    columns = {key: column.ravel().tolist() for key, column in scores.columns(name).items()}
-    return [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)]
+    return records({key: column.ravel() for key, column in scores.columns(name).items()})

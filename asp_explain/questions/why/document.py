@@ -3,6 +3,7 @@
 from typing import Any
 
 from asp_explain.check.why import BRUTE_FORCE_ROWS
+from asp_explain.questions.document import records
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.relational.row_names import names
 
@@ -17,8 +18,7 @@ def findings(explanation: Explanation) -> dict[str, Any]:
     columns = naming.columns(tally.rows)
     for name, scores in tally.scores.items():
         columns |= scores.columns(name)
-    lines = zip(*(column.tolist() for column in columns.values()), strict=True)
-    rows = [dict(zip(columns, line, strict=True)) for line in lines]
+    rows = records(columns)
     entries = [
         {**_facts(explanation, answer), "rows": rows[explanation.lines(answer)]}
         for answer in range(len(answers.keys))

@@ -12,6 +12,7 @@ from asp_explain.arrays import Array
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
 from asp_explain.formulas.counting.problem import SHAPLEY
+from asp_explain.questions.document import records
 from asp_explain.questions.result import Call, Result
 from asp_explain.questions.why.audit import audit_why, key_of
 from asp_explain.questions.why.document import findings
@@ -76,11 +77,7 @@ class RollUp(Result):
         return pd.DataFrame(self._columns())
 
     def _findings(self) -> dict[str, Any]:
-        columns = self._columns()
-        groups = [
-            dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)
-        ]
-        return {"groups": groups, **findings(self._explanation)}
+        return {"groups": records(self._columns()), **findings(self._explanation)}
 
     def _view(self, top: int) -> View:
         count, sums = len(self._explanation.answers.keys), self._sums
