@@ -54,7 +54,7 @@ class Contributions:
     ends: Floats  # The value before and after.
     alone: Floats  # By side and segment.
     reached: Bools  # By player: whether the value reads any of its rows.
-    play: reversal.PlayAll
+    play: reversal.PlayCoalitions
     effort: int  # How many more coalitions can be afforded.
 
 
@@ -142,7 +142,7 @@ def _scored(cone: Cone, request: ScoreRequest, budget: Budget) -> Tally:
     return Tally.of(cone.rows, {SHAPLEY: unknown}, cut_short=True)
 
 
-def _checked_ends(game: ChangeGame, play: reversal.PlayAll, budget: Budget) -> Floats:
+def _checked_ends(game: ChangeGame, play: reversal.PlayCoalitions, budget: Budget) -> Floats:
     """The value before and after. The query itself must agree there, and on two mixtures."""
     coalitions = np.zeros((4, game.size), dtype=bool)
     coalitions[1] = True

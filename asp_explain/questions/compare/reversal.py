@@ -22,7 +22,7 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 
 #: The value of each coalition, given as a line that marks the players with their rows from after.
-PlayAll = Callable[[Bools, Budget], Numbers]
+PlayCoalitions = Callable[[Bools, Budget], Numbers]
 
 _TOLERANCE = 1e-9  # Of the change. A reversal that falls short by less is enough.
 ROUNDING = 1e-13  # Of a value. Floats that are added in another order may differ by so much.
@@ -70,7 +70,7 @@ class ReversalProblem:
     target: Target
     size: int  # How many players there are.
     candidates: Ints  # The players that matter, those with the largest share first.
-    play: PlayAll
+    play: PlayCoalitions
     totals: Totals | None  # Where the value is a sum, or a ratio with no negative denominator.
     effort: int  # How many coalitions may be played.
 

@@ -15,7 +15,7 @@ from asp_explain.relational.datalog.join import BodyRelation
 from asp_explain.relational.datalog.program import Datalog
 
 #: For some of a predicate's arguments, by position, the user's name for it and its wanted value.
-Wanted = Mapping[int, tuple[str, Any]]
+WantedArguments = Mapping[int, tuple[str, Any]]
 
 
 @dataclass(kw_only=True)
@@ -52,7 +52,9 @@ class RuleFollower:
         rules = (rule for stratum in self.datalog.strata for rule in stratum.rules if rule.body)
         return [stop for rule in rules for stop in self.follower.drops(self._block(rule))]
 
-    def reasons(self, predicate: str, wanted: Wanted, above: tuple[str, ...] = ()) -> list[StopSet]:
+    def reasons(
+        self, predicate: str, wanted: WantedArguments, above: tuple[str, ...] = ()
+    ) -> list[StopSet]:
         """For each rule of a predicate, the minimal sets of parts of its body that fail."""
         rules = (rule for stratum in self.datalog.strata for rule in stratum.rules)
         return [
@@ -62,7 +64,9 @@ class RuleFollower:
             for reason in self._of_rule(rule, wanted, (*above, predicate))
         ]
 
-    def _of_rule(self, rule: Statement, wanted: Wanted, above: tuple[str, ...]) -> list[StopSet]:
+    def _of_rule(
+        self, rule: Statement, wanted: WantedArguments, above: tuple[str, ...]
+    ) -> list[StopSet]:
         block = self._block(rule)
         demands = [block.demand(at, name, value) for at, (name, value) in wanted.items()]
         if (reasons := self.follower.reasons(block, demands)) is not None:

@@ -98,7 +98,7 @@ def _scan(context: Context, node: exp.Table, table: Table) -> BoundSource:
         columns[row] = ROW
         context.found.used.add(row)
         positions.append(PositionColumn(node.name, hidden, (SortKey(column(row)),)))
-    scan = Scan(table, node.alias_or_name, columns)
+    scan = Scan(table, columns)
     context.found.scans.append((node, scan))
     return BoundSource(scan, entries, tuple(positions))
 

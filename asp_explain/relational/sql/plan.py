@@ -19,7 +19,6 @@ COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 @dataclass(frozen=True, eq=False)
 class Scan:
     table: Table
-    alias: str
     columns: dict[str, str]  # The table's own name for each.
 
 

@@ -1,8 +1,9 @@
 """Run a SELECT as it was written, on some of each table's rows.
 
 The text is put inside a WITH clause that defines each table's name as the rows that are present.
-DuckDB itself prints the text anew in four cases only: to leave out the outermost LIMIT, to show
-group keys that are not selected, to resolve a name with a schema, and to respell a column's name.
+DuckDB itself prints the text anew only to leave out the outermost LIMIT, to show group keys that
+are not selected, to resolve a name with a schema, to respell a column's name, or where the text
+holds a semicolon that cannot simply be cut off.
 """
 
 from collections.abc import Callable, Mapping
