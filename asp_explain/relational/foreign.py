@@ -31,8 +31,7 @@ def in_duckdb(text: Text, catalog: Catalog, budget: Budget) -> Text:
     reads_text = any(kind == "VARCHAR" for _, kind in types)
     if catalog.dialect == "mysql" and reads_text and tree.find(*_TEXT_TESTS):
         notify("MySQL ignores case in text by default, but here it counts. Compare with lower().")
-    bigints = {column for column, kind in types if kind == "BIGINT"}
-    return translated(tree, text, catalog.dialect, bigints)
+    return translated(tree, text, catalog.dialect, dict(types))
 
 
 def require_same_rows(

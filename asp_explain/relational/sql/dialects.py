@@ -6,7 +6,7 @@ mean something else in DuckDB, so `_DialectRewriter` rewrites those.
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import sqlglot
@@ -15,6 +15,7 @@ from sqlglot.time import format_time
 
 from asp_explain.errors import InputError, LimitError, UnsupportedError
 from asp_explain.relational.sql.functions import is_known, printed
+from asp_explain.relational.sql.number_types import Number, NumberTypes, has_numeric_affinity
 from asp_explain.relational.sql.parser import misread_syntax, not_a_query, parse_query
 from asp_explain.text import Text
 
@@ -25,6 +26,7 @@ _QUOTED_OR_COMMENT = re.compile(r"'[^']*'|\"[^\"]*\"|`[^`]*`|--[^\n]*|/\*.*?\*/"
 _JINJA = re.compile(r"\{[{%#]")
 #: What a DECIMAL without a precision is. To DuckDB it is DECIMAL(18, 3).
 _BARE_DECIMAL = {"mysql": "DECIMAL(10, 0)", "bigquery": "DECIMAL(38, 9)"}
+_FLOAT_HALVES_GO_UP = ("snowflake", "bigquery")
 
 
 def refuse_templates(text: Text) -> None:
@@ -55,17 +57,25 @@ def parse_foreign(text: Text, dialect: str) -> exp.Query:
     return trees[0]
 
 
-def translated(tree: exp.Query, text: Text, dialect: str, bigints: Collection[str]) -> Text:
-    """A parsed query in DuckDB's SQL. `bigints` are the lower-case names of 64-bit columns."""
+def translated(tree: exp.Query, text: Text, dialect: str, types: Mapping[str, str]) -> Text:
+    """A parsed query in DuckDB's SQL. `types` are those of the columns, by lower-case name."""
     tree = tree.copy()
     _name_aggregates(tree, dialect)
-    translator = _DialectRewriter(text, dialect, bigints if tree.find(exp.Div) else ())
-    for node in reversed(list(tree.walk())):  # Each node after its parts.
-        if (new := translator.rewritten(node)) is not None:
+    translator, numbers = _DialectRewriter(text, dialect), NumberTypes(dialect, types)
+    nodes = [(node, _number_taken(node, numbers)) for node in tree.walk()]
+    for node, number in reversed(nodes):  # Each node after its parts.
+        if (new := translator.rewritten(node, number)) is not None:
             node.replace(new)
     return Text(
         printed_or_refused(tree, text), f"{text.name} (translated from {dialect})", text.path
     )
+
+
+def _number_taken(node: exp.Expr, numbers: NumberTypes) -> Number:
+    """The type of what a node divides or casts, which rewriting its parts would hide."""
+    if isinstance(node, exp.Div):
+        return numbers.of(node)
+    return numbers.of(node.this) if isinstance(node, exp.Cast) else Number.UNKNOWN
 
 
 def _name_aggregates(tree: exp.Query, dialect: str) -> None:
@@ -92,19 +102,22 @@ def reprinted(text: Text) -> str:
 class _DialectRewriter:
     text: Text
     dialect: str
-    bigints: Collection[str]
 
-    def rewritten(self, node: exp.Expr) -> exp.Expr | None:
+    def rewritten(self, node: exp.Expr, number: Number) -> exp.Expr | None:
         """What must stand in a node's place, if anything else."""
         match node:
             case exp.Div() if node.args.get("typed"):
-                return self._division(node)
-            case exp.Sum() if self.dialect == "postgres":
-                return self._sum(node)
+                return self._division(node, number)
             case exp.Like() | exp.ILike():
                 return self._like(node)
+            case exp.Cast() if self.dialect == "sqlite":
+                return self._sqlite_cast(node, number)
             case exp.Cast():
-                return self._cast(node)
+                return self._cast(node, number)
+            case exp.Substring() | exp.Extract() if self.dialect == "postgres":
+                return _postgres_call(node)
+            case exp.Predicate() if self.dialect == "sqlite":
+                self._require_no_number_beside_strftime(node)
             case exp.ToChar() if (pattern := node.args.get("format")) and pattern.is_string:
                 dialect = sqlglot.Dialect.get_or_raise(self.dialect)
                 own = format_time(pattern.name, dialect.TIME_MAPPING, dialect.TIME_TRIE)
@@ -124,18 +137,15 @@ class _DialectRewriter:
                 return _filled(f"({whole})", a=node.left, b=node.right)
         return None
 
-    def _division(self, node: exp.Div) -> exp.Expr:
-        """DuckDB's // divides whole numbers to a whole number, and others in full."""
+    def _division(self, node: exp.Div, number: Number) -> exp.Expr:
+        """DuckDB's // divides whole numbers to a whole number, and others in full.
+
+        But some of its whole numbers are decimals elsewhere, as a sum of bigints is in PostgreSQL.
+        """
+        if number >= Number.DECIMAL:
+            return _filled("($a / nullif($b, 0))", a=node.left, b=node.right)
         divisor = "nullif($b, 0)" if node.args.get("safe") else "$b"
         return _filled(f"($a // {divisor})", a=node.left, b=node.right)
-
-    def _sum(self, node: exp.Sum) -> exp.Expr | None:
-        """In PostgreSQL a sum of bigints is a decimal, and so does not divide to a whole number."""
-        if any(column.name.lower() in self.bigints for column in node.find_all(exp.Column)):
-            values = node.this.expressions if isinstance(node.this, exp.Distinct) else [node.this]
-            for value in list(values):
-                value.replace(_filled("($a) * 1.0", a=value))
-        return None
 
     def _like(self, node: exp.Like | exp.ILike) -> exp.Expr | None:
         if self.dialect == "sqlite":  # There, LIKE ignores case.
@@ -149,18 +159,38 @@ class _DialectRewriter:
             return None
         return exp.Escape(this=node.copy(), expression=exp.Literal.string("\\"))
 
-    def _cast(self, node: exp.Cast) -> exp.Expr | None:
+    def _cast(self, node: exp.Cast, number: Number) -> exp.Expr | None:
         kind, sizes = node.to, node.to.expressions
         if kind.is_type("decimal") and not sizes:
             node.set("to", exp.DataType.build(_BARE_DECIMAL.get(self.dialect, "DOUBLE")))
-        elif kind.is_type(*exp.DataType.TEXT_TYPES) and sizes and self.dialect != "sqlite":
+        elif kind.is_type(*exp.DataType.TEXT_TYPES) and sizes:
             return _filled(f"left(CAST($a AS TEXT), {int(sizes[0].name)})", a=node.this)
-        elif kind.is_type(*exp.DataType.INTEGER_TYPES) and self.dialect == "sqlite":
+        elif kind.is_type(*exp.DataType.INTEGER_TYPES):
+            # DuckDB casts the half of a float to the even side, and many decimals are floats there.
+            is_float_rounded_up = number == Number.FLOAT and self.dialect in _FLOAT_HALVES_GO_UP
+            if number == Number.DECIMAL or is_float_rounded_up:
+                node.set("this", exp.Round(this=node.this))
+        return None
+
+    def _sqlite_cast(self, node: exp.Cast, number: Number) -> exp.Expr | None:
+        if has_numeric_affinity(node.to):
+            if number != Number.UNKNOWN:
+                return exp.paren(node.this)
+            if not node.to.is_type("decimal"):
+                raise _untranslatable("SQLite's cast to a date or boolean is a number", self.text)
+            node.set("to", exp.DataType.build("DOUBLE"))
+        elif node.to.is_type(*exp.DataType.INTEGER_TYPES):
             # SQLite cuts a fraction off, where DuckDB rounds. Text may hold one too.
             whole = "CASE WHEN typeof($a) LIKE '%INT%' THEN CAST($a AS BIGINT) ELSE $b END"
             cut = _filled("CAST(trunc(CAST($a AS DOUBLE)) AS BIGINT)", a=node.this)
             return cut if node.find(exp.AggFunc) else _filled(whole, a=node.this, b=cut)
         return None
+
+    def _require_no_number_beside_strftime(self, test: exp.Expr) -> None:
+        parts = [part.unnest() for part in test.iter_expressions()]
+        has_strftime = any(isinstance(part, exp.TimeToStr) for part in parts)
+        if has_strftime and any(part.is_number for part in parts):
+            raise _untranslatable("in SQLite, the text of `strftime` equals no number", self.text)
 
     def _require_known_format(self, node: exp.Expr) -> None:
         """sqlglot keeps as text the parts of a pattern that it does not know, such as Q or 999."""
@@ -169,6 +199,26 @@ class _DialectRewriter:
             return
         if unknown := re.findall(r"[^\W_T]+", re.sub(r"%-?\w", " ", pattern.name)):
             raise _untranslatable(f"the date's pattern has `{unknown[0]}`", self.text)
+        if self.dialect == "postgres" and re.search("%-?[uU]", pattern.name):
+            raise _untranslatable("DuckDB counts a pattern's `D` and `WW` otherwise", self.text)
+
+
+def _postgres_call(call: exp.Expr) -> exp.Expr | None:
+    """A call that PostgreSQL answers otherwise than DuckDB's function of that name."""
+    match call:
+        case exp.Extract() if call.name.lower() in ("second", "seconds"):
+            return _filled("(extract(microsecond FROM $a) / 1e6)", a=call.expression)
+        case exp.Substring() if (start := call.args.get("start")) and not start.is_string:
+            if start.is_int and start.to_py() >= 0:
+                return None
+            # A start before the text is just that, where DuckDB would count from the end.
+            first = "CASE WHEN $b < 1 THEN 1 ELSE $b END"
+            if (length := call.args.get("length")) is None:
+                return _filled(f"substring($a, {first})", a=call.this, b=start)
+            rest = "CASE WHEN ($b) + ($c) < 1 THEN 0 ELSE ($b) + ($c) - $first END"
+            parts = {"a": call.this, "b": start, "c": length, "first": _filled(first, b=start)}
+            return _filled(f"substring($a, $first, {rest})", **parts)
+    return None
 
 
 def _filled(template: str, **parts: exp.Expr) -> exp.Expr:

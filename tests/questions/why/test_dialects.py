@@ -27,6 +27,7 @@ SQLITE = [
     "SELECT cast(price AS integer), price % 2, max(qty, 6), qty / (qty - 6) FROM t",
     "SELECT total(qty) + sum(qty) / count(*) + cast(avg(price) AS integer) FROM t",
     "SELECT sum(qty) FROM t GROUP BY strftime('%Y-%m', day)",
+    "SELECT round(qty) / 2, cast(qty AS numeric) / 2, cast(price AS decimal(5, 0)) FROM t",
 ]
 POSTGRES = [
     *SQLITE[:1],
@@ -35,6 +36,14 @@ POSTGRES = [
     "SELECT name::varchar(1), (price / 7)::numeric, -qty / 2 * 3, 2 * qty / 4 FROM t",
     "SELECT to_char(day, 'YYYY-MM'), sum(qty) FROM public.t GROUP BY 1",
     "SELECT sum(qty) / count(*) AS big, sum(qty::int * 0 + 1) FROM t",
+    "SELECT sum(CASE WHEN qty > 6 THEN 1 ELSE 0 END) / count(*), sum(qty::int) / 4 FROM t",
+    "SELECT sum(n) / 2 FROM (SELECT count(*) AS n FROM t GROUP BY name) c",
+    "WITH c(qty) AS (SELECT qty::int FROM t), d AS (SELECT * FROM c) SELECT sum(qty) / 2 FROM d",
+    "WITH t AS (SELECT qty + 1 AS qty FROM t) SELECT sum(qty) / 2 FROM t",
+    "SELECT avg(qty)::int FROM t",
+    "SELECT extract(month FROM day) / 2, round(qty) / 2, price::numeric::int FROM t",
+    "SELECT substr(name, -2), substr(name, qty::int - 7, 3), substr(name, -4, 2) FROM t",
+    "SELECT extract(second FROM day + interval '1.5 second') FROM t",
 ]
 
 
@@ -98,6 +107,9 @@ def test_a_difference_from_the_source_stops_the_call(sqlite_file):
     ("dialect", "sql", "answers"),
     [
         ("postgres", "SELECT qty / 2 FROM t WHERE qty > 0", [(3,)]),
+        ("postgres", "SELECT extract(month FROM day) / 2 FROM t WHERE qty = 7", [(0.5,)]),
+        ("postgres", "SELECT 1 FROM t HAVING sum((qty > 6)::int) / count(*) = 0 AND avg(qty)::int = 7", [(1,)]),
+        ("bigquery", "SELECT cast(price AS int64) FROM t WHERE qty = 6", [(1,)]),
         ("sqlite", "SELECT name FROM t WHERE name LIKE 'ADA'", [("Ada",)]),
         ("mysql", "SELECT `qty` DIV 2, cast(price AS decimal) FROM t WHERE qty = 7 || false", [(3, 3)]),
         ("mysql", "SELECT qty FROM t ORDER BY qty LIMIT 1, 1", [(6,)]),
@@ -123,6 +135,9 @@ def test_mysql_gets_a_note_on_case():
         ("postgres", "SELECT to_char(day, 'YYYY Q') FROM t", ax.UnsupportedError, "pattern has `Q`"),
         ("sqlite", "SELECT date(day, '+1 day') FROM t", ax.UnsupportedError, "no `date`"),
         ("sqlite", "SELECT julianday(day) FROM t", ax.UnsupportedError, "julianday"),
+        ("postgres", "SELECT to_char(day, 'WW') FROM t", ax.UnsupportedError, "`D` and `WW`"),
+        ("sqlite", "SELECT cast(day AS date) FROM t", ax.UnsupportedError, "is a number"),
+        ("sqlite", "SELECT 1 FROM t WHERE strftime('%Y', day) = 2024", ax.UnsupportedError, "equals no number"),
         ("mysql", "SELECT week(day) FROM t", ax.UnsupportedError, "`week`"),
         ("postgres", "SELECT qty FROM t WHERE (", ax.InputError, "sql:1:25: .* as postgres"),
         ("postgres", "WITH x AS (DELETE FROM t RETURNING *) SELECT * FROM x", ax.InputError, "only a SELECT"),
