@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, Literal
 
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.origin import Origin
-from asp_explain.tables.store import Store, literal
+from asp_explain.tables.store import Store, literal, quote
 from asp_explain.tables.views import TableNames
 
 
@@ -22,6 +23,7 @@ class Declaration:
     targets: Sequence[str] = ()
     condition: str = ""  # In the `dialect`.
     dialect: str = "duckdb"
+    relation: str = ""  # The table of a check, as SQL in the `dialect` names it.
 
 
 Declarations = Callable[[Budget], Sequence[Declaration]]
@@ -73,8 +75,9 @@ def in_duckdb(
 def in_postgres(
     values: Callable[..., list[tuple[Any, ...]]], relation: str, names: TableNames, budget: Budget
 ) -> list[Declaration]:
+    declaration = partial(Declaration, dialect="postgres", relation=relation)
     return [
-        Declaration(kind, columns, names.get((schema, parent), parent), targets, check, "postgres")
+        declaration(kind, columns, names.get((schema, parent), parent), targets, check)
         for kind, columns, schema, parent, targets, check in values(_POSTGRES, budget, relation)
     ]
 
@@ -109,7 +112,8 @@ def in_sqlite(file: Origin, table: str, budget: Budget) -> list[Declaration]:
         declared.append(Declaration("reference", columns, parent, named))
     [definition] = column(f"SELECT sql FROM sqlite_master WHERE name = {name}")
     declared += (
-        Declaration("check", condition=one, dialect="sqlite") for one in _checks(definition)
+        Declaration("check", condition=one, dialect="sqlite", relation=quote(table))
+        for one in _checks(definition)
     )
     return declared
 

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 
 from asp_explain.errors import InputError, UnsupportedError, notify
-from asp_explain.relational.catalog import ROW, Table
+from asp_explain.relational.catalog import ROW, Table, quote
 from asp_explain.relational.constraints.checks import not_null, row_check
 from asp_explain.relational.constraints.kinds import Check, Dependency, Inclusion, Stated
 from asp_explain.relational.constraints.notations import TABLE_PREFIX, NotationLine, type_checked
+from asp_explain.relational.sql.dialects import parse_foreign, translated
 from asp_explain.tables.declared import Declaration
-from asp_explain.tables.views import view_query
+from asp_explain.text import Text
 
 _DECLARED = re.compile(rf"{TABLE_PREFIX}\s*(?i:declared)")
 
@@ -62,13 +63,32 @@ def _constraint(
             return type_checked(
                 line, Inclusion(Stated(text, place), table, columns, parent, targets)
             )
-    condition = _in_duckdb(declared)
+    condition = _in_duckdb(declared, table)
     stated = Stated(f"{table.name}: check({condition})", place)
-    return row_check(stated, table, condition, line.catalog, line.budget)
+    check = row_check(stated, table, condition, line.catalog, line.budget)
+    _require_same_violations(check, declared, line)
+    return check
 
 
-def _in_duckdb(check: Declaration) -> str:
+def _in_duckdb(check: Declaration, table: Table) -> str:
     if check.dialect == "duckdb":
         return check.condition
-    select = view_query("", f"SELECT {check.condition}\n AS holds", check.dialect, ["holds"], {})
-    return select.removeprefix("SELECT ").removesuffix(" AS holds")
+    text = Text(f"SELECT {check.condition}\n AS holds", f"check({check.condition})")
+    types = {column.lower(): kind for column, kind in table.columns.items()}
+    select = translated(parse_foreign(text, check.dialect), text, check.dialect, types)
+    return select.content.removeprefix("SELECT ").removesuffix(" AS holds")
+
+
+def _require_same_violations(check: Check, declared: Declaration, line: NotationLine) -> None:
+    """The table's own database judges the translation, by the values that fail the check."""
+    if (origin := check.table.origin) is None:
+        return
+    columns = ", ".join(map(quote, check.columns)) or "1"
+    rows = line.catalog.load(check.table.name, line.budget, check.columns).sql
+    theirs = f"SELECT {columns} FROM {declared.relation} WHERE NOT ({declared.condition}\n)"
+    ours = f"SELECT {columns} FROM {rows} WHERE {ROW} IN ({check.violations(rows)})"
+    if origin.differs(theirs, ours, line.budget):
+        raise UnsupportedError(
+            f"other rows fail `{declared.condition}` in {origin.product} than in its translation. "
+            f"Write it in DuckDB's SQL, as `{check.table.name}: check(…)`."
+        )

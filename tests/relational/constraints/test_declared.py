@@ -74,6 +74,42 @@ def test_what_sqlite_did_not_enforce_is_found_and_repaired(tmp_path):
         assert result.verify().checked
 
 
+def with_check(path, kind, condition, value):
+    script = f"CREATE TABLE t (id int PRIMARY KEY, v {kind} CHECK ({condition}));"
+    return sqlite(path / "s.sqlite", f"{script} INSERT INTO t VALUES (1, {value});")
+
+
+@pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
+@pytest.mark.parametrize("condition", ["cast(v AS integer) < 3", "v % 2 = 0"])
+def test_a_check_is_translated_as_a_query_is(tmp_path, condition):
+    result = with_check(tmp_path, "real", condition, 2.7).violations("declared")
+    assert (len(result.rows), result.violated) == (3, False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "condition", "value"),
+    [
+        ("integer", "typeof(v) = 'integer'", "1"),
+        ("datetime", "v > '2024-01-01'", "'2024-01-01 00:00:00'"),
+        ("text", "v = upper(v)", "'é'"),
+    ],
+)
+def test_a_check_that_duckdb_reads_otherwise_is_left_out(tmp_path, kind, condition, value):
+    with pytest.warns(Notice, match="is left out: other rows fail .* in SQLite"):
+        assert not with_check(tmp_path, kind, condition, value).violations("declared").violated
+
+
+@pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
+def test_postgres_confirms_the_rows_that_fail_a_check(url):
+    with psycopg.connect(url) as connection:
+        connection.execute(r"""
+            CREATE TABLE "File" (name varchar(9), size numeric(5, 2));
+            INSERT INTO "File" VALUES ('tmpax', 1), ('tmp_x', 2.5);
+            ALTER TABLE "File" ADD CHECK (name NOT LIKE 'tmp\_%' AND size > 0) NOT VALID
+        """)
+    assert ax.Database(url).violations("File: declared").rows == [{("File", 1)}]
+
+
 def test_a_source_that_declares_nothing_is_refused():
     with pytest.raises(ax.InputError, match="no constraint is declared here"):
         ax.Database({"t": pd.DataFrame({"a": [1]})}).violations("declared")
