@@ -1,4 +1,4 @@
-"""Repairs, blame and consistent answers, checked against their definitions."""
+"""Repairs by deletion, checked against their definition."""
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
@@ -16,7 +16,6 @@ Item = TypeVar("Item")
 BRUTE_FORCE_LIMIT = 8  # Rows or cells, each subset of which takes a run of the constraints.
 SPOT_CHECKS = 20
 _JUDGED = 3  # Repairs that are judged by the knowledge, each on all the rows.
-_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,6 @@ class Instance:
 def _ties(cost: float, least: float) -> bool:
     """Up to the rounding of a few additions, as a weight of 1e-6 may stand beside 1e6."""
     return math.isclose(cost, least, rel_tol=1e-15)
-
-
-def _near(one: float, other: float) -> bool:
-    return math.isclose(one, other, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
 
 
 def audit_repairs(document: Mapping[str, Any], instance: Instance, audit: Audit) -> None:
@@ -135,104 +130,3 @@ def _spot_check(repair: Deletion, instance: Instance, audit: Audit) -> None:
         audit.require(instance.violated(repair - {name}), f"a repair need not delete {name}.")
     if sample:
         audit.checked.append(f"{len(sample):,} of {len(repair):,} deletions are each needed.")
-
-
-def audit_answers(
-    document: Mapping[str, Any],
-    instance: Instance,
-    answers: Callable[[Set[Name]], Set[str]],
-    contested: Set[Name] | None,
-    audit: Audit,
-) -> None:
-    """`answers` runs the query after a deletion; the document's answers come in its spelling.
-
-    For a monotone query, `contested` are the rows that some repair might delete.
-    """
-    certain, possible, undecided = (document[key] for key in ("certain", "possible", "undecided"))
-    audit.require(certain <= possible, "an answer is certain but not possible.")
-    if contested is not None:
-        lacking = answers(contested) - certain - undecided
-        audit.require(not lacking, "an answer that needs no contested row is not called certain.")
-        audit.require(
-            possible <= answers(set()), "the tables never return an answer that is listed."
-        )
-        audit.checked.append("the answers of uncontested rows are certain, and none is made up.")
-    if document["repair"] is not None:
-        repair = frozenset(map(tuple, document["repair"]))
-        replay_repair(repair, instance, audit)
-        returned = answers(repair)
-        audit.require(certain <= returned, "a repair does not return an answer called certain.")
-        audit.require(returned <= possible | undecided, "a repair returns an answer left out.")
-        audit.checked.append("one repair returns every certain answer, and only possible ones.")
-    if not instance.small:
-        audit.trusted.append("the answers of all the other repairs, which rest on the solver.")
-        return
-    each = [set(answers(one)) for one in instance.repairs(document["arguments"]["semantics"])]
-    for claimed, true in ((certain, set.intersection(*each)), (possible, set.union(*each))):
-        audit.require(
-            claimed <= true <= claimed | undecided, "the answers differ from the repairs'."
-        )
-    audit.checked.append("the answers are those that trying every subset gives.")
-
-
-def audit_blame(document: Mapping[str, Any], instance: Instance, audit: Audit) -> None:
-    lines = {(line["table"], line["row"]): line for line in document["rows"]}
-    if instance.monotone:
-        broken = instance.violated(lines.keys())
-        audit.require(not broken, f"rows without blame violate {broken}.")
-        audit.require(instance.violated(set()) or not lines, "rows are blamed, but all is well.")
-        audit.checked.append("the rows without blame violate nothing.")
-    total, scores = document["total"], document["arguments"]["scores"]
-    exact = all(line.get("shapley_status") == "exact" for line in lines.values())
-    if total is not None and exact and "shapley" in scores:
-        found = math.fsum(line["shapley"] for line in lines.values())
-        audit.require(_near(found, total), f"the Shapley values sum to {found:g}, not {total:g}.")
-        audit.checked.append("the Shapley values sum to the measure of the whole.")
-    if not instance.small:
-        audit.trusted.append("each row's own score, since the rows are too many for every subset.")
-        return
-    for score in scores:
-        for name, true in _blame(score, document["arguments"]["measure"], instance).items():
-            line = lines.get(name, {})
-            if line.get(f"{score}_status") != "sampled":
-                keys = (f"{score}_low", f"{score}_high", score)
-                low, high, value = (line.get(key, 0) for key in keys)
-                least, most = low - _TOLERANCE, high + _TOLERANCE
-                within = least <= true <= most and least <= (value or low) <= most
-                audit.require(within, f"the {score} of {name} is {true:g}, not {value}.")
-    audit.checked.append("every score that is not sampled, by trying every subset.")
-
-
-def _responsibility(name: Name, instance: Instance) -> float:
-    """Each deletion here is a contingency set with the row itself."""
-    consistent = set(instance.consistent)
-    sizes = [len(gone) for gone in consistent if name in gone and gone - {name} not in consistent]
-    return 1 / min(sizes, default=math.inf)
-
-
-def _blame(score: str, measure: str, instance: Instance) -> dict[Name, float]:
-    everything = frozenset(instance.players or ())
-    if score == "responsibility":
-        return {name: _responsibility(name, instance) for name in everything}
-    fine = {everything - gone for gone in instance.consistent}
-    bad = [one for one in all_subsets(list(everything)) if one not in fine]
-    minimal = [one for one in bad if all(one - {name} in fine for name in one)]
-
-    def value(kept: Deletion) -> int:
-        inside = [one for one in minimal if one <= kept]
-        return {
-            "violations": len(inside),
-            "rows": len(frozenset().union(*inside)),
-            "drastic": int(kept not in fine),
-            "deletions": len(kept) - max((len(one) for one in fine if one <= kept), default=0),
-        }[measure]
-
-    values, others = {kept: value(kept) for kept in (*fine, *bad)}, len(everything) - 1
-    return {
-        name: sum(
-            (values[kept | {name}] - values[kept]) / math.comb(others, len(kept)) / (others + 1)
-            for kept in values
-            if name not in kept
-        )
-        for name in everything
-    }

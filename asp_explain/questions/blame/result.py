@@ -7,7 +7,7 @@ import numpy as np
 
 from asp_explain.arrays import Array
 from asp_explain.check.audit import Audit
-from asp_explain.check.repairs import audit_blame
+from asp_explain.check.blame import audit_blame
 from asp_explain.questions.blame.findings import BlameFindings
 from asp_explain.questions.blame.question import MEASURES
 from asp_explain.questions.document import records

@@ -1,6 +1,6 @@
-"""Stack the rows of both periods, split them into segments, and find the answer to compare."""
+"""Split the stacked rows of both periods into segments, and find the answer to compare."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -8,21 +8,27 @@ from typing import Self
 import numpy as np
 
 from asp_explain.arrays import Bools
-from asp_explain.errors import InputError, notify
+from asp_explain.errors import InputError
 from asp_explain.questions.compare.game import ID, SIDE, ChangeGame, rows_under
 from asp_explain.questions.compare.guards import (
     require_same_answers,
     require_unnumbered_rows,
     retyped_column,
 )
-from asp_explain.questions.compare.question import AFTER, BEFORE, SIDES, CompareQuestion
+from asp_explain.questions.compare.question import SIDES, CompareQuestion
+from asp_explain.questions.compare.stacking import (
+    Scratch,
+    count_changes,
+    stacked_rows,
+    unmatched_rows,
+)
 from asp_explain.relational.answers import (
     AnswerList,
     AnswerShape,
     AnswerTable,
     returned_rows,
 )
-from asp_explain.relational.catalog import ROW, Catalog, quote
+from asp_explain.relational.catalog import ROW, Catalog
 from asp_explain.relational.queries import Query
 from asp_explain.relational.segment_sums import joined_rows
 from asp_explain.relational.segments import (
@@ -34,8 +40,6 @@ from asp_explain.relational.segments import (
 from asp_explain.relational.selection import Key, Selection, describe, not_returned, select
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.store import column_list
-
-Scratch = Callable[[], str]
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class ComparisonProblem:
     def of(cls, question: CompareQuestion, scratch: Scratch, budget: Budget) -> Self:
         """The table to split is that of `by` if it changed, and else the one that changed most."""
         counts = {
-            name: _count_changes(question, name, scratch, budget)
+            name: count_changes(question, name, scratch, budget)
             for name in question.query.tables
             if question.of_snapshots or any(name in one.conditions for one in question.periods)
         }
@@ -66,9 +70,7 @@ class ComparisonProblem:
         others = tuple(name for name in changed if name != split and counts[name][0])
         require_unnumbered_rows(question, (split, *others), budget)
         if retyped := retyped_column(question, (split, *others), budget):
-            stacks = {
-                one: _stacked_rows(question, one, scratch, budget) for one in (split, *others)
-            }
+            stacks = {one: stacked_rows(question, one, scratch, budget) for one in (split, *others)}
             require_same_answers(question, stacks, retyped, budget)
         changes, rows = counts[split]
         return cls(question, scratch, split, others, changes / max(rows, 1))
@@ -99,7 +101,7 @@ class ComparisonProblem:
         return read_again(question.query, question.shape, question.constants, catalog, budget)
 
     def _stack(self, name: str, budget: Budget) -> str:
-        return _stacked_rows(self.question, name, self.scratch, budget)
+        return stacked_rows(self.question, name, self.scratch, budget)
 
     def _keep(self, name: str, rows: str, player: str, budget: Budget) -> str:
         """Store stacked rows in their own order, each with its id."""
@@ -111,7 +113,7 @@ class ComparisonProblem:
     def _differing(self, table: str, budget: Budget) -> Bools:
         """For each segment, whether it has a row without an equal on the other side."""
         catalog = self.question.catalog
-        unmatched = _unmatched(table, catalog.columns_read(self.split), f"{ID} // 2")
+        unmatched = unmatched_rows(table, catalog.columns_read(self.split), f"{ID} // 2")
         select = (
             f"SELECT max(surplus) > 0 AS differs FROM ({unmatched}) "
             "GROUP BY segment ORDER BY segment"
@@ -163,56 +165,6 @@ class ComparisonProblem:
         values = ", ".join(f"{sql} AS {name}" for sql, name in zip(by.values, names, strict=True))
         linked = f"SELECT __own, {values} FROM {other.sql} JOIN {links} ON {ROW} = __partner"
         return f"(FROM {rows} LEFT JOIN ({linked}) ON {ROW} = __own)", names
-
-
-def _stacked_rows(question: CompareQuestion, name: str, scratch: Scratch, budget: Budget) -> str:
-    """A table's rows of both sides, with the columns that the question has read so far."""
-    home, selects = question.catalog, []
-    columns = home.columns_read(name)
-    for side, period in enumerate(question.periods):
-        table = period.catalog.table(name, "before", budget)  # Only a snapshot can lack it.
-        own = [table.column(one, "before") for one in columns]
-        stored = period.catalog.load(table.name, budget, own)
-        values = [
-            f"{quote(theirs)} AS {quote(ours)}" for theirs, ours in zip(own, columns, strict=True)
-        ]
-        select = (
-            f"SELECT {', '.join([*values, f'2 * {ROW} + {side} AS {ROW}'])} FROM {stored.sql} "
-            f"WHERE {period.conditions.get(name, 'true')}"
-        )
-        if period.catalog is not home:
-            home.receive(received := scratch(), period.catalog, select)
-            select = f"FROM {received}"
-        selects.append(select)
-    return f"({' UNION ALL '.join(selects)})"
-
-
-def _count_changes(
-    question: CompareQuestion, name: str, scratch: Scratch, budget: Budget
-) -> tuple[int, int]:
-    """How many of a table's rows on both sides changed, and how many there are."""
-    catalog, rows = question.catalog, _stacked_rows(question, name, scratch, budget)
-    if question.of_snapshots:
-        unmatched = _unmatched(rows, catalog.columns_read(name))
-        select = f"SELECT sum(surplus), sum(size) FROM ({unmatched})"
-        [(changes, size)] = catalog.run(select, budget).fetchall()
-        return changes or 0, size or 0
-    select = f"SELECT count(*) - count_if({SIDE} = 1), count_if({SIDE} = 1) FROM {rows}"
-    [sizes] = catalog.run(select, budget).fetchall()
-    for side, word in (BEFORE, "before"), (AFTER, "after"):
-        if not sizes[side] and (condition := question.periods[side].written.get(name)):
-            notify(f"{word}: no row of `{name}` has {condition}. Check the condition.")
-    total = sum(filter(None, sizes))
-    return total, total
-
-
-def _unmatched(rows: str, columns: Sequence[str], segment: str = "true") -> str:
-    """For each set of equal rows in a `segment`: its `size`, and the `surplus` of one side."""
-    surplus, values = f"abs(sum(2 * ({SIDE}) - 1))", ", ".join([*map(quote, columns), segment])
-    return (
-        f"SELECT count(*) AS size, {surplus} AS surplus, any_value({segment}) AS segment "
-        f"FROM {rows} GROUP BY ({values})"
-    )
 
 
 def _sole_answer(names: Sequence[str], keys: Sequence[Key], answer: Selection) -> int:

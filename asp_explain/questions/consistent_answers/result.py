@@ -10,7 +10,7 @@ from asp_explain.arrays import Ints
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
 from asp_explain.check.claims import Name
-from asp_explain.check.repairs import audit_answers
+from asp_explain.check.consistent_answers import audit_answers
 from asp_explain.errors import UnsupportedError
 from asp_explain.questions.consistent_answers.findings import ConsistentFindings
 from asp_explain.questions.document import plain
