@@ -5,14 +5,15 @@ its value, which is 0 unless both hold. Two that lie next to each other combine 
 """
 
 import math
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
 from asp_explain.arrays import Nodes
 from asp_explain.formulas.formula import FALSE, TRUE, FormulaBuilder, Groups
-from asp_explain.relational.provenance.algebra import Number
+from asp_explain.relational.provenance.algebra import Number, without_sign_bit
 from asp_explain.relational.provenance.chains import Combine, added, previous, running
 from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.spans import BEFORE, Distances, Partitions
@@ -65,8 +66,15 @@ class RunningWindow:
     def _groups(self) -> Groups:
         return self.partitions.items.groups[self._lines]
 
-    def neighbour(self, side: int, distance: int, counts: Nodes, value: Number) -> Nodes:
-        """The partial result of the row at a distance, among those for which `counts` holds."""
+    def neighbour(
+        self, side: int, distance: int, counts: Nodes, value: Number
+    ) -> tuple[Nodes, Number]:
+        """Whether a row lies at a distance, among those for which `counts` holds, and its value."""
+        pick = partial(self._at_distance, side, distance, counts)
+        partials = pick(value)
+        return partials[:, _COVERS], self._with_sign_bit(_number_of(partials), value, pick)
+
+    def _at_distance(self, side: int, distance: int, counts: Nodes, value: Number) -> Nodes:
         gates = self._builder.all_of(self.partitions.items.gates, counts)[self._lines]
         found = self._own(np.full(len(counts), TRUE), value)
         for _ in range(distance):
@@ -76,13 +84,32 @@ class RunningWindow:
     def over_frame(self, counts: Nodes, value: Number) -> Number:
         """The call's result, over the rows for which `counts` holds."""
         function, algebra = self.partitions.window.call.function, self._algebra
+
+        def combined(number: Number) -> Nodes:
+            return self._folded(self._combiner(function), self._own(counts, number))
+
+        if function in (*_FROM_THE_START, *_FROM_THE_END):
+            return self._with_sign_bit(_number_of(combined(value)), value, combined)
+        if function in ("min", "max") and value.sign_bit:  # DuckDB gives the zero it meets first.
+            return without_sign_bit(_number_of(combined(value)))
         if function not in ("count", "avg"):
-            return number_of(self._folded(self._combiner(function), self._own(counts, value)))
+            return _number_of(combined(value))
         ones = Number(algebra.not_null(value), np.full(len(counts), TRUE))
         count = Number(ones.value, self._folded(self._sum, self._own(counts, ones))[:, _VALUE])
         if function == "count":
             return count
-        return algebra.divide(number_of(self._folded(self._sum, self._own(counts, value))), count)
+        return algebra.divide(_number_of(self._folded(self._sum, self._own(counts, value))), count)
+
+    def _with_sign_bit(
+        self, picked: Number, value: Number, pick: Callable[[Number], Nodes]
+    ) -> Number:
+        """A partial result cannot tell −0 from 0, so the same pick is made among the sign bits."""
+
+        def sign_bit() -> Nodes:
+            bits = Number(value.known, self._algebra.sign_bit(value).true)
+            return self._algebra.truth(_number_of(pick(bits))).true
+
+        return replace(picked, sign_bit=sign_bit) if value.sign_bit else picked
 
     def _own(self, counts: Nodes, value: Number) -> Nodes:
         """What each row contributes, given that it is present."""
@@ -183,13 +210,9 @@ class RunningWindow:
         return self._first(other, one)
 
     def _extreme(self, one: Nodes, other: Nodes, largest: bool) -> Nodes:
-        winner = self._algebra.extreme(number_of(one), number_of(other), largest)
+        winner = self._algebra.extreme(_number_of(one), _number_of(other), largest)
         return np.column_stack([winner.known, winner.known, winner.value])
 
 
-def number_of(partials: Nodes) -> Number:
+def _number_of(partials: Nodes) -> Number:
     return Number(partials[:, _KNOWN], partials[:, _VALUE])
-
-
-def covers_a_row(partials: Nodes) -> Nodes:
-    return partials[:, _COVERS]

@@ -18,6 +18,7 @@ from asp_explain.relational.provenance.places import Items, Sorter, reversed_ord
 from asp_explain.relational.provenance.symbolic import is_numeric
 from asp_explain.relational.sql.bound_calls import AggregateCall, Order, SortKey
 from asp_explain.relational.sql.plan import column
+from asp_explain.tables.table import FLOATS
 
 FEW_CASES = 2_000_000  # Past this many, a picked number is one symbolic value instead.
 NO_ROW = -1
@@ -117,7 +118,8 @@ def picked_in_groups(
         choice, group = Choice.among(sorter, items, pick), space.name()
         more = cases * (choice.picked.groups.sizes + 1)
         types = dict(zip(own, space.types(rows.frame, list(own)), strict=True))
-        if has_cases and more.sum() > FEW_CASES and all(map(_can_be_added, types.values())):
+        are_many = has_cases and more.sum() > FEW_CASES
+        if are_many and all(_can_be_added(sorter, *typed) for typed in types.items()):
             sums = {name: _sum_of(call) for name, call in own.items()}
             part = replace(aggregated(columns, rows, choice.picked, sums, group), symbolic=types)
         else:
@@ -133,7 +135,11 @@ def picked_in_groups(
     return frame.keeping([number, *calls])
 
 
-def _can_be_added(sql_type: str) -> bool:
+def _can_be_added(sorter: Sorter, name: str, sql_type: str) -> bool:
+    """Whether a sum over one row gives the value in this column. That of −0 is 0."""
+    if sql_type in FLOATS:
+        columns = sorter.columns
+        return not columns.algebra.number(columns.evaluated(sorter.rows, column(name))).sign_bit
     return is_numeric(sql_type) and sql_type != "BOOLEAN"
 
 

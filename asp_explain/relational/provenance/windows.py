@@ -18,13 +18,7 @@ from asp_explain.relational.provenance import picks
 from asp_explain.relational.provenance.algebra import Number
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
-from asp_explain.relational.provenance.long_windows import (
-    FARTHEST,
-    RunningWindow,
-    can_run,
-    covers_a_row,
-    number_of,
-)
+from asp_explain.relational.provenance.long_windows import FARTHEST, RunningWindow, can_run
 from asp_explain.relational.provenance.picks import Choice, Pick
 from asp_explain.relational.provenance.places import PAIR_LIMIT, Items, Sorter
 from asp_explain.relational.provenance.spans import AFTER, BEFORE, Partitions
@@ -187,9 +181,11 @@ class _WindowTracer:
         may_run = key not in self.chosen and not is_certain and abs(offset) <= FARTHEST
         if may_run and self._is_long(partitions):
             argument = self._argument(window)
-            partials = RunningWindow(partitions).neighbour(side, abs(offset), counts, argument)
-            frame = self._with_result(frame, value, window, number_of(partials))
-            marker = Number(covers_a_row(partials), np.full(len(partials), TRUE))
+            exists, number = RunningWindow(partitions).neighbour(
+                side, abs(offset), counts, argument
+            )
+            frame = self._with_result(frame, value, window, number)
+            marker = Number(exists, np.full(len(exists), TRUE))
             frame = self._with_number(frame, found, marker, "BIGINT")
         else:
             if key not in self.chosen:
