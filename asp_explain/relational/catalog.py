@@ -22,7 +22,16 @@ from asp_explain.tables.options import option
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.sources import list_sources, require_text_columns
 from asp_explain.tables.store import Store, column_list, literal, quote
-from asp_explain.tables.table import FLOATS, ROW, OfferedTable, Stored, Table, find, without_nan
+from asp_explain.tables.table import (
+    FLOATS,
+    ROW,
+    OfferedTable,
+    Stored,
+    Table,
+    find,
+    types_mentioned,
+    without_nan,
+)
 from asp_explain.tables.view_check import checked_query
 from asp_explain.tables.views import with_tables
 
@@ -115,6 +124,10 @@ class Catalog(Store):
     def columns_read(self, name: str) -> list[str]:
         """The columns of a table that this question has asked for so far."""
         return [one for one in self.table(name).columns if one in self._columns_read.get(name, ())]
+
+    def _suspect_columns(self, message: str) -> str:
+        read = ((self.table(name), self.columns_read(name)) for name in self._columns_read)
+        return types_mentioned(message, read)
 
     @property
     def files(self) -> set[Path]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntFlag, auto
 from typing import Self
 
@@ -86,6 +86,10 @@ _PLAIN = re.compile("|".join(_PLAIN_PATTERNS.values()), re.ASCII)
 #: Numbers as a spreadsheet formats them: $1,200.50, 12 €, 5%, (40.25) and 40.25-.
 _AMOUNT = re.compile(r"(?=.*([$€£¥₹%)]|-$))[-−($€£¥₹\s]*\d[\d.,'’\s]*[-)$€£¥₹%]*")
 
+_SHORT_WHOLE = r"(0|[1-9]\d{0,14})"
+_LONG = 16  # A double may round a whole number of so many digits.
+_IS_MISSING = frozenset(MISSING)
+
 _CLASSIFIER = re.compile(
     "|".join(f"(?P<{shape.name}>{pattern})" for shape, pattern in _PATTERNS.items()), re.ASCII
 )
@@ -99,30 +103,42 @@ class Survey:
     stray: str | None  # Some text in a column that seems meant for numbers or dates.
     has_na: bool
     is_plain: bool  # Whether there are only plain numbers and missing values.
+    has_long: bool  # Whether some whole number is long.
 
     @classmethod
     def of(cls, cells: Iterable[str | None]) -> Self:
         trimmed = [cell.strip(" ") for cell in cells if cell is not None]
-        shapes = [(cell, _shape(cell)) for cell in trimmed if cell not in MISSING]
-        text = [cell for cell, shape in shapes if shape is CellShape.TEXT]
-        are_few = 2 * len(text) < len(shapes)
+        filled = [cell for cell in trimmed if cell not in _IS_MISSING]
+        names = {cell: _shape_name(cell) for cell in set(filled)}
+        text = [cell for cell in filled if names[cell] == "TEXT"]
+        are_few = 2 * len(text) < len(filled)
         stray = text[0] if text and (are_few or all(map(_AMOUNT.fullmatch, text))) else None
-        is_plain = all(_PLAIN.fullmatch(cell) for cell, _ in shapes)
-        return cls(CellShape(sum({shape for _, shape in shapes})), stray, "NA" in trimmed, is_plain)
+        shape = CellShape(sum(CellShape[name] for name in set(names.values())))
+        is_plain = all(map(_PLAIN.fullmatch, names))
+        return cls(shape, stray, "NA" in trimmed, is_plain, any(map(_is_long, names)))
 
     def extended(self, cell: str) -> Self:
-        shape = _shape(cell)
+        shape = CellShape[_shape_name(cell)]
         stray = cell if shape is CellShape.TEXT and self.shape else None
         is_plain = self.is_plain and bool(_PLAIN.fullmatch(cell))
-        return replace(self, shape=self.shape | shape, stray=stray, is_plain=is_plain)
+        has_long = self.has_long or _is_long(cell)
+        return type(self)(self.shape | shape, stray, self.has_na, is_plain, has_long)
 
     @property
     def pattern(self) -> str:
         """A regular expression for the cells that tell nothing new."""
         patterns = _PATTERNS | _PLAIN_PATTERNS if self.is_plain else _PATTERNS
+        if not self.has_long:
+            patterns = patterns | {
+                CellShape.WHOLE: ("[-+]?" if self.is_plain else _SIGN) + _SHORT_WHOLE
+            }
         return "|".join([*(patterns[shape] for shape in self.shape), *map(re.escape, MISSING)])
 
 
-def _shape(cell: str) -> CellShape:
+def _shape_name(cell: str) -> str:
     found = _CLASSIFIER.fullmatch(cell)
-    return CellShape[found.lastgroup or ""] if found else CellShape.TEXT
+    return str(found.lastgroup) if found else "TEXT"
+
+
+def _is_long(cell: str) -> bool:
+    return len(cell) >= _LONG and _shape_name(cell) in ("WHOLE", "HUGE")

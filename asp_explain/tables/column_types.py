@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
-from typing import Any
 
-from asp_explain.runtime.budget import Budget
 from asp_explain.tables.cell_shapes import MISSING, CellShape, Survey
+from asp_explain.tables.column_surveys import RawText, survey
 from asp_explain.tables.options import ReadOptions, option
-from asp_explain.tables.store import Store, literal
+from asp_explain.tables.store import literal
 from asp_explain.tables.table import VACANT
 
-_SAMPLE = 500  # Most columns of text show it within so many rows.
 _MISSING = ", ".join(map(literal, MISSING))
 _KEEP = "To keep it as it is written, name it in --text (in Python, text=)."
 
@@ -23,6 +21,7 @@ _NUMBERS = (
     CellShape.WHOLE | CellShape.HUGE | _MAYBE_PHONES | CellShape.REAL | _WITH_POINT | _WITH_COMMA
 )
 _MOMENTS = CellShape.DATE | CellShape.TIMESTAMP | CellShape.ZONED
+_DATES = _MOMENTS | CellShape.LOCAL_DATE | CellShape.NAMED_MONTH
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 _ISO_MOMENT = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
@@ -42,55 +41,36 @@ class ColumnType:
     remark: str | None = None
 
 
-@dataclass(frozen=True)
-class TextCells:
-    """A relation of text in the store."""
+def column_types(text: RawText, delimiter: str, reading: ReadOptions) -> dict[str, ColumnType]:
+    found = survey(text)
+    numeric = [one for one in found.values() if one.shape and one.shape in _NUMBERS]
+    mark = _mark(reduce(or_, (one.shape for one in numeric), CellShape(0)))
+    uses_na = any(one.has_na for one in numeric)
+    types = {}
+    for column, one in found.items():
+        cells = _ColumnCells(text, text.rows([column]), delimiter, reading)
+        types[column] = cells.typed(column, one, mark) or _text(column, one, uses_na)
+    return types
 
-    store: Store
+
+@dataclass(frozen=True)
+class _ColumnCells:
+    """One column of text, as the relation `rows`."""
+
+    text: RawText
     rows: str
     delimiter: str
     reading: ReadOptions
-    budget: Budget
-    doing: str
-
-    def types(self, columns: Sequence[str]) -> dict[str, ColumnType]:
-        sample = self._fetch(f"SELECT {', '.join(columns)} FROM {self.rows} LIMIT {_SAMPLE}")
-        found = {}
-        for i, column in enumerate(columns):
-            self.budget.check(self.doing)
-            found[column] = Survey.of(row[i] for row in sample)
-        if len(sample) == _SAMPLE:
-            found = {column: self._completed(column, found[column]) for column in columns}
-        numeric = [one for one in found.values() if one.shape and one.shape in _NUMBERS]
-        mark = _mark(reduce(or_, (one.shape for one in numeric), CellShape(0)))
-        uses_na = any(one.has_na for one in numeric)
-        return {
-            column: self._typed(column, one, mark) or _text(column, one, uses_na)
-            for column, one in found.items()
-        }
-
-    def _completed(self, column: str, found: Survey) -> Survey:
-        """The survey of a whole column. Each round adds a shape, so there are few."""
-        while CellShape.TEXT not in found.shape:
-            known = literal(f" *({found.pattern}) *")
-            cell = self._first(f"NOT regexp_full_match({column}, {known})", column)
-            if cell is None:
-                break
-            found = found.extended(cell.strip(" "))
-        return found
-
-    def _fetch(self, sql: str) -> list[tuple[Any, ...]]:
-        return self.store.run(sql, self.budget, doing=self.doing).fetchall()
 
     def _first(self, condition: str, value: str) -> str | None:
-        found = self._fetch(f"SELECT {value} FROM {self.rows} WHERE {condition} LIMIT 1")
+        found = self.text.fetch(f"SELECT {value} FROM {self.rows} WHERE {condition} LIMIT 1")
         return str(found[0][0]) if found else None
 
     def _misfit(self, cell: str, value: str) -> str | None:
         """A cell that the conversion `value` fails on."""
         return self._first(f"{value} IS NULL AND {cell} IS NOT NULL", cell)
 
-    def _typed(self, column: str, found: Survey, table_mark: str | None) -> ColumnType | None:
+    def typed(self, column: str, found: Survey, table_mark: str | None) -> ColumnType | None:
         """The type of a column whose cells have these shapes; None if it is plain text."""
         cell = f"(CASE WHEN trim({column}, ' ') NOT IN ({_MISSING}) THEN trim({column}, ' ') END)"
         shape = found.shape
@@ -134,7 +114,7 @@ class TextCells:
         other_mark = CellShape.COMMA if mark == "." else CellShape.POINT
         if mark and other_mark not in shape:
             typed = self._with_mark(column, cell, found, mark)
-            return replace(typed, remark=self._remark(column, cell, shape, mark, typed.kind))
+            return replace(typed, remark=self._remark(column, cell, found, mark, typed.kind))
         if given:
             return ColumnType(
                 "VARCHAR", column, remark="is read as text: its decimal mark differs."
@@ -145,13 +125,13 @@ class TextCells:
         )
         return ColumnType("DOUBLE", "NULL", doubt)
 
-    def _remark(self, column: str, cell: str, shape: CellShape, mark: str, kind: str) -> str | None:
+    def _remark(self, column: str, cell: str, found: Survey, mark: str, kind: str) -> str | None:
         """What may be lost by reading a column as numbers."""
         guessed_delimiter_as_mark = not self.reading.decimal and self.delimiter == mark
-        may_be_lists = guessed_delimiter_as_mark and shape & _WITH_COMMA
-        if may_be_lists or shape in _MAYBE_PHONES:
+        may_be_lists = guessed_delimiter_as_mark and found.shape & _WITH_COMMA
+        if may_be_lists or found.shape in _MAYBE_PHONES:
             return f"is read as numbers, such as {self._example(cell)}. {_KEEP}"
-        if kind == "DOUBLE" and shape & (CellShape.WHOLE | CellShape.HUGE):
+        if kind == "DOUBLE" and found.has_long:
             is_long = f"strlen({column}) >= 16 AND {cell} ~ '-?\\d{{16,}}'"  # The first is quick.
             if long := self._first(is_long, cell):
                 return f"is read as doubles, which round {long}. {_KEEP}"
@@ -231,6 +211,11 @@ def _text(column: str, found: Survey, uses_na: bool) -> ColumnType:
                 "in --text (in Python, text=)."
             )
         remark = f"is read as text, because of cells like {example!r}. {advice}"
+    elif found.shape & _DATES and found.shape in _DATES | _NUMBERS and found.shape & _NUMBERS:
+        remark = (
+            "is read as text, since it holds both dates and numbers. If those are a spreadsheet's "
+            "serial numbers, format them as dates and save it again."
+        )
     elif found.has_na and uses_na:
         remark = (
             f"holds text, so NA in it is text too. To make it NULL, give {option('null', 'NA')}."

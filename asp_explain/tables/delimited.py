@@ -7,17 +7,18 @@ import warnings
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
 from asp_explain.errors import InputError, Notice, notify
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.column_types import ColumnType, TextCells
+from asp_explain.tables.column_surveys import RawText
+from asp_explain.tables.column_types import ColumnType, column_types
 from asp_explain.tables.layout import TextLayout, find_layout
 from asp_explain.tables.options import ReadOptions, option
 from asp_explain.tables.store import Store, file_literal, line_limit, literal, quote
-from asp_explain.tables.table import FixedQuery, Table, find
+from asp_explain.tables.table import Table, find
 from asp_explain.text import counted
 
 HEAD_LINES = 200  # Lines that show the layout.
@@ -83,25 +84,42 @@ def read_text(
         except InputError as error:
             raise _located(error, layout, place) from None
     names = _named(store, raw, layout, budget)
-    cleaned = (f"{_cleaned(column, layout, reading)} AS {column}" for column in names)
-    rows = f"(SELECT {', '.join(cleaned)} FROM {raw})"
-    cells = TextCells(store, rows, layout.delimiter, reading, budget, f"reading {place}")
-    types = cells.types(list(names))
+    cleaned = {column: _cleaned(column, layout, reading) for column in names}
+    cells = RawText(store, raw, cleaned, budget, f"reading {place}")
+    types = column_types(cells, layout.delimiter, reading)
     as_text = {find(wanted, names.values()) for wanted in reading.text or ()}
     types |= {column: ColumnType("VARCHAR", column) for column in names if names[column] in as_text}
     written = ", ".join(f"{column} AS {quote(own)}" for column, own in names.items())
-    table = _table(name, {names[column]: types[column] for column in names}, rows, place)
+    read = _Conversions(
+        raw,
+        {own: f"{cleaned[column]} AS {column}" for column, own in names.items()},
+        {own: f"{types[column].value} AS {quote(own)}" for column, own in names.items()},
+    )
+    table = _table(name, {names[column]: types[column] for column in names}, read, place)
     return replace(
         table, written=f"SELECT {written} FROM {raw}", semicolons=layout.delimiter == ";"
     )
 
 
-def _table(name: str, types: Mapping[str, ColumnType], rows: str, place: str) -> Table:
-    values = ", ".join(f"{typed.value} AS {quote(column)}" for column, typed in types.items())
+@dataclass(frozen=True)
+class _Conversions:
+    """Converts only the wanted columns, since DuckDB plans the others too before it drops them."""
+
+    raw: str
+    cells: Mapping[str, str]  # By the user's name for a column, SQL for its cleaned text.
+    values: Mapping[str, str]  # And SQL for its value, from that text.
+
+    def __call__(self, columns: Sequence[str], _scratch: str, _budget: Budget) -> str:
+        cells = ", ".join(self.cells[column] for column in columns)
+        values = ", ".join(self.values[column] for column in columns)
+        return f"SELECT {values or 1} FROM (SELECT {cells or 1} FROM {self.raw})"
+
+
+def _table(name: str, types: Mapping[str, ColumnType], read: _Conversions, place: str) -> Table:
     return Table(
         name,
         {column: typed.kind for column, typed in types.items()},
-        FixedQuery(f"SELECT {values} FROM {rows}"),
+        read,
         doubts={c: f"{place}: `{c}` {typed.doubt}" for c, typed in types.items() if typed.doubt},
         remarks={c: f"{place}: `{c}` {typed.remark}" for c, typed in types.items() if typed.remark},
     )
@@ -139,7 +157,7 @@ def _load_cells(
             f"{statement}{line_limit(body.stat().st_size)})", budget, doing=f"reading {place}"
         )
     _skip_empty_rows(store, raw, columns, place, budget)
-    last = f"(FROM {raw} WHERE rowid = (SELECT max(rowid) FROM {raw}))"
+    last = f"(SELECT __c0 FROM {raw} WHERE rowid = (SELECT max(rowid) FROM {raw}))"
     if store.run(f"FROM {last} WHERE __c0 ~ '(?i)^(grand )?totals?:?$'", budget).fetchall():
         notify(f"{place}: the last row looks like a total, and is read as a row like any other.")
     if len(columns) == 1:  # Here a quoted empty cell is how a NULL differs from an empty line.
@@ -149,7 +167,10 @@ def _load_cells(
 def _skip_empty_rows(
     store: Store, raw: str, columns: list[str], place: str, budget: Budget
 ) -> None:
-    empty = " AND ".join(f"({column} IS NULL OR {column} ~ '^\\s+$')" for column in columns)
+    blanks = [f"({column} IS NULL OR {column} ~ '^\\s+$')" for column in columns]
+    if not store.run(f"SELECT 1 FROM {raw} WHERE {blanks[0]} LIMIT 1", budget).fetchall():
+        return  # This spares a wide table the planning of a test on every column.
+    empty = " AND ".join(blanks)
     [(count,)] = store.run(f"SELECT count(*) FROM {raw} WHERE {empty}", budget).fetchall()
     if count:
         store.run(f"DELETE FROM {raw} WHERE {empty}", budget)
@@ -158,10 +179,11 @@ def _skip_empty_rows(
 
 def _named(store: Store, raw: str, layout: TextLayout, budget: Budget) -> dict[str, str]:
     """The users' names by ours. A column with neither name nor values is a stray delimiter."""
+    select = f"SELECT 1 FROM {raw} WHERE"
     return {
         f"__c{i}": name or f"column{i}"
         for i, name in enumerate(layout.names)
-        if name or store.run(f"FROM {raw} WHERE __c{i} IS NOT NULL LIMIT 1", budget).fetchall()
+        if name or store.run(f"{select} __c{i} IS NOT NULL LIMIT 1", budget).fetchall()
     }
 
 

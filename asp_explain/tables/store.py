@@ -267,7 +267,13 @@ class Store:
             message = _CLUTTER.sub("", str(error))
             if isinstance(error, duckdb.ConversionException):
                 message += ". Check the types of the columns that meet here, or use TRY_CAST."
+                if "source column" not in message:
+                    message += self._suspect_columns(message)
             raise InputError(message) from error
+
+    def _suspect_columns(self, _message: str) -> str:
+        """A sentence on the columns that a failed conversion may be about. A store knows none."""
+        return ""
 
 
 def interruptibly(work: Callable[[], T], budget: Budget, interrupt: Callable[[], object]) -> T:

@@ -19,6 +19,7 @@ FLOATS = frozenset(["FLOAT", "DOUBLE"])
 
 #: So many of a table's first rows are enough to choose the columns that label its rows.
 SAMPLE_ROWS = 2000
+_MOST_NAMED = 20  # Columns in one message.
 
 #: Given column names, a name for scratch data and a budget, a query with those columns (or more)
 #: and every row in the source's order.
@@ -126,6 +127,20 @@ def find(name: str, known: Iterable[str]) -> str | None:
 
 def _letters(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", name.casefold())
+
+
+def types_mentioned(message: str, read: Iterable[tuple[Table, Iterable[str]]]) -> str:
+    """A sentence on those columns of some tables whose types a message of DuckDB's mentions."""
+    mentioned = message.replace("INT64", "BIGINT").replace("INT32", "INTEGER")
+    named = [
+        f"`{table.name}.{column}` as {kind}"
+        for table, columns in read
+        for column in columns
+        if (kind := table.columns[column]) in mentioned
+    ]
+    if len(named) > _MOST_NAMED:
+        named[_MOST_NAMED:] = [f"and {len(named) - _MOST_NAMED:,} more"]
+    return f"\nThe query reads {', '.join(named)}." if named else ""
 
 
 def require_distinct(names: Sequence[str], place: str) -> None:

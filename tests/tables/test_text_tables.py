@@ -12,7 +12,7 @@ import asp_explain as ax
 from asp_explain.errors import Notice
 from asp_explain.relational.catalog import Catalog
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables import ReadOptions, TableFile
+from asp_explain.tables import ReadOptions, TableFile, column_surveys
 from tests.tables.samples import rows, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
@@ -342,3 +342,23 @@ def test_a_notice_points_at_the_line_that_asked(tmp_path):
     with pytest.warns(Notice, match="skipped 1 line") as notices:
         ax.Database(tmp_path).violations("t: key(a)")
     assert {notice.filename for notice in notices} == {__file__}
+
+
+def test_each_column_of_a_wide_table_gets_its_own_late_type(tmp_path, monkeypatch):
+    monkeypatch.setattr(column_surveys, "_COLUMNS_PER_QUERY", 2)
+    monkeypatch.setattr(column_surveys, "_ROWS_PER_QUERY", 60)
+    early = "a,b,c,d,e\n,,,,\n" + "1,1,1,1,1.5\n" * 550
+    late = "1,2.5,1,1,2\n" + "1,1,1,1,2\n" * 100 + "1,1e-05,x,01,12345678901234567\n"
+    table = saved(tmp_path, early + late).table("t")
+    assert list(table.columns.values()) == ["BIGINT", "DOUBLE", "VARCHAR", "VARCHAR", "DOUBLE"]
+    assert "cells like 'x'" in table.remarks["c"]
+    assert "round 12345678901234567" in table.remarks["e"]
+
+
+def test_serial_numbers_in_place_of_dates_name_their_column(tmp_path):
+    (tmp_path / "t.csv").write_text("day,mixed\n45000,2024-01-02\n45001,45003\n")
+    db = ax.Database(tmp_path)
+    with pytest.raises(ax.InputError, match=r"The query reads `t.day` as BIGINT"):
+        db.why("SELECT day FROM t WHERE day > '2023-01-01'")
+    with pytest.warns(Notice, match="`mixed` is read as text, since it holds both dates and"):
+        db.why("SELECT mixed FROM t WHERE mixed > '2023-01-01'")

@@ -31,6 +31,7 @@ from asp_explain.relational.sql.scope import Scope
 from asp_explain.relational.sql.selects import bind_select
 from asp_explain.relational.sql.set_operations import bind_set_operation, combined, sorted_and_cut
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import types_mentioned
 from asp_explain.text import Text
 
 _MARK = "\0"  # Around the number of each use of a table in a query's text. No query holds one.
@@ -82,13 +83,8 @@ class BoundQuery:
 
     def types(self, message: str) -> str:
         """A sentence on the columns whose types a message of DuckDB's mentions, if any."""
-        named = [
-            f"`{name}.{own}` as {kind}"
-            for name, columns in self._columns.items()
-            for own in columns
-            if (kind := self.tables[name].table.columns[own]) in message
-        ]
-        return f"\nThe query reads {', '.join(named)}." if named else ""
+        read = ((self.tables[name].table, columns) for name, columns in self._columns.items())
+        return types_mentioned(message, read)
 
 
 def bind_query(text: Text, catalog: Catalog, budget: Budget, ranked: bool = False) -> BoundQuery:
