@@ -16,6 +16,7 @@ from asp_explain.formulas.walker import Walker
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance import symbolic
+from asp_explain.relational.provenance.algebra import Algebra, Number
 from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.queries import Output, Query
 from asp_explain.relational.selection import Key, Selection, describe, not_returned, select
@@ -23,6 +24,8 @@ from asp_explain.relational.sql.plan import column
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
+
+_MANY_CASES = 64
 
 
 @dataclass(frozen=True)
@@ -240,9 +243,7 @@ def trace_answers(
         games = presence = space.builder.some_in(groups, rows.gates)
         if number:
             [value] = symbolic.evaluate(space, rows, [column(number)])
-            amount = algebra.number(value)
-            terms = algebra.guarded(rows.gates, algebra.guarded(amount.known, amount.value))
-            games = space.builder.grouped(SUM, groups, terms)
+            games = _totals(algebra, groups, rows.gates, algebra.number(value))
         elif aggregate:
             [has_value] = space.values(rows, [aggregate])
             games = space.builder.some_in(groups, np.where(has_value, rows.gates, FALSE))
@@ -259,6 +260,25 @@ def trace_answers(
         numeric=listed.numeric,
         absent=listed.absent,
     )
+
+
+def _totals(algebra: Algebra, groups: Groups, gates: Nodes, amount: Number) -> Nodes:
+    """For each answer, the sum of the amounts of its rows that are present.
+
+    A join on a rank makes hundreds of cases with one amount. That is multiplied by their number,
+    so that a change in it touches one node and not one for each case.
+    """
+    builder, lines = algebra.builder, np.column_stack([groups.of, amount.known, amount.value])
+    counts, kept = gates.copy(), np.ones(len(gates), dtype=bool)
+    if len(crowded := np.flatnonzero(groups.sizes[groups.of] >= _MANY_CASES)):
+        _, which, sizes = np.unique(lines[crowded], axis=0, return_inverse=True, return_counts=True)
+        is_shared = sizes[which] >= _MANY_CASES
+        cases = crowded[is_shared]
+        _, firsts, shared = np.unique(which[is_shared], return_index=True, return_inverse=True)
+        counts[cases[firsts]] = builder.grouped(SUM, Groups(shared, len(firsts)), gates[cases])
+        kept[np.delete(cases, firsts)] = False
+    values = algebra.guarded(amount.known[kept], amount.value[kept])
+    return builder.grouped(SUM, groups[kept], algebra.guarded(counts[kept], values))
 
 
 def _of_listed(
