@@ -16,7 +16,9 @@ from asp_explain.formulas.contingency.shortest_paths import Pivots
 from asp_explain.formulas.counting.symmetry import values_by_size
 from asp_explain.formulas.decision_diagram import compile_terms
 from asp_explain.formulas.decomposition import plan_elimination
+from asp_explain.formulas.formula import ABOVE, Formula
 from asp_explain.formulas.polynomials import single_term
+from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.walker import tabulate
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method, Solution, for_engine, solve
@@ -25,6 +27,8 @@ ENUMERATED_ROWS = 20
 DIAGRAM_ROWS = 5_000  # Their sets take quadratic space.
 DIAGRAM_EFFORT = 500_000
 DIAGRAM_SHARE = 0.5  # Of the time left.
+REPEATED_TERMS = 50_000  # In the sums that are in more than `FEW_COMPARISONS`.
+FEW_COMPARISONS = 8
 PATIENCE = Patience(
     conflicts=20_000, failures=3, effort=1_000_000, few_runs=5, leading=25, reach=20_000_000
 )
@@ -76,6 +80,8 @@ def _by_single_deletions(task: Task, found: Contingencies, budget: Budget) -> Co
 
 def _by_clingo(task: Task, found: Contingencies, budget: Budget) -> Contingencies:
     budget.check("finding causes")
+    if task.allows_shortcuts and _repeated_terms(task.formula) > REPEATED_TERMS:
+        raise Declined("long sums are compared with many others")
     try:
         ClingoSearch(task, found, None if task.clingo_only else PATIENCE, budget).run()
     except UnsupportedError as reason:
@@ -115,6 +121,13 @@ METHODS: tuple[Method[Task, Contingencies], ...] = (
 def smallest_sets(task: Task, budget: Budget) -> Solution[Contingencies]:
     methods = for_engine(METHODS, "auto" if task.allows_shortcuts else "clingo")
     return solve(methods, task, Contingencies.unknown(task.rows), budget)
+
+
+def _repeated_terms(formula: Formula) -> int:
+    """A program states a sum anew in each comparison, as when it is ranked among many others."""
+    sides = formula.inputs[formula.kinds[owners_of(formula.starts)] == ABOVE]
+    sums, uses = np.unique(sides, return_counts=True)
+    return int((uses * np.diff(formula.starts)[sums])[uses > FEW_COMPARISONS].sum())
 
 
 def _require_unit_costs(task: Task, budget: Budget) -> None:

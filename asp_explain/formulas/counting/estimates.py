@@ -34,6 +34,7 @@ _STEPS_FOR_USUAL_SAMPLES = 100_000_000  # Past this, there are only as many as a
 STEP_LIMIT = 10**9  # For one sample, which then takes some ten seconds.
 _STEPS_PER_EFFORT = 100  # A step of a walk is so much cheaper than an operation on diagrams.
 _STEPS_PER_SAMPLE = 500  # What it costs to start one.
+_JOINT_WIDTH = 500  # An answer with so many inputs to one node may be sampled with others.
 
 
 def sample_answers(problem: Counting, progress: Progress, effort: int, budget: Budget) -> Progress:
@@ -53,16 +54,13 @@ def sample_answers(problem: Counting, progress: Progress, effort: int, budget: B
 
 def sample_together(problem: Counting, progress: Progress, effort: int, budget: Budget) -> Progress:
     """Shapley values of the open answers that are large, if they share most of their rows."""
-    answers = progress.open[problem.is_large(progress.open)]
+    answers = progress.open[problem.widest[problem.roots[progress.open]] >= _JOINT_WIDTH]
     answers = answers[~problem.extent.listable(problem.roots[answers])]
     distinct_roots = len(distinct(problem.roots[answers])) == len(answers)
     if problem.request.scores != (SHAPLEY,) or len(answers) < 2 or not distinct_roots:
         raise Declined("it is for the Shapley values of several large answers")
     formula, roots = problem.formula.part(problem.roots[answers])
-    if (
-        formula.recursive.any()
-        or problem.widest[problem.roots[answers]].sum() < len(formula.leaves) / 2
-    ):
+    if formula.recursive.any() or not _share_rows(problem, answers, formula, roots, budget):
         raise Declined("the answers share few rows")
     owners, places = lines = lines_of(formula, roots, budget)
     walks = JointWalks(formula, roots, lines, budget)
@@ -78,6 +76,20 @@ def sample_together(problem: Counting, progress: Progress, effort: int, budget: 
     scores = samples.means(np.maximum(np.ptp(walks.spreads, axis=0), least)[owners])
     tally = Tally(answers[owners], formula.rows[formula.leaves][places], {SHAPLEY: scores})
     return progress.advanced(answers, [tally], samples.count < wanted, "")
+
+
+def _share_rows(
+    problem: Counting, answers: Ints, formula: Formula, roots: Nodes, budget: Budget
+) -> bool:
+    """Whether the answers have wide gates, or the first and the last each read most of the rows.
+
+    The second holds for the leaders of a ranking, which depend on the rows of all their rivals.
+    """
+    half = len(formula.leaves) / 2
+    if problem.widest[problem.roots[answers]].sum() >= half:
+        return True
+    owners, _ = lines_of(formula, roots[[0, -1]], budget)
+    return bool(np.bincount(owners, minlength=2).min() > half)
 
 
 def sample_groups(cone: Cone, groups: Ints, samples: int, budget: Budget) -> Scores:
