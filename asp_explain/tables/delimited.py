@@ -18,7 +18,7 @@ from asp_explain.tables.column_types import ColumnType, column_types
 from asp_explain.tables.layout import TextLayout, find_layout
 from asp_explain.tables.options import ReadOptions, option
 from asp_explain.tables.store import Store, file_literal, line_limit, literal, quote
-from asp_explain.tables.table import Table, find
+from asp_explain.tables.table import ColumnQuery, Table, find
 from asp_explain.text import counted
 
 HEAD_LINES = 200  # Lines that show the layout.
@@ -91,8 +91,7 @@ def read_text(
     types |= {column: ColumnType("VARCHAR", column) for column in names if names[column] in as_text}
     written = ", ".join(f"{column} AS {quote(own)}" for column, own in names.items())
     read = _Conversions(
-        raw,
-        {own: f"{cleaned[column]} AS {column}" for column, own in names.items()},
+        ColumnQuery({own: f"{cleaned[column]} AS {column}" for column, own in names.items()}, raw),
         {own: f"{types[column].value} AS {quote(own)}" for column, own in names.items()},
     )
     table = _table(name, {names[column]: types[column] for column in names}, read, place)
@@ -103,16 +102,14 @@ def read_text(
 
 @dataclass(frozen=True)
 class _Conversions:
-    """Converts only the wanted columns, since DuckDB plans the others too before it drops them."""
+    """The `Reader` of a text table."""
 
-    raw: str
-    cells: Mapping[str, str]  # By the user's name for a column, SQL for its cleaned text.
-    values: Mapping[str, str]  # And SQL for its value, from that text.
+    cells: ColumnQuery  # The cleaned text.
+    values: Mapping[str, str]  # By column, the item that converts it.
 
-    def __call__(self, columns: Sequence[str], _scratch: str, _budget: Budget) -> str:
-        cells = ", ".join(self.cells[column] for column in columns)
-        values = ", ".join(self.values[column] for column in columns)
-        return f"SELECT {values or 1} FROM (SELECT {cells or 1} FROM {self.raw})"
+    def __call__(self, columns: Sequence[str], scratch: str, budget: Budget) -> str:
+        cells = f"({self.cells(columns, scratch, budget)})"
+        return ColumnQuery(self.values, cells)(columns, scratch, budget)
 
 
 def _table(name: str, types: Mapping[str, ColumnType], read: _Conversions, place: str) -> Table:

@@ -27,13 +27,15 @@ Reader = Callable[[Sequence[str], str, Budget], str]
 
 
 @dataclass(frozen=True)
-class FixedQuery:
-    """The `Reader` of a table that one query reads, whichever columns are wanted."""
+class ColumnQuery:
+    """A `Reader` that selects only the wanted columns, as DuckDB would plan the others too."""
 
-    sql: str
+    items: Mapping[str, str]  # By column, its item in the SELECT.
+    relation: str
 
-    def __call__(self, _columns: Sequence[str], _scratch: str, _budget: Budget) -> str:
-        return self.sql
+    def __call__(self, columns: Sequence[str], _scratch: str, _budget: Budget) -> str:
+        items = ", ".join(self.items[column] for column in columns)
+        return f"SELECT {items or 1} FROM {self.relation}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,10 +161,9 @@ def scanned(store: Store, name: str, relation: str, ordered: Iterable[str] | Non
     types = store.describe(relation)
     enums = [column for column, kind in types.items() if kind.startswith("ENUM")]
     types |= dict.fromkeys(enums, "VARCHAR")
-    values = [f"{quote(c)}::VARCHAR AS {quote(c)}" if c in enums else quote(c) for c in types]
+    items = {c: f"{quote(c)}::VARCHAR AS {quote(c)}" if c in enums else quote(c) for c in types}
     ranked = [c for c in (enums if ordered is None else ordered) if types.get(c) == "VARCHAR"]
-    select = f"SELECT {', '.join(values)} FROM {relation}"
-    return Table(name, types, FixedQuery(select), ranked=frozenset(ranked))
+    return Table(name, types, ColumnQuery(items, relation), ranked=frozenset(ranked))
 
 
 def without_nan(table: Table, columns: Iterable[str], rows: str) -> str:

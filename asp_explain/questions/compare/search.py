@@ -77,7 +77,7 @@ def search_columns(comparison: ComparisonProblem, budget: Budget, searching: Bud
             f"no row of `{whole.split}` goes into the value. To learn why, ask why-not."
         )
     searched, codes = len(whole.table.catalog.table(whole.split).columns), {}
-    for column, segments in _candidates(comparison, positions, search, budget):
+    for column, segments in _candidates(comparison, positions, search, budget, searching):
         if rows:
             codes[column] = segments
             search.tried[column,] = rows.concentration(segments, searched)
@@ -87,9 +87,9 @@ def search_columns(comparison: ComparisonProblem, budget: Budget, searching: Bud
             with suppress(OutOfTime):
                 own = searching if search.tried else budget
                 search.tried[column,] = _replayed(comparison, column, after - before, own)
-        if searching.expired and search.tried:
-            search.cut_short = True
-            return search
+    if search.tried and searching.expired:
+        search.cut_short = True
+        return search
     if not search.tried:
         budget.check("searching the columns")
     if rows:
@@ -118,12 +118,18 @@ def _measured_rows(
 
 
 def _candidates(
-    comparison: ComparisonProblem, positions: list[Ints], search: Search, budget: Budget
+    comparison: ComparisonProblem,
+    positions: list[Ints],
+    search: Search,
+    budget: Budget,
+    searching: Budget,
 ) -> Iterator[tuple[str, Ints]]:
     """Each column worth trying, with a number for each row's value. The others go in `skipped`."""
     question, name = comparison.question, comparison.split
     measured = measured_columns(question.query, question.shape, name)
     for column, kind in question.catalog.table(name).columns.items():
+        if search.tried and searching.expired:
+            return
         try:
             segments = None if column in measured else _codes(comparison, column, positions, budget)
         except InputError:
