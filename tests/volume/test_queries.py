@@ -33,16 +33,28 @@ def random_frames(random):
     }
 
 
-def games_in_sqlite(frames, sql):
-    """For each answer, whether each subset of its case's rows gives it, and with what value."""
+def in_sqlite(frames):
     connection = sqlite3.connect(":memory:")
     for name, frame in frames.items():
         frame.to_sql(f"all_{name}", connection, index=False)
         connection.execute(f"CREATE TABLE {name} AS SELECT * FROM all_{name}")
         connection.execute(f"CREATE INDEX cases_of_{name} ON {name} (i)")
+    return connection
+
+
+def fruitful_query(random, connection):
+    """Many random queries return next to nothing, which would leave no score to compare."""
+    while True:
+        sql = Grammar(random, monotone=random.random() < 0.25, per_case=True).query()
+        if len({row[0] for row in connection.execute(sql)}) >= CASES / 5:
+            return sql
+
+
+def true_games(connection, sql):
+    """For each answer, whether each subset of its case's rows gives it, and with what value."""
     games = defaultdict(lambda: (np.zeros(len(MASKS), bool), np.zeros(len(MASKS))))
     for mask in range(len(MASKS)):
-        for name in frames:
+        for name in COLUMNS:
             connection.execute(f"DELETE FROM {name}")
             connection.execute(
                 f"INSERT INTO {name} SELECT * FROM all_{name} WHERE {mask} >> bit & 1"
@@ -71,9 +83,10 @@ def true_scores(holds, values):
 def test_queries(seed, record_property):
     random = Random(seed)
     frames = random_frames(random)
-    print(sql := Grammar(random, monotone=seed % 4 == 0, per_case=True).query())
+    connection = in_sqlite(frames)
+    print(sql := fruitful_query(random, connection))
     result = ax.Database(frames).why(sql, scores=SCORES)
-    games = games_in_sqlite(frames, sql)
+    games = true_games(connection, sql)
     assert result.status == "exact"
     assert set(result.answers) == set(games)
 

@@ -81,7 +81,7 @@ class OrderedQueries:
                 f"{self.pick(['percent_rank', 'cume_dist'])}() OVER ({over})",
                 f"ntile({self.pick('23')}) OVER ({over}«, pos»)",
                 f"{self.pick(['lag', 'lead'])}(y{offset}{nulls}) OVER ({over}«, pos»)",
-                f"length({self.pick(['lag', 'lead'])}(repeat('a', y + 3)) OVER ({over}«, pos»))",
+                f"length({self.pick(['lag', 'lead'])}(repeat('a', y::INTEGER + 3)) OVER ({over}«, pos»))",
                 f"{value}« ORDER BY {order}, pos»{nulls}) OVER ({over}{self.frame()})",
                 f"{aggregate} OVER ({over}{self.frame()})",
                 f"{aggregate} OVER ({over}{self.frame()})",
