@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asp_explain.arrays import Floats, Ints, Rows
+from asp_explain.arrays import Floats, Ints, Nodes, Rows
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.formulas.dnf import Extent, flatten
-from asp_explain.formulas.formula import DIVIDE, ROW, SUM, TRUE, FormulaBuilder, Groups
+from asp_explain.formulas.formula import DIVIDE, ROW, SUM, TRUE, Formula, FormulaBuilder, Groups
 from asp_explain.formulas.ragged import owners_of
+from asp_explain.formulas.walker import Walker
 from asp_explain.relational.answers import Answers, AnswerTable
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.exogenous import Exogenous
@@ -111,7 +112,8 @@ def joined_rows(
 ) -> tuple[Rows, Rows]:
     """The distinct pairs of players that the query's joins and filters bring together.
 
-    Every id of `one` must be below every id of `other`.
+    Every id of `one` must be below every id of `other`. Raises `UnsupportedError` if a row of
+    `one` is in no pair, but may have a partner and count all the same.
     """
     names = {one.table.name, other.table.name}
     exogenous = Exogenous.all_but(query.tables, *names)
@@ -122,7 +124,8 @@ def joined_rows(
         roots = space.listing(_traced(query, plan, [], space, copies)).gates
     formula = space.builder.build()
     # A row that an outer join leaves without a partner has a negation, and cannot be listed.
-    witnesses = flatten(formula, roots[Extent.of(formula).listable(roots)])
+    listable = Extent.of(formula).listable(roots)
+    witnesses = flatten(formula, roots[listable])
     ids, owners = witnesses.rows, owners_of(witnesses.starts)
     is_own = ids < other.offset
     # A witness's lowest and highest partner are enough to show that a row has several.
@@ -134,16 +137,51 @@ def joined_rows(
     partners, width = np.stack([lowest, highest])[:, owners[matched]], other.size
     keys = ids[matched] * width + partners - other.offset
     rows, partner_rows = np.divmod(np.unique(keys), width)
+    [(size,)] = catalog.run(f"SELECT count(*) FROM {one.sql}", budget).fetchall()
+    some_are_unpaired = len(np.unique(rows)) < size
+    if some_are_unpaired and (
+        _counts_outside_the_join(query, plan, one.table.name)
+        or _some_hold(formula, roots[~listable])
+    ):
+        raise UnsupportedError(
+            f"the query ranks or totals rows apart from joining `{one.table.name}` to "
+            f"`{other.table.name}`, so it does not show each row's partner. Use a column of "
+            f"`{one.table.name}`, or join the two tables beforehand.",
+            "by",
+        )
     return rows, partner_rows
 
 
+def _counts_outside_the_join(query: Query, joining: plans.Plan, table: str) -> bool:
+    """Whether a row that the join or a filter drops may still bear on the value."""
+    assert isinstance(query, SqlQuery)
+    subqueries = query.bound.found.subqueries
+
+    def scans(plan: plans.Plan) -> int:
+        operators = plans.walk(plan, subqueries)
+        return sum(isinstance(one, plans.Scan) and one.table.name == table for one in operators)
+
+    windows = (one for one in plans.walk(joining, subqueries) if isinstance(one, plans.Window))
+    return scans(query.bound.relation.plan) > 1 or any(map(scans, windows))
+
+
+def _some_hold(formula: Formula, nodes: Nodes) -> bool:
+    """With all rows present."""
+    if not len(nodes):
+        return False
+    part, roots = formula.part(nodes)
+    return bool(Walker(part, present=part.leaves).values[roots].any())
+
+
 def _joining_plan(query: Query, names: set[str]) -> plans.Plan:
-    """What goes into the lowest aggregation that reads both tables; else the whole plan."""
+    """What goes into the lowest aggregation or window over both tables; else the whole plan."""
     if not isinstance(query, SqlQuery):
         raise UnsupportedError("segments by another table's column need a query in SQL.", "by")
     subqueries, found = query.bound.found.subqueries, query.bound.relation.plan
     for plan in plans.walk(found, subqueries):
-        if isinstance(plan, plans.Aggregate) and not plans.free_names(plan, subqueries):
+        if not isinstance(plan, plans.Aggregate | plans.Window):
+            continue
+        if not plans.free_names(plan, subqueries):
             scans = (one for one in plans.walk(plan, subqueries) if isinstance(one, plans.Scan))
             if names <= {scan.table.name for scan in scans}:
                 found = plan.input

@@ -154,6 +154,12 @@ class ComparisonProblem:
             query, _ = self._read_on(own_catalog, budget)
             pairs.append(joined_rows(own_catalog, query, query.tables[self.split], partner, budget))
         own, partners = np.concatenate(pairs, axis=1)
+        if not len(own):
+            raise InputError(
+                f"the query joins no row of `{self.split}` to one of `{by.table}`. "
+                f"Use a column of `{self.split}`.",
+                "by",
+            )
         if len(twice := own[1:][np.diff(own) == 0]):
             raise InputError(
                 f"row {twice[0] // 2} of `{self.split}` is joined to several rows of `{by.table}`, "

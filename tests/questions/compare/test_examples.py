@@ -99,6 +99,30 @@ def test_segments_by_the_column_of_a_joined_table():
         db.compare("SELECT sum(v) FROM t, buyers", **SIDES, by="buyers.land")
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT sum(s) FROM (SELECT buyer, sum(v) s FROM t GROUP BY 1) "
+        "JOIN buyers USING (buyer) WHERE s > 6",
+        "SELECT sum(v) FROM t JOIN buyers USING (buyer) WHERE v > (SELECT avg(v) FROM t)",
+        "SELECT sum(v) / (SELECT sum(v) FROM t) FROM t JOIN buyers USING (buyer) WHERE v > 6",
+        "SELECT sum(d) FROM (SELECT *, v - avg(v) OVER () d FROM t) "
+        "JOIN buyers USING (buyer) WHERE v > 6",
+        "SELECT sum(v) / (SELECT count(*) FROM buyers) FROM t",
+    ],
+)
+def test_rows_whose_partners_do_not_show_are_not_put_under_null(sql):
+    with pytest.raises(ax.Error, match="Use a column of `t`"):
+        ax.Database(SHOP).compare(sql, **SIDES, by="buyers.land")
+
+
+def test_partners_are_found_below_a_window_and_the_filters_after_it():
+    joined = "SELECT v, v / sum(v) OVER () AS part FROM t JOIN buyers USING (buyer)"
+    sql = f"SELECT sum(part) FROM ({joined}) WHERE v > 6"
+    result = ax.Database(SHOP).compare(sql, **SIDES, by="buyers.land")
+    assert shares(result) == pytest.approx({("no",): 2 / 21, ("se",): -5 / 21})
+
+
 def test_snapshots_in_which_two_tables_changed(tmp_path):
     later = {
         "t": pd.DataFrame({"G": ["b", "a", "a", "c"], "k": 1, "v": [2.0, 1, 4, 7]}),
