@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sqlglot import exp
 
 from asp_explain.arrays import Array
 from asp_explain.errors import InputError, notify, suggest
@@ -189,10 +190,22 @@ class Catalog(Store):
             if table.view and table.name not in self._views:
                 budget = budget or Budget()
                 rows_of = partial(self._rows_under, table, budget)
+                translate = partial(table.view, partial(self.column_types, budget=budget))
                 with _held(table.origin):
-                    query = checked_query(self, table, table.view, rows_of, budget)
+                    query = checked_query(self, table, translate, rows_of, budget)
                 self._views[table.name] = query
             return self._views.get(table.name)
+
+    def column_types(self, query: exp.Query, budget: Budget) -> dict[str, str]:
+        """The types of the columns that a query names, by their names in lower case."""
+        names = filter(None, (find(table.name, self.names) for table in query.find_all(exp.Table)))
+        used = {column.name.lower() for column in query.find_all(exp.Column)}
+        return {
+            column.lower(): kind
+            for name in names
+            for column, kind in self.table(name, budget=budget).columns.items()
+            if column.lower() in used
+        }
 
     def take_as_table(self, name: str) -> None:
         """For this question, a view's own rows stand in for the rows behind it."""

@@ -8,7 +8,6 @@ from asp_explain.errors import UnsupportedError, notify
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.sql.dialects import parse_foreign, refuse_templates, translated
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.table import find
 from asp_explain.text import Text
 
 _TEXT_TESTS = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.Group, exp.Distinct)
@@ -20,18 +19,11 @@ def in_duckdb(text: Text, catalog: Catalog, budget: Budget) -> Text:
     if catalog.dialect == "duckdb":
         return text
     tree = parse_foreign(text, catalog.dialect)
-    names = filter(None, (find(table.name, catalog.names) for table in tree.find_all(exp.Table)))
-    used = {column.name.lower() for column in tree.find_all(exp.Column)}
-    types = [
-        (column.lower(), kind)
-        for name in names
-        for column, kind in catalog.table(name, budget=budget).columns.items()
-        if column.lower() in used
-    ]
-    reads_text = any(kind == "VARCHAR" for _, kind in types)
+    types = catalog.column_types(tree, budget)
+    reads_text = "VARCHAR" in types.values()
     if catalog.dialect == "mysql" and reads_text and tree.find(*_TEXT_TESTS):
         notify("MySQL ignores case in text by default, but here it counts. Compare with lower().")
-    return translated(tree, text, catalog.dialect, dict(types))
+    return translated(tree, text, catalog.dialect, types)
 
 
 def require_same_rows(

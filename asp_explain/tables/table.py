@@ -10,6 +10,7 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import Declarations
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.store import Store, quote
+from asp_explain.tables.views import TypesOf
 
 #: Our own column in each copy of a table: the position in the source, from 0.
 ROW = "__row"
@@ -49,7 +50,7 @@ class Table:
     columns: Mapping[str, str]
     read: Reader = field(repr=False)
     #: For a view, its definition as a DuckDB query.
-    view: Callable[[], str] | None = field(default=None, repr=False)
+    view: Callable[[TypesOf], str] | None = field(default=None, repr=False)
     #: The primary key, where columns come through a driver and none is read without need.
     key: Sequence[str] | None = None
     #: For a text table, a query over its cells as they were written.

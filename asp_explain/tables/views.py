@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from asp_explain.errors import UnsupportedError
 from asp_explain.tables.store import quote
+from asp_explain.text import Text
 
 #: The name that we give to each (schema, table) of a database.
 TableNames = Mapping[tuple[str, str], str]
 #: A SELECT of a table, by its name and the lower-case words that may name its columns (None: all).
 RowsOf = Callable[[str, set[str] | None], str]
+#: The types of the columns that a parsed query names, by their names in lower case.
+TypesOf = Callable[[Any], Mapping[str, str]]
 
 
 def table_names(found: Collection[tuple[str, str]], default: str) -> TableNames:
@@ -28,10 +32,13 @@ def view_query(
     dialect: str,
     columns: Sequence[str],
     names: TableNames,
+    types_of: TypesOf,
 ) -> str:
     """The query of a `CREATE VIEW` statement or a bare definition, with the view's columns."""
     import sqlglot
     from sqlglot import exp
+
+    from asp_explain.tables.rewrites import rewrite
 
     try:
         parsed = sqlglot.parse_one(definition, dialect=dialect)
@@ -45,11 +52,8 @@ def view_query(
                 table.set("this", exp.to_identifier(own, quoted=True))
                 table.set("db", None)
                 table.set("catalog", None)
-        for node in reversed(list(query.find_all(exp.Like, exp.Div))):
-            if isinstance(node, exp.Like) and dialect == "sqlite":  # There, LIKE ignores case.
-                node.replace(exp.ILike(**node.args))
-            elif node.args.get("typed"):  # Whole numbers divide to a whole number, as with //.
-                node.replace(exp.IntDiv(this=node.this, expression=node.expression))
+        if dialect != "duckdb":
+            rewrite(query, Text(definition, name), dialect, types_of(query))
         if query.named_selects != list(columns) and not query.is_star:
             own_columns = [exp.to_identifier(column, quoted=True) for column in columns]
             alias = exp.TableAlias(this=exp.to_identifier(name, quoted=True), columns=own_columns)

@@ -179,7 +179,7 @@ INSERT INTO t VALUES (2.7, 7, '2024-01-02 00:00:00'), (1.2, 2.5, '2024-01-03 10:
         "SELECT n / 2 AS y FROM t",
         "SELECT x AS y FROM t WHERE seen > '2024-01-02'",
         "SELECT julianday(seen) AS y FROM t",
-        "SELECT total(x) AS y FROM t",
+        "SELECT typeof(n) AS y FROM t",
     ],
 )
 def test_a_view_that_duckdb_reads_otherwise_is_a_table(tmp_path, query):
@@ -191,8 +191,9 @@ def test_a_view_that_duckdb_reads_otherwise_is_a_table(tmp_path, query):
     assert (sorted(why.answers), set(why.to_frame()["table"])) == (expected, {"v"})
 
 
-def test_a_view_that_agrees_leads_to_the_rows_behind_it(tmp_path):
-    views = "CREATE VIEW u AS SELECT * FROM t; CREATE VIEW v AS SELECT sum(x) AS y FROM u"
+@pytest.mark.parametrize("call", ["sum", "total"])
+def test_a_view_that_agrees_leads_to_the_rows_behind_it(tmp_path, call):
+    views = f"CREATE VIEW u AS SELECT * FROM t; CREATE VIEW v AS SELECT {call}(x) AS y FROM u"
     db = ax.Database(sqlite_file(tmp_path / "t.db", SALES + views))
     with pytest.warns(Notice, match="read as DuckDB's SQL.*--dialect 'sqlite'"):
         frame = db.why("SELECT y FROM v").to_frame()

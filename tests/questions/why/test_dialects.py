@@ -98,6 +98,15 @@ def test_postgres_agrees_with_the_translation(postgres_url, sql):
     result.verify()
 
 
+@pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
+def test_a_view_is_translated_as_a_query_is(sqlite_file):
+    """On all rows, a cast that rounds gives the same as SQLite's. On fewer it does not."""
+    with closing(sqlite3.connect(sqlite_file)) as connection:
+        connection.execute("CREATE VIEW v AS SELECT cast(avg(price) AS integer) AS r FROM t")
+    why = ax.Database(sqlite_file, dialect="sqlite").why("SELECT sum(r) FROM v")
+    assert list(why.to_frame().sort_values("row").shapley) == pytest.approx([2 / 3, -5 / 6, 13 / 6])
+
+
 def test_a_difference_from_the_source_stops_the_call(sqlite_file):
     with pytest.raises(ax.UnsupportedError, match="SQLite and the translation give different rows"):
         ax.Database(sqlite_file, dialect="sqlite").why("SELECT typeof(qty) FROM t")
