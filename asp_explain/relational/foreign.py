@@ -11,6 +11,14 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
 _TEXT_TESTS = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.Group, exp.Distinct)
+#: What runs as DuckDB's own, though the other systems' differ on some values.
+_EDGES = {
+    "the case of letters beyond ASCII": (exp.Upper, exp.Lower, exp.Initcap),
+    "the text of a float or a boolean": (exp.DPipe, exp.Concat, exp.Cast),
+    "formatting NULL": (exp.Format, exp.Hex),
+    "the names of types": (exp.Typeof,),
+    "an empty list or a negative index": (exp.StringToArray, exp.Bracket),
+}
 
 
 def in_duckdb(text: Text, catalog: Catalog, budget: Budget) -> Text:
@@ -26,6 +34,22 @@ def in_duckdb(text: Text, catalog: Catalog, budget: Budget) -> Text:
     return translated(tree, text, catalog.dialect, types)
 
 
+def _note_edges(text: Text, dialect: str) -> None:
+    """For a translation that no database of its dialect confirms."""
+    if dialect == "duckdb":
+        return
+    kinds = {_kind(node) for node in parse_foreign(text, dialect).walk()}
+    if edges := [edge for edge, touching in _EDGES.items() if kinds.intersection(touching)]:
+        notify(f"the query runs in DuckDB, which can differ from {dialect} in {'; '.join(edges)}.")
+
+
+def _kind(node: exp.Expr) -> type | None:
+    if isinstance(node, exp.Cast) and not node.to.is_type(*exp.DataType.TEXT_TYPES):
+        return None
+    is_printf = isinstance(node, exp.Anonymous) and node.name.lower() == "printf"
+    return exp.Format if is_printf else type(node)
+
+
 def require_same_rows(
     text: Text,
     limited: str,
@@ -36,11 +60,13 @@ def require_same_rows(
 ) -> None:
     """If the tables come from a database of the text's own dialect, let that judge the translation.
 
-    `limited` and `whole` are our SELECT with and without its outermost LIMIT.
+    Without such a judge, say where it may differ. `limited` and `whole` are our SELECT with and
+    without its outermost LIMIT.
     """
     origins = {stored.table.origin for stored in tables.values()}
     origin = origins.pop() if len(origins) == 1 else None
     if origin is None or origin.dialect != catalog.dialect:
+        _note_edges(text, catalog.dialect)
         return
     tree = parse_foreign(text, origin.dialect)
 

@@ -15,6 +15,7 @@ from asp_explain.text import Text
 #: What a DECIMAL without a precision is. To DuckDB it is DECIMAL(18, 3).
 _BARE_DECIMAL = {"mysql": "DECIMAL(10, 0)", "bigquery": "DECIMAL(38, 9)"}
 _FLOAT_HALVES_GO_UP = ("snowflake", "bigquery")
+_WHOLE = (Number.INTEGER, Number.BIGINT)
 
 
 def rewrite(tree: exp.Expr, text: Text, dialect: str, types: Mapping[str, str]) -> None:
@@ -30,10 +31,11 @@ def rewrite(tree: exp.Expr, text: Text, dialect: str, types: Mapping[str, str]) 
 
 
 def _number_taken(node: exp.Expr, numbers: NumberTypes) -> Number:
-    """The type of what a node divides or casts, which rewriting its parts would hide."""
+    """The type of what a node divides, casts or rounds, which rewriting its parts would hide."""
     if isinstance(node, exp.Div):
         return numbers.of(node)
-    return numbers.of(node.this) if isinstance(node, exp.Cast) else Number.UNKNOWN
+    converts = isinstance(node, exp.Cast | exp.Round | exp.Floor | exp.Ceil)
+    return numbers.of(node.this) if converts else Number.UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,14 @@ class _DialectRewriter:
                 return self._sqlite_cast(node, number)
             case exp.Cast():
                 return self._cast(node, number)
+            case exp.Round() if self.dialect == "postgres" and number == Number.FLOAT:
+                return (
+                    None if node.args.get("decimals") else _filled("round_even($a, 0)", a=node.this)
+                )
+            case exp.Floor() | exp.Ceil() if self.dialect == "sqlite" and number in _WHOLE:
+                return exp.paren(node.this)  # In DuckDB it would become a float.
+            case exp.Is(this=exp.Tuple()) if self.dialect == "postgres":
+                raise untranslatable("DuckDB's IS NULL does not look into a row", self.text)
             case exp.Substring() | exp.Extract() if self.dialect == "postgres":
                 return _postgres_call(node)
             case exp.Predicate() if self.dialect == "sqlite":
@@ -68,6 +78,8 @@ class _DialectRewriter:
                 return _filled("coalesce(CAST(sum($a) AS DOUBLE), 0)", a=node.expressions[0])
             case exp.Week() if self.dialect == "mysql":
                 raise untranslatable("DuckDB's `week` counts otherwise", self.text)
+            case exp.Mod() if self.dialect == "sqlite" and node.meta:  # Only a call has a place.
+                return _filled("(CAST($a AS DOUBLE) % nullif($b, 0))", a=node.left, b=node.right)
             case exp.Mod() if self.dialect == "sqlite":
                 whole = "CAST(trunc($a) AS BIGINT) % nullif(CAST(trunc($b) AS BIGINT), 0)"
                 return _filled(f"({whole})", a=node.left, b=node.right)

@@ -28,6 +28,7 @@ SQLITE = [
     "SELECT total(qty) + sum(qty) / count(*) + cast(avg(price) AS integer) FROM t",
     "SELECT sum(qty) FROM t GROUP BY strftime('%Y-%m', day)",
     "SELECT round(qty) / 2, cast(qty AS numeric) / 2, cast(price AS decimal(5, 0)) FROM t",
+    "SELECT floor(qty) / 2, ceil(qty + 1) / 2, floor(price) / 4, mod(price, 2), price % 2 FROM t",
 ]
 POSTGRES = [
     *SQLITE[:1],
@@ -41,6 +42,7 @@ POSTGRES = [
     "WITH c(qty) AS (SELECT qty::int FROM t), d AS (SELECT * FROM c) SELECT sum(qty) / 2 FROM d",
     "WITH t AS (SELECT qty + 1 AS qty FROM t) SELECT sum(qty) / 2 FROM t",
     "SELECT avg(qty)::int FROM t",
+    "SELECT round(price), round(price::numeric), round(price + 1) / 2 FROM t",
     "SELECT extract(month FROM day) / 2, round(qty) / 2, price::numeric::int FROM t",
     "SELECT substr(name, -2), substr(name, qty::int - 7, 3), substr(name, -4, 2) FROM t",
     "SELECT extract(second FROM day + interval '1.5 second') FROM t",
@@ -105,6 +107,20 @@ def test_a_view_is_translated_as_a_query_is(sqlite_file):
         connection.execute("CREATE VIEW v AS SELECT cast(avg(price) AS integer) AS r FROM t")
     why = ax.Database(sqlite_file, dialect="sqlite").why("SELECT sum(r) FROM v")
     assert list(why.to_frame().sort_values("row").shapley) == pytest.approx([2 / 3, -5 / 6, 13 / 6])
+
+
+@pytest.mark.parametrize(
+    ("shown", "edge"),
+    [("upper(name)", "beyond ASCII"), ("name || price", "float"), ("printf('%d', qty)", "NULL")],
+)
+def test_functions_that_can_differ_are_named_where_no_source_confirms_them(shown, edge):
+    with pytest.warns(Notice, match=f"can differ from sqlite in .*{edge}"):
+        frame("sqlite").why(f"SELECT {shown} FROM t")
+
+
+def test_a_test_of_a_whole_row_for_null_is_refused():
+    with pytest.raises(ax.UnsupportedError, match="does not look into a row"):
+        frame("postgres").why("SELECT name FROM t WHERE (qty, price) IS NOT NULL")
 
 
 def test_a_difference_from_the_source_stops_the_call(sqlite_file):
