@@ -71,6 +71,7 @@ class Catalog(Store):
         self._inputs: dict[Path, InputFile] = {}
         # The rest is each question's own.
         self._as_tables: set[str] = set()
+        self.views_read: set[str] = set()  # Those that this call has written out in a query.
         self._columns_read: dict[str, set[str]] = {}
         self._columns_fixed: dict[str, set[str]] = {}
         self._label_columns: dict[str, LabelColumns] = {}
@@ -94,7 +95,7 @@ class Catalog(Store):
     def for_question(self) -> Iterator[Self]:
         """The same tables and copies for one question, which sees each database in one state."""
         own = copy(self)
-        own._as_tables = set()
+        own._as_tables, own.views_read = set(), set()
         own._columns_read, own._columns_fixed, own._label_columns = {}, {}, {}
         with ExitStack() as transactions:
             for origin in self._origins:
@@ -194,7 +195,9 @@ class Catalog(Store):
                 with _held(table.origin):
                     query = checked_query(self, table, translate, rows_of, budget)
                 self._views[table.name] = query
-            return self._views.get(table.name)
+            if (definition := self._views.get(table.name)) is not None:
+                self.views_read.add(table.name)
+            return definition
 
     def column_types(self, query: exp.Query, budget: Budget) -> dict[str, str]:
         """The types of the columns that a query names, by their names in lower case."""

@@ -11,6 +11,8 @@ from asp_explain.arrays import Bools
 from asp_explain.errors import InputError
 from asp_explain.questions.compare.game import ID, SIDE, ChangeGame, rows_under
 from asp_explain.questions.compare.guards import (
+    depends_on_order,
+    redefined_table,
     require_same_answers,
     require_unnumbered_rows,
     retyped_column,
@@ -19,6 +21,7 @@ from asp_explain.questions.compare.question import SIDES, CompareQuestion
 from asp_explain.questions.compare.stacking import (
     Scratch,
     count_changes,
+    is_reordered,
     stacked_rows,
     unmatched_rows,
 )
@@ -51,6 +54,7 @@ class ComparisonProblem:
     split: str
     others: tuple[str, ...]
     changed_share: float  # Of the rows of `split`, those without an equal on the other side.
+    in_order: bool  # Whether equal rows cancel only if they come in the same order.
 
     @classmethod
     def of(cls, question: CompareQuestion, scratch: Scratch, budget: Budget) -> Self:
@@ -67,13 +71,20 @@ class ComparisonProblem:
             split = question.by.table
         else:
             split = max(changed, key=counts.__getitem__)
-        others = tuple(name for name in changed if name != split and counts[name][0])
+        in_order = question.of_snapshots and depends_on_order(question, budget)
+        others = tuple(
+            name
+            for name, (changes, _) in counts.items()
+            if name != split
+            and (changes or (in_order and is_reordered(question, name, scratch, budget)))
+        )
         require_unnumbered_rows(question, (split, *others), budget)
-        if retyped := retyped_column(question, (split, *others), budget):
+        retyped = retyped_column(question, (split, *others), budget)
+        if refusal := retyped or redefined_table(question, budget):
             stacks = {one: stacked_rows(question, one, scratch, budget) for one in (split, *others)}
-            require_same_answers(question, stacks, retyped, budget)
+            require_same_answers(question, stacks, refusal, budget)
         changes, rows = counts[split]
-        return cls(question, scratch, split, others, changes / max(rows, 1))
+        return cls(question, scratch, split, others, changes / max(rows, 1), in_order)
 
     def game(self, by: Segmentation | None, budget: Budget) -> ChangeGame:
         """Without `by`, the whole table is one segment."""
@@ -113,7 +124,7 @@ class ComparisonProblem:
     def _differing(self, table: str, budget: Budget) -> Bools:
         """For each segment, whether it has a row without an equal on the other side."""
         catalog = self.question.catalog
-        unmatched = unmatched_rows(table, catalog.columns_read(self.split), f"{ID} // 2")
+        unmatched = unmatched_rows(catalog, self.split, table, f"{ID} // 2", self.in_order)
         select = (
             f"SELECT max(surplus) > 0 AS differs FROM ({unmatched}) "
             "GROUP BY segment ORDER BY segment"

@@ -1,6 +1,7 @@
 """Refuse a query that would read the stacked rows of both sides otherwise than each side's own.
 
-Stacking numbers the rows anew, and gives each column one type.
+Stacking numbers the rows anew, gives each column one type, and takes the later side's columns
+and views.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -18,6 +19,7 @@ from asp_explain.relational.programs.sorts import Sort, Sorts
 from asp_explain.relational.programs.table_program import answer_head
 from asp_explain.relational.queries import Query, reread_query
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import find
 
 #: The rows that are tried together, as a divisor and a remainder of their positions.
 _PARTS = [(divisor, rest) for divisor in (1, 2, 7) for rest in range(divisor)]
@@ -30,9 +32,8 @@ def require_unnumbered_rows(
     """In rules, the row of a stacked table may meet only other rows of that table."""
     if question.query.language != "rules":
         return
-    rules = parse_rules(question.query.text, question.constants)
-    clauses = [one for rule in rules.statements if rule.kind != Kind.SHOW for one in rule.clauses]
-    sorts, head = Sorts(clauses, Schema((), question.catalog, budget), ()), answer_head(rules)
+    sorts = _sorts(question, budget)
+    head = answer_head(parse_rules(question.query.text, question.constants))
     arguments = (sorts.of_argument(head.signature, at) for at in range(len(head.arguments)))
     shown = [part for sort in arguments for part in _parts(sort, [])]
     for column in sorts.columns & {(name, ROW) for name in stacked}:
@@ -43,6 +44,20 @@ def require_unnumbered_rows(
                 "`after` does not keep. Name a row by a column, such as its key.",
                 sort.columns[column],
             )
+
+
+def depends_on_order(question: CompareQuestion, budget: Budget) -> bool:
+    """Whether the same rows in another order might give another value."""
+    if question.query.language != "rules":
+        return question.query.breaks_ties
+    sorts = _sorts(question, budget)
+    return any(sorts.of_column(column).ordered for column in sorts.columns if column[1] == ROW)
+
+
+def _sorts(question: CompareQuestion, budget: Budget) -> Sorts:
+    rules = parse_rules(question.query.text, question.constants)
+    clauses = [one for rule in rules.statements if rule.kind != Kind.SHOW for one in rule.clauses]
+    return Sorts(clauses, Schema((), question.catalog, budget), ())
 
 
 def _parts(sort: Sort, around: list[Sort]) -> Iterator[Sort]:
@@ -57,19 +72,45 @@ def _parts(sort: Sort, around: list[Sort]) -> Iterator[Sort]:
 def retyped_column(
     question: CompareQuestion, stacked: Collection[str], budget: Budget
 ) -> str | None:
-    """Words for a column that the question reads, and whose type differs between the sides."""
+    """The refusal for a column that the question reads, and whose type differs by side."""
     before, after = (period.catalog for period in question.periods)
     for name in stacked:
         earlier, later = before.table(name, "before", budget), after.table(name)
         for column in after.columns_read(name):
             old = earlier.columns[earlier.column(column, "before")]
             if old != (new := later.columns[column]):
-                return f"`{name}.{column}` is {old} before and {new} after"
+                return (
+                    f"`{name}.{column}` is {old} before and {new} after, and one type for both "
+                    "changes what the query returns. Give it the same type in both snapshots."
+                )
+    return None
+
+
+def redefined_table(question: CompareQuestion, budget: Budget) -> str | None:
+    """The refusal for a view or a table that SQL may read otherwise in the earlier snapshot."""
+    before, after = (period.catalog for period in question.periods)
+    if not question.of_snapshots or question.query.language != "sql":
+        return None
+    if not all(find(name, before.names) for name in after.views_read):
+        return None  # Only the later views give the query a meaning.
+    for name in sorted(after.views_read):
+        if before.view(name, budget) != after.view(name, budget):
+            return (
+                f"the view `{name}` is defined otherwise before, which changes what the query "
+                "returns. Name one of its columns in `by`, to compare the view's own rows."
+            )
+    for name in question.query.tables:
+        earlier, later = before.table(name, "before", budget), after.table(name)
+        if dropped := [one for one in earlier.columns if not find(one, later.columns)]:
+            return (
+                f"`{name}.{dropped[0]}` exists only before, which changes what the query returns. "
+                "Name the columns in place of `*` or NATURAL."
+            )
     return None
 
 
 def require_same_answers(
-    question: CompareQuestion, stacks: Mapping[str, str], retyped: str, budget: Budget
+    question: CompareQuestion, stacks: Mapping[str, str], refusal: str, budget: Budget
 ) -> None:
     """Each side of the stacked rows, and some parts of it, must give what the snapshot does.
 
@@ -85,11 +126,7 @@ def require_same_answers(
             same = dict.fromkeys(stacks, f"{SIDE} = {side} AND {ROW} // 2 % {divisor} = {rest}")
             expected = _answers(period.catalog, original, own, budget)
             if _answers(stacked, query, same, budget) != expected:
-                raise UnsupportedError(
-                    f"{retyped}, and one type for both changes what the query returns. "
-                    "Give it the same type in both snapshots.",
-                    query.text.name,
-                )
+                raise UnsupportedError(refusal, query.text.name)
 
 
 def _answers(

@@ -1,11 +1,11 @@
 """One relation with a table's rows from both sides of a comparison, and how the sides differ."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from asp_explain.errors import notify
 from asp_explain.questions.compare.game import SIDE
 from asp_explain.questions.compare.question import AFTER, BEFORE, CompareQuestion
-from asp_explain.relational.catalog import ROW, quote
+from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.runtime.budget import Budget
 
 Scratch = Callable[[], str]
@@ -39,7 +39,7 @@ def count_changes(
     """How many of a table's rows on both sides changed, and how many there are."""
     catalog, rows = question.catalog, stacked_rows(question, name, scratch, budget)
     if question.of_snapshots:
-        unmatched = unmatched_rows(rows, catalog.columns_read(name))
+        unmatched = unmatched_rows(catalog, name, rows)
         select = f"SELECT sum(surplus), sum(size) FROM ({unmatched})"
         [(changes, size)] = catalog.run(select, budget).fetchall()
         return changes or 0, size or 0
@@ -52,10 +52,33 @@ def count_changes(
     return total, total
 
 
-def unmatched_rows(rows: str, columns: Sequence[str], segment: str = "true") -> str:
-    """For each set of equal rows in a `segment`: its `size`, and the `surplus` of one side."""
-    surplus, values = f"abs(sum(2 * ({SIDE}) - 1))", ", ".join([*map(quote, columns), segment])
+def is_reordered(question: CompareQuestion, name: str, scratch: Scratch, budget: Budget) -> bool:
+    """Whether a table's snapshots differ in the order of their rows."""
+    catalog, rows = question.catalog, stacked_rows(question, name, scratch, budget)
+    unmatched = unmatched_rows(catalog, name, rows, in_order=True)
+    return bool(catalog.run(f"FROM ({unmatched}) WHERE surplus > 0 LIMIT 1", budget).fetchall())
+
+
+def unmatched_rows(
+    catalog: Catalog, name: str, rows: str, segment: str = "true", in_order: bool = False
+) -> str:
+    """For each set of equal rows in a `segment`: its `size`, and the `surplus` of one side.
+
+    With `in_order`, equal rows also have the same place among the segment's rows of their side.
+    """
+    types = catalog.describe(rows)
+    values = [_as_spelt(column, types[column]) for column in catalog.columns_read(name)]
+    if in_order:
+        place = f"row_number() OVER (PARTITION BY {SIDE}, {segment} ORDER BY {ROW})"
+        rows, values = f"(SELECT *, {place} AS __place FROM {rows})", [*values, "__place"]
+    surplus = f"abs(sum(2 * ({SIDE}) - 1))"
     return (
         f"SELECT count(*) AS size, {surplus} AS surplus, any_value({segment}) AS segment "
-        f"FROM {rows} GROUP BY ({values})"
+        f"FROM {rows} GROUP BY ({', '.join([*values, segment])})"
     )
+
+
+def _as_spelt(column: str, sql_type: str) -> str:
+    """A query can tell `Ann` from `ann` under any collation, and a month from 30 days."""
+    is_loose = "VARCHAR" in sql_type or "INTERVAL" in sql_type
+    return f"encode({quote(column)}::VARCHAR)" if is_loose else quote(column)

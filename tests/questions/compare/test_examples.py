@@ -178,6 +178,64 @@ def test_unless_the_query_depends_on_that_order():
     assert shares(result) == pytest.approx({("a",): 4, ("b",): 0})
 
 
+@pytest.mark.filterwarnings("ignore:.*positions decide")
+def test_changes_of_order_that_add_up_to_nothing():
+    old = pd.DataFrame({"g": list("aabb"), "v": [1, 5, 5, 1]})
+    sql = "SELECT sum(f) FROM (SELECT first(v) AS f FROM t GROUP BY g)"
+    result = ax.Database({"t": old[::-1]}).compare(sql, before=ax.Database({"t": old}), by="g")
+    assert shares(result) == pytest.approx({("a",): 4, ("b",): -4})
+
+
+@pytest.mark.filterwarnings("ignore:.*positions decide")
+def test_another_table_whose_order_changed_is_a_player():
+    prices = pd.DataFrame({"g": ["a", "a"], "price": [10, 20]})
+    before = ax.Database({"t": pd.DataFrame({"g": ["a"], "v": [1]}), "p": prices})
+    after = ax.Database({"t": pd.DataFrame({"g": ["a"], "v": [2]}), "p": prices[::-1]})
+    sql = "SELECT sum(v * price) FROM t JOIN (SELECT DISTINCT ON (g) * FROM p) USING (g)"
+    result = after.compare(sql, before=before, by="t.g")
+    assert (result.before, result.after) == (10, 40)
+    assert list(shares(result).values()) == pytest.approx([15, 15])
+    assert result.verify().checked
+
+
+def test_rules_that_compare_rows_see_a_change_of_order():
+    rules = "answer :- t(_), cell(p,R,x,X), cell(p,Q,x,Y), R < Q, X > Y."
+    t, p = pd.DataFrame({"g": ["a", "b"]}), pd.DataFrame({"x": [1, 2]})
+    before, after = ax.Database({"t": t[:1], "p": p}), ax.Database({"t": t, "p": p[::-1]})
+    result = after.compare(rules=rules, before=before, by="t.g")
+    assert (result.before, result.after) == (0, 1)
+
+
+def test_a_view_that_was_redefined(tmp_path):
+    for name, least in ("old", 2), ("new", 0):
+        with duckdb.connect(tmp_path / f"{name}.duckdb") as file:
+            file.execute("CREATE TABLE t AS FROM (VALUES ('a', 1), ('b', 5)) AS own(g, x)")
+            file.execute(f"CREATE VIEW v AS FROM t WHERE x > {least}")
+    old, new = ax.Database(tmp_path / "old.duckdb"), ax.Database(tmp_path / "new.duckdb")
+    with pytest.raises(ax.UnsupportedError, match="`v` is defined otherwise before"):
+        new.compare("SELECT sum(x) FROM v", before=old)
+    result = new.compare("SELECT sum(x) FROM v", before=old, by="v.g")
+    assert (result.before, result.after) == (5, 6)
+
+
+def test_a_column_that_only_the_earlier_snapshot_has():
+    rows = pd.DataFrame({"g": ["a", "a"], "y": [1, 2]})
+    old, new = ax.Database({"t": rows}), ax.Database({"t": rows[["g"]]})
+    with pytest.raises(ax.UnsupportedError, match="y` exists only before"):
+        new.compare("SELECT count(*) FROM (SELECT DISTINCT * FROM t)", before=old, by="g")
+    assert new.compare("SELECT count(*) FROM t", before=old, by="g").before == 2
+
+
+def test_rows_that_only_a_collation_makes_equal_do_not_cancel(tmp_path):
+    for name, rows in ("old", "('a', 'Ann'), ('b', 'bo')"), ("new", "('a', 'ann'), ('b', 'Bo')"):
+        with duckdb.connect(tmp_path / f"{name}.duckdb") as file:
+            file.execute("CREATE TABLE t (g TEXT, name TEXT COLLATE NOCASE)")
+            file.execute(f"INSERT INTO t VALUES {rows}")
+    old, new = ax.Database(tmp_path / "old.duckdb"), ax.Database(tmp_path / "new.duckdb")
+    result = new.compare("SELECT count(*) FROM t WHERE ascii(name) < 97", before=old, by="g")
+    assert shares(result) == {("a",): -1, ("b",): 1}
+
+
 def test_many_segments_of_any_query_are_sampled():
     frame = pd.DataFrame({"month": [5, 6] * 14, "g": np.arange(28) // 2, "v": np.arange(28) ** 2})
     with only(METHODS, "replay"):
