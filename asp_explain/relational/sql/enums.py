@@ -73,7 +73,7 @@ def _compared(plan: Plan) -> Iterator[exp.Expr]:
         for test in expression.find_all(*_BY_SIZE):
             yield from test.iter_expressions()
     for call in _calls(plan).values():
-        if call.function in ("min", "max"):
+        if call.function in ("min", "max", "median") or call.function.startswith("quantile"):
             yield call.argument
         if call.function.startswith("arg_"):
             yield from call.parameters
