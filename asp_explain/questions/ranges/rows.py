@@ -31,6 +31,8 @@ def aggregated_rows(plan: plans.Plan, columns: Sequence[str]) -> tuple[plans.Pla
         refuse("this query combines groups with UNION")
     if call.function not in ("sum", "count", "min", "max"):
         refuse(f"`{call.function}` is none of SUM, COUNT, MIN and MAX")
+    if call.parameters:
+        refuse(f"this `{call.function}` returns a list")
     names = (GROUPING_SET, *columns)
     parts: list[plans.Plan] = []
     for number, grouping in enumerate(groupings):

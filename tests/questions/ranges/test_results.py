@@ -110,3 +110,8 @@ def test_the_command_line(tmp_path):
         '"[""a""]",4,5,exact,True',
         '"[""b""]",2,2,exact,False',
     ]
+
+
+def test_a_list_of_the_greatest_values_is_not_taken_for_the_greatest():
+    with pytest.raises(ax.UnsupportedError, match="have no range"):
+        ranges("SELECT max(v, 2) FROM t", k=[1, 1, 2], v=[1, 5, 2])
