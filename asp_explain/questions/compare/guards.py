@@ -7,13 +7,14 @@ and views.
 from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
 from functools import partial
+from itertools import compress
 
 from asp_explain.asp.parser import parse_rules
 from asp_explain.asp.syntax import Kind
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.questions.compare.game import SIDE, rows_under
 from asp_explain.questions.compare.question import CompareQuestion
-from asp_explain.relational.catalog import ROW, Catalog
+from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.relational.datalog.schema import Schema
 from asp_explain.relational.programs.sorts import Sort, Sorts
 from asp_explain.relational.programs.table_program import answer_head
@@ -74,16 +75,28 @@ def retyped_column(
 ) -> str | None:
     """The refusal for a column that the question reads, and whose type differs by side."""
     before, after = (period.catalog for period in question.periods)
+    if not question.of_snapshots:
+        return None
     for name in stacked:
-        earlier, later = before.table(name, "before", budget), after.table(name)
+        earlier = before.table(name, "before", budget)
         for column in after.columns_read(name):
-            old = earlier.columns[earlier.column(column, "before")]
-            if old != (new := later.columns[column]):
+            old = _type_of(before, earlier.name, earlier.column(column, "before"), budget)
+            if old != (new := _type_of(after, name, column, budget)):
                 return (
                     f"`{name}.{column}` is {old} before and {new} after, and one type for both "
                     "changes what the query returns. Give it the same type in both snapshots."
                 )
     return None
+
+
+def _type_of(catalog: Catalog, name: str, column: str, budget: Budget) -> str:
+    """With what its collation ignores, which shows in a union with the column."""
+    if (kind := catalog.table(name).columns[column]) != "VARCHAR":
+        return kind
+    none = f"SELECT {quote(column)} AS text FROM {catalog.load(name, budget, [column]).sql} LIMIT 0"
+    select = f"SELECT text = 'A', text = 'á' FROM (({none}) UNION ALL SELECT 'a')"
+    [equal] = catalog.run(select, budget).fetchall()
+    return " ".join([kind, *compress(("NOCASE", "NOACCENT"), equal)])
 
 
 def redefined_table(question: CompareQuestion, budget: Budget) -> str | None:

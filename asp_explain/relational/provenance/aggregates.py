@@ -134,6 +134,8 @@ class Members:
         space, counts = self.columns.space, call.function == "count"
         if not is_numeric(sql_type) and call.function not in ("count", *_EXTREMES, *_QUANTILES):
             raise _not_a_number(call, sql_type)
+        if sql_type == "VARCHAR" and call.function in _QUANTILES:
+            self._require_order_of_bytes(name, call)
         value, order, is_own_value = f"{name}::DOUBLE", "", is_numeric(sql_type) and not counts
         if counts and not call.distinct:
             value = "1"
@@ -153,6 +155,13 @@ class Members:
         if call.distinct:
             require_all_digits(self._algebra, sql_type)
         return values
+
+    def _require_order_of_bytes(self, name: str, call: AggregateCall) -> None:
+        """DuckDB's quantiles ignore a collation, which the ranks here would follow."""
+        differs = f"{_rank(name)} <> {_rank(f'encode({name})')}"
+        select = f"SELECT 1 FROM {self.rows.table} QUALIFY {differs} LIMIT 1"
+        if len(self.columns.space.fetch(select)[0]):
+            raise UnsupportedError("a quantile of text with a collation is not traced.", call.place)
 
     def _quantile(
         self, call: AggregateCall, observed: Observations, sql_type: str, result: str

@@ -226,6 +226,16 @@ def test_a_column_that_only_the_earlier_snapshot_has():
     assert new.compare("SELECT count(*) FROM t", before=old, by="g").before == 2
 
 
+def test_a_collation_that_only_one_snapshot_has(tmp_path):
+    with duckdb.connect(tmp_path / "old.duckdb") as file:
+        file.execute("CREATE TABLE t (g TEXT, name TEXT COLLATE NOCASE)")
+        file.execute("INSERT INTO t VALUES ('a', 'Ann'), ('b', 'ann')")
+    old = ax.Database(tmp_path / "old.duckdb")
+    new = ax.Database({"t": pd.DataFrame({"g": list("abc"), "name": ["Ann", "ann", "Bo"]})})
+    with pytest.raises(ax.UnsupportedError, match="NOCASE before and VARCHAR after"):
+        new.compare("SELECT count(DISTINCT name) FROM t", before=old, by="g")
+
+
 def test_rows_that_only_a_collation_makes_equal_do_not_cancel(tmp_path):
     for name, rows in ("old", "('a', 'Ann'), ('b', 'bo')"), ("new", "('a', 'ann'), ('b', 'Bo')"):
         with duckdb.connect(tmp_path / f"{name}.duckdb") as file:

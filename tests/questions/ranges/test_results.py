@@ -115,3 +115,11 @@ def test_the_command_line(tmp_path):
 def test_a_list_of_the_greatest_values_is_not_taken_for_the_greatest():
     with pytest.raises(ax.UnsupportedError, match="have no range"):
         ranges("SELECT max(v, 2) FROM t", k=[1, 1, 2], v=[1, 5, 2])
+
+
+def test_a_median_of_text_ignores_its_collation_as_in_duckdb():
+    result = ranges("SELECT median(v COLLATE NOCASE) FROM t", k=[1, 2, 3], v=["Ann", "al", "Di"])
+    assert result.ranges == {(): ("Di", "Di")}
+    rows = table(k=[1, 2, 3], v=["Ann", "al", "Di"])
+    answers = rows.consistent_answers("t: key(k)", "SELECT median(v COLLATE NOCASE) FROM t")
+    assert answers.certain == {("Di",)}
