@@ -38,9 +38,19 @@ def _note_edges(text: Text, dialect: str) -> None:
     """For a translation that no database of its dialect confirms."""
     if dialect == "duckdb":
         return
-    kinds = {_kind(node) for node in parse_foreign(text, dialect).walk()}
-    if edges := [edge for edge, touching in _EDGES.items() if kinds.intersection(touching)]:
+    tree = parse_foreign(text, dialect)
+    kinds = {_kind(node) for node in tree.walk()}
+    edges = [edge for edge, touching in _EDGES.items() if kinds.intersection(touching)]
+    if dialect == "sqlite" and exp.Div in kinds and _may_choose_a_float(tree):
+        edges.append("dividing a value that is whole in some rows and a float in others")
+    if edges:
         notify(f"the query runs in DuckDB, which can differ from {dialect} in {'; '.join(edges)}.")
+
+
+def _may_choose_a_float(tree: exp.Query) -> bool:
+    """As `coalesce(qty, 0.0)` does. SQLite gives each value its own type, and DuckDB one to all."""
+    numbers = (one for one in tree.find_all(exp.Literal) if one.is_number and not one.is_int)
+    return any(one.find_ancestor(exp.Coalesce, exp.Case, exp.If, exp.Union) for one in numbers)
 
 
 def _kind(node: exp.Expr) -> type | None:

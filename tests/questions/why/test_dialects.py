@@ -111,7 +111,12 @@ def test_a_view_is_translated_as_a_query_is(sqlite_file):
 
 @pytest.mark.parametrize(
     ("shown", "edge"),
-    [("upper(name)", "beyond ASCII"), ("name || price", "float"), ("printf('%d', qty)", "NULL")],
+    [
+        ("upper(name)", "beyond ASCII"),
+        ("name || price", "float"),
+        ("printf('%d', qty)", "NULL"),
+        ("coalesce(qty, 0.0) / 2", "whole in some rows"),
+    ],
 )
 def test_functions_that_can_differ_are_named_where_no_source_confirms_them(shown, edge):
     with pytest.warns(Notice, match=f"can differ from sqlite in .*{edge}"):
