@@ -4,6 +4,7 @@ Our copies hold them as text, which would compare by the alphabet. Nor is there 
 follow: pandas and PostgreSQL go by the declared order, and DuckDB does only in some comparisons.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 
@@ -24,7 +25,8 @@ from asp_explain.relational.sql.plan import (
 )
 
 _BY_SIZE = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.Greatest, exp.Least)
-_PICKS = NAVIGATIONS | {"first", "last", "any_value", "arg_min", "arg_max"}
+_PICKS = NAVIGATIONS | {"first", "last", "any_value", "arg_min", "arg_max", "list"}
+_LIST_BY_SIZE = re.compile(r"(list|array)_(sort|reverse_sort|grade_up|min|max|median)")
 
 
 class LostOrder(UnsupportedError):
@@ -72,6 +74,9 @@ def _compared(plan: Plan) -> Iterator[exp.Expr]:
     for expression in expressions(plan):
         for test in expression.find_all(*_BY_SIZE):
             yield from test.iter_expressions()
+        for function in expression.find_all(exp.Anonymous):
+            if _LIST_BY_SIZE.fullmatch(function.name.lower()):
+                yield from function.expressions
     for call in _calls(plan).values():
         if call.function in ("min", "max", "median") or call.function.startswith("quantile"):
             yield call.argument
@@ -89,13 +94,17 @@ def _calls(plan: Plan) -> dict[str, AggregateCall]:
 
 
 def _passed_on(value: exp.Expr | None) -> list[str]:
-    """The columns whose value an expression may have, unchanged."""
+    """The columns whose value an expression may have or list, unchanged."""
     parts: list[exp.Expr | None] = []
     match value:
         case exp.Column():
             return [value.name]
         case exp.Paren() | exp.Coalesce() | exp.Tuple() | exp.Nullif():
             parts = [value.this, *value.expressions]
+        case exp.Array():
+            parts = list(value.expressions)
+        case exp.Bracket():
+            parts = [value.this]
         case exp.If():
             parts = [value.args.get("true"), value.args.get("false")]
         case exp.Case():
