@@ -78,6 +78,7 @@ class Stop:
     shortfall: Shortfall | None = None
     mostly: Pattern | None = None
     fan_out: FanOut | None = None
+    passing: int = 0  # How many of `rows` still pass, with another partner of a join.
 
 
 #: A minimal set of joins and filters that stands between some rows and the answer.

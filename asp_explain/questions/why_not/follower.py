@@ -42,7 +42,9 @@ class Follower:
         first = block.sources[0]
         table, checks = self._follow(block, first, [])
         for number, check in enumerate(checks):
-            yield self._stop(table, check, f"fails{number}")
+            stop = self._stop(table, check, f"fails{number}")
+            others = self.markers(table, check.source, f"NOT fails{number}")
+            yield replace(stop, passing=int(np.isin(stop.rows, others).sum()))
         for step in block.steps(first):
             if step.on and step.source.is_whole_table and (stored := step.source.stored):
                 met = self.markers(table, step.source)

@@ -68,6 +68,8 @@ class WhyNotView:
         among = f", {_mostly(most)}" if most.mostly else ""
         extent = "every row" if _drops_all(most) else "the most"
         sentence = f"{most.condition} drops {extent}: {_rows_of(most)}{among}."
+        if most.passing:
+            sentence += f" Of these, {most.passing:,} still pass with another row that they join."
         columns = ["join or filter", "table", "drops", "such as"]
         return Section(sentence, columns, rows, len(stops) - len(rows), [_chart(shown)])
 
@@ -149,7 +151,7 @@ def _shown(value: Any) -> str:
 
 def _drops_all(stop: Stop) -> bool:
     """That empties the result, however small the table is."""
-    return 0 < len(stop.rows) == stop.reached
+    return 0 < len(stop.rows) == stop.reached and not stop.passing
 
 
 def _gap(found: Shortfall) -> str:

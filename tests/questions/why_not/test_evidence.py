@@ -197,3 +197,10 @@ def test_clingo_and_replay_find_equally_few_deletions():
 def test_a_filter_that_nothing_passes_comes_before_one_that_drops_more():
     sql = "SELECT id FROM items JOIN orders USING (id) WHERE price > 10 AND buyer = 'ann'"
     assert str(SHOP.why_not(sql)).startswith("buyer = 'ann' drops every row: 4 rows of orders")
+
+
+def test_a_row_that_passes_with_one_of_its_partners_is_not_said_to_be_gone():
+    orders = pd.DataFrame({"c": [1, 1, 2], "x": [5, 7, 9]})
+    database = ax.Database({"o": orders, "k": pd.DataFrame({"c": [1, 1, 2], "r": list("nsn")})})
+    said = str(database.why_not("SELECT x FROM o JOIN k USING (c) WHERE r = 's' OR x < 0"))
+    assert "drops the most: 3 rows of o. Of these, 2 still pass" in said
