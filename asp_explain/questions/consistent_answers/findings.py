@@ -51,14 +51,20 @@ class ConsistentFindings:
 
 
 def ask_consistently(question: ConsistentQuestion, budget: Budget) -> ConsistentFindings:
-    query, repairs = question.query, question.repairs
-    problem = pose(repairs, budget)
+    query, problem = question.query, pose(question.repairs, budget)
     require_plain_keys(query, query.outputs, problem.players.catalog, budget)
-    try:
-        traced = trace_candidates(query, repairs.constraints.catalog, repairs.exogenous, budget)
-    except UnsupportedError as obstacle:
-        return _replayed(question, problem, obstacle, budget)
     repair = one_repair(question, problem, budget)
+    try:
+        return _traced(query, problem, repair, budget)
+    except UnsupportedError as obstacle:  # There is no lineage, or clingo cannot state it.
+        return _replayed(query, problem, repair, obstacle, budget)
+
+
+def _traced(
+    query: Query, problem: RepairProblem, repair: Rows | None, budget: Budget
+) -> ConsistentFindings:
+    repairs = problem.question
+    traced = trace_candidates(query, repairs.constraints.catalog, repairs.exogenous, budget)
     lineage = OpenLineage.of(problem, traced.formula, traced.presence, budget)
     unknown = Consequences.unknown(np.arange(len(traced.keys)))
     solution = solve(METHODS, Candidates(problem, lineage), unknown, budget)
@@ -66,9 +72,8 @@ def ask_consistently(question: ConsistentQuestion, budget: Budget) -> Consistent
 
 
 def _replayed(
-    question: ConsistentQuestion, problem: RepairProblem, obstacle: Error, budget: Budget
+    query: Query, problem: RepairProblem, repair: Rows | None, obstacle: Error, budget: Budget
 ) -> ConsistentFindings:
-    query, repair = question.query, one_repair(question, problem, budget)
     each = list(on_each_repair(query, AnswerShape(query.outputs), problem, obstacle, budget))
     returning = Counter(key for rows in each for key in dict(rows))
     candidates = AnswerList([output.name for output in query.outputs], list(returning))

@@ -51,6 +51,13 @@ def test_a_program_with_several_answer_sets_runs_on_each_repair():
         _ = found.program
 
 
+def test_a_value_that_clingos_sums_cannot_state_runs_on_each_repair():
+    rows = table(k=[1, 1, 2, 3, 3], g=list("aabba"), x=[5, 7, 9, 11, 2])
+    found = rows.consistent_answers("t: key(k)", "SELECT g, round(avg(x)) FROM t GROUP BY g")
+    assert found.possible == {("a", 4), ("a", 5), ("a", 7), ("b", 9), ("b", 10)}
+    assert (found.certain, found.methods) == (set(), ["replay"])
+
+
 def test_an_answer_that_is_a_list_is_refused():
     with pytest.raises(ax.UnsupportedError, match="Cast it to text"):
         table(k=[1, 1]).consistent_answers("t: key(k)", "SELECT [k] FROM t")
