@@ -99,3 +99,8 @@ def joins_to(source: JoinInput, placed: set[JoinInput], tests: list[RowTest]) ->
     """The tests that link a source to others that are placed. If any are equalities, just those."""
     links = [test for test in tests if len(test.reads) > 1 and test.reads - placed == {source}]
     return [test for test in links if test.equality] or links
+
+
+def tried(sql: str) -> str:
+    """An expression may now meet rows that a filter used to keep from it. TRY takes no subquery."""
+    return sql if "SELECT" in sql else f"TRY({sql})"

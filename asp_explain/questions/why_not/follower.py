@@ -14,6 +14,7 @@ from asp_explain.questions.why_not.blocks import (
     RowTest,
     Step,
     ValueMeasure,
+    tried,
 )
 from asp_explain.questions.why_not.findings import FILTER, JOIN, VALUE, Shortfall, Stop, StopSet
 from asp_explain.relational.catalog import Catalog, literal
@@ -159,7 +160,7 @@ def has_value(sql: str, value: Any) -> str:
     if value is None or value == "NULL":
         return f"({sql} IS NULL)"
     text = literal(str(value))
-    typed = f"TRY(cast_to_type({text}, coalesce({sql}, {text})))"  # NULL alone has no type.
+    typed = tried(f"cast_to_type({text}, coalesce({sql}, {text}))")  # NULL alone has no type.
     numbers = f"try_cast({sql}::VARCHAR AS DOUBLE) IS NOT DISTINCT FROM try_cast({text} AS DOUBLE)"
     return f"({sql} = {typed} AND {numbers})"
 

@@ -12,6 +12,7 @@ from asp_explain.questions.why_not.blocks import (
     RankMeasure,
     RowTest,
     ValueMeasure,
+    tried,
 )
 from asp_explain.questions.why_not.findings import VALUE, Stop, StopSet
 from asp_explain.questions.why_not.follower import Follower, has_value, no_such_value, value_words
@@ -61,7 +62,7 @@ class PlanBlock(JoinBlock):
 
     def test(self, condition: exp.Expr) -> RowTest:
         is_equality, sql = isinstance(condition, exp.EQ), self.renderer.value(condition)
-        sql = sql if is_equality else _tried(sql)
+        sql = sql if is_equality else tried(sql)
         text, reads = plans.written(condition), self.sources_of(condition)
         test = RowTest(text, sql, reads, is_equality, self._measure(condition))
         self.expressions[test] = condition
@@ -70,7 +71,7 @@ class PlanBlock(JoinBlock):
     def demand(self, column: str, name: str, value: Any) -> RowTest:
         own = plans.column(column)
         sql = has_value(self.renderer.value(own), value)
-        return RowTest(value_words(name, value), _tried(sql), self.sources_of(own))
+        return RowTest(value_words(name, value), tried(sql), self.sources_of(own))
 
     def sources_of(self, value: exp.Expr) -> frozenset[JoinInput]:
         names = self.renderer.reads(value)
@@ -132,11 +133,11 @@ class PlanBlock(JoinBlock):
         value = next((one for one in parts if renderer.reads(one) & computed), None)
         if value is None:
             return None
-        measure = ValueMeasure(plans.written(value), _tried(renderer.value(value)))
+        measure = ValueMeasure(plans.written(value), tried(renderer.value(value)))
         if not is_comparison:
             return measure
         [cutoff] = (one for one in parts if one is not value)
-        return replace(measure, cutoff=_tried(renderer.value(cutoff)))
+        return replace(measure, cutoff=tried(renderer.value(cutoff)))
 
     def _rank_measure(self, source: JoinInput, name: str, window: WindowCall) -> RankMeasure:
         partition = ", ".join(
@@ -148,11 +149,6 @@ class PlanBlock(JoinBlock):
         if (key := next((one for one in keys if plans.written(one) not in shared), None)) is None:
             return measure
         return replace(measure, of=plans.written(key), value=self.renderer.value(key))
-
-
-def _tried(sql: str) -> str:
-    """An expression may now meet rows that a filter used to keep from it. TRY takes no subquery."""
-    return sql if "SELECT" in sql else f"TRY({sql})"
 
 
 def _is_grouped(plan: plans.Plan) -> bool:

@@ -204,3 +204,9 @@ def test_a_row_that_passes_with_one_of_its_partners_is_not_said_to_be_gone():
     database = ax.Database({"o": orders, "k": pd.DataFrame({"c": [1, 1, 2], "r": list("nsn")})})
     said = str(database.why_not("SELECT x FROM o JOIN k USING (c) WHERE r = 's' OR x < 0"))
     assert "drops the most: 3 rows of o. Of these, 2 still pass" in said
+
+
+def test_an_answer_may_name_a_column_that_holds_a_subquery():
+    database = ax.Database({"t": pd.DataFrame({"k": [1, 2], "g": ["a", "b"], "x": [5, 9]})})
+    sql = "SELECT k, (SELECT g FROM t u WHERE u.x = t.x) AS m FROM t WHERE x > 9"
+    assert database.why_not(sql, {"k": 2, "m": "b"}).to_frame().condition.tolist() == ["x > 9"]
