@@ -120,7 +120,8 @@ def _walk(
             while waiting:
                 waiting -= 1
                 node = pending[waiting]
-                while (feature := nodes[node, _FEATURE]) >= 0:
+                while nodes[node, _FEATURE] >= 0:  # numba cannot type a `:=` here.
+                    feature = nodes[node, _FEATURE]
                     start, stop = low[box, feature], high[box, feature]
                     side, both = 0, False
                     for at in range(nodes[node, _FIRST_TURN], nodes[node, _END_OF_TURNS]):

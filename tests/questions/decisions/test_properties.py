@@ -10,6 +10,7 @@ from lightgbm import LGBMClassifier
 from xgboost import XGBClassifier
 
 import asp_explain as ax
+from asp_explain.models import score_bounds
 from asp_explain.models.search.methods import METHODS
 from asp_explain.questions.resp import contingencies as responsibility
 from asp_explain.runtime.methods import only
@@ -51,6 +52,15 @@ def test_each_method_agrees_with_brute_force(family, methods, seed):
     with only(METHODS, *methods):
         plans, _ = require_agreement(explainer, entity, oracle, "auto", costs, weights, target)
     assert set(plans.methods) <= set(methods)
+
+
+def test_the_compiled_bounds_of_trees_agree_with_brute_force(monkeypatch):
+    kernel, calls = score_bounds._walk, []
+    monkeypatch.setattr(score_bounds, "_FEW_POINTS", 0)
+    monkeypatch.setattr(kernel, "sized", lambda steps: calls.append(steps) or kernel.compiled)
+    explainer, entity, oracle, costs, weights, target = random_case("forest", 1, random.Random(0))
+    require_agreement(explainer, entity, oracle, "auto", costs, weights, target)
+    assert calls
 
 
 @pytest.mark.parametrize("seed", seeds(1))
