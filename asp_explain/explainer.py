@@ -33,7 +33,7 @@ class Explainer:
     `derived` maps columns to expressions over the others, as in `{"burden": "debt / income"}`.
     `categories` lists a column's categories in order, where the model's file does not.
     `class_names`, such as `{0: "declined", 1: "approved"}`, and `entity_name` word the results.
-    `time_limit` bounds the compilation of a circuit's file.
+    `time_limit` bounds the reading of the data's file, and the compilation of a circuit's.
     """
 
     def __init__(
@@ -53,7 +53,7 @@ class Explainer:
         **reading: Any,
     ) -> None:
         self._sources = sources = ModelSources({"constants": constants})
-        given = sources.data(data, categories, reading)
+        given = sources.data(data, categories, reading, Budget.start(time_limit=time_limit))
         distribution = sources.distribution(distribution)
         source = sources.model(model)
         if isinstance(source, Path):

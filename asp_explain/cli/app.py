@@ -16,11 +16,14 @@ from asp_explain.cli.destinations import require_destinations
 from asp_explain.cli.output import Format, print_result, say
 from asp_explain.cli.programs import print_consequences, program_of, rules_of
 from asp_explain.errors import Error, LimitError, VerificationError
-from asp_explain.runtime.budget import Options, interrupted
+from asp_explain.runtime.budget import Options, interrupted, one_clock
 from asp_explain.version import __version__
 
 if TYPE_CHECKING:
     from asp_explain.questions.result import Result
+
+# Opening a model counts towards the time limit, except for about what its library takes to load.
+_SECONDS_TO_START = 1.5
 
 app = typer.Typer(
     add_completion=False,
@@ -136,7 +139,9 @@ def command(function: Callable[..., "Result"]) -> Callable[..., "Result"]:
             given[name] = group(**{key: given.pop(key) for key in group.__dataclass_fields__})
         common = given["common"]
         require_destinations(common.outputs, given.values())
-        _present(function(**given), common)
+        with one_clock(after=_SECONDS_TO_START):
+            result = function(**given)
+        _present(result, common)
 
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]

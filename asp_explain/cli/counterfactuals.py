@@ -123,7 +123,8 @@ def check(
     from asp_explain.tables import TableFile
     from asp_explain.text import Text
 
-    frame = None if data is None else TableFile(data).frame()
+    budget = Budget.start(time_limit=time_limit)
+    frame = None if data is None else TableFile(data, budget=budget).frame()
     texts = [Text.read(file) for file in files]
-    for line in review(texts, frame, pairs(const, "-c"), Budget.start(time_limit=time_limit)):
+    for line in review(texts, frame, pairs(const, "-c"), budget):
         say(line)

@@ -7,10 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from asp_explain.errors import InputError, require_choice
+from asp_explain.errors import InputError, OutOfTime, require_choice
 from asp_explain.models.importers.columns import Given
 from asp_explain.models.space import as_frame, is_named
+from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
+
+# Under a shorter limit a small file is still read, so that the call can return what it knows.
+_SECONDS_TO_READ = 2
 
 
 @dataclass
@@ -24,20 +28,25 @@ class ModelSources:
         complete = {"model", "data", "distribution"} <= self.arguments.keys()
         return {"explainer": self.arguments} if complete else None
 
-    def data(self, data: Any, categories: Any, reading: Mapping[str, Any]) -> Given:
-        given = self._table(data, reading)
+    def data(self, data: Any, categories: Any, reading: Mapping[str, Any], budget: Budget) -> Given:
+        given = self._table(data, reading, budget)
         if not categories:
             return given
         self.arguments["categories"] = categories
         return given.with_categories(categories)
 
-    def _table(self, data: Any, reading: Mapping[str, Any]) -> Given:
+    def _table(self, data: Any, reading: Mapping[str, Any], budget: Budget) -> Given:
         self.arguments["reading"], written = reading, None
         if isinstance(data, str | PathLike):
             from asp_explain.tables import ReadOptions, TableFile
 
-            file = TableFile(self._file("data", data), ReadOptions.of(**reading))
-            data, written = file.frame(), file.written
+            path = self._file("data", data)
+            try:
+                file = TableFile(path, ReadOptions.of(**reading), budget.extended(_SECONDS_TO_READ))
+                data, written = file.frame(), file.written
+            except OutOfTime:
+                budget.check(f"reading {path}")  # The reader speaks of its own queries.
+                raise
         else:
             for name in reading:
                 require_choice(

@@ -3,7 +3,9 @@
 import math
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Executor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
@@ -19,6 +21,8 @@ current_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 
 #: The methods that new calls must not use. `methods.only` sets it.
 withheld_methods: ContextVar[frozenset[object]] = ContextVar("withheld", default=frozenset())
+
+_latest_start: ContextVar[float] = ContextVar("latest start", default=math.inf)
 
 
 class Options(TypedDict, total=False):
@@ -60,7 +64,7 @@ class Budget:
             limit = math.inf
         if not isinstance(limit, Real) or not float(limit) >= 0:
             raise InputError(f"time_limit is {limit!r}. Give a number of seconds, or leave it out.")
-        deadline = time.time() + float(limit)
+        deadline = min(time.time(), _latest_start.get()) + float(limit)
         current_deadline.set(deadline)
         return replace(budget, deadline=deadline)
 
@@ -89,9 +93,23 @@ class Budget:
         seconds = min(max(self.remaining * fraction, at_least), at_most, self.remaining)
         return replace(self, deadline=time.time() + seconds)
 
+    def extended(self, seconds: float) -> Self:
+        """A budget with at least so much time left."""
+        return replace(self, deadline=max(self.deadline, time.time() + seconds))
+
     def alone(self) -> Self:
         """The budget of one unit of spread work: it can be pickled, and spreads no further."""
         return replace(self, jobs=1, executor=None, progress=False)
+
+
+@contextmanager
+def one_clock(after: float) -> Iterator[None]:
+    """The time limits of calls in this block count from so many seconds into it, at the latest."""
+    token = _latest_start.set(time.time() + after)
+    try:
+        yield
+    finally:
+        _latest_start.reset(token)
 
 
 def _require_whole(name: str, value: Any, least: int) -> None:

@@ -15,9 +15,15 @@ if TYPE_CHECKING:
 
 
 class TableFile:
-    """A file that holds one table, such as a model's data."""
+    """A file that holds one table, such as a model's data. `budget` is for reading it whole."""
 
-    def __init__(self, path: str | os.PathLike[str], reading: ReadOptions | None = None) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        reading: ReadOptions | None = None,
+        budget: Budget | None = None,
+    ) -> None:
+        self._budget = budget = budget or Budget()
         [source] = list_sources(path)
         self._store = Store(source.scanned)
         reading = reading or ReadOptions()
@@ -25,21 +31,21 @@ class TableFile:
         if others:
             raise InputError("this holds several tables. Give a file with one.", entry.place)
         require_text_columns([entry], reading)
-        self._table = table = entry.open(entry.name, Budget())
+        self._table = table = entry.open(entry.name, budget)
         table.use(table.columns)
-        self._rows = table.read(list(table.columns), self._store.fresh_name(), Budget())
+        self._rows = table.read(list(table.columns), self._store.fresh_name(), budget)
 
     def frame(self) -> "pd.DataFrame":
         """Typed as `pandas.read_csv` would type a clean copy."""
-        frame = self._select(self._table.columns, self._rows)
+        frame = self._select(self._table.columns, self._rows, self._budget)
         # Models take NaN for a missing number, not pandas' NA.
         nullable = [name for name, kind in frame.dtypes.items() if str(kind).startswith("Int")]
         return frame.astype(dict.fromkeys(nullable, float))
 
     def written(self, column: str) -> "pd.Series[Any]":
         """A column's cells, untyped if the file is text."""
-        return self._select([column], self._table.written or self._rows)[column]
+        return self._select([column], self._table.written or self._rows, Budget())[column]
 
-    def _select(self, columns: Iterable[str], rows: str) -> "pd.DataFrame":
+    def _select(self, columns: Iterable[str], rows: str, budget: Budget) -> "pd.DataFrame":
         select = f"SELECT {', '.join(map(quote, columns))} FROM ({rows})"
-        return self._store.run(select, Budget()).df()
+        return self._store.run(select, budget).df()
