@@ -9,6 +9,7 @@ from itertools import islice
 from numbers import Integral
 from typing import Any, Generic, Self
 
+import numpy as np
 import pandas as pd
 
 from asp_explain.arrays import Floats
@@ -127,6 +128,12 @@ class DecisionResult(Result, Generic[Found]):
             yield f"Not shown: {counted(len(self) - top, 'more row')}."
         if searched := self._outcomes[0].setting.searched:
             yield _coverage(searched, top)
+            features = self._asked.subject.model.space.features
+            if gapped := [one.name for one in features if np.isnan(one.values).any()]:
+                yield (
+                    f"The data has gaps in {listing(gapped, top)}, but the search changes "
+                    "nothing to missing."
+                )
 
 
 def _coverage(searched: Sequence[Searched], top: int) -> str:

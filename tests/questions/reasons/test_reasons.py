@@ -108,3 +108,15 @@ def test_the_command_writes_what_verify_accepts(tmp_path):
     assert len(json.loads(done.stdout)["entities"][0]["reasons"]) == 2
     (tmp_path / "reasons.json").write_text(done.stdout)
     assert "holds up" in CliRunner().invoke(app, ["verify", str(tmp_path / "reasons.json")]).stdout
+
+
+def test_a_guarantee_says_that_it_leaves_missing_values_out():
+    data = pd.DataFrame({"income": [1, 2, np.nan], "debt": [0, 1, 1]})
+
+    def model(frame):
+        return (frame.income.notna() & (frame.debt == 0)).astype(int)
+
+    reasons = ax.Explainer(model, data).reasons(data[:1])
+    assert reasons.features == [{"debt"}]
+    assert "gaps in income, but" in str(reasons)
+    assert "gaps" not in str(ax.Explainer(model, data[:2]).reasons(data[:1]))
