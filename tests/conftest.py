@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from asp_explain.runtime.executors import cluster
+from asp_explain.runtime.kernels import Kernel
 
 settings.register_profile(
     "seeded",
@@ -46,6 +47,14 @@ def dask():
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="run a few tests of each file")
     parser.addoption("--generated", action="store_true", help="run the tests that take a seed")
+    parser.addoption("--compiled", action="store_true", help="compile kernels even for small work")
+
+
+@pytest.fixture(autouse=True)
+def compiled_kernels(request, monkeypatch):
+    """Brute force judges only small inputs, on which the kernels would run as plain Python."""
+    if request.config.getoption("compiled"):
+        monkeypatch.setattr(Kernel, "sized", lambda kernel, steps: kernel.compiled)
 
 
 def pytest_collection_modifyitems(config, items):
