@@ -17,7 +17,7 @@ from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance import symbolic
 from asp_explain.relational.provenance.algebra import Algebra, Number
-from asp_explain.relational.provenance.frames import Frame, Workspace
+from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
 from asp_explain.relational.queries import Output, Query
 from asp_explain.relational.selection import Key, Selection, describe, not_returned, select
 from asp_explain.relational.sql.plan import column
@@ -311,11 +311,16 @@ def trace_candidates(
     outputs = shape.keys if shape else query.outputs
     with catalog.scratch() as scratch:
         space = Workspace(catalog, scratch, exogenous, budget)
-        columns = [output.column for output in outputs]
-        rows = space.listing(query.trace(space, columns, None))
-        groups, heads = space.group(rows, columns)
-        listing = f"SELECT {', '.join([*columns, '0'])} FROM {heads.table}"
-        keys = [row[:-1] for row in catalog.run(listing, budget).fetchall()]
+        rows = space.listing(query.trace(space, [output.column for output in outputs], None))
+        return candidates_among(rows, outputs, space)
+
+
+def candidates_among(rows: Listing, outputs: Sequence[Output], space: Workspace) -> Answers:
+    """An answer for each different value of the outputs in some traced rows."""
+    columns = [output.column for output in outputs]
+    groups, heads = space.group(rows, columns)
+    listing = f"SELECT {', '.join([*columns, '0'])} FROM {heads.table}"
+    keys = [row[:-1] for row in space.catalog.run(listing, space.budget).fetchall()]
     roots = space.builder.some_in(groups, rows.gates)
     formula, presence = untangle(space.builder.build(), roots)
     return Answers([output.name for output in outputs], keys, formula, presence, presence)

@@ -1,34 +1,28 @@
 """Answering `Database.consistent_answers`."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from typing import Any
 
 from asp_explain.arrays import Rows
 from asp_explain.asp.program import Program, render
-from asp_explain.errors import Error, InputError, UnsupportedError, notify
-from asp_explain.questions.consistent_answers.methods import METHODS, Candidates
-from asp_explain.questions.consistent_answers.open_lineage import OpenLineage
+from asp_explain.errors import Error, InputError, OutOfTime, UnsupportedError, notify
+from asp_explain.questions.consistent_answers.methods import METHODS, KnownAnswers, QueryOverRepairs
 from asp_explain.questions.consistent_answers.question import ConsistentQuestion
-from asp_explain.questions.consistent_answers.replay import on_each_repair
 from asp_explain.questions.repairs.consequences import Consequences
 from asp_explain.questions.repairs.export import exported_program
 from asp_explain.questions.repairs.problem import RepairProblem, pose
 from asp_explain.relational.answers import (
     AnswerList,
     Answers,
-    AnswerShape,
     returned_rows,
-    trace_candidates,
 )
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.general import encode
 from asp_explain.relational.queries import Output, Query, SqlQuery
 from asp_explain.relational.selection import describe
 from asp_explain.runtime.budget import Budget
-from asp_explain.runtime.methods import solve
+from asp_explain.runtime.methods import Solution, solve
 
 
 @dataclass(frozen=True)
@@ -54,33 +48,26 @@ def ask_consistently(question: ConsistentQuestion, budget: Budget) -> Consistent
     query, problem = question.query, pose(question.repairs, budget)
     require_plain_keys(query, query.outputs, problem.players.catalog, budget)
     repair = one_repair(question, problem, budget)
-    try:
-        return _traced(query, problem, repair, budget)
-    except UnsupportedError as obstacle:  # There is no lineage, or clingo cannot state it.
-        return _replayed(query, problem, repair, obstacle, budget)
+    solution = solve(METHODS, QueryOverRepairs(query, problem), KnownAnswers(), budget)
+    known = solution.known
+    if known.candidates is None or not (known.settled or solution.out_of_time):
+        raise unanswered(solution, budget)
+    return ConsistentFindings(problem, known.candidates, known.verdicts, repair, deciding(solution))
 
 
-def _traced(
-    query: Query, problem: RepairProblem, repair: Rows | None, budget: Budget
-) -> ConsistentFindings:
-    repairs = problem.question
-    traced = trace_candidates(query, repairs.constraints.catalog, repairs.exogenous, budget)
-    lineage = OpenLineage.of(problem, traced.formula, traced.presence, budget)
-    unknown = Consequences.unknown(np.arange(len(traced.keys)))
-    solution = solve(METHODS, Candidates(problem, lineage), unknown, budget)
-    return ConsistentFindings(problem, traced, solution.known, repair, solution.methods)
+def unanswered(solution: Solution[Any], budget: Budget) -> Error:
+    """Why neither the lineage nor replay gave an answer."""
+    if solution.out_of_time:
+        budget.check("tracing the query")
+        return OutOfTime("the time ran out while tracing the query. Raise the time limit.")
+    return UnsupportedError(" ".join(filter(None, solution.reasons)))
 
 
-def _replayed(
-    query: Query, problem: RepairProblem, repair: Rows | None, obstacle: Error, budget: Budget
-) -> ConsistentFindings:
-    each = list(on_each_repair(query, AnswerShape(query.outputs), problem, obstacle, budget))
-    returning = Counter(key for rows in each for key in dict(rows))
-    candidates = AnswerList([output.name for output in query.outputs], list(returning))
-    counts = np.array(list(returning.values()))
-    always, every = np.flatnonzero(counts == len(each)), np.arange(len(counts))
-    verdicts = Consequences(always=always, sometimes=every, undecided=every[:0])
-    return ConsistentFindings(problem, candidates, verdicts, repair, ("replay",))
+def deciding(solution: Solution[Any]) -> tuple[str, ...]:
+    """The methods that a result names. Tracing decides nothing, and replay starts afresh."""
+    if "replay" in solution.methods:
+        return ("replay",)
+    return tuple(name for name in solution.methods if name != "tracing") or ("evaluation",)
 
 
 def one_repair(question: ConsistentQuestion, problem: RepairProblem, budget: Budget) -> Rows | None:
@@ -104,6 +91,10 @@ def require_plain_keys(
     with catalog.scratch() as scratch:
         types = catalog.describe(returned_rows(query, scratch, budget))
     for key in keys:
-        if types[key.column].endswith("]") or types[key.column].startswith(("STRUCT", "MAP")):
+        if is_nested(types[key.column]):
             message = f"`{key.name}` is a list or a struct. Cast it to text, or return its parts."
             raise UnsupportedError(message, query.text.name)
+
+
+def is_nested(sql_type: str) -> bool:
+    return sql_type.endswith("]") or sql_type.startswith(("STRUCT", "MAP"))

@@ -86,7 +86,7 @@ class ConsistentAnswers(Result):
 
     @property
     def _methods(self) -> Sequence[str]:
-        return self._answered.methods or ("evaluation",)
+        return self._answered.methods
 
     def _findings(self) -> dict[str, Any]:
         answered = self._answered

@@ -1,13 +1,16 @@
 """The least and the greatest value of a group's aggregate."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from asp_explain.questions.consistent_answers.findings import is_nested
+from asp_explain.questions.ranges.blocks import Blocks
 from asp_explain.questions.ranges.rows import refuse
+from asp_explain.questions.ranges.terms import RangeTerms
+from asp_explain.relational.answers import AnswerShape
+from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.selection import Key
+from asp_explain.runtime.budget import Budget
 
 
 @dataclass(frozen=True)
@@ -19,23 +22,31 @@ class GroupRange:
     exact: bool  # If not, the true range lies within this one, if any repair returns the group.
 
 
-def ranges_over(each: Iterable[list[tuple[Key, Any]]]) -> list[GroupRange]:
-    """From the keys and values that each of all the repairs returns."""
-    taken, repairs = defaultdict(list), 0
-    for rows in each:
-        repairs += 1
-        if any(isinstance(value, list | dict) for _, value in rows):
-            refuse("lists and structs have no range")
-        if len(dict(rows)) < len(rows):
-            refuse("a repair returns several rows with one key")
-        for key, value in rows:
-            taken[key].append(value)
+def ranges_of_blocks(terms: RangeTerms, values: Blocks, presence: Blocks) -> list[GroupRange]:
+    columns = values.low.tolist(), values.high.tolist(), values.exact.tolist()
+    known = dict(zip(values.group.tolist(), zip(*columns, strict=True), strict=True))
     ranges = []
-    for key, values in taken.items():
-        known = sorted((one for one in values if one is not None), key=_with_nan_last) or [None]
-        ranges.append(GroupRange(key, known[0], known[-1], len(values) == repairs, exact=True))
+    for line, group in enumerate(presence.group.tolist()):
+        low, high, exact = known.get(group, (None, None, True))
+        if group in known:
+            low, high = terms.scale.values(low, high)
+        certain, is_decided = not presence.may_be_empty[line], bool(presence.exact[line])
+        ranges.append(GroupRange(terms.keys[group], low, high, certain, exact and is_decided))
     return ranges
 
 
-def _with_nan_last(value: Any) -> tuple[bool, Any]:
-    return isinstance(value, float) and math.isnan(value), value
+def ranges_over(
+    table: str, repairs: int, shape: AnswerShape, catalog: Catalog, budget: Budget
+) -> list[GroupRange]:
+    """From a table of the rows that each `repair` returns, of so many."""
+    *keys, value = (output.column for output in shape.shown)
+    if is_nested(catalog.describe(table)[value]):
+        refuse("lists and structs have no range")
+    items = [*keys, f"min({value})", f"max({value})", "count(*)", "count(DISTINCT repair)"]
+    select = f"SELECT {', '.join(items)} FROM {table} GROUP BY ALL HAVING count(*) > 0 ORDER BY ALL"
+    ranges = []
+    for *key, low, high, rows, returning in catalog.run(select, budget).fetchall():
+        if rows > returning:
+            refuse("a repair returns several rows with one key")
+        ranges.append(GroupRange(tuple(key), low, high, returning == repairs, exact=True))
+    return ranges

@@ -1,85 +1,115 @@
-"""Which method finds the range of a block. Each takes the terms that those before it left open."""
+"""Which method finds the ranges."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from asp_explain.formulas.formula import FALSE, TRUE
+from asp_explain.errors import InputError, OutOfTime, UnsupportedError
+from asp_explain.formulas.formula import TRUE
+from asp_explain.questions.consistent_answers.open_lineage import OpenLineage
+from asp_explain.questions.consistent_answers.replay import on_each_repair
+from asp_explain.questions.ranges import block_methods
 from asp_explain.questions.ranges.blocks import Blocks, KnownBlocks, RangeProblem
-from asp_explain.questions.ranges.programs import (
-    TermBatch,
-    Worlds,
-    blocks_in,
-    extreme_repairs,
-    listed_repairs,
-    term_batches,
-)
-from asp_explain.questions.ranges.single_key import single_key_blocks
+from asp_explain.questions.ranges.group_ranges import GroupRange, ranges_of_blocks, ranges_over
+from asp_explain.questions.ranges.terms import RangeTerms
+from asp_explain.questions.repairs.problem import RepairProblem
+from asp_explain.relational.answers import AnswerShape
+from asp_explain.relational.queries import SqlQuery
 from asp_explain.runtime.budget import Budget
-from asp_explain.runtime.executors import spread
 from asp_explain.runtime.methods import Declined, Method
 
-BATCH = 300  # Entries in one program, which is solved three times for each group.
-MOST_REPAIRS = 5_000  # That are listed for one component.
+
+@dataclass(frozen=True)
+class AggregateOverRepairs:
+    query: SqlQuery
+    shape: AnswerShape
+    repairs: RepairProblem
 
 
-def _evaluation(problem: RangeProblem, known: KnownBlocks, _: Budget) -> KnownBlocks:
-    """A term that no open conflict touches counts in every repair, or in none."""
-    roots = problem.lineage.roots[known.open]
-    if (roots > TRUE).all():
-        raise Declined("conflicts touch every term")
-    terms = known.open[roots == TRUE]
-    groups, label = np.unique(problem.group[terms], return_inverse=True)
-    blocks = Blocks.of_outcomes(np.arange(len(groups)), groups, problem.aggregate(label, terms), 1)
-    return known.adding(blocks, known.open[(roots == TRUE) | (roots == FALSE)])
+@dataclass(frozen=True)
+class Search:
+    problem: RangeProblem
+    known: KnownBlocks
+
+    def by_group(self) -> Blocks:
+        no_terms = self.known.open[:0]
+        nothing = Blocks.of_outcomes(no_terms, no_terms, self.problem.number[:0], 1)
+        return Blocks.concatenate([nothing, *self.known.parts]).by_group(self.problem.adds)
 
 
-def _single_key(problem: RangeProblem, known: KnownBlocks, _: Budget) -> KnownBlocks:
-    blocks, covered = single_key_blocks(problem, known.open)
-    if not len(covered):
-        raise Declined("no term hangs on just one key")
-    return known.adding(blocks, covered)
+@dataclass(frozen=True)
+class KnownRanges:
+    terms: RangeTerms | None = None
+    #: One for the values. If some are NULL, a second one is for the presence of the groups.
+    searches: tuple[Search, ...] = ()
+    replayed: list[GroupRange] | None = None
+
+    @property
+    def settled(self) -> bool:
+        searched = bool(self.searches) and all(one.known.settled for one in self.searches)
+        return searched or self.replayed is not None
+
+    def ranges(self) -> list[GroupRange]:
+        if self.terms is None:
+            return self.replayed or []
+        found = [search.by_group() for search in self.searches]
+        return ranges_of_blocks(self.terms, values=found[0], presence=found[-1])
 
 
-def _clingo(problem: RangeProblem, known: KnownBlocks, budget: Budget) -> KnownBlocks:
-    batches = term_batches(problem, known.open, BATCH, budget)
-    found = spread(extreme_repairs, None, batches, budget, "finding ranges", compiled=True)
-    return _with_worlds(problem, known, batches, found)
+def _tracing(asked: AggregateOverRepairs, _: KnownRanges, budget: Budget) -> KnownRanges:
+    repairs = asked.repairs
+    catalog, exogenous = repairs.players.catalog, repairs.question.exogenous
+    try:
+        terms = RangeTerms.trace(asked.query, asked.shape, catalog, exogenous, budget)
+    except (InputError, UnsupportedError) as obstacle:  # It may meet rows that no repair has.
+        raise Declined(str(obstacle)) from obstacle
+    lineage = OpenLineage.of(repairs, terms.formula, terms.nodes, budget)
+    problem = RangeProblem(repairs, lineage, terms.group, terms.number, terms.scale.adds)
+    values = Search(problem, KnownBlocks(np.flatnonzero(terms.valued)))
+    return KnownRanges(terms, (values,) if terms.valued.all() else (values, _presence(problem)))
 
 
-def _enumeration(problem: RangeProblem, known: KnownBlocks, budget: Budget) -> KnownBlocks:
-    """For numbers that clingo cannot hold, and for S-repairs that need its heuristic."""
-    batches = term_batches(problem, known.open, 1, budget)
-    found = spread(listed_repairs, MOST_REPAIRS, batches, budget, "listing", compiled=True)
-    return _with_worlds(problem, known, batches, found)
+def _presence(problem: RangeProblem) -> Search:
+    """A group with a term that always counts needs none of its others."""
+    always = problem.lineage.roots == TRUE
+    deciding = np.flatnonzero(always | ~np.isin(problem.group, problem.group[always]))
+    counting = replace(problem, number=np.zeros(len(problem.group), dtype=np.int64))
+    return Search(counting, KnownBlocks(deciding))
 
 
-def _intervals(problem: RangeProblem, known: KnownBlocks, _: Budget) -> KnownBlocks:
-    """Bounds: each open term may come or go by itself."""
-    numbers, every = problem.number[known.open], np.ones(len(known.open), dtype=bool)
-    blocks = Blocks(problem.group[known.open], numbers, numbers, may_be_empty=every, exact=~every)
-    return known.adding(blocks, known.open)
+def _by_blocks(
+    method: Callable[[RangeProblem, KnownBlocks, Budget], KnownBlocks],
+    _: AggregateOverRepairs,
+    known: KnownRanges,
+    budget: Budget,
+) -> KnownRanges:
+    """Let a method take what it can of each search."""
+    searches, helped = list(known.searches), False
+    for place, search in enumerate(searches):
+        if not search.known.settled:
+            with suppress(Declined, OutOfTime, UnsupportedError):
+                found = method(search.problem, search.known, budget)
+                searches[place], helped = replace(search, known=found), True
+    if not helped:
+        raise Declined
+    return replace(known, searches=tuple(searches))
 
 
-METHODS: tuple[Method[RangeProblem, KnownBlocks], ...] = (
-    Method("evaluation", _evaluation),
-    Method("single key", _single_key),
-    Method("clingo", _clingo, uses_clingo=True),
-    Method("enumeration", _enumeration, uses_clingo=True),
-    Method("intervals", _intervals),
+def _replay(asked: AggregateOverRepairs, _: KnownRanges, budget: Budget) -> KnownRanges:
+    catalog = asked.repairs.players.catalog
+    with on_each_repair(asked.query, asked.repairs, budget) as (table, repairs):
+        return KnownRanges(replayed=ranges_over(table, repairs, asked.shape, catalog, budget))
+
+
+METHODS: tuple[Method[AggregateOverRepairs, KnownRanges], ...] = (
+    Method("tracing", _tracing),
+    Method("evaluation", partial(_by_blocks, block_methods.by_evaluation)),
+    Method("single key", partial(_by_blocks, block_methods.by_single_key)),
+    Method("clingo", partial(_by_blocks, block_methods.by_clingo), uses_clingo=True),
+    Method("enumeration", partial(_by_blocks, block_methods.by_enumeration), uses_clingo=True),
+    Method("intervals", partial(_by_blocks, block_methods.by_intervals)),
+    Method("replay", _replay),
 )
-
-
-def _with_worlds(
-    problem: RangeProblem,
-    known: KnownBlocks,
-    batches: Sequence[TermBatch],
-    found: Iterable[Worlds | None],
-) -> KnownBlocks:
-    solved = [pair for pair in zip(batches, found, strict=True) if pair[1] is not None]
-    if not solved:
-        raise Declined("it finished no component")
-    blocks = Blocks.concatenate(
-        [blocks_in(problem, batch, worlds or []) for batch, worlds in solved]
-    )
-    return known.adding(blocks, np.concatenate([batch.terms for batch, _ in solved]))

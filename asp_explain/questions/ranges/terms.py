@@ -8,15 +8,20 @@ from typing import Any, Self
 import numpy as np
 
 from asp_explain.arrays import Bools, Ints, Nodes, Numbers
+from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.acyclic import untangle
 from asp_explain.formulas.formula import Formula
+from asp_explain.questions.consistent_answers.agreement import require_agreement
 from asp_explain.questions.ranges.rows import GROUPING_SET, aggregated_rows, refuse
 from asp_explain.relational.answers import AnswerShape
+from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.datalog.values import kind_of
+from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance.frames import Listing, Workspace
 from asp_explain.relational.provenance.selects import trace_select
 from asp_explain.relational.queries import SqlQuery
 from asp_explain.relational.selection import Key
+from asp_explain.runtime.budget import Budget
 
 
 @dataclass(frozen=True)
@@ -54,21 +59,43 @@ class RangeTerms:
     valued: Bools  # False where the value is NULL: the term then only makes its group present.
 
     @classmethod
-    def trace(cls, query: SqlQuery, shape: AnswerShape, space: Workspace) -> Self:
+    def trace(
+        cls,
+        query: SqlQuery,
+        shape: AnswerShape,
+        catalog: Catalog,
+        exogenous: Exogenous,
+        budget: Budget,
+    ) -> Self:
         """Raises `UnsupportedError` unless the query's groups are plain aggregates of rows."""
         *keys, value = columns = [output.column for output in shape.shown]
         plan, function = aggregated_rows(query.bound.relation.plan, columns)
         bound = replace(query.bound, relation=replace(query.bound.relation, plan=plan))
-        frame = trace_select(bound, space, [GROUPING_SET, *columns], None)
-        rows = space.listing(frame)
-        groups, heads = space.group(rows, [GROUPING_SET, *keys])
-        listing = f"SELECT {', '.join([GROUPING_SET, *keys])} FROM {heads.table}"
-        names = [row[1:] for row in space.catalog.run(listing, space.budget).fetchall()]
-        if len(set(names)) < len(names):
-            refuse("a subtotal may have the same key as a group")
-        scale, number, valued = _numbers(space, rows, value, function)
-        formula, nodes = untangle(space.builder.build(), rows.gates)
+        with catalog.scratch() as scratch:
+            space = Workspace(catalog, scratch, exogenous, budget)
+            rows = space.listing(trace_select(bound, space, [GROUPING_SET, *columns], None))
+            groups, heads = space.group(rows, [GROUPING_SET, *keys])
+            listing = f"SELECT {', '.join([GROUPING_SET, *keys])} FROM {heads.table}"
+            names = [row[1:] for row in catalog.run(listing, budget).fetchall()]
+            if len(set(names)) < len(names):
+                refuse("a subtotal may have the same key as a group")
+            scale, number, valued = _numbers(space, rows, value, function)
+            formula, nodes = untangle(space.builder.build(), rows.gates)
+            compared = replace(shape, numeric=scale.adds)
+            if _has_infinity(number, groups.of):  # The spot check compares finite numbers.
+                compared = AnswerShape(shape.keys)
+            require_agreement(query, compared, rows, space, exogenous, function)
         return cls(names, scale, formula, nodes, groups.of, number, valued)
+
+
+def _has_infinity(number: Numbers, group: Ints) -> bool:
+    """Refuses a sum that may be NaN, since the least sum is then not that of the least parts."""
+    if number.dtype != float:
+        return False
+    cancelling = np.intersect1d(group[number == np.inf], group[number == -np.inf])
+    if len(cancelling) or np.isnan(number).any():
+        raise UnsupportedError("this sum may be NaN. Add only the values that are `isfinite`.")
+    return bool(np.isinf(number).any())
 
 
 def _numbers(

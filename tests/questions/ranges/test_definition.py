@@ -64,7 +64,7 @@ def test_distinct_values_and_subtotals(seed):
 
 def require_true_ranges(case, sql, semantics):
     ranges, certain = true_ranges(case, sql, semantics)
-    for methods in nullcontext(), only(METHODS, "evaluation", "clingo", "enumeration"):
+    for methods in nullcontext(), only(METHODS, "tracing", "evaluation", "clingo", "enumeration"):
         with methods:
             found = case.database.consistent_answers(
                 case.constraints, sql, semantics=semantics, ranges=True
@@ -78,7 +78,7 @@ def require_true_ranges(case, sql, semantics):
 def test_intervals_hold_the_true_ranges(seed):
     case, sql, semantics = draw(seed)
     ranges, certain = true_ranges(case, sql, semantics)
-    with only(METHODS, "evaluation", "intervals"):
+    with only(METHODS, "tracing", "evaluation", "intervals"):
         found = case.database.consistent_answers(
             case.constraints, sql, semantics=semantics, ranges=True
         )

@@ -1,0 +1,81 @@
+"""Hold traced rows to the user's own query, by the spot check of `why`."""
+
+import warnings
+from contextlib import suppress
+
+import numpy as np
+
+from asp_explain.arrays import Array
+from asp_explain.errors import Disagreement, InputError
+from asp_explain.formulas.acyclic import untangle
+from asp_explain.formulas.formula import FALSE, SUM, Groups
+from asp_explain.questions.why.spot_check import spot_check
+from asp_explain.relational.answers import Answers, AnswerShape, AnswerTable, listed_answers
+from asp_explain.relational.exogenous import Exogenous
+from asp_explain.relational.provenance.frames import Listing, Workspace
+from asp_explain.relational.queries import Query
+from asp_explain.relational.replay import ReplayedGame
+from asp_explain.runtime.methods import Declined
+
+
+def require_agreement(
+    query: Query,
+    shape: AnswerShape,
+    rows: Listing,
+    space: Workspace,
+    exogenous: Exogenous,
+    function: str = "sum",
+) -> None:
+    """Decline unless the rows that hold give the query's keys, and by `function` its aggregate."""
+    keys = ", ".join(key.column for key in shape.keys) or "1"
+    others, budget = f"(SELECT DISTINCT {keys} FROM {rows.table})", space.budget
+    # A query may fail on the rows that conflict, as a scalar subquery on a broken key does.
+    with (
+        suppress(InputError),
+        listed_answers(space.catalog, query, shape, None, budget, True, others) as table,
+    ):
+        answers, game = _lineage(table, rows, space, function), ReplayedGame(table, exogenous)
+        if mismatch := spot_check(answers, game, shape.aggregate is not None, budget):
+            if not mismatch.by_rounding:
+                warnings.warn(f"{mismatch} It is not used.", Disagreement, stacklevel=1)
+            raise Declined(str(mismatch))
+
+
+def _lineage(table: AnswerTable, rows: Listing, space: Workspace, function: str) -> Answers:
+    shape, listed, builder = table.shape, table.listed, space.builder
+    same = [f"own.{key.column} IS NOT DISTINCT FROM listed.{key.column}" for key in shape.keys]
+    pairs = f"{rows.table} own JOIN {table.relation} listed ON {' AND '.join(same) or 'true'}"
+
+    def fetch(*values: str) -> list[Array]:
+        items = ", ".join(f"{sql} AS v{k}" for k, sql in enumerate(values))
+        return space.fetch(f"SELECT {items} FROM {pairs} ORDER BY own.rowid, answer")
+
+    lines, numbers = fetch("own.rowid", "answer")
+    gates, groups = rows.gates[lines], Groups(numbers, len(listed.keys))
+    games = presence = builder.some_in(groups, gates)
+    values = listed.values
+    if shape.aggregate is not None:
+        own, theirs = (f"{side}.{shape.aggregate.column}" for side in ("own", "listed"))
+        if shape.numeric:
+            amount = f"{own} IS NOT NULL" if function == "count" else f"coalesce({own}::DOUBLE, 0)"
+            [amounts] = fetch(f"({amount})::DOUBLE")
+            games = builder.grouped(SUM, groups, gates, amounts)
+        else:  # The game is whether the listed value is the least, or the greatest.
+            beyond = f"{own} {'<' if function == 'min' else '>'} {theirs}"
+            tests = f"{own} IS NOT DISTINCT FROM {theirs}", f"coalesce({beyond}, {own} IS NOT NULL)"
+            reached, passed = (
+                builder.some_in(groups, np.where(holds, gates, FALSE)) for holds in fetch(*tests)
+            )
+            games = builder.all_of(reached, builder.negation(passed))
+            values = None if listed.absent else values  # No absent group has the listed value.
+    formula, (presence, games) = untangle(builder.build(), np.stack([presence, games]))
+    return Answers(
+        listed.columns,
+        listed.keys,
+        formula,
+        presence,
+        games,
+        values=values,
+        numeric=listed.numeric,
+        absent=listed.absent,
+    )
