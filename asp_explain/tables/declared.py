@@ -15,15 +15,42 @@ from asp_explain.tables.views import TableNames
 
 @dataclass(frozen=True)
 class Declaration:
-    """A primary key is a `key` and a `not null`."""
+    """A primary key is a `key` and a `not null`. A `constraint` is one that no notation states."""
 
-    kind: Literal["key", "not null", "reference", "check"]
+    kind: Literal["key", "not null", "reference", "check", "constraint"]
     columns: Sequence[str] = ()
     parent: str = ""
     targets: Sequence[str] = ()
-    condition: str = ""  # In the `dialect`.
+    condition: str = ""  # In the `dialect`. For a `constraint`, what it is.
     dialect: str = "duckdb"
-    relation: str = ""  # The table of a check, as SQL in the `dialect` names it.
+    #: The rows that it binds, and those that it refers to, as SQL in the `dialect` names them.
+    relation: str = ""
+    parent_relation: str = ""
+
+    def violators(self, columns: Sequence[str]) -> str:
+        """A SELECT in the `dialect` of some columns of the rows that violate this."""
+        shown = ["own." + quote(column) for column in columns]
+        if self.dialect == "postgres":  # The driver would turn JSON or an array into Python's.
+            shown = [f"{column}::text" for column in shown]
+        select = f"SELECT {', '.join(shown) or 1} FROM"
+        own = ["own." + quote(column) for column in self.columns]
+        filled = " AND ".join(f"{column} IS NOT NULL" for column in own)
+        match self.kind:
+            case "not null":
+                return f"{select} {self.relation} own WHERE NOT ({filled})"
+            case "key":
+                counted = f"SELECT *, count(*) OVER (PARTITION BY {', '.join(own)}) AS __equal"
+                rows = f"{counted} FROM {self.relation} own WHERE {filled}"
+                return f"{select} ({rows}) own WHERE __equal > 1"
+            case "reference":
+                # SQLite compares by the parent's collation and affinity. `+` drops the child's.
+                plus = "+" if self.dialect == "sqlite" else ""
+                targets = ["parent." + quote(column) for column in self.targets]
+                pairs = zip(targets, own, strict=True)
+                same = " AND ".join(f"{target} = {plus}{column}" for target, column in pairs)
+                joined = f"{self.relation} own LEFT JOIN {self.parent_relation} parent ON {same}"
+                return f"{select} {joined} WHERE {filled} AND {targets[0]} IS NULL"
+        return f"{select} (SELECT * FROM {self.relation} WHERE NOT ({self.condition}\n)) own"
 
 
 Declarations = Callable[[Budget], Sequence[Declaration]]
@@ -31,21 +58,46 @@ Declarations = Callable[[Budget], Sequence[Declaration]]
 _POSTGRES_NAMES = """ARRAY(
     SELECT a.attname::text FROM unnest({numbers}) WITH ORDINALITY AS k(number, place)
     JOIN pg_attribute a ON a.attrelid = {table} AND a.attnum = k.number ORDER BY place)"""
+# Keys and references do not bind the tables that inherit from one, but they do bind partitions.
+_POSTGRES_ONLY = """(
+    SELECT CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || oid::regclass::text
+    FROM pg_class WHERE oid = {table})"""
+_NONE = "ARRAY[]::text[]"
 _POSTGRES = f"""
-    WITH own(id) AS (SELECT %s::regclass)
+    WITH own(id, alone) AS (
+        SELECT id, {_POSTGRES_ONLY.format(table="id")} FROM (SELECT %s::regclass AS id) given),
+    unread(what) AS (
+        SELECT pg_get_indexdef(indexrelid) FROM own JOIN pg_index ON indrelid = id
+        WHERE indisunique AND (indpred IS NOT NULL OR indexprs IS NOT NULL)
+        UNION ALL SELECT 'NULLS NOT DISTINCT in ' || indexrelid::regclass::text
+        FROM own JOIN pg_index ON indrelid = id
+        WHERE pg_get_indexdef(indexrelid) ~ ' NULLS NOT DISTINCT'
+        UNION ALL SELECT pg_get_constraintdef(oid) FROM own JOIN pg_constraint ON conrelid = id
+        WHERE contype = 'x'
+        UNION ALL SELECT pg_get_constraintdef(c.oid) || ' on the domain of ' || attname
+        FROM own JOIN pg_attribute ON attrelid = id JOIN pg_constraint c ON contypid = atttypid
+        WHERE contype = 'c')
     SELECT 'key', {_POSTGRES_NAMES.format(numbers="indkey[0:indnkeyatts - 1]", table="id")},
-        '', '', ARRAY[]::text[], ''
+        '', '', {_NONE}, '', alone, ''
     FROM own JOIN pg_index ON indrelid = id
     WHERE indisunique AND indpred IS NULL AND indexprs IS NULL
-    UNION ALL SELECT 'not null', ARRAY[attname::text], '', '', ARRAY[]::text[], ''
-    FROM own JOIN pg_attribute ON attrelid = id WHERE attnotnull AND attnum > 0
+    UNION ALL SELECT 'not null', ARRAY[attname::text], '', '', {_NONE}, '', id::text, ''
+    FROM own JOIN pg_attribute ON attrelid = id JOIN pg_type t ON t.oid = atttypid
+    WHERE (attnotnull OR typnotnull) AND attnum > 0
     UNION ALL SELECT 'reference', {_POSTGRES_NAMES.format(numbers="conkey", table="id")},
         nspname::text, relname::text,
-        {_POSTGRES_NAMES.format(numbers="confkey", table="confrelid")}, ''
+        {_POSTGRES_NAMES.format(numbers="confkey", table="confrelid")},
+        '', alone, {_POSTGRES_ONLY.format(table="confrelid")}
     FROM own JOIN pg_constraint ON conrelid = id JOIN pg_class c ON c.oid = confrelid
     JOIN pg_namespace n ON n.oid = c.relnamespace WHERE contype = 'f' AND conparentid = 0
-    UNION ALL SELECT 'check', ARRAY[]::text[], '', '', ARRAY[]::text[], pg_get_expr(conbin, id)
+    UNION ALL SELECT 'match full', {_POSTGRES_NAMES.format(numbers="conkey", table="id")},
+        '', '', {_NONE}, '', alone, ''
+    FROM own JOIN pg_constraint ON conrelid = id
+    WHERE confmatchtype = 'f' AND conparentid = 0 AND cardinality(conkey) > 1
+    UNION ALL SELECT 'check', {_NONE}, '', '', {_NONE}, pg_get_expr(conbin, id),
+        CASE WHEN connoinherit THEN alone ELSE id::text END, ''
     FROM own JOIN pg_constraint ON conrelid = id WHERE contype = 'c'
+    UNION ALL SELECT 'constraint', {_NONE}, '', '', {_NONE}, what, '', '' FROM unread
 """
 
 
@@ -53,11 +105,14 @@ def in_duckdb(
     store: Store, database: str, key: tuple[str, str], names: TableNames, budget: Budget
 ) -> list[Declaration]:
     schema, table = key
+    own = (
+        f"WHERE database_name = {literal(database)} AND schema_name = {literal(schema)} "
+        f"AND table_name = {literal(table)}"
+    )
     found = store.run(
         "SELECT constraint_type, constraint_column_names, referenced_table, "
-        "referenced_column_names, expression FROM duckdb_constraints() "
-        f"WHERE database_name = {literal(database)} AND schema_name = {literal(schema)} "
-        f"AND table_name = {literal(table)} ORDER BY constraint_index",
+        f"referenced_column_names, expression FROM duckdb_constraints() {own} "
+        "ORDER BY constraint_index",
         budget,
     ).fetchall()
     declared = []
@@ -69,17 +124,23 @@ def in_duckdb(
             declared.append(Declaration("reference", columns, parent, targets))
         else:  # DuckDB lists the `NOT NULL` of a primary key by itself.
             declared.append(Declaration("not null" if kind == "NOT NULL" else "key", columns))
-    return declared
+    indexes = store.run(f"SELECT sql FROM duckdb_indexes() {own} AND is_unique", budget).fetchall()
+    return declared + [Declaration("constraint", condition=sql) for (sql,) in indexes]
 
 
 def in_postgres(
     values: Callable[..., list[tuple[Any, ...]]], relation: str, names: TableNames, budget: Budget
 ) -> list[Declaration]:
-    declaration = partial(Declaration, dialect="postgres", relation=relation)
-    return [
-        declaration(kind, columns, names.get((schema, parent), parent), targets, check)
-        for kind, columns, schema, parent, targets, check in values(_POSTGRES, budget, relation)
-    ]
+    found, declared = values(_POSTGRES, budget, relation), []
+    for kind, columns, schema, parent, targets, condition, *relations in found:
+        if kind == "match full":  # The columns of the reference are all NULL, or none is.
+            tests = ([f"{quote(one)} IS {not_}NULL" for one in columns] for not_ in ("", "NOT "))
+            kind, condition = "check", " OR ".join(f"({' AND '.join(each)})" for each in tests)
+        parent = names.get((schema, parent), parent)
+        declared.append(
+            Declaration(kind, columns, parent, targets, condition, "postgres", *relations)
+        )
+    return declared
 
 
 def in_sqlite(file: Origin, table: str, budget: Budget) -> list[Declaration]:
@@ -91,15 +152,22 @@ def in_sqlite(file: Origin, table: str, budget: Budget) -> list[Declaration]:
     def primary_key(of: str) -> list[str]:
         return column(f"SELECT name FROM pragma_table_info({literal(of)}) WHERE pk ORDER BY pk")
 
+    declaration = partial(Declaration, dialect="sqlite", relation=quote(table))
     if key := primary_key(table):
-        declared.append(Declaration("key", key))
-    unique = "\"unique\" AND NOT partial AND origin != 'pk'"
-    for index in column(f"SELECT name FROM pragma_index_list({name}) WHERE {unique}"):
-        columns = column(f"SELECT name FROM pragma_index_info({literal(index)}) ORDER BY seqno")
-        if None not in columns:  # Else it is over an expression.
-            declared.append(Declaration("key", columns))
-    for required in column(f'SELECT name FROM pragma_table_info({name}) WHERE "notnull" OR pk'):
-        declared.append(Declaration("not null", [required]))
+        declared.append(declaration("key", key))
+    unique = (
+        f"SELECT name, partial FROM pragma_index_list({name}) WHERE \"unique\" AND origin != 'pk'"
+    )
+    for index, is_partial in file.fetch(unique, budget):
+        named = literal(str(index))
+        columns = column(f"SELECT name FROM pragma_index_info({named}) ORDER BY seqno")
+        if is_partial == "1" or None in columns:  # None stands for an expression.
+            [definition] = column(f"SELECT sql FROM sqlite_master WHERE name = {named}")
+            declared.append(declaration("constraint", condition=definition))
+        else:
+            declared.append(declaration("key", columns))
+    for required in column(f'SELECT name FROM pragma_table_xinfo({name}) WHERE "notnull" OR pk'):
+        declared.append(declaration("not null", [required]))
     references = defaultdict(list)
     query = (
         f'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list({name}) ORDER BY id, seq'
@@ -108,13 +176,13 @@ def in_sqlite(file: Origin, table: str, budget: Budget) -> list[Declaration]:
         references[number, str(parent)].append(pair)
     for (_, parent), pairs in references.items():
         columns, targets = map(list, zip(*pairs, strict=True))
-        named = primary_key(parent) if None in targets else targets
-        declared.append(Declaration("reference", columns, parent, named))
-    [definition] = column(f"SELECT sql FROM sqlite_master WHERE name = {name}")
-    declared += (
-        Declaration("check", condition=one, dialect="sqlite", relation=quote(table))
-        for one in _checks(definition)
-    )
+        if None in targets:
+            targets = primary_key(parent)
+        declared.append(
+            declaration("reference", columns, parent, targets, parent_relation=quote(parent))
+        )
+    [definition] = column(f"SELECT sql FROM sqlite_master WHERE name = {name} AND type = 'table'")
+    declared += (declaration("check", condition=one) for one in _checks(definition))
     return declared
 
 

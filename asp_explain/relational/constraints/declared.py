@@ -1,13 +1,15 @@
 """The line `declared`, or `t: declared`: the constraints that the source itself states."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.relational.catalog import ROW, Table, quote
 from asp_explain.relational.constraints.checks import not_null, row_check
 from asp_explain.relational.constraints.kinds import Check, Dependency, Inclusion, Stated
 from asp_explain.relational.constraints.notations import TABLE_PREFIX, NotationLine, type_checked
+from asp_explain.relational.constraints.replay import disagreeing, orphans
 from asp_explain.relational.sql.dialects import parse_foreign, translated
 from asp_explain.tables.declared import Declaration
 from asp_explain.text import Text
@@ -28,8 +30,8 @@ def read_declared(line: NotationLine) -> list[Dependency | Inclusion | Check] | 
     constraints = [one for table in tables for one in _constraints(line, table)]
     if not constraints:
         raise InputError(
-            "no constraint is declared here: only tables of DuckDB, SQLite and PostgreSQL can have "
-            "any. Write them out, as in `table: key(id)`.",
+            "no constraint is declared here, or none that can be read. Only tables of DuckDB, "
+            "SQLite and PostgreSQL can have any. Write them out, as in `table: key(id)`.",
             line.place(),
         )
     return constraints
@@ -41,9 +43,26 @@ def _constraints(line: NotationLine, table: Table) -> Iterator[Dependency | Incl
         return
     for declared in table.declared(line.budget):
         try:
-            yield _constraint(line, table, declared)
+            constraint = _constraint(line, table, declared)
+            _require_same_violators(constraint, declared, line)
         except (InputError, UnsupportedError) as error:
+            if _is_violated(declared, table, line):  # Without it, the table would pass for clean.
+                raise UnsupportedError(
+                    f"a {declared.kind} that `{table.name}` declares is violated, and cannot be "
+                    f"read: {error} Take `declared` only of the other tables, as in `t: declared`."
+                ) from error
             notify(f"a {declared.kind} that `{table.name}` declares is left out: {error}")
+        else:
+            yield constraint
+
+
+def _is_violated(declared: Declaration, table: Table, line: NotationLine) -> bool:
+    """Whether the table's own database finds a row that violates it."""
+    lacks_key = declared.kind == "reference" and len(declared.targets) != len(declared.columns)
+    if table.origin and declared.kind != "constraint" and not lacks_key:
+        with suppress(InputError):  # As where the parent does not exist.
+            return bool(table.origin.fetch(f"{declared.violators(())} LIMIT 1", line.budget))
+    return False
 
 
 def _constraint(
@@ -52,6 +71,10 @@ def _constraint(
     columns = tuple(map(table.column, declared.columns))
     listed, place = ", ".join(columns), line.place()
     match declared.kind:
+        case "constraint":
+            raise UnsupportedError(
+                f"`{declared.condition.rstrip(';')}` is not read. Write it as a key or a denial."
+            )
         case "key":
             return Dependency(Stated(f"{table.name}: key({listed})", place), table, columns, ROW)
         case "not null":
@@ -59,15 +82,15 @@ def _constraint(
         case "reference":
             parent = line.catalog.table(declared.parent, budget=line.budget)
             targets = tuple(map(parent.column, declared.targets))
+            if len(targets) != len(columns):
+                raise InputError(f"`{parent.name}` has no key that fits ({listed}).")
             text = f"{table.name}[{listed}] <= {parent.name}[{', '.join(targets)}]"
             return type_checked(
                 line, Inclusion(Stated(text, place), table, columns, parent, targets)
             )
     condition = _in_duckdb(declared, table)
     stated = Stated(f"{table.name}: check({condition})", place)
-    check = row_check(stated, table, condition, line.catalog, line.budget)
-    _require_same_violations(check, declared, line)
-    return check
+    return row_check(stated, table, condition, line.catalog, line.budget)
 
 
 def _in_duckdb(check: Declaration, table: Table) -> str:
@@ -79,16 +102,39 @@ def _in_duckdb(check: Declaration, table: Table) -> str:
     return select.content.removeprefix("SELECT ").removesuffix(" AS holds")
 
 
-def _require_same_violations(check: Check, declared: Declaration, line: NotationLine) -> None:
-    """The table's own database judges the translation, by the values that fail the check."""
-    if (origin := check.table.origin) is None:
-        return
-    columns = ", ".join(map(quote, check.columns)) or "1"
-    rows = line.catalog.load(check.table.name, line.budget, check.columns).sql
-    theirs = f"SELECT {columns} FROM {declared.relation} WHERE NOT ({declared.condition}\n)"
-    ours = f"SELECT {columns} FROM {rows} WHERE {ROW} IN ({check.violations(rows)})"
-    if origin.differs(theirs, ours, line.budget):
+def _require_same_violators(
+    constraint: Dependency | Inclusion | Check, declared: Declaration, line: NotationLine
+) -> None:
+    """The table's own database judges our reading, by the values of the rows that violate it.
+
+    They can differ by a translated function, a collation, or values that are read as one.
+    """
+    catalog, budget = line.catalog, line.budget
+
+    def rows_of(table: Table, columns: Sequence[str]) -> str:
+        return catalog.load(table.name, budget, columns).sql
+
+    match constraint:
+        case Dependency(table=table, left=columns):
+            positions = disagreeing(constraint, rows_of(table, columns))
+        case Inclusion(child=table, columns=columns):
+            parents = rows_of(constraint.parent, constraint.targets)
+            positions = orphans(constraint, rows_of(table, columns), parents)
+        case Check(table=table, columns=columns):
+            positions = constraint.violations(rows_of(table, columns))
+    shown = [
+        f"lower(hex({quote(one)}))" if table.columns[one] == "BLOB" else quote(one)
+        for one in columns
+    ]
+    rows = f"{rows_of(table, columns)} WHERE {ROW} IN ({positions})"
+    ours, origin = f"SELECT {', '.join(shown) or 1} FROM {rows}", table.origin
+    differs = bool(catalog.run(f"{ours} LIMIT 1", budget).fetchall())  # DuckDB enforces them all.
+    # Reading values can make them equal or NULL, but never the reverse.
+    if origin and (differs or declared.kind in ("check", "reference")):
+        differs = bool(origin.differs(declared.violators(columns), ours, budget))
+    if differs:
         raise UnsupportedError(
-            f"other rows fail `{declared.condition}` in {origin.product} than in its translation. "
-            f"Write it in DuckDB's SQL, as `{check.table.name}: check(…)`."
+            f"other rows fail `{declared.condition or constraint.stated.text}` in "
+            f"{origin.product if origin else 'DuckDB'} than as it is read here. "
+            f"To apply it all the same, write it out, as in `{constraint.stated.text}`."
         )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import numpy as np
 
 from asp_explain.relational.catalog import ROW, Catalog, Stored, Table, quote
-from asp_explain.relational.constraints.kinds import Constraints, Stated
+from asp_explain.relational.constraints.kinds import Constraints, Dependency, Inclusion, Stated
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.violations import keyed, valued
 from asp_explain.relational.datalog.evaluation import evaluate
@@ -80,14 +80,20 @@ def offending_rows(
 ) -> Iterator[tuple[Stated, Table, str]]:
     """For each dependency, inclusion and check, a SELECT of the `position` of its violators."""
     for one in constraints.dependencies:
-        rows = valued(tables[predicate_of(one.table.name)], one)
-        contested = f"(SELECT key FROM {rows} GROUP BY key HAVING min(value) != max(value))"
-        select = f"SELECT position FROM {rows} SEMI JOIN {contested} USING (key)"
-        yield one.stated, one.table, select
+        yield one.stated, one.table, disagreeing(one, tables[predicate_of(one.table.name)])
     for inclusion in constraints.inclusions:
-        children = keyed(tables[predicate_of(inclusion.child.name)], inclusion.columns)
-        parents = keyed(tables[predicate_of(inclusion.parent.name)], inclusion.targets)
-        orphans = f"SELECT position FROM {children} ANTI JOIN {parents} USING (key)"
-        yield inclusion.stated, inclusion.child, orphans
+        sides = (tables[predicate_of(side.name)] for side in (inclusion.child, inclusion.parent))
+        yield inclusion.stated, inclusion.child, orphans(inclusion, *sides)
     for check in constraints.checks:
         yield check.stated, check.table, check.violations(tables[predicate_of(check.table.name)])
+
+
+def disagreeing(dependency: Dependency, relation: str) -> str:
+    rows = valued(relation, dependency)
+    contested = f"(SELECT key FROM {rows} GROUP BY key HAVING min(value) != max(value))"
+    return f"SELECT position FROM {rows} SEMI JOIN {contested} USING (key)"
+
+
+def orphans(inclusion: Inclusion, children: str, parents: str) -> str:
+    needs, offers = keyed(children, inclusion.columns), keyed(parents, inclusion.targets)
+    return f"SELECT position FROM {needs} ANTI JOIN {offers} USING (key)"

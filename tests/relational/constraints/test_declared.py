@@ -113,3 +113,81 @@ def test_postgres_confirms_the_rows_that_fail_a_check(url):
 def test_a_source_that_declares_nothing_is_refused():
     with pytest.raises(ax.InputError, match="no constraint is declared here"):
         ax.Database({"t": pd.DataFrame({"a": [1]})}).violations("declared")
+
+
+KEYED = "CREATE TABLE other (id int PRIMARY KEY); "
+
+
+def postgres(url, script):
+    with psycopg.connect(url) as connection:
+        connection.execute(f"DROP TABLE IF EXISTS p, c CASCADE; {script}")
+    return ax.Database(url)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "CREATE TABLE p (k UNIQUE); INSERT INTO p VALUES (1), ('1')",
+        "CREATE TABLE p (k numeric UNIQUE);"
+        "INSERT INTO p VALUES (9007199254740993), (9007199254740992), (1.5)",
+        "CREATE TABLE p (k int NOT NULL); INSERT INTO p VALUES (1), ('')",
+        "CREATE TABLE p (k text COLLATE NOCASE UNIQUE); CREATE TABLE c (k text REFERENCES p (k));"
+        "INSERT INTO p VALUES ('a'); INSERT INTO c VALUES ('A')",
+        "CREATE TABLE p (k int, gone int); CREATE UNIQUE INDEX i ON p (k) WHERE NOT gone",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+def test_what_holds_in_sqlite_is_not_found_violated(tmp_path, script):
+    with pytest.warns(Notice, match="is left out"):
+        assert not sqlite(tmp_path / "s.sqlite", KEYED + script).violations("declared").violated
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "CREATE TABLE p (k numeric UNIQUE);"
+        "INSERT INTO p VALUES (12345678901234567890), (12345678901234567891)",
+        "CREATE TABLE p (k float8 NOT NULL); INSERT INTO p VALUES ('NaN')",
+        "CREATE TABLE p (k int UNIQUE); CREATE TABLE heir () INHERITS (p);"
+        "INSERT INTO p VALUES (1); INSERT INTO heir VALUES (1)",
+        "CREATE TABLE p (k char(3) UNIQUE); CREATE TABLE c (k varchar REFERENCES p (k));"
+        "INSERT INTO p VALUES ('a'); INSERT INTO c VALUES ('a ')",
+        "CREATE TABLE p (k int4range, EXCLUDE USING gist (k WITH &&))",
+    ],
+)
+def test_what_holds_in_postgres_is_not_found_violated(url, script):
+    numbered = "ALTER TABLE p ADD i serial; ALTER TABLE c ADD i serial"  # Each is NOT NULL.
+    database = postgres(url, f"{script}; CREATE TABLE IF NOT EXISTS c (); {numbered}")
+    with pytest.warns(Notice, match="is left out"):
+        assert not database.violations(["p: declared", "c: declared"]).violated
+
+
+def test_what_holds_in_duckdb_is_not_found_violated(tmp_path):
+    with duckdb.connect(tmp_path / "d.duckdb") as file:
+        file.execute(f"{KEYED} CREATE TABLE p (k double NOT NULL); INSERT INTO p VALUES ('NaN')")
+    with pytest.warns(Notice, match="is left out"):
+        assert not ax.Database(tmp_path / "d.duckdb").violations("declared").violated
+
+
+def test_a_violated_reference_is_never_left_out(tmp_path):
+    script = "CREATE TABLE c (k text REFERENCES other); INSERT INTO other VALUES (1);"
+    database = sqlite(tmp_path / "s.sqlite", f"{KEYED}{script} INSERT INTO c VALUES ('01'), ('2')")
+    with pytest.raises(ax.UnsupportedError, match="`c` declares is violated"):
+        database.violations("declared")
+
+
+def test_sqlite_confirms_an_orphan_with_a_binary_key(tmp_path):
+    script = """
+        CREATE TABLE p (k blob PRIMARY KEY); CREATE TABLE c (k blob REFERENCES p);
+        INSERT INTO p VALUES (x'0a'); INSERT INTO c VALUES (x'0a'), (x'ff')
+    """
+    assert sqlite(tmp_path / "s.sqlite", script).repairs("declared").deletions == [{("c", 1)}]
+
+
+def test_match_full_allows_no_key_that_is_partly_null(url):
+    script = """
+        CREATE TABLE p (a int, b char(3), UNIQUE (a, b)); CREATE TABLE c (LIKE p);
+        INSERT INTO c VALUES (1, NULL), (NULL, NULL), (2, 'x');
+        ALTER TABLE c ADD FOREIGN KEY (a, b) REFERENCES p (a, b) MATCH FULL NOT VALID
+    """
+    assert postgres(url, script).repairs("c: declared").deletions == [{("c", 0), ("c", 2)}]
