@@ -14,7 +14,7 @@ from asp_explain.tables.table import VACANT
 _KINDS = {
     "whole number": r'U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|"NULL"',
     "number": r"DECIMAL\(.*\)|FLOAT|DOUBLE",
-    "text": "VARCHAR",
+    "text": "VARCHAR( COLLATE .*)?",
     "date": r"DATE|TIMESTAMP.*",
 }
 _DIGITS = 38  # The most that DuckDB holds exactly.
@@ -97,7 +97,13 @@ def widest(left: SqlValue, right: SqlValue, place: str) -> SqlValue:
     if right.type in (left.type, VACANT):
         return right if right.ranked and not left.ranked else left
     _require_alike(left, right, place)
-    return replace(left, type=_type_of(f"coalesce(NULL::{left.type}, NULL::{right.type})"))
+    if left.kind == "text":  # As in a union, plain text takes the collation of the other.
+        return replace(left, type=right.type) if left.type == "VARCHAR" else left
+    try:
+        return replace(left, type=_type_of(f"coalesce(NULL::{left.type}, NULL::{right.type})"))
+    except duckdb.Error:
+        message = f"no type holds both {left.name} ({left.type}) and {right.name} ({right.type})."
+        raise InputError(f"{message} Give the columns one type.", place) from None
 
 
 def arithmetic(operator: str, operands: list[SqlValue], place: str) -> SqlValue:

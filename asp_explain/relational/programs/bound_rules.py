@@ -224,6 +224,8 @@ class _RuleBinder:
     def bound(self) -> BoundRules:
         nulls = NullTests(self._is_nullable, self._holds_data)
         clauses = [self._rewritten(nulls.added_to(clause)) for clause in self._clauses]
+        for operands, place in self._sorts.divisions:
+            self._encoder.require_whole_division(operands, place)
         views = tuple(self._views.values())
         columns = {(view.table.name, column) for view in views for column in view.columns}
         return BoundRules(
@@ -294,7 +296,9 @@ def _lone_variables(clause: Clause) -> set[int]:
     occurrences = [node for node in nodes if isinstance(node, Variable)]
     counts = Counter(occurrences)
     lone = (one for one in occurrences if one == ANONYMOUS or counts[one] == 1)
-    return set(map(id, lone)) - set(map(id, walk(*counted)))
+    negated = (one for one in counted if isinstance(one, Literal) and one.negated)
+    projected = {id(one) for one in walk(*negated) if one == ANONYMOUS}
+    return set(map(id, lone)) - (set(map(id, walk(*counted))) - projected)
 
 
 def _as_term(value: Value, place: str) -> Term:

@@ -59,6 +59,8 @@ class ColumnEncoding:
         """The reverse of `term`: text that DuckDB can cast to the `cell_type`."""
         if self.nullable and value == NULL:
             return None
+        if self.cell_type != "VARCHAR" and str(value) in ("#sup", "#inf"):
+            return None  # The least or the greatest of nothing, as in SQL.
         if self.terms is not None and isinstance(value, Atom) and not value.name:
             _rank, value = value.arguments
         return str(value)
@@ -140,6 +142,8 @@ class Encoder:
         constants: Mapping[Written, SqlValue],
     ) -> ColumnEncoding:
         if common.kind == "text":
+            if common.type != "VARCHAR":
+                self._require_idle_collation(sort, common, columns, constants)
             return ColumnEncoding("VARCHAR", constants={one: _as_written(one) for one in constants})
         widened = reduce(lambda a, b: values.widest(a, b, ""), constants.values(), common)
         if common.is_number:
@@ -149,7 +153,55 @@ class Encoder:
                 return ColumnEncoding(widened.type, constants=whole)
             if sort.computed:
                 raise misfit
+        self._require_lossless(sort, widened, columns)
         return self._by_text(widened, columns, constants)
+
+    def _require_idle_collation(
+        self,
+        sort: Sort,
+        common: SqlValue,
+        columns: Collection[Column],
+        constants: Mapping[Written, SqlValue],
+    ) -> None:
+        """clingo compares text by its bytes, so on these values the collation must do the same."""
+        rows = f"(FROM {self._united(common, columns, constants)} WHERE value IS NOT NULL)"
+        differs = "count(DISTINCT value) != count(DISTINCT encode(value))"
+        if sort.ordered:
+            ranks = "rank() OVER (ORDER BY value) != rank() OVER (ORDER BY encode(value))"
+            rows, differs = f"(SELECT {ranks} AS moved FROM {rows})", "bool_or(moved)"
+        if self.catalog.run(f"SELECT {differs} FROM {rows}", self.budget).fetchall()[0][0]:
+            raise UnsupportedError(
+                f"the values of {common.name} are compared by a collation, and rules that count, "
+                "add or choose run in clingo, which has none. Use a plain rule, or a column "
+                "without a collation.",
+                sort.ordered or next(iter(sort.columns.values())),
+            )
+
+    def _require_lossless(self, sort: Sort, common: SqlValue, columns: Collection[Column]) -> None:
+        """DuckDB casts only the two sides of a comparison. Here, one type serves them all."""
+        merges = f"count(DISTINCT value) > count(DISTINCT value::{common.type})"
+        for column in columns:
+            own, select = self._column(column), f"SELECT {merges} FROM {self._values(column)}"
+            if own.type != common.type and self.catalog.run(select, self.budget).fetchall()[0][0]:
+                raise UnsupportedError(
+                    f"{own.name} meets a {common.type}, which cannot tell all its values apart. "
+                    "Give the columns one type, or use a plain rule.",
+                    sort.columns[column],
+                )
+
+    def require_whole_division(self, operands: Sort, place: str) -> None:
+        """3.0 / 2 is 1.5 in a plain rule. clingo would hold 3.0 as 3, and make it 1."""
+        for sort in operands.sources():
+            written = (one.value for one in sort.constants if isinstance(one, Constant))
+            names = [str(value) for value in written if isinstance(value, Decimal)]
+            names += (one.name for one in map(self._column, sort.columns) if one.kind == "number")
+            if names:
+                raise UnsupportedError(
+                    f"{names[0]} has a type with fractions, and rules that count, add or choose "
+                    "run in clingo, whose division drops them. Multiply the other side instead, "
+                    "or use a type of whole numbers.",
+                    place,
+                )
 
     def _misfit(
         self, sort: Sort, columns: Collection[Column], constants: Mapping[Written, SqlValue]
@@ -173,12 +225,10 @@ class Encoder:
     def _by_text(
         self, common: SqlValue, columns: Collection[Column], constants: Mapping[Written, SqlValue]
     ) -> ColumnEncoding:
-        sources = [f"SELECT value::{common.type} FROM {self._values(one)}" for one in columns]
-        sources += (f"SELECT {value.sql}::{common.type}" for value in constants.values())
-        united = " UNION ALL ".join(sources)
+        united = self._united(common, columns, constants)
         # Equal values can print apart, as 0.0 and -0.0 do, so each comes with all of its texts.
         select = (
-            f"SELECT list(DISTINCT value::VARCHAR) FROM ({united}) AS found(value) "
+            f"SELECT list(DISTINCT value::VARCHAR) FROM {united} "
             "WHERE value IS NOT NULL GROUP BY value ORDER BY value"
         )
         spellings = [texts for (texts,) in self.catalog.run(select, self.budget).fetchall()]
@@ -191,6 +241,14 @@ class Encoder:
         return ColumnEncoding(
             common.type, terms, {one: terms[text] for one, text in printed.items()}
         )
+
+    def _united(
+        self, common: SqlValue, columns: Collection[Column], constants: Mapping[Written, SqlValue]
+    ) -> str:
+        """A relation of each `value` in a sort."""
+        sources = [f"SELECT value::{common.type} FROM {self._values(one)}" for one in columns]
+        sources += (f"SELECT {value.sql}::{common.type}" for value in constants.values())
+        return f"({' UNION ALL '.join(sources)}) AS found(value)"
 
     def _printed(self, value: SqlValue, sql_type: str) -> str:
         select = f"SELECT {value.sql}::{sql_type}::VARCHAR"

@@ -41,6 +41,7 @@ class Sort:
     fields: dict[Signature, list["Sort"]] = field(default_factory=dict)
     computed: str | None = None  # A place where it takes part in arithmetic, a count or a sum.
     ordered: str | None = None  # A place where its values are compared by size.
+    operands: list["Sort"] = field(default_factory=list)  # Of what its values are computed from.
     names_tables: bool = False
     merged_into: "Sort | None" = None
 
@@ -57,6 +58,13 @@ class Sort:
             sort = sort.merged_into
         return sort
 
+    def sources(self) -> list["Sort"]:
+        """This sort, and those that its values are computed from, at any depth."""
+        found = [self.root]
+        for sort in found:
+            found += dict.fromkeys(one.root for one in sort.operands if one.root not in found)
+        return found
+
 
 def unify(first: Sort, *others: Sort) -> Sort:
     for other in others:
@@ -66,6 +74,7 @@ def unify(first: Sort, *others: Sort) -> Sort:
         gone.merged_into = kept
         kept.columns = gone.columns | kept.columns
         kept.constants += gone.constants
+        kept.operands += gone.operands
         kept.computed = kept.computed or gone.computed
         kept.ordered = kept.ordered or gone.ordered
         kept.names_tables |= gone.names_tables
@@ -89,6 +98,8 @@ class Sorts:
         self._occurrences: dict[int, Sort] = {}  # By `id`: equal terms can differ in sort.
         self._arguments: dict[tuple[Signature, int], Sort] = {}
         self._columns: dict[Column, Sort] = {}
+        #: The sort and the place of each result that may be a fraction, if an operand can be one.
+        self.divisions: list[tuple[Sort, str]] = []
         self._clauses = list(clauses)
         for clause in self._clauses:
             self._clause(clause)
@@ -111,7 +122,8 @@ class Sorts:
         return set(self._columns)
 
     def of_column(self, column: Column) -> Sort:
-        return self._columns[column].root
+        """One that only `_` reads meets no other."""
+        return self._columns.get(column, Sort({column: ""})).root
 
     def of_argument(self, signature: Signature, position: int) -> Sort:
         return self._arguments.setdefault((signature, position), Sort()).root
@@ -182,9 +194,11 @@ class Sorts:
         added = weights if node.function.startswith("#sum") else []
         for sort in (*added, *guards):
             unify(sort, Sort(computed=node.place))
+        for sort in guards:
+            sort.root.operands += added
 
-    def _operand(self, term: Term, scope: Scope) -> None:
-        unify(self._term(term, scope), Sort(computed=term.place, ordered=term.place))
+    def _operand(self, term: Term, scope: Scope) -> Sort:
+        return unify(self._term(term, scope), Sort(computed=term.place, ordered=term.place))
 
     def _term(self, term: Term, scope: Scope) -> Sort:
         sort = Sort()
@@ -199,9 +213,14 @@ class Sorts:
                 sort.fields[name, len(arguments)] = [self._term(one, scope) for one in arguments]
             case Operation(";", alternatives):
                 sort = unify(sort, *(self._term(one, scope) for one in alternatives))
-            case Operation(_, operands):
-                for operand in operands:
-                    self._operand(operand, scope)
+            case Operation(operator, operands):
+                sort.operands = [self._operand(operand, scope) for operand in operands]
                 sort.computed = term.place
+                if operator == "/" or (operator == "**" and not _is_natural(operands[1])):
+                    self.divisions.append((Sort(operands=list(sort.operands)), term.place))
         self._occurrences[id(term)] = sort
         return sort
+
+
+def _is_natural(term: Term) -> bool:
+    return isinstance(term, Constant) and isinstance(term.value, int) and term.value >= 0

@@ -1,0 +1,87 @@
+"""A rule means the same whether DuckDB or clingo grounds it, or else it is refused."""
+
+import duckdb
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+
+CHOICE = "{ idle }. "  # It sends the rules to clingo.
+
+
+def database(folder, script):
+    with duckdb.connect(folder / "d.duckdb") as file:
+        file.execute(script)
+    return ax.Database(folder / "d.duckdb")
+
+
+def texts(folder, collation, *values):
+    rows = ", ".join(map(str, enumerate(values)))
+    script = f"CREATE TABLE t (i int, v text COLLATE {collation}); INSERT INTO t VALUES {rows}"
+    return database(folder, script)
+
+
+def answers(data, rules):
+    return set(data.why(rules=rules).to_frame().answer)
+
+
+def test_a_helper_keeps_the_collation_of_its_column(tmp_path):
+    data = texts(tmp_path, "NOCASE", "a", "A", "b")
+    helper = "h(I,V) :- t(I,V). "
+    assert answers(data, f"{helper} answer(I) :- h(I,V), h(J,V), I < J.") == {(0,)}
+    lone = f"{helper} twin(I) :- h(I,V), h(J,V), I != J. :- t(I,_), not twin(I)."
+    assert data.repairs(lone).deletions == [{("t", 2)}]
+
+
+@pytest.mark.parametrize(
+    ("collation", "values", "rule"),
+    [
+        ("NOCASE", "aA", "answer(I) :- t(I,V), t(J,V), I < J."),
+        ("NOCASE", "ab", 'answer(I) :- t(I,"A").'),
+        ("NOCASE", "aB", "answer(I) :- t(I,V), t(_,W), V < W."),
+        ("NOACCENT", "eé", "answer(I) :- t(I,V), t(J,V), I < J."),
+    ],
+)
+def test_clingo_refuses_text_whose_collation_matters(tmp_path, collation, values, rule):
+    data = texts(tmp_path, collation, *values)
+    assert answers(data, rule) == {(0,)}
+    with pytest.raises(ax.UnsupportedError, match="collation"):
+        answers(data, CHOICE + rule)
+
+
+def test_clingo_takes_text_whose_collation_does_not_matter(tmp_path):
+    data = texts(tmp_path, "NOCASE", "a", "B", "a")
+    assert answers(data, f"{CHOICE} answer(V) :- t(I,V), t(J,V), I < J.") == {("a",)}
+
+
+@pytest.mark.parametrize("test", ["X/2 > 1", "Y = X+0, Y/2 > 1", "K*3/2.0 > 1", "X**(-K)*3 > 0"])
+def test_clingo_does_not_drop_the_fraction_of_a_quotient(test):
+    data = ax.Database({"t": pd.DataFrame({"k": [1], "x": [3.0]})})
+    rule = f"answer(K) :- t(K,X), {test}."
+    assert answers(data, rule) == {(1,)}
+    with pytest.raises(ax.UnsupportedError, match="division drops"):
+        answers(data, CHOICE + rule)
+    assert answers(data, f"{CHOICE} answer(K) :- t(K,X), X*2 > K/2.") == {(1,)}
+
+
+def test_clingo_does_not_merge_large_numbers_that_meet_a_float():
+    data = ax.Database({"t": pd.DataFrame({"n": [2**53, 2**53 + 1], "x": [0.5, 0.5]})})
+    rule = "answer :- t(N,X), t(M,_), N < M, X < N."
+    assert answers(data, rule) == {()}
+    with pytest.raises(ax.UnsupportedError, match="cannot tell all its values apart"):
+        answers(data, CHOICE + rule)
+
+
+@pytest.mark.parametrize(
+    ("count", "expected"), [("{ t(_,_) }", 3), ("{ t(1,_) }", 2), ("{ not t(K,_) : K = 1..3 }", 1)]
+)
+def test_plain_braces_count_rows_with_anonymous_columns(count, expected):
+    data = ax.Database({"t": pd.DataFrame({"k": [1, 1, 2], "v": ["a", "b", None]})})
+    assert answers(data, f"answer(N) :- N = {count}.") == {(expected,)}
+
+
+def test_the_minimum_of_no_rows_is_null():
+    data = ax.Database({"t": pd.DataFrame({"k": [1, 2]})})
+    rule = "answer(M) :- M = #min{ K : t(K) }."
+    assert answers(data, rule) == {(1,)}
+    assert data.consistent_answers(":- t(_).", rules=rule).certain == {(None,)}
