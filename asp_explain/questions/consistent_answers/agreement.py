@@ -8,12 +8,13 @@ import numpy as np
 from asp_explain.arrays import Array
 from asp_explain.errors import Disagreement, InputError
 from asp_explain.formulas.acyclic import untangle
-from asp_explain.formulas.formula import FALSE, SUM, Groups
+from asp_explain.formulas.formula import SUM, Groups
 from asp_explain.questions.why.spot_check import spot_check
 from asp_explain.relational.answers import Answers, AnswerShape, AnswerTable, listed_answers
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance.frames import Listing, Workspace
-from asp_explain.relational.queries import Query
+from asp_explain.relational.provenance.symbolic import is_numeric
+from asp_explain.relational.queries import Output, Query
 from asp_explain.relational.replay import ReplayedGame
 from asp_explain.runtime.methods import Declined
 
@@ -27,6 +28,8 @@ def require_agreement(
     function: str = "sum",
 ) -> None:
     """Decline unless the rows that hold give the query's keys, and by `function` its aggregate."""
+    if shape.aggregate and function != "count" and not _is_finite(shape.aggregate, rows, space):
+        shape = AnswerShape(shape.keys)  # The spot check compares no other values.
     keys = ", ".join(key.column for key in shape.keys) or "1"
     others, budget = f"(SELECT DISTINCT {keys} FROM {rows.table})", space.budget
     # A query may fail on the rows that conflict, as a scalar subquery on a broken key does.
@@ -41,6 +44,13 @@ def require_agreement(
             raise Declined(str(mismatch))
 
 
+def _is_finite(value: Output, rows: Listing, space: Workspace) -> bool:
+    if not is_numeric(space.catalog.describe(rows.table)[value.column]):
+        return False
+    finite = f"coalesce(bool_and(isfinite({value.column}::DOUBLE)), true)"
+    return bool(space.fetch(f"SELECT {finite} FROM {rows.table}")[0][0])
+
+
 def _lineage(table: AnswerTable, rows: Listing, space: Workspace, function: str) -> Answers:
     shape, listed, builder = table.shape, table.listed, space.builder
     same = [f"own.{key.column} IS NOT DISTINCT FROM listed.{key.column}" for key in shape.keys]
@@ -53,21 +63,16 @@ def _lineage(table: AnswerTable, rows: Listing, space: Workspace, function: str)
     lines, numbers = fetch("own.rowid", "answer")
     gates, groups = rows.gates[lines], Groups(numbers, len(listed.keys))
     games = presence = builder.some_in(groups, gates)
-    values = listed.values
     if shape.aggregate is not None:
-        own, theirs = (f"{side}.{shape.aggregate.column}" for side in ("own", "listed"))
-        if shape.numeric:
-            amount = f"{own} IS NOT NULL" if function == "count" else f"coalesce({own}::DOUBLE, 0)"
-            [amounts] = fetch(f"({amount})::DOUBLE")
+        value = f"own.{shape.aggregate.column}"
+        amount = "1" if function == "count" else f"coalesce({value}::DOUBLE, 0)"
+        known, amounts = fetch(f"{value} IS NOT NULL", f"{amount}::DOUBLE")
+        groups, gates, amounts = groups[known], gates[known], amounts[known]
+        if function in ("sum", "count"):
             games = builder.grouped(SUM, groups, gates, amounts)
-        else:  # The game is whether the listed value is the least, or the greatest.
-            beyond = f"{own} {'<' if function == 'min' else '>'} {theirs}"
-            tests = f"{own} IS NOT DISTINCT FROM {theirs}", f"coalesce({beyond}, {own} IS NOT NULL)"
-            reached, passed = (
-                builder.some_in(groups, np.where(holds, gates, FALSE)) for holds in fetch(*tests)
-            )
-            games = builder.all_of(reached, builder.negation(passed))
-            values = None if listed.absent else values  # No absent group has the listed value.
+        else:
+            extreme = space.algebra.extremum(groups, gates, amounts, largest=function == "max")
+            games = space.algebra.guarded(extreme.known, extreme.value)
     formula, (presence, games) = untangle(builder.build(), np.stack([presence, games]))
     return Answers(
         listed.columns,
@@ -75,7 +80,6 @@ def _lineage(table: AnswerTable, rows: Listing, space: Workspace, function: str)
         formula,
         presence,
         games,
-        values=values,
-        numeric=listed.numeric,
+        values=listed.values,
         absent=listed.absent,
     )

@@ -58,12 +58,9 @@ def _compared(query: Query, rows: Listing, space: Workspace) -> AnswerShape:
     types = space.catalog.describe(rows.table)
     floats = [one for one in query.outputs if one.aggregated and types[one.column] in FLOATS]
     keys = [one for one in query.outputs if one not in floats]
-    if floats:
-        finite = f"SELECT coalesce(bool_and(isfinite({floats[0].column})), true) FROM {rows.table}"
-        with suppress(InputError):
-            has_one_value = shape_of(query, space.catalog, None, space.budget).aggregate
-            if has_one_value and space.fetch(finite)[0][0]:
-                return AnswerShape(keys, floats[0])
+    with suppress(InputError):
+        if floats and shape_of(query, space.catalog, None, space.budget).aggregate:
+            return AnswerShape(keys, floats[0])  # The keys tell the rows apart.
     return AnswerShape(keys)
 
 

@@ -80,22 +80,18 @@ class RangeTerms:
             if len(set(names)) < len(names):
                 refuse("a subtotal may have the same key as a group")
             scale, number, valued = _numbers(space, rows, value, function)
+            if number.dtype == float:
+                _require_no_nan(number, groups.of)
             formula, nodes = untangle(space.builder.build(), rows.gates)
-            compared = replace(shape, numeric=scale.adds)
-            if _has_infinity(number, groups.of):  # The spot check compares finite numbers.
-                compared = AnswerShape(shape.keys)
-            require_agreement(query, compared, rows, space, exogenous, function)
+            require_agreement(query, shape, rows, space, exogenous, function)
         return cls(names, scale, formula, nodes, groups.of, number, valued)
 
 
-def _has_infinity(number: Numbers, group: Ints) -> bool:
-    """Refuses a sum that may be NaN, since the least sum is then not that of the least parts."""
-    if number.dtype != float:
-        return False
+def _require_no_nan(number: Numbers, group: Ints) -> None:
+    """Where a sum may be NaN, the least sum is not that of the least parts."""
     cancelling = np.intersect1d(group[number == np.inf], group[number == -np.inf])
     if len(cancelling) or np.isnan(number).any():
         raise UnsupportedError("this sum may be NaN. Add only the values that are `isfinite`.")
-    return bool(np.isinf(number).any())
 
 
 def _numbers(

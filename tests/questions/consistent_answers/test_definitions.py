@@ -5,7 +5,11 @@ from pathlib import Path
 import pytest
 
 import asp_explain as ax
+from asp_explain.errors import Disagreement
+from asp_explain.questions.consistent_answers.methods import METHODS
+from asp_explain.relational.provenance.frames import Workspace
 from asp_explain.relational.selection import describe
+from asp_explain.runtime.methods import only
 from tests.questions.repairs.oracle import (
     POOLS,
     QUERIES,
@@ -68,3 +72,27 @@ def test_the_answers_of_a_program_that_holds_its_own_facts():
     rules = "science(biology; chemistry). answer(C) :- course(C), science(C)."
     found = ax.Database(timetable).consistent_answers(timetable, rules=rules)
     assert (found.certain, found.possible) == ({("chemistry",)}, {("chemistry",), ("biology",)})
+
+
+@pytest.mark.parametrize("sql", ["SELECT x FROM t", "SELECT k, avg(x) FROM t GROUP BY k"])
+def test_a_faulty_lineage_gives_way_to_replay(monkeypatch, sql):
+    """The planted tracer takes every row for the first."""
+    monkeypatch.setattr(Workspace, "gate_of", lambda *_: "-1")
+    with pytest.warns(Disagreement):
+        found = table(k=[1, 1, 2], x=[5, 7, 9]).consistent_answers("t: key(k)", sql)
+    assert {answer[-1] for answer in found.possible} == {5, 7, 9}
+    assert ([answer[-1] for answer in found.certain], found.methods) == ([9], ["replay"])
+
+
+def test_replay_matches_answers_as_duckdb_does():
+    rows = table(k=[1, 1], g=["a", "A"], x=[0.0, 0.0])
+    with only(METHODS, "replay"):
+        found = rows.consistent_answers("t: key(k)", "SELECT g COLLATE NOCASE, x / x FROM t")
+    assert len(found.certain) == len(found.possible) == 1
+
+
+def test_the_order_in_which_floats_are_added_is_no_disagreement():
+    rows = table(k=[1, 2, 3, 3], x=[0.1, 0.2, 0.3, 0.7])
+    found = rows.consistent_answers("t: key(k)", "SELECT sum(x) FROM t")
+    assert sorted(value for (value,) in found.possible) == pytest.approx([0.6, 1])
+    assert "replay" not in found.methods

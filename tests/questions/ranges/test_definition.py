@@ -5,9 +5,12 @@ from contextlib import nullcontext
 import duckdb
 import pytest
 
+from asp_explain.errors import Disagreement
 from asp_explain.questions.ranges.methods import METHODS
+from asp_explain.relational.provenance.frames import Workspace
 from asp_explain.runtime.methods import only
 from tests.questions.repairs.oracle import POOLS, SEMANTICS, Case, seeds_from
+from tests.questions.repairs.test_results import table
 
 pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 
@@ -87,3 +90,32 @@ def test_intervals_hold_the_true_ranges(seed):
         assert (
             low is None or found.ranges[key][0] - 1e-9 <= low <= high <= found.ranges[key][1] + 1e-9
         )
+
+
+@pytest.mark.parametrize(
+    ("aggregate", "ends"),
+    [("sum(x)", (11, 13)), ("count(x)", (2, 2)), ("min(x)", (5, 6)), ("max(x)", (6, 7))],
+)
+def test_a_faulty_lineage_gives_way_to_replay(monkeypatch, aggregate, ends):
+    """The planted tracer takes every row for the first."""
+    monkeypatch.setattr(Workspace, "gate_of", lambda *_: "-1")
+    rows, sql = table(k=[1, 1, 2], x=[5, 7, 6]), f"SELECT {aggregate} FROM t"
+    with pytest.warns(Disagreement):
+        found = rows.consistent_answers("t: key(k)", sql, ranges=True)
+    assert (found.ranges, found.methods) == ({(): ends}, ["replay"])
+
+
+@pytest.mark.parametrize(
+    ("aggregate", "ends"),
+    [("sum(x / x)", "(2.0, nan)"), ("sum((3 - 2 * k) / (x - k + 1))", "(-inf, nan)")],
+)
+def test_a_sum_that_is_nan_in_some_repair(aggregate, ends):
+    rows, sql = table(k=[1, 1, 2], x=[0.0, 1.0, 1.0]), f"SELECT {aggregate} FROM t"
+    assert str(rows.consistent_answers("t: key(k)", sql, ranges=True).ranges[()]) == ends
+
+
+def test_replay_groups_and_sorts_as_duckdb_does():
+    rows = table(k=[1, 1], g=["a", "A"], v=["a", "B"])
+    sql = "SELECT g COLLATE NOCASE, any_value(v COLLATE NOCASE) FROM t GROUP BY 1"
+    found = rows.consistent_answers("t: key(k)", sql, ranges=True)
+    assert (list(found.ranges.values()), len(found.certain)) == ([("a", "B")], 1)
