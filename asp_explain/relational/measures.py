@@ -24,14 +24,20 @@ class _RowSum:
     """The sum of a row's `term`, which is SQL over the arguments of aggregates and never NULL."""
 
     term: str
+    size: str  # The same without signs, so that its parts do not cancel.
     #: The SQL sum is NULL unless each of these arguments has a value in some row.
     needs: frozenset[str] = frozenset()
 
     def scaled(self, factor: float) -> Self:
-        return replace(self, term=f"({factor!r}::DOUBLE * {self.term})")
+        term, size = (
+            f"({factor!r}::DOUBLE * {self.term})",
+            f"({abs(factor)!r}::DOUBLE * {self.size})",
+        )
+        return replace(self, term=term, size=size)
 
     def __add__(self, other: "_RowSum") -> "_RowSum":
-        return _RowSum(f"({self.term} + {other.term})", self.needs | other.needs)
+        term, size = f"({self.term} + {other.term})", f"({self.size} + {other.size})"
+        return _RowSum(term, size, self.needs | other.needs)
 
     @property
     def is_sound(self) -> str:
@@ -56,6 +62,7 @@ class Measure:
     rows: plans.Project
     numerator: str
     denominator: str | None
+    sizes: tuple[str, str]  # Of the two, as their rounding errors go by.
     is_sound: str  # False for a row with which the sums may differ from the query's value.
     grouped: bool
 
@@ -86,6 +93,7 @@ class Measure:
             plans.Project(aggregate.input, keys | arguments),
             terms[0].term,
             denominator,
+            (terms[0].size, terms[1].size if denominator else "1"),
             " AND ".join(term.is_sound for term in terms),
             bool(aggregate.keys),
         )
@@ -129,11 +137,11 @@ def _read(value: exp.Expr, calls: Mapping[str, AggregateCall]) -> _Value:
             return _of_call(value.name, calls[value.name])
         case exp.Paren():
             return _read(value.this, calls)
-        case exp.Cast() if value.to.is_type("double") or _is_count(value.this, calls):
+        case exp.Cast() if value.to.is_type("double") or _casts_count(value, calls):
             return _read(value.this, calls)
         case exp.Coalesce() if _are_zero(value.expressions) and value.this.name in calls:
             total = _read(value.this, calls)
-            return _RowSum(total.term) if isinstance(total, _RowSum) else _refuse()
+            return _RowSum(total.term, total.size) if isinstance(total, _RowSum) else _refuse()
         case exp.Neg():
             return _product(-1.0, _read(value.this, calls))
         case exp.Mul():
@@ -151,8 +159,8 @@ def _read(value: exp.Expr, calls: Mapping[str, AggregateCall]) -> _Value:
 
 
 def _of_call(name: str, call: AggregateCall) -> _RowSum | _Ratio:
-    total = _RowSum(f"coalesce({name}::DOUBLE, 0)", frozenset([name]))
-    count = _RowSum(f"({name} IS NOT NULL)::DOUBLE")
+    amount, one = f"coalesce({name}::DOUBLE, 0)", f"({name} IS NOT NULL)::DOUBLE"
+    total, count = _RowSum(amount, f"abs({amount})", frozenset([name])), _RowSum(one, one)
     forms: dict[str, _RowSum | _Ratio] = {"sum": total, "count": count, "avg": _Ratio(total, count)}
     return _refuse() if call.distinct or call.function not in forms else forms[call.function]
 
@@ -190,10 +198,11 @@ def _quotient(one: _Value, other: _Value) -> _Value:
     return _refuse()
 
 
-def _is_count(value: exp.Expr, calls: Mapping[str, AggregateCall]) -> bool:
-    """A count is the same in every type of number."""
-    call = calls.get(value.name) if isinstance(value, exp.Column) else None
-    return call is not None and call.function == "count"
+def _casts_count(cast: exp.Cast, calls: Mapping[str, AggregateCall]) -> bool:
+    """A count is the same in every type of number that has room for it."""
+    call = calls.get(cast.this.name) if isinstance(cast.this, exp.Column) else None
+    has_room = cast.to.is_type("int", "bigint", "int128", "decimal", "float")
+    return call is not None and call.function == "count" and has_room
 
 
 def _are_zero(values: list[exp.Expr]) -> bool:

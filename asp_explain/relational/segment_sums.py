@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asp_explain.arrays import Floats, Ints, Nodes, Rows
+from asp_explain.arrays import Floats, Ints, Rows
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.formulas.dnf import Extent, flatten
-from asp_explain.formulas.formula import DIVIDE, ROW, SUM, TRUE, Formula, FormulaBuilder, Groups
+from asp_explain.formulas.formula import DIVIDE, ROW, SUM, TRUE, FormulaBuilder, Groups
 from asp_explain.formulas.ragged import owners_of
-from asp_explain.formulas.walker import Walker
+from asp_explain.formulas.rationals import FLOAT_NOISE, MOST_DIGITS
 from asp_explain.relational.answers import Answers, AnswerTable
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.exogenous import Exogenous
@@ -23,6 +23,8 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 
 ALWAYS = -1  # In place of a player, for what the exogenous rows add.
+_WHOLE_FLOATS = 2**53  # From here on, floats skip whole numbers.
+_KEPT_BY_CANCELLING = 1e-6  # A sum that is a smaller part of its terms has under ten good digits.
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,17 @@ class Sums:
     players: Rows
     numerators: Floats
     denominators: Floats
+
+
+def without_noise(sums: Floats, sizes: Floats) -> Floats:
+    """Each sum as the decimal that it stands for, if any: 0.1 + 0.2 − 0.3 is 0.
+
+    `sizes` are the sums of the terms without their signs.
+    """
+    digits = 14 - np.floor(np.log10(np.maximum(sizes, 1)))
+    scale = 10 ** np.clip(digits, 0, MOST_DIGITS)
+    decimals = np.rint(sums * scale) / scale
+    return np.where(np.abs(decimals - sums) <= FLOAT_NOISE * sizes, decimals, sums)
 
 
 def player_sums(
@@ -52,9 +65,10 @@ def player_sums(
         try:
             frame = _traced(table.query, measure.rows, list(measure.rows.outputs), space, copies)
             same = [f"traced.{key} IS NOT DISTINCT FROM listed.{key}" for key in keys]
-            totals = f"fsum({measure.numerator}), fsum({measure.denominator or 1})"
+            terms = measure.numerator, measure.denominator or "1", *measure.sizes
+            totals = ", ".join(f"fsum({term})" for term in terms)
             groups = ", ".join(["answer", *frame.gates])
-            numerators, denominators, sound, answers, *gates = space.fetch(
+            top, bottom, top_size, bottom_size, sound, answers, *gates = space.fetch(
                 f"SELECT {totals}, bool_and({measure.is_sound}), {groups} "
                 f"FROM ({frame.select()}) traced "
                 f"JOIN (SELECT {', '.join(['answer', *keys])} FROM {table.relation}) listed "
@@ -65,7 +79,60 @@ def player_sums(
     if not sound.all():
         raise Declined("a value is not finite, or is NULL in only one of two sums")
     players = _sole_players(space.builder, gates, len(answers))
-    return Sums(answers, players, np.asarray(numerators), np.asarray(denominators))
+    sums, sizes = np.array([top, bottom], float), np.array([top_size, bottom_size], float)
+    if ((sizes >= _WHOLE_FLOATS) & (np.abs(sums) < _KEPT_BY_CANCELLING * sizes)).any():
+        raise Declined("large numbers cancel, and floats have too few digits for the rest")
+    return Sums(answers, players, *without_noise(sums, sizes))
+
+
+def require_apart(
+    table: AnswerTable, measure: Measure, name: str, width: int, budget: Budget
+) -> None:
+    """Raises `Declined` if a row that is aggregated depends on two blocks of a table's players.
+
+    Each block is `width` players in a row.
+    """
+    assert isinstance(table.query, SqlQuery)
+    if _is_row_by_row(measure.rows, table.query.bound.found.subqueries, name):
+        return
+    with table.catalog.scratch() as scratch:
+        space = Workspace(
+            table.catalog, scratch, Exogenous.all_but(table.query.tables, name), budget
+        )
+        try:
+            frame = _traced(table.query, measure.rows, list(measure.rows.outputs), space, None)
+            gates = np.unique(space.listing(frame).gates)
+        except (InputError, UnsupportedError) as error:
+            raise Declined(str(error)) from error
+    formula = space.builder.build()
+    for gate in gates[formula.kinds[gates] != ROW].tolist():
+        budget.check("adding up the segments")
+        nodes = formula.below([gate])
+        if len(np.unique(formula.rows[nodes[formula.kinds[nodes] == ROW]] // width)) > 1:
+            raise Declined("the query brings rows of different segments together")
+
+
+def _is_row_by_row(plan: plans.Plan, subqueries: plans.Subqueries, table: str) -> bool:
+    """Whether the plan returns on some rows of a table just what it does on each of them alone."""
+
+    def reads(part: plans.Plan) -> bool:
+        return _scans(part, subqueries, table) > 0
+
+    if isinstance(plan, plans.Scan) or not reads(plan):
+        return True
+    names = plans.names_in(*plans.expressions(plan))
+    if any(reads(subqueries[name].plan) for name in names if name in subqueries):
+        return False
+    match plan:
+        case plans.Join(kind="inner"):
+            is_linear = not (reads(plan.left) and reads(plan.right))
+        case plans.Join(kind="left"):
+            is_linear = not reads(plan.right)
+        case plans.SetOperation():
+            is_linear = plan.is_union_all
+        case _:
+            is_linear = isinstance(plan, plans.Filter | plans.Project)
+    return is_linear and all(_is_row_by_row(one, subqueries, table) for one in plans.children(plan))
 
 
 def _sole_players(builder: FormulaBuilder, gates: Sequence[Ints], lines: int) -> Rows:
@@ -107,14 +174,20 @@ def summed_answers(table: AnswerTable, exogenous: Exogenous, budget: Budget) -> 
     )
 
 
+@dataclass(frozen=True)
+class JoinedRows:
+    """The distinct pairs of players that a query's joins and filters bring together."""
+
+    rows: Rows
+    partners: Rows
+    shown: Rows  # The same `rows`, and those that an outer join keeps without a partner.
+    drops_the_rest: bool  # Whether the query's form proves that no other row counts.
+
+
 def joined_rows(
     catalog: Catalog, query: Query, one: Stored, other: Stored, budget: Budget
-) -> tuple[Rows, Rows]:
-    """The distinct pairs of players that the query's joins and filters bring together.
-
-    Every id of `one` must be below every id of `other`. Raises `UnsupportedError` if a row of
-    `one` is in no pair, but may have a partner and count all the same.
-    """
+) -> JoinedRows:
+    """Every id of `one` must be below every id of `other`."""
     names = {one.table.name, other.table.name}
     exogenous = Exogenous.all_but(query.tables, *names)
     copies = {stored.table.name: stored for stored in (one, other)}
@@ -137,40 +210,22 @@ def joined_rows(
     partners, width = np.stack([lowest, highest])[:, owners[matched]], other.size
     keys = ids[matched] * width + partners - other.offset
     rows, partner_rows = np.divmod(np.unique(keys), width)
-    [(size,)] = catalog.run(f"SELECT count(*) FROM {one.sql}", budget).fetchall()
-    some_are_unpaired = len(np.unique(rows)) < size
-    if some_are_unpaired and (
-        _counts_outside_the_join(query, plan, one.table.name)
-        or _some_hold(formula, roots[~listable])
-    ):
-        raise UnsupportedError(
-            f"the query ranks or totals rows apart from joining `{one.table.name}` to "
-            f"`{other.table.name}`, so it does not show each row's partner. Use a column of "
-            f"`{one.table.name}`, or join the two tables beforehand.",
-            "by",
-        )
-    return rows, partner_rows
-
-
-def _counts_outside_the_join(query: Query, joining: plans.Plan, table: str) -> bool:
-    """Whether a row that the join or a filter drops may still bear on the value."""
     assert isinstance(query, SqlQuery)
-    subqueries = query.bound.found.subqueries
+    whole, subqueries = query.bound.relation.plan, query.bound.found.subqueries
+    is_read_once = _scans(whole, subqueries, one.table.name) == 1
+    is_joined = _scans(plan, {}, other.table.name) == _scans(plan, subqueries, other.table.name)
+    is_plain_join = is_read_once and is_joined  # Else a row may pass with its partner unseen.
+    return JoinedRows(
+        rows,
+        partner_rows,
+        np.unique(ids[is_own]) if is_plain_join else rows,
+        is_plain_join and _is_row_by_row(plan, subqueries, one.table.name),
+    )
 
-    def scans(plan: plans.Plan) -> int:
-        operators = plans.walk(plan, subqueries)
-        return sum(isinstance(one, plans.Scan) and one.table.name == table for one in operators)
 
-    windows = (one for one in plans.walk(joining, subqueries) if isinstance(one, plans.Window))
-    return scans(query.bound.relation.plan) > 1 or any(map(scans, windows))
-
-
-def _some_hold(formula: Formula, nodes: Nodes) -> bool:
-    """With all rows present."""
-    if not len(nodes):
-        return False
-    part, roots = formula.part(nodes)
-    return bool(Walker(part, present=part.leaves).values[roots].any())
+def _scans(plan: plans.Plan, subqueries: plans.Subqueries, table: str) -> int:
+    operators = plans.walk(plan, subqueries)
+    return sum(isinstance(one, plans.Scan) and one.table.name == table for one in operators)
 
 
 def _joining_plan(query: Query, names: set[str]) -> plans.Plan:

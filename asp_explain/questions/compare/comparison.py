@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Bools
-from asp_explain.errors import InputError
-from asp_explain.questions.compare.game import ID, SIDE, ChangeGame, rows_under
+from asp_explain.arrays import Bools, Rows
+from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.questions.compare.game import ID, POSITION, SIDE, ChangeGame, rows_under
 from asp_explain.questions.compare.guards import (
     depends_on_order,
     redefined_table,
@@ -20,11 +20,13 @@ from asp_explain.questions.compare.guards import (
 from asp_explain.questions.compare.question import SIDES, CompareQuestion
 from asp_explain.questions.compare.stacking import (
     Scratch,
+    aligned,
     count_changes,
     is_reordered,
     stacked_rows,
     unmatched_rows,
 )
+from asp_explain.questions.compare.traced import TracedChange
 from asp_explain.relational.answers import (
     AnswerList,
     AnswerShape,
@@ -76,7 +78,11 @@ class ComparisonProblem:
             name
             for name, (changes, _) in counts.items()
             if name != split
-            and (changes or (in_order and is_reordered(question, name, scratch, budget)))
+            and (
+                changes
+                or not question.of_snapshots  # A condition holds even if no row meets it.
+                or (in_order and is_reordered(question, name, scratch, budget))
+            )
         )
         require_unnumbered_rows(question, (split, *others), budget)
         retyped = retyped_column(question, (split, *others), budget)
@@ -88,17 +94,26 @@ class ComparisonProblem:
 
     def game(self, by: Segmentation | None, budget: Budget) -> ChangeGame:
         """Without `by`, the whole table is one segment."""
-        catalog = self.question.catalog
         rows, values = self._stack(self.split, budget), list(by.values) if by else ["0"]
         if by and by.table != self.split:
             rows, values = self._with_partners(rows, by, budget)
+        return self._game(rows, values, budget)
+
+    def _game(self, rows: str, values: Sequence[str], budget: Budget) -> ChangeGame:
+        """The segments are those of some `values` over the split table's stacked `rows`."""
+        catalog = self.question.catalog
         segments, rows = number_segments(catalog, rows, values, self.scratch, budget)
         tables = {self.split: self._keep(self.split, rows, SEGMENT, budget)}
         for player, name in enumerate(self.others, len(segments)):
             tables[name] = self._keep(name, self._stack(name, budget), str(player), budget)
         changed = np.ones(len(segments) + len(self.others), dtype=bool)
         if self.question.of_snapshots:
-            changed[: len(segments)] = self._differing(tables[self.split], budget)
+            differs = self._differing(tables[self.split], budget)
+            if self.in_order and not differs.all():
+                tables[self.split], differs = aligned(
+                    catalog, tables[self.split], differs, self.scratch, budget
+                )
+            changed[: len(segments)] = differs
         stacked = catalog.replacing(tables, ID, 2 * len(changed))
         query, shape = self._read_on(stacked, budget)
         table = AnswerTable(stacked, query, shape, AnswerList([], []), "")
@@ -117,7 +132,8 @@ class ComparisonProblem:
     def _keep(self, name: str, rows: str, player: str, budget: Budget) -> str:
         """Store stacked rows in their own order, each with its id."""
         columns = column_list([*self.question.catalog.columns_read(name), ROW])
-        select = f"SELECT {columns}, 2 * {player} + {SIDE} AS {ID} FROM {rows} ORDER BY {ROW}"
+        own = f"2 * {player} + {SIDE} AS {ID}, {ROW} // 2 AS {POSITION}"
+        select = f"SELECT {columns}, {own} FROM {rows} ORDER BY {ROW}"
         self.question.catalog.run(f"CREATE TABLE {(table := self.scratch())} AS {select}", budget)
         return table
 
@@ -164,7 +180,7 @@ class ComparisonProblem:
             own_catalog = catalog.replacing(one_side, ROW, 0)
             query, _ = self._read_on(own_catalog, budget)
             pairs.append(joined_rows(own_catalog, query, query.tables[self.split], partner, budget))
-        own, partners = np.concatenate(pairs, axis=1)
+        own, partners = np.concatenate([(one.rows, one.partners) for one in pairs], axis=1)
         if not len(own):
             raise InputError(
                 f"the query joins no row of `{self.split}` to one of `{by.table}`. "
@@ -177,11 +193,34 @@ class ComparisonProblem:
                 f"so it is in no one segment. Use a column of `{self.split}`.",
                 "by",
             )
+        if self.others or not all(one.drops_the_rest for one in pairs):
+            shown = np.concatenate([one.shown for one in pairs])
+            if self._counts_any_but(rows, shown, budget):
+                raise UnsupportedError(
+                    f"the query does not show the partners in `{by.table}` of some rows of "
+                    f"`{self.split}` that still bear on the value. Use a column of "
+                    f"`{self.split}`, or join the two tables beforehand.",
+                    "by",
+                )
         catalog.register(links := self.scratch(), {"__own": own, "__partner": partners})
         names = [f"__value{position}" for position in range(len(by.values))]
         values = ", ".join(f"{sql} AS {name}" for sql, name in zip(by.values, names, strict=True))
         linked = f"SELECT __own, {values} FROM {other.sql} JOIN {links} ON {ROW} = __partner"
         return f"(FROM {rows} LEFT JOIN ({linked}) ON {ROW} = __own)", names
+
+    def _counts_any_but(self, rows: str, shown: Rows, budget: Budget) -> bool:
+        """Whether some coalition's value may depend on a stacked row that is not among `shown`."""
+        catalog = self.question.catalog
+        catalog.register(listed := self.scratch(), {"shown": shown})
+        is_hidden = f"{ROW} NOT IN (FROM {listed})"
+        if not catalog.run(f"SELECT 1 FROM {rows} WHERE {is_hidden} LIMIT 1", budget).fetchall():
+            return False
+        game = self._game(rows, [is_hidden], budget)
+        try:
+            traced = TracedChange.of(game.unrounded(budget) or game, budget)
+        except (InputError, UnsupportedError):
+            return True
+        return bool(traced.reached[game.segments.index((True,))])
 
 
 def _sole_answer(names: Sequence[str], keys: Sequence[Key], answer: Selection) -> int:

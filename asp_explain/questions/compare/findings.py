@@ -113,7 +113,8 @@ def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
         game = comparison.game(first, budget)
         bare = game.unrounded(budget) or game
         totals = _totals(bare, budget)
-        players = np.count_nonzero(totals.reached if totals else game.changed)
+        is_additive = totals is not None and totals.is_additive
+        players = np.count_nonzero(totals.reached if totals and is_additive else game.changed)
         if bare is not game and players <= ROUNDED_PLAYERS:
             problem = ShareProblem(game, None, request)
         else:
@@ -121,7 +122,7 @@ def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
         shares, best = _break_down(problem, first, budget)
         fewest = _fewest(question, problem, shares, best, budget)
 
-        if problem.totals is None or game.others:  # Further breakdowns would cost too much.
+        if problem.totals is None or not is_additive:  # Further breakdowns would cost too much.
             others = []
         breakdowns = [best, *_further(comparison, others, request, budget)]
     is_incomplete = len(breakdowns) <= len(others) or bool(search and search.cut_short)
@@ -228,7 +229,7 @@ def _fewest(
     game, totals = shared.game, shared.totals
     if not best.change:
         return Fewest(Reversal((), 0))
-    if totals and (game.others or (totals.denominators < 0).any()):
+    if totals and (not totals.is_additive or (totals.denominators < 0).any()):
         totals = None
     candidates = np.array([one for one in best.players if game.changed[one]], dtype=np.int64)
     target = Target(*best.ends, question.share)

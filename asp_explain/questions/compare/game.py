@@ -14,6 +14,7 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Numbers
 from asp_explain.errors import notify
+from asp_explain.questions.compare.question import SIDES
 from asp_explain.relational.answers import (
     AnswerTable,
     unrounded_shape,
@@ -22,12 +23,14 @@ from asp_explain.relational.catalog import ROW, Stored
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.measures import Measure
 from asp_explain.relational.replay import ReplayedGame
-from asp_explain.relational.segment_sums import Sums, player_sums
+from asp_explain.relational.segment_sums import Sums, player_sums, require_apart
 from asp_explain.relational.selection import Key
 from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined
 
 ID = "__id"  # The column with 2p + side. `ROW` is 2r + side for the table's row r.
 SIDE = f"{ROW} % 2"
+POSITION = "__position"  # The column with r, which stays if `ROW` is numbered anew for its order.
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,19 @@ class ChangeGame:
             for name, stored in self._stacked.items()
         }
         return player_sums(self.table, measure, self._all_but(self.split), budget, copies)
+
+    def is_additive(self, measure: Measure, budget: Budget) -> bool:
+        """Whether every coalition has just the sums of its segments, given that each side has.
+
+        Rows that never meet on one side may do so in a mixture, as if a key changed its segment.
+        """
+        if self.others:
+            return False
+        try:
+            require_apart(self.table, measure, self.split, len(SIDES), budget)
+        except Declined:
+            return False
+        return True
 
     def positions(self, side: int, budget: Budget) -> Ints:
         """Where the split table's rows of one side stand in their own table."""

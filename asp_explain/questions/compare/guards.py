@@ -4,6 +4,7 @@ Stacking numbers the rows anew, gives each column one type, and takes the later 
 and views.
 """
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
 from functools import partial
@@ -18,12 +19,18 @@ from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.relational.datalog.schema import Schema
 from asp_explain.relational.programs.sorts import Sort, Sorts
 from asp_explain.relational.programs.table_program import answer_head
-from asp_explain.relational.queries import Query, reread_query
+from asp_explain.relational.queries import Query, bound_of, reread_query
+from asp_explain.relational.sql import plan as plans
+from asp_explain.relational.sql.bound_calls import AggregateCall
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
 
 #: The rows that are tried together, as a divisor and a remainder of their positions.
 _PARTS = [(divisor, rest) for divisor in (1, 2, 7) for rest in range(divisor)]
+_ORDER_FREE = re.compile(
+    r"sum|count|count_if|avg|min|max|product|median|mad|quantile(_cont|_disc)?|corr|grouping"
+    r"|(stddev|var|covar|regr|bit)\w*|(dense_|percent_)?rank|cume_dist"
+)
 _NUMBERS = int, float, Decimal
 
 
@@ -50,7 +57,15 @@ def require_unnumbered_rows(
 def depends_on_order(question: CompareQuestion, budget: Budget) -> bool:
     """Whether the same rows in another order might give another value."""
     if question.query.language != "rules":
-        return question.query.breaks_ties
+        if (bound := bound_of(question.query)) is None or question.query.breaks_ties:
+            return True
+        calls: list[AggregateCall] = []
+        for plan in plans.walk(bound.relation.plan, bound.found.subqueries):
+            if isinstance(plan, plans.Aggregate):
+                calls += plan.calls.values()
+            elif isinstance(plan, plans.Window):
+                calls += (window.call for window in plan.calls.values())
+        return not all(_ORDER_FREE.fullmatch(call.function) for call in calls)
     sorts = _sorts(question, budget)
     return any(sorts.of_column(column).ordered for column in sorts.columns if column[1] == ROW)
 

@@ -71,7 +71,7 @@ class Attempt:
 
 def _by_sums(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
     game, totals = problem.game, problem.totals
-    if totals is None or game.others:
+    if totals is None or not totals.is_additive:
         raise Declined
     if problem.request.fractions and np.any(np.array([totals.numerators, totals.denominators]) % 1):
         raise Declined  # Sums of floats are no exact fractions.

@@ -1,14 +1,21 @@
 """One relation with a table's rows from both sides of a comparison, and how the sides differ."""
 
+import re
 from collections.abc import Callable
 
+import numpy as np
+
+from asp_explain.arrays import Bools
 from asp_explain.errors import notify
-from asp_explain.questions.compare.game import SIDE
+from asp_explain.questions.compare.game import ID, SIDE
 from asp_explain.questions.compare.question import AFTER, BEFORE, CompareQuestion
 from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import FLOATS
 
 Scratch = Callable[[], str]
+
+_STRICTLY_EQUAL = re.compile(r"\w*INT|U?INTEGER|DECIMAL[(\d,)]*|BOOLEAN|DATE|TIMESTAMP[\w ]*")
 
 
 def stacked_rows(question: CompareQuestion, name: str, scratch: Scratch, budget: Budget) -> str:
@@ -59,6 +66,34 @@ def is_reordered(question: CompareQuestion, name: str, scratch: Scratch, budget:
     return bool(catalog.run(f"FROM ({unmatched}) WHERE surplus > 0 LIMIT 1", budget).fetchall())
 
 
+def aligned(
+    catalog: Catalog, table: str, changed: Bools, scratch: Scratch, budget: Budget
+) -> tuple[str, Bools]:
+    """The stacked rows numbered so that an unchanged segment has the same places on both sides.
+
+    Then it makes no difference to any order which side it is taken from. The other rows stay
+    between the same unchanged ones. Where those come in another order among each other, any
+    segment whose rows moved has changed too.
+    """
+    catalog.register(same := scratch(), {"segment": np.flatnonzero(~changed)})
+    is_same = f"{ID} // 2 IN (FROM {same})"
+    place = f"row_number() OVER (PARTITION BY {SIDE} ORDER BY {ROW})"
+    placed = f"SELECT {ID} // 2 AS segment, {place} AS place FROM {table} WHERE {is_same}"
+    swapped = f"SELECT 1 FROM ({placed}) GROUP BY place HAVING min(segment) < max(segment) LIMIT 1"
+    if catalog.run(swapped, budget).fetchall():
+        moved = (
+            f"SELECT {ID} // 2 AS segment FROM {table} GROUP BY 1, {ROW} // 2 HAVING count(*) = 1"
+        )
+        segments = catalog.run(moved, budget).fetchnumpy()["segment"]
+        return table, changed | np.isin(np.arange(len(changed)), segments)
+    passed = f"count_if({is_same}) OVER (PARTITION BY {SIDE} ORDER BY {ROW})"
+    marked = f"SELECT *, {passed} AS __passed, if({is_same}, -1, {ROW} // 2) AS __own FROM {table}"
+    number = f"2 * (dense_rank() OVER (ORDER BY __passed, __own) - 1) + {SIDE}"
+    select = f"SELECT * EXCLUDE (__passed, __own) REPLACE ({number} AS {ROW}) FROM ({marked})"
+    catalog.run(f"CREATE TABLE {(new := scratch())} AS FROM ({select}) ORDER BY {ROW}", budget)
+    return new, changed
+
+
 def unmatched_rows(
     catalog: Catalog, name: str, rows: str, segment: str = "true", in_order: bool = False
 ) -> str:
@@ -67,7 +102,9 @@ def unmatched_rows(
     With `in_order`, equal rows also have the same place among the segment's rows of their side.
     """
     types = catalog.describe(rows)
-    values = [_as_spelt(column, types[column]) for column in catalog.columns_read(name)]
+    values = [
+        one for column in catalog.columns_read(name) for one in _as_spelt(column, types[column])
+    ]
     if in_order:
         place = f"row_number() OVER (PARTITION BY {SIDE}, {segment} ORDER BY {ROW})"
         rows, values = f"(SELECT *, {place} AS __place FROM {rows})", [*values, "__place"]
@@ -78,7 +115,15 @@ def unmatched_rows(
     )
 
 
-def _as_spelt(column: str, sql_type: str) -> str:
-    """A query can tell `Ann` from `ann` under any collation, and a month from 30 days."""
-    is_loose = "VARCHAR" in sql_type or "INTERVAL" in sql_type
-    return f"encode({quote(column)}::VARCHAR)" if is_loose else quote(column)
+def _as_spelt(column: str, sql_type: str) -> list[str]:
+    """Values that are equal only if no query can tell two of the column's apart.
+
+    One can tell `Ann` from `ann` under any collation, a month from 30 days, and −0 from 0.
+    """
+    name = quote(column)
+    if sql_type in FLOATS:
+        return [name, f"signbit({name})"]
+    if _STRICTLY_EQUAL.fullmatch(sql_type):
+        return [name]
+    spelling = f"encode({name}::VARCHAR)"
+    return [spelling] if sql_type == "VARCHAR" else [name, spelling]

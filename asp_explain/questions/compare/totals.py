@@ -10,7 +10,7 @@ from asp_explain.formulas.formula import DIVIDE, SUM, TRUE, Cone, FormulaBuilder
 from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.question import AFTER, BEFORE, SIDES
 from asp_explain.relational.measures import Measure
-from asp_explain.relational.segment_sums import ALWAYS
+from asp_explain.relational.segment_sums import ALWAYS, without_noise
 from asp_explain.runtime.budget import Budget
 
 
@@ -25,6 +25,7 @@ class Totals:
     denominators: Floats  # For a plain total, the number of rows.
     reached: Bools  # By segment: whether any of its rows goes into the value.
     is_ratio: bool
+    is_additive: bool  # Whether they give the value of every coalition, and not only of the sides.
 
     @classmethod
     def of(cls, game: ChangeGame, budget: Budget) -> Self:
@@ -35,36 +36,33 @@ class Totals:
         for side in SIDES:
             sums = game.sums(measure, side, budget)
             columns = np.where(sums.players == ALWAYS, width - 1, sums.players)
-            numerators[side] = np.bincount(columns, sums.numerators, width)
-            denominators[side] = np.bincount(columns, sums.denominators, width)
+            for parts, terms in (numerators, sums.numerators), (denominators, sums.denominators):
+                sizes = np.bincount(columns, np.abs(terms), width)
+                parts[side] = without_noise(np.bincount(columns, terms, width), sizes)
             reached[columns] = True
-        same = np.flatnonzero(~game.changed)  # The order of adding must not make these differ.
-        for parts in numerators, denominators:
-            parts[BEFORE, same] = parts[AFTER, same]
+        if is_additive := game.is_additive(measure, budget):
+            same = np.flatnonzero(~game.changed)  # The order of adding must not make these differ.
+            for parts in numerators, denominators:
+                parts[BEFORE, same] = parts[AFTER, same]
         is_ratio = measure.denominator is not None
-        return cls(numerators, denominators, reached[:-1], is_ratio)
+        return cls(numerators, denominators, reached[:-1], is_ratio, is_additive)
 
     def play(self, coalitions: Bools) -> Floats:
         """The value of each coalition, which marks the segments that have their rows from after."""
         chosen = np.pad(coalitions, ((0, 0), (0, 1)))
 
         def total(parts: Floats) -> Floats:
-            return np.asarray(np.where(chosen, parts[AFTER], parts[BEFORE]).sum(axis=1))
+            return _added(np.where(chosen, parts[AFTER], parts[BEFORE]))
 
         return self._value(total(self.numerators), total(self.denominators))
 
     def alone(self) -> Floats:
         """The value on each segment's own rows."""
-        numerators, denominators = (
-            parts[:, :-1] + parts[:, -1:] for parts in (self.numerators, self.denominators)
-        )
-        return self._value(numerators, denominators)
+        return self._value(_with_rest(self.numerators), _with_rest(self.denominators))
 
     def lacks_denominator(self) -> Bools:
         """Where the value on a segment's own rows is no number."""
-        return np.asarray(
-            self.is_ratio & (self.denominators[:, :-1] + self.denominators[:, -1:] == 0)
-        )
+        return np.asarray(self.is_ratio & (_with_rest(self.denominators) == 0))
 
     def cone(self) -> Cone:
         """The game as a formula, in which a segment's leaf says that it is after."""
@@ -76,14 +74,14 @@ class Totals:
         inputs = np.concatenate([builder.negation(leaves), leaves, [TRUE]])
         totals = []
         for part in parts:
-            weights = np.append(part[:, differs], part[AFTER, ~differs].sum())
+            weights = np.append(part[:, differs], _added(part[AFTER, ~differs]))
             totals.append(builder.add(SUM, inputs[None, weights != 0], weights[weights != 0]))
         [root] = builder.add(DIVIDE, np.column_stack(totals)) if self.is_ratio else totals[0]
         return builder.build().cone(int(root))
 
     def rate_and_mix(self) -> tuple[float, float] | None:
         """Kitagawa's (1955) split of a ratio's change; None if it would not add up."""
-        wholes = self.denominators.sum(axis=1, keepdims=True)
+        wholes = _added(self.denominators)[:, None]
         if not self.is_ratio or not wholes.all() or self.numerators[self.denominators == 0].any():
             return None
         weights = self.denominators / wholes
@@ -101,6 +99,17 @@ class Totals:
 
     def _value(self, numerators: Floats, denominators: Floats) -> Floats:
         return divided(numerators, denominators) if self.is_ratio else numerators
+
+
+def _added(terms: Floats) -> Floats:
+    """Along the last axis."""
+    return without_noise(terms.sum(axis=-1), np.abs(terms).sum(axis=-1))
+
+
+def _with_rest(parts: Floats) -> Floats:
+    """Each segment's own part, plus that of no segment."""
+    own, rest = parts[:, :-1], parts[:, -1:]
+    return without_noise(own + rest, np.abs(own) + np.abs(rest))
 
 
 def divided(numerators: Floats, denominators: Floats) -> Floats:
