@@ -12,12 +12,10 @@ from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.questions.compare.game import ID, POSITION, SIDE, ChangeGame, rows_under
 from asp_explain.questions.compare.guards import (
     depends_on_order,
-    redefined_table,
-    require_same_answers,
     require_unnumbered_rows,
-    retyped_column,
 )
 from asp_explain.questions.compare.question import SIDES, CompareQuestion
+from asp_explain.questions.compare.snapshots import Difference, open_differences
 from asp_explain.questions.compare.stacking import (
     Scratch,
     aligned,
@@ -57,6 +55,7 @@ class ComparisonProblem:
     others: tuple[str, ...]
     changed_share: float  # Of the rows of `split`, those without an equal on the other side.
     in_order: bool  # Whether equal rows cancel only if they come in the same order.
+    differences: Sequence[Difference]  # Of two snapshots, not yet known to be harmless.
 
     @classmethod
     def of(cls, question: CompareQuestion, scratch: Scratch, budget: Budget) -> Self:
@@ -85,12 +84,9 @@ class ComparisonProblem:
             )
         )
         require_unnumbered_rows(question, (split, *others), budget)
-        retyped = retyped_column(question, (split, *others), budget)
-        if refusal := retyped or redefined_table(question, budget):
-            stacks = {one: stacked_rows(question, one, scratch, budget) for one in (split, *others)}
-            require_same_answers(question, stacks, refusal, budget)
+        differences = open_differences(question, (split, *others), scratch, budget)
         changes, rows = counts[split]
-        return cls(question, scratch, split, others, changes / max(rows, 1), in_order)
+        return cls(question, scratch, split, others, changes / max(rows, 1), in_order, differences)
 
     def game(self, by: Segmentation | None, budget: Budget) -> ChangeGame:
         """Without `by`, the whole table is one segment."""

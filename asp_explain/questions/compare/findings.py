@@ -36,6 +36,7 @@ from asp_explain.questions.compare.search import (
     search_columns,
     segmentation,
 )
+from asp_explain.questions.compare.snapshots import require_same_values
 from asp_explain.questions.compare.totals import Totals
 from asp_explain.questions.why.methods import ROUNDED_PLAYERS
 from asp_explain.relational.answers import AnswerList
@@ -111,6 +112,8 @@ def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
             first, *others = _best(search, comparison, budget)
 
         game = comparison.game(first, budget)
+        if comparison.differences:
+            require_same_values(question, comparison.differences, game, budget)
         bare = game.unrounded(budget) or game
         totals = _totals(bare, budget)
         is_additive = totals is not None and totals.is_additive
@@ -122,8 +125,8 @@ def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
         shares, best = _break_down(problem, first, budget)
         fewest = _fewest(question, problem, shares, best, budget)
 
-        if problem.totals is None or not is_additive:  # Further breakdowns would cost too much.
-            others = []
+        if problem.totals is None or not is_additive or comparison.differences:
+            others = []  # Further breakdowns would cost too much.
         breakdowns = [best, *_further(comparison, others, request, budget)]
     is_incomplete = len(breakdowns) <= len(others) or bool(search and search.cut_short)
     return Change(

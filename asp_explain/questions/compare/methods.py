@@ -24,6 +24,7 @@ from asp_explain.formulas.rationals import FLOAT_NOISE, as_fractions
 from asp_explain.formulas.truth_table import TruthTable, all_worlds
 from asp_explain.questions.compare import reversal
 from asp_explain.questions.compare.game import ChangeGame
+from asp_explain.questions.compare.precision import Blur
 from asp_explain.questions.compare.question import SIDES
 from asp_explain.questions.compare.totals import Totals
 from asp_explain.questions.compare.traced import TracedChange
@@ -81,6 +82,10 @@ def _by_sums(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
 
     ends = _checked_ends(game, play, budget)
     tally = _scored(totals.cone(), problem.request, budget)
+    blur = Blur.of(game, np.abs(totals.numerators).sum(axis=1).max(), budget)
+    if blur.spoils(tally):
+        is_mended = not totals.is_ratio and not blur.hides_last_digit
+        tally = blur.rounded(tally) if is_mended else _unless_replayable(game, blur, tally)
     return Attempt(Contributions(tally, ends, totals.alone(), totals.reached, play, CHEAP_PLAYS))
 
 
@@ -92,6 +97,9 @@ def _by_tracing(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
         tally = _scored(traced.cone, problem.request, budget)
     except (InputError, UnsupportedError) as error:  # Stacked rows meet that no coalition has.
         raise Declined(str(error)) from error
+    blur = Blur.of(problem.game, max(np.abs(ends).max(), np.abs(alone).max(initial=0)), budget)
+    if blur.spoils(tally):
+        tally = _unless_replayable(problem.game, blur, tally)
     return Attempt(Contributions(tally, ends, alone, traced.reached, traced.play, CHEAP_PLAYS))
 
 
@@ -108,10 +116,10 @@ def _by_replay(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
     replayed, everyone = _Replayed(game, players, budget), np.ones(game.size, dtype=bool)
     if len(players) <= ENUMERATED_PLAYERS:
         with suppress(OutOfTime):
-            table = replace(replayed, budget=budget.share(0.7)).table(request.fractions)
-            scores = table_scores(table, players, request, Budget())
+            values = replace(replayed, budget=budget.share(0.7)).values()
+            scores = table_scores(_gains(values, request.fractions), players, request, Budget())
             tally = Tally.of(players, scores, methods=("enumeration",))
-            play = partial(_looked_up, table, players)
+            play = partial(_looked_up, values, players)
             return Attempt(Contributions(tally, ends, alone, everyone, play, CHEAP_PLAYS))
     wanted = budget.samples or max(FEWEST_SAMPLES, SAMPLED_RUNS // (len(players) + 1))
     scores, cut_short = sampled_scores(replayed, players, request, wanted, False, budget)
@@ -142,6 +150,14 @@ def _scored(cone: Cone, request: ScoreRequest, budget: Budget) -> Tally:
     return Tally.of(cone.rows, {SHAPLEY: unknown}, cut_short=True)
 
 
+def _unless_replayable(game: ChangeGame, blur: Blur, tally: Tally) -> Tally:
+    """Bounds for blurred contributions, if replay cannot give them with all their digits."""
+    players = np.flatnonzero(game.changed)
+    if len(players) <= ENUMERATED_PLAYERS:
+        raise Declined("the value has too many digits for floats.")
+    return blur.bounded(tally, players)
+
+
 def _checked_ends(game: ChangeGame, play: reversal.PlayCoalitions, budget: Budget) -> Floats:
     """The value before and after. The query itself must agree there, and on two mixtures."""
     coalitions = np.zeros((4, game.size), dtype=bool)
@@ -163,11 +179,9 @@ class _Replayed:
     players: Ints
     budget: Budget
 
-    def table(self, exact: bool) -> TruthTable:
-        size = len(self.players)
-        values = self._play(all_worlds(size))
-        values = as_fractions(values, FLOAT_NOISE) if exact else values.astype(float)
-        return TruthTable(values.reshape((2,) * size))
+    def values(self) -> Numbers:
+        """Of every coalition, in the order of a truth table."""
+        return self._play(all_worlds(len(self.players)))
 
     def along(self, order: Ints) -> Floats:
         return self._play(np.argsort(order) < np.arange(len(order) + 1)[:, None]).astype(float)
@@ -181,6 +195,13 @@ class _Replayed:
         return self.game.play(coalitions, self.budget)
 
 
-def _looked_up(table: TruthTable, players: Ints, coalitions: Bools, _: Budget) -> Numbers:
+def _gains(values: Numbers, exact: bool) -> TruthTable:
+    """Each value less the first, which is taken off before a float can drop any digits."""
+    values = as_fractions(values, FLOAT_NOISE) if exact else values
+    gains = (values - values[0]).astype(object if exact else float)
+    return TruthTable(gains.reshape((2,) * (len(values).bit_length() - 1)))
+
+
+def _looked_up(values: Numbers, players: Ints, coalitions: Bools, _: Budget) -> Numbers:
     cells = coalitions[:, players] @ 2 ** np.arange(len(players))[::-1]
-    return np.asarray(table.values.ravel()[cells])
+    return np.asarray(values[cells])

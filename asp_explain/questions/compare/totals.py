@@ -37,8 +37,9 @@ class Totals:
             sums = game.sums(measure, side, budget)
             columns = np.where(sums.players == ALWAYS, width - 1, sums.players)
             for parts, terms in (numerators, sums.numerators), (denominators, sums.denominators):
-                sizes = np.bincount(columns, np.abs(terms), width)
-                parts[side] = without_noise(np.bincount(columns, terms, width), sizes)
+                sizes = np.bincount(columns, np.abs(terms), width).astype(float)
+                parts[side] = np.bincount(columns, terms, width)
+                parts[side] = without_noise(parts[side], sizes)
             reached[columns] = True
         if is_additive := game.is_additive(measure, budget):
             same = np.flatnonzero(~game.changed)  # The order of adding must not make these differ.

@@ -176,8 +176,10 @@ class _CellTracer:
             case plans.Join(kind="inner"):
                 pairs = [left.times(right) for left in inputs[0] for right in inputs[1]]
                 return self._filter(pairs, plan.condition)
-            case plans.Project() | plans.Aggregate() if not getattr(plan, "calls", None):
-                return [self._project(branch, plans.definitions(plan)) for branch in inputs[0]]
+            case plans.Project():
+                return [self._project(branch, plan.outputs) for branch in inputs[0]]
+            case plans.Aggregate() if plan.keys and not plan.calls:
+                return [self._project(branch, plan.keys) for branch in inputs[0]]
             case plans.SetOperation(operator="union"):
                 return inputs[0] + inputs[1]
         raise self._refusal("an aggregate, outer join, difference, recursion or list of values")

@@ -3,8 +3,10 @@
 import itertools
 from fractions import Fraction
 
+import pandas as pd
 import pytest
 
+import asp_explain as ax
 from tests.questions.repairs.oracle import (
     EVERY,
     INCLUSIONS,
@@ -75,3 +77,9 @@ def test_causes_among_cells(seed):
     case, answer = case_with_an_answer(seed, query, INCLUSIONS, sizes=(2, 2), cells=True)
     case.constraints = case.constraints[: seed % 2]
     check_causes(case, query, answer, cells=True)
+
+
+def test_cells_are_refused_for_the_one_group_that_needs_no_row():
+    database = ax.Database({"t": pd.DataFrame({"a": [1]})})
+    with pytest.raises(ax.UnsupportedError, match="not for an aggregate"):
+        database.why("SELECT 1 FROM t WHERE a = 1 GROUP BY ()", cells=True)

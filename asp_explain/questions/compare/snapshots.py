@@ -1,0 +1,246 @@
+"""Refuse two snapshots if the stacked rows of one give other values than it does itself.
+
+Stacking gives each column one type, and takes the later side's columns and views. Where the
+snapshots differ in these, either the query's form proves that it does not matter, or the query is
+run on every choice of segments.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.formulas.truth_table import all_worlds
+from asp_explain.questions.compare.game import ID, POSITION, SIDE, ChangeGame, rows_under
+from asp_explain.questions.compare.guards import computes_with
+from asp_explain.questions.compare.question import BEFORE, SIDES, CompareQuestion
+from asp_explain.questions.compare.stacking import Scratch, stacked_rows
+from asp_explain.questions.compare.widening import Widened, goes_unnoticed, widened
+from asp_explain.relational.catalog import ROW, Catalog, quote
+from asp_explain.relational.queries import Query, RuleQuery, bound_of, reread_query
+from asp_explain.relational.sql.outline import outline
+from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import find
+
+TRIED_SEGMENTS = 12  # Up to so many, every choice of them is tried.
+_NUMBERS = int, float, Decimal
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A way in which a snapshot's stacked rows are read otherwise than its own."""
+
+    what: str
+    remedy: str
+    side: int
+    is_harmless: bool = False  # Whether that is proved.
+
+    def refusal(self, effect: str, query: Query) -> UnsupportedError:
+        return UnsupportedError(f"{self.what}, which {effect}. {self.remedy}", query.text.name)
+
+
+def open_differences(
+    question: CompareQuestion, stacked: Sequence[str], scratch: Scratch, budget: Budget
+) -> list[Difference]:
+    """Those that only `require_same_values` can settle. Raises for one that shows at once."""
+    if not question.of_snapshots:
+        return []
+    found = list(_retyped(question, stacked, scratch, budget))
+    if (redefined := _redefined(question, budget)) and not _is_read_alike(question, budget):
+        found.append(redefined)
+    if found and _has_all_views(question):
+        stacks = {name: stacked_rows(question, name, scratch, budget) for name in stacked}
+        catalog = question.catalog.replacing(stacks, ROW, 0)
+        query = _read_on(catalog, question, budget)
+        for side in sorted({one.side for one in found}):
+            ours = _returned(catalog, query, dict.fromkeys(stacks, f"{SIDE} = {side}"), budget)
+            with _snapshot(question, side) as own:
+                theirs = _returned(own, _read_on(own, question, budget), {}, budget)
+            if not _are_same(ours, theirs):
+                culprit = min(found, key=lambda one: (one.side != side, one.is_harmless))
+                raise culprit.refusal("changes what the query returns", query)
+    return [one for one in found if not one.is_harmless]
+
+
+def require_same_values(
+    question: CompareQuestion, differences: Sequence[Difference], game: ChangeGame, budget: Budget
+) -> None:
+    """Every choice of a snapshot's segments must give what its stacked rows do."""
+    catalog, query = game.table.catalog, _read_on(game.table.catalog, question, budget)
+    for side, difference in {one.side: one for one in differences}.items():
+        select = (
+            f"SELECT {POSITION}, {ID} FROM {query.tables[game.split].sql} WHERE {SIDE} = {side}"
+        )
+        rows = catalog.run(select, budget).fetchnumpy()
+        ids = np.unique(rows[ID])
+        if len(ids) > TRIED_SEGMENTS or not _has_all_views(question):
+            effect = f"may change what the query returns on some of {len(ids):,} segments"
+            raise difference.refusal(effect, query)
+        with _snapshot(question, side) as own, own.scratch() as scratch:
+            original, split = _read_on(own, question, budget), own.table(game.split).name
+            own.register(owners := scratch(), rows)
+            for world in all_worlds(len(ids)):
+                is_chosen = f"{ID} IN ({', '.join(map(str, [-1, *ids[world]]))})"
+                stacked = dict.fromkeys(game.others, f"{SIDE} = {side}") | {game.split: is_chosen}
+                chosen = {split: f"{ROW} IN (SELECT {POSITION} FROM {owners} WHERE {is_chosen})"}
+                theirs = _returned(own, original, chosen, budget)
+                if not _are_same(_returned(catalog, query, stacked, budget), theirs):
+                    raise difference.refusal("changes what the query returns", query)
+
+
+def _retyped(
+    question: CompareQuestion, stacked: Sequence[str], scratch: Scratch, budget: Budget
+) -> Iterator[Difference]:
+    """For each side, the columns whose type is not that of the game.
+
+    A table that is not stacked has equal rows on both sides, and the game has the later ones.
+    """
+    catalogs = [period.catalog for period in question.periods]
+    kinds: list[dict[tuple[str, str], Widened]] = [{}, {}]
+    described = {}
+    for name in question.query.tables:
+        for column in question.catalog.columns_read(name):
+            types = [_type_of(catalog, name, column, budget) for catalog in catalogs]
+            if types[0] == types[1]:
+                continue
+            described[name, column] = f"`{name}.{column}` is {types[0]} before and {types[1]} after"
+            rows = stacked_rows(question, name, scratch, budget)
+            common = _with_collation(question.catalog, rows, column, budget)
+            for side in (side for side in SIDES if types[side] != common):
+                own = catalogs[side].table(name).column(column)
+                rows = catalogs[side].load(name, budget, [own]).sql
+                kind = widened(catalogs[side], rows, quote(own), types[side], common, budget)
+                columns = kinds[side if name in stacked else BEFORE]
+                columns[name, column] = max(kind, columns.get((name, column), kind))
+    for side, columns in enumerate(kinds):
+        if columns:
+            what = described[max(columns, key=columns.__getitem__)]
+            is_harmless = _is_unnoticed(question, columns, budget)
+            yield Difference(what, "Give it the same type in both snapshots.", side, is_harmless)
+
+
+def _is_unnoticed(
+    question: CompareQuestion, columns: Mapping[tuple[str, str], Widened], budget: Budget
+) -> bool:
+    if isinstance(question.query, RuleQuery):
+        are_numbers = max(columns.values()) <= Widened.EQUAL
+        return are_numbers and not computes_with(question, columns, budget)
+    bound = bound_of(question.query)
+    return bound is not None and goes_unnoticed(bound, columns)
+
+
+def _type_of(catalog: Catalog, name: str, column: str, budget: Budget) -> str:
+    own = catalog.table(name, "before", budget).column(column, "before")
+    return _with_collation(catalog, catalog.load(name, budget, [own]).sql, own, budget)
+
+
+def _with_collation(catalog: Catalog, rows: str, column: str, budget: Budget) -> str:
+    """A column's type, and what its collation ignores, which shows in a union with the column."""
+    if (kind := catalog.describe(rows)[column]) != "VARCHAR":
+        return kind
+    none = f"SELECT {quote(column)} AS text FROM {rows} LIMIT 0"
+    select = f"SELECT text = 'A', text = 'á' FROM (({none}) UNION ALL SELECT 'a')"
+    [equal] = catalog.run(select, budget).fetchall()
+    return " ".join([kind, *compress(("NOCASE", "NOACCENT"), equal)])
+
+
+def _redefined(question: CompareQuestion, budget: Budget) -> Difference | None:
+    """A view or a table that SQL may read otherwise in the earlier snapshot."""
+    before, after = (period.catalog for period in question.periods)
+    if question.query.language != "sql":
+        return None
+    for name in sorted(after.views_read):
+        if find(name, before.names) and before.view(name, budget) != after.view(name, budget):
+            what = f"the view `{name}` is defined otherwise before"
+            remedy = "Name one of its columns in `by`, to compare the view's own rows."
+            return Difference(what, remedy, BEFORE)
+    if not _has_all_views(question):
+        return None  # Only the later views give the query a meaning.
+    for name in question.query.tables:
+        earlier, later = before.table(name, "before", budget), after.table(name)
+        matched = [find(one, later.columns) for one in earlier.columns]
+        if matched == list(later.columns):
+            continue
+        what = f"`{name}` has its columns in other places before"
+        if None in matched:
+            what = f"`{name}.{list(earlier.columns)[matched.index(None)]}` exists only before"
+        remedy = "Name the columns in place of `*`, NATURAL or their positions."
+        return Difference(what, remedy, BEFORE)
+    return None
+
+
+def _is_read_alike(question: CompareQuestion, budget: Budget) -> bool:
+    """Whether the text is sure to mean on the earlier snapshot what it does on the later."""
+    with ExitStack() as stack:
+        before, after = (stack.enter_context(_snapshot(question, side)) for side in SIDES)
+        try:
+            old, new = (_read_on(catalog, question, budget) for catalog in (before, after))
+        except InputError:
+            return False
+        if (old_plan := bound_of(old)) and (new_plan := bound_of(new)):
+            return outline(old_plan) == outline(new_plan)
+        # Without a plan, all columns count as read if any is read otherwise than by its name.
+        views = before.views_read | after.views_read
+        return (
+            before.views_read == after.views_read
+            and all(before.view(name, budget) == after.view(name, budget) for name in views)
+            and {name: before.columns_read(name) for name in old.tables}
+            == {name: after.columns_read(name) for name in new.tables}
+        )
+
+
+def _has_all_views(question: CompareQuestion) -> bool:
+    """Whether the query can be run on the earlier snapshot as it is."""
+    names = question.periods[BEFORE].catalog.names
+    return all(find(name, names) for name in question.catalog.views_read)
+
+
+@contextmanager
+def _snapshot(question: CompareQuestion, side: int) -> Iterator[Catalog]:
+    """One side, on which nothing has been read yet."""
+    with question.periods[side].catalog.for_question() as catalog:
+        for name in question.query.tables:
+            catalog.take_as_table(catalog.table(name).name)
+        yield catalog
+
+
+def _read_on(catalog: Catalog, question: CompareQuestion, budget: Budget) -> Query:
+    arguments = {**question.query.arguments, "constants": question.constants}
+    return reread_query(catalog, arguments, budget)
+
+
+def _returned(
+    catalog: Catalog, query: Query, conditions: Mapping[str, str], budget: Budget
+) -> list[list[Any]] | None:
+    """The sorted rows, in a form that does not show their types. None after an error."""
+    with catalog.scratch() as scratch:
+        try:
+            returned = query.plain(scratch, budget, partial(rows_under, conditions), whole=True)
+            rows = catalog.run(returned, budget).fetchall()
+        except InputError:
+            return None
+    return sorted(map(list, {tuple(map(_untyped, row)) for row in rows}))
+
+
+def _untyped(value: Any) -> tuple[str, float]:
+    if isinstance(value, _NUMBERS) and math.isfinite(value):
+        return "", float(value)
+    return repr(str(value).removesuffix(" 00:00:00")), 0
+
+
+def _are_same(ours: list[list[Any]] | None, theirs: list[list[Any]] | None) -> bool:
+    """Up to the order in which floats were added."""
+    if ours is None or theirs is None or list(map(len, ours)) != list(map(len, theirs)):
+        return ours == theirs
+    return all(
+        text == other_text and math.isclose(number, other, rel_tol=1e-10, abs_tol=1e-10)
+        for row, other_row in zip(ours, theirs, strict=True)
+        for (text, number), (other_text, other) in zip(row, other_row, strict=True)
+    )

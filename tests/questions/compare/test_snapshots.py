@@ -1,0 +1,131 @@
+"""Two snapshots whose rows, order, types or columns differ."""
+
+import random
+
+import duckdb
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+from tests.questions.compare import oracle
+from tests.questions.compare.test_examples import shares
+from tests.questions.compare.test_shortcuts import database
+from tests.seeds import seeds
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*positions decide")
+
+ROWS = [
+    "SELECT DISTINCT k AS v FROM t",
+    "SELECT a.x AS v FROM t a JOIN t b USING (k)",
+    "SELECT x * w AS v FROM t JOIN u USING (k)",
+    "SELECT w AS v FROM u WHERE k IN (SELECT k FROM t)",
+    "SELECT coalesce(x, w) AS v FROM u LEFT JOIN t USING (k)",
+    "SELECT k AS v FROM t UNION SELECT k FROM u",
+]
+
+
+@pytest.mark.parametrize("seed", seeds(4))
+def test_keys_that_move_between_segments_while_another_table_changes(seed):
+    draw, players = random.Random(seed), list("abcd")
+    sql = f"SELECT {draw.choice(['sum', 'avg'])}(v) FROM ({ROWS[seed % len(ROWS)]})"
+    old = pd.DataFrame({"g": players, "k": range(4), "x": draw.choices([1, 2, 5], k=4)})
+    new = old.assign(k=[1, 0, *draw.sample([2, 3], 2)], g=draw.sample(players, 4), x=old.x[::-1])
+    new = pd.concat([new[new.g != "d"], old[old.g == "d"]])
+    rates = [pd.DataFrame({"k": range(4), "w": [1, 2, 3, w]}) for w in (4, draw.choice([4, 9]))]
+    connection, values = duckdb.connect(), {}
+    for moved in oracle.subsets(everyone := [*players, "(table u)"]):
+        connection.register("t", pd.concat([old[~old.g.isin(moved)], new[new.g.isin(moved)]]))
+        connection.register("u", rates["(table u)" in moved])
+        values[moved] = connection.execute(sql).fetchall()[0][0] or 0
+    result = database(t=new, u=rates[1]).compare(sql, before=database(t=old, u=rates[0]), by="t.g")
+    found = dict.fromkeys(everyone, 0) | {g: value for (g,), value in shares(result).items()}
+    assert found == pytest.approx(oracle.shapley(values, everyone), abs=1e-9)
+    if result.rate is not None:
+        assert result.rate + result.mix == pytest.approx(result.change, abs=1e-9)
+
+
+def test_an_unchanged_segment_has_another_rate_if_another_table_changed():
+    old = database(t={"g": ["a", "b"], "v": [1, 2]}, r={"f": [1]})
+    new = database(t={"g": ["a", "b"], "v": [1, 4]}, r={"f": [3]})
+    result = new.compare("SELECT avg(v * f) FROM t, r", before=old, by="t.g")
+    assert (result.rate, result.mix) == (6, 0)
+
+
+def test_zeros_of_two_signs_do_not_cancel():
+    old, new = (database(t={"g": ["a", "b"], "v": [zero, -zero]}) for zero in (0.0, -0.0))
+    result = new.compare("SELECT count(*) FROM t WHERE signbit(v)", before=old, by="g")
+    assert shares(result) == {("a",): 1, ("b",): -1}
+
+
+def test_segments_that_pass_each_other_have_changed():
+    old = pd.DataFrame({"g": list("abcd"), "v": [1, 5, 5, 1]})
+    sql = "SELECT sum(d) FROM (SELECT v * row_number() OVER () AS d FROM t)"
+    result = database(t=old.iloc[[1, 0, 3, 2]]).compare(sql, before=database(t=old), by="g")
+    assert shares(result) == pytest.approx({("a",): -4, ("b",): 0, ("c",): 4, ("d",): 0})
+
+
+def test_segments_that_new_rows_only_shift_have_not():
+    old, new = {"g": list("ab"), "v": [1, 5]}, {"g": list("zzab"), "v": [0, 0, 1, 6]}
+    result = database(t=new).compare("SELECT last(v) FROM t", before=database(t=old), by="g")
+    assert shares(result) == pytest.approx({("a",): 0, ("b",): 1, ("z",): 0})
+    assert result.verify().checked
+
+
+def test_a_table_with_equal_rows_of_another_type():
+    old = database(t={"g": ["a"], "v": [1]}, u={"w": [3]})
+    new = database(t={"g": ["a"], "v": [2]}, u={"w": [3.0]})
+    assert new.compare("SELECT sum(v * w) FROM t, u", before=old, by="t.g").before == 3
+    with pytest.raises(ax.UnsupportedError, match="w` is BIGINT before and DOUBLE after"):
+        new.compare("SELECT sum(v * (w // 2)) FROM t, u", before=old, by="t.g")
+
+
+def test_columns_in_another_order():
+    old = database(t={"g": ["a"], "y": [1], "x": [10]})
+    new = database(t={"g": ["a"], "x": [2], "y": [20]})
+    assert new.compare("SELECT sum(x) FROM t", before=old, by="g").before == 10
+    with pytest.raises(ax.UnsupportedError, match="columns in other places"):
+        new.compare("SELECT sum(b) FROM t AS s(a, b, c)", before=old, by="g")
+
+
+def many(x, **columns):
+    """More segments than can all be tried."""
+    return database(t={**columns, "g": range(15), "k": [0, 1, 2] * 5, "x": x})
+
+
+@pytest.mark.parametrize(
+    ("query", "change"),
+    [
+        ({"sql": "SELECT sum(x * k + x) FROM t"}, 0.5),
+        ({"sql": "SELECT round(avg(x), 1) FROM t WHERE x < 2"}, 0.3),
+        ({"sql": "SELECT sum(CASE WHEN x < 1 THEN x ELSE 0 END) FROM t"}, 0.5),
+        ({"rules": "answer :- t(0, _, X), X > 0."}, 1),
+        ({"sql": "SELECT sum((x - 7) // 2) FROM t"}, None),  # The halves cancel.
+        ({"sql": "SELECT count(*) FROM t WHERE x * 0.1 > 0.35"}, None),
+        ({"rules": "answer :- t(_, _, X), X / 2 > 6."}, None),
+    ],
+)
+def test_a_wider_type_needs_a_proof_where_there_are_many_segments(query, change):
+    old, new = many(range(15)), many([0.5, *range(1, 15)])
+    if change is None:
+        with pytest.raises(ax.UnsupportedError, match=r"may change .* 15 segments"):
+            new.compare(**query, before=old, by="t.g")
+    else:
+        assert new.compare(**query, before=old, by="t.g").change == pytest.approx(change)
+
+
+def test_few_segments_are_all_tried_in_their_own_type():
+    def snapshot(x):
+        return database(t={"g": ["a", *"c" * 13, "b"], "x": x})
+
+    old, new = snapshot([3, *[0] * 13, -3]), snapshot([0.5] * 15)
+    assert new.compare("SELECT sum(x // 1) FROM t", before=old, by="g").before == 0
+    with pytest.raises(ax.UnsupportedError, match="which changes what the query returns"):
+        new.compare("SELECT sum(x // 2) FROM t", before=old, by="g")
+
+
+def test_a_dropped_column_needs_a_proof_where_there_are_many_segments():
+    old, new = many(range(15), y=3), many(range(1, 16))
+    unused = "WITH s AS (SELECT * FROM t) SELECT sum(x) FROM (FROM s UNION ALL FROM s)"
+    assert new.compare(unused, before=old, by="g").change == 30
+    with pytest.raises(ax.UnsupportedError, match="y` exists only before, which may change"):
+        new.compare("SELECT count(*) FROM (SELECT DISTINCT * FROM t)", before=old, by="g")
