@@ -10,6 +10,7 @@ from typing import Any
 from asp_explain.errors import InputError
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import Declarations, in_duckdb
+from asp_explain.tables.duckdb_views import view_select
 from asp_explain.tables.store import Store, quote
 from asp_explain.tables.table import (
     SAMPLE_ROWS,
@@ -19,7 +20,7 @@ from asp_explain.tables.table import (
     require_distinct,
     scanned,
 )
-from asp_explain.tables.views import TableNames, table_names, view_query
+from asp_explain.tables.views import TableNames, table_names
 
 
 def duckdb_entries(store: Store, path: Path) -> list[OfferedTable]:
@@ -39,7 +40,7 @@ def duckdb_entries(store: Store, path: Path) -> list[OfferedTable]:
     for schema, table, definition in found:
         relation = f"{alias}.{quote(schema)}.{quote(table)}"
         declared = partial(in_duckdb, store, alias, (schema, table), names)
-        opener = partial(_open_attached, store, relation, definition, names, declared)
+        opener = partial(_open_attached, store, relation, schema, definition, names, declared)
         entries.append(OfferedTable(names[schema, table], str(path), opener, [path]))
     return entries
 
@@ -47,6 +48,7 @@ def duckdb_entries(store: Store, path: Path) -> list[OfferedTable]:
 def _open_attached(
     store: Store,
     relation: str,
+    schema: str,
     definition: str | None,
     names: TableNames,
     declared: Declarations,
@@ -56,7 +58,7 @@ def _open_attached(
     table = scanned(store, name, relation)
     if definition is None:
         return replace(table, declared=declared)
-    view = partial(view_query, name, definition, "duckdb", list(table.columns), names)
+    view = partial(view_select, store, name, schema, definition, list(table.columns), names)
     return replace(table, view=view)
 
 

@@ -1,0 +1,54 @@
+"""A DuckDB view's query, read and printed by DuckDB alone, so that it keeps its meaning."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from asp_explain.errors import UnsupportedError
+from asp_explain.runtime.budget import Budget
+from asp_explain.tables.store import Store, column_list, quote
+from asp_explain.tables.views import TableNames, TypesOf
+
+
+def view_select(
+    store: Store,
+    name: str,
+    schema: str,
+    definition: str,
+    columns: Sequence[str],
+    names: TableNames,
+    _types_of: TypesOf,
+) -> str:
+    """The query of a `CREATE VIEW` statement, over the names that we give to tables.
+
+    A bare name means a table of the view's own `schema`, if there is one.
+    """
+    import sqlglot
+
+    def renamed(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("type") != "BASE_TABLE":
+            return node
+        table = node["table_name"]
+        own = names.get((node["schema_name"] or schema, table), table)
+        if own == table and not node["schema_name"]:
+            return node
+        bare = {"catalog_name": "", "schema_name": "", "qualified_name": {"path": [own]}}
+        return {**node, **bare, "table_name": own, "alias": node["alias"] or table}
+
+    try:
+        tokens = sqlglot.tokenize(definition, "duckdb")
+        keyword = next(one for one in tokens if one.token_type == sqlglot.TokenType.ALIAS)
+        head, body = definition[: keyword.start], definition[keyword.end + 1 :]
+        tree = json.loads(_ask(store, "json_serialize_sql", body), object_hook=renamed)
+        query = _ask(store, "json_deserialize_sql", json.dumps(tree))
+        sqlglot.parse_one(query, dialect="duckdb")  # That is how its tables will be found.
+    except sqlglot.errors.SqlglotError as error:
+        raise UnsupportedError(str(error).splitlines()[0]) from None
+    if head.rstrip().endswith(")"):  # The statement names the view's columns.
+        return f"SELECT * FROM ({query}) AS {quote(name)}({column_list(columns)})"
+    return query
+
+
+def _ask(store: Store, function: str, argument: str) -> str:
+    [(reply,)] = store.run(f"SELECT {function}(?)", Budget(), [argument]).fetchall()
+    return str(reply)

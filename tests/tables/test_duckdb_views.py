@@ -1,0 +1,29 @@
+import duckdb
+import pytest
+
+import asp_explain as ax
+
+
+def scores(tmp_path, statements):
+    with duckdb.connect(tmp_path / "data.duckdb") as connection:
+        connection.execute(statements)
+    frame = ax.Database(tmp_path / "data.duckdb").why("FROM w").to_frame()
+    return {(line.table, line.row): line.shapley for line in frame.itertuples() if line.shapley}
+
+
+def test_a_view_keeps_its_meaning_on_subsets(tmp_path):
+    found = scores(
+        tmp_path,
+        "CREATE TABLE t AS FROM (VALUES ('smith'), ('smyth')) t(a);"
+        "CREATE VIEW w AS SELECT max(jaro_winkler_similarity(a, 'smith', 0.95)) AS best FROM t",
+    )
+    assert found == pytest.approx({("t", 0): 1})
+
+
+def test_a_view_reads_the_table_of_its_own_schema(tmp_path):
+    found = scores(
+        tmp_path,
+        "CREATE SCHEMA s; CREATE TABLE s.t AS FROM (VALUES (1), (4)) t(x);"
+        "CREATE TABLE t AS SELECT 5 AS x; CREATE VIEW s.w (total) AS SELECT sum(x) FROM t",
+    )
+    assert found == pytest.approx({("s.t", 0): 1, ("s.t", 1): 4})
