@@ -79,6 +79,11 @@ class Query(ABC):
         """What a reader must know of how the query was understood."""
         return []
 
+    @property
+    def doubts(self) -> list[str]:
+        """Once it is traced, how DuckDB's floats may differ from the lineage's exact arithmetic."""
+        return []
+
     def unrounded(self, output: Output, budget: Budget) -> "tuple[Query, Output] | None":
         """If an output is a rounded value, a query that also shows it in full, and that output."""
         return None
@@ -224,6 +229,10 @@ class SqlQuery(Query):
         bound, picking = self._readings.bound, self._readings.picking
         notes = list(bound.notes) if bound else []
         return [*notes, TIES_NOTE] if picking and picking.restated else notes
+
+    @property
+    def doubts(self) -> list[str]:
+        return self._readings.bound.doubts if self._readings.bound else []
 
     def unrounded(self, output: Output, budget: Budget) -> tuple[Query, Output] | None:
         tree = syntax.parse(self._source, self._catalog)

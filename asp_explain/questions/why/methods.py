@@ -21,9 +21,11 @@ from asp_explain.questions.why.problem import WhyProblem, all_players, pose
 from asp_explain.questions.why.question import WhyQuestion
 from asp_explain.questions.why.replay_scores import score_by_replay
 from asp_explain.questions.why.sampler import Playable, PlayAll
-from asp_explain.questions.why.spot_check import spot_check
+from asp_explain.questions.why.spot_check import has_few_players, spot_check
+from asp_explain.questions.why.witnesses import SUPPORT
 from asp_explain.relational.answers import Answers, trace_answers
 from asp_explain.relational.catalog import ROW
+from asp_explain.relational.provenance.rounding import Doubt
 from asp_explain.relational.queries import ProgramQuery
 from asp_explain.relational.segment_sums import summed_answers
 from asp_explain.runtime.budget import Budget
@@ -72,7 +74,22 @@ def _by_tracing(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
         explanation = score_lineage(answers, problem.wanted, budget)
     except UnsupportedError as error:
         raise Declined(str(error)) from error
-    return Explained(replace(explanation, appearances=deletions))
+    doubts = problem.query.doubts
+    if doubts and has_few_players(answers):
+        doubts = [one for one in doubts if one != Doubt.CLOSE_CALLS]
+    notes = (*explanation.notes, *map(str, doubts))
+    return Explained(replace(explanation, appearances=deletions, notes=notes))
+
+
+def _require_no_doubt_that_replay_settles(problem: WhyProblem, budget: Budget) -> None:
+    """Such floats differ on most subsets. The spot check sees to those that differ on a few."""
+    question = problem.question
+    needs_lineage = question.cells or question.scoring.accuracy or SUPPORT in question.scoring.names
+    doubts = [one for one in problem.query.doubts if one != Doubt.CLOSE_CALLS]
+    if not doubts or needs_lineage:
+        return
+    if len(all_players(question, problem.wanted.cascade, budget)) <= ENUMERATED_PLAYERS:
+        raise Declined(doubts[0])
 
 
 def _checked_lineage(problem: WhyProblem, budget: Budget) -> Answers:
@@ -85,6 +102,7 @@ def _checked_lineage(problem: WhyProblem, budget: Budget) -> Answers:
                 answers = trace_answers(game.table, game.exogenous, budget, with_values)
             except InputError as error:  # Tracing also meets rows that only a sub-instance would.
                 raise Declined(f"the query fails on some of its rows ({error}).") from error
+            _require_no_doubt_that_replay_settles(problem, budget)
             if not answers.formula.is_monotone:
                 answers = answers.trimmed()
             mismatch = spot_check(answers, game, valued, budget)

@@ -12,11 +12,24 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Rows
 from asp_explain.errors import OutOfTime, notify
-from asp_explain.formulas.formula import AND, FALSE, OR, ROW, SUM, TIMES, Formula
+from asp_explain.formulas.formula import (
+    ABOVE,
+    AND,
+    FALSE,
+    FLOOR,
+    OR,
+    ROUND,
+    ROW,
+    SUM,
+    TIMES,
+    Formula,
+)
 from asp_explain.formulas.ragged import sums
+from asp_explain.formulas.truth_table import all_worlds
 from asp_explain.formulas.walker import Walker
 from asp_explain.relational.answers import Answers
 from asp_explain.relational.catalog import Stored, quote
+from asp_explain.relational.provenance.rounding import Doubt
 from asp_explain.relational.replay import Outcomes, ReplayedGame, as_number
 from asp_explain.relational.selection import describe
 from asp_explain.relational.written.select import RowsOf, all_rows
@@ -28,6 +41,7 @@ _ALLOWANCE = 36
 _NODES_PER_UNIT = 10_000  # A larger lineage means a longer call, which can afford more.
 _SCANNED_ROWS_PER_UNIT = 20_000
 _ALL_SUBSETS = 5  # Up to so many players, every sub-instance is tried.
+_ALL_CLOSE_CALLS = 12  # Up to so many, all those are tried in which rounding may decide.
 _MIXTURES = 10
 _ANSWERS = 4
 _STEPS_DOWN = 60
@@ -43,7 +57,7 @@ class Mismatch:
         if self.by_rounding:
             return (
                 f"the answer {self.answer} hangs on the rounding of floats in an aggregate, so it "
-                "has no exact lineage. Cast the aggregated column to DECIMAL."
+                "has no exact lineage. Cast the aggregated column to DECIMAL, and divide last."
             )
         return f"the lineage traced for {self.answer} disagrees with what DuckDB returns."
 
@@ -55,9 +69,17 @@ def spot_check(
     check = _SpotCheck(answers, game, valued)
     if mismatch := check.on_all_rows(budget):
         return mismatch
+    has_close_calls = Doubt.CLOSE_CALLS in game.table.query.doubts and has_few_players(answers)
+    if has_close_calls and (mismatch := check.on_close_calls(budget)):
+        return mismatch
     with suppress(OutOfTime):
         return check.on_few_rows(budget.share(0.2))
     return None
+
+
+def has_few_players(answers: Answers) -> bool:
+    """Whether the check takes in every sub-instance in which rounding may decide."""
+    return len(answers.formula.leaves) <= _ALL_CLOSE_CALLS
 
 
 @dataclass(frozen=True)
@@ -74,7 +96,7 @@ class _SpotCheck:
             holds = answers.on_all_rows[answers.presence] != 0
             values = answers.on_all_rows[answers.games] if self.valued else None
         if (wrongly := holds != (np.arange(len(holds)) < answers.returned)).any():
-            return Mismatch(describe(answers.keys[wrongly.argmax()]), self._reads_floats)
+            return Mismatch(describe(answers.keys[wrongly.argmax()]), self._rounds)
         if values is None or answers.values is None:
             return None
         theirs = np.array(
@@ -84,10 +106,10 @@ class _SpotCheck:
             return None
         first = describe(answers.keys[wrong[0]])
         if not self._reads_floats or answers.boolean:
-            return Mismatch(first, self._reads_floats)
+            return Mismatch(first, self._rounds)
         in_decimals = self.game.play_on([_as_decimals(all_rows)], budget)
         if not _close(values, in_decimals.values[0].astype(float)).all():
-            return Mismatch(first, by_rounding=bool(in_decimals.failed[0]))
+            return Mismatch(first, self._has_doubts or bool(in_decimals.failed[0]))
         notify(
             f"{first}: the scores explain {values[wrong[0]]:.12g}, where DuckDB's floats give "
             f"{answers.values[wrong[0]]}. Here decimals are added exactly."
@@ -100,6 +122,13 @@ class _SpotCheck:
         random, count = np.random.default_rng(budget.seed), len(self.answers.keys)
         picked = np.sort(random.choice(count, min(count, _ANSWERS), replace=False))
         worlds = list(islice(self._worlds(picked, random, budget), self._affordable_runs()))
+        return self._on_worlds(worlds, picked, budget)
+
+    def on_close_calls(self, budget: Budget) -> Mismatch | None:
+        worlds, everyone = _close_calls(self.answers.formula), np.arange(len(self.answers.keys))
+        return self._on_worlds(worlds, everyone, budget) if worlds else None
+
+    def _on_worlds(self, worlds: list[Rows], picked: Ints, budget: Budget) -> Mismatch | None:
         ours = _evaluated(self.answers, picked, worlds)
         agree = self._agree(ours, self.game.play(worlds, budget), picked)
         if self._reads_floats and not agree.all():
@@ -108,7 +137,9 @@ class _SpotCheck:
             again = self.game.play_on(in_decimals, budget)
             agree |= self._agree(ours, again, picked) & ~again.failed[:, None]
         wrong = picked[~agree.all(axis=0)]
-        return Mismatch(describe(self.answers.keys[wrong[0]])) if len(wrong) else None
+        if not len(wrong):
+            return None
+        return Mismatch(describe(self.answers.keys[wrong[0]]), self._has_doubts)
 
     def _agree(self, ours: tuple[Floats, Floats], theirs: Outcomes, picked: Ints) -> Bools:
         """By world and picked answer. Where the query fails, it has no value to compare."""
@@ -142,6 +173,14 @@ class _SpotCheck:
         return max(1, int((_ALLOWANCE + len(self.answers.formula) / _NODES_PER_UNIT) / cost))
 
     @property
+    def _has_doubts(self) -> bool:
+        return bool(self.game.table.query.doubts)
+
+    @property
+    def _rounds(self) -> bool:
+        return self._has_doubts or self._reads_floats
+
+    @property
     def _reads_floats(self) -> bool:
         query = self.game.table.query
         return query.has_aggregates and any(map(_float_columns, query.tables.values()))
@@ -150,6 +189,26 @@ class _SpotCheck:
 def _subsets(rows: Rows) -> Iterator[Rows]:
     for size in range(len(rows) + 1):
         yield from (np.array(one, dtype=np.int64) for one in combinations(rows.tolist(), size))
+
+
+def _close_calls(formula: Formula) -> list[Rows]:
+    """The sub-instances in which a number that is compared or rounded lies at the very bound.
+
+    Of those in which all numbers are the same, one is enough.
+    """
+    is_step = np.isin(formula.kinds, (ABOVE, FLOOR, ROUND))
+    kinds, leaves = formula.kinds[is_step], formula.leaves
+    firsts = formula.inputs[formula.starts[:-1][is_step]]
+    lasts = formula.inputs[formula.starts[1:][is_step] - 1]
+    walker, is_number, found = Walker(formula), ~formula.is_boolean(), dict[bytes, Rows]()
+    before = np.zeros(len(leaves), dtype=bool)
+    for present in all_worlds(len(leaves)):
+        walker.walk(leaves[present != before], FALSE)
+        before, one, other = present, walker.values[firsts], walker.values[lasts]
+        value = np.where(kinds == ROUND, one * other + 0.5, one)
+        if _close(value, np.where(kinds == ABOVE, other, np.rint(value))).any():
+            found.setdefault(walker.values[is_number].tobytes(), formula.rows[leaves[present]])
+    return list(found.values())
 
 
 def _some_rows(formula: Formula, root: int, random: np.random.Generator) -> Rows:

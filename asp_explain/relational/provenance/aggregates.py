@@ -26,6 +26,7 @@ from asp_explain.relational.provenance.subsets import cases_of, is_list
 from asp_explain.relational.provenance.symbolic import is_numeric, require_finite, sql_of
 from asp_explain.relational.sql.bound_calls import AggregateCall
 from asp_explain.relational.sql.plan import names_in
+from asp_explain.tables.table import FLOATS
 
 _EXTREMES = ("min", "max")
 _QUANTILES = ("median", "quantile", "quantile_disc", "quantile_cont")
@@ -150,6 +151,7 @@ class Members:
             message = "this aggregates whole numbers past 2^53, which floats round. Rescale them."
             raise UnsupportedError(message, call.place)
         terms = min(self.groups.sizes.max(initial=0), _FEW_TERMS) if call.function == "sum" else 1
+        self._algebra.rounding.meet(values)
         column = ExactColumn(space, self.rows, name, sql_type)
         values = column.checked(self._algebra, values, terms * sizes.max(initial=0))
         if call.distinct:
@@ -204,6 +206,8 @@ class Members:
         """
         scale, algebra = decimal_scale(result), self._algebra
         if result == "DOUBLE":
+            if fraction.denominator.bit_count() > 1:
+                algebra.rounding.rounded_twice.append(quantile.value)
             return quantile
         if scale is None or fraction.denominator.bit_count() > 1:
             message = (
@@ -234,6 +238,8 @@ class Members:
         if call.function not in ("sum", "avg"):
             squares = summed(algebra.guarded(gates, algebra.times(number, number).value))
             return _dispersion(algebra, call, Moments(summed(gates), total, squares))
+        if sql_type in FLOATS:
+            algebra.rounding.rounded_twice.append(total.value)
         if call.function == "avg":
             total = algebra.apply(DIVIDE, total, summed(gates))
         finite = Number(builder.some_in(groups, gates), total.value)
@@ -260,7 +266,10 @@ class Members:
 
 def _dispersion(algebra: Extended, call: AggregateCall, moments: Moments) -> Number:
     measure = moments.variance if call.function in _VARIANCES else moments.deviation
-    return measure(algebra, not call.function.endswith("_pop"))
+    number = measure(algebra, not call.function.endswith("_pop"))
+    algebra.rounding.takes_differences = True
+    algebra.rounding.rounded_twice.append(number.value)
+    return number
 
 
 def _not_a_number(call: AggregateCall, sql_type: str) -> UnsupportedError:

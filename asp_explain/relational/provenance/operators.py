@@ -20,6 +20,7 @@ from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
 from asp_explain.relational.provenance.groups import prepared, with_calls
 from asp_explain.relational.provenance.recursion import recurse
+from asp_explain.relational.provenance.spellings import merges_values, require_one_spelling
 from asp_explain.relational.provenance.symbolic import is_symbolic, sql_of
 from asp_explain.relational.provenance.windows import with_windows
 from asp_explain.relational.sql import plan as plans
@@ -230,6 +231,12 @@ class Tracer:
             windows[name] = replace(named, partition=carried + named.partition)
         extended = self._with_subqueries(frame, list(operands.values.values()))
         extended = self.columns.computing(extended, operands.values)
+        merged = {
+            name: window.call.argument.name
+            for name, window in windows.items()
+            if merges_values(window.call) and names_in(window.call.argument)
+        }
+        require_one_spelling(self.columns, extended, merged)
         asked = demand.test(extended) if demand else "true"
         extended = with_windows(self.columns, extended, windows, self.rank_classes, asked)
         return extended.keeping([*frame.columns, *windows])
@@ -245,6 +252,8 @@ class Tracer:
         keys = [name for name in plan.keys if name not in self._carried]
         frame, calls = prepared(self.columns, self.columns.fixed(frame, keys), calls)
         rows = self._space.listing(frame)
+        merged = [*keys, *(name for name, call in calls.items() if merges_values(call))]
+        require_one_spelling(self.columns, rows.frame, {name: name for name in merged})
         if plan.keys or self.domain is None:
             groups, heads = self._space.group(rows, [*self._carried, *keys])
         else:  # Each outer row has a group, even an empty one.
@@ -267,8 +276,10 @@ class Tracer:
             if self._space.group(rows, fixed)[0].count == len(rows):
                 return rows.frame.keeping(left.columns)
         left, right = (self.columns.fixed(side, plan.columns) for side in (left, right))
+        both = joins.union_all(self._space, [left, right])
+        require_one_spelling(self.columns, both, {name: name for name in plan.columns})
         if plan.operator == "union":
-            return joins.distinct(self._space, joins.union_all(self._space, [left, right]))
+            return joins.distinct(self._space, both)
         intersect = plan.operator == "intersect"
         return joins.difference(self._space, left, right, intersect, plan.distinct)
 

@@ -1,18 +1,21 @@
 """Whether floats hold a column's exact numbers, and their sums."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+from sqlglot import exp
 
 from asp_explain.arrays import Floats
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.rationals import MOST_DIGITS
 from asp_explain.relational.datalog.values import kind_of
-from asp_explain.relational.provenance.algebra import Algebra
+from asp_explain.relational.provenance.algebra import Algebra, Number, Truth
 from asp_explain.relational.provenance.frames import Listing, Workspace
+from asp_explain.tables.table import FLOATS
 
-_WHOLE_FLOATS = 2**52  # Below this, rounding to a whole number undoes a float's error.
+WHOLE_FLOATS = 2**52  # Below this, rounding to a whole number undoes a float's error.
 
 
 def decimal_scale(sql_type: str) -> int | None:
@@ -31,6 +34,65 @@ def require_all_digits(algebra: Algebra, *sql_types: str) -> None:
         )
 
 
+def note_rounding(
+    algebra: Algebra, node: exp.Expr, result: Number, sql_type: str, operands: set[str]
+) -> None:
+    """Record how arithmetic rounds. `operands` are the types of those that depend on the rows."""
+    rounding = algebra.rounding
+    if isinstance(node, exp.Neg | exp.Abs | exp.Sign | exp.Floor | exp.Ceil):
+        return
+    if isinstance(node, exp.Cast):
+        rounding.computes_singles |= sql_type == "FLOAT" and any(map(_has_fraction, operands))
+        return
+    rounding.computes_singles |= sql_type == "FLOAT"
+    widens_decimals = sql_type in FLOATS and any(map(decimal_scale, operands))
+    is_rounded = (
+        algebra.drops_digits
+        or not operands.isdisjoint(FLOATS)
+        or (widens_decimals and rounding.has_fractions)
+    )
+    if is_rounded and isinstance(node, exp.Add | exp.Sub):
+        rounding.takes_differences = True
+        rounding.has_close_numbers |= algebra.drops_digits and decimal_scale(sql_type) == 0
+    is_long_product = isinstance(node, exp.Mul) and rounding.largest > math.sqrt(WHOLE_FLOATS)
+    if (is_rounded or is_long_product) and not isinstance(node, exp.Round | exp.Trunc):
+        rounding.rounded_twice.append(result.value)
+
+
+def _has_fraction(sql_type: str) -> bool:
+    return sql_type == "DOUBLE" or bool(decimal_scale(sql_type))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Beside a FLOAT and no DOUBLE, DuckDB rounds all numbers to single precision."""
+
+    algebra: Algebra
+    of_singles: bool
+
+    @classmethod
+    def of(cls, algebra: Algebra, sql_types: set[str]) -> Self:
+        require_all_digits(algebra, *sql_types)
+        algebra.rounding.takes_differences |= "DOUBLE" in sql_types
+        return cls(algebra, "FLOAT" in sql_types and "DOUBLE" not in sql_types)
+
+    def above(self, one: Number, other: Number) -> Truth:
+        if self.of_singles:
+            one, other = self._halfway(one, -np.inf), self._halfway(other, np.inf)
+        return self.algebra.above(one, other)
+
+    def equal(self, one: Number, other: Number) -> Truth:
+        return ~self.algebra.either(self.above(one, other), self.above(other, one))
+
+    def _halfway(self, number: Number, toward: float) -> Number:
+        """For a fixed number, the point past which another is rounded to the next single."""
+        if number.fixed is None:
+            return number
+        single = number.fixed.astype(np.float32)
+        halfway = (single.astype(float) + np.nextafter(single, np.float32(toward))) / 2
+        return replace(self.algebra.constant(np.where(single, halfway, 0)), known=number.known)
+
+
 @dataclass(frozen=True)
 class ExactColumn:
     """An expression of the type `sql_type` over listed rows."""
@@ -42,10 +104,12 @@ class ExactColumn:
 
     def checked(self, algebra: Algebra, values: Floats, largest: float) -> Floats:
         """Its values as floats. The algebra learns whether sums up to `largest` lose digits."""
+        algebra.rounding.largest = max(algebra.rounding.largest, largest)
+        algebra.rounding.has_fractions |= bool(np.ma.filled(values % 1, 0).any())
         scale = decimal_scale(self.sql_type)
         if scale is None or not largest:
             return values
-        room = min(math.floor(math.log10(_WHOLE_FLOATS / largest)), MOST_DIGITS)
+        room = min(math.floor(math.log10(WHOLE_FLOATS / largest)), MOST_DIGITS)
         if scale <= room:
             return values
         if room < 0 or self._has_more_digits(room):

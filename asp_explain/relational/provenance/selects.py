@@ -29,11 +29,13 @@ def trace_select(bound: BoundQuery, space: Workspace, keys: list[str], value: st
     tracer = Tracer(columns, live, rank_classes=classes)
     try:
         if space.answers is None:
-            return columns.fixed(tracer.run(plan).keeping(wanted), keys)
-        theirs = {name: space.name() for name in space.answers.columns}
-        answers = space.answers.renaming(theirs)
-        frame = tracer.run(plan, Demand(answers.sources[0], theirs)).keeping(wanted)
-        return columns.fixed(_with_values_of(columns, frame, answers, theirs), keys)
+            frame = tracer.run(plan).keeping(wanted)
+        else:
+            theirs = {name: space.name() for name in space.answers.columns}
+            answers = space.answers.renaming(theirs)
+            frame = tracer.run(plan, Demand(answers.sources[0], theirs)).keeping(wanted)
+            frame = _with_values_of(columns, frame, answers, theirs)
+        frame = columns.fixed(frame, keys)
     except InputError as error:
         if not isinstance(error.__cause__, duckdb.BinderException):
             raise
@@ -42,6 +44,8 @@ def trace_select(bound: BoundQuery, space: Workspace, keys: list[str], value: st
             "by, or what a subquery reads from outside, as a column of a CTE.",
             bound.parsed.text.name,
         ) from error
+    bound.doubts[:] = space.algebra.rounding.doubts(space.builder)
+    return frame
 
 
 def _with_values_of(

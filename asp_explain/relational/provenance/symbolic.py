@@ -19,8 +19,10 @@ from asp_explain.relational.provenance.algebra import Number, Truth
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace, packed_sql
 from asp_explain.relational.provenance.infinities import Extended
 from asp_explain.relational.provenance.precision import (
+    Comparison,
     ExactColumn,
     decimal_scale,
+    note_rounding,
     require_all_digits,
 )
 from asp_explain.relational.sql.plan import names_in
@@ -164,18 +166,13 @@ class _ExpressionTracer:
     def number(self, node: exp.Expr) -> Number:
         return self.algebra.number(self.value(node))
 
-    def _compared(self, *nodes: exp.Expr) -> list[Number]:
-        """Beside a FLOAT and no DOUBLE, DuckDB rounds the other numbers to single precision."""
-        numbers, types = list(map(self.number, nodes)), {self.types[node] for node in nodes}
-        require_all_digits(self.algebra, *types)
-        if "FLOAT" not in types or "DOUBLE" in types:
-            return numbers
-        return [
-            one
-            if one.fixed is None
-            else replace(self.algebra.constant(one.fixed.astype(np.float32)), known=one.known)
-            for one in numbers
-        ]
+    def _compared(self, *nodes: exp.Expr) -> tuple[Comparison, list[Number]]:
+        comparison = Comparison.of(self.algebra, {self.types[node] for node in nodes})
+        return comparison, list(map(self.number, nodes))
+
+    def _equal(self, one: exp.Expr, other: exp.Expr) -> Truth:
+        comparison, sides = self._compared(one, other)
+        return comparison.equal(*sides)
 
     def _logic(self, node: exp.Expr) -> Truth | None:
         algebra = self.algebra
@@ -193,22 +190,23 @@ class _ExpressionTracer:
                     holds = algebra.surely(truth.true if node.expression.this else truth.false)
                 return ~holds if node.args.get("negate") else holds
             case exp.Between():
-                value, low, high = self._compared(node.this, node.args["low"], node.args["high"])
-                return ~algebra.either(algebra.above(low, value), algebra.above(value, high))
+                bounds = node.args["low"], node.args["high"]
+                comparison, (value, low, high) = self._compared(node.this, *bounds)
+                return ~algebra.either(comparison.above(low, value), comparison.above(value, high))
             case exp.In():
-                value, *options = self._compared(node.this, *node.expressions)
-                return reduce(algebra.either, (algebra.equal(value, one) for one in options))
+                comparison, (value, *options) = self._compared(node.this, *node.expressions)
+                return reduce(algebra.either, (comparison.equal(value, one) for one in options))
             case exp.NullSafeEQ() | exp.NullSafeNEQ():
-                sides = self._compared(node.this, node.expression)
+                comparison, sides = self._compared(node.this, node.expression)
                 nulls = (algebra.builder.negation(algebra.not_null(side)) for side in sides)
                 same = algebra.builder.any_of(
-                    algebra.equal(*sides).true, algebra.builder.all_of(*nulls)
+                    comparison.equal(*sides).true, algebra.builder.all_of(*nulls)
                 )
                 holds = algebra.surely(same)
                 return holds if isinstance(node, exp.NullSafeEQ) else ~holds
             case exp.EQ() | exp.NEQ() | exp.GT() | exp.LTE() | exp.LT() | exp.GTE():
-                sides = self._compared(node.this, node.expression)
-                test = algebra.equal if isinstance(node, exp.EQ | exp.NEQ) else algebra.above
+                comparison, sides = self._compared(node.this, node.expression)
+                test = comparison.equal if isinstance(node, exp.EQ | exp.NEQ) else comparison.above
                 holds = test(*(sides[::-1] if isinstance(node, exp.LT | exp.GTE) else sides))
                 return ~holds if isinstance(node, exp.NEQ | exp.LTE | exp.GTE) else holds
         return None
@@ -226,13 +224,13 @@ class _ExpressionTracer:
                     if subject is None:
                         test = self.truth(branch.this)
                     else:
-                        test = algebra.equal(*self._compared(subject, branch.this))
+                        test = self._equal(subject, branch.this)
                     value = algebra.choose(test.true, self.number(branch.args["true"]), value)
                 return value
             case exp.Coalesce():
                 return reduce(algebra.coalesce, map(self.number, _operands(node)))
             case exp.Nullif():
-                same = algebra.equal(*self._compared(node.this, node.expression)).true
+                same = self._equal(node.this, node.expression).true
                 return algebra.where(algebra.builder.negation(same), self.number(node.this))
             case exp.Greatest() | exp.Least():
                 largest = isinstance(node, exp.Greatest)
@@ -281,7 +279,8 @@ class _ExpressionTracer:
             case exp.Round() | exp.Trunc():
                 digits = b.fixed if node.args.get("decimals") else 0
                 rule = "float" if self.types[node.this] == "DOUBLE" else "decimal"
-                return self._rounded(a, digits, rule if isinstance(node, exp.Round) else "down")
+                rounded = self._rounded(a, digits, rule if isinstance(node, exp.Round) else "down")
+                return rounded if b.fixed is None else algebra.where(b.known, rounded)
         return self._cast(a, self.types[node.this], self.types[node])
 
     def _power(self, node: exp.Expr, base: Number, exponent: Number) -> Number:
@@ -294,6 +293,9 @@ class _ExpressionTracer:
     def _signed(self, node: exp.Expr) -> Number:
         """The result of arithmetic, with its sign bit if it is a float that may be −0."""
         number, operands = self._arithmetic(node), list(map(self.number, _operands(node)))
+        # The kinds of the operands that depend on the rows, which floats may have rounded already.
+        varying = {self.types[one] for one in _operands(node) if self.number(one).fixed is None}
+        note_rounding(self.algebra, node, number, self.types[node], varying)
         may_be_negative_zero = self.types[node] in FLOATS and (
             isinstance(node, _MAKE_NEGATIVE_ZERO) or any(one.sign_bit for one in operands)
         )

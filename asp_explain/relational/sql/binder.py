@@ -57,6 +57,8 @@ class BoundQuery:
     text: Text  # As it was given, but with the values of each PIVOT listed.
     #: What tracing found that the user should know.
     notes: list[str] = field(default_factory=list)
+    #: How tracing found that DuckDB's floats may differ from the lineage's exact arithmetic.
+    doubts: list[str] = field(default_factory=list)
 
     def sql(
         self, rows_of: Callable[[Stored], str] = lambda stored: stored.sql, whole: bool = False

@@ -60,9 +60,9 @@ def bind_call(bind: Rewrite, node: SetFunction, place: str) -> AggregateCall:
     order = _order(bind, node.args.get("order") or [])
     if node.args.get("within") and function != "string_agg":  # It orders by the argument itself.
         function = _INVERSE_DISTRIBUTIONS.get(function, function)
-        if order[0].descending:
-            arguments = [_from_the_top(function, fraction) for fraction in arguments]
         arguments.insert(0, order[0].value)
+    if function.startswith("quantile") and len(order) == 1 and order[0].descending:
+        arguments[1:] = [_from_the_top(function, fraction) for fraction in arguments[1:]]
     argument, *parameters = arguments or [exp.Literal.number(1)]
     if function == "count_if":
         function, argument = "sum", exp.cast(argument, "INTEGER")

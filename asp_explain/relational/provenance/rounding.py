@@ -1,0 +1,65 @@
+"""Where DuckDB's floats may leave the exact arithmetic of a lineage.
+
+One division is rounded correctly, so `a / b >= 0.3` means the same in both. A second operation
+rounds again: in floats, 29 / 100 * 100 is less than 29.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+import numpy as np
+
+from asp_explain.arrays import Floats, Nodes
+from asp_explain.formulas.formula import ABOVE, FLOOR, ROUND, FormulaBuilder
+
+_CLOSE = 1e-6  # Numbers within this part of their size of each other share their leading digits.
+
+
+class Doubt(StrEnum):
+    """Each is the note that a result gets unless DuckDB settles the doubt."""
+
+    CLOSE_CALLS = (
+        "Arithmetic on aggregates is exact here. Where a value meets a bound exactly, DuckDB's "
+        "floats may fall on either side of it."
+    )
+    SINGLES = (
+        "The scores leave out that DuckDB rounds arithmetic in FLOAT to 7 digits. Cast to DOUBLE "
+        "to get the same from both."
+    )
+    CANCELLATION = (
+        "This compares or subtracts aggregates of numbers that differ only in their last digits, "
+        "so the rounding of floats shows in the scores. Subtract a constant from the numbers first."
+    )
+
+
+@dataclass
+class Rounding:
+    """What tracing has met so far."""
+
+    largest: float = 0  # Of the fixed numbers, and of the short sums of them.
+    has_fractions: bool = False  # Among the fixed numbers. A float holds few of them exactly.
+    has_close_numbers: bool = False
+    takes_differences: bool = False  # Of numbers that floats have rounded.
+    computes_singles: bool = False
+    rounded_twice: list[Nodes] = field(default_factory=list)
+
+    def meet(self, values: Floats) -> None:
+        """The arguments of an aggregate."""
+        if len(values := np.ma.compressed(values)):
+            self.has_close_numbers |= bool(0 < np.ptp(values) < _CLOSE * np.abs(values).max())
+
+    def doubts(self, builder: FormulaBuilder) -> list[Doubt]:
+        applies = {
+            Doubt.CLOSE_CALLS: self._decides_on_rounded(builder),
+            Doubt.SINGLES: self.computes_singles,
+            Doubt.CANCELLATION: self.has_close_numbers and self.takes_differences,
+        }
+        return [doubt for doubt in Doubt if applies[doubt]]
+
+    def _decides_on_rounded(self, builder: FormulaBuilder) -> bool:
+        if not self.rounded_twice:
+            return False
+        formula = builder.build()
+        steps = np.flatnonzero(np.isin(formula.kinds, (ABOVE, FLOOR, ROUND)))
+        rounded = np.concatenate(self.rounded_twice)
+        return bool(np.isin(rounded[~formula.is_boolean(rounded)], formula.below(steps)).any())

@@ -1,0 +1,86 @@
+"""Where DuckDB's floats, or its pick among equal values, differ from exact arithmetic."""
+
+from itertools import product
+from math import comb, prod
+
+import duckdb
+import pytest
+
+import asp_explain as ax
+
+pytestmark = pytest.mark.filterwarnings("error::asp_explain.errors.Disagreement")
+
+
+def explained(tmp_path, columns, kinds, sql):
+    """The result, and DuckDB's Shapley value of each row. `kinds` says how often a row occurs."""
+    rows = [row for row, copies in kinds.items() for _ in range(copies)]
+    with duckdb.connect(tmp_path / "data.duckdb", config={"threads": 1}) as connection:
+        connection.execute(f"CREATE TABLE t ({columns}); INSERT INTO t VALUES {', '.join(rows)}")
+        sizes, game = list(kinds.values()), {}
+        for counts in product(*(range(size + 1) for size in sizes)):
+            kept = [sum(sizes[:k]) + i for k, count in enumerate(counts) for i in range(count)]
+            subset = f"WITH t AS (FROM main.t WHERE rowid IN {[-1, *kept]}) {sql}"
+            game[counts] = float((connection.execute(subset).fetchone() or [0])[0] or 0)
+    truth, n = [], len(rows)
+    for k, size in enumerate(sizes):
+        others = [one - (j == k) for j, one in enumerate(sizes)]
+        gains = (
+            (game[(*counts[:k], counts[k] + 1, *counts[k + 1 :])] - game[counts])
+            * prod(map(comb, others, counts))
+            / (n * comb(n - 1, sum(counts)))
+            for counts in product(*(range(one + 1) for one in others))
+        )
+        truth += [sum(gains)] * size
+    result = ax.Database(tmp_path / "data.duckdb").why(sql, scores="shapley")
+    ours = result.to_frame().set_index("row").shapley.reindex(range(n), fill_value=0)
+    assert result.status == "exact"
+    return result, list(ours), truth
+
+
+OUTCOMES = "ok INT", {"(1)": 3, "(0)": 5}
+MOMENTS = (
+    "a BIGINT, b BIGINT",
+    {f"({17 * 10**11 + k}, {17 * 10**11 + k * k})": 2 for k in (1, 2, 4)},
+)
+NAMES = "n VARCHAR COLLATE nocase", {"('Ann')": 2, "('ann')": 2, "('Bob')": 2}
+SPANS = "i INTERVAL", {"('1 month')": 2, "('30 days')": 2, "('2 days')": 2}
+NUMBERS = "x INT", {"(1)": 2, "(5)": 2, "(20)": 2}
+
+
+@pytest.mark.parametrize(
+    ("data", "sql"),
+    [
+        (
+            ("ok INT", {"(1)": 4, "(0)": 10}),
+            "SELECT 1 FROM t HAVING sum(ok)::REAL / count(*) >= 0.2",
+        ),
+        (OUTCOMES, "SELECT sum(ok)::FLOAT / count(*) FROM t"),
+        (OUTCOMES, "SELECT 1 FROM t HAVING sum(ok) / count(*) * 100 >= 200 / 7"),
+        (OUTCOMES, "SELECT 1 FROM t HAVING sum(ok) / count(*) * 100 >= 100 / 3"),
+        (MOMENTS, "SELECT avg(b) - avg(a) FROM t"),
+        (MOMENTS, "SELECT count(*) FROM t WHERE a > (SELECT avg(a) FROM t)"),
+        (NAMES, "SELECT count(*) FROM (SELECT DISTINCT n FROM t) WHERE ascii(n) + length(n) > 90"),
+        (SPANS, "SELECT day(max(i)) FROM t"),
+        (NUMBERS, "SELECT quantile_cont(x, 0.25 ORDER BY x DESC) FROM t"),
+        (NUMBERS, "SELECT coalesce(round(sum(x), NULL), count(*)) FROM t"),
+    ],
+)
+def test_the_scores_are_those_of_duckdbs_own_values(tmp_path, data, sql):
+    _, ours, truth = explained(tmp_path, *data, sql)
+    assert ours == pytest.approx(truth, abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("having", "noted"),
+    [("sum(ok) / count(*) * 100 >= 20", True), ("100.0 * sum(ok) / count(*) >= 20", False)],
+)
+def test_a_second_rounding_of_many_rows_is_noted(tmp_path, having, noted):
+    sql = f"SELECT 1 FROM t HAVING {having}"
+    result, _, _ = explained(tmp_path, "ok INT", {"(1)": 4, "(0)": 9}, sql)
+    assert ("either side" in " ".join(str(result).split())) == noted
+
+
+def test_a_missing_answer_comes_in_by_duckdbs_floats(tmp_path):
+    (tmp_path / "t.csv").write_text("x\n29\n100\n")
+    sql = "SELECT 1 AS found FROM t HAVING max(x) / 100 * 100 < 29"
+    assert ax.Database(tmp_path / "t.csv").why_not(sql, 1).deletions == {("t", 1)}
