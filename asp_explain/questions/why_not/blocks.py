@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from sqlglot import TokenType, tokenize
+
 from asp_explain.relational.catalog import Stored
 
 
@@ -103,4 +105,5 @@ def joins_to(source: JoinInput, placed: set[JoinInput], tests: list[RowTest]) ->
 
 def tried(sql: str) -> str:
     """An expression may now meet rows that a filter used to keep from it. TRY takes no subquery."""
-    return sql if "SELECT" in sql else f"TRY({sql})"
+    has_subquery = any(token.token_type == TokenType.SELECT for token in tokenize(sql, "duckdb"))
+    return sql if has_subquery else f"TRY({sql})"

@@ -36,9 +36,11 @@ def fan_outs(follower: Follower, query: BoundQuery) -> list[Stop]:
     stops: list[Stop] = []
     for name, (rows, call) in totals.items():
         block = block_of(rows, Renderer(query), counts_rows=True)
+        written, term = query.found.spellings[name], call.argument
+        if written.args.get("where"):  # The binder has made the FILTER a CASE around the term.
+            term = term.args["ifs"][0].args["true"]
         if len(block.sources) > 1:
-            words = printed(query.found.spellings[name])
-            stops += _InflatedTotal(follower, block, call, words).repeats()
+            stops += _InflatedTotal(follower, block, call, term, printed(written)).repeats()
     return stops
 
 
@@ -47,10 +49,11 @@ class _InflatedTotal:
     follower: Follower
     block: PlanBlock
     call: AggregateCall
+    term: exp.Expr  # The argument without its FILTER.
     words: str
 
     def repeats(self) -> Iterator[Stop]:
-        read = self.block.sources_of(self.call.argument)
+        read = self.block.sources_of(self.term)
         placed = [one for one in self.block.sources if one in read] or self.block.sources[:1]
         steps = list(self._steps(set(placed)))
         table = self._joined(steps)
@@ -76,11 +79,15 @@ class _InflatedTotal:
         items.append(f"{1 if self.call.function == 'count' else amount} AS amount")
         items += [f"{self._key(step)} AS key{number}" for number, step in enumerate(steps)]
         first, *others = block.sources
-        joined = first.rows
+        joined, tests, applied = first.rows, [test.sql for test in block.tests], 0
         for source in others:
-            on = source.optional_on
-            joined += f" LEFT JOIN {source.rows} ON {on}" if on else f" CROSS JOIN {source.rows}"
-        where = " AND ".join([f"{amount} IS NOT NULL", *(test.sql for test in block.tests)])
+            if source in block.full_joins:
+                earlier = " AND ".join(tests[applied : block.full_joins[source]]) or "true"
+                joined, applied = f"(FROM {joined} WHERE {earlier}) FULL", block.full_joins[source]
+            else:
+                joined += " LEFT" if source.optional_on else " INNER"
+            joined += f" JOIN {source.rows} ON {source.optional_on or 'true'}"
+        where = " AND ".join([f"{amount} IS NOT NULL", *tests[applied:]])
         return self.follower.store(f"SELECT {', '.join(items)} FROM {joined} WHERE {where}")
 
     def _key(self, step: Step) -> str:
@@ -105,7 +112,8 @@ class _InflatedTotal:
             f"SELECT {markers}, any_value({key}) AS key, "
             f"count(DISTINCT {step.source.marker}) AS partners, "
             f"(partners - 1) * any_value(amount)::DOUBLE AS adds "
-            f"FROM {table} GROUP BY {markers} HAVING partners > 1"
+            f"FROM {table} WHERE coalesce({markers}) IS NOT NULL "  # Padding is no row.
+            f"GROUP BY {markers} HAVING partners > 1"
         )
         [(extra_rows, adds)] = follower.rows(
             f"SELECT sum(partners - 1), fsum(adds) FROM {repeated}"

@@ -106,6 +106,7 @@ class Missing:
     reasons: list[StopSet] | None = None  # None if the query's rows cannot be followed.
     deletions: Deletions | None = None  # None where deleting cannot help, whatever the data.
     methods: tuple[str, ...] = ()
+    unranked: bool = False  # Whether the deletions leave an outermost LIMIT out of account.
 
     @property
     def settled(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -155,14 +156,18 @@ class Follower:
 def has_value(sql: str, value: Any) -> str:
     """SQL for whether something has a value that the user gave.
 
-    The value is text, so that it takes the other's type. A cast alone would round 1.6 to 2.
+    The value is text, so that it takes the other's type. A cast alone would round 1.6 to 2,
+    and cut the time off a date.
     """
     if value is None or value == "NULL":
         return f"({sql} IS NULL)"
+    if isinstance(value, timedelta):
+        value = f"{value.days} days {value.seconds} seconds {value.microseconds} microseconds"
     text = literal(str(value))
     typed = tried(f"cast_to_type({text}, coalesce({sql}, {text}))")  # NULL alone has no type.
     numbers = f"try_cast({sql}::VARCHAR AS DOUBLE) IS NOT DISTINCT FROM try_cast({text} AS DOUBLE)"
-    return f"({sql} = {typed} AND {numbers})"
+    moments = f"try_cast({sql}::VARCHAR AS TIMESTAMP) = try_cast({text} AS TIMESTAMP)"
+    return f"({sql} = {typed} AND {numbers} AND (typeof({sql}) <> 'DATE' OR {moments}))"
 
 
 def value_words(name: str, value: Any) -> str:

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Rows
 from asp_explain.asp.solver import Solver
 from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.formulas.contingency.programs import appearance
@@ -21,15 +21,16 @@ from asp_explain.questions.why_not.fan_out import fan_outs
 from asp_explain.questions.why_not.findings import Deletions, Missing, Stop, StopSet
 from asp_explain.questions.why_not.follower import Follower
 from asp_explain.questions.why_not.limits import cut_by_limit
+from asp_explain.questions.why_not.matching import WantedAnswer
 from asp_explain.questions.why_not.patterns import common_value
 from asp_explain.questions.why_not.plan_blocks import plan_drops, plan_reasons
 from asp_explain.questions.why_not.plan_sql import Renderer
 from asp_explain.questions.why_not.question import WhyNotQuestion
 from asp_explain.questions.why_not.rule_blocks import RuleFollower
-from asp_explain.relational.answers import AnswerShape, returned_rows, shape_of, trace_candidates
+from asp_explain.relational.answers import AnswerShape, shape_of
 from asp_explain.relational.queries import Query, RuleQuery, SqlQuery, bound_of
-from asp_explain.relational.replay import Replay
-from asp_explain.relational.selection import Key, by_position, describe, select
+from asp_explain.relational.replay import only_rows
+from asp_explain.relational.selection import describe
 from asp_explain.relational.sql import plan as plans
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method, solve
@@ -44,24 +45,13 @@ class WhyNotProblem:
     is_cut: bool = False  # Whether the query would return the answer but for its outermost LIMIT.
 
     @property
-    def given(self) -> dict[int, Any]:
-        """The answer's values, by their positions among the keys."""
-        return by_position(self._names, self.question.answer)
+    def wanted(self) -> WantedAnswer:
+        question = self.question
+        return WantedAnswer(question.catalog, question.query, self.shape, question.answer)
 
-    def matches(self, keys: list[Key]) -> list[int]:
-        return select(self._names, keys, self.question.answer)
-
-    def is_returned(self, budget: Budget, whole: bool) -> bool:
-        catalog, query = self.question.catalog, self.question.query
-        items = ", ".join([*(key.column for key in self.shape.keys), "0"])
-        with catalog.scratch() as scratch:
-            returned = returned_rows(query, scratch, budget, whole=whole)
-            rows = catalog.run(f"SELECT {items} FROM {returned}", budget).fetchall()
-        return bool(self.matches([row[:-1] for row in rows]))
-
-    @property
-    def _names(self) -> list[str]:
-        return [output.name for output in self.shape.keys]
+    def players(self, budget: Budget) -> Rows:
+        question = self.question
+        return question.exogenous.players(question.catalog, question.query.tables.values(), budget)
 
 
 @contextmanager
@@ -95,11 +85,11 @@ def _all_stops(follower: Follower, query: SqlQuery | RuleQuery) -> list[Stop]:
 def _reasons(
     follower: Follower, query: SqlQuery | RuleQuery, problem: WhyNotProblem
 ) -> list[StopSet]:
-    keys = problem.shape.keys
+    keys, given = problem.shape.keys, problem.wanted.given
     if isinstance(query, RuleQuery):
-        by_place = {at: (keys[at].name, value) for at, value in problem.given.items()}
+        by_place = {at: (keys[at].name, value) for at, value in given.items()}
         return RuleFollower.of(follower, query.datalog).reasons(query.predicate, by_place)
-    wanted = {keys[at].column: (keys[at].name, value) for at, value in problem.given.items()}
+    wanted = {keys[at].column: (keys[at].name, value) for at, value in given.items()}
     if problem.is_cut:
         return [[cut_by_limit(follower, query, wanted)]]
     return plan_reasons(follower, query.bound.relation.plan, wanted, Renderer(query.bound))
@@ -111,13 +101,14 @@ def _by_tracing(problem: WhyNotProblem, known: Missing, budget: Budget) -> Missi
     if known.deletions is None:
         raise Declined
     with _declining():
-        found = trace_candidates(
-            question.query, question.catalog, question.exogenous, budget, problem.shape
-        )
-    roots = found.presence[problem.matches(found.keys)]
-    if Extent.of(found.formula).listable(roots).all():
+        formula, roots = problem.wanted.lineage(question.exogenous, budget)
+    if doubts := question.query.doubts:
+        if len(problem.players(budget)) <= ENUMERATED_PLAYERS:
+            raise Declined(doubts[0])
+        notify(" ".join(doubts))
+    if Extent.of(formula).listable(roots).all():
         return replace(known, deletions=Deletions(least=math.inf))
-    return replace(known, deletions=Deletions(lineage=found.formula.part(roots)))
+    return replace(known, deletions=Deletions(lineage=formula.part(roots)))
 
 
 def _by_clingo(_: WhyNotProblem, known: Missing, budget: Budget) -> Missing:
@@ -135,19 +126,15 @@ def _by_clingo(_: WhyNotProblem, known: Missing, budget: Budget) -> Missing:
 
 
 def _by_replay(problem: WhyNotProblem, known: Missing, budget: Budget) -> Missing:
-    question = problem.question
     if known.deletions is None or known.deletions.proved:
         raise Declined
-    catalog, exogenous = question.catalog, question.exogenous
-    own = [exogenous.endogenous(catalog, one, budget) for one in question.query.tables.values()]
-    players = np.concatenate([np.zeros(0, dtype=np.int64), *own])
+    players = problem.players(budget)
     if len(players) > ENUMERATED_PLAYERS:
         raise Declined
-    replay = Replay(catalog, question.query, problem.shape, exogenous)
     for size in range(1, len(players) + 1):
         for gone in map(list, combinations(range(len(players)), size)):
-            returned = replay.rows(np.delete(players, gone), budget)
-            if problem.matches([key for key, _ in returned]):
+            left = only_rows(np.delete(players, gone), problem.question.exogenous)
+            if problem.wanted.is_returned(budget, left):
                 return replace(known, deletions=Deletions(players[gone], size))
     return replace(known, deletions=Deletions(least=math.inf))
 
@@ -163,7 +150,7 @@ METHODS = (
 def find_missing(question: WhyNotQuestion, budget: Budget) -> Missing:
     problem, known = _posed(question, budget)
     solution = solve(METHODS, problem, known, budget)
-    missing = replace(solution.known, methods=solution.methods)
+    missing = replace(solution.known, methods=solution.methods, unranked=question.query.limited)
     obstacle = " ".join(dict.fromkeys(solution.reasons)).strip()
     has_deletions = missing.deletions is not None and bool(solution.methods)
     if missing.reasons is None and not has_deletions:
@@ -181,9 +168,9 @@ def _posed(question: WhyNotQuestion, budget: Budget) -> tuple[WhyNotProblem, Mis
     if question.answer is None:
         return WhyNotProblem(question, AnswerShape([])), Missing(None)
     problem = WhyNotProblem(question, shape_of(question.query, question.catalog, None, budget))
-    words = describe(tuple(problem.given.values()))
-    if problem.is_returned(budget, whole=True):
-        if problem.is_returned(budget, whole=False):
+    words = describe(tuple(problem.wanted.given.values()))
+    if problem.wanted.is_returned(budget):
+        if problem.wanted.is_returned(budget, whole=False):
             raise InputError(f"the query does return {words}. Ask why.", "answer")
         return replace(problem, is_cut=True), Missing(words)
     return problem, Missing(words, deletions=None if _is_monotone(question.query) else Deletions())

@@ -35,6 +35,8 @@ class PlanBlock(JoinBlock):
     parts: dict[JoinInput, plans.Plan] = field(default_factory=dict)
     expressions: dict[RowTest, exp.Expr] = field(default_factory=dict)
     outer_joins: list[RowTest] = field(default_factory=list)  # Their ON clauses, in parts.
+    #: For the right side of each FULL JOIN, how many of the tests apply before that join.
+    full_joins: dict[JoinInput, int] = field(default_factory=dict)
     _names: dict[JoinInput, set[str]] = field(default_factory=dict)
 
     def add(self, plan: plans.Plan) -> None:
@@ -48,6 +50,14 @@ class PlanBlock(JoinBlock):
             case plans.Join(kind="left"):
                 self.add(plan.left)
                 self._source(plan.right, self.renderer.value(plan.condition))
+                self.outer_joins += map(self.test, plans.conjuncts(plan.condition))
+            case plans.Join(kind="full") if self.counts_rows and not self.sources:
+                if any(isinstance(one, plans.Project) for one in plans.walk(plan.left, {})):
+                    self._source(plan.left)  # Its expressions must be NULL where it is padded.
+                else:
+                    self.add(plan.left)
+                self._source(plan.right, self.renderer.value(plan.condition))
+                self.full_joins[self.sources[-1]] = len(self.tests)
                 self.outer_joins += map(self.test, plans.conjuncts(plan.condition))
             case plans.Project() | plans.Aggregate() if self._only_renames(plan):
                 self.add(plan.input)

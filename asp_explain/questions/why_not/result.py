@@ -14,15 +14,16 @@ from asp_explain.errors import InputError
 from asp_explain.formulas.contingency.programs import appearance
 from asp_explain.questions.result import Call, Result
 from asp_explain.questions.why_not.findings import ANSWERS, Missing, Shortfall
+from asp_explain.questions.why_not.matching import WantedAnswer
 from asp_explain.questions.why_not.view import WhyNotView
 from asp_explain.relational.answers import shape_of
 from asp_explain.relational.constraints.players import Name, Players
+from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.programs.vocabulary import TableVocabulary
 from asp_explain.relational.queries import reread_query
-from asp_explain.relational.replay import Replay
+from asp_explain.relational.replay import all_but
 from asp_explain.relational.row_names import TableNaming, name_facts, names
-from asp_explain.relational.selection import select
 from asp_explain.report.view import View
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Status
@@ -132,11 +133,12 @@ class WhyNot(Result):
         query = reread_query(subject, arguments, budget)
         shape = shape_of(query, subject, None, budget)
         exogenous = Exogenous.of(arguments["exogenous"], subject, budget)
-        replay = Replay(subject, query, shape, exogenous)
+        wanted = WantedAnswer(subject, query, shape, arguments["answer"])
 
         def returned(deleted: list[Name]) -> bool:
-            keys = [key for key, _ in replay(deleted)]
-            return bool(select([output.name for output in shape.keys], keys, arguments["answer"]))
+            with subject.scratch() as scratch:
+                left = all_but(Removal(deleted, subject, scratch), exogenous)
+                return wanted.is_returned(budget, left)
 
         stops = document["stops"]
         for stop in stops:

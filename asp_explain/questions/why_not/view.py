@@ -141,6 +141,8 @@ class WhyNotView:
         proof = "proved" if found.proved else f"at least {found.least:g} must go"
         rows = [(label,) for label in self.naming.labels(found.rows[: self.top])]
         sentence = f"Deleting {counted(len(found.rows), 'row')} brings it in ({proof})."
+        if self.missing.unranked:
+            sentence += " That leaves out the outermost LIMIT, which may still cut it."
         return Section(sentence, ["row"], rows, len(found.rows) - len(rows))
 
 

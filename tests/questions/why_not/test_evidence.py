@@ -210,3 +210,54 @@ def test_an_answer_may_name_a_column_that_holds_a_subquery():
     database = ax.Database({"t": pd.DataFrame({"k": [1, 2], "g": ["a", "b"], "x": [5, 9]})})
     sql = "SELECT k, (SELECT g FROM t u WHERE u.x = t.x) AS m FROM t WHERE x > 9"
     assert database.why_not(sql, {"k": 2, "m": "b"}).to_frame().condition.tolist() == ["x > 9"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "total", "adds"),
+    [
+        ("sum(total) FROM orders FULL JOIN phones USING (buyer)", 92, 30),
+        ("count(*) FROM orders o FULL JOIN items i ON o.id = i.id AND o.id < 3", 9, 2),
+        ("sum(total) FROM (FROM orders WHERE id > 1) FULL JOIN phones USING (buyer)", 72, 20),
+        ("sum(total) FILTER (price > 2) FROM orders JOIN items USING (id)", 97, 35),
+    ],
+)
+def test_fan_out_under_a_full_join_or_a_filter(sql, total, adds):
+    [line] = fan_outs(SHOP, f"SELECT {sql}")
+    assert (line["total"], line["adds"]) == (total, adds)
+
+
+def test_the_padding_of_an_outer_join_is_no_repeated_row():
+    joined = "orders o LEFT JOIN items i ON o.id = i.id AND o.id = 4"
+    assert not fan_outs(SHOP, f"SELECT sum(coalesce(price, 1)) FROM {joined}")
+
+
+def test_text_that_says_select_is_no_subquery():
+    database = ax.Database({"t": pd.DataFrame({"code": ["1", "SELECT"]})})
+    sql = "FROM t WHERE code <> 'SELECT' AND replace(code, 'SELECT', 'x')::INT > 1"
+    assert only_line(database.why_not(sql, "1"))["rows"] == [0]
+    assert len(database.why_not(sql).to_frame()) == 2
+
+
+@pytest.mark.parametrize(
+    ("value", "answer", "deleted"),
+    [
+        ("buyer COLLATE nocase", "BEN", {3}),
+        ("to_days(id::INT)", "3 days", {3}),
+        ("day::DATE", "2024-01-02 00:00", {3}),
+        ("day::DATE", "2024-01-02 10:00", set()),
+        ("[id, total]", "[3,25]", {3}),
+        ("nullif(buyer, 'Ben')", "none", set()),
+        ("nullif(buyer, 'Ben')", "null", {3}),
+    ],
+)
+def test_duckdb_says_which_rows_are_the_answer(value, answer, deleted):
+    result = SHOP.why_not(
+        f"SELECT {value} FROM orders WHERE id = (SELECT max(id) FROM orders)", answer
+    )
+    assert {row for _, row in result.deletions or ()} == deleted
+    result.verify()
+
+
+def test_deletions_say_that_they_leave_the_limit_out():
+    sql = "SELECT id FROM orders WHERE id IN (1, (SELECT max(id) FROM orders)) ORDER BY id LIMIT 1"
+    assert "leaves out the outermost LIMIT" in " ".join(str(SHOP.why_not(sql, 3)).split())

@@ -1,0 +1,68 @@
+"""Which rows of a query are the missing answer.
+
+DuckDB compares them, as only it knows their collations and how their types are written.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from asp_explain.arrays import Bools, Nodes
+from asp_explain.formulas.acyclic import untangle
+from asp_explain.formulas.formula import Formula
+from asp_explain.questions.why_not.follower import has_value
+from asp_explain.relational.answers import AnswerShape, returned_rows
+from asp_explain.relational.catalog import Catalog
+from asp_explain.relational.exogenous import Exogenous
+from asp_explain.relational.provenance.frames import Workspace
+from asp_explain.relational.queries import Query
+from asp_explain.relational.selection import Selection, by_position, select
+from asp_explain.relational.written.select import RowsOf, all_rows
+from asp_explain.runtime.budget import Budget
+
+
+@dataclass(frozen=True)
+class WantedAnswer:
+    catalog: Catalog
+    query: Query
+    shape: AnswerShape
+    answer: Selection
+
+    @property
+    def given(self) -> dict[int, Any]:
+        """The answer's values, by their positions among the keys."""
+        return by_position([output.name for output in self.shape.keys], self.answer)
+
+    def is_returned(self, budget: Budget, rows_of: RowsOf = all_rows, whole: bool = True) -> bool:
+        with self.catalog.scratch() as scratch:
+            returned = returned_rows(self.query, scratch, budget, rows_of, whole)
+            return bool(self._matches(returned, budget).any())
+
+    def lineage(self, exogenous: Exogenous, budget: Budget) -> tuple[Formula, Nodes]:
+        """A root for each row that some sub-instance might return, and that is the answer."""
+        columns = [output.column for output in self.shape.keys]
+        with self.catalog.scratch() as scratch:
+            space = Workspace(self.catalog, scratch, exogenous, budget)
+            rows = space.listing(self.query.trace(space, columns, None))
+            groups, heads = space.group(rows, columns)
+            matches = self._matches(heads.table, budget)
+        roots = space.builder.some_in(groups, rows.gates)[matches]
+        return untangle(space.builder.build(), roots)
+
+    def _matches(self, relation: str, budget: Budget) -> Bools:
+        given = {self.shape.keys[at].column: value for at, value in self.given.items()}
+        items = [f"{column}, {has_value(column, value)}" for column, value in given.items()]
+        select_list = ", ".join(items) or "0"
+        rows = self.catalog.run(f"SELECT {select_list} FROM {relation}", budget).fetchall()
+        matches, types = np.ones(len(rows), dtype=bool), self.catalog.describe(relation)
+        for k, (column, value) in enumerate(given.items()):
+            equal = np.array([bool(row[2 * k + 1]) for row in rows], dtype=bool)
+            if not _is_plain_text(value, types[column]):  # Python has its own ways to write it.
+                equal[select([column], [(row[2 * k],) for row in rows], [value])] = True
+            matches &= equal
+        return matches
+
+
+def _is_plain_text(value: Any, sql_type: str) -> bool:
+    return sql_type == "VARCHAR" and isinstance(value, str) and value.lower() not in ("null", "")
