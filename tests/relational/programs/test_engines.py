@@ -1,10 +1,13 @@
 """A rule means the same whether DuckDB or clingo grounds it, or else it is refused."""
 
+from random import Random
+
 import duckdb
 import pandas as pd
 import pytest
 
 import asp_explain as ax
+from tests.questions.repairs.oracle import seeds_from
 
 CHOICE = "{ idle }. "  # It sends the rules to clingo.
 
@@ -85,3 +88,33 @@ def test_the_minimum_of_no_rows_is_null():
     rule = "answer(M) :- M = #min{ K : t(K) }."
     assert answers(data, rule) == {(1,)}
     assert data.consistent_answers(":- t(_).", rules=rule).certain == {(None,)}
+
+
+VALUES = {
+    "text COLLATE NOCASE": ["a", "A", "b", "B"],
+    "text COLLATE NOACCENT": ["e", "é", "f"],
+    "double": ["0", "-0.0", "0.1", "3", "inf"],
+    "decimal(38, 20)": ["0.1", "0.10000000000000000001", "3"],
+    "hugeint": [str(2**100), str(2**100 + 1), "-3"],
+    "interval": ["1 month", "30 days", "1 day", "24 hours"],
+    "timestamp_ns": ["2024-01-01", "2024-01-01 00:00:00.000000001"],
+}
+
+
+@pytest.mark.parametrize("seed", seeds_from(1300, len(VALUES)))
+def test_values_of_any_type_compare_as_in_duckdb(tmp_path, seed):
+    random, (kind, values) = Random(seed), list(VALUES.items())[seed % len(VALUES)]
+    spelt = ["NULL", *(f"'{value}'" for value in values)]
+    rows = ", ".join(f"({row}, {random.choice(spelt)})" for row in range(4))
+    script = f"CREATE TABLE t (i int, v {kind}); INSERT INTO t VALUES {rows};"
+    test = random.choice(["=", "!=", "<"])
+    with duckdb.connect() as judge:
+        select = f"SELECT a.i, b.i FROM t a, t b WHERE a.v {test} b.v"
+        expected = set(judge.execute(script + select).fetchall())
+    data = database(tmp_path, script)
+    rules = f"h(I,V) :- t(I,V). answer(I,J) :- h(I,V), h(J,W), V {test} W."
+    assert answers(data, rules) == expected
+    try:
+        assert answers(data, CHOICE + rules) == expected
+    except ax.UnsupportedError as refusal:
+        assert "COLLATE" in kind and "collation" in str(refusal)
