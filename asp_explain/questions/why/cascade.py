@@ -4,6 +4,7 @@ Q is asked of the largest subset of the present rows that satisfies the dependen
 deletion cascaded. Exogenous rows stay whatever happens to their parents.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Self
@@ -122,21 +123,24 @@ def _links(
 ) -> tuple[Ints, Ints]:
     """The ids of children above the keys that they need, and of parents above those they offer.
 
-    A key that an exogenous row offers is always there, so it is left out.
+    The keys are the children's values, since under a child's collation parents that differ may do
+    equally well. A key that an exogenous row offers is always there, so it is left out.
     """
     child = catalog.load(inclusion.child.name, budget, inclusion.columns)
     parent = catalog.load(inclusion.parent.name, budget, inclusion.targets)
-    targets = list(map(quote, inclusion.targets))
-    named = ", ".join(f"{target} AS __key{k}" for k, target in enumerate(targets))
-    keys = (
-        f"(SELECT {named}, min({ROW}) AS __key FROM {parent.sql} GROUP BY {', '.join(targets)} "
-        f"HAVING NOT bool_or({exogenous.is_exogenous(parent.table)}))"
-    )
+
+    def matches(columns: Sequence[str]) -> str:
+        return " AND ".join(f"{quote(column)} = __key{k}" for k, column in enumerate(columns))
+
+    own = list(map(quote, inclusion.columns))
+    named = ", ".join(f"{column} AS __key{k}" for k, column in enumerate(own))
+    wanted = f"SELECT {named}, min({ROW}) AS __key FROM {child.sql} GROUP BY {', '.join(own)}"
+    fixed = f"FROM {parent.sql} WHERE {exogenous.is_exogenous(parent.table)}"
+    keys = f"(FROM ({wanted}) ANTI JOIN ({fixed}) ON {matches(inclusion.targets)})"
     links = []
     for stored, columns in (child, inclusion.columns), (parent, inclusion.targets):
-        same = " AND ".join(f"{quote(column)} = __key{k}" for k, column in enumerate(columns))
         select = (
-            f"SELECT {stored.player}, __key FROM {stored.sql} JOIN {keys} ON {same} "
+            f"SELECT {stored.player}, __key FROM {stored.sql} JOIN {keys} ON {matches(columns)} "
             f"WHERE NOT {exogenous.is_exogenous(stored.table)} ORDER BY 1"
         )
         links.append(np.array(list(catalog.run(select, budget).fetchnumpy().values()), np.int64))

@@ -3,6 +3,7 @@
 import itertools
 from fractions import Fraction
 
+import duckdb
 import pandas as pd
 import pytest
 
@@ -83,3 +84,17 @@ def test_cells_are_refused_for_the_one_group_that_needs_no_row():
     database = ax.Database({"t": pd.DataFrame({"a": [1]})})
     with pytest.raises(ax.UnsupportedError, match="not for an aggregate"):
         database.why("SELECT 1 FROM t WHERE a = 1 GROUP BY ()", cells=True)
+
+
+def test_a_cascade_spares_a_child_while_any_parent_matches_under_its_collation(tmp_path):
+    with duckdb.connect(tmp_path / "d.duckdb") as file:
+        file.execute("CREATE TABLE c (k TEXT COLLATE NOCASE); INSERT INTO c VALUES ('a')")
+        file.execute("CREATE TABLE p (k TEXT); INSERT INTO p VALUES ('a'), ('A')")
+    database = ax.Database(tmp_path / "d.duckdb")
+    asked = {"constraints": "c[k] <= p[k]", "cascade": True, "scores": "shapley"}
+    shapley = database.why("SELECT 1 FROM c", **asked).to_frame().shapley
+    assert list(shapley) == pytest.approx([2 / 3, 1 / 6, 1 / 6])
+    shapley = (
+        database.why("SELECT 1 FROM c", **asked, exogenous={"p": "k = 'A'"}).to_frame().shapley
+    )
+    assert list(shapley) == pytest.approx([1])
