@@ -192,23 +192,20 @@ def _subsets(rows: Rows) -> Iterator[Rows]:
 
 
 def _close_calls(formula: Formula) -> list[Rows]:
-    """The sub-instances in which a number that is compared or rounded lies at the very bound.
-
-    Of those in which all numbers are the same, one is enough.
-    """
+    """The sub-instances in which a number that is compared or rounded lies at the very bound."""
     is_step = np.isin(formula.kinds, (ABOVE, FLOOR, ROUND))
     kinds, leaves = formula.kinds[is_step], formula.leaves
     firsts = formula.inputs[formula.starts[:-1][is_step]]
     lasts = formula.inputs[formula.starts[1:][is_step] - 1]
-    walker, is_number, found = Walker(formula), ~formula.is_boolean(), dict[bytes, Rows]()
+    walker, found = Walker(formula), []
     before = np.zeros(len(leaves), dtype=bool)
     for present in all_worlds(len(leaves)):
         walker.walk(leaves[present != before], FALSE)
         before, one, other = present, walker.values[firsts], walker.values[lasts]
         value = np.where(kinds == ROUND, one * other + 0.5, one)
         if _close(value, np.where(kinds == ABOVE, other, np.rint(value))).any():
-            found.setdefault(walker.values[is_number].tobytes(), formula.rows[leaves[present]])
-    return list(found.values())
+            found.append(formula.rows[leaves[present]])
+    return found
 
 
 def _some_rows(formula: Formula, root: int, random: np.random.Generator) -> Rows:

@@ -57,6 +57,14 @@ NUMBERS = "x INT", {"(1)": 2, "(5)": 2, "(20)": 2}
         (OUTCOMES, "SELECT sum(ok)::FLOAT / count(*) FROM t"),
         (OUTCOMES, "SELECT 1 FROM t HAVING sum(ok) / count(*) * 100 >= 200 / 7"),
         (OUTCOMES, "SELECT 1 FROM t HAVING sum(ok) / count(*) * 100 >= 100 / 3"),
+        (
+            (
+                "k INT, p DECIMAL(8, 2)",
+                {"(1, NULL)": 1, "(2, 0.35)": 3, "(3, 2.3)": 1, "(4, 9)": 1},
+            ),
+            "SELECT count(*) FROM t a JOIN t b ON a.k = b.k + 1 "
+            "WHERE a.p < (SELECT sum(p) / count(p) FROM t)",
+        ),
         (MOMENTS, "SELECT avg(b) - avg(a) FROM t"),
         (MOMENTS, "SELECT count(*) FROM t WHERE a > (SELECT avg(a) FROM t)"),
         (NAMES, "SELECT count(*) FROM (SELECT DISTINCT n FROM t) WHERE ascii(n) + length(n) > 90"),
