@@ -68,6 +68,8 @@ class _FunctionNames:
 
 class _CallParser(DuckDBParser):
     FUNC_TOKENS: ClassVar = {*DuckDBParser.FUNC_TOKENS, TokenType.APPLY}
+    #: sqlglot also has LIST here, and so reads `list(x)[2]` as the constant `[2]`.
+    ARRAY_CONSTRUCTORS: ClassVar = {"ARRAY": exp.Array}
 
     def _parse_function_call(
         self, functions: Any = None, anonymous: bool = False, *rest: Any, **options: Any

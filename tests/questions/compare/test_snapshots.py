@@ -129,3 +129,11 @@ def test_a_dropped_column_needs_a_proof_where_there_are_many_segments():
     assert new.compare(unused, before=old, by="g").change == 30
     with pytest.raises(ax.UnsupportedError, match="y` exists only before, which may change"):
         new.compare("SELECT count(*) FROM (SELECT DISTINCT * FROM t)", before=old, by="g")
+
+
+def test_an_item_of_a_list_depends_on_the_order_of_its_rows():
+    old = pd.DataFrame({"g": list("aabb"), "x": [1, 5, 5, 1]})
+    sql = "SELECT sum(f) FROM (SELECT list(x)[1] AS f FROM t GROUP BY g)"
+    result = database(t=old[::-1]).compare(sql, before=database(t=old), by="g")
+    assert shares(result) == pytest.approx({("a",): 4, ("b",): -4})
+    assert result.verify().checked
