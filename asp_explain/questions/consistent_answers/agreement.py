@@ -18,6 +18,8 @@ from asp_explain.relational.queries import Output, Query
 from asp_explain.relational.replay import ReplayedGame
 from asp_explain.runtime.methods import Declined
 
+_SPREAD = 1e8  # Of the largest value over the smallest, up to which aggregates are compared.
+
 
 def require_agreement(
     query: Query,
@@ -28,8 +30,8 @@ def require_agreement(
     function: str = "sum",
 ) -> None:
     """Decline unless the rows that hold give the query's keys, and by `function` its aggregate."""
-    if shape.aggregate and function != "count" and not _is_finite(shape.aggregate, rows, space):
-        shape = AnswerShape(shape.keys)  # The spot check compares no other values.
+    if shape.aggregate and function != "count" and not _fits_floats(shape.aggregate, rows, space):
+        shape = AnswerShape(shape.keys)
     keys = ", ".join(key.column for key in shape.keys) or "1"
     others, budget = f"(SELECT DISTINCT {keys} FROM {rows.table})", space.budget
     # A query may fail on the rows that conflict, as a scalar subquery on a broken key does.
@@ -44,11 +46,14 @@ def require_agreement(
             raise Declined(str(mismatch))
 
 
-def _is_finite(value: Output, rows: Listing, space: Workspace) -> bool:
+def _fits_floats(value: Output, rows: Listing, space: Workspace) -> bool:
+    """The spot check computes in floats, which lose a small value beside a much larger one."""
     if not is_numeric(space.catalog.describe(rows.table)[value.column]):
         return False
-    finite = f"coalesce(bool_and(isfinite({value.column}::DOUBLE)), true)"
-    return bool(space.fetch(f"SELECT {finite} FROM {rows.table}")[0][0])
+    size = f"abs({value.column}::DOUBLE)"
+    fits = f"isfinite(max({size})) AND max({size}) <= {_SPREAD} * min({size})"
+    select = f"SELECT coalesce({fits}, true) FROM {rows.table} WHERE {size} != 0"
+    return bool(space.fetch(select)[0][0])
 
 
 def _lineage(table: AnswerTable, rows: Listing, space: Workspace, function: str) -> Answers:

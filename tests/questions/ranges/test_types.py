@@ -7,6 +7,7 @@ import duckdb
 import pytest
 
 from tests.questions.repairs.oracle import seeds_from
+from tests.questions.repairs.test_results import table
 from tests.relational.programs.test_engines import database
 
 pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
@@ -34,3 +35,9 @@ def test_ranges_of_unusual_values(tmp_path, seed):
     assert len(found.ranges) == len(expected) and found.status == "exact"
     for g, *true in expected:
         assert list(ranges[g.lower()]) == pytest.approx(true, nan_ok=True)
+
+
+def test_a_huge_value_beside_small_ones_is_no_disagreement():
+    rows = table(k=[1, 1, 2], x=[0.3, 1e16, 0.7])
+    found = rows.consistent_answers("t: key(k)", "SELECT min(x) FROM t", ranges=True)
+    assert (found.ranges, found.methods[-1]) == ({(): (0.3, 0.7)}, "single key")
