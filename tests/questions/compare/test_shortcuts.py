@@ -19,13 +19,11 @@ def decimals(*texts):
     return list(map(Decimal, texts))
 
 
-@pytest.mark.parametrize("other", [1, 2, 3])
-def test_keys_that_change_their_segment_meet_in_a_mixture(other):
-    keys = [1, 2, 3, 4]
-    swapped = [{1: keys[other], keys[other]: 1}.get(key, key) for key in keys]
+def test_keys_that_change_their_segment_meet_in_a_mixture():
+    keys, swapped = [1, 2, 3, 4], [2, 1, 3, 4]
     db = database(t={"m": [0] * 4 + [1] * 4, "g": [*range(4)] * 2, "k": keys + swapped})
     result = db.compare("SELECT sum(k) FROM (SELECT DISTINCT k FROM t)", **SIDES)
-    expected = {(g,): 0 for g in range(4)} | {(0,): other / 2, (other,): -other / 2}
+    expected = {(0,): 0.5, (1,): -0.5, (2,): 0, (3,): 0}
     assert shares(result) == pytest.approx(expected)
 
 

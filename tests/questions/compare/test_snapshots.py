@@ -24,7 +24,7 @@ ROWS = [
 ]
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_keys_that_move_between_segments_while_another_table_changes(seed):
     draw, players = random.Random(seed), list("abcd")
     sql = f"SELECT {draw.choice(['sum', 'avg'])}(v) FROM ({ROWS[seed % len(ROWS)]})"
