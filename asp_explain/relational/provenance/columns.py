@@ -50,17 +50,18 @@ class Columns:
             rows = self.space.listing(frame)
             holds = self.holds(rows, [condition])
         else:  # After a join, many rows have the same operands, and can share the nodes.
-            # GROUP BY would merge 0 and −0, which the condition may tell apart.
-            names, signs = names_in(condition), self.space.name()
-            rows = self.space.listing(frame.computing({signs: self._signs(frame, names)}))
-            groups, operands = self.space.group(rows, [*names, signs])
+            # GROUP BY would merge 0 and −0 or 'a' and 'A', which the condition may tell apart.
+            names, texts = names_in(condition), self.space.name()
+            rows = self.space.listing(frame.computing({texts: self._spellings(frame, names)}))
+            groups, operands = self.space.group(rows, [*names, texts])
             holds = self.holds(operands, [condition])[groups.of]
         return self.space.gated(rows, self.space.builder.all_of(rows.gates, holds))
 
-    def _signs(self, frame: Frame, names: Sequence[str]) -> str:
-        """A list of the sign bits of the floats among some columns."""
+    def _spellings(self, frame: Frame, names: Sequence[str]) -> str:
+        """A list of the texts of those columns in which equal values can be written differently."""
         types = zip(names, self.space.types(frame, names), strict=True)
-        return f"[{', '.join(f'signbit({name})' for name, kind in types if kind in FLOATS)}]"
+        spelt = (name for name, kind in types if kind in FLOATS or may_have_spellings(kind))
+        return f"[{', '.join(f'encode({name}::VARCHAR)' for name in spelt)}]"
 
     def computing(self, frame: Frame, outputs: Mapping[str, exp.Expr]) -> Frame:
         frame, values = self._unblocked(frame, list(outputs.values()))
@@ -197,6 +198,11 @@ class Columns:
         while pending and (name := pending.pop()) not in found.spellings:
             pending += names_in(sources[name]) if name in sources else []
         return self.query.parsed.place(found.spellings.get(name))
+
+
+def may_have_spellings(sql_type: str) -> bool:
+    """Whether a collation, or the units of an interval, can make different values equal."""
+    return "VARCHAR" in sql_type or "INTERVAL" in sql_type
 
 
 def _is_truth(frame: Frame, name: str) -> bool | None:

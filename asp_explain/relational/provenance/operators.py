@@ -182,6 +182,7 @@ class Tracer:
         rows, free = self._space.listing(frame), free_names(plan, self._subqueries)
         if not free:
             return rows, None, self._run_in(None, plan)
+        require_one_spelling(self.columns, rows.frame, {name: name for name in free})
         groups, domain = self._space.group(rows, free)
         inner = self._run_in(domain, plan)
         keyed = self._space.gated(rows, rows.gates, **{domain.number: groups.of})
@@ -294,6 +295,8 @@ class Tracer:
             return self.columns.fixed(tracer.run(union.right), union.columns)
 
         start = self.columns.fixed(self.run(union.left), union.columns)
+        if union.distinct:
+            require_one_spelling(self.columns, start, {name: name for name in union.columns})
         return recurse(self._space, start, step, union.distinct)
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from sqlglot import exp
 
 from asp_explain.errors import UnsupportedError
-from asp_explain.relational.provenance.columns import Columns
-from asp_explain.relational.provenance.frames import Frame
+from asp_explain.relational.provenance.columns import Columns, may_have_spellings
+from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.sql.bound_calls import AggregateCall
@@ -24,17 +24,18 @@ def merges_values(call: AggregateCall) -> bool:
     return picks_by_value or (call.distinct and call.function != "count")
 
 
+def has_spellings(space: Workspace, frame: Frame, name: str) -> bool:
+    """Whether a column holds equal values that are written differently."""
+    if name in frame.symbolic or not may_have_spellings(space.types(frame, [name])[0]):
+        return False
+    several = f"count(DISTINCT encode({name}::VARCHAR)) > 1"
+    return bool(len(space.fetch(f"{frame.select(['1'])} GROUP BY {name} HAVING {several}")[0]))
+
+
 def require_one_spelling(columns: Columns, frame: Frame, merged: dict[str, str]) -> None:
     """`merged` has, for each column that will stand for equal values, the frame's that has them."""
-    space = columns.space
     for name, own in merged.items():
-        if own in frame.symbolic or not _is_looked_into(columns.query, name):
-            continue
-        [sql_type] = space.types(frame, [own])
-        if "VARCHAR" not in sql_type and "INTERVAL" not in sql_type:
-            continue
-        spellings = f"count(DISTINCT encode({own}::VARCHAR))"
-        if len(space.fetch(f"{frame.select(['1'])} GROUP BY {own} HAVING {spellings} > 1")[0]):
+        if _is_looked_into(columns.query, name) and has_spellings(columns.space, frame, own):
             raise UnsupportedError(
                 "this computes with one of several values that count as equal but are written "
                 "differently. Give them one spelling first, as with lower().",

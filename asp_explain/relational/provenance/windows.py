@@ -22,6 +22,7 @@ from asp_explain.relational.provenance.long_windows import FARTHEST, RunningWind
 from asp_explain.relational.provenance.picks import Choice, Pick
 from asp_explain.relational.provenance.places import PAIR_LIMIT, Items, Sorter
 from asp_explain.relational.provenance.spans import AFTER, BEFORE, Partitions
+from asp_explain.relational.provenance.spellings import has_spellings
 from asp_explain.relational.provenance.symbolic import is_numeric
 from asp_explain.relational.sql.bound_calls import RANKS, SortKey, Span, WindowCall
 from asp_explain.relational.sql.functions import parse_statements
@@ -239,6 +240,9 @@ class _WindowTracer:
             number = self._argument(partitions.window)
             is_held_exactly = number.fixed is None or np.abs(number.fixed).max() < 2**53
             return number.infinite is None and bool(is_held_exactly)
+        space, frame = self._columns.space, self._rows.frame
+        if any(has_spellings(space, frame, name) for name in names_in(call.argument)):
+            return False  # A rank stands for all equal values.
         values = self.sorter.ranks((SortKey(call.argument),)).max(initial=0) + 1
         return bool(values * len(self._rows) < min(pairs / 2, PAIR_LIMIT))
 

@@ -69,6 +69,12 @@ NUMBERS = "x INT", {"(1)": 2, "(5)": 2, "(20)": 2}
         (MOMENTS, "SELECT count(*) FROM t WHERE a > (SELECT avg(a) FROM t)"),
         (NAMES, "SELECT count(*) FROM (SELECT DISTINCT n FROM t) WHERE ascii(n) + length(n) > 90"),
         (SPANS, "SELECT day(max(i)) FROM t"),
+        (SPANS, "SELECT count(*) FROM t a WHERE EXISTS (FROM t b WHERE day(b.i) > day(a.i))"),
+        (
+            SPANS,
+            "SELECT count(*) FROM (SELECT i, count(*) OVER () n FROM t) "
+            "WHERE n + day(i) * 2 + 1 + 2 + 3 > 40 OR n * 3 + 1 + 1 = 1000",
+        ),
         (NUMBERS, "SELECT quantile_cont(x, 0.25 ORDER BY x DESC) FROM t"),
         (NUMBERS, "SELECT coalesce(round(sum(x), NULL), count(*)) FROM t"),
     ],
