@@ -36,6 +36,11 @@ def sort_rules(
         for rule in joins or ():
             found.append(_as_dependency(denial, datalog.join(rule)) or replace(denial, rule=rule))
     used = {name for rule in solved for name in _cone(rule, reads)}
+    # No answer set holds both `p` and `-p`, so a rule for `-p` reads `p` as a denial would.
+    for head in (head for rule in solved for head in rule.head):
+        if head.predicate.startswith("-"):
+            opposite = head.predicate.removeprefix("-")
+            used |= {opposite, *reads.get(opposite, ())}
     shared = [rule for rule in plain if rule.head and rule.head[0].predicate in used]
     return Constraints(
         catalog,

@@ -62,6 +62,13 @@ class Schema:
     def holds_data(self, literal: Literal) -> bool:
         return literal.predicate in self._tables or self._is_cell(literal)
 
+    def is_table(self, literal: Literal) -> bool:
+        """Whether it has the name of a table, and an argument for each column."""
+        if literal.predicate not in self._tables:
+            return False
+        table = self._catalog.table(self._tables[literal.predicate], literal.place, self._budget)
+        return len(table.columns) == len(literal.arguments)
+
     def require_derivable(self, head: Literal) -> None:
         if self.holds_data(head):
             message = f"`{head.predicate}` holds data, so no rule may add to it."

@@ -5,7 +5,7 @@ the other columns never reach clingo. `emp(_,D,S)` with a lone `S` becomes `view
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from asp_explain.asp.program import render
@@ -126,8 +126,21 @@ def bind(
         return _bind_as_written(statements, catalog, on_undefined)
     schema = Schema((), catalog, budget)
     _check_names(statements, schema, given, on_undefined)
-    binder = _RuleBinder(clauses_of(statements, given), catalog, schema, frozenset(given), budget)
-    return binder.bound()
+    clauses = [*clauses_of(statements, given), *_contradictions(statements, schema)]
+    return _RuleBinder(clauses, catalog, schema, frozenset(given), budget).bound()
+
+
+def _contradictions(statements: Sequence[Statement], schema: Schema) -> Iterator[Clause]:
+    """clingo forbids `-t(X)` beside `t(X)`, but it sees a table `t` only under its views' names."""
+    heads = {head.signature: head for statement in statements for head in statement.head}
+    for (name, arity), head in heads.items():
+        opposite = replace(head, predicate=name.removeprefix("-"))
+        if name.startswith("-") and schema.is_table(opposite):
+            atoms = (
+                replace(atom, arguments=tuple(Variable(f"X{at}") for at in range(arity)))
+                for atom in (head, opposite)
+            )
+            yield Clause((), tuple(atoms))
 
 
 def _check_names(

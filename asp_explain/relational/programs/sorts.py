@@ -126,7 +126,9 @@ class Sorts:
         return self._columns.get(column, Sort({column: ""})).root
 
     def of_argument(self, signature: Signature, position: int) -> Sort:
-        return self._arguments.setdefault((signature, position), Sort()).root
+        """The atoms of `p` and `-p` meet, since no answer set holds both."""
+        name, arity = signature
+        return self._arguments.setdefault(((name.removeprefix("-"), arity), position), Sort()).root
 
     def _clause(self, clause: Clause) -> None:
         scope = {variable: Sort() for variable in global_variables(*clause.head, *clause.body)}

@@ -90,6 +90,20 @@ def test_the_minimum_of_no_rows_is_null():
     assert data.consistent_answers(":- t(_).", rules=rule).certain == {(None,)}
 
 
+@pytest.mark.parametrize(
+    "rules",
+    ["-h(X) :- s(X). g(X) :- r(X). h(X) :- g(X).", "-r(X) :- s(X)."],
+)
+def test_no_atom_holds_beside_its_classical_negation(rules):
+    data = ax.Database({"r": pd.DataFrame({"a": [1, 2]}), "s": pd.DataFrame({"a": [1.0, 3.5]})})
+    assert data.violations(rules).violated
+    assert sorted(map(sorted, data.repairs(rules, limit=None).deletions)) == [
+        [("r", 0)],
+        [("s", 0)],
+    ]
+    assert not data.violations("-r(X) :- s(X), not r(X).").violated
+
+
 VALUES = {
     "text COLLATE NOCASE": ["a", "A", "b", "B"],
     "text COLLATE NOACCENT": ["e", "é", "f"],
