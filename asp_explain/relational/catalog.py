@@ -11,11 +11,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sqlglot import exp
 
 from asp_explain.arrays import Array
 from asp_explain.errors import InputError, notify, suggest
 from asp_explain.relational.labels import LabelColumns, label_columns
+from asp_explain.relational.source_tables import CatalogTables
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.files import InputFile
 from asp_explain.tables import ReadOptions
@@ -191,7 +191,8 @@ class Catalog(Store):
             if table.view and table.name not in self._views:
                 budget = budget or Budget()
                 rows_of = partial(self._rows_under, table, budget)
-                translate = partial(table.view, partial(self.column_types, budget=budget))
+                dialect = table.origin.dialect if table.origin else "duckdb"
+                translate = partial(table.view, CatalogTables(self, dialect, budget))
                 with _held(table.origin):
                     query = checked_query(self, table, translate, rows_of, budget)
                 self._views[table.name] = query
@@ -199,16 +200,16 @@ class Catalog(Store):
                 self.views_read.add(table.name)
             return definition
 
-    def column_types(self, query: exp.Query, budget: Budget) -> dict[str, str]:
-        """The types of the columns that a query names, by their names in lower case."""
-        names = filter(None, (find(table.name, self.names) for table in query.find_all(exp.Table)))
-        used = {column.name.lower() for column in query.find_all(exp.Column)}
-        return {
-            column.lower(): kind
-            for name in names
-            for column, kind in self.table(name, budget=budget).columns.items()
-            if column.lower() in used
-        }
+    def rows_for_translation(self, name: str, columns: Iterable[str], budget: Budget) -> str:
+        """A table's copy, read without notes: a translation only looks at the values."""
+        return self._load(self.table(name, budget=budget), set(columns), budget).sql
+
+    def written_out(self, name: str, budget: Budget) -> dict[str, str] | None:
+        """The types of the columns of a view's query; None for what is taken as a table."""
+        if (query := self.view(name, budget)) is None:
+            return None
+        rows_of = partial(self._rows_under, self.table(name), budget)
+        return self.describe(f"({with_tables(query, rows_of)})")
 
     def take_as_table(self, name: str) -> None:
         """For this question, a view's own rows stand in for the rows behind it."""

@@ -2,23 +2,13 @@
 
 from collections.abc import Mapping
 
-from sqlglot import exp
-
 from asp_explain.errors import UnsupportedError, notify
 from asp_explain.relational.catalog import Catalog, Stored
+from asp_explain.relational.source_tables import CatalogTables
 from asp_explain.relational.sql.dialects import parse_foreign, refuse_templates, translated
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
-
-_TEXT_TESTS = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.Group, exp.Distinct)
-#: What runs as DuckDB's own, though the other systems' differ on some values.
-_EDGES = {
-    "the case of letters beyond ASCII": (exp.Upper, exp.Lower, exp.Initcap),
-    "the text of a float or a boolean": (exp.DPipe, exp.Concat, exp.Cast),
-    "formatting NULL": (exp.Format, exp.Hex),
-    "the names of types": (exp.Typeof,),
-    "an empty list or a negative index": (exp.StringToArray, exp.Bracket),
-}
+from asp_explain.translation.values import Source
 
 
 def in_duckdb(text: Text, catalog: Catalog, budget: Budget) -> Text:
@@ -26,38 +16,7 @@ def in_duckdb(text: Text, catalog: Catalog, budget: Budget) -> Text:
     refuse_templates(text)
     if catalog.dialect == "duckdb":
         return text
-    tree = parse_foreign(text, catalog.dialect)
-    types = catalog.column_types(tree, budget)
-    reads_text = "VARCHAR" in types.values()
-    if catalog.dialect == "mysql" and reads_text and tree.find(*_TEXT_TESTS):
-        notify("MySQL ignores case in text by default, but here it counts. Compare with lower().")
-    return translated(tree, text, catalog.dialect, types)
-
-
-def _note_edges(text: Text, dialect: str) -> None:
-    """For a translation that no database of its dialect confirms."""
-    if dialect == "duckdb":
-        return
-    tree = parse_foreign(text, dialect)
-    kinds = {_kind(node) for node in tree.walk()}
-    edges = [edge for edge, touching in _EDGES.items() if kinds.intersection(touching)]
-    if dialect == "sqlite" and exp.Div in kinds and _may_choose_a_float(tree):
-        edges.append("dividing a value that is whole in some rows and a float in others")
-    if edges:
-        notify(f"the query runs in DuckDB, which can differ from {dialect} in {'; '.join(edges)}.")
-
-
-def _may_choose_a_float(tree: exp.Query) -> bool:
-    """As `coalesce(qty, 0.0)` does. SQLite gives each value its own type, and DuckDB one to all."""
-    numbers = (one for one in tree.find_all(exp.Literal) if one.is_number and not one.is_int)
-    return any(one.find_ancestor(exp.Coalesce, exp.Case, exp.If, exp.Union) for one in numbers)
-
-
-def _kind(node: exp.Expr) -> type | None:
-    if isinstance(node, exp.Cast) and not node.to.is_type(*exp.DataType.TEXT_TYPES):
-        return None
-    is_printf = isinstance(node, exp.Anonymous) and node.name.lower() == "printf"
-    return exp.Format if is_printf else type(node)
+    return translated(text, Source(catalog.dialect, CatalogTables(catalog, catalog.dialect, budget)))
 
 
 def require_same_rows(
@@ -70,13 +29,11 @@ def require_same_rows(
 ) -> None:
     """If the tables come from a database of the text's own dialect, let that judge the translation.
 
-    Without such a judge, say where it may differ. `limited` and `whole` are our SELECT with and
-    without its outermost LIMIT.
+    `limited` and `whole` are our SELECT with and without its outermost LIMIT.
     """
     origins = {stored.table.origin for stored in tables.values()}
     origin = origins.pop() if len(origins) == 1 else None
     if origin is None or origin.dialect != catalog.dialect:
-        _note_edges(text, catalog.dialect)
         return
     tree = parse_foreign(text, origin.dialect)
 

@@ -34,6 +34,10 @@ class Origin(ABC):
     def _begin(self, budget: Budget) -> Any:
         """A new connection, in a read-only transaction that sees one state of the data."""
 
+    def sorted_texts(self, texts: Sequence[str], budget: Budget) -> list[str]:
+        """In the order of its default collation."""
+        return sorted(texts)
+
     @property
     def snapshot(self) -> int | None:
         """The number of the open transaction, if there is one."""

@@ -1,5 +1,6 @@
 """PostgreSQL, read-only, through psycopg."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -38,7 +39,7 @@ _COLUMNS = """
                     CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END),
         EXISTS (SELECT FROM pg_index i
                 WHERE i.indrelid = c.oid AND i.indisprimary AND a.attnum = ANY (i.indkey)),
-        c.relkind = 'v', t.typtype = 'e'
+        c.relkind = 'v', t.typtype = 'e', a.attcollation <> t.typcollation
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     JOIN pg_attribute a ON a.attrelid = c.oid JOIN pg_type t ON t.oid = a.atttypid
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND a.attnum > 0 AND NOT a.attisdropped
@@ -69,6 +70,7 @@ class _Column(NamedTuple):
     in_key: bool
     in_view: bool
     is_enum: bool
+    is_collated: bool
 
 
 def connection_string(text: str) -> str | None:
@@ -107,6 +109,10 @@ class PostgresServer(Origin):
 
     def values(self, query: str, budget: Budget, *parameters: str) -> list[tuple[Any, ...]]:
         return self.run(lambda cursor: list(cursor.execute(query, parameters)), budget)
+
+    def sorted_texts(self, texts: Sequence[str], budget: Budget) -> list[str]:
+        query = "SELECT v FROM json_array_elements_text(%s::json) AS listed(v) ORDER BY v"
+        return [text for (text,) in self.values(query, budget, json.dumps(texts))]
 
     def run(self, work: Callable[["psycopg.Cursor[Any]"], T], budget: Budget) -> T:
         try:
@@ -198,8 +204,32 @@ def _open(
         key=[column.name for column in columns if column.in_key],
         ranked=[column.name for column in columns if column.is_enum],
         origin=server,
+        kinds=_own_kinds(server, columns, budget),
         declared=partial(in_postgres, server.values, relation, names),
     )
+
+
+def _own_kinds(
+    server: PostgresServer, columns: Sequence[_Column], budget: Budget
+) -> dict[str, str]:
+    kinds = {}
+    for column in columns:
+        bare, read_as = re.sub(r"\(.*\)", "", column.declared), _kind(column.declared)
+        if column.is_enum or column.is_collated:
+            kinds[column.name] = "label"
+        elif bare == "numeric" and read_as == "DOUBLE":
+            kinds[column.name] = "numeric"
+        elif bare == "character":
+            kinds[column.name] = column.declared.replace("character", "char")
+        elif bare in ("json", "jsonb"):
+            kinds[column.name] = "json"
+        elif read_as == "VARCHAR" and bare not in ("text", "character varying"):
+            kinds[column.name] = "other"
+        elif bare == "timestamp with time zone":
+            [(zone,)] = server.values("SHOW TimeZone", budget)
+            if zone.removeprefix("Etc/") not in ("UTC", "GMT"):
+                kinds[column.name] = "zoned"
+    return kinds
 
 
 def _kind(declared: str) -> str:

@@ -80,10 +80,14 @@ def _open(file: SqliteFile, table: str, definition: str | None, name: str, budge
     # Any column may hold anything, whatever it is declared as, so its values decide.
     probes = ", ".join(_probe(quote(column), declared) for column, declared, _ in found)
     [probed] = file.fetch(f"SELECT {probes} FROM {quote(table)}", budget)
-    types, remarks, with_blanks = {}, {}, []
+    types, kinds, remarks, with_blanks = {}, {}, {}, []
     for (column, declared, _), listed in zip(found, probed, strict=True):
         held = set(listed.split(",")) if listed else set()
         types[column] = _kind(declared, held)
+        if {"integer", "real"} <= held or {"boolean", "real"} <= held:
+            kinds[column] = "mixed"
+        elif "spelled" in held or {"date", "timestamp"} <= held:
+            kinds[column] = "spelled"
         where = f"{file.place}: `{table}.{column}`"
         if types[column] != "VARCHAR" and "blank" in held:
             with_blanks.append(column)
@@ -96,13 +100,16 @@ def _open(file: SqliteFile, table: str, definition: str | None, name: str, budge
                 "alphabet. Convert them with TRY_CAST."
             )
     remarks = _collations(file, table, types, budget) | remarks
+    kinds |= dict.fromkeys(remarks, "other")
     read = _SqliteReader(
         file, _plain_scan(file, table, budget), types, with_blanks, bool(definition)
     )
     view = partial(view_query, name, definition, "sqlite", list(types), {}) if definition else None
     key = [column for column, _, is_key in found if is_key]
     stated = None if definition else partial(in_sqlite, file, table)
-    return Table(name, types, read, view, key, remarks=remarks, origin=file, declared=stated)
+    return Table(
+        name, types, read, view, key, remarks=remarks, origin=file, kinds=kinds, declared=stated
+    )
 
 
 def _plain_scan(file: SqliteFile, table: str, budget: Budget) -> str:
@@ -138,8 +145,9 @@ def _probe(column: str, declared: str) -> str:
     if re.search("DATE|TIMESTAMP", declared.upper()):
         cases += (
             f" WHEN {column} = date({column}, '+0 days') THEN 'date'"
+            f" WHEN {column} = datetime({column}, '+0 days') THEN 'timestamp'"
             f" WHEN {column} GLOB '{_DAY}[ T]*' AND {column} NOT GLOB '*:*[-+]*'"
-            f" AND datetime({column}) NOT NULL THEN 'timestamp'"
+            f" AND datetime({column}) NOT NULL THEN 'spelled'"
         )
     if "BOOL" in declared.upper():
         cases += f" WHEN {column} IN (0, 1) THEN 'boolean'"
@@ -156,7 +164,7 @@ def _kind(declared: str, held: set[str]) -> str:
         ("BIGINT", {"boolean", "integer"}),
         ("DOUBLE", {"boolean", "integer", "real"}),
         ("DATE", {"date"}),
-        ("TIMESTAMP", {"date", "timestamp"}),
+        ("TIMESTAMP", {"date", "timestamp", "spelled"}),
         ("BLOB", {"blob"}),
     ):
         if held <= {*classes, "blank"} and held != {"blank"}:

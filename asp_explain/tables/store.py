@@ -16,6 +16,7 @@ import duckdb
 
 from asp_explain.errors import InputError, LimitError
 from asp_explain.runtime.budget import Budget
+from asp_explain.translation.refusals import refusal_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -265,6 +266,8 @@ class Store:
         except duckdb.Error as error:
             budget.check(doing)
             message = _CLUTTER.sub("", str(error))
+            if refusal := refusal_in(message):
+                raise refusal from None
             if isinstance(error, duckdb.ConversionException):
                 message += ". Check the types of the columns that meet here, or use TRY_CAST."
                 if "source column" not in message:

@@ -10,7 +10,7 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import Declarations
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.store import Store, quote
-from asp_explain.tables.views import TypesOf
+from asp_explain.translation.values import Tables
 
 #: Our own column in each copy of a table: the position in the source, from 0.
 ROW = "__row"
@@ -50,7 +50,7 @@ class Table:
     columns: Mapping[str, str]
     read: Reader = field(repr=False)
     #: For a view, its definition as a DuckDB query.
-    view: Callable[[TypesOf], str] | None = field(default=None, repr=False)
+    view: Callable[[Tables], str] | None = field(default=None, repr=False)
     #: The primary key, where columns come through a driver and none is read without need.
     key: Sequence[str] | None = None
     #: For a text table, a query over its cells as they were written.
@@ -62,6 +62,9 @@ class Table:
     #: Enums and ordered categories. They are read as text, which loses their order.
     ranked: Collection[str] = ()
     origin: Origin | None = None
+    #: For columns that its own database treats otherwise than their types here say, their kinds
+    #: in a query of its dialect. `translation/values.py` lists the kinds.
+    kinds: Mapping[str, str] = field(default_factory=dict)
     #: Reads the constraints that its database declares.
     declared: Declarations | None = field(default=None, repr=False)
     #: Reads the first `SAMPLE_ROWS`, where a LIMIT on `read` would still convert every row.

@@ -2,18 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
 
 from asp_explain.errors import UnsupportedError
 from asp_explain.tables.store import quote
 from asp_explain.text import Text
+from asp_explain.translation.values import Source, Tables
 
 #: The name that we give to each (schema, table) of a database.
 TableNames = Mapping[tuple[str, str], str]
 #: A SELECT of a table, by its name and the lower-case words that may name its columns (None: all).
 RowsOf = Callable[[str, set[str] | None], str]
-#: The types of the columns that a parsed query names, by their names in lower case.
-TypesOf = Callable[[Any], Mapping[str, str]]
 
 
 def table_names(found: Collection[tuple[str, str]], default: str) -> TableNames:
@@ -32,16 +30,18 @@ def view_query(
     dialect: str,
     columns: Sequence[str],
     names: TableNames,
-    types_of: TypesOf,
+    tables: Tables,
 ) -> str:
     """The query of a `CREATE VIEW` statement or a bare definition, with the view's columns."""
     import sqlglot
     from sqlglot import exp
 
-    from asp_explain.tables.rewrites import rewrite
+    from asp_explain.translation.parser import parse
+    from asp_explain.translation.queries import translate
 
     try:
-        parsed = sqlglot.parse_one(definition, dialect=dialect)
+        is_foreign = dialect != "duckdb"
+        [parsed, *_] = parse(definition, dialect) if is_foreign else sqlglot.parse(definition, dialect)
         query = parsed.expression if isinstance(parsed, exp.Create) else parsed
         if not isinstance(query, exp.Query):
             raise sqlglot.ParseError("it is no query")
@@ -52,9 +52,10 @@ def view_query(
                 table.set("this", exp.to_identifier(own, quoted=True))
                 table.set("db", None)
                 table.set("catalog", None)
-        if dialect != "duckdb":
-            rewrite(query, Text(definition, name), dialect, types_of(query))
-        if query.named_selects != list(columns) and not query.is_star:
+        is_renamed = query.named_selects != list(columns) and not query.is_star
+        if is_foreign:
+            query = translate(query, Source(dialect, tables), Text(definition, name), is_view=True)
+        if is_renamed:
             own_columns = [exp.to_identifier(column, quoted=True) for column in columns]
             alias = exp.TableAlias(this=exp.to_identifier(name, quoted=True), columns=own_columns)
             query = exp.select("*").from_(exp.Subquery(this=query, alias=alias))

@@ -1,0 +1,68 @@
+"""The catalog's tables, as the translation of another system's SQL sees them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Protocol
+
+from asp_explain.runtime.budget import Budget
+from asp_explain.tables.origin import Origin
+from asp_explain.tables.store import ResultRows
+from asp_explain.tables.table import Table, find
+
+#: Texts that every locale sorts otherwise than their code points.
+_TELLTALES = ["B", "a", "a b", "aa", "z", "é"]
+
+
+class _Catalog(Protocol):
+    names: list[str]
+
+    def table(self, name: str, place: str | None = None, budget: Budget | None = None) -> Table: ...
+    def written_out(self, name: str, budget: Budget) -> dict[str, str] | None: ...
+    def rows_for_translation(self, name: str, columns: Iterable[str], budget: Budget) -> str: ...
+    def run(self, sql: str, budget: Budget) -> ResultRows: ...
+
+
+@dataclass(frozen=True)
+class CatalogTables:
+    catalog: _Catalog
+    dialect: str
+    budget: Budget
+    _origins: list[Origin] = field(default_factory=list)  # Of this dialect, among those read.
+
+    def types(self, table: str, place: str | None) -> Mapping[str, str]:
+        found = self.catalog.table(self._own(table), place, self.budget)
+        if found.origin is None or found.origin.dialect != self.dialect:
+            return found.columns
+        self._origins.append(found.origin)
+        kinds = {**found.columns, **found.kinds}
+        # A view's types are those of its translation.
+        computed = self.catalog.written_out(found.name, self.budget) or {}
+        for column, kind in zip(found.columns, computed.values(), strict=False):
+            if kinds[column] == "numeric":
+                kinds[column] = {"DOUBLE": "ratio", "HUGEINT": "DECIMAL(38,0)"}.get(kind, kind)
+            elif self.dialect == "sqlite" and kind == "DOUBLE":
+                kinds[column] = "mixed"
+        return kinds
+
+    def is_view(self, table: str) -> bool:
+        return self.catalog.written_out(self._own(table), self.budget) is not None
+
+    def column(self, name: str, known: Iterable[str]) -> str | None:
+        return find(name, known)
+
+    def rows(self, table: str, columns: Sequence[str]) -> str:
+        return self.catalog.rows_for_translation(self._own(table), columns, self.budget)
+
+    def fetch(self, select: str) -> list[tuple[Any, ...]]:
+        return self.catalog.run(select, self.budget).fetchall()
+
+    def text_order(self) -> Callable[[Sequence[str]], list[str]] | None:
+        for origin in self._origins[:1]:
+            if origin.sorted_texts(_TELLTALES, self.budget) != _TELLTALES:
+                return partial(origin.sorted_texts, budget=self.budget)
+        return None
+
+    def _own(self, table: str) -> str:
+        """A schema is part of a table's name only where two schemas have such a table."""
+        return table if find(table, self.catalog.names) else table.rpartition(".")[2]

@@ -1,0 +1,231 @@
+"""Sums, quotients, means and rounding, with the digits that each system keeps.
+
+DuckDB divides decimals as floats. MySQL, Snowflake and BigQuery round a quotient to a fixed scale,
+which is done here too. PostgreSQL keeps 16 digits or more, for which the nearest float can stand.
+"""
+
+from dataclasses import replace
+from fractions import Fraction
+
+from asp_explain.translation.refusals import guarded, untranslatable
+from asp_explain.translation.signatures import Modifiers, as_number, call
+from asp_explain.translation.values import (
+    EXACT,
+    INEXACT,
+    NUMBERS,
+    WHOLE,
+    Source,
+    Value,
+    derived,
+    listed,
+)
+
+#: Two floats above 1. It takes a half that a float holds as a little less, such as 1.005, over.
+_NUDGE = "1.0000000000000004e0"
+_MOST_DIGITS = 9  # After the point, in a column of floats that is taken for decimals.
+
+
+def operate(source: Source, operator: str, left: Value, right: Value) -> Value:
+    """One of + - * / %."""
+    if source.dialect == "postgres" and left.kind == right.kind == "real":
+        raise untranslatable("PostgreSQL computes with `real` in fewer digits; cast to `float8`")
+    a, b = (_cut(source, as_number(source, one)) for one in (left, right))
+    if "null" in (a.kind, b.kind):
+        return Value("NULL", "null")
+    if operator == "%" or not {a.kind, b.kind} <= NUMBERS:
+        return call(source, operator, left, right)
+    result = _quotient(source, a, b) if operator == "/" else _combined(source, operator, a, b)
+    if result.kind == "decimal" and (a.shown, b.shown) != (None, None):
+        digits = [one.scale if one.shown is None else one.shown for one in (a, b)]
+        shown = {"*": sum(digits), "/": digits[0] + 4}.get(operator, max(digits))
+        return replace(result, shown=shown, rounding=None)
+    return result
+
+
+def widest(kinds: set[str], source: Source) -> str:
+    """The kind of number that holds all of these."""
+    if source.dialect == "sqlite" and "mixed" in kinds:
+        return "mixed"
+    order = ("float", "rough", "ratio", "decimal", "bigint", "int")
+    return next(kind for kind in order if kind in kinds)
+
+
+def _combined(source: Source, operator: str, a: Value, b: Value) -> Value:
+    kinds = {a.kind, b.kind}
+    kind = "float" if "float" in kinds else widest(kinds, source)
+    if kind == "ratio" and (exact := _into_fraction(source, operator, a, b)):
+        return exact
+    left = a.operand
+    if kind == "int" and source.dialect != "postgres":  # The others have no 32-bit arithmetic.
+        left, kind = f"CAST({a.sql} AS BIGINT)", "bigint"
+    scale = a.scale + b.scale if operator == "*" else max(a.scale, b.scale)
+    kind = "rough" if kind == "ratio" else kind
+    return derived(f"{left} {operator} {b.operand}", kind, a, b, scale=scale)
+
+
+def _into_fraction(source: Source, operator: str, a: Value, b: Value) -> Value | None:
+    """`a / b * 100 - 1` as one division, so that it stays the nearest float.
+
+    Not for a factor such as 3, where PostgreSQL's 1 / 3.0 * 3 stays below 1.
+    """
+    ratio, other = (a, b) if a.kind == "ratio" else (b, a)
+    if ratio.fraction is None or other.kind not in EXACT:
+        return None
+    top, bottom = ratio.fraction
+    if operator == "*":
+        factor = Fraction(other.constant or 3)
+        if not factor or 10**40 % factor.numerator:
+            return None
+        return _ratio(_combined(source, "*", _wide(top), other), bottom)
+    scaled = _combined(source, "*", _wide(bottom), other)
+    terms = (top, scaled) if ratio is a else (scaled, top)
+    return _ratio(_combined(source, operator, *terms), bottom)
+
+
+def _wide(value: Value) -> Value:
+    if value.aggregated:  # DuckDB's sums are wide already.
+        return value
+    return replace(value, sql=f"CAST({value.sql} AS DECIMAL(38, {value.scale}))", kind="decimal")
+
+
+def _quotient(source: Source, a: Value, b: Value) -> Value:
+    b, kinds = divisor(source, b), {a.kind, b.kind}
+    if kinds <= WHOLE and source.dialect in ("postgres", "sqlite"):
+        return derived(f"{a.operand} // {b.operand}", widest(kinds, source), a, b)
+    sql = f"{a.operand} / {b.operand}"
+    if "float" in kinds or (kinds <= WHOLE and source.dialect == "bigquery"):
+        return derived(sql, "float", a, b)
+    if "mixed" in kinds:
+        is_in_doubt = f"{a.operand} % 1 = 0 AND {b.operand} % 1 = 0 AND {a.operand} % {b.operand} <> 0"
+        reason = "SQLite divides a value that is whole in some rows and a float in others"
+        return derived(guarded(sql, is_in_doubt, f"{reason}; cast it to REAL"), "mixed", a, b)
+    if not kinds <= EXACT:
+        return derived(sql, "rough", a, b)
+    return _at_scale(source, _ratio(a, b), a.scale if a.shown is None else a.shown)
+
+
+def divisor(source: Source, value: Value) -> Value:
+    """Dividing by zero gives NULL in SQLite and MySQL, and an error elsewhere.
+
+    An aggregate is zero on some sub-instances, where the query has no value, as with NULL.
+    """
+    if value.constant is not None and float(value.constant):
+        return value
+    sql = f"nullif({value.sql}, 0)"
+    if source.has_booleans and not value.aggregated:
+        if value.sql.startswith("nullif(") and value.sql.endswith(", 0)"):
+            return replace(value, constant=None)
+        sql = guarded(value.sql, f"{value.operand} = 0", f"{source.dialect} divides by zero here")
+    return replace(value, sql=sql, constant=None)
+
+
+def _ratio(top: Value, bottom: Value) -> Value:
+    """As floats, 0.3 / 0.1 is not 3. Whole numbers divide to the nearest float."""
+    sides = [top.operand, bottom.operand]
+    if scale := max(top.scale, bottom.scale):
+        sides = [f"({_wide(one).operand} * {10**scale})" for one in (top, bottom)]
+    return replace(derived(" / ".join(sides), "ratio", top, bottom), fraction=(top, bottom))
+
+
+def _at_scale(source: Source, ratio: Value, scale: int) -> Value:
+    """A quotient with as many digits as its system gives it, for a dividend of this scale."""
+    match source.dialect:
+        case "mysql":
+            return _rounded_ratio(ratio, scale + 4)
+        case "snowflake":
+            return _rounded_ratio(ratio, max(scale, min(scale + 6, 12)))
+        case "bigquery":
+            return _rounded_ratio(ratio, 9)
+    return ratio
+
+
+def _rounded_ratio(value: Value, digits: int) -> Value:
+    scale = max(digits, 0)
+    rounding = f"round({value.operand} * {_NUDGE}, {digits})" if digits else f"round({value.sql})"
+    if value.kind == "rough":
+        rounding = _away_from_edge(rounding, value, f"* 1e{digits} + 0.5")
+    result = derived(f"CAST({rounding} AS DECIMAL(38, {scale}))", "decimal", value, scale=scale)
+    return replace(result, rounding=rounding, prints_alike=True)
+
+
+def _away_from_edge(sql: str, value: Value, shift: str = "") -> str:
+    """Refuse a rough value that, once shifted, is too near to a whole number to say which side."""
+    shifted = f"({value.operand} {shift})"
+    is_near = f"abs({shifted} - round({shifted})) < 1e-14 * abs({shifted})"
+    return guarded(sql, is_near, "a rounding hangs on the last digits of a quotient")
+
+
+def _cut(source: Source, value: Value) -> Value:
+    """MySQL computes on with a mean's digits in groups of nine, and drops the rest."""
+    if source.dialect != "mysql" or value.kind != "ratio":
+        return value
+    scale = -(-(value.shown or 1) // 9) * 9
+    cut = f"trunc({value.operand} * {_NUDGE} * 1e{scale}) / 1e{scale}"
+    return replace(value, sql=f"CAST({cut} AS DECIMAL(38, {scale}))", kind="decimal", scale=scale)
+
+
+def mean(source: Source, value: Value, modifiers: Modifiers) -> Value:
+    value = as_number(source, value)
+    result = call(source, "avg", value, modifiers=modifiers)
+    is_float = source.dialect == "sqlite" or (source.dialect == "bigquery" and value.kind in WHOLE)
+    if value.kind not in EXACT or is_float:
+        return result
+    total = Value(modifiers("sum", value.sql), "decimal", value.scale, aggregated=True)
+    count = Value(f"nullif({modifiers('count', value.sql)}, 0)", "bigint", aggregated=True)
+    result = replace(result, kind="ratio", fraction=(total, count))
+    if source.dialect == "mysql":
+        return replace(result, shown=value.scale + 4, fraction=None)
+    return _at_scale(source, result, value.scale)
+
+
+def rounded(source: Source, value: Value, digits: Value | None = None) -> Value:
+    value = as_number(source, value)
+    if digits is not None and (digits.kind != "int" or digits.constant is None):
+        raise untranslatable("the digits of `round` must be a whole number that is written out")
+    places = int(digits.constant or 0) if digits else 0
+    if source.dialect == "sqlite" and value.kind in NUMBERS:
+        nudged = f"{value.operand} * {_NUDGE}" if places > 0 else f"CAST({value.sql} AS DOUBLE)"
+        return derived(f"round({nudged}, {max(places, 0)})", "float", value)
+    if source.dialect == "postgres" and digits and value.kind == "float":
+        value = as_decimal(source, value)  # It has this only for `numeric`, which a file lacks.
+    if value.kind in INEXACT:
+        return _rounded_ratio(value, places if value.shown is None else min(places, value.shown))
+    if value.kind == "decimal" or (value.kind in WHOLE and digits and source.dialect != "bigquery"):
+        places = places if value.shown is None else min(places, value.shown)
+        scale = min(max(places, 0), value.scale)
+        result = derived(f"round({value.sql}, {places})", "decimal", value, scale=scale)
+        return replace(result, prints_alike=scale == places and source.dialect != "bigquery")
+    return call(source, "round", value, *filter(None, [digits]))
+
+
+def to_whole(source: Source, name: str, value: Value) -> Value:
+    """`floor`, `ceil` or `trunc`."""
+    result = call(source, name, value)
+    if value.kind == "rough":
+        return replace(result, sql=_away_from_edge(result.sql, value))
+    return result
+
+
+def selected(value: Value) -> Value:
+    """A value with the digits that MySQL shows of it."""
+    if value.shown is None:
+        return value
+    if value.kind == "ratio":
+        return _rounded_ratio(value, value.shown)
+    return derived(f"round({value.sql}, {value.shown})", "decimal", value, scale=value.shown)
+
+
+def as_decimal(source: Source, value: Value) -> Value:
+    """A float as PostgreSQL's `numeric`, which keeps 15 digits of it."""
+    if value.aggregated:  # Its last digits depend on the order of the rows in any system.
+        return derived(value.sql, "ratio", value)
+    if values := listed(value.domain):
+        digits = r"length(regexp_extract(v::TEXT, '\.(\d*[1-9])', 1))"
+        is_short = "v = 0 OR abs(v) BETWEEN 1e-4 AND 1e15 AND length(v::TEXT) <= 16"
+        [(scale, fits)] = source.tables.fetch(
+            f"SELECT max({digits}), bool_and({is_short}) FROM {values}"
+        )
+        if fits and scale <= _MOST_DIGITS:
+            sql = f"CAST({value.sql} AS DECIMAL(38, {scale}))"
+            return derived(sql, "decimal", value, scale=scale)
+    return derived(f"CAST(format('{{:.14e}}', {value.sql}) AS DOUBLE)", "ratio", value)

@@ -1,0 +1,98 @@
+"""How other systems compare text. MySQL ignores case and accents, and a server may have a locale.
+
+Where the values at hand compare as they do in DuckDB, an expression stays as it is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from asp_explain.translation.refusals import guarded, string, untranslatable
+from asp_explain.translation.values import Source, Value, joint_domain, listed
+
+#: Printable ASCII but for the capitals, in the order of MySQL's default, utf8mb4_0900_ai_ci.
+_MYSQL_ORDER = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
+#: Besides those: the Latin letters that lose their accents, and the common Han characters.
+_UNKNOWN = r"'[^\t\n -~À-ÅÇ-ÏÑ-ÖÙ-Ýà-åç-ïñ-öù-ýÿĆ-ďĒ-ěĞğŃ-ňŐőŔ-ťŮ-űŹ-ž一-龥]'"
+_MOST_SORTED = 5_000  # Values that a server sorts for us.
+
+
+def folded(value: Value) -> Value:
+    """Text that is equal in DuckDB where it is in MySQL."""
+    sql = f"lower(strip_accents({value.sql}))"
+    if value.constant is None or not (value.constant.isascii() and value.constant.isprintable()):
+        reason = "MySQL's collation is known here only for Latin letters, and this text has others"
+        sql = guarded(sql, f"regexp_matches({value.sql}, {_UNKNOWN})", reason)
+    return replace(value, sql=sql, constant=None)
+
+
+def equality_keys(source: Source, values: Sequence[Value]) -> list[Value]:
+    """What to test for equality in the place of some values of one kind."""
+    if _is_mysql_text(source, values) and _clash(source, values) is not None:
+        return [one if one.kind == "null" else folded(one) for one in values]
+    return list(values)
+
+
+def require_plain_equality(source: Source, values: Sequence[Value], clause: str) -> None:
+    """For grouping, which shows any one of the values that count as equal."""
+    kinds = {one.kind for one in values}
+    if kinds & {"other", "spelled"}:
+        raise untranslatable(f"{clause} meets a type or collation that DuckDB compares otherwise")
+    if _is_mysql_text(source, values) and (clash := _clash(source, values)):
+        raise untranslatable(f"MySQL ignores case and accents in {clause}, and {clash}")
+
+
+def order_keys(source: Source, values: Sequence[Value]) -> list[Value]:
+    """What to compare or sort by in the place of some values of one kind."""
+    kinds = {one.kind for one in values}
+    if kinds & {"other", "label", "spelled", "json", "variant", "list"}:
+        raise untranslatable("an order meets a type or collation that DuckDB sorts otherwise")
+    if _is_mysql_text(source, values):
+        if _sorts_alike(source, values):
+            return list(values)
+        return [one if one.kind == "null" else _mysql_key(one) for one in values]
+    if "text" not in kinds or (sort := source.tables.text_order()) is None:
+        return list(values)
+    reason = "the server sorts text by a locale"
+    if (relation := listed(joint_domain(values))) is None:
+        raise untranslatable(f"{reason}, and this text is computed")
+    texts = sorted(text for (text,) in source.tables.fetch(f"FROM {relation}"))
+    if (theirs := sort(texts)) == texts:
+        return list(values)
+    if len(texts) > _MOST_SORTED:
+        raise untranslatable(f"{reason}, and this column has over {_MOST_SORTED:,} values")
+    order = f"[{', '.join(map(string, theirs))}]"
+    return [_place_in(order, one) for one in values]
+
+
+def _place_in(order: str, value: Value) -> Value:
+    place = f"list_position({order}, {value.sql})"
+    is_new = f"{place} IS NULL AND {value.operand} IS NOT NULL"
+    return replace(value, sql=guarded(place, is_new, "the server sorts text by a locale"))
+
+
+def _is_mysql_text(source: Source, values: Sequence[Value]) -> bool:
+    return source.dialect == "mysql" and any(one.kind == "text" for one in values)
+
+
+def _mysql_key(value: Value) -> Value:
+    alphabets = string(_MYSQL_ORDER), string("".join(sorted(_MYSQL_ORDER)))
+    return replace(value, sql=f"translate({folded(value).sql}, {', '.join(alphabets)})")
+
+
+def _clash(source: Source, values: Sequence[Value]) -> str | None:
+    """A clause on why MySQL may take two of these values for one, unless it cannot."""
+    if (relation := listed(joint_domain(values))) is None:
+        return "the values of this text are not known beforehand"
+    key = folded(Value("rtrim(v, ' ')", "text")).sql  # Grouping can ignore trailing spaces too.
+    select = f"SELECT min(v), max(v) FROM {relation} GROUP BY {key} HAVING count(*) > 1"
+    for one, other in source.tables.fetch(f"{select} ORDER BY 1 LIMIT 1"):
+        return f"would take `{one}` and `{other}` for one; use lower()"
+    return None
+
+
+def _sorts_alike(source: Source, values: Sequence[Value]) -> bool:
+    if (relation := listed(joint_domain(values))) is None:
+        return False
+    key = _mysql_key(Value("v", "text")).sql
+    ranks = f"SELECT rank() OVER (ORDER BY v) = rank() OVER (ORDER BY {key}) AS same"
+    return not source.tables.fetch(f"FROM ({ranks} FROM {relation}) WHERE NOT same LIMIT 1")

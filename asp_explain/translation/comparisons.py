@@ -1,0 +1,164 @@
+"""Values that meet: in a comparison, in the branches of a CASE, or in a column of a UNION."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from asp_explain.translation.arithmetic import widest
+from asp_explain.translation.casts import interval
+from asp_explain.translation.collations import equality_keys, folded, order_keys
+from asp_explain.translation.refusals import guarded, string, untranslatable
+from asp_explain.translation.signatures import as_moment, as_number, as_text, call, padded
+from asp_explain.translation.values import (
+    MOMENTS,
+    NUMBERS,
+    Source,
+    Value,
+    derived,
+    described,
+    joint_domain,
+)
+
+_EQUALITIES = ("=", "<>", "IS DISTINCT FROM", "IS NOT DISTINCT FROM")
+
+
+def truth(source: Source, value: Value) -> Value:
+    """A value as a condition."""
+    if value.kind in ("bool", "null"):
+        return value
+    if source.dialect in ("postgres", "bigquery") or value.kind not in NUMBERS:
+        raise untranslatable(f"there is no rule for {described([value])} as a condition")
+    return derived(f"{value.operand} <> 0", "bool", value)
+
+
+def alike(source: Source, values: Sequence[Value], compared: bool = False) -> list[Value]:
+    """The values, converted as their system would until DuckDB can take them as they are."""
+    kinds = _kinds(values)
+    if kinds == {"text"} and any(one.scale for one in values):  # char(n) ignores trailing spaces.
+        return [_trimmed(one) if one.is_text_literal else one for one in values]
+    if len(kinds) <= 1:
+        return list(values)
+    is_typed = source.dialect != "sqlite"
+    # SQLite turns '7' into a number only beside a table's column.
+    reads_literals = any(one.stored for one in values[:2]) and compared
+    if not is_typed and (kinds & {*MOMENTS, "spelled"} or kinds == {"text", "variant"}):
+        converted = _as_sqlite_text(source, values)
+    elif kinds == {"text", "variant"} and source.dialect != "postgres":
+        converted = [
+            call(source, "json_string", one) if one.kind == "variant" else one for one in values
+        ]
+    elif kinds & MOMENTS and (compared or source.dialect != "mysql"):
+        converted = _as_moments(source, values)
+    elif "text" in kinds and not source.has_booleans and not compared:
+        converted = list(values)
+    elif "text" in kinds and not is_typed and not reads_literals:
+        converted = list(values)
+    elif kinds == {"bool", "text"} and source.has_booleans:
+        converted = [call(source, "cast_bool", one) for one in values]
+    elif kinds == {"interval", "text"}:
+        converted = [interval(source, one, "") if one.is_text_literal else one for one in values]
+    elif kinds in ({"uuid", "text"}, {"time", "text"}, {"label", "text"}):
+        if all(one.kind != "text" or one.is_text_literal for one in values):
+            return list(values)
+        converted = list(values)
+    else:
+        converted = [as_number(source, one) for one in values]
+    kinds = _kinds(converted)
+    families = (NUMBERS, MOMENTS, {"zoned", "instant"}, {"interval", "days"})
+    if len(kinds) > 1 and not any(kinds <= family for family in families):
+        raise untranslatable(f"there is no rule for {source.dialect}'s mix of {described(values)}")
+    return converted
+
+
+def merged(source: Source, sql: str, values: Sequence[Value]) -> Value:
+    """An expression that gives any one of some values, which are `alike`."""
+    kinds = _kinds(values) or {"null"}
+    kind = min(kinds)
+    if kinds <= NUMBERS:
+        kind = widest(kinds, source)
+        if source.dialect == "sqlite" and kind == "float" and len(kinds) > 1:
+            kind = "mixed"
+    elif kinds <= MOMENTS:
+        kind = next(one for one in ("instant", "timestamp", "date") if one in kinds)
+    elif "zoned" in kinds:
+        kind = "zoned"
+    scales = [one.scale for one in values]
+    shown = [one.scale if one.shown is None else one.shown for one in values]
+    return replace(
+        derived(sql, kind, *values, scale=min(scales) if kind == "text" else max(scales)),
+        shown=max(shown) if kind != "float" and any(one.shown for one in values) else None,
+        domain=joint_domain(values),
+        element=values[0].element,
+    )
+
+
+def keys(source: Source, operator: str, values: Sequence[Value]) -> list[Value]:
+    """What DuckDB must compare in the place of these values."""
+    values = alike(source, values, compared=True)
+    if _kinds(values) & {"other", "spelled", "json", "variant", "list"}:
+        raise untranslatable(f"there is no rule for comparing {described(values)}")
+    return (equality_keys if operator in _EQUALITIES else order_keys)(source, values)
+
+
+def compare(source: Source, operator: str, left: Value, right: Value) -> Value:
+    a, b = keys(source, operator, [left, right])
+    sql = f"{a.operand} {operator} {b.operand}"
+    if "rough" in (a.kind, b.kind):
+        is_near = f"abs({a.operand} - {b.operand}) < 1e-14 * abs({a.sql})"
+        sql = guarded(sql, is_near, "a comparison hangs on the last digits of a quotient")
+    return derived(sql, "bool", a, b)
+
+
+def like(source: Source, value: Value, pattern: Value, escape: str | None, folds: bool) -> Value:
+    """LIKE, or ILIKE if it `folds` case."""
+    value, pattern = padded(as_text(source, value)), as_text(source, pattern)
+    if escape is None and source.dialect in ("postgres", "mysql", "bigquery"):
+        escape = "\\"
+    if escape and pattern.constant is not None and escape not in pattern.constant:
+        escape = None
+    if source.dialect == "mysql":
+        value, pattern = folded(value, by_letter=True), folded(pattern, by_letter=True)
+    elif folds and pattern.constant is not None and pattern.constant.isascii():
+        value = call(source, "ascii_like_key", value)
+        pattern = replace(pattern, sql=string(pattern.constant.lower()))
+    elif source.dialect == "sqlite" or folds:
+        value, pattern = (call(source, "like_key", one) for one in (value, pattern))
+    if escape and re.search(r"[^!-@\[-^`{-~]|%", escape):
+        raise untranslatable(f"there is no rule for `ESCAPE {string(escape)}`")
+    ending = f" ESCAPE {string(escape)}" if escape else ""
+    return derived(f"{value.operand} LIKE {pattern.operand}{ending}", "bool", value, pattern)
+
+
+def _kinds(values: Sequence[Value]) -> set[str]:
+    return {value.kind for value in values} - {"null"}
+
+
+def _trimmed(literal: Value) -> Value:
+    text = (literal.constant or "").rstrip(" ")
+    return replace(literal, sql=string(text), constant=text)
+
+
+def _as_moments(source: Source, values: Sequence[Value]) -> list[Value]:
+    converted = [as_moment(source, one) for one in values]
+    typed = _kinds([one for one in values if not one.is_text_literal])
+    if typed == {"date"} and source.dialect != "mysql":  # The literal is read as a date, too.
+        return [call(source, "cast_date", one) for one in converted]
+    return converted
+
+
+def _as_sqlite_text(source: Source, values: Sequence[Value]) -> list[Value]:
+    """SQLite's dates are text. A literal with the same spelling sorts as the date does."""
+    typed = _kinds([one for one in values if not one.is_text_literal])
+    if typed == {"date"}:
+        converted = [as_moment(source, one) if one.is_text_literal else one for one in values]
+        if _kinds(converted) == typed and not any("CASE" in one.sql for one in converted):
+            return converted
+    if any(re.fullmatch(r"[\d.]+", one.constant or "") for one in values):
+        if any(one.stored and one.kind != "text" for one in values):
+            raise untranslatable("beside a column of dates, SQLite may read text as a number")
+    return [
+        call(source, "json_string" if one.kind == "variant" else "cast_text", one)
+        if one.kind in (*MOMENTS, "spelled", "variant")
+        else one
+        for one in values
+    ]

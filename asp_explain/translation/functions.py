@@ -1,0 +1,217 @@
+"""Calls. Most go by the rules in `calls/`; here are their syntax, and those that need more."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from sqlglot import exp
+
+from asp_explain.translation.arithmetic import mean, operate, rounded, to_whole
+from asp_explain.translation.collations import order_keys, require_plain_equality
+from asp_explain.translation.comparisons import alike, compare, merged, truth
+from asp_explain.translation.parser import require_only, unknown
+from asp_explain.translation.refusals import untranslatable
+from asp_explain.translation.scopes import Scope
+from asp_explain.translation.signatures import (
+    as_number,
+    as_text,
+    call,
+    is_aggregate,
+    takes_word,
+)
+from asp_explain.translation.values import Source, Value, derived, joint_domain
+from asp_explain.translation.windows import CallModifiers, unwrapped
+
+_NULL, _ZERO = Value("NULL", "null"), Value("0", "int", constant="0")
+_CLOCKS = {
+    exp.CurrentDate: "current_date",
+    exp.CurrentTimestamp: "current_timestamp",
+    exp.CurrentDatetime: "current_datetime",
+    exp.Localtimestamp: "localtimestamp",
+}
+#: Aggregates and window functions that give one of the values that they are given.
+_PICKING = frozenset(
+    {"min", "max", "any_value", "lag", "lead", "first_value", "last_value", "nth_value"}
+)
+
+
+@dataclass(frozen=True)
+class Functions:
+    scope: Scope
+    value: Callable[[exp.Expr], Value]
+
+    def translated(self, node: exp.Expr) -> Value:
+        source = self.scope.source
+        bare, modifiers = unwrapped(node, self.scope, self.value)
+        name, parts = _name_and_arguments(bare)
+        parts = [inner for part in parts for inner in modifiers.taken_from(part)]
+        if name == "count" and [type(part) for part in parts] == [exp.Star]:
+            parts = []
+        is_over_rows = is_aggregate(name, source.dialect, len(parts))
+        preference = self.scope.prefers_alias
+        if is_over_rows and modifiers.window is None:
+            self.scope.prefers_alias = lambda _: False
+        try:
+            arguments = [self._argument(name, k, part) for k, part in enumerate(parts)]
+            if is_over_rows:
+                return _over_rows(source, name, arguments, modifiers)
+        finally:
+            self.scope.prefers_alias = preference
+        result = _scalar(source, name, arguments)
+        if modifiers.are_given:
+            raise unknown(node)
+        return result
+
+    def _argument(self, name: str, position: int, node: exp.Expr) -> Value:
+        is_week = isinstance(node, exp.Anonymous) and node.name.lower() == "week"
+        is_bare = isinstance(node, exp.Var | exp.Column) and not node.args.get("table")
+        if is_bare or (is_week and self.scope.source.dialect == "bigquery"):
+            word = "_".join([node.name, *(day.name for day in node.expressions)])
+            if takes_word(name, self.scope.source.dialect, position, word):
+                for column in node.find_all(exp.Column):
+                    column.meta["is_word"] = True
+                return Value(word, "word", constant=word)
+        if isinstance(node, exp.Var):
+            raise untranslatable(f"there is no rule for `{name}` of {node.name}")
+        return self.value(node)
+
+
+def choice(source: Source, tests: Sequence[Value], results: Sequence[Value]) -> Value:
+    """A CASE, whose last result is that of ELSE."""
+    *taken, default = results = alike(source, results)
+    branches = [f"WHEN {test.sql} THEN {one.sql}" for test, one in zip(tests, taken, strict=True)]
+    otherwise = "" if default.kind == "null" else f" ELSE {default.sql}"
+    result = merged(source, f"CASE {' '.join(branches)}{otherwise} END", results)
+    return replace(result, aggregated=any(one.aggregated for one in (result, *tests)))
+
+
+def _name_and_arguments(node: exp.Expr) -> tuple[str, list[exp.Expr]]:
+    def given(*keys: str) -> list[exp.Expr]:
+        return [node.args[key] for key in keys if node.args.get(key) is not None]
+
+    match node:
+        case exp.Anonymous():
+            return node.name.lower(), node.expressions
+        case exp.SafeFunc(this=exp.Anonymous()):
+            return f"safe.{node.this.name.lower()}", node.this.expressions
+        case exp.Concat():
+            return "concat", node.expressions
+        case exp.Extract():
+            return "extract", given("this", "expression")
+        case exp.Substring() if node.args.get("start"):
+            return "substr", given("this", "start", "length")
+        case exp.StrPosition():
+            require_only(node, "this", "substr", "clamp_position")
+            return "position", given("substr", "this")
+        case exp.Trim():
+            require_only(node, "this", "expression", "position")
+            side = {"LEADING": "l", "TRAILING": "r"}.get(str(node.args.get("position")), "")
+            return f"{side}trim", given("this", "expression")
+        case exp.GroupConcat() if not node.args.get("on_overflow"):
+            return "string_agg", given("this", "separator")
+    if type(node) in _CLOCKS and not any(node.args.values()):
+        return _CLOCKS[type(node)], []
+    raise unknown(node)
+
+
+def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
+    match name, arguments:
+        case "coalesce" | "ifnull" | "nvl", [_, *_]:
+            values = alike(source, arguments)
+            return merged(source, f"coalesce({', '.join(one.sql for one in values)})", values)
+        case "nullif", [value, other]:
+            same = compare(source, "=", replace(value, stored=False), replace(other, stored=False))
+            sql = f"CASE WHEN {same.sql} THEN NULL ELSE {value.sql} END"
+            if same.sql == f"{value.operand} = {other.operand}":
+                sql = f"nullif({value.sql}, {other.sql})"
+            kinds = [value, other] if other.kind == "decimal" and source.has_booleans else [value]
+            return replace(merged(source, sql, kinds), aggregated=same.aggregated)
+        case "if" | "iff" | "iif", [test, *results] if len(results) == 2:
+            return choice(source, [truth(source, test)], results)
+        case "nvl2", [value, *results] if len(results) == 2:
+            return choice(source, [derived(f"{value.operand} IS NOT NULL", "bool", value)], results)
+        case "decode", [value, *rest] if source.dialect == "snowflake" and len(rest) > 1:
+            rest = rest if len(rest) % 2 else [*rest, _NULL]
+            tests = [compare(source, "IS NOT DISTINCT FROM", value, one) for one in rest[:-1:2]]
+            return choice(source, tests, [*rest[1::2], rest[-1]])
+        case "zeroifnull", [value]:
+            return _scalar(source, "coalesce", [value, _ZERO])
+        case "nullifzero", [value]:
+            return _scalar(source, "nullif", [value, _ZERO])
+        case "greatest" | "least" | "max" | "min", [_, _, *_]:
+            return _extreme(source, "greatest" if name in ("greatest", "max") else "least", arguments)
+        case "safe_divide", [top, bottom]:
+            return operate(source, "/", top, _scalar(source, "nullif", [bottom, _ZERO]))
+        case "div0" | "div0null", [top, bottom]:
+            divisor = _scalar(source, "zeroifnull", [bottom]) if name == "div0null" else bottom
+            is_zero = f"{divisor.operand} = 0 AND {top.operand} IS NOT NULL"
+            quotient = _scalar(source, "safe_divide", arguments)
+            return choice(source, [derived(is_zero, "bool", top, bottom)], [_ZERO, quotient])
+        case "round", [_] | [_, _]:
+            return rounded(source, *arguments)
+        case "floor" | "ceil" | "ceiling" | "trunc", [value]:
+            return to_whole(source, name.removesuffix("ing"), value)
+        case "concat", [_, *_] if source.dialect in ("mysql", "snowflake", "bigquery"):
+            texts = [as_text(source, one) for one in arguments]
+            return derived(" || ".join(one.operand for one in texts), "text", *texts)
+        case "date" | "datetime" | "julianday" | "unixepoch", [_, _, *_] if source.dialect == "sqlite":
+            return call(source, name, _modified(source, arguments))
+        case "strftime", [pattern, *moment] if len(moment) > 1:
+            return call(source, name, pattern, _modified(source, moment))
+    return call(source, name, *arguments)
+
+
+def _modified(source: Source, arguments: Sequence[Value]) -> Value:
+    """SQLite's time, after modifiers such as '+1 day' and 'start of month'."""
+
+    def step(moment: Value, modifier: Value) -> Value:
+        count, _, unit = (modifier.constant or "").rpartition(" ")
+        if count.lstrip("+-").isdigit():
+            amount, name = Value(str(int(count)), "int"), "shifted"
+            return call(source, name, moment, amount, Value(unit, "word", constant=unit))
+        if count == "weekday" and unit in tuple("0123456"):
+            return call(source, "next_weekday", moment, Value(unit, "int"))
+        return call(source, "modifier", moment, modifier)
+
+    return reduce(step, arguments[1:], call(source, "time_value", arguments[0]))
+
+
+def _extreme(source: Source, name: str, arguments: Sequence[Value]) -> Value:
+    """DuckDB and PostgreSQL skip a NULL. The others give NULL."""
+    values = alike(source, arguments)
+    if order_keys(source, values) != values:
+        raise untranslatable(f"`{name}` meets text that DuckDB sorts otherwise")
+    sql = f"{name}({', '.join(one.sql for one in values)})"
+    nullable = [f"{one.operand} IS NULL" for one in values if one.constant is None]
+    if source.dialect != "postgres" and nullable:
+        sql = f"CASE WHEN {' OR '.join(nullable)} THEN NULL ELSE {sql} END"
+    return merged(source, sql, values)
+
+
+def _over_rows(
+    source: Source, name: str, arguments: list[Value], modifiers: CallModifiers
+) -> Value:
+    if modifiers.distinct:
+        require_plain_equality(source, arguments, "DISTINCT")
+    if name.startswith("percentile_") and modifiers.order:
+        arguments = [modifiers.within_group(), *arguments]
+    if name in ("first_value", "last_value", "nth_value") and source.dialect == "snowflake":
+        modifiers.default_frame = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
+    if name == "avg":
+        return mean(source, arguments[0], modifiers)
+    picked = arguments[:1]
+    if name in ("lag", "lead") and len(arguments) == 3:
+        arguments[0], arguments[2] = picked = alike(source, [arguments[0], arguments[2]])
+    if name in ("min", "max", "min_by", "max_by"):
+        require_plain_equality(source, arguments[-1:], f"`{name}`")
+        [key] = order_keys(source, arguments[-1:])
+        if key != arguments[-1]:
+            sql = modifiers(f"arg_{name[:3]}", f"{arguments[0].sql}, {key.sql}")
+            return replace(merged(source, sql, picked), aggregated=True)
+    if name == "sum":
+        arguments = [as_number(source, arguments[0])]
+    result = call(source, name, *arguments, modifiers=modifiers)
+    if name in _PICKING:
+        chosen = merged(source, result.sql, picked)
+        return replace(chosen, aggregated=True, domain=joint_domain(picked))
+    return result

@@ -1,0 +1,66 @@
+"""Parse another system's SQL, and keep each call as the name and arguments that were written.
+
+sqlglot would read a call into a form that is common to all dialects, which drops arguments and
+merges functions that differ.
+"""
+
+from functools import cache
+from typing import Any
+
+from sqlglot import Dialect, Parser, TokenType, exp
+
+from asp_explain.translation.refusals import untranslatable
+
+#: Calls with a syntax of their own.
+_SPECIAL = frozenset(
+    {
+        *("CAST", "TRY_CAST", "SAFE_CAST", "EXTRACT", "TRIM", "SUBSTRING", "POSITION"),
+        *("STRING_AGG", "GROUP_CONCAT", "LISTAGG"),
+    }
+)
+
+
+def parse(text: str, dialect: str) -> list[exp.Expr]:
+    """The statements of a text. Raises sqlglot's errors."""
+    reader = Dialect.get_or_raise(dialect)
+    tokens = reader.tokenize(text)
+    if dialect == "mysql" and any(c.startswith("!") for one in tokens for c in one.comments):
+        raise untranslatable("MySQL runs what is in a `/*! … */` comment")
+    statements = _parser(dialect)(dialect=reader).parse(tokens, text)
+    return [one for one in statements if one and not isinstance(one, exp.Semicolon)]
+
+
+def require_only(node: exp.Expr, *understood: str) -> None:
+    """Refuse a node that has any other part or option."""
+    for key, value in node.args.items():
+        if value and key not in understood:
+            part = value[0] if isinstance(value, list) else value
+            raise unknown(part if isinstance(part, exp.Expr) and part.sql() else node)
+
+
+def unknown(node: exp.Expr) -> Exception:
+    written = node.sql(comments=False).strip()
+    shown = written if len(written) <= 60 else written[:60] + "…"
+    return untranslatable(f"there is no rule for `{shown}`")
+
+
+@cache
+def _parser(dialect: str) -> type[Parser]:
+    base: Any = Dialect.get_or_raise(dialect).parser_class
+
+    class CallParser(base):  # type: ignore[misc]
+        def _parse_function_call(
+            self, functions: Any = None, anonymous: bool = False, *rest: Any, **options: Any
+        ) -> Any:
+            if self._next.token_type == TokenType.L_PAREN:
+                anonymous = self._curr.text.upper() not in _SPECIAL
+            return super()._parse_function_call(functions, anonymous, *rest, **options)
+
+        def _parse_types(self, *rest: Any, **options: Any) -> Any:
+            """SQLite goes by a type's spelling, and sqlglot merges STRING with TEXT."""
+            first, kind = self._curr, super()._parse_types(*rest, **options)
+            if kind is not None:
+                kind.meta["written"] = first.text.upper()
+            return kind
+
+    return CallParser

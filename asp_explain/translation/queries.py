@@ -1,0 +1,278 @@
+"""The clauses of a query. Each is edited in place until DuckDB's printer can write it out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import sqlglot
+from sqlglot import exp
+
+from asp_explain.errors import InputError, LimitError, UnsupportedError
+from asp_explain.text import Text
+from asp_explain.translation.arithmetic import selected
+from asp_explain.translation.collations import order_keys, require_plain_equality
+from asp_explain.translation.comparisons import alike, merged
+from asp_explain.translation.expressions import Expressions
+from asp_explain.translation.from_clause import read_from, renamed, verbatim
+from asp_explain.translation.parser import require_only, unknown
+from asp_explain.translation.refusals import untranslatable
+from asp_explain.translation.scopes import Columns, Scope, identifier
+from asp_explain.translation.signatures import call, is_aggregate, padded
+from asp_explain.translation.values import Source, Value, unknown_domain
+
+_ENDINGS = ("with_", "order", "limit", "offset")
+_CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "qualify", "windows")
+
+
+def translate(tree: exp.Query, source: Source, text: Text, is_view: bool = False) -> exp.Query:
+    """A copy of a query that `parser.parse` gave, which means the same once printed for DuckDB."""
+    holder = exp.Subquery(this=tree.copy())
+    holder.this.meta["is_outermost"] = not is_view
+    try:
+        _query(holder.this, Scope(source, text))
+    except UnsupportedError as error:
+        raise UnsupportedError(str(error), text.name) from None
+    except RecursionError:
+        raise LimitError("the query nests too deeply. Flatten it.", text.name) from None
+    translated: exp.Query = holder.this.pop()
+    return translated
+
+
+def _query(node: exp.Expr, outer: Scope) -> Columns:
+    scope = outer.inner()
+    if with_clause := node.args.get("with_"):
+        require_only(with_clause, "expressions", "recursive")
+        for cte in with_clause.expressions:
+            _define(cte, scope)
+    match node:
+        case exp.Select():
+            _select(node, scope)
+        case exp.SetOperation():
+            _set_operation(node, scope)
+        case exp.Subquery():
+            require_only(node, "this", "alias", *_ENDINGS)
+            _set_outputs(scope, _query(node.this, scope))
+        case _:
+            raise unknown(node)
+    _order(node, scope)
+    if node.meta.get("is_operand"):
+        return scope.outputs
+    return [(name, replace(selected(value), constant=None)) for name, value in scope.outputs]
+
+
+def _define(cte: exp.CTE, scope: Scope) -> None:
+    require_only(cte, "this", "alias", "materialized")
+    name, body = cte.alias.lower(), cte.this
+    reads_itself = any(table.name.lower() == name for table in body.find_all(exp.Table))
+    may_recur = cte.parent.args.get("recursive") or scope.source.dialect in ("sqlite", "snowflake")
+    if not (reads_itself and may_recur and isinstance(body, exp.Union)):
+        scope.ctes[name] = renamed(_query(body, scope), cte)
+        return
+    cte.parent.set("recursive", True)
+    first = renamed(_query(body.this.copy(), scope), cte)
+    scope.ctes[name] = [(own, replace(value, domain=unknown_domain)) for own, value in first]
+    # DuckDB casts what the recursion adds to the types of the first rows.
+    for (own, start), (_, later) in zip(first, _query(body, scope), strict=False):
+        is_same = (start.kind, start.scale) == (later.kind, later.scale)
+        if not is_same and {start.kind, later.kind} != {"int", "bigint"}:
+            raise untranslatable(f"the recursion changes the type of `{own}`; cast its first value")
+
+
+def _set_operation(node: exp.SetOperation, scope: Scope) -> None:
+    require_only(node, "this", "expression", "distinct", *_ENDINGS)
+    left, right = _query(node.this, scope), _query(node.expression, scope)
+    if len(left) != len(right):
+        raise InputError("the sides of a set operation differ in their columns.", scope.text.name)
+    # In SQLite, INTERSECT binds no tighter than the others.
+    is_chain = isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except)
+    if is_chain and scope.source.dialect == "sqlite":
+        node.set("this", exp.Subquery(this=node.this))
+    columns = []
+    for (name, one), (_, other) in zip(left, right, strict=True):
+        pair = alike(scope.source, [one, other])
+        changed = [new for old, new in zip((one, other), pair, strict=True) if new.sql != old.sql]
+        if any(not new.sql.startswith("CAST(") or new.kind == "text" for new in changed):
+            raise untranslatable(f"the sides of a set operation give `{name}` two types; cast one")
+        if node.args.get("distinct") or not isinstance(node, exp.Union):
+            require_plain_equality(scope.source, pair, node.key.upper())
+        columns.append((name, merged(scope.source, "", pair)))
+    _set_outputs(scope, columns)
+
+
+def _set_outputs(scope: Scope, columns: Columns) -> None:
+    scope.outputs = [(name, replace(value, sql=identifier(name))) for name, value in columns]
+    scope.aliases = [exp.to_identifier(name, quoted=False) for name, _ in columns]
+
+
+def _select(select: exp.Select, scope: Scope) -> None:
+    require_only(select, *_CLAUSES, *_ENDINGS, "distinct")
+    value, dialect = Expressions(scope, _query), scope.source.dialect
+    scope.windows = {one.name.lower(): one for one in select.args.get("windows") or ()}
+    select.set("windows", None)
+    is_grouped = bool(select.args.get("group")) or _has_aggregate(select, dialect)
+    read_from(select, value)
+    _outputs(select, value)
+    if where := select.args.get("where"):
+        where.set("this", verbatim(value.condition(where.this).sql))
+    grouped = _group(select, value)
+    # From here on, BigQuery looks at the aliases first. MySQL and Snowflake look at the keys.
+    if dialect == "bigquery" or (is_grouped and dialect in ("mysql", "snowflake")):
+        scope.prefers_alias = lambda name: dialect == "bigquery" or name not in grouped
+    if dialect == "mysql" and not is_grouped and (having := select.args.get("having")):
+        test = Expressions(replace(scope, prefers_alias=lambda _: True), _query).condition
+        select.where(verbatim(test(having.pop().this).operand), copy=False)
+    for clause in filter(None, [select.args.get("having"), select.args.get("qualify")]):
+        clause.set("this", verbatim(value.condition(clause.this).sql))
+    if distinct := select.args.get("distinct"):
+        on = distinct.args.get("on")
+        keys = [_term(one, value) for one in list(on.expressions)] if on else []
+        for key in keys or [one for _, one in scope.outputs]:
+            require_plain_equality(scope.source, [key], "DISTINCT")
+
+
+def _has_aggregate(select: exp.Select, dialect: str) -> bool:
+    calls = (one for one in select.find_all(exp.Anonymous) if one.parent_select is select)
+    return any(
+        is_aggregate(one.name.lower(), dialect, len(one.expressions))
+        and not isinstance(one.parent, exp.Window | exp.IgnoreNulls | exp.RespectNulls)
+        for one in calls
+    )
+
+
+def _outputs(select: exp.Select, value: Expressions) -> None:
+    scope, is_outermost = value.scope, select.meta.get("is_outermost")
+    for item in list(select.expressions):
+        if item.is_star and not isinstance(item, exp.Subquery):
+            for name, column in _starred(item, scope):
+                scope.aliases.append(exp.to_identifier(name, quoted=False))
+                scope.outputs.append((name, column))
+            continue
+        name, bare = _output_name(item, scope, bool(is_outermost)), item.unalias()
+        result = value(bare)
+        shown = result if select.meta.get("is_operand") else selected(result)
+        sql = _displayed(scope.source, shown) if is_outermost else shown.sql
+        is_plain = isinstance(item, exp.Column) and sql.endswith(identifier(name.name))
+        item.replace(verbatim(sql) if is_plain else verbatim(f"{sql} AS {identifier(name.name)}"))
+        scope.aliases.append(name)
+        scope.outputs.append((name.name, result))
+
+
+def _displayed(source: Source, value: Value) -> str:
+    """An outermost column, which nothing computes with."""
+    if value.kind == "variant" and source.dialect == "sqlite":
+        return call(source, "json_shown", value).sql
+    return value.rounding or padded(value).sql
+
+
+def _output_name(item: exp.Expr, scope: Scope, is_outermost: bool) -> exp.Identifier:
+    """DuckDB would name a column after the translation, which the user has never seen."""
+    if isinstance(item, exp.Alias | exp.Column):
+        name: exp.Identifier = item.args["alias" if isinstance(item, exp.Alias) else "this"]
+        return name
+    if scope.source.dialect == "postgres" and not is_outermost:
+        if named := item.find(exp.Anonymous, exp.Column, bfs=False):
+            return exp.to_identifier(named.name.lower())
+    # Either printer may add casts, so the shorter text is the nearer to what was written.
+    quiet = sqlglot.ErrorLevel.IGNORE
+    names = [
+        item.sql(printer, normalize_functions="lower", comments=False, unsupported_level=quiet)
+        for printer in (scope.source.dialect, None)
+    ]
+    return exp.to_identifier(min(names, key=len), quoted=True)
+
+
+def _starred(item: exp.Expr, scope: Scope) -> Columns:
+    star = item.this if isinstance(item, exp.Column) else item
+    require_only(star, "except_")
+    table = item.text("table").lower()
+    left_out = {one.name.lower() for one in star.args.get("except_") or ()}
+    columns: Columns = []
+    for relation in scope.relations:
+        for name, value in relation.columns if table in ("", relation.alias.lower()) else ():
+            if name.lower() in left_out:
+                continue
+            sql = ".".join(map(identifier, filter(None, [relation.alias, name])))
+            if not table and name.lower() in scope.merged:
+                left_out.add(name.lower())
+                sql = identifier(name)
+            columns.append((name, replace(value, sql=sql, fraction=None, rounding=None)))
+    if scope.merged and not table and scope.source.dialect != "sqlite":  # These come first there.
+        columns.sort(key=lambda column: column[0].lower() not in scope.merged)
+        item.replace(verbatim(", ".join(value.sql for _, value in columns)))
+    return columns
+
+
+def _group(select: exp.Select, value: Expressions) -> set[str]:
+    """Returns the names of the columns among the keys."""
+    if (group := select.args.get("group")) is None:
+        return set()
+    require_only(group, "expressions", "rollup", "cube", "grouping_sets", "all")
+    scope, names = value.scope, set()
+    if (rollup := group.args.get("rollup")) and not rollup[0].expressions:  # WITH ROLLUP
+        group.set("rollup", None)
+        group.set("expressions", [exp.Rollup(expressions=group.expressions)])
+
+    def visit(term: exp.Expr) -> None:
+        if isinstance(term, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
+            for inner in list(term.expressions):
+                visit(inner)
+            return
+        if isinstance(term.unnest(), exp.Column):
+            names.add(term.unnest().name.lower())
+        is_column = isinstance(term, exp.Column) and bool(scope.matches(term))
+        key = _term(term, value, by_alias=scope.source.dialect == "bigquery" or not is_column)
+        names.update(name.lower() for name, _ in scope.outputs if key.sql == identifier(name))
+        require_plain_equality(scope.source, [key], "GROUP BY")
+
+    for term in list(group.iter_expressions()):
+        visit(term)
+    for _, key in scope.outputs if group.args.get("all") else ():
+        if not key.aggregated:
+            require_plain_equality(scope.source, [key], "GROUP BY")
+    return names
+
+
+def _term(
+    term: exp.Expr,
+    value: Expressions,
+    by_alias: bool = True,
+    key_of: Callable[[Value], Value] = lambda key: key,
+) -> Value:
+    """Translate a key in place. A bare number is an output's position, and a bare name its alias."""
+    scope, bare, position = value.scope, term.unnest(), None
+    if isinstance(bare, exp.Literal) and bare.is_int:
+        if not 0 <= (position := bare.to_py() - 1) < len(scope.outputs):
+            raise InputError(f"the query has no column {position + 1}.", scope.place(bare))
+    elif by_alias and isinstance(bare, exp.Column) and not bare.table:
+        position = scope.position(bare.this)
+    result = value(term) if position is None else scope.outputs[position][1]
+    key = key_of(result)
+    if position is None:  # It may be an output all the same, which is written otherwise there.
+        same = (k for k, (_, one) in enumerate(scope.outputs) if one.sql == result.sql)
+        is_rewritten = result.rounding or (result.kind == "text" and result.scale)
+        position = next(same, None) if is_rewritten or result.kind == "variant" else None
+    is_kept = position is not None and key.sql == result.sql
+    term.replace(exp.Literal.number((position or 0) + 1) if is_kept else verbatim(key.sql))
+    return result
+
+
+def _order(node: exp.Expr, scope: Scope) -> None:
+    value = Expressions(scope, _query)
+    # Without a LIMIT, the outermost order only arranges the answers.
+    matters = not node.meta.get("is_outermost") or any(
+        node.args.get(clause) for clause in ("limit", "offset", "distinct")
+    )
+    for ordered in node.args["order"].expressions if node.args.get("order") else ():
+        require_only(ordered, "this", "desc", "nulls_first")
+        _term(ordered.this, value, key_of=lambda k: order_keys(scope.source, [k])[0] if matters else k)
+    for clause in "limit", "offset":
+        if (bound := node.args.get(clause)) is None:
+            continue
+        options = bound.args.get("limit_options")
+        if options and (options.args.get("percent") or options.args.get("with_ties")):
+            raise unknown(bound)
+        require_only(bound, "expression", "count", "direction", "limit_options")
+        count = bound.args.get("expression") or bound.args.get("count") or exp.Literal.number(1)
+        if count.is_int and count.to_py() < 0 and scope.source.dialect == "sqlite":
+            node.set(clause, None)
+        elif not (isinstance(count, exp.Literal) and count.is_int):
+            raise unknown(bound)

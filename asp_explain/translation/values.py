@@ -1,0 +1,124 @@
+"""A translated expression, with the type that its own system gives it."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+WHOLE = frozenset({"int", "bigint"})
+EXACT = WHOLE | {"decimal"}
+#: Decimals there and floats here. A `ratio` is the nearest float; a `rough` one may be a little off.
+INEXACT = frozenset({"ratio", "rough"})
+#: In SQLite, a `mixed` value is whole in some rows and a float in others.
+NUMBERS = EXACT | INEXACT | {"float", "mixed"}
+#: An `instant` has a time zone, and is read in UTC.
+MOMENTS = frozenset({"date", "timestamp", "instant"})
+#: Further kinds are null, bool, text, real, time, interval, days, uuid, json, variant and list.
+#: A column of a database may also be `numeric` (a decimal of any scale), `label` (text that can
+#: only be equal or not), `zoned` (an instant read in another zone), `spelled` (a time that SQLite
+#: holds as text in several forms) or `other`, with which nothing can be computed.
+
+#: SELECTs of one column that together hold every value of an expression; None if that is unknown.
+Domain = Callable[[], list[str] | None]
+
+_NESTED = re.compile(r"'[^']*'|\"[^\"]*\"|\([^()'\"]*\)|\[[^][()'\"]*\]")
+
+
+class Tables(Protocol):
+    """What a translation needs to know of the data."""
+
+    def types(self, table: str, place: str | None) -> Mapping[str, str]:
+        """By column, DuckDB's type, or the kind that the table's own database requires."""
+
+    def is_view(self, table: str) -> bool:
+        """Whether its rows are computed, so that a sub-instance may have other values."""
+
+    def column(self, name: str, known: Iterable[str]) -> str | None:
+        """The known name that a user means."""
+
+    def rows(self, table: str, columns: Sequence[str]) -> str:
+        """A relation with these columns of all the table's rows."""
+
+    def fetch(self, select: str) -> list[tuple[Any, ...]]: ...
+
+    def text_order(self) -> Callable[[Sequence[str]], list[str]] | None:
+        """How the tables' own database sorts text, unless that is by code point."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a query comes from."""
+
+    dialect: str
+    tables: Tables
+
+    @property
+    def has_booleans(self) -> bool:
+        """Otherwise truth values are the numbers 1 and 0."""
+        return self.dialect not in ("sqlite", "mysql")
+
+
+def unknown_domain() -> None:
+    return None
+
+
+@dataclass(frozen=True)
+class Value:
+    sql: str  # In DuckDB's SQL.
+    kind: str
+    scale: int = 0  # The digits after a decimal's point, or the width of a char(n).
+    prints_alike: bool = False  # Whether a decimal has those very digits in its own system.
+    shown: int | None = None  # The digits to which MySQL rounds it when it is selected.
+    constant: str | None = None  # The text of a literal or of a bare word.
+    aggregated: bool = False
+    stored: bool = False  # Whether it is a table's column, as it stands.
+    domain: Domain = unknown_domain
+    fraction: "tuple[Value, Value] | None" = None  # A ratio's exact numerator and denominator.
+    rounding: str | None = None  # A decimal as a bare call of `round`, which `why` can look into.
+    element: str = "other"  # The kind of a list's elements.
+
+    @property
+    def operand(self) -> str:
+        """The SQL, in parentheses if an operator beside it could take it apart."""
+        outline, found = self.sql, 1
+        while found:
+            outline, found = _NESTED.subn("_", outline)
+        return self.sql if re.fullmatch(r"[\w.]+", outline) else f"({self.sql})"
+
+    @property
+    def is_text_literal(self) -> bool:
+        return self.kind == "text" and self.constant is not None
+
+
+def derived(sql: str, kind: str, *parts: Value, scale: int = 0) -> Value:
+    """The result of an operation on some values."""
+    return Value(sql, kind, scale, aggregated=any(part.aggregated for part in parts))
+
+
+def joint_domain(values: Iterable[Value]) -> Domain:
+    domains = [value.domain for value in values if value.kind != "null"]
+
+    def selects() -> list[str] | None:
+        found = [domain() for domain in domains]
+        return None if None in found else [select for some in found for select in some or ()]
+
+    return selects
+
+
+def listed(domain: Domain) -> str | None:
+    """A relation with each value of a domain but NULL once, in the column `v`."""
+    if not (selects := domain()):
+        return None
+    every = " UNION ALL ".join(f"({select})" for select in selects)
+    return f"(SELECT DISTINCT v FROM ({every}) AS listed(v) WHERE v IS NOT NULL)"
+
+
+def described(values: Iterable[Value]) -> str:
+    """Kinds in the words of a message."""
+    words = {"ratio": "decimal", "rough": "decimal", "mixed": "number", "word": "name"}
+    words |= {"instant": "timestamptz", "zoned": "timestamptz outside UTC", "variant": "json"}
+    words |= {"other": "a type or collation that DuckDB lacks", "days": "interval"}
+    return ", ".join(
+        value.sql if value.constant is not None else words.get(value.kind, value.kind)
+        for value in values
+    )
