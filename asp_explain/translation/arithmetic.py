@@ -35,6 +35,9 @@ def operate(source: Source, operator: str, left: Value, right: Value) -> Value:
     if operator == "%" or not {a.kind, b.kind} <= NUMBERS:
         return call(source, operator, left, right)
     result = _quotient(source, a, b) if operator == "/" else _combined(source, operator, a, b)
+    most = {"snowflake": max(a.scale, b.scale, 12), "bigquery": 9}.get(source.dialect, 38)
+    if result.kind == "decimal" and result.scale > most:  # They round a long product.
+        return derived(f"round({result.sql}, {most})", "decimal", result, scale=most)
     if result.kind == "decimal" and (a.shown, b.shown) != (None, None):
         digits = [one.scale if one.shown is None else one.shown for one in (a, b)]
         shown = {"*": sum(digits), "/": digits[0] + 4}.get(operator, max(digits))

@@ -11,17 +11,22 @@ from asp_explain.translation.values import Source, Value, joint_domain, listed
 
 #: Printable ASCII but for the capitals, in the order of MySQL's default, utf8mb4_0900_ai_ci.
 _MYSQL_ORDER = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
-#: Besides those: the Latin letters that lose their accents, and the common Han characters.
-_UNKNOWN = r"'[^\t\n -~À-ÅÇ-ÏÑ-ÖÙ-Ýà-åç-ïñ-öù-ýÿĆ-ďĒ-ěĞğŃ-ňŐőŔ-ťŮ-űŹ-ž一-龥]'"
+#: The characters that MySQL weighs as `folded` has them: first those whose order is known too.
+_SORTABLE = r"\t\n -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ-ĥĨ-İĴ-ķĹ-ľŁ-ňŌ-ťŨ-žƠơƯưǍ-ǜȘ-țḀ-ẙẠ-ỹ一-龥"
+_COMPARABLE = _SORTABLE + "¡-©«¬®-±´-¸»¿×Þ÷þıΆ-ΊΌΎ-ΛΝ-ΡΣ-λν-ρσ-ώЀ-ИК-ик-џ‒-‣€"
+_LIGATURES = {"ß": "ss", "æ": "ae", "œ": "oe"}
 _MOST_SORTED = 5_000  # Values that a server sorts for us.
 
 
-def folded(value: Value) -> Value:
-    """Text that is equal in DuckDB where it is in MySQL."""
-    sql = f"lower(strip_accents({value.sql}))"
-    if value.constant is None or not (value.constant.isascii() and value.constant.isprintable()):
-        reason = "MySQL's collation is known here only for Latin letters, and this text has others"
-        sql = guarded(sql, f"regexp_matches({value.sql}, {_UNKNOWN})", reason)
+def folded(value: Value, by_letter: bool = False, known: str = _COMPARABLE) -> Value:
+    """Text that is equal in DuckDB where it is in MySQL. LIKE compares `by_letter`."""
+    if value.constant is not None and value.constant.isascii() and value.constant.isprintable():
+        return replace(value, sql=string(value.constant.lower()), constant=None)
+    sql = f"translate(lower(strip_accents({value.sql})), 'øłđ', 'old')"
+    for ligature, letters in () if by_letter else _LIGATURES.items():
+        sql = f"replace({sql}, '{ligature}', '{letters}')"
+    reason = "a text has a character whose place in the collation of MySQL is not known here"
+    sql = guarded(sql, f"regexp_matches({value.sql}, '[^{known}]')", reason)
     return replace(value, sql=sql, constant=None)
 
 
@@ -76,7 +81,8 @@ def _is_mysql_text(source: Source, values: Sequence[Value]) -> bool:
 
 def _mysql_key(value: Value) -> Value:
     alphabets = string(_MYSQL_ORDER), string("".join(sorted(_MYSQL_ORDER)))
-    return replace(value, sql=f"translate({folded(value).sql}, {', '.join(alphabets)})")
+    letters = folded(value, known=_SORTABLE).sql
+    return replace(value, sql=f"translate({letters}, {', '.join(alphabets)})")
 
 
 def _clash(source: Source, values: Sequence[Value]) -> str | None:
