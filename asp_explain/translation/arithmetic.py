@@ -4,6 +4,7 @@ DuckDB divides decimals as floats. MySQL, Snowflake and BigQuery round a quotien
 which is done here too. PostgreSQL keeps 16 digits or more, for which the nearest float can stand.
 """
 
+import re
 from dataclasses import replace
 from fractions import Fraction
 
@@ -30,10 +31,14 @@ def operate(source: Source, operator: str, left: Value, right: Value) -> Value:
     if source.dialect == "postgres" and left.kind == right.kind == "real":
         raise untranslatable("PostgreSQL computes with `real` in fewer digits; cast to `float8`")
     a, b = (_cut(source, as_number(source, one)) for one in (left, right))
+    if source.dialect == "sqlite":  # As in a difference of two `strftime('%s', …)`.
+        a, b = (call(source, "text_number", one) if one.kind == "text" else one for one in (a, b))
     if "null" in (a.kind, b.kind):
         return Value("NULL", "null")
-    if operator == "%" or not {a.kind, b.kind} <= NUMBERS:
+    if not {a.kind, b.kind} <= NUMBERS:
         return call(source, operator, left, right)
+    if operator == "%":
+        return replace(call(source, operator, a, b), scale=max(a.scale, b.scale))
     result = _quotient(source, a, b) if operator == "/" else _combined(source, operator, a, b)
     most = {"snowflake": max(a.scale, b.scale, 12), "bigquery": 9}.get(source.dialect, 38)
     if result.kind == "decimal" and result.scale > most:  # They round a long product.
@@ -62,8 +67,11 @@ def _combined(source: Source, operator: str, a: Value, b: Value) -> Value:
     if kind == "int" and source.dialect != "postgres":  # The others have no 32-bit arithmetic.
         left, kind = f"CAST({a.sql} AS BIGINT)", "bigint"
     scale = a.scale + b.scale if operator == "*" else max(a.scale, b.scale)
-    kind = "rough" if kind == "ratio" else kind
-    return derived(f"{left} {operator} {b.operand}", kind, a, b, scale=scale)
+    result = derived(f"{left} {operator} {b.operand}", kind, a, b, scale=scale)
+    if kind != "ratio":
+        return result
+    constant = (a.constant or b.constant) if operator == "*" else None
+    return replace(result, kind="rough", factor=Fraction(constant) if constant else None)
 
 
 def _into_fraction(source: Source, operator: str, a: Value, b: Value) -> Value | None:
@@ -80,7 +88,7 @@ def _into_fraction(source: Source, operator: str, a: Value, b: Value) -> Value |
         if not factor or 10**40 % factor.numerator:
             return None
         return _ratio(_combined(source, "*", _wide(top), other), bottom)
-    scaled = _combined(source, "*", _wide(bottom), other)
+    scaled = _combined(source, "*", _wide(_bare(bottom)), other)
     terms = (top, scaled) if ratio is a else (scaled, top)
     return _ratio(_combined(source, operator, *terms), bottom)
 
@@ -114,10 +122,10 @@ def divisor(source: Source, value: Value) -> Value:
     """
     if value.constant is not None and float(value.constant):
         return value
+    if _bare(value) != value:
+        return value
     sql = f"nullif({value.sql}, 0)"
     if source.has_booleans and not value.aggregated:
-        if value.sql.startswith("nullif(") and value.sql.endswith(", 0)"):
-            return replace(value, constant=None)
         sql = guarded(value.sql, f"{value.operand} = 0", f"{source.dialect} divides by zero here")
     return replace(value, sql=sql, constant=None)
 
@@ -126,8 +134,17 @@ def _ratio(top: Value, bottom: Value) -> Value:
     """As floats, 0.3 / 0.1 is not 3. Whole numbers divide to the nearest float."""
     sides = [top.operand, bottom.operand]
     if scale := max(top.scale, bottom.scale):
-        sides = [f"({_wide(one).operand} * {10**scale})" for one in (top, bottom)]
+        sides = [f"({_wide(one).operand} * {10**scale})" for one in (top, _bare(bottom))]
+        if _bare(bottom) != bottom:  # The tracer knows a ratio of sums by an outermost `nullif`.
+            sides[1] = f"nullif({sides[1]}, 0)"
     return replace(derived(" / ".join(sides), "ratio", top, bottom), fraction=(top, bottom))
+
+
+def _bare(value: Value) -> Value:
+    """Without any `nullif(…, 0)` around it."""
+    while value.operand == value.sql and (inner := re.fullmatch(r"nullif\((.*), 0\)", value.sql)):
+        value = replace(value, sql=inner[1])
+    return value
 
 
 def _at_scale(source: Source, ratio: Value, scale: int) -> Value:

@@ -89,7 +89,7 @@ def _clash(source: Source, values: Sequence[Value]) -> str | None:
     """A clause on why MySQL may take two of these values for one, unless it cannot."""
     if (relation := listed(joint_domain(values))) is None:
         return "the values of this text are not known beforehand"
-    key = folded(Value("rtrim(v, ' ')", "text")).sql  # Grouping can ignore trailing spaces too.
+    key = folded(Value("v", "text")).sql
     select = f"SELECT min(v), max(v) FROM {relation} GROUP BY {key} HAVING count(*) > 1"
     for one, other in source.tables.fetch(f"{select} ORDER BY 1 LIMIT 1"):
         return f"would take `{one}` and `{other}` for one; use lower()"

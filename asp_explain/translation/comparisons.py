@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 
 from asp_explain.translation.arithmetic import widest
 from asp_explain.translation.casts import interval
@@ -10,6 +11,7 @@ from asp_explain.translation.collations import equality_keys, folded, order_keys
 from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.signatures import as_moment, as_number, as_text, call, padded
 from asp_explain.translation.values import (
+    EXACT,
     MOMENTS,
     NUMBERS,
     Source,
@@ -19,6 +21,7 @@ from asp_explain.translation.values import (
     joint_domain,
 )
 
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _EQUALITIES = ("=", "<>", "IS DISTINCT FROM", "IS NOT DISTINCT FROM")
 
 
@@ -40,7 +43,8 @@ def alike(source: Source, values: Sequence[Value], compared: bool = False) -> li
         return list(values)
     is_typed = source.dialect != "sqlite"
     # SQLite turns '7' into a number only beside a table's column.
-    reads_literals = any(one.stored for one in values[:2]) and compared
+    is_beside_column = any(one.stored for one in values[:2])
+    reads_literals = source.has_booleans or (compared and (is_typed or is_beside_column))
     if not is_typed and (kinds & {*MOMENTS, "spelled"} or kinds == {"text", "variant"}):
         converted = _as_sqlite_text(source, values)
     elif kinds == {"text", "variant"} and source.dialect != "postgres":
@@ -49,9 +53,7 @@ def alike(source: Source, values: Sequence[Value], compared: bool = False) -> li
         ]
     elif kinds & MOMENTS and (compared or source.dialect != "mysql"):
         converted = _as_moments(source, values)
-    elif "text" in kinds and not source.has_booleans and not compared:
-        converted = list(values)
-    elif "text" in kinds and not is_typed and not reads_literals:
+    elif "text" in kinds and not reads_literals:
         converted = list(values)
     elif kinds == {"bool", "text"} and source.has_booleans:
         converted = [call(source, "cast_bool", one) for one in values]
@@ -64,7 +66,7 @@ def alike(source: Source, values: Sequence[Value], compared: bool = False) -> li
     else:
         converted = [as_number(source, one) for one in values]
     kinds = _kinds(converted)
-    families = (NUMBERS, MOMENTS, {"zoned", "instant"}, {"interval", "days"})
+    families = (NUMBERS, MOMENTS, {"interval", "days"})
     if len(kinds) > 1 and not any(kinds <= family for family in families):
         raise untranslatable(f"there is no rule for {source.dialect}'s mix of {described(values)}")
     return converted
@@ -80,8 +82,6 @@ def merged(source: Source, sql: str, values: Sequence[Value]) -> Value:
             kind = "mixed"
     elif kinds <= MOMENTS:
         kind = next(one for one in ("instant", "timestamp", "date") if one in kinds)
-    elif "zoned" in kinds:
-        kind = "zoned"
     scales = [one.scale for one in values]
     shown = [one.scale if one.shown is None else one.shown for one in values]
     return replace(
@@ -103,10 +103,35 @@ def keys(source: Source, operator: str, values: Sequence[Value]) -> list[Value]:
 def compare(source: Source, operator: str, left: Value, right: Value) -> Value:
     a, b = keys(source, operator, [left, right])
     sql = f"{a.operand} {operator} {b.operand}"
-    if "rough" in (a.kind, b.kind):
+    if operator in _MIRRORED and (bound := _past_ties(a, operator, b)):
+        sql = f"{bound} {operator} {b.operand}"
+    elif operator in _MIRRORED and (bound := _past_ties(b, _MIRRORED[operator], a)):
+        sql = f"{a.operand} {operator} {bound}"
+    elif "rough" in (a.kind, b.kind):
         is_near = f"abs({a.operand} - {b.operand}) < 1e-14 * abs({a.sql})"
         sql = guarded(sql, is_near, "a comparison hangs on the last digits of a quotient")
     return derived(sql, "bool", a, b)
+
+
+def _past_ties(exact: Value, operator: str, rough: Value) -> str | None:
+    """The left side of a test such as `x > 1.2 * avg(y)`, moved so that a tie goes as in PostgreSQL.
+
+    At a tie the mean is x / 1.2, and PostgreSQL rounds it after 16 or 20 digits. If its digits
+    repeat every four places, x alone decides whether that is up, down or not at all.
+    """
+    if exact.kind not in EXACT or rough.factor is None or rough.factor <= 0:
+        return None
+    inverse = Fraction(10**16, 10**exact.scale) / rough.factor
+    if 9999 % (period := inverse.denominator) or (period > 1 and exact.aggregated):
+        return None
+    x, margin = exact.operand, f"abs({exact.sql}) * 1e-14"
+    is_above = operator in (">=", "<")  # Where x must be, at a tie without rounding.
+    if period == 1:
+        return f"({x} {'+' if is_above else '-'} {margin})"
+    digits = f"CAST(abs({exact.sql}) * {10**exact.scale} AS HUGEINT)"
+    rest = f"({digits} * {inverse.numerator % period} % {period})"
+    side = f"CASE WHEN {rest} = 0 THEN {1 if is_above else -1} ELSE sign({x}) * sign({period} - 2 * {rest}) END"
+    return f"({x} + {side} * {margin})"
 
 
 def like(source: Source, value: Value, pattern: Value, escape: str | None, folds: bool) -> Value:
@@ -141,6 +166,8 @@ def _trimmed(literal: Value) -> Value:
 def _as_moments(source: Source, values: Sequence[Value]) -> list[Value]:
     converted = [as_moment(source, one) for one in values]
     typed = _kinds([one for one in values if not one.is_text_literal])
+    if {"date", "text"} <= typed:  # Whether the text keeps its time of day is not settled.
+        return list(values)
     if typed == {"date"} and source.dialect != "mysql":  # The literal is read as a date, too.
         return [call(source, "cast_date", one) for one in converted]
     return converted

@@ -47,7 +47,7 @@ def _add_joins(holder: exp.Expr, value: Expressions) -> None:
         shared = [one.name.lower() for one in join.args.get("using") or ()]
         for name in [name for name in left if name in right][::-1] if join.method else shared:
             if name in left and name in right:
-                _merge(scope, name, [left[name], right[name]])
+                _merge(scope, name, [left[name], right[name]], join.side)
         if condition := join.args.get("on"):
             join.set("on", verbatim(value.condition(condition).sql))
             if join.kind == "CROSS":
@@ -56,12 +56,18 @@ def _add_joins(holder: exp.Expr, value: Expressions) -> None:
             join.set("on", exp.true())
 
 
-def _merge(scope: Scope, name: str, pair: list[Value]) -> None:
+def _merge(scope: Scope, name: str, pair: list[Value], side: str) -> None:
     pair = [replace(one, sql=identifier(name)) for one in pair]
     require_plain_equality(scope.source, pair, "USING")
     if any(key.sql != identifier(name) for key in keys(scope.source, "=", pair)):
         raise untranslatable(f"USING meets two types in `{name}`; join with ON")
-    scope.merged[name] = merged(scope.source, identifier(name), pair)
+    sql = identifier(name)
+    if name in scope.shadowed:  # An alias hides it, so it is read from the tables that have it.
+        having = [one for one in scope.relations if name in (own.lower() for own, _ in one.columns)]
+        columns = [f"{identifier(one.alias)}.{sql}" for one in having]
+        is_first = side in ("", "LEFT") and len(columns) == 2
+        sql = columns[0] if is_first else f"coalesce({', '.join(columns)})"
+    scope.merged[name] = merged(scope.source, sql, pair)
 
 
 def _add(node: exp.Expr, value: Expressions) -> None:

@@ -6,7 +6,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-from asp_explain.translation.arithmetic import mean, operate, rounded, to_whole
+from asp_explain.translation.arithmetic import mean, operate, rounded, selected, to_whole
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.comparisons import alike, compare, merged, truth
 from asp_explain.translation.parser import require_only, unknown
@@ -23,6 +23,7 @@ from asp_explain.translation.values import Source, Value, derived, joint_domain
 from asp_explain.translation.windows import CallModifiers, unwrapped
 
 _NULL, _ZERO = Value("NULL", "null"), Value("0", "int", constant="0")
+_SQLITE_UNITS = ("year", "month", "day", "hour", "minute", "second")
 _CLOCKS = {
     exp.CurrentDate: "current_date",
     exp.CurrentTimestamp: "current_timestamp",
@@ -99,7 +100,7 @@ def _name_and_arguments(node: exp.Expr) -> tuple[str, list[exp.Expr]]:
         case exp.Extract():
             return "extract", given("this", "expression")
         case exp.Substring() if node.args.get("start"):
-            return "substr", given("this", "start", "length")
+            return "substring", given("this", "start", "length")
         case exp.StrPosition():
             require_only(node, "this", "substr", "clamp_position")
             return "position", given("substr", "this")
@@ -151,6 +152,9 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
             return rounded(source, *arguments)
         case "floor" | "ceil" | "ceiling" | "trunc", [value]:
             return to_whole(source, name.removesuffix("ing"), value)
+        case "trunc" | "truncate", [_, Value(kind="int", constant=str(digits))]:
+            result = call(source, name, *arguments)
+            return replace(result, scale=min(result.scale, int(digits)))
         case "concat", [_, *_] if source.dialect in ("mysql", "snowflake", "bigquery"):
             texts = [as_text(source, one) for one in arguments]
             return derived(" || ".join(one.operand for one in texts), "text", *texts)
@@ -166,7 +170,7 @@ def _modified(source: Source, arguments: Sequence[Value]) -> Value:
 
     def step(moment: Value, modifier: Value) -> Value:
         count, _, unit = (modifier.constant or "").rpartition(" ")
-        if count.lstrip("+-").isdigit():
+        if count.lstrip("+-").isdigit() and unit.lower().removesuffix("s") in _SQLITE_UNITS:
             amount, name = Value(str(int(count)), "int"), "shifted"
             return call(source, name, moment, amount, Value(unit, "word", constant=unit))
         if count == "weekday" and unit in tuple("0123456"):
@@ -191,6 +195,7 @@ def _extreme(source: Source, name: str, arguments: Sequence[Value]) -> Value:
 def _over_rows(
     source: Source, name: str, arguments: list[Value], modifiers: CallModifiers
 ) -> Value:
+    arguments = list(map(selected, arguments))
     if modifiers.distinct:
         require_plain_equality(source, arguments, "DISTINCT")
     if name.startswith("percentile_") and modifiers.order:
@@ -201,7 +206,12 @@ def _over_rows(
         return mean(source, arguments[0], modifiers)
     picked = arguments[:1]
     if name in ("lag", "lead") and len(arguments) == 3:
-        arguments[0], arguments[2] = picked = alike(source, [arguments[0], arguments[2]])
+        value, default = picked = alike(source, [arguments[0], arguments[2]])
+        is_same = (value.kind, value.scale) == (default.kind, default.scale)
+        if not is_same and default.kind not in ("null", "int"):
+            # DuckDB would cast the default to the type of the value.
+            value = replace(value, sql=f"CASE WHEN FALSE THEN {default.sql} ELSE {value.sql} END")
+        arguments = [value, arguments[1], default]
     if name in ("min", "max", "min_by", "max_by"):
         require_plain_equality(source, arguments[-1:], f"`{name}`")
         [key] = order_keys(source, arguments[-1:])

@@ -5,6 +5,7 @@ merges functions that differ.
 """
 
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from sqlglot import Dialect, Parser, TokenType, exp
@@ -18,6 +19,7 @@ _SPECIAL = frozenset(
         *("STRING_AGG", "GROUP_CONCAT", "LISTAGG"),
     }
 )
+_POSTFIX = (TokenType.ISNULL, TokenType.NOTNULL)
 
 
 def parse(text: str, dialect: str) -> list[exp.Expr]:
@@ -26,6 +28,10 @@ def parse(text: str, dialect: str) -> list[exp.Expr]:
     tokens = reader.tokenize(text)
     if dialect == "mysql" and any(c.startswith("!") for one in tokens for c in one.comments):
         raise untranslatable("MySQL runs what is in a `/*! … */` comment")
+    for token, after in pairwise([*tokens, tokens[0]] if tokens else []):
+        is_postfix = token.token_type in _POSTFIX and after.token_type != TokenType.L_PAREN
+        if is_postfix and dialect not in ("postgres", "sqlite"):  # There it is an alias.
+            raise untranslatable(f"{dialect} has no operator `{token.text}`")
     statements = _parser(dialect)(dialect=reader).parse(tokens, text)
     return [one for one in statements if one and not isinstance(one, exp.Semicolon)]
 

@@ -1,5 +1,6 @@
 """The clauses of a query. Each is edited in place until DuckDB's printer can write it out."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -109,6 +110,7 @@ def _select(select: exp.Select, scope: Scope) -> None:
     scope.windows = {one.name.lower(): one for one in select.args.get("windows") or ()}
     select.set("windows", None)
     is_grouped = bool(select.args.get("group")) or _has_aggregate(select, dialect)
+    scope.shadowed |= {one.alias.lower() for one in select.expressions if one.alias}
     read_from(select, value)
     _outputs(select, value)
     if where := select.args.get("where"):
@@ -196,6 +198,9 @@ def _starred(item: exp.Expr, scope: Scope) -> Columns:
                 sql = identifier(name)
             columns.append((name, replace(value, sql=sql, fraction=None, rounding=None)))
     if scope.merged and not table and scope.source.dialect != "sqlite":  # These come first there.
+        joins = item.parent_select.args.get("joins") if item.parent_select else None
+        if scope.source.dialect == "mysql" and any(one.side == "RIGHT" for one in joins or ()):
+            raise untranslatable("MySQL reorders the columns of `*` in a RIGHT JOIN with USING")
         columns.sort(key=lambda column: column[0].lower() not in scope.merged)
         item.replace(verbatim(", ".join(value.sql for _, value in columns)))
     return columns
@@ -220,7 +225,8 @@ def _group(select: exp.Select, value: Expressions) -> set[str]:
             names.add(term.unnest().name.lower())
         is_column = isinstance(term, exp.Column) and bool(scope.matches(term))
         key = _term(term, value, by_alias=scope.source.dialect == "bigquery" or not is_column)
-        names.update(name.lower() for name, _ in scope.outputs if key.sql == identifier(name))
+        if re.fullmatch(r'[\w."]+', key.sql):  # A column, given by its position or its alias.
+            names.add(key.sql.rpartition(".")[2].strip('"').lower())
         require_plain_equality(scope.source, [key], "GROUP BY")
 
     for term in list(group.iter_expressions()):

@@ -4,6 +4,8 @@ import re
 
 from asp_explain.errors import UnsupportedError
 
+#: How the text starts that a guard fails on.
+GUARD = "refused: "
 _OPENING = "this cannot be translated faithfully"
 _ADVICE = "Write that part otherwise, or give the query in DuckDB's SQL."
 
@@ -17,13 +19,13 @@ def guarded(sql: str, condition: str, reason: str) -> str:
 
     It does so by a cast that fails, as DuckDB allows no `error()` in the order of a window.
     """
-    alarm = f"CAST(CASE WHEN {condition} THEN {string(f'refused: {reason}.')} END AS BOOLEAN)"
+    alarm = f"CAST(CASE WHEN {condition} THEN {string(f'{GUARD}{reason}.')} END AS BOOLEAN)"
     return f"CASE WHEN {alarm} THEN NULL ELSE {sql} END"
 
 
 def refusal_in(error: str) -> UnsupportedError | None:
     """What a guard has to say, if DuckDB's error comes from one."""
-    found = re.match(r"Could not convert string 'refused: (.*?)\.' to BOOL", error)
+    found = re.match(rf"Could not convert string '{GUARD}(.*?)\.' to BOOL", error)
     return untranslatable(found[1]) if found else None
 
 

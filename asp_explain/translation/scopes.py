@@ -47,13 +47,15 @@ class Scope:
     #: The SELECT's aliases as they were written, and the values of those translated so far.
     aliases: list[exp.Identifier] = field(default_factory=list)
     outputs: Columns = field(default_factory=list)
+    #: The aliases here and further out, which DuckDB might take for columns without their tables.
+    shadowed: set[str] = field(default_factory=set)
     merged: dict[str, Value] = field(default_factory=dict)  # The columns of USING, in lower case.
     windows: dict[str, exp.Window] = field(default_factory=dict)
     #: Whether a name that is both an alias and a column means the alias, in the current clause.
     prefers_alias: Callable[[str], bool] = lambda _: False
 
     def inner(self) -> "Scope":
-        return Scope(self.source, self.text, self, dict(self.ctes))
+        return Scope(self.source, self.text, self, dict(self.ctes), shadowed=set(self.shadowed))
 
     def place(self, name: exp.Expr) -> str:
         return self.text.place(name.meta["start"]) if "start" in name.meta else self.text.name
@@ -109,11 +111,7 @@ class Scope:
         relation, name, value = found[0]
         if not column.table and name.lower() in scope.merged:
             return scope.merged[name.lower()]
-        # With its table, DuckDB cannot take it for an alias.
-        is_alias = any(alias.name.lower() == name.lower() for alias in self.aliases)
-        could_be_alias = is_alias and len(found) == 1 and (self.outputs or scope is not self)
-        output = next((one for own, one in self.outputs if own.lower() == name.lower()), None)
-        is_hidden = could_be_alias and (output is None or output.sql != identifier(name))
+        is_hidden = len(found) == 1 and name.lower() in self.shadowed
         qualifier = relation.alias if column.table or is_hidden else ""
         return self.read(qualifier, name, value)
 

@@ -209,7 +209,7 @@ def _taken(source: Source, parameter: str, value: Value) -> Value | None:
         return Value(f"CAST(NULL AS {_TYPES.get(kind, 'BIGINT')})", kind)
     if value.kind not in kinds and kinds <= NUMBERS:
         value = as_number(source, value)
-    elif value.kind not in kinds and kinds <= MOMENTS:
+    elif parameter == "moment" or (kinds <= MOMENTS and value.is_text_literal):
         value = as_moment(source, value)
     return value if value.kind in kinds else None
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, Protocol
 
 WHOLE = frozenset({"int", "bigint"})
@@ -74,6 +75,7 @@ class Value:
     stored: bool = False  # Whether it is a table's column, as it stands.
     domain: Domain = unknown_domain
     fraction: "tuple[Value, Value] | None" = None  # A ratio's exact numerator and denominator.
+    factor: Fraction | None = None  # If a rough value is a ratio times this constant.
     rounding: str | None = None  # A decimal as a bare call of `round`, which `why` can look into.
     element: str = "other"  # The kind of a list's elements.
 

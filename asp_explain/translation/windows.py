@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from asp_explain.errors import InputError
+from asp_explain.translation.arithmetic import selected
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.comparisons import truth
 from asp_explain.translation.parser import require_only, unknown
@@ -67,7 +68,7 @@ class CallModifiers:
             require_only(term, "this", "desc", "nulls_first")
             if term.this.is_number and self.window is None:  # MySQL takes it for a position.
                 raise unknown(term)
-            [key] = order_keys(self.scope.source, [self.value(term.this)])
+            [key] = order_keys(self.scope.source, [selected(self.value(term.this))])
             direction = " DESC" if term.args.get("desc") else ""
             nulls = " NULLS FIRST" if term.args.get("nulls_first") else ""
             written.append(f"{key.sql}{direction}{nulls}")

@@ -52,7 +52,7 @@ MYSQL_TYPES = {"text": "char", "bigint": "signed", "float": "double", "timestamp
 #: Rules that stand for a piece of syntax, or read the clock. `queries.txt` has the former.
 UNWRITTEN = (
     *("json_", "rows_of", "try_cast", "current_", "now", "utc_", "curdate", "local", "sysdate"),
-    *("like_key", "text_moment", "time_value", "modifier", "shifted", "next_", "interval"),
+    *("like_key", "ascii_like", "text_", "time_value", "modifier", "shifted", "next_", "interval"),
     *("member", "cast_width", "cast_json", "cast_uuid", "grouping", "percentile", "any_value"),
     *("string_agg", "array_agg", "->", "unnest"),
 )

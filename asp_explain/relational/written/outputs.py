@@ -5,6 +5,7 @@ from typing import Any
 
 from asp_explain.relational.sql.functions import is_over_sets
 from asp_explain.relational.written.syntax import Node, of_type, walk
+from asp_explain.translation.refusals import GUARD
 
 UNROUNDED = "__unrounded"
 _SPELLING = ("alias", "query_location", "query_location_length")
@@ -95,6 +96,8 @@ def _rounded(item: Node) -> Node | None:
         digits = item["arguments"][1:]
         if not of_type(digits, "COLUMN_REF") and not _calls_aggregate(digits):
             return dict(item["arguments"][0]["expression"])
+    if item["class"] == "CASE" and f"'{GUARD}" in str(item["case_checks"]):  # A translation's own.
+        return _rounded(item["else_expr"])
     if item["class"] == "CAST":
         kind = item.get("type_expr", {}).get("type_name", "")
         return dict(item["child"]) if kind.upper() in ("DECIMAL", "NUMERIC") else None
