@@ -16,7 +16,9 @@ def in_duckdb(text: Text, catalog: Catalog, budget: Budget) -> Text:
     refuse_templates(text)
     if catalog.dialect == "duckdb":
         return text
-    return translated(text, Source(catalog.dialect, CatalogTables(catalog, catalog.dialect, budget)))
+    return translated(
+        text, Source(catalog.dialect, CatalogTables(catalog, catalog.dialect, budget))
+    )
 
 
 def require_same_rows(

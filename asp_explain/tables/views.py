@@ -41,7 +41,9 @@ def view_query(
 
     try:
         is_foreign = dialect != "duckdb"
-        [parsed, *_] = parse(definition, dialect) if is_foreign else sqlglot.parse(definition, dialect)
+        [parsed, *_] = (
+            parse(definition, dialect) if is_foreign else sqlglot.parse(definition, dialect)
+        )
         query = parsed.expression if isinstance(parsed, exp.Create) else parsed
         if not isinstance(query, exp.Query):
             raise sqlglot.ParseError("it is no query")

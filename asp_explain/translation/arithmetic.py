@@ -107,7 +107,9 @@ def _quotient(source: Source, a: Value, b: Value) -> Value:
     if "float" in kinds or (kinds <= WHOLE and source.dialect == "bigquery"):
         return derived(sql, "float", a, b)
     if "mixed" in kinds:
-        is_in_doubt = f"{a.operand} % 1 = 0 AND {b.operand} % 1 = 0 AND {a.operand} % {b.operand} <> 0"
+        is_in_doubt = (
+            f"{a.operand} % 1 = 0 AND {b.operand} % 1 = 0 AND {a.operand} % {b.operand} <> 0"
+        )
         reason = "SQLite divides a value that is whole in some rows and a float in others"
         return derived(guarded(sql, is_in_doubt, f"{reason}; cast it to REAL"), "mixed", a, b)
     if not kinds <= EXACT:

@@ -18,13 +18,13 @@ from asp_explain.translation.values import Source, Value, derived, unknown_domai
 
 _ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 _COMPARISONS = {
-    **{exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="},
-    **{exp.NullSafeEQ: "IS NOT DISTINCT FROM", exp.NullSafeNEQ: "IS DISTINCT FROM"},
+    exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">=",
+    exp.NullSafeEQ: "IS NOT DISTINCT FROM", exp.NullSafeNEQ: "IS DISTINCT FROM",
 }
 #: Operators that `calls/` has rules for.
 _OPERATORS = {
-    **{exp.DPipe: "||", exp.IntDiv: "div", exp.Pow: "power", exp.Glob: "glob_match"},
-    **{exp.RegexpLike: "regexp", exp.RegexpILike: "iregexp", exp.BitwiseAnd: "&"},
+    exp.DPipe: "||", exp.IntDiv: "div", exp.Pow: "power", exp.Glob: "glob_match",
+    exp.RegexpLike: "regexp", exp.RegexpILike: "iregexp", exp.BitwiseAnd: "&",
 }
 _TESTS = (*_COMPARISONS, exp.Is, exp.In, exp.Between, exp.Like, exp.ILike, exp.RegexpLike)
 
@@ -123,7 +123,7 @@ class Expressions:
     def _comparison(self, operator: str, left: exp.Expr, right: exp.Expr) -> Value:
         quantifier = right.name.upper() if isinstance(right, exp.Anonymous) else right.key.upper()
         if quantifier in ("ANY", "ALL"):
-            members = (right.expressions[0] if isinstance(right, exp.Anonymous) else right.this)
+            members = right.expressions[0] if isinstance(right, exp.Anonymous) else right.this
             return self._quantified(operator, quantifier, left, members.unnest())
         if isinstance(left, exp.Tuple) and isinstance(right, exp.Tuple) and operator == "=":
             pairs = zip(left.expressions, right.expressions, strict=False)

@@ -90,7 +90,9 @@ def _add(node: exp.Expr, value: Expressions) -> None:
             beside = replace(scope, relations=[], aliases=[], outputs=[])
             columns = value.subquery(node.this, beside)
             if not node.alias:
-                node.set("alias", exp.TableAlias(this=exp.to_identifier(f"q{len(scope.relations)}_")))
+                node.set(
+                    "alias", exp.TableAlias(this=exp.to_identifier(f"q{len(scope.relations)}_"))
+                )
             scope.relations.append(Relation(node.alias, renamed(columns, node)))
         case exp.Lateral(this=exp.Subquery()):
             require_only(node, "this", "alias")

@@ -140,7 +140,9 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
         case "nullifzero", [value]:
             return _scalar(source, "nullif", [value, _ZERO])
         case "greatest" | "least" | "max" | "min", [_, _, *_]:
-            return _extreme(source, "greatest" if name in ("greatest", "max") else "least", arguments)
+            return _extreme(
+                source, "greatest" if name in ("greatest", "max") else "least", arguments
+            )
         case "safe_divide", [top, bottom]:
             return operate(source, "/", top, _scalar(source, "nullif", [bottom, _ZERO]))
         case "div0" | "div0null", [top, bottom]:
@@ -158,7 +160,9 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
         case "concat", [_, *_] if source.dialect in ("mysql", "snowflake", "bigquery"):
             texts = [as_text(source, one) for one in arguments]
             return derived(" || ".join(one.operand for one in texts), "text", *texts)
-        case "date" | "datetime" | "julianday" | "unixepoch", [_, _, *_] if source.dialect == "sqlite":
+        case "date" | "datetime" | "julianday" | "unixepoch", [_, _, *_] if (
+            source.dialect == "sqlite"
+        ):
             return call(source, name, _modified(source, arguments))
         case "strftime", [pattern, *moment] if len(moment) > 1:
             return call(source, name, pattern, _modified(source, moment))

@@ -119,6 +119,8 @@ def _select(select: exp.Select, scope: Scope) -> None:
     # From here on, BigQuery looks at the aliases first. MySQL and Snowflake look at the keys.
     if dialect == "bigquery" or (is_grouped and dialect in ("mysql", "snowflake")):
         scope.prefers_alias = lambda name: dialect == "bigquery" or name not in grouped
+    if dialect == "mysql" and (having := select.args.get("having")):
+        _require_unambiguous(having, grouped, scope)
     if dialect == "mysql" and not is_grouped and (having := select.args.get("having")):
         test = Expressions(replace(scope, prefers_alias=lambda _: True), _query).condition
         select.where(verbatim(test(having.pop().this).operand), copy=False)
@@ -129,6 +131,16 @@ def _select(select: exp.Select, scope: Scope) -> None:
         keys = [_term(one, value) for one in list(on.expressions)] if on else []
         for key in keys or [one for _, one in scope.outputs]:
             require_plain_equality(scope.source, [key], "DISTINCT")
+
+
+def _require_unambiguous(having: exp.Expr, grouped: set[str], scope: Scope) -> None:
+    """MySQL warns of a name that is both a key's column and an alias, and may take either."""
+    for column in having.find_all(exp.Column):
+        if column.table or column.name.lower() not in grouped or not scope.matches(column):
+            continue
+        alias = scope.output(column.this)
+        if alias and not alias.aggregated and alias.sql != scope.resolve(column).sql:
+            raise untranslatable(f"`{column.name}` is both a column and an alias; rename the alias")
 
 
 def _has_aggregate(select: exp.Select, dialect: str) -> bool:
@@ -269,7 +281,9 @@ def _order(node: exp.Expr, scope: Scope) -> None:
     )
     for ordered in node.args["order"].expressions if node.args.get("order") else ():
         require_only(ordered, "this", "desc", "nulls_first")
-        _term(ordered.this, value, key_of=lambda k: order_keys(scope.source, [k])[0] if matters else k)
+        _term(
+            ordered.this, value, key_of=lambda k: order_keys(scope.source, [k])[0] if matters else k
+        )
     for clause in "limit", "offset":
         if (bound := node.args.get(clause)) is None:
             continue

@@ -22,9 +22,9 @@ _KINDS = {
     **dict.fromkeys(["TINYINT", "SMALLINT", "INTEGER", "UTINYINT", "USMALLINT"], "int"),
     **dict.fromkeys(["BIGINT", "HUGEINT", "UINTEGER", "UBIGINT"], "bigint"),
     **dict.fromkeys(["TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"], "timestamp"),
-    **{"DOUBLE": "float", "FLOAT": "real", "VARCHAR": "text", "BOOLEAN": "bool", "DATE": "date"},
-    **{"TIMESTAMP WITH TIME ZONE": "instant", "TIME": "time", "INTERVAL": "interval"},
-    **{"UUID": "uuid", "JSON": "json", '"NULL"': "null"},
+    "DOUBLE": "float", "FLOAT": "real", "VARCHAR": "text", "BOOLEAN": "bool", "DATE": "date",
+    "TIMESTAMP WITH TIME ZONE": "instant", "TIME": "time", "INTERVAL": "interval",
+    "UUID": "uuid", "JSON": "json", '"NULL"': "null",
 }
 
 
@@ -149,7 +149,9 @@ class Scope:
             rows.append(f"SELECT {', '.join(['NULL'] * len(names))}")  # As an outer join adds.
             listed = ", ".join(map(identifier, names))
             every = " UNION ALL ".join(f"({one})" for one in rows)
-            return [f"SELECT {sql} FROM ({every}) AS {identifier(relation.alias or name)}({listed})"]
+            return [
+                f"SELECT {sql} FROM ({every}) AS {identifier(relation.alias or name)}({listed})"
+            ]
 
         return selects
 

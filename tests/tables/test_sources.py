@@ -177,8 +177,8 @@ INSERT INTO t VALUES (2.7, 7, '2024-01-02 00:00:00'), (1.2, 2.5, '2024-01-03 10:
     "query",
     [
         "SELECT n / 2 AS y FROM t",
-        "SELECT x AS y FROM t WHERE seen > '2024-01-02'",
-        "SELECT julianday(seen) AS y FROM t",
+        "SELECT x AS y FROM t WHERE seen > 2024",
+        "SELECT julianday(seen, 'utc') AS y FROM t",
         "SELECT typeof(n) AS y FROM t",
     ],
 )
@@ -189,6 +189,19 @@ def test_a_view_that_duckdb_reads_otherwise_is_a_table(tmp_path, query):
     with pytest.warns(Notice, match="the view `v` is taken as a table"):
         why = ax.Database(path).why("SELECT y FROM v")
     assert (sorted(why.answers), set(why.to_frame()["table"])) == (expected, {"v"})
+
+
+@pytest.mark.filterwarnings("ignore:.*DuckDB's SQL")
+@pytest.mark.parametrize(
+    "query",
+    ["SELECT x AS y FROM t WHERE seen > '2024-01-02'", "SELECT julianday(seen) AS y FROM t"],
+)
+def test_a_views_times_are_read_as_sqlite_reads_them(tmp_path, query):
+    path = sqlite_file(tmp_path / "t.db", f"{SALES} CREATE VIEW v AS {query}")
+    with closing(sqlite3.connect(path)) as connection:
+        expected = sorted(connection.execute(query))
+    why = ax.Database(path).why("SELECT y FROM v")
+    assert (sorted(why.answers), set(why.to_frame()["table"])) == (expected, {"t"})
 
 
 @pytest.mark.parametrize("call", ["sum", "total"])

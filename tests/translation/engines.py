@@ -19,6 +19,7 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
 RECORDED = Path(__file__).with_name("mysql.json")
+COMPACT = (",", ":")
 DAYS = "2024-01-31 2024-02-29 2023-01-01 2020-12-31 1969-12-31 2021-01-03 2024-03-31 2023-02-28"
 TIMES = "00:00:00 23:59:59 12:30:00 00:00:01 13:05:09 12:00:00 06:00:00 18:45:30"
 DATES = [datetime.date.fromisoformat(day) for day in DAYS.split()]
@@ -121,6 +122,7 @@ def mysql(url):
     parts = urlsplit(url)
     login = {"user": parts.username, "password": parts.password or "", "database": parts.path[1:]}
     connection = pymysql.connect(host=parts.hostname, port=parts.port, autocommit=True, **login)
+    connection.cursor().execute("ALTER DATABASE COLLATE utf8mb4_0900_ai_ci")
     connection.cursor().execute("DROP TABLE IF EXISTS t")
     return Engine("mysql", connection, pymysql.Error)
 
@@ -131,16 +133,21 @@ class RecordedMysql:
     def __init__(self):
         url = os.environ.get("ASP_EXPLAIN_TEST_MYSQL")
         self._server = mysql(url) if url else None
-        self._results = {} if url else json.loads(RECORDED.read_text())
+        self._results = json.loads(RECORDED.read_text())
 
     def __call__(self, sql, condition="true"):
+        if condition.startswith("id = "):  # Single rows are not recorded.
+            return None
         if self._server:
             self._results.setdefault(sql, {})[condition] = self._server(sql, condition)
         return self._results[sql][condition]
 
     def save(self):
         if self._server:
-            lines = (f"{json.dumps(k)}: {json.dumps(v)}" for k, v in sorted(self._results.items()))
+            lines = (
+                f"{json.dumps(k)}: {json.dumps(v, separators=COMPACT)}"
+                for k, v in sorted(self._results.items())
+            )
             RECORDED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
@@ -158,7 +165,9 @@ def same(one, other):
 
 
 def _coarse(row):
-    return [f"{value + 0.0:.6e}" if isinstance(value, float | int) else repr(value) for value in row]
+    return [
+        f"{value + 0.0:.6e}" if isinstance(value, float | int) else repr(value) for value in row
+    ]
 
 
 def _plain(value):

@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
-from asp_explain.errors import Notice
 
 ROWS = {
     "qty": [7, 6, None],
@@ -109,18 +108,26 @@ def test_a_view_is_translated_as_a_query_is(sqlite_file):
     assert list(why.to_frame().sort_values("row").shapley) == pytest.approx([2 / 3, -5 / 6, 13 / 6])
 
 
-@pytest.mark.parametrize(
-    ("shown", "edge"),
-    [
-        ("upper(name)", "beyond ASCII"),
-        ("name || price", "float"),
-        ("printf('%d', qty)", "NULL"),
-        ("coalesce(qty, 0.0) / 2", "whole in some rows"),
-    ],
-)
-def test_functions_that_can_differ_are_named_where_no_source_confirms_them(shown, edge):
-    with pytest.warns(Notice, match=f"can differ from sqlite in .*{edge}"):
-        frame("sqlite").why(f"SELECT {shown} FROM t")
+def test_a_rare_value_is_refused_when_it_is_met():
+    sql = "SELECT sum(coalesce(qty, 0.0) / 2) FROM t"
+    assert frame("sqlite").why(f"{sql} WHERE qty = 6").to_frame().shapley.sum() == 3
+    with pytest.raises(ax.UnsupportedError, match="whole in some rows"):
+        frame("sqlite").why(sql)
+
+
+def test_a_value_that_only_a_sub_instance_has_is_refused_too():
+    """The sum of all rows is even, so SQLite's division and DuckDB's agree there."""
+    db = ax.Database({"t": pd.DataFrame({"v": [1, 3]})}, dialect="sqlite")
+    with pytest.raises(ax.UnsupportedError, match="whole in some rows"):
+        db.why("SELECT coalesce(sum(v), 0.0) / 2 FROM t")
+
+
+@pytest.mark.parametrize("dialect", ["postgres", "mysql"])
+def test_a_percentage_is_still_a_ratio_of_sums(dialect):
+    rows = pd.DataFrame({"a": range(30), "b": range(40, 70)})
+    db = ax.Database({"t": rows}, dialect=dialect)
+    why = db.why("SELECT round(100.0 * sum(a) / nullif(sum(b), 0), 1) FROM t", scores=["shapley"])
+    assert "integral" in why.methods
 
 
 def test_a_test_of_a_whole_row_for_null_is_refused():
@@ -129,8 +136,27 @@ def test_a_test_of_a_whole_row_for_null_is_refused():
 
 
 def test_a_difference_from_the_source_stops_the_call(sqlite_file):
+    """SQLite reads the rows in the order of an index."""
+    with closing(sqlite3.connect(sqlite_file)) as connection:
+        connection.execute("CREATE INDEX backwards ON t (name DESC)")
     with pytest.raises(ax.UnsupportedError, match="SQLite and the translation give different rows"):
-        ax.Database(sqlite_file, dialect="sqlite").why("SELECT typeof(qty) FROM t")
+        ax.Database(sqlite_file, dialect="sqlite").why("SELECT group_concat(name) FROM t")
+
+
+def test_a_servers_own_types_are_kept_or_refused(postgres_url):
+    import psycopg
+
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute(
+            """CREATE TABLE own (amount numeric, code char(3), word text COLLATE "POSIX", ip inet);
+            INSERT INTO own VALUES (0.1, 'a', 'x', '::1'), (0.2, 'a', 'y', '::2')"""
+        )
+    db = ax.Database(postgres_url, dialect="postgres")
+    sql = "SELECT code FROM own WHERE code = 'a  ' GROUP BY code HAVING sum(amount) = 0.3"
+    assert db.why(sql).answers == [("a  ",)]
+    for column in "word", "ip":
+        with pytest.raises(ax.UnsupportedError, match="type or collation"):
+            db.why(f"SELECT max({column}) FROM own")
 
 
 @pytest.mark.parametrize(
@@ -142,33 +168,41 @@ def test_a_difference_from_the_source_stops_the_call(sqlite_file):
         ("bigquery", "SELECT cast(price AS int64) FROM t WHERE qty = 6", [(1,)]),
         ("sqlite", "SELECT name FROM t WHERE name LIKE 'ADA'", [("Ada",)]),
         ("mysql", "SELECT `qty` DIV 2, cast(price AS decimal) FROM t WHERE qty = 7 || false", [(3, 3)]),
+        ("sqlite", "SELECT date(day, '+1 month'), upper(name || 'é'), 0.1 + 0.2 = 0.3 FROM t WHERE qty = 7", [(datetime.date(2024, 2, 5), "ADAé", False)]),
+        ("mysql", "SELECT week(day), qty / 3 FROM t WHERE qty = 7", [(0, 2.3333)]),
+        ("snowflake", "SELECT qty / 3, greatest(qty, NULL) FROM t WHERE qty = 7", [(2.333333, None)]),
         ("mysql", "SELECT qty FROM t ORDER BY qty LIMIT 1, 1", [(6,)]),
         ("snowflake", "SELECT iff(qty > 6, to_char(day, 'YYYY-MM'), 'x'), div0(qty, 0) FROM t WHERE qty = 7", [("2024-01", 0)]),
         ("bigquery", "SELECT safe_divide(qty, 0), format_date('%Y', day) FROM `shop.sales.t` WHERE name = \"Ada\"", [(None, "2024")]),
     ],
 )  # fmt: skip
-@pytest.mark.filterwarnings("ignore:MySQL ignores case")
 def test_each_dialect_is_read_on_any_tables(dialect, sql, answers):
     result = frame(dialect).why(sql)
     assert result.answers == answers
     result.verify()
 
 
-def test_mysql_gets_a_note_on_case():
-    with pytest.warns(Notice, match="MySQL ignores case"):
-        frame("mysql").why("SELECT qty FROM t WHERE name = 'ada'")
+def test_mysql_ignores_case():
+    assert frame("mysql").why("SELECT qty FROM t WHERE name = 'ada'").answers == [(7,)]
+    db = ax.Database({"t": pd.DataFrame({"name": ["Ada", "ada"]})}, dialect="mysql")
+    with pytest.raises(ax.UnsupportedError, match="would take `Ada` and `ada` for one"):
+        db.why("SELECT count(*) FROM t GROUP BY name")
 
 
 @pytest.mark.parametrize(
     ("dialect", "sql", "error", "message"),
     [
         ("postgres", "SELECT to_char(day, 'YYYY Q') FROM t", ax.UnsupportedError, "pattern has `Q`"),
-        ("sqlite", "SELECT date(day, '+1 day') FROM t", ax.UnsupportedError, "no `date`"),
-        ("sqlite", "SELECT julianday(day) FROM t", ax.UnsupportedError, "julianday"),
-        ("postgres", "SELECT to_char(day, 'WW') FROM t", ax.UnsupportedError, "`D` and `WW`"),
-        ("sqlite", "SELECT cast(day AS date) FROM t", ax.UnsupportedError, "is a number"),
-        ("sqlite", "SELECT 1 FROM t WHERE strftime('%Y', day) = 2024", ax.UnsupportedError, "equals no number"),
-        ("mysql", "SELECT week(day) FROM t", ax.UnsupportedError, "`week`"),
+        ("sqlite", "SELECT date(day, 'localtime') FROM t", ax.UnsupportedError, "localtime"),
+        ("sqlite", "SELECT typeof(day) FROM t", ax.UnsupportedError, "sqlite's `typeof`"),
+        ("postgres", "SELECT 1 FROM t WHERE qty / 3.0 * 3 = 7", ax.UnsupportedError, "last digits"),
+        ("postgres", "SELECT upper(name || 'é') FROM t", ax.UnsupportedError, "beyond ASCII"),
+        ("postgres", "SELECT name FROM t ORDER BY qty FETCH FIRST 1 ROWS WITH TIES", ax.UnsupportedError, "WITH TIES"),
+        ("duckdb", "SELECT unix_to_str(qty, '%Y') FROM t", ax.UnsupportedError, "`unix_to_str`"),
+        ("postgres", "SELECT to_char(day, 'WW') FROM t", ax.UnsupportedError, "pattern has `WW`"),
+        ("sqlite", "SELECT cast(day AS date) FROM t", ax.UnsupportedError, "cast from date"),
+        ("sqlite", "SELECT 1 FROM t WHERE strftime('%Y', day) = 2024", ax.UnsupportedError, "mix of text, 2024"),
+        ("mysql", "SELECT week(day, 1) FROM t", ax.UnsupportedError, "`week`"),
         ("postgres", "SELECT qty FROM t WHERE (", ax.InputError, "sql:1:25: .* as postgres"),
         ("postgres", "WITH x AS (DELETE FROM t RETURNING *) SELECT * FROM x", ax.InputError, "only a SELECT"),
         ("duckdb", "SELECT '{{'\nFROM {{ ref('t') }}", ax.InputError, "sql:2:6: .*target/compiled"),

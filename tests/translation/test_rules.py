@@ -1,0 +1,69 @@
+"""Each rule and each form of query gives the rows that its own engine gives, or refuses a value."""
+
+import os
+
+import pytest
+
+from asp_explain.errors import UnsupportedError
+from tests.seeds import seeds
+from tests.translation import engines
+from tests.translation.calls import corpus, selects
+
+JUDGED = ["sqlite", "postgres", "mysql"]
+SLICES = 40  # Each seed takes one of so many parts of the calls.
+
+
+@pytest.fixture(scope="module")
+def engine_of():
+    opened = {"sqlite": engines.sqlite(), "mysql": engines.RecordedMysql()}
+    if url := os.environ.get("ASP_EXPLAIN_TEST_POSTGRES"):
+        opened["postgres"] = engines.postgres(url)
+    yield lambda dialect: opened.get(dialect) or pytest.skip("no PostgreSQL server is given")
+    opened["mysql"].save()
+
+
+@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize("dialect", JUDGED)
+def test_a_call_gives_its_engines_value_on_each_row_that_neither_refuses(engine_of, dialect, seed):
+    engine, compared = engine_of(dialect), 0
+    for sql in selects(dialect)[seed % SLICES :: SLICES]:
+        try:
+            translated = engines.translation(dialect, sql)
+        except UnsupportedError:
+            continue
+        ours, theirs = engines.ours(dialect, translated), engine(sql)
+        pairs = [(ours, theirs)]
+        if None in (ours, theirs):
+            by_id = {row[0]: [row] for row in theirs or () if sql.startswith("SELECT id")}
+            pairs = [
+                (
+                    engines.ours(dialect, translated, f"id = {k}"),
+                    by_id.get(k) or engine(sql, f"id = {k}"),
+                )
+                for k in engines.CELLS["id"]
+            ]
+        for ours, theirs in pairs:
+            if None not in (ours, theirs):
+                assert engines.same(ours, theirs), (sql, ours, theirs)
+                compared += 1
+    assert compared
+
+
+@pytest.mark.parametrize("dialect", JUDGED)
+def test_a_query_gives_its_engines_rows(engine_of, dialect):
+    engine = engine_of(dialect)
+    translations = {sql: engines.translation(dialect, sql) for sql in corpus(dialect)}
+    for condition in "true", "id % 2 = 0":
+        for sql, translated in translations.items():
+            if condition == "true" or not sql.startswith("SELECT id, "):
+                ours, theirs = engines.ours(dialect, translated, condition), engine(sql, condition)
+                assert ours is not None, sql
+                assert engines.same(ours, theirs), (sql, condition, ours, theirs)
+
+
+@pytest.mark.parametrize("dialect", ["snowflake", "bigquery"])
+def test_a_query_runs_where_there_is_no_engine(dialect):
+    shared = set(corpus("postgres"))
+    for sql in corpus(dialect):
+        if sql not in shared:
+            assert engines.ours(dialect, engines.translation(dialect, sql)) is not None, sql
