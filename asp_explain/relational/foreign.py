@@ -16,9 +16,11 @@ def in_duckdb(text: Text, catalog: Catalog, budget: Budget) -> Text:
     refuse_templates(text)
     if catalog.dialect == "duckdb":
         return text
-    return translated(
-        text, Source(catalog.dialect, CatalogTables(catalog, catalog.dialect, budget))
-    )
+    return from_dialect(text, catalog.dialect, catalog, budget)
+
+
+def from_dialect(text: Text, dialect: str, catalog: Catalog, budget: Budget) -> Text:
+    return translated(text, Source(dialect, CatalogTables(catalog, dialect, budget)))
 
 
 def require_same_rows(

@@ -12,6 +12,8 @@ from asp_explain.translation.values import Source, Tables
 TableNames = Mapping[tuple[str, str], str]
 #: A SELECT of a table, by its name and the lower-case words that may name its columns (None: all).
 RowsOf = Callable[[str, set[str] | None], str]
+#: What a view's translation asks for the types of the columns that it reads.
+TypesOf = Tables
 
 
 def table_names(found: Collection[tuple[str, str]], default: str) -> TableNames:
@@ -30,7 +32,7 @@ def view_query(
     dialect: str,
     columns: Sequence[str],
     names: TableNames,
-    tables: Tables,
+    tables: TypesOf,
 ) -> str:
     """The query of a `CREATE VIEW` statement or a bare definition, with the view's columns."""
     import sqlglot
@@ -40,10 +42,7 @@ def view_query(
     from asp_explain.translation.queries import translate
 
     try:
-        is_foreign = dialect != "duckdb"
-        [parsed, *_] = (
-            parse(definition, dialect) if is_foreign else sqlglot.parse(definition, dialect)
-        )
+        [parsed, *_] = parse(definition, dialect)
         query = parsed.expression if isinstance(parsed, exp.Create) else parsed
         if not isinstance(query, exp.Query):
             raise sqlglot.ParseError("it is no query")
@@ -55,8 +54,7 @@ def view_query(
                 table.set("db", None)
                 table.set("catalog", None)
         is_renamed = query.named_selects != list(columns) and not query.is_star
-        if is_foreign:
-            query = translate(query, Source(dialect, tables), Text(definition, name), is_view=True)
+        query = translate(query, Source(dialect, tables), Text(definition, name), is_view=True)
         if is_renamed:
             own_columns = [exp.to_identifier(column, quoted=True) for column in columns]
             alias = exp.TableAlias(this=exp.to_identifier(name, quoted=True), columns=own_columns)

@@ -38,7 +38,7 @@ def operate(source: Source, operator: str, left: Value, right: Value) -> Value:
     if not {a.kind, b.kind} <= NUMBERS:
         return call(source, operator, left, right)
     if operator == "%":
-        return replace(call(source, operator, a, b), scale=max(a.scale, b.scale))
+        return _remainder(source, a, b)
     result = _quotient(source, a, b) if operator == "/" else _combined(source, operator, a, b)
     most = {"snowflake": max(a.scale, b.scale, 12), "bigquery": 9}.get(source.dialect, 38)
     if result.kind == "decimal" and result.scale > most:  # They round a long product.
@@ -56,6 +56,14 @@ def widest(kinds: set[str], source: Source) -> str:
         return "mixed"
     order = ("float", "rough", "ratio", "decimal", "bigint", "int")
     return next(kind for kind in order if kind in kinds)
+
+
+def _remainder(source: Source, a: Value, b: Value) -> Value:
+    """DuckDB takes that of wide decimals as floats, unless they have one type."""
+    scale = max(a.scale, b.scale)
+    if scale and {a.kind, b.kind} <= EXACT:
+        a, b = (replace(one, sql=f"CAST({one.sql} AS DECIMAL(38, {scale}))") for one in (a, b))
+    return replace(call(source, "%", a, b), scale=scale)
 
 
 def _combined(source: Source, operator: str, a: Value, b: Value) -> Value:

@@ -17,9 +17,17 @@ _TARGETS = {
     **dict.fromkeys(["TEXT", "VARCHAR", "NVARCHAR", "CHAR", "BPCHAR"], "text"),
     **dict.fromkeys(["TIMESTAMP", "TIMESTAMPNTZ", "DATETIME"], "timestamp"),
     **dict.fromkeys(["JSON", "JSONB"], "json"),
-    "BIGINT": "bigint", "UBIGINT": "unsigned", "DOUBLE": "float", "DECIMAL": "decimal",
-    "BOOLEAN": "bool", "DATE": "date", "TIMESTAMPTZ": "instant", "INTERVAL": "interval",
-    "TIME": "time", "UUID": "uuid", "FLOAT": "real",
+    "BIGINT": "bigint",
+    "UBIGINT": "unsigned",
+    "DOUBLE": "float",
+    "DECIMAL": "decimal",
+    "BOOLEAN": "bool",
+    "DATE": "date",
+    "TIMESTAMPTZ": "instant",
+    "INTERVAL": "interval",
+    "TIME": "time",
+    "UUID": "uuid",
+    "FLOAT": "real",
 }
 #: SQLite takes the first of these that the type's name contains, and else `numeric`.
 _AFFINITIES = {"INT": "bigint", "CHAR|CLOB|TEXT": "text", "BLOB": "blob", "REAL|FLOA|DOUB": "float"}
@@ -31,10 +39,8 @@ _CLOCK = r"-?\d\d?:[0-5]\d(:[0-5]\d)?"
 def cast(source: Source, value: Value, to: exp.DataType, tries: bool = False) -> Value:
     target, value = _target(source, to), value if to.is_type("decimal") else selected(value)
     if target == "list" and value.kind == "list":
-        if (
-            _target(source, to.expressions[0]) == value.element
-            and not to.expressions[0].expressions
-        ):
+        [element] = to.expressions
+        if _target(source, element) == value.element and not element.expressions:
             return value
     sizes = [int(one.name) for one in to.expressions if one.name.isdigit()]
     if source.dialect == "sqlite":

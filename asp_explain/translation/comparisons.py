@@ -36,6 +36,23 @@ def truth(source: Source, value: Value) -> Value:
 
 def alike(source: Source, values: Sequence[Value], compared: bool = False) -> list[Value]:
     """The values, converted as their system would until DuckDB can take them as they are."""
+    values = _converted(source, values, compared)
+    if not _kinds(values) <= EXACT:
+        return values
+    scale = max(one.scale for one in values)
+    return [_with_scale(one, scale) for one in values]
+
+
+def _with_scale(value: Value, scale: int) -> Value:
+    """Beside a number that may have 38 whole digits, DuckDB would drop the others' fractions."""
+    may_be_wide = value.kind in ("decimal", "bigint") and value.sql != value.constant
+    if value.scale == scale or not may_be_wide:
+        return value
+    sql = f"CAST({value.sql} AS DECIMAL(38, {scale}))"
+    return replace(value, sql=sql, kind="decimal", scale=scale, constant=None, rounding=None)
+
+
+def _converted(source: Source, values: Sequence[Value], compared: bool) -> list[Value]:
     kinds = _kinds(values)
     if kinds == {"text"} and any(one.scale for one in values):  # char(n) ignores trailing spaces.
         return [_trimmed(one) if one.is_text_literal else one for one in values]
@@ -114,7 +131,7 @@ def compare(source: Source, operator: str, left: Value, right: Value) -> Value:
 
 
 def _past_ties(exact: Value, operator: str, rough: Value) -> str | None:
-    """The left side of a test such as `x > 1.2 * avg(y)`, moved so that a tie goes as in PostgreSQL.
+    """The `x` of a test such as `x > 1.2 * avg(y)`, moved so that a tie goes as in PostgreSQL.
 
     At a tie the mean is x / 1.2, and PostgreSQL rounds it after 16 or 20 digits. If its digits
     repeat every four places, x alone decides whether that is up, down or not at all.
@@ -130,7 +147,8 @@ def _past_ties(exact: Value, operator: str, rough: Value) -> str | None:
         return f"({x} {'+' if is_above else '-'} {margin})"
     digits = f"CAST(abs({exact.sql}) * {10**exact.scale} AS HUGEINT)"
     rest = f"({digits} * {inverse.numerator % period} % {period})"
-    side = f"CASE WHEN {rest} = 0 THEN {1 if is_above else -1} ELSE sign({x}) * sign({period} - 2 * {rest}) END"
+    rounded_down = f"sign({x}) * sign({period} - 2 * {rest})"
+    side = f"CASE WHEN {rest} = 0 THEN {1 if is_above else -1} ELSE {rounded_down} END"
     return f"({x} + {side} * {margin})"
 
 
@@ -178,11 +196,11 @@ def _as_sqlite_text(source: Source, values: Sequence[Value]) -> list[Value]:
     typed = _kinds([one for one in values if not one.is_text_literal])
     if typed == {"date"}:
         converted = [as_moment(source, one) if one.is_text_literal else one for one in values]
-        if _kinds(converted) == typed and not any("CASE" in one.sql for one in converted):
+        if _kinds(converted) == typed:
             return converted
-    if any(re.fullmatch(r"[\d.]+", one.constant or "") for one in values):
-        if any(one.stored and one.kind != "text" for one in values):
-            raise untranslatable("beside a column of dates, SQLite may read text as a number")
+    has_digits = any(re.fullmatch(r"[\d.]+", one.constant or "") for one in values)
+    if has_digits and any(one.stored and one.kind != "text" for one in values):
+        raise untranslatable("beside a column of dates, SQLite may read text as a number")
     return [
         call(source, "json_string" if one.kind == "variant" else "cast_text", one)
         if one.kind in (*MOMENTS, "spelled", "variant")

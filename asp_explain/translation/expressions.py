@@ -18,13 +18,24 @@ from asp_explain.translation.values import Source, Value, derived, unknown_domai
 
 _ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 _COMPARISONS = {
-    exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">=",
-    exp.NullSafeEQ: "IS NOT DISTINCT FROM", exp.NullSafeNEQ: "IS DISTINCT FROM",
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.NullSafeEQ: "IS NOT DISTINCT FROM",
+    exp.NullSafeNEQ: "IS DISTINCT FROM",
 }
 #: Operators that `calls/` has rules for.
 _OPERATORS = {
-    exp.DPipe: "||", exp.IntDiv: "div", exp.Pow: "power", exp.Glob: "glob_match",
-    exp.RegexpLike: "regexp", exp.RegexpILike: "iregexp", exp.BitwiseAnd: "&",
+    exp.DPipe: "||",
+    exp.IntDiv: "div",
+    exp.Pow: "power",
+    exp.Glob: "glob_match",
+    exp.RegexpLike: "regexp",
+    exp.RegexpILike: "iregexp",
+    exp.BitwiseAnd: "&",
 }
 _TESTS = (*_COMPARISONS, exp.Is, exp.In, exp.Between, exp.Like, exp.ILike, exp.RegexpLike)
 

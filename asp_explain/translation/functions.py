@@ -19,12 +19,12 @@ from asp_explain.translation.signatures import (
     is_aggregate,
     takes_word,
 )
-from asp_explain.translation.values import Source, Value, derived, joint_domain
+from asp_explain.translation.values import NUMBERS, WHOLE, Source, Value, derived, joint_domain
 from asp_explain.translation.windows import CallModifiers, unwrapped
 
 _NULL, _ZERO = Value("NULL", "null"), Value("0", "int", constant="0")
 _SQLITE_UNITS = ("year", "month", "day", "hour", "minute", "second")
-_CLOCKS = {
+_CLOCKS: dict[type[exp.Expr], str] = {
     exp.CurrentDate: "current_date",
     exp.CurrentTimestamp: "current_timestamp",
     exp.CurrentDatetime: "current_datetime",
@@ -125,8 +125,11 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
             sql = f"CASE WHEN {same.sql} THEN NULL ELSE {value.sql} END"
             if same.sql == f"{value.operand} = {other.operand}":
                 sql = f"nullif({value.sql}, {other.sql})"
-            kinds = [value, other] if other.kind == "decimal" and source.has_booleans else [value]
-            return replace(merged(source, sql, kinds), aggregated=same.aggregated)
+            is_widened = value.kind in WHOLE and source.dialect == "postgres"
+            result = replace(merged(source, sql, [value]), aggregated=same.aggregated)
+            if is_widened and other.kind in NUMBERS - WHOLE:
+                return replace(result, kind="float" if other.kind == "float" else "decimal")
+            return result
         case "if" | "iff" | "iif", [test, *results] if len(results) == 2:
             return choice(source, [truth(source, test)], results)
         case "nvl2", [value, *results] if len(results) == 2:
@@ -143,6 +146,8 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
             return _extreme(
                 source, "greatest" if name in ("greatest", "max") else "least", arguments
             )
+        case "mod", [top, bottom] if source.dialect != "sqlite":
+            return operate(source, "%", top, bottom)
         case "safe_divide", [top, bottom]:
             return operate(source, "/", top, _scalar(source, "nullif", [bottom, _ZERO]))
         case "div0" | "div0null", [top, bottom]:

@@ -11,23 +11,56 @@ _ISO |= {key.lower(): value for key, value in _ISO.items()}
 _ELEMENTS = {
     "postgres": {
         **_ISO,
-        "Mon": "%b", "FMMonth": "%B", "Dy": "%a", "FMDay": "%A", "DDD": "%j", "HH": "%I",
-        "IYYY": "%G", "IW": "%V", "ID": "%u", "AM": "%p", "PM": "%p", "US": "%f", "MS": "%g",
-        "FMMM": "%-m", "FMDD": "%-d", '"T"': "T",
+        "Mon": "%b",
+        "FMMonth": "%B",
+        "Dy": "%a",
+        "FMDay": "%A",
+        "DDD": "%j",
+        "HH": "%I",
+        "IYYY": "%G",
+        "IW": "%V",
+        "ID": "%u",
+        "AM": "%p",
+        "PM": "%p",
+        "US": "%f",
+        "MS": "%g",
+        "FMMM": "%-m",
+        "FMDD": "%-d",
+        '"T"': "T",
     },
     "snowflake": {
         **_ISO,
-        "MON": "%b", "Mon": "%b", "MMMM": "%B", "DY": "%a", "AM": "%p", "PM": "%p", '"T"': "T",
+        "MON": "%b",
+        "Mon": "%b",
+        "MMMM": "%B",
+        "DY": "%a",
+        "AM": "%p",
+        "PM": "%p",
+        '"T"': "T",
     },
     "mysql": {
         **{f"%{letter}": f"%{letter}" for letter in "YymdHSIjabpf%"},
-        "%i": "%M", "%s": "%S", "%h": "%I", "%M": "%B", "%W": "%A", "%T": "%H:%M:%S",
-        "%c": "%-m", "%e": "%-d", "%k": "%-H", "%l": "%-I", "%x": "%G", "%v": "%V", "%w": "%w",
+        "%i": "%M",
+        "%s": "%S",
+        "%h": "%I",
+        "%M": "%B",
+        "%W": "%A",
+        "%T": "%H:%M:%S",
+        "%c": "%-m",
+        "%e": "%-d",
+        "%k": "%-H",
+        "%l": "%-I",
+        "%x": "%G",
+        "%v": "%V",
+        "%w": "%w",
     },
     "sqlite": {f"%{letter}": f"%{letter}" for letter in "YmdHMSjwW%"},
     "bigquery": {
         **{f"%{letter}": f"%{letter}" for letter in "YymdHMSIjaAbBpuwUWGV%"},
-        "%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%E4Y": "%Y",
+        "%F": "%Y-%m-%d",
+        "%T": "%H:%M:%S",
+        "%R": "%H:%M",
+        "%E4Y": "%Y",
     },
 }
 #: Elements that all systems read alike in text. Two-digit years have other pivots.
@@ -56,7 +89,7 @@ _UNIT_OF = {word: unit for unit, short in _UNITS.items() for word in (unit + "s"
 
 
 def unit(word: str) -> str:
-    """The usual name of a unit of time, or any other word in lower case. A format keeps its case."""
+    """The usual name of a unit of time. Other words come in lower case, and formats unchanged."""
     if word.startswith("%"):
         return word
     return _UNIT_OF.get(word.lower(), word.lower())

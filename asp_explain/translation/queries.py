@@ -1,7 +1,7 @@
 """The clauses of a query. Each is edited in place until DuckDB's printer can write it out."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import sqlglot
@@ -43,7 +43,7 @@ def _query(node: exp.Expr, outer: Scope) -> Columns:
     if with_clause := node.args.get("with_"):
         require_only(with_clause, "expressions", "recursive")
         for cte in with_clause.expressions:
-            _define(cte, scope)
+            _define(cte, with_clause, scope)
     match node:
         case exp.Select():
             _select(node, scope)
@@ -60,15 +60,15 @@ def _query(node: exp.Expr, outer: Scope) -> Columns:
     return [(name, replace(selected(value), constant=None)) for name, value in scope.outputs]
 
 
-def _define(cte: exp.CTE, scope: Scope) -> None:
+def _define(cte: exp.CTE, clause: exp.With, scope: Scope) -> None:
     require_only(cte, "this", "alias", "materialized")
     name, body = cte.alias.lower(), cte.this
     reads_itself = any(table.name.lower() == name for table in body.find_all(exp.Table))
-    may_recur = cte.parent.args.get("recursive") or scope.source.dialect in ("sqlite", "snowflake")
+    may_recur = clause.args.get("recursive") or scope.source.dialect in ("sqlite", "snowflake")
     if not (reads_itself and may_recur and isinstance(body, exp.Union)):
         scope.ctes[name] = renamed(_query(body, scope), cte)
         return
-    cte.parent.set("recursive", True)
+    clause.set("recursive", True)
     first = renamed(_query(body.this.copy(), scope), cte)
     scope.ctes[name] = [(own, replace(value, domain=unknown_domain)) for own, value in first]
     # DuckDB casts what the recursion adds to the types of the first rows.
@@ -87,16 +87,26 @@ def _set_operation(node: exp.SetOperation, scope: Scope) -> None:
     is_chain = isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except)
     if is_chain and scope.source.dialect == "sqlite":
         node.set("this", exp.Subquery(this=node.this))
-    columns = []
-    for (name, one), (_, other) in zip(left, right, strict=True):
-        pair = alike(scope.source, [one, other])
-        changed = [new for old, new in zip((one, other), pair, strict=True) if new.sql != old.sql]
-        if any(not new.sql.startswith("CAST(") or new.kind == "text" for new in changed):
-            raise untranslatable(f"the sides of a set operation give `{name}` two types; cast one")
+    pairs = []
+    for k, ((_, one), (_, other)) in enumerate(zip(left, right, strict=True)):
+        pairs.append(alike(scope.source, [replace(side, sql=f"c{k}") for side in (one, other)]))
         if node.args.get("distinct") or not isinstance(node, exp.Union):
-            require_plain_equality(scope.source, pair, node.key.upper())
-        columns.append((name, merged(scope.source, "", pair)))
-    _set_outputs(scope, columns)
+            require_plain_equality(scope.source, pairs[-1], node.key.upper())
+    names = [name for name, _ in left]
+    for side, values in zip(("this", "expression"), zip(*pairs, strict=True), strict=True):
+        node.set(side, _with_columns(node.args[side], names, values))
+    merges = (merged(scope.source, "", pair) for pair in pairs)
+    _set_outputs(scope, list(zip(names, merges, strict=True)))
+
+
+def _with_columns(query: exp.Query, names: Sequence[str], values: Sequence[Value]) -> exp.Query:
+    """A side of a set operation with its columns converted. The values call them c0, c1, …."""
+    own = [f"c{k}" for k in range(len(values))]
+    if [value.sql for value in values] == own:
+        return query
+    items = (f"{one.sql} AS {identifier(name)}" for name, one in zip(names, values, strict=True))
+    alias = exp.TableAlias(this=exp.to_identifier("side"), columns=list(map(verbatim, own)))
+    return exp.select(*map(verbatim, items)).from_(exp.Subquery(this=query, alias=alias))
 
 
 def _set_outputs(scope: Scope, columns: Columns) -> None:
@@ -156,15 +166,15 @@ def _outputs(select: exp.Select, value: Expressions) -> None:
     scope, is_outermost = value.scope, select.meta.get("is_outermost")
     for item in list(select.expressions):
         if item.is_star and not isinstance(item, exp.Subquery):
-            for name, column in _starred(item, scope):
-                scope.aliases.append(exp.to_identifier(name, quoted=False))
-                scope.outputs.append((name, column))
+            columns = _starred(item, scope)
+            scope.aliases += [exp.to_identifier(own, quoted=False) for own, _ in columns]
+            scope.outputs += columns
             continue
         name, bare = _output_name(item, scope, bool(is_outermost)), item.unalias()
         result = value(bare)
         shown = result if select.meta.get("is_operand") else selected(result)
         sql = _displayed(scope.source, shown) if is_outermost else shown.sql
-        is_plain = isinstance(item, exp.Column) and sql.endswith(identifier(name.name))
+        is_plain = isinstance(item, exp.Column) and sql.split(".", 1)[-1] == identifier(name.name)
         item.replace(verbatim(sql) if is_plain else verbatim(f"{sql} AS {identifier(name.name)}"))
         scope.aliases.append(name)
         scope.outputs.append((name.name, result))
@@ -182,9 +192,10 @@ def _output_name(item: exp.Expr, scope: Scope, is_outermost: bool) -> exp.Identi
     if isinstance(item, exp.Alias | exp.Column):
         name: exp.Identifier = item.args["alias" if isinstance(item, exp.Alias) else "this"]
         return name
-    if scope.source.dialect == "postgres" and not is_outermost:
-        if named := item.find(exp.Anonymous, exp.Column, bfs=False):
-            return exp.to_identifier(named.name.lower())
+    named = item.this if isinstance(item, exp.Cast | exp.Window | exp.Filter) else item
+    is_named = scope.source.dialect == "postgres" and isinstance(named, exp.Anonymous | exp.Column)
+    if is_named and not is_outermost:
+        return exp.to_identifier(named.name.lower())
     # Either printer may add casts, so the shorter text is the nearer to what was written.
     quiet = sqlglot.ErrorLevel.IGNORE
     names = [
@@ -255,10 +266,10 @@ def _term(
     by_alias: bool = True,
     key_of: Callable[[Value], Value] = lambda key: key,
 ) -> Value:
-    """Translate a key in place. A bare number is an output's position, and a bare name its alias."""
+    """Translate a key in place. A number is an output's position, and a name may be its alias."""
     scope, bare, position = value.scope, term.unnest(), None
     if isinstance(bare, exp.Literal) and bare.is_int:
-        if not 0 <= (position := bare.to_py() - 1) < len(scope.outputs):
+        if not 0 <= (position := int(bare.name) - 1) < len(scope.outputs):
             raise InputError(f"the query has no column {position + 1}.", scope.place(bare))
     elif by_alias and isinstance(bare, exp.Column) and not bare.table:
         position = scope.position(bare.this)
@@ -292,7 +303,7 @@ def _order(node: exp.Expr, scope: Scope) -> None:
             raise unknown(bound)
         require_only(bound, "expression", "count", "direction", "limit_options")
         count = bound.args.get("expression") or bound.args.get("count") or exp.Literal.number(1)
-        if count.is_int and count.to_py() < 0 and scope.source.dialect == "sqlite":
+        if isinstance(count, exp.Neg) and count.is_int and scope.source.dialect == "sqlite":
             node.set(clause, None)
         elif not (isinstance(count, exp.Literal) and count.is_int):
             raise unknown(bound)

@@ -22,9 +22,17 @@ _KINDS = {
     **dict.fromkeys(["TINYINT", "SMALLINT", "INTEGER", "UTINYINT", "USMALLINT"], "int"),
     **dict.fromkeys(["BIGINT", "HUGEINT", "UINTEGER", "UBIGINT"], "bigint"),
     **dict.fromkeys(["TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"], "timestamp"),
-    "DOUBLE": "float", "FLOAT": "real", "VARCHAR": "text", "BOOLEAN": "bool", "DATE": "date",
-    "TIMESTAMP WITH TIME ZONE": "instant", "TIME": "time", "INTERVAL": "interval",
-    "UUID": "uuid", "JSON": "json", '"NULL"': "null",
+    "DOUBLE": "float",
+    "FLOAT": "real",
+    "VARCHAR": "text",
+    "BOOLEAN": "bool",
+    "DATE": "date",
+    "TIMESTAMP WITH TIME ZONE": "instant",
+    "TIME": "time",
+    "INTERVAL": "interval",
+    "UUID": "uuid",
+    "JSON": "json",
+    '"NULL"': "null",
 }
 
 

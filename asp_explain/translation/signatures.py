@@ -136,7 +136,7 @@ def as_number(source: Source, value: Value) -> Value:
 
 
 def number(source: Source, text: str) -> Value:
-    """A literal. DuckDB takes one with a point for a decimal, and one with an exponent for a float."""
+    """A literal. To DuckDB, a point makes it a decimal, and an exponent a float."""
     digits = text.lstrip("-")
     if digits.isdigit() and int(digits) < 2**63:
         return Value(text, "int" if int(digits) < 2**31 else "bigint", constant=text)

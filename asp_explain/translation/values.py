@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 WHOLE = frozenset({"int", "bigint"})
 EXACT = WHOLE | {"decimal"}
-#: Decimals there and floats here. A `ratio` is the nearest float; a `rough` one may be a little off.
+#: Decimals there and floats here. A `ratio` is the nearest float; a `rough` one may be off a bit.
 INEXACT = frozenset({"ratio", "rough"})
 #: In SQLite, a `mixed` value is whole in some rows and a float in others.
 NUMBERS = EXACT | INEXACT | {"float", "mixed"}

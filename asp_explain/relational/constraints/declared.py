@@ -10,7 +10,7 @@ from asp_explain.relational.constraints.checks import not_null, row_check
 from asp_explain.relational.constraints.kinds import Check, Dependency, Inclusion, Stated
 from asp_explain.relational.constraints.notations import TABLE_PREFIX, NotationLine, type_checked
 from asp_explain.relational.constraints.replay import disagreeing, orphans
-from asp_explain.relational.sql.dialects import parse_foreign, translated
+from asp_explain.relational.foreign import from_dialect
 from asp_explain.tables.declared import Declaration
 from asp_explain.text import Text
 
@@ -88,18 +88,18 @@ def _constraint(
             return type_checked(
                 line, Inclusion(Stated(text, place), table, columns, parent, targets)
             )
-    condition = _in_duckdb(declared, table)
+    condition = _in_duckdb(declared, table, line)
     stated = Stated(f"{table.name}: check({condition})", place)
     return row_check(stated, table, condition, line.catalog, line.budget)
 
 
-def _in_duckdb(check: Declaration, table: Table) -> str:
+def _in_duckdb(check: Declaration, table: Table, line: NotationLine) -> str:
     if check.dialect == "duckdb":
         return check.condition
-    text = Text(f"SELECT {check.condition}\n AS holds", f"check({check.condition})")
-    types = {column.lower(): kind for column, kind in table.columns.items()}
-    select = translated(parse_foreign(text, check.dialect), text, check.dialect, types)
-    return select.content.removeprefix("SELECT ").removesuffix(" AS holds")
+    select = f"SELECT {check.condition}\n AS holds FROM {quote(table.name)}"
+    text = Text(select, f"check({check.condition})")
+    translated = from_dialect(text, check.dialect, line.catalog, line.budget).content
+    return translated.removeprefix("SELECT ").rpartition(" AS holds FROM ")[0]
 
 
 def _require_same_violators(

@@ -86,17 +86,20 @@ def test_a_check_is_translated_as_a_query_is(tmp_path, condition):
     assert (len(result.rows), result.violated) == (3, False)
 
 
+@pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
 @pytest.mark.parametrize(
     ("kind", "condition", "value"),
-    [
-        ("integer", "typeof(v) = 'integer'", "1"),
-        ("datetime", "v > '2024-01-01'", "'2024-01-01 00:00:00'"),
-        ("text", "v = upper(v)", "'é'"),
-    ],
+    [("datetime", "v > '2024-01-01'", "'2024-01-01 00:00:00'"), ("text", "v = upper(v)", "'é'")],
 )
-def test_a_check_that_duckdb_reads_otherwise_is_left_out(tmp_path, kind, condition, value):
-    with pytest.warns(Notice, match="is left out: other rows fail .* in SQLite"):
-        assert not with_check(tmp_path, kind, condition, value).violations("declared").violated
+def test_a_check_keeps_sqlites_meaning(tmp_path, kind, condition, value):
+    result = with_check(tmp_path, kind, condition, value).violations("declared")
+    assert (len(result.rows), result.violated) == (3, False)
+
+
+def test_a_check_that_has_no_translation_is_left_out(tmp_path):
+    database = with_check(tmp_path, "integer", "typeof(v) = 'integer'", "1")
+    with pytest.warns(Notice, match="is left out: .* no rule for sqlite's `typeof`"):
+        assert not database.violations("declared").violated
 
 
 @pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
