@@ -37,16 +37,16 @@ def operate(source: Source, operator: str, left: Value, right: Value) -> Value:
         return Value("NULL", "null")
     if not {a.kind, b.kind} <= NUMBERS:
         return call(source, operator, left, right)
-    if operator == "%":
-        return _remainder(source, a, b)
-    result = _quotient(source, a, b) if operator == "/" else _combined(source, operator, a, b)
+    if operator in "/%":
+        result = _quotient(source, a, b) if operator == "/" else _remainder(source, a, b)
+    else:
+        result = _combined(source, operator, a, b)
     most = {"snowflake": max(a.scale, b.scale, 12), "bigquery": 9}.get(source.dialect, 38)
     if result.kind == "decimal" and result.scale > most:  # They round a long product.
         return derived(f"round({result.sql}, {most})", "decimal", result, scale=most)
-    if result.kind == "decimal" and (a.shown, b.shown) != (None, None):
+    if result.kind == "decimal" and operator != "/" and (a.shown, b.shown) != (None, None):
         digits = [one.scale if one.shown is None else one.shown for one in (a, b)]
-        shown = {"*": sum(digits), "/": digits[0] + 4}.get(operator, max(digits))
-        return replace(result, shown=shown, rounding=None)
+        return selected(replace(result, shown=sum(digits) if operator == "*" else max(digits)))
     return result
 
 

@@ -30,6 +30,15 @@ def folded(value: Value, by_letter: bool = False, known: str = _COMPARABLE) -> V
     return replace(value, sql=sql, constant=None)
 
 
+def is_ascii(source: Source, value: Value) -> bool:
+    """Whether a literal or a table's column has only printable ASCII, which all fold alike."""
+    if value.constant is not None:
+        return value.constant.isascii() and value.constant.isprintable()
+    relation = listed(value.domain) if value.stored else None
+    others = f"FROM {relation} WHERE regexp_matches(v, '[^ -~]') LIMIT 1"
+    return relation is not None and not source.tables.fetch(others)
+
+
 def equality_keys(source: Source, values: Sequence[Value]) -> list[Value]:
     """What to test for equality in the place of some values of one kind."""
     if _is_mysql_text(source, values) and _clash(source, values) is not None:

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from asp_explain.translation.arithmetic import widest
 from asp_explain.translation.casts import interval
-from asp_explain.translation.collations import equality_keys, folded, order_keys
+from asp_explain.translation.collations import equality_keys, folded, is_ascii, order_keys
 from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.signatures import as_moment, as_number, as_text, call, padded
 from asp_explain.translation.values import (
@@ -99,6 +99,10 @@ def merged(source: Source, sql: str, values: Sequence[Value]) -> Value:
             kind = "mixed"
     elif kinds <= MOMENTS:
         kind = next(one for one in ("instant", "timestamp", "date") if one in kinds)
+    if len({one.scale for one in values if one.kind == "text" and one.constant is None}) > 1:
+        raise untranslatable(
+            "a char(n) meets other text, and may keep its padding; cast it to text"
+        )
     scales = [one.scale for one in values]
     shown = [one.scale if one.shown is None else one.shown for one in values]
     return replace(
@@ -159,17 +163,20 @@ def like(source: Source, value: Value, pattern: Value, escape: str | None, folds
         escape = "\\"
     if escape and pattern.constant is not None and escape not in pattern.constant:
         escape = None
-    if source.dialect == "mysql":
+    folds, operator = folds or not source.has_booleans, "LIKE"
+    if folds and is_ascii(source, pattern) and is_ascii(source, value):
+        operator = "ILIKE"
+    elif source.dialect == "mysql":
         value, pattern = folded(value, by_letter=True), folded(pattern, by_letter=True)
-    elif folds and pattern.constant is not None and pattern.constant.isascii():
+    elif folds and source.has_booleans and is_ascii(source, pattern) and not pattern.stored:
         value = call(source, "ascii_like_key", value)
-        pattern = replace(pattern, sql=string(pattern.constant.lower()))
-    elif source.dialect == "sqlite" or folds:
+        pattern = replace(pattern, sql=pattern.sql.lower())
+    elif folds:
         value, pattern = (call(source, "like_key", one) for one in (value, pattern))
     if escape and re.search(r"[^!-@\[-^`{-~]|%", escape):
         raise untranslatable(f"there is no rule for `ESCAPE {string(escape)}`")
     ending = f" ESCAPE {string(escape)}" if escape else ""
-    return derived(f"{value.operand} LIKE {pattern.operand}{ending}", "bool", value, pattern)
+    return derived(f"{value.operand} {operator} {pattern.operand}{ending}", "bool", value, pattern)
 
 
 def _kinds(values: Sequence[Value]) -> set[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from asp_explain.translation.arithmetic import operate
+from asp_explain.translation.arithmetic import operate, selected
 from asp_explain.translation.casts import cast, interval
 from asp_explain.translation.comparisons import alike, compare, keys, like, merged, truth
 from asp_explain.translation.functions import Functions, choice
@@ -89,7 +89,7 @@ class Expressions:
             case exp.Neg() if isinstance(node.this, exp.Literal) and node.this.is_number:
                 return number(source, f"-{node.this.name}")
             case exp.Neg():
-                return call(source, "negative", self(node.this))
+                return call(source, "negative", selected(self(node.this)))
             case exp.Not():
                 return _negated(self.condition(node.this))
             case exp.And() | exp.Or():

@@ -116,6 +116,8 @@ def _name_and_arguments(node: exp.Expr) -> tuple[str, list[exp.Expr]]:
 
 
 def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
+    if name not in ("round", "floor", "ceil", "ceiling", "truncate", "nullif", "if"):
+        arguments = list(map(selected, arguments))
     match name, arguments:
         case "coalesce" | "ifnull" | "nvl", [_, *_]:
             values = alike(source, arguments)
@@ -212,7 +214,9 @@ def _over_rows(
     if name in ("first_value", "last_value", "nth_value") and source.dialect == "snowflake":
         modifiers.default_frame = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
     if name == "avg":
-        return mean(source, arguments[0], modifiers)
+        # Where MySQL stores rows between steps, a mean has only the digits that it shows.
+        result = mean(source, arguments[0], modifiers)
+        return selected(result) if modifiers.scope.stores_rows else result
     picked = arguments[:1]
     if name in ("lag", "lead") and len(arguments) == 3:
         value, default = picked = alike(source, [arguments[0], arguments[2]])

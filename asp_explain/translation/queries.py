@@ -119,6 +119,7 @@ def _select(select: exp.Select, scope: Scope) -> None:
     value, dialect = Expressions(scope, _query), scope.source.dialect
     scope.windows = {one.name.lower(): one for one in select.args.get("windows") or ()}
     select.set("windows", None)
+    scope.stores_rows = _stores_rows(select)
     is_grouped = bool(select.args.get("group")) or _has_aggregate(select, dialect)
     scope.shadowed |= {one.alias.lower() for one in select.expressions if one.alias}
     read_from(select, value)
@@ -151,6 +152,16 @@ def _require_unambiguous(having: exp.Expr, grouped: set[str], scope: Scope) -> N
         alias = scope.output(column.this)
         if alias and not alias.aggregated and alias.sql != scope.resolve(column).sql:
             raise untranslatable(f"`{column.name}` is both a column and an alias; rename the alias")
+
+
+def _stores_rows(select: exp.Select) -> bool:
+    """Whether MySQL stores the groups: for a window, or to go on after it has sorted to group."""
+    found = select.find_all(exp.Window, exp.Distinct, exp.GroupConcat)
+    own = {type(one) for one in found if one.parent_select is select and one.arg_key != "distinct"}
+    keys, order = (select.args.get(clause) or exp.Tuple() for clause in ("group", "order"))
+    reorders = any(term.this not in keys.expressions for term in order.expressions)
+    goes_on = bool(keys.expressions) and (reorders or bool(select.args.get("distinct")))
+    return exp.Window in own or (bool(own) and goes_on)
 
 
 def _has_aggregate(select: exp.Select, dialect: str) -> bool:
@@ -202,7 +213,7 @@ def _output_name(item: exp.Expr, scope: Scope, is_outermost: bool) -> exp.Identi
         item.sql(printer, normalize_functions="lower", comments=False, unsupported_level=quiet)
         for printer in (scope.source.dialect, None)
     ]
-    return exp.to_identifier(min(names, key=len), quoted=True)
+    return exp.to_identifier(min(filter(None, names), key=len, default="?column?"), quoted=True)
 
 
 def _starred(item: exp.Expr, scope: Scope) -> Columns:

@@ -59,6 +59,7 @@ class Scope:
     shadowed: set[str] = field(default_factory=set)
     merged: dict[str, Value] = field(default_factory=dict)  # The columns of USING, in lower case.
     windows: dict[str, exp.Window] = field(default_factory=dict)
+    stores_rows: bool = False  # Between two steps of the plan, in MySQL.
     #: Whether a name that is both an alias and a column means the alias, in the current clause.
     prefers_alias: Callable[[str], bool] = lambda _: False
 
