@@ -7,7 +7,8 @@ from typing import Any
 from asp_explain.errors import UnsupportedError
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.store import Store, column_list, quote
-from asp_explain.tables.views import TableNames, TypesOf
+from asp_explain.tables.views import TableNames
+from asp_explain.translation.values import Tables
 
 
 def view_select(
@@ -17,7 +18,7 @@ def view_select(
     definition: str,
     columns: Sequence[str],
     names: TableNames,
-    _types_of: TypesOf,
+    _tables: Tables,
 ) -> str:
     """The query of a `CREATE VIEW` statement, over the names that we give to tables.
 

@@ -12,8 +12,6 @@ from asp_explain.translation.values import Source, Tables
 TableNames = Mapping[tuple[str, str], str]
 #: A SELECT of a table, by its name and the lower-case words that may name its columns (None: all).
 RowsOf = Callable[[str, set[str] | None], str]
-#: What a view's translation asks for the types of the columns that it reads.
-TypesOf = Tables
 
 
 def table_names(found: Collection[tuple[str, str]], default: str) -> TableNames:
@@ -32,7 +30,7 @@ def view_query(
     dialect: str,
     columns: Sequence[str],
     names: TableNames,
-    tables: TypesOf,
+    tables: Tables,
 ) -> str:
     """The query of a `CREATE VIEW` statement or a bare definition, with the view's columns."""
     import sqlglot
