@@ -16,7 +16,7 @@ from asp_explain.errors import InputError, LimitError, UnsupportedError
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery, bind_query, has_outer_ranking
-from asp_explain.relational.sql.dialects import reprinted
+from asp_explain.relational.sql.borrowed import reprinted
 from asp_explain.relational.sql.enums import LostOrder
 from asp_explain.relational.written import syntax
 from asp_explain.relational.written.select import RowsOf, SelectReader, WrittenSelect, all_rows

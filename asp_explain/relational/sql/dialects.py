@@ -4,16 +4,13 @@
 """
 
 import re
-from collections import Counter
-from itertools import pairwise
 
 import sqlglot
-from sqlglot import TokenType, exp
-from sqlglot.parsers.duckdb import DuckDBParser
+from sqlglot import exp
 
 from asp_explain.errors import InputError, LimitError
-from asp_explain.relational.sql.functions import is_known, printed
-from asp_explain.relational.sql.parser import misread_syntax, not_a_query, parse_query
+from asp_explain.relational.sql.functions import printed
+from asp_explain.relational.sql.parser import misread_syntax, not_a_query
 from asp_explain.text import Text
 from asp_explain.translation.parser import parse
 from asp_explain.translation.queries import translate
@@ -22,16 +19,6 @@ from asp_explain.translation.values import Source
 
 DIALECTS = ("duckdb", "postgres", "sqlite", "mysql", "snowflake", "bigquery")
 
-#: Calls that DuckDB's list of functions lacks: its own syntax, and those of other systems that
-#: mean one thing in all of them.
-_BORROWED = frozenset(
-    {
-        *("cast", "try_cast", "extract", "coalesce", "ifnull", "if", "case", "exists", "array"),
-        *("and", "or", "like", "overlay", "columns", "try"),
-        *("nvl", "nvl2", "iif", "safe_divide", "logical_and", "logical_or", "startswith"),
-    }
-)
-_OPERANDS = (TokenType.STRING, TokenType.NUMBER, TokenType.VAR, TokenType.IDENTIFIER)
 _QUOTED_OR_COMMENT = re.compile(r"'[^']*'|\"[^\"]*\"|`[^`]*`|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _JINJA = re.compile(r"\{[{%#]")
 
@@ -70,34 +57,9 @@ def translated(text: Text, source: Source) -> Text:
     return Text(printed_or_refused(tree, text), name, text.path)
 
 
-def reprinted(text: Text) -> str:
-    """DuckDB's SQL with other systems' functions in it, such as `nvl`, in DuckDB's own terms."""
-    sql = printed_or_refused(parse_query(text).tree, text)
-    if lost := _operands(text.content) - _operands(sql):
-        raise untranslatable(f"`{next(iter(lost))}` would be lost", text.name)
-    tokens = sqlglot.tokenize(text.content, "duckdb")
-    for token, after in pairwise(tokens):
-        name = token.text.lower()
-        is_call = after.token_type == TokenType.L_PAREN and name.upper() in DuckDBParser.FUNCTIONS
-        if is_call and not is_known(name) and name not in _BORROWED:
-            raise untranslatable(f"DuckDB has no `{name}`; give the query's `dialect`", text.name)
-    return sql
-
-
 def printed_or_refused(tree: exp.Expr, text: Text) -> str:
     """The tree in DuckDB's SQL, unless that cannot say all of it. Errors point into `text`."""
     try:
         return printed(tree, unsupported_level=sqlglot.ErrorLevel.RAISE)
     except sqlglot.UnsupportedError as error:
         raise untranslatable(str(error).splitlines()[0].rstrip("."), text.name) from None
-
-
-def _operands(sql: str) -> Counter[str]:
-    """The literals and the names in a text, but for those of functions."""
-    tokens = sqlglot.tokenize(sql, "duckdb")
-    calls = {k - 1 for k, token in enumerate(tokens) if token.token_type == TokenType.L_PAREN}
-    return Counter(
-        token.text.lower()
-        for k, token in enumerate(tokens)
-        if token.token_type in _OPERANDS and k not in calls
-    )
