@@ -65,6 +65,7 @@ class Measure:
     sizes: tuple[str, str]  # Of the two, as their rounding errors go by.
     is_sound: str  # False for a row with which the sums may differ from the query's value.
     grouped: bool
+    in_singles: bool  # Whether DuckDB rounds the value to FLOAT, which the sums leave out.
 
     @classmethod
     def of(cls, query: Query, shape: AnswerShape) -> Self:
@@ -96,6 +97,7 @@ class Measure:
             (terms[0].size, terms[1].size if denominator else "1"),
             " AND ".join(term.is_sound for term in terms),
             bool(aggregate.keys),
+            any(cast.to.is_type("float") for cast in value.find_all(exp.Cast)),
         )
 
 
@@ -137,7 +139,7 @@ def _read(value: exp.Expr, calls: Mapping[str, AggregateCall]) -> _Value:
             return _of_call(value.name, calls[value.name])
         case exp.Paren():
             return _read(value.this, calls)
-        case exp.Cast() if value.to.is_type("double") or _casts_count(value, calls):
+        case exp.Cast() if value.to.is_type("double", "float") or _casts_count(value, calls):
             return _read(value.this, calls)
         case exp.Coalesce() if _are_zero(value.expressions) and value.this.name in calls:
             total = _read(value.this, calls)
@@ -201,7 +203,7 @@ def _quotient(one: _Value, other: _Value) -> _Value:
 def _casts_count(cast: exp.Cast, calls: Mapping[str, AggregateCall]) -> bool:
     """A count is the same in every type of number that has room for it."""
     call = calls.get(cast.this.name) if isinstance(cast.this, exp.Column) else None
-    has_room = cast.to.is_type("int", "bigint", "int128", "decimal", "float")
+    has_room = cast.to.is_type("int", "bigint", "int128", "decimal")
     return call is not None and call.function == "count" and has_room
 
 

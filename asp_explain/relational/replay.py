@@ -23,6 +23,8 @@ from asp_explain.runtime.budget import Budget
 
 WORLDS_AT_ONCE = 32  # In one UNION ALL, which halves the time that each of them takes.
 _AUDITED_ROWS = 30_000_000  # That one check of a saved result may read, in all its runs.
+_FEW_SEGMENTS = 6
+_FEW_ROWS = 1_000_000  # That the runs on all choices of so few segments may read together.
 _LONGEST_IN = 16
 _LONGEST_MASK = 2_000
 _STATIC_ERRORS = duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException
@@ -31,6 +33,11 @@ _STATIC_ERRORS = duckdb.ParserException, duckdb.BinderException, duckdb.CatalogE
 def audit_runs(query: Query) -> int:
     """How often one check of a saved result may run the query. Larger tables get fewer runs."""
     return int(np.clip(_AUDITED_ROWS // (query.row_count + 1), 10, 600))
+
+
+def can_try_all(query: Query, segments: int) -> bool:
+    """Whether it costs little to run the query on every choice of so many segments."""
+    return segments <= _FEW_SEGMENTS and query.row_count << segments <= _FEW_ROWS
 
 
 def only_rows(present: Rows, exogenous: Exogenous) -> RowsOf:

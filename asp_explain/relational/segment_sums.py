@@ -149,9 +149,11 @@ def _sole_players(builder: FormulaBuilder, gates: Sequence[Ints], lines: int) ->
     return players
 
 
-def summed_answers(table: AnswerTable, exogenous: Exogenous, budget: Budget) -> Answers:
+def summed_answers(
+    table: AnswerTable, measure: Measure, exogenous: Exogenous, budget: Budget
+) -> Answers:
     """The lineage of a measure, with one term for each player in place of one for each row."""
-    measure, listed = Measure.of(table.query, table.shape), table.listed
+    listed = table.listed
     sums, builder = player_sums(table, measure, exogenous, budget), FormulaBuilder()
     players = np.unique(sums.players[sums.players != ALWAYS])
     leaves = np.append(builder.rows(players), TRUE)

@@ -199,6 +199,17 @@ class Store:
             bound = self.connection.sql(f"FROM {relation}")
             return dict(zip(bound.columns, map(str, bound.types), strict=True))
 
+    def collated_type(self, relation: str, column: str, budget: Budget) -> str:
+        """A column's type with its collation, which only CREATE TABLE spells out."""
+        if "VARCHAR" not in (kind := self.describe(relation)[column]):
+            return kind
+        with self.scratch() as scratch:
+            none, empty = f"SELECT {quote(column)} AS own FROM {relation} LIMIT 0", scratch()
+            self.run(f"CREATE TABLE {empty} AS {none}", budget)
+            select = f"SELECT sql FROM duckdb_tables() WHERE table_name = '{empty}'"
+            [(definition,)] = self.run(select, budget).fetchall()
+        return str(definition.partition("(own ")[2].removesuffix(");"))
+
     def register(self, name: str, columns: Mapping[str, Any] | Any) -> None:
         """Let SQL read numpy arrays by column, or a frame, as the table `name`, without a copy."""
         with self.lock, self._errors(Budget(), "reading a frame"):

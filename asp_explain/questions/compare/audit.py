@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sqlglot import exp
+
 from asp_explain.arrays import Bools, Floats, Ints
 from asp_explain.check.audit import Audit
 from asp_explain.check.compare import (
@@ -14,11 +16,12 @@ from asp_explain.check.compare import (
 from asp_explain.questions.compare.comparison import ComparisonProblem
 from asp_explain.questions.compare.findings import player_names
 from asp_explain.questions.compare.game import ChangeGame
+from asp_explain.questions.compare.precision import value_type
 from asp_explain.questions.compare.question import CompareQuestion, Snapshots, periods_of
 from asp_explain.questions.document import plain
 from asp_explain.relational.answers import shape_of
 from asp_explain.relational.catalog import Catalog
-from asp_explain.relational.queries import reread_query
+from asp_explain.relational.queries import bound_of, reread_query
 from asp_explain.relational.replay import audit_runs
 from asp_explain.relational.segments import Segmentation, take_as_tables
 from asp_explain.runtime.budget import Budget
@@ -69,4 +72,15 @@ def _replayed(game: ChangeGame) -> ReplayedChange:
         return game.play_alone(segments, side, Budget()).astype(float)
 
     runs = audit_runs(game.table.query)
-    return ReplayedChange(plain(player_names(game)), game.changed, play, play_alone, runs)
+    names, in_singles = plain(player_names(game)), _computes_in_singles(game)
+    return ReplayedChange(names, game.changed, play, play_alone, runs, in_singles)
+
+
+def _computes_in_singles(game: ChangeGame) -> bool:
+    """Whether the query casts to FLOAT, or its value is one."""
+    bound = bound_of(game.table.query)
+    casts = bound.parsed.tree.find_all(exp.Cast) if bound else ()
+    return (
+        any(cast.to.is_type("float") for cast in casts)
+        or value_type(game.table, Budget()) == "FLOAT"
+    )

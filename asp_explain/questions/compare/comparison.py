@@ -15,7 +15,7 @@ from asp_explain.questions.compare.guards import (
     require_unnumbered_rows,
 )
 from asp_explain.questions.compare.question import SIDES, CompareQuestion
-from asp_explain.questions.compare.snapshots import Difference, open_differences
+from asp_explain.questions.compare.snapshots import Difference, find_differences
 from asp_explain.questions.compare.stacking import (
     Scratch,
     aligned,
@@ -55,7 +55,7 @@ class ComparisonProblem:
     others: tuple[str, ...]
     changed_share: float  # Of the rows of `split`, those without an equal on the other side.
     in_order: bool  # Whether equal rows cancel only if they come in the same order.
-    differences: Sequence[Difference]  # Of two snapshots, not yet known to be harmless.
+    differences: Sequence[Difference]  # Of two snapshots.
 
     @classmethod
     def of(cls, question: CompareQuestion, scratch: Scratch, budget: Budget) -> Self:
@@ -84,7 +84,7 @@ class ComparisonProblem:
             )
         )
         require_unnumbered_rows(question, (split, *others), budget)
-        differences = open_differences(question, (split, *others), scratch, budget)
+        differences = find_differences(question, (split, *others), scratch, budget)
         changes, rows = counts[split]
         return cls(question, scratch, split, others, changes / max(rows, 1), in_order, differences)
 

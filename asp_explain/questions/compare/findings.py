@@ -63,6 +63,7 @@ class Breakdown:
     scores: Scores
     methods: tuple[str, ...]
     cut_short: bool
+    notes: tuple[str, ...]
 
     @property
     def change(self) -> float:
@@ -112,8 +113,6 @@ def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
             first, *others = _best(search, comparison, budget)
 
         game = comparison.game(first, budget)
-        if comparison.differences:
-            require_same_values(question, comparison.differences, game, budget)
         bare = game.unrounded(budget) or game
         totals = _totals(bare, budget)
         is_additive = totals is not None and totals.is_additive
@@ -122,10 +121,12 @@ def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
             problem = ShareProblem(game, None, request)
         else:
             problem = ShareProblem(bare, totals, request)
+        require_same_values(question, comparison.differences, problem.game, budget)
         shares, best = _break_down(problem, first, budget)
         fewest = _fewest(question, problem, shares, best, budget)
 
-        if problem.totals is None or not is_additive or comparison.differences:
+        is_proved = all(one.is_harmless for one in comparison.differences)
+        if problem.totals is None or not is_additive or not is_proved:
             others = []  # Further breakdowns would cost too much.
         breakdowns = [best, *_further(comparison, others, request, budget)]
     is_incomplete = len(breakdowns) <= len(others) or bool(search and search.cut_short)
@@ -219,6 +220,7 @@ def _break_down(
         scores[players],
         distinct_names(solution.methods, tally.methods),
         tally.cut_short,
+        shares.notes,
     )
 
 

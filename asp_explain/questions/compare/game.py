@@ -85,6 +85,11 @@ class ChangeGame:
         worlds = [{**others, self.split: f"{ID} = {2 * one + side}"} for one in segments.tolist()]
         return self._run(worlds, budget)
 
+    def play_each_alone(self, budget: Budget) -> Floats:
+        """By side and segment."""
+        segments = np.arange(len(self.segments))
+        return np.array([self.play_alone(segments, side, budget) for side in SIDES], dtype=float)
+
     def ends(self, budget: Budget) -> Numbers:
         """The value before and the value after."""
         return self.play(np.array([[False], [True]]).repeat(self.size, axis=1), budget)

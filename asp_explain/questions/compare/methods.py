@@ -23,21 +23,20 @@ from asp_explain.formulas.formula import Cone
 from asp_explain.formulas.rationals import FLOAT_NOISE, as_fractions
 from asp_explain.formulas.truth_table import TruthTable, all_worlds
 from asp_explain.questions.compare import reversal
+from asp_explain.questions.compare.confirmation import confirm_lineage, confirm_sums, own_values
 from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.precision import Blur
-from asp_explain.questions.compare.question import SIDES
 from asp_explain.questions.compare.totals import Totals
 from asp_explain.questions.compare.traced import TracedChange
+from asp_explain.questions.why.methods import ENUMERATED_PLAYERS
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method
 from asp_explain.scores import Scores
 
-ENUMERATED_PLAYERS = 12  # Up to so many, replay runs the query on every coalition.
 SAMPLED_PLAYERS = 500  # Up to so many, it samples.
 SAMPLED_RUNS = 4_000  # Of the query, unless that would give too few samples.
 CHEAP_PLAYS = 2**ENUMERATED_PLAYERS  # For the fewest segments, where the query need not run.
 REPLAYS = 500  # The same, where it must.
-_MIXED_PLAYERS = 20  # How many change sides in a coalition that is checked.
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,7 @@ class Contributions:
     reached: Bools  # By player: whether the value reads any of its rows.
     play: reversal.PlayCoalitions
     effort: int  # How many more coalitions can be afforded.
+    notes: tuple[str, ...] = ()  # How DuckDB's floats may differ from the values of `play`.
 
 
 @dataclass(frozen=True)
@@ -80,27 +80,30 @@ def _by_sums(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
     def play(coalitions: Bools, _: Budget) -> Floats:
         return totals.play(coalitions)
 
-    ends = _checked_ends(game, play, budget)
+    ends, notes = confirm_sums(game, play, totals.in_singles, budget)
     tally = _scored(totals.cone(), problem.request, budget)
     blur = Blur.of(game, np.abs(totals.numerators).sum(axis=1).max(), budget)
     if blur.spoils(tally):
         is_mended = not totals.is_ratio and not blur.hides_last_digit
         tally = blur.rounded(tally) if is_mended else _unless_replayable(game, blur, tally)
-    return Attempt(Contributions(tally, ends, totals.alone(), totals.reached, play, CHEAP_PLAYS))
+    alone = totals.alone()
+    return Attempt(Contributions(tally, ends, alone, totals.reached, play, CHEAP_PLAYS, notes))
 
 
 def _by_tracing(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
     try:
         traced = TracedChange.of(problem.game, budget)
-        ends = _checked_ends(problem.game, traced.play, budget)
-        alone = traced.alone(budget)
+        ends, notes = confirm_lineage(traced, budget)
+        alone = own_values(traced, budget)
         tally = _scored(traced.cone, problem.request, budget)
     except (InputError, UnsupportedError) as error:  # Stacked rows meet that no coalition has.
         raise Declined(str(error)) from error
     blur = Blur.of(problem.game, max(np.abs(ends).max(), np.abs(alone).max(initial=0)), budget)
     if blur.spoils(tally):
         tally = _unless_replayable(problem.game, blur, tally)
-    return Attempt(Contributions(tally, ends, alone, traced.reached, traced.play, CHEAP_PLAYS))
+    return Attempt(
+        Contributions(tally, ends, alone, traced.reached, traced.play, CHEAP_PLAYS, notes)
+    )
 
 
 def _by_replay(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
@@ -111,8 +114,7 @@ def _by_replay(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
             f"Running the query again and again instead works for up to {SAMPLED_PLAYERS} "
             f"segments, and here are {len(players):,}. Choose a coarser `by`."
         )
-    ends, segments = game.ends(budget).astype(float), np.arange(len(game.segments))
-    alone = np.array([game.play_alone(segments, side, budget) for side in SIDES], dtype=float)
+    ends, alone = game.ends(budget).astype(float), game.play_each_alone(budget)
     replayed, everyone = _Replayed(game, players, budget), np.ones(game.size, dtype=bool)
     if len(players) <= ENUMERATED_PLAYERS:
         with suppress(OutOfTime):
@@ -156,19 +158,6 @@ def _unless_replayable(game: ChangeGame, blur: Blur, tally: Tally) -> Tally:
     if len(players) <= ENUMERATED_PLAYERS:
         raise Declined("the value has too many digits for floats.")
     return blur.bounded(tally, players)
-
-
-def _checked_ends(game: ChangeGame, play: reversal.PlayCoalitions, budget: Budget) -> Floats:
-    """The value before and after. The query itself must agree there, and on two mixtures."""
-    coalitions = np.zeros((4, game.size), dtype=bool)
-    coalitions[1] = True
-    random, mixed = np.random.default_rng(budget.seed), min(game.size // 2, _MIXED_PLAYERS)
-    coalitions[2, random.choice(game.size, mixed, replace=False)] = True
-    coalitions[3] = ~coalitions[2]
-    ours, theirs = play(coalitions, budget), game.play(coalitions, budget).astype(float)
-    if np.abs(ours - theirs).max() > 1e-9 * max(1, np.abs(theirs).max()):
-        raise Declined("the lineage disagrees with what DuckDB returns.")
-    return theirs[:2]
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,21 @@ from asp_explain.arrays import Ints
 from asp_explain.formulas.counting.problem import SHAPLEY, Tally
 from asp_explain.formulas.rationals import FLOAT_NOISE
 from asp_explain.questions.compare.game import ChangeGame
-from asp_explain.relational.answers import returned_rows
+from asp_explain.relational.answers import AnswerTable, returned_rows
 from asp_explain.relational.provenance.precision import decimal_scale
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Scores, Status
 
 _EXACT = 1e-9  # The error that an exact score may have, relative to the largest or to 1.
+
+
+def value_type(table: AnswerTable, budget: Budget) -> str:
+    """Of the compared value. Without an aggregate, that says whether an answer holds."""
+    if not table.shape.aggregate:
+        return "BOOLEAN"
+    with table.catalog.scratch() as scratch:
+        types = table.catalog.describe(returned_rows(table.query, scratch, budget))
+    return types[table.shape.aggregate.column]
 
 
 @dataclass(frozen=True)
@@ -30,11 +39,7 @@ class Blur:
     @classmethod
     def of(cls, game: ChangeGame, size: float, budget: Budget) -> Self:
         """`size` is about that of the largest value."""
-        table, scale = game.table, None
-        if table.shape.aggregate:
-            with table.catalog.scratch() as scratch:
-                types = table.catalog.describe(returned_rows(table.query, scratch, budget))
-            scale = decimal_scale(types[table.shape.aggregate.column])
+        scale = decimal_scale(value_type(game.table, budget))
         return cls(0, 0) if scale is None else cls(FLOAT_NOISE * size, scale)
 
     @property

@@ -1,17 +1,16 @@
 """Refuse two snapshots if the stacked rows of one give other values than it does itself.
 
 Stacking gives each column one type, and takes the later side's columns and views. Where the
-snapshots differ in these, either the query's form proves that it does not matter, or the query is
-run on every choice of segments.
+snapshots differ in these, either the query's form proves that it does not matter, or each segment
+adds the same to a measure both ways, or the query is run on every choice of segments.
 """
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,12 +19,16 @@ from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.formulas.truth_table import all_worlds
 from asp_explain.questions.compare.game import ID, POSITION, SIDE, ChangeGame, rows_under
 from asp_explain.questions.compare.guards import computes_with
-from asp_explain.questions.compare.question import BEFORE, SIDES, CompareQuestion
-from asp_explain.questions.compare.stacking import Scratch, stacked_rows
+from asp_explain.questions.compare.own_sums import has_same_sums
+from asp_explain.questions.compare.question import AFTER, BEFORE, SIDES, CompareQuestion
+from asp_explain.questions.compare.stacking import Scratch, added_in_vain, stacked_rows
 from asp_explain.questions.compare.widening import Widened, goes_unnoticed, widened
 from asp_explain.relational.catalog import ROW, Catalog, quote
+from asp_explain.relational.provenance.precision import WHOLE_FLOATS
 from asp_explain.relational.queries import Query, RuleQuery, bound_of, reread_query
+from asp_explain.relational.replay import can_try_all
 from asp_explain.relational.sql.outline import outline
+from asp_explain.relational.sql.plan_types import PlanTypes
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
 
@@ -46,15 +49,15 @@ class Difference:
         return UnsupportedError(f"{self.what}, which {effect}. {self.remedy}", query.text.name)
 
 
-def open_differences(
+def find_differences(
     question: CompareQuestion, stacked: Sequence[str], scratch: Scratch, budget: Budget
 ) -> list[Difference]:
-    """Those that only `require_same_values` can settle. Raises for one that shows at once."""
+    """For `require_same_values` to settle. Raises for one that shows at once."""
     if not question.of_snapshots:
         return []
     found = list(_retyped(question, stacked, scratch, budget))
-    if (redefined := _redefined(question, budget)) and not _is_read_alike(question, budget):
-        found.append(redefined)
+    if redefined := _redefined(question, budget):
+        found.append(replace(redefined, is_harmless=_is_read_alike(question, budget)))
     if found and _has_all_views(question):
         stacks = {name: stacked_rows(question, name, scratch, budget) for name in stacked}
         catalog = question.catalog.replacing(stacks, ROW, 0)
@@ -66,21 +69,28 @@ def open_differences(
             if not _are_same(ours, theirs):
                 culprit = min(found, key=lambda one: (one.side != side, one.is_harmless))
                 raise culprit.refusal("changes what the query returns", query)
-    return [one for one in found if not one.is_harmless]
+    return found
 
 
 def require_same_values(
     question: CompareQuestion, differences: Sequence[Difference], game: ChangeGame, budget: Budget
 ) -> None:
     """Every choice of a snapshot's segments must give what its stacked rows do."""
-    catalog, query = game.table.catalog, _read_on(game.table.catalog, question, budget)
-    for side, difference in {one.side: one for one in differences}.items():
+    catalog, can_run = game.table.catalog, _has_all_views(question)
+    harmless_first = sorted(differences, key=lambda one: not one.is_harmless)
+    for side, difference in {one.side: one for one in harmless_first}.items():
+        query = _read_on(catalog, question, budget)
         select = (
             f"SELECT {POSITION}, {ID} FROM {query.tables[game.split].sql} WHERE {SIDE} = {side}"
         )
         rows = catalog.run(select, budget).fetchnumpy()
         ids = np.unique(rows[ID])
-        if len(ids) > TRIED_SEGMENTS or not _has_all_views(question):
+        if not (can_run and can_try_all(query, len(ids))):
+            if difference.is_harmless:
+                continue
+            if can_run and _has_same_sums(question, game, side, rows, budget):
+                continue
+        if len(ids) > TRIED_SEGMENTS or not can_run:
             effect = f"may change what the query returns on some of {len(ids):,} segments"
             raise difference.refusal(effect, query)
         with _snapshot(question, side) as own, own.scratch() as scratch:
@@ -95,6 +105,17 @@ def require_same_values(
                     raise difference.refusal("changes what the query returns", query)
 
 
+def _has_same_sums(
+    question: CompareQuestion,
+    game: ChangeGame,
+    side: int,
+    owners: Mapping[str, Any],
+    budget: Budget,
+) -> bool:
+    with _snapshot(question, side) as own:
+        return has_same_sums(game, side, _read_on(own, question, budget), own, owners, budget)
+
+
 def _retyped(
     question: CompareQuestion, stacked: Sequence[str], scratch: Scratch, budget: Budget
 ) -> Iterator[Difference]:
@@ -104,15 +125,17 @@ def _retyped(
     """
     catalogs = [period.catalog for period in question.periods]
     kinds: list[dict[tuple[str, str], Widened]] = [{}, {}]
-    described = {}
+    described, in_game = {}, {}
     for name in question.query.tables:
-        for column in question.catalog.columns_read(name):
+        unused = added_in_vain(question, name, budget)
+        for column in (one for one in question.catalog.columns_read(name) if one not in unused):
             types = [_type_of(catalog, name, column, budget) for catalog in catalogs]
             if types[0] == types[1]:
                 continue
             described[name, column] = f"`{name}.{column}` is {types[0]} before and {types[1]} after"
             rows = stacked_rows(question, name, scratch, budget)
-            common = _with_collation(question.catalog, rows, column, budget)
+            common = question.catalog.collated_type(rows, column, budget)
+            in_game[name, column] = common if name in stacked else types[AFTER]
             for side in (side for side in SIDES if types[side] != common):
                 own = catalogs[side].table(name).column(column)
                 rows = catalogs[side].load(name, budget, [own]).sql
@@ -122,33 +145,28 @@ def _retyped(
     for side, columns in enumerate(kinds):
         if columns:
             what = described[max(columns, key=columns.__getitem__)]
-            is_harmless = _is_unnoticed(question, columns, budget)
+            is_harmless = _is_unnoticed(question, columns, in_game, budget)
             yield Difference(what, "Give it the same type in both snapshots.", side, is_harmless)
 
 
 def _is_unnoticed(
-    question: CompareQuestion, columns: Mapping[tuple[str, str], Widened], budget: Budget
+    question: CompareQuestion,
+    columns: Mapping[tuple[str, str], Widened],
+    types: Mapping[tuple[str, str], str],
+    budget: Budget,
 ) -> bool:
     if isinstance(question.query, RuleQuery):
         are_numbers = max(columns.values()) <= Widened.EQUAL
         return are_numbers and not computes_with(question, columns, budget)
     bound = bound_of(question.query)
-    return bound is not None and goes_unnoticed(bound, columns)
+    if bound is None:
+        return False
+    return goes_unnoticed(bound, columns, PlanTypes(bound, question.catalog, types))
 
 
 def _type_of(catalog: Catalog, name: str, column: str, budget: Budget) -> str:
     own = catalog.table(name, "before", budget).column(column, "before")
-    return _with_collation(catalog, catalog.load(name, budget, [own]).sql, own, budget)
-
-
-def _with_collation(catalog: Catalog, rows: str, column: str, budget: Budget) -> str:
-    """A column's type, and what its collation ignores, which shows in a union with the column."""
-    if (kind := catalog.describe(rows)[column]) != "VARCHAR":
-        return kind
-    none = f"SELECT {quote(column)} AS text FROM {rows} LIMIT 0"
-    select = f"SELECT text = 'A', text = 'á' FROM (({none}) UNION ALL SELECT 'a')"
-    [equal] = catalog.run(select, budget).fetchall()
-    return " ".join([kind, *compress(("NOCASE", "NOACCENT"), equal)])
+    return catalog.collated_type(catalog.load(name, budget, [own]).sql, own, budget)
 
 
 def _redefined(question: CompareQuestion, budget: Budget) -> Difference | None:
@@ -236,11 +254,17 @@ def _untyped(value: Any) -> tuple[str, float]:
 
 
 def _are_same(ours: list[list[Any]] | None, theirs: list[list[Any]] | None) -> bool:
-    """Up to the order in which floats were added."""
     if ours is None or theirs is None or list(map(len, ours)) != list(map(len, theirs)):
         return ours == theirs
     return all(
-        text == other_text and math.isclose(number, other, rel_tol=1e-10, abs_tol=1e-10)
+        text == other_text and _is_close(number, other)
         for row, other_row in zip(ours, theirs, strict=True)
         for (text, number), (other_text, other) in zip(row, other_row, strict=True)
     )
+
+
+def _is_close(one: float, other: float) -> bool:
+    """Up to the order in which floats were added, which does not show in whole numbers."""
+    if one % 1 == other % 1 == 0 and abs(one) < WHOLE_FLOATS:
+        return one == other
+    return math.isclose(one, other, rel_tol=1e-10, abs_tol=1e-10)

@@ -10,8 +10,10 @@ from asp_explain.errors import notify
 from asp_explain.questions.compare.game import ID, SIDE
 from asp_explain.questions.compare.question import AFTER, BEFORE, CompareQuestion
 from asp_explain.relational.catalog import ROW, Catalog, quote
+from asp_explain.relational.queries import bound_of
+from asp_explain.relational.sql import plan as plans
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.table import FLOATS
+from asp_explain.tables.table import FLOATS, find
 
 Scratch = Callable[[], str]
 
@@ -21,7 +23,9 @@ _STRICTLY_EQUAL = re.compile(r"\w*INT|U?INTEGER|DECIMAL[(\d,)]*|BOOLEAN|DATE|TIM
 def stacked_rows(question: CompareQuestion, name: str, scratch: Scratch, budget: Budget) -> str:
     """A table's rows of both sides, with the columns that the question has read so far."""
     home, selects = question.catalog, []
-    columns = home.columns_read(name)
+    unused = added_in_vain(question, name, budget)
+    columns = [one for one in home.columns_read(name) if one not in unused]
+    blanks = [f"NULL::{home.table(name).columns[one]} AS {quote(one)}" for one in unused]
     for side, period in enumerate(question.periods):
         table = period.catalog.table(name, "before", budget)  # Only a snapshot can lack it.
         own = [table.column(one, "before") for one in columns]
@@ -30,14 +34,34 @@ def stacked_rows(question: CompareQuestion, name: str, scratch: Scratch, budget:
             f"{quote(theirs)} AS {quote(ours)}" for theirs, ours in zip(own, columns, strict=True)
         ]
         select = (
-            f"SELECT {', '.join([*values, f'2 * {ROW} + {side} AS {ROW}'])} FROM {stored.sql} "
-            f"WHERE {period.conditions.get(name, 'true')}"
+            f"SELECT {', '.join([*values, *blanks, f'2 * {ROW} + {side} AS {ROW}'])} "
+            f"FROM {stored.sql} WHERE {period.conditions.get(name, 'true')}"
         )
         if period.catalog is not home:
             home.receive(received := scratch(), period.catalog, select)
             select = f"FROM {received}"
         selects.append(select)
     return f"({' UNION ALL '.join(selects)})"
+
+
+def added_in_vain(question: CompareQuestion, name: str, budget: Budget) -> list[str]:
+    """The columns that the earlier snapshot lacks, and that a `*` takes in but nothing uses."""
+    earlier = question.periods[BEFORE].catalog.table(name, "before", budget)
+    added = [one for one in question.catalog.columns_read(name) if not find(one, earlier.columns)]
+    if not added or (bound := bound_of(question.query)) is None:
+        return []
+    root, subqueries = bound.relation.plan, bound.found.subqueries
+    live = plans.live_names(root, subqueries, list(bound.relation.columns))
+    used = {
+        own
+        for scan in plans.walk(root, subqueries)
+        if isinstance(scan, plans.Scan) and scan.table.name == name
+        for column, own in scan.columns.items()
+        if column in live
+    }
+    by = " ".join(question.by.headings) if question.by else ""
+    used |= {one for one in added if re.search(rf"(?<!\w){re.escape(one)}(?!\w)", by, re.I)}
+    return [one for one in added if one not in used]
 
 
 def count_changes(

@@ -26,6 +26,7 @@ class Totals:
     reached: Bools  # By segment: whether any of its rows goes into the value.
     is_ratio: bool
     is_additive: bool  # Whether they give the value of every coalition, and not only of the sides.
+    in_singles: bool  # As `Measure` has it.
 
     @classmethod
     def of(cls, game: ChangeGame, budget: Budget) -> Self:
@@ -46,7 +47,9 @@ class Totals:
             for parts in numerators, denominators:
                 parts[BEFORE, same] = parts[AFTER, same]
         is_ratio = measure.denominator is not None
-        return cls(numerators, denominators, reached[:-1], is_ratio, is_additive)
+        return cls(
+            numerators, denominators, reached[:-1], is_ratio, is_additive, measure.in_singles
+        )
 
     def play(self, coalitions: Bools) -> Floats:
         """The value of each coalition, which marks the segments that have their rows from after."""

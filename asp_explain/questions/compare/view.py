@@ -132,6 +132,7 @@ class CompareView:
             yield from _search_notes(self.change.search, best)
         if self.change.unrounded:
             yield "The query's rounding of the whole value is left out."
+        yield from dict.fromkeys(note for one in self.change.breakdowns for note in one.notes)
         if best.scores.samples:
             samples = counted(best.scores.samples, "sample")
             yield f"~ marks an estimate from {samples}, with its 95% interval."

@@ -15,6 +15,7 @@ from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.sql.bound_calls import AggregateCall, WindowCall
 from asp_explain.relational.sql.functions import returns_rows
+from asp_explain.relational.sql.plan_types import PlanTypes
 from asp_explain.runtime.budget import Budget
 
 
@@ -30,6 +31,7 @@ class Widened(IntEnum):
 
 
 _TIMES = frozenset(["DATE", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP", "TIMESTAMP_NS"])
+_MOST_DECIMALS = 9  # With more, a number may differ from a whole one by less than a DOUBLE shows.
 _PASSING = exp.Paren, exp.Coalesce, exp.Case, exp.If, exp.Neg, exp.Abs
 _COMPARING = *plans.COMPARISONS, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Between
 _CHOOSING = exp.Nullif, exp.Greatest, exp.Least
@@ -62,10 +64,12 @@ def widened(
     return Widened.UNKNOWN if is_lossy else kind
 
 
-def goes_unnoticed(bound: BoundQuery, columns: Mapping[tuple[str, str], Widened]) -> bool:
+def goes_unnoticed(
+    bound: BoundQuery, columns: Mapping[tuple[str, str], Widened], types: PlanTypes
+) -> bool:
     """Whether the query is sure to return the same when these tables' columns are widened."""
     root, subqueries = bound.relation.plan, bound.found.subqueries
-    operators, flow = list(plans.walk(root, subqueries)), _Flow()
+    operators, flow = list(plans.walk(root, subqueries)), _Flow(types)
     for scan in (one for one in operators if isinstance(one, plans.Scan)):
         for name, own in scan.columns.items():
             flow.note(name, columns.get((scan.table.name, own)))
@@ -98,7 +102,8 @@ def _compared(plan: plans.Plan) -> list[exp.Expr]:
 class _Flow:
     """What is known of each column of a plan. One that is missing is not affected at all."""
 
-    def __init__(self) -> None:
+    def __init__(self, types: PlanTypes) -> None:
+        self._types = types
         self.kinds: dict[str, Widened] = {}
 
     def note(self, name: str, kind: Widened | None) -> None:
@@ -112,19 +117,51 @@ class _Flow:
         for name, value in plans.definitions(plan).items():
             if isinstance(plan, plans.Aggregate | plans.Window) and name in plan.calls:
                 self.note(name, self._of_call(plan.calls[name]))
-            else:
-                self.note(name, self.of(value))
+            elif kind := self.of(value):
+                self.note(name, kind)
+            elif kind := self.kinds.get(name):  # The other side of a set operation is widened.
+                self.note(name, self._beside(value, kind))
+
+    def _beside(self, other: exp.Expr, kind: Widened) -> Widened:
+        """Of a column that holds both widened values and `other` ones."""
+        if not self._is_read_alike(other, kind):
+            return Widened.UNKNOWN
+        is_whole = _is_whole(other) or decimal_scale(self._types.of(other) or "") == 0
+        return kind if is_whole else max(kind, Widened.EQUAL)
+
+    def _is_read_alike(self, other: exp.Expr, kind: Widened) -> bool:
+        """Whether an operand meets both types in the same way.
+
+        A text is cast to the type of the value that it meets, and only a bare date is safe from
+        that. A FLOAT rounds an exact number to its own precision, but not a DOUBLE.
+        """
+        other = other.unnest()
+        if isinstance(other, exp.If):
+            branches = (other.args.get(one) or exp.Null() for one in ("true", "false"))
+            return all(self._is_read_alike(branch, kind) for branch in branches)
+        if other.is_string:
+            is_date = re.fullmatch(r"\d{4}-\d\d-\d\d|[a-zA-Z]+", other.name)
+            return kind == Widened.TIME and bool(is_date)
+        if isinstance(other, exp.Null | exp.Var | exp.DataType):
+            return True
+        if (own := self._types.of(other)) is None:
+            return False
+        if kind == Widened.TIME:
+            return own in _TIMES or own in ("BOOLEAN", "TIMESTAMP WITH TIME ZONE")
+        scale = decimal_scale(own)
+        return own in ("BOOLEAN", "DOUBLE") if scale is None else scale <= _MOST_DECIMALS
 
     def of(self, value: exp.Expr) -> Widened | None:
         if isinstance(value, exp.Column):
             return self.kinds.get(value.name)
         parts = {part: self.of(part) for part in value.iter_expressions()}
-        if (kind := max(filter(None, parts.values()), default=None)) in (None, Widened.UNKNOWN):
+        kind = max(filter(None, parts.values()), default=None)
+        if kind is None or kind == Widened.UNKNOWN:
             return kind
         others = [part for part, own in parts.items() if not own]
         if isinstance(value, exp.Is):
             return None
-        if not all(_is_read_alike(other, kind) for other in others):
+        if not all(self._is_read_alike(other, kind) for other in others):
             return Widened.UNKNOWN
         if isinstance(value, _COMPARING):
             return Widened.UNKNOWN if kind == Widened.ROUNDED else None
@@ -159,13 +196,6 @@ class _Flow:
             case name if _STATISTICS.fullmatch(name) and kind != Widened.TIME:
                 return Widened.ROUNDED
         return Widened.UNKNOWN
-
-
-def _is_read_alike(other: exp.Expr, kind: Widened | None) -> bool:
-    """A text is cast to the type of the value that it meets. Only a bare date is safe from that."""
-    other = other.unnest()
-    is_date = kind == Widened.TIME and re.fullmatch(r"\d{4}-\d\d-\d\d|[a-zA-Z]+", other.name)
-    return not other.is_string or bool(is_date)
 
 
 def _of_time(value: exp.Expr) -> Widened | None:

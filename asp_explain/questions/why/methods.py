@@ -25,8 +25,10 @@ from asp_explain.questions.why.spot_check import has_few_players, spot_check
 from asp_explain.questions.why.witnesses import SUPPORT
 from asp_explain.relational.answers import Answers, trace_answers
 from asp_explain.relational.catalog import ROW
+from asp_explain.relational.measures import Measure
 from asp_explain.relational.provenance.rounding import Doubt
 from asp_explain.relational.queries import ProgramQuery
+from asp_explain.relational.replay import can_try_all
 from asp_explain.relational.segment_sums import summed_answers
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method, distinct_names, solve
@@ -60,9 +62,14 @@ def _by_segment_sums(problem: WhyProblem, _: Explained, budget: Budget) -> Expla
         raise Declined
     # Tracing takes whatever this declines, so the reason is of no use.
     with problem.game(budget) as game, suppress(Declined):
-        answers = summed_answers(game.table, game.exogenous, budget)
+        measure = Measure.of(game.table.query, game.table.shape)
+        if measure.in_singles and can_try_all(problem.query, len(game.players(budget))):
+            raise Declined
+        answers = summed_answers(game.table, measure, game.exogenous, budget)
         if spot_check(answers, game, True, budget) is None:
-            return Explained(score_lineage(answers, problem.wanted, budget))
+            explanation = score_lineage(answers, problem.wanted, budget)
+            doubts = [str(Doubt.SINGLES)] if measure.in_singles else []
+            return Explained(replace(explanation, notes=(*explanation.notes, *doubts)))
     raise Declined
 
 

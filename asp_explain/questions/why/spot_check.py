@@ -30,7 +30,8 @@ from asp_explain.formulas.walker import Walker
 from asp_explain.relational.answers import Answers
 from asp_explain.relational.catalog import Stored, quote
 from asp_explain.relational.provenance.rounding import Doubt
-from asp_explain.relational.replay import Outcomes, ReplayedGame, as_number
+from asp_explain.relational.replay import Outcomes, ReplayedGame, as_number, can_try_all
+from asp_explain.relational.segments import SEGMENT
 from asp_explain.relational.selection import describe
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
@@ -44,6 +45,7 @@ _ALL_SUBSETS = 5  # Up to so many players, every sub-instance is tried.
 _ALL_CLOSE_CALLS = 12  # Up to so many, all those are tried in which rounding may decide.
 _MIXTURES = 10
 _ANSWERS = 4
+_ANSWERS_OF_SEGMENTS = 100  # Where every choice of segments is tried.
 _STEPS_DOWN = 60
 _EVALUATED_NODES = 200_000  # A larger monotone lineage is not evaluated on the whole database.
 
@@ -120,12 +122,23 @@ class _SpotCheck:
         if not self.answers.keys:
             return None
         random, count = np.random.default_rng(budget.seed), len(self.answers.keys)
-        picked = np.sort(random.choice(count, min(count, _ANSWERS), replace=False))
-        worlds = list(islice(self._worlds(picked, random, budget), self._affordable_runs()))
+        worlds = self._choices_of_few_segments(budget)
+        wanted = _ANSWERS_OF_SEGMENTS if worlds else _ANSWERS
+        picked = np.sort(random.choice(count, min(count, wanted), replace=False))
+        if not worlds:
+            worlds = list(islice(self._worlds(picked, random, budget), self._affordable_runs()))
         return self._on_worlds(worlds, picked, budget)
 
+    def _choices_of_few_segments(self, budget: Budget) -> list[Rows]:
+        """All of them; none if the players are no segments, or too many."""
+        query = self.game.table.query
+        if all(stored.player_column != SEGMENT for stored in query.tables.values()):
+            return []
+        segments = self.game.players(budget)
+        return list(_subsets(segments)) if can_try_all(query, len(segments)) else []
+
     def on_close_calls(self, budget: Budget) -> Mismatch | None:
-        worlds, everyone = _close_calls(self.answers.formula), np.arange(len(self.answers.keys))
+        worlds, everyone = close_calls(self.answers.formula), np.arange(len(self.answers.keys))
         return self._on_worlds(worlds, everyone, budget) if worlds else None
 
     def _on_worlds(self, worlds: list[Rows], picked: Ints, budget: Budget) -> Mismatch | None:
@@ -191,7 +204,7 @@ def _subsets(rows: Rows) -> Iterator[Rows]:
         yield from (np.array(one, dtype=np.int64) for one in combinations(rows.tolist(), size))
 
 
-def _close_calls(formula: Formula) -> list[Rows]:
+def close_calls(formula: Formula) -> list[Rows]:
     """The sub-instances in which a number that is compared or rounded lies at the very bound."""
     is_step = np.isin(formula.kinds, (ABOVE, FLOOR, ROUND))
     kinds, leaves = formula.kinds[is_step], formula.leaves

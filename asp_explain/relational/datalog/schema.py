@@ -91,17 +91,14 @@ class Schema:
         return SqlValue(sql, self._types[key], name, ranked=column in table.ranked)
 
     def _collated(self, table: Table, column: str) -> str:
-        """The type of a text column with its collation, which only CREATE TABLE spells out."""
+        """The type of a text column with its collation."""
         if table.origin or not (table.declared or table.view):  # It is of no DuckDB file.
             return "VARCHAR"
         catalog, budget = self._catalog, self._budget
         with catalog.scratch() as scratch:
-            rows, empty = table.read([column], scratch(), budget), scratch()
-            catalog.run(f"CREATE TABLE {empty} AS FROM ({rows}) own(text) LIMIT 0", budget)
-            select = f"SELECT sql FROM duckdb_tables() WHERE table_name = '{empty}'"
-            [(definition,)] = catalog.run(select, budget).fetchall()
-        collated = re.search(r"VARCHAR COLLATE [^)]+", definition)
-        return collated[0] if collated else "VARCHAR"
+            rows = table.read([column], scratch(), budget)
+            collated = catalog.collated_type(f"({rows}) own(text)", "text", budget)
+        return collated if collated.startswith("VARCHAR COLLATE") else "VARCHAR"
 
     def read(self, literal: Literal) -> AtomRelation:
         if self._is_cell(literal):

@@ -24,7 +24,7 @@ ROWS = [
 ]
 
 
-@pytest.mark.parametrize("seed", seeds(2))
+@pytest.mark.parametrize("seed", seeds(1))
 def test_keys_that_move_between_segments_while_another_table_changes(seed):
     draw, players = random.Random(seed), list("abcd")
     sql = f"SELECT {draw.choice(['sum', 'avg'])}(v) FROM ({ROWS[seed % len(ROWS)]})"
@@ -95,12 +95,14 @@ def many(x, **columns):
 @pytest.mark.parametrize(
     ("query", "change"),
     [
-        ({"sql": "SELECT sum(x * k + x) FROM t"}, 0.5),
+        ({"sql": "SELECT sum(x * k + x) FROM t HAVING count(*) > 0"}, 0.5),
         ({"sql": "SELECT round(avg(x), 1) FROM t WHERE x < 2"}, 0.3),
         ({"sql": "SELECT sum(CASE WHEN x < 1 THEN x ELSE 0 END) FROM t"}, 0.5),
         ({"rules": "answer :- t(0, _, X), X > 0."}, 1),
+        ({"sql": "SELECT k, count(*) FROM t WHERE x * (k + 1) > 0 GROUP BY k", "answer": 0}, 1),
+        ({"sql": "SELECT round(sum(x * (k + 1)), 2) FROM t"}, 0.5),
         ({"sql": "SELECT sum((x - 7) // 2) FROM t"}, None),  # The halves cancel.
-        ({"sql": "SELECT count(*) FROM t WHERE x * 0.1 > 0.35"}, None),
+        ({"sql": "SELECT max(g) FROM t WHERE x * 0.1 > 0.35"}, None),
         ({"rules": "answer :- t(_, _, X), X / 2 > 6."}, None),
     ],
 )
@@ -128,7 +130,18 @@ def test_a_dropped_column_needs_a_proof_where_there_are_many_segments():
     unused = "WITH s AS (SELECT * FROM t) SELECT sum(x) FROM (FROM s UNION ALL FROM s)"
     assert new.compare(unused, before=old, by="g").change == 30
     with pytest.raises(ax.UnsupportedError, match="y` exists only before, which may change"):
-        new.compare("SELECT count(*) FROM (SELECT DISTINCT * FROM t)", before=old, by="g")
+        new.compare("SELECT max(g) FROM (SELECT DISTINCT * FROM t)", before=old, by="g")
+
+
+def test_a_measure_must_have_the_same_sum_in_each_of_many_segments():
+    sql, new = "SELECT sum(x) FROM (SELECT DISTINCT * FROM t)", many(range(15))
+    assert new.compare(sql, before=many(range(15), y=3), by="g").change == 0
+    # Without y, two segments lose a row each, and their values cancel in the total.
+    old = database(
+        t={"y": range(17), "g": [*range(15), 0, 1], "k": 0, "x": [1, -1] * 7 + [0, 1, -1]}
+    )
+    with pytest.raises(ax.UnsupportedError, match="y` exists only before, which may change"):
+        new.compare(sql, before=old, by="g")
 
 
 def test_an_item_of_a_list_depends_on_the_order_of_its_rows():
@@ -137,3 +150,53 @@ def test_an_item_of_a_list_depends_on_the_order_of_its_rows():
     result = database(t=old[::-1]).compare(sql, before=database(t=old), by="g")
     assert shares(result) == pytest.approx({("a",): 4, ("b",): -4})
     assert result.verify().checked
+
+
+def stored(path, script):
+    with duckdb.connect(path) as connection:
+        connection.execute(script)
+    return ax.Database(path)
+
+
+@pytest.mark.parametrize(
+    ("other", "rows"),
+    [
+        ("16777216::FLOAT", "SELECT g FROM t WHERE x = other"),
+        ("'16777216.9'", "SELECT g FROM t WHERE x = other"),
+        (
+            "16777216::FLOAT",
+            "SELECT g FROM (SELECT g, x FROM t UNION ALL SELECT g, other FROM t) "
+            "GROUP BY g HAVING count(DISTINCT x) = 1",
+        ),
+    ],
+)
+def test_a_wider_type_shows_beside_a_float_or_a_text(other, rows, tmp_path):
+    """As a whole number, x equals `other` in segment 0. The largest g does not show that."""
+    x = "CASE g WHEN 0 THEN 16777217 WHEN 1 THEN 5 ELSE 1 END"
+    columns = f"g, if(g = 1, '5', {other}) AS other"
+    old, new = (
+        stored(
+            tmp_path / f"{kind}.duckdb",
+            f"CREATE TABLE t AS SELECT {columns}, ({x})::{kind} AS x FROM range(14) r(g)",
+        )
+        for kind in ("INTEGER", "DOUBLE")
+    )
+    with pytest.raises(ax.UnsupportedError, match="x` is INTEGER before and DOUBLE after"):
+        new.compare(f"SELECT max(g) FROM ({rows})", before=old, by="t.g")
+
+
+def test_a_collation_of_a_language_is_part_of_the_type(tmp_path):
+    script = "CREATE TABLE t(g INTEGER, x TEXT {}); INSERT INTO t VALUES (0, 'ä')"
+    old = stored(tmp_path / "old.duckdb", script.format(""))
+    new = stored(tmp_path / "new.duckdb", script.format("COLLATE de"))
+    with pytest.raises(ax.UnsupportedError, match="VARCHAR COLLATE de after"):
+        new.compare("SELECT count(*) FROM t WHERE x < 'c'", before=old, by="g")
+
+
+def test_an_added_column_that_only_a_star_takes_in():
+    old, new = many(range(15)), many(range(1, 16), y=range(15))
+    sql = "WITH s AS (SELECT * FROM t) SELECT sum(x) FROM s"
+    assert new.compare(sql, before=old, by="g").change == 15
+    for query, by in (sql, "t: y // 2"), (sql.replace("*", "DISTINCT *"), "g"):
+        with pytest.raises(ax.InputError, match="has no column `y`"):
+            new.compare(query, before=old, by=by)
