@@ -16,6 +16,7 @@ from asp_explain.relational.provenance.frames import Listing, Workspace
 from asp_explain.relational.provenance.symbolic import is_numeric
 from asp_explain.relational.queries import Output, Query
 from asp_explain.relational.replay import ReplayedGame
+from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 
 _SPREAD = 1e8  # Of the largest value over the smallest, up to which aggregates are compared.
@@ -28,22 +29,34 @@ def require_agreement(
     space: Workspace,
     exogenous: Exogenous,
     function: str = "sum",
+    missing: str | None = None,
 ) -> None:
-    """Decline unless the rows that hold give the query's keys, and by `function` its aggregate."""
+    """Decline unless the rows that hold give the query's keys, and by `function` its aggregate.
+
+    `missing` is a relation of keys that the query does not return. They get a check of their own.
+    """
     if shape.aggregate and function != "count" and not _fits_floats(shape.aggregate, rows, space):
         shape = AnswerShape(shape.keys)
     keys = ", ".join(key.column for key in shape.keys) or "1"
-    others, budget = f"(SELECT DISTINCT {keys} FROM {rows.table})", space.budget
+    others, budget = f"(SELECT DISTINCT {keys} FROM {missing or rows.table})", space.budget
     # A query may fail on the rows that conflict, as a scalar subquery on a broken key does.
     with (
         suppress(InputError),
         listed_answers(space.catalog, query, shape, None, budget, True, others) as table,
     ):
-        answers, game = _lineage(table, rows, space, function), ReplayedGame(table, exogenous)
-        if mismatch := spot_check(answers, game, shape.aggregate is not None, budget):
-            if not mismatch.by_rounding:
-                warnings.warn(f"{mismatch} It is not used.", Disagreement, stacklevel=1)
-            raise Declined(str(mismatch))
+        answers = _lineage(table, rows, space, function)
+        _require_no_mismatch(answers, ReplayedGame(table, exogenous), budget)
+        if missing and answers.absent and answers.returned:
+            absent = range(answers.returned, len(answers.keys))
+            game = ReplayedGame(table.only(absent, space.scratch()), exogenous)
+            _require_no_mismatch(answers.only(absent).trimmed(), game, budget)
+
+
+def _require_no_mismatch(answers: Answers, game: ReplayedGame, budget: Budget) -> None:
+    if mismatch := spot_check(answers, game, game.table.shape.aggregate is not None, budget):
+        if not mismatch.by_rounding:
+            warnings.warn(f"{mismatch} It is not used.", Disagreement, stacklevel=1)
+        raise Declined(str(mismatch))
 
 
 def _fits_floats(value: Output, rows: Listing, space: Workspace) -> bool:

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from asp_explain.arrays import Bools, Nodes
+from asp_explain.errors import InputError
 from asp_explain.formulas.acyclic import untangle
 from asp_explain.formulas.formula import Formula
+from asp_explain.questions.consistent_answers.agreement import require_agreement
 from asp_explain.questions.why_not.follower import has_value
 from asp_explain.relational.answers import AnswerShape, returned_rows
 from asp_explain.relational.catalog import Catalog
@@ -39,14 +41,28 @@ class WantedAnswer:
             returned = returned_rows(self.query, scratch, budget, rows_of, whole)
             return bool(self._matches(returned, budget).any())
 
+    def appears_on(self, rows_of: RowsOf, budget: Budget) -> bool:
+        """On a sub-instance, where a query that ends in an error returns nothing."""
+        try:
+            return self.is_returned(budget, rows_of)
+        except InputError:
+            return False
+
     def lineage(self, exogenous: Exogenous, budget: Budget) -> tuple[Formula, Nodes]:
-        """A root for each row that some sub-instance might return, and that is the answer."""
+        """A root for each row that some sub-instance might return, and that is the answer.
+
+        Raises `Declined` if the spot check finds a fault in it.
+        """
         columns = [output.column for output in self.shape.keys]
         with self.catalog.scratch() as scratch:
             space = Workspace(self.catalog, scratch, exogenous, budget)
             rows = space.listing(self.query.trace(space, columns, None))
             groups, heads = space.group(rows, columns)
             matches = self._matches(heads.table, budget)
+            self.catalog.register(lines := scratch(), {"line": np.flatnonzero(matches)})
+            missing = f"(FROM {heads.table} WHERE rowid IN (FROM {lines}))"
+            keys = AnswerShape(self.shape.keys)
+            require_agreement(self.query, keys, rows, space, exogenous, missing=missing)
         roots = space.builder.some_in(groups, rows.gates)[matches]
         return untangle(space.builder.build(), roots)
 

@@ -28,8 +28,10 @@ from asp_explain.questions.why_not.plan_sql import Renderer
 from asp_explain.questions.why_not.question import WhyNotQuestion
 from asp_explain.questions.why_not.rule_blocks import RuleFollower
 from asp_explain.relational.answers import AnswerShape, shape_of
+from asp_explain.relational.constraints.players import Players
+from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.queries import Query, RuleQuery, SqlQuery, bound_of
-from asp_explain.relational.replay import only_rows
+from asp_explain.relational.replay import all_but, only_rows
 from asp_explain.relational.selection import describe
 from asp_explain.relational.sql import plan as plans
 from asp_explain.runtime.budget import Budget
@@ -52,6 +54,12 @@ class WhyNotProblem:
     def players(self, budget: Budget) -> Rows:
         question = self.question
         return question.exogenous.players(question.catalog, question.query.tables.values(), budget)
+
+    def is_returned_without(self, rows: Rows, budget: Budget) -> bool:
+        catalog = self.question.catalog
+        with catalog.scratch() as scratch:
+            removal = Removal(Players(catalog).names(rows), catalog, scratch)
+            return self.wanted.appears_on(all_but(removal, self.question.exogenous), budget)
 
 
 @contextmanager
@@ -111,7 +119,7 @@ def _by_tracing(problem: WhyNotProblem, known: Missing, budget: Budget) -> Missi
     return replace(known, deletions=Deletions(lineage=formula.part(roots)))
 
 
-def _by_clingo(_: WhyNotProblem, known: Missing, budget: Budget) -> Missing:
+def _by_clingo(problem: WhyNotProblem, known: Missing, budget: Budget) -> Missing:
     if known.deletions is None or (lineage := known.deletions.lineage) is None:
         raise Declined
     with _declining(), Solver(appearance(*lineage, budget), budget) as solver:
@@ -120,6 +128,10 @@ def _by_clingo(_: WhyNotProblem, known: Missing, budget: Budget) -> Missing:
         deletions = Deletions(None, math.inf if outcome.finished else 1, lineage)
     else:
         rows = np.array(outcome.best.values("deleted"), dtype=np.int64)
+        if not problem.is_returned_without(rows, budget):
+            raise Declined(
+                "DuckDB does not return the answer after the deletions that its lineage calls for."
+            )
         least = len(rows) if outcome.optimal else max([1, *outcome.lower])
         deletions = Deletions(rows, least, lineage)
     return replace(known, deletions=deletions)
@@ -134,7 +146,7 @@ def _by_replay(problem: WhyNotProblem, known: Missing, budget: Budget) -> Missin
     for size in range(1, len(players) + 1):
         for gone in map(list, combinations(range(len(players)), size)):
             left = only_rows(np.delete(players, gone), problem.question.exogenous)
-            if problem.wanted.is_returned(budget, left):
+            if problem.wanted.appears_on(left, budget):
                 return replace(known, deletions=Deletions(players[gone], size))
     return replace(known, deletions=Deletions(least=math.inf))
 

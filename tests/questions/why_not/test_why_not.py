@@ -5,6 +5,7 @@ import pytest
 
 import asp_explain as ax
 from asp_explain.check.audit import Audit
+from asp_explain.errors import Disagreement
 from tests.questions.why import oracle
 from tests.questions.why.grammar import Grammar
 from tests.seeds import seeds
@@ -102,3 +103,19 @@ def test_the_fewest_deletions_match_brute_force(seed):
         result = oracle.database(tables).why_not(sql, (value,))
         assert (result.deletions and len(result.deletions)) == min(sizes, default=None)
         assert len(result.to_frame())
+
+
+def test_a_faulty_lineage_proves_nothing(monkeypatch):
+    """The planted lineage has every row always present, so that no deletion would help."""
+    monkeypatch.setattr(
+        "asp_explain.relational.provenance.frames.Workspace.gate_of", lambda *_: "-1"
+    )
+    sql = "SELECT name FROM student WHERE name NOT IN (SELECT name FROM takes)"
+    with pytest.warns(Disagreement):
+        assert DATABASE.why_not(sql, "Cat").deletions == {("takes", 2)}
+
+
+def test_a_deletion_after_which_the_query_fails_brings_nothing_in():
+    database = ax.Database({"t": pd.DataFrame({"x": [-3, 1, 9]})})
+    result = database.why_not("SELECT 1 FROM t HAVING sum(x)::UINTEGER < 5", 1)
+    assert result.deletions == {("t", 0), ("t", 2)}
