@@ -24,6 +24,7 @@ from asp_explain.formulas.formula import (
     Kind,
 )
 from asp_explain.formulas.ragged import starts_of
+from asp_explain.relational.provenance.overflow import Overflow
 from asp_explain.relational.provenance.rounding import Rounding
 
 _NO_LINK = 2**62
@@ -77,6 +78,7 @@ class Algebra:
     #: Whether some exact number has more digits than a float, so that comparing it could go wrong.
     drops_digits: bool = False
     rounding: Rounding = field(default_factory=Rounding)
+    overflow: Overflow = field(default_factory=Overflow)
     _members: list[Nodes] = field(default_factory=list)  # Lines of a chain, a gate and its link.
 
     def constant(self, values: Numbers) -> Number:

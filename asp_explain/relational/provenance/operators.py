@@ -294,10 +294,11 @@ class Tracer:
             tracer = replace(self, feedback={**self.feedback, plan.feedback: fed})
             return self.columns.fixed(tracer.run(union.right), union.columns)
 
+        def check(derived: Frame) -> None:
+            require_one_spelling(self.columns, derived, {name: name for name in union.columns})
+
         start = self.columns.fixed(self.run(union.left), union.columns)
-        if union.distinct:
-            require_one_spelling(self.columns, start, {name: name for name in union.columns})
-        return recurse(self._space, start, step, union.distinct)
+        return recurse(self._space, start, step, union.distinct, check)
 
 
 class _Operands:

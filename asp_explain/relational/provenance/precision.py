@@ -16,6 +16,15 @@ from asp_explain.relational.provenance.frames import Listing, Workspace
 from asp_explain.tables.table import FLOATS
 
 WHOLE_FLOATS = 2**52  # Below this, rounding to a whole number undoes a float's error.
+_NARROW_INTEGERS = (
+    "TINYINT",
+    "SMALLINT",
+    "INTEGER",
+    "UTINYINT",
+    "USMALLINT",
+    "UINTEGER",
+    "UBIGINT",
+)
 
 
 def decimal_scale(sql_type: str) -> int | None:
@@ -57,6 +66,17 @@ def note_rounding(
     is_long_product = isinstance(node, exp.Mul) and rounding.largest > math.sqrt(WHOLE_FLOATS)
     if (is_rounded or is_long_product) and not isinstance(node, exp.Round | exp.Trunc):
         rounding.rounded_twice.append(result.value)
+
+
+def note_overflow(
+    algebra: Algebra, node: exp.Expr, operand: Number, result: Number, sql_type: str
+) -> None:
+    """Record what must fit its type: the operand of a cast, or arithmetic in a narrow integer."""
+    if isinstance(node, exp.Cast):
+        infinite = (operand.infinite.true, operand.infinite.false) if operand.infinite else ()
+        algebra.overflow.meet(sql_type, operand.value, *infinite)
+    elif isinstance(node, exp.Add | exp.Sub | exp.Mul) and sql_type in _NARROW_INTEGERS:
+        algebra.overflow.meet(sql_type, result.value)
 
 
 def _has_fraction(sql_type: str) -> bool:

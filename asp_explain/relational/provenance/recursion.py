@@ -10,11 +10,18 @@ from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.provenance.joins import fixpoint, union_all
 
 
-def recurse(space: Workspace, start: Frame, step: Callable[[Frame], Frame], as_sets: bool) -> Frame:
+def recurse(
+    space: Workspace,
+    start: Frame,
+    step: Callable[[Frame], Frame],
+    as_sets: bool,
+    check: Callable[[Frame], None],
+) -> Frame:
     """The rows of `start`, and of `step` applied until it finds no more.
 
     Under UNION ALL each row has one derivation. Under UNION the rounds only find the tuples that
-    are possible; their lineage is then one cyclic formula, and no path is listed.
+    are possible; their lineage is then one cyclic formula, and no path is listed. `check` is
+    shown all the rows that UNION makes distinct.
     """
     types = dict(zip(start.columns, space.types(start, start.columns), strict=True))
 
@@ -52,6 +59,8 @@ def recurse(space: Workspace, start: Frame, step: Callable[[Frame], Frame], as_s
     tuples = space.listing(replace(every, gates=(), sources=(f"(FROM {found} ORDER BY ALL)",)))
 
     def derive(frames: dict[str, Frame]) -> dict[str, Frame]:
-        return {"": union_all(space, [start, typed(frames[""].keeping(start.columns))])}
+        derived = union_all(space, [start, typed(frames[""].keeping(start.columns))])
+        check(derived)
+        return {"": derived}
 
     return fixpoint(space, {"": tuples}, derive)[""].keeping(start.columns)

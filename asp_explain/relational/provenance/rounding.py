@@ -30,6 +30,10 @@ class Doubt(StrEnum):
         "This compares or subtracts aggregates of numbers that differ only in their last digits, "
         "so the rounding of floats shows in the scores. Subtract a constant from the numbers first."
     )
+    OVERFLOW = (
+        "On some subsets a value may not fit its type, which would end the query in an error. The "
+        "scores use the value there. Cast to a wider type to rule that out."
+    )
 
 
 @dataclass
@@ -54,7 +58,7 @@ class Rounding:
             Doubt.SINGLES: self.computes_singles,
             Doubt.CANCELLATION: self.has_close_numbers and self.takes_differences,
         }
-        return [doubt for doubt in Doubt if applies[doubt]]
+        return [doubt for doubt, holds in applies.items() if holds]
 
     def _decides_on_rounded(self, builder: FormulaBuilder) -> bool:
         if not self.rounded_twice:

@@ -44,7 +44,8 @@ def trace_select(bound: BoundQuery, space: Workspace, keys: list[str], value: st
             "by, or what a subquery reads from outside, as a column of a CTE.",
             bound.parsed.text.name,
         ) from error
-    bound.doubts[:] = space.algebra.rounding.doubts(space.builder)
+    algebra, builder = space.algebra, space.builder
+    bound.doubts[:] = [*algebra.overflow.doubts(builder), *algebra.rounding.doubts(builder)]
     return frame
 
 

@@ -22,6 +22,7 @@ from asp_explain.relational.provenance.precision import (
     Comparison,
     ExactColumn,
     decimal_scale,
+    note_overflow,
     note_rounding,
     require_all_digits,
 )
@@ -296,6 +297,7 @@ class _ExpressionTracer:
         # The kinds of the operands that depend on the rows, which floats may have rounded already.
         varying = {self.types[one] for one in _operands(node) if self.number(one).fixed is None}
         note_rounding(self.algebra, node, number, self.types[node], varying)
+        note_overflow(self.algebra, node, operands[0], number, self.types[node])
         may_be_negative_zero = self.types[node] in FLOATS and (
             isinstance(node, _MAKE_NEGATIVE_ZERO) or any(one.sign_bit for one in operands)
         )

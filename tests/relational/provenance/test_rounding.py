@@ -69,6 +69,11 @@ NUMBERS = "x INT", {"(1)": 2, "(5)": 2, "(20)": 2}
         (MOMENTS, "SELECT count(*) FROM t WHERE a > (SELECT avg(a) FROM t)"),
         (NAMES, "SELECT count(*) FROM (SELECT DISTINCT n FROM t) WHERE ascii(n) + length(n) > 90"),
         (SPANS, "SELECT day(max(i)) FROM t"),
+        (
+            SPANS,
+            "FROM (WITH RECURSIVE r(i) AS (SELECT INTERVAL 1 DAY UNION SELECT t.i FROM r, t) "
+            "SELECT sum(day(i)) FROM r)",
+        ),
         (SPANS, "SELECT count(*) FROM t a WHERE EXISTS (FROM t b WHERE day(b.i) > day(a.i))"),
         (
             SPANS,

@@ -1,0 +1,40 @@
+"""Values that do not fit their type on some subsets, where DuckDB returns nothing."""
+
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+
+
+def why(values, sql):
+    return ax.Database({"t": pd.DataFrame({"x": values})}).why(sql, scores="shapley", samples=20)
+
+
+@pytest.mark.parametrize(
+    ("value", "shapley"),
+    [
+        ("sum(x)::UINTEGER", [3.5, -1.5]),  # 5, nothing, and 2 for both.
+        ("TRY_CAST(sum(x) AS UINTEGER)", [3.5, -1.5]),
+        ("(avg(x) * 30)::TINYINT", [60, -30]),  # Nothing, -90 and 30.
+        ("min(x::TINYINT) * 30::TINYINT", [0, -90]),  # Nothing, -90 and -90.
+    ],
+)
+def test_a_subset_on_which_a_value_does_not_fit_returns_nothing(value, shapley):
+    sql = f"SELECT {value} FROM t"
+    frame = why([5, -3], sql).to_frame().set_index("row").shapley
+    assert list(frame.reindex([0, 1], fill_value=0)) == pytest.approx(shapley)
+
+
+def test_many_rows_whose_sum_may_not_fit_are_refused():
+    with pytest.raises(ax.UnsupportedError, match="does not fit the type UINTEGER"):
+        why([5, -3] * 300, "SELECT sum(x)::UINTEGER FROM t")
+
+
+@pytest.mark.parametrize(
+    ("value", "noted"),
+    [("avg(x)::TINYINT", False), ("sum(x)::SMALLINT", False), ("(avg(x) * 2)::TINYINT", True)],
+)
+def test_many_rows_get_a_note_only_if_the_bounds_leave_the_type(value, noted):
+    result = why([100, 3] * 7, f"SELECT {value} FROM t")
+    assert result.methods[0] == "tracing"
+    assert ("may not fit" in " ".join(str(result).split())) == noted
