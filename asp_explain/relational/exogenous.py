@@ -31,10 +31,12 @@ class Exogenous:
     def of(cls, rows: ExogenousRows, catalog: Catalog, budget: Budget) -> Self:
         names = [rows] if isinstance(rows, str) else rows or ()
         given = names if isinstance(names, Mapping) else dict.fromkeys(names)
-        written = {
-            catalog.table(name, "exogenous", budget).name: "true" if text is None else str(text)
-            for name, text in given.items()
-        }
+        written: dict[str, str] = {}
+        for name, text in given.items():
+            own = catalog.table(name, "exogenous", budget).name
+            condition = "true" if text is None else str(text)
+            if written.setdefault(own, condition) != condition:
+                raise InputError(f"`{own}` has two conditions. Join them with OR.", "exogenous")
         conditions = {
             name: f"coalesce({row_value(catalog, name, text, 'exogenous', budget)}::BOOLEAN, false)"
             for name, text in written.items()

@@ -23,6 +23,22 @@ from asp_explain.tables.table import (
 from asp_explain.tables.views import TableNames, table_names
 
 
+@dataclass(eq=False)
+class _Macros:
+    """Those of a file's default schema. Listing functions is slow, so it is done once."""
+
+    store: Store
+    alias: str
+    names: set[str] | None = None
+
+    def __call__(self) -> set[str]:
+        if self.names is None:
+            own = f"database_name = '{self.alias}' AND schema_name = 'main'"
+            select = f"SELECT lower(function_name) FROM duckdb_functions() WHERE {own}"
+            self.names = {name for (name,) in self.store.run(select, Budget()).fetchall()}
+        return self.names
+
+
 def duckdb_entries(store: Store, path: Path) -> list[OfferedTable]:
     try:
         alias = store.attach(path)
@@ -36,11 +52,13 @@ def duckdb_entries(store: Store, path: Path) -> list[OfferedTable]:
         Budget(),
     ).fetchall()
     names = table_names([(schema, table) for schema, table, _ in found], "main")
-    entries = []
+    entries, macros = [], _Macros(store, alias)
     for schema, table, definition in found:
         relation = f"{alias}.{quote(schema)}.{quote(table)}"
         declared = partial(in_duckdb, store, alias, (schema, table), names)
-        opener = partial(_open_attached, store, relation, schema, definition, names, declared)
+        opener = partial(
+            _open_attached, store, relation, schema, definition, names, declared, macros
+        )
         entries.append(OfferedTable(names[schema, table], str(path), opener, [path]))
     return entries
 
@@ -52,10 +70,11 @@ def _open_attached(
     definition: str | None,
     names: TableNames,
     declared: Declarations,
+    macros: _Macros,
     name: str,
     _budget: Budget,
 ) -> Table:
-    table = scanned(store, name, relation)
+    table = replace(scanned(store, name, relation), macros=macros)
     if definition is None:
         return replace(table, declared=declared)
     view = partial(view_select, store, name, schema, definition, list(table.columns), names)

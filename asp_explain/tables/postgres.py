@@ -62,6 +62,10 @@ _TYPES = {
     "interval": "INTERVAL",
     "uuid": "UUID",
 }
+#: Of the types that are read as text, those that sort as their text does, or not at all.
+_ORDERED_AS_TEXT = re.compile(
+    r'text|citext|name|"char"|(character|bit)( varying)?(\(\d+\))?|bpchar|bytea|jsonb?|xml'
+)
 
 
 class _Column(NamedTuple):
@@ -202,7 +206,7 @@ def _open(
         _PostgresReader(server, relation, declared),
         view,
         key=[column.name for column in columns if column.in_key],
-        ranked=[column.name for column in columns if column.is_enum],
+        ranked=[column.name for column in columns if _loses_its_order(column.declared)],
         origin=server,
         kinds=_own_kinds(server, columns, budget),
         declared=partial(in_postgres, server.values, relation, names),
@@ -237,6 +241,11 @@ def _kind(declared: str) -> str:
     if sized and int(sized[2]) <= int(sized[1]) <= 38:
         return f"DECIMAL({sized[1]},{sized[2]})"
     return _TYPES.get(re.sub(r"\(.*\)", "", declared), "VARCHAR")
+
+
+def _loses_its_order(declared: str) -> bool:
+    """As do enums, money, addresses, ranges and arrays."""
+    return _kind(declared) == "VARCHAR" and not _ORDERED_AS_TEXT.fullmatch(declared)
 
 
 def _exported(column: str, declared: str) -> str:

@@ -101,6 +101,8 @@ def _open(file: SqliteFile, table: str, definition: str | None, name: str, budge
             )
     remarks = _collations(file, table, types, budget) | remarks
     kinds |= dict.fromkeys(remarks, "other")
+    mixed = [column for column, kind in kinds.items() if kind == "mixed"]
+    remarks |= _rounded_integers(file, table, mixed, budget)
     read = _SqliteReader(
         file, _plain_scan(file, table, budget), types, with_blanks, bool(definition)
     )
@@ -136,6 +138,21 @@ def _collations(
         "here they count. Compare with lower() or rtrim()."
         for column, count in zip(texts, spellings, strict=True)
         if int(count) < 3
+    }
+
+
+def _rounded_integers(
+    file: SqliteFile, table: str, mixed: Sequence[str], budget: Budget
+) -> dict[str, str]:
+    """The remarks on columns of integers and reals, in which a double cannot hold some integer."""
+    firsts = (f"min(nullif({quote(one)}, CAST({quote(one)} AS REAL)))" for one in mixed)
+    query = f"SELECT {', '.join(firsts)} FROM {quote(table)}"
+    [examples] = file.fetch(query, budget) if mixed else [()]
+    return {
+        column: f"{file.place}: `{table}.{column}` mixes integers with reals, so all are read as "
+        f"doubles, which round {example}."
+        for column, example in zip(mixed, examples, strict=True)
+        if example is not None
     }
 
 

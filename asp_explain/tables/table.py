@@ -59,7 +59,7 @@ class Table:
     #: By column, an error or a warning that concerns only the questions that use the column.
     doubts: Mapping[str, str] = field(default_factory=dict)
     remarks: Mapping[str, str] = field(default_factory=dict)
-    #: Enums and ordered categories. They are read as text, which loses their order.
+    #: Enums, ordered categories and types that DuckDB lacks. As text, they lose their order.
     ranked: Collection[str] = ()
     origin: Origin | None = None
     #: For columns that its own database treats otherwise than their types here say, their kinds
@@ -67,6 +67,8 @@ class Table:
     kinds: Mapping[str, str] = field(default_factory=dict)
     #: Reads the constraints that its database declares.
     declared: Declarations | None = field(default=None, repr=False)
+    #: Lists the macros of its DuckDB file, in lower case.
+    macros: Callable[[], Collection[str]] = field(default=tuple, repr=False)
     #: Reads the first `SAMPLE_ROWS`, where a LIMIT on `read` would still convert every row.
     read_sample: Reader | None = field(default=None, repr=False)
 

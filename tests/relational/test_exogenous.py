@@ -40,3 +40,9 @@ def test_a_row_cannot_be_in_several_segments(database, expression):
 def test_a_condition_that_changes_from_run_to_run_is_refused(database):
     with pytest.raises(ax.UnsupportedError, match="`current_query_id`, which changes"):
         database.why(TOTAL, exogenous={"t": "current_query_id() % 2 = 0"})
+
+
+def test_two_conditions_for_one_table_are_refused(tmp_path):
+    (tmp_path / "t.csv").write_text("x\n1\n2\n")
+    with pytest.raises(ax.InputError, match="`t` has two conditions"):
+        ax.Database(tmp_path / "t.csv").why("FROM t", exogenous={"t": "x = 1", "T": "x = 2"})

@@ -27,3 +27,10 @@ def test_a_view_reads_the_table_of_its_own_schema(tmp_path):
         "CREATE TABLE t AS SELECT 5 AS x; CREATE VIEW s.w (total) AS SELECT sum(x) FROM t",
     )
     assert found == pytest.approx({("s.t", 0): 1, ("s.t", 1): 4})
+
+
+def test_a_macro_is_not_taken_for_the_built_in_function_that_it_hides(tmp_path):
+    with duckdb.connect(tmp_path / "data.duckdb") as connection:
+        connection.execute("CREATE TABLE t AS SELECT 5 AS x; CREATE MACRO abs(a) AS a + 100")
+    with pytest.raises(ax.UnsupportedError, match="`abs` is a macro"):
+        ax.Database(tmp_path / "data.duckdb").why("SELECT sum(abs(x)) FROM t")

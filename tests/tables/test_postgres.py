@@ -26,6 +26,7 @@ INSERT INTO item VALUES
     (5, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 's');
 CREATE TABLE nothing (x int);
 CREATE TYPE risk AS ENUM ('low', 'high'); CREATE TABLE loan AS SELECT 'low'::risk AS risk;
+CREATE TABLE host AS SELECT '9.0.0.1'::inet AS address;
 CREATE SCHEMA old; CREATE TABLE old.item AS SELECT 1 AS id;
 CREATE VIEW halves AS SELECT id / 2 AS half FROM item WHERE name::text LIKE 'a%' OR id IN (3, 4);
 CREATE VIEW slow AS SELECT pg_sleep(60)::text AS x;
@@ -69,6 +70,11 @@ def test_values_and_positions(url):
 def test_an_enum_is_text_with_a_note(url):
     with pytest.warns(Notice, match="`loan.risk` has an order of its own"):
         assert rows(Catalog(url), "loan") == [("low",)]
+
+
+def test_a_type_that_loses_its_order_as_text_is_not_compared(url):
+    with pytest.raises(ax.UnsupportedError, match=r"`host.address` has an order of its own"):
+        ax.Database(url).why("SELECT address FROM host WHERE address < '10.0.0.2'")
 
 
 def test_only_needed_columns_are_read(url):

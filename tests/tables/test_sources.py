@@ -221,3 +221,9 @@ def test_what_is_no_source_is_refused_without_its_password(text):
         with pytest.raises(ax.Error) as caught:
             open_it(text)
         assert "hunter2" not in str(caught.value)
+
+
+def test_an_integer_that_is_rounded_among_reals_gets_a_note(tmp_path):
+    script = f"CREATE TABLE t (x NUMERIC); INSERT INTO t VALUES (0.5), (3), ({2**53 + 1})"
+    with pytest.warns(Notice, match=f"doubles, which round {2**53 + 1}"):
+        ax.Database(sqlite_file(tmp_path / "t.db", script)).why("SELECT x FROM t")

@@ -9,7 +9,7 @@ holds a semicolon that cannot simply be cut off.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import Catalog, Stored, Table, quote
 from asp_explain.relational.written import syntax
 from asp_explain.relational.written.outputs import hidden_keys
@@ -66,6 +66,7 @@ class SelectReader:
             raise InputError("this is not one SELECT statement.", text.name)
         syntax.require_repeatable(tree, text)
         references = [(one, self._table(one, text)) for one in syntax.table_references(tree)]
+        _require_no_macros(tree, [table for _, table in references], text)
         edited = _respell_columns(tree, [table for _, table in references])
         self._note_columns(tree, references)
         sources: dict[str, str | WrittenSelect] = {}
@@ -130,6 +131,17 @@ class SelectReader:
             is_read_as_a_struct = [own] in paths
             if any_column or "column_name_alias" in reference or is_read_as_a_struct:
                 self.starred.add(table.name)
+
+
+def _require_no_macros(tree: Node, tables: list[Table], text: Text) -> None:
+    """In its own file, a macro even takes the place of a built-in function of the same name."""
+    for node in walk(tree):
+        name = node.get("function_name", "").lower()
+        if name and any(name in table.macros() for table in tables):
+            raise UnsupportedError(
+                f"`{name}` is a macro of the database, which is not read. Write its body out.",
+                syntax.place(node, text),
+            )
 
 
 def _column_paths(tree: Node) -> list[list[str]]:
