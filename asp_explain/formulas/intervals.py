@@ -75,7 +75,7 @@ class _Bounds:
         least = np.zeros(len(nodes))
         if kind == SUM:
             terms = _product(self._of(inputs), (weights, weights))
-            low, high = (np.bincount(owners, side, len(nodes)) for side in terms)
+            low, high = (np.bincount(owners, side, len(nodes)).astype(float) for side in terms)
             least += np.inf
             sizes = np.where(weights == 0, np.inf, np.abs(weights) * self._least[inputs])
             np.minimum.at(least, owners, sizes)

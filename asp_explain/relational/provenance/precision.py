@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from asp_explain.relational.provenance.frames import Listing, Workspace
 from asp_explain.tables.table import FLOATS
 
 WHOLE_FLOATS = 2**52  # Below this, rounding to a whole number undoes a float's error.
+_SHORT_RATIO = 10_000  # Another ratio of counts differs from such a one by more than floats err.
 _NARROW_INTEGERS = (
     "TINYINT",
     "SMALLINT",
@@ -77,6 +79,20 @@ def note_overflow(
         algebra.overflow.meet(sql_type, operand.value, *infinite)
     elif isinstance(node, exp.Add | exp.Sub | exp.Mul) and sql_type in _NARROW_INTEGERS:
         algebra.overflow.meet(sql_type, result.value)
+
+
+def scaling_keeps_ties(factors: Floats, bounds: Floats) -> bool:
+    """Whether `a / b * factor` equals its bound in floats too, wherever it does so exactly.
+
+    It does for 1 / 5 * 100 and 20, but not for 29 / 100 * 100 and 29.
+    """
+    for factor, bound in np.unique(np.column_stack([factors, bounds]), axis=0).tolist():
+        if not factor:
+            return False
+        tie = Fraction(str(bound)) / Fraction(str(factor))
+        if max(abs(tie.numerator), tie.denominator) > _SHORT_RATIO or float(tie) * factor != bound:
+            return False
+    return True
 
 
 def _has_fraction(sql_type: str) -> bool:

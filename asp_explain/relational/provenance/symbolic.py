@@ -25,6 +25,7 @@ from asp_explain.relational.provenance.precision import (
     note_overflow,
     note_rounding,
     require_all_digits,
+    scaling_keeps_ties,
 )
 from asp_explain.relational.sql.plan import names_in
 from asp_explain.tables.table import FLOATS
@@ -169,7 +170,26 @@ class _ExpressionTracer:
 
     def _compared(self, *nodes: exp.Expr) -> tuple[Comparison, list[Number]]:
         comparison = Comparison.of(self.algebra, {self.types[node] for node in nodes})
-        return comparison, list(map(self.number, nodes))
+        percentage = self._percentage(*nodes)
+        return comparison, [percentage or self.number(nodes[0]), *map(self.number, nodes[1:])]
+
+    def _percentage(self, node: exp.Expr, *bounds: exp.Expr) -> Number | None:
+        """`a / b * 100` of whole numbers, if its second rounding decides no comparison."""
+        if node in self.traced or not isinstance(product := node.unnest(), exp.Mul):
+            return None
+        ratio, scale = product.this.unnest(), product.expression
+        is_ratio = isinstance(ratio, exp.Div) and all(
+            decimal_scale(self.types.get(one, "")) == 0 for one in _operands(ratio)
+        )
+        if not is_ratio or self.algebra.drops_digits or self.types[scale] in FLOATS:
+            return None
+        factor = self.number(scale)
+        for bound in map(self.number, bounds):
+            if factor.fixed is None or bound.fixed is None:
+                return None
+            if not scaling_keeps_ties(factor.fixed, bound.fixed):
+                return None
+        return self.algebra.times(self.number(product.this), factor)
 
     def _equal(self, one: exp.Expr, other: exp.Expr) -> Truth:
         comparison, sides = self._compared(one, other)

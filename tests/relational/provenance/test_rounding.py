@@ -91,11 +91,17 @@ def test_the_scores_are_those_of_duckdbs_own_values(tmp_path, data, sql):
 
 @pytest.mark.parametrize(
     ("having", "noted"),
-    [("sum(ok) / count(*) * 100 >= 20", True), ("100.0 * sum(ok) / count(*) >= 20", False)],
+    [
+        ("sum(ok) / count(*) * 100 >= 29", True),
+        ("sum(ok) / count(*) * 100 >= 20 AND sum(ok) / count(*) * 100 < 57", True),
+        ("sum(ok) / count(*) * 100 >= 20", False),  # In floats too, 1 / 5 * 100 is 20.
+        ("100.0 * sum(ok) / count(*) >= 20", False),
+    ],
 )
 def test_a_second_rounding_of_many_rows_is_noted(tmp_path, having, noted):
     sql = f"SELECT 1 FROM t HAVING {having}"
-    result, _, _ = explained(tmp_path, "ok INT", {"(1)": 4, "(0)": 9}, sql)
+    result, ours, truth = explained(tmp_path, "ok INT", {"(1)": 4, "(0)": 9}, sql)
+    assert ours == pytest.approx(truth, abs=1e-10)
     assert ("either side" in " ".join(str(result).split())) == noted
 
 
