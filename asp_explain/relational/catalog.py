@@ -107,8 +107,7 @@ class Catalog(Store):
 
         Each relation has `ROW`, and numbers its rows' players from 0 in `player_column`.
         """
-        own = copy(self)
-        own._replaced = {}
+        own = self.unreplaced()
         for name, relation in tables.items():
             original, types = self.table(name), self.describe(relation)
             columns = tuple(column for column in original.columns if column in types)
@@ -117,6 +116,12 @@ class Catalog(Store):
             [(rows,)] = self.run(f"SELECT count(*) FROM {relation}", Budget()).fetchall()
             size = max(rows, players)
             own._replaced[name] = Stored(table, relation, columns, size, 0, player_column)
+        return own
+
+    def unreplaced(self) -> Self:
+        """With each table as its source has it."""
+        own = copy(self)
+        own._replaced = {}
         return own
 
     def player_column(self, name: str) -> str:

@@ -16,7 +16,8 @@ def in_duckdb(text: Text, catalog: Catalog, budget: Budget) -> Text:
     refuse_templates(text)
     if catalog.dialect == "duckdb":
         return text
-    return from_dialect(text, catalog.dialect, catalog, budget)
+    # Only the source knows the types and collations that decide what the text means.
+    return from_dialect(text, catalog.dialect, catalog.unreplaced(), budget)
 
 
 def from_dialect(text: Text, dialect: str, catalog: Catalog, budget: Budget) -> Text:

@@ -145,6 +145,20 @@ def read_again(
 ) -> tuple[Query, AnswerShape]:
     """The same query and shape on a catalog in which some tables are replaced."""
     again = reread_query(catalog, {**query.arguments, "constants": constants}, budget)
+    if [one.name for one in again.outputs] != [one.name for one in query.outputs]:
+        return again, _with_other_outputs(shape, again)
     outputs = dict(zip(query.outputs, again.outputs, strict=True))
     aggregate = outputs[shape.aggregate] if shape.aggregate else None
     return again, replace(shape, keys=[outputs[key] for key in shape.keys], aggregate=aggregate)
+
+
+def _with_other_outputs(shape: AnswerShape, query: Query) -> AnswerShape:
+    """The rows decide which columns a PIVOT has, and whether subtotals need a `grouping`."""
+    if shape.aggregate is None:
+        return AnswerShape(query.outputs)
+    named = [one for one in query.outputs if one.name == shape.aggregate.name]
+    if not named:
+        message = f"on these rows the query has no column `{shape.aggregate.name}`. Name another."
+        raise InputError(message, "column")
+    keys = [one for one in query.outputs if not one.aggregated]
+    return replace(shape, keys=keys, aggregate=named[0])

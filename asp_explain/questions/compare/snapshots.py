@@ -58,6 +58,8 @@ def find_differences(
     found = list(_retyped(question, stacked, scratch, budget))
     if redefined := _redefined(question, budget):
         found.append(replace(redefined, is_harmless=_is_read_alike(question, budget)))
+    elif translated := _translated(question):
+        found.append(replace(translated, is_harmless=_is_read_alike(question, budget)))
     if found and _has_all_views(question):
         stacks = {name: stacked_rows(question, name, scratch, budget) for name in stacked}
         catalog = question.catalog.replacing(stacks, ROW, 0)
@@ -194,6 +196,15 @@ def _redefined(question: CompareQuestion, budget: Budget) -> Difference | None:
     return None
 
 
+def _translated(question: CompareQuestion) -> Difference | None:
+    """A translation goes by the later snapshot's types and values."""
+    is_translated = question.query.language == "sql" and question.catalog.dialect != "duckdb"
+    if not is_translated or not _has_all_views(question):
+        return None
+    what = "the query is translated otherwise for the types and values before"
+    return Difference(what, "Give it in DuckDB's SQL.", BEFORE)
+
+
 def _is_read_alike(question: CompareQuestion, budget: Budget) -> bool:
     """Whether the text is sure to mean on the earlier snapshot what it does on the later."""
     with ExitStack() as stack:
@@ -224,6 +235,7 @@ def _has_all_views(question: CompareQuestion) -> bool:
 def _snapshot(question: CompareQuestion, side: int) -> Iterator[Catalog]:
     """One side, on which nothing has been read yet."""
     with question.periods[side].catalog.for_question() as catalog:
+        catalog.dialect = question.catalog.dialect
         for name in question.query.tables:
             catalog.take_as_table(catalog.table(name).name)
         yield catalog

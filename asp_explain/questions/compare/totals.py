@@ -13,6 +13,8 @@ from asp_explain.relational.measures import Measure
 from asp_explain.relational.segment_sums import ALWAYS, without_noise
 from asp_explain.runtime.budget import Budget
 
+_LARGE_RATIO = 1_000  # Below this, floats have digits to spare for the contributions.
+
 
 @dataclass(frozen=True)
 class Totals:
@@ -69,8 +71,11 @@ class Totals:
         return np.asarray(self.is_ratio & (_with_rest(self.denominators) == 0))
 
     def cone(self) -> Cone:
-        """The game as a formula, in which a segment's leaf says that it is after."""
-        parts = [self.numerators, self.denominators] if self.is_ratio else [self.numerators]
+        """The game as a formula, in which a segment's leaf says that it is after.
+
+        It may differ from the value by a constant, which changes no contribution.
+        """
+        parts = [self._centred(), self.denominators] if self.is_ratio else [self.numerators]
         differs = np.any([part[BEFORE] != part[AFTER] for part in parts], axis=0)
         differs[-1] = False
         builder = FormulaBuilder()
@@ -100,6 +105,18 @@ class Totals:
         before, after = segment_ratios(self.numerators, self.denominators)[:, in_both]
         moves = np.where(np.isclose(before, after, rtol=1e-12, atol=0), 0, np.sign(after - before))
         return int(moves[0]) if self.is_ratio and len(moves) > 1 and len(set(moves)) == 1 else 0
+
+    def _centred(self) -> Floats:
+        """The numerators of the ratio less a whole number near it, which would use up digits.
+
+        That needs a denominator in every coalition, since the value is 0 without one.
+        """
+        if (self.denominators < 0).any() or not self.denominators.min(axis=0).any():
+            return self.numerators
+        centre = np.trunc(self.numerators.sum() / self.denominators.sum())
+        if abs(centre) < _LARGE_RATIO:
+            return self.numerators
+        return np.asarray(self.numerators - centre * self.denominators)
 
     def _value(self, numerators: Floats, denominators: Floats) -> Floats:
         return divided(numerators, denominators) if self.is_ratio else numerators

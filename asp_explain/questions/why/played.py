@@ -150,7 +150,7 @@ def _without_dummies(rows: Rows, holds: Bools, values: Numbers, exact: bool) -> 
     matters = [_varies(holds, axis) or _varies(values, axis) for axis in range(len(rows))]
     axes = [slice(None) if is_kept else 0 for is_kept in matters]
     holds, values = holds[*axes, ...], values[*axes, ...]
-    if exact:
+    if exact or _has_too_many_digits(values):
         values = as_fractions(values.ravel(), FLOAT_NOISE).reshape(values.shape)
     else:
         values = values.astype(float)
@@ -170,6 +170,13 @@ def _play_all(playable: Playable, budget: Budget) -> tuple[Bools, Numbers] | Non
         holds, values = map(np.concatenate, zip(*parts, strict=True))
         return holds, values
     return None
+
+
+def _has_too_many_digits(values: Numbers) -> bool:
+    """Whether floats would blur the differences of these whole numbers or decimals."""
+    floats = values.astype(float)
+    is_blurred = FLOAT_NOISE * np.abs(floats).max() > 1e-9 * max(1, np.ptp(floats))
+    return bool(is_blurred) and not any(isinstance(one, float) for one in values.flat)
 
 
 def _varies(table: Numbers, axis: int) -> bool:

@@ -7,7 +7,7 @@ import pytest
 from asp_explain.questions.compare.totals import Totals
 from tests.questions.compare import oracle
 from tests.questions.compare.test_examples import shares
-from tests.questions.compare.test_shortcuts import SIDES, database
+from tests.questions.compare.test_shortcuts import SIDES, database, decimals
 
 SINGLES = "SELECT count(x)::FLOAT / count(*) FROM t"
 
@@ -78,3 +78,17 @@ def test_the_query_judges_every_coalition_of_few_segments(wrong, monkeypatch):
     monkeypatch.setattr(Totals, "play", with_a_fault)
     result = database(t=rows([1, 2, 3], [2, 4, 6])).compare("SELECT sum(x) FROM t", **SIDES)
     assert result.methods[0] != "segment sums"
+
+
+def test_a_large_mean_leaves_its_digits_to_the_contributions():
+    """Each segment gets a second row, and the mean is the same in every mixture."""
+    table = {"m": [0] * 9 + [1] * 18, "g": [*range(9)] * 3, "x": 1_700_000_000_000}
+    result = database(t=table).compare("SELECT avg(x) FROM t", **SIDES)
+    assert list(shares(result).values()) == pytest.approx([0] * 9, abs=1e-9)
+
+
+def test_small_segments_beside_a_large_exogenous_row_keep_their_digits():
+    db = database(t={"g": range(3), "x": decimals("90000000000000.01", "0.01", "0.01")})
+    sql = "SELECT sum(x) FROM t HAVING count(*) > 0"
+    result = db.why(sql, players="t.g", exogenous={"t": "g = 0"})
+    assert shares(result) == pytest.approx({(1,): 0.01, (2,): 0.01}, abs=1e-12)

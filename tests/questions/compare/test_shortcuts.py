@@ -105,3 +105,13 @@ def test_rows_that_only_another_tables_change_lets_in_have_partners_too():
     new = database(t={"j": [1, 2], "x": [3, 4]}, p=p, u={"j": [1, 2]})
     with pytest.raises(ax.UnsupportedError, match="does not show the partners in `p`"):
         new.compare(sql, before=old, by="p.h")
+
+
+def test_outputs_that_depend_on_rows_of_neither_side():
+    db = database(t={"m": [0, 1, 7, 7], "g": "a", "k": ["p", "p", "q", None], "x": [1, 3, 5, 7]})
+    subtotals = "SELECT k, sum(x) FROM t GROUP BY ROLLUP (k)"
+    assert db.compare(subtotals, answer="p", **SIDES).change == 2
+    pivot = "PIVOT (SELECT k, x FROM t) ON k USING sum(x)"
+    assert db.compare(pivot, column="p", **SIDES).change == 2
+    with pytest.raises(ax.InputError, match="no column `q`"):
+        db.compare(pivot, column="q", **SIDES)

@@ -1,6 +1,8 @@
 """Two snapshots whose rows, order, types or columns differ."""
 
 import random
+import sqlite3
+from contextlib import closing
 
 import duckdb
 import pandas as pd
@@ -200,3 +202,20 @@ def test_an_added_column_that_only_a_star_takes_in():
     for query, by in (sql, "t: y // 2"), (sql.replace("*", "DISTINCT *"), "g"):
         with pytest.raises(ax.InputError, match="has no column `y`"):
             new.compare(query, before=old, by=by)
+
+
+def test_a_translation_must_fit_the_earlier_snapshot_too(tmp_path):
+    """SQLite's 7 / 2 is 3, even in a column that also holds 2.5."""
+
+    def snapshot(first):
+        with closing(sqlite3.connect(path := tmp_path / f"{first}.sqlite")) as connection:
+            rows = f"(0, {first}), (1, 2.5)"
+            connection.executescript(
+                f"CREATE TABLE t(g INT, x NUMERIC); INSERT INTO t VALUES {rows}"
+            )
+        return path
+
+    sql, new = "SELECT sum(x / 2) FROM t", ax.Database(snapshot(7.5), dialect="sqlite")
+    assert new.compare(sql, before=ax.Database(snapshot(6.5)), by="g").change == 0.5
+    with pytest.raises(ax.UnsupportedError, match="cannot be translated faithfully"):
+        new.compare(sql, before=ax.Database(snapshot(7)), by="g")
