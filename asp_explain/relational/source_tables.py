@@ -63,6 +63,9 @@ class CatalogTables:
                 return partial(origin.sorted_texts, budget=self.budget)
         return None
 
+    def knows_case(self) -> bool:
+        return all(origin.knows_case(self.budget) for origin in self._origins[:1])
+
     def _own(self, table: str) -> str:
         """A schema is part of a table's name only where two schemas have such a table."""
         return table if find(table, self.catalog.names) else table.rpartition(".")[2]

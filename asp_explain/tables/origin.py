@@ -38,6 +38,10 @@ class Origin(ABC):
         """In the order of its default collation."""
         return sorted(texts)
 
+    def knows_case(self, budget: Budget) -> bool:
+        """Whether its `upper` goes beyond ASCII, and treats `i` as most languages do."""
+        return [list(row) for row in self.fetch("SELECT upper('éi')", budget)] == [["ÉI"]]
+
     @property
     def snapshot(self) -> int | None:
         """The number of the open transaction, if there is one."""

@@ -71,6 +71,8 @@ def interval(source: Source, amount: Value, unit: str) -> Value:
             amount = Value(amount.constant or "", "int")
         return call(source, "interval", amount, Value(unit, "word", constant=unit))
     text = f"{amount.constant} {unit}".replace(",", " ").strip().lower()
+    if source.dialect == "postgres":  # As in '1 month - 1 day'.
+        text = re.sub(r"(?<=[a-z] )- +(?=\d+ *[a-z])", "-", text)
     terms = re.findall(r"(-?\d+(?:\.\d+(?= *s))?) *([a-z]+)", text)
     rest = re.sub(r"-?[\d.]+ *[a-z]+", "", text).strip()
     is_plain = all(patterns.is_unit(word) for _, word in terms) and "+" not in text

@@ -14,6 +14,7 @@ from asp_explain.translation.values import (
     EXACT,
     MOMENTS,
     NUMBERS,
+    WHOLE,
     Source,
     Value,
     derived,
@@ -108,6 +109,7 @@ def merged(source: Source, sql: str, values: Sequence[Value]) -> Value:
     return replace(
         derived(sql, kind, *values, scale=min(scales) if kind == "text" else max(scales)),
         shown=max(shown) if kind != "float" and any(one.shown for one in values) else None,
+        prints_alike=not any(scales) and all(v.kind in WHOLE or v.prints_alike for v in values),
         domain=joint_domain(values),
         element=values[0].element,
     )
@@ -116,7 +118,7 @@ def merged(source: Source, sql: str, values: Sequence[Value]) -> Value:
 def keys(source: Source, operator: str, values: Sequence[Value]) -> list[Value]:
     """What DuckDB must compare in the place of these values."""
     values = alike(source, values, compared=True)
-    if _kinds(values) & {"other", "spelled", "json", "variant", "list"}:
+    if _kinds(values) & {"other", "spelled", "local", "json", "variant", "list"}:
         raise untranslatable(f"there is no rule for comparing {described(values)}")
     return (equality_keys if operator in _EQUALITIES else order_keys)(source, values)
 

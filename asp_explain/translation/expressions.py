@@ -99,6 +99,8 @@ class Expressions:
                 return cast(source, self(node.this), node.to, isinstance(node, exp.TryCast))
             case exp.Interval() if not isinstance(node.args.get("unit"), exp.IntervalSpan):
                 return interval(source, self(node.this), node.text("unit"))
+            case exp.AtTimeZone() if not node.this.unnest().is_string:
+                return call(source, "timezone", self(node.args["zone"]), self(node.this))
             case exp.Case() | exp.If():
                 return self._case(node)
             case exp.Subquery() | exp.Select():
@@ -139,6 +141,9 @@ class Expressions:
         if isinstance(left, exp.Tuple) and isinstance(right, exp.Tuple) and operator == "=":
             pairs = zip(left.expressions, right.expressions, strict=False)
             return _connected("AND", [self._comparison("=", *pair) for pair in pairs])
+        if is_nocase(left) or is_nocase(right):
+            sides = (self(one.this if is_nocase(one) else one) for one in (left, right))
+            return compare(self.source, operator, *(call(self.source, "nocase", s) for s in sides))
         return compare(self.source, operator, self(left), self(right))
 
     def _quantified(self, operator: str, quantifier: str, left: exp.Expr, right: exp.Expr) -> Value:
@@ -245,6 +250,11 @@ class Expressions:
         kind = "variant" if self.source.dialect == "snowflake" else items.element
         sql = f"list_extract({items.sql}, {position})"
         return derived(f"to_json({sql})" if kind == "variant" else sql, kind, items)
+
+
+def is_nocase(node: exp.Expr) -> bool:
+    """Whether it ends in SQLite's COLLATE NOCASE."""
+    return isinstance(node, exp.Collate) and node.expression.name.lower() == "nocase"
 
 
 def _columns(node: exp.Expr) -> list[exp.Column]:

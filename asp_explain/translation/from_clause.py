@@ -8,6 +8,7 @@ from asp_explain.translation.collations import require_plain_equality
 from asp_explain.translation.comparisons import alike, keys, merged
 from asp_explain.translation.expressions import Expressions
 from asp_explain.translation.parser import require_only, unknown
+from asp_explain.translation.pivots import spelled_out
 from asp_explain.translation.refusals import untranslatable
 from asp_explain.translation.scopes import Columns, Relation, Scope, identifier, table_columns
 from asp_explain.translation.signatures import call
@@ -72,6 +73,8 @@ def _merge(scope: Scope, name: str, pair: list[Value], side: str) -> None:
 
 def _add(node: exp.Expr, value: Expressions) -> None:
     scope = value.scope
+    while node.args.get("pivots"):
+        node = _without_pivot(node, value)
     match node:
         case exp.Table(this=exp.Identifier()):
             require_only(node, "this", "alias", "db", "catalog", "joins")
@@ -108,6 +111,19 @@ def _add(node: exp.Expr, value: Expressions) -> None:
         case _:
             raise unknown(node)
     _add_joins(node, value)
+
+
+def _without_pivot(node: exp.Expr, value: Expressions) -> exp.Expr:
+    """Put a subquery in the place of an item and its first PIVOT or UNPIVOT."""
+    (pivot, *later), joins, rows = node.args["pivots"], node.args.get("joins"), node.copy()
+    rows.set("pivots", None)
+    rows.set("joins", None)
+    beside = replace(value.scope, relations=[], aliases=[], outputs=[])
+    names = [name for name, _ in value.subquery(exp.select("*").from_(rows.copy()), beside)]
+    query = spelled_out(pivot, rows, names, value.source.dialect)
+    subquery = exp.Subquery(this=query, alias=pivot.args.get("alias"), pivots=later, joins=joins)
+    node.replace(subquery)
+    return subquery
 
 
 def _table_name(table: exp.Table) -> str:

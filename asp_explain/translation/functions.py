@@ -1,5 +1,6 @@
 """Calls. Most go by the rules in `calls/`; here are their syntax, and those that need more."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -7,6 +8,7 @@ from functools import reduce
 from sqlglot import exp
 
 from asp_explain.translation.arithmetic import mean, operate, rounded, selected, to_whole
+from asp_explain.translation.casts import cast
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.comparisons import alike, compare, merged, truth
 from asp_explain.translation.parser import require_only, unknown
@@ -17,9 +19,10 @@ from asp_explain.translation.signatures import (
     as_text,
     call,
     is_aggregate,
+    number,
     takes_word,
 )
-from asp_explain.translation.values import NUMBERS, WHOLE, Source, Value, derived, joint_domain
+from asp_explain.translation.values import EXACT, NUMBERS, WHOLE, Source, Value, derived, joint_domain
 from asp_explain.translation.windows import CallModifiers, unwrapped
 
 _NULL, _ZERO = Value("NULL", "null"), Value("0", "int", constant="0")
@@ -30,6 +33,8 @@ _CLOCKS: dict[type[exp.Expr], str] = {
     exp.CurrentDatetime: "current_datetime",
     exp.Localtimestamp: "localtimestamp",
 }
+#: Snowflake's functions that are casts, with `to_` or `try_to_` before them.
+_CONVERSION = re.compile(r"(try_)?to_(number|numeric|decimal|double|boolean)|(try_)to_(date)")
 #: Aggregates and window functions that give one of the values that they are given.
 _PICKING = frozenset(
     {"min", "max", "any_value", "lag", "lead", "first_value", "last_value", "nth_value"}
@@ -48,6 +53,12 @@ class Functions:
         parts = [inner for part in parts for inner in modifiers.taken_from(part)]
         if name == "count" and [type(part) for part in parts] == [exp.Star]:
             parts = []
+        if name == "count" and source.dialect == "postgres" and parts:
+            parts = parts[0].expressions if isinstance(parts[0], exp.Tuple) else parts
+        if name == "array_agg" and modifiers.nulls == "IGNORE" and not modifiers.where:
+            modifiers.nulls, modifiers.where = "", parts[0].is_(exp.null()).not_()
+        if modifiers.limit and name != "array_agg":
+            raise unknown(node)
         is_over_rows = is_aggregate(name, source.dialect, len(parts))
         preference = self.scope.prefers_alias
         if is_over_rows and modifiers.window is None:
@@ -99,6 +110,8 @@ def _name_and_arguments(node: exp.Expr) -> tuple[str, list[exp.Expr]]:
             return "concat", node.expressions
         case exp.Extract():
             return "extract", given("this", "expression")
+        case exp.DayOfWeek():  # The parser makes this of one of BigQuery's EXTRACTs.
+            return "extract", [exp.Var(this="dayofweek"), node.this]
         case exp.Substring() if node.args.get("start"):
             return "substring", given("this", "start", "length")
         case exp.StrPosition():
@@ -118,6 +131,8 @@ def _name_and_arguments(node: exp.Expr) -> tuple[str, list[exp.Expr]]:
 def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
     if name not in ("round", "floor", "ceil", "ceiling", "truncate", "nullif", "if"):
         arguments = list(map(selected, arguments))
+    if source.dialect == "snowflake" and (found := _CONVERSION.fullmatch(name)) and arguments:
+        return _conversion(source, found[2] or found[4], arguments, name.startswith("try_"))
     match name, arguments:
         case "coalesce" | "ifnull" | "nvl", [_, *_]:
             values = alike(source, arguments)
@@ -171,9 +186,22 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
             source.dialect == "sqlite"
         ):
             return call(source, name, _modified(source, arguments))
+        case "extract", [_, _]:
+            return replace(call(source, name, *arguments), prints_alike=True)
+        case "field", [value, *listed] if listed and source.dialect == "mysql":
+            places = [number(source, str(k)) for k in (*range(1, len(arguments)), 0)]
+            return choice(source, [compare(source, "=", value, one) for one in listed], places)
         case "strftime", [pattern, *moment] if len(moment) > 1:
             return call(source, name, pattern, _modified(source, moment))
     return call(source, name, *arguments)
+
+
+def _conversion(source: Source, kind: str, arguments: Sequence[Value], tries: bool) -> Value:
+    value, *sizes = arguments
+    if any(one.kind != "int" or one.constant is None for one in sizes):
+        raise untranslatable(f"there is no rule for `to_{kind}` with a format")
+    written = kind + (f"({', '.join(one.sql for one in sizes)})" if sizes else "")
+    return cast(source, value, exp.DataType.build(written, dialect="snowflake"), tries)
 
 
 def _modified(source: Source, arguments: Sequence[Value]) -> Value:
@@ -211,6 +239,16 @@ def _over_rows(
         require_plain_equality(source, arguments, "DISTINCT")
     if name.startswith("percentile_") and modifiers.order:
         arguments = [modifiers.within_group(), *arguments]
+    if name == "mode" and len(modifiers.order) == 1:  # The order stays, as it decides a tie.
+        arguments = [modifiers.value(modifiers.order[0].this), *arguments]
+    if name == "count" and len(arguments) > 1:
+        row = f"row({', '.join(one.sql for one in arguments)})"
+        if source.dialect != "postgres":  # The others leave out a row with any NULL.
+            tests = " AND ".join(f"{one.operand} IS NOT NULL" for one in arguments)
+            row = f"CASE WHEN {tests} THEN {row} END"
+        arguments = [derived(row, "other", *arguments)]
+    if name == "ratio_to_report" and len(arguments) == 1 and arguments[0].kind in EXACT:
+        return operate(source, "/", arguments[0], _over_rows(source, "sum", arguments, modifiers))
     if name in ("first_value", "last_value", "nth_value") and source.dialect == "snowflake":
         modifiers.default_frame = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
     if name == "avg":
@@ -237,4 +275,8 @@ def _over_rows(
     if name in _PICKING:
         chosen = merged(source, result.sql, picked)
         return replace(chosen, aggregated=True, domain=joint_domain(picked))
+    if name == "sum":
+        return replace(result, prints_alike=arguments[0].kind in WHOLE or arguments[0].prints_alike)
+    if modifiers.limit:
+        return replace(result, sql=f"list_slice({result.sql}, 1, {modifiers.limit})")
     return result

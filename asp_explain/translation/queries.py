@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import sqlglot
 from sqlglot import exp
@@ -12,7 +13,7 @@ from asp_explain.text import Text
 from asp_explain.translation.arithmetic import selected
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.comparisons import alike, merged
-from asp_explain.translation.expressions import Expressions
+from asp_explain.translation.expressions import Expressions, is_nocase
 from asp_explain.translation.from_clause import read_from, renamed, verbatim
 from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.refusals import untranslatable
@@ -177,7 +178,7 @@ def _outputs(select: exp.Select, value: Expressions) -> None:
     scope, is_outermost = value.scope, select.meta.get("is_outermost")
     for item in list(select.expressions):
         if item.is_star and not isinstance(item, exp.Subquery):
-            columns = _starred(item, scope)
+            columns = _starred(item, value)
             scope.aliases += [exp.to_identifier(own, quoted=False) for own, _ in columns]
             scope.outputs += columns
             continue
@@ -216,9 +217,10 @@ def _output_name(item: exp.Expr, scope: Scope, is_outermost: bool) -> exp.Identi
     return exp.to_identifier(min(filter(None, names), key=len, default="?column?"), quoted=True)
 
 
-def _starred(item: exp.Expr, scope: Scope) -> Columns:
-    star = item.this if isinstance(item, exp.Column) else item
-    require_only(star, "except_")
+def _starred(item: exp.Expr, translated: Expressions) -> Columns:
+    scope, star = translated.scope, item.this if isinstance(item, exp.Column) else item
+    require_only(star, "except_", "replace")
+    replaced = {one.alias.lower(): translated(one.this) for one in star.args.get("replace") or ()}
     table = item.text("table").lower()
     left_out = {one.name.lower() for one in star.args.get("except_") or ()}
     columns: Columns = []
@@ -231,12 +233,21 @@ def _starred(item: exp.Expr, scope: Scope) -> Columns:
                 left_out.add(name.lower())
                 sql = identifier(name)
             columns.append((name, replace(value, sql=sql, fraction=None, rounding=None)))
-    if scope.merged and not table and scope.source.dialect != "sqlite":  # These come first there.
+    if unused := replaced.keys() - {name.lower() for name, _ in columns}:
+        raise InputError(f"`*` has no column `{min(unused)}` to replace.", scope.text.name)
+    columns = [(name, replaced.get(name.lower(), value)) for name, value in columns]
+    is_reordered = bool(scope.merged) and not table and scope.source.dialect != "sqlite"
+    if is_reordered:  # The columns of USING come first.
         joins = item.parent_select.args.get("joins") if item.parent_select else None
         if scope.source.dialect == "mysql" and any(one.side == "RIGHT" for one in joins or ()):
             raise untranslatable("MySQL reorders the columns of `*` in a RIGHT JOIN with USING")
         columns.sort(key=lambda column: column[0].lower() not in scope.merged)
-        item.replace(verbatim(", ".join(value.sql for _, value in columns)))
+    if is_reordered or replaced:
+        items = (
+            f"{value.sql} AS {identifier(name)}" if name.lower() in replaced else value.sql
+            for name, value in columns
+        )
+        item.replace(verbatim(", ".join(items)))
     return columns
 
 
@@ -301,11 +312,17 @@ def _order(node: exp.Expr, scope: Scope) -> None:
     matters = not node.meta.get("is_outermost") or any(
         node.args.get(clause) for clause in ("limit", "offset", "distinct")
     )
+
+    def key_of(key: Value) -> Value:
+        return order_keys(scope.source, [key])[0] if matters else key
+
     for ordered in node.args["order"].expressions if node.args.get("order") else ():
         require_only(ordered, "this", "desc", "nulls_first")
-        _term(
-            ordered.this, value, key_of=lambda k: order_keys(scope.source, [k])[0] if matters else k
-        )
+        if is_nocase(ordered.this):
+            ordered.set("this", ordered.this.this)
+            _term(ordered.this, value, key_of=partial(call, scope.source, "nocase"))
+        else:
+            _term(ordered.this, value, key_of=key_of)
     for clause in "limit", "offset":
         if (bound := node.args.get(clause)) is None:
             continue

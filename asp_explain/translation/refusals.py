@@ -2,6 +2,8 @@
 
 import re
 
+from sqlglot import exp
+
 from asp_explain.errors import UnsupportedError
 
 #: How the text starts that a guard fails on.
@@ -21,6 +23,22 @@ def guarded(sql: str, condition: str, reason: str) -> str:
     """
     alarm = f"CAST(CASE WHEN {condition} THEN {string(f'{GUARD}{reason}.')} END AS BOOLEAN)"
     return f"CASE WHEN {alarm} THEN NULL ELSE {sql} END"
+
+
+def without_guards(expression: exp.Expr) -> exp.Expr:
+    """A copy to show to the user, who wrote none of them."""
+    holder = exp.Paren(this=expression.copy())
+    for case in reversed(list(holder.find_all(exp.Case))):
+        test = case.args["ifs"][0].this
+        if isinstance(test, exp.Cast) and isinstance(test.this, exp.Case):
+            message = test.this.args["ifs"][0].args["true"]
+            if message.is_string and message.name.startswith(GUARD):
+                value = case.args["default"]
+                is_enclosed = isinstance(case.parent, exp.Paren) and case.parent is not holder
+                needs_none = is_enclosed and isinstance(value, exp.Column | exp.Func | exp.Var)
+                (case.parent if case.parent and needs_none else case).replace(value)
+    bare: exp.Expr = holder.this
+    return bare
 
 
 def refusal_in(error: str) -> UnsupportedError | None:

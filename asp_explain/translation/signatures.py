@@ -4,8 +4,8 @@ A rule is a line `DIALECTS NAME|NAME(PARAMETER, …) -> KIND = TEMPLATE`, and th
 applies. Indented lines `unless CONDITION -- REASON` refuse the values on which it would be wrong.
 
 - A parameter is a kind, a class in `CLASSES`, one of the literals that `_literal` reads, or
-  quoted words such as `'dow|doy'`. `str` takes whatever the dialect turns into text by itself.
-  The last may end in `...`, and then repeats.
+  quoted words such as `'dow|doy'`. `str` takes whatever the dialect turns into text by itself,
+  and `cased` does so unless a server knows the case of ASCII only. The last may end in `...`, and then repeats.
 - The result is a kind, or `$1` for all that is known of the first argument.
 - In the template, `$1` is an argument, `$*` all of them and `$0` the name. The default is `$0($*)`.
   An aggregate's own call has braces, as in `sum{$1}`, which its DISTINCT, FILTER and OVER go with.
@@ -39,13 +39,15 @@ CLASSES = {
     "floating": frozenset({"float", "mixed"}),
     "moment": MOMENTS,
     "clock": MOMENTS - {"date"},
+    "wall": MOMENTS - {"instant"},
     "span": frozenset({"interval", "days"}),
     "document": frozenset({"text", "json", "variant"}),
 }
 _DIALECTS = {"pg": "postgres", "lite": "sqlite", "my": "mysql", "sf": "snowflake", "bq": "bigquery"}
 _RULE = re.compile(r"(\S+) +(\S+?)\((.*?)\) -> (\S+)(?: = (.*))?")
 _LITERALS = {"unit", "natural", "positive", "pattern", "reading", "regex", "extractor"}
-_LITERALS |= {"timed", "grouped", "plain", "path"}
+_LITERALS |= {"timed", "grouped", "plain", "path", "zone", "offset"}
+_AGGREGATE = r"(?P<aggregate>\w+)\{(?P<inside>[^{}]*\$[^{}]*|\*|)\}"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?")
 _TYPES = {"date": "DATE", "timestamp": "TIMESTAMP", "text": "TEXT", "bool": "BOOLEAN"}
@@ -63,7 +65,7 @@ class Rule:
 
     @property
     def is_aggregate(self) -> bool:
-        return bool(re.search(r"\w\{[$*}]", self.template))
+        return bool(re.search(_AGGREGATE, self.template))
 
 
 @cache
@@ -198,6 +200,8 @@ def _taken(source: Source, parameter: str, value: Value) -> Value | None:
         return None if sql is None else Value(sql, "word")
     if parameter == "any":
         return None if value.kind == "word" else value
+    if parameter == "cased":
+        return as_text(source, value) if source.tables.knows_case() else None
     if parameter in ("str", "padded"):
         text = as_text(source, value)
         return padded(text) if parameter == "padded" else text
@@ -235,6 +239,11 @@ def _literal(source: Source, parameter: str, value: Value) -> str | None:
             return None
         case "path":
             return value.sql if re.fullmatch(r"\$(\.[A-Za-z_]\w*|\[\d+\])*", text) else None
+        case "zone":  # Systems differ on abbreviations, and on the sign of an offset.
+            return value.sql if re.fullmatch(r"(?i)utc|(?!etc/)[a-z]+(/[a-z_-]+)+", text) else None
+        case "offset":
+            is_offset = re.fullmatch(r"[-+](0?\d|1[0-3]):[0-5]\d", text)
+            return f"CAST({string(text.lstrip('+'))} AS INTERVAL)" if is_offset else None
         case "plain":  # Text in which no system sees a reference to a group.
             return None if re.search(r"[\\$]", text) else value.sql
     return string(patterns.regex(text, source.dialect, extracts=parameter != "regex"))
@@ -252,8 +261,7 @@ def _applied(rule: Rule, arguments: Sequence[Value], modifiers: Modifiers) -> Va
         return value.sql if stands_alone or value.kind == "word" else value.operand
 
     def filled(template: str) -> str:
-        parts = r"(?P<aggregate>\w+)\{(?P<inside>[$*][^}]*|)\}|\$(?P<place>[\d*])"
-        return re.sub(parts, part, template)
+        return re.sub(rf"{_AGGREGATE}|\$(?P<place>[\d*])", part, template)
 
     sql = filled(rule.template)
     for condition, reason in reversed(rule.guards):

@@ -15,6 +15,7 @@ NUMBERS = EXACT | INEXACT | {"float", "mixed"}
 #: An `instant` has a time zone, and is read in UTC.
 MOMENTS = frozenset({"date", "timestamp", "instant"})
 #: Further kinds are null, bool, text, real, time, interval, days, uuid, json, variant and list.
+#: A `local` time is an instant as the clocks of some zone show it, and a `digest` is bytes in hex.
 #: A column of a database may also be `numeric` (a decimal of any scale), `label` (text that can
 #: only be equal or not), `zoned` (an instant read in another zone), `spelled` (a time that SQLite
 #: holds as text in several forms) or `other`, with which nothing can be computed.
@@ -44,6 +45,9 @@ class Tables(Protocol):
 
     def text_order(self) -> Callable[[Sequence[str]], list[str]] | None:
         """How the tables' own database sorts text, unless that is by code point."""
+
+    def knows_case(self) -> bool:
+        """False if the tables' own database changes the case of ASCII only."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class CallModifiers:
     nulls: str = ""  # IGNORE or RESPECT.
     where: exp.Expr | None = None
     window: exp.Window | None = None
+    limit: int = 0  # Of the elements that BigQuery's `array_agg` keeps.
     default_frame: str = ""
 
     @property
@@ -37,6 +38,8 @@ class CallModifiers:
                 self.order = node.expressions
             case exp.IgnoreNulls() | exp.RespectNulls():
                 self.nulls = "IGNORE" if isinstance(node, exp.IgnoreNulls) else "RESPECT"
+            case exp.Limit() if node.expression.is_int and node.expression.to_py() > 0:
+                self.limit = node.expression.to_py()
             case exp.Distinct():
                 self.distinct = True
                 return [inner for one in node.expressions for inner in self.taken_from(one)]

@@ -25,6 +25,9 @@ ARGUMENTS = {
     "bool": ["b"],
     "text": ["s", "u", "x"],
     "str": ["s", "u", "i"],
+    "cased": ["s", "u", "w"],
+    "zone": ["'UTC'", "'America/New_York'"],
+    "offset": ["'+00:00'", "'-05:30'"],
     "padded": ["s", "u", "b"],
     "any": ["w", "m"],
     "date": ["d", "e"],
@@ -54,7 +57,7 @@ UNWRITTEN = (
     *("json_", "rows_of", "try_cast", "current_", "now", "utc_", "curdate", "local", "sysdate"),
     *("like_key", "ascii_like", "text_", "time_value", "modifier", "shifted", "next_", "interval"),
     *("member", "cast_width", "cast_json", "cast_uuid", "grouping", "percentile", "any_value"),
-    *("string_agg", "array_agg", "->", "unnest"),
+    *("string_agg", "array_agg", "->", "unnest", "mode", "nocase"),
 )
 INFIX = {"div": "DIV", "glob_match": "GLOB", "regexp": "REGEXP", "iregexp": "~*"}
 WINDOWS = ("row_number", "rank", "dense_", "percent_", "cume_", "ntile", "lag", "lead", "_value")

@@ -80,6 +80,8 @@ class Engine:
         types = {name: kind for name, (_, kind, _) in COLUMNS.items()}
         if dialect == "sqlite":
             types |= {"m": "real", "j": "text"}
+        if dialect == "postgres":  # The locale that files are taken to have.
+            types |= {name: 'text COLLATE "C.utf8"' for name in types if types[name] == "text"}
         if dialect == "mysql":
             types["ts"] = "datetime"
         listed = ", ".join(f"{name} {kind}" for name, kind in types.items())
