@@ -41,8 +41,8 @@ class CatalogTables:
         for column, kind in zip(found.columns, computed.values(), strict=False):
             if kinds[column] == "numeric":
                 kinds[column] = {"DOUBLE": "ratio", "HUGEINT": "DECIMAL(38,0)"}.get(kind, kind)
-            elif self.dialect == "sqlite" and kind == "DOUBLE":
-                kinds[column] = "mixed"
+            elif self.dialect == "sqlite" and kind in ("DOUBLE", "JSON"):
+                kinds[column] = "mixed" if kind == "DOUBLE" else "variant"
         return kinds
 
     def is_view(self, table: str) -> bool:

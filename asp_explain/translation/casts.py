@@ -23,7 +23,7 @@ _TARGETS = {
     "DECIMAL": "decimal",
     "BOOLEAN": "bool",
     "DATE": "date",
-    "TIMESTAMPTZ": "instant",
+    **dict.fromkeys(["TIMESTAMPTZ", "TIMESTAMPLTZ"], "instant"),
     "INTERVAL": "interval",
     "TIME": "time",
     "UUID": "uuid",

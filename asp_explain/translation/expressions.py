@@ -55,7 +55,8 @@ class Expressions:
         value = self._translated(node)
         is_by_row = not value.aggregated and not node.find(exp.Query)
         if is_by_row and not isinstance(node, exp.Column | exp.Paren):
-            by_row, chosen = self.scope.domain(value.sql, _columns(node)), value.domain
+            crosses = value.kind == "text" and self.source.dialect == "mysql"
+            by_row, chosen = self.scope.domain(value.sql, _columns(node), crosses), value.domain
             return replace(value, domain=lambda: chosen() or by_row())
         return value
 
@@ -134,10 +135,9 @@ class Expressions:
         return holder.sql("duckdb", comments=False), plain
 
     def _comparison(self, operator: str, left: exp.Expr, right: exp.Expr) -> Value:
-        quantifier = right.name.upper() if isinstance(right, exp.Anonymous) else right.key.upper()
-        if quantifier in ("ANY", "ALL"):
-            members = right.expressions[0] if isinstance(right, exp.Anonymous) else right.this
-            return self._quantified(operator, quantifier, left, members.unnest())
+        quantifier, members = _quantifier(right)
+        if quantifier:
+            return self._quantified(operator, quantifier, left, members)
         if isinstance(left, exp.Tuple) and isinstance(right, exp.Tuple) and operator == "=":
             pairs = zip(left.expressions, right.expressions, strict=False)
             return _connected("AND", [self._comparison("=", *pair) for pair in pairs])
@@ -220,11 +220,14 @@ class Expressions:
 
     def _like(self, node: exp.Expr, escape: str | None) -> Value:
         value, given = self(node.this), [node.expression]
-        if isinstance(node.expression, exp.Any) and not node.args.get("negate"):
-            members = node.expression.this.unnest()
+        quantifier, members = _quantifier(node.expression)
+        if quantifier and (not node.args.get("negate") or self.source.dialect == "postgres"):
             given = members.expressions if isinstance(members, exp.Tuple | exp.Array) else [members]
         folds = isinstance(node, exp.ILike)
-        return _connected("OR", [like(self.source, value, self(p), escape, folds) for p in given])
+        # The caller negates the whole: NOT LIKE ALL is the opposite of LIKE ANY.
+        connective = "AND" if (quantifier == "ALL") != bool(node.args.get("negate")) else "OR"
+        tests = [like(self.source, value, self(one), escape, folds) for one in given]
+        return _connected(connective, tests)
 
     def _case(self, node: exp.Case | exp.If) -> Value:
         if isinstance(node, exp.If):
@@ -250,6 +253,15 @@ class Expressions:
         kind = "variant" if self.source.dialect == "snowflake" else items.element
         sql = f"list_extract({items.sql}, {position})"
         return derived(f"to_json({sql})" if kind == "variant" else sql, kind, items)
+
+
+def _quantifier(node: exp.Expr) -> tuple[str, exp.Expr]:
+    """ANY or ALL and what it ranges over, or else an empty word and the node."""
+    is_call = isinstance(node, exp.Anonymous)
+    word = (node.name if is_call else node.key).upper()
+    if word not in ("ANY", "ALL"):
+        return "", node
+    return word, (node.expressions[0] if is_call else node.this).unnest()
 
 
 def is_nocase(node: exp.Expr) -> bool:

@@ -146,7 +146,7 @@ def _add_values(node: exp.Values, value: Expressions) -> None:
 def _add_rows(node: exp.Expr, function: exp.Expr, value: Expressions) -> None:
     """A function that gives rows of one column."""
     if isinstance(function, exp.Unnest):
-        require_only(function, "expressions", "alias")
+        require_only(function, "expressions", "alias", "offset")
     name = "unnest" if isinstance(function, exp.Unnest) else function.name.lower()
     items = call(value.source, f"rows_of_{name}", *map(value, function.expressions))
     alias = node.alias or function.alias
@@ -154,8 +154,20 @@ def _add_rows(node: exp.Expr, function: exp.Expr, value: Expressions) -> None:
     alias = alias or column
     joins = node.args.get("joins")
     rows = f"unnest({items.sql}) AS {identifier(alias)}({identifier(column)})"
+    columns = [(column, Value("", items.element))]
+    if offset := function.args.get(
+        "offset"
+    ):  # WITH OFFSET counts from 0, and WITH ORDINALITY from 1.
+        is_from_zero = value.source.dialect == "bigquery"
+        place = offset.name if isinstance(offset, exp.Expr) else "ordinality"
+        places = (
+            f"unnest(range({int(not is_from_zero)}, len({items.sql}) + {int(not is_from_zero)}))"
+        )
+        names = f"{identifier(column)}, {identifier(place)}"
+        rows = f"LATERAL (SELECT unnest({items.sql}), {places}) AS {identifier(alias)}({names})"
+        columns.append((place, Value("", "bigint")))
     node.replace(exp.Table(this=verbatim(rows), joins=joins))
-    value.scope.relations.append(Relation(alias, [(column, Value("", items.element))]))
+    value.scope.relations.append(Relation(alias, columns))
 
 
 def _name(node: exp.Expr, alias: str, columns: Columns) -> None:

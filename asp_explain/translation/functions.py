@@ -7,12 +7,14 @@ from functools import reduce
 
 from sqlglot import exp
 
+from asp_explain.errors import notify
 from asp_explain.translation.arithmetic import mean, operate, rounded, selected, to_whole
 from asp_explain.translation.casts import cast
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.comparisons import alike, compare, merged, truth
 from asp_explain.translation.parser import require_only, unknown
-from asp_explain.translation.refusals import untranslatable
+from asp_explain.translation.patterns import around_computed
+from asp_explain.translation.refusals import string, untranslatable
 from asp_explain.translation.scopes import Scope
 from asp_explain.translation.signatures import (
     as_number,
@@ -22,7 +24,15 @@ from asp_explain.translation.signatures import (
     number,
     takes_word,
 )
-from asp_explain.translation.values import EXACT, NUMBERS, WHOLE, Source, Value, derived, joint_domain
+from asp_explain.translation.values import (
+    EXACT,
+    NUMBERS,
+    WHOLE,
+    Source,
+    Value,
+    derived,
+    joint_domain,
+)
 from asp_explain.translation.windows import CallModifiers, unwrapped
 
 _NULL, _ZERO = Value("NULL", "null"), Value("0", "int", constant="0")
@@ -54,9 +64,13 @@ class Functions:
         if name == "count" and [type(part) for part in parts] == [exp.Star]:
             parts = []
         if name == "count" and source.dialect == "postgres" and parts:
-            parts = parts[0].expressions if isinstance(parts[0], exp.Tuple) else parts
+            is_row = isinstance(parts[0], exp.Anonymous) and parts[0].name.lower() == "row"
+            parts = parts[0].expressions if is_row or isinstance(parts[0], exp.Tuple) else parts
         if name == "array_agg" and modifiers.nulls == "IGNORE" and not modifiers.where:
             modifiers.nulls, modifiers.where = "", parts[0].is_(exp.null()).not_()
+        if name == "any_value" and parts and isinstance(parts[0], exp.HavingMax):
+            name = "max_by" if parts[0].args.get("max") else "min_by"
+            parts = [parts[0].this, parts[0].expression]
         if modifiers.limit and name != "array_agg":
             raise unknown(node)
         is_over_rows = is_aggregate(name, source.dialect, len(parts))
@@ -65,6 +79,8 @@ class Functions:
             self.scope.prefers_alias = lambda _: False
         try:
             arguments = [self._argument(name, k, part) for k, part in enumerate(parts)]
+            if name == "avg" and self.scope.may_store_rows and arguments:
+                _note_open_digits(node, as_number(source, arguments[0]))
             if is_over_rows:
                 return _over_rows(source, name, arguments, modifiers)
         finally:
@@ -95,6 +111,15 @@ def choice(source: Source, tests: Sequence[Value], results: Sequence[Value]) -> 
     otherwise = "" if default.kind == "null" else f" ELSE {default.sql}"
     result = merged(source, f"CASE {' '.join(branches)}{otherwise} END", results)
     return replace(result, aggregated=any(one.aggregated for one in (result, *tests)))
+
+
+def _note_open_digits(node: exp.Expr, argument: Value) -> None:
+    is_only_shown = isinstance(node.parent, exp.Alias | exp.Select | exp.Ordered)
+    if argument.kind in EXACT and not is_only_shown:
+        notify(
+            f"MySQL computes on with 4 or 9 more decimals of `{node.sql().lower()}`, as its plan "
+            "has it. The translation follows its plan for tables without indexes."
+        )
 
 
 def _name_and_arguments(node: exp.Expr) -> tuple[str, list[exp.Expr]]:
@@ -186,13 +211,22 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
             source.dialect == "sqlite"
         ):
             return call(source, name, _modified(source, arguments))
+        case "concat_ws", [separator, first, *rest] if source.dialect == "snowflake":
+            joined = [first, *(part for one in rest for part in (separator, one))]
+            return _scalar(source, "concat", joined)
+        case "equal_null", [one, other] if source.dialect == "snowflake":
+            return compare(source, "IS NOT DISTINCT FROM", one, other)
+        case "to_char" | "date_format", [moment, pattern]:
+            return _formatted(source, moment, pattern, lambda p: call(source, name, moment, p))
+        case "format_date" | "format_datetime" | "format_timestamp", [pattern, moment]:
+            return _formatted(source, moment, pattern, lambda p: call(source, name, p, moment))
         case "extract", [_, _]:
             return replace(call(source, name, *arguments), prints_alike=True)
         case "field", [value, *listed] if listed and source.dialect == "mysql":
             places = [number(source, str(k)) for k in (*range(1, len(arguments)), 0)]
             return choice(source, [compare(source, "=", value, one) for one in listed], places)
-        case "strftime", [pattern, *moment] if len(moment) > 1:
-            return call(source, name, pattern, _modified(source, moment))
+        case "strftime", [pattern, *steps] if len(steps) > 1:
+            return call(source, name, pattern, _modified(source, steps))
     return call(source, name, *arguments)
 
 
@@ -202,6 +236,19 @@ def _conversion(source: Source, kind: str, arguments: Sequence[Value], tries: bo
         raise untranslatable(f"there is no rule for `to_{kind}` with a format")
     written = kind + (f"({', '.join(one.sql for one in sizes)})" if sizes else "")
     return cast(source, value, exp.DataType.build(written, dialect="snowflake"), tries)
+
+
+def _formatted(
+    source: Source, moment: Value, pattern: Value, plainly: Callable[[Value], Value]
+) -> Value:
+    """A time as text. `plainly` takes the parts of the pattern that `strftime` has elements for."""
+    if (found := around_computed(pattern.constant or "", source.dialect)) is None:
+        return plainly(pattern)
+    before, element, after = (Value(string(text), "text", constant=text) for text in found)
+    parts = [plainly(before)] if before.constant else []
+    parts.append(call(source, "element", element, moment))
+    parts += [_formatted(source, moment, after, plainly)] if after.constant else []
+    return derived(" || ".join(one.operand for one in parts), "text", moment)
 
 
 def _modified(source: Source, arguments: Sequence[Value]) -> Value:
@@ -214,6 +261,8 @@ def _modified(source: Source, arguments: Sequence[Value]) -> Value:
             return call(source, name, moment, amount, Value(unit, "word", constant=unit))
         if count == "weekday" and unit in tuple("0123456"):
             return call(source, "next_weekday", moment, Value(unit, "int"))
+        if modifier.constant and unit not in ("day", "month", "year", "unixepoch"):
+            raise untranslatable(f"there is no rule for SQLite's modifier {modifier.sql}")
         return call(source, "modifier", moment, modifier)
 
     return reduce(step, arguments[1:], call(source, "time_value", arguments[0]))
@@ -239,6 +288,9 @@ def _over_rows(
         require_plain_equality(source, arguments, "DISTINCT")
     if name.startswith("percentile_") and modifiers.order:
         arguments = [modifiers.within_group(), *arguments]
+    is_listing = name == "string_agg" and len(arguments) == 1 and not modifiers.order
+    if is_listing and modifiers.distinct and source.dialect == "sqlite":  # It does not sort them.
+        name, modifiers.distinct = "first_of_each", False
     if name == "mode" and len(modifiers.order) == 1:  # The order stays, as it decides a tie.
         arguments = [modifiers.value(modifiers.order[0].this), *arguments]
     if name == "count" and len(arguments) > 1:

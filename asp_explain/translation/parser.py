@@ -16,7 +16,7 @@ from asp_explain.translation.refusals import untranslatable
 _SPECIAL = frozenset(
     {
         *("CAST", "TRY_CAST", "SAFE_CAST", "EXTRACT", "TRIM", "SUBSTRING", "POSITION"),
-        *("STRING_AGG", "GROUP_CONCAT", "LISTAGG"),
+        *("STRING_AGG", "GROUP_CONCAT", "LISTAGG", "CONVERT"),
     }
 )
 _POSTFIX = (TokenType.ISNULL, TokenType.NOTNULL)

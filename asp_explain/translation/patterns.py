@@ -26,7 +26,6 @@ _ELEMENTS = {
         "MS": "%g",
         "FMMM": "%-m",
         "FMDD": "%-d",
-        '"T"': "T",
     },
     "snowflake": {
         **_ISO,
@@ -36,7 +35,6 @@ _ELEMENTS = {
         "DY": "%a",
         "AM": "%p",
         "PM": "%p",
-        '"T"': "T",
     },
     "mysql": {
         **{f"%{letter}": f"%{letter}" for letter in "YymdHSIjabpf%"},
@@ -53,6 +51,8 @@ _ELEMENTS = {
         "%x": "%G",
         "%v": "%V",
         "%w": "%w",
+        "%U": "%U",
+        "%r": "%I:%M:%S %p",
     },
     "sqlite": {f"%{letter}": f"%{letter}" for letter in "YmdHMSjwW%"},
     "bigquery": {
@@ -62,6 +62,12 @@ _ELEMENTS = {
         "%R": "%H:%M",
         "%E4Y": "%Y",
     },
+}
+#: Elements that `strftime` lacks, in the group. What comes before it only looks like one.
+_COMPUTED = {
+    "postgres": r'"[^"]*"|FM(?:Month|Day)|(Q|Month|Day)',
+    "mysql": "%%|(%[uXV])",
+    "bigquery": "%%|(%[Qe])",
 }
 #: Elements that all systems read alike in text. Two-digit years have other pivots.
 _READABLE = re.compile(r"(%-?[YmdHMSbB]|[^%])*")
@@ -103,18 +109,26 @@ def date_pattern(pattern: str, dialect: str) -> str:
     elements = _ELEMENTS[dialect]
     known = "|".join(map(re.escape, sorted(elements, key=len, reverse=True)))
     is_worded = dialect in ("postgres", "snowflake")
-    plain = r"[-/:., _]" if is_worded else "[^%]"
+    plain = r'[-/:., _]|"[\w ]*"' if is_worded else "[^%]"
     parts, rest = [], pattern
     while rest:
         found = re.match(f"{known}|{plain}", rest)
         if not found or rest.upper().startswith(("SSSS", "MONTH") if is_worded else ()):
             word = re.match(r"%.|\w+|.", rest, re.DOTALL)
             raise untranslatable(f"the date's pattern has `{word[0] if word else rest}`")
-        parts.append(elements.get(found[0], found[0]))
+        parts.append(elements.get(found[0], found[0].strip('"') if is_worded else found[0]))
         rest = rest[found.end() :]
     if not parts:
         raise untranslatable("the date's pattern is empty")
     return "".join(parts)
+
+
+def around_computed(pattern: str, dialect: str) -> tuple[str, str, str] | None:
+    """The first element that needs a rule of its own, between the text before and after it."""
+    for found in re.finditer(_COMPUTED[dialect], pattern) if dialect in _COMPUTED else ():
+        if found[1]:
+            return pattern[: found.start()], found[1], pattern[found.end() :]
+    return None
 
 
 def reading_pattern(pattern: str, dialect: str) -> str:

@@ -19,7 +19,7 @@ from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.refusals import untranslatable
 from asp_explain.translation.scopes import Columns, Scope, identifier
 from asp_explain.translation.signatures import call, is_aggregate, padded
-from asp_explain.translation.values import Source, Value, unknown_domain
+from asp_explain.translation.values import Source, Value, listed, unknown_domain
 
 _ENDINGS = ("with_", "order", "limit", "offset")
 _CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "qualify", "windows")
@@ -121,6 +121,7 @@ def _select(select: exp.Select, scope: Scope) -> None:
     scope.windows = {one.name.lower(): one for one in select.args.get("windows") or ()}
     select.set("windows", None)
     scope.stores_rows = _stores_rows(select)
+    scope.may_store_rows = dialect == "mysql" and _goes_on_after_groups(select)
     is_grouped = bool(select.args.get("group")) or _has_aggregate(select, dialect)
     scope.shadowed |= {one.alias.lower() for one in select.expressions if one.alias}
     read_from(select, value)
@@ -159,10 +160,13 @@ def _stores_rows(select: exp.Select) -> bool:
     """Whether MySQL stores the groups: for a window, or to go on after it has sorted to group."""
     found = select.find_all(exp.Window, exp.Distinct, exp.GroupConcat)
     own = {type(one) for one in found if one.parent_select is select and one.arg_key != "distinct"}
+    return exp.Window in own or (bool(own) and _goes_on_after_groups(select))
+
+
+def _goes_on_after_groups(select: exp.Select) -> bool:
     keys, order = (select.args.get(clause) or exp.Tuple() for clause in ("group", "order"))
     reorders = any(term.this not in keys.expressions for term in order.expressions)
-    goes_on = bool(keys.expressions) and (reorders or bool(select.args.get("distinct")))
-    return exp.Window in own or (bool(own) and goes_on)
+    return bool(keys.expressions) and (reorders or bool(select.args.get("distinct")))
 
 
 def _has_aggregate(select: exp.Select, dialect: str) -> bool:
@@ -195,6 +199,13 @@ def _outputs(select: exp.Select, value: Expressions) -> None:
 def _displayed(source: Source, value: Value) -> str:
     """An outermost column, which nothing computes with."""
     if value.kind == "variant" and source.dialect == "sqlite":
+        types = "json_type(v) NOT IN ('BIGINT', 'UBIGINT', 'NULL')", "json_type(v) = 'DOUBLE'"
+        if relation := listed(value.domain):  # Where all are numbers, they are shown as numbers.
+            [(others, floats)] = source.tables.fetch(
+                f"SELECT {', '.join(f'count({test} OR NULL)' for test in types)} FROM {relation}"
+            )
+            if others == floats:
+                return call(source, "json_number" if floats else "json_whole", value).sql
         return call(source, "json_shown", value).sql
     return value.rounding or padded(value).sql
 
@@ -219,7 +230,8 @@ def _output_name(item: exp.Expr, scope: Scope, is_outermost: bool) -> exp.Identi
 
 def _starred(item: exp.Expr, translated: Expressions) -> Columns:
     scope, star = translated.scope, item.this if isinstance(item, exp.Column) else item
-    require_only(star, "except_", "replace")
+    require_only(star, "except_", "replace", "rename")
+    new_names = {one.this.name.lower(): one.alias for one in star.args.get("rename") or ()}
     replaced = {one.alias.lower(): translated(one.this) for one in star.args.get("replace") or ()}
     table = item.text("table").lower()
     left_out = {one.name.lower() for one in star.args.get("except_") or ()}
@@ -233,8 +245,8 @@ def _starred(item: exp.Expr, translated: Expressions) -> Columns:
                 left_out.add(name.lower())
                 sql = identifier(name)
             columns.append((name, replace(value, sql=sql, fraction=None, rounding=None)))
-    if unused := replaced.keys() - {name.lower() for name, _ in columns}:
-        raise InputError(f"`*` has no column `{min(unused)}` to replace.", scope.text.name)
+    if unused := {*replaced, *new_names} - {name.lower() for name, _ in columns}:
+        raise InputError(f"`*` has no column `{min(unused)}` to change.", scope.text.name)
     columns = [(name, replaced.get(name.lower(), value)) for name, value in columns]
     is_reordered = bool(scope.merged) and not table and scope.source.dialect != "sqlite"
     if is_reordered:  # The columns of USING come first.
@@ -242,11 +254,9 @@ def _starred(item: exp.Expr, translated: Expressions) -> Columns:
         if scope.source.dialect == "mysql" and any(one.side == "RIGHT" for one in joins or ()):
             raise untranslatable("MySQL reorders the columns of `*` in a RIGHT JOIN with USING")
         columns.sort(key=lambda column: column[0].lower() not in scope.merged)
-    if is_reordered or replaced:
-        items = (
-            f"{value.sql} AS {identifier(name)}" if name.lower() in replaced else value.sql
-            for name, value in columns
-        )
+    columns = [(new_names.get(name.lower(), name), value) for name, value in columns]
+    if is_reordered or replaced or new_names:
+        items = (f"{value.sql} AS {identifier(name)}" for name, value in columns)
         item.replace(verbatim(", ".join(items)))
     return columns
 

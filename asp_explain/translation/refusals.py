@@ -26,7 +26,9 @@ def guarded(sql: str, condition: str, reason: str) -> str:
 
 
 def without_guards(expression: exp.Expr) -> exp.Expr:
-    """A copy to show to the user, who wrote none of them."""
+    """An expression to show to the user, who wrote none of them."""
+    if not expression.find(exp.Case):
+        return expression
     holder = exp.Paren(this=expression.copy())
     for case in reversed(list(holder.find_all(exp.Case))):
         test = case.args["ifs"][0].this

@@ -1,6 +1,7 @@
 """What a name means: a column of the FROM clause, an alias of the SELECT, or an outer column."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -18,6 +19,7 @@ from asp_explain.translation.values import NUMBERS, Domain, Source, Value
 #: The outputs of a query, or the columns of a table, by name and in order.
 Columns = list[tuple[str, Value]]
 
+_MOST_TRIED = 1_000_000  # Combinations of values, to list those of an expression.
 _KINDS = {
     **dict.fromkeys(["TINYINT", "SMALLINT", "INTEGER", "UTINYINT", "USMALLINT"], "int"),
     **dict.fromkeys(["BIGINT", "HUGEINT", "UINTEGER", "UBIGINT"], "bigint"),
@@ -60,6 +62,7 @@ class Scope:
     merged: dict[str, Value] = field(default_factory=dict)  # The columns of USING, in lower case.
     windows: dict[str, exp.Window] = field(default_factory=dict)
     stores_rows: bool = False  # Between two steps of the plan, in MySQL.
+    may_store_rows: bool = False  # Whether that can depend on its indexes.
     #: Whether a name that is both an alias and a column means the alias, in the current clause.
     prefers_alias: Callable[[str], bool] = lambda _: False
 
@@ -140,29 +143,58 @@ class Scope:
             return name.name
         return name.name.lower() if self.source.dialect == "postgres" else name.name.upper()
 
-    def domain(self, sql: str, columns: Sequence[exp.Column]) -> Domain:
-        """All values of an expression over one table's row, or over one column of a subquery."""
+    def domain(self, sql: str, columns: Sequence[exp.Column], crosses: bool) -> Domain:
+        """All values of an expression over one table's row, or over one column of a subquery.
+
+        If it `crosses`, it may read several of these, and is tried on each combination.
+        """
 
         def selects() -> list[str] | None:
             if not columns:
                 return [f"SELECT {sql}"]
             found = [self.matches(column) for column in columns]
-            if not all(found) or len({id(one[0]) for some in found for one in some}) > 1:
+            if any(len(some) != 1 for some in found):
                 return None
-            relation, name, value = found[0][0]
-            names = sorted({some[0][1] for some in found})
-            if relation.table:
-                rows = [_select(self.source, relation.table, names)]
-            elif len(names) > 1 or not (rows := value.domain() or []):
+            read: dict[int, dict[str, Value]] = defaultdict(dict)
+            for [(relation, name, value)] in found:
+                read[id(relation)][name] = value
+            factors = [(one, read[id(one)]) for one in self.relations if id(one) in read]
+            count = sum(1 if one.table else len(own) for one, own in factors)
+            if count > 1 and not crosses:
                 return None
-            rows.append(f"SELECT {', '.join(['NULL'] * len(names))}")  # As an outer join adds.
-            listed = ", ".join(map(identifier, names))
-            every = " UNION ALL ".join(f"({one})" for one in rows)
-            return [
-                f"SELECT {sql} FROM ({every}) AS {identifier(relation.alias or name)}({listed})"
+            parts = [_possible_rows(self.source, one, own) for one, own in factors]
+            if None in parts:
+                return None
+            sizes = [
+                f"(SELECT count(*) FROM {part})::DOUBLE" for some in parts for part in some or ()
             ]
+            if (
+                count > 1
+                and self.source.tables.fetch(f"SELECT {' * '.join(sizes)}")[0][0] > _MOST_TRIED
+            ):
+                return None
+            items = (
+                f"(FROM {', '.join(some or ())}) AS {identifier(one.alias or 'read')}"
+                for (one, _), some in zip(factors, parts, strict=True)
+            )
+            return [f"SELECT {sql} FROM {', '.join(items)}"]
 
         return selects
+
+
+def _possible_rows(source: Source, relation: Relation, read: dict[str, Value]) -> list[str] | None:
+    """Subqueries whose product holds every row that these columns of a relation can have."""
+    groups = [(list(read), [_select(source, relation.table, list(read))])] if relation.table else []
+    for name, value in () if relation.table else read.items():
+        if not (selects := value.domain()):
+            return None
+        groups.append(([name], selects))
+    parts = []
+    for names, selects in groups:
+        padding = f"SELECT {', '.join(['NULL'] * len(names))}"  # As an outer join adds.
+        every = " UNION ".join(f"({one})" for one in (*selects, padding))
+        parts.append(f"(FROM ({every}) AS every({', '.join(map(identifier, names))}))")
+    return parts
 
 
 def table_columns(source: Source, table: str, place: str) -> Columns:

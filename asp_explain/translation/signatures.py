@@ -5,7 +5,8 @@ applies. Indented lines `unless CONDITION -- REASON` refuse the values on which 
 
 - A parameter is a kind, a class in `CLASSES`, one of the literals that `_literal` reads, or
   quoted words such as `'dow|doy'`. `str` takes whatever the dialect turns into text by itself,
-  and `cased` does so unless a server knows the case of ASCII only. The last may end in `...`, and then repeats.
+  and `cased` does so unless a server knows the case of ASCII only.
+  The last may end in `...`, and then repeats.
 - The result is a kind, or `$1` for all that is known of the first argument.
 - In the template, `$1` is an argument, `$*` all of them and `$0` the name. The default is `$0($*)`.
   An aggregate's own call has braces, as in `sum{$1}`, which its DISTINCT, FILTER and OVER go with.

@@ -6,8 +6,8 @@ from pathlib import Path
 from asp_explain.translation.signatures import rules
 
 PATTERNS = {
-    "postgres": ["'YYYY-MM-DD HH24:MI:SS'", "'YY Mon FMMonth Dy FMDay DDD IYYY-IW ID HH12 AM FMDD FMMM MS'"],
-    "mysql": ["'%Y %y %m %d %H %S %I %j %a %b %p %f %%'", "'%i %s %h %M %W %T %c %e %k %l %x %v %w'"],
+    "postgres": ["'YYYY-MM-DD HH24:MI:SS'", "'YY \"Q\"Q Month Day Mon FMMonth Dy FMDay DDD IYYY-IW ID HH12 AM FMDD FMMM MS'"],
+    "mysql": ["'%Y %y %m %d %H %S %I %j %a %b %p %f %%'", "'%i %s %h %M %W %T %c %e %k %l %x %v %w'", "'%u %X %V %U %r %%u'"],
     "sqlite": ["'%Y-%m-%d %H:%M:%S %j %w %W %%'"],
     "snowflake": ["'YYYY-MM-DD'"],
     "bigquery": ["'%F %T'"],
@@ -57,7 +57,8 @@ UNWRITTEN = (
     *("json_", "rows_of", "try_cast", "current_", "now", "utc_", "curdate", "local", "sysdate"),
     *("like_key", "ascii_like", "text_", "time_value", "modifier", "shifted", "next_", "interval"),
     *("member", "cast_width", "cast_json", "cast_uuid", "grouping", "percentile", "any_value"),
-    *("string_agg", "array_agg", "->", "unnest", "mode", "nocase"),
+    *("string_agg", "array_agg", "->", "unnest", "mode", "nocase", "element", "first_of"),
+    *("generate_series", "regr_intercept"),
 )
 INFIX = {"div": "DIV", "glob_match": "GLOB", "regexp": "REGEXP", "iregexp": "~*"}
 WINDOWS = ("row_number", "rank", "dense_", "percent_", "cume_", "ntile", "lag", "lead", "_value")
@@ -74,6 +75,8 @@ def selects(dialect):
                 call = _written(dialect, name, arguments)
                 if rule.result == "interval" and dialect == "postgres":  # Drivers differ on years.
                     call = f"TIMESTAMP '2000-01-31' + ({call})"
+                elif rule.result == "time" and dialect == "mysql":  # Its driver gives a duration.
+                    call = f"CAST({call} AS char)"
                 elif rule.result == "real":
                     call = f"CAST({call} AS double precision)"
                 if not rule.is_aggregate:

@@ -21,6 +21,7 @@ from asp_explain.relational.sql.plan import (
 )
 from asp_explain.relational.sql.positions import TieBreak
 from asp_explain.relational.sql.scope import Scope
+from asp_explain.translation.refusals import without_guards
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Binder:
         def replaced(one: exp.Expr) -> exp.Expr:
             if (bound := self._bound(originals[id(one)])) is None:
                 return one
-            written_as(bound.unnest(), printed(one))
+            written_as(bound.unnest(), printed(without_guards(one)))
             return bound
 
         return copy.transform(replaced, copy=False)

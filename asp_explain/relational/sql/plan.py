@@ -12,6 +12,7 @@ from sqlglot import exp
 from asp_explain.relational.sql.bound_calls import AggregateCall, Order, WindowCall
 from asp_explain.relational.sql.functions import printed, returns_rows
 from asp_explain.tables.table import Table
+from asp_explain.translation.refusals import without_guards
 
 COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 
@@ -162,7 +163,7 @@ def written(bound: exp.Expr) -> str:
     own = bound.transform(
         lambda one: exp.Var(this=text) if (text := one.meta.get("written")) else one
     )
-    return printed(own)
+    return printed(without_guards(own))
 
 
 def names_in(*expressions: exp.Expr) -> list[str]:

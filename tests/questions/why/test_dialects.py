@@ -171,6 +171,14 @@ def test_a_servers_own_types_are_kept_or_refused(postgres_url):
         ("sqlite", "SELECT date(day, '+1 month'), upper(name || 'é'), 0.1 + 0.2 = 0.3 FROM t WHERE qty = 7", [(datetime.date(2024, 2, 5), "ADAé", False)]),
         ("mysql", "SELECT week(day), qty / 3 FROM t WHERE qty = 7", [(0, 2.3333)]),
         ("snowflake", "SELECT qty / 3, greatest(qty, NULL) FROM t WHERE qty = 7", [(2.333333, None)]),
+        ("snowflake", "SELECT 1 FROM (SELECT name, qty FROM t) PIVOT (sum(qty) FOR name IN ('Ada', 'tmp_x')) AS p(a, b) WHERE a - b = 1", [(1,)]),
+        ("bigquery", "SELECT * FROM (SELECT name, qty FROM t) UNPIVOT (v FOR k IN (qty)) WHERE name <> 'Ada'", [("tmp_x", 6, "qty")]),
+        ("snowflake", "SELECT * FROM (SELECT name, qty FROM t) UNPIVOT (v FOR k IN (qty)) WHERE name <> 'Ada'", [("tmp_x", "QTY", 6)]),
+        ("snowflake", "SELECT * EXCLUDE (day, price) REPLACE (qty + 1 AS qty) RENAME name AS n FROM t WHERE qty = 7", [(8, "Ada")]),
+        ("snowflake", "SELECT convert_timezone('UTC', 'America/New_York', day)::text, initcap('éa-b o''n') FROM t WHERE qty = 7", [("2024-01-04 19:00:00.000", "Éa-B O'n")]),
+        ("bigquery", "SELECT extract(DAYOFWEEK FROM day), date(timestamp(day), 'America/New_York'), format_date('%Y-Q%Q', day) FROM t WHERE qty = 7", [(6, datetime.date(2024, 1, 4), "2024-Q1")]),
+        ("bigquery", "SELECT part, k FROM t, unnest(split(name, '_')) AS part WITH OFFSET AS k WHERE k > 0", [("x", 1)]),
+        ("bigquery", "SELECT 1 FROM (SELECT array_agg(qty IGNORE NULLS ORDER BY price DESC LIMIT 1) AS a FROM t) WHERE a[OFFSET(0)] = 7 AND array_length(a) = 1", [(1,)]),
         ("mysql", "SELECT qty FROM t ORDER BY qty LIMIT 1, 1", [(6,)]),
         ("snowflake", "SELECT iff(qty > 6, to_char(day, 'YYYY-MM'), 'x'), div0(qty, 0) FROM t WHERE qty = 7", [("2024-01", 0)]),
         ("bigquery", "SELECT safe_divide(qty, 0), format_date('%Y', day) FROM `shop.sales.t` WHERE name = \"Ada\"", [(None, "2024")]),
@@ -180,6 +188,39 @@ def test_each_dialect_is_read_on_any_tables(dialect, sql, answers):
     result = frame(dialect).why(sql)
     assert result.answers == answers
     result.verify()
+
+
+def test_a_missing_rows_filter_is_shown_without_the_translations_checks():
+    result = frame("postgres").why_not("SELECT name FROM t WHERE price / qty > 1", answer="Ada")
+    assert "because of (price / qty) > 1" in str(result)
+
+
+def test_a_server_that_knows_only_the_case_of_ascii_is_not_taken_for_more(postgres_url):
+    import psycopg
+
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute("CREATE TABLE people AS SELECT 'Zoë'::text AS name")
+        [(theirs,)] = connection.execute("SELECT upper(name) FROM people")
+    db, sql = ax.Database(postgres_url, dialect="postgres"), "SELECT upper(name) FROM people"
+    if theirs == "ZOË":
+        assert db.why(sql).answers == [(theirs,)]
+    else:
+        with pytest.raises(ax.UnsupportedError, match="a locale decides"):
+            db.why(sql)
+
+
+def test_a_note_says_where_an_index_could_change_the_digits_of_mysqls_mean():
+    with pytest.warns(UserWarning, match="4 or 9 more decimals of `avg.qty.`"):
+        frame("mysql").why("SELECT name, avg(qty) * 100 AS a FROM t GROUP BY name ORDER BY a")
+
+
+def test_a_json_value_of_a_view_is_computed_with_as_what_it_is(sqlite_file):
+    with closing(sqlite3.connect(sqlite_file)) as connection:
+        connection.execute(
+            "CREATE VIEW j AS SELECT json_extract('[' || qty || ']', '$[0]') v FROM t"
+        )
+    db = ax.Database(sqlite_file, dialect="sqlite")
+    assert db.why("SELECT v FROM j WHERE v + 1 > 7").answers == [(7,)]
 
 
 def test_mysql_ignores_case():
@@ -192,7 +233,7 @@ def test_mysql_ignores_case():
 @pytest.mark.parametrize(
     ("dialect", "sql", "error", "message"),
     [
-        ("postgres", "SELECT to_char(day, 'YYYY Q') FROM t", ax.UnsupportedError, "pattern has `Q`"),
+        ("postgres", "SELECT to_char(day, 'YYYY J') FROM t", ax.UnsupportedError, "pattern has `J`"),
         ("sqlite", "SELECT date(day, 'localtime') FROM t", ax.UnsupportedError, "localtime"),
         ("sqlite", "SELECT typeof(day) FROM t", ax.UnsupportedError, "sqlite's `typeof`"),
         ("postgres", "SELECT 1 FROM t WHERE qty / 3.0 * 3 = 7", ax.UnsupportedError, "last digits"),
