@@ -168,6 +168,7 @@ def _brute_force(
     worlds = {gone: value for gone, [value] in zip(subsets, played, strict=True)}
     definitions = _Definitions(players, worlds, game.chance, arguments["weights"] or ())
     claims = {name_of(row): row for row in answer["rows"]}
+    noise = 2 * math.ulp(max(abs(value or 0) for value in worlds.values()))  # Of our own floats.
     for name in arguments["scores"]:
         if name == "responsibility":
             if game.consistent:
@@ -176,7 +177,7 @@ def _brute_force(
             fewest = min((len(gone) for gone in subsets if worlds[gone] is None), default=math.inf)
             audit.require(low <= fewest <= high, f"the resilience of {key} is {fewest}.")
         truths = {player: definitions.score(name, player) for player in players}
-        slack = 1e-9 * max([1, *map(abs, truths.values())])
+        slack = 1e-9 * max([1, *map(abs, truths.values())]) + noise
         for player in truths.keys() | claims.keys():
             claim, truth = claims.get(player, {}), truths.get(player, 0)
             low, high = _certain_bounds(claim, name)

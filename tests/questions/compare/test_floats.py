@@ -92,3 +92,4 @@ def test_small_segments_beside_a_large_exogenous_row_keep_their_digits():
     sql = "SELECT sum(x) FROM t HAVING count(*) > 0"
     result = db.why(sql, players="t.g", exogenous={"t": "g = 0"})
     assert shares(result) == pytest.approx({(1,): 0.01, (2,): 0.01}, abs=1e-12)
+    assert result.verify().checked
