@@ -18,6 +18,7 @@ from asp_explain.translation.refusals import untranslatable
 _MISREAD = {
     "day_of_week": "counts from another day",
     "unix_seconds": "would be rounded, not cut off",
+    "unix_to_str": "depends on a time zone that only its own system knows",
 }
 _OPERANDS = (TokenType.STRING, TokenType.NUMBER, TokenType.VAR, TokenType.IDENTIFIER)
 
