@@ -10,12 +10,13 @@ from asp_explain.arrays import Bools, Ints, Nodes, Rows
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY, Causes
 from asp_explain.formulas.counting.estimates import sample_groups
-from asp_explain.formulas.counting.methods import count, probability
+from asp_explain.formulas.counting.methods import probability
 from asp_explain.formulas.counting.problem import Accuracy, ScoreRequest, Tally
 from asp_explain.formulas.dnf import Extent, flatten
 from asp_explain.formulas.formula import ROW, TRUE, Cone, Formula
 from asp_explain.formulas.polynomials import Nonlinear, polynomial
 from asp_explain.formulas.ragged import distinct, numbered
+from asp_explain.questions.why.cancellation import count_without_blur
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.known_causes import KnownCauses, no_lineage
 from asp_explain.questions.why.problem import WantedScores
@@ -78,7 +79,7 @@ def score_lineage(answers: Answers, wanted: WantedScores, budget: Budget) -> Exp
     tallies = []
     if wanted.counting.scores:
         share = budget.share(1 if wanted.counting.scores == request.scores else _COUNTING_SHARE)
-        tallies.append(count(formula, roots, wanted.counting, share))
+        tallies.append(count_without_blur(answers, formula, roots, wanted.counting, share))
     tally = merged([*tallies, *presence_scores(causes, request, budget)], request)
     if answers.negates and not (listed := _worth_listing(tally, answers)).all():
         tally = tally[listed]
