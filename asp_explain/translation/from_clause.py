@@ -39,6 +39,8 @@ def _add_joins(holder: exp.Expr, value: Expressions) -> None:
         require_only(join, "this", "on", "side", "kind", "using", "method")
         if join.method not in ("", "NATURAL") or join.kind not in ("", "INNER", "OUTER", "CROSS"):
             raise unknown(join)
+        if join.side == "FULL" and scope.source.dialect == "mysql":
+            raise untranslatable("MySQL has no FULL JOIN, and takes FULL for an alias")
         count = len(scope.relations)
         _add(join.this, value)
         left, right = (

@@ -64,9 +64,12 @@ def _query(node: exp.Expr, outer: Scope) -> Columns:
 def _define(cte: exp.CTE, clause: exp.With, scope: Scope) -> None:
     require_only(cte, "this", "alias", "materialized")
     name, body = cte.alias.lower(), cte.this
-    reads_itself = any(table.name.lower() == name for table in body.find_all(exp.Table))
+    read = {table.name.lower() for table in body.find_all(exp.Table) if not table.db}
     may_recur = clause.args.get("recursive") or scope.source.dialect in ("sqlite", "snowflake")
-    if not (reads_itself and may_recur and isinstance(body, exp.Union)):
+    for later in clause.expressions[(cte.index or 0) + 1 :] if may_recur else ():
+        if later.alias.lower() in read:  # DuckDB would look for a table of that name.
+            raise untranslatable(f"`{cte.alias}` reads `{later.alias}`, which must come before it")
+    if not (name in read and may_recur and isinstance(body, exp.Union)):
         scope.ctes[name] = renamed(_query(body, scope), cte)
         return
     clause.set("recursive", True)

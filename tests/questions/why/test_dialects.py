@@ -243,6 +243,8 @@ def test_mysql_ignores_case():
         ("postgres", "SELECT to_char(day, 'WW') FROM t", ax.UnsupportedError, "pattern has `WW`"),
         ("sqlite", "SELECT cast(day AS date) FROM t", ax.UnsupportedError, "cast from date"),
         ("sqlite", "SELECT 1 FROM t WHERE strftime('%Y', day) = 2024", ax.UnsupportedError, "mix of text, 2024"),
+        ("sqlite", "WITH a AS (SELECT qty FROM t), t AS (SELECT 1 AS qty) SELECT qty FROM a", ax.UnsupportedError, "`a` reads `t`"),
+        ("mysql", "SELECT qty FROM t FULL JOIN t u USING (qty)", ax.UnsupportedError, "no FULL JOIN"),
         ("mysql", "SELECT week(day, 5) FROM t", ax.UnsupportedError, "`week`"),
         ("postgres", "SELECT qty FROM t WHERE (", ax.InputError, "sql:1:25: .* as postgres"),
         ("postgres", "WITH x AS (DELETE FROM t RETURNING *) SELECT * FROM x", ax.InputError, "only a SELECT"),
