@@ -146,6 +146,11 @@ class Catalog(Store):
         """The files that were read so far."""
         return list(self._inputs.values())
 
+    def name_in(self, schema: str, name: str) -> str:
+        """What `schema.name` is called here: the schema is kept only where the name is shared."""
+        shared = [one for one in self.names if "." in one]
+        return (find(f"{schema}.{name}", shared) if schema else None) or name
+
     def table(self, name: str, place: str | None = None, budget: Budget | None = None) -> Table:
         """A table or view. A text file is read here, since all its cells decide the types."""
         own = find(name, self.names)

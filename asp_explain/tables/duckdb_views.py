@@ -26,11 +26,13 @@ def view_select(
     """
     import sqlglot
 
+    in_lower_case = {(one.lower(), table.lower()): own for (one, table), own in names.items()}
+
     def renamed(node: dict[str, Any]) -> dict[str, Any]:
         if node.get("type") != "BASE_TABLE":
             return node
         table = node["table_name"]
-        own = names.get((node["schema_name"] or schema, table), table)
+        own = in_lower_case.get(((node["schema_name"] or schema).lower(), table.lower()), table)
         if own == table and not node["schema_name"]:
             return node
         bare = {"catalog_name": "", "schema_name": "", "qualified_name": {"path": [own]}}

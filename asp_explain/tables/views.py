@@ -36,6 +36,7 @@ def view_query(
     import sqlglot
     from sqlglot import exp
 
+    from asp_explain.translation.namesakes import require_no_namesakes
     from asp_explain.translation.parser import parse
     from asp_explain.translation.queries import translate
 
@@ -44,6 +45,7 @@ def view_query(
         query = parsed.expression if isinstance(parsed, exp.Create) else parsed
         if not isinstance(query, exp.Query):
             raise sqlglot.ParseError("it is no query")
+        require_no_namesakes(query, name)
         for table in query.find_all(exp.Table):
             if table.db:
                 table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))

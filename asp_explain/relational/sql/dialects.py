@@ -12,6 +12,7 @@ from asp_explain.errors import InputError, LimitError
 from asp_explain.relational.sql.functions import printed
 from asp_explain.relational.sql.parser import misread_syntax, not_a_query
 from asp_explain.text import Text
+from asp_explain.translation.namesakes import require_no_namesakes
 from asp_explain.translation.parser import parse
 from asp_explain.translation.queries import translate
 from asp_explain.translation.refusals import untranslatable
@@ -52,7 +53,9 @@ def parse_foreign(text: Text, dialect: str) -> exp.Query:
 
 def translated(text: Text, source: Source) -> Text:
     """A query of another system in DuckDB's SQL."""
-    tree = translate(parse_foreign(text, source.dialect), source, text)
+    parsed = parse_foreign(text, source.dialect)
+    require_no_namesakes(parsed, text.name)
+    tree = translate(parsed, source, text)
     name = f"{text.name} (translated from {source.dialect})"
     return Text(printed_or_refused(tree, text), name, text.path)
 

@@ -77,7 +77,7 @@ def _table(context: Context, node: exp.Table) -> BoundSource:
     if not node.db and (cte := context.ctes.get(node.name.casefold())):
         return _derived(context, node, cte(), node.name)
     catalog, found = context.catalog, context.found
-    name = f"{node.db}.{node.name}" if f"{node.db}.{node.name}" in catalog.names else node.name
+    name = catalog.name_in(node.db, node.name)
     table = catalog.table(name, context.parsed.place(node), context.budget)
     if (definition := catalog.view(table.name, context.budget)) is None:
         return _scan(context, node, table)

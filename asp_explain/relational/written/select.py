@@ -18,6 +18,7 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.tables.store import column_list
 from asp_explain.tables.table import find
 from asp_explain.text import Text
+from asp_explain.translation.namesakes import namesakes
 
 #: For a table's copy, a relation with those of its rows that are present.
 RowsOf = Callable[[Stored], str]
@@ -67,6 +68,7 @@ class SelectReader:
         syntax.require_repeatable(tree, text)
         references = [(one, self._table(one, text)) for one in syntax.table_references(tree)]
         _require_no_macros(tree, [table for _, table in references], text)
+        _require_no_namesakes(tree, text)
         edited = _respell_columns(tree, [table for _, table in references])
         self._note_columns(tree, references)
         sources: dict[str, str | WrittenSelect] = {}
@@ -104,9 +106,7 @@ class SelectReader:
         return tables
 
     def _table(self, reference: Node, text: Text) -> Table:
-        name = reference["table_name"]
-        qualified = f"{reference.get('schema_name')}.{name}"
-        own = qualified if qualified in self.catalog.names else name
+        own = self.catalog.name_in(reference.get("schema_name", ""), reference["table_name"])
         return self.catalog.table(own, syntax.place(reference, text), self.budget)
 
     def _source(self, table: Table) -> str | WrittenSelect:
@@ -142,6 +142,26 @@ def _require_no_macros(tree: Node, tables: list[Table], text: Text) -> None:
                 f"`{name}` is a macro of the database, which is not read. Write its body out.",
                 syntax.place(node, text),
             )
+
+
+def _require_no_namesakes(tree: Node, text: Text) -> None:
+    """`_unqualify` takes the schemas out of the columns' names."""
+    for select in of_type(tree, "SELECT_NODE"):
+        prefixes = {tuple(path[k : k + 2]) for path in _column_paths(select) for k in (0, 1)}
+        for table in of_type(select.get("from_table"), "BASE_TABLE"):
+            schema, name = _qualified_name(table)
+            if (schema, name) not in prefixes:
+                continue
+            items = {_qualified_name(one) for one in walk(select) if "class" not in one}
+            if any(other == name for _, other in items - {(schema, name)}):
+                raise namesakes(name, syntax.place(table, text))
+
+
+def _qualified_name(item: Node) -> tuple[str, str]:
+    """The schema and the name by which columns can refer to an item of a FROM clause."""
+    if "alias" in item:
+        return "", item["alias"].lower()
+    return item.get("schema_name", "").lower(), item.get("table_name", "").lower()
 
 
 def _column_paths(tree: Node) -> list[list[str]]:

@@ -1,0 +1,65 @@
+"""Tables of one name in two schemas."""
+
+import duckdb
+import pytest
+
+import asp_explain as ax
+
+pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+
+JOIN = "SELECT count(*) FROM raw.loan JOIN stg.loan ON raw.loan.id <= stg.loan.id"
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("schemas") / "loans.duckdb"
+    with duckdb.connect(path) as connection:
+        connection.execute(
+            "CREATE SCHEMA raw; CREATE TABLE raw.loan AS FROM range(1, 3) v(id);"
+            "CREATE SCHEMA stg; CREATE TABLE stg.loan AS SELECT 1 AS id;"
+            f"CREATE VIEW matches(n) AS {JOIN}"
+        )
+    return path
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        JOIN,
+        "SELECT 1 FROM raw.loan WHERE EXISTS (SELECT 1 FROM stg.loan WHERE raw.loan.id = 2)",
+        "SELECT 1 FROM raw.loan WHERE EXISTS (SELECT 1 FROM stg.loan loan WHERE raw.loan.id = 2)",
+    ],
+)
+def test_columns_that_only_a_schema_tells_apart_are_refused(file, dialect, sql):
+    with pytest.raises(ax.UnsupportedError, match="go by the name `loan`"):
+        ax.Database(file, dialect=dialect).why(sql)
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres"])
+@pytest.mark.parametrize(
+    ("sql", "shapley"),
+    [
+        ("SELECT count(*) FROM raw.loan a JOIN stg.loan b ON a.id <= b.id", [0.5, 0.5]),
+        ("SELECT raw.loan.id FROM raw.loan UNION SELECT stg.loan.id FROM stg.loan", [0.5, 0.5, 1]),
+    ],
+)
+def test_tables_that_are_told_apart(file, dialect, sql, shapley):
+    frame = ax.Database(file, dialect=dialect).why(sql).to_frame()
+    assert sorted(frame.shapley) == pytest.approx(shapley)
+
+
+def test_such_a_view_gives_its_own_rows(file):
+    assert ax.Database(file).why("SELECT DISTINCT n FROM matches").answers == [(1,)]
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres"])
+@pytest.mark.parametrize("source", ["RAW.loan", "raw.LOAN", "v"])
+def test_a_schema_is_found_in_any_case(tmp_path, dialect, source):
+    with duckdb.connect(tmp_path / "loans.duckdb") as connection:
+        connection.execute(
+            "CREATE SCHEMA raw; CREATE TABLE raw.loan AS SELECT 1 AS id;"
+            "CREATE TABLE loan AS SELECT 1 AS id; CREATE VIEW v AS FROM RAW.LOAN"
+        )
+    why = ax.Database(tmp_path / "loans.duckdb", dialect=dialect).why(f"SELECT id FROM {source}")
+    assert why.to_frame().table.tolist() == ["raw.loan"]
