@@ -5,6 +5,7 @@ One term of each shape is scored, and the others take over its scores.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -37,13 +38,18 @@ def score_repeated(
     kept = np.isin(answers[terms], solved)
 
     model_starts, models = gather(shapes.starts, terms[first])
-    by_shape = Tally.concatenate(problem.request.scores, inner.tallies)
-    values = _looked_up(by_shape, owners_of(model_starts), formula.rows[shapes.leaves[models]])
     starts, own = gather(shapes.starts, terms[kept])
     _, theirs = gather(model_starts, shape[kept])
+    rows, model_rows = formula.rows[shapes.leaves[own]], formula.rows[shapes.leaves[models]]
+    for name in problem.request.scores:
+        chances = partial(problem.request.chances, name)
+        if not np.array_equal(chances(rows), chances(model_rows[theirs])):
+            raise Declined("terms of one shape differ in their rows' probabilities")
+    by_shape = Tally.concatenate(problem.request.scores, inner.tallies)
+    values = _looked_up(by_shape, owners_of(model_starts), model_rows)
     term = terms[kept][owners_of(starts)]
     parts = {name: one[theirs] * weights[term].astype(one.dtype) for name, one in values.items()}
-    tally = Tally.summed(answers[term], formula.rows[shapes.leaves[own]], parts, problem.request)
+    tally = Tally.summed(answers[term], rows, parts, problem.request)
     return progress.advanced(solved, [tally], budget.expired, "some term has no exact scores")
 
 
