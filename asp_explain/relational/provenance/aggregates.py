@@ -128,6 +128,8 @@ class Members:
         total = observed.total(observed.values)
         if call.function == "avg":
             total = algebra.apply(DIVIDE, total, observed.total(1.0))
+            if decimal_scale(sql_type):  # DuckDB divides by the count, and then by the scale.
+                algebra.rounding.rounded_twice.append(total.value)
         return Number(observed.some(), total.value)
 
     def _values(self, name: str, call: AggregateCall, sql_type: str) -> Floats:
