@@ -56,7 +56,7 @@ NUMBERS = "x INT", {"(1)": 2, "(5)": 2, "(20)": 2}
         ),
         (OUTCOMES, "SELECT sum(ok)::FLOAT / count(*) FROM t"),
         (
-            ("m DECIMAL(9, 2)", {"(1.10)": 3, "(5)": 1, "(-7)": 1, "(9)": 1, "(0.7)": 1}),
+            ("m DECIMAL(9, 2)", {"(1.10)": 3, "(5)": 1, "(-7)": 1, "(9)": 1, "(-20)": 1}),
             "SELECT DISTINCT 1 FROM t WHERE m = 1.1 AND m > (SELECT avg(m) FROM t)",
         ),
         (OUTCOMES, "SELECT 1 FROM t HAVING sum(ok) / count(*) * 100 >= 200 / 7"),
