@@ -17,15 +17,13 @@ from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.relational.datalog import values
 from asp_explain.relational.datalog.schema import Schema
 from asp_explain.relational.datalog.values import SqlValue
-from asp_explain.relational.programs.sorts import Column, Sort
+from asp_explain.relational.programs.sorts import NUMBER, Column, Sort
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import VACANT
 
 NULL = Atom("null")  # Users' bare words become strings, so no rule can write this one.
 
 Written = Constant | Function  # A number, a string or a bare word in a rule.
-
-_NUMBER = SqlValue("NULL::BIGINT", "BIGINT", "a count or a computed number")
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,7 @@ class Encoder:
         return next(iter(self.catalog.run(select, self.budget).fetchall()), None)
 
     def _common_type(self, sort: Sort, columns: Mapping[Column, SqlValue]) -> SqlValue:
-        common = next(iter(columns.values()), _NUMBER)
+        common = next(iter(columns.values()), NUMBER)
         for column, value in columns.items():
             common = values.widest(common, value, sort.columns[column])
             if sort.computed and not value.is_number:

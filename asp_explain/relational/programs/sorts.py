@@ -5,8 +5,10 @@ joins, comparisons and helper predicates bring together are unified into sorts, 
 each sort are then written in one way.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import combinations
 
 from asp_explain.asp.syntax import (
     ANONYMOUS,
@@ -27,10 +29,17 @@ from asp_explain.asp.syntax import (
     global_variables,
     walk,
 )
+from asp_explain.errors import InputError
+from asp_explain.relational.catalog import Table
+from asp_explain.relational.datalog import values
 from asp_explain.relational.datalog.schema import Schema
+from asp_explain.relational.datalog.values import SqlValue
+from asp_explain.tables.table import VACANT
 
 Column = tuple[str, str]  # A table's name, and that of one of its columns.
 Scope = dict[Variable, "Sort"]
+
+NUMBER = SqlValue("NULL::BIGINT", "BIGINT", "a count or a computed number")
 
 
 @dataclass(eq=False)
@@ -48,8 +57,7 @@ class Sort:
     @property
     def has_only_numbers(self) -> bool:
         """As far as its constants and compound terms tell."""
-        values = (one.value if isinstance(one, Constant) else one.name for one in self.constants)
-        return not self.fields and not any(isinstance(value, str) for value in values)
+        return not self.fields and not any(isinstance(_value(one), str) for one in self.constants)
 
     @property
     def root(self) -> "Sort":
@@ -100,9 +108,16 @@ class Sorts:
         self._columns: dict[Column, Sort] = {}
         #: The sort and the place of each result that may be a fraction, if an operand can be one.
         self.divisions: list[tuple[Sort, str]] = []
+        self._tables: dict[str, Table] = {}
         self._clauses = list(clauses)
+        #: Each aggregate has a set of tuples, and all weak constraints share one.
+        self._tuple_sets: list[Sequence[Sequence[Located]]] = [
+            [clause.head for clause in self._clauses if clause.kind == Kind.WEAK]
+        ]
         for clause in self._clauses:
             self._clause(clause)
+        if schema:
+            self._unify_tuples()
         #: The constants that some rule derives.
         self.derived = {
             node
@@ -162,6 +177,7 @@ class Sorts:
         if self._schema and atom.signature not in self._given and self._schema.holds_data(atom):
             reading = self._schema.read(atom)
             assert reading.table
+            self._tables[reading.table.name] = reading.table
             for name, term in reading.terms:
                 if term != ANONYMOUS:
                     column = reading.table.name, name
@@ -193,11 +209,49 @@ class Sorts:
         if node.function in ("#min", "#max"):
             unify(Sort(ordered=node.place), *weights, *guards)
             return
+        self._tuple_sets.append([element.terms for element in node.elements])
         added = weights if node.function.startswith("#sum") else []
         for sort in (*added, *guards):
             unify(sort, Sort(computed=node.place))
         for sort in guards:
             sort.root.operands += added
+
+    def _unify_tuples(self) -> None:
+        """A tuple that two elements yield counts once, so both must write it alike."""
+        for tuples in self._tuple_sets:
+            for first, second in combinations(tuples, 2):
+                if len(first) == len(second) and not any(map(_differ, first, second)):
+                    for terms in zip(first, second, strict=True):
+                        left, right = (self._occurrences[id(term)] for term in terms)
+                        self._unify_if_alike(left.root, right.root, set())
+
+    def _unify_if_alike(self, first: Sort, second: Sort, seen: set[tuple[Sort, Sort]]) -> None:
+        """Unlike the sides of a comparison, these may be of unrelated types, and then differ."""
+        if first is second or (first, second) in seen or first.names_tables or second.names_tables:
+            return
+        seen.add((first, second))
+        if self._can_equal(first, second) or self._can_equal(second, first):
+            unify(first, second)
+            return
+        for name in [name for name in first.fields if name in second.fields]:
+            for own, theirs in zip(first.fields[name], second.fields[name], strict=True):
+                self._unify_if_alike(own.root, theirs.root, seen)
+
+    def _can_equal(self, typed: Sort, other: Sort) -> bool:
+        """Whether a sort has a type, which suits the other's type or else one of its constants."""
+        own, theirs = self._type(typed), self._type(other)
+        if own is None or (typed.computed and other.computed):  # These are written as they are.
+            return False
+        if theirs:
+            return _is_comparable(own, theirs)
+        written = (values.constant(_value(one), one.place) for one in other.constants)
+        return any(_is_comparable(own, value) for value in written)
+
+    def _type(self, sort: Sort) -> SqlValue | None:
+        assert self._schema
+        columns = (self._schema.value(self._tables[of], name, "") for of, name in sort.columns)
+        typed = (column for column in columns if column.type != VACANT)
+        return next(typed, NUMBER if sort.computed else None)
 
     def _operand(self, term: Term, scope: Scope) -> Sort:
         return unify(self._term(term, scope), Sort(computed=term.place, ordered=term.place))
@@ -222,6 +276,28 @@ class Sorts:
                     self.divisions.append((Sort(operands=list(sort.operands)), term.place))
         self._occurrences[id(term)] = sort
         return sort
+
+
+def _value(constant: Constant | Function) -> str | int | Decimal:
+    return constant.value if isinstance(constant, Constant) else constant.name
+
+
+def _differ(first: Located, second: Located) -> bool:
+    """Whether two terms differ whatever their variables hold, as the tags of two tuples do."""
+    match first, second:
+        case Function(name, own), Function(other, theirs):
+            return name != other or len(own) != len(theirs) or any(map(_differ, own, theirs))
+        case Constant() | Function(), Constant() | Function():
+            return _value(first) != _value(second)
+    return False
+
+
+def _is_comparable(first: SqlValue, second: SqlValue) -> bool:
+    try:
+        values.compare("=", first, second, "")
+    except InputError:
+        return False
+    return True
 
 
 def _is_natural(term: Term) -> bool:

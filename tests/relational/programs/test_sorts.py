@@ -1,0 +1,48 @@
+"""Values that meet in a program keep their meaning, wherever they come from."""
+
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+
+
+def tables(**columns):
+    return ax.Database({name: pd.DataFrame(held) for name, held in columns.items()})
+
+
+@pytest.fixture(scope="module")
+def data():
+    return tables(
+        web={"p": [9.5, 20.0]},
+        shop={"p": [1.5, 9.5]},
+        whole={"n": [3, 20]},
+        word={"w": ["20", "a"]},
+        day={"d": pd.to_datetime(["2024-01-01", "2024-01-02"])},
+        e={"k": [1, 2], "b": [None, 5]},
+    )
+
+
+def answers(data, rules):
+    return set(data.why(rules=rules).answers)
+
+
+@pytest.mark.parametrize(
+    ("aggregate", "value"),
+    [
+        ("#count{P : web(P); P : shop(P)}", 3),
+        ("#count{P : web(P); P : whole(P); P : shop(P)}", 4),
+        ("#sum{2,P : web(P); 2,P : shop(P)}", 6),
+        ("#count{f(P) : web(P); f(P) : shop(P); f(W) : word(W)}", 5),
+        ("#count{P : web(P); 20; none}", 3),
+        ('#count{D : day(D); "2024-1-1"}', 2),
+        ("#count{P : web(P); W : word(W); D : day(D)}", 6),
+        ("#count{P,a : web(P); X+0,b : whole(X)}", 4),
+    ],
+)
+def test_a_tuple_of_several_elements_counts_once(data, aggregate, value):
+    assert answers(data, f"answer(N) :- N = {aggregate}.") == {(value,)}
+
+
+def test_a_tuple_of_several_weak_constraints_costs_once(data):
+    costs = ":~ x, web(P). [2,P] :~ x, shop(P). [2,P] :~ not x. [7]"
+    assert answers(data, f"{{ x }}. answer :- x. {costs}") == {()}
