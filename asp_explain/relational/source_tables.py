@@ -66,6 +66,15 @@ class CatalogTables:
     def knows_case(self) -> bool:
         return all(origin.knows_case(self.budget) for origin in self._origins[:1])
 
+    def has_affinity(self, table: str, column: str) -> bool:
+        found = self._table(table)
+        if found.has_affinity is None:
+            return found.columns[column] != "VARCHAR"
+        return found.has_affinity(column, self.budget)
+
+    def _table(self, name: str) -> Table:
+        return self.catalog.table(self._own(name), budget=self.budget)
+
     def _own(self, table: str) -> str:
         """A schema is part of a table's name only where two schemas have such a table."""
         return table if find(table, self.catalog.names) else table.rpartition(".")[2]

@@ -110,8 +110,39 @@ def _open(file: SqliteFile, table: str, definition: str | None, name: str, budge
     key = [column for column, _, is_key in found if is_key]
     stated = None if definition else partial(in_sqlite, file, table)
     return Table(
-        name, types, read, view, key, remarks=remarks, origin=file, kinds=kinds, declared=stated
+        name,
+        types,
+        read,
+        view,
+        key,
+        remarks=remarks,
+        origin=file,
+        kinds=kinds,
+        has_affinity=partial(_has_affinity, file, table, types, bool(definition)),
+        declared=stated,
     )
+
+
+def _has_affinity(
+    file: SqliteFile,
+    table: str,
+    types: Mapping[str, str],
+    is_view: bool,
+    column: str,
+    budget: Budget,
+) -> bool:
+    """Whether a column's affinity is numeric. No pragma tells that of a view, so it is tried.
+
+    Any number is less than any text, and the two literals are infinite if read as numbers.
+    """
+    some, value = f"EXISTS (SELECT 1 FROM {quote(table)} WHERE", quote(column)
+    if types[column] == "VARCHAR":
+        test = f"{some} {value} >= '9e999' AND +{value} < '9e999')"
+    else:
+        test = f"NOT {some} {value} < '-9e999')"
+        if is_view:  # An empty one shows nothing, and may have rows on a sub-instance.
+            test += f" AND {some} {value} NOT NULL)"
+    return file.fetch(f"SELECT {test}", budget) == [("1",)]
 
 
 def _plain_scan(file: SqliteFile, table: str, budget: Budget) -> str:

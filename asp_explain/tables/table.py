@@ -65,6 +65,8 @@ class Table:
     #: For columns that its own database treats otherwise than their types here say, their kinds
     #: in a query of its dialect. `translation/values.py` lists the kinds.
     kinds: Mapping[str, str] = field(default_factory=dict)
+    #: Asks SQLite whether it reads '7' as a number beside a column.
+    has_affinity: Callable[[str, Budget], bool] | None = field(default=None, repr=False)
     #: Reads the constraints that its database declares.
     declared: Declarations | None = field(default=None, repr=False)
     #: Lists the macros of its DuckDB file, in lower case.

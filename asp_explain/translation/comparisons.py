@@ -24,6 +24,7 @@ from asp_explain.translation.values import (
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _EQUALITIES = ("=", "<>", "IS DISTINCT FROM", "IS NOT DISTINCT FROM")
+_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
 
 
 def truth(source: Source, value: Value) -> Value:
@@ -54,15 +55,11 @@ def _with_scale(value: Value, scale: int) -> Value:
 
 
 def _converted(source: Source, values: Sequence[Value], compared: bool) -> list[Value]:
-    kinds = _kinds(values)
+    kinds, is_typed = _kinds(values), source.dialect != "sqlite"
     if kinds == {"text"} and any(one.scale for one in values):  # char(n) ignores trailing spaces.
         return [_trimmed(one) if one.is_text_literal else one for one in values]
     if len(kinds) <= 1:
         return list(values)
-    is_typed = source.dialect != "sqlite"
-    # SQLite turns '7' into a number only beside a table's column.
-    is_beside_column = any(one.stored for one in values[:2])
-    reads_literals = source.has_booleans or (compared and (is_typed or is_beside_column))
     if not is_typed and (kinds & {*MOMENTS, "spelled"} or kinds == {"text", "variant"}):
         converted = _as_sqlite_text(source, values)
     elif kinds == {"text", "variant"} and source.dialect != "postgres":
@@ -71,7 +68,7 @@ def _converted(source: Source, values: Sequence[Value], compared: bool) -> list[
         ]
     elif kinds & MOMENTS and (compared or source.dialect != "mysql"):
         converted = _as_moments(source, values)
-    elif "text" in kinds and not reads_literals:
+    elif "text" in kinds and not _reads_literals(source, values, compared):
         converted = list(values)
     elif kinds == {"bool", "text"} and source.has_booleans:
         converted = [call(source, "cast_bool", one) for one in values]
@@ -88,6 +85,17 @@ def _converted(source: Source, values: Sequence[Value], compared: bool) -> list[
     if len(kinds) > 1 and not any(kinds <= family for family in families):
         raise untranslatable(f"there is no rule for {source.dialect}'s mix of {described(values)}")
     return converted
+
+
+def _reads_literals(source: Source, values: Sequence[Value], compared: bool) -> bool:
+    """Whether a literal such as '7' takes the type of the values beside it."""
+    if source.dialect == "sqlite":
+        return compared and any(_has_affinity(source, one) for one in values[:2])
+    return compared or source.has_booleans
+
+
+def _has_affinity(source: Source, value: Value) -> bool:
+    return value.stored and all(source.tables.has_affinity(*one) for one in value.columns)
 
 
 def merged(source: Source, sql: str, values: Sequence[Value]) -> Value:
@@ -120,6 +128,10 @@ def keys(source: Source, operator: str, values: Sequence[Value]) -> list[Value]:
     values = alike(source, values, compared=True)
     if _kinds(values) & {"other", "spelled", "local", "json", "variant", "list"}:
         raise untranslatable(f"there is no rule for comparing {described(values)}")
+    if source.dialect == "sqlite" and operator not in _EQUALITIES and _kinds(values) == {"text"}:
+        has_number = any(re.fullmatch(_NUMBER, one.constant or "") for one in values)
+        if has_number and any(_has_affinity(source, one) for one in values):
+            raise untranslatable("SQLite reads text as a number beside a column not declared TEXT")
     return (equality_keys if operator in _EQUALITIES else order_keys)(source, values)
 
 

@@ -210,7 +210,8 @@ def table_columns(source: Source, table: str, place: str) -> Columns:
             value = Value("", "other")
         domain = partial(_column_domain, source, table, name)
         is_computed = is_view and value.kind in NUMBERS  # It may be an aggregate.
-        columns.append((name, replace(value, stored=True, aggregated=is_computed, domain=domain)))
+        value = replace(value, stored=True, columns=frozenset({(table, name)}))
+        columns.append((name, replace(value, aggregated=is_computed, domain=domain)))
     return columns
 
 

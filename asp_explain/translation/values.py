@@ -49,6 +49,9 @@ class Tables(Protocol):
     def knows_case(self) -> bool:
         """False if the tables' own database changes the case of ASCII only."""
 
+    def has_affinity(self, table: str, column: str) -> bool:
+        """Whether SQLite reads '7' as a number when it compares that with this column."""
+
 
 @dataclass(frozen=True)
 class Source:
@@ -77,6 +80,7 @@ class Value:
     constant: str | None = None  # The text of a literal or of a bare word.
     aggregated: bool = False
     stored: bool = False  # Whether it is a table's column, as it stands.
+    columns: frozenset[tuple[str, str]] = frozenset()  # Each (table, column) that it comes from.
     domain: Domain = unknown_domain
     fraction: "tuple[Value, Value] | None" = None  # A ratio's exact numerator and denominator.
     factor: Fraction | None = None  # If a rough value is a ratio times this constant.
@@ -98,7 +102,9 @@ class Value:
 
 def derived(sql: str, kind: str, *parts: Value, scale: int = 0) -> Value:
     """The result of an operation on some values."""
-    return Value(sql, kind, scale, aggregated=any(part.aggregated for part in parts))
+    aggregated = any(part.aggregated for part in parts)
+    columns = frozenset(column for part in parts for column in part.columns)
+    return Value(sql, kind, scale, aggregated=aggregated, columns=columns)
 
 
 def joint_domain(values: Iterable[Value]) -> Domain:
