@@ -126,6 +126,7 @@ class Sorts:
             if isinstance(atom, Literal)
             for node in walk(*atom.arguments)
         }
+        self._keep_extremes_apart()
 
     def of_term(self, occurrence: Located) -> Sort | None:
         """None for a term that only names a table or a column."""
@@ -216,6 +217,17 @@ class Sorts:
         for sort in guards:
             sort.root.operands += added
 
+    def _keep_extremes_apart(self) -> None:
+        """An answer shows `#inf` or `#sup` as NULL. Where rules derive both, they stay terms."""
+        heads = (node for clause in self._clauses for node in walk(*clause.head))
+        terms = [term for atom in heads if isinstance(atom, Literal) for term in atom.arguments]
+        least, greatest = (
+            {self._occurrences[id(term)].root for term in terms if term == Function(name)}
+            for name in ("#inf", "#sup")
+        )
+        for sort in least & greatest:
+            sort.fields["#inf", 0] = []
+
     def _unify_tuples(self) -> None:
         """A tuple that two elements yield counts once, so both must write it alike."""
         for tuples in self._tuple_sets:
@@ -263,6 +275,8 @@ class Sorts:
                 sort = scope.setdefault(term, sort)
             case Constant():
                 sort.constants.append(term)
+            case Function("#inf" | "#sup"):  # Any sort has these: the extremes of no values.
+                pass
             case Function(name, ()) if name[:1].isalpha() or name[:1] == "_":
                 sort.constants.append(term)
             case Function(name, arguments):

@@ -46,3 +46,16 @@ def test_a_tuple_of_several_elements_counts_once(data, aggregate, value):
 def test_a_tuple_of_several_weak_constraints_costs_once(data):
     costs = ":~ x, web(P). [2,P] :~ x, shop(P). [2,P] :~ not x. [7]"
     assert answers(data, f"{{ x }}. answer :- x. {costs}") == {()}
+
+
+@pytest.mark.parametrize(
+    ("rules", "values"),
+    [
+        ("answer(M) :- M = #max{V : whole(V)}, M != #inf.", {20}),
+        ("answer(M) :- M = #min{V : web(V)}, M < #sup.", {9.5}),
+        ("m(#inf). m(M) :- M = #max{V : whole(V)}. answer(M) :- m(M), M > #inf.", {20}),
+        ("answer(#inf). answer(#sup). answer(N) :- N = #count{V : web(V)}.", {"#inf", "#sup", "2"}),
+    ],
+)
+def test_numbers_stay_numbers_beside_an_extreme(data, rules, values):
+    assert answers(data, rules) == {(value,) for value in values}
