@@ -76,7 +76,7 @@ class _Body:
     def term(self, operand: str, place: str) -> Term:
         operand = operand.strip()
         if re.fullmatch(rf"{QUOTED}|'.*'", operand):
-            return Constant(operand[1:-1].strip().lower(), place=place)
+            return Constant(operand[1:-1], place=place)
         if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", operand):
             return Constant(operand, place=place)
         found = _COLUMN.fullmatch(operand)

@@ -177,7 +177,8 @@ class _Translator:
                 return constant(name, term.place)
             case Operation("lower", [argument]):  # Of our own making, to ignore case.
                 text = self._value(argument)
-                return replace(text, sql=f"lower({text.sql})") if text.kind == "text" else text
+                folded = f"replace(lower({text.sql}), chr(962), chr(963))"  # The final sigma.
+                return replace(text, sql=folded) if text.kind == "text" else text
             case Operation(".." | ";"):
                 return self._series(term)
             case Operation(operator, arguments):

@@ -131,7 +131,7 @@ def adapt(value: SqlValue, other: SqlValue, place: str) -> SqlValue:
         return value
     if other.is_number:
         # A cast would round "1.6" to fit a column of whole numbers.
-        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value.constant):
+        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value.constant.strip()):
             return constant(Decimal(value.constant), place)
     else:
         sql_type = "TIMESTAMP" if other.type == "DATE" else other.type

@@ -77,6 +77,15 @@ def test_other_constraints(database, constraint, rows):
     assert found.deletions == [{("staff", row) for row in rows}]
 
 
+@pytest.mark.parametrize(
+    ("constant", "rows"), [("ΒΟΛΟΣ", {0, 1}), ("βολος", {0, 1}), ("İZMİR", {2}), ("ny ", {3})]
+)
+def test_a_holoclean_constant_is_folded_as_its_column_is(constant, rows):
+    cities = pd.DataFrame({"city": ["ΒΟΛΟΣ", "Βολος", "İZMİR", "NY ", "NY"], "n": 1})
+    found = ax.Database({"c": cities}).violations(f't1&EQ(t1.city,"{constant}")&EQ(t1.n," 1")')
+    assert found.rows == [{("c", row) for row in rows}]
+
+
 def test_a_key_forbids_equal_rows_and_a_dependency_does_not():
     database = ax.Database({"t": pd.DataFrame({"id": [1, 1, 1], "v": [7, 7, 8]})})
     assert database.repairs("t: id -> *").deletions == [{("t", 2)}]
