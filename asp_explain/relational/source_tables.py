@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.origin import Origin
-from asp_explain.tables.store import ResultRows
+from asp_explain.tables.store import ResultRows, quote
 from asp_explain.tables.table import Table, find
 
 #: Texts that every locale sorts otherwise than their code points.
@@ -29,6 +29,7 @@ class CatalogTables:
     dialect: str
     budget: Budget
     _origins: list[Origin] = field(default_factory=list)  # Of this dialect, among those read.
+    _blurred: dict[tuple[str, str], bool] = field(default_factory=dict)
 
     def types(self, table: str, place: str | None) -> Mapping[str, str]:
         found = self.catalog.table(self._own(table), place, self.budget)
@@ -71,6 +72,20 @@ class CatalogTables:
         if found.has_affinity is None:
             return found.columns[column] != "VARCHAR"
         return found.has_affinity(column, self.budget)
+
+    def has_infinity(self, table: str, column: str) -> bool:
+        if not self._table(table).columns[column].startswith(("DATE", "TIMESTAMP")):
+            return False
+        rows = self.rows(table, [column])
+        return bool(self.fetch(f"SELECT 1 FROM {rows} WHERE isinf({quote(column)}) LIMIT 1"))
+
+    def is_blurred(self, table: str, column: str) -> bool:
+        found = self._table(table)
+        if found.is_blurred is None or found.kinds.get(column) != "numeric":
+            return False
+        if (table, column) not in self._blurred:
+            self._blurred[table, column] = found.is_blurred(column, self.budget)
+        return self._blurred[table, column]
 
     def _table(self, name: str) -> Table:
         return self.catalog.table(self._own(name), budget=self.budget)

@@ -39,13 +39,24 @@ _COLUMNS = """
                     CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END),
         EXISTS (SELECT FROM pg_index i
                 WHERE i.indrelid = c.oid AND i.indisprimary AND a.attnum = ANY (i.indkey)),
-        c.relkind = 'v', t.typtype = 'e', a.attcollation <> t.typcollation
+        c.relkind = 'v', t.typtype = 'e', coalesce(l.collname <> 'default', false),
+        coalesce(l.collisdeterministic, true)
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     JOIN pg_attribute a ON a.attrelid = c.oid JOIN pg_type t ON t.oid = a.atttypid
+    LEFT JOIN pg_collation l ON l.oid = a.attcollation
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND a.attnum > 0 AND NOT a.attisdropped
         AND n.nspname !~ '^pg_|^information_schema$'
         AND has_column_privilege(c.oid, a.attnum, 'SELECT')
     ORDER BY 1, 2, a.attnum
+"""
+# Numbers that 15 digits merge with another of the column, or with a short one such as 0.3.
+_BLURRED = """
+    WITH listed(exact, kept) AS (SELECT {0}, {0}::float8::numeric FROM {1})
+    SELECT 1 FROM listed WHERE EXISTS (SELECT FROM {1} WHERE length({0}::text) > 15)
+    GROUP BY kept
+    HAVING min(exact) <> max(exact)
+        OR min(exact) <> kept AND length(trim(replace(kept::text, '.', ''), '-0')) <= 9
+    LIMIT 1
 """
 _TYPES = {
     "smallint": "SMALLINT",
@@ -75,6 +86,7 @@ class _Column(NamedTuple):
     in_view: bool
     is_enum: bool
     is_collated: bool
+    is_deterministic: bool  # Whether its collation takes only the same texts for equal.
 
 
 def connection_string(text: str) -> str | None:
@@ -209,8 +221,13 @@ def _open(
         ranked=[column.name for column in columns if _loses_its_order(column.declared)],
         origin=server,
         kinds=_own_kinds(server, columns, budget),
+        is_blurred=partial(_is_blurred, server, relation),
         declared=partial(in_postgres, server.values, relation, names),
     )
+
+
+def _is_blurred(server: PostgresServer, relation: str, column: str, budget: Budget) -> bool:
+    return bool(server.fetch(_BLURRED.format(quote(column), relation), budget))
 
 
 def _own_kinds(
@@ -219,15 +236,20 @@ def _own_kinds(
     kinds = {}
     for column in columns:
         bare, read_as = re.sub(r"\(.*\)", "", column.declared), _kind(column.declared)
-        if column.is_enum or column.is_collated:
+        is_text = bare in ("text", "character varying")
+        if not column.is_deterministic:
+            kinds[column.name] = "other"
+        elif column.is_enum or (column.is_collated and is_text):
             kinds[column.name] = "label"
         elif bare == "numeric" and read_as == "DOUBLE":
             kinds[column.name] = "numeric"
         elif bare == "character":
-            kinds[column.name] = column.declared.replace("character", "char")
+            kinds[column.name] = column.declared.replace(
+                "character", "label" if column.is_collated else "char"
+            )
         elif bare in ("json", "jsonb"):
             kinds[column.name] = "json"
-        elif read_as == "VARCHAR" and bare not in ("text", "character varying"):
+        elif read_as == "VARCHAR" and not is_text:
             kinds[column.name] = "other"
         elif bare == "timestamp with time zone":
             [(zone,)] = server.values("SHOW TimeZone", budget)

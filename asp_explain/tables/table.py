@@ -67,6 +67,8 @@ class Table:
     kinds: Mapping[str, str] = field(default_factory=dict)
     #: Asks SQLite whether it reads '7' as a number beside a column.
     has_affinity: Callable[[str, Budget], bool] | None = field(default=None, repr=False)
+    #: Asks PostgreSQL whether floats hide a difference in a `numeric` column.
+    is_blurred: Callable[[str, Budget], bool] | None = field(default=None, repr=False)
     #: Reads the constraints that its database declares.
     declared: Declarations | None = field(default=None, repr=False)
     #: Lists the macros of its DuckDB file, in lower case.

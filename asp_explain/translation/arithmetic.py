@@ -28,8 +28,10 @@ _MOST_DIGITS = 9  # After the point, in a column of floats that is taken for dec
 
 def operate(source: Source, operator: str, left: Value, right: Value) -> Value:
     """One of + - * / %."""
-    if source.dialect == "postgres" and left.kind == right.kind == "real":
-        raise untranslatable("PostgreSQL computes with `real` in fewer digits; cast to `float8`")
+    kinds = {left.kind, right.kind}
+    if source.dialect == "postgres" and kinds in ({"real"}, {"real", "text"}):
+        doubles = (as_number(source, call(source, "cast_real", one)) for one in (left, right))
+        return call(source, "cast_real", operate(source, operator, *doubles))
     a, b = (_cut(source, as_number(source, one)) for one in (left, right))
     if source.dialect == "sqlite":  # As in a difference of two `strftime('%s', …)`.
         a, b = (call(source, "text_number", one) if one.kind == "text" else one for one in (a, b))

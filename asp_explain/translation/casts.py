@@ -101,7 +101,8 @@ def _target(source: Source, to: exp.DataType) -> str:
 def _to_text(source: Source, value: Value, to: exp.DataType, sizes: list[int]) -> Value:
     if value.kind == "bool" and source.dialect == "postgres":  # A cast spells it out.
         value = derived(f"CAST({value.sql} AS TEXT)", "text", value)
-    text = replace(as_text(source, value), scale=0)
+    cast_to = next(filter(to.is_type, ("text", "bpchar")), "")
+    text = replace(as_text(source, value), scale=0, cast_to=cast_to)
     is_padded = source.dialect == "postgres" and to.is_type("char")
     if to.is_type("bpchar") and not text.is_text_literal:
         raise unknown(to)
@@ -113,6 +114,9 @@ def _to_text(source: Source, value: Value, to: exp.DataType, sizes: list[int]) -
 
 
 def _to_decimal(source: Source, value: Value, sizes: list[int]) -> Value:
+    if value.kind == "real" and source.dialect == "postgres":  # It keeps 6 digits of one.
+        digits = f"format('{{:.5e}}', CAST({value.sql} AS DOUBLE))"
+        value = derived(f"CAST({digits} AS DOUBLE)", "ratio", value)
     value = as_number(source, value)
     if value.kind == "text":
         value = call(source, "cast_float", value)

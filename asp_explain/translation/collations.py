@@ -1,13 +1,15 @@
-"""How other systems compare text. MySQL ignores case and accents, and a server may have a locale.
+"""How other systems compare values. MySQL ignores case and accents, and a server may have a locale.
 
 Where the values at hand compare as they do in DuckDB, an expression stays as it is.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 
 from asp_explain.translation.refusals import guarded, string, untranslatable
-from asp_explain.translation.values import Source, Value, joint_domain, listed
+from asp_explain.translation.values import INEXACT, Source, Value, joint_domain, listed
 
 #: Printable ASCII but for the capitals, in the order of MySQL's default, utf8mb4_0900_ai_ci.
 _MYSQL_ORDER = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
@@ -53,6 +55,34 @@ def require_plain_equality(source: Source, values: Sequence[Value], clause: str)
         raise untranslatable(f"{clause} meets a type or collation that DuckDB compares otherwise")
     if _is_mysql_text(source, values) and (clash := _clash(source, values)):
         raise untranslatable(f"MySQL ignores case and accents in {clause}, and {clash}")
+    for one in values:
+        if one.kind == "json" and (clash := _json_clash(source, values)):
+            raise untranslatable(f"{clause} compares JSON by its meaning, and {clash}")
+        _require_sharp(source, one, clause)
+
+
+def is_blurred(source: Source, value: Value) -> bool:
+    """Whether it comes from a `numeric` column whose floats hide a difference."""
+    may_be = value.kind in {"numeric", *INEXACT} and source.dialect == "postgres"
+    return may_be and any(source.tables.is_blurred(*column) for column in value.columns)
+
+
+def _require_sharp(source: Source, value: Value, clause: str) -> None:
+    if (value.stored or not value.aggregated) and is_blurred(source, value):
+        raise untranslatable(f"{clause} hangs on the last digits of a long `numeric`; round it")
+
+
+def _json_clash(source: Source, values: Sequence[Value]) -> str | None:
+    """A clause on why two texts may be one document, as `[1]` and `[1.0]` are, unless none can."""
+    if (relation := listed(joint_domain(values))) is None:
+        return "these documents are not known beforehand"
+    texts: dict[str, str] = {}
+    for (text,) in source.tables.fetch(f"FROM {relation} ORDER BY v"):
+        document = json.loads(text, parse_int=Fraction, parse_float=Fraction)
+        meaning = json.dumps(document, sort_keys=True, default=lambda number: {"": str(number)})
+        if texts.setdefault(meaning, text) != text:
+            return f"would take `{texts[meaning]}` and `{text}` for one"
+    return None
 
 
 def order_keys(source: Source, values: Sequence[Value]) -> list[Value]:
@@ -60,6 +90,8 @@ def order_keys(source: Source, values: Sequence[Value]) -> list[Value]:
     kinds = {one.kind for one in values}
     if kinds & {"other", "label", "spelled", "json", "variant", "list"}:
         raise untranslatable("an order meets a type or collation that DuckDB sorts otherwise")
+    for one in values if len(values) == 1 else ():  # A comparison has a guard instead.
+        _require_sharp(source, one, "an order")
     if _is_mysql_text(source, values):
         if _sorts_alike(source, values):
             return list(values)

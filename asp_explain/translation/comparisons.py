@@ -20,10 +20,12 @@ from asp_explain.translation.values import (
     derived,
     described,
     joint_domain,
+    listed,
 )
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _EQUALITIES = ("=", "<>", "IS DISTINCT FROM", "IS NOT DISTINCT FROM")
+BLURRED = "a quotient or a long `numeric`; round it"
 _NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
 
 
@@ -56,10 +58,15 @@ def _with_scale(value: Value, scale: int) -> Value:
 
 def _converted(source: Source, values: Sequence[Value], compared: bool) -> list[Value]:
     kinds, is_typed = _kinds(values), source.dialect != "sqlite"
-    if kinds == {"text"} and any(one.scale for one in values):  # char(n) ignores trailing spaces.
-        return [_trimmed(one) if one.is_text_literal else one for one in values]
+    has_char = any(one.scale or (compared and one.cast_to == "bpchar") for one in values)
+    if kinds <= {"text", "label"} and has_char:
+        values = [_beside_char(source, one, compared) for one in values]
     if len(kinds) <= 1:
         return list(values)
+    if source.dialect == "postgres" and "real" in kinds and (not compared or "text" in kinds):
+        values = as_reals(source, values)
+        if _kinds(values) == {"real"}:
+            return values
     if not is_typed and (kinds & {*MOMENTS, "spelled"} or kinds == {"text", "variant"}):
         converted = _as_sqlite_text(source, values)
     elif kinds == {"text", "variant"} and source.dialect != "postgres":
@@ -85,6 +92,13 @@ def _converted(source: Source, values: Sequence[Value], compared: bool) -> list[
     if len(kinds) > 1 and not any(kinds <= family for family in families):
         raise untranslatable(f"there is no rule for {source.dialect}'s mix of {described(values)}")
     return converted
+
+
+def as_reals(source: Source, values: Sequence[Value]) -> list[Value]:
+    """PostgreSQL's common type of `real` and any number but a double is `real`."""
+    if "float" in _kinds(values) or "real" not in _kinds(values):
+        return [as_number(source, one) for one in values]
+    return [one if one.kind == "null" else call(source, "cast_real", one) for one in values]
 
 
 def _reads_literals(source: Source, values: Sequence[Value], compared: bool) -> bool:
@@ -132,6 +146,8 @@ def keys(source: Source, operator: str, values: Sequence[Value]) -> list[Value]:
         has_number = any(re.fullmatch(_NUMBER, one.constant or "") for one in values)
         if has_number and any(_has_affinity(source, one) for one in values):
             raise untranslatable("SQLite reads text as a number beside a column not declared TEXT")
+    if source.dialect == "postgres" and "ratio" in _kinds(values) and any(map(_is_long, values)):
+        values = [replace(one, kind="rough") if one.kind == "ratio" else one for one in values]
     return (equality_keys if operator in _EQUALITIES else order_keys)(source, values)
 
 
@@ -144,8 +160,13 @@ def compare(source: Source, operator: str, left: Value, right: Value) -> Value:
         sql = f"{a.operand} {operator} {bound}"
     elif "rough" in (a.kind, b.kind):
         is_near = f"abs({a.operand} - {b.operand}) < 1e-14 * abs({a.sql})"
-        sql = guarded(sql, is_near, "a comparison hangs on the last digits of a quotient")
+        sql = guarded(sql, is_near, f"a comparison hangs on the last digits of {BLURRED}")
     return derived(sql, "bool", a, b)
+
+
+def _is_long(value: Value) -> bool:
+    """Whether it is a literal with more digits than a float keeps."""
+    return len((value.constant or "").replace(".", "").strip("-0")) > 15
 
 
 def _past_ties(exact: Value, operator: str, rough: Value) -> str | None:
@@ -197,9 +218,20 @@ def _kinds(values: Sequence[Value]) -> set[str]:
     return {value.kind for value in values} - {"null"}
 
 
-def _trimmed(literal: Value) -> Value:
-    text = (literal.constant or "").rstrip(" ")
-    return replace(literal, sql=string(text), constant=text)
+def _beside_char(source: Source, value: Value, compared: bool) -> Value:
+    """Beside a char(n), trailing spaces count in a `text`, but not in a `varchar` or a literal."""
+    if value.is_text_literal:
+        if value.cast_to == "text":
+            return value
+        text = (value.constant or "").rstrip(" ")
+        return replace(value, sql=string(text), constant=text)
+    if value.scale or value.kind == "null" or not compared:
+        return value
+    relation = listed(value.domain) if value.stored else None
+    if relation and not source.tables.fetch(f"FROM {relation} WHERE suffix(v, ' ') LIMIT 1"):
+        return value
+    reason = "a char(n) meets text that ends in a space; cast the char(n) to text"
+    return replace(value, sql=guarded(value.sql, f"suffix({value.sql}, ' ')", reason))
 
 
 def _as_moments(source: Source, values: Sequence[Value]) -> list[Value]:

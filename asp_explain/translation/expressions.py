@@ -8,7 +8,16 @@ from sqlglot import exp
 
 from asp_explain.translation.arithmetic import operate, selected
 from asp_explain.translation.casts import cast, interval
-from asp_explain.translation.comparisons import alike, compare, keys, like, merged, truth
+from asp_explain.translation.comparisons import (
+    BLURRED,
+    alike,
+    as_reals,
+    compare,
+    keys,
+    like,
+    merged,
+    truth,
+)
 from asp_explain.translation.functions import Functions, choice
 from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.refusals import string, untranslatable
@@ -167,7 +176,7 @@ class Expressions:
             for one, other, name in zip(ours, theirs, names, strict=False)
         ]
         if any(one.kind == "rough" for pair in pairs for one in pair):
-            raise untranslatable(f"`{test}` may hang on the last digits of a quotient")
+            raise untranslatable(f"`{test}` may hang on the last digits of {BLURRED}")
         if (wanted := [pair[1].sql for pair in pairs]) != names:
             sql = f"(SELECT {', '.join(wanted)} FROM {sql} AS members({', '.join(names)}))"
         row = ", ".join(pair[0].operand for pair in pairs)
@@ -212,11 +221,24 @@ class Expressions:
         if not isinstance(node.this, exp.Tuple):
             # In SQLite, the members of a list do not convert what they are compared with.
             members = [replace(self(one), stored=False) for one in node.expressions]
-            value, *members = keys(self.source, "=", [self(node.this), *members])
+            value = self(node.this)
+            if self.source.dialect == "postgres" and any(
+                one.kind == "real" for one in (value, *members)
+            ):
+                return self._among_reals(value, members)
+            value, *members = keys(self.source, "=", [value, *members])
             if all(one.kind != "rough" for one in (value, *members)):
                 sql = f"{value.operand} IN ({', '.join(one.sql for one in members)})"
                 return derived(sql, "bool", value, *members)
         return _connected("OR", [self._comparison("=", node.this, one) for one in node.expressions])
+
+    def _among_reals(self, value: Value, members: list[Value]) -> Value:
+        """Two or more members that read no column take the common type with the value."""
+        fixed = [one for one in members if not one.columns]
+        if len(fixed) > 1:
+            members = [one for one in members if one.columns]
+            members += as_reals(self.source, [value, *fixed])[1:]
+        return _connected("OR", [compare(self.source, "=", value, one) for one in members])
 
     def _like(self, node: exp.Expr, escape: str | None) -> Value:
         value, given = self(node.this), [node.expression]

@@ -316,9 +316,11 @@ def _over_rows(
             value = replace(value, sql=f"CASE WHEN FALSE THEN {default.sql} ELSE {value.sql} END")
         arguments = [value, arguments[1], default]
     if name in ("min", "max", "min_by", "max_by"):
-        require_plain_equality(source, arguments[-1:], f"`{name}`")
-        [key] = order_keys(source, arguments[-1:])
-        if key != arguments[-1]:
+        # Numbers that tie only as floats have one extreme, so their columns need no test.
+        ranked = replace(arguments[-1], columns=frozenset())
+        require_plain_equality(source, [ranked], f"`{name}`")
+        [key] = order_keys(source, [ranked])
+        if key != ranked:
             sql = modifiers(f"arg_{name[:3]}", f"{arguments[0].sql}, {key.sql}")
             return replace(merged(source, sql, picked), aggregated=True)
     if name == "sum":

@@ -13,6 +13,7 @@ from sqlglot.dialects.duckdb import DuckDB
 from asp_explain.errors import InputError, suggest
 from asp_explain.text import Text
 from asp_explain.translation.arithmetic import as_decimal
+from asp_explain.translation.collations import is_blurred
 from asp_explain.translation.refusals import untranslatable
 from asp_explain.translation.values import NUMBERS, Domain, Source, Value
 
@@ -131,6 +132,8 @@ class Scope:
         """A column as an expression."""
         sql = ".".join(map(identifier, filter(None, [qualifier, name])))
         value = replace(value, sql=sql, constant=None, fraction=None, rounding=None)
+        if is_blurred(self.source, value):
+            return replace(value, kind="rough")
         if value.kind == "numeric":  # PostgreSQL's has any number of digits, and is read as floats.
             return replace(as_decimal(self.source, value), rounding=sql)
         return value
@@ -201,8 +204,8 @@ def table_columns(source: Source, table: str, place: str) -> Columns:
     columns, types, is_view = [], source.tables.types(table, place), source.tables.is_view(table)
     for name, declared in types.items():
         value = Value("", declared if declared.islower() else _KINDS.get(declared, "other"))
-        if sized := re.fullmatch(r"(DECIMAL|char)\((?:\d+, ?)?(\d+)\)", declared):
-            kind = "text" if sized[1] == "char" else "decimal"
+        if sized := re.fullmatch(r"(DECIMAL|char|label)\((?:\d+, ?)?(\d+)\)", declared):
+            kind = {"DECIMAL": "decimal", "char": "text", "label": "label"}[sized[1]]
             value = Value("", kind, int(sized[2]), prints_alike=source.dialect != "bigquery")
         elif declared.endswith("[]"):
             value = Value("", "list", element=_KINDS.get(declared[:-2], "other"))

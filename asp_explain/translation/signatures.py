@@ -113,7 +113,9 @@ def call(
 ) -> Value:
     for rule in rules().get((source.dialect, name), ()):
         if (taken := _fitted(source, rule, arguments)) is not None:
-            return _applied(rule, taken, modifiers)
+            result = _applied(rule, taken, modifiers)
+            keeps_infinity = rule.is_aggregate or result.kind in MOMENTS or name == "cast_text"
+            return result if keeps_infinity else _of_finite(source, result, taken)
     if name.startswith(("cast_", "try_cast_")):
         what = f"a cast from {described(arguments)} to {name.rpartition('_')[2]}"
     elif (source.dialect, name) in rules():
@@ -121,6 +123,15 @@ def call(
     else:
         what = f"`{name}`"
     raise untranslatable(f"there is no rule for {source.dialect}'s {what.removeprefix('a ')}")
+
+
+def _of_finite(source: Source, result: Value, arguments: Sequence[Value]) -> Value:
+    """DuckDB and PostgreSQL differ on the parts of an infinite date, and on distances to it."""
+    for one in arguments if source.dialect == "postgres" else ():
+        if one.kind in MOMENTS and any(source.tables.has_infinity(*own) for own in one.columns):
+            reason = "a date is infinite; leave it out with a CASE"
+            result = replace(result, sql=guarded(result.sql, f"isinf({one.sql})", reason))
+    return result
 
 
 def as_number(source: Source, value: Value) -> Value:
@@ -170,6 +181,8 @@ def as_moment(source: Source, value: Value) -> Value:
 def as_text(source: Source, value: Value) -> Value:
     if value.kind == "decimal" and (not value.prints_alike or value.shown is not None):
         raise untranslatable("the text of a decimal depends on its scale; cast to DECIMAL(p, s)")
+    if value.kind == "label" and value.scale:  # A char(n) with a collation.
+        return replace(value, kind="text")
     return value if value.kind == "text" else call(source, "cast_text", value)
 
 

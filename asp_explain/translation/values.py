@@ -52,6 +52,12 @@ class Tables(Protocol):
     def has_affinity(self, table: str, column: str) -> bool:
         """Whether SQLite reads '7' as a number when it compares that with this column."""
 
+    def has_infinity(self, table: str, column: str) -> bool:
+        """Whether it holds an infinite date or time."""
+
+    def is_blurred(self, table: str, column: str) -> bool:
+        """Whether it holds a `numeric` that 15 digits cannot tell from some other number."""
+
 
 @dataclass(frozen=True)
 class Source:
@@ -78,6 +84,7 @@ class Value:
     prints_alike: bool = False  # Whether a decimal has those very digits in its own system.
     shown: int | None = None  # The digits to which MySQL rounds it when it is selected.
     constant: str | None = None  # The text of a literal or of a bare word.
+    cast_to: str = ""  # `text` or `bpchar`, if a literal was given one of these types.
     aggregated: bool = False
     stored: bool = False  # Whether it is a table's column, as it stands.
     columns: frozenset[tuple[str, str]] = frozenset()  # Each (table, column) that it comes from.

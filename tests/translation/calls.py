@@ -18,6 +18,7 @@ ARGUMENTS = {
     "exact": ["n", "m"],
     "decimal": ["m"],
     "float": ["f"],
+    "real": ["CAST(f AS real)"],
     "floating": ["f"],
     "number": ["i", "m", "f", "(m / 7)"],
     "ratio": ["(m / 4)"],

@@ -3,8 +3,11 @@
 The query has an answer on all rows either way, so only the single rows show a difference.
 """
 
+import os
 import sqlite3
+import uuid
 from contextlib import closing
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -50,3 +53,68 @@ def test_sqlite_reads_a_literal_by_the_columns_affinity(sqlite, relation, condit
 def test_text_that_sqlite_compares_with_a_number_is_refused(sqlite, relation, condition):
     with pytest.raises(ax.UnsupportedError, match=r"mix of bigint, '|reads text as a number"):
         sqlite[0].why(f"SELECT DISTINCT 1 FROM {relation} WHERE {condition} OR id = 0")
+
+
+POSTGRES_TABLE = """
+    CREATE COLLATION ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+    CREATE DOMAIN nickname AS text COLLATE ci;
+    CREATE TABLE m (
+        id int, r real, c char(4), cc char(4) COLLATE "C", spaced varchar(6), plain varchar(6),
+        name text COLLATE ci, nick nickname, j jsonb, k jsonb, until date, a numeric, q numeric);
+    INSERT INTO m VALUES
+        (0, 0.5, 'ab', 'ab', 'ab', 'ab', 'ada', 'ada', '[1]', '[1]', '2024-01-01', 0.3, 0.5),
+        (1, 0.1, 'ab', 'x', 'ab ', 'x', 'ADA', 'ADA', '[1.0]', '[2.0]', 'infinity',
+         0.30000000000000000001, 1 / 3.0);
+    CREATE VIEW v AS SELECT id FROM m WHERE r IN (0.1, 0.5) AND c = 'ab '
+"""
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    if not (server := os.environ.get("ASP_EXPLAIN_TEST_POSTGRES")):
+        pytest.skip("no PostgreSQL server is given")
+    import psycopg
+
+    name = f"types_{uuid.uuid4().hex}"
+    url = urlsplit(server)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(server, autocommit=True) as owner:
+        owner.execute(f"CREATE DATABASE {name}")
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(POSTGRES_TABLE)
+            yield ax.Database(url, dialect="postgres"), connection
+        owner.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["r IN (0.1, 0.5)", "r IN (0.1, id)", "r IN ('0.1', 0.5::float8)", "r = '0.1'", "r = 0.1",
+     "r::numeric = 0.1", "r::text = '0.1'", "coalesce(-r, 0) + r * '3' = '0.20000002'",
+     "c = plain", "c = 'ab '::text", "cc = 'x '", "cc LIKE 'x'", "until > '2030-01-01'",
+     "CASE WHEN until < '3000-01-01' THEN extract(year FROM until) < 0 END",
+     "q < 0.5", "round(a, 2) = 0.3", "(SELECT count(DISTINCT k) > 0 AND max(a) < 1 FROM m) AND id < 0"],
+)  # fmt: skip
+def test_postgres_compares_by_the_columns_type(postgres, condition):
+    require_own_rows(*postgres, "m", f"{condition} OR id = 0")
+
+
+def test_a_view_of_postgres_compares_by_the_columns_type(postgres):
+    require_own_rows(*postgres, "v", "true")
+
+
+@pytest.mark.parametrize(
+    ("clause", "reason"),
+    [
+        ("WHERE c = spaced", "ends in a space"),
+        ("WHERE spaced = 'ab'::bpchar", "ends in a space"),
+        ("WHERE name = 'ada'", "type or collation"),
+        ("GROUP BY nick", "type or collation"),
+        ("HAVING count(DISTINCT j) > 0", r"would take `\[1.0\]` and `\[1\]` for one"),
+        ("WHERE extract(year FROM until + 1) > 2020", "a date is infinite"),
+        ("WHERE a = 0.3", "last digits"),
+        ("GROUP BY a + 0", "last digits"),
+        ("WHERE q IN (0.33333333333333333333, 0.5)", "last digits"),
+    ],
+)
+def test_values_that_postgres_compares_otherwise_are_refused(postgres, clause, reason):
+    with pytest.raises(ax.UnsupportedError, match=reason):
+        postgres[0].why(f"SELECT DISTINCT 1 FROM m {clause}")
