@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import reduce
+from itertools import combinations
 from typing import Self
 
 from asp_explain.asp.syntax import Constant, Function, fits_clingo
@@ -22,6 +23,8 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import VACANT
 
 NULL = Atom("null")  # Users' bare words become strings, so no rule can write this one.
+
+_FLOATS = ("FLOAT", "DOUBLE")
 
 Written = Constant | Function  # A number, a string or a bare word in a rule.
 
@@ -147,11 +150,14 @@ class Encoder:
         if common.is_number:
             misfit = self._misfit(sort, columns, constants)
             if misfit is None:
+                self._require_one_rounding(sort, "DOUBLE", columns, constants)
                 whole = {one: int(value.constant or 0) for one, value in constants.items()}
                 return ColumnEncoding(widened.type, constants=whole)
             if sort.computed:
                 raise misfit
         self._require_lossless(sort, widened, columns)
+        if widened.type in _FLOATS:
+            self._require_one_rounding(sort, widened.type, columns, constants)
         return self._by_text(widened, columns, constants)
 
     def _require_idle_collation(
@@ -185,6 +191,34 @@ class Encoder:
                     f"{own.name} meets a {common.type}, which cannot tell all its values apart. "
                     "Give the columns one type, or use a plain rule.",
                     sort.columns[column],
+                )
+
+    def _require_one_rounding(
+        self,
+        sort: Sort,
+        common: str,
+        columns: Collection[Column],
+        constants: Mapping[Written, SqlValue],
+    ) -> None:
+        """A FLOAT can equal 0.1, and yet exceed it where both are cast to the `common` DOUBLE."""
+        sources = [(self._column(column), self._values(column)) for column in columns]
+        if not any(value.type in _FLOATS for value, _ in sources):
+            return
+        sources += ((value, f"(SELECT {value.sql} AS value)") for value in constants.values())
+        for (first, own), (second, theirs) in combinations(sources, 2):
+            if first.constant is not None:  # Only constants are left.
+                break
+            if (paired := values.widest(first, second, "").type) == common:
+                continue
+            casts = f"SELECT value::{paired} AS paired, value::{common} AS common FROM"
+            ranks = "rank() OVER (ORDER BY paired) != rank() OVER (ORDER BY common) AS moved"
+            rows = f"(SELECT {ranks} FROM ({casts} {own} UNION {casts} {theirs}))"
+            if self.catalog.run(f"FROM {rows} WHERE moved LIMIT 1", self.budget).fetchall():
+                raise UnsupportedError(
+                    f"{first.name} and {second.name} compare differently as {paired} than as "
+                    f"{common}, and rules that count, add or choose give one type to all values "
+                    "that meet. Give the columns one type, or use a plain rule.",
+                    next(iter(sort.columns.values())),
                 )
 
     def require_whole_division(self, operands: Sort, place: str) -> None:

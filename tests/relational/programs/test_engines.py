@@ -132,3 +132,14 @@ def test_values_of_any_type_compare_as_in_duckdb(tmp_path, seed):
         assert answers(data, CHOICE + rules) == expected
     except ax.UnsupportedError as refusal:
         assert "COLLATE" in kind and "collation" in str(refusal)
+
+
+def test_clingo_does_not_compare_a_float_as_a_double(tmp_path):
+    script = "CREATE TABLE m AS SELECT 0.1::FLOAT x, 0.5::DOUBLE y, 0.1 z"
+    data = database(tmp_path, script)
+    for test in ("X > 0.1", "X > Z"):
+        assert not data.violations(f":- m(X,Y,Z), X < Y, {test}.").violated
+        assert not data.violations(f":- #count{{X : m(X,_,Z), {test}}} > 0.").violated
+        with pytest.raises(ax.UnsupportedError, match="compare differently as FLOAT"):
+            data.violations(f":- #count{{X : m(X,Y,Z), X < Y, {test}}} > 0.")
+    assert data.violations(":- #count{X : m(X,Y,_), X < Y, X > 0.05} > 0.").violated
