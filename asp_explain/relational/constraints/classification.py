@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from asp_explain.asp.syntax import Function, Rules, Statement, subterms
+from asp_explain.asp.syntax import Function, Operation, Rules, Statement, subterms, walk
 from asp_explain.relational.catalog import ROW, Catalog
 from asp_explain.relational.constraints.inline_helpers import unfold
 from asp_explain.relational.constraints.kinds import Constraints, Denial, Dependency, Stated
 from asp_explain.relational.datalog.join import RuleJoin
 from asp_explain.relational.datalog.program import Datalog
 from asp_explain.relational.datalog.schema import Schema, dependencies
+from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.programs.fact_catalog import FactCatalog
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import VACANT
 from asp_explain.text import Text
 
 
@@ -73,7 +75,10 @@ def _all_embedded(rules: Sequence[Statement], catalog: Catalog, budget: Budget) 
 
 
 def as_joins(rule: Statement, datalog: Datalog) -> list[Statement] | None:
-    """The rule as a union of joins of tables, or None if it recurs or negates what they hold."""
+    """The rule as a union of joins of tables, or None if it recurs or negates what they hold.
+
+    None too if a helper's cast bears on the result, since the joins would read the values uncast.
+    """
     rules = [rule for stratum in datalog.strata for rule in stratum.rules]
     reads = dependencies(rules)
     fixed = {name for name in reads if reads[name] <= reads.keys()}  # They read no table.
@@ -84,9 +89,26 @@ def as_joins(rule: Statement, datalog: Datalog) -> list[Statement] | None:
     }
     if any(name in reads[name] for name in helpers):
         return None
+    definitions = [one for own in helpers.values() for one in own]
+    nodes = walk(rule, *definitions)
+    operators = {node.operator for node in nodes if isinstance(node, Operation)} - {"..", ";"}
+    for definition in definitions:
+        if any(_cast_matters(*types, operators) for types in datalog.casts(definition)):
+            return None
     joins = unfold(rule, helpers)
     negated = {one.predicate for join in joins or () for one in join.literals if one.negated}
     return joins if negated <= fixed else None
+
+
+def _cast_matters(own: str, united: str, operators: set[str]) -> bool:
+    """Whether a value may compare, or compute under these operators, otherwise once it is cast."""
+    if own == VACANT:
+        return False
+    if "FLOAT" in (own, united) or kind_of(own) == "text":  # It rounds, or gains a collation.
+        return True
+    if kind_of(own) == "whole number":
+        return kind_of(united) == "number" and not operators.isdisjoint({"/", "**"})
+    return united == "DOUBLE" and bool(operators)
 
 
 def _cone(rule: Statement, reads: dict[str, set[str]]) -> set[str]:

@@ -70,6 +70,12 @@ class Datalog:
             join.head = [replace(value, sql=f"{value.sql}::{to}", type=to) for value, to in pairs]
         return join
 
+    def casts(self, rule: Statement) -> list[tuple[str, str]]:
+        """Each type of a rule's head that is not its predicate's, with the one that is."""
+        own = (value.type for value in translate(rule, self.schema, self._derived).head)
+        pairs = zip(own, self.types[rule.head[0].predicate], strict=True)
+        return [(before, after) for before, after in pairs if before != after]
+
     def select(self, rule: Statement, relation_of: RelationOf) -> str:
         return self.join(rule).sql(relation_of)
 

@@ -143,3 +143,28 @@ def test_clingo_does_not_compare_a_float_as_a_double(tmp_path):
         with pytest.raises(ax.UnsupportedError, match="compare differently as FLOAT"):
             data.violations(f":- #count{{X : m(X,Y,Z), X < Y, {test}}} > 0.")
     assert data.violations(":- #count{X : m(X,Y,_), X < Y, X > 0.05} > 0.").violated
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "test"),
+    [
+        ("3", "0.5::DOUBLE", "X/2 > 1"),
+        ("3", "0.0", "X**(-1) > 0, X > 1"),
+        ("0.1", "0::DOUBLE", "X*3 > 0.3"),
+        ("0.1::FLOAT", "0::DOUBLE", "X > 0.1"),
+        ("'A'", "'b' COLLATE NOCASE", "X = a"),
+    ],
+)
+def test_a_helper_has_one_type_in_a_query_and_in_a_denial(tmp_path, first, second, test):
+    data = database(
+        tmp_path, f"CREATE TABLE r AS SELECT {first}; CREATE TABLE s AS SELECT {second}"
+    )
+    helper = "p(X) :- r(X). p(X) :- s(X)."
+    assert answers(data, f"{helper} answer :- p(X), {test}.") == {()}
+    assert data.repairs(f"{helper} :- p(X), {test}.").deletions == [{("r", 0)}]
+
+
+def test_cells_are_repaired_through_a_cast_that_changes_nothing():
+    data = ax.Database({"r": pd.DataFrame({"x": [3]}), "s": pd.DataFrame({"x": [0.5]})})
+    found = data.repairs("p(X) :- r(X). p(X) :- s(X). :- p(X), X*2 > 5.", cells=True)
+    assert list(map(len, found.deletions)) == [1]
