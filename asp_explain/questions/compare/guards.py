@@ -1,7 +1,7 @@
 """What a query makes of the numbers and the order of rows, which stacking changes."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from asp_explain.asp.parser import parse_rules
 from asp_explain.asp.syntax import Kind
@@ -9,7 +9,7 @@ from asp_explain.errors import UnsupportedError
 from asp_explain.questions.compare.question import CompareQuestion
 from asp_explain.relational.catalog import ROW
 from asp_explain.relational.datalog.schema import Schema
-from asp_explain.relational.programs.sorts import Sort, Sorts
+from asp_explain.relational.programs.sorts import Sorts
 from asp_explain.relational.programs.table_program import answer_head
 from asp_explain.relational.queries import bound_of
 from asp_explain.relational.sql import plan as plans
@@ -31,7 +31,7 @@ def require_unnumbered_rows(
     sorts = _sorts(question, budget)
     head = answer_head(parse_rules(question.query.text, question.constants))
     arguments = (sorts.of_argument(head.signature, at) for at in range(len(head.arguments)))
-    shown = [part for sort in arguments for part in _parts(sort, [])]
+    shown = [part for sort in arguments for part in sort.parts()]
     for column in sorts.columns & {(name, ROW) for name in stacked}:
         sort = sorts.of_column(column)
         if len(sort.columns) > 1 or sort.constants or sort.computed or sort in shown:
@@ -70,12 +70,3 @@ def _sorts(question: CompareQuestion, budget: Budget) -> Sorts:
     rules = parse_rules(question.query.text, question.constants)
     clauses = [one for rule in rules.statements if rule.kind != Kind.SHOW for one in rule.clauses]
     return Sorts(clauses, Schema((), question.catalog, budget), ())
-
-
-def _parts(sort: Sort, around: list[Sort]) -> Iterator[Sort]:
-    """A sort, and those of the arguments of its compound terms."""
-    if sort not in around:
-        yield sort
-        for fields in sort.fields.values():
-            for field in fields:
-                yield from _parts(field.root, [*around, sort])

@@ -235,8 +235,9 @@ class _RuleBinder:
         self._views: dict[tuple[object, ...], TableView] = {}
 
     def bound(self) -> BoundRules:
-        nulls = NullTests(self._is_nullable, self._holds_data)
+        nulls = NullTests(self._sorts, self._has_null, self._holds_data)
         clauses = [self._rewritten(nulls.added_to(clause)) for clause in self._clauses]
+        nulls.require_testable()
         for operands, place in self._sorts.divisions:
             self._encoder.require_whole_division(operands, place)
         views = tuple(self._views.values())
@@ -255,9 +256,8 @@ class _RuleBinder:
             self._encodings[sort] = self._encoder.encode(sort)
         return self._encodings[sort]
 
-    def _is_nullable(self, variable: Variable) -> bool:
-        sort = self._sorts.of_term(variable)
-        return bool(sort and sort.columns and self._encoding(sort).nullable)
+    def _has_null(self, sort: Sort) -> bool:
+        return bool(sort.columns and self._encoding(sort).nullable)
 
     def _holds_data(self, atom: Literal) -> bool:
         return atom.signature not in self._given and self._schema.holds_data(atom)

@@ -2,14 +2,15 @@
 
 As in plain rules, a NULL can pass into a head, but it satisfies no join and no comparison, and a
 negated atom finds no match for it. clingo takes `null` for a value like any other, so the rules
-get tests that say so.
+get tests that say so. No test can look inside a variable's compound term, so that is refused.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from asp_explain.asp.syntax import (
+    AggregateAtom,
     Clause,
     Comparison,
     ComparisonChain,
@@ -18,21 +19,29 @@ from asp_explain.asp.syntax import (
     Guard,
     Literal,
     Located,
+    Term,
     Variable,
     global_variables,
     transform,
     variables,
     walk,
 )
+from asp_explain.errors import UnsupportedError
 from asp_explain.relational.programs.encoding import NULL
+from asp_explain.relational.programs.sorts import Sort, Sorts
 
 
 @dataclass(frozen=True)
 class NullTests:
-    is_nullable: Callable[[Variable], bool]  # Of one occurrence of a variable.
+    sorts: Sorts
+    has_null: Callable[[Sort], bool]  # Whether one of its columns does.
     holds_data: Callable[[Literal], bool]  # A negated atom of a table never sees a NULL anyway.
     #: Rules for the atoms of a predicate that have no NULL at some positions.
     helpers: dict[Clause, None] = field(default_factory=dict)
+    #: The occurrences of variables that must not be NULL.
+    _tested: list[Variable] = field(default_factory=list)
+    #: The sorts in which a head puts a NULL inside a compound term, with the variable that has it.
+    _enclosing: dict[Sort, Variable] = field(default_factory=dict)
 
     def added_to(self, clause: Clause) -> Clause:
         derived = {id(node.literal) for node in walk(*clause.head) if isinstance(node, Element)}
@@ -55,7 +64,34 @@ class NullTests:
         guards = [node for node in walk(clause) if isinstance(node, Guard)]
         rewritten = transform(clause, within)
         tests = self._tests(clause.body, used=[*shared, *guards])
+        for part in rewritten.head:
+            self._note_enclosed(part, tests)
         return replace(rewritten, body=(*rewritten.body, *tests))
+
+    def require_testable(self) -> None:
+        """Call this when all clauses have their tests."""
+        for variable in self._tested:
+            for sort in self._parts(variable):
+                if inner := self._enclosing.get(sort):
+                    raise UnsupportedError(
+                        f"`{inner.name}` can be NULL inside this term, which `{variable.name}` "
+                        f"joins, compares or counts as a whole at {variable.place}. Give each part "
+                        f"an argument, or leave NULL out here with `{inner.name} = {inner.name}`.",
+                        inner.place,
+                    )
+
+    def _note_enclosed(self, node: Located, tests: Sequence[Located]) -> None:
+        if isinstance(node, AggregateAtom):
+            for element in node.elements:
+                self._note_enclosed(element, tests)
+        elif isinstance(node, Element) and node.literal:
+            self._note_enclosed(node.literal, [*tests, *node.condition])
+        elif isinstance(node, Literal):
+            for term in (one for one in walk(node) if isinstance(one, Function)):
+                for variable in self._nullable(term):
+                    outer, own = self.sorts.of_term(term), self.sorts.of_term(variable)
+                    if outer and own and self.has_null(own) and _is_not_null(variable) not in tests:
+                        self._enclosing.setdefault(outer, variable)
 
     def _tests(self, parts: Sequence[Located], used: Iterable[Located]) -> list[Comparison]:
         """`X != null` for each variable that a conjunction joins or compares, or that is `used`."""
@@ -63,23 +99,42 @@ class NullTests:
         comparisons = [part for part in parts if isinstance(part, Comparison | ComparisonChain)]
         joined = [one for one, count in Counter(self._nullable(*atoms)).items() if count > 1]
         tested = dict.fromkeys([*joined, *self._nullable(*comparisons, *used)])
+        self._tested.extend(tested)
         return [_is_not_null(variable) for variable in tested]
 
     def _negation(self, atom: Literal) -> Literal:
-        positions = [at for at, term in enumerate(atom.arguments) if self._nullable(term)]
-        if not positions or self.holds_data(atom):
+        if not self._nullable(atom) or self.holds_data(atom):
             return atom
-        name = f"{atom.predicate.replace('-', 'minus_')}'known_{'_'.join(map(str, positions))}"
-        arguments = tuple(Variable(f"X{at}") for at in range(len(atom.arguments)))
-        tests = (_is_not_null(arguments[at]) for at in positions)
+        self._tested.extend(self._nullable(atom))
+        positions: list[str] = []
+        arguments = tuple(self._patterns(atom.arguments, "", positions))
+        name = f"{atom.predicate.replace('-', 'minus_')}'known_{'_'.join(positions)}"
+        tests = (_is_not_null(Variable(f"X{at}")) for at in positions)
         original, known = Literal(atom.predicate, arguments), Literal(name, arguments)
         self.helpers[Clause((known,), (original, *tests))] = None
         return replace(atom, predicate=name)
 
+    def _patterns(self, terms: Sequence[Term], path: str, positions: list[str]) -> Iterator[Term]:
+        """Terms that match these, with a variable at each of the `positions` that can be NULL."""
+        for at, term in enumerate(terms):
+            if isinstance(term, Function) and self._nullable(term):
+                inner = self._patterns(term.arguments, f"{path}{at}x", positions)
+                yield Function(term.name, tuple(inner))
+                continue
+            if self._nullable(term):
+                positions.append(f"{path}{at}")
+            yield Variable(f"X{path}{at}")
+
+    def _parts(self, variable: Variable) -> list[Sort]:
+        sort = self.sorts.of_term(variable)
+        return sort.parts() if sort else []
+
     def _nullable(self, *nodes: Located) -> list[Variable]:
         named = variables(*nodes)
         occurrences = (node for node in walk(*nodes) if isinstance(node, Variable))
-        return [one for one in occurrences if one in named and self.is_nullable(one)]
+        return [
+            one for one in occurrences if one in named and any(map(self.has_null, self._parts(one)))
+        ]
 
 
 def _is_not_null(variable: Variable) -> Comparison:

@@ -66,6 +66,14 @@ class Sort:
             sort = sort.merged_into
         return sort
 
+    def parts(self) -> list["Sort"]:
+        """This sort, and those of the arguments of its compound terms, at any depth."""
+        found = [self.root]
+        for sort in found:
+            inner = (one.root for fields in sort.fields.values() for one in fields)
+            found += dict.fromkeys(one for one in inner if one not in found)
+        return found
+
     def sources(self) -> list["Sort"]:
         """This sort, and those that its values are computed from, at any depth."""
         found = [self.root]

@@ -83,3 +83,30 @@ def test_a_denial_of_any_value_spares_null(data):
     kept = data.repairs(":- e(K,_), e(J,_), K < J.", knowledge=":- deleted(e,R), cell(e,R,b,_).")
     assert kept.deletions == [{("e", 0)}]
     assert kept.verify().checked
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "answer(K,J) :- p(K,X), p(J,X).",
+        "answer(K) :- p(K,X), not p(2,X).",
+        "answer(N) :- N = #count{X : p(_,X)}.",
+        "{ q(g(X)) : p(_,X) }. answer :- q(X), q(Y), X != Y.",
+    ],
+)
+def test_a_term_with_a_null_inside_is_not_tested_as_a_whole(data, rule):
+    with pytest.raises(ax.UnsupportedError, match="1:7: `B` can be NULL inside"):
+        answers(data, f"p(K,f(B)) :- e(K,B). {rule}")
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        (", B = B. answer(K,J) :- p(K,X), p(J,X).", {(2, 2)}),
+        (". answer(K,J) :- p(K,f(B)), p(J,f(B)).", {(2, 2)}),
+        (". answer(K) :- e(K,B), not p(_,f(B)).", {(1,)}),
+        (". q(K,X) :- p(K,X). answer(K) :- q(K,_).", {(1,), (2,)}),
+    ],
+)
+def test_a_null_inside_a_term_matches_nothing(data, rules, expected):
+    assert answers(data, f"p(K,f(B)) :- e(K,B){rules}") == expected
