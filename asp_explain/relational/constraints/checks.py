@@ -74,6 +74,7 @@ def row_check(
             except InputError as unknown:
                 raise with_quoting_advice(unknown, name, condition) from None
         raise InputError(str(error), stated.place) from None
+    _require_no_whole_row(check, stored.sql, catalog)
     if kind != "BOOLEAN":
         message = f"`{condition.strip()}` is a value, and no condition. Compare it with something."
         raise InputError(message, stated.place)
@@ -82,6 +83,22 @@ def row_check(
     except InputError as error:
         raise InputError(str(error), stated.place) from None
     return check
+
+
+def _require_no_whole_row(check: Check, relation: str, catalog: Catalog) -> None:
+    """The table's name is a value too: the row, of which the copy has only the named columns."""
+    name = check.table.name
+    if any(written.lower() == name.lower() for written, _ in check.names):  # A column hides it.
+        return
+    # Beside two columns of that name, DuckDB finds just this use of it ambiguous.
+    rival = f"(SELECT 1 AS {quote(name)})"
+    try:
+        catalog.describe(
+            f"(SELECT ({check.condition}\n) FROM {check.rows(relation)}, {rival}, {rival})"
+        )
+    except InputError:
+        message = f"`{name}` stands for the whole row here. Name each column that the check reads."
+        raise InputError(message, check.stated.place) from None
 
 
 def _column_names(condition: str, place: str) -> list[str]:
