@@ -90,7 +90,7 @@ class Encoder:
         constants = self._adapted(sort, common)
         markers = {one: _as_written(one) for one in sort.constants if one not in constants}
         encoding = self._encoding(sort, common, typed, constants)
-        mixed = bool(markers or sort.fields)
+        mixed = any(one not in constants for one in sort.yielded)
         return replace(
             encoding, constants={**encoding.constants, **markers}, nullable=nullable, mixed=mixed
         )

@@ -41,6 +41,8 @@ Scope = dict[Variable, "Sort"]
 
 NUMBER = SqlValue("NULL::BIGINT", "BIGINT", "a count or a computed number")
 
+_EXTREMES = ("#inf", "#sup")  # The `#max` and `#min` of no values, of any type.
+
 
 @dataclass(eq=False)
 class Sort:
@@ -48,6 +50,8 @@ class Sort:
     constants: list[Constant | Function] = field(default_factory=list)  # Also the bare words.
     #: The sorts of the arguments of the compound terms in it.
     fields: dict[Signature, list["Sort"]] = field(default_factory=dict)
+    #: Its constants and compound terms that can be values, unlike those that only test one.
+    yielded: list[Constant | Function] = field(default_factory=list)
     computed: str | None = None  # A place where it takes part in arithmetic, a count or a sum.
     ordered: str | None = None  # A place where its values are compared by size.
     operands: list["Sort"] = field(default_factory=list)  # Of what its values are computed from.
@@ -57,7 +61,7 @@ class Sort:
     @property
     def has_only_numbers(self) -> bool:
         """As far as its constants and compound terms tell."""
-        return not self.fields and not any(isinstance(_value(one), str) for one in self.constants)
+        return not any(isinstance(_value(one), str) for one in self.yielded)
 
     @property
     def root(self) -> "Sort":
@@ -134,7 +138,7 @@ class Sorts:
             if isinstance(atom, Literal)
             for node in walk(*atom.arguments)
         }
-        self._keep_extremes_apart()
+        self._find_yielded()
 
     def of_term(self, occurrence: Located) -> Sort | None:
         """None for a term that only names a table or a column."""
@@ -225,16 +229,22 @@ class Sorts:
         for sort in guards:
             sort.root.operands += added
 
-    def _keep_extremes_apart(self) -> None:
-        """An answer shows `#inf` or `#sup` as NULL. Where rules derive both, they stay terms."""
-        heads = (node for clause in self._clauses for node in walk(*clause.head))
-        terms = [term for atom in heads if isinstance(atom, Literal) for term in atom.arguments]
-        least, greatest = (
-            {self._occurrences[id(term)].root for term in terms if term == Function(name)}
-            for name in ("#inf", "#sup")
-        )
-        for sort in least & greatest:
-            sort.fields["#inf", 0] = []
+    def _find_yielded(self) -> None:
+        """An answer shows `#inf` or `#sup` as NULL, so they count only where a sort has both."""
+        extremes: dict[Sort, set[Function]] = {}
+        for clause in self._clauses:
+            body = walk(*clause.body)
+            tests = (one for one in body if isinstance(one, Literal) or _is_inequality(one))
+            testing = set(map(id, walk(*tests)))
+            for term in walk(clause):
+                sort = None if id(term) in testing else self.of_term(term)
+                if sort and isinstance(term, Function) and term.name in _EXTREMES:
+                    extremes.setdefault(sort, set()).add(term)
+                elif sort and isinstance(term, Constant | Function):
+                    sort.yielded.append(term)
+        for sort, terms in extremes.items():
+            if len(terms) == len(_EXTREMES):
+                sort.yielded += terms
 
     def _unify_tuples(self) -> None:
         """A tuple that two elements yield counts once, so both must write it alike."""
@@ -283,7 +293,7 @@ class Sorts:
                 sort = scope.setdefault(term, sort)
             case Constant():
                 sort.constants.append(term)
-            case Function("#inf" | "#sup"):  # Any sort has these: the extremes of no values.
+            case Function(name) if name in _EXTREMES:
                 pass
             case Function(name, ()) if name[:1].isalpha() or name[:1] == "_":
                 sort.constants.append(term)
@@ -312,6 +322,10 @@ def _differ(first: Located, second: Located) -> bool:
         case Constant() | Function(), Constant() | Function():
             return _value(first) != _value(second)
     return False
+
+
+def _is_inequality(node: Located) -> bool:
+    return isinstance(node, Comparison) and node.operator != "="
 
 
 def _is_comparable(first: SqlValue, second: SqlValue) -> bool:

@@ -52,12 +52,18 @@ def test_a_tuple_of_several_weak_constraints_costs_once(data):
     ("rules", "values"),
     [
         ("answer(M) :- M = #max{V : whole(V)}, M != #inf.", {20}),
+        ("answer(V) :- whole(V), V != f(1).", {3, 20}),
+        (
+            "answer(V) :- V = (3;20), V != none, not skip(V). skip(3) :- not whole(_). { x }.",
+            {3, 20},
+        ),
+        ("answer(V) :- whole(V). answer(X) :- X = f(1).", {"3", "20", "f(1)"}),
         ("answer(M) :- M = #min{V : web(V)}, M < #sup.", {9.5}),
         ("m(#inf). m(M) :- M = #max{V : whole(V)}. answer(M) :- m(M), M > #inf.", {20}),
         ("answer(#inf). answer(#sup). answer(N) :- N = #count{V : web(V)}.", {"#inf", "#sup", "2"}),
     ],
 )
-def test_numbers_stay_numbers_beside_an_extreme(data, rules, values):
+def test_numbers_stay_numbers_beside_terms_that_are_no_answers(data, rules, values):
     assert answers(data, rules) == {(value,) for value in values}
 
 
