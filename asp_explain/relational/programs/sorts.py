@@ -230,7 +230,7 @@ class Sorts:
             sort.root.operands += added
 
     def _find_yielded(self) -> None:
-        """An answer shows `#inf` or `#sup` as NULL, so they count only where a sort has both."""
+        """An answer shows `#inf` or `#sup` as NULL, so they count only where heads have both."""
         extremes: dict[Sort, set[Function]] = {}
         for clause in self._clauses:
             body = walk(*clause.body)
@@ -239,7 +239,8 @@ class Sorts:
             for term in walk(clause):
                 sort = None if id(term) in testing else self.of_term(term)
                 if sort and isinstance(term, Function) and term.name in _EXTREMES:
-                    extremes.setdefault(sort, set()).add(term)
+                    if any(term is one for one in walk(*clause.head)):
+                        extremes.setdefault(sort, set()).add(term)
                 elif sort and isinstance(term, Constant | Function):
                     sort.yielded.append(term)
         for sort, terms in extremes.items():

@@ -58,6 +58,7 @@ def test_a_tuple_of_several_weak_constraints_costs_once(data):
             {3, 20},
         ),
         ("answer(V) :- whole(V). answer(X) :- X = f(1).", {"3", "20", "f(1)"}),
+        ("answer(V) :- whole(V). :- answer(V), V = (#inf;#sup).", {3, 20}),
         ("answer(M) :- M = #min{V : web(V)}, M < #sup.", {9.5}),
         ("m(#inf). m(M) :- M = #max{V : whole(V)}. answer(M) :- m(M), M > #inf.", {20}),
         ("answer(#inf). answer(#sup). answer(N) :- N = #count{V : web(V)}.", {"#inf", "#sup", "2"}),
