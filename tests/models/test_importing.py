@@ -59,13 +59,11 @@ def test_a_misread_threshold_is_caught(monkeypatch):
 
 
 def test_a_model_with_its_own_decision_rule_is_caught():
-    class Cautious(LogisticRegression):
-        def predict(self, X):
-            return (self.predict_proba(X)[:, 1] > 0.8).astype(int)
-
     data, labels = table("complete")
+    model = LogisticRegression().fit(data, labels)
+    model.predict = lambda X: (model.predict_proba(X)[:, 1] > 0.8).astype(int)
     with pytest.raises(ax.UnsupportedError, match="black box"):
-        ax.Explainer(Cautious().fit(data, labels), data)
+        ax.Explainer(model, data)
 
 
 def test_early_stopping_counts_where_the_library_counts_it(tmp_path):

@@ -38,6 +38,17 @@ def interface(model: Any) -> Interface:
     return Interface(known, len(names), classes, label, probability, margin)
 
 
+def load(**source: Any) -> Any:
+    """`source` is as `load_model` takes it. Only a regressor predicts counts and not their logs."""
+    from catboost import CatBoost, CatBoostRegressor
+
+    model = CatBoost().load_model(**source)
+    loss = model.get_all_params().get("loss_function", "")
+    if loss.startswith(("Poisson", "Tweedie")):
+        return CatBoostRegressor(loss_function=loss).load_model(**source)
+    return model
+
+
 def _predict(model: Any, kind: str, table: Any) -> Any:
     from catboost import CatBoost
 

@@ -36,6 +36,9 @@ from asp_explain.models.importers.wrappers import with_wrappers, wrapped_by
 from asp_explain.models.kinds import AdditiveModel, BlackBox, ScoredModel, TreeModel
 from asp_explain.models.space import Space
 
+_LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
+_PREDICTING = ("predict", "predict_proba", "decision_function", "transform")
+
 
 def is_estimator(model: Any) -> bool:
     """Whether a model says what its classes are, or comes from a library where regressors don't."""
@@ -126,6 +129,9 @@ def _black_box(interface: Interface, feed: Feed) -> BlackBox:
 
 def _look_into(estimator: Any, interface: Interface, names: list[str], given: Given) -> ScoredModel:
     steps, final, wrappers = take_apart(estimator)
+    nested = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    for part in (estimator, final, *steps, *nested):
+        _require_no_override(part)
     reading = _read(final, () if steps else given.columns(names))
     if len(reading.structure.base) > max(len(interface.classes), 1):
         raise UnsupportedError("the model has several outputs. Fit one model for each.")
@@ -148,6 +154,17 @@ def _look_into(estimator: Any, interface: Interface, names: list[str], given: Gi
     model = with_wrappers(model, wrappers)
     probabilities = outer.probabilities if model.calibration else model.probabilities
     return replace(model, labels=outer.labels, probabilities=probabilities)
+
+
+def _require_no_override(part: Any) -> None:
+    """A user's subclass may differ from its parent on so few entities that no probe shows it."""
+    kinds = type(part).__mro__
+    own = [kind for kind in kinds if kind.__module__.partition(".")[0] not in _LIBRARIES]
+    if len(own) == len(kinds):  # It is no part of a model, or is judged where it is read.
+        return
+    for name in _PREDICTING:
+        if any(name in vars(kind) for kind in own):
+            raise Opaque(f"`{type(part).__name__}`, which has its own `{name}`,")
 
 
 def _features(names: list[str], given: Given, wiring: ColumnTracer) -> list[Feature]:

@@ -88,18 +88,16 @@ def _ubjson(path: Path) -> Any:
 
 
 def _catboost(document: Any) -> Any:
-    import catboost
-
     wellformed.check_catboost(document)
     with tempfile.TemporaryDirectory() as folder:
         checked = Path(folder, "model.json")
         checked.write_text(json.dumps(document, ensure_ascii=False), encoding="utf-8")
-        return catboost.CatBoost().load_model(str(checked), format="json")
+        return catb.load(fname=str(checked), format="json")
 
 
 def _catboost_binary(path: Path) -> Any:
     """Only CatBoost can read this format. It tries first in a process that may crash."""
-    import catboost
+    import catboost  # noqa: F401 (If it is missing, the trial would blame the file.)
 
     content = path.read_bytes()
     with Hosted(catb.TrialLoad) as trial:
@@ -109,7 +107,7 @@ def _catboost_binary(path: Path) -> Any:
             fault = "CatBoost crashes on it"
     if fault:
         raise ValueError(fault)
-    return catboost.CatBoost().load_model(blob=content)
+    return catb.load(blob=content)
 
 
 def _xgboost(path: Path, document: Any, content: bytes) -> Any:
