@@ -9,6 +9,7 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.store import ResultRows, quote
 from asp_explain.tables.table import Table, find
+from asp_explain.tables.views import tables_read
 
 #: Texts that every locale sorts otherwise than their code points.
 _TELLTALES = ["B", "a", "a b", "aa", "z", "é"]
@@ -18,6 +19,7 @@ class _Catalog(Protocol):
     names: list[str]
 
     def table(self, name: str, place: str | None = None, budget: Budget | None = None) -> Table: ...
+    def view(self, name: str, budget: Budget) -> str | None: ...
     def written_out(self, name: str, budget: Budget) -> dict[str, str] | None: ...
     def rows_for_translation(self, name: str, columns: Iterable[str], budget: Budget) -> str: ...
     def run(self, sql: str, budget: Budget) -> ResultRows: ...
@@ -76,6 +78,8 @@ class CatalogTables:
     def has_infinity(self, table: str, column: str) -> bool:
         if not self._table(table).columns[column].startswith(("DATE", "TIMESTAMP")):
             return False
+        if any(self.has_infinity(*one) for one in self._behind(table)):
+            return True
         rows = self.rows(table, [column])
         return bool(self.fetch(f"SELECT 1 FROM {rows} WHERE isinf({quote(column)}) LIMIT 1"))
 
@@ -84,8 +88,17 @@ class CatalogTables:
         if found.is_blurred is None or found.kinds.get(column) != "numeric":
             return False
         if (table, column) not in self._blurred:
-            self._blurred[table, column] = found.is_blurred(column, self.budget)
+            is_inherited = any(self.is_blurred(*one) for one in self._behind(table))
+            self._blurred[table, column] = is_inherited or found.is_blurred(column, self.budget)
         return self._blurred[table, column]
+
+    def _behind(self, table: str) -> list[tuple[str, str]]:
+        """The columns that a view reads. A sub-instance may bring out any of their values."""
+        if (query := self.catalog.view(self._table(table).name, self.budget)) is None:
+            return []
+        names, words = tables_read(query)
+        every = ((name, column) for name in names for column in self._table(name).columns)
+        return [(name, own) for name, own in every if words is None or own.lower() in words]
 
     def _table(self, name: str) -> Table:
         return self.catalog.table(self._own(name), budget=self.budget)

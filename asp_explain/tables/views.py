@@ -66,6 +66,13 @@ def view_query(
 
 def with_tables(query: str, rows_of: RowsOf) -> str:
     """A view's query, preceded by the rows of each table that it reads."""
+    names, words = tables_read(query)
+    tables = ", ".join(f"{quote(name)} AS ({rows_of(name, words)})" for name in names)
+    return f"WITH {tables} FROM ({query})" if tables else query
+
+
+def tables_read(query: str) -> tuple[list[str], set[str] | None]:
+    """A query's tables, and the lower-case words that may name their columns (None: all)."""
     import sqlglot
     from sqlglot import exp
 
@@ -76,5 +83,4 @@ def with_tables(query: str, rows_of: RowsOf) -> str:
     words = None if stars or natural else named
     own = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
     names = {table.name.lower() for table in tree.find_all(exp.Table) if table.name} - own
-    tables = ", ".join(f"{quote(name)} AS ({rows_of(name, words)})" for name in sorted(names))
-    return f"WITH {tables} FROM ({query})" if tables else query
+    return sorted(names), words

@@ -65,7 +65,8 @@ POSTGRES_TABLE = """
         (0, 0.5, 'ab', 'ab', 'ab', 'ab', 'ada', 'ada', '[1]', '[1]', '2024-01-01', 0.3, 0.5),
         (1, 0.1, 'ab', 'x', 'ab ', 'x', 'ADA', 'ADA', '[1.0]', '[2.0]', 'infinity',
          0.30000000000000000001, 1 / 3.0);
-    CREATE VIEW v AS SELECT id FROM m WHERE r IN (0.1, 0.5) AND c = 'ab '
+    CREATE VIEW v AS SELECT id FROM m WHERE r IN (0.1, 0.5) AND c = 'ab ';
+    CREATE VIEW lowest AS SELECT min(until) AS until, min(a) AS a FROM m
 """
 
 
@@ -118,3 +119,12 @@ def test_a_view_of_postgres_compares_by_the_columns_type(postgres):
 def test_values_that_postgres_compares_otherwise_are_refused(postgres, clause, reason):
     with pytest.raises(ax.UnsupportedError, match=reason):
         postgres[0].why(f"SELECT DISTINCT 1 FROM m {clause}")
+
+
+@pytest.mark.parametrize(
+    ("condition", "reason"),
+    [("extract(year FROM until) > 2020", "a date is infinite"), ("a = 0.3", "last digits")],
+)
+def test_a_value_that_a_view_shows_only_on_a_sub_instance_is_refused(postgres, condition, reason):
+    with pytest.raises(ax.UnsupportedError, match=reason):
+        postgres[0].why(f"SELECT DISTINCT 1 FROM lowest WHERE {condition}")
