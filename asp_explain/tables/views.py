@@ -45,7 +45,7 @@ def view_query(
         query = parsed.expression if isinstance(parsed, exp.Create) else parsed
         if not isinstance(query, exp.Query):
             raise sqlglot.ParseError("it is no query")
-        require_no_namesakes(query, name)
+        require_no_namesakes(query, dialect, name)
         for table in query.find_all(exp.Table):
             if table.db:
                 table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))

@@ -205,6 +205,8 @@ def mean(source: Source, value: Value, modifiers: Modifiers) -> Value:
     total = Value(modifiers("sum", value.sql), "decimal", value.scale, aggregated=True)
     count = Value(f"nullif({modifiers('count', value.sql)}, 0)", "bigint", aggregated=True)
     result = replace(result, kind="ratio", fraction=(total, count))
+    if value.scale:  # DuckDB's mean of three times 1.10 is not the float nearest to 1.1.
+        result = replace(result, sql=_ratio(total, count).sql)
     if source.dialect == "mysql":
         return replace(result, shown=value.scale + 4, fraction=None)
     return _at_scale(source, result, value.scale)

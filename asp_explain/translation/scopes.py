@@ -77,13 +77,11 @@ class Scope:
         name, alias = column.name, None if column.table else self.output(column.this)
         if alias is not None and self.prefers_alias(name.lower()):
             return alias
-        scope: Scope | None = self
-        while scope is not None:
-            if found := scope.matches(column):
-                return self._reference(column, scope, found)
-            if alias is not None and self.source.dialect != "postgres":
-                return alias
-            scope = scope.outer
+        scope, found = self._nearest(column)
+        if alias is not None and found and scope is not self and self.source.dialect != "postgres":
+            raise untranslatable(f"`{name}` is both an alias and a column of the outer query")
+        if found:
+            return self._reference(column, scope, found)
         if alias is not None:
             return alias
         known = [own for relation in self.relations for own, _ in relation.columns]
@@ -92,6 +90,21 @@ class Scope:
             advice += " If it is meant as text, put it in straight single quotes: '…'."
         written = ".".join(filter(None, [column.table, name]))
         raise InputError(f"no column is called `{written}`. {advice}", self.place(column.this))
+
+    def _nearest(self, column: exp.Column) -> tuple["Scope", list[tuple[Relation, str, Value]]]:
+        """The innermost FROM clause with this very column; failing that, with one spelt alike."""
+        candidates = []
+        scope: Scope | None = self
+        while scope is not None:
+            if found := scope.matches(column):
+                candidates.append((scope, found))
+            scope = scope.outer
+        named = [one for one in candidates if one[1][0][1].lower() == column.name.lower()]
+        spellings = [found[0][1] for _, found in named]
+        written = self._spelling(column.this)
+        if self.source.dialect == "postgres" and written in spellings and written != spellings[0]:
+            raise untranslatable(f"two columns are called `{column.name}`, in some case")
+        return next(iter(named or candidates), (self, []))
 
     def output(self, name: exp.Expr) -> Value | None:
         position = self.position(name)

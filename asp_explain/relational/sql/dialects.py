@@ -54,7 +54,7 @@ def parse_foreign(text: Text, dialect: str) -> exp.Query:
 def translated(text: Text, source: Source) -> Text:
     """A query of another system in DuckDB's SQL."""
     parsed = parse_foreign(text, source.dialect)
-    require_no_namesakes(parsed, text.name)
+    require_no_namesakes(parsed, source.dialect, text.name)
     tree = translate(parsed, source, text)
     name = f"{text.name} (translated from {source.dialect})"
     return Text(printed_or_refused(tree, text), name, text.path)
