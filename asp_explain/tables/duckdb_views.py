@@ -7,7 +7,7 @@ from typing import Any
 from asp_explain.errors import UnsupportedError
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.store import Store, column_list, quote
-from asp_explain.tables.views import TableNames
+from asp_explain.tables.views import TableNames, require_no_capture
 from asp_explain.translation.values import Tables
 
 
@@ -25,6 +25,7 @@ def view_select(
     A bare name means a table of the view's own `schema`, if there is one.
     """
     import sqlglot
+    from sqlglot import exp
 
     in_lower_case = {(one.lower(), table.lower()): own for (one, table), own in names.items()}
 
@@ -35,6 +36,7 @@ def view_select(
         own = in_lower_case.get(((node["schema_name"] or schema).lower(), table.lower()), table)
         if own == table and not node["schema_name"]:
             return node
+        require_no_capture(own if node["schema_name"] else table, ctes)
         bare = {"catalog_name": "", "schema_name": "", "qualified_name": {"path": [own]}}
         return {**node, **bare, "table_name": own, "alias": node["alias"] or table}
 
@@ -42,6 +44,8 @@ def view_select(
         tokens = sqlglot.tokenize(definition, "duckdb")
         keyword = next(one for one in tokens if one.token_type == sqlglot.TokenType.ALIAS)
         head, body = definition[: keyword.start], definition[keyword.end + 1 :]
+        written = sqlglot.parse_one(body, dialect="duckdb")
+        ctes = {cte.alias.lower() for cte in written.find_all(exp.CTE)}
         tree = json.loads(_ask(store, "json_serialize_sql", body), object_hook=renamed)
         query = _ask(store, "json_deserialize_sql", json.dumps(tree))
         sqlglot.parse_one(query, dialect="duckdb")  # That is how its tables will be found.

@@ -24,6 +24,12 @@ def table_names(found: Collection[tuple[str, str]], default: str) -> TableNames:
     return names
 
 
+def require_no_capture(table: str, ctes: Collection[str]) -> None:
+    """A table that loses its schema must not take the name of one of the view's CTEs."""
+    if table.lower() in ctes:
+        raise UnsupportedError(f"`{table}` names both a table and a CTE")
+
+
 def view_query(
     name: str,
     definition: str,
@@ -46,10 +52,12 @@ def view_query(
         if not isinstance(query, exp.Query):
             raise sqlglot.ParseError("it is no query")
         require_no_namesakes(query, dialect, name)
+        ctes = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
         for table in query.find_all(exp.Table):
             if table.db:
                 table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
                 own = names.get((table.db, table.name), table.name)
+                require_no_capture(own, ctes)
                 table.set("this", exp.to_identifier(own, quoted=True))
                 table.set("db", None)
                 table.set("catalog", None)

@@ -30,10 +30,11 @@ def read_from(select: exp.Select, value: Expressions) -> None:
     """Translate the clause in place, and add its relations to the scope."""
     if first := select.args.get("from_"):
         _add(first.this, value)
-    _add_joins(select, value)
+    _add_joins(select, value, 0)
 
 
-def _add_joins(holder: exp.Expr, value: Expressions) -> None:
+def _add_joins(holder: exp.Expr, value: Expressions, start: int) -> None:
+    """The left side of a join is the scope's relations from `start`, or from the last comma."""
     scope = value.scope
     for join in holder.args.get("joins") or ():
         require_only(join, "this", "on", "side", "kind", "using", "method")
@@ -42,10 +43,12 @@ def _add_joins(holder: exp.Expr, value: Expressions) -> None:
         if join.side == "FULL" and scope.source.dialect == "mysql":
             raise untranslatable("MySQL has no FULL JOIN, and takes FULL for an alias")
         count = len(scope.relations)
+        if not any(given for key, given in join.args.items() if key != "this"):
+            start = count
         _add(join.this, value)
         left, right = (
             {name.lower(): one for relation in side[::-1] for name, one in relation.columns[::-1]}
-            for side in (scope.relations[:count], scope.relations[count:])
+            for side in (scope.relations[start:count], scope.relations[count:])
         )
         shared = [one.name.lower() for one in join.args.get("using") or ()]
         for name in [name for name in left if name in right][::-1] if join.method else shared:
@@ -74,7 +77,7 @@ def _merge(scope: Scope, name: str, pair: list[Value], side: str) -> None:
 
 
 def _add(node: exp.Expr, value: Expressions) -> None:
-    scope = value.scope
+    scope, start = value.scope, len(value.scope.relations)
     while node.args.get("pivots"):
         node = _without_pivot(node, value)
     match node:
@@ -112,7 +115,7 @@ def _add(node: exp.Expr, value: Expressions) -> None:
             _add_rows(node, node, value)
         case _:
             raise unknown(node)
-    _add_joins(node, value)
+    _add_joins(node, value, start)
 
 
 def _without_pivot(node: exp.Expr, value: Expressions) -> exp.Expr:

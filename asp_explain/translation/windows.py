@@ -11,8 +11,9 @@ from asp_explain.translation.arithmetic import selected
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.comparisons import truth
 from asp_explain.translation.parser import require_only, unknown
+from asp_explain.translation.refusals import untranslatable
 from asp_explain.translation.scopes import Scope
-from asp_explain.translation.values import Value
+from asp_explain.translation.values import NUMBERS, Value
 
 
 @dataclass
@@ -85,6 +86,9 @@ class CallModifiers:
             clauses.append(f"PARTITION BY {', '.join(key.sql for key in partition)}")
         if order := parts.get("order"):
             clauses.append(f"ORDER BY {self._order(order.expressions)}")
+            by_offset = self.scope.source.dialect == "sqlite" and _has_offset(parts.get("spec"))
+            if by_offset and self.value(order.expressions[0].this).kind not in NUMBERS:
+                raise untranslatable("SQLite ignores a RANGE offset over dates and text")
         clauses.append(self._frame(parts["spec"]) if "spec" in parts else self.default_frame)
         return " ".join(filter(None, clauses))
 
@@ -108,6 +112,13 @@ class CallModifiers:
             bounds.append(f"{amount} {frame.text(f'{key}_side')}".strip())
         excluded = f" EXCLUDE {frame.text('exclude')}" if frame.args.get("exclude") else ""
         return f"{frame.text('kind')} BETWEEN {' AND '.join(bounds)}{excluded}"
+
+
+def _has_offset(frame: exp.Expr | None) -> bool:
+    """Whether it is a RANGE frame with a bound such as `3 PRECEDING`."""
+    if frame is None or frame.text("kind").upper() != "RANGE":
+        return False
+    return any(isinstance(frame.args.get(key), exp.Expr) for key in ("start", "end"))
 
 
 def unwrapped(

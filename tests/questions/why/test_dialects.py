@@ -245,6 +245,8 @@ def test_mysql_ignores_case():
         ("sqlite", "SELECT 1 FROM t WHERE strftime('%Y', day) = 2024", ax.UnsupportedError, "mix of text, 2024"),
         ("sqlite", "WITH a AS (SELECT qty FROM t), t AS (SELECT 1 AS qty) SELECT qty FROM a", ax.UnsupportedError, "`a` reads `t`"),
         ("mysql", "SELECT qty FROM t FULL JOIN t u USING (qty)", ax.UnsupportedError, "no FULL JOIN"),
+        ("sqlite", "SELECT count(*) OVER (ORDER BY day RANGE 30 PRECEDING) FROM t", ax.UnsupportedError, "RANGE offset"),
+        ("sqlite", "SELECT date('2024-01-01 ' || '24:00:00') FROM t", ax.UnsupportedError, "no ISO date"),
         ("mysql", "SELECT week(day, 5) FROM t", ax.UnsupportedError, "`week`"),
         ("postgres", "SELECT qty FROM t WHERE (", ax.InputError, "sql:1:25: .* as postgres"),
         ("postgres", "WITH x AS (DELETE FROM t RETURNING *) SELECT * FROM x", ax.InputError, "only a SELECT"),
@@ -266,3 +268,10 @@ def test_an_aggregate_keeps_the_name_that_it_was_written_with(dialect, halves):
     why = db.why(sql, column="sum(v/2)")
     assert str(why).count(f"sum(v / 2) is {halves}") == 1
     why.verify()
+
+
+@pytest.mark.parametrize("source", ["b c, a JOIN b USING (name)", "b c JOIN (a JOIN b USING (name)) ON true"])  # fmt: skip
+def test_using_is_checked_on_the_tables_that_it_joins(source):
+    tables = {"a": pd.DataFrame({"name": ["ada"]}), "b": pd.DataFrame({"name": ["Ada"]})}
+    with pytest.raises(ax.UnsupportedError, match="ignores case and accents in USING"):
+        ax.Database(tables, dialect="mysql").why(f"SELECT count(*) FROM {source}")

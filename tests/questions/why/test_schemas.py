@@ -4,6 +4,7 @@ import duckdb
 import pytest
 
 import asp_explain as ax
+from asp_explain.tables.views import view_query
 
 pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 
@@ -63,3 +64,26 @@ def test_a_schema_is_found_in_any_case(tmp_path, dialect, source):
         )
     why = ax.Database(tmp_path / "loans.duckdb", dialect=dialect).why(f"SELECT id FROM {source}")
     assert why.to_frame().table.tolist() == ["raw.loan"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "WITH fee AS (FROM main.loan) SELECT id FROM raw.fee",
+        "WITH loan AS (FROM raw.fee) SELECT id FROM loan",
+    ],
+)
+def test_a_view_whose_cte_has_the_name_of_a_table_is_taken_as_a_table(tmp_path, query):
+    with duckdb.connect(tmp_path / "loans.duckdb") as connection:
+        connection.execute("CREATE SCHEMA raw; CREATE TABLE raw.loan AS SELECT 1 AS id")
+        connection.execute("CREATE TABLE loan AS FROM raw.loan; CREATE TABLE raw.fee AS FROM loan")
+        connection.execute(f"CREATE VIEW raw.v AS {query}")
+    with pytest.warns(UserWarning, match="names both a table and a CTE"):
+        why = ax.Database(tmp_path / "loans.duckdb").why("SELECT id FROM v")
+    assert why.to_frame().table.tolist() == ["v"]
+
+
+def test_a_translated_view_whose_cte_would_capture_a_table_is_refused():
+    definition = "WITH fee AS (SELECT * FROM loan) SELECT id FROM raw.fee"
+    with pytest.raises(ax.UnsupportedError, match="names both a table and a CTE"):
+        view_query("v", definition, "postgres", ["id"], {("raw", "fee"): "fee"}, None)
