@@ -74,8 +74,7 @@ def _matching_null(clause: Clause, schema: Schema) -> Iterator[Column]:
                 if reading.predicate == atom.predicate:  # A row's fact cannot be left out.
                     matches = value != ANONYMOUS
                 else:
-                    needs_value = atom.negated or bool(reading.valued)
-                    matches = not needs_value and value not in tested.get(id(atom), ())
+                    matches = not atom.negated and value not in tested.get(id(atom), ())
                 if matches and not isinstance(value, Constant | Function):
                     yield reading.table.name, column
 

@@ -111,8 +111,6 @@ class _Translator:
                     reading = replace(reading, terms=(value,))
         if source.index == index:
             self._join.positive.append(source)
-        for name in reading.valued:
-            self._defined(self._cell(source.alias, reading, name))
         for held, term in self._columns(source.alias, reading):
             if isinstance(term, Variable) and term.name not in self._bound:
                 self._bound[term.name] = held
@@ -138,7 +136,8 @@ class _Translator:
             for column, term in self._columns(alias, reading)
         ]
         for name in reading.valued:
-            tests.append(f"{self._cell(alias, reading, name).sql} IS NOT NULL")
+            self._join.read.add((alias, name))
+            tests.append(f"{alias}.{quote(name)} IS NOT NULL")
         match = " AND ".join(tests) or "true"
         return BodyRelation(alias, reading.predicate, index, reading.table, match)
 
@@ -146,18 +145,13 @@ class _Translator:
         for position, (column, term) in enumerate(reading.terms):
             if term == ANONYMOUS:
                 continue
-            if reading.table is None:
-                self._join.read.add((alias, column))
-                sql = f"{alias}.{quote(column)}"
+            self._join.read.add((alias, column))
+            sql = f"{alias}.{quote(column)}"
+            if (table := reading.table) is None:
                 yield replace(self._derived[reading.predicate][position], sql=sql), term
             else:
-                yield self._cell(alias, reading, column), term
-
-    def _cell(self, alias: str, reading: AtomRelation, column: str) -> SqlValue:
-        assert reading.table
-        self._join.read.add((alias, column))
-        value = self._schema.value(reading.table, column, f"{alias}.{quote(column)}")
-        return replace(value, column=(alias, column))
+                value = self._schema.value(table, column, sql)
+                yield replace(value, column=(alias, column)), term
 
     def _require(self, operator: str, left: SqlValue, right: SqlValue, place: str) -> None:
         self._join.conditions.append(compare(operator, left, right, place))

@@ -21,7 +21,7 @@ class AtomRelation:
     predicate: str
     table: Table | None  # None for a derived relation, whose columns are c1…cn.
     terms: tuple[tuple[str, Term], ...]
-    #: Columns that must hold a value, though no term reads it. `cell(t,R,c,_)` needs one.
+    #: Columns that must hold a value, though no term reads it. `not cell(t,R,c,_)` finds NULL.
     valued: tuple[str, ...] = ()
 
     def require_plain_values(self) -> None:
@@ -132,7 +132,7 @@ class Schema:
         table_name, row, column_name, value = literal.arguments
         table = self._catalog.table(_name(table_name), table_name.place, self._budget)
         column = table.column(_name(column_name), column_name.place)
-        valued = (column,) if value == ANONYMOUS else ()
+        valued = (column,) if literal.negated and value == ANONYMOUS else ()
         return AtomRelation(predicate_of(table.name), table, ((ROW, row), (column, value)), valued)
 
 

@@ -294,7 +294,7 @@ class _RuleBinder:
         assert reading.table
         kept = [(column, term) for column, term in reading.terms if id(term) not in lone]
         columns = tuple(column for column, _ in kept)
-        filled = (*columns, *reading.valued) if atom.negated else reading.valued
+        filled = (*columns, *reading.valued) if atom.negated else ()
         key = reading.table.name, columns, filled
         self._views.setdefault(key, TableView(reading.table, columns, filled))
         predicate = _placeholder(list(self._views).index(key))

@@ -127,7 +127,7 @@ def program(catalog):
 
 
 def test_added_rules_read_the_tables_in_any_spelling(program):
-    kept = program.with_rules("name(R) :- cell(t,R,flag_a,F), R < 5. :- deleted(t,R), name(R).")
+    kept = program.with_rules("name(R) :- cell(t,R,flag_a,_), R < 5. :- deleted(t,R), name(R).")
     assert set(map(str, kept.brave())) == {'deleted("T",5)'}
 
 

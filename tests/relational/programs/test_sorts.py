@@ -68,30 +68,6 @@ def test_numbers_stay_numbers_beside_terms_that_are_no_answers(data, rules, valu
     assert answers(data, rules) == {(value,) for value in values}
 
 
-@pytest.mark.parametrize("choice", ["", "{ idle }."])
-@pytest.mark.parametrize(
-    ("body", "rows"),
-    [
-        ("cell(e,R,b,_), not cell(e,R,b,_)", set()),
-        ("cell(e,R,k,_), cell(e,R,b,_)", {1}),
-        ("cell(e,R,k,_), not filled(R)", {0}),
-        ("cell(e,R,b,B)", {0, 1}),
-    ],
-)
-def test_a_cell_has_a_value_or_has_none(data, choice, body, rows):
-    rules = f"{choice} filled(R) :- cell(e,R,b,_). answer(R) :- {body}."
-    assert answers(data, rules) == {(row,) for row in rows}
-
-
-def test_a_denial_of_any_value_spares_null(data):
-    denial = ":- cell(e,R,b,_)."
-    assert data.repairs(denial).deletions == [{("e", 1)}]
-    assert data.repairs(denial, cells=True).verify().checked
-    kept = data.repairs(":- e(K,_), e(J,_), K < J.", knowledge=":- deleted(e,R), cell(e,R,b,_).")
-    assert kept.deletions == [{("e", 0)}]
-    assert kept.verify().checked
-
-
 @pytest.mark.parametrize(
     "rule",
     [
