@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Self
 
 from asp_explain.asp.syntax import Kind, Rules, Statement
@@ -10,7 +9,7 @@ from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.datalog.join import RelationOf, RuleJoin, translate
 from asp_explain.relational.datalog.schema import Schema, Stratum, predicate_of, stratify
-from asp_explain.relational.datalog.values import SqlValue, widest
+from asp_explain.relational.datalog.values import SqlValue, widened, widest
 from asp_explain.runtime.budget import Budget
 
 
@@ -67,7 +66,7 @@ class Datalog:
         join = translate(rule, self.schema, self._derived)
         if rule.head and (types := self.types.get(rule.head[0].predicate)):
             pairs = zip(join.head, types, strict=True)
-            join.head = [replace(value, sql=f"{value.sql}::{to}", type=to) for value, to in pairs]
+            join.head = [widened(value, to) for value, to in pairs]
         return join
 
     def casts(self, rule: Statement) -> list[tuple[str, str]]:

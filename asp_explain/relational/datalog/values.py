@@ -106,6 +106,19 @@ def widest(left: SqlValue, right: SqlValue, place: str) -> SqlValue:
         raise InputError(f"{message} Give the columns one type.", place) from None
 
 
+def widened(value: SqlValue, to: str) -> SqlValue:
+    """The value in its predicate's type. Rounding a whole number could merge it with another."""
+    sql = f"{value.sql}::{to}"
+    if value.kind == "whole number" and to in ("FLOAT", "DOUBLE"):
+        message = literal(
+            f"{value.name} shares a predicate with a {to}, which cannot hold all its values. "
+            "Give the columns one type, or use two predicates."
+        )
+        is_rounded = f"try_cast({sql} AS HUGEINT) IS DISTINCT FROM {value.sql}"
+        sql = f"(CASE WHEN {is_rounded} THEN error({message}) ELSE {sql} END)"
+    return replace(value, sql=sql, type=to)
+
+
 def arithmetic(operator: str, operands: list[SqlValue], place: str) -> SqlValue:
     """The result, which is NULL where it is undefined."""
     whole = all(operand.kind == "whole number" for operand in operands)

@@ -30,6 +30,7 @@ from asp_explain.asp.vocabulary import advice, clauses_of, joined_text, require_
 from asp_explain.errors import InputError, LimitError
 from asp_explain.relational.catalog import ROW, Catalog, Table, quote
 from asp_explain.relational.datalog.schema import Schema
+from asp_explain.relational.programs.column_names import column_names
 from asp_explain.relational.programs.encoding import ColumnEncoding, Encoder
 from asp_explain.relational.programs.fact_catalog import FactCatalog, without_own_facts
 from asp_explain.relational.programs.nulls import NullTests
@@ -231,6 +232,7 @@ class _RuleBinder:
         self._clauses, self._catalog, self._schema, self._given = clauses, catalog, schema, given
         self._sorts = Sorts(clauses, schema, given)
         self._encoder = Encoder(catalog, schema, self._sorts.derived, budget)
+        self._column_names = column_names(clauses, self._sorts, given, catalog, budget)
         self._encodings: dict[Sort, ColumnEncoding] = {}
         self._views: dict[tuple[object, ...], TableView] = {}
 
@@ -268,9 +270,7 @@ class _RuleBinder:
         def rewrite(node: Located) -> Located:
             if not isinstance(node, Literal):
                 return self._encoded(node)
-            if self._holds_data(node):
-                return self._view_atom(node, lone)
-            return self._with_column_name(node) if node.signature in self._given else node
+            return self._view_atom(node, lone) if self._holds_data(node) else node
 
         return transform(clause, rewrite)
 
@@ -278,16 +278,8 @@ class _RuleBinder:
         sort = self._sorts.of_term(node)
         if sort is None or not isinstance(node, Constant | Function):
             return node
-        value = self._encoding(sort).constants.get(node)
+        value = self._column_names.get(id(node), self._encoding(sort).constants.get(node))
         return node if value is None else _as_term(value, node.place)
-
-    def _with_column_name(self, atom: Literal) -> Literal:
-        """`nulled(emp,R,zip)`, with the column spelt as its table spells it."""
-        match atom.arguments:
-            case [Constant(str() as table), row, Constant(str() as column) as written]:
-                own = self._catalog.table(table).column(column, written.place)
-                return replace(atom, arguments=(atom.arguments[0], row, Constant(own)))
-        return atom
 
     def _view_atom(self, atom: Literal, lone: set[int]) -> Literal:
         reading = self._schema.read(atom)

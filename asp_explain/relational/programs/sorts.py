@@ -139,6 +139,9 @@ class Sorts:
             for node in walk(*atom.arguments)
         }
         self._find_yielded()
+        for sort in dict.fromkeys(one.root for one in self._occurrences.values()):
+            for part in sort.parts():  # Compound terms are ordered by their arguments.
+                part.ordered = part.ordered or sort.ordered
 
     def of_term(self, occurrence: Located) -> Sort | None:
         """None for a term that only names a table or a column."""
