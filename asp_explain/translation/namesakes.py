@@ -43,15 +43,10 @@ def _require_no_need_of_case(query: exp.Expr, fold: Callable[[str], str], place:
 
 
 def _require_no_need_of_schemas(query: exp.Expr, place: str) -> None:
-    for table in query.find_all(exp.Table):
-        select, name, schema = table.parent_select, table.name.lower(), table.db.lower()
-        if select is None or not schema or table.alias:
-            continue
-        paths = {(one.db.lower(), one.table.lower()) for one in select.find_all(exp.Column)}
-        others = (
-            one
-            for one in select.find_all(exp.Table, exp.Subquery)
-            if one.alias or one.text("db").lower() != schema
-        )
-        if (schema, name) in paths and any(one.alias_or_name.lower() == name for one in others):
-            raise namesakes(table.name, place)
+    tables = {(one.db.lower(), one.name.lower()) for one in query.find_all(exp.Table) if one.db}
+    for item in query.find_all(exp.Table, exp.Subquery) if tables else ():
+        own_schema = "" if item.alias else item.text("db").lower()
+        for column in item.parent_select.find_all(exp.Column) if item.parent_select else ():
+            schema, name = meant = column.db.lower(), column.table.lower()
+            if meant in tables and name == item.alias_or_name.lower() and schema != own_schema:
+                raise namesakes(column.table, place)

@@ -19,7 +19,7 @@ from asp_explain.formulas.counting.problem import ScoreRequest
 from asp_explain.formulas.dnf import to_formula
 from asp_explain.formulas.formula import LOGARITHM, SUM, FormulaBuilder
 from asp_explain.formulas.witnesses import Witnesses
-from asp_explain.questions.why import lineage_scores as why
+from asp_explain.questions.why import cancellation
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import only
 from tests.questions.why import oracle
@@ -135,7 +135,7 @@ def test_answers_that_the_time_did_not_reach_are_not_called_zero(monkeypatch):
     def late(formula, roots, question, budget):
         return counting.count(formula, roots, question, budget.share(0))
 
-    monkeypatch.setattr(why, "count", late)
+    monkeypatch.setattr(cancellation, "count", late)
     result = ax.Database({"t": pd.DataFrame({"x": range(300)})}).why("FROM t")
     frame = result.to_frame()
     assert (result.status, result.stopped) == ("unknown", True)

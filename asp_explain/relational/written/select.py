@@ -146,15 +146,20 @@ def _require_no_macros(tree: Node, tables: list[Table], text: Text) -> None:
 
 def _require_no_namesakes(tree: Node, text: Text) -> None:
     """`_unqualify` takes the schemas out of the columns' names."""
-    for select in of_type(tree, "SELECT_NODE"):
+    tables = {_qualified_name(one) for one in of_type(tree, "BASE_TABLE")}
+    qualified = {(schema, name) for schema, name in tables if schema}
+    for select in of_type(tree, "SELECT_NODE") if qualified else ():
         prefixes = {tuple(path[k : k + 2]) for path in _column_paths(select) for k in (0, 1)}
-        for table in of_type(select.get("from_table"), "BASE_TABLE"):
-            schema, name = _qualified_name(table)
-            if (schema, name) not in prefixes:
-                continue
-            items = {_qualified_name(one) for one in walk(select) if "class" not in one}
-            if any(other == name for _, other in items - {(schema, name)}):
-                raise namesakes(name, syntax.place(table, text))
+        for item in _from_items(select.get("from_table", {})):
+            own = _qualified_name(item)
+            if any(one != own and one[1] == own[1] and one in prefixes for one in qualified):
+                raise namesakes(own[1], syntax.place(item, text))
+
+
+def _from_items(clause: Node) -> list[Node]:
+    if clause.get("type") == "JOIN":
+        return _from_items(clause["left"]) + _from_items(clause["right"])
+    return [clause]
 
 
 def _qualified_name(item: Node) -> tuple[str, str]:
