@@ -214,6 +214,21 @@ class Converter:
         return syntax.Operation(operator, arguments, place=place)
 
 
+def unpooled(statement: syntax.Statement) -> Iterator[syntax.Statement]:
+    """A plain rule for each term of a pool with variables, so that a NULL stops only its own."""
+    nodes = syntax.walk(*statement.head, *statement.body) if statement.plain else ()
+    pools = (one for one in nodes if isinstance(one, syntax.Operation) and one.operator == ";")
+    if (pool := next(filter(syntax.variables, pools), None)) is None:
+        yield statement
+        return
+    for term in pool.arguments:
+        yield from unpooled(_with_term(statement, pool, term))
+
+
+def _with_term(statement: syntax.Statement, old: Term, new: Term) -> syntax.Statement:
+    return syntax.transform(statement, lambda node: new if node is old else node)
+
+
 def _signature(node: AST) -> Signature | None:
     naming = (ASTType.ShowSignature, ASTType.ProjectSignature, ASTType.Defined)
     if node.ast_type not in naming or not node.name:

@@ -20,11 +20,12 @@ def parse_rules(text: Text, constants: Constants | None = None) -> Rules:
 def _parsed(text: Text, constants: tuple[tuple[str, str], ...]) -> Rules:
     # Most calls have no rules, and need not wait for clingo to load.
     from asp_explain.asp.clingo_parser import ClingoParser
-    from asp_explain.asp.converter import Converter
+    from asp_explain.asp.converter import Converter, unpooled
 
     parser = ClingoParser(text, dict(constants))
     try:
-        return Rules(text, tuple(map(Converter(parser).statement, parser.statements())))
+        statements = map(Converter(parser).statement, parser.statements())
+        return Rules(text, tuple(one for whole in statements for one in unpooled(whole)))
     except RecursionError:
         message = "a term is too long, or a `#const` is defined by itself. Simplify it."
         raise LimitError(message, text.name) from None

@@ -34,6 +34,8 @@ _NULL = Atom("_null")  # No bare word of a user's stands for this.
 
 def means_the_same_to_clingo(clauses: Sequence[Clause], bound: BoundRules, schema: Schema) -> bool:
     """Whether the rules can run unchanged on the facts of `table_facts`."""
+    if bound.respelt:
+        return False
     for (table, column), encoding in bound.encodings.items():
         if any(_plain(written) != meant for written, meant in encoding.constants.items()):
             return False

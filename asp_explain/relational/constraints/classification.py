@@ -16,6 +16,8 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import VACANT
 from asp_explain.text import Text
 
+_MIRRORED = {"<": ">", ">": "<"}
+
 
 def sort_rules(
     denials: Sequence[Denial], helpers: Sequence[Statement], catalog: Catalog, budget: Budget
@@ -90,24 +92,39 @@ def as_joins(rule: Statement, datalog: Datalog) -> list[Statement] | None:
     if any(name in reads[name] for name in helpers):
         return None
     definitions = [one for own in helpers.values() for one in own]
-    nodes = walk(rule, *definitions)
-    operators = {node.operator for node in nodes if isinstance(node, Operation)} - {"..", ";"}
-    for definition in definitions:
-        if any(_cast_matters(*types, operators) for types in datalog.casts(definition)):
-            return None
     joins = unfold(rule, helpers)
-    negated = {one.predicate for join in joins or () for one in join.literals if one.negated}
+    if joins is None or (helpers and _casts_matter(rule, definitions, joins, datalog)):
+        return None
+    negated = {one.predicate for join in joins for one in join.literals if one.negated}
     return joins if negated <= fixed else None
 
 
-def _cast_matters(own: str, united: str, operators: set[str]) -> bool:
+def _casts_matter(
+    rule: Statement,
+    definitions: Sequence[Statement],
+    unfolded: Sequence[Statement],
+    datalog: Datalog,
+) -> bool:
+    """A value is cast where a helper unites it with a wider one, or a variable joins them."""
+    nodes = walk(rule, *definitions)
+    operators = {node.operator for node in nodes if isinstance(node, Operation)} - {"..", ";"}
+    joins = list(map(datalog.join, (rule, *definitions, *unfolded)))
+    casts = {types for join in joins for types in join.casts}
+    casts.update(*map(datalog.casts, definitions))
+    sides = (side for join in joins for _, *sides in join.tests for side in sides)
+    decimals = any(side.computed and side.type.startswith("DECIMAL") for side in sides)
+    return any(_cast_matters(*types, operators, decimals) for types in casts)
+
+
+def _cast_matters(own: str, united: str, operators: set[str], decimals: bool) -> bool:
     """Whether a value may compare, or compute under these operators, otherwise once it is cast."""
     if own == VACANT:
         return False
     if "FLOAT" in (own, united) or kind_of(own) == "text":  # It rounds, or gains a collation.
         return True
     if kind_of(own) == "whole number":
-        return kind_of(united) == "number" and not operators.isdisjoint({"/", "**"})
+        divides = kind_of(united) == "number" and not operators.isdisjoint({"/", "**"})
+        return divides or (united == "DOUBLE" and decimals)  # 3 * 0.1 is 0.3, unlike 3e0 * 0.1.
     return united == "DOUBLE" and bool(operators)
 
 
@@ -151,10 +168,13 @@ def _as_dependency(denial: Denial, join: RuleJoin) -> Dependency | None:
 
 
 def _crosswise(join: RuleJoin) -> Iterator[tuple[str, str] | None]:
-    """Each test as (operator, column) if it compares that column of two rows, else None."""
+    """Each test as (operator, column) if it compares that column of two rows, else None.
+
+    The operator always has the same row on its left, so `A < B, B < A` are two tests.
+    """
     for operator, left, right in join.tests:
         one, other = left.column, right.column
         if one and other and one[0] != other[0] and one[1] == other[1]:
-            yield operator, one[1]
+            yield _MIRRORED.get(operator, operator) if one > other else operator, one[1]
         else:
             yield None

@@ -23,7 +23,14 @@ from asp_explain.relational.datalog.schema import (
     compound_term,
     derived_columns,
 )
-from asp_explain.relational.datalog.values import SqlValue, arithmetic, compare, constant, widest
+from asp_explain.relational.datalog.values import (
+    SqlValue,
+    arithmetic,
+    compare,
+    constant,
+    widest,
+    width,
+)
 
 #: The SQL relation for a predicate, given also the index of its literal in the body.
 RelationOf = Callable[[str, int], str]
@@ -56,6 +63,8 @@ class RuleJoin:
     tests: list[tuple[str, SqlValue, SqlValue]] = field(default_factory=list)
     places: list[str] = field(default_factory=list)
     read: set[tuple[str, str]] = field(default_factory=set)  # Each (alias, column) in the SQL.
+    #: The type of each value that gives way to an equal one of a wider type, and that type.
+    casts: list[tuple[str, str]] = field(default_factory=list)
 
     def sql(self, relation_of: RelationOf, extra: Sequence[str] = (), negation: bool = True) -> str:
         """Selects c1…cn and then `extra`; with neither, the one column `holds`."""
@@ -90,6 +99,7 @@ class _Translator:
     def translate(self, rule: Statement) -> RuleJoin:
         atoms = [(i, part) for i, part in enumerate(rule.body) if isinstance(part, Literal)]
         matches = [pair for i, atom in atoms if not atom.negated for pair in self._scan(i, atom)]
+        matches = self._bind(matches)
         comparisons = self._assign([part for part in rule.body if isinstance(part, Comparison)])
         for column, term in matches:
             self._require("=", column, self._value(term), term.place)
@@ -101,7 +111,7 @@ class _Translator:
         return self._join
 
     def _scan(self, index: int, atom: Literal) -> Iterator[tuple[SqlValue, Term]]:
-        """Bind an atom's new variables, and yield the columns that must match its other terms."""
+        """Read an atom's relation, and yield its columns with the terms that they must match."""
         reading = self._schema.read(atom)
         source = BodyRelation(f"a{index}", reading.predicate, index, reading.table)
         match reading.terms:  # The `cell` atoms of one row read the table once, under one alias.
@@ -111,23 +121,40 @@ class _Translator:
                     reading = replace(reading, terms=(value,))
         if source.index == index:
             self._join.positive.append(source)
-        for held, term in self._columns(source.alias, reading):
-            if isinstance(term, Variable) and term.name not in self._bound:
-                self._bound[term.name] = held
-            else:
-                yield held, term
+        yield from self._columns(source.alias, reading)
+
+    def _bind(self, matches: list[tuple[SqlValue, Term]]) -> list[tuple[SqlValue, Term]]:
+        """Give each variable the widest of its values, and return the matches left to test.
+
+        So the order of the atoms does not decide whether `X/2` keeps its fraction.
+        """
+        for value, term in sorted(matches, key=lambda match: -width(match[0])):
+            if isinstance(term, Variable):
+                held = self._bound.setdefault(term.name, value)
+                if width(value) < width(held):
+                    self._join.casts.append((value.type, held.type))
+        return [
+            (value, term)
+            for value, term in matches
+            if not (isinstance(term, Variable) and self._bound[term.name] is value)
+        ]
 
     def _assign(self, comparisons: list[Comparison]) -> list[Comparison]:
         """Bind variables through `=`, and return the comparisons that remain as tests."""
+        assigned: list[tuple[SqlValue, Term]] = []
+        rest = []
         for comparison in comparisons:
             for target, term in (comparison.arguments, comparison.arguments[::-1]):
-                if comparison.operator != "=" or not isinstance(target, Variable):
-                    continue
+                is_open = isinstance(target, Variable) and target.name not in self._bound
                 known = all(one.name in self._bound for one in _variables(term))
-                if known and target.name not in self._bound:
-                    self._bound[target.name] = self._defined(self._value(term))
-                    return self._assign([one for one in comparisons if one is not comparison])
-        return comparisons
+                if comparison.operator == "=" and is_open and known:
+                    assigned.append((self._defined(self._value(term)), target))
+                    break
+            else:
+                rest.append(comparison)
+        for value, target in self._bind(assigned):
+            self._require("=", self._value(target), value, target.place)
+        return self._assign(rest) if assigned else rest
 
     def _negate(self, index: int, atom: Literal) -> BodyRelation:
         reading, alias = self._schema.read(atom), f"n{index}"

@@ -44,6 +44,7 @@ class Datalog:
                 if source.table is not None:
                     read = {column for alias, column in join.read if alias == source.alias}
                     self.needed.setdefault(source.table.name, set()).update(read - {ROW})
+        self.schema.note_null_cells(statements)
 
     def load(self, budget: Budget) -> dict[str, Stored]:
         """The copies of the tables that the rules read, by predicate."""

@@ -5,12 +5,21 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from asp_explain.asp.syntax import ANONYMOUS, Constant, Function, Literal, Statement, Term, Variable
-from asp_explain.errors import InputError, UnsupportedError, suggest
+from asp_explain.asp.syntax import (
+    ANONYMOUS,
+    Constant,
+    Function,
+    Literal,
+    Statement,
+    Term,
+    Variable,
+    walk,
+)
+from asp_explain.errors import InputError, UnsupportedError, notify, suggest
 from asp_explain.relational.catalog import ROW, Catalog, Table, quote
 from asp_explain.relational.datalog.values import SqlValue
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.table import VACANT
+from asp_explain.tables.table import VACANT, without_nan
 from asp_explain.text import counted
 
 
@@ -79,6 +88,29 @@ class Schema:
         if close := difflib.get_close_matches(literal.predicate, [*self._tables, "cell"], n=1):
             return f"no table or rule is called `{literal.predicate}`. Did you mean `{close[0]}`?"
         return None
+
+    def note_null_cells(self, statements: Sequence[Statement]) -> None:
+        """`cell(t,R,c,_)` reads like a test for a value, and yet it holds of a NULL."""
+        for atom in walk(*(clause for one in statements for clause in one.clauses)):
+            if not (isinstance(atom, Literal) and self._is_cell(atom)) or atom.negated:
+                continue
+            reading = self._cell(atom)
+            _, (column, value) = reading.terms
+            if value != ANONYMOUS or reading.table is None:
+                continue
+            if self._has_null(reading.table, column):
+                notify(
+                    f"{atom.place}: this `cell` with `_` holds of every row, also where "
+                    f"`{reading.table.name}.{column}` is NULL and `not cell(…,_)` holds too. "
+                    "To ask for a value, write `cell(…,V), V = V`."
+                )
+
+    def _has_null(self, table: Table, column: str) -> bool:
+        """The column is not loaded, since no result depends on its values."""
+        with self._catalog.scratch() as scratch:
+            rows = without_nan(table, [column], table.read([column], scratch(), self._budget))
+            some = f"SELECT 1 FROM ({rows}) WHERE {quote(column)} IS NULL LIMIT 1"
+            return bool(self._catalog.run(some, self._budget).fetchall())
 
     def value(self, table: Table, column: str, sql: str) -> SqlValue:
         """A table's column, which this SQL reads."""

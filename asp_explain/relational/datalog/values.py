@@ -44,6 +44,7 @@ class SqlValue:
     constant: str | int | Decimal | None = None  # A quoted one adapts to the type that it meets.
     column: tuple[str, str] | None = None  # (alias, name), if it is a table's column as it stands.
     ranked: bool = False  # Whether it comes from an enum, whose order the text has lost.
+    computed: bool = False  # Whether it is the result of arithmetic.
 
     @property
     def kind(self) -> str:
@@ -106,6 +107,15 @@ def widest(left: SqlValue, right: SqlValue, place: str) -> SqlValue:
         raise InputError(f"{message} Give the columns one type.", place) from None
 
 
+def width(value: SqlValue) -> int:
+    """Of two values that are equal, the wider has the type in which DuckDB compares them."""
+    if value.type == "VARCHAR":
+        return 0
+    if value.kind != "number":
+        return 1
+    return {"DOUBLE": 4, "FLOAT": 3}.get(value.type, 2)
+
+
 def widened(value: SqlValue, to: str) -> SqlValue:
     """The value in its predicate's type. Rounding a whole number could merge it with another."""
     sql = f"{value.sql}::{to}"
@@ -135,7 +145,7 @@ def arithmetic(operator: str, operands: list[SqlValue], place: str) -> SqlValue:
     if sql_type is None or any(operand.kind == "text" for operand in operands):
         described = " and ".join(f"{operand.name} ({operand.kind})" for operand in operands)
         raise InputError(f"`{operator}` does not apply to {described}. Use whole numbers.", place)
-    return SqlValue(f"({sql})", sql_type, f"the result of `{operator}`")
+    return SqlValue(f"({sql})", sql_type, f"the result of `{operator}`", computed=True)
 
 
 def adapt(value: SqlValue, other: SqlValue, place: str) -> SqlValue:

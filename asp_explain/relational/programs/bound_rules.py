@@ -30,7 +30,8 @@ from asp_explain.asp.vocabulary import advice, clauses_of, joined_text, require_
 from asp_explain.errors import InputError, LimitError
 from asp_explain.relational.catalog import ROW, Catalog, Table, quote
 from asp_explain.relational.datalog.schema import Schema
-from asp_explain.relational.programs.column_names import column_names
+from asp_explain.relational.programs.column_names import column_names, tag_names
+from asp_explain.relational.programs.derivations import without_tests
 from asp_explain.relational.programs.encoding import ColumnEncoding, Encoder
 from asp_explain.relational.programs.fact_catalog import FactCatalog, without_own_facts
 from asp_explain.relational.programs.nulls import NullTests
@@ -59,6 +60,7 @@ class BoundRules:
     encodings: Mapping[Column, ColumnEncoding]
     #: The encoding of each argument of the derived predicates.
     arguments: Mapping[Signature, Sequence[ColumnEncoding]]
+    respelt: bool = False  # Whether a table or a column has another name than was written.
 
     def rules(self, prefix: str) -> str:
         names = {_placeholder(number): name for number, name in enumerate(self.view_names(prefix))}
@@ -127,6 +129,7 @@ def bind(
         return _bind_as_written(statements, catalog, on_undefined)
     schema = Schema((), catalog, budget)
     _check_names(statements, schema, given, on_undefined)
+    schema.note_null_cells(statements)
     clauses = [*clauses_of(statements, given), *_contradictions(statements, schema)]
     return _RuleBinder(clauses, catalog, schema, frozenset(given), budget).bound()
 
@@ -232,7 +235,9 @@ class _RuleBinder:
         self._clauses, self._catalog, self._schema, self._given = clauses, catalog, schema, given
         self._sorts = Sorts(clauses, schema, given)
         self._encoder = Encoder(catalog, schema, self._sorts.derived, budget)
-        self._column_names = column_names(clauses, self._sorts, given, catalog, budget)
+        self._names = tag_names(self._sorts, given, catalog, budget)
+        self._names |= column_names(clauses, self._sorts, given, catalog, budget)
+        self._respelt = False
         self._encodings: dict[Sort, ColumnEncoding] = {}
         self._views: dict[tuple[object, ...], TableView] = {}
 
@@ -250,8 +255,26 @@ class _RuleBinder:
             self._given,
             views,
             {column: self._encoding(self._sorts.of_column(column)) for column in columns},
-            _arguments(self._clauses, self._sorts, self._encoding),
+            self._argument_encodings(),
+            self._respelt,
         )
+
+    def _argument_encodings(self) -> dict[Signature, list[ColumnEncoding]]:
+        sources = Sorts(without_tests(self._clauses), self._schema, self._given)
+        return {
+            signature: [
+                self._encoder.narrowed(one, sources.of_argument(signature, at))
+                for at, one in enumerate(encodings)
+            ]
+            for signature, encodings in _arguments(self._clauses, self._sorts, self._shown).items()
+        }
+
+    def _shown(self, sort: Sort) -> ColumnEncoding:
+        """With the texts of the values inside its compound terms."""
+        texts = {
+            term: text for one in sort.parts() for term, text in self._encoding(one).texts.items()
+        }
+        return replace(self._encoding(sort), texts=texts)
 
     def _encoding(self, sort: Sort) -> ColumnEncoding:
         if sort not in self._encodings:
@@ -278,7 +301,9 @@ class _RuleBinder:
         sort = self._sorts.of_term(node)
         if sort is None or not isinstance(node, Constant | Function):
             return node
-        value = self._column_names.get(id(node), self._encoding(sort).constants.get(node))
+        value = self._names.get(id(node), self._encoding(sort).constants.get(node))
+        if value is not None and (sort.names_tables or id(node) in self._names):
+            self._respelt |= value != (node.value if isinstance(node, Constant) else node.name)
         return node if value is None else _as_term(value, node.place)
 
     def _view_atom(self, atom: Literal, lone: set[int]) -> Literal:

@@ -1,6 +1,7 @@
-"""The constants that meet the column in `nulled/3` or `changed/3`, spelt as their table does."""
+"""The constants that name a column or a table of the repair, spelt as the repair's atoms do."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 
 from asp_explain.asp.syntax import Clause, Constant, Function, Literal, Signature, Term, walk
 from asp_explain.errors import InputError, suggest
@@ -31,6 +32,46 @@ def column_names(
             tables = [catalog.table(owner, atoms[0].place, budget) for owner in listed]
             names |= {id(one): own for one in others if (own := _column(one, tables, sort))}
     return names
+
+
+def tag_names(
+    sorts: Sorts, given: Collection[Signature], catalog: Catalog, budget: Budget
+) -> dict[int, str]:
+    """By `id`, the table or the column that a constant names in a tuple that others can equal.
+
+    A tuple counts once, so `[1,emp,R]` must be written as `[1,T,R]` is where `T` is `"Emp"`.
+    """
+    if not any(arity > 1 for _, arity in given):
+        return {}
+    columns = {sorts.of_argument(one, 2) for one in given if one[1] == 3}
+    names: dict[int, str] = {}
+    for met in _tuple_places(sorts):
+        known = catalog.names
+        if not columns.isdisjoint(met):
+            tables = (catalog.table(name, budget=budget) for name in catalog.names)
+            known = list({column: None for table in tables for column in table.columns})
+        elif any(sort.columns for sort in met) and not any(sort.names_tables for sort in met):
+            continue
+        for sort in set(met) - columns:
+            if not (sort.columns or sort.computed or sort.ordered):
+                found = ((one, find(_name(one) or "", known)) for one in sort.constants)
+                names |= {id(one): name for one, name in found if name and _name(one) != name}
+    return names
+
+
+def _tuple_places(sorts: Sorts) -> Iterator[list[Sort]]:
+    """For each place that several tuples of one set have, at any depth, the sorts in it."""
+    for tuples in sorts.tuple_sets:
+        places: dict[object, list[Sort]] = defaultdict(list)
+        for terms in tuples:
+            for at, sort in enumerate(map(sorts.of_term, terms)):
+                assert sort
+                places[len(terms), at].append(sort)
+                for outer in sort.parts():
+                    for name, fields in outer.fields.items():
+                        for inner, field in enumerate(fields):
+                            places[len(terms), at, name, inner].append(field.root)
+        yield from (met for met in places.values() if len(met) > 1)
 
 
 def _column(constant: Constant | Function, tables: Sequence[Table], sort: Sort) -> str | None:

@@ -12,7 +12,7 @@ from itertools import combinations
 from typing import Self
 
 from asp_explain.asp.syntax import Constant, Function, fits_clingo
-from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value
+from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value, term
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.relational.datalog import values
@@ -36,10 +36,15 @@ class ColumnEncoding:
     constants: Mapping[Written, Value] = field(default_factory=dict)
     nullable: bool = False
     mixed: bool = False  # Whether rules add terms of another type, such as compound ones.
+    #: For the terms of an answer that do not show their value as it is, its text.
+    texts: Mapping[Value, str] = field(default_factory=dict)
 
     @classmethod
-    def as_written(cls, sort: Sort) -> Self:
-        return cls("BIGINT" if sort.has_only_numbers else "VARCHAR")
+    def as_written(cls, sort: Sort, words_are_text: bool = False) -> Self:
+        if sort.has_only_numbers:
+            return cls("BIGINT")
+        texts = [_is_text(one, words_are_text) for one in sort.yielded]
+        return cls("VARCHAR", mixed=any(texts) and (bool(sort.computed) or not all(texts)))
 
     def sql(self, column: str) -> str:
         """What to fetch of a column, for `term`."""
@@ -56,15 +61,24 @@ class ColumnEncoding:
     def cell_type(self) -> str:
         return "VARCHAR" if self.mixed or self.type == VACANT else self.type
 
-    def cell(self, value: Value) -> str | None:
-        """The reverse of `term`: text that DuckDB can cast to the `cell_type`."""
+    def cell(self, value: Value, quoted: bool = False) -> str | None:
+        """The reverse of `term`: text that DuckDB can cast to the `cell_type`.
+
+        If strings are `quoted`, none looks like a number or like another term.
+        """
         if self.nullable and value == NULL:
             return None
         if self.cell_type != "VARCHAR" and str(value) in ("#sup", "#inf"):
             return None  # The least or the greatest of nothing, as in SQL.
-        if self.terms is not None and isinstance(value, Atom) and not value.name:
-            _rank, value = value.arguments
-        return str(value)
+        shown = self._shown(value)
+        return term(shown) if quoted else str(shown)
+
+    def _shown(self, value: Value) -> Value:
+        if value in self.texts:
+            return Atom(self.texts[value])
+        if isinstance(value, Atom):
+            return Atom(value.name, tuple(map(self._shown, value.arguments)))
+        return value
 
 
 @dataclass(frozen=True)
@@ -84,7 +98,9 @@ class Encoder:
         typed = {column: value for column, value in columns.items() if value.type != VACANT}
         if not typed and not sort.computed:
             written = {one: _as_written(one) for one in sort.constants}
-            encoding = ColumnEncoding(VACANT) if columns else ColumnEncoding.as_written(sort)
+            encoding = ColumnEncoding.as_written(sort, words_are_text=True)
+            if columns and not (sort.yielded and sort.has_only_numbers):
+                encoding = replace(encoding, type=VACANT)
             return replace(encoding, constants=written, nullable=nullable)
         common = self._common_type(sort, typed)
         constants = self._adapted(sort, common)
@@ -94,6 +110,26 @@ class Encoder:
         return replace(
             encoding, constants={**encoding.constants, **markers}, nullable=nullable, mixed=mixed
         )
+
+    def narrowed(self, encoding: ColumnEncoding, sources: Sort) -> ColumnEncoding:
+        """With the type and the digits of the columns that the values come from.
+
+        A date that is only compared with a timestamp is still a date in an answer.
+        """
+        columns = {one: self._column(one) for one in sources.columns}
+        typed = {column: value for column, value in columns.items() if value.type != VACANT}
+        if not typed or sources.yielded or sources.computed or encoding.mixed:
+            return encoding
+        own = self._common_type(sources, typed)
+        if own.kind == "text" or own.type == encoding.type:
+            return encoding
+        texts: dict[Value, str] = {}
+        for column in typed if encoding.terms is not None else ():
+            both = f"{encoding.sql('value')}, value::{own.type}::VARCHAR"
+            select = f"SELECT DISTINCT {both} FROM {self._values(column)} WHERE value IS NOT NULL"
+            for wide, text in self.catalog.run(select, self.budget).fetchall():
+                texts[encoding.term(wide)] = text
+        return replace(encoding, type=own.type, texts={**encoding.texts, **texts})
 
     def _table(self, name: Written) -> str:
         return self.catalog.table(str(_as_written(name)), name.place, self.budget).name
@@ -270,9 +306,9 @@ class Encoder:
         for rank, (text, texts) in enumerate(zip(shown, spellings, strict=True)):
             terms |= dict.fromkeys(texts, Atom("", (rank, text)) if needs_ranks else text)
         printed = {one: self._printed(value, common.type) for one, value in constants.items()}
-        return ColumnEncoding(
-            common.type, terms, {one: terms[text] for one, text in printed.items()}
-        )
+        written = {one: terms[text] for one, text in printed.items()}
+        ranked = {one: str(one.arguments[1]) for one in terms.values() if isinstance(one, Atom)}
+        return ColumnEncoding(common.type, terms, written, texts={**ranked})
 
     def _united(
         self, common: SqlValue, columns: Collection[Column], constants: Mapping[Written, SqlValue]
@@ -285,6 +321,12 @@ class Encoder:
     def _printed(self, value: SqlValue, sql_type: str) -> str:
         select = f"SELECT {value.sql}::{sql_type}::VARCHAR"
         return str(self.catalog.run(select, self.budget).fetchall()[0][0])
+
+
+def _is_text(one: Written, words_are_text: bool) -> bool:
+    if isinstance(one, Constant):
+        return isinstance(one.value, str)
+    return words_are_text and not one.arguments and one.name[:1] not in "#"
 
 
 def _as_written(constant: Written) -> Value:

@@ -19,6 +19,8 @@ from asp_explain.asp.syntax import (
     Guard,
     Literal,
     Located,
+    Operation,
+    Part,
     Term,
     Variable,
     global_variables,
@@ -46,27 +48,57 @@ class NullTests:
     def added_to(self, clause: Clause) -> Clause:
         derived = {id(node.literal) for node in walk(*clause.head) if isinstance(node, Element)}
 
-        def tested(element: Element) -> list[Located]:
-            if element.literal is None or id(element.literal) in derived:
-                return list(element.condition)
-            return [*element.condition, element.literal]
+        outer = global_variables(*clause.head, *clause.body)
 
-        def within(node: Located) -> Located:
-            if isinstance(node, Element):  # Like SQL's aggregates, a count or a minimum skips NULL.
-                tests = self._tests(tested(node), used=node.terms[:1])
-                return replace(node, condition=(*node.condition, *tests))
+        def negate(node: Located) -> Located:
             return self._negation(node) if isinstance(node, Literal) and node.negated else node
 
-        # A variable that an element shares with its rule is joined too: NULL makes no group.
-        outer = global_variables(*clause.head, *clause.body)
-        inner = [part for one in walk(clause) if isinstance(one, Element) for part in tested(one)]
-        shared = [variable for variable in self._nullable(*inner) if variable in outer]
+        def restrict(node: Located) -> Located:
+            if not isinstance(node, Element):
+                return node
+            literals = [node.literal] if node.literal else []
+            if id(node.literal) in derived:
+                return self._restricted(node, outer, results=literals)
+            return self._restricted(node, outer, counted=literals)
+
+        body: list[Part] = []
+        for part in clause.body:
+            if isinstance(part, Element):
+                body += self._conditional(part, outer)
+            else:
+                body.append(transform(part, restrict))
+        head = tuple(transform(part, restrict) for part in clause.head)
         guards = [node for node in walk(clause) if isinstance(node, Guard)]
-        rewritten = transform(clause, within)
-        tests = self._tests(clause.body, used=[*shared, *guards])
+        own = [part for part in clause.head if not isinstance(part, Element | AggregateAtom)]
+        tests = self._tests(clause.body, used=[*guards, *_arithmetic(*own)])
+        rewritten = transform(replace(clause, head=head, body=(*body, *tests)), negate)
         for part in rewritten.head:
             self._note_enclosed(part, tests)
-        return replace(rewritten, body=(*rewritten.body, *tests))
+        return rewritten
+
+    def _restricted(
+        self,
+        element: Element,
+        outer: set[Variable],
+        counted: Sequence[Located] = (),
+        results: Sequence[Located] = (),
+    ) -> Element:
+        """As in a subquery of SQL, an aggregate skips NULL, and one from outside joins nothing."""
+        parts = [*element.condition, *counted]
+        shared = [one for one in self._nullable(*_matched(parts)) if one in outer]
+        computed = _arithmetic(*element.terms, *results)
+        tests = self._tests(parts, used=[*element.terms[:1], *shared, *computed])
+        return replace(element, condition=(*element.condition, *tests))
+
+    def _conditional(self, element: Element, outer: set[Variable]) -> list[Element]:
+        """`p(X) : q(X)` fails of a NULL in `q`, as `not p(X)` then holds."""
+        restricted, literal = self._restricted(element, outer), element.literal
+        if literal is None or (isinstance(literal, Literal) and literal.negated):
+            return [restricted]
+        bound = outer | variables(*element.condition)
+        tests = self._tests([], used=[one for one in self._nullable(literal) if one in bound])
+        needed = (test for test in tests if test not in restricted.condition)
+        return [restricted, *(replace(restricted, literal=test) for test in needed)]
 
     def require_testable(self) -> None:
         """Call this when all clauses have their tests."""
@@ -95,10 +127,11 @@ class NullTests:
 
     def _tests(self, parts: Sequence[Located], used: Iterable[Located]) -> list[Comparison]:
         """`X != null` for each variable that a conjunction joins or compares, or that is `used`."""
-        atoms = [part for part in parts if isinstance(part, Literal) and not part.negated]
+        atoms = _matched(parts)
         comparisons = [part for part in parts if isinstance(part, Comparison | ComparisonChain)]
         joined = [one for one, count in Counter(self._nullable(*atoms)).items() if count > 1]
-        tested = dict.fromkeys([*joined, *self._nullable(*comparisons, *used)])
+        computed = _arithmetic(*(part for part in parts if isinstance(part, Literal)))
+        tested = dict.fromkeys([*joined, *self._nullable(*comparisons, *computed, *used)])
         self._tested.extend(tested)
         return [_is_not_null(variable) for variable in tested]
 
@@ -135,6 +168,15 @@ class NullTests:
         return [
             one for one in occurrences if one in named and any(map(self.has_null, self._parts(one)))
         ]
+
+
+def _matched(parts: Sequence[Located]) -> list[Literal]:
+    return [part for part in parts if isinstance(part, Literal) and not part.negated]
+
+
+def _arithmetic(*nodes: Located) -> list[Operation]:
+    """It is undefined on a NULL, though clingo would take `-null` for a term."""
+    return [one for one in walk(*nodes) if isinstance(one, Operation) and one.operator != ";"]
 
 
 def _is_not_null(variable: Variable) -> Comparison:

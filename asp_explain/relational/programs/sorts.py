@@ -123,7 +123,7 @@ class Sorts:
         self._tables: dict[str, Table] = {}
         self._clauses = list(clauses)
         #: Each aggregate has a set of tuples, and all weak constraints share one.
-        self._tuple_sets: list[Sequence[Sequence[Located]]] = [
+        self.tuple_sets: list[Sequence[Sequence[Located]]] = [
             [clause.head for clause in self._clauses if clause.kind == Kind.WEAK]
         ]
         for clause in self._clauses:
@@ -225,7 +225,7 @@ class Sorts:
         if node.function in ("#min", "#max"):
             unify(Sort(ordered=node.place), *weights, *guards)
             return
-        self._tuple_sets.append([element.terms for element in node.elements])
+        self.tuple_sets.append([element.terms for element in node.elements])
         added = weights if node.function.startswith("#sum") else []
         for sort in (*added, *guards):
             unify(sort, Sort(computed=node.place))
@@ -252,7 +252,7 @@ class Sorts:
 
     def _unify_tuples(self) -> None:
         """A tuple that two elements yield counts once, so both must write it alike."""
-        for tuples in self._tuple_sets:
+        for tuples in self.tuple_sets:
             for first, second in combinations(tuples, 2):
                 if len(first) == len(second) and not any(map(_differ, first, second)):
                     for terms in zip(first, second, strict=True):

@@ -57,6 +57,7 @@ class TableProgram:
         tables = (view.table.name for view in bound.views)
         self.tables = {name: catalog.load(name, budget, ()) for name in tables}
         self.columns = derived_columns(len(head.arguments))
+        self._ambiguous = self._ambiguous_arguments(budget)
         self.names = [
             term.name if isinstance(term, Variable) else column
             for term, column in zip(head.arguments, self.columns, strict=True)
@@ -125,16 +126,26 @@ class TableProgram:
 
     def relation(self, answers: Sequence[Atom], name: str, **extra: Ints) -> str:
         """Answer atoms as the rows of an SQL relation, with some more columns."""
-        cells = {
-            column: np.array([encoding.cell(one.arguments[at]) for one in answers], object)
-            for at, (column, encoding) in enumerate(zip(self.columns, self._encodings, strict=True))
-        }
+        cells = {}
+        for at, (column, encoding) in enumerate(zip(self.columns, self._encodings, strict=True)):
+            quoted = at in self._ambiguous
+            texts = [encoding.cell(one.arguments[at], quoted) for one in answers]
+            cells[column] = np.array(texts, object)
         self._catalog.register(name, {**cells, **extra, "holds": np.ones(len(answers), bool)})
         typed = (
             f"{column}::VARCHAR::{encoding.cell_type} AS {column}"
             for column, encoding in zip(cells, self._encodings, strict=True)
         )
         return f"(SELECT {', '.join([*typed, *extra, 'holds'])} FROM {name})"
+
+    def _ambiguous_arguments(self, budget: Budget) -> set[int]:
+        """Those at which some subsets of the rows give terms of one text, as `1` and `"1"` are."""
+        mixed = {at: one for at, one in enumerate(self._encodings) if one.mixed}
+        if not mixed:
+            return set()
+        answers = self.ground(self.players_of_rows(Exogenous()), budget).outputs
+        terms = {at: {answer.arguments[at] for answer in answers} for at in mixed}
+        return {at for at, own in terms.items() if len(set(map(mixed[at].cell, own))) < len(own)}
 
     def _text(self, players: Mapping[RowKey, int | None]) -> str:
         """The program on the rows that have an entry."""

@@ -34,6 +34,15 @@ def test_a_column_may_be_named_in_any_spelling_anywhere(knowledge):
     assert blanked(addresses(), knowledge) == {"Zip"}
 
 
+@pytest.mark.parametrize("tag", ["T", '"Addr"'])
+def test_a_tuple_costs_once_however_it_spells_a_table(tag):
+    db = database(Addr={"Zip": [1, 1], "City": ["a", "b"]})
+    costs = f":~ deleted({tag},0). [2,{tag}] :~ deleted(addr,0). [2,addr] :~ deleted(addr,1). [3]"
+    found = db.repairs(ONE_CITY, knowledge=costs)
+    assert found.deletions == [{("Addr", 0)}]
+    assert found.verify().checked
+
+
 def test_a_frozen_column_is_not_updated():
     knowledge = "frozen(city). :- changed(addr,_,C), frozen(C)."
     with pytest.raises(ax.InputError, match="no update repair exists"):

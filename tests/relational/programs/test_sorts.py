@@ -1,9 +1,12 @@
 """Values that meet in a program keep their meaning, wherever they come from."""
 
+from datetime import date
+
 import pandas as pd
 import pytest
 
 import asp_explain as ax
+from asp_explain.errors import Notice
 
 
 def tables(**columns):
@@ -18,6 +21,9 @@ def data():
         whole={"n": [3, 20]},
         word={"w": ["20", "a"]},
         day={"d": pd.to_datetime(["2024-01-01", "2024-01-02"])},
+        three={"n": [3.0, 2.0**53]},
+        large={"n": [2**53 + 1]},
+        date={"d": [date(2024, 1, 1)]},
         e={"k": [1, 2], "b": [None, 5]},
     )
 
@@ -62,10 +68,55 @@ def test_a_tuple_of_several_weak_constraints_costs_once(data):
         ("answer(M) :- M = #min{V : web(V)}, M < #sup.", {9.5}),
         ("m(#inf). m(M) :- M = #max{V : whole(V)}. answer(M) :- m(M), M > #inf.", {20}),
         ("answer(#inf). answer(#sup). answer(N) :- N = #count{V : web(V)}.", {"#inf", "#sup", "2"}),
+        ("answer(W) :- word(W). answer(f(1)).", {"20", "a", "f(1)"}),
+        ('answer(1) :- word(a). answer("1") :- e(1,_). { x }.', {"1", '"1"'}),
+        ('answer(f(1)). answer("f(1)").', {"f(1)", '"f(1)"'}),
+        ("answer(P) :- shop(P), P < 2. answer((1,2)).", {"1.5", "(1,2)"}),
+        ("answer(f(P)) :- shop(P).", {"f(1.5)", "f(9.5)"}),
+        ("answer(N) :- large(N), web(P), P < N. { x }.", {2**53 + 1}),
+        ("answer(D) :- date(D), day(T), D < T. { x }.", {date(2024, 1, 1)}),
+        ("answer(X/2) :- whole(X), three(X).", {1.5}),
+        ("answer(X/2) :- three(X), whole(X).", {1.5}),
+        ("answer(X/2) :- whole(A), three(B), X = A, X = B.", {1.5}),
     ],
 )
 def test_numbers_stay_numbers_beside_terms_that_are_no_answers(data, rules, values):
     assert answers(data, rules) == {(value,) for value in values}
+
+
+@pytest.mark.parametrize(
+    ("rule", "values"),
+    [
+        ("answer(K) :- e(K,B), #count{1 : e(_,B)} = 0.", {1}),
+        ("answer(K) :- e(K,B); #false : e(_,B).", {1}),
+        ("answer(K) :- e(K,_); e(_,B) : e(K,B).", {2}),
+        ("answer(K) :- e(K,_); B > 0 : e(K,B).", {2}),
+        ("answer(-B) :- e(_,B). { x }.", {-5}),
+        ("answer(X) :- e(1,B), X = (B;7).", {7}),
+        ("answer(X) :- e(1,B), X = (B;7). { x }.", {7}),
+    ],
+)
+def test_a_null_fails_its_own_test_and_no_more(data, rule, values):
+    assert answers(data, rule) == {(value,) for value in values}
+
+
+@pytest.mark.parametrize("choice", ["", "{ x }."])
+def test_a_cell_that_holds_of_null_draws_a_note(data, choice):
+    with pytest.warns(Notice, match="also where `e.b` is NULL") as notes:
+        assert answers(data, f"answer(R) :- cell(e,R,k,_), cell(e,R,b,_). {choice}") == {(0,), (1,)}
+    assert not any("`e.k`" in str(note.message) for note in notes)
+
+
+@pytest.mark.parametrize(
+    ("denial", "deleted"),
+    [
+        ("h(X) :- three(X). :- whole(X), h(X), X/2 > 1.", 1),
+        ("p(X) :- whole(X). p(X) :- web(X). :- p(X), X*0.1 > 0.3, X < 4.", 1),
+        (":- web(A), web(B), A < B, B < A.", 0),
+    ],
+)
+def test_a_denial_keeps_its_meaning_when_it_is_simplified(data, denial, deleted):
+    assert list(map(len, data.repairs(denial).deletions)) == [deleted]
 
 
 @pytest.mark.parametrize(
