@@ -9,7 +9,8 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.store import ResultRows, quote
 from asp_explain.tables.table import Table, find
-from asp_explain.tables.views import tables_read
+from asp_explain.tables.views import ForeignView, tables_read
+from asp_explain.translation.values import Value
 
 #: Texts that every locale sorts otherwise than their code points.
 _TELLTALES = ["B", "a", "a b", "aa", "z", "é"]
@@ -32,21 +33,24 @@ class CatalogTables:
     budget: Budget
     _origins: list[Origin] = field(default_factory=list)  # Of this dialect, among those read.
     _blurred: dict[tuple[str, str], bool] = field(default_factory=dict)
+    _outputs: dict[str, Sequence[Value]] = field(default_factory=dict)
+    _extents: dict[tuple[str, str], tuple[float, int]] = field(default_factory=dict)
 
     def types(self, table: str, place: str | None) -> Mapping[str, str]:
         found = self.catalog.table(self._own(table), place, self.budget)
         if found.origin is None or found.origin.dialect != self.dialect:
             return found.columns
         self._origins.append(found.origin)
-        kinds = {**found.columns, **found.kinds}
-        # A view's types are those of its translation.
-        computed = self.catalog.written_out(found.name, self.budget) or {}
-        for column, kind in zip(found.columns, computed.values(), strict=False):
-            if kinds[column] == "numeric":
-                kinds[column] = {"DOUBLE": "ratio", "HUGEINT": "DECIMAL(38,0)"}.get(kind, kind)
-            elif self.dialect == "sqlite" and kind in ("DOUBLE", "JSON"):
-                kinds[column] = "mixed" if kind == "DOUBLE" else "variant"
-        return kinds
+        return {**found.columns, **found.kinds}
+
+    def view_outputs(self, table: str) -> Sequence[Value] | None:
+        found = self._table(table)
+        is_own = found.origin is not None and found.origin.dialect == self.dialect
+        if not (is_own and isinstance(found.view, ForeignView) and self.is_view(table)):
+            return None
+        if found.name not in self._outputs:
+            self._outputs[found.name] = found.view.outputs(self)
+        return self._outputs[found.name]
 
     def is_view(self, table: str) -> bool:
         return self.catalog.written_out(self._own(table), self.budget) is not None
@@ -69,6 +73,17 @@ class CatalogTables:
     def knows_case(self) -> bool:
         return all(origin.knows_case(self.budget) for origin in self._origins[:1])
 
+    def time_zone(self) -> str | None:
+        return self._origins[0].time_zone(self.budget) if self._origins else None
+
+    def extent(self, table: str, column: str) -> tuple[float, int]:
+        if (table, column) not in self._extents:
+            rows = self.rows(table, [column])
+            largest = f"max(abs(try_cast({quote(column)} AS DOUBLE)))"
+            [(size, count)] = self.fetch(f"SELECT nullif({largest}, 'NaN'), count(*) FROM {rows}")
+            self._extents[table, column] = size or 0.0, max(count, 1)
+        return self._extents[table, column]
+
     def has_affinity(self, table: str, column: str) -> bool:
         found = self._table(table)
         if found.has_affinity is None:
@@ -88,8 +103,7 @@ class CatalogTables:
         if found.is_blurred is None or found.kinds.get(column) != "numeric":
             return False
         if (table, column) not in self._blurred:
-            is_inherited = any(self.is_blurred(*one) for one in self._behind(table))
-            self._blurred[table, column] = is_inherited or found.is_blurred(column, self.budget)
+            self._blurred[table, column] = found.is_blurred(column, self.budget)
         return self._blurred[table, column]
 
     def _behind(self, table: str) -> list[tuple[str, str]]:

@@ -1,13 +1,14 @@
 """A DuckDB view's query, read and printed by DuckDB alone, so that it keeps its meaning."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from asp_explain.errors import UnsupportedError
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.store import Store, column_list, quote
-from asp_explain.tables.views import TableNames, require_no_capture
+from asp_explain.tables.views import TableNames, ctes_in_reach, require_no_capture
 from asp_explain.translation.values import Tables
 
 
@@ -36,6 +37,7 @@ def view_select(
         own = in_lower_case.get(((node["schema_name"] or schema).lower(), table.lower()), table)
         if own == table and not node["schema_name"]:
             return node
+        ctes = in_reach[node["schema_name"].lower(), table.lower()]
         require_no_capture(own if node["schema_name"] else table, ctes)
         bare = {"catalog_name": "", "schema_name": "", "qualified_name": {"path": [own]}}
         return {**node, **bare, "table_name": own, "alias": node["alias"] or table}
@@ -45,7 +47,9 @@ def view_select(
         keyword = next(one for one in tokens if one.token_type == sqlglot.TokenType.ALIAS)
         head, body = definition[: keyword.start], definition[keyword.end + 1 :]
         written = sqlglot.parse_one(body, dialect="duckdb")
-        ctes = {cte.alias.lower() for cte in written.find_all(exp.CTE)}
+        in_reach = defaultdict[tuple[str, str], set[str]](set)
+        for one in written.find_all(exp.Table):
+            in_reach[one.db.lower(), one.name.lower()] |= ctes_in_reach(one, "duckdb")
         tree = json.loads(_ask(store, "json_serialize_sql", body), object_hook=renamed)
         query = _ask(store, "json_deserialize_sql", json.dumps(tree))
         sqlglot.parse_one(query, dialect="duckdb")  # That is how its tables will be found.

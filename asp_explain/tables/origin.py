@@ -42,6 +42,10 @@ class Origin(ABC):
         """Whether its `upper` goes beyond ASCII, and treats `i` as most languages do."""
         return [list(row) for row in self.fetch("SELECT upper('éi')", budget)] == [["ÉI"]]
 
+    def time_zone(self, budget: Budget) -> str | None:
+        """That of its sessions, unless it is UTC."""
+        return None
+
     @property
     def snapshot(self) -> int | None:
         """The number of the open transaction, if there is one."""

@@ -16,7 +16,7 @@ from asp_explain.tables.origin import Origin
 from asp_explain.tables.store import Store, T, file_literal, interruptibly, line_limit, quote
 from asp_explain.tables.table import OfferedTable, Table
 from asp_explain.tables.text_rows import from_texts
-from asp_explain.tables.views import TableNames, table_names, view_query
+from asp_explain.tables.views import ForeignView, TableNames, table_names
 
 if TYPE_CHECKING:
     import psycopg
@@ -34,15 +34,18 @@ _BEGIN = """
     SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex
 """
 _COLUMNS = """
-    SELECT n.nspname, c.relname, a.attname,
-        format_type(CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END,
-                    CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END),
+    WITH RECURSIVE domains(own, base, size) AS (
+        SELECT oid, typbasetype, typtypmod FROM pg_type WHERE typtype = 'd'
+        UNION ALL SELECT own, typbasetype, greatest(size, typtypmod)
+        FROM domains JOIN pg_type ON oid = base WHERE typtype = 'd')
+    SELECT n.nspname, c.relname, a.attname, format_type(t.oid, coalesce(d.size, a.atttypmod)),
         EXISTS (SELECT FROM pg_index i
                 WHERE i.indrelid = c.oid AND i.indisprimary AND a.attnum = ANY (i.indkey)),
         c.relkind = 'v', t.typtype = 'e', coalesce(l.collname <> 'default', false),
         coalesce(l.collisdeterministic, true)
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    JOIN pg_attribute a ON a.attrelid = c.oid JOIN pg_type t ON t.oid = a.atttypid
+    JOIN pg_attribute a ON a.attrelid = c.oid LEFT JOIN domains d ON d.own = a.atttypid
+    JOIN pg_type t ON t.oid = coalesce(d.base, a.atttypid) AND t.typtype <> 'd'
     LEFT JOIN pg_collation l ON l.oid = a.attcollation
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND a.attnum > 0 AND NOT a.attisdropped
         AND n.nspname !~ '^pg_|^information_schema$'
@@ -130,6 +133,10 @@ class PostgresServer(Origin):
         query = "SELECT v FROM json_array_elements_text(%s::json) AS listed(v) ORDER BY v"
         return [text for (text,) in self.values(query, budget, json.dumps(texts))]
 
+    def time_zone(self, budget: Budget) -> str | None:
+        [(zone,)] = self.values("SHOW TimeZone", budget)
+        return None if zone.removeprefix("Etc/").upper() in ("UTC", "GMT") else str(zone)
+
     def run(self, work: Callable[["psycopg.Cursor[Any]"], T], budget: Budget) -> T:
         try:
             import psycopg
@@ -211,7 +218,7 @@ def _open(
     view = None
     if columns[0].in_view:
         [(definition,)] = server.values("SELECT pg_get_viewdef(%s::regclass)", budget, relation)
-        view = partial(view_query, name, definition, "postgres", list(declared), names)
+        view = ForeignView(name, definition, "postgres", list(declared), names)
     return Table(
         name,
         {column: _kind(kind) for column, kind in declared.items()},
@@ -220,7 +227,7 @@ def _open(
         key=[column.name for column in columns if column.in_key],
         ranked=[column.name for column in columns if _loses_its_order(column.declared)],
         origin=server,
-        kinds=_own_kinds(server, columns, budget),
+        kinds=_own_kinds(columns),
         is_blurred=partial(_is_blurred, server, relation),
         declared=partial(in_postgres, server.values, relation, names),
     )
@@ -230,9 +237,7 @@ def _is_blurred(server: PostgresServer, relation: str, column: str, budget: Budg
     return bool(server.fetch(_BLURRED.format(quote(column), relation), budget))
 
 
-def _own_kinds(
-    server: PostgresServer, columns: Sequence[_Column], budget: Budget
-) -> dict[str, str]:
+def _own_kinds(columns: Sequence[_Column]) -> dict[str, str]:
     kinds = {}
     for column in columns:
         bare, read_as = re.sub(r"\(.*\)", "", column.declared), _kind(column.declared)
@@ -251,10 +256,6 @@ def _own_kinds(
             kinds[column.name] = "json"
         elif read_as == "VARCHAR" and not is_text:
             kinds[column.name] = "other"
-        elif bare == "timestamp with time zone":
-            [(zone,)] = server.values("SHOW TimeZone", budget)
-            if zone.removeprefix("Etc/") not in ("UTC", "GMT"):
-                kinds[column.name] = "zoned"
     return kinds
 
 

@@ -15,7 +15,7 @@ from asp_explain.tables.origin import Origin
 from asp_explain.tables.store import Store, interruptibly, literal, quote
 from asp_explain.tables.table import VACANT, OfferedTable, Table
 from asp_explain.tables.text_rows import from_texts
-from asp_explain.tables.views import view_query
+from asp_explain.tables.views import ForeignView
 
 _DAY = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
 
@@ -106,7 +106,7 @@ def _open(file: SqliteFile, table: str, definition: str | None, name: str, budge
     read = _SqliteReader(
         file, _plain_scan(file, table, budget), types, with_blanks, bool(definition)
     )
-    view = partial(view_query, name, definition, "sqlite", list(types), {}) if definition else None
+    view = ForeignView(name, definition, "sqlite", list(types), {}) if definition else None
     key = [column for column, _, is_key in found if is_key]
     stated = None if definition else partial(in_sqlite, file, table)
     return Table(

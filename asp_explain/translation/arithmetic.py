@@ -8,6 +8,13 @@ import re
 from dataclasses import replace
 from fractions import Fraction
 
+from asp_explain.translation.magnitudes import (
+    WHOLE_FLOATS,
+    is_positive,
+    outgrows_floats,
+    reach,
+    with_whole_digits,
+)
 from asp_explain.translation.refusals import guarded, untranslatable
 from asp_explain.translation.signatures import Modifiers, as_number, call
 from asp_explain.translation.values import (
@@ -23,6 +30,7 @@ from asp_explain.translation.values import (
 
 #: Two floats above 1. It takes a half that a float holds as a little less, such as 1.005, over.
 _NUDGE = "1.0000000000000004e0"
+_NUDGED_DIGITS = 2  # So many more than a result has must fit into a float, for a nudge to be safe.
 _MOST_DIGITS = 9  # After the point, in a column of floats that is taken for decimals.
 
 
@@ -43,12 +51,17 @@ def operate(source: Source, operator: str, left: Value, right: Value) -> Value:
         result = _quotient(source, a, b) if operator == "/" else _remainder(source, a, b)
     else:
         result = _combined(source, operator, a, b)
+    if operator in "+*":
+        result = replace(result, is_positive=lambda: all(is_positive(source, v) for v in (a, b)))
+    result = with_whole_digits(source, result)
     most = {"snowflake": max(a.scale, b.scale, 12), "bigquery": 9}.get(source.dialect, 38)
     if result.kind == "decimal" and result.scale > most:  # They round a long product.
         return derived(f"round({result.sql}, {most})", "decimal", result, scale=most)
     if result.kind == "decimal" and operator != "/" and (a.shown, b.shown) != (None, None):
         digits = [one.scale if one.shown is None else one.shown for one in (a, b)]
-        return selected(replace(result, shown=sum(digits) if operator == "*" else max(digits)))
+        return selected(
+            source, replace(result, shown=sum(digits) if operator == "*" else max(digits))
+        )
     return result
 
 
@@ -63,6 +76,8 @@ def widest(kinds: set[str], source: Source) -> str:
 def _remainder(source: Source, a: Value, b: Value) -> Value:
     """DuckDB takes that of wide decimals as floats, unless they have one type."""
     scale = max(a.scale, b.scale)
+    if source.has_booleans:
+        b = divisor(source, b, a)
     if scale and {a.kind, b.kind} <= EXACT:
         a, b = (replace(one, sql=f"CAST({one.sql} AS DECIMAL(38, {scale}))") for one in (a, b))
     return replace(call(source, "%", a, b), scale=scale)
@@ -77,7 +92,12 @@ def _combined(source: Source, operator: str, a: Value, b: Value) -> Value:
     if kind == "int" and source.dialect != "postgres":  # The others have no 32-bit arithmetic.
         left, kind = f"CAST({a.sql} AS BIGINT)", "bigint"
     scale = a.scale + b.scale if operator == "*" else max(a.scale, b.scale)
-    result = derived(f"{left} {operator} {b.operand}", kind, a, b, scale=scale)
+    result = replace(
+        derived(f"{left} {operator} {b.operand}", kind, a, b, scale=scale),
+        size=lambda: (
+            max(a.size(), 1) * max(b.size(), 1) if operator == "*" else a.size() + b.size()
+        ),
+    )
     if kind != "ratio":
         return result
     constant = (a.constant or b.constant) if operator == "*" else None
@@ -97,10 +117,10 @@ def _into_fraction(source: Source, operator: str, a: Value, b: Value) -> Value |
         factor = Fraction(other.constant or 3)
         if not factor or 10**40 % factor.numerator:
             return None
-        return _ratio(_combined(source, "*", _wide(top), other), bottom)
+        return _ratio(source, _combined(source, "*", _wide(top), other), bottom)
     scaled = _combined(source, "*", _wide(_bare(bottom)), other)
     terms = (top, scaled) if ratio is a else (scaled, top)
-    return _ratio(_combined(source, operator, *terms), bottom)
+    return _ratio(source, _combined(source, operator, *terms), bottom)
 
 
 def _wide(value: Value) -> Value:
@@ -110,7 +130,7 @@ def _wide(value: Value) -> Value:
 
 
 def _quotient(source: Source, a: Value, b: Value) -> Value:
-    b, kinds = divisor(source, b), {a.kind, b.kind}
+    b, kinds = divisor(source, b, a), {a.kind, b.kind}
     if kinds <= WHOLE and source.dialect in ("postgres", "sqlite"):
         return derived(f"{a.operand} // {b.operand}", widest(kinds, source), a, b)
     sql = f"{a.operand} / {b.operand}"
@@ -124,32 +144,37 @@ def _quotient(source: Source, a: Value, b: Value) -> Value:
         return derived(guarded(sql, is_in_doubt, f"{reason}; cast it to REAL"), "mixed", a, b)
     if not kinds <= EXACT:
         return derived(sql, "rough", a, b)
-    return _at_scale(source, _ratio(a, b), a.scale if a.shown is None else a.shown)
+    return _at_scale(source, _ratio(source, a, b), a.scale if a.shown is None else a.shown)
 
 
-def divisor(source: Source, value: Value) -> Value:
+def divisor(source: Source, value: Value, dividend: Value) -> Value:
     """Dividing by zero gives NULL in SQLite and MySQL, and an error elsewhere.
 
-    An aggregate is zero on some sub-instances, where the query has no value, as with NULL.
+    A count of all rows is zero only without any, where the query has no value, as with NULL.
     """
     if value.constant is not None and float(value.constant):
         return value
     if _bare(value) != value:
         return value
     sql = f"nullif({value.sql}, 0)"
-    if source.has_booleans and not value.aggregated:
-        sql = guarded(value.sql, f"{value.operand} = 0", f"{source.dialect} divides by zero here")
+    is_mean = value.sql.startswith("count(") and dividend.sql == f"sum{value.sql[5:]}"
+    if source.has_booleans and not (value.aggregated and (is_mean or is_positive(source, value))):
+        reason = f"{source.dialect} divides by zero here, on all rows or some; use nullif(…, 0)"
+        sql = guarded(value.sql, f"{value.operand} = 0 AND {dividend.operand} IS NOT NULL", reason)
     return replace(value, sql=sql, constant=None)
 
 
-def _ratio(top: Value, bottom: Value) -> Value:
+def _ratio(source: Source, top: Value, bottom: Value) -> Value:
     """As floats, 0.3 / 0.1 is not 3. Whole numbers divide to the nearest float."""
     sides = [top.operand, bottom.operand]
     if scale := max(top.scale, bottom.scale):
         sides = [f"({_wide(one).operand} * {10**scale})" for one in (top, _bare(bottom))]
         if _bare(bottom) != bottom:  # The tracer knows a ratio of sums by an outermost `nullif`.
             sides[1] = f"nullif({sides[1]}, 0)"
-    return replace(derived(" / ".join(sides), "ratio", top, bottom), fraction=(top, bottom))
+    is_long = any(outgrows_floats(source, v, 0 if v.aggregated else scale) for v in (top, bottom))
+    result = derived(" / ".join(sides), "rough" if is_long else "ratio", top, bottom)
+    least = abs(float(bottom.constant or (1 if bottom.aggregated else 10**-bottom.scale)))
+    return replace(result, fraction=(top, bottom), size=lambda: top.size() / least)
 
 
 def _bare(value: Value) -> Value:
@@ -163,21 +188,44 @@ def _at_scale(source: Source, ratio: Value, scale: int) -> Value:
     """A quotient with as many digits as its system gives it, for a dividend of this scale."""
     match source.dialect:
         case "mysql":
-            return _rounded_ratio(ratio, scale + 4)
+            return _rounded_ratio(source, ratio, scale + 4)
         case "snowflake":
-            return _rounded_ratio(ratio, max(scale, min(scale + 6, 12)))
+            return _rounded_ratio(source, ratio, max(scale, min(scale + 6, 12)))
         case "bigquery":
-            return _rounded_ratio(ratio, 9)
+            return _rounded_ratio(source, ratio, 9)
     return ratio
 
 
-def _rounded_ratio(value: Value, digits: int) -> Value:
+def _rounded_ratio(source: Source, value: Value, digits: int) -> Value:
     scale = max(digits, 0)
     rounding = f"round({value.operand} * {_NUDGE}, {digits})" if digits else f"round({value.sql})"
     if value.kind == "rough":
         rounding = _away_from_edge(rounding, value, f"* 1e{digits} + 0.5")
     result = derived(f"CAST({rounding} AS DECIMAL(38, {scale}))", "decimal", value, scale=scale)
-    return replace(result, rounding=rounding, prints_alike=True)
+    result = replace(result, rounding=rounding, prints_alike=True)
+    size = reach(source, value)
+    if value.fraction is None or value.fraction[1].aggregated:  # The number of rows cancels out.
+        size = value.size()
+    is_long = value.kind == "rough" or size * 10.0 ** (digits + _NUDGED_DIGITS) >= WHOLE_FLOATS
+    # PostgreSQL's quotient of long numbers is itself rounded.
+    is_exact = value.kind == "ratio" or (value.fraction and source.dialect != "postgres")
+    if digits < 0 or not (is_long and is_exact):
+        return result
+    is_shown_rightly = value.aggregated and value.kind == "ratio" and size < 1e10
+    sql = _in_full(value, digits, rounds=True)
+    return replace(result, sql=sql, rounding=rounding if is_shown_rightly else None)
+
+
+def _in_full(ratio: Value, digits: int, rounds: bool) -> str:
+    """A quotient as a decimal, rounded or cut, where a float has too few digits for a nudge."""
+    if ratio.fraction is None:  # The shortest text of a float has no noise in it.
+        decimal = f"CAST(CAST({ratio.sql} AS TEXT) AS DECIMAL(38, {digits if rounds else 20}))"
+        return decimal if rounds else f"CAST(trunc({decimal}, {digits}) AS DECIMAL(38, {digits}))"
+    scale = max(one.scale for one in ratio.fraction)
+    top, bottom = (f"CAST({_wide(v).operand} * {10**scale} AS HUGEINT)" for v in ratio.fraction)
+    half = f" + sign({top}) * abs({bottom})" if rounds else ""
+    units = f"CAST(({top} * {2 * 10**digits}{half}) // ({bottom} * 2) AS DECIMAL(38, 0))"
+    return f"({units} * 0.{'1'.zfill(digits)})" if digits else units
 
 
 def _away_from_edge(sql: str, value: Value, shift: str = "") -> str:
@@ -189,26 +237,32 @@ def _away_from_edge(sql: str, value: Value, shift: str = "") -> str:
 
 def _cut(source: Source, value: Value) -> Value:
     """MySQL computes on with a mean's digits in groups of nine, and drops the rest."""
-    if source.dialect != "mysql" or value.kind != "ratio":
+    if source.dialect != "mysql" or value.kind not in INEXACT:
         return value
     scale = -(-(value.shown or 1) // 9) * 9
     cut = f"trunc({value.operand} * {_NUDGE} * 1e{scale}) / 1e{scale}"
-    return replace(value, sql=f"CAST({cut} AS DECIMAL(38, {scale}))", kind="decimal", scale=scale)
+    sql = f"CAST({cut} AS DECIMAL(38, {scale}))"
+    if value.size() * 10.0 ** (scale + _NUDGED_DIGITS) >= WHOLE_FLOATS:
+        sql = _in_full(value, scale, rounds=False)
+    return replace(value, sql=sql, kind="decimal", scale=scale, fraction=None)
 
 
 def mean(source: Source, value: Value, modifiers: Modifiers) -> Value:
     value = as_number(source, value)
     result = call(source, "avg", value, modifiers=modifiers)
     is_float = source.dialect == "sqlite" or (source.dialect == "bigquery" and value.kind in WHOLE)
+    result = replace(result, is_positive=lambda: is_positive(source, value))
     if value.kind not in EXACT or is_float:
-        return result
-    total = Value(modifiers("sum", value.sql), "decimal", value.scale, aggregated=True)
+        return with_whole_digits(source, result)
+    total = replace(result, sql=modifiers("sum", value.sql), kind="decimal", scale=value.scale)
     count = Value(f"nullif({modifiers('count', value.sql)}, 0)", "bigint", aggregated=True)
-    result = replace(result, kind="ratio", fraction=(total, count))
+    ratio = _ratio(source, total, count)
+    result = replace(result, kind=ratio.kind, fraction=ratio.fraction)
     if value.scale:  # DuckDB's mean of three times 1.10 is not the float nearest to 1.1.
-        result = replace(result, sql=_ratio(total, count).sql)
+        result = replace(result, sql=ratio.sql)
+    result = with_whole_digits(source, result)
     if source.dialect == "mysql":
-        return replace(result, shown=value.scale + 4, fraction=None)
+        return replace(result, shown=value.scale + 4)
     return _at_scale(source, result, value.scale)
 
 
@@ -223,7 +277,8 @@ def rounded(source: Source, value: Value, digits: Value | None = None) -> Value:
     if source.dialect == "postgres" and digits and value.kind == "float":
         value = as_decimal(source, value)  # It has this only for `numeric`, which a file lacks.
     if value.kind in INEXACT:
-        return _rounded_ratio(value, places if value.shown is None else min(places, value.shown))
+        places = places if value.shown is None else min(places, value.shown)
+        return _rounded_ratio(source, value, places)
     if value.kind == "decimal" or (value.kind in WHOLE and digits and source.dialect != "bigquery"):
         places = places if value.shown is None else min(places, value.shown)
         scale = min(max(places, 0), value.scale)
@@ -240,12 +295,12 @@ def to_whole(source: Source, name: str, value: Value) -> Value:
     return result
 
 
-def selected(value: Value) -> Value:
+def selected(source: Source, value: Value) -> Value:
     """A value with the digits that MySQL shows of it."""
     if value.shown is None:
         return value
-    if value.kind == "ratio":
-        return _rounded_ratio(value, value.shown)
+    if value.kind in INEXACT:
+        return _rounded_ratio(source, value, value.shown)
     return derived(f"round({value.sql}, {value.shown})", "decimal", value, scale=value.shown)
 
 

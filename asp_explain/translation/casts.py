@@ -7,10 +7,11 @@ from sqlglot import exp
 
 from asp_explain.translation import patterns
 from asp_explain.translation.arithmetic import as_decimal, rounded, selected
+from asp_explain.translation.magnitudes import is_positive
 from asp_explain.translation.parser import unknown
 from asp_explain.translation.refusals import string, untranslatable
 from asp_explain.translation.signatures import as_moment, as_number, as_text, call
-from asp_explain.translation.values import EXACT, INEXACT, WHOLE, Source, Value, derived
+from asp_explain.translation.values import EXACT, INEXACT, NUMBERS, WHOLE, Source, Value, derived
 
 _TARGETS = {
     **dict.fromkeys(["TINYINT", "SMALLINT", "INT"], "int"),
@@ -37,7 +38,15 @@ _CLOCK = r"-?\d\d?:[0-5]\d(:[0-5]\d)?"
 
 
 def cast(source: Source, value: Value, to: exp.DataType, tries: bool = False) -> Value:
-    target, value = _target(source, to), value if to.is_type("decimal") else selected(value)
+    result = _cast(source, value, to, tries)
+    keeps_digits = result.kind in ("float", "ratio") or result.scale >= value.scale
+    if result.kind in NUMBERS and keeps_digits and value.kind in (*EXACT, result.kind):
+        return replace(result, is_positive=lambda: is_positive(source, value))
+    return result
+
+
+def _cast(source: Source, value: Value, to: exp.DataType, tries: bool) -> Value:
+    target, value = _target(source, to), value if to.is_type("decimal") else selected(source, value)
     if target == "list" and value.kind == "list":
         [element] = to.expressions
         if _target(source, element) == value.element and not element.expressions:
@@ -49,6 +58,8 @@ def cast(source: Source, value: Value, to: exp.DataType, tries: bool = False) ->
         raise unknown(to)
     if value.kind == "null":
         return Value("NULL", "null")
+    if target == "int" and re.fullmatch(r"'-\d{1,9}'", value.sql):
+        return as_number(source, value)  # So PostgreSQL prints a negative number in a view.
     if tries and value.kind == "text" and target != "text":
         value = call(source, f"try_cast_{target}", value)
     if target == "text":
@@ -73,6 +84,7 @@ def interval(source: Source, amount: Value, unit: str) -> Value:
     text = f"{amount.constant} {unit}".replace(",", " ").strip().lower()
     if source.dialect == "postgres":  # As in '1 month - 1 day'.
         text = re.sub(r"(?<=[a-z] )- +(?=\d+ *[a-z])", "-", text)
+        text = re.sub(r"(?<=[a-z] )\+(?=\d)", "", text)
     terms = re.findall(r"(-?\d+(?:\.\d+(?= *s))?) *([a-z]+)", text)
     rest = re.sub(r"-?[\d.]+ *[a-z]+", "", text).strip()
     is_plain = all(patterns.is_unit(word) for _, word in terms) and "+" not in text

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+from asp_explain.translation.magnitudes import WHOLE_FLOATS
 from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.values import INEXACT, Source, Value, joint_domain, listed
 
@@ -70,6 +71,9 @@ def is_blurred(source: Source, value: Value) -> bool:
 def _require_sharp(source: Source, value: Value, clause: str) -> None:
     if (value.stored or not value.aggregated) and is_blurred(source, value):
         raise untranslatable(f"{clause} hangs on the last digits of a long `numeric`; round it")
+    sizes = (source.tables.extent(*column)[0] for column in value.columns)
+    if value.kind == "rough" and any(size >= WHOLE_FLOATS for size in sizes):
+        raise untranslatable(f"{clause} hangs on the last digits of a quotient of long numbers")
 
 
 def _json_clash(source: Source, values: Sequence[Value]) -> str | None:

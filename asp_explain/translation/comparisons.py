@@ -8,6 +8,7 @@ from fractions import Fraction
 from asp_explain.translation.arithmetic import widest
 from asp_explain.translation.casts import interval
 from asp_explain.translation.collations import equality_keys, folded, is_ascii, order_keys
+from asp_explain.translation.magnitudes import WHOLE_FLOATS, is_positive, outgrows_floats
 from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.signatures import as_moment, as_number, as_text, call, padded
 from asp_explain.translation.values import (
@@ -25,7 +26,7 @@ from asp_explain.translation.values import (
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _EQUALITIES = ("=", "<>", "IS DISTINCT FROM", "IS NOT DISTINCT FROM")
-BLURRED = "a quotient or a long `numeric`; round it"
+BLURRED = "a quotient or a long number; round it"
 _NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
 
 
@@ -134,6 +135,7 @@ def merged(source: Source, sql: str, values: Sequence[Value]) -> Value:
         prints_alike=not any(scales) and all(v.kind in WHOLE or v.prints_alike for v in values),
         domain=joint_domain(values),
         element=values[0].element,
+        is_positive=lambda: all(one.kind == "null" or is_positive(source, one) for one in values),
     )
 
 
@@ -146,8 +148,10 @@ def keys(source: Source, operator: str, values: Sequence[Value]) -> list[Value]:
         has_number = any(re.fullmatch(_NUMBER, one.constant or "") for one in values)
         if has_number and any(_has_affinity(source, one) for one in values):
             raise untranslatable("SQLite reads text as a number beside a column not declared TEXT")
-    if source.dialect == "postgres" and "ratio" in _kinds(values) and any(map(_is_long, values)):
-        values = [replace(one, kind="rough") if one.kind == "ratio" else one for one in values]
+    # DuckDB compares an exact number with a float as floats, and SQLite does not.
+    floats = {"float", "mixed"} if source.dialect == "sqlite" else {"ratio"}
+    if floats & _kinds(values) and any(_is_long(source, one) for one in values):
+        values = [replace(one, kind="rough") if one.kind in floats else one for one in values]
     return (equality_keys if operator in _EQUALITIES else order_keys)(source, values)
 
 
@@ -160,13 +164,19 @@ def compare(source: Source, operator: str, left: Value, right: Value) -> Value:
         sql = f"{a.operand} {operator} {bound}"
     elif "rough" in (a.kind, b.kind):
         is_near = f"abs({a.operand} - {b.operand}) < 1e-14 * abs({a.sql})"
+        if source.dialect == "sqlite":
+            is_near += f" AND abs({a.sql}) >= {WHOLE_FLOATS}"
         sql = guarded(sql, is_near, f"a comparison hangs on the last digits of {BLURRED}")
     return derived(sql, "bool", a, b)
 
 
-def _is_long(value: Value) -> bool:
-    """Whether it is a literal with more digits than a float keeps."""
-    return len((value.constant or "").replace(".", "").strip("-0")) > 15
+def _is_long(source: Source, value: Value) -> bool:
+    """Whether it is an exact number that may have more digits than a float keeps."""
+    if value.kind not in EXACT:
+        return False
+    if value.constant is not None:
+        return len(value.constant.replace(".", "").strip("-0")) > 15 or value.size() >= WHOLE_FLOATS
+    return outgrows_floats(source, value, 0 if value.aggregated else value.scale)
 
 
 def _past_ties(exact: Value, operator: str, rough: Value) -> str | None:
@@ -237,6 +247,8 @@ def _beside_char(source: Source, value: Value, compared: bool) -> Value:
 def _as_moments(source: Source, values: Sequence[Value]) -> list[Value]:
     converted = [as_moment(source, one) for one in values]
     typed = _kinds([one for one in values if not one.is_text_literal])
+    if "instant" in typed and source.tables.time_zone():
+        return [call(source, "cast_instant", v) if v.kind in MOMENTS else v for v in converted]
     if {"date", "text"} <= typed:  # Whether the text keeps its time of day is not settled.
         return list(values)
     if typed == {"date"} and source.dialect != "mysql":  # The literal is read as a date, too.

@@ -19,6 +19,7 @@ from asp_explain.translation.comparisons import (
     truth,
 )
 from asp_explain.translation.functions import Functions, choice
+from asp_explain.translation.magnitudes import as_in_sqlite, is_tested_for_zero
 from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.refusals import string, untranslatable
 from asp_explain.translation.scopes import Columns, Scope
@@ -62,6 +63,8 @@ class Expressions:
     def __call__(self, node: exp.Expr) -> Value:
         _require_clear_precedence(node, self.source.dialect)
         value = self._translated(node)
+        if self.source.dialect == "sqlite" and not isinstance(node, exp.Paren):
+            value = as_in_sqlite(self.source, value)
         is_by_row = not value.aggregated and not node.find(exp.Query)
         if is_by_row and not isinstance(node, exp.Column | exp.Paren):
             crosses = value.kind == "text" and self.source.dialect == "mysql"
@@ -75,7 +78,10 @@ class Expressions:
     def _translated(self, node: exp.Expr) -> Value:
         source, kind = self.source, type(node)
         if kind in _ARITHMETIC:
-            return operate(source, _ARITHMETIC[kind], self(node.this), self(node.expression))
+            left, right = self(node.this), self(node.expression)
+            if kind is exp.Div and right.aggregated and is_tested_for_zero(node.expression):
+                right = replace(right, sql=f"nullif({right.sql}, 0)")  # It needs no guard.
+            return operate(source, _ARITHMETIC[kind], left, right)
         if kind in _COMPARISONS:
             return self._comparison(_COMPARISONS[kind], node.this, node.expression)
         if kind in _OPERATORS:
@@ -83,6 +89,8 @@ class Expressions:
         match node:
             case exp.Paren():
                 return self(node.this)
+            case exp.Anonymous(this="+", expressions=[operand]):  # It drops SQLite's affinity.
+                return replace(self(operand), stored=False)
             case exp.Column() if isinstance(node.this, exp.Identifier):
                 require_only(node, "this", "table", "db", "catalog", "shadow")
                 return self.scope.resolve(node)
@@ -99,7 +107,7 @@ class Expressions:
             case exp.Neg() if isinstance(node.this, exp.Literal) and node.this.is_number:
                 return number(source, f"-{node.this.name}")
             case exp.Neg():
-                return call(source, "negative", selected(self(node.this)))
+                return call(source, "negative", selected(source, self(node.this)))
             case exp.Not():
                 return _negated(self.condition(node.this))
             case exp.And() | exp.Or():

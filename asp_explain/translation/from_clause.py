@@ -83,7 +83,7 @@ def _add(node: exp.Expr, value: Expressions) -> None:
     match node:
         case exp.Table(this=exp.Identifier()):
             require_only(node, "this", "alias", "db", "catalog", "joins")
-            table = None if node.name.lower() in scope.ctes and not node.db else _table_name(node)
+            table = None if node.name.lower() in scope.ctes and not node.db else table_name(node)
             if table is None:
                 columns = scope.ctes[node.name.lower()]
             else:
@@ -131,7 +131,7 @@ def _without_pivot(node: exp.Expr, value: Expressions) -> exp.Expr:
     return subquery
 
 
-def _table_name(table: exp.Table) -> str:
+def table_name(table: exp.Table) -> str:
     return ".".join(filter(None, [table.db, table.name]))
 
 

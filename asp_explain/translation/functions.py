@@ -8,10 +8,11 @@ from functools import reduce
 from sqlglot import exp
 
 from asp_explain.errors import notify
-from asp_explain.translation.arithmetic import mean, operate, rounded, selected, to_whole
+from asp_explain.translation.arithmetic import divisor, mean, operate, rounded, selected, to_whole
 from asp_explain.translation.casts import cast
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.comparisons import alike, compare, merged, truth
+from asp_explain.translation.magnitudes import is_filled, is_positive
 from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.patterns import around_computed
 from asp_explain.translation.refusals import string, untranslatable
@@ -32,6 +33,7 @@ from asp_explain.translation.values import (
     Value,
     derived,
     joint_domain,
+    listed,
 )
 from asp_explain.translation.windows import CallModifiers, unwrapped
 
@@ -155,7 +157,7 @@ def _name_and_arguments(node: exp.Expr) -> tuple[str, list[exp.Expr]]:
 
 def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
     if name not in ("round", "floor", "ceil", "ceiling", "truncate", "nullif", "if"):
-        arguments = list(map(selected, arguments))
+        arguments = [selected(source, one) for one in arguments]
     if source.dialect == "snowflake" and (found := _CONVERSION.fullmatch(name)) and arguments:
         return _conversion(source, found[2] or found[4], arguments, name.startswith("try_"))
     match name, arguments:
@@ -190,11 +192,13 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
             )
         case "mod", [top, bottom] if source.dialect != "sqlite":
             return operate(source, "%", top, bottom)
+        case "div", [top, bottom] if {top.kind, bottom.kind} <= WHOLE:
+            return call(source, name, top, divisor(source, bottom, top))
         case "safe_divide", [top, bottom]:
             return operate(source, "/", top, _scalar(source, "nullif", [bottom, _ZERO]))
         case "div0" | "div0null", [top, bottom]:
-            divisor = _scalar(source, "zeroifnull", [bottom]) if name == "div0null" else bottom
-            is_zero = f"{divisor.operand} = 0 AND {top.operand} IS NOT NULL"
+            tested = _scalar(source, "zeroifnull", [bottom]) if name == "div0null" else bottom
+            is_zero = f"{tested.operand} = 0 AND {top.operand} IS NOT NULL"
             quotient = _scalar(source, "safe_divide", arguments)
             return choice(source, [derived(is_zero, "bool", top, bottom)], [_ZERO, quotient])
         case "round", [_] | [_, _]:
@@ -222,9 +226,9 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
             return _formatted(source, moment, pattern, lambda p: call(source, name, p, moment))
         case "extract", [_, _]:
             return replace(call(source, name, *arguments), prints_alike=True)
-        case "field", [value, *listed] if listed and source.dialect == "mysql":
+        case "field", [value, *members] if members and source.dialect == "mysql":
             places = [number(source, str(k)) for k in (*range(1, len(arguments)), 0)]
-            return choice(source, [compare(source, "=", value, one) for one in listed], places)
+            return choice(source, [compare(source, "=", value, one) for one in members], places)
         case "strftime", [pattern, *steps] if len(steps) > 1:
             return call(source, name, pattern, _modified(source, steps))
     return call(source, name, *arguments)
@@ -280,10 +284,22 @@ def _extreme(source: Source, name: str, arguments: Sequence[Value]) -> Value:
     return merged(source, sql, values)
 
 
+def _require_exact_sums(source: Source, term: Value) -> None:
+    """PostgreSQL adds `real` values in 24 bits, so a rounding depends on the rows' order."""
+    if relation := listed(term.domain):
+        rows = max((source.tables.extent(*one)[1] for one in term.columns), default=1)
+        unit = (
+            f"(SELECT power(2, ceil(log2(max(abs(v)) * {rows}e0 + 1e-300)) - 24) FROM {relation})"
+        )
+        if not source.tables.fetch(f"FROM {relation} WHERE v::DOUBLE % {unit} <> 0 LIMIT 1"):
+            return
+    raise untranslatable("PostgreSQL rounds a sum of `real` row by row; cast to double precision")
+
+
 def _over_rows(
     source: Source, name: str, arguments: list[Value], modifiers: CallModifiers
 ) -> Value:
-    arguments = list(map(selected, arguments))
+    arguments = [selected(source, one) for one in arguments]
     if modifiers.distinct:
         require_plain_equality(source, arguments, "DISTINCT")
     if name.startswith("percentile_") and modifiers.order:
@@ -306,7 +322,7 @@ def _over_rows(
     if name == "avg":
         # Where MySQL stores rows between steps, a mean has only the digits that it shows.
         result = mean(source, arguments[0], modifiers)
-        return selected(result) if modifiers.scope.stores_rows else result
+        return selected(source, result) if modifiers.scope.stores_rows else result
     picked = arguments[:1]
     if name in ("lag", "lead") and len(arguments) == 3:
         value, default = picked = alike(source, [arguments[0], arguments[2]])
@@ -323,14 +339,28 @@ def _over_rows(
         if key != ranked:
             sql = modifiers(f"arg_{name[:3]}", f"{arguments[0].sql}, {key.sql}")
             return replace(merged(source, sql, picked), aggregated=True)
+    is_of_reals = name == "sum" and source.dialect == "postgres" and arguments[0].kind == "real"
+    if is_of_reals:
+        _require_exact_sums(source, arguments[0])
     if name == "sum":
         arguments = [as_number(source, arguments[0])]
     result = call(source, name, *arguments, modifiers=modifiers)
     if name in _PICKING:
         chosen = merged(source, result.sql, picked)
         return replace(chosen, aggregated=True, domain=joint_domain(picked))
+    if is_of_reals:
+        return replace(call(source, "cast_real", result), rounding=result.sql)
     if name == "sum":
-        return replace(result, prints_alike=arguments[0].kind in WHOLE or arguments[0].prints_alike)
+        [term] = arguments
+        result = replace(result, is_positive=lambda: is_positive(source, term))
+        return replace(result, prints_alike=term.kind in WHOLE or term.prints_alike)
+    if name == "count":
+        takes_all = not modifiers.where and " BETWEEN " not in result.sql  # A frame may be empty.
+        return replace(
+            result,
+            size=lambda: 1.0,
+            is_positive=lambda: takes_all and all(is_filled(source, one) for one in arguments),
+        )
     if modifiers.limit:
         return replace(result, sql=f"list_slice({result.sql}, 1, {modifiers.limit})")
     return result

@@ -6,7 +6,7 @@ merges functions that differ.
 
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 from sqlglot import Dialect, Parser, TokenType, exp
 
@@ -50,11 +50,22 @@ def unknown(node: exp.Expr) -> Exception:
     return untranslatable(f"there is no rule for `{shown}`")
 
 
+def _with_plus(operand: exp.Expr | None) -> exp.Expr | None:
+    if operand is None or isinstance(operand, exp.Literal):
+        return operand
+    return exp.Anonymous(this="+", expressions=[operand])
+
+
 @cache
 def _parser(dialect: str) -> type[Parser]:
     base: Any = Dialect.get_or_raise(dialect).parser_class
 
     class CallParser(base):  # type: ignore[misc]
+        if dialect == "sqlite":  # sqlglot drops a unary plus, which counts there.
+            UNARY_PARSERS: ClassVar = base.UNARY_PARSERS | {
+                TokenType.PLUS: lambda parser: _with_plus(parser._parse_unary())
+            }
+
         def _parse_function_call(
             self, functions: Any = None, anonymous: bool = False, *rest: Any, **options: Any
         ) -> Any:

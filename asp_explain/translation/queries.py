@@ -14,7 +14,7 @@ from asp_explain.translation.arithmetic import selected
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.comparisons import alike, merged
 from asp_explain.translation.expressions import Expressions, is_nocase
-from asp_explain.translation.from_clause import read_from, renamed, verbatim
+from asp_explain.translation.from_clause import read_from, renamed, table_name, verbatim
 from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.refusals import untranslatable
 from asp_explain.translation.scopes import Columns, Scope, identifier
@@ -25,18 +25,30 @@ _ENDINGS = ("with_", "order", "limit", "offset")
 _CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "qualify", "windows")
 
 
-def translate(tree: exp.Query, source: Source, text: Text, is_view: bool = False) -> exp.Query:
+def translate(tree: exp.Query, source: Source, text: Text) -> exp.Query:
     """A copy of a query that `parser.parse` gave, which means the same once printed for DuckDB."""
+    return with_outputs(tree, source, text, is_view=False)[0]
+
+
+def with_outputs(
+    tree: exp.Query, source: Source, text: Text, is_view: bool
+) -> tuple[exp.Query, Columns]:
+    """The translation, and what is known of its columns."""
     holder = exp.Subquery(this=tree.copy())
     holder.this.meta["is_outermost"] = not is_view
+    scope, ctes = Scope(source, text), {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
     try:
-        _query(holder.this, Scope(source, text))
+        # The tables' database has a locale and a time zone, which hold before the first FROM too.
+        for table in tree.find_all(exp.Table):
+            if isinstance(table.this, exp.Identifier) and table.name.lower() not in ctes:
+                source.tables.types(table_name(table), scope.place(table.this))
+        outputs = _query(holder.this, scope)
     except UnsupportedError as error:
         raise UnsupportedError(str(error), text.name) from None
     except RecursionError:
         raise LimitError("the query nests too deeply. Flatten it.", text.name) from None
     translated: exp.Query = holder.this.pop()
-    return translated
+    return translated, outputs
 
 
 def _query(node: exp.Expr, outer: Scope) -> Columns:
@@ -58,7 +70,10 @@ def _query(node: exp.Expr, outer: Scope) -> Columns:
     _order(node, scope)
     if node.meta.get("is_operand"):
         return scope.outputs
-    return [(name, replace(selected(value), constant=None)) for name, value in scope.outputs]
+    return [
+        (name, replace(selected(scope.source, value), constant=None))
+        for name, value in scope.outputs
+    ]
 
 
 def _define(cte: exp.CTE, clause: exp.With, scope: Scope) -> None:
@@ -74,12 +89,19 @@ def _define(cte: exp.CTE, clause: exp.With, scope: Scope) -> None:
         return
     clause.set("recursive", True)
     first = renamed(_query(body.this.copy(), scope), cte)
-    scope.ctes[name] = [(own, replace(value, domain=unknown_domain)) for own, value in first]
+    may_grow = body.expression.find(exp.Mul) is not None
+    scope.ctes[name] = [(own, _recurring(value, may_grow)) for own, value in first]
     # DuckDB casts what the recursion adds to the types of the first rows.
     for (own, start), (_, later) in zip(first, _query(body, scope), strict=False):
         is_same = (start.kind, start.scale) == (later.kind, later.scale)
         if not is_same and {start.kind, later.kind} != {"int", "bigint"}:
             raise untranslatable(f"the recursion changes the type of `{own}`; cast its first value")
+
+
+def _recurring(first: Value, may_grow: bool) -> Value:
+    """What is known of a column of a recursion, given its first rows."""
+    size = (lambda: 2.0**63) if may_grow else first.size
+    return replace(first, domain=unknown_domain, size=size, is_positive=lambda: False)
 
 
 def _set_operation(node: exp.SetOperation, scope: Scope) -> None:
@@ -191,7 +213,7 @@ def _outputs(select: exp.Select, value: Expressions) -> None:
             continue
         name, bare = _output_name(item, scope, bool(is_outermost)), item.unalias()
         result = value(bare)
-        shown = result if select.meta.get("is_operand") else selected(result)
+        shown = result if select.meta.get("is_operand") else selected(scope.source, result)
         sql = _displayed(scope.source, shown) if is_outermost else shown.sql
         is_plain = isinstance(item, exp.Column) and sql.split(".", 1)[-1] == identifier(name.name)
         item.replace(verbatim(sql) if is_plain else verbatim(f"{sql} AS {identifier(name.name)}"))
@@ -315,6 +337,8 @@ def _term(
         is_rewritten = result.rounding or (result.kind == "text" and result.scale)
         position = next(same, None) if is_rewritten or result.kind == "variant" else None
     is_kept = position is not None and key.sql == result.sql
+    if not is_kept and re.fullmatch(r"[-(]*[\d.]+(e[-+]?\d+)?\)*|'[^']*'", key.sql):
+        key = replace(key, sql=f"coalesce({key.sql}, NULL)")  # DuckDB would see a position.
     term.replace(exp.Literal.number((position or 0) + 1) if is_kept else verbatim(key.sql))
     return result
 

@@ -215,6 +215,9 @@ def _possible_rows(source: Source, relation: Relation, read: dict[str, Value]) -
 
 def table_columns(source: Source, table: str, place: str) -> Columns:
     columns, types, is_view = [], source.tables.types(table, place), source.tables.is_view(table)
+    if (outputs := source.tables.view_outputs(table)) is not None:
+        named = zip(types, outputs, strict=True)
+        return [(name, _of_view(source, table, name, value)) for name, value in named]
     for name, declared in types.items():
         value = Value("", declared if declared.islower() else _KINDS.get(declared, "other"))
         if sized := re.fullmatch(r"(DECIMAL|char|label)\((?:\d+, ?)?(\d+)\)", declared):
@@ -226,9 +229,17 @@ def table_columns(source: Source, table: str, place: str) -> Columns:
             value = Value("", "other")
         domain = partial(_column_domain, source, table, name)
         is_computed = is_view and value.kind in NUMBERS  # It may be an aggregate.
-        value = replace(value, stored=True, columns=frozenset({(table, name)}))
+        size = partial(_largest, source, table, name)
+        value = replace(value, stored=True, columns=frozenset({(table, name)}), size=size)
         columns.append((name, replace(value, aggregated=is_computed, domain=domain)))
     return columns
+
+
+def _of_view(source: Source, view: str, name: str, value: Value) -> Value:
+    """A view's column is a subquery's, except that SQLite is asked for its affinity."""
+    if source.dialect != "sqlite":
+        return value
+    return replace(value, stored=True, columns=frozenset({(view, name)}))
 
 
 def identifier(name: str) -> str:
@@ -242,6 +253,10 @@ def _reserved() -> frozenset[str]:
     with duckdb.connect() as connection:
         words = {word for (word,) in connection.execute(select).fetchall()}
     return frozenset(words | {word.lower() for word in DuckDB.Tokenizer.KEYWORDS})
+
+
+def _largest(source: Source, table: str, name: str) -> float:
+    return source.tables.extent(table, name)[0]
 
 
 def _column_domain(source: Source, table: str, name: str) -> list[str]:

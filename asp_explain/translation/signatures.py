@@ -24,6 +24,7 @@ from asp_explain.translation import patterns
 from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.values import (
     EXACT,
+    INEXACT,
     MOMENTS,
     NUMBERS,
     WHOLE,
@@ -37,6 +38,8 @@ CLASSES = {
     "whole": WHOLE,
     "exact": EXACT,
     "number": NUMBERS,
+    "fractional": INEXACT | {"decimal"},
+    "unfloated": INEXACT | EXACT,
     "floating": frozenset({"float", "mixed"}),
     "moment": MOMENTS,
     "clock": MOMENTS - {"date"},
@@ -51,6 +54,9 @@ _LITERALS |= {"timed", "grouped", "plain", "path", "zone", "offset"}
 _AGGREGATE = r"(?P<aggregate>\w+)\{(?P<inside>[^{}]*\$[^{}]*|\*|)\}"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?")
+#: In any time zone, these read an instant as its clocks show it. Others are in `calls/zones.txt`.
+_ON_THE_CLOCK = {"cast_date", "cast_timestamp", "cast_time", "date", "extract", "date_part"}
+_ON_THE_CLOCK |= {"to_char", "element"}
 _TYPES = {"date": "DATE", "timestamp": "TIMESTAMP", "text": "TEXT", "bool": "BOOLEAN"}
 
 #: Given an aggregate's name and arguments, its call with the modifiers that the user wrote.
@@ -114,6 +120,8 @@ def call(
     for rule in rules().get((source.dialect, name), ()):
         if (taken := _fitted(source, rule, arguments)) is not None:
             result = _applied(rule, taken, modifiers)
+            if _depends_on_zone(rule, taken, result) and (zone := source.tables.time_zone()):
+                result = _in_zone(source, zone, name, arguments, modifiers)
             keeps_infinity = rule.is_aggregate or result.kind in MOMENTS or name == "cast_text"
             return result if keeps_infinity else _of_finite(source, result, taken)
     if name.startswith(("cast_", "try_cast_")):
@@ -123,6 +131,41 @@ def call(
     else:
         what = f"`{name}`"
     raise untranslatable(f"there is no rule for {source.dialect}'s {what.removeprefix('a ')}")
+
+
+def _depends_on_zone(rule: Rule, arguments: Sequence[Value], result: Value) -> bool:
+    if rule.parameters[:1] in (["any"], ["any..."], ["list"]):
+        return False
+    kinds = {result.kind, result.element, *(one.kind for one in arguments)}
+    names_zone = re.search("TIMESTAMPTZ|current_date|localtimestamp", rule.template)
+    return "instant" in kinds or bool(names_zone)
+
+
+def _in_zone(
+    source: Source, zone: str, name: str, arguments: Sequence[Value], modifiers: Modifiers
+) -> Value:
+    """A call in a PostgreSQL session that is not in UTC, where DuckDB's always is."""
+    named = Value(string(zone), "text", constant=zone)
+    if _literal(source, "zone", named) is None:
+        raise untranslatable(f"the session's time zone `{zone}` has no name such as Europe/Paris")
+    match name, [one.kind for one in arguments]:
+        case "+", ["interval", _]:
+            return call(source, "+", *arguments[::-1])
+        case "-", [_, "interval"]:
+            return call(source, "+", arguments[0], call(source, "negative", arguments[1]))
+        case "+", _:
+            arguments = [_in_zone(source, zone, "add_months", arguments, modifiers), arguments[1]]
+        case "-", _:
+            arguments = [call(source, "cast_instant", one) for one in arguments]
+    for rule in rules().get((source.dialect, f"zoned_{name}"), ()):
+        if (taken := _fitted(source, rule, arguments)) is not None:
+            guards = [(test.replace("$Z", named.sql), reason) for test, reason in rule.guards]
+            own = replace(rule, template=rule.template.replace("$Z", named.sql), guards=guards)
+            return _applied(own, taken, modifiers)
+    if name not in _ON_THE_CLOCK:
+        raise untranslatable(f"there is no rule for `{name}` of timestamptz in the zone {zone}")
+    shown = (call(source, "timezone", named, v) if v.kind == "instant" else v for v in arguments)
+    return call(source, name, *shown)
 
 
 def _of_finite(source: Source, result: Value, arguments: Sequence[Value]) -> Value:
@@ -151,6 +194,11 @@ def as_number(source: Source, value: Value) -> Value:
 
 def number(source: Source, text: str) -> Value:
     """A literal. To DuckDB, a point makes it a decimal, and an exponent a float."""
+    value = _number(source, text)
+    return replace(value, size=lambda: abs(float(text)), is_positive=lambda: float(text) > 0)
+
+
+def _number(source: Source, text: str) -> Value:
     digits = text.lstrip("-")
     if digits.isdigit() and int(digits) < 2**63:
         return Value(text, "int" if int(digits) < 2**31 else "bigint", constant=text)

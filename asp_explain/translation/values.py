@@ -12,13 +12,13 @@ EXACT = WHOLE | {"decimal"}
 INEXACT = frozenset({"ratio", "rough"})
 #: In SQLite, a `mixed` value is whole in some rows and a float in others.
 NUMBERS = EXACT | INEXACT | {"float", "mixed"}
-#: An `instant` has a time zone, and is read in UTC.
+#: An `instant` has a time zone, and is read in that of the session.
 MOMENTS = frozenset({"date", "timestamp", "instant"})
 #: Further kinds are null, bool, text, real, time, interval, days, uuid, json, variant and list.
 #: A `local` time is an instant as the clocks of some zone show it, and a `digest` is bytes in hex.
 #: A column of a database may also be `numeric` (a decimal of any scale), `label` (text that can
-#: only be equal or not), `zoned` (an instant read in another zone), `spelled` (a time that SQLite
-#: holds as text in several forms) or `other`, with which nothing can be computed.
+#: only be equal or not), `spelled` (a time that SQLite holds as text in several forms) or `other`,
+#: with which nothing can be computed.
 
 #: SELECTs of one column that together hold every value of an expression; None if that is unknown.
 Domain = Callable[[], list[str] | None]
@@ -35,6 +35,9 @@ class Tables(Protocol):
     def is_view(self, table: str) -> bool:
         """Whether its rows are computed, so that a sub-instance may have other values."""
 
+    def view_outputs(self, table: str) -> "Sequence[Value] | None":
+        """What its translation knows of each column, if it is a view of this dialect."""
+
     def column(self, name: str, known: Iterable[str]) -> str | None:
         """The known name that a user means."""
 
@@ -48,6 +51,12 @@ class Tables(Protocol):
 
     def knows_case(self) -> bool:
         """False if the tables' own database changes the case of ASCII only."""
+
+    def time_zone(self) -> str | None:
+        """That of the session in the tables' own database, unless it is UTC."""
+
+    def extent(self, table: str, column: str) -> tuple[float, int]:
+        """The largest absolute number in a column, and how many rows it has."""
 
     def has_affinity(self, table: str, column: str) -> bool:
         """Whether SQLite reads '7' as a number when it compares that with this column."""
@@ -93,6 +102,9 @@ class Value:
     factor: Fraction | None = None  # If a rough value is a ratio times this constant.
     rounding: str | None = None  # A decimal as a bare call of `round`, which `why` can look into.
     element: str = "other"  # The kind of a list's elements.
+    #: How large it can be, where a sum counts as one of its terms. See `magnitudes.py`.
+    size: Callable[[], float] = lambda: 1.0
+    is_positive: Callable[[], bool] = lambda: False
 
     @property
     def operand(self) -> str:
@@ -111,7 +123,13 @@ def derived(sql: str, kind: str, *parts: Value, scale: int = 0) -> Value:
     """The result of an operation on some values."""
     aggregated = any(part.aggregated for part in parts)
     columns = frozenset(column for part in parts for column in part.columns)
-    return Value(sql, kind, scale, aggregated=aggregated, columns=columns)
+    # A truth value or a length is small, whatever it is taken of.
+    sized = [one for one in parts if kind != "bool" and (kind != "int" or one.kind in NUMBERS)]
+
+    def size() -> float:
+        return max((one.size() for one in sized), default=1.0)
+
+    return Value(sql, kind, scale, aggregated=aggregated, columns=columns, size=size)
 
 
 def joint_domain(values: Iterable[Value]) -> Domain:
@@ -135,7 +153,7 @@ def listed(domain: Domain) -> str | None:
 def described(values: Iterable[Value]) -> str:
     """Kinds in the words of a message."""
     words = {"ratio": "decimal", "rough": "decimal", "mixed": "number", "word": "name"}
-    words |= {"instant": "timestamptz", "zoned": "timestamptz outside UTC", "variant": "json"}
+    words |= {"instant": "timestamptz", "variant": "json"}
     words |= {"other": "a type or collation that DuckDB lacks", "days": "interval"}
     return ", ".join(
         value.sql if value.constant is not None else words.get(value.kind, value.kind)

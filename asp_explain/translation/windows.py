@@ -72,7 +72,9 @@ class CallModifiers:
             require_only(term, "this", "desc", "nulls_first")
             if term.this.is_number and self.window is None:  # MySQL takes it for a position.
                 raise unknown(term)
-            [key] = order_keys(self.scope.source, [selected(self.value(term.this))])
+            [key] = order_keys(
+                self.scope.source, [selected(self.scope.source, self.value(term.this))]
+            )
             direction = " DESC" if term.args.get("desc") else ""
             nulls = " NULLS FIRST" if term.args.get("nulls_first") else ""
             written.append(f"{key.sql}{direction}{nulls}")
@@ -86,11 +88,17 @@ class CallModifiers:
             clauses.append(f"PARTITION BY {', '.join(key.sql for key in partition)}")
         if order := parts.get("order"):
             clauses.append(f"ORDER BY {self._order(order.expressions)}")
-            by_offset = self.scope.source.dialect == "sqlite" and _has_offset(parts.get("spec"))
-            if by_offset and self.value(order.expressions[0].this).kind not in NUMBERS:
-                raise untranslatable("SQLite ignores a RANGE offset over dates and text")
+            if _has_offset(parts.get("spec")):
+                self._require_offsets(self.value(order.expressions[0].this))
         clauses.append(self._frame(parts["spec"]) if "spec" in parts else self.default_frame)
         return " ".join(filter(None, clauses))
+
+    def _require_offsets(self, key: Value) -> None:
+        source = self.scope.source
+        if source.dialect == "sqlite" and key.kind not in NUMBERS:
+            raise untranslatable("SQLite ignores a RANGE offset over dates and text")
+        if key.kind == "instant" and source.tables.time_zone():
+            raise untranslatable("a RANGE offset over timestamptz depends on the session's zone")
 
     def _definition(self, window: exp.Window, depth: int = 0) -> dict[str, Any]:
         """A window's own clauses, and those of the window that it names."""

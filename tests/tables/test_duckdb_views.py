@@ -29,6 +29,15 @@ def test_a_view_reads_the_table_of_its_own_schema(tmp_path):
     assert found == pytest.approx({("s.t", 0): 1, ("s.t", 1): 4})
 
 
+def test_a_view_may_name_a_cte_after_the_table_that_it_reads(tmp_path):
+    found = scores(
+        tmp_path,
+        "CREATE TABLE fee AS FROM (VALUES (1), (4)) t(x);"
+        "CREATE VIEW w AS WITH fee AS (SELECT x * 2 AS x FROM main.fee) SELECT sum(x) FROM fee",
+    )
+    assert found == pytest.approx({("fee", 0): 2, ("fee", 1): 8})
+
+
 def test_a_macro_is_not_taken_for_the_built_in_function_that_it_hides(tmp_path):
     with duckdb.connect(tmp_path / "data.duckdb") as connection:
         connection.execute("CREATE TABLE t AS SELECT 5 AS x; CREATE MACRO abs(a) AS a + 100")

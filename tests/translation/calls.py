@@ -17,6 +17,8 @@ ARGUMENTS = {
     "whole": ["i", "n"],
     "exact": ["n", "m"],
     "decimal": ["m"],
+    "fractional": ["m", "(m / 4)"],
+    "unfloated": ["i", "m"],
     "float": ["f"],
     "real": ["CAST(f AS real)"],
     "floating": ["f"],
@@ -59,7 +61,7 @@ UNWRITTEN = (
     *("like_key", "ascii_like", "text_", "time_value", "modifier", "shifted", "next_", "interval"),
     *("member", "cast_width", "cast_json", "cast_uuid", "grouping", "percentile", "any_value"),
     *("string_agg", "array_agg", "->", "unnest", "mode", "nocase", "element", "first_of"),
-    *("generate_series", "regr_intercept"),
+    *("generate_series", "regr_intercept", "zoned_"),
 )
 INFIX = {"div": "DIV", "glob_match": "GLOB", "regexp": "REGEXP", "iregexp": "~*"}
 WINDOWS = ("row_number", "rank", "dense_", "percent_", "cume_", "ntile", "lag", "lead", "_value")
@@ -71,9 +73,9 @@ def selects(dialect):
         if own != dialect or (name.startswith(UNWRITTEN) and name != "json_unquote"):
             continue
         for rule in listed:
-            choices = [_choices(dialect, name, one) for one in rule.parameters]
-            for arguments in product(*choices):
-                call = _written(dialect, name, arguments)
+            options = [choices(dialect, name, one) for one in rule.parameters]
+            for arguments in product(*options):
+                call = written(dialect, name, arguments)
                 if rule.result == "interval" and dialect == "postgres":  # Drivers differ on years.
                     call = f"TIMESTAMP '2000-01-31' + ({call})"
                 elif rule.result == "time" and dialect == "mysql":  # Its driver gives a duration.
@@ -89,7 +91,7 @@ def selects(dialect):
     return [sql for sql in dict.fromkeys(found) if "'now'" not in sql]
 
 
-def _choices(dialect, name, parameter):
+def choices(dialect, name, parameter):
     if parameter == "unit" or parameter.startswith("'"):
         units = "year|quarter|month|week|day|hour|minute|second"
         words = (units if parameter == "unit" else parameter.strip("'")).split("|")
@@ -112,7 +114,7 @@ def _choices(dialect, name, parameter):
     return ARGUMENTS.get(parameter, [])
 
 
-def _written(dialect, name, arguments):
+def written(dialect, name, arguments):
     if name.startswith("cast_"):
         kind = name.removeprefix("cast_")
         types = MYSQL_TYPES if dialect == "mysql" else TYPES

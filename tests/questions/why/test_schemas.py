@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 import asp_explain as ax
-from asp_explain.tables.views import view_query
+from asp_explain.tables.views import ForeignView
 
 pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 
@@ -86,4 +86,4 @@ def test_a_view_whose_cte_has_the_name_of_a_table_is_taken_as_a_table(tmp_path, 
 def test_a_translated_view_whose_cte_would_capture_a_table_is_refused():
     definition = "WITH fee AS (SELECT * FROM loan) SELECT id FROM raw.fee"
     with pytest.raises(ax.UnsupportedError, match="names both a table and a CTE"):
-        view_query("v", definition, "postgres", ["id"], {("raw", "fee"): "fee"}, None)
+        ForeignView("v", definition, "postgres", ["id"], {("raw", "fee"): "fee"})(None)

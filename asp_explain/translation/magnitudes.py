@@ -1,0 +1,99 @@
+"""What the data at hand says of a number: how large it can be, and whether it can be zero.
+
+A guard can keep an aggregate from being traced, so these decide where one is needed.
+"""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.translation.refusals import guarded
+from asp_explain.translation.values import INEXACT, Source, Value, listed
+
+#: From here on, floats skip whole numbers.
+WHOLE_FLOATS = 2**53
+_NEAR_INFINITY = 1e100  # A few products or quotients of smaller numbers stay finite.
+
+
+def reach(source: Source, value: Value) -> float:
+    """How large a value may be. An aggregate is taken to add up all rows of its longest table."""
+    columns = value.columns if value.aggregated else ()
+    return value.size() * max((source.tables.extent(*one)[1] for one in columns), default=1)
+
+
+def outgrows_floats(source: Source, value: Value, scale: int = 0) -> bool:
+    """Whether a float may lack some of its digits, with `scale` more after the point."""
+    return bool(reach(source, value) * 10.0**scale >= WHOLE_FLOATS)
+
+
+def with_whole_digits(source: Source, value: Value) -> Value:
+    """A decimal there and a float here, refused where it is too large to have every whole digit."""
+    if value.kind not in INEXACT or not outgrows_floats(source, value):
+        return value
+    reason = "a quotient or a mean is past 2^53; cast its operands to a float"
+    return replace(value, sql=guarded(value.sql, f"abs({value.sql}) >= {WHOLE_FLOATS}", reason))
+
+
+def as_in_sqlite(source: Source, value: Value) -> Value:
+    """SQLite has NULL for NaN, and keeps the integers among floats in 64 bits."""
+    if value.kind not in ("float", "mixed") or value.constant is not None:
+        return value
+    if not value.stored and value.size() > _NEAR_INFINITY:
+        value = replace(value, sql=f"nullif({value.sql}, CAST('NaN' AS DOUBLE))")
+    if value.kind == "mixed" and outgrows_floats(source, value):
+        is_long = f"abs({value.sql}) BETWEEN {WHOLE_FLOATS} AND 9.3e18"
+        reason = "a number past 2^53 may be an integer among floats"
+        value = replace(value, sql=guarded(value.sql, is_long, reason))
+    return value
+
+
+def is_positive(source: Source, value: Value) -> bool:
+    """Whether it is known to be above zero wherever it is not NULL."""
+    if value.is_positive():
+        return True
+    if value.aggregated or (values := listed(value.domain)) is None:
+        return False
+    return _has_none(source, f"{values} WHERE v <= 0")
+
+
+def is_tested_for_zero(divisor: exp.Expr) -> bool:
+    """Whether a CASE around it, or the HAVING of its SELECT, keeps zero away from it."""
+    bare, node = divisor.unnest(), divisor
+    while isinstance(bare, exp.Cast) and bare.to.is_type("double", "decimal"):
+        bare = bare.this.unnest()
+    zero = exp.Literal.number(0)
+    admitting = [kind(this=bare.copy(), expression=zero.copy()) for kind in (exp.GT, exp.NEQ)]
+    excluding = [kind(this=bare.copy(), expression=zero.copy()) for kind in (exp.EQ, exp.LTE)]
+    while (parent := node.parent) is not None and not isinstance(node, exp.Select):
+        held, failed = [], []
+        if isinstance(parent, exp.If) and node.arg_key == "true":
+            held = [parent.this]
+        elif isinstance(parent, exp.Case) and not parent.this:
+            failed = [branch.this for branch in parent.args["ifs"][: node.index]]
+        elif node.arg_key == "expressions" and (having := parent.args.get("having")):
+            test = having.this.unnest()
+            held = list(test.flatten()) if isinstance(test, exp.And) else [test]
+        if any(one.unnest() in admitting for one in held):
+            return True
+        if any(one.unnest() in excluding for one in failed):
+            return True
+        node = parent
+    return False
+
+
+def is_filled(source: Source, value: Value) -> bool:
+    """Whether it is a literal, or a column without NULL."""
+    if value.constant is not None:
+        return True
+    selects = value.domain() if value.stored else None
+    return bool(selects) and all(
+        _has_none(source, f"({one}) AS listed(v) WHERE v IS NULL") for one in selects or ()
+    )
+
+
+def _has_none(source: Source, rows: str) -> bool:
+    try:
+        return not source.tables.fetch(f"FROM {rows} LIMIT 1")
+    except (InputError, UnsupportedError):  # It fails on a row that the query may never meet.
+        return False
