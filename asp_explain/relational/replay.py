@@ -21,6 +21,8 @@ from asp_explain.relational.selection import Key
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 
+ENUMERATED_PLAYERS = 12  # Up to so many, replay runs the query on every subset.
+SAMPLED_PLAYERS = 500  # Up to so many, it samples.
 WORLDS_AT_ONCE = 32  # In one UNION ALL, which halves the time that each of them takes.
 _AUDITED_ROWS = 30_000_000  # That one check of a saved result may read, in all its runs.
 _FEW_SEGMENTS = 6

@@ -9,16 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from asp_explain.arrays import Bools, Floats
+from asp_explain.formulas.close_calls import close_calls, finds_all
 from asp_explain.formulas.rationals import FLOAT_NOISE
 from asp_explain.formulas.truth_table import all_worlds
 from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.question import SIDES
 from asp_explain.questions.compare.reversal import PlayCoalitions
 from asp_explain.questions.compare.traced import TracedChange
-from asp_explain.questions.why.methods import ENUMERATED_PLAYERS
-from asp_explain.questions.why.spot_check import close_calls
 from asp_explain.relational.provenance.rounding import Doubt
-from asp_explain.relational.replay import can_try_all
+from asp_explain.relational.replay import ENUMERATED_PLAYERS, SAMPLED_PLAYERS, can_try_all
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 
@@ -44,12 +43,13 @@ def confirm_lineage(traced: TracedChange, budget: Budget) -> Confirmed:
     game, close = traced.game, []
     doubts, players = list(game.table.query.doubts), int(game.changed.sum())
     rows = game.table.query.row_count
-    if doubts and players <= ENUMERATED_PLAYERS and not _can_try_all(game):
+    if doubts and players <= SAMPLED_PLAYERS and not _can_try_all(game):
         if doubts == [Doubt.CLOSE_CALLS]:
-            worlds = close_calls(traced.cone.formula)
+            worlds = close_calls(traced.cone.formula, budget.seed)
             if rows * len(worlds) <= _REPLAYED_ROWS:
-                doubts, close = [], [np.isin(np.arange(game.size), after) for after in worlds]
-        elif rows << players <= _REPLAYED_ROWS:
+                close = [np.isin(np.arange(game.size), after) for after in worlds]
+                doubts = [] if finds_all(traced.cone.formula) else doubts
+        elif players <= ENUMERATED_PLAYERS and rows << players <= _REPLAYED_ROWS:
             raise Declined(doubts[0])
     return _confirmed(game, traced.play, doubts, close, budget)
 

@@ -28,12 +28,11 @@ from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.precision import Blur
 from asp_explain.questions.compare.totals import Totals
 from asp_explain.questions.compare.traced import TracedChange
-from asp_explain.questions.why.methods import ENUMERATED_PLAYERS
+from asp_explain.relational.replay import ENUMERATED_PLAYERS, SAMPLED_PLAYERS
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method
 from asp_explain.scores import Scores
 
-SAMPLED_PLAYERS = 500  # Up to so many, it samples.
 SAMPLED_RUNS = 4_000  # Of the query, unless that would give too few samples.
 CHEAP_PLAYS = 2**ENUMERATED_PLAYERS  # For the fewest segments, where the query need not run.
 REPLAYS = 500  # The same, where it must.

@@ -12,6 +12,7 @@ import numpy as np
 
 from asp_explain.arrays import Rows
 from asp_explain.errors import Disagreement, InputError, OutOfTime, UnsupportedError
+from asp_explain.formulas.close_calls import finds_all
 from asp_explain.formulas.counting.games import FEWEST_SAMPLES
 from asp_explain.questions.why.answer_sets import score_consequences
 from asp_explain.questions.why.explanation import Explanation
@@ -21,20 +22,18 @@ from asp_explain.questions.why.problem import WhyProblem, all_players, pose
 from asp_explain.questions.why.question import WhyQuestion
 from asp_explain.questions.why.replay_scores import score_by_replay
 from asp_explain.questions.why.sampler import Playable, PlayAll
-from asp_explain.questions.why.spot_check import has_few_players, spot_check
+from asp_explain.questions.why.spot_check import spot_check
 from asp_explain.questions.why.witnesses import SUPPORT
 from asp_explain.relational.answers import Answers, trace_answers
 from asp_explain.relational.catalog import ROW
 from asp_explain.relational.measures import Measure
 from asp_explain.relational.provenance.rounding import Doubt
 from asp_explain.relational.queries import ProgramQuery
-from asp_explain.relational.replay import can_try_all
+from asp_explain.relational.replay import ENUMERATED_PLAYERS, SAMPLED_PLAYERS, can_try_all
 from asp_explain.relational.segment_sums import summed_answers
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method, distinct_names, solve
 
-ENUMERATED_PLAYERS = 12  # Up to so many, replay runs the query on every subset.
-SAMPLED_PLAYERS = 500  # Up to so many, it samples.
 _RUNS_PER_SCORE = 4_000  # Of the query, unless that would give too few samples.
 ROUNDED_PLAYERS = 20  # Any lineage of so many rows can be enumerated, rounding and all.
 ENUMERATED_FACTS = 16  # Likewise for a program with several answer sets, which clingo solves.
@@ -82,7 +81,7 @@ def _by_tracing(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
     except UnsupportedError as error:
         raise Declined(str(error)) from error
     doubts = problem.query.doubts
-    if doubts and has_few_players(answers):
+    if doubts and finds_all(answers.formula):
         doubts = [one for one in doubts if one != Doubt.CLOSE_CALLS]
     notes = (*explanation.notes, *map(str, doubts))
     return Explained(replace(explanation, appearances=deletions, notes=notes))

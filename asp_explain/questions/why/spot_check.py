@@ -12,25 +12,20 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Rows
 from asp_explain.errors import OutOfTime, notify
-from asp_explain.formulas.formula import (
-    ABOVE,
-    AND,
-    FALSE,
-    FLOOR,
-    OR,
-    ROUND,
-    ROW,
-    SUM,
-    TIMES,
-    Formula,
-)
+from asp_explain.formulas.close_calls import are_close, close_calls, finds_all
+from asp_explain.formulas.formula import AND, FALSE, OR, ROW, SUM, TIMES, Formula
 from asp_explain.formulas.ragged import sums
-from asp_explain.formulas.truth_table import all_worlds
 from asp_explain.formulas.walker import Walker
 from asp_explain.relational.answers import Answers
 from asp_explain.relational.catalog import Stored, quote
 from asp_explain.relational.provenance.rounding import Doubt
-from asp_explain.relational.replay import Outcomes, ReplayedGame, as_number, can_try_all
+from asp_explain.relational.replay import (
+    SAMPLED_PLAYERS,
+    Outcomes,
+    ReplayedGame,
+    as_number,
+    can_try_all,
+)
 from asp_explain.relational.segments import SEGMENT
 from asp_explain.relational.selection import describe
 from asp_explain.relational.written.select import RowsOf, all_rows
@@ -42,7 +37,7 @@ _ALLOWANCE = 36
 _NODES_PER_UNIT = 10_000  # A larger lineage means a longer call, which can afford more.
 _SCANNED_ROWS_PER_UNIT = 20_000
 _ALL_SUBSETS = 5  # Up to so many players, every sub-instance is tried.
-_ALL_CLOSE_CALLS = 12  # Up to so many, all those are tried in which rounding may decide.
+_SCANNED_FOR_CLOSE_CALLS = 100_000  # In each of some hundred runs.
 _MIXTURES = 10
 _ANSWERS = 4
 _ANSWERS_OF_SEGMENTS = 100  # Where every choice of segments is tried.
@@ -71,17 +66,11 @@ def spot_check(
     check = _SpotCheck(answers, game, valued)
     if mismatch := check.on_all_rows(budget):
         return mismatch
-    has_close_calls = Doubt.CLOSE_CALLS in game.table.query.doubts and has_few_players(answers)
-    if has_close_calls and (mismatch := check.on_close_calls(budget)):
+    if Doubt.CLOSE_CALLS in game.table.query.doubts and (mismatch := check.on_close_calls(budget)):
         return mismatch
     with suppress(OutOfTime):
         return check.on_few_rows(budget.share(0.2))
     return None
-
-
-def has_few_players(answers: Answers) -> bool:
-    """Whether the check takes in every sub-instance in which rounding may decide."""
-    return len(answers.formula.leaves) <= _ALL_CLOSE_CALLS
 
 
 @dataclass(frozen=True)
@@ -104,13 +93,13 @@ class _SpotCheck:
         theirs = np.array(
             [1 if answers.boolean else as_number(one) for one in answers.values], float
         )
-        if not len(wrong := np.flatnonzero(~_close(values, theirs))):
+        if not len(wrong := np.flatnonzero(~are_close(values, theirs))):
             return None
         first = describe(answers.keys[wrong[0]])
         if not self._reads_floats or answers.boolean:
             return Mismatch(first, self._rounds)
         in_decimals = self.game.play_on([_as_decimals(all_rows)], budget)
-        if not _close(values, in_decimals.values[0].astype(float)).all():
+        if not are_close(values, in_decimals.values[0].astype(float)).all():
             return Mismatch(first, self._has_doubts or bool(in_decimals.failed[0]))
         notify(
             f"{first}: the scores explain {values[wrong[0]]:.12g}, where DuckDB's floats give "
@@ -138,8 +127,18 @@ class _SpotCheck:
         return list(_subsets(segments)) if can_try_all(query, len(segments)) else []
 
     def on_close_calls(self, budget: Budget) -> Mismatch | None:
-        worlds, everyone = close_calls(self.answers.formula), np.arange(len(self.answers.keys))
+        """A sample of them is tried only where replay could take over."""
+        formula = self.answers.formula
+        if not finds_all(formula) and not self._is_replayable(budget):
+            return None
+        worlds, everyone = close_calls(formula, budget.seed), np.arange(len(self.answers.keys))
         return self._on_worlds(worlds, everyone, budget) if worlds else None
+
+    def _is_replayable(self, budget: Budget) -> bool:
+        if len(self.answers.formula.leaves) > SAMPLED_PLAYERS:
+            return False
+        is_small = self.game.scanned_rows <= _SCANNED_FOR_CLOSE_CALLS
+        return is_small and len(self.game.players(budget)) <= SAMPLED_PLAYERS
 
     def _on_worlds(self, worlds: list[Rows], picked: Ints, budget: Budget) -> Mismatch | None:
         ours = _evaluated(self.answers, picked, worlds)
@@ -158,7 +157,7 @@ class _SpotCheck:
         """By world and picked answer. Where the query fails, it has no value to compare."""
         agree = (ours[0] != 0) == theirs.holds[:, picked]
         if self.valued:
-            agree &= _close(ours[1], theirs.values[:, picked].astype(float))
+            agree &= are_close(ours[1], theirs.values[:, picked].astype(float))
         return np.asarray(agree | theirs.failed[:, None])
 
     def _worlds(self, picked: Ints, random: np.random.Generator, budget: Budget) -> Iterator[Rows]:
@@ -176,6 +175,7 @@ class _SpotCheck:
             yield from _subsets(pool)
             return
         yield from (draws[0][0], pool[:0])
+        yield pool[random.random(len(pool)) < 0.7]  # A bound or a rank may need several rows.
         for turn in range(_MIXTURES):
             witnesses = draws[turn % len(draws)][: 1 + turn % 3]
             rows = np.unique(np.concatenate([*witnesses, random.choice(pool, turn % 2)]))
@@ -202,23 +202,6 @@ class _SpotCheck:
 def _subsets(rows: Rows) -> Iterator[Rows]:
     for size in range(len(rows) + 1):
         yield from (np.array(one, dtype=np.int64) for one in combinations(rows.tolist(), size))
-
-
-def close_calls(formula: Formula) -> list[Rows]:
-    """The sub-instances in which a number that is compared or rounded lies at the very bound."""
-    is_step = np.isin(formula.kinds, (ABOVE, FLOOR, ROUND))
-    kinds, leaves = formula.kinds[is_step], formula.leaves
-    firsts = formula.inputs[formula.starts[:-1][is_step]]
-    lasts = formula.inputs[formula.starts[1:][is_step] - 1]
-    walker, found = Walker(formula), []
-    before = np.zeros(len(leaves), dtype=bool)
-    for present in all_worlds(len(leaves)):
-        walker.walk(leaves[present != before], FALSE)
-        before, one, other = present, walker.values[firsts], walker.values[lasts]
-        value = np.where(kinds == ROUND, one * other + 0.5, one)
-        if _close(value, np.where(kinds == ABOVE, other, np.rint(value))).any():
-            found.append(formula.rows[leaves[present]])
-    return found
 
 
 def _some_rows(formula: Formula, root: int, random: np.random.Generator) -> Rows:
@@ -266,10 +249,6 @@ def _pruned(formula: Formula, rows: Rows) -> Formula:
     return replace(
         formula, starts=starts, inputs=formula.inputs[kept], weights=formula.weights[kept]
     )
-
-
-def _close(ours: Floats, theirs: Floats) -> Bools:
-    return np.isclose(ours, theirs, rtol=1e-6, atol=1e-9)
 
 
 def _float_columns(stored: Stored) -> list[str]:

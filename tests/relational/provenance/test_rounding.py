@@ -1,9 +1,11 @@
 """Where DuckDB's floats, or its pick among equal values, differ from exact arithmetic."""
 
+from decimal import Decimal
 from itertools import product
 from math import comb, prod
 
 import duckdb
+import pandas as pd
 import pytest
 
 import asp_explain as ax
@@ -107,6 +109,22 @@ def test_a_second_rounding_of_many_rows_is_noted(tmp_path, having, noted):
     result, ours, truth = explained(tmp_path, "ok INT", {"(1)": 4, "(0)": 9}, sql)
     assert ours == pytest.approx(truth, abs=1e-10)
     assert ("either side" in " ".join(str(result).split())) == noted
+
+
+@pytest.mark.parametrize(
+    ("values", "sql"),
+    [
+        (
+            [0.6] * 4 + [0.2] * 5 + [0.3] * 6,
+            "SELECT count(*) FROM t WHERE m > (SELECT avg(m) FROM t)",
+        ),
+        ([0] * 4 + [1] * 4 + [6] * 6, "SELECT 1 FROM t HAVING sum(m) / count(*) * 100 >= 200 / 3"),
+    ],
+)
+def test_many_rows_are_replayed_if_floats_fall_on_the_other_side(values, sql):
+    db = ax.Database({"t": pd.DataFrame({"m": [Decimal(str(one)) for one in values]})})
+    result = db.why(sql, scores="shapley", samples=2)
+    assert (result.methods[0], result.status) == ("replay", "sampled")
 
 
 def test_a_missing_answer_comes_in_by_duckdbs_floats(tmp_path):

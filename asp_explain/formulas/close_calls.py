@@ -1,0 +1,75 @@
+"""Sub-instances in which a number that is compared or rounded lies at the very bound.
+
+Floats may fall on either side there, so only the query itself can say what it returns.
+"""
+
+from collections.abc import Iterator
+from operator import itemgetter
+
+import numpy as np
+
+from asp_explain.arrays import Bools, Floats, Rows
+from asp_explain.formulas.formula import ABOVE, FALSE, FLOOR, ROUND, Formula
+from asp_explain.formulas.truth_table import all_worlds
+from asp_explain.formulas.walker import Walker
+
+_FEW_LEAVES = 12
+_SAMPLED_WORLDS = 2_048
+_SAMPLED_WORK = 150_000  # As `Walker` counts it.
+_SAMPLED_CALLS = 192
+_SHORT_ORDER = 16  # Among more rows than that, a number seldom meets its bound.
+
+
+def are_close(ours: Floats, theirs: Floats) -> Bools:
+    return np.isclose(ours, theirs, rtol=1e-6, atol=1e-9)
+
+
+def finds_all(formula: Formula) -> bool:
+    """Whether `close_calls` tries every sub-instance."""
+    return len(formula.leaves) <= _FEW_LEAVES
+
+
+def close_calls(formula: Formula, seed: int) -> list[Rows]:
+    """All of them among a few rows. Among more, those that a seeded sample meets."""
+    steps, rows = _Steps(formula), formula.rows[formula.leaves]
+    if finds_all(formula):
+        return [rows[world] for world in all_worlds(len(rows)) if len(steps.bounds_met(world))]
+    found: dict[bytes, tuple[bool, Rows]] = {}  # One world for each way in which the numbers fall.
+    is_number = ~formula.is_boolean()
+    for world in _sampled_worlds(len(rows), np.random.default_rng(seed)):
+        if len(bounds := steps.bounds_met(world)):
+            found[steps.walker.values[is_number].tobytes()] = not bounds.any(), rows[world]
+        if steps.walker.work > _SAMPLED_WORK:
+            break
+    # A bound of 0 is met by every empty group, so such worlds come last.
+    return [world for _, world in sorted(found.values(), key=itemgetter(0))[:_SAMPLED_CALLS]]
+
+
+def _sampled_worlds(leaves: int, random: np.random.Generator) -> Iterator[Bools]:
+    """The beginnings of random orders. One order in four is followed to its end."""
+    count = 0
+    while count < _SAMPLED_WORLDS:
+        for length in (_SHORT_ORDER, _SHORT_ORDER, _SHORT_ORDER, leaves):
+            places = random.permutation(leaves)
+            yield from (places <= last for last in range(min(length, leaves)))
+            count += min(length, leaves)
+
+
+class _Steps:
+    """The nodes of a formula that compare or round."""
+
+    def __init__(self, formula: Formula) -> None:
+        is_step = np.isin(formula.kinds, (ABOVE, FLOOR, ROUND))
+        self._kinds, self._leaves = formula.kinds[is_step], formula.leaves
+        self._firsts = formula.inputs[formula.starts[:-1][is_step]]
+        self._lasts = formula.inputs[formula.starts[1:][is_step] - 1]
+        self._present = np.zeros(len(self._leaves), dtype=bool)
+        self.walker = Walker(formula)
+
+    def bounds_met(self, world: Bools) -> Floats:
+        self.walker.walk(self._leaves[world != self._present], FALSE)
+        self._present = world
+        one, other = self.walker.values[self._firsts], self.walker.values[self._lasts]
+        values = np.where(self._kinds == ROUND, one * other + 0.5, one)
+        bounds = np.where(self._kinds == ABOVE, other, np.rint(values))
+        return np.asarray(bounds[are_close(values, bounds)])
