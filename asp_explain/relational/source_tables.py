@@ -96,7 +96,8 @@ class CatalogTables:
         if any(self.has_infinity(*one) for one in self._behind(table)):
             return True
         rows = self.rows(table, [column])
-        return bool(self.fetch(f"SELECT 1 FROM {rows} WHERE isinf({quote(column)}) LIMIT 1"))
+        is_outside = f"isinf({quote(column)}) OR year({quote(column)}) < 1"
+        return bool(self.fetch(f"SELECT 1 FROM {rows} WHERE {is_outside} LIMIT 1"))
 
     def is_blurred(self, table: str, column: str) -> bool:
         found = self._table(table)

@@ -83,12 +83,16 @@ def _open_attached(
 
 def frame_entry(store: Store, name: str, frame: Any) -> OfferedTable:
     """A pandas, polars or Arrow frame, as it is now."""
-    place, zoned = f"table `{name}`", []
+    place, zoned, remarks = f"table `{name}`", [], {}
     if _is_pandas(frame):
         frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
         require_distinct(list(frame.columns), place)
         ordered = [c for c, kind in frame.dtypes.items() if _is_ordered_text(kind)]
         frame = frame.astype({c: "string" for c, kind in frame.dtypes.items() if _is_exotic(kind)})
+        for column in [c for c, kind in frame.dtypes.items() if kind == "object"]:
+            frame[column], remark = _of_objects(frame[column])
+            if remark:
+                remarks[column] = f"{place}: `{column}` {remark}"
         zoned = [column for column, values in frame.items() if _has_zoned_nanoseconds(values)]
         for column in zoned:  # DuckDB reads nanoseconds from pandas only if they have no zone.
             frame[column] = frame[column].dt.tz_convert(None)
@@ -99,17 +103,44 @@ def frame_entry(store: Store, name: str, frame: Any) -> OfferedTable:
     else:
         kind = type(frame).__name__
         raise InputError(f"expected a path, or a pandas, polars or Arrow frame, not {kind}.", place)
-    return OfferedTable(name, place, partial(_open_frame, store, frame, ordered, zoned))
+    return OfferedTable(name, place, partial(_open_frame, store, frame, ordered, zoned, remarks))
+
+
+def _of_objects(values: Any) -> tuple[Any, str | None]:
+    """A pandas column of objects as DuckDB reads it best, and a clause on what is still lost."""
+    import pandas as pd
+
+    held = pd.api.types.infer_dtype(values)
+    if held == "datetime":  # DuckDB would drop the nanoseconds of an object.
+        return values.infer_objects(), None
+    if held in ("mixed", "mixed-integer") and any(isinstance(one, str) for one in values):
+        if all(isinstance(one, str) for one in values.dropna()):
+            return values, None
+        return values, "mixes text with other values, so all are read as text. Convert it first."
+    if held not in ("integer", "floating", "mixed-integer-float", "integer-na"):
+        return values, None
+    # It reads a mix of numpy's numbers as text.
+    plain = [one.item() if hasattr(one, "item") else one for one in values]
+    wholes = (one for one in plain if isinstance(one, int) and held == "mixed-integer-float")
+    rounded = next((one for one in wholes if one != float(one)), None)
+    remark = f"mixes integers with floats, which round {rounded}." if rounded else None
+    return pd.Series(plain, values.index, object), remark
 
 
 def _open_frame(
-    store: Store, frame: Any, ordered: list[str], zoned: list[str], name: str, _budget: Budget
+    store: Store,
+    frame: Any,
+    ordered: list[str],
+    zoned: list[str],
+    remarks: dict[str, str],
+    name: str,
+    _budget: Budget,
 ) -> Table:
     store.register(relation := store.fresh_name(), frame)
     if zoned:
         casts = ", ".join(f"{column}::TIMESTAMPTZ_NS AS {column}" for column in map(quote, zoned))
         relation = f"(SELECT * REPLACE ({casts}) FROM {relation})"
-    table = scanned(store, name, relation, ordered)
+    table = replace(scanned(store, name, relation, ordered), remarks=remarks)
     if _is_pandas(frame) and not zoned and list(frame.columns) == list(table.columns):
         read = _PandasColumns(store, frame, table.read)
         return replace(table, read=read, read_sample=replace(read, frame=frame.head(SAMPLE_ROWS)))

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 from asp_explain.errors import InputError
@@ -51,7 +53,11 @@ def open_parquet(
         ]
         if partitions:
             relation = f"(SELECT *, {', '.join(partitions)} FROM {relation})"
-        return scanned(store, name, relation, _ordered_categories(store, files[0], budget))
+        select = f"SELECT decode(key), value FROM parquet_kv_metadata({file_literal(files[0])})"
+        metadata = dict(store.run(select, budget).fetchall())
+        schema = _arrow_schema(files[0], metadata)
+        table = scanned(store, name, relation, _ordered_categories(metadata, schema))
+        return replace(table, remarks=_counted_times(root, schema))
     except InputError as error:
         raise InputError(f"this is no readable Parquet file. {error}", str(root)) from None
 
@@ -78,17 +84,35 @@ def _partition_value(values: Sequence[str | None]) -> str:
     return f"([{listed}]::{next(fitting, 'VARCHAR')}[])[file_index::BIGINT + 1]"
 
 
-def _ordered_categories(store: Store, file: Path, budget: Budget) -> list[str]:
+def _ordered_categories(metadata: Mapping[str, bytes], schema: Any) -> list[str]:
     """Parquet has no ordered text. Writers note it in metadata that DuckDB does not apply."""
-    select = f"SELECT decode(key), value FROM parquet_kv_metadata({file_literal(file)})"
-    metadata = dict(store.run(select, budget).fetchall())
     if "pandas" in metadata:
         columns = json.loads(metadata["pandas"])["columns"]
         return [one["field_name"] for one in columns if (one["metadata"] or {}).get("ordered")]
+    return ordered_fields(schema)
+
+
+def _counted_times(root: Path, schema: Any) -> dict[str, str]:
+    """The remarks on durations and pandas' periods, which Parquet keeps as bare integers."""
+    remarks = {}
+    for field in schema:
+        extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+        if str(field.type).startswith("duration"):
+            what = f"durations, which are read as whole numbers of `{field.type.unit}`"
+        elif "pandas.period" in f"{extension}{field.type}":
+            what = "periods, which are read as their numbers from 1970. Save them as dates"
+        else:
+            continue
+        remarks[field.name] = f"{root}: `{field.name}` holds {what}."
+    return remarks
+
+
+def _arrow_schema(file: Path, metadata: Mapping[str, bytes]) -> Any:
+    """The fields as their writer had them, if it was Arrow and pyarrow is here."""
     if "ARROW:schema" not in metadata:
         return []
     try:
         from pyarrow.parquet import read_schema
     except ImportError:
         return []
-    return ordered_fields(read_schema(file))
+    return read_schema(file)

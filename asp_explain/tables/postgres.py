@@ -277,7 +277,10 @@ def _exported(column: str, declared: str) -> str:
     if kind.startswith("DECIMAL"):
         return f"nullif({value}, 'NaN')"
     if kind == "TIMESTAMP WITH TIME ZONE":  # The session keeps its zone, which views depend on.
-        return f"{value} AT TIME ZONE 'UTC'"
+        value = f"({value} AT TIME ZONE 'UTC')"
+    if kind.startswith(("DATE", "TIMESTAMP")):  # DuckDB overlooks a BC at the end.
+        early = rf"regexp_replace({value}::text, '^([^ ]+)(.*) BC$', E'\\1 (BC)\\2')"
+        return f"CASE WHEN {value} < '0001-01-01' THEN {early} ELSE {value}::text END"
     if kind == "INTERVAL":  # DuckDB cannot read mixed signs, as in `-1 days +01:00:00`.
         months = f"(extract(year FROM {value}) * 12 + extract(month FROM {value}))::bigint"
         days = f"extract(day FROM {value})::bigint"

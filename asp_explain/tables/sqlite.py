@@ -86,7 +86,7 @@ def _open(file: SqliteFile, table: str, definition: str | None, name: str, budge
         types[column] = _kind(declared, held)
         if {"integer", "real"} <= held or {"boolean", "real"} <= held:
             kinds[column] = "mixed"
-        elif "spelled" in held or {"date", "timestamp"} <= held:
+        elif held & {"spelled", "nanoseconds"} or {"date", "timestamp"} <= held:
             kinds[column] = "spelled"
         where = f"{file.place}: `{table}.{column}`"
         if types[column] != "VARCHAR" and "blank" in held:
@@ -195,7 +195,8 @@ def _probe(column: str, declared: str) -> str:
             f" WHEN {column} = date({column}, '+0 days') THEN 'date'"
             f" WHEN {column} = datetime({column}, '+0 days') THEN 'timestamp'"
             f" WHEN {column} GLOB '{_DAY}[ T]*' AND {column} NOT GLOB '*:*[-+]*'"
-            f" AND datetime({column}) NOT NULL THEN 'spelled'"
+            f" AND datetime({column}) NOT NULL"
+            f" THEN iif({column} GLOB '*.??????*[1-9]*', 'nanoseconds', 'spelled')"
         )
     if "BOOL" in declared.upper():
         cases += f" WHEN {column} IN (0, 1) THEN 'boolean'"
@@ -213,6 +214,7 @@ def _kind(declared: str, held: set[str]) -> str:
         ("DOUBLE", {"boolean", "integer", "real"}),
         ("DATE", {"date"}),
         ("TIMESTAMP", {"date", "timestamp", "spelled"}),
+        ("TIMESTAMP_NS", {"date", "timestamp", "spelled", "nanoseconds"}),
         ("BLOB", {"blob"}),
     ):
         if held <= {*classes, "blank"} and held != {"blank"}:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -72,6 +72,7 @@ def _open_sheet(
     store: Store, path: Path, sheet: str, reading: ReadOptions, name: str, budget: Budget
 ) -> Table:
     rows, blanks, lossy, place = [], set(), [], f"{path}[{sheet}]"
+    spans: list[str] = []
     with _opened(path) as book:
         for row in book[sheet].rows:
             budget.check(f"reading {path}")
@@ -79,6 +80,9 @@ def _open_sheet(
             stored = [cell for cell in row if hasattr(cell, "coordinate")]
             blanks |= {c.coordinate for c in stored if c.value is None and c.data_type == "n"}
             lossy += [c for c in stored if isinstance(c.value, str) and _LOSSY.fullmatch(c.value)]
+            spans += [c.coordinate for c in stored if isinstance(c.value, timedelta)][:1]
+    if spans:
+        notify(f"{place}: {spans[0]} holds a duration, which is read as text. Cast it to INTERVAL.")
     if blanks:
         _require_computed(path, sheet, blanks, budget)
     if lossy:
@@ -123,6 +127,8 @@ def _require_computed(path: Path, sheet: str, blanks: set[str], budget: Budget) 
 def _text(cell: object, decimal: str) -> str:
     if isinstance(cell, datetime) and cell.time() == time():
         return str(cell.date())
+    if isinstance(cell, timedelta):  # Python's own text has a comma, which no cast takes.
+        return re.sub(r"(days?), ", r"\1 ", str(cell))
     if isinstance(cell, float):  # With a fourth decimal, 1.234 cannot pass for thousands.
         return re.sub(r"\.\d{3}$", r"\g<0>0", str(cell)).replace(".", decimal)
     return "" if cell is None else str(cell)

@@ -34,6 +34,8 @@ _TARGETS = {
 _AFFINITIES = {"INT": "bigint", "CHAR|CLOB|TEXT": "text", "BLOB": "blob", "REAL|FLOA|DOUB": "float"}
 #: The precision and scale of a DECIMAL that states none.
 _BARE_DECIMAL = {"mysql": [10, 0], "snowflake": [38, 0], "bigquery": [38, 9]}
+_WIDENING = dict.fromkeys(["bigint", "decimal", "float", "real"], "INT")
+_WIDENING |= dict.fromkeys(["timestamp", "instant"], "DATE")
 _CLOCK = r"-?\d\d?:[0-5]\d(:[0-5]\d)?"
 
 
@@ -56,8 +58,10 @@ def _cast(source: Source, value: Value, to: exp.DataType, tries: bool) -> Value:
         sizes = []
     elif len(sizes) < len(to.expressions) or (sizes and target not in ("decimal", "text")):
         raise unknown(to)
-    if value.kind == "null":
-        return Value("NULL", "null")
+    if value.kind == "null":  # Its type can still widen that of the values beside it.
+        if source.dialect == "sqlite" or target not in _WIDENING:
+            return Value("NULL", "null")
+        value = Value(f"CAST(NULL AS {_WIDENING[target]})", _WIDENING[target].lower())
     if target == "int" and re.fullmatch(r"'-\d{1,9}'", value.sql):
         return as_number(source, value)  # So PostgreSQL prints a negative number in a view.
     if tries and value.kind == "text" and target != "text":
@@ -81,6 +85,8 @@ def interval(source: Source, amount: Value, unit: str) -> Value:
         if amount.is_text_literal and re.fullmatch(r"-?\d{1,9}", amount.constant or ""):
             amount = Value(amount.constant or "", "int")
         return call(source, "interval", amount, Value(unit, "word", constant=unit))
+    if unit and ":" in (amount.constant or ""):  # The unit says what the clock's parts are.
+        raise untranslatable(f"there is no rule for the interval `{amount.sql} {unit}`")
     text = f"{amount.constant} {unit}".replace(",", " ").strip().lower()
     if source.dialect == "postgres":  # As in '1 month - 1 day'.
         text = re.sub(r"(?<=[a-z] )- +(?=\d+ *[a-z])", "-", text)
@@ -114,7 +120,7 @@ def _to_text(source: Source, value: Value, to: exp.DataType, sizes: list[int]) -
     if value.kind == "bool" and source.dialect == "postgres":  # A cast spells it out.
         value = derived(f"CAST({value.sql} AS TEXT)", "text", value)
     cast_to = next(filter(to.is_type, ("text", "bpchar")), "")
-    text = replace(as_text(source, value), scale=0, cast_to=cast_to)
+    text = replace(as_text(source, value), scale=0, cast_to=cast_to, collation="column")
     is_padded = source.dialect == "postgres" and to.is_type("char")
     if to.is_type("bpchar") and not text.is_text_literal:
         raise unknown(to)

@@ -8,9 +8,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from asp_explain.translation.magnitudes import WHOLE_FLOATS
+from asp_explain.translation.magnitudes import WHOLE_FLOATS, has_none
 from asp_explain.translation.refusals import guarded, string, untranslatable
-from asp_explain.translation.values import INEXACT, Source, Value, joint_domain, listed
+from asp_explain.translation.values import (
+    INEXACT,
+    Source,
+    Value,
+    collation_of,
+    joint_domain,
+    listed,
+)
 
 #: Printable ASCII but for the capitals, in the order of MySQL's default, utf8mb4_0900_ai_ci.
 _MYSQL_ORDER = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
@@ -44,9 +51,29 @@ def is_ascii(source: Source, value: Value) -> bool:
 
 def equality_keys(source: Source, values: Sequence[Value]) -> list[Value]:
     """What to test for equality in the place of some values of one kind."""
+    if is_by_code_point(values):
+        return [_unpadded(source, one) for one in values]
     if _is_mysql_text(source, values) and _clash(source, values) is not None:
         return [one if one.kind == "null" else folded(one) for one in values]
     return list(values)
+
+
+def is_by_code_point(values: Sequence[Value]) -> bool:
+    """Whether MySQL compares these in utf8mb4_bin, as it does text from JSON and literals."""
+    return collation_of(values) == "binary"
+
+
+def _unpadded(source: Source, value: Value) -> Value:
+    if value.kind == "null" or not _may_end_in_space(source, value):
+        return value
+    reason = "MySQL ignores a final space beside JSON's text"
+    return replace(value, sql=guarded(value.sql, f"suffix({value.sql}, ' ')", reason))
+
+
+def _may_end_in_space(source: Source, value: Value) -> bool:
+    if (relation := listed(value.domain)) is None:
+        return True
+    return not has_none(source, f"{relation} WHERE suffix(v, ' ')")
 
 
 def require_plain_equality(source: Source, values: Sequence[Value], clause: str) -> None:
@@ -54,10 +81,13 @@ def require_plain_equality(source: Source, values: Sequence[Value], clause: str)
     kinds = {one.kind for one in values}
     if kinds & {"other", "spelled"}:
         raise untranslatable(f"{clause} meets a type or collation that DuckDB compares otherwise")
-    if _is_mysql_text(source, values) and (clash := _clash(source, values)):
+    if is_by_code_point(values):
+        if any(one.kind != "null" and _may_end_in_space(source, one) for one in values):
+            raise untranslatable(f"MySQL ignores a final space of JSON's text in {clause}")
+    elif _is_mysql_text(source, values) and (clash := _clash(source, values)):
         raise untranslatable(f"MySQL ignores case and accents in {clause}, and {clash}")
     for one in values:
-        if one.kind == "json" and (clash := _json_clash(source, values)):
+        if one.kind in ("json", "variant") and (clash := _json_clash(source, values)):
             raise untranslatable(f"{clause} compares JSON by its meaning, and {clash}")
         _require_sharp(source, one, clause)
 
@@ -83,6 +113,8 @@ def _json_clash(source: Source, values: Sequence[Value]) -> str | None:
     texts: dict[str, str] = {}
     for (text,) in source.tables.fetch(f"FROM {relation} ORDER BY v"):
         document = json.loads(text, parse_int=Fraction, parse_float=Fraction)
+        if source.dialect == "sqlite" and isinstance(document, bool | Fraction):
+            document = str(Fraction(document))  # True is 1 there, and both may be shown as text.
         meaning = json.dumps(document, sort_keys=True, default=lambda number: {"": str(number)})
         if texts.setdefault(meaning, text) != text:
             return f"would take `{texts[meaning]}` and `{text}` for one"
@@ -96,6 +128,8 @@ def order_keys(source: Source, values: Sequence[Value]) -> list[Value]:
         raise untranslatable("an order meets a type or collation that DuckDB sorts otherwise")
     for one in values if len(values) == 1 else ():  # A comparison has a guard instead.
         _require_sharp(source, one, "an order")
+    if is_by_code_point(values):
+        return [_unpadded(source, one) for one in values]
     if _is_mysql_text(source, values):
         if _sorts_alike(source, values):
             return list(values)

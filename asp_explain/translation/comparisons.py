@@ -7,7 +7,13 @@ from fractions import Fraction
 
 from asp_explain.translation.arithmetic import widest
 from asp_explain.translation.casts import interval
-from asp_explain.translation.collations import equality_keys, folded, is_ascii, order_keys
+from asp_explain.translation.collations import (
+    equality_keys,
+    folded,
+    is_ascii,
+    is_by_code_point,
+    order_keys,
+)
 from asp_explain.translation.magnitudes import WHOLE_FLOATS, is_positive, outgrows_floats
 from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.signatures import as_moment, as_number, as_text, call, padded
@@ -59,7 +65,9 @@ def _with_scale(value: Value, scale: int) -> Value:
 
 def _converted(source: Source, values: Sequence[Value], compared: bool) -> list[Value]:
     kinds, is_typed = _kinds(values), source.dialect != "sqlite"
-    has_char = any(one.scale or (compared and one.cast_to == "bpchar") for one in values)
+    has_char = any(
+        one.scale or (compared and one.cast_to in ("bpchar", "ragged")) for one in values
+    )
     if kinds <= {"text", "label"} and has_char:
         values = [_beside_char(source, one, compared) for one in values]
     if len(kinds) <= 1:
@@ -135,8 +143,22 @@ def merged(source: Source, sql: str, values: Sequence[Value]) -> Value:
         prints_alike=not any(scales) and all(v.kind in WHOLE or v.prints_alike for v in values),
         domain=joint_domain(values),
         element=values[0].element,
+        cast_to=_char_type(source, values) if kind == "text" and not min(scales) else "",
         is_positive=lambda: all(one.kind == "null" or is_positive(source, one) for one in values),
     )
+
+
+def _char_type(source: Source, values: Sequence[Value]) -> str:
+    """Of a choice between literals and char(n) values, each of which keeps its own length."""
+    chars = [one for one in values if one.scale or one.cast_to in ("bpchar", "ragged")]
+    if not chars or any(one.cast_to == "text" for one in values):
+        return ""
+    for one in chars:
+        relation = listed(one.domain) if one.scale else None
+        short = f"FROM {relation} WHERE length(v) < {one.scale} LIMIT 1"
+        if one.cast_to == "ragged" or (one.scale and (not relation or source.tables.fetch(short))):
+            return "ragged"
+    return "bpchar"
 
 
 def keys(source: Source, operator: str, values: Sequence[Value]) -> list[Value]:
@@ -208,10 +230,11 @@ def like(source: Source, value: Value, pattern: Value, escape: str | None, folds
         escape = "\\"
     if escape and pattern.constant is not None and escape not in pattern.constant:
         escape = None
-    folds, operator = folds or not source.has_booleans, "LIKE"
+    folds = (folds or not source.has_booleans) and not is_by_code_point([value, pattern])
+    operator = "LIKE"
     if folds and is_ascii(source, pattern) and is_ascii(source, value):
         operator = "ILIKE"
-    elif source.dialect == "mysql":
+    elif folds and source.dialect == "mysql":
         value, pattern = folded(value, by_letter=True), folded(pattern, by_letter=True)
     elif folds and source.has_booleans and is_ascii(source, pattern) and not pattern.stored:
         value = call(source, "ascii_like_key", value)
@@ -234,7 +257,8 @@ def _beside_char(source: Source, value: Value, compared: bool) -> Value:
         if value.cast_to == "text":
             return value
         text = (value.constant or "").rstrip(" ")
-        return replace(value, sql=string(text), constant=text)
+        cast_to = value.cast_to if text == value.constant else "ragged"
+        return replace(value, sql=string(text), constant=text, cast_to=cast_to)
     if value.scale or value.kind == "null" or not compared:
         return value
     relation = listed(value.domain) if value.stored else None

@@ -172,7 +172,8 @@ class Expressions:
             if (operator, quantifier) == ("=", "ANY"):
                 return call(self.source, "member", self(left), self(right))
             raise unknown(right)
-        tests = [self._comparison(operator, left, one) for one in right.expressions]
+        members = [exp.cast(one, "text") if one.is_string else one for one in right.expressions]
+        tests = [self._comparison(operator, left, one) for one in members]
         return _connected("OR" if quantifier == "ANY" else "AND", tests)
 
     def _against_query(self, test: str, operator: str, left: exp.Expr, query: exp.Expr) -> Value:
@@ -234,6 +235,8 @@ class Expressions:
                 one.kind == "real" for one in (value, *members)
             ):
                 return self._among_reals(value, members)
+            if self.source.dialect == "postgres" and any(one.columns for one in members):
+                return _connected("OR", [compare(self.source, "=", value, one) for one in members])
             value, *members = keys(self.source, "=", [value, *members])
             if all(one.kind != "rough" for one in (value, *members)):
                 sql = f"{value.operand} IN ({', '.join(one.sql for one in members)})"

@@ -24,9 +24,11 @@ from asp_explain.translation.signatures import (
     is_aggregate,
     number,
     takes_word,
+    within_calendar,
 )
 from asp_explain.translation.values import (
     EXACT,
+    INEXACT,
     NUMBERS,
     WHOLE,
     Source,
@@ -47,6 +49,8 @@ _CLOCKS: dict[type[exp.Expr], str] = {
 }
 #: Snowflake's functions that are casts, with `to_` or `try_to_` before them.
 _CONVERSION = re.compile(r"(try_)?to_(number|numeric|decimal|double|boolean)|(try_)to_(date)")
+#: PostgreSQL reads a quoted number as a float for these.
+_OF_FLOATS = ("abs", "round", "floor", "ceil", "ceiling", "trunc", "sign", "sqrt", "exp", "ln")
 #: Aggregates and window functions that give one of the values that they are given.
 _PICKING = frozenset(
     {"min", "max", "any_value", "lag", "lead", "first_value", "last_value", "nth_value"}
@@ -73,6 +77,9 @@ class Functions:
         if name == "any_value" and parts and isinstance(parts[0], exp.HavingMax):
             name = "max_by" if parts[0].args.get("max") else "min_by"
             parts = [parts[0].this, parts[0].expression]
+        sorts = source.dialect == "postgres" and name in ("string_agg", "array_agg")
+        if sorts and modifiers.distinct and not (modifiers.order or source.tables.text_order()):
+            modifiers.order = [exp.Ordered(this=parts[0].copy())]  # That is how it finds repeats.
         if modifiers.limit and name != "array_agg":
             raise unknown(node)
         is_over_rows = is_aggregate(name, source.dialect, len(parts))
@@ -160,6 +167,9 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
         arguments = [selected(source, one) for one in arguments]
     if source.dialect == "snowflake" and (found := _CONVERSION.fullmatch(name)) and arguments:
         return _conversion(source, found[2] or found[4], arguments, name.startswith("try_"))
+    is_quoted = len(arguments) == 1 and arguments[0].is_text_literal
+    if is_quoted and source.dialect == "postgres" and name in _OF_FLOATS:
+        arguments = [call(source, "cast_float", arguments[0])]
     match name, arguments:
         case "coalesce" | "ifnull" | "nvl", [_, *_]:
             values = alike(source, arguments)
@@ -171,8 +181,11 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
                 sql = f"nullif({value.sql}, {other.sql})"
             is_widened = value.kind in WHOLE and source.dialect == "postgres"
             result = replace(merged(source, sql, [value]), aggregated=same.aggregated)
+            is_float = other.kind in ("float", "real") and value.kind in EXACT | INEXACT
+            if is_float and source.dialect == "postgres":
+                return call(source, "cast_float", result)
             if is_widened and other.kind in NUMBERS - WHOLE:
-                return replace(result, kind="float" if other.kind == "float" else "decimal")
+                return replace(result, kind="decimal")
             return result
         case "if" | "iff" | "iif", [test, *results] if len(results) == 2:
             return choice(source, [truth(source, test)], results)
@@ -269,7 +282,7 @@ def _modified(source: Source, arguments: Sequence[Value]) -> Value:
             raise untranslatable(f"there is no rule for SQLite's modifier {modifier.sql}")
         return call(source, "modifier", moment, modifier)
 
-    return reduce(step, arguments[1:], call(source, "time_value", arguments[0]))
+    return within_calendar(reduce(step, arguments[1:], call(source, "time_value", arguments[0])))
 
 
 def _extreme(source: Source, name: str, arguments: Sequence[Value]) -> Value:

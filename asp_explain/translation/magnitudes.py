@@ -54,7 +54,7 @@ def is_positive(source: Source, value: Value) -> bool:
         return True
     if value.aggregated or (values := listed(value.domain)) is None:
         return False
-    return _has_none(source, f"{values} WHERE v <= 0")
+    return has_none(source, f"{values} WHERE v <= 0")
 
 
 def is_tested_for_zero(divisor: exp.Expr) -> bool:
@@ -88,11 +88,12 @@ def is_filled(source: Source, value: Value) -> bool:
         return True
     selects = value.domain() if value.stored else None
     return bool(selects) and all(
-        _has_none(source, f"({one}) AS listed(v) WHERE v IS NULL") for one in selects or ()
+        has_none(source, f"({one}) AS listed(v) WHERE v IS NULL") for one in selects or ()
     )
 
 
-def _has_none(source: Source, rows: str) -> bool:
+def has_none(source: Source, rows: str) -> bool:
+    """Whether a relation is known to be empty."""
     try:
         return not source.tables.fetch(f"FROM {rows} LIMIT 1")
     except (InputError, UnsupportedError):  # It fails on a row that the query may never meet.

@@ -4,6 +4,7 @@ sqlglot would read a call into a form that is common to all dialects, which drop
 merges functions that differ.
 """
 
+import re
 from functools import cache
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -19,6 +20,7 @@ _SPECIAL = frozenset(
         *("STRING_AGG", "GROUP_CONCAT", "LISTAGG", "CONVERT"),
     }
 )
+_FIELDS = ("year", "month", "day", "hour", "minute", "second")  # Of an interval.
 _POSTFIX = (TokenType.ISNULL, TokenType.NOTNULL)
 
 
@@ -32,6 +34,10 @@ def parse(text: str, dialect: str) -> list[exp.Expr]:
         is_postfix = token.token_type in _POSTFIX and after.token_type != TokenType.L_PAREN
         if is_postfix and dialect not in ("postgres", "sqlite"):  # There it is an alias.
             raise untranslatable(f"{dialect} has no operator `{token.text}`")
+    for word, amount, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        has_units = amount.token_type == TokenType.STRING and re.search("[a-zA-Z]", amount.text)
+        if word.token_type == TokenType.INTERVAL and has_units and after.text.lower() in _FIELDS:
+            raise untranslatable(f"`{after.text}` cuts the interval '{amount.text}' short")
     statements = _parser(dialect)(dialect=reader).parse(tokens, text)
     return [one for one in statements if one and not isinstance(one, exp.Semicolon)]
 

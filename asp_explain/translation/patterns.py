@@ -113,7 +113,7 @@ def date_pattern(pattern: str, dialect: str) -> str:
     parts, rest = [], pattern
     while rest:
         found = re.match(f"{known}|{plain}", rest)
-        if not found or rest.upper().startswith(("SSSS", "MONTH") if is_worded else ()):
+        if not found or rest.upper().startswith(("SSSS", "MONTH", "IDDD") if is_worded else ()):
             word = re.match(r"%.|\w+|.", rest, re.DOTALL)
             raise untranslatable(f"the date's pattern has `{word[0] if word else rest}`")
         parts.append(elements.get(found[0], found[0].strip('"') if is_worded else found[0]))

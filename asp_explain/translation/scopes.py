@@ -227,6 +227,8 @@ def table_columns(source: Source, table: str, place: str) -> Columns:
             value = Value("", "list", element=_KINDS.get(declared[:-2], "other"))
         if value.kind == "decimal" and source.dialect == "sqlite":
             value = Value("", "other")
+        if value.kind == "text":
+            value = replace(value, collation="column")
         domain = partial(_column_domain, source, table, name)
         is_computed = is_view and value.kind in NUMBERS  # It may be an aggregate.
         size = partial(_largest, source, table, name)

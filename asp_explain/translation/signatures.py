@@ -30,6 +30,7 @@ from asp_explain.translation.values import (
     WHOLE,
     Source,
     Value,
+    collation_of,
     derived,
     described,
 )
@@ -53,10 +54,12 @@ _LITERALS = {"unit", "natural", "positive", "pattern", "reading", "regex", "extr
 _LITERALS |= {"timed", "grouped", "plain", "path", "zone", "offset"}
 _AGGREGATE = r"(?P<aggregate>\w+)\{(?P<inside>[^{}]*\$[^{}]*|\*|)\}"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?")
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?")
 #: In any time zone, these read an instant as its clocks show it. Others are in `calls/zones.txt`.
 _ON_THE_CLOCK = {"cast_date", "cast_timestamp", "cast_time", "date", "extract", "date_part"}
 _ON_THE_CLOCK |= {"to_char", "element"}
+_SEARCHES = {"position", "locate", "instr", "find_in_set", "regexp", "regexp_like"}
+_SEARCHES |= {"regexp_replace", "regexp_substr"}
 _TYPES = {"date": "DATE", "timestamp": "TIMESTAMP", "text": "TEXT", "bool": "BOOLEAN"}
 
 #: Given an aggregate's name and arguments, its call with the modifiers that the user wrote.
@@ -122,6 +125,8 @@ def call(
             result = _applied(rule, taken, modifiers)
             if _depends_on_zone(rule, taken, result) and (zone := source.tables.time_zone()):
                 result = _in_zone(source, zone, name, arguments, modifiers)
+            if source.dialect == "mysql":
+                result = _as_in_mysql(name, rule, result, taken)
             keeps_infinity = rule.is_aggregate or result.kind in MOMENTS or name == "cast_text"
             return result if keeps_infinity else _of_finite(source, result, taken)
     if name.startswith(("cast_", "try_cast_")):
@@ -131,6 +136,20 @@ def call(
     else:
         what = f"`{name}`"
     raise untranslatable(f"there is no rule for {source.dialect}'s {what.removeprefix('a ')}")
+
+
+def _as_in_mysql(name: str, rule: Rule, result: Value, arguments: Sequence[Value]) -> Value:
+    if name in _SEARCHES and collation_of(arguments) == "binary":
+        raise untranslatable(f"`{name}` of JSON's text goes by another collation; cast it to CHAR")
+    if name in ("->>", "json_unquote") or (name == "cast_text" and arguments[0].kind == "variant"):
+        return replace(result, collation="binary")
+    return within_calendar(result) if result.kind in MOMENTS and " + " in rule.template else result
+
+
+def within_calendar(moment: Value) -> Value:
+    """SQLite and MySQL give NULL for a day after 9999-12-31, which often stands for no end."""
+    is_outside = f"year({moment.sql}) NOT BETWEEN 1 AND 9999"
+    return replace(moment, sql=guarded(moment.sql, is_outside, "a date leaves the years 1 to 9999"))
 
 
 def _depends_on_zone(rule: Rule, arguments: Sequence[Value], result: Value) -> bool:
@@ -172,8 +191,9 @@ def _of_finite(source: Source, result: Value, arguments: Sequence[Value]) -> Val
     """DuckDB and PostgreSQL differ on the parts of an infinite date, and on distances to it."""
     for one in arguments if source.dialect == "postgres" else ():
         if one.kind in MOMENTS and any(source.tables.has_infinity(*own) for own in one.columns):
-            reason = "a date is infinite; leave it out with a CASE"
-            result = replace(result, sql=guarded(result.sql, f"isinf({one.sql})", reason))
+            reason = "a date is infinite or BC; leave it out with a CASE"
+            is_outside = f"isinf({one.sql}) OR year({one.sql}) < 1"
+            result = replace(result, sql=guarded(result.sql, is_outside, reason))
     return result
 
 
@@ -236,6 +256,8 @@ def as_text(source: Source, value: Value) -> Value:
 
 def padded(value: Value) -> Value:
     """PostgreSQL's char(n), which is kept without its padding, for what sees that."""
+    if value.cast_to == "ragged":
+        raise untranslatable("a char(n) meets a literal, and keeps its padding; cast it to text")
     if value.kind == "text" and value.scale:
         return derived(f"rpad({value.sql}, {value.scale}, ' ')", "text", value)
     return value

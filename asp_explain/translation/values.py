@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Protocol
 
@@ -62,7 +62,7 @@ class Tables(Protocol):
         """Whether SQLite reads '7' as a number when it compares that with this column."""
 
     def has_infinity(self, table: str, column: str) -> bool:
-        """Whether it holds an infinite date or time."""
+        """Whether it holds an infinite date or time, or one before the year 1."""
 
     def is_blurred(self, table: str, column: str) -> bool:
         """Whether it holds a `numeric` that 15 digits cannot tell from some other number."""
@@ -93,7 +93,11 @@ class Value:
     prints_alike: bool = False  # Whether a decimal has those very digits in its own system.
     shown: int | None = None  # The digits to which MySQL rounds it when it is selected.
     constant: str | None = None  # The text of a literal or of a bare word.
-    cast_to: str = ""  # `text` or `bpchar`, if a literal was given one of these types.
+    #: `text` or `bpchar`, if it was given one of these types. A `ragged` value is a `bpchar` that
+    #: has lost a padding of unknown width.
+    cast_to: str = ""
+    #: In MySQL, a `column`'s beats the `binary` one of text from JSON, and that beats a literal's.
+    collation: str = ""
     aggregated: bool = False
     stored: bool = False  # Whether it is a table's column, as it stands.
     columns: frozenset[tuple[str, str]] = frozenset()  # Each (table, column) that it comes from.
@@ -129,7 +133,14 @@ def derived(sql: str, kind: str, *parts: Value, scale: int = 0) -> Value:
     def size() -> float:
         return max((one.size() for one in sized), default=1.0)
 
-    return Value(sql, kind, scale, aggregated=aggregated, columns=columns, size=size)
+    value = Value(sql, kind, scale, aggregated=aggregated, columns=columns, size=size)
+    return replace(value, collation=collation_of(parts)) if kind == "text" else value
+
+
+def collation_of(values: Sequence[Value]) -> str:
+    """The one that holds where these meet."""
+    found = {one.collation for one in values}
+    return next((name for name in ("column", "binary") if name in found), "")
 
 
 def joint_domain(values: Iterable[Value]) -> Domain:

@@ -24,6 +24,21 @@ def test_bins_and_periods_are_text():
     assert rows(Catalog({"t": frame}), "t") == [("(0, 2]", "2024-01")]
 
 
+def test_pandas_objects_stay_numbers_and_times_or_get_a_note():
+    late = pd.Timestamp("2024-01-01 00:00:00.000000001")
+    columns = {"n": [np.int64(10), np.float32(0.5)], "at": [late, late.floor("s")], "m": [9, "a"]}
+    catalog = Catalog({"t": pd.DataFrame(columns, dtype=object)})
+    assert list(catalog.table("t").columns.values()) == ["DOUBLE", "TIMESTAMP_NS", "VARCHAR"]
+    with pytest.warns(Notice, match="`m` mixes text"):
+        assert rows(catalog, "t", ["n", "m"]) == [(10, "9"), (0.5, "a")]
+
+
+def test_durations_in_parquet_get_a_note_of_their_unit(tmp_path):
+    pq.write_table(pa.table({"wait": pa.array([90], pa.duration("s"))}), tmp_path / "t.parquet")
+    with pytest.warns(Notice, match="whole numbers of `s`"):
+        assert rows(Catalog(tmp_path / "t.parquet"), "t") == [(90,)]
+
+
 def test_sqlite_types_follow_the_values(tmp_path):
     path = sqlite_file(
         tmp_path / "a?b#.db",

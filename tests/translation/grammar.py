@@ -54,11 +54,18 @@ OWN_SYNTAX = {
         " ; date(<M>, 'weekday 0', '-1 year') ; date(<T>)",
     },
     "postgres": {
+        "F": "coalesce(CAST(NULL AS real), <N>) ; CAST(<N> AS real) * <N> ; nullif(<N>, <F>)",
+        "W": "coalesce(CAST(NULL AS bigint), <W>) ; <W> & <W>",
+        "S": "<M> + (<S> - <M>) ; CAST(<M> AS timestamptz) ; coalesce(<M>, <S>)",
         "D": "CAST(<N> AS numeric) ; extract(epoch FROM <S> - <M>) ; extract(day FROM age(<M>, <M>))",
         "B": "<T> ILIKE <T> ; <N> > ALL (ARRAY[<N>, <N>])",
         "T": "concat(<X>, <N>) ; <T> || <X> ; CAST(<T> AS varchar(2))",
     },
-    "mysql": {"W": "<B> + <W>", "B": "<N> AND <B> ; <X> <=> <X>", "T": "concat(<X>, <N>)"},
+    "mysql": {
+        "W": "<B> + <W>",
+        "B": "<N> AND <B> ; <X> <=> <X>",
+        "T": "concat(<X>, <N>) ; coalesce(j ->> '$.a', <T>)",
+    },
 }
 SPELLINGS = {
     "sqlite": {"greatest(": "max(", "least(": "min("},
@@ -69,6 +76,9 @@ QUERIES = [
     *["SELECT id, <X> FROM t", "SELECT id, <N> FROM t", "SELECT id FROM t WHERE <B>"] * 3,
     "SELECT <X> AS k, count(*), <G> FROM t GROUP BY 1",
     "SELECT <G> FROM t WHERE <B>",
+    "SELECT id, <N> / 4 FROM t",
+    "SELECT g, sum(<N>) / 4 FROM t GROUP BY g",
+    "SELECT id, CAST(<X> AS text) FROM t",
     "SELECT g FROM t GROUP BY g HAVING <GB>",
     "SELECT id FROM t ORDER BY <X> DESC, id LIMIT 2",
     "SELECT id FROM t ORDER BY <N>, id LIMIT 2",

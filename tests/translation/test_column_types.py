@@ -124,6 +124,7 @@ POSTGRES_TABLE = """
     CREATE TABLE z (id int, seen timestamptz, day date, cost price);
     INSERT INTO z VALUES (0, '2024-01-01 12:00+00', '2024-01-01', 10),
                          (1, '2024-03-10 03:00+00', '2024-03-10', 9);
+    CREATE TABLE old AS SELECT id, day - 800000 * id AS day, seen - id * interval '3000 y' AS seen FROM z;
     CREATE VIEW thirds AS SELECT id, id / 3.0 * 3 AS whole FROM m;
     CREATE VIEW lowest AS SELECT min(until) AS until, min(a) AS a FROM m
 """
@@ -168,6 +169,10 @@ def test_postgres_reads_times_in_the_sessions_zone_and_domains_by_their_base(pos
     require_own_rows(*postgres, "z", f"{condition} OR id = 0")
 
 
+def test_a_date_before_the_year_1_keeps_its_era(postgres):
+    require_own_rows(*postgres, "old", "day > '0001-01-01' OR seen > '0001-01-01'")
+
+
 def test_a_views_column_is_as_rough_as_its_expression(postgres):
     with pytest.raises(ax.UnsupportedError, match="last digits"):
         postgres[0].why("SELECT DISTINCT 1 FROM thirds WHERE whole = 1 OR id = 0")
@@ -182,6 +187,8 @@ def test_a_view_of_postgres_compares_by_the_columns_type(postgres):
     [
         ("WHERE c = spaced", "ends in a space"),
         ("WHERE spaced = 'ab'::bpchar", "ends in a space"),
+        ("WHERE concat(coalesce(c, 'b'), '.') = 'ab.'", "keeps its padding"),
+        ("WHERE until + interval '90 minutes' hour > until", "cuts the interval"),
         ("WHERE name = 'ada'", "type or collation"),
         ("GROUP BY nick", "type or collation"),
         ("HAVING count(DISTINCT j) > 0", r"would take `\[1.0\]` and `\[1\]` for one"),
