@@ -29,7 +29,9 @@ from asp_explain.asp.syntax import (
 )
 from asp_explain.asp.terms import LARGEST_INTEGER
 
-_GROWING = ("+", "-", "*", "**")  # No other operation gives more than its operands.
+#: By arity. No other operation gives more than its operands. Those on bits can give -2**31,
+#: which is its own negation.
+_GROWING = {1: ("~",), 2: ("+", "-", "*", "**", "&", "^")}
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def _within(node: Located, context: tuple[Part, ...], shared: set[Variable]) -> 
 
 def _operations(node: Located) -> list[Operation]:
     operations = (one for one in walk(node) if isinstance(one, Operation))
-    growing = (one for one in operations if one.operator in _GROWING and len(one.arguments) == 2)
+    growing = (one for one in operations if one.operator in _GROWING.get(len(one.arguments), ()))
     return [one for one in growing if ANONYMOUS not in walk(one)]
 
 

@@ -1,8 +1,11 @@
 """Answering `Database.consistent_answers`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from asp_explain.arrays import Rows
 from asp_explain.asp.program import Program, render
@@ -52,7 +55,19 @@ def ask_consistently(question: ConsistentQuestion, budget: Budget) -> Consistent
     known = solution.known
     if known.candidates is None or not (known.settled or solution.out_of_time):
         raise unanswered(solution, budget)
+    _require_distinct(known.candidates, known.verdicts)
     return ConsistentFindings(problem, known.candidates, known.verdicts, repair, deciding(solution))
+
+
+def _require_distinct(candidates: AnswerList, verdicts: Consequences) -> None:
+    """Results hold the answers in sets, where one would take on the verdict of its double."""
+    counts = Counter(candidates.keys[at] for at in verdicts.sometimes.tolist())
+    uncertain = np.setdiff1d(verdicts.sometimes, verdicts.always).tolist()
+    if any(counts[candidates.keys[at]] > 1 for at in uncertain):
+        raise UnsupportedError(
+            "two answers have values that Python cannot tell apart, as with times a nanosecond "
+            "apart. Cast them to text."
+        )
 
 
 def unanswered(solution: Solution[Any], budget: Budget) -> Error:

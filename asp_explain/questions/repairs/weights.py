@@ -16,12 +16,14 @@ from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.formulas.rationals import as_fractions
 from asp_explain.questions.repairs.question import RepairQuestion, RowWeights
-from asp_explain.relational.catalog import ROW, Catalog, quote
+from asp_explain.relational.catalog import ROW, Catalog, Stored, quote
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import FLOATS
 
 _ROOM = LARGEST_INTEGER // 2  # For the sum of all weights.
+_FLOAT_ROOM = 1e290  # Sums of weights, and their unit, must be floats too.
 _MOST_FRACTIONS = 1_000  # Different weights that are tried as exact fractions.
 
 
@@ -56,7 +58,31 @@ def weights_of(rows: Rows, weights: RowWeights, catalog: Catalog, budget: Budget
             raise InputError(f"{message} Give every row a finite one above 0.", "weights")
         own = (rows >= stored.offset) & (rows < stored.offset + stored.size)
         found[own] = values[rows[own] - stored.offset]
+        if column and table.columns[column] not in FLOATS:
+            _require_distinct_floats(stored, column, rows[own] - stored.offset, catalog, budget)
+    if len(found) and not (found.min() > 1 / _FLOAT_ROOM and found.max() < _FLOAT_ROOM):
+        raise InputError("these are too large or too small to add up. Rescale them.", "weights")
     return found
+
+
+def _require_distinct_floats(
+    stored: Stored, column: str, positions: Ints, catalog: Catalog, budget: Budget
+) -> None:
+    """Weights are held as floats, in which long numbers could come to tie."""
+    value = quote(column)
+    merged = (
+        f"SELECT {ROW} AS position, {value}::DOUBLE AS near, {value}::VARCHAR AS own "
+        f"FROM {stored.sql} WHERE {value}::DOUBLE IN "
+        f"(SELECT {value}::DOUBLE FROM {stored.sql} GROUP BY 1 HAVING min({value}) < max({value}))"
+    )
+    found = catalog.run(merged, budget).fetchnumpy()
+    asked = np.isin(found["position"], positions)
+    if len(set(found["near"][asked])) < len(set(found["own"][asked])):
+        raise UnsupportedError(
+            f"some values of `{stored.table.name}.{column}` differ only after the 15th digit. "
+            "Round them, or weigh by their rank.",
+            "weights",
+        )
 
 
 @dataclass(frozen=True)
@@ -75,7 +101,7 @@ class WholeWeights:
         unit = Fraction(10) ** -math.floor(math.log10(_ROOM / given.sum()))
         scaled = given / float(unit)
         whole = np.maximum(np.rint(scaled), 1).astype(np.int64)
-        if np.allclose(whole, scaled, rtol=1e-13, atol=0):
+        if np.allclose(whole, scaled, rtol=1e-13, atol=0) and _divides_the_whole_ones(unit, given):
             common = int(np.gcd.reduce(whole))
             return cls(given, whole // common, unit * common)
         values, position, counts = np.unique(given, return_inverse=True, return_counts=True)
@@ -114,6 +140,14 @@ class WholeWeights:
         assert self.unit
         scaled = self.given / float(self.unit)
         return np.asarray(np.where(chosen, np.ceil(scaled), np.floor(scaled)), dtype=np.int64)
+
+
+def _divides_the_whole_ones(unit: Fraction, weights: Floats) -> bool:
+    """The last digits of a computed fraction are noise, but those of a whole number are meant."""
+    if unit <= 1:
+        return True
+    values = np.unique(weights[(weights % 1 == 0) & (weights < 2**64)])
+    return all(int(value) % unit == 0 for value in values)
 
 
 def _close_gaps(values: list[Fraction], counts: list[int]) -> list[int]:

@@ -237,6 +237,23 @@ def test_rounded_weights_give_a_proof_or_bounds():
             )
 
 
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+def test_long_whole_weights_are_not_taken_to_tie():
+    large = 17 * 10**17
+    data = table(k=[1, 1], v=[7, 8], near=[large + 512, large], same=[large + 1, large])
+    assert data.repairs("k -> v", limit=None, weights={"t": "near"}).status == "bounded"
+    with pytest.raises(ax.UnsupportedError, match="15th digit"):
+        data.repairs("k -> v", weights={"t": "same"})
+    with pytest.raises(ax.InputError, match="Rescale"):
+        data.repairs("k -> v", weights={"t": 1e308})
+
+
+def test_answers_that_python_would_merge_are_refused():
+    data = table(k=[1, 1], v=pd.to_datetime([1, 2], unit="ns"))
+    with pytest.raises(ax.UnsupportedError, match="cannot tell apart"):
+        data.consistent_answers("k -> v", "SELECT v FROM t")
+
+
 def test_large_groups_and_countless_repairs_are_never_listed(monkeypatch):
     crowd = table(k=np.zeros(5000, int), v=np.arange(5000))
     assert crowd.repairs("k -> v").bounds == (4999, 4999)

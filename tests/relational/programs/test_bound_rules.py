@@ -108,6 +108,7 @@ def test_braces_count_whole_atoms():
     [
         (":- #sum{Q*P : t(Q,P,_,_)} > 1000000.", "1:9: .*wrap around"),
         (":- #sum{Q*40000,K : t(Q,_,_,_), K = 1..2} > 1.", "1:4: .*wrap around"),
+        (":- #count{Q : t(Q,_,_,_), |~2147483647| > Q} > 0.", "wrap around"),
         (":- #sum{X : t(_,_,X,_)} > 1.", r"`t.x` holds 0.5"),
         (":- #sum{S : t(_,_,_,S)} > 1.", r"`t.s` \(text\) is no number"),
         (":- #count{Q : t(Q,_,_,5)} > 1.", "cannot be matched"),
