@@ -1,4 +1,4 @@
-"""What each player adds to a measure, added up by DuckDB, and which rows a query joins."""
+"""What each player adds to a measure, added up by DuckDB."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,12 +7,17 @@ import numpy as np
 
 from asp_explain.arrays import Floats, Ints, Rows
 from asp_explain.errors import InputError, UnsupportedError
-from asp_explain.formulas.dnf import Extent, flatten
-from asp_explain.formulas.formula import DIVIDE, ROW, SUM, TRUE, FormulaBuilder, Groups
-from asp_explain.formulas.ragged import owners_of
+from asp_explain.formulas.formula import (
+    DIVIDE,
+    ROW,
+    SUM,
+    TRUE,
+    FormulaBuilder,
+    Groups,
+)
 from asp_explain.formulas.rationals import FLOAT_NOISE, MOST_DIGITS
 from asp_explain.relational.answers import Answers, AnswerTable
-from asp_explain.relational.catalog import Catalog, Stored
+from asp_explain.relational.catalog import Stored
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.measures import Measure
 from asp_explain.relational.provenance.frames import Frame, Workspace
@@ -63,7 +68,9 @@ def player_sums(
     with table.catalog.scratch() as scratch:
         space = Workspace(table.catalog, scratch, exogenous, budget)
         try:
-            frame = _traced(table.query, measure.rows, list(measure.rows.outputs), space, copies)
+            frame = traced_part(
+                table.query, measure.rows, list(measure.rows.outputs), space, copies
+            )
             same = [f"traced.{key} IS NOT DISTINCT FROM listed.{key}" for key in keys]
             terms = measure.numerator, measure.denominator or "1", *measure.sizes
             totals = ", ".join(f"fsum({term})" for term in terms)
@@ -93,14 +100,14 @@ def require_apart(
     Each block is `width` players in a row.
     """
     assert isinstance(table.query, SqlQuery)
-    if _is_row_by_row(measure.rows, table.query.bound.found.subqueries, name):
+    if is_row_by_row(measure.rows, table.query.bound.found.subqueries, name):
         return
     with table.catalog.scratch() as scratch:
         space = Workspace(
             table.catalog, scratch, Exogenous.all_but(table.query.tables, name), budget
         )
         try:
-            frame = _traced(table.query, measure.rows, list(measure.rows.outputs), space, None)
+            frame = traced_part(table.query, measure.rows, list(measure.rows.outputs), space, None)
             gates = np.unique(space.listing(frame).gates)
         except (InputError, UnsupportedError) as error:
             raise Declined(str(error)) from error
@@ -112,11 +119,11 @@ def require_apart(
             raise Declined("the query brings rows of different segments together")
 
 
-def _is_row_by_row(plan: plans.Plan, subqueries: plans.Subqueries, table: str) -> bool:
+def is_row_by_row(plan: plans.Plan, subqueries: plans.Subqueries, table: str) -> bool:
     """Whether the plan returns on some rows of a table just what it does on each of them alone."""
 
     def reads(part: plans.Plan) -> bool:
-        return _scans(part, subqueries, table) > 0
+        return count_scans(part, subqueries, table) > 0
 
     if isinstance(plan, plans.Scan) or not reads(plan):
         return True
@@ -132,7 +139,7 @@ def _is_row_by_row(plan: plans.Plan, subqueries: plans.Subqueries, table: str) -
             is_linear = plan.is_union_all
         case _:
             is_linear = isinstance(plan, plans.Filter | plans.Project)
-    return is_linear and all(_is_row_by_row(one, subqueries, table) for one in plans.children(plan))
+    return is_linear and all(is_row_by_row(one, subqueries, table) for one in plans.children(plan))
 
 
 def _sole_players(builder: FormulaBuilder, gates: Sequence[Ints], lines: int) -> Rows:
@@ -176,76 +183,12 @@ def summed_answers(
     )
 
 
-@dataclass(frozen=True)
-class JoinedRows:
-    """The distinct pairs of players that a query's joins and filters bring together."""
-
-    rows: Rows
-    partners: Rows
-    shown: Rows  # The same `rows`, and those that an outer join keeps without a partner.
-    drops_the_rest: bool  # Whether the query's form proves that no other row counts.
-
-
-def joined_rows(
-    catalog: Catalog, query: Query, one: Stored, other: Stored, budget: Budget
-) -> JoinedRows:
-    """Every id of `one` must be below every id of `other`."""
-    names = {one.table.name, other.table.name}
-    exogenous = Exogenous.all_but(query.tables, *names)
-    copies = {stored.table.name: stored for stored in (one, other)}
-    with catalog.scratch() as scratch:
-        space = Workspace(catalog, scratch, exogenous, budget)
-        plan = plans.Project(_joining_plan(query, names), {})
-        roots = space.listing(_traced(query, plan, [], space, copies)).gates
-    formula = space.builder.build()
-    # A row that an outer join leaves without a partner has a negation, and cannot be listed.
-    listable = Extent.of(formula).listable(roots)
-    witnesses = flatten(formula, roots[listable])
-    ids, owners = witnesses.rows, owners_of(witnesses.starts)
-    is_own = ids < other.offset
-    # A witness's lowest and highest partner are enough to show that a row has several.
-    count = len(witnesses.starts) - 1
-    lowest, highest = np.full(count, np.iinfo(np.int64).max), np.full(count, -1)
-    np.minimum.at(lowest, owners[~is_own], ids[~is_own])
-    np.maximum.at(highest, owners[~is_own], ids[~is_own])
-    matched = is_own & (highest[owners] >= 0)
-    partners, width = np.stack([lowest, highest])[:, owners[matched]], other.size
-    keys = ids[matched] * width + partners - other.offset
-    rows, partner_rows = np.divmod(np.unique(keys), width)
-    assert isinstance(query, SqlQuery)
-    whole, subqueries = query.bound.relation.plan, query.bound.found.subqueries
-    is_read_once = _scans(whole, subqueries, one.table.name) == 1
-    is_joined = _scans(plan, {}, other.table.name) == _scans(plan, subqueries, other.table.name)
-    is_plain_join = is_read_once and is_joined  # Else a row may pass with its partner unseen.
-    return JoinedRows(
-        rows,
-        partner_rows,
-        np.unique(ids[is_own]) if is_plain_join else rows,
-        is_plain_join and _is_row_by_row(plan, subqueries, one.table.name),
-    )
-
-
-def _scans(plan: plans.Plan, subqueries: plans.Subqueries, table: str) -> int:
+def count_scans(plan: plans.Plan, subqueries: plans.Subqueries, table: str) -> int:
     operators = plans.walk(plan, subqueries)
     return sum(isinstance(one, plans.Scan) and one.table.name == table for one in operators)
 
 
-def _joining_plan(query: Query, names: set[str]) -> plans.Plan:
-    """What goes into the lowest aggregation or window over both tables; else the whole plan."""
-    if not isinstance(query, SqlQuery):
-        raise UnsupportedError("segments by another table's column need a query in SQL.", "by")
-    subqueries, found = query.bound.found.subqueries, query.bound.relation.plan
-    for plan in plans.walk(found, subqueries):
-        if not isinstance(plan, plans.Aggregate | plans.Window):
-            continue
-        if not plans.free_names(plan, subqueries):
-            scans = (one for one in plans.walk(plan, subqueries) if isinstance(one, plans.Scan))
-            if names <= {scan.table.name for scan in scans}:
-                found = plan.input
-    return found
-
-
-def _traced(
+def traced_part(
     query: Query,
     plan: plans.Plan,
     columns: list[str],

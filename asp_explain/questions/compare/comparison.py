@@ -32,8 +32,8 @@ from asp_explain.relational.answers import (
     returned_rows,
 )
 from asp_explain.relational.catalog import ROW, Catalog
+from asp_explain.relational.partners import joined_rows
 from asp_explain.relational.queries import Query
-from asp_explain.relational.segment_sums import joined_rows
 from asp_explain.relational.segments import (
     SEGMENT,
     Segmentation,

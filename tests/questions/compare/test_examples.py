@@ -102,8 +102,6 @@ def test_segments_by_the_column_of_a_joined_table():
 @pytest.mark.parametrize(
     "sql",
     [
-        "SELECT sum(s) FROM (SELECT buyer, sum(v) s FROM t GROUP BY 1) "
-        "JOIN buyers USING (buyer) WHERE s > 6",
         "SELECT sum(v) FROM t JOIN buyers USING (buyer) WHERE v > (SELECT avg(v) FROM t)",
         "SELECT sum(v) / (SELECT sum(v) FROM t) FROM t JOIN buyers USING (buyer) WHERE v > 6",
         "SELECT sum(d) FROM (SELECT *, v - avg(v) OVER () d FROM t) "
@@ -114,6 +112,13 @@ def test_segments_by_the_column_of_a_joined_table():
 def test_rows_whose_partners_do_not_show_are_not_put_under_null(sql):
     with pytest.raises(ax.Error, match="Use a column of `t`"):
         ax.Database(SHOP).compare(sql, **SIDES, by="buyers.land")
+
+
+def test_partners_are_found_behind_a_filter_on_totals():
+    totals = "(SELECT buyer, sum(v) s FROM t GROUP BY 1)"
+    sql = f"SELECT sum(s) FROM {totals} JOIN buyers USING (buyer) WHERE s > 6"
+    result = ax.Database(SHOP).compare(sql, **SIDES, by="buyers.land")
+    assert {key: share for key, share in shares(result).items() if share} == {("no",): 20}
 
 
 def test_partners_are_found_below_a_window_and_the_filters_after_it():

@@ -83,7 +83,7 @@ def test_a_condition_that_no_row_of_another_table_meets():
     [
         "SELECT count(*) FROM p LEFT JOIN t USING (j) WHERE coalesce(x, 0) < 2",
         "SELECT sum(s) FROM (SELECT j, sum(x) s, max(x) top FROM t GROUP BY j) "
-        "JOIN p USING (j) WHERE top > 1",
+        "JOIN p USING (j) WHERE top > 1 AND j = 1 AND s > (SELECT count(*) FROM t)",
         "SELECT sum(x) FROM t WHERE x > 1 OR j IN (SELECT j FROM p)",
     ],
 )
@@ -94,6 +94,26 @@ def test_rows_that_count_though_a_filter_hides_their_partner(sql):
     db = database(t=rows, p={"j": [1, 2], "h": ["a", "b"]})
     with pytest.raises(ax.UnsupportedError, match="does not show the partners in `p`"):
         db.compare(sql, **SIDES | {"by": "p.h"})
+
+
+@pytest.mark.parametrize(
+    "joined",
+    [
+        "t JOIN p USING (j) WHERE x > (SELECT avg(y) FROM u) OR j = 1",
+        "t JOIN (SELECT j FROM p GROUP BY j HAVING sum(w) > 1 OR j = 1) USING (j)",
+        "t JOIN p USING (j) WHERE x > (SELECT avg(x) FROM t) AND w <= (SELECT max(w) FROM p)",
+        "(SELECT j, sum(x) x, max(x) top FROM t GROUP BY j) JOIN p USING (j) WHERE top > 1",
+        "(FROM t QUALIFY rank() OVER (ORDER BY x) > 1) JOIN p USING (j)",
+    ],
+)
+def test_a_comparison_with_a_total_leaves_each_row_its_partner(joined):
+    t = {"m": [0, 0, 1, 1], "j": [1, 2, 1, 2], "g": list("abab"), "x": [1, 5, 4, 9]}
+    db = database(t=t, p={"j": [1, 2], "h": ["a", "b"], "w": [1, 2]}, u={"y": [1, 2]})
+    by_partner, by_own = (
+        db.compare(f"SELECT sum(x) FROM {joined}", **SIDES | {"by": by}).to_frame()
+        for by in ("p.h", "t.g")
+    )
+    assert by_partner.drop(columns="by").equals(by_own.drop(columns="by"))
 
 
 def test_rows_that_only_another_tables_change_lets_in_have_partners_too():
