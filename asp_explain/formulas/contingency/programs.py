@@ -163,7 +163,7 @@ def appearance(
 ) -> str:
     """The program for the fewest deletions that make one of the roots true."""
     lineage, captions = Encoded.of(formula, budget), _captions(names, answer, labels)
-    return render("causes/appearance", lineage=lineage, roots=roots, costs=[], **captions)
+    return render("causes/appearance", lineage=lineage, roots=roots.tolist(), costs=[], **captions)
 
 
 def _captions(names: Names, answer: str, labels: Sequence[str]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Follow rows through a block with every join made outer and every filter made a flag."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -20,8 +21,6 @@ from asp_explain.questions.why_not.blocks import (
 from asp_explain.questions.why_not.findings import FILTER, JOIN, VALUE, Shortfall, Stop, StopSet
 from asp_explain.relational.catalog import Catalog, literal
 from asp_explain.runtime.budget import Budget
-
-_COMPARED_ROWS = 1000  # Among so many stopped rows, the one nearest to passing is looked for.
 
 
 @dataclass(frozen=True)
@@ -114,20 +113,28 @@ class Follower:
         if isinstance(measure, RankMeasure):
             return replace(stop, shortfall=self._behind(stopped, measure, check.test.sql))
         assert measure
-        pairs = self.rows(f"SELECT ours.* FROM {stopped} ORDER BY ALL LIMIT {_COMPARED_ROWS}")
-        shortfalls = [Shortfall(measure.of, value, cutoff) for value, cutoff in pairs]
-        with_gap = [one for one in shortfalls if one.gap is not None]
-        return replace(
-            stop, shortfall=min(with_gap, key=lambda one: one.gap, default=shortfalls[0])
-        )
+        pairs = self.rows(f"SELECT ours.* FROM {stopped} ORDER BY ALL")
+        shortfalls = (Shortfall(measure.of, value, cutoff) for value, cutoff in pairs)
+        return replace(stop, shortfall=min(shortfalls, key=_by_gap))
 
     def _behind(self, stopped: str, measure: RankMeasure, passes: str) -> Shortfall:
-        """The best of the stopped rows, beside the nearest one of its partition that passes."""
+        """The stopped row whose rank is nearest to one that passes in its partition, and that."""
         source = measure.source
-        best = f"(FROM {stopped} ORDER BY ours.rank, ours LIMIT 1)"
         others = (
             f"(SELECT {_packed(measure)} AS theirs, {source.marker}, "
             f"max({measure.rank}) OVER () AS last_rank FROM {source.rows} WHERE {passes})"
+        )
+        together = (
+            f"SELECT ours, ours.part, ours.rank, NULL AS passing FROM {stopped} "
+            f"UNION ALL SELECT NULL, theirs.part, theirs.rank, theirs.rank FROM {others}"
+        )
+        distance = (
+            "least(rank - max(passing) OVER (PARTITION BY part ORDER BY rank), "
+            "min(passing) OVER (PARTITION BY part ORDER BY rank DESC) - rank)"
+        )
+        best = (
+            f"(SELECT ours FROM ({together}) "
+            f"ORDER BY passing IS NOT NULL, {distance}, rank, ours LIMIT 1)"
         )
         [(value, cutoff, rank, cutoff_rank, position, last_rank)] = self.rows(
             f"SELECT ours.value, theirs.value, ours.rank, theirs.rank, {source.marker}, last_rank "
@@ -175,8 +182,17 @@ def value_words(name: str, value: Any) -> str:
 
 
 def no_such_value(source: JoinInput, demands: list[RowTest]) -> StopSet:
-    words = " AND ".join(test.text for test in demands if test.reads <= {source}) or "any values"
+    """A value that several sources make together is missing only given all the other demands."""
+    if all(len(test.reads) <= 1 for test in demands):
+        demands = [test for test in demands if test.reads <= {source}]
+    words = " AND ".join(test.text for test in demands) or "any values"
     return [Stop(VALUE, words, source.name, np.zeros(0, dtype=np.int64))]
+
+
+def _by_gap(shortfall: Shortfall) -> tuple[bool, Any]:
+    gap = shortfall.gap
+    is_unknown = gap is None or (isinstance(gap, float) and math.isnan(gap))
+    return is_unknown, 0 if is_unknown else gap
 
 
 def _packed(measure: ValueMeasure | RankMeasure) -> str:

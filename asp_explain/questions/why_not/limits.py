@@ -36,10 +36,13 @@ def _shortfall(
 ) -> Shortfall | None:
     block = block_of(plan, Renderer(ranked))
     demands = [block.demand(column, *one) for column, one in wanted.items()]
-    for test in block.tests:  # OFFSET, then LIMIT.
-        if reasons := follower.reasons(replace(block, tests=[test]), demands):
-            return reasons[0][0].shortfall
-    return None
+    reasons = follower.reasons(block, demands) or []  # One for OFFSET, and one for LIMIT.
+    found = [stop.shortfall for reason in reasons for stop in reason if stop.shortfall]
+    return min(found, key=_ranks_apart, default=None)
+
+
+def _ranks_apart(found: Shortfall) -> float:
+    return abs(found.rank - found.cutoff_rank) if found.rank and found.cutoff_rank else np.inf
 
 
 def _losing_ties(plan: plans.Plan, wanted: Wanted) -> plans.Plan:

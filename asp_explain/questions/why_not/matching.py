@@ -4,7 +4,7 @@ DuckDB compares them, as only it knows their collations and how their types are 
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,14 +14,15 @@ from asp_explain.formulas.acyclic import untangle
 from asp_explain.formulas.formula import Formula
 from asp_explain.questions.consistent_answers.agreement import require_agreement
 from asp_explain.questions.why_not.follower import has_value
-from asp_explain.relational.answers import AnswerShape, returned_rows
+from asp_explain.relational.answers import AnswerShape, returned_rows, shape_of
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance.frames import Workspace
 from asp_explain.relational.queries import Query
-from asp_explain.relational.selection import Selection, by_position, select
+from asp_explain.relational.selection import Selection, by_position, recorded, select
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import find
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,21 @@ class WantedAnswer:
     query: Query
     shape: AnswerShape
     answer: Selection
+
+    @classmethod
+    def of(cls, catalog: Catalog, query: Query, answer: Selection, budget: Budget) -> Self:
+        """An aggregate whose value is given is a part of the answer like any other."""
+        shape = shape_of(query, catalog, None, budget)
+        if hasattr(answer, "items"):
+            names = dict.fromkeys(output.name for output in query.outputs)
+            named = {find(name, names) for name, _ in answer.items()} - {
+                key.name for key in shape.keys
+            }
+            if added := [output for output in query.outputs if output.name in named]:
+                shape = AnswerShape([*shape.keys, *added])
+        elif len(recorded(answer) or ()) == len(query.outputs):
+            shape = AnswerShape(query.outputs)
+        return cls(catalog, query, shape, answer)
 
     @property
     def given(self) -> dict[int, Any]:

@@ -27,7 +27,7 @@ from asp_explain.questions.why_not.plan_blocks import plan_drops, plan_reasons
 from asp_explain.questions.why_not.plan_sql import Renderer
 from asp_explain.questions.why_not.question import WhyNotQuestion
 from asp_explain.questions.why_not.rule_blocks import RuleFollower
-from asp_explain.relational.answers import AnswerShape, shape_of
+from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.queries import Query, RuleQuery, SqlQuery, bound_of
@@ -179,7 +179,8 @@ def find_missing(question: WhyNotQuestion, budget: Budget) -> Missing:
 def _posed(question: WhyNotQuestion, budget: Budget) -> tuple[WhyNotProblem, Missing]:
     if question.answer is None:
         return WhyNotProblem(question, AnswerShape([])), Missing(None)
-    problem = WhyNotProblem(question, shape_of(question.query, question.catalog, None, budget))
+    wanted = WantedAnswer.of(question.catalog, question.query, question.answer, budget)
+    problem = WhyNotProblem(question, wanted.shape)
     words = describe(tuple(problem.wanted.given.values()))
     if problem.wanted.is_returned(budget):
         if problem.wanted.is_returned(budget, whole=False):

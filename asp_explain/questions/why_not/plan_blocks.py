@@ -65,15 +65,16 @@ class PlanBlock(JoinBlock):
                     if value != plans.column(name):
                         self.renderer.inlined[name] = value
             case plans.SetOperation(operator="except" | "intersect") if not self.counts_rows:
+                outside = self.renderer.copy()
                 self.add(plan.left)
-                self.tests.append(self._membership(plan))
+                self.tests.append(self._membership(plan, outside))
             case _:
                 self._source(plan)
 
     def test(self, condition: exp.Expr) -> RowTest:
         is_equality, sql = isinstance(condition, exp.EQ), self.renderer.value(condition)
-        sql = sql if is_equality else tried(sql)
         text, reads = plans.written(condition), self.sources_of(condition)
+        sql = sql if is_equality and len(reads) > 1 else tried(sql)
         test = RowTest(text, sql, reads, is_equality, self._measure(condition))
         self.expressions[test] = condition
         return test
@@ -91,6 +92,8 @@ class PlanBlock(JoinBlock):
         """Whether a column has the same value in the rows that go into a source."""
         plan = self.parts[source]
         computed = plan.calls if isinstance(plan, plans.Aggregate | plans.Window) else {}
+        if isinstance(plan, plans.Project):
+            computed = plan.outputs.keys() - _single_valued(plan).outputs.keys()
         return self.renderer.reads(plans.column(column)) <= self._names[source] - set(computed)
 
     def _only_renames(self, plan: plans.Project | plans.Aggregate) -> bool:
@@ -111,13 +114,24 @@ class PlanBlock(JoinBlock):
         self.parts[source] = plan
         self._names[source] = plans.names_defined(plan)
 
-    def _membership(self, plan: plans.SetOperation) -> RowTest:
+    def _membership(self, plan: plans.SetOperation, outside: Renderer) -> RowTest:
+        """`outside` has not inlined the left side's columns, so it can write that side again."""
         ours = list(map(plans.column, plan.columns))
+        names = {one.name: f"other_{one.name}" for one in ours}
         same = " AND ".join(
-            f"other.{one.name} IS NOT DISTINCT FROM {self.renderer.value(one)}" for one in ours
+            f"{names[one.name]} IS NOT DISTINCT FROM {self.renderer.value(one)}" for one in ours
         )
-        exists = f"EXISTS (FROM {self.renderer.rows(plan.right)} AS other WHERE {same})"
-        sql = f"NOT {exists}" if plan.operator == "except" else exists
+
+        def equal_rows(side: plans.Plan) -> str:
+            items = ", ".join(f"{own} AS {other}" for own, other in names.items())
+            return f"FROM (SELECT {items} FROM {outside.rows(side)}) WHERE {same}"
+
+        sql = f"EXISTS ({equal_rows(plan.right)})"
+        if plan.operator == "except":
+            sql = f"NOT {sql}"
+        if plan.operator == "except" and not plan.distinct:  # Some copies of a row may be left.
+            left, right = (f"(SELECT count(*) {equal_rows(one)})" for one in plans.children(plan))
+            sql = f"({sql} OR {left} > {right})"
         return RowTest(plan.operator.upper(), sql, self.sources_of(exp.Tuple(expressions=ours)))
 
     def _measure(self, condition: exp.Expr) -> ValueMeasure | RankMeasure | None:
@@ -136,7 +150,9 @@ class PlanBlock(JoinBlock):
             if isinstance(one, plans.Aggregate | plans.Window)
             for name in one.calls
         }
-        is_comparison = isinstance(condition, plans.COMPARISONS)
+        while isinstance(condition, exp.Not | exp.Paren):
+            condition = condition.this
+        is_comparison = isinstance(condition, (*plans.COMPARISONS, exp.Between))
         parts = list(
             condition.iter_expressions() if is_comparison else condition.find_all(exp.Column)
         )
@@ -146,8 +162,16 @@ class PlanBlock(JoinBlock):
         measure = ValueMeasure(plans.written(value), tried(renderer.value(value)))
         if not is_comparison:
             return measure
-        [cutoff] = (one for one in parts if one is not value)
-        return replace(measure, cutoff=tried(renderer.value(cutoff)))
+        own = renderer.value(value)
+        cutoff, *upper = (self._bound(one, own) for one in parts if one is not value)
+        if upper:
+            cutoff = f"if({own} <= {cutoff}, {cutoff}, {upper[0]})"
+        return replace(measure, cutoff=tried(cutoff))
+
+    def _bound(self, bound: exp.Expr, value: str) -> str:
+        """A text takes the type of the value that it is compared with, such as a date."""
+        sql = self.renderer.value(bound)
+        return f"cast_to_type({sql}, coalesce({value}, {sql}))" if bound.is_string else sql
 
     def _rank_measure(self, source: JoinInput, name: str, window: WindowCall) -> RankMeasure:
         partition = ", ".join(
@@ -182,8 +206,9 @@ def plan_drops(follower: Follower, query: BoundQuery) -> list[Stop]:
             seen.add(plan)
             block = block_of(plan, Renderer(query))
             for source, part in block.parts.items():
-                for inner in _inside(source, part):
-                    yield from drops(inner.input if isinstance(inner, plans.Project) else inner)
+                for inner in _examined(source, part):
+                    if not plans.free_names(inner, query.found.subqueries):
+                        yield from drops(inner)
             yield from follower.drops(block)
 
     return list(drops(query.relation.plan))
@@ -215,6 +240,24 @@ def plan_reasons(
     return stopping or list(deeper.values()) or [no_such_value(first, demands)]
 
 
+def _examined(source: JoinInput, plan: plans.Plan) -> list[plans.Plan]:
+    """The plans within a source that may have joins and filters of their own."""
+    match plan:
+        case _ if source.optional_on is not None:
+            return [plan]
+        case plans.Join(kind="full"):
+            return [plan.left, plan.right]
+        case plans.Recursion():
+            return [plan.union.left]
+    return [one.input if isinstance(one, plans.Project) else one for one in _inside(source, plan)]
+
+
+def _single_valued(plan: plans.Project) -> plans.Project:
+    """Without the columns that make several rows of one, as `unnest` does."""
+    outputs = {name: one for name, one in plan.outputs.items() if not returns_rows(one)}
+    return plans.Project(plan.input, outputs)
+
+
 def _inside(source: JoinInput, plan: plans.Plan) -> list[plans.Plan]:
     """The plans that feed a source which could not be flattened."""
     match plan:
@@ -222,6 +265,8 @@ def _inside(source: JoinInput, plan: plans.Plan) -> list[plans.Plan]:
             return [plans.Project(plan.input, plan.keys)]
         case plans.Window():
             return [plan.input]
+        case plans.Project():
+            return [_single_valued(plan)]
         case plans.AsOfJoin():  # A row has a nearest partner if it has any.
             return [plans.Join(plan.left, plan.right, plan.kind, plan.condition)]
         case plans.SetOperation(operator="union"):

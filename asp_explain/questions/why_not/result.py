@@ -16,7 +16,6 @@ from asp_explain.questions.result import Call, Result
 from asp_explain.questions.why_not.findings import ANSWERS, Missing, Shortfall
 from asp_explain.questions.why_not.matching import WantedAnswer
 from asp_explain.questions.why_not.view import WhyNotView
-from asp_explain.relational.answers import shape_of
 from asp_explain.relational.constraints.players import Name, Players
 from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous
@@ -131,9 +130,8 @@ class WhyNot(Result):
     def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
         arguments, budget = document["arguments"], Budget()
         query = reread_query(subject, arguments, budget)
-        shape = shape_of(query, subject, None, budget)
         exogenous = Exogenous.of(arguments["exogenous"], subject, budget)
-        wanted = WantedAnswer(subject, query, shape, arguments["answer"])
+        wanted = WantedAnswer.of(subject, query, arguments["answer"], budget)
 
         def returned(deleted: list[Name]) -> bool:
             with subject.scratch() as scratch:

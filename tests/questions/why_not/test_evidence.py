@@ -58,6 +58,56 @@ def test_a_row_that_an_offset_skips():
     assert (line["rank"], line["cutoff"], line["gap"]) == (1, 25, 5)
 
 
+@pytest.mark.parametrize(
+    ("rest", "value", "cutoff"),
+    [
+        ("HAVING sum(x) > 2000", 1499, 2000),
+        ("HAVING NOT sum(x) <= 2000", 1499, 2000),
+        ("HAVING sum(x) BETWEEN 2000 AND 3000", 1499, 2000),
+        ("HAVING sum(x) BETWEEN -9 AND -5", 0, -5),
+        ("HAVING max(DATE '2020-01-01' + x::INT) > '2030-01-01'", "2024-02-08", "2030-01-01"),
+        ("ORDER BY x LIMIT 1 OFFSET 1500", 1499, 2500),
+        ("QUALIFY rank() OVER (ORDER BY x) > 1500", 1499, 2500),
+    ],
+)
+def test_of_many_rows_the_nearest_to_passing_is_described(rest, value, cutoff):
+    rows = pd.DataFrame({"g": ["a"] * 1500 + ["b"], "x": [*range(1500), 2500]})
+    sql = f"SELECT g, x FROM t GROUP BY g, x {rest}"
+    with only(METHODS, "outer joins"):
+        line = only_line(ax.Database({"t": rows}).why_not(sql, {"g": "a"}))
+    assert (line["value"], line["cutoff"]) == (value, cutoff)
+
+
+@pytest.mark.parametrize("answer", [("Ann", 20), {"buyer": "Ann", "spent": 20}, {"spent": 20}])
+def test_an_answer_may_give_the_value_of_an_aggregate(answer):
+    result = SHOP.why_not(TOTALS, answer)
+    assert result.deletions == {("orders", 0)}
+    result.verify()
+
+
+def test_deletions_for_an_answer_that_several_rows_may_give():
+    sql = "SELECT buyer, id FROM orders WHERE id NOT IN (SELECT id FROM items)"
+    assert SHOP.why_not(sql, {"buyer": "Ann"}).deletions == {("items", 3)}
+
+
+def test_a_value_that_two_tables_make_together():
+    sql = "SELECT buyer, total + price AS v FROM orders JOIN items USING (id)"
+    assert only_line(SHOP.why_not(sql, ("Ann", 1)))["condition"] == "buyer = 'Ann' AND v = 1"
+
+
+@pytest.mark.parametrize(
+    ("rows", "dropped"),
+    [
+        ("phones FULL JOIN (FROM orders WHERE total > 8) USING (buyer)", [3]),
+        ("phones LEFT JOIN (FROM orders WHERE total > 8) USING (buyer)", [3]),
+        ("(SELECT unnest([id, 0]) FROM orders WHERE total > 8)", [3]),
+        ("(SELECT id FROM items EXCEPT ALL SELECT id FROM orders)", [3, 6]),
+    ],
+)
+def test_what_is_dropped_inside_a_source(rows, dropped):
+    assert only_line(SHOP.why_not(f"FROM {rows}"))["rows"] == dropped
+
+
 def test_a_row_that_loses_a_tie():
     sql = "SELECT id FROM (FROM items ORDER BY price DESC LIMIT 1)"
     result = SHOP.why_not(sql, 3)
@@ -100,6 +150,7 @@ def test_the_row_that_won_a_deduplication(sql):
     [
         ("SELECT buyer FROM orders WHERE total > 8 QUALIFY count(*) OVER () > 0", "total > 8"),
         ("SELECT buyer, count(*) FROM orders WHERE total > 8 GROUP BY ROLLUP (buyer)", "total > 8"),
+        ("SELECT buyer, unnest([id, 0]) FROM orders WHERE total > 8", "total > 8"),
         ("PIVOT (FROM orders WHERE total > 8) ON id USING sum(total) GROUP BY buyer", "total > 8"),
         (
             "SELECT buyer FROM orders ASOF JOIN items ON total < price - 13",
@@ -236,6 +287,7 @@ def test_text_that_says_select_is_no_subquery():
     sql = "FROM t WHERE code <> 'SELECT' AND replace(code, 'SELECT', 'x')::INT > 1"
     assert only_line(database.why_not(sql, "1"))["rows"] == [0]
     assert len(database.why_not(sql).to_frame()) == 2
+    assert only_line(database.why_not(sql.replace("> 1", "= 2"), "1"))["rows"] == [0]
 
 
 @pytest.mark.parametrize(
