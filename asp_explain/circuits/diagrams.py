@@ -34,7 +34,7 @@ class Diagrams:
     """Functions of `variables` variables, tested in the order 0, 1, 2, …
 
     An operation raises `LimitError` once the diagrams in use take more than `node_limit` nodes.
-    The budget is checked between operations, so the node limit is what bounds a single one.
+    The budget is checked between operations. One may visit every pair of its operands' nodes.
     """
 
     def __init__(self, variables: int, node_limit: int, budget: Budget) -> None:

@@ -1,7 +1,11 @@
 """Circuits for lineages with negation, recursion or comparisons of aggregates."""
 
 import heapq
+import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from copy import copy
+from functools import partial
 
 import numpy as np
 
@@ -10,10 +14,13 @@ from asp_explain.circuits.diagrams import Diagram, Diagrams
 from asp_explain.circuits.gates import Gates
 from asp_explain.errors import LimitError, OutOfTime
 from asp_explain.formulas.formula import ABOVE, AND, NOT, OR, ROW, Formula
-from asp_explain.formulas.polynomials import Polynomial, Threshold, threshold
+from asp_explain.formulas.polynomials import Nonlinear, Polynomial, Threshold, threshold
 from asp_explain.formulas.tree_circuits import are_trees, tree_gates
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
+from asp_explain.runtime.worker import Hosted
+
+_QUICK_NODES = 2**16
 
 
 def compile_terms(
@@ -31,12 +38,27 @@ def compile_terms(
     orders = (_depth_first, _breadth_first) if formula.recursive.any() else (_depth_first,)
     for order in orders:
         try:
-            return _Compiler(formula, order, terms, effort, budget).compile()
-        except OutOfTime:
+            return _in_time(_Compiler(formula, order, terms, effort, budget), 2 * effort, budget)
+        except (OutOfTime, Nonlinear):
             raise
-        except LimitError:
+        except (Declined, LimitError):
             continue
     raise Declined("the diagram is too large")
+
+
+def _in_time(compiler: "_Compiler", node_limit: int, budget: Budget) -> tuple[Gates, Rows]:
+    """One operation on large diagrams can take minutes, and only a worker can be stopped in it."""
+    if math.isinf(budget.deadline) or node_limit <= _QUICK_NODES:
+        return compiler.compile(node_limit, budget)
+    with suppress(LimitError):
+        return copy(compiler).compile(_QUICK_NODES, budget)
+    budget.check("compiling")
+    with Hosted(partial(copy, compiler)) as worker:
+        arguments = node_limit, budget.alone()
+        found: tuple[Gates, Rows] = worker.call(
+            "compile", *arguments, budget=budget, doing="compiling"
+        )
+        return found
 
 
 def _depth_first(formula: Formula, roots: list[int]) -> Iterator[int]:
@@ -81,12 +103,12 @@ class _Compiler:
                 budget.check("compiling")
                 self._thresholds[node] = found = threshold(formula, node)
                 self._spend(10 * len(found.terms) + _states(found))
-        self._diagrams = Diagrams(len(self._leaves), 2 * effort, budget)
+
+    def compile(self, node_limit: int, budget: Budget) -> tuple[Gates, Rows]:
+        self._diagrams = Diagrams(len(self._leaves), node_limit, budget)
         self._of = dict.fromkeys(self._inner, self._diagrams.false)
         for variable, leaf in enumerate(self._leaves.tolist()):
             self._of[leaf] = self._diagrams.variable(variable)
-
-    def compile(self) -> tuple[Gates, Rows]:
         self._reach_fixpoint()
         roots = [self._diagrams.all_of(map(self._of.__getitem__, term)) for term in self._terms]
         return self._diagrams.gates(roots), self._formula.rows[self._leaves]
@@ -94,7 +116,7 @@ class _Compiler:
     def _spend(self, operations: int) -> None:
         self._effort -= operations
         if self._effort < 0:
-            raise LimitError("the lineage is too large to compile.")
+            raise Declined
 
     def _reach_fixpoint(self) -> None:
         """Evaluate in rounds. The nodes of a recursion all settle before any later node is read."""
