@@ -119,14 +119,18 @@ class _Compiler:
             raise Declined
 
     def _reach_fixpoint(self) -> None:
-        """Evaluate in rounds. The nodes of a recursion all settle before any later node is read."""
+        """Evaluate in rounds. The nodes of a recursion all settle before any later node is read.
+
+        One recursion may lie next to another that it negates, or around it. A cycle would keep
+        what an early value of the negation put into it, so that waits for all nodes before it.
+        """
         formula, recursive = self._formula, self._formula.recursive
         readers: dict[int, list[int]] = {}
         for node in filter(recursive.__getitem__, self._inner):
             for child in formula.inputs_of(node).tolist():
                 readers.setdefault(child, []).append(node)
         continues_recursion = recursive & np.append(False, recursive[:-1])
-        strata = np.cumsum(~continues_recursion).tolist()
+        strata = np.cumsum(~continues_recursion | np.isin(formula.kinds, (NOT, ABOVE))).tolist()
         queue = [(strata[node], 0, node) for node in self._inner]
         waiting = set(self._inner)
         while queue:

@@ -72,3 +72,15 @@ def test_each_link_of_a_chain_of_command_gets_an_equal_share():
     assert len(scores) == sum(clerk.bit_length() for clerk in range(1, 200))
     assert (scores.responsibility == 1).all()
     assert np.allclose(scores.shapley, [1 / clerk.bit_length() for (clerk,) in scores.answer])
+
+
+def test_a_cycle_waits_for_the_recursion_that_it_negates():
+    """0 and 1 are apart unless each reaches the other, which takes the whole ring."""
+    ring = pd.DataFrame({"a": [0, 3, 2, 1], "b": [3, 2, 1, 0]})
+    rules = """
+        reaches(X,Y) :- e(X,Y).  reaches(X,Z) :- reaches(X,Y), e(Y,Z).
+        answer(X,Y) :- u(X), u(Y), not reaches(X,Y).  answer(X,Y) :- answer(Y,X).
+    """
+    database = ax.Database({"e": ring, "u": pd.DataFrame({"a": [0, 1]})})
+    result = database.why(rules=rules, answer=(0, 1), possible=True, exogenous="u")
+    assert np.allclose(result.to_frame().shapley, [-1 / 4] * 4)
