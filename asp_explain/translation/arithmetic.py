@@ -9,7 +9,6 @@ from dataclasses import replace
 from fractions import Fraction
 
 from asp_explain.translation.magnitudes import (
-    WHOLE_FLOATS,
     is_positive,
     outgrows_floats,
     reach,
@@ -30,7 +29,7 @@ from asp_explain.translation.values import (
 
 #: Two floats above 1. It takes a half that a float holds as a little less, such as 1.005, over.
 _NUDGE = "1.0000000000000004e0"
-_NUDGED_DIGITS = 2  # So many more than a result has must fit into a float, for a nudge to be safe.
+_MOST_NUDGED = 5e14  # Units of the last digit. Beyond, the nudge alone would change that digit.
 _MOST_DIGITS = 9  # After the point, in a column of floats that is taken for decimals.
 
 
@@ -53,6 +52,10 @@ def operate(source: Source, operator: str, left: Value, right: Value) -> Value:
         result = _combined(source, operator, a, b)
     if operator in "+*":
         result = replace(result, is_positive=lambda: all(is_positive(source, v) for v in (a, b)))
+    if operator in "+-" and result.kind == "rough" and outgrows_floats(source, result):
+        cancels = f"abs({a.sql}) > 1e6 * greatest(abs({result.sql}), 1)"
+        reason = "a difference hangs on the last digits of a quotient of long numbers"
+        result = replace(result, sql=guarded(result.sql, cancels, reason))
     result = with_whole_digits(source, result)
     most = {"snowflake": max(a.scale, b.scale, 12), "bigquery": 9}.get(source.dialect, 38)
     if result.kind == "decimal" and result.scale > most:  # They round a long product.
@@ -206,7 +209,8 @@ def _rounded_ratio(source: Source, value: Value, digits: int) -> Value:
     size = reach(source, value)
     if value.fraction is None or value.fraction[1].aggregated:  # The number of rows cancels out.
         size = value.size()
-    is_long = value.kind == "rough" or size * 10.0 ** (digits + _NUDGED_DIGITS) >= WHOLE_FLOATS
+    most = _MOST_NUDGED if value.aggregated else _MOST_NUDGED / 100  # Floats are traced faster.
+    is_long = value.kind == "rough" or size * 10.0**digits >= most
     # PostgreSQL's quotient of long numbers is itself rounded.
     is_exact = value.kind == "ratio" or (value.fraction and source.dialect != "postgres")
     if digits < 0 or not (is_long and is_exact):
@@ -242,7 +246,7 @@ def _cut(source: Source, value: Value) -> Value:
     scale = -(-(value.shown or 1) // 9) * 9
     cut = f"trunc({value.operand} * {_NUDGE} * 1e{scale}) / 1e{scale}"
     sql = f"CAST({cut} AS DECIMAL(38, {scale}))"
-    if value.size() * 10.0 ** (scale + _NUDGED_DIGITS) >= WHOLE_FLOATS:
+    if value.size() * 10.0**scale >= _MOST_NUDGED:
         sql = _in_full(value, scale, rounds=False)
     return replace(value, sql=sql, kind="decimal", scale=scale, fraction=None)
 
@@ -273,6 +277,9 @@ def rounded(source: Source, value: Value, digits: Value | None = None) -> Value:
     places = int(digits.constant or 0) if digits else 0
     if source.dialect == "sqlite" and value.kind in NUMBERS:
         nudged = f"{value.operand} * {_NUDGE}" if places > 0 else f"CAST({value.sql} AS DOUBLE)"
+        if places > 0 and value.size() * 10.0**places >= _MOST_NUDGED:
+            is_short = f"abs({value.sql}) < {_MOST_NUDGED / 10**places:e}"
+            nudged = f"CASE WHEN {is_short} THEN {nudged} ELSE {value.sql} END"
         return derived(f"round({nudged}, {max(places, 0)})", "float", value)
     if source.dialect == "postgres" and digits and value.kind == "float":
         value = as_decimal(source, value)  # It has this only for `numeric`, which a file lacks.

@@ -9,7 +9,7 @@ from asp_explain.translation import patterns
 from asp_explain.translation.arithmetic import as_decimal, rounded, selected
 from asp_explain.translation.magnitudes import is_positive
 from asp_explain.translation.parser import unknown
-from asp_explain.translation.refusals import string, untranslatable
+from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.signatures import as_moment, as_number, as_text, call
 from asp_explain.translation.values import EXACT, INEXACT, NUMBERS, WHOLE, Source, Value, derived
 
@@ -138,6 +138,9 @@ def _to_decimal(source: Source, value: Value, sizes: list[int]) -> Value:
     value = as_number(source, value)
     if value.kind == "text":
         value = call(source, "cast_float", value)
+        if value.size() >= 1e15:
+            is_long, reason = f"abs({value.sql}) >= 1e15", "a text has a number of over 15 digits"
+            value = replace(value, sql=guarded(value.sql, is_long, reason))
     if value.kind == "float":
         value = as_decimal(source, value)
     if value.kind not in EXACT | INEXACT:

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from asp_explain.translation.magnitudes import WHOLE_FLOATS, has_none
+from asp_explain.translation.magnitudes import WHOLE_FLOATS, has_none, outgrows_floats
 from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.values import (
+    EXACT,
     INEXACT,
     Source,
     Value,
@@ -86,6 +87,9 @@ def require_plain_equality(source: Source, values: Sequence[Value], clause: str)
             raise untranslatable(f"MySQL ignores a final space of JSON's text in {clause}")
     elif _is_mysql_text(source, values) and (clash := _clash(source, values)):
         raise untranslatable(f"MySQL ignores case and accents in {clause}, and {clash}")
+    floats = {"float", "mixed"} if source.dialect == "sqlite" else INEXACT
+    if kinds & floats and any(v.kind in EXACT and outgrows_floats(source, v) for v in values):
+        raise untranslatable(f"{clause} meets floats and whole numbers past 2^53")
     for one in values:
         if one.kind in ("json", "variant") and (clash := _json_clash(source, values)):
             raise untranslatable(f"{clause} compares JSON by its meaning, and {clash}")

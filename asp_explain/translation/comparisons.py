@@ -163,18 +163,34 @@ def _char_type(source: Source, values: Sequence[Value]) -> str:
 
 def keys(source: Source, operator: str, values: Sequence[Value]) -> list[Value]:
     """What DuckDB must compare in the place of these values."""
-    values = alike(source, values, compared=True)
+    given, values = values, alike(source, values, compared=True)
     if _kinds(values) & {"other", "spelled", "local", "json", "variant", "list"}:
         raise untranslatable(f"there is no rule for comparing {described(values)}")
     if source.dialect == "sqlite" and operator not in _EQUALITIES and _kinds(values) == {"text"}:
-        has_number = any(re.fullmatch(_NUMBER, one.constant or "") for one in values)
-        if has_number and any(_has_affinity(source, one) for one in values):
-            raise untranslatable("SQLite reads text as a number beside a column not declared TEXT")
+        values = _beside_affinity(source, given, values)
     # DuckDB compares an exact number with a float as floats, and SQLite does not.
     floats = {"float", "mixed"} if source.dialect == "sqlite" else {"ratio"}
     if floats & _kinds(values) and any(_is_long(source, one) for one in values):
         values = [replace(one, kind="rough") if one.kind in floats else one for one in values]
     return (equality_keys if operator in _EQUALITIES else order_keys)(source, values)
+
+
+def _beside_affinity(source: Source, given: Sequence[Value], texts: Sequence[Value]) -> list[Value]:
+    """Texts that SQLite orders, refused where a column's affinity turns one into a number."""
+    has_number = any(re.fullmatch(_NUMBER, one.constant or "") for one in texts)
+    computed = [one.kind == "text" and one.constant is None for one in given]
+    may_convert = has_number or (any(computed) and all(one.constant is None for one in given))
+    if not (may_convert and any(_has_affinity(source, one) for one in given)):
+        return list(texts)
+    reason = "SQLite reads text as a number beside a column not declared TEXT"
+    if has_number:
+        raise untranslatable(reason)
+    return [
+        replace(one, sql=guarded(one.sql, f"regexp_full_match({one.sql}, '{_NUMBER}')", reason))
+        if is_computed
+        else one
+        for one, is_computed in zip(texts, computed, strict=True)
+    ]
 
 
 def compare(source: Source, operator: str, left: Value, right: Value) -> Value:

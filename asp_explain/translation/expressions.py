@@ -142,7 +142,8 @@ class Expressions:
     def _text(self, text: str) -> Value:
         if "\0" in text:
             raise untranslatable("a literal holds a NUL character")
-        return Value(string(text), "text", constant=text)
+        size = len(re.split(r"\D", text.lstrip(" +-"))[0])  # The digits, if it is read as a number.
+        return Value(string(text), "text", constant=text, size=lambda: 10.0 ** min(size, 99) / 10)
 
     def _query(self, node: exp.Expr) -> tuple[str, list[Value]]:
         query = node.unnest().copy() if not node.args.get("limit") else node.copy()

@@ -3,12 +3,13 @@
 A guard can keep an aggregate from being traced, so these decide where one is needed.
 """
 
+import re
 from dataclasses import replace
 
 from sqlglot import exp
 
 from asp_explain.errors import InputError, UnsupportedError
-from asp_explain.translation.refusals import guarded
+from asp_explain.translation.refusals import guarded, untranslatable
 from asp_explain.translation.values import INEXACT, Source, Value, listed
 
 #: From here on, floats skip whole numbers.
@@ -40,6 +41,8 @@ def as_in_sqlite(source: Source, value: Value) -> Value:
     if value.kind not in ("float", "mixed") or value.constant is not None:
         return value
     if not value.stored and value.size() > _NEAR_INFINITY:
+        if re.match(r"(coalesce\(CAST\()?(sum|avg)\(.* OVER \(.* BETWEEN ", value.sql):
+            raise untranslatable("SQLite's moving sums do not recover from an infinite number")
         value = replace(value, sql=f"nullif({value.sql}, CAST('NaN' AS DOUBLE))")
     if value.kind == "mixed" and outgrows_floats(source, value):
         is_long = f"abs({value.sql}) BETWEEN {WHOLE_FLOATS} AND 9.3e18"

@@ -59,7 +59,7 @@ def test_sqlite_reads_a_literal_by_the_columns_affinity(sqlite, relation, condit
 @pytest.mark.parametrize(
     ("relation", "condition"),
     [("m", "bare = '6'"), ("m", "bare IN ('6')"), ("m", "bytes > '0'"),
-     ("m", "day > '2021'"), ("s", "x = '2'"), ("v", "y = '2'"), ("m", "+x = '2'"),
+     ("m", "day > '2021'"), ("s", "x = '2'"), ("v", "y = '2'"), ("m", "+x = '2'"), ("m", "day > word"),
      ("v", "plus = '2'")],
 )  # fmt: skip
 def test_text_that_sqlite_compares_with_a_number_is_refused(sqlite, relation, condition):
@@ -81,6 +81,7 @@ NUMBERS = pd.DataFrame({"n": [10**12 + 1, 2**53 + 1], "k": [0, 3], "r": np.float
     [
         ("mysql", "SELECT CAST(n / 3 AS char) FROM t", ["3002399751580331.0000", "333333333333.6667"]),
         ("mysql", "SELECT count(*) FROM t WHERE n / 1 = n", [2]),
+        ("sqlite", "SELECT round(n * 1000, 2) - n * 1000 FROM t WHERE k = 0", [0]),
         ("postgres", "SELECT round(avg(n), 1)::text FROM t WHERE k = 0", ["1000000000001.0"]),
         ("postgres", "SELECT sum((k / 4.0)::real) FROM t", [0.75]),
         ("postgres", "SELECT CASE WHEN sum(k) > 0 THEN 6 / sum(k) END FROM t", [2]),
@@ -98,6 +99,7 @@ def test_a_long_or_guarded_quotient_keeps_its_digits(dialect, query, answers):
     [
         ("WHERE n / 1.0 = n - 1 OR k = 0", r"past 2\^53"),
         ("HAVING avg(n) > 0", r"past 2\^53"),
+        ("WHERE n::text::numeric = n", "over 15 digits"),
         ("GROUP BY n / 1e9", "quotient of long numbers"),
         ("HAVING sum(r) > 0.5", "sum of `real`"),
         ("HAVING count(*) / sum(k) > 0", "divides by zero"),
@@ -159,13 +161,11 @@ def test_postgres_compares_by_the_columns_type(postgres, condition):
     require_own_rows(*postgres, "m", f"{condition} OR id = 0")
 
 
-@pytest.mark.parametrize(
-    "condition",
-    ["seen::date = '2024-03-09'", "seen < day", "extract(hour FROM seen + interval '1 day') = 22",
-     "day AT TIME ZONE 'UTC' = '2024-03-10 05:00'", "extract(day FROM to_timestamp(id)) = 31",
-     "extract(epoch FROM date_trunc('month', day)) = 1709269200", "cost < 9.5"],
-)  # fmt: skip
-def test_postgres_reads_times_in_the_sessions_zone_and_domains_by_their_base(postgres, condition):
+def test_postgres_reads_times_in_the_sessions_zone_and_domains_by_their_base(postgres):
+    condition = """seen::date = '2024-03-09' AND seen < day AND cost < 9.5
+        AND extract(hour FROM seen + interval '1 day') = 22
+        AND day AT TIME ZONE 'UTC' = '2024-03-10 05:00' AND extract(day FROM to_timestamp(id)) = 31
+        AND extract(epoch FROM date_trunc('month', day)) = 1709269200"""
     require_own_rows(*postgres, "z", f"{condition} OR id = 0")
 
 
