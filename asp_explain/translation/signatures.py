@@ -274,6 +274,8 @@ def _fitted(source: Source, rule: Rule, arguments: Sequence[Value]) -> list[Valu
     for parameter, argument in zip(parameters, arguments, strict=True):
         if (value := _taken(source, parameter, argument)) is None:
             return None
+        if rule.result == "text" and parameter == "whole" and value.aggregated:
+            value = replace(value, sql=f"CAST({value.sql} AS BIGINT)")  # A sum has 128 bits.
         taken.append(value)
     return taken
 

@@ -6,7 +6,7 @@ import math
 import os
 import sqlite3
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -158,11 +158,11 @@ def plain(rows):
     return sorted(([_plain(value) for value in row] for row in rows), key=_coarse)
 
 
-def same(one, other):
+def same(one, other, noise=0.0):
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(same, one, other))
+        return len(one) == len(other) and all(map(partial(same, noise=noise), one, other))
     if isinstance(one, float | int) and isinstance(other, float | int):
-        return math.isclose(one, other, rel_tol=1e-12)
+        return math.isclose(one, other, rel_tol=1e-12, abs_tol=noise)
     return one == other
 
 

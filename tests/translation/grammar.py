@@ -54,7 +54,7 @@ OWN_SYNTAX = {
         " ; date(<M>, 'weekday 0', '-1 year') ; date(<T>)",
     },
     "postgres": {
-        "F": "coalesce(CAST(NULL AS real), <N>) ; CAST(<N> AS real) * <N> ; nullif(<N>, <F>)",
+        "F": "coalesce(NULL::real, <N>)::float8 ; (<N>::real * <N>)::float8 ; nullif(<N>, <F>)",
         "W": "coalesce(CAST(NULL AS bigint), <W>) ; <W> & <W>",
         "S": "<M> + (<S> - <M>) ; CAST(<M> AS timestamptz) ; coalesce(<M>, <S>)",
         "D": "CAST(<N> AS numeric) ; extract(epoch FROM <S> - <M>) ; extract(day FROM age(<M>, <M>))",

@@ -11,6 +11,7 @@ from tests.translation import engines
 from tests.translation.grammar import Grammar
 
 QUERIES = 20
+NOISE = 1e-12  # What is left of nested floats that cancel.
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
@@ -35,6 +36,6 @@ def test_a_random_query_gives_its_engines_rows_on_a_sub_instance(judged, seed):
         except Error:
             continue
         if ours is not None:
-            assert engines.same(ours, theirs), (sql, condition, ours, theirs)
+            assert engines.same(ours, theirs, NOISE), (sql, condition, ours, theirs)
             compared += 1
     assert compared
