@@ -9,6 +9,7 @@ from typing import Any, Self
 from asp_explain.asp.parser import Constants, parse_rules
 from asp_explain.asp.printer import to_text
 from asp_explain.asp.syntax import (
+    Clause,
     Constant,
     Function,
     Literal,
@@ -17,11 +18,13 @@ from asp_explain.asp.syntax import (
     Statement,
     Term,
     require_clingo_numbers,
+    walk,
 )
 from asp_explain.asp.vocabulary import written
 from asp_explain.errors import InputError, LimitError
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.datalog.schema import derived_columns, predicate_of
+from asp_explain.relational.programs.sorts import Sorts
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.facts import NotFacts
 from asp_explain.text import Text
@@ -59,7 +62,19 @@ class FactCatalog(Catalog):
             and derived.isdisjoint(self.facts)
             and all(name == predicate_of(name) for name in self.facts)
             and all(map(_are_rows, self.facts.values()))
+            and not self._kinds_meet(rules)
         )
+
+    def _kinds_meet(self, rules: Sequence[Statement]) -> bool:
+        """Whether a word, a string or a number meets another kind, which clingo keeps apart."""
+        samples = (Clause((facts[0],), ()) for facts in self.facts.values())
+        clauses = [*samples, *(clause for rule in rules for clause in rule.clauses)]
+        sorts = Sorts(clauses, None, ())
+        for sort in set(filter(None, map(sorts.of_term, walk(*clauses)))):
+            kinds = set(map(_kind, sort.constants)) | ({"number"} if sort.computed else set())
+            if len(kinds) > 1:
+                return True
+        return False
 
     @classmethod
     def reopen(cls, recipe: Any) -> Self:

@@ -55,3 +55,10 @@ def test_verify_has_clingo_run_the_rules_on_what_a_repair_leaves():
     repairs.deletions[0] = {("away", 1)}
     with pytest.raises(ax.VerificationError, match="still violate the rules with aggregates"):
         repairs.verify()
+
+
+@pytest.mark.parametrize("program", ['p(a). q("a"). :- p(X), q(X).', 'p(1). :- p("1").'])
+def test_plain_denials_keep_words_strings_and_numbers_apart(tmp_path, program):
+    path = tmp_path / "own.lp"
+    path.write_text(program)
+    assert not ax.Database(path).violations(path).violated
