@@ -307,8 +307,10 @@ class Encoder:
             terms |= dict.fromkeys(texts, Atom("", (rank, text)) if needs_ranks else text)
         printed = {one: self._printed(value, common.type) for one, value in constants.items()}
         written = {one: terms[text] for one, text in printed.items()}
-        ranked = {one: str(one.arguments[1]) for one in terms.values() if isinstance(one, Atom)}
-        return ColumnEncoding(common.type, terms, written, texts={**ranked})
+        ranked: dict[Value, str] = {
+            one: str(one.arguments[1]) for one in terms.values() if isinstance(one, Atom)
+        }
+        return ColumnEncoding(common.type, terms, written, texts=ranked)
 
     def _united(
         self, common: SqlValue, columns: Collection[Column], constants: Mapping[Written, SqlValue]

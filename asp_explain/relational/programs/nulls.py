@@ -5,6 +5,8 @@ negated atom finds no match for it. clingo takes `null` for a value like any oth
 get tests that say so. No test can look inside a variable's compound term, so that is refused.
 """
 
+import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +16,7 @@ from asp_explain.asp.syntax import (
     Clause,
     Comparison,
     ComparisonChain,
+    Constant,
     Element,
     Function,
     Guard,
@@ -28,9 +31,18 @@ from asp_explain.asp.syntax import (
     variables,
     walk,
 )
-from asp_explain.errors import UnsupportedError
+from asp_explain.errors import UnsupportedError, notify
 from asp_explain.relational.programs.encoding import NULL
 from asp_explain.relational.programs.sorts import Sort, Sorts
+
+_COMPARE: dict[str, Callable[..., bool]] = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 
 
 @dataclass(frozen=True)
@@ -71,10 +83,33 @@ class NullTests:
         guards = [node for node in walk(clause) if isinstance(node, Guard)]
         own = [part for part in clause.head if not isinstance(part, Element | AggregateAtom)]
         tests = self._tests(clause.body, used=[*guards, *_arithmetic(*own)])
+        tests += self._groups(clause, outer, tests)
         rewritten = transform(replace(clause, head=head, body=(*body, *tests)), negate)
-        for part in rewritten.head:
-            self._note_enclosed(part, tests)
+        for node in rewritten.head:
+            self._note_enclosed(node, tests)
         return rewritten
+
+    def _groups(
+        self, clause: Clause, outer: set[Variable], tests: Sequence[Comparison]
+    ) -> list[Comparison]:
+        """The variables that an aggregate shares with its rule name a group. NULL makes none."""
+        shared: list[Variable] = []
+        for node in (one for one in walk(clause) if isinstance(one, AggregateAtom)):
+            is_head = any(node is part for part in clause.head)
+            read = [part for one in node.elements for part in one.condition]
+            if not is_head:
+                read += filter(None, (one.literal for one in node.elements))
+            for variable in dict.fromkeys(self._nullable(*read)):
+                if variable not in outer or _is_not_null(variable) in tests:
+                    continue
+                shared.append(variable)
+                if not _is_idle_on_null(node, variable, is_head):
+                    notify(
+                        f"{node.place}: this rule does not apply where `{variable.name}` is NULL, "
+                        "since NULL makes no group. To cover those rows, add a rule with `not`; "
+                        f"to leave them out, write `{variable.name} = {variable.name}`."
+                    )
+        return self._tests([], used=shared)
 
     def _restricted(
         self,
@@ -168,6 +203,23 @@ class NullTests:
         return [
             one for one in occurrences if one in named and any(map(self.has_null, self._parts(one)))
         ]
+
+
+def _is_idle_on_null(node: AggregateAtom, variable: Variable, is_head: bool) -> bool:
+    """Whether the rule would do nothing anyway, if NULL made a group that no row is in."""
+    if not all(variable in variables(*_matched(one.condition)) for one in node.elements):
+        return False
+    empty = {"#min": math.inf, "#max": -math.inf}.get(node.function, 0)
+    verdicts = []
+    for guard in node.guards:
+        bound = guard.term.value if isinstance(guard.term, Constant) else None
+        if empty and guard.operator not in ("=", "!="):  # Any value lies between the extremes.
+            bound = 0
+        if bound is None or isinstance(bound, str):
+            return False
+        sides = (bound, empty) if guard is node.left else (empty, bound)
+        verdicts.append(_COMPARE[guard.operator](*sides))
+    return all(verdicts) == (is_head or node.negations == 1)
 
 
 def _matched(parts: Sequence[Located]) -> list[Literal]:

@@ -87,7 +87,6 @@ def test_numbers_stay_numbers_beside_terms_that_are_no_answers(data, rules, valu
 @pytest.mark.parametrize(
     ("rule", "values"),
     [
-        ("answer(K) :- e(K,B), #count{1 : e(_,B)} = 0.", {1}),
         ("answer(K) :- e(K,B); #false : e(_,B).", {1}),
         ("answer(K) :- e(K,_); e(_,B) : e(K,B).", {2}),
         ("answer(K) :- e(K,_); B > 0 : e(K,B).", {2}),
@@ -98,6 +97,14 @@ def test_numbers_stay_numbers_beside_terms_that_are_no_answers(data, rules, valu
 )
 def test_a_null_fails_its_own_test_and_no_more(data, rule, values):
     assert answers(data, rule) == {(value,) for value in values}
+
+
+def test_null_makes_no_group_and_a_note_says_so_where_it_matters(data, recwarn):
+    rule = "answer(K) :- e(K,B), #count{1 : e(_,B)} %s."
+    assert answers(data, rule % "> 0") == {(2,)}
+    assert not [note for note in recwarn if note.category is Notice]
+    with pytest.warns(Notice, match="does not apply where `B` is NULL"):
+        assert answers(data, rule % "< 2") == {(2,)}
 
 
 @pytest.mark.parametrize("choice", ["", "{ x }."])
