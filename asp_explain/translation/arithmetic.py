@@ -9,7 +9,6 @@ from dataclasses import replace
 from fractions import Fraction
 
 from asp_explain.translation.magnitudes import (
-    is_positive,
     outgrows_floats,
     reach,
     with_whole_digits,
@@ -50,8 +49,6 @@ def operate(source: Source, operator: str, left: Value, right: Value) -> Value:
         result = _quotient(source, a, b) if operator == "/" else _remainder(source, a, b)
     else:
         result = _combined(source, operator, a, b)
-    if operator in "+*":
-        result = replace(result, is_positive=lambda: all(is_positive(source, v) for v in (a, b)))
     if operator in "+-" and result.kind == "rough" and outgrows_floats(source, result):
         cancels = f"abs({a.sql}) > 1e6 * greatest(abs({result.sql}), 1)"
         reason = "a difference hangs on the last digits of a quotient of long numbers"
@@ -153,16 +150,15 @@ def _quotient(source: Source, a: Value, b: Value) -> Value:
 def divisor(source: Source, value: Value, dividend: Value) -> Value:
     """Dividing by zero gives NULL in SQLite and MySQL, and an error elsewhere.
 
-    A count of all rows is zero only without any, where the query has no value, as with NULL.
+    An aggregate is zero on some sub-instances, where the query has no value, as with NULL.
     """
     if value.constant is not None and float(value.constant):
         return value
     if _bare(value) != value:
         return value
     sql = f"nullif({value.sql}, 0)"
-    is_mean = value.sql.startswith("count(") and dividend.sql == f"sum{value.sql[5:]}"
-    if source.has_booleans and not (value.aggregated and (is_mean or is_positive(source, value))):
-        reason = f"{source.dialect} divides by zero here, on all rows or some; use nullif(…, 0)"
+    if source.has_booleans and not value.aggregated:
+        reason = f"{source.dialect} divides by zero here; use nullif(…, 0)"
         sql = guarded(value.sql, f"{value.operand} = 0 AND {dividend.operand} IS NOT NULL", reason)
     return replace(value, sql=sql, constant=None)
 
@@ -255,7 +251,6 @@ def mean(source: Source, value: Value, modifiers: Modifiers) -> Value:
     value = as_number(source, value)
     result = call(source, "avg", value, modifiers=modifiers)
     is_float = source.dialect == "sqlite" or (source.dialect == "bigquery" and value.kind in WHOLE)
-    result = replace(result, is_positive=lambda: is_positive(source, value))
     if value.kind not in EXACT or is_float:
         return with_whole_digits(source, result)
     total = replace(result, sql=modifiers("sum", value.sql), kind="decimal", scale=value.scale)

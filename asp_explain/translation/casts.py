@@ -7,11 +7,10 @@ from sqlglot import exp
 
 from asp_explain.translation import patterns
 from asp_explain.translation.arithmetic import as_decimal, rounded, selected
-from asp_explain.translation.magnitudes import is_positive
 from asp_explain.translation.parser import unknown
 from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.signatures import as_moment, as_number, as_text, call
-from asp_explain.translation.values import EXACT, INEXACT, NUMBERS, WHOLE, Source, Value, derived
+from asp_explain.translation.values import EXACT, INEXACT, WHOLE, Source, Value, derived
 
 _TARGETS = {
     **dict.fromkeys(["TINYINT", "SMALLINT", "INT"], "int"),
@@ -39,15 +38,7 @@ _WIDENING |= dict.fromkeys(["timestamp", "instant"], "DATE")
 _CLOCK = r"-?\d\d?:[0-5]\d(:[0-5]\d)?"
 
 
-def cast(source: Source, value: Value, to: exp.DataType, tries: bool = False) -> Value:
-    result = _cast(source, value, to, tries)
-    keeps_digits = result.kind in ("float", "ratio") or result.scale >= value.scale
-    if result.kind in NUMBERS and keeps_digits and value.kind in (*EXACT, result.kind):
-        return replace(result, is_positive=lambda: is_positive(source, value))
-    return result
-
-
-def _cast(source: Source, value: Value, to: exp.DataType, tries: bool) -> Value:
+def cast(source: Source, value: Value, to: exp.DataType, tries: bool) -> Value:
     target, value = _target(source, to), value if to.is_type("decimal") else selected(source, value)
     if target == "list" and value.kind == "list":
         [element] = to.expressions

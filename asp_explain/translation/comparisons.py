@@ -14,7 +14,7 @@ from asp_explain.translation.collations import (
     is_by_code_point,
     order_keys,
 )
-from asp_explain.translation.magnitudes import WHOLE_FLOATS, is_positive, outgrows_floats
+from asp_explain.translation.magnitudes import WHOLE_FLOATS, outgrows_floats
 from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.signatures import as_moment, as_number, as_text, call, padded
 from asp_explain.translation.values import (
@@ -144,7 +144,6 @@ def merged(source: Source, sql: str, values: Sequence[Value]) -> Value:
         domain=joint_domain(values),
         element=values[0].element,
         cast_to=_char_type(source, values) if kind == "text" and not min(scales) else "",
-        is_positive=lambda: all(one.kind == "null" or is_positive(source, one) for one in values),
     )
 
 

@@ -19,7 +19,7 @@ from asp_explain.translation.comparisons import (
     truth,
 )
 from asp_explain.translation.functions import Functions, choice
-from asp_explain.translation.magnitudes import as_in_sqlite, is_tested_for_zero
+from asp_explain.translation.magnitudes import as_in_sqlite
 from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.refusals import string, untranslatable
 from asp_explain.translation.scopes import Columns, Scope
@@ -78,10 +78,7 @@ class Expressions:
     def _translated(self, node: exp.Expr) -> Value:
         source, kind = self.source, type(node)
         if kind in _ARITHMETIC:
-            left, right = self(node.this), self(node.expression)
-            if kind is exp.Div and right.aggregated and is_tested_for_zero(node.expression):
-                right = replace(right, sql=f"nullif({right.sql}, 0)")  # It needs no guard.
-            return operate(source, _ARITHMETIC[kind], left, right)
+            return operate(source, _ARITHMETIC[kind], self(node.this), self(node.expression))
         if kind in _COMPARISONS:
             return self._comparison(_COMPARISONS[kind], node.this, node.expression)
         if kind in _OPERATORS:

@@ -12,7 +12,6 @@ from asp_explain.translation.arithmetic import divisor, mean, operate, rounded, 
 from asp_explain.translation.casts import cast
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.comparisons import alike, compare, merged, truth
-from asp_explain.translation.magnitudes import is_filled, is_positive
 from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.patterns import around_computed
 from asp_explain.translation.refusals import string, untranslatable
@@ -35,7 +34,6 @@ from asp_explain.translation.values import (
     Value,
     derived,
     joint_domain,
-    listed,
 )
 from asp_explain.translation.windows import CallModifiers, unwrapped
 
@@ -297,18 +295,6 @@ def _extreme(source: Source, name: str, arguments: Sequence[Value]) -> Value:
     return merged(source, sql, values)
 
 
-def _require_exact_sums(source: Source, term: Value) -> None:
-    """PostgreSQL adds `real` values in 24 bits, so a rounding depends on the rows' order."""
-    if relation := listed(term.domain):
-        rows = max((source.tables.extent(*one)[1] for one in term.columns), default=1)
-        unit = (
-            f"(SELECT power(2, ceil(log2(max(abs(v)) * {rows}e0 + 1e-300)) - 24) FROM {relation})"
-        )
-        if not source.tables.fetch(f"FROM {relation} WHERE v::DOUBLE % {unit} <> 0 LIMIT 1"):
-            return
-    raise untranslatable("PostgreSQL rounds a sum of `real` row by row; cast to double precision")
-
-
 def _over_rows(
     source: Source, name: str, arguments: list[Value], modifiers: CallModifiers
 ) -> Value:
@@ -354,7 +340,10 @@ def _over_rows(
             return replace(merged(source, sql, picked), aggregated=True)
     is_of_reals = name == "sum" and source.dialect == "postgres" and arguments[0].kind == "real"
     if is_of_reals:
-        _require_exact_sums(source, arguments[0])
+        notify(
+            "PostgreSQL rounds a sum of `real` to about 7 digits after each row. Here it is "
+            "rounded once. Cast to double precision to get the same from both."
+        )
     if name == "sum":
         arguments = [as_number(source, arguments[0])]
     result = call(source, name, *arguments, modifiers=modifiers)
@@ -365,15 +354,9 @@ def _over_rows(
         return replace(call(source, "cast_real", result), rounding=result.sql)
     if name == "sum":
         [term] = arguments
-        result = replace(result, is_positive=lambda: is_positive(source, term))
         return replace(result, prints_alike=term.kind in WHOLE or term.prints_alike)
     if name == "count":
-        takes_all = not modifiers.where and " BETWEEN " not in result.sql  # A frame may be empty.
-        return replace(
-            result,
-            size=lambda: 1.0,
-            is_positive=lambda: takes_all and all(is_filled(source, one) for one in arguments),
-        )
+        return replace(result, size=lambda: 1.0)
     if modifiers.limit:
         return replace(result, sql=f"list_slice({result.sql}, 1, {modifiers.limit})")
     return result

@@ -1,4 +1,4 @@
-"""What the data at hand says of a number: how large it can be, and whether it can be zero.
+"""What the data at hand says of a number: how large it can be.
 
 A guard can keep an aggregate from being traced, so these decide where one is needed.
 """
@@ -6,11 +6,9 @@ A guard can keep an aggregate from being traced, so these decide where one is ne
 import re
 from dataclasses import replace
 
-from sqlglot import exp
-
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.translation.refusals import guarded, untranslatable
-from asp_explain.translation.values import INEXACT, Source, Value, listed
+from asp_explain.translation.values import INEXACT, Source, Value
 
 #: From here on, floats skip whole numbers.
 WHOLE_FLOATS = 2**53
@@ -49,50 +47,6 @@ def as_in_sqlite(source: Source, value: Value) -> Value:
         reason = "a number past 2^53 may be an integer among floats"
         value = replace(value, sql=guarded(value.sql, is_long, reason))
     return value
-
-
-def is_positive(source: Source, value: Value) -> bool:
-    """Whether it is known to be above zero wherever it is not NULL."""
-    if value.is_positive():
-        return True
-    if value.aggregated or (values := listed(value.domain)) is None:
-        return False
-    return has_none(source, f"{values} WHERE v <= 0")
-
-
-def is_tested_for_zero(divisor: exp.Expr) -> bool:
-    """Whether a CASE around it, or the HAVING of its SELECT, keeps zero away from it."""
-    bare, node = divisor.unnest(), divisor
-    while isinstance(bare, exp.Cast) and bare.to.is_type("double", "decimal"):
-        bare = bare.this.unnest()
-    zero = exp.Literal.number(0)
-    admitting = [kind(this=bare.copy(), expression=zero.copy()) for kind in (exp.GT, exp.NEQ)]
-    excluding = [kind(this=bare.copy(), expression=zero.copy()) for kind in (exp.EQ, exp.LTE)]
-    while (parent := node.parent) is not None and not isinstance(node, exp.Select):
-        held, failed = [], []
-        if isinstance(parent, exp.If) and node.arg_key == "true":
-            held = [parent.this]
-        elif isinstance(parent, exp.Case) and not parent.this:
-            failed = [branch.this for branch in parent.args["ifs"][: node.index]]
-        elif node.arg_key == "expressions" and (having := parent.args.get("having")):
-            test = having.this.unnest()
-            held = list(test.flatten()) if isinstance(test, exp.And) else [test]
-        if any(one.unnest() in admitting for one in held):
-            return True
-        if any(one.unnest() in excluding for one in failed):
-            return True
-        node = parent
-    return False
-
-
-def is_filled(source: Source, value: Value) -> bool:
-    """Whether it is a literal, or a column without NULL."""
-    if value.constant is not None:
-        return True
-    selects = value.domain() if value.stored else None
-    return bool(selects) and all(
-        has_none(source, f"({one}) AS listed(v) WHERE v IS NULL") for one in selects or ()
-    )
 
 
 def has_none(source: Source, rows: str) -> bool:

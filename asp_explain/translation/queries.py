@@ -101,7 +101,7 @@ def _define(cte: exp.CTE, clause: exp.With, scope: Scope) -> None:
 def _recurring(first: Value, may_grow: bool) -> Value:
     """What is known of a column of a recursion, given its first rows."""
     size = (lambda: 2.0**63) if may_grow else first.size
-    return replace(first, domain=unknown_domain, size=size, is_positive=lambda: False)
+    return replace(first, domain=unknown_domain, size=size)
 
 
 def _set_operation(node: exp.SetOperation, scope: Scope) -> None:

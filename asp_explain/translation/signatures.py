@@ -215,7 +215,7 @@ def as_number(source: Source, value: Value) -> Value:
 def number(source: Source, text: str) -> Value:
     """A literal. To DuckDB, a point makes it a decimal, and an exponent a float."""
     value = _number(source, text)
-    return replace(value, size=lambda: abs(float(text)), is_positive=lambda: float(text) > 0)
+    return replace(value, size=lambda: abs(float(text)))
 
 
 def _number(source: Source, text: str) -> Value:

@@ -108,7 +108,6 @@ class Value:
     element: str = "other"  # The kind of a list's elements.
     #: How large it can be, where a sum counts as one of its terms. See `magnitudes.py`.
     size: Callable[[], float] = lambda: 1.0
-    is_positive: Callable[[], bool] = lambda: False
 
     @property
     def operand(self) -> str:

@@ -83,7 +83,6 @@ NUMBERS = pd.DataFrame({"n": [10**12 + 1, 2**53 + 1], "k": [0, 3], "r": np.float
         ("mysql", "SELECT count(*) FROM t WHERE n / 1 = n", [2]),
         ("sqlite", "SELECT round(n * 1000, 2) - n * 1000 FROM t WHERE k = 0", [0]),
         ("postgres", "SELECT round(avg(n), 1)::text FROM t WHERE k = 0", ["1000000000001.0"]),
-        ("postgres", "SELECT sum((k / 4.0)::real) FROM t", [0.75]),
         ("postgres", "SELECT CASE WHEN sum(k) > 0 THEN 6 / sum(k) END FROM t", [2]),
     ],
 )  # fmt: skip
@@ -101,14 +100,24 @@ def test_a_long_or_guarded_quotient_keeps_its_digits(dialect, query, answers):
         ("HAVING avg(n) > 0", r"past 2\^53"),
         ("WHERE n::text::numeric = n", "over 15 digits"),
         ("GROUP BY n / 1e9", "quotient of long numbers"),
-        ("HAVING sum(r) > 0.5", "sum of `real`"),
-        ("HAVING count(*) / sum(k) > 0", "divides by zero"),
         ("WHERE 7 % k = 1", "divides by zero"),
     ],
 )
 def test_a_number_that_postgres_computes_otherwise_on_some_rows_is_refused(clause, reason):
     with pytest.raises(ax.UnsupportedError, match=reason):
         ax.Database({"t": NUMBERS}, dialect="postgres").why(f"SELECT DISTINCT 1 FROM t {clause}")
+
+
+def test_a_ratio_has_no_value_on_the_rows_whose_divisor_is_zero():
+    result = ax.Database({"t": NUMBERS}, dialect="postgres").why(
+        "SELECT 6 * count(*) / sum(k) FROM t"
+    )
+    assert list(result.to_frame().sort_values("row").shapley) == pytest.approx([1, 3])
+
+
+def test_a_sum_of_reals_gets_a_note():
+    with pytest.warns(ax.errors.Notice, match="after each row"):
+        ax.Database({"t": NUMBERS}, dialect="postgres").why("SELECT sum(r) FROM t")
 
 
 POSTGRES_TABLE = """
