@@ -39,27 +39,25 @@ class PlanBlock(JoinBlock):
     full_joins: dict[JoinInput, int] = field(default_factory=dict)
     _names: dict[JoinInput, set[str]] = field(default_factory=dict)
 
-    def add(self, plan: plans.Plan) -> None:
+    def add(self, plan: plans.Plan, padded: bool = False) -> None:
+        """If a FULL JOIN may have `padded` its rows, their expressions must be NULL there."""
         match plan:
             case plans.Filter():
-                self.add(plan.input)
+                self.add(plan.input, padded)
                 self.tests += map(self.test, plans.conjuncts(plan.condition))
             case plans.Join(kind="inner"):
-                self.add(plan.left)
-                self.add(plans.Filter(plan.right, plan.condition))
+                self.add(plan.left, padded)
+                self.add(plans.Filter(plan.right, plan.condition), padded)
             case plans.Join(kind="left"):
-                self.add(plan.left)
+                self.add(plan.left, padded)
                 self._source(plan.right, self.renderer.value(plan.condition))
                 self.outer_joins += map(self.test, plans.conjuncts(plan.condition))
             case plans.Join(kind="full") if self.counts_rows and not self.sources:
-                if any(isinstance(one, plans.Project) for one in plans.walk(plan.left, {})):
-                    self._source(plan.left)  # Its expressions must be NULL where it is padded.
-                else:
-                    self.add(plan.left)
+                self.add(plan.left, padded=True)
                 self._source(plan.right, self.renderer.value(plan.condition))
                 self.full_joins[self.sources[-1]] = len(self.tests)
                 self.outer_joins += map(self.test, plans.conjuncts(plan.condition))
-            case plans.Project() | plans.Aggregate() if self._only_renames(plan):
+            case plans.Project() | plans.Aggregate() if self._only_renames(plan) and not padded:
                 self.add(plan.input)
                 for name, value in plans.definitions(plan).items():
                     if value != plans.column(name):

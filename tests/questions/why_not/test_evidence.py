@@ -269,6 +269,11 @@ def test_an_answer_may_name_a_column_that_holds_a_subquery():
         ("sum(total) FROM orders FULL JOIN phones USING (buyer)", 92, 30),
         ("count(*) FROM orders o FULL JOIN items i ON o.id = i.id AND o.id < 3", 9, 2),
         ("sum(total) FROM (FROM orders WHERE id > 1) FULL JOIN phones USING (buyer)", 72, 20),
+        (
+            "sum(total) FROM (FROM orders) JOIN items USING (id) FULL JOIN (SELECT 9 id) USING (id)",
+            107,
+            45,
+        ),
         ("sum(total) FILTER (price > 2) FROM orders JOIN items USING (id)", 97, 35),
     ],
 )
