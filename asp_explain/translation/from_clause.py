@@ -56,10 +56,10 @@ def _add_joins(holder: exp.Expr, value: Expressions, start: int) -> None:
                 _merge(scope, name, [left[name], right[name]], join.side)
         if condition := join.args.get("on"):
             join.set("on", verbatim(value.condition(condition).sql))
-            if join.kind == "CROSS":
-                join.set("kind", None)
         elif not (shared or join.method) and (join.side or join.kind == "INNER"):
             join.set("on", exp.true())
+        if join.kind == "CROSS" and (condition or shared):
+            join.set("kind", None)
 
 
 def _merge(scope: Scope, name: str, pair: list[Value], side: str) -> None:
