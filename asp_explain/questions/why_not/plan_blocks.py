@@ -89,10 +89,10 @@ class PlanBlock(JoinBlock):
     def passes_on(self, source: JoinInput, column: str) -> bool:
         """Whether a column has the same value in the rows that go into a source."""
         plan = self.parts[source]
-        computed = plan.calls if isinstance(plan, plans.Aggregate | plans.Window) else {}
+        computed = set(plan.calls if isinstance(plan, plans.Aggregate | plans.Window) else ())
         if isinstance(plan, plans.Project):
             computed = plan.outputs.keys() - _single_valued(plan).outputs.keys()
-        return self.renderer.reads(plans.column(column)) <= self._names[source] - set(computed)
+        return self.renderer.reads(plans.column(column)) <= self._names[source] - computed
 
     def _only_renames(self, plan: plans.Project | plans.Aggregate) -> bool:
         if isinstance(plan, plans.Aggregate) and (plan.calls or not plan.keys or self.counts_rows):

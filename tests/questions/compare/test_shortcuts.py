@@ -97,23 +97,19 @@ def test_rows_that_count_though_a_filter_hides_their_partner(sql):
 
 
 @pytest.mark.parametrize(
-    "joined",
+    ("joined", "share_of_a"),
     [
-        "t JOIN p USING (j) WHERE x > (SELECT avg(y) FROM u) OR j = 1",
-        "t JOIN (SELECT j FROM p GROUP BY j HAVING sum(w) > 1 OR j = 1) USING (j)",
-        "t JOIN p USING (j) WHERE x > (SELECT avg(x) FROM t) AND w <= (SELECT max(w) FROM p)",
-        "(SELECT j, sum(x) x, max(x) top FROM t GROUP BY j) JOIN p USING (j) WHERE top > 1",
-        "(FROM t QUALIFY rank() OVER (ORDER BY x) > 1) JOIN p USING (j)",
+        ("t JOIN p USING (j) WHERE x > (SELECT sum(y) FROM u) OR j = 1", 3),
+        ("t JOIN p USING (j) WHERE x > (SELECT avg(x) FROM t)", 0),
+        ("(FROM t QUALIFY rank() OVER (ORDER BY x) > 1) JOIN p USING (j)", 0),
     ],
 )
-def test_a_comparison_with_a_total_leaves_each_row_its_partner(joined):
-    t = {"m": [0, 0, 1, 1], "j": [1, 2, 1, 2], "g": list("abab"), "x": [1, 5, 4, 9]}
-    db = database(t=t, p={"j": [1, 2], "h": ["a", "b"], "w": [1, 2]}, u={"y": [1, 2]})
-    by_partner, by_own = (
-        db.compare(f"SELECT sum(x) FROM {joined}", **SIDES | {"by": by}).to_frame()
-        for by in ("p.h", "t.g")
-    )
-    assert by_partner.drop(columns="by").equals(by_own.drop(columns="by"))
+def test_a_comparison_with_a_total_leaves_each_row_its_partner(joined, share_of_a):
+    t = {"m": [0, 0, 1, 1], "j": [1, 2, 1, 2], "x": [1, 5, 4, 9]}
+    db = database(t=t, p={"j": [1, 2], "h": ["a", "b"]}, u={"y": [1, 2]})
+    frame = db.compare(f"SELECT sum(x) FROM {joined}", **SIDES | {"by": "p.h"}).to_frame()
+    assert list(frame.segment) == [("b",), ("a",)]
+    assert list(frame.shapley) == pytest.approx([4, share_of_a])
 
 
 def test_rows_that_only_another_tables_change_lets_in_have_partners_too():

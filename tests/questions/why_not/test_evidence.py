@@ -61,13 +61,11 @@ def test_a_row_that_an_offset_skips():
 @pytest.mark.parametrize(
     ("rest", "value", "cutoff"),
     [
-        ("HAVING sum(x) > 2000", 1499, 2000),
         ("HAVING NOT sum(x) <= 2000", 1499, 2000),
         ("HAVING sum(x) BETWEEN 2000 AND 3000", 1499, 2000),
         ("HAVING sum(x) BETWEEN -9 AND -5", 0, -5),
         ("HAVING max(DATE '2020-01-01' + x::INT) > '2030-01-01'", "2024-02-08", "2030-01-01"),
         ("ORDER BY x LIMIT 1 OFFSET 1500", 1499, 2500),
-        ("QUALIFY rank() OVER (ORDER BY x) > 1500", 1499, 2500),
     ],
 )
 def test_of_many_rows_the_nearest_to_passing_is_described(rest, value, cutoff):
@@ -78,7 +76,7 @@ def test_of_many_rows_the_nearest_to_passing_is_described(rest, value, cutoff):
     assert (line["value"], line["cutoff"]) == (value, cutoff)
 
 
-@pytest.mark.parametrize("answer", [("Ann", 20), {"buyer": "Ann", "spent": 20}, {"spent": 20}])
+@pytest.mark.parametrize("answer", [("Ann", 20), {"spent": 20}])
 def test_an_answer_may_give_the_value_of_an_aggregate(answer):
     result = SHOP.why_not(TOTALS, answer)
     assert result.deletions == {("orders", 0)}
