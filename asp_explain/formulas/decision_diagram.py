@@ -35,6 +35,13 @@ def compile_terms(
         if are_trees(formula, roots, budget):
             return tree_gates(formula, roots), formula.rows[formula.leaves]
     terms = [[*group.guards, node] for group in groups for node in group.nodes.tolist()]
+    return compile_diagram(formula, terms, effort, budget)
+
+
+def compile_diagram(
+    formula: Formula, terms: list[list[int]], effort: int, budget: Budget
+) -> tuple[Gates, Rows]:
+    """The same for conjunctions of nodes. The circuit is always a decision diagram."""
     orders = (_depth_first, _breadth_first) if formula.recursive.any() else (_depth_first,)
     for order in orders:
         try:

@@ -14,10 +14,9 @@ from asp_explain.formulas.contingency.programs import Task
 from asp_explain.formulas.contingency.search import ClingoSearch, Patience
 from asp_explain.formulas.contingency.shortest_paths import Pivots
 from asp_explain.formulas.counting.symmetry import values_by_size
-from asp_explain.formulas.decision_diagram import compile_terms
+from asp_explain.formulas.decision_diagram import compile_diagram
 from asp_explain.formulas.decomposition import plan_elimination
 from asp_explain.formulas.formula import ABOVE, Formula
-from asp_explain.formulas.polynomials import single_term
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.walker import tabulate
 from asp_explain.runtime.budget import Budget
@@ -142,7 +141,7 @@ def _by_diagram(task: Task, found: Contingencies, budget: Budget) -> Contingenci
     if len(found.rows) > DIAGRAM_ROWS:
         raise Declined(f"the lineage has more than {DIAGRAM_ROWS:,} rows")
     share = budget.share(DIAGRAM_SHARE)
-    diagram, rows = compile_terms(task.formula, [single_term(task.root)], DIAGRAM_EFFORT, share)
+    diagram, rows = compile_diagram(task.formula, [[task.root]], DIAGRAM_EFFORT, share)
     pivots = Pivots(diagram, share)
     for variable in range(len(rows)):
         budget.check("finding causes")
