@@ -65,6 +65,8 @@ def plan_elimination(core: Witnesses) -> EliminationOrder:
     """A plan for a core of minimal witnesses, unless it is too wide. This reads no clock."""
     if np.diff(core.starts).max() > WIDTH_LIMIT + 1:
         raise Declined(_TOO_WIDE)
+    if len(core.starts) == 2:
+        raise Declined("one witness leaves nothing to eliminate")
     common, rest = core.without_common()
     nodes, members = np.unique(rest.rows, return_inverse=True)
     witnesses = replace(rest, rows=members).lists()

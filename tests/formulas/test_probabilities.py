@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from itertools import product
+from math import comb
 
 import duckdb
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
+from asp_explain.formulas.counting import ratios
 from asp_explain.formulas.counting.methods import METHODS
 from asp_explain.runtime.methods import Declined, only
 from tests.seeds import seeds
@@ -43,3 +45,16 @@ def test_effects_and_expectations_agree_with_the_query_on_every_subset(sql, seed
     for method in EXACT_METHODS:
         with only(METHODS, method), suppress(Declined):
             assert why.probability() == pytest.approx(weighted.sum()), method
+
+
+@pytest.mark.parametrize("source", ["t", "t JOIN u USING (k)"])
+def test_a_certain_row_that_dominates_a_ratio_has_its_whole_effect(source, monkeypatch):
+    monkeypatch.setattr(ratios, "_CELLS", 8)
+    monkeypatch.setattr(ratios, "block", lambda _: 4)
+    t = pd.DataFrame({"k": 0, "a": [0] + [3] * 8, "b": [10**4] + [1] * 8, "p": [1] + [0.5] * 8})
+    db = ax.Database({"t": t, "u": pd.DataFrame({"k": [0], "p": [1]})})
+    sql, chances = f"SELECT sum(a) / sum(b) FROM {source}", {"t": "p", "u": "p"}
+    why = db.why(sql, scores="causal_effect", probability=chances)
+    with_it = sum(comb(8, k) * 3 * k / (10**4 + k) for k in range(9)) / 256
+    assert why.methods[-1] == "integral"
+    assert why.to_frame().causal_effect.min() == pytest.approx(with_it - 3 * 255 / 256, abs=1e-10)

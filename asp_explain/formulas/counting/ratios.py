@@ -38,7 +38,9 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 
 _FIXED_RULE_ROWS = 400  # Up to here, Gauss–Legendre takes fewer points than an adaptive rule.
-_NEGLIGIBLE = 1e-30  # Once the mean of exp(−sB) is below this, no larger s adds anything.
+#: No larger s adds anything once the mean of exp(−sB) is below this, even with any one row forced
+#: in or out. For a row that is certain, that is far more than the mean itself.
+_NEGLIGIBLE = 1e-30
 _CELLS = 2**15  # Classes times values of s in one pass, which then stays in the cache.
 _STEPS_PER_WIRE = 3  # Of a circuit on complex numbers, against one for a class of independent rows.
 _STEP = 1e-30  # Of the complex-step derivative, relative to the numerator.
@@ -205,7 +207,7 @@ class _IndependentRows:
             numerator = self.base[0] + tilted @ (on * totals)
             own_slope += (weights * mean) @ (tilted * inverse)
             shared_slope += (weights * mean * numerator) @ (tilted - inverse)
-            if mean[-1] < _NEGLIGIBLE:
+            if mean[-1] * inverse[-1].max(initial=1) < _NEGLIGIBLE:
                 break
         return self.signs * (own_slope[classes] * self.numerators + shared_slope[classes])
 
@@ -267,7 +269,7 @@ class _JoinedRows:
             yes[:count], no[:count] = true[:, None], false[:, None]
             mean, slopes = self.evaluate(yes, no)
             total += slopes[:count].imag @ weights
-            if mean[-1].real < _NEGLIGIBLE:
+            if mean[-1].real + np.abs(slopes[:count, -1].real).max(initial=0) < _NEGLIGIBLE:
                 break
         return total / self._step
 
