@@ -27,6 +27,7 @@ LABEL = ("label", 1)
 _DEPTH = 4  # How many helper predicates a term is followed through.
 
 Use = tuple[Literal, Statement]
+Conjunction = Sequence[Literal | Comparison]
 
 
 def is_by_size(part: Literal | Comparison) -> bool:
@@ -131,12 +132,16 @@ class Flow:
             return _joined([self.possible(one, statement, depth) for one in term.arguments])
         if not isinstance(term, Variable):
             return [term]
-        if depth:
-            conjuncts = _conjuncts(term, statement)
-            for binds, terms in self._partners(term, conjuncts, statement, depth - 1):
-                if binds and terms is not None:
-                    return terms
-        return None
+        if not depth:
+            return None
+        ways = _conjunctions(term, statement)
+        return _joined([self._bound(term, parts, statement, depth - 1) for parts in ways])
+
+    def _bound(
+        self, variable: Variable, parts: Conjunction, statement: Statement, depth: int
+    ) -> list[Term] | None:
+        partners = self._partners(variable, parts, statement, depth)
+        return next((terms for binds, terms in partners if binds and terms is not None), None)
 
     def meets(self, term: Term, statement: Statement) -> list[Term]:
         """The written terms that a term is, or is joined with or tested against."""
@@ -148,7 +153,7 @@ class Flow:
     def _partners(
         self,
         variable: Variable,
-        parts: Sequence[Literal | Comparison],
+        parts: Conjunction,
         statement: Statement,
         depth: int,
     ) -> Iterator[tuple[bool, list[Term] | None]]:
@@ -168,16 +173,23 @@ class Flow:
                 yield literal.positive, _joined(options)
 
 
-def _conjuncts(variable: Variable, statement: Statement) -> list[Literal | Comparison]:
-    """The literals that must hold where this occurrence of a variable applies."""
+def _conjunctions(variable: Variable, statement: Statement) -> list[Conjunction]:
+    """The literals that must hold where this occurrence of a variable applies, in each way.
+
+    A pool, as in `{ changed(F) : F = (a;b) }`, repeats its element for each of its terms.
+    """
     if len(statement.clauses) != 1:
-        return []
+        return [[]]
     [clause] = statement.clauses
-    parts = list(clause.body)
-    for element in walk(clause):
-        if isinstance(element, Element) and any(n.place == variable.place for n in walk(element)):
-            parts += element.condition
-    return [part for part in parts if isinstance(part, Literal | Comparison)]
+    conditions = [
+        element.condition
+        for element in walk(clause)
+        if isinstance(element, Element) and any(n.place == variable.place for n in walk(element))
+    ]
+    return [
+        [part for part in (*clause.body, *condition) if isinstance(part, Literal | Comparison)]
+        for condition in conditions or [()]
+    ]
 
 
 def _may_match(one: Term, other: Term) -> bool:
