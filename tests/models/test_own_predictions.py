@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostRegressor
+from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import asp_explain as ax
@@ -50,3 +51,28 @@ def test_a_saved_poisson_regressor_predicts_counts(tmp_path, suffix):
     assert ax.Explainer(path, data).counterfactuals({"a": 0}, target=(3, None)).changes == [
         {"a": 1}
     ]
+
+
+def test_lightgbm_turns_below_zero_under_cross_entropy_lambda():
+    data = pd.DataFrame({"x": np.repeat([0, 1], 40)})
+    labels = np.arange(80) % 40 < np.where(data.x, 18, 4)
+    model = LGBMClassifier(objective="cross_entropy_lambda", verbose=-1).fit(data, labels)
+    assert model.predict(data[-1:], raw_score=True) < 0 and model.predict(data[-1:])
+    assert ax.Explainer(model, data).counterfactuals({"x": 0}).changes == [{"x": 1}]
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]"])
+def test_black_boxes_get_nullable_numbers_as_the_data_has_them(dtype):
+    data = pd.DataFrame({"x": pd.array([1, 2, 3, None], dtype)})
+    spelt = ax.Explainer(lambda rows: rows.x.astype(str).eq("2"), data)
+    assert spelt.counterfactuals({"x": 1}).changes == [{"x": 2}]
+    for of_floats in (lambda rows: np.where(rows.x > 2, 1, 0), lambda rows: rows.x > 2):
+        assert ax.Explainer(of_floats, data).shap({"x": 3}).values[0] == pytest.approx([3 / 4])
+    filled = ax.Explainer(lambda rows: rows.x.fillna(0) > 2, data)
+    assert filled.shap({"x": 2.5}).values[0] == pytest.approx([3 / 4])
+
+    as_text = FunctionTransformer(lambda rows: rows.astype(str))
+    model = make_pipeline(as_text, OneHotEncoder(handle_unknown="ignore"), DecisionTreeClassifier())
+    with pytest.warns(Notice, match="black box"):
+        explainer = ax.Explainer(model.fit(data, [0, 1, 0, 0]), data)
+    assert explainer.shap(data[1:2]).values[0] == pytest.approx([3 / 4])

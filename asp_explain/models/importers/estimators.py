@@ -61,7 +61,8 @@ def open_estimator(estimator: Any, given: Given) -> BlackBox:
         wiring.follow(take_apart(estimator).steps, list(map(PipelineColumn, range(len(names)))))
     if is_a(estimator, "catboost", "CatBoost"):
         wiring.categories |= {column: [] for column in estimator.get_cat_feature_indices()}
-    return _black_box(interface, _feed(interface, _features(names, given, wiring)))
+    feed = _feed(interface, _features(names, given, wiring))
+    return _black_box(interface, feed.typed_like(given.columns(names), interface.predict))
 
 
 def _reader(estimator: Any) -> ModuleType:

@@ -1,7 +1,8 @@
 """Entities on their way into the user's real model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from asp_explain.errors import Error, InputError, UnsupportedError
 from asp_explain.models.importers.structure import PredictMethod, both_classes
 from asp_explain.models.space import Space
 
+_PROBES = 200
+
 
 @dataclass(frozen=True, eq=False)
 class Feed:
@@ -21,9 +24,38 @@ class Feed:
     as_array: bool = False  # The model was fitted without column names.
     steps: Sequence[Any] = ()
     levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    nullable: Mapping[int, Any] = field(default_factory=dict)  # Types such as Int64, by column.
+
+    def typed_like(self, columns: Sequence["pd.Series[Any]"], method: PredictMethod) -> "Feed":
+        """With the data's nullable numbers, which unknown code can tell from floats.
+
+        A model that cannot label entities in those types still gets floats.
+        """
+        nullable = {
+            at: column.dtype
+            for at, column in enumerate(columns)
+            if not (self.space.features[at].categorical or isinstance(column.dtype, np.dtype))
+        }
+        if self.as_array or not nullable:
+            return self
+        typed = replace(self, nullable=nullable)
+        probes = self.space.mixtures(_PROBES, np.random.default_rng(0))
+        with suppress(InputError):
+            labels = typed.labels(method, probes)
+            boxed = labels.dtype == object and not isinstance(labels[0], str)
+            if not (boxed or pd.isna(labels).any()):
+                return typed
+        return self
+
+    def _frame(self, entities: Entities) -> pd.DataFrame:
+        frame = self.space.frame(entities)
+        for column, dtype in self.nullable.items():
+            with suppress(TypeError, ValueError, OverflowError):  # Such as a fraction in Int64.
+                frame.isetitem(column, frame.iloc[:, column].astype(dtype).array)
+        return frame
 
     def ask(self, method: PredictMethod, entities: Entities) -> Any:
-        table = self.space.array(entities) if self.as_array else self.space.frame(entities)
+        table = self.space.array(entities) if self.as_array else self._frame(entities)
         try:
             for step in self.steps:
                 table = step.transform(table)

@@ -25,7 +25,7 @@ def open_function(function: Any, given: Given) -> FunctionModel:
     """Its classes are the labels that it is seen to give; fractional ones make it a regressor."""
     names = given.names(None, None)
     space = Space(tuple(map(_feature, names, given.columns(names))), tuple(given.labels))
-    feed = Feed(space)
+    feed = Feed(space).typed_like(given.columns(names), function)
     probes = space.mixtures(_MIXTURES, np.random.default_rng(0))
     if given.data is not None:
         probes = np.vstack([space.encode(given.data[:: len(given.data) // _ROWS + 1]), probes])

@@ -24,6 +24,8 @@ from asp_explain.models.trees import Trees
 
 _ZERO = float(np.float32(1e-35))  # LightGBM reads any number up to this size as 0.
 CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+#: Where the raw score s gives a classifier's output 1/2, if not at 0. This one is log(1 + e^s).
+_CUTS = {"cross_entropy_lambda": float(np.log(np.expm1(0.5)))}
 
 Fields = dict[str, str]
 
@@ -59,6 +61,7 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
         partial(_raw_score, model, rounds),
         coded={column: codes for column, codes in coded.items() if column not in levels},
         levels=levels,
+        cut=_CUTS.get(header.get("objective", "")) if hasattr(model, "classes_") else None,
     )
 
 
