@@ -5,6 +5,7 @@ import re
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor, Pool
 from sklearn.calibration import CalibratedClassifierCV
@@ -134,6 +135,8 @@ def test_categories_in_another_spelling_get_a_notice():
     model, data = fitted("regressor")
     with pytest.warns(Notice, match="every category of `home`"):
         ax.Explainer(model, data.assign(home=data.home.str.upper()))
+    with pytest.raises(ax.InputError, match="Give text or integers"):
+        ax.Explainer(model, data.assign(home=pd.Timestamp("2020-01-01")))
 
 
 def test_damaged_files_are_named(tmp_path):

@@ -107,6 +107,14 @@ def test_categories_reach_the_model_as_it_was_fitted_on_them(names, dtype, final
         assert outputs == pytest.approx(model.predict_proba(data[:6])[:, 1])
 
 
+def test_parquet_tells_an_empty_category_from_a_missing_one(tmp_path):
+    data = pd.DataFrame({"c": ["a", "", np.nan] * 4})
+    model = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(data, data.c.isna())
+    data.to_parquet(tmp_path / "data.parquet")
+    result = ax.Explainer(model, tmp_path / "data.parquet").shap(data[:1])
+    assert result.base_values == pytest.approx([model.decision_function(data).mean()])
+
+
 def test_two_kinds_of_missing_category_are_refused():
     data = pd.DataFrame({"c": pd.Series(["a", None, np.nan] * 4, dtype=object)})
     model = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(data, [0, 1, 0] * 4)

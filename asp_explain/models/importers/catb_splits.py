@@ -135,7 +135,7 @@ class SplitReader:
         frame = pd.DataFrame(columns).set_axis(self._model.feature_names_, axis=1)
         try:
             return Pool(frame, cat_features=list(self._levels), thread_count=1)
-        except CatBoostError as error:
+        except (CatBoostError, TypeError) as error:
             reason = str(error).splitlines()[0]
             message = f"CatBoost refuses the data's categories ({reason}). Give text or integers."
             raise InputError(message) from None

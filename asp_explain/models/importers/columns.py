@@ -73,7 +73,7 @@ class Given:
 
         assert self.data is not None
         cells = self.written(str(column.name)).astype(object)
-        if "" in known and cells.isna().any():
+        if "" in known and cells.isna().any() and not cells.eq("").any():
             notify(f"empty cells of `{column.name}` are read as the model's empty category.")
             cells = cells.fillna("")
         named = cells.notna() & cells.isin(known)
