@@ -11,6 +11,7 @@ from asp_explain.formulas.formula import FALSE, TRUE, FormulaBuilder, Groups
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance.infinities import PACKED_NULL, Extended
+from asp_explain.relational.provenance.scalars import Scalars
 from asp_explain.runtime.budget import Budget
 
 ROW_LIMIT = 100_000_000
@@ -100,6 +101,7 @@ class Workspace:
         self.catalog, self.scratch, self.budget = catalog, scratch, budget
         self.builder = FormulaBuilder()
         self.algebra = Extended(self.builder)
+        self.scalars = Scalars()
         #: If only some answers are asked for, their keys, named as in a traced frame.
         self.answers: Frame | None = None
         #: A column of which only the value that the query returns is asked for.

@@ -20,6 +20,7 @@ from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
 from asp_explain.relational.provenance.groups import prepared, with_calls
 from asp_explain.relational.provenance.recursion import recurse
+from asp_explain.relational.provenance.scalars import has_one_row_at_most
 from asp_explain.relational.provenance.spellings import merges_values, require_one_spelling
 from asp_explain.relational.provenance.symbolic import is_symbolic, sql_of
 from asp_explain.relational.provenance.windows import with_windows
@@ -164,7 +165,7 @@ class Tracer:
                 frame = self._with_exists(frame, name, subquery.plan)
             else:
                 value = plans.Project(subquery.plan, {name: column(subquery.column)})
-                frame = self._join(frame, value, "left", exp.true())
+                frame = self._join(frame, value, "left", exp.true(), is_scalar=True)
         return frame
 
     def _with_exists(self, frame: Frame, name: str, plan: Plan) -> Frame:
@@ -189,8 +190,10 @@ class Tracer:
         own = (name for name in inner.columns if name not in free)
         return self._space.listing(keyed), domain.number, inner.keeping(own)
 
-    def _join(self, left: Frame, plan: Plan, kind: str, condition: exp.Expr) -> Frame:
-        space, link = self._space, []
+    def _join(
+        self, left: Frame, plan: Plan, kind: str, condition: exp.Expr, is_scalar: bool = False
+    ) -> Frame:
+        space, link, their_key = self._space, [], "0"
         if kind == "inner" and not free_names(plan, self._subqueries):
             return self._filter(left.times(self._run_in(None, plan)), conjuncts(condition))
         rows, key, right = self._lateral(left, plan)
@@ -204,6 +207,8 @@ class Tracer:
         if kind == "inner":
             return pairs(rows.frame, right)
         others = space.listing(right)
+        if is_scalar and not has_one_row_at_most(plan):
+            space.scalars.meet(space.values(others, [their_key])[0], others.gates)
         padded = [joins.unmatched(space, rows, pairs(rows.bare, others.frame))]
         if kind == "full":
             if self.domain is not None or key:

@@ -34,6 +34,10 @@ class Doubt(StrEnum):
         "On some subsets a value may not fit its type, which would end the query in an error. The "
         "scores use the value there. Cast to a wider type to rule that out."
     )
+    SEVERAL_ROWS = (
+        "On some subsets a scalar subquery may have several rows, which would end the query in an "
+        "error. The scores join all of them there. Use IN, or ORDER BY with LIMIT 1."
+    )
 
 
 @dataclass

@@ -44,8 +44,8 @@ def trace_select(bound: BoundQuery, space: Workspace, keys: list[str], value: st
             "by, or what a subquery reads from outside, as a column of a CTE.",
             bound.parsed.text.name,
         ) from error
-    algebra, builder = space.algebra, space.builder
-    bound.doubts[:] = [*algebra.overflow.doubts(builder), *algebra.rounding.doubts(builder)]
+    sources = space.scalars, space.algebra.overflow, space.algebra.rounding
+    bound.doubts[:] = [doubt for source in sources for doubt in source.doubts(space.builder)]
     return frame
 
 

@@ -38,3 +38,24 @@ def test_many_rows_get_a_note_only_if_the_bounds_leave_the_type(value, noted):
     result = why([100, 3] * 7, f"SELECT {value} FROM t")
     assert result.methods[0] == "tracing"
     assert ("may not fit" in " ".join(str(result).split())) == noted
+
+
+def test_a_subset_on_which_a_scalar_subquery_has_two_rows_returns_nothing():
+    top = "SELECT x FROM t WHERE x = (SELECT max(x) FROM t)"
+    frame = why([3, 1, 1], f"SELECT sum(x) FROM t WHERE x = ({top})").to_frame()
+    assert list(frame.sort_values("row").shapley) == pytest.approx([8 / 3, 1 / 6, 1 / 6])
+
+
+@pytest.mark.parametrize(
+    ("rows", "subquery", "noted"),
+    [
+        (4, "SELECT x FROM t WHERE x = (SELECT max(x) FROM t)", False),
+        (13, "SELECT x FROM t WHERE x = (SELECT max(x) FROM t)", True),
+        (13, "SELECT x FROM t ORDER BY x DESC LIMIT 1 OFFSET 1", False),
+        (13, "SELECT u.x FROM t u WHERE u.x = t.x", False),
+    ],
+)
+def test_a_scalar_subquery_gets_a_note_only_if_two_rows_are_not_ruled_out(rows, subquery, noted):
+    result = why(range(rows), f"SELECT count(*) FROM t WHERE x = ({subquery})")
+    assert result.methods[0] == "tracing"
+    assert ("may have several rows" in " ".join(str(result).split())) == noted
