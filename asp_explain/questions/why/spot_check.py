@@ -147,7 +147,13 @@ class _SpotCheck:
             # The lineage reads floats as the decimals that they print as, as the manual says.
             in_decimals = [_as_decimals(self.game.sub_instance(world)) for world in worlds]
             again = self.game.play_on(in_decimals, budget)
+            first = self.answers.name(picked[~agree.all(axis=0)][0]) or "the answer"
             agree |= self._agree(ours, again, picked) & ~again.failed[:, None]
+            if agree.all():
+                notify(
+                    f"{first}: on some subsets of the rows, DuckDB's floats give another result "
+                    "than the scores use. Here decimals are added exactly."
+                )
         wrong = picked[~agree.all(axis=0)]
         if not len(wrong):
             return None

@@ -18,6 +18,7 @@ from asp_explain.tables.table import FLOATS
 
 WHOLE_FLOATS = 2**52  # Below this, rounding to a whole number undoes a float's error.
 _SHORT_RATIO = 10_000  # Another ratio of counts differs from such a one by more than floats err.
+_BINARY_UNIT = 1_024
 _NARROW_INTEGERS = (
     "TINYINT",
     "SMALLINT",
@@ -46,9 +47,17 @@ def require_all_digits(algebra: Algebra, *sql_types: str) -> None:
 
 
 def note_rounding(
-    algebra: Algebra, node: exp.Expr, result: Number, sql_type: str, operands: set[str]
+    algebra: Algebra,
+    node: exp.Expr,
+    result: Number,
+    sql_type: str,
+    operands: set[str],
+    constants: list[Floats],
 ) -> None:
-    """Record how arithmetic rounds. `operands` are the types of those that depend on the rows."""
+    """Record how arithmetic rounds.
+
+    `operands` are the types of those that depend on the rows, and `constants` the others' values.
+    """
     rounding = algebra.rounding
     if isinstance(node, exp.Neg | exp.Abs | exp.Sign | exp.Floor | exp.Ceil):
         return
@@ -66,8 +75,16 @@ def note_rounding(
         rounding.takes_differences = True
         rounding.has_close_numbers |= algebra.drops_digits and decimal_scale(sql_type) == 0
     is_long_product = isinstance(node, exp.Mul) and rounding.largest > math.sqrt(WHOLE_FLOATS)
-    if (is_rounded or is_long_product) and not isinstance(node, exp.Round | exp.Trunc):
+    # A float holds 1.1 only rounded, so that 50 * 1.1 is more than 55.
+    has_rounded_constant = sql_type in FLOATS and any(map(_is_rounded_in_floats, constants))
+    rounds_again = is_rounded or is_long_product or has_rounded_constant
+    if rounds_again and not isinstance(node, exp.Round | exp.Trunc):
         rounding.rounded_twice.append(result.value)
+
+
+def _is_rounded_in_floats(values: Floats) -> bool:
+    """Whether some value is neither whole nor a short binary fraction, such as 0.25."""
+    return bool((np.modf(values)[0] * _BINARY_UNIT % 1).any())
 
 
 def note_overflow(

@@ -316,7 +316,8 @@ class _ExpressionTracer:
         number, operands = self._arithmetic(node), list(map(self.number, _operands(node)))
         # The kinds of the operands that depend on the rows, which floats may have rounded already.
         varying = {self.types[one] for one in _operands(node) if self.number(one).fixed is None}
-        note_rounding(self.algebra, node, number, self.types[node], varying)
+        constants = [one.fixed for one in operands if one.fixed is not None]
+        note_rounding(self.algebra, node, number, self.types[node], varying, constants)
         note_overflow(self.algebra, node, operands[0], number, self.types[node])
         may_be_negative_zero = self.types[node] in FLOATS and (
             isinstance(node, _MAKE_NEGATIVE_ZERO) or any(one.sign_bit for one in operands)

@@ -71,6 +71,10 @@ NUMBERS = "x INT", {"(1)": 2, "(5)": 2, "(20)": 2}
             "SELECT count(*) FROM t a JOIN t b ON a.k = b.k + 1 "
             "WHERE a.p < (SELECT sum(p) / count(p) FROM t)",
         ),
+        (
+            ("x INT", {"(7)": 1, "(33)": 1, "(50)": 1, "(61)": 1, "(71)": 1, "(91)": 1}),
+            "SELECT ceil(max(x) * 1.1::DOUBLE) FROM t",
+        ),
         (MOMENTS, "SELECT avg(b) - avg(a) FROM t"),
         (MOMENTS, "SELECT count(*) FROM t WHERE a > (SELECT avg(a) FROM t)"),
         (NAMES, "SELECT count(*) FROM (SELECT DISTINCT n FROM t) WHERE ascii(n) + length(n) > 90"),
@@ -125,6 +129,12 @@ def test_many_rows_are_replayed_if_floats_fall_on_the_other_side(values, sql):
     db = ax.Database({"t": pd.DataFrame({"m": [Decimal(str(one)) for one in values]})})
     result = db.why(sql, scores="shapley", samples=2)
     assert (result.methods[0], result.status) == ("replay", "sampled")
+
+
+def test_floats_that_differ_from_decimals_on_a_subset_are_noted():
+    db = ax.Database({"t": pd.DataFrame({"x": [0.1, 0.7, 3]})})
+    with pytest.warns(UserWarning, match="on some subsets of the rows, DuckDB's floats"):
+        db.why("SELECT 1 FROM t HAVING sum(x) >= 0.8", scores="banzhaf")
 
 
 def test_a_missing_answer_comes_in_by_duckdbs_floats(tmp_path):
