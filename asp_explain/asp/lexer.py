@@ -21,6 +21,7 @@ _TOKEN = re.compile(
       | (?P<open>\() | (?P<close>\)) | (?P<space>[\xa0\f]) | (?P<stray>"|[^\t\n\r -~])""",
     re.VERBOSE,
 )
+_DEFINITION = re.compile(rf"{STRING}|#const\s+([\w']+)\s*=((?:{STRING}|[^.\"])+)\.")
 _REMEDIES = {
     "#script": NO_CODE,
     "#include": "rules may not read other files. Pass each file, or paste its rules in.",
@@ -64,6 +65,14 @@ def on_one_line(code: str) -> str:
     blanked = screen(Text(code, "rules"))
     kept = "".join(" " if mask == " " else own for own, mask in zip(code, blanked, strict=True))
     return re.sub(rf"({STRING})|\s+", lambda found: found[1] or " ", kept).strip()
+
+
+def definitions(text: Text) -> dict[str, str]:
+    """The term of each `#const`, as it was typed."""
+    if "#const" not in text.content:
+        return {}
+    found = (one for one in _DEFINITION.finditer(screen(text)) if one[1])
+    return {one[1]: on_one_line(text.content[slice(*one.span(2))]) for one in found}
 
 
 def _block_end(text: Text, start: int) -> int:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
+from asp_explain.asp.lexer import definitions
 from asp_explain.asp.syntax import Rules
 from asp_explain.errors import LimitError, notify, suggest
 from asp_explain.text import Text
@@ -14,6 +15,18 @@ Constants = Mapping[str, str | int]
 def parse_rules(text: Text, constants: Constants | None = None) -> Rules:
     """Parse, fill in `#const` (which `constants` override, as `-c` does) and check safety."""
     return _parsed(text, tuple((name, str(term)) for name, term in (constants or {}).items()))
+
+
+def parse_among(text: Text, texts: Sequence[Text], constants: Constants | None = None) -> Rules:
+    """One of several texts of a program. As in clingo, a `#const` holds in all of them.
+
+    Where several define a name, each keeps its own value, and the others take the last.
+    """
+    others = [other for other in texts if other != text]
+    shared = {name: term for other in others for name, term in definitions(other).items()}
+    for name in definitions(text) if shared else ():
+        shared.pop(name, None)
+    return parse_rules(text, {**shared, **(constants or {})})
 
 
 @lru_cache(maxsize=8)  # One question may look at a text several times.

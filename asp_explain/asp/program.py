@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Literal, Protocol, Self
 
-from asp_explain.asp.parser import parse_rules
+from asp_explain.asp.parser import parse_among
 from asp_explain.asp.solver import CORE_GUIDED, SUBSET_MINIMAL, Solver
 from asp_explain.asp.syntax import Statement
 from asp_explain.asp.terms import Atom, facts, term
@@ -63,7 +63,7 @@ class Program:
     vocabulary: Vocabulary | None = field(default=None, kw_only=True, compare=False)
     #: Whether only the models count that are subset-minimal in the atoms under `#heuristic`.
     minimal: bool = field(default=False, kw_only=True)
-    _added: tuple[Statement, ...] = field(default=(), kw_only=True, compare=False)
+    _added: tuple[Text, ...] = field(default=(), kw_only=True, compare=False)
 
     def __repr__(self) -> str:
         return f"<Program of {len(self.text.splitlines()):,} lines>"
@@ -73,12 +73,13 @@ class Program:
 
     def with_rules(self, rules: TextSource) -> Self:
         """This program with the user's own rules added. They may read those added before."""
-        parsed = parse_rules(Text.of(rules, "rules"))
+        added = (*self._added, Text.of(rules, "rules"))
         if self.vocabulary is None:
-            return replace(self, text=f"{self.text}\n{parsed.program()}\n")
-        added = (*self._added, *parsed.statements)
+            own = parse_among(added[-1], added).program()
+            return replace(self, text=f"{self.text}\n{own}\n", _added=added)
+        statements = [one for text in added for one in parse_among(text, added).statements]
         generated, _, _ = self.text.partition(_ADDED_RULES)
-        joined = self.vocabulary.join(added, Budget())
+        joined = self.vocabulary.join(statements, Budget())
         return replace(self, text=f"{generated}{_ADDED_RULES}{joined}\n", _added=added)
 
     def control(self, arguments: Sequence[str] = CORE_GUIDED) -> "clingo.Control":

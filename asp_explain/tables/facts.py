@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from asp_explain.asp import syntax
+from asp_explain.asp.lexer import definitions
 from asp_explain.errors import Error, InputError, LimitError, UnsupportedError, notify
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.store import Store
@@ -41,6 +42,8 @@ def fact_entries(store: Store, path: Path) -> list[OfferedTable]:
     tables: dict[str, list[Fact]] = defaultdict(list)
     for predicate, row in _plain_facts(text) or _parsed_facts(text):
         tables[predicate].append(row)
+    if names := ", ".join(f"`{name}`" for name in definitions(text)):
+        notify(f"{path}: a `#const` of data holds only in its own file. Rules do not see {names}.")
     return [
         OfferedTable(predicate, str(path), partial(_open, store, rows, str(path)), [path])
         for predicate, rows in tables.items()
@@ -143,6 +146,13 @@ def _open(store: Store, facts: Sequence[Fact], place: str, name: str, _budget: B
         message = f"`{name}` has facts with {arities[0]} and with {arities[1]} arguments."
         raise InputError(f"{message} Give each table its own predicate.", place)
     types = {f"c{i + 1}": _kind(column) for i, column in enumerate(zip(*rows, strict=True))}
+    for column, values in zip(types, zip(*rows, strict=True), strict=True):
+        words = [value for value in values if isinstance(value, str)]
+        if 0 < len(words) < len(values):
+            notify(
+                f"{place}: `{name}.{column}` is read as text, because of values like {words[0]!r}. "
+                "Its numbers sort by the alphabet, 10 before 9."
+            )
     texts = [tuple(map(str, row)) for row in rows]
     return Table(name, types, partial(_read, store, types, texts))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, TypeVar
 
-from asp_explain.asp.parser import Constants, parse_rules
+from asp_explain.asp.parser import Constants, parse_among
 from asp_explain.asp.syntax import Kind, Statement
 from asp_explain.asp.worlds import Worlds
 from asp_explain.errors import notify
@@ -42,11 +42,11 @@ def as_texts(sources: Any) -> tuple[Text, ...]:
     return tuple(one if isinstance(one, Text) else Text.of(one, "knowledge") for one in sources)
 
 
-def read_lines(texts: Iterable[Text], constants: Constants | None, labels: bool) -> list[RuleLine]:
+def read_lines(texts: Sequence[Text], constants: Constants | None, labels: bool) -> list[RuleLine]:
     """The checked rules and weak constraints of some files. With `labels`, of a classifier."""
     statements: list[Statement] = []
     for text in texts:
-        own = parse_rules(text, constants).statements
+        own = parse_among(text, texts, constants).statements
         if text.path and not own:
             notify(f"{text.name} holds no rules.")
         statements += own

@@ -1,5 +1,7 @@
 """The repair program as it is handed out: with every row by itself, by name and with its values."""
 
+from dataclasses import replace
+
 from asp_explain.asp.program import Program, render
 from asp_explain.asp.syntax import Signature
 from asp_explain.questions.repairs.problem import RepairProblem
@@ -13,13 +15,15 @@ def exported_program(
     problem: RepairProblem, ending: str | None = None, more_given: tuple[Signature, ...] = ()
 ) -> Program:
     """Its optimal models show the repairs, or what the `ending` does."""
-    question, conflicts = problem.question, problem.conflicts
+    question = problem.question
+    factor, scale = problem.weights.factors if problem.smallest else (1, 1)
+    conflicts = replace(problem.conflicts, weight=problem.conflicts.weight * factor)
     names = row_names(problem.players, problem.equivalence.players, _values(problem))
     if ending is None:
         ending = render("repairs/shown", cells=question.cells)
     return Program(
         repair_program(conflicts, problem.smallest, ending, names=names),
-        vocabulary=TableVocabulary(problem.players.catalog, (*question.given, *more_given)),
+        vocabulary=TableVocabulary(problem.players.catalog, (*question.given, *more_given), scale),
         minimal=not conflicts.models_are_repairs(problem.smallest),
     )
 

@@ -33,10 +33,12 @@ def at_risk_under(
     demanded = every.player[:0]
     while True:
         conflicts = at_risk(every, budget, demanded)
-        deletable = dict.fromkeys(constraints.columns, demanded[:0])
+        deletable = dict.fromkeys([*constraints.columns, *knowledge.repaired_tables], demanded[:0])
         deletable |= players.by_table(np.append(conflicts.player, demanded))
         rows = knowledge.demanded(deletable, budget)
-        wanted = [_players_of(table, own, constraints, players) for table, own in rows.items()]
+        wanted = [
+            _players_of(table, own, constraints, knowledge, players) for table, own in rows.items()
+        ]
         before, demanded = demanded, np.unique(np.concatenate([demanded, *wanted]))
         if len(demanded) == len(before):
             return conflicts, demanded
@@ -63,7 +65,10 @@ def ground_knowledge(
     )
 
 
-def _players_of(table: str, rows: Ints, constraints: Constraints, players: Players) -> Rows:
-    """In a cell repair, only the cells that a constraint reads are players."""
+def _players_of(
+    table: str, rows: Ints, constraints: Constraints, knowledge: RepairKnowledge, players: Players
+) -> Rows:
+    """In a cell repair, those cells are players that a constraint reads or the knowledge names."""
     stored = constraints.catalog.load(table, Budget(), ())
-    return players.of(stored, rows, sorted(constraints.columns.get(table, ()))).ravel()
+    columns = knowledge.demanded_columns(stored.table).union(constraints.columns.get(table, ()))
+    return players.of(stored, rows, sorted(columns)).ravel()

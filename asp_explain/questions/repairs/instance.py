@@ -90,12 +90,15 @@ def _names(
     knowledge: RepairKnowledge | None,
     cells: bool,
 ) -> Iterator[Name]:
-    """Every row or cell that the constraints read, and the rows that the knowledge may delete."""
+    """Every row or cell that the constraints read, and those that the knowledge may demand."""
     read = constraints.columns
     viewed = [view.table.name for view in grounded.rules.views] if grounded else []
     for table in dict.fromkeys([*read, *viewed, *(knowledge.repaired_tables if knowledge else ())]):
-        for row in range(constraints.catalog.load(table, Budget(), ()).size):
+        stored = constraints.catalog.load(table, Budget(), ())
+        demanded = knowledge.demanded_columns(stored.table) if knowledge else set()
+        columns = sorted(demanded.union(read.get(table, ())))
+        for row in range(stored.size):
             if cells:
-                yield from ((table, row, column) for column in sorted(read.get(table, ())))
+                yield from ((table, row, column) for column in columns)
             else:
                 yield table, row

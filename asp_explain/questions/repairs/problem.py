@@ -124,7 +124,8 @@ def pose(question: RepairQuestion, budget: Budget) -> RepairProblem:
     constraints, knowledge = question.constraints, question.knowledge
     players = Players(constraints.catalog)
     if question.cells:
-        players = Players.cells_of(players.catalog, map(players.catalog.table, constraints.columns))
+        tables = [*constraints.columns, *(knowledge.repaired_tables if knowledge else ())]
+        players = Players.cells_of(players.catalog, map(players.catalog.table, tables))
     every = _protected(_ground(question, players, budget), question, players, budget)
     if knowledge:
         conflicts, demanded = at_risk_under(knowledge, every, constraints, players, budget)

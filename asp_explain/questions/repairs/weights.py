@@ -19,6 +19,7 @@ from asp_explain.questions.repairs.question import RepairQuestion, RowWeights
 from asp_explain.relational.catalog import ROW, Catalog, Stored, quote
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.exogenous import Exogenous
+from asp_explain.relational.programs.costs import too_many_digits
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import FLOATS
 
@@ -112,16 +113,20 @@ class WholeWeights:
         notify(f"the weights are rounded to multiples of {float(unit):g} to fit clingo's integers.")
         return cls(given, whole, unit, float(np.abs(whole * float(unit) - given).max()))
 
+    @property
+    def factors(self) -> tuple[int, int | None]:
+        """Whole weights times the first are the given ones times the second, if clingo has room."""
+        if self.unit is None or self.rounding:
+            return 1, None
+        factor, scale = self.unit.as_integer_ratio()
+        return (factor, scale) if int(self.whole.sum()) * factor <= _ROOM else (1, None)
+
     def in_units_of_one(self) -> tuple[Self, int]:
         """Weights that are a whole multiple of the given ones, to which others can be added."""
-        if self.unit is None or self.rounding or self.whole.sum() * self.unit.numerator > _ROOM:
-            raise UnsupportedError(
-                "weak constraints of level 0 add to these weights, and clingo cannot hold their "
-                "digits. Round the weights, or give the weak constraints another level.",
-                "weights",
-            )
-        scale = self.unit.denominator
-        return replace(self, whole=self.whole * self.unit.numerator, unit=Fraction(1, scale)), scale
+        factor, scale = self.factors
+        if scale is None:
+            raise too_many_digits()
+        return replace(self, whole=self.whole * factor, unit=Fraction(1, scale)), scale
 
     def total(self, chosen: Bools | Ints) -> float:
         """The sum of some weights as the user meant them: 0.1 and 0.2 make 0.3."""
@@ -170,7 +175,7 @@ def _close_gaps(values: list[Fraction], counts: list[int]) -> list[int]:
 
 
 def weigh(question: RepairQuestion, rows: Rows, budget: Budget) -> tuple[WholeWeights, int]:
-    """The rows' weights, and what the weights of weak constraints must be multiplied by."""
+    """The rows' weights, and what the costs of level 0 must be multiplied by."""
     given = weights_of(rows, question.weights or {}, question.constraints.catalog, budget)
     weights = WholeWeights.of(given)
     if question.knowledge and question.knowledge.adds_to_the_cost:

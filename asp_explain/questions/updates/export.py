@@ -31,7 +31,8 @@ class _Excerpt(Program):
 
 def exported_program(findings: UpdateFindings) -> Program:
     constraints = findings.question.constraints
-    vocabulary = TableVocabulary(constraints.catalog, findings.question.given)
+    factor, scale = findings.weights.factors
+    vocabulary = TableVocabulary(constraints.catalog, findings.question.given, scale)
     if not findings.clusters:
         return Program("% No cell needs to change.\n", vocabulary=vocabulary)
     whole = Cluster.union(findings.clusters, constraints)
@@ -46,6 +47,7 @@ def exported_program(findings: UpdateFindings) -> Program:
     knowledge = near.knowledge_text()
     facts = near.facts(every_value=is_complete)
     facts["option"] = [option for option in facts.get("option", ()) if option[2] != OTHER]
+    facts["weight"] = [(*cell, cost * factor) for *cell, cost in facts.get("weight", ())]
     ending = render(
         "repairs/named_updates",
         values=_values(whole, facts["option"]),

@@ -39,6 +39,7 @@ class UpdateFindings:
     complete: bool
     doubts: Sequence[Doubt]
     methods: tuple[str, ...]
+    weights: WholeWeights
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ def ask_updates(question: RepairQuestion, budget: Budget) -> UpdateFindings:
         complete=proved and all(one.complete for one in found),
         doubts=_doubts(question, clusters, budget),
         methods=distinct_names(*(solution.methods for solution in solutions)) or ("sql",),
+        weights=weights.rows,
     )
 
 

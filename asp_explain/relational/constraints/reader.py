@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from os import PathLike
 
-from asp_explain.asp.parser import Constants, parse_rules
+from asp_explain.asp.parser import Constants, parse_among
 from asp_explain.asp.syntax import Kind, Statement
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import Catalog
@@ -41,6 +41,7 @@ _PIECE = re.compile(
 )
 _LINE_END = " \t\xa0.;"
 _AFTER_CHECK = re.compile(rf"[{_LINE_END}]*(?:--.*)?")
+_GOES_ON = re.compile(r"[ \t]*(?:,[ \t]*\w|(?:and|or)[ \t(])", re.IGNORECASE)
 
 
 @dataclass
@@ -62,7 +63,8 @@ def read_constraints(
     stated: list[Stated] = []
     with _showing_the_right_form([line for part in parts for line in part.rule_starts]):
         for part in parts:
-            rules = list(filter(_counts, _rules_of(part.rest, catalog, constants)))
+            parsed = parse_among(part.rest, [one.rest for one in parts], constants)
+            rules = list(filter(_counts, _rules_of(parsed.statements, catalog)))
             found += part.constraints
             found += (Denial(Stated.of(rule), rule) for rule in rules if not rule.head)
             helpers += (rule for rule in rules if rule.head)
@@ -111,6 +113,12 @@ def _sort_lines(text: Text, catalog: Catalog, budget: Budget) -> _Sorted:
             if not within_rule and (closed := end_of_check(text, start)):
                 after = _AFTER_CHECK.match(content, closed)
                 assert after
+                if _GOES_ON.match(content, closed):
+                    raise InputError(
+                        "a check ends at its `)`. Put the whole condition inside `check(…)`, and "
+                        "each constraint on a line of its own.",
+                        text.place(closed),
+                    )
                 line = NotationLine(content[start:closed], text, start, catalog, budget)
                 constraints, end = [read_check(line)], after.end()
             elif len(code) <= LINE_LIMIT:
@@ -150,9 +158,8 @@ def _line_and_column(stated: Stated) -> list[int]:
     return list(map(int, stated.place.split(":")[-2:]))
 
 
-def _rules_of(text: Text, catalog: Catalog, constants: Constants | None) -> Sequence[Statement]:
+def _rules_of(statements: Sequence[Statement], catalog: Catalog) -> Sequence[Statement]:
     """Where a whole program is the data, its preferences have no bearing on its consistency."""
-    statements = parse_rules(text, constants).statements
     if not isinstance(catalog, FactCatalog):
         return statements
     return [one for one in without_own_facts(statements, catalog) if one.kind == Kind.RULE]

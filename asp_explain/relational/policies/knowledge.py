@@ -1,30 +1,21 @@
 """The user's knowledge about repairs, read and checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from asp_explain.arrays import Ints
-from asp_explain.asp.parser import Constants, parse_rules
-from asp_explain.asp.syntax import (
-    Clause,
-    Constant,
-    Kind,
-    Literal,
-    Operation,
-    Signature,
-    Statement,
-    Term,
-    walk,
-)
+from asp_explain.asp.parser import Constants, parse_among
+from asp_explain.asp.syntax import Constant, Kind, Literal, Signature, Statement, walk
 from asp_explain.errors import UnsupportedError, notify
-from asp_explain.relational.catalog import ROW, Catalog, literal, quote
+from asp_explain.relational.catalog import ROW, Catalog, Table, literal, quote
 from asp_explain.relational.constraints.reader import ConstraintSources, texts_of
 from asp_explain.relational.policies.occurrences import Occurrence, occurrences
 from asp_explain.relational.policies.reach import Reach
 from asp_explain.relational.programs.bound_rules import DELETED, BoundRules, TableView, bind
+from asp_explain.relational.programs.costs import may_be_of_level_0, scaled
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
@@ -62,7 +53,7 @@ class RepairKnowledge:
     ) -> Self | None:
         if sources is None or not (texts := texts_of(sources, "knowledge")):
             return None
-        parsed = [one for text in texts for one in parse_rules(text, constants).statements]
+        parsed = [one for text in texts for one in parse_among(text, texts, constants).statements]
         for hint in (one for one in parsed if one.kind == Kind.HINT):
             message = "this steers the solver. State a preference as a weak constraint instead."
             raise UnsupportedError(message, hint.place)
@@ -78,13 +69,28 @@ class RepairKnowledge:
     @property
     def adds_to_the_cost(self) -> bool:
         """Whether some weak constraint may be of level 0."""
-        return any(map(_may_be_of_level_0, self.rules.clauses))
+        return any(map(may_be_of_level_0, self.rules.clauses))
 
     @property
     def repaired_tables(self) -> list[str]:
-        """Those whose deletions the rules speak of by name."""
-        named = (one.atom.arguments[0] for one in self.occurrences if not one.view)
-        return [str(table.value) for table in named if isinstance(table, Constant)]
+        """Those whose deletions the rules speak of by name, be it through a variable."""
+        about = [one for one in self.occurrences if not one.view]
+        named = (one.atom.arguments[0] for one in about)
+        found = [str(table.value) for table in named if isinstance(table, Constant)]
+        if any(one.may_demand and not isinstance(one.atom.arguments[0], Constant) for one in about):
+            words = {one.value for one in walk(*self.rules.clauses) if isinstance(one, Constant)}
+            found += (name for name in self.rules.catalog.names if name in words)
+        return found
+
+    def demanded_columns(self, table: Table) -> set[str]:
+        """Those in which the rules may ask for a cell to be blanked, and which they name."""
+        atoms = (one.atom for one in self.occurrences if one.may_demand)
+        found: set[str] = set()
+        for named, _, column in (atom.arguments for atom in atoms if atom.signature == NULLED):
+            if not isinstance(named, Constant) or named.value == table.name:
+                terms = [column] if isinstance(column, Constant) else walk(*self.rules.clauses)
+                found.update(str(one.value) for one in terms if isinstance(one, Constant))
+        return found.intersection(table.columns)
 
     def demanded(self, deletable: TableRows, budget: Budget) -> dict[str, Ints]:
         """The rows whose deletion the rules may ask for, as long as only these can go."""
@@ -98,11 +104,9 @@ class RepairKnowledge:
     def text(self, deletable: TableRows, scale: int, budget: Budget) -> str:
         """The rules, with the facts that matter if only these rows can go.
 
-        The weights of the weak constraints are multiplied by `scale`, as those of the rows were.
+        The costs of level 0 are multiplied by `scale`, as the weights of the rows were.
         """
-        rules = replace(
-            self.rules, clauses=tuple(_scaled(one, scale) for one in self.rules.clauses)
-        )
+        rules = scaled(self.rules, scale)
         with Reach.of(rules, deletable, budget) as reach:
 
             def matters(view: TableView) -> str:
@@ -125,19 +129,3 @@ def _note_absent_texts(rules: BoundRules, budget: Budget) -> None:
                 if not rules.catalog.run(some, budget).fetchall():
                     name = f"`{view.table.name}.{column}`"
                     notify(f'{term.place}: no value of {name} is "{term.value}".')
-
-
-def _may_be_of_level_0(clause: Clause) -> bool:
-    if clause.kind != Kind.WEAK:
-        return False
-    priority = clause.head[1]
-    return not isinstance(priority, Constant) or priority.value == 0
-
-
-def _scaled(clause: Clause, scale: int) -> Clause:
-    if scale == 1 or clause.kind != Kind.WEAK:
-        return clause
-    weight, *rest = clause.head
-    assert isinstance(weight, Term)
-    scaled = Operation("*", (weight, Constant(scale)), place=weight.place)
-    return replace(clause, head=(scaled, *rest))

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
-from asp_explain.asp.parser import Constants, parse_rules
+from asp_explain.asp.parser import Constants, parse_among, parse_rules
 from asp_explain.asp.printer import to_text
 from asp_explain.asp.syntax import (
     Clause,
@@ -98,9 +98,10 @@ def catalog_for(
     the caller knows that they are meant as a program.
     """
     try:
-        statements = [one for text in texts for one in parse_rules(text, constants).statements]
+        parsed = [parse_among(text, texts, constants) for text in texts]
     except InputError:  # Constraints in another notation, or a mistake that their reader reports.
         return catalog
+    statements = [one for rules in parsed for one in rules.statements]
     derived = {head.predicate for statement in statements for head in statement.head}
     named = derived | {atom.predicate for one in statements for atom in one.literals}
     tables = [name for name in catalog.names if not named.isdisjoint({name, predicate_of(name)})]

@@ -7,6 +7,7 @@ from asp_explain.asp.syntax import Signature, Statement
 from asp_explain.asp.vocabulary import ADDED
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.programs.bound_rules import DELETED, bind
+from asp_explain.relational.programs.costs import scaled
 from asp_explain.runtime.budget import Budget
 
 
@@ -16,6 +17,8 @@ class TableVocabulary:
 
     catalog: Catalog
     given: Collection[Signature] = (DELETED,)
+    scale: int | None = 1  # The program's weights are this multiple of the user's, if of any.
 
     def join(self, statements: Sequence[Statement], budget: Budget) -> str:
-        return bind(statements, self.catalog, budget, self.given).text(ADDED, budget)
+        rules = bind(statements, self.catalog, budget, self.given)
+        return scaled(rules, self.scale).text(ADDED, budget)

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -213,3 +214,50 @@ def test_verify_says_whether_it_ran_the_knowledge_as_written(rule, spared, as_wr
     result = database.repairs("t: key(k)", limit=None, knowledge=f":- deleted(t,R), {rule}.")
     assert result.deletions == [{("t", row) for row in range(3) if row != spared}]
     assert ("our translation" in str(result.verify())) != as_written
+
+
+def three_rows():
+    own = pd.DataFrame({"k": [1, 1, 1], "v": list("aab"), "x": [1, 2, 3]})
+    return ax.Database({"t": own, "u": pd.DataFrame({c: [1] for c in "abcd"})})
+
+
+def test_a_constant_holds_in_all_the_texts_of_a_list():
+    db, declared = three_rows(), '% #const keep="a".\n#const keep = other. #const other="b".'
+    spare = ":- deleted(t,R), cell(t,R,v,keep)."
+    assert db.repairs([":- t(_,keep,_).", declared]).deletions == [{("t", 2)}]
+    own = db.repairs([declared, "#const keep=1. :- t(_,_,keep)."])
+    assert own.deletions == [{("t", 0)}]
+    known = db.repairs("t: k -> v", knowledge=[declared, spare])
+    assert known.deletions == [{("t", 0), ("t", 1)}]
+    known.verify()
+    program = db.repairs("t: k -> v").program.with_rules(declared).with_rules(spare)
+    assert sorted(map(str, program.brave())) == ['deleted("t",0)', 'deleted("t",1)']
+
+
+@pytest.mark.parametrize(
+    ("weight", "cost", "update", "rows"),
+    [(10, "2", False, {2}), (10, "2", True, {2}), (1.5, "2@R-2", False, {0, 1})],
+)
+def test_added_costs_are_in_the_units_of_the_weights(weight, cost, update, rows):
+    program = three_rows().repairs("t: k -> v", weights={"t": weight}, update=update).program
+    atoms = program.with_rules(f":~ deleted(t,R), R = 2. [{cost}]").brave()
+    assert {atom.arguments[1].number for atom in atoms} == rows
+
+
+@pytest.mark.parametrize(
+    ("rules", "cells", "gone"),
+    [
+        ("drop(u,0). :- drop(T,R), not deleted(T,R).", False, {("t", 2), ("u", 0)}),
+        (":- nulled(t,R,v), not nulled(t,R,x).", True, {("t", 2, "v"), ("t", 2, "x")}),
+        (":- not nulled(u,0,d).", True, {("t", 2, "v"), ("u", 0, "d")}),
+    ],
+)
+def test_knowledge_can_demand_what_no_constraint_reads(rules, cells, gone):
+    knowledge = f"{rules} :- nulled(t,_,k)." if cells else rules
+    assert three_rows().repairs("t: k -> v", knowledge=knowledge, cells=cells).deletions == [gone]
+
+
+def test_a_file_of_facts_says_where_clingo_would_read_it_otherwise(tmp_path):
+    (tmp_path / "f.lp").write_text("#const n=9. p(n). p(10). p(inf).")
+    with pytest.warns(Notice, match="do not see `n`"), pytest.warns(Notice, match="10 before 9"):
+        ax.Database(tmp_path / "f.lp").violations("p: key(c1)")
