@@ -15,7 +15,7 @@ import typer
 from asp_explain.cli.destinations import require_destinations
 from asp_explain.cli.output import Format, print_result, say
 from asp_explain.cli.programs import print_consequences, program_of, rules_of
-from asp_explain.errors import Error, LimitError, VerificationError
+from asp_explain.errors import Error, LimitError, VerificationError, notify
 from asp_explain.runtime.budget import Options, interrupted, one_clock
 from asp_explain.version import __version__
 
@@ -117,10 +117,15 @@ class Common:
 
 def pairs(items: list[str] | None, option: str) -> dict[str, str]:
     """The values of a repeated `NAME=VALUE` option."""
+    values: dict[str, str] = {}
     for item in items or []:
-        if "=" not in item:
+        name, equals, value = item.partition("=")
+        if not equals:
             raise typer.BadParameter(f"write NAME=VALUE, not `{item}`.", param_hint=option)
-    return dict(item.split("=", 1) for item in items or [])
+        if values.get(name, value) != value:
+            notify(f"{option} gives `{name}` more than one value. Only the last counts.")
+        values[name] = value
+    return values
 
 
 def command(function: Callable[..., "Result"]) -> Callable[..., "Result"]:

@@ -368,7 +368,8 @@ def _order(node: exp.Expr, scope: Scope) -> None:
             raise unknown(bound)
         require_only(bound, "expression", "count", "direction", "limit_options")
         count = bound.args.get("expression") or bound.args.get("count") or exp.Literal.number(1)
-        if isinstance(count, exp.Neg) and count.is_int and scope.source.dialect == "sqlite":
+        is_negative = isinstance(count, exp.Neg) and count.is_int
+        if count == exp.var("ALL") or (is_negative and scope.source.dialect == "sqlite"):
             node.set(clause, None)
         elif not (isinstance(count, exp.Literal) and count.is_int):
             raise unknown(bound)

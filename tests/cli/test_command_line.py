@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import asp_explain as ax
-from asp_explain.cli.app import app
+from asp_explain.cli.app import app, pairs
 
 
 @pytest.fixture
@@ -101,3 +101,8 @@ def test_help_loads_no_heavy_library():
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "verify" in done.stdout and "typer" in loaded
     assert not loaded & {"numpy", "duckdb", "clingo", "pandas", "sqlglot", "rich", "jinja2"}
+
+
+def test_a_name_with_two_values_gets_a_note():
+    with pytest.warns(ax.errors.Notice, match="--answer gives `k` more than one value"):
+        assert pairs(["k=1", "j=a=b", "k=2"], "--answer") == {"k": "2", "j": "a=b"}

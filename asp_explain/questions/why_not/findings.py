@@ -92,6 +92,7 @@ class Deletions:
     rows: Rows | None = None
     least: float = 1
     lineage: tuple[Formula, Nodes] | None = None
+    searched: bool = True  # False if no method could look for any.
 
     @property
     def proved(self) -> bool:

@@ -172,7 +172,7 @@ def find_missing(question: WhyNotQuestion, budget: Budget) -> Missing:
         notify(f"the rows were not followed through the query: {obstacle}")
     elif obstacle and not missing.settled and not solution.out_of_time:
         notify(f"no deletions were looked for: {obstacle}")
-        missing = replace(missing, deletions=None)
+        missing = replace(missing, deletions=Deletions(searched=False))
     return missing
 
 

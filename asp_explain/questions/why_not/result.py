@@ -66,7 +66,10 @@ class WhyNot(Result):
 
     @property
     def deletions(self) -> set[Name] | None:
-        """The fewest (table, row) pairs whose deletion brings the answer in; None if none do."""
+        """The fewest (table, row) pairs whose deletion brings the answer in.
+
+        None if none do, or if that is not known, in which case the status is `unknown`.
+        """
         deletions = self._missing.deletions
         if deletions is None or deletions.rows is None:
             return None
@@ -76,7 +79,9 @@ class WhyNot(Result):
     def program(self) -> Program:
         """Its optimal models are the smallest sets of rows whose deletion brings the answer in."""
         if self._missing.deletions is None or self._missing.deletions.lineage is None:
-            raise InputError("no deletion can bring an answer in here, so no program was solved.")
+            raise InputError(
+                "no program was solved here: no deletion can help, or clingo cannot look for one."
+            )
         formula, roots = self._missing.deletions.lineage
         rows, answer = formula.rows[formula.leaves], self._missing.answer or ""
         facts, labels = name_facts(self._naming, rows), self._naming.labels(rows)

@@ -136,6 +136,8 @@ class WhyNotView:
     def _deleting(self, found: Deletions) -> Section:
         if found.rows is None and found.proved:
             return Section("No deletion brings it in (proved).")
+        if not found.searched:
+            return Section("Whether a deletion brings it in is not known.")
         if found.rows is None:
             return Section("No deletion that brings it in was found in time.")
         proof = "proved" if found.proved else f"at least {found.least:g} must go"

@@ -316,3 +316,13 @@ def test_duckdb_says_which_rows_are_the_answer(value, answer, deleted):
 def test_deletions_say_that_they_leave_the_limit_out():
     sql = "SELECT id FROM orders WHERE id IN (1, (SELECT max(id) FROM orders)) ORDER BY id LIMIT 1"
     assert "leaves out the outermost LIMIT" in " ".join(str(SHOP.why_not(sql, 3)).split())
+
+
+def test_deletions_that_no_method_can_look_for_are_unknown():
+    db = ax.Database({"t": pd.DataFrame({"x": range(20)})})
+    with pytest.warns(ax.errors.Notice) as notes:
+        result = db.why_not("SELECT 1 AS calm FROM t HAVING stddev(x) < 3", 1)
+    assert "no deletions were looked for" in str(notes[-1].message)
+    assert (result.status, result.stopped, result.deletions) == ("unknown", False, None)
+    assert "is not known" in str(result)
+    assert result.verify().checked
