@@ -22,6 +22,7 @@ _NUMBERS = (
 )
 _MOMENTS = CellShape.DATE | CellShape.TIMESTAMP | CellShape.ZONED
 _DATES = _MOMENTS | CellShape.LOCAL_DATE | CellShape.NAMED_MONTH
+_CODE = r"0[eE]0*[1-9]\d*|\d[eE]0*(309|3[1-9]\d|[4-9]\d\d|[1-9]\d{3,})"  # Such as 0E1234.
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 _ISO_MOMENT = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
@@ -131,6 +132,8 @@ class _ColumnCells:
         may_be_lists = guessed_delimiter_as_mark and found.shape & _WITH_COMMA
         if may_be_lists or found.shape in _MAYBE_PHONES:
             return f"is read as numbers, such as {self._example(cell)}. {_KEEP}"
+        if CellShape.REAL in found.shape and (code := self._first(f"{cell} ~ '{_CODE}'", cell)):
+            return f"is read as doubles, in which {code} is 0 or infinite. {_KEEP}"
         if kind == "DOUBLE" and found.has_long:
             is_long = f"strlen({column}) >= 16 AND {cell} ~ '-?\\d{{16,}}'"  # The first is quick.
             if long := self._first(is_long, cell):

@@ -176,6 +176,7 @@ def test_a_broken_file_is_refused(tmp_path, content, message):
         ("1,2\n3,4\n", "--header-row 0"),
         ('a,b\n"1,2",x\n', "read as numbers"),
         ("a\n9007199254740993\n1.5\n", "doubles, which round 9007199254740993"),
+        ("a\n1e5\n0E1234\n", "in which 0E1234 is 0 or infinite"),
         ("Sales report\n\namount\n1\n2\n", "skipped 1 line above the header on line 3"),
         ("a,b\n+4930123456,x\n+3511234567,y\n", r"read as numbers, such as \+4930123456.*--text"),
     ],
