@@ -1,13 +1,23 @@
 """Ground atoms as plain Python values, and as program text."""
 
-from collections.abc import Iterable
+import operator
+from collections.abc import Callable, Iterable
 from numbers import Integral
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from asp_explain.errors import InputError, UnsupportedError
 
 #: clingo's integers wrap silently past this, in terms, sums and costs alike.
 LARGEST_INTEGER = 2**31 - 1
+
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 
 
 class Atom(NamedTuple):

@@ -29,14 +29,13 @@ from asp_explain.asp.syntax import (
     subterms,
     walk,
 )
-from asp_explain.asp.terms import Atom, Value
+from asp_explain.asp.terms import COMPARISONS, Atom, Value
 from asp_explain.models.entities import differs
 from asp_explain.models.knowledge.flow import CHANGED, ORIG, VAL
 from asp_explain.models.knowledge.lines import RuleLine
 from asp_explain.models.knowledge.rules import Case
 from asp_explain.models.search.varying import (
     ARITHMETIC,
-    COMPARISONS,
     Conditions,
     Ground,
     Varying,

@@ -13,19 +13,11 @@ from typing import Any
 import numpy as np
 
 from asp_explain.arrays import Array, Floats
-from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value
+from asp_explain.asp.terms import COMPARISONS, LARGEST_INTEGER, Atom, Value
 from asp_explain.runtime.methods import Declined
 
 Columns = Mapping[int, Floats]  # The candidates' codes by feature, in arrays that broadcast.
 
-COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "=": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 ARITHMETIC: dict[tuple[str, int], Callable[..., Any]] = {
     ("+", 2): operator.add,
     ("-", 2): operator.sub,

@@ -6,7 +6,6 @@ get tests that say so. No test can look inside a variable's compound term, so th
 """
 
 import math
-import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -31,18 +30,10 @@ from asp_explain.asp.syntax import (
     variables,
     walk,
 )
+from asp_explain.asp.terms import COMPARISONS
 from asp_explain.errors import UnsupportedError, notify
 from asp_explain.relational.programs.encoding import NULL
 from asp_explain.relational.programs.sorts import Sort, Sorts
-
-_COMPARE: dict[str, Callable[..., bool]] = {
-    "=": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 
 
 @dataclass(frozen=True)
@@ -218,7 +209,7 @@ def _is_idle_on_null(node: AggregateAtom, variable: Variable, is_head: bool) -> 
         if bound is None or isinstance(bound, str):
             return False
         sides = (bound, empty) if guard is node.left else (empty, bound)
-        verdicts.append(_COMPARE[guard.operator](*sides))
+        verdicts.append(COMPARISONS[guard.operator](*sides))
     return all(verdicts) == (is_head or node.negations == 1)
 
 
