@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from asp_explain.asp.overflow import guarded_text
+from asp_explain.asp.printer import conjunction
 from asp_explain.asp.program import render
 from asp_explain.asp.syntax import (
     Clause,
@@ -19,6 +20,7 @@ from asp_explain.asp.syntax import (
     Signature,
     Statement,
     Term,
+    Variable,
     require_clingo_numbers,
     transform,
     walk,
@@ -87,6 +89,27 @@ def _defined(statements: Iterable[Statement]) -> set[Signature]:
         externals = (one.head[0] for one in statement.clauses if one.layout.startswith("#external"))
         found.update(atom.signature for atom in externals if isinstance(atom, Literal))
     return found
+
+
+def contradictions(
+    statements: Iterable[Statement], given: Collection[Signature]
+) -> list[Statement]:
+    """Denials of `-p` beside a given `p`. clingo would add them, but only `-p` gets a prefix."""
+    found: dict[Signature, Statement] = {}
+    for statement in statements:
+        for head in statement.head:
+            name, arity = head.predicate.removeprefix("-"), len(head.arguments)
+            if name != head.predicate and (name, arity) in given:
+                both = tuple(_any_atom(one, arity, head.place) for one in (head.predicate, name))
+                text, written = f":- {conjunction(both)}.", statement.written
+                denial = Statement(text, (), both, True, (), written=written, place=statement.place)
+                found.setdefault(head.signature, denial)
+    return list(found.values())
+
+
+def _any_atom(predicate: str, arity: int, place: str) -> Literal:
+    arguments = (Variable(f"X{at}", place=place) for at in range(arity))
+    return Literal(predicate, tuple(arguments), place=place)
 
 
 def clauses_of(statements: Iterable[Statement], given: Collection[Signature]) -> list[Clause]:

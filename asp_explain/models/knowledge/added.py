@@ -11,7 +11,14 @@ from asp_explain.asp.syntax import (
     require_clingo_numbers,
     transform,
 )
-from asp_explain.asp.vocabulary import ADDED, clauses_of, joined_text, require_defined, written
+from asp_explain.asp.vocabulary import (
+    ADDED,
+    clauses_of,
+    contradictions,
+    joined_text,
+    require_defined,
+    written,
+)
 from asp_explain.errors import InputError
 from asp_explain.models.knowledge.checks import require_numbers
 from asp_explain.models.knowledge.flow import CHANGED, DECLARATIONS, GIVEN, Flow
@@ -33,6 +40,7 @@ class FeatureVocabulary:
         require_defined(statements, given)
         for statement in statements:
             require_clingo_numbers(statement)
+        statements = [*statements, *contradictions(statements, given)]
         flow = Flow([transform(statement, self._as_changed) for statement in statements])
         for declaration in sorted(flow.definitions.keys() & DECLARATIONS):
             message = f"`{written(declaration)}` is settled before the program is made."

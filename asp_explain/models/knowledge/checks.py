@@ -12,7 +12,9 @@ from asp_explain.asp.syntax import (
     Signature,
     Statement,
     Term,
+    Variable,
     require_clingo_numbers,
+    variables,
     walk,
 )
 from asp_explain.asp.terms import Atom, term
@@ -51,8 +53,11 @@ def check_statements(statements: Sequence[Statement], outputs: Collection[Signat
 
 def _check_unread(flow: Flow, outputs: Collection[Signature]) -> None:
     read = {literal.signature for statement in flow.statements for literal in statement.literals}
+    known = {*GIVEN, *flow.definitions}
     for signature, [(head, _), *_] in flow.definitions.items():
-        if signature not in read and signature not in outputs:
+        name, arity = signature
+        opposite = name[1:] if name.startswith("-") else f"-{name}"
+        if signature not in read and signature not in outputs and (opposite, arity) not in known:
             _report_unread(head, outputs)
 
 
@@ -95,8 +100,12 @@ def require_numbers(flow: Flow) -> None:
 
 
 def _operands(statement: Statement) -> Iterator[Term]:
-    """The terms that are computed with, added up, or compared by size with what is computed."""
+    """The terms that are computed with, added up, or compared with what is computed or counted."""
+    totals: set[Term] = set()
     for node in walk(*statement.clauses):
+        if isinstance(node, AggregateAtom) and node.function not in ("#min", "#max"):
+            yield from (one.term for one in node.guards if not isinstance(one.term, Variable))
+            totals |= variables(*(one for one in node.guards if one.operator == "="))
         if isinstance(node, Operation) and _computes(node):
             yield from node.arguments
         elif isinstance(node, AggregateAtom) and node.function.startswith("#sum"):
@@ -104,6 +113,8 @@ def _operands(statement: Statement) -> Iterator[Term]:
     for part in statement.body:
         if is_by_size(part) and any(map(_computes, part.arguments)):
             yield from part.arguments
+        elif is_by_size(part) and totals.intersection(part.arguments):
+            yield from (one for one in part.arguments if not isinstance(one, Variable))
     if statement.kind == Kind.WEAK:
         weights_and_levels = (one for clause in statement.clauses for one in clause.head[:2])
         yield from (one for one in weights_and_levels if isinstance(one, Term))

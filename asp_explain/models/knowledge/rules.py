@@ -13,9 +13,18 @@ from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
 from asp_explain.asp.syntax import ANONYMOUS, Kind, Signature, Statement, Term, Variable
 from asp_explain.asp.terms import Value
+from asp_explain.asp.vocabulary import contradictions
 from asp_explain.models.entities import differs, distinct_entities
 from asp_explain.models.knowledge.declarations import Declarations, declared_facts
-from asp_explain.models.knowledge.flow import CHANGED, DECIMALS, DECLARATIONS, ORIG, VAL, Flow
+from asp_explain.models.knowledge.flow import (
+    CHANGED,
+    DECIMALS,
+    DECLARATIONS,
+    GIVEN,
+    ORIG,
+    VAL,
+    Flow,
+)
 from asp_explain.models.knowledge.lines import (
     RuleLine,
     as_texts,
@@ -50,6 +59,8 @@ class Knowledge:
         """Read and check no, one or several sources. With `labels`, they are a classifier."""
         texts, vocabulary = as_texts(sources), FeatureNames(space)
         lines = read_lines(texts, constants, labels)
+        denials = contradictions(flow_of(lines).statements, () if labels else GIVEN)
+        lines += [RuleLine(number, one) for number, one in enumerate(denials, len(lines) + 1)]
         check_names(flow_of(lines), vocabulary)
         lines = for_programs(lines, vocabulary, labels)
         rules = tuple(line for line in lines if line.statement.kind == Kind.RULE)

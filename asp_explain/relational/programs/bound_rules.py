@@ -5,7 +5,7 @@ the other columns never reach clingo. `emp(_,D,S)` with a lone `S` becomes `view
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from asp_explain.asp.program import render
@@ -26,7 +26,14 @@ from asp_explain.asp.syntax import (
     walk,
 )
 from asp_explain.asp.terms import Atom, Value
-from asp_explain.asp.vocabulary import advice, clauses_of, joined_text, require_defined, undefined
+from asp_explain.asp.vocabulary import (
+    advice,
+    clauses_of,
+    contradictions,
+    joined_text,
+    require_defined,
+    undefined,
+)
 from asp_explain.errors import InputError, LimitError
 from asp_explain.relational.catalog import ROW, Catalog, Table, quote
 from asp_explain.relational.datalog.schema import Schema
@@ -130,21 +137,16 @@ def bind(
     schema = Schema((), catalog, budget)
     _check_names(statements, schema, given, on_undefined)
     schema.note_null_cells(statements)
-    clauses = [*clauses_of(statements, given), *_contradictions(statements, schema)]
+    denials = contradictions(statements, {*given, *_negated_tables(statements, schema)})
+    clauses = clauses_of([*statements, *denials], given)
     return _RuleBinder(clauses, catalog, schema, frozenset(given), budget).bound()
 
 
-def _contradictions(statements: Sequence[Statement], schema: Schema) -> Iterator[Clause]:
-    """clingo forbids `-t(X)` beside `t(X)`, but it sees a table `t` only under its views' names."""
-    heads = {head.signature: head for statement in statements for head in statement.head}
-    for (name, arity), head in heads.items():
-        opposite = replace(head, predicate=name.removeprefix("-"))
-        if name.startswith("-") and schema.is_table(opposite):
-            atoms = (
-                replace(atom, arguments=tuple(Variable(f"X{at}") for at in range(arity)))
-                for atom in (head, opposite)
-            )
-            yield Clause((), tuple(atoms))
+def _negated_tables(statements: Sequence[Statement], schema: Schema) -> set[Signature]:
+    """The tables `t` for which a rule derives `-t`."""
+    heads = (head for one in statements for head in one.head if head.predicate.startswith("-"))
+    opposites = (replace(head, predicate=head.predicate.removeprefix("-")) for head in heads)
+    return {atom.signature for atom in opposites if schema.is_table(atom)}
 
 
 def _check_names(

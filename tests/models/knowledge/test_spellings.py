@@ -74,3 +74,26 @@ def test_weak_constraints_bear_only_on_what_they_read():
     text = "old :- val(age,23). :~ old. [1] :- changed(job)."
     assert Knowledge.load(text, SPACE).weighed == {0}
     assert np.all(Knowledge.load(":~ changed(_). [1]", SPACE).admissible(ROWS[0], ROWS, Budget()))
+
+
+@pytest.mark.parametrize(
+    ("rules", "changes"),
+    [('-changed("Age").', {"debt": 2}), ("-val(debt,2) :- orig(age,20).", {"Age": 23})],
+)
+def test_classical_negation_excludes_a_given_atom(rules, changes):
+    def model(frame):
+        return (frame.Age == 23) | (frame.debt == 2)
+
+    plans = ax.Explainer(model, DATA, knowledge=rules).counterfactuals(DATA.iloc[0], limit=None)
+    assert plans.changes == [changes]
+    program = ax.Explainer(model, DATA).counterfactuals(DATA.iloc[0]).program.with_rules(rules)
+    [changed] = (atom for atom in program.brave() if atom.name == "changed")
+    assert min(changes).lower() in str(changed.arguments[0])
+
+
+@pytest.mark.parametrize(
+    "rules", [":- most { changed(F) }.", ":- N = #count { F : changed(F) }, N > most."]
+)
+def test_an_undefined_constant_is_no_bound_on_a_count(rules):
+    with pytest.raises(ax.InputError, match="`most` is no number"):
+        Knowledge.load(rules, SPACE)
