@@ -105,7 +105,7 @@ class ReasonExport:
 def _settle(sufficiency: Sufficiency, text: str, patience: float, budget: Budget) -> bool:
     """Find counterexamples until all optimal models are sufficient; say whether they are."""
     proved: set[bytes] = set()
-    with Solver(text, budget, _BY_KEPT) as solver:
+    with Solver(text + render("interventions/by_kept"), budget, _BY_KEPT) as solver:
         sets = HittingSets(sufficiency, solver)
         while sufficiency.problem.effort < patience:
             optima = sets.optima(2 * len(proved) + 1, budget)

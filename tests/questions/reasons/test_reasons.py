@@ -59,6 +59,7 @@ def test_added_rules_meet_counterexamples_that_the_program_lacked():
     program = explainer.reasons([1, 1, 1, 1, 1]).program
     assert kept(program.brave()) == {"a"}
     assert kept(program.with_rules(":- kept(a).").brave()) == {"b", "c", "d"}
+    assert "x" in map(str, program.with_rules("{ x }. #show x/0.").brave())
 
 
 def test_a_reason_that_is_not_proved_minimal_says_so():

@@ -221,6 +221,21 @@ def three_rows():
     return ax.Database({"t": own, "u": pd.DataFrame({c: [1] for c in "abcd"})})
 
 
+def test_classical_negation_excludes_a_deletion():
+    db, spare = three_rows(), '-deleted(t,R) :- cell(t,R,v,"b").'
+    assert db.repairs("t: k -> v", knowledge=spare).deletions == [{("t", 0), ("t", 1)}]
+    program = db.repairs("t: k -> v").program.with_rules(spare)
+    assert names_in(program.cautious()) == {("t", 0), ("t", 1)}
+
+
+def test_added_rules_choose_among_the_subset_repairs_of_an_aggregate():
+    program = three_rows().repairs(":- #count{V : t(_,V,_)} > 1.", semantics="subset").program
+    assert names_in(program.with_rules(":~ deleted(t,2). [1@1]").brave()) == {("t", 0), ("t", 1)}
+    assert "x" in map(str, program.with_rules("{ x }. #show x/0.").brave())
+    with pytest.raises(ax.InputError, match="no model"):
+        program.with_rules(":- not deleted(t,(0;2)).").brave()
+
+
 def test_a_constant_holds_in_all_the_texts_of_a_list():
     db, declared = three_rows(), '% #const keep="a".\n#const keep = other. #const other="b".'
     spare = ":- deleted(t,R), cell(t,R,v,keep)."
