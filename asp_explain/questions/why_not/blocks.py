@@ -1,6 +1,6 @@
 """A query, or a part of one, as a flat list of sources with the joins and filters between them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 
 from sqlglot import TokenType, tokenize
@@ -19,6 +19,23 @@ class JoinInput:
     is_whole_table: bool = False
     optional_on: str | None = None
     words: str = ""  # For a rule, the atom that reads it.
+    needs: tuple["JoinInput", ...] = ()  # What a lateral source reads, directly or through others.
+
+    @property
+    def counted(self) -> "JoinInput":
+        """Whose rows stand for its own. A lateral source numbers them anew for each outer row."""
+        return self.needs[-1].counted if self.needs and not self.stored else self
+
+    def can_follow(self, placed: Set["JoinInput"]) -> bool:
+        """A lateral source comes after all that it reads, or brings all of that along."""
+        are_plain = all(one.optional_on is None for one in self.needs)
+        return placed >= set(self.needs) or (are_plain and placed.isdisjoint(self.needs))
+
+    @property
+    def rows_with_needs(self) -> str:
+        if not self.needs:
+            return self.rows
+        return f"({' CROSS JOIN '.join(one.rows for one in (*self.needs, self))})"
 
 
 @dataclass(frozen=True)
@@ -56,6 +73,7 @@ class Step:
 
     source: JoinInput
     on: list[RowTest]
+    brings_needs: bool = False
 
     @property
     def words(self) -> str:
@@ -80,21 +98,22 @@ class JoinBlock:
     def start(self, demands: list[RowTest]) -> JoinInput:
         """Where to follow the rows from: a source that holds some of the answer's values."""
         required = [source for source in self.sources if source.optional_on is None]
-        holding = (one for one in required if any(test.reads == {one} for test in demands))
+        able = (one for one in required if one.can_follow(set()))
+        holding = (one for one in able if any(test.reads == {one} for test in demands))
         return next(holding, required[0])
 
     def steps(self, first: JoinInput) -> Iterator[Step]:
         """The other sources, each as soon as some test joins it. Of several, equalities do."""
-        placed = {first}
+        placed = {first, *first.needs}
         while waiting := [source for source in self.sources if source not in placed]:
             joining = {
                 source: joins_to(source, placed, self.tests)
                 for source in waiting
-                if source.optional_on is None
+                if source.optional_on is None and source.can_follow(placed)
             }
             source = next((one for one, tests in joining.items() if tests), waiting[0])
-            yield Step(source, joining.get(source, []))
-            placed.add(source)
+            yield Step(source, joining.get(source, []), not placed.issuperset(source.needs))
+            placed.update([source, *source.needs])
 
 
 def joins_to(source: JoinInput, placed: set[JoinInput], tests: list[RowTest]) -> list[RowTest]:

@@ -53,8 +53,7 @@ class _InflatedTotal:
     words: str
 
     def repeats(self) -> Iterator[Stop]:
-        read = self.block.sources_of(self.term)
-        placed = [one for one in self.block.sources if one in read] or self.block.sources[:1]
+        placed = self.block.with_needs(self.block.sources_of(self.term)) or self.block.sources[:1]
         steps = list(self._steps(set(placed)))
         table = self._joined(steps)
         if not kind_of(self.follower.catalog.describe(table)["amount"]).endswith("number"):
@@ -67,7 +66,8 @@ class _InflatedTotal:
     def _steps(self, placed: set[JoinInput]) -> Iterator[Step]:
         tests = self.block.tests + self.block.outer_joins
         while waiting := [source for source in self.block.sources if source not in placed]:
-            steps = [Step(source, joins_to(source, placed, tests)) for source in waiting]
+            ready = [source for source in waiting if placed.issuperset(source.needs)]
+            steps = [Step(source, joins_to(source, placed, tests)) for source in ready]
             step = next((one for one in steps if one.on), steps[0])
             placed.add(step.source)
             yield step

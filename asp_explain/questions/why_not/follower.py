@@ -74,22 +74,26 @@ class Follower:
         self, block: JoinBlock, first: JoinInput, demands: list[RowTest]
     ) -> tuple[str, list[_StepCheck]]:
         """A table with each source's marker, and for each check whether it fails."""
-        joined, checks, filters = first.rows, [], list(block.tests)
+        joined, checks, filters = first.rows_with_needs, [], list(block.tests)
         for step in block.steps(first):
             source, filters = step.source, [test for test in filters if test not in step.on]
-            on = source.optional_on
+            on, rows = source.optional_on, source.rows
+            needs = list(source.needs)
+            if step.brings_needs:
+                rows, needs = source.rows_with_needs, []
             if on is None:
-                before = block.read_by(step.on, besides=source) or [first]
+                before = block.read_by(step.on, besides=source) + needs[::-1] or [first]
                 step = Step(source, step.on + [test for test in demands if test.reads == {source}])
                 fails = f"{_all_there(before)} AND {source.marker} IS NULL"
-                checks.append(_StepCheck(JOIN, step.words, before[0], fails))
+                checks.append(_StepCheck(JOIN, step.words, _stopped(before, first), fails))
                 on = " AND ".join(test.sql for test in step.on) or "true"
-            joined += f" LEFT JOIN {source.rows} ON {on}"
+                if needs:  # DuckDB takes only plain comparisons in the ON of a lateral join.
+                    rows, on = f"(FROM {rows} WHERE {on})", "true"
+            joined += f" LEFT JOIN {rows} ON {on}"
         for test in filters:
             reads = block.read_by([test])
-            stopped = next((one for one in reads if one.optional_on is None), first)
             fails = f"{_all_there(reads)} AND ({test.sql}) IS NOT TRUE"
-            checks.append(_StepCheck(FILTER, test.text, stopped, fails, test))
+            checks.append(_StepCheck(FILTER, test.text, _stopped(reads, first), fails, test))
         items = [source.marker for source in block.sources]
         for number, check in enumerate(checks):
             items.append(f"{check.fails} AS fails{number}")
@@ -202,6 +206,12 @@ def _packed(measure: ValueMeasure | RankMeasure) -> str:
     return f"struct_pack({fields})"
 
 
+def _stopped(reads: list[JoinInput], first: JoinInput) -> JoinInput:
+    """Whose rows a check stops. It may also stop those to which a LEFT JOIN brings none."""
+    return next((one for one in reads if one.optional_on is None), first).counted
+
+
 def _all_there(sources: list[JoinInput]) -> str:
+    sources = [one for source in sources for one in (*source.needs, source)]
     markers = [f"{one.marker} IS NOT NULL" for one in sources if one.optional_on is None]
     return " AND ".join(markers) or "true"

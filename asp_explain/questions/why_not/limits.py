@@ -28,6 +28,9 @@ def cut_by_limit(follower: Follower, query: SqlQuery, wanted: Wanted) -> Stop:
     found = _shortfall(follower, ranked, plan, own)
     if found is None:  # By position it would be kept, so DuckDB broke a tie against it.
         found = _shortfall(follower, ranked, _losing_ties(plan, own), own)
+    if found is not None:  # The order of a DISTINCT or a UNION is by its columns, not by a text.
+        names = {renamed.get(output.column): output.name for output in query.outputs}
+        found = replace(found, of=names.get(found.of, found.of))
     return replace(stop, shortfall=found)
 
 

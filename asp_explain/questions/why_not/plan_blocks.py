@@ -86,6 +86,10 @@ class PlanBlock(JoinBlock):
         names = self.renderer.reads(value)
         return frozenset(source for source in self.sources if self._names[source] & names)
 
+    def with_needs(self, sources: frozenset[JoinInput]) -> list[JoinInput]:
+        wanted = sources.union(*(source.needs for source in sources))
+        return [source for source in self.sources if source in wanted]
+
     def passes_on(self, source: JoinInput, column: str) -> bool:
         """Whether a column has the same value in the rows that go into a source."""
         plan = self.parts[source]
@@ -107,7 +111,10 @@ class PlanBlock(JoinBlock):
         else:
             name, stored = scan.table.name, self.renderer.query.tables[scan.table.name]
             rows = self.renderer.rows(plan, marker)
-        source = JoinInput(name, rows, marker, stored, scan is plan, optional_on)
+        free = plans.free_names(plan, self.renderer.query.found.subqueries)
+        read = self.sources_of(exp.Tuple(expressions=list(map(plans.column, free))))
+        needs = tuple(self.with_needs(read))
+        source = JoinInput(name, rows, marker, stored, scan is plan, optional_on, needs=needs)
         self.sources.append(source)
         self.parts[source] = plan
         self._names[source] = plans.names_defined(plan)
@@ -140,7 +147,8 @@ class PlanBlock(JoinBlock):
             if isinstance(plan, plans.Window) and len(read) == 1 and read <= plan.calls.keys():
                 [name] = read
                 if plan.calls[name].call.function in RANKS:
-                    return self._rank_measure(source, name, plan.calls[name])
+                    window = plan.calls[name]  # A lateral one cannot be run by itself.
+                    return None if source.needs else self._rank_measure(source, name, window)
         computed = {
             name
             for plan in self.parts.values()
@@ -228,6 +236,8 @@ def plan_reasons(
     if (reasons := follower.reasons(block, demands)) is not None:
         return reasons
     first = block.start(demands)
+    if first.needs:
+        return [[replace(stop, table="subquery") for stop in no_such_value(first, demands)]]
     own = {column: one for column, one in wanted.items() if block.passes_on(first, column)}
     deeper = {
         tuple((stop.condition, stop.table, stop.rows.tobytes()) for stop in reason): reason

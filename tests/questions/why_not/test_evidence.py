@@ -160,6 +160,40 @@ def test_rows_are_followed_below_the_new_operators(sql, condition):
     assert only_line(SHOP.why_not(sql, {"buyer": "Cat"}))["condition"] == condition
 
 
+SPREAD = "orders, unnest([total, total + 1]) t(x)"
+DEAREST = "orders o, LATERAL (FROM items WHERE id = o.id ORDER BY price DESC LIMIT 1)"
+
+
+@pytest.mark.parametrize(
+    ("sql", "answer", "stop"),
+    [
+        (f"SELECT x FROM {SPREAD} WHERE x > 15", None, ("x > 15", "orders", [0, 3])),
+        (f"SELECT x FROM {SPREAD} WHERE id > 1", 11, ("id > 1", "orders", [0])),
+        (f"SELECT x FROM {SPREAD}", 99, ("x = 99", "subquery", [])),
+        (
+            f"SELECT phone FROM {SPREAD}, phones WHERE x = phone::INT + 9 AND id > 1",
+            "2",
+            ("id > 1", "orders", [0]),
+        ),
+        (f"SELECT price FROM {DEAREST}", 3, ("LIMIT", "items", [1])),
+        (
+            "SELECT buyer FROM orders LEFT JOIN phones USING (buyer) JOIN items ON price = phone::INT",
+            "Cat",
+            ("JOIN items ON price = CAST(phone AS INT)", "orders", [3]),
+        ),
+    ],
+)
+def test_rows_are_followed_through_lateral_and_outer_joins(sql, answer, stop):
+    lines = SHOP.why_not(sql, answer).to_dict()["stops"]
+    [line] = [one for one in lines if one["rows"] or one["kind"] == "value"]
+    assert (line["condition"], line["table"], line["rows"]) == stop
+
+
+def test_the_order_of_distinct_rows_is_named_as_in_the_query():
+    sql = "SELECT DISTINCT id FROM items ORDER BY id LIMIT 1"
+    assert "Its rank is 2, with id 2;" in str(SHOP.why_not(sql, 2))
+
+
 def fan_outs(database, sql):
     return [line for line in database.why_not(sql).to_dict()["stops"] if line["kind"] == "fan-out"]
 
@@ -181,6 +215,8 @@ def test_each_join_is_charged_with_what_it_adds():
         "SELECT count(DISTINCT total), max(total) FROM orders JOIN items USING (id)",
         "SELECT sum(total) FROM orders JOIN (SELECT DISTINCT id FROM items) USING (id)",
         "SELECT sum(total) FROM orders SEMI JOIN items USING (id)",
+        "SELECT sum(x) FROM orders, unnest([id, total]) t(x)",
+        "SELECT sum(s) FROM orders o, LATERAL (SELECT sum(price) s FROM items WHERE id = o.id)",
     ],
 )
 def test_a_join_that_repeats_nothing_that_is_added_up(sql):
