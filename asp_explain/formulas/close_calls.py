@@ -9,7 +9,7 @@ from operator import itemgetter
 import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Rows
-from asp_explain.formulas.formula import ABOVE, FALSE, FLOOR, ROUND, Formula
+from asp_explain.formulas.formula import ABOVE, FLOOR, ROUND, Formula
 from asp_explain.formulas.truth_table import all_worlds
 from asp_explain.formulas.walker import Walker
 
@@ -60,16 +60,14 @@ class _Steps:
 
     def __init__(self, formula: Formula) -> None:
         is_step = np.isin(formula.kinds, (ABOVE, FLOOR, ROUND))
-        self._kinds, self._leaves = formula.kinds[is_step], formula.leaves
+        self._kinds = formula.kinds[is_step]
         self._firsts = formula.inputs[formula.starts[:-1][is_step]]
         self._lasts = formula.inputs[formula.starts[1:][is_step] - 1]
-        self._present = np.zeros(len(self._leaves), dtype=bool)
         self.walker = Walker(formula)
 
     def bounds_met(self, world: Bools) -> Floats:
-        self.walker.walk(self._leaves[world != self._present], FALSE)
-        self._present = world
-        one, other = self.walker.values[self._firsts], self.walker.values[self._lasts]
+        numbers = self.walker.move_to(world)
+        one, other = numbers[self._firsts], numbers[self._lasts]
         values = np.where(self._kinds == ROUND, one * other + 0.5, one)
         bounds = np.where(self._kinds == ABOVE, other, np.rint(values))
         return np.asarray(bounds[are_close(values, bounds)])

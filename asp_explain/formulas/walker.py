@@ -5,10 +5,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from asp_explain.arrays import Floats, Ints, Nodes, Numbers
+from asp_explain.arrays import Bools, Floats, Ints, Nodes, Numbers
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import (
     DIVIDE,
+    FALSE,
     FIRST,
     LOGARITHM,
     NTH,
@@ -40,7 +41,7 @@ class Walker:
         if exact and not formula.is_rational:
             raise UnsupportedError("a power or logarithm has no exact fraction. Ask for floats.")
         self._exact, self._size = exact, len(formula) + len(formula.inputs)
-        readers = owners_of(formula.starts)
+        self._formula, readers = formula, owners_of(formula.starts)
         weights = _exact_weights(formula) if exact else formula.weights.copy()
         # Each input of a FIRST implies the next, so the node is a sum of the weights' differences.
         has_next = np.diff(readers, append=-1) == 0
@@ -68,6 +69,12 @@ class Walker:
         self._state[:] = 0
         self._state[0, present] = 1
         self.walk(np.array([-1]), 0)
+
+    def move_to(self, world: Bools) -> Numbers:
+        """Toggle the leaves in which this world differs from the last; every node's value then."""
+        leaves = self._formula.leaves
+        self.walk(leaves[world != (self.values[leaves] != 0)], FALSE)
+        return self.values
 
     def walk(self, toggles: Nodes, root: int, budget: Budget | None = None) -> Numbers:
         """Add or remove each leaf in turn; the root's value after each step."""

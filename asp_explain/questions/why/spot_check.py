@@ -230,12 +230,10 @@ def _evaluated(answers: Answers, picked: Ints, worlds: list[Rows]) -> tuple[Floa
     roots = np.append(answers.presence[picked], answers.games[picked])
     formula, roots = answers.formula.part(roots)
     formula, roots = _pruned(formula, np.concatenate(worlds)).part(roots)
-    walker, leaves = Walker(formula), formula.leaves
-    values, before = np.zeros((len(worlds), len(roots))), np.zeros(len(leaves), dtype=bool)
+    walker, rows = Walker(formula), formula.rows[formula.leaves]
+    values = np.zeros((len(worlds), len(roots)))
     for line, world in enumerate(worlds):
-        present = np.isin(formula.rows[leaves], world)
-        walker.walk(leaves[present != before], FALSE)
-        values[line], before = walker.values[roots], present
+        values[line] = walker.move_to(np.isin(rows, world))[roots]
     return values[:, : len(picked)], values[:, len(picked) :]
 
 

@@ -31,13 +31,11 @@ from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.queries import Query, RuleQuery, SqlQuery, bound_of
-from asp_explain.relational.replay import all_but, only_rows
+from asp_explain.relational.replay import ENUMERATED_PLAYERS, all_but, only_rows
 from asp_explain.relational.selection import describe
 from asp_explain.relational.sql import plan as plans
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method, solve
-
-ENUMERATED_PLAYERS = 12  # Up to so many rows, replay tries every deletion.
 
 
 @dataclass(frozen=True)

@@ -72,11 +72,5 @@ def _may_coincide(builder: FormulaBuilder, outer: Ints, gates: Nodes) -> bool:
     formula, gates = untangle(*builder.build().part(gates))
     if not finds_all(formula) or len(formula) + len(gates) > _TRIED_NODES:
         return True
-    walker, leaves = Walker(formula), formula.leaves
-    present = np.zeros(len(leaves), dtype=bool)
-    for world in all_worlds(len(leaves)):
-        walker.walk(leaves[world != present], FALSE)
-        present = world
-        if np.bincount(outer, walker.values[gates]).max() > 1:
-            return True
-    return False
+    walker, worlds = Walker(formula), all_worlds(len(formula.leaves))
+    return any(np.bincount(outer, walker.move_to(world)[gates]).max() > 1 for world in worlds)
