@@ -76,3 +76,37 @@ def test_black_boxes_get_nullable_numbers_as_the_data_has_them(dtype):
     with pytest.warns(Notice, match="black box"):
         explainer = ax.Explainer(model.fit(data, [0, 1, 0, 0]), data)
     assert explainer.shap(data[1:2]).values[0] == pytest.approx([3 / 4])
+
+
+INCOMES = pd.DataFrame({"income": range(10, 110, 10), "debt": [3, 1] * 5})
+
+
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda rows: rows.income > rows.income.median(),
+        lambda rows: np.where(rows.income.rank(pct=True) > 0.8, "top", "rest"),
+        lambda rows: rows.income / rows.income.sum(),
+        lambda rows: np.arange(len(rows)) % 2,
+        make_pipeline(
+            FunctionTransformer(lambda rows: rows - rows.mean()), DecisionTreeClassifier()
+        ).fit(INCOMES, INCOMES.income > 50),
+    ],
+)
+def test_a_prediction_that_reads_its_batch_is_refused(model):
+    with pytest.raises(ax.UnsupportedError, match="depend on its own row alone"):
+        ax.Explainer(model, INCOMES)
+
+
+def test_a_rare_dependence_on_the_batch_gets_a_notice():
+    with pytest.warns(Notice, match="depend on its own row alone"):
+        ax.Explainer(lambda rows: (rows.income > 50) ^ (rows.index == 99), INCOMES)
+
+
+def test_a_function_that_tells_none_from_nan_is_refused():
+    data = pd.DataFrame({"c": pd.Series(["u", "v", None, np.nan], dtype=object)})
+    with pytest.raises(ax.UnsupportedError, match=r"\{'c': None\} depends on how the data writes"):
+        ax.Explainer(lambda rows: [one is None for one in rows.c], data)
+    missing = ax.Explainer(lambda rows: rows.c.isna(), data)
+    assert missing.shap({"c": None}).values[0] == pytest.approx([1 / 2])

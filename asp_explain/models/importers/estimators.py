@@ -15,6 +15,7 @@ from asp_explain.arrays import Entities, Ints
 from asp_explain.errors import InputError, UnsupportedError, notify, suggest
 from asp_explain.models.features import Feature, ordered
 from asp_explain.models.importers import scikit
+from asp_explain.models.importers.black_boxes import require_independent_rows
 from asp_explain.models.importers.columns import Given
 from asp_explain.models.importers.feed import Feed
 from asp_explain.models.importers.pipelines import (
@@ -62,7 +63,9 @@ def open_estimator(estimator: Any, given: Given) -> BlackBox:
     if is_a(estimator, "catboost", "CatBoost"):
         wiring.categories |= {column: [] for column in estimator.get_cat_feature_indices()}
     feed = _feed(interface, _features(names, given, wiring))
-    return _black_box(interface, feed.typed_like(given.columns(names), interface.predict))
+    box = _black_box(interface, feed.typed_like(given.columns(names), interface.predict))
+    require_independent_rows(box)
+    return box
 
 
 def _reader(estimator: Any) -> ModuleType:

@@ -56,6 +56,9 @@ class Feed:
 
     def ask(self, method: PredictMethod, entities: Entities) -> Any:
         table = self.space.array(entities) if self.as_array else self._frame(entities)
+        return self.call(method, table)
+
+    def call(self, method: PredictMethod, table: Any) -> Any:
         try:
             for step in self.steps:
                 table = step.transform(table)

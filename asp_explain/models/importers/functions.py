@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from asp_explain.models.features import Feature, ordered
+from asp_explain.models.importers.black_boxes import require_independent_rows, require_same_labels
 from asp_explain.models.importers.columns import Given
 from asp_explain.models.importers.feed import Feed
 from asp_explain.models.kinds import FunctionModel
@@ -28,7 +29,8 @@ def open_function(function: Any, given: Given) -> FunctionModel:
     feed = Feed(space).typed_like(given.columns(names), function)
     probes = space.mixtures(_MIXTURES, np.random.default_rng(0))
     if given.data is not None:
-        probes = np.vstack([space.encode(given.data[:: len(given.data) // _ROWS + 1]), probes])
+        sample = given.data[:: len(given.data) // _ROWS + 1]
+        probes = np.vstack([space.encode(sample), probes])
     seen = feed.labels(function, probes)
     classes = ordered(seen)
     if seen.dtype.kind == "f" and np.any(np.floor(seen) < seen):
@@ -36,4 +38,8 @@ def open_function(function: Any, given: Given) -> FunctionModel:
     elif set(classes) <= {0, 1}:
         classes = (False, True) if seen.dtype == bool else (0, 1)
     scores = partial(feed.numbers, function, 1) if seen.dtype.kind in "biuf" else None
-    return FunctionModel(space, classes, partial(feed.labels, function), None, scores)
+    model = FunctionModel(space, classes, partial(feed.labels, function), None, scores)
+    require_independent_rows(model)
+    if given.data is not None:
+        require_same_labels(function, feed, sample.set_axis(given.labels, axis=1))
+    return model
