@@ -1,6 +1,6 @@
 """A query, or a part of one, as a flat list of sources with the joins and filters between them."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sqlglot import TokenType, tokenize
@@ -20,22 +20,24 @@ class JoinInput:
     optional_on: str | None = None
     words: str = ""  # For a rule, the atom that reads it.
     needs: tuple["JoinInput", ...] = ()  # What a lateral source reads, directly or through others.
+    #: Its `needs`, what its `optional_on` reads, and what those build on, in the query's order.
+    builds_on: tuple["JoinInput", ...] = ()
 
     @property
     def counted(self) -> "JoinInput":
         """Whose rows stand for its own. A lateral source numbers them anew for each outer row."""
         return self.needs[-1].counted if self.needs and not self.stored else self
 
-    def can_follow(self, placed: Set["JoinInput"]) -> bool:
-        """A lateral source comes after all that it reads, or brings all of that along."""
-        are_plain = all(one.optional_on is None for one in self.needs)
-        return placed >= set(self.needs) or (are_plain and placed.isdisjoint(self.needs))
-
     @property
-    def rows_with_needs(self) -> str:
-        if not self.needs:
-            return self.rows
-        return f"({' CROSS JOIN '.join(one.rows for one in (*self.needs, self))})"
+    def whole_rows(self) -> str:
+        """Its rows, joined to those of all that it builds on."""
+        first, *others = *self.builds_on, self
+        joins = (
+            f" {'LEFT' if one.optional_on else 'INNER'} JOIN {one.rows} "
+            f"ON {one.optional_on or 'true'}"
+            for one in others
+        )
+        return f"({first.rows}{''.join(joins)})" if others else first.rows
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Step:
 
     source: JoinInput
     on: list[RowTest]
-    brings_needs: bool = False
+    brings: tuple[JoinInput, ...] = ()  # What the source builds on, if that comes along with it.
 
     @property
     def words(self) -> str:
@@ -91,34 +93,65 @@ class JoinBlock:
     sources: list[JoinInput] = field(default_factory=list)
     tests: list[RowTest] = field(default_factory=list)
 
-    def read_by(self, tests: list[RowTest], besides: JoinInput | None = None) -> list[JoinInput]:
-        read = frozenset().union(*(test.reads for test in tests)) - {besides}
+    def read_by(self, tests: list[RowTest]) -> list[JoinInput]:
+        read = frozenset().union(*(test.reads for test in tests))
         return [source for source in self.sources if source in read]
 
     def start(self, demands: list[RowTest]) -> JoinInput:
         """Where to follow the rows from: a source that holds some of the answer's values."""
         required = [source for source in self.sources if source.optional_on is None]
-        able = (one for one in required if one.can_follow(set()))
-        holding = (one for one in able if any(test.reads == {one} for test in demands))
+        holding = (one for one in required if any(test.reads == {one} for test in demands))
         return next(holding, required[0])
 
     def steps(self, first: JoinInput) -> Iterator[Step]:
         """The other sources, each as soon as some test joins it. Of several, equalities do."""
-        placed = {first, *first.needs}
-        while waiting := [source for source in self.sources if source not in placed]:
-            joining = {
-                source: joins_to(source, placed, self.tests)
-                for source in waiting
-                if source.optional_on is None and source.can_follow(placed)
-            }
-            source = next((one for one, tests in joining.items() if tests), waiting[0])
-            yield Step(source, joining.get(source, []), not placed.issuperset(source.needs))
-            placed.update([source, *source.needs])
+        placed = {first, *first.builds_on}
+        while len(placed) < len(self.sources):
+            yield (step := self._next_step(placed))
+            placed.update([step.source, *step.brings])
+
+    def _next_step(self, placed: set[JoinInput]) -> Step:
+        """A source comes after all that it builds on, or brings all of that along."""
+        waiting = [source for source in self.sources if source not in placed]
+        for source in waiting:
+            if source.optional_on is not None and placed.issuperset(source.builds_on):
+                return Step(source, [])
+            if placed.issuperset(source.builds_on):
+                if tests := joins_to(source, placed, self.tests):
+                    return self._widened(Step(source, tests), placed)
+            elif step := self._bringing(source, placed):
+                return self._widened(step, placed)
+        return Step(waiting[0], [])
+
+    def _bringing(self, source: JoinInput, placed: set[JoinInput]) -> Step | None:
+        if placed.isdisjoint(source.builds_on):
+            tests = joins_to(source, placed, self.tests, source.builds_on)
+            if any(source in test.reads for test in tests):
+                return Step(source, tests, source.builds_on)
+        return None
+
+    def _widened(self, step: Step, placed: set[JoinInput]) -> Step:
+        """Going back through `a LEFT JOIN b JOIN c`, c joins a and b at once, by all its tests."""
+        last = max(map(self.sources.index, placed))
+        for source in reversed(self.sources[:last]):
+            if step.source in source.builds_on and (wider := self._bringing(source, placed)):
+                return wider
+        return step
 
 
-def joins_to(source: JoinInput, placed: set[JoinInput], tests: list[RowTest]) -> list[RowTest]:
+def joins_to(
+    source: JoinInput,
+    placed: set[JoinInput],
+    tests: list[RowTest],
+    brought: tuple[JoinInput, ...] = (),
+) -> list[RowTest]:
     """The tests that link a source to others that are placed. If any are equalities, just those."""
-    links = [test for test in tests if len(test.reads) > 1 and test.reads - placed == {source}]
+    own = {source, *brought}
+    links = [
+        test
+        for test in tests
+        if test.reads & placed and test.reads & own and test.reads <= placed | own
+    ]
     return [test for test in links if test.equality] or links
 
 

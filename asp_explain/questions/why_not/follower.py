@@ -14,7 +14,6 @@ from asp_explain.questions.why_not.blocks import (
     JoinInput,
     RankMeasure,
     RowTest,
-    Step,
     ValueMeasure,
     tried,
 )
@@ -74,17 +73,19 @@ class Follower:
         self, block: JoinBlock, first: JoinInput, demands: list[RowTest]
     ) -> tuple[str, list[_StepCheck]]:
         """A table with each source's marker, and for each check whether it fails."""
-        joined, checks, filters = first.rows_with_needs, [], list(block.tests)
+        joined, checks, filters = first.whole_rows, [], list(block.tests)
         for step in block.steps(first):
             source, filters = step.source, [test for test in filters if test not in step.on]
-            on, rows = source.optional_on, source.rows
-            needs = list(source.needs)
-            if step.brings_needs:
-                rows, needs = source.rows_with_needs, []
+            on, rows, needs = source.optional_on, source.rows, list(source.needs)
+            if step.brings:
+                on, rows, needs = None, source.whole_rows, []
             if on is None:
-                before = block.read_by(step.on, besides=source) + needs[::-1] or [first]
-                step = Step(source, step.on + [test for test in demands if test.reads == {source}])
-                fails = f"{_all_there(before)} AND {source.marker} IS NULL"
+                own = {source, *step.brings}
+                linked = [one for one in block.read_by(step.on) if one not in own]
+                before = linked + needs[::-1] or [first]
+                wanted = [test for test in demands if test.reads and test.reads <= own]
+                step = replace(step, on=step.on + wanted)
+                fails = f"{_all_there(before)} AND {(*step.brings, source)[0].marker} IS NULL"
                 checks.append(_StepCheck(JOIN, step.words, _stopped(before, first), fails))
                 on = " AND ".join(test.sql for test in step.on) or "true"
                 if needs:  # DuckDB takes only plain comparisons in the ON of a lateral join.
@@ -212,6 +213,6 @@ def _stopped(reads: list[JoinInput], first: JoinInput) -> JoinInput:
 
 
 def _all_there(sources: list[JoinInput]) -> str:
-    sources = [one for source in sources for one in (*source.needs, source)]
+    sources = [one for source in sources for one in (*source.builds_on, source)]
     markers = [f"{one.marker} IS NOT NULL" for one in sources if one.optional_on is None]
     return " AND ".join(markers) or "true"

@@ -38,7 +38,7 @@ def _shortfall(
     follower: Follower, ranked: BoundQuery, plan: plans.Plan, wanted: Wanted
 ) -> Shortfall | None:
     block = block_of(plan, Renderer(ranked))
-    demands = [block.demand(column, *one) for column, one in wanted.items()]
+    demands = block.demands(wanted)
     reasons = follower.reasons(block, demands) or []  # One for OFFSET, and one for LIMIT.
     found = [stop.shortfall for reason in reasons for stop in reason if stop.shortfall]
     return min(found, key=_ranks_apart, default=None)

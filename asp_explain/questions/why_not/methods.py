@@ -23,17 +23,20 @@ from asp_explain.questions.why_not.follower import Follower
 from asp_explain.questions.why_not.limits import cut_by_limit
 from asp_explain.questions.why_not.matching import WantedAnswer
 from asp_explain.questions.why_not.patterns import common_value
-from asp_explain.questions.why_not.plan_blocks import plan_drops, plan_reasons
 from asp_explain.questions.why_not.plan_sql import Renderer
+from asp_explain.questions.why_not.plan_stops import plan_drops, plan_reasons
 from asp_explain.questions.why_not.question import WhyNotQuestion
 from asp_explain.questions.why_not.rule_blocks import RuleFollower
 from asp_explain.relational.answers import AnswerShape
+from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.replay import Removal
-from asp_explain.relational.queries import Query, RuleQuery, SqlQuery, bound_of
+from asp_explain.relational.provenance.spellings import is_looked_into
+from asp_explain.relational.queries import RuleQuery, SqlQuery, bound_of
 from asp_explain.relational.replay import ENUMERATED_PLAYERS, all_but, only_rows
 from asp_explain.relational.selection import describe
 from asp_explain.relational.sql import plan as plans
+from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method, solve
 
@@ -184,11 +187,14 @@ def _posed(question: WhyNotQuestion, budget: Budget) -> tuple[WhyNotProblem, Mis
         if problem.wanted.is_returned(budget, whole=False):
             raise InputError(f"the query does return {words}. Ask why.", "answer")
         return replace(problem, is_cut=True), Missing(words)
-    return problem, Missing(words, deletions=None if _is_monotone(question.query) else Deletions())
+    return problem, Missing(
+        words, deletions=None if _is_monotone(question, budget) else Deletions()
+    )
 
 
-def _is_monotone(query: Query) -> bool:
-    """Whether its form alone shows that deleting rows never adds an answer."""
+def _is_monotone(question: WhyNotQuestion, budget: Budget) -> bool:
+    """Whether the query's form alone shows that deleting rows never adds an answer."""
+    query = question.query
     if isinstance(query, RuleQuery):
         rules = (rule for stratum in query.datalog.strata for rule in stratum.rules)
         return not any(atom.negated for rule in rules for atom in rule.literals)
@@ -197,5 +203,26 @@ def _is_monotone(query: Query) -> bool:
     return not bound.found.subqueries and not any(
         (isinstance(one, plans.Join) and one.kind != "inner")
         or (isinstance(one, plans.SetOperation) and one.operator == "except")
+        or _picks_a_spelling(one, bound, question.catalog, budget)
         for one in plans.walk(bound.relation.plan, {})
     )
+
+
+def _picks_a_spelling(
+    plan: plans.Plan, query: BoundQuery, catalog: Catalog, budget: Budget
+) -> bool:
+    """Whether it keeps one of `Ann` and `ann`, say, for an expression that can tell them apart."""
+    match plan:
+        case plans.Aggregate():
+            merged = tuple(plan.keys)
+        case plans.SetOperation() if not plan.is_union_all:
+            merged = plan.columns
+        case _:
+            return False
+    if not (read := [name for name in merged if is_looked_into(query, name)]):
+        return False
+    if plans.free_names(plan, query.found.subqueries):
+        return True  # It cannot be run by itself, to see its types.
+    rows = Renderer(query).rows(plan)
+    kinds = (catalog.collated_type(rows, name, budget) for name in read)
+    return any("COLLATE" in kind or "INTERVAL" in kind for kind in kinds)

@@ -1,6 +1,6 @@
-"""The plan of an SQL query as blocks, and the way of its rows through them."""
+"""The plan of an SQL query as blocks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,11 +14,9 @@ from asp_explain.questions.why_not.blocks import (
     ValueMeasure,
     tried,
 )
-from asp_explain.questions.why_not.findings import VALUE, Stop, StopSet
-from asp_explain.questions.why_not.follower import Follower, has_value, no_such_value, value_words
+from asp_explain.questions.why_not.follower import has_value, value_words
 from asp_explain.questions.why_not.plan_sql import Renderer, origin_of
 from asp_explain.relational.sql import plan as plans
-from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.sql.bound_calls import RANKS, WindowCall
 from asp_explain.relational.sql.functions import returns_rows
 
@@ -49,12 +47,13 @@ class PlanBlock(JoinBlock):
                 self.add(plan.left, padded)
                 self.add(plans.Filter(plan.right, plan.condition), padded)
             case plans.Join(kind="left"):
+                before = len(self.sources)
                 self.add(plan.left, padded)
-                self._source(plan.right, self.renderer.value(plan.condition))
+                self.add_source(plan.right, plan.condition, left=self.sources[before])
                 self.outer_joins += map(self.test, plans.conjuncts(plan.condition))
             case plans.Join(kind="full") if self.counts_rows and not self.sources:
                 self.add(plan.left, padded=True)
-                self._source(plan.right, self.renderer.value(plan.condition))
+                self.add_source(plan.right, plan.condition, left=self.sources[0])
                 self.full_joins[self.sources[-1]] = len(self.tests)
                 self.outer_joins += map(self.test, plans.conjuncts(plan.condition))
             case plans.Project() | plans.Aggregate() if self._only_renames(plan) and not padded:
@@ -67,7 +66,7 @@ class PlanBlock(JoinBlock):
                 self.add(plan.left)
                 self.tests.append(self._membership(plan, outside))
             case _:
-                self._source(plan)
+                self.add_source(plan)
 
     def test(self, condition: exp.Expr) -> RowTest:
         is_equality, sql = isinstance(condition, exp.EQ), self.renderer.value(condition)
@@ -77,9 +76,15 @@ class PlanBlock(JoinBlock):
         self.expressions[test] = condition
         return test
 
-    def demand(self, column: str, name: str, value: Any) -> RowTest:
+    def demands(self, wanted: Wanted) -> list[RowTest]:
+        return [self._demand(column, *one) for column, one in wanted.items()]
+
+    def _demand(self, column: str, name: str, value: Any) -> RowTest:
         own = plans.column(column)
-        sql = has_value(self.renderer.value(own), value)
+        sql = self.renderer.value(own)
+        if collated := self.renderer.collated.get(column):
+            sql = f"({sql}::{collated})"
+        sql = has_value(sql, value)
         return RowTest(value_words(name, value), tried(sql), self.sources_of(own))
 
     def sources_of(self, value: exp.Expr) -> frozenset[JoinInput]:
@@ -95,7 +100,7 @@ class PlanBlock(JoinBlock):
         plan = self.parts[source]
         computed = set(plan.calls if isinstance(plan, plans.Aggregate | plans.Window) else ())
         if isinstance(plan, plans.Project):
-            computed = plan.outputs.keys() - _single_valued(plan).outputs.keys()
+            computed = {name for name, one in plan.outputs.items() if returns_rows(one)}
         return self.renderer.reads(plans.column(column)) <= self._names[source] - computed
 
     def _only_renames(self, plan: plans.Project | plans.Aggregate) -> bool:
@@ -103,7 +108,10 @@ class PlanBlock(JoinBlock):
             return False
         return not any(map(returns_rows, plans.definitions(plan).values()))
 
-    def _source(self, plan: plans.Plan, optional_on: str | None = None) -> None:
+    def add_source(
+        self, plan: plans.Plan, on: exp.Expr | None = None, left: JoinInput | None = None
+    ) -> None:
+        """The right side of an outer join has its `on`, and the first source of its `left` side."""
         marker, scan = f"marker{len(self.sources)}", origin_of(plan)
         if scan is None or (self.counts_rows and scan is not plan):
             name, stored = "groups" if _is_grouped(plan) else "subquery", None
@@ -114,7 +122,12 @@ class PlanBlock(JoinBlock):
         free = plans.free_names(plan, self.renderer.query.found.subqueries)
         read = self.sources_of(exp.Tuple(expressions=list(map(plans.column, free))))
         needs = tuple(self.with_needs(read))
-        source = JoinInput(name, rows, marker, stored, scan is plan, optional_on, needs=needs)
+        source = JoinInput(name, rows, marker, stored, scan is plan, needs=needs)
+        if on is not None and left is not None:
+            source = replace(source, optional_on=self.renderer.value(on))
+            read = read | self.sources_of(on) or frozenset([left])
+        below = read.union(*(one.builds_on for one in read))
+        source = replace(source, builds_on=tuple(one for one in self.sources if one in below))
         self.sources.append(source)
         self.parts[source] = plan
         self._names[source] = plans.names_defined(plan)
@@ -201,82 +214,3 @@ def block_of(plan: plans.Plan, renderer: Renderer, counts_rows: bool = False) ->
     block = PlanBlock(renderer=renderer.copy(), counts_rows=counts_rows)
     block.add(plan)
     return block
-
-
-def plan_drops(follower: Follower, query: BoundQuery) -> list[Stop]:
-    """What each join and filter drops, the innermost first."""
-    seen: set[object] = set()  # The groupings of a ROLLUP all read the same rows.
-
-    def drops(plan: plans.Plan) -> Iterator[Stop]:
-        if plan not in seen:
-            seen.add(plan)
-            block = block_of(plan, Renderer(query))
-            for source, part in block.parts.items():
-                for inner in _examined(source, part):
-                    if not plans.free_names(inner, query.found.subqueries):
-                        yield from drops(inner)
-            yield from follower.drops(block)
-
-    return list(drops(query.relation.plan))
-
-
-def plan_reasons(
-    follower: Follower, plan: plans.Plan, wanted: Wanted, renderer: Renderer
-) -> list[StopSet]:
-    """The minimal sets of joins and filters that stand between some rows and the answer."""
-    block, demands = block_of(plan, renderer), []
-    for column, (name, value) in wanted.items():
-        demand = block.demand(column, name, value)
-        if padded := [one for one in block.read_by([demand]) if one.optional_on is not None]:
-            # A value that a LEFT JOIN does not bring is like a filter.
-            text = f"LEFT JOIN {padded[0].name} with {demand.text}"
-            block.tests.append(replace(demand, text=text))
-        else:
-            demands.append(demand)
-    if (reasons := follower.reasons(block, demands)) is not None:
-        return reasons
-    first = block.start(demands)
-    if first.needs:
-        return [[replace(stop, table="subquery") for stop in no_such_value(first, demands)]]
-    own = {column: one for column, one in wanted.items() if block.passes_on(first, column)}
-    deeper = {
-        tuple((stop.condition, stop.table, stop.rows.tobytes()) for stop in reason): reason
-        for inner in _inside(first, block.parts[first])
-        for reason in plan_reasons(follower, inner, own, block.renderer)
-    }
-    stopping = [reason for reason in deeper.values() if reason[0].kind != VALUE]
-    return stopping or list(deeper.values()) or [no_such_value(first, demands)]
-
-
-def _examined(source: JoinInput, plan: plans.Plan) -> list[plans.Plan]:
-    """The plans within a source that may have joins and filters of their own."""
-    match plan:
-        case _ if source.optional_on is not None:
-            return [plan]
-        case plans.Join(kind="full"):
-            return [plan.left, plan.right]
-        case plans.Recursion():
-            return [plan.union.left]
-    return [one.input if isinstance(one, plans.Project) else one for one in _inside(source, plan)]
-
-
-def _single_valued(plan: plans.Project) -> plans.Project:
-    """Without the columns that make several rows of one, as `unnest` does."""
-    outputs = {name: one for name, one in plan.outputs.items() if not returns_rows(one)}
-    return plans.Project(plan.input, outputs)
-
-
-def _inside(source: JoinInput, plan: plans.Plan) -> list[plans.Plan]:
-    """The plans that feed a source which could not be flattened."""
-    match plan:
-        case plans.Aggregate() if source.optional_on is None:
-            return [plans.Project(plan.input, plan.keys)]
-        case plans.Window():
-            return [plan.input]
-        case plans.Project():
-            return [_single_valued(plan)]
-        case plans.AsOfJoin():  # A row has a nearest partner if it has any.
-            return [plans.Join(plan.left, plan.right, plan.kind, plan.condition)]
-        case plans.SetOperation(operator="union"):
-            return [plan.left, plan.right]
-    return []

@@ -23,13 +23,17 @@ def origin_of(plan: plans.Plan) -> plans.Scan | None:
 
 @dataclass(frozen=True)
 class Renderer:
-    """`inlined` columns are written as the expressions behind them."""
+    """`inlined` columns are written as the expressions behind them.
+
+    `collated` has the type of a UNION's column, where one side may owe its collation to the other.
+    """
 
     query: BoundQuery
     inlined: dict[str, exp.Expr] = field(default_factory=dict)
+    collated: dict[str, str] = field(default_factory=dict)
 
     def copy(self) -> "Renderer":
-        return Renderer(self.query, dict(self.inlined))
+        return Renderer(self.query, dict(self.inlined), dict(self.collated))
 
     def value(self, expression: exp.Expr) -> str:
         subqueries = self.query.found.subqueries

@@ -35,7 +35,7 @@ def has_spellings(space: Workspace, frame: Frame, name: str) -> bool:
 def require_one_spelling(columns: Columns, frame: Frame, merged: dict[str, str]) -> None:
     """`merged` has, for each column that will stand for equal values, the frame's that has them."""
     for name, own in merged.items():
-        if _is_looked_into(columns.query, name) and has_spellings(columns.space, frame, own):
+        if is_looked_into(columns.query, name) and has_spellings(columns.space, frame, own):
             raise UnsupportedError(
                 "this computes with one of several values that count as equal but are written "
                 "differently. Give them one spelling first, as with lower().",
@@ -43,7 +43,7 @@ def require_one_spelling(columns: Columns, frame: Frame, merged: dict[str, str])
             )
 
 
-def _is_looked_into(query: BoundQuery, name: str) -> bool:
+def is_looked_into(query: BoundQuery, name: str) -> bool:
     """Whether anything but a comparison reads a column, or a copy of it."""
     subqueries = query.found.subqueries
     copies = [(new, one.column) for new, one in subqueries.items() if one.column]

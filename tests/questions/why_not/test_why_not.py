@@ -6,6 +6,8 @@ import pytest
 import asp_explain as ax
 from asp_explain.check.audit import Audit
 from asp_explain.errors import Disagreement
+from asp_explain.questions.why_not.methods import METHODS
+from asp_explain.runtime.methods import only
 from tests.questions.why import oracle
 from tests.questions.why.grammar import Grammar
 from tests.seeds import seeds
@@ -69,6 +71,36 @@ def test_what_each_step_drops():
 )
 def test_the_cause_is_found_inside(sql, condition):
     assert reasons(sql, {"name": "Cat"})[0][0][0] == condition
+
+
+ROOMS = "(VALUES ('art', 1), ('law', 2)) r(course, room)"
+MARKS = "SELECT name, unnest(range(mark - 4)) AS step FROM takes"
+NOCASE = "SELECT name COLLATE NOCASE FROM student WHERE age > 30"
+
+
+@pytest.mark.parametrize(
+    ("sql", "answer", "stops"),
+    [
+        (f"SELECT room FROM student LEFT JOIN takes USING (name) JOIN {ROOMS} USING (course) WHERE age > 17", 2, [("age > 17", "student", [0])]),
+        ("SELECT mark FROM student LEFT JOIN takes USING (name) WHERE mark > 3", 3, [("mark > 3", "student", [2])]),
+        (f"SELECT name FROM student JOIN takes USING (name) LEFT JOIN {ROOMS} USING (course) WHERE room > 0", "Ben", [("JOIN takes USING (name)", "student", [1])]),
+        ("SELECT mark, s.name FROM takes, student s, unnest([age - 8]) t(x) WHERE x = mark", (9, "Ben"), [("JOIN subquery ON x = mark AND name = 'Ben'", "takes", [0])]),
+        ("SELECT mark FROM student ASOF JOIN takes ON age >= mark * 5", 9, [("JOIN student ON age >= mark * 5", "takes", [0])]),
+        ("SELECT mark FROM student ASOF JOIN takes ON age >= mark * 2", 3, [("ASOF JOIN takes ON age >= mark * 2", "student", [0, 1, 2])]),
+        (MARKS, {"name": "Cat"}, [("UNNEST(RANGE(mark - 4))", "takes", [2])]),
+        (MARKS, None, [("UNNEST(RANGE(mark - 4))", "takes", [1, 2])]),
+        (f"SELECT name FROM takes WHERE mark > 3 UNION {NOCASE}", "CAT", [("mark > 3", "takes", [2]), ("age > 30", "student", [2])]),
+    ],
+)  # fmt: skip
+def test_only_rows_with_the_answers_values_give_reasons(sql, answer, stops):
+    with only(METHODS, "outer joins"):
+        assert reasons(sql, answer) == [[stop] for stop in stops]
+
+
+def test_a_deletion_can_change_which_spelling_a_group_keeps():
+    database = ax.Database({"t": pd.DataFrame({"s": ["ann", "Ann"]})})
+    sql = "SELECT ascii(s) FROM (SELECT DISTINCT s COLLATE NOCASE AS s FROM t)"
+    assert database.why_not(sql, ord("A")).deletions == {("t", 0)}
 
 
 def test_deletions_under_negation():
