@@ -96,7 +96,7 @@ class CatalogTables:
         if any(self.has_infinity(*one) for one in self._behind(table)):
             return True
         rows = self.rows(table, [column])
-        is_outside = f"isinf({quote(column)}) OR year({quote(column)}) < 1"
+        is_outside = f"isinf({quote(column)}) OR {quote(column)} < DATE '0001-01-01'"
         return bool(self.fetch(f"SELECT 1 FROM {rows} WHERE {is_outside} LIMIT 1"))
 
     def is_blurred(self, table: str, column: str) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from asp_explain.translation.magnitudes import (
+    may_meet,
     outgrows_floats,
     reach,
     with_whole_digits,
@@ -28,6 +29,8 @@ from asp_explain.translation.values import (
 
 #: Two floats above 1. It takes a half that a float holds as a little less, such as 1.005, over.
 _NUDGE = "1.0000000000000004e0"
+#: 0.7 - 0.2. SQLite rounds by adding a half, and with this float alone that sum is rounded up.
+_ALMOST_HALF = "0.49999999999999994e0"
 _MOST_NUDGED = 5e14  # Units of the last digit. Beyond, the nudge alone would change that digit.
 _MOST_DIGITS = 9  # After the point, in a column of floats that is taken for decimals.
 
@@ -275,7 +278,11 @@ def rounded(source: Source, value: Value, digits: Value | None = None) -> Value:
         if places > 0 and value.size() * 10.0**places >= _MOST_NUDGED:
             is_short = f"abs({value.sql}) < {_MOST_NUDGED / 10**places:e}"
             nudged = f"CASE WHEN {is_short} THEN {nudged} ELSE {value.sql} END"
-        return derived(f"round({nudged}, {max(places, 0)})", "float", value)
+        sql, is_float = f"round({nudged}, {max(places, 0)})", value.kind not in WHOLE
+        if places <= 0 and is_float and may_meet(source, value, f"abs(v) = {_ALMOST_HALF}"):
+            is_near = f"abs({value.sql}) = {_ALMOST_HALF}"
+            sql = f"CASE WHEN {is_near} THEN sign({value.sql}) ELSE {sql} END"
+        return derived(sql, "float", value)
     if source.dialect == "postgres" and digits and value.kind == "float":
         value = as_decimal(source, value)  # It has this only for `numeric`, which a file lacks.
     if value.kind in INEXACT:

@@ -65,11 +65,8 @@ def _with_scale(value: Value, scale: int) -> Value:
 
 def _converted(source: Source, values: Sequence[Value], compared: bool) -> list[Value]:
     kinds, is_typed = _kinds(values), source.dialect != "sqlite"
-    has_char = any(
-        one.scale or (compared and one.cast_to in ("bpchar", "ragged")) for one in values
-    )
-    if kinds <= {"text", "label"} and has_char:
-        values = [_beside_char(source, one, compared) for one in values]
+    if kinds <= {"text", "label"} and any(map(_is_char, values)):
+        values = _beside_chars(source, values, compared)
     if len(kinds) <= 1:
         return list(values)
     if source.dialect == "postgres" and "real" in kinds and (not compared or "text" in kinds):
@@ -149,7 +146,7 @@ def merged(source: Source, sql: str, values: Sequence[Value]) -> Value:
 
 def _char_type(source: Source, values: Sequence[Value]) -> str:
     """Of a choice between literals and char(n) values, each of which keeps its own length."""
-    chars = [one for one in values if one.scale or one.cast_to in ("bpchar", "ragged")]
+    chars = [one for one in values if _is_char(one)]
     if not chars or any(one.cast_to == "text" for one in values):
         return ""
     for one in chars:
@@ -266,7 +263,21 @@ def _kinds(values: Sequence[Value]) -> set[str]:
     return {value.kind for value in values} - {"null"}
 
 
-def _beside_char(source: Source, value: Value, compared: bool) -> Value:
+def _is_char(value: Value) -> bool:
+    return bool(value.scale) or value.cast_to in ("bpchar", "ragged")
+
+
+def _beside_chars(source: Source, values: Sequence[Value], compared: bool) -> list[Value]:
+    """In a choice, the first value that has a type decides whether all become char(n) or text."""
+    if not compared:
+        typed = (v for v in values if v.kind != "null" and (v.cast_to or not v.is_text_literal))
+        if not _is_char(next(typed)):
+            return list(values)
+        values = [replace(one, cast_to="") if one.cast_to == "text" else one for one in values]
+    return [_beside_char(source, one) for one in values]
+
+
+def _beside_char(source: Source, value: Value) -> Value:
     """Beside a char(n), trailing spaces count in a `text`, but not in a `varchar` or a literal."""
     if value.is_text_literal:
         if value.cast_to == "text":
@@ -274,7 +285,7 @@ def _beside_char(source: Source, value: Value, compared: bool) -> Value:
         text = (value.constant or "").rstrip(" ")
         cast_to = value.cast_to if text == value.constant else "ragged"
         return replace(value, sql=string(text), constant=text, cast_to=cast_to)
-    if value.scale or value.kind == "null" or not compared:
+    if value.scale or value.kind == "null":
         return value
     relation = listed(value.domain) if value.stored else None
     if relation and not source.tables.fetch(f"FROM {relation} WHERE suffix(v, ' ') LIMIT 1"):

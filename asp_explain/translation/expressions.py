@@ -19,7 +19,7 @@ from asp_explain.translation.comparisons import (
     truth,
 )
 from asp_explain.translation.functions import Functions, choice
-from asp_explain.translation.magnitudes import as_in_sqlite
+from asp_explain.translation.magnitudes import as_in_sqlite, with_measured_size
 from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.refusals import string, untranslatable
 from asp_explain.translation.scopes import Columns, Scope
@@ -69,7 +69,11 @@ class Expressions:
         if is_by_row and not isinstance(node, exp.Column | exp.Paren):
             crosses = value.kind == "text" and self.source.dialect == "mysql"
             by_row, chosen = self.scope.domain(value.sql, _columns(node), crosses), value.domain
-            return replace(value, domain=lambda: chosen() or by_row())
+            value = replace(value, domain=lambda: chosen() or by_row())
+        is_power = isinstance(node, exp.Anonymous) and node.name.lower() in ("power", "pow", "exp")
+        if is_power or isinstance(node, exp.Pow):
+            *_, last = node.iter_expressions()
+            return with_measured_size(self.source, value, last.to_py() if last.is_int else 1)
         return value
 
     def condition(self, node: exp.Expr) -> Value:

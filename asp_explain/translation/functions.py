@@ -12,6 +12,7 @@ from asp_explain.translation.arithmetic import divisor, mean, operate, rounded, 
 from asp_explain.translation.casts import cast
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.comparisons import alike, compare, merged, truth
+from asp_explain.translation.listings import sorted_listing, windowed_listing
 from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.patterns import around_computed
 from asp_explain.translation.refusals import string, untranslatable
@@ -81,6 +82,8 @@ class Functions:
         if modifiers.limit and name != "array_agg":
             raise unknown(node)
         is_over_rows = is_aggregate(name, source.dialect, len(parts))
+        is_by_value = [term.this for term in modifiers.order] in ([], parts[:1])
+        is_sorted_set = source.dialect == "mysql" and modifiers.distinct and is_by_value
         preference = self.scope.prefers_alias
         if is_over_rows and modifiers.window is None:
             self.scope.prefers_alias = lambda _: False
@@ -88,6 +91,10 @@ class Functions:
             arguments = [self._argument(name, k, part) for k, part in enumerate(parts)]
             if name == "avg" and self.scope.may_store_rows and arguments:
                 _note_open_digits(node, as_number(source, arguments[0]))
+            if name == "string_agg" and is_sorted_set:
+                is_several = isinstance(parts[0], exp.Concat)  # As in GROUP_CONCAT(DISTINCT a, b).
+                keys = list(map(self.value, parts[0].expressions)) if is_several else arguments[:1]
+                return sorted_listing(source, keys, arguments, modifiers)
             if is_over_rows:
                 return _over_rows(source, name, arguments, modifiers)
         finally:
@@ -113,7 +120,8 @@ class Functions:
 
 def choice(source: Source, tests: Sequence[Value], results: Sequence[Value]) -> Value:
     """A CASE, whose last result is that of ELSE."""
-    *taken, default = results = alike(source, results)
+    default, *taken = alike(source, [results[-1], *results[:-1]])  # ELSE has most say in the type.
+    results = [*taken, default]
     branches = [f"WHEN {test.sql} THEN {one.sql}" for test, one in zip(tests, taken, strict=True)]
     otherwise = "" if default.kind == "null" else f" ELSE {default.sql}"
     result = merged(source, f"CASE {' '.join(branches)}{otherwise} END", results)
@@ -306,6 +314,8 @@ def _over_rows(
     is_listing = name == "string_agg" and len(arguments) == 1 and not modifiers.order
     if is_listing and modifiers.distinct and source.dialect == "sqlite":  # It does not sort them.
         name, modifiers.distinct = "first_of_each", False
+    if name == "string_agg" and modifiers.window and source.dialect == "sqlite":
+        return windowed_listing(source, arguments, modifiers)
     if name == "mode" and len(modifiers.order) == 1:  # The order stays, as it decides a tie.
         arguments = [modifiers.value(modifiers.order[0].this), *arguments]
     if name == "count" and len(arguments) > 1:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.translation.refusals import guarded, untranslatable
-from asp_explain.translation.values import INEXACT, Source, Value
+from asp_explain.translation.values import INEXACT, Source, Value, listed
 
 #: From here on, floats skip whole numbers.
 WHOLE_FLOATS = 2**53
@@ -47,6 +47,27 @@ def as_in_sqlite(source: Source, value: Value) -> Value:
         reason = "a number past 2^53 may be an integer among floats"
         value = replace(value, sql=guarded(value.sql, is_long, reason))
     return value
+
+
+def with_measured_size(source: Source, power: Value, exponent: int) -> Value:
+    """A power is far larger than its arguments. If its values are unknown, `exponent` must do."""
+    if power.kind not in INEXACT:
+        return power
+    try:
+        if relation := listed(power.domain):
+            [(size,)] = source.tables.fetch(f"SELECT coalesce(max(abs(v)), 1) FROM {relation}")
+        else:
+            size = power.size() ** exponent
+    except (InputError, UnsupportedError, OverflowError):
+        size = _NEAR_INFINITY
+    return replace(power, kind="rough" if size >= WHOLE_FLOATS else power.kind, size=lambda: size)
+
+
+def may_meet(source: Source, value: Value, condition: str) -> bool:
+    """Whether to guard against a rare value `v`. What is computed from aggregates is let be."""
+    if (relation := listed(value.domain)) is None:
+        return not value.aggregated
+    return not has_none(source, f"{relation} WHERE {condition}")
 
 
 def has_none(source: Source, rows: str) -> bool:

@@ -64,6 +64,8 @@ def _query(node: exp.Expr, outer: Scope) -> Columns:
             _set_operation(node, scope)
         case exp.Subquery():
             require_only(node, "this", "alias", *_ENDINGS)
+            if scope.source.dialect == "postgres" and not node.args.get("order"):
+                node.this.meta["is_outermost"] = node.meta.get("is_outermost")  # For its padding.
             _set_outputs(scope, _query(node.this, scope))
         case _:
             raise unknown(node)
@@ -120,7 +122,8 @@ def _set_operation(node: exp.SetOperation, scope: Scope) -> None:
             require_plain_equality(scope.source, pairs[-1], node.key.upper())
     names = [name for name, _ in left]
     for side, values in zip(("this", "expression"), zip(*pairs, strict=True), strict=True):
-        node.set(side, _with_columns(node.args[side], names, values))
+        shown = tuple(map(padded, values)) if node.meta.get("is_outermost") else values
+        node.set(side, _with_columns(node.args[side], names, shown))
     merges = (merged(scope.source, "", pair) for pair in pairs)
     _set_outputs(scope, list(zip(names, merges, strict=True)))
 
@@ -280,8 +283,10 @@ def _starred(item: exp.Expr, translated: Expressions) -> Columns:
             raise untranslatable("MySQL reorders the columns of `*` in a RIGHT JOIN with USING")
         columns.sort(key=lambda column: column[0].lower() not in scope.merged)
     columns = [(new_names.get(name.lower(), name), value) for name, value in columns]
-    if is_reordered or replaced or new_names:
-        items = (f"{value.sql} AS {identifier(name)}" for name, value in columns)
+    is_outermost = item.parent_select and item.parent_select.meta.get("is_outermost")
+    shown = [(name, padded(value) if is_outermost else value) for name, value in columns]
+    if is_reordered or replaced or new_names or shown != columns:
+        items = (f"{value.sql} AS {identifier(name)}" for name, value in shown)
         item.replace(verbatim(", ".join(items)))
     return columns
 

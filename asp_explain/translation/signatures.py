@@ -21,6 +21,7 @@ from functools import cache
 from importlib.resources import files
 
 from asp_explain.translation import patterns
+from asp_explain.translation.magnitudes import may_meet
 from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.values import (
     EXACT,
@@ -60,6 +61,7 @@ _ON_THE_CLOCK = {"cast_date", "cast_timestamp", "cast_time", "date", "extract", 
 _ON_THE_CLOCK |= {"to_char", "element"}
 _SEARCHES = {"position", "locate", "instr", "find_in_set", "regexp", "regexp_like"}
 _SEARCHES |= {"regexp_replace", "regexp_substr"}
+_IS_BC = "{0} < DATE '0001-01-01' AND isfinite({0})"  # The `year` of an instant has no sign.
 _TYPES = {"date": "DATE", "timestamp": "TIMESTAMP", "text": "TEXT", "bool": "BOOLEAN"}
 
 #: Given an aggregate's name and arguments, its call with the modifiers that the user wrote.
@@ -126,7 +128,9 @@ def call(
             if _depends_on_zone(rule, taken, result) and (zone := source.tables.time_zone()):
                 result = _in_zone(source, zone, name, arguments, modifiers)
             if source.dialect == "mysql":
-                result = _as_in_mysql(name, rule, result, taken)
+                result = _as_in_mysql(source, name, rule, result, taken)
+            if source.dialect == "postgres" and name != "-":
+                result = _within_era(source, rule, result, taken)
             keeps_infinity = rule.is_aggregate or result.kind in MOMENTS or name == "cast_text"
             return result if keeps_infinity else _of_finite(source, result, taken)
     if name.startswith(("cast_", "try_cast_")):
@@ -138,12 +142,25 @@ def call(
     raise untranslatable(f"there is no rule for {source.dialect}'s {what.removeprefix('a ')}")
 
 
-def _as_in_mysql(name: str, rule: Rule, result: Value, arguments: Sequence[Value]) -> Value:
+def _as_in_mysql(
+    source: Source, name: str, rule: Rule, result: Value, arguments: Sequence[Value]
+) -> Value:
     if name in _SEARCHES and collation_of(arguments) == "binary":
         raise untranslatable(f"`{name}` of JSON's text goes by another collation; cast it to CHAR")
     if name in ("->>", "json_unquote") or (name == "cast_text" and arguments[0].kind == "variant"):
         return replace(result, collation="binary")
+    if name == "cast_float" and arguments[0].kind == "text" and not arguments[0].stored:
+        return _of_no_day_name(source, result, arguments[0])
     return within_calendar(result) if result.kind in MOMENTS and " + " in rule.template else result
+
+
+def _of_no_day_name(source: Source, number: Value, text: Value) -> Value:
+    """As a float, `dayname` is the day's number, also through some calls and subqueries."""
+    test = "regexp_full_match({}, '(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day')"
+    if text.constant is not None or not may_meet(source, text, test.format("v")):
+        return number
+    reason = "MySQL may read the name of a day as its number; use weekday()"
+    return replace(number, sql=guarded(number.sql, test.format(text.sql), reason))
 
 
 def within_calendar(moment: Value) -> Value:
@@ -187,12 +204,21 @@ def _in_zone(
     return call(source, name, *shown)
 
 
+def _within_era(source: Source, rule: Rule, result: Value, arguments: Sequence[Value]) -> Value:
+    """DuckDB counts and writes the years BC otherwise, and arithmetic can lead there."""
+    for one in () if rule.is_aggregate or result.kind in MOMENTS else arguments:
+        if one.kind in MOMENTS and may_meet(source, one, _IS_BC.format("v")):
+            reason = "a date is BC; leave it out with a CASE"
+            result = replace(result, sql=guarded(result.sql, _IS_BC.format(one.operand), reason))
+    return result
+
+
 def _of_finite(source: Source, result: Value, arguments: Sequence[Value]) -> Value:
     """DuckDB and PostgreSQL differ on the parts of an infinite date, and on distances to it."""
     for one in arguments if source.dialect == "postgres" else ():
         if one.kind in MOMENTS and any(source.tables.has_infinity(*own) for own in one.columns):
             reason = "a date is infinite or BC; leave it out with a CASE"
-            is_outside = f"isinf({one.sql}) OR year({one.sql}) < 1"
+            is_outside = f"isinf({one.sql}) OR {_IS_BC.format(one.operand)}"
             result = replace(result, sql=guarded(result.sql, is_outside, reason))
     return result
 

@@ -32,6 +32,10 @@ class CallModifiers:
     def are_given(self) -> bool:
         return bool(self.distinct or self.order or self.nulls or self.where or self.window)
 
+    @property
+    def frame(self) -> exp.Expr | None:
+        return self._definition(self.window).get("spec") if self.window else None
+
     def taken_from(self, node: exp.Expr) -> list[exp.Expr]:
         """What is left of an argument once the modifiers around it are noted."""
         match node:

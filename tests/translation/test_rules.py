@@ -67,3 +67,18 @@ def test_a_query_runs_where_there_is_no_engine(dialect):
     for sql in corpus(dialect):
         if sql not in shared:
             assert engines.ours(dialect, engines.translation(dialect, sql)) is not None, sql
+
+
+@pytest.mark.parametrize(
+    ("dialect", "expression"),
+    [
+        ("postgres", "2::numeric ^ 60 + 1"),
+        ("postgres", "extract(year FROM d - 800000)"),
+        ("sqlite", "group_concat(s) OVER (ORDER BY id ROWS 1 PRECEDING)"),
+        ("mysql", "CAST(dayname(d) AS double)"),
+    ],
+)
+def test_a_value_that_the_engine_computes_otherwise_is_refused(dialect, expression):
+    translated = engines.translation(dialect, f"SELECT {expression} FROM t")
+    assert "refused: " in translated
+    assert engines.ours(dialect, translated) is None
