@@ -5,7 +5,7 @@ joins, comparisons and helper predicates bring together are unified into sorts, 
 each sort are then written in one way.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import combinations
@@ -249,6 +249,16 @@ class Sorts:
         for sort, terms in extremes.items():
             if len(terms) == len(_EXTREMES):
                 sort.yielded += terms
+        self._yield_negated()
+
+    def _yield_negated(self) -> None:
+        """`-X` need not be a number: clingo also puts a sign before a word or a compound term."""
+        flows = [flow for clause in self._clauses for flow in _through_signs(clause)]
+        for _ in flows:  # A term passes through each sign at most once.
+            for source, target in (map(self.of_term, flow) for flow in flows):
+                if source and target:
+                    terms = (one for one in source.yielded if isinstance(one, Function))
+                    target.yielded += [one for one in terms if one not in target.yielded]
 
     def _unify_tuples(self) -> None:
         """A tuple that two elements yield counts once, so both must write it alike."""
@@ -316,6 +326,18 @@ class Sorts:
 
 def _value(constant: Constant | Function) -> str | int | Decimal:
     return constant.value if isinstance(constant, Constant) else constant.name
+
+
+def _through_signs(clause: Clause) -> Iterator[tuple[Term, Term]]:
+    """From `X` to `-X`, and back where matching `-X` is all that gives `X` its value."""
+    atoms = (one for one in walk(*clause.body) if isinstance(one, Literal) and one.positive)
+    matched = {term for atom in atoms for term in atom.arguments}
+    for node in walk(clause):
+        match node:
+            case Operation("-", (operand,)):
+                yield operand, node
+                if node in matched and operand not in matched:
+                    yield node, operand
 
 
 def _differ(first: Located, second: Located) -> bool:

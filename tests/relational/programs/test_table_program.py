@@ -127,6 +127,19 @@ def test_the_example(letters, reasoning, shapley, responsibility):
     pickle.loads(pickle.dumps(why)).verify()
 
 
+@pytest.mark.parametrize(
+    ("rules", "answers"),
+    [
+        ("p(a). answer(-X) :- p(X). {i}.", ["-a"]),
+        ("p(a;1). q(-X) :- p(X). answer(-X) :- q(X). {i}.", ["1", "a"]),
+        ("p(1). answer(-X) :- p(X). {i}.", [-1]),
+        ("p(-g(1)) :- f(a). answer(X) :- p(-X).", ["g(1)"]),
+    ],
+)
+def test_a_minus_sign_can_stand_before_any_term(letters, rules, answers):
+    assert letters.why(rules=rules).answers == [(one,) for one in answers]
+
+
 def test_a_program_with_its_facts_is_saved_and_verified(tmp_path):
     (path := tmp_path / "p.lp").write_text(
         "#const n=2. on. -off(lamp(1..n+1)). v(1). v(a). v(1,2).\n"
