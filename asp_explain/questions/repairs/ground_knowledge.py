@@ -7,6 +7,7 @@ import numpy as np
 from asp_explain.arrays import Ints, Rows
 from asp_explain.questions.repairs.programs import row_names
 from asp_explain.questions.repairs.reduction import at_risk
+from asp_explain.relational.catalog import ROW, quote
 from asp_explain.relational.constraints.conflicts import (
     KNOWN,
     NO_CONSTRAINT,
@@ -37,7 +38,8 @@ def at_risk_under(
         deletable |= players.by_table(np.append(conflicts.player, demanded))
         rows = knowledge.demanded(deletable, budget)
         wanted = [
-            _players_of(table, own, constraints, knowledge, players) for table, own in rows.items()
+            _players_of(table, own, constraints, knowledge, players, budget)
+            for table, own in rows.items()
         ]
         before, demanded = demanded, np.unique(np.concatenate([demanded, *wanted]))
         if len(demanded) == len(before):
@@ -66,9 +68,25 @@ def ground_knowledge(
 
 
 def _players_of(
-    table: str, rows: Ints, constraints: Constraints, knowledge: RepairKnowledge, players: Players
+    table: str,
+    rows: Ints,
+    constraints: Constraints,
+    knowledge: RepairKnowledge,
+    players: Players,
+    budget: Budget,
 ) -> Rows:
-    """In a cell repair, those cells are players that a constraint reads or the knowledge names."""
-    stored = constraints.catalog.load(table, Budget(), ())
+    """In a cell repair, those cells are players that a constraint reads or the knowledge names.
+
+    A cell that is NULL already is none, since no repair can blank it.
+    """
+    stored = constraints.catalog.load(table, budget, ())
+    if not players.width:
+        return players.of(stored, rows, ()).ravel()
     columns = knowledge.demanded_columns(stored.table).union(constraints.columns.get(table, ()))
-    return players.of(stored, rows, sorted(columns)).ravel()
+    stored = constraints.catalog.load(table, budget, columns - {ROW})
+    found = [rows[:0]]
+    for column in columns:
+        select = f"SELECT {ROW} FROM {stored.sql} WHERE {quote(column)} IS NULL"
+        gaps = constraints.catalog.run(select, budget).fetchnumpy()[ROW]
+        found.append(players.of(stored, np.setdiff1d(rows, gaps), [column]).ravel())
+    return np.concatenate(found)

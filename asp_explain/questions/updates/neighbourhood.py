@@ -47,6 +47,7 @@ class UpdateScope:
         self._inside = {
             table: np.zeros(len(cluster.weights[table]), dtype=bool) for table in tables
         }
+        self._demanded: dict[str, Ints] = {}  # The rows whose change the knowledge may ask for.
         self._values: dict[Cell, set[int]] = defaultdict(set)
         self._representatives: dict[str, Ints] = {}  # As in the latest `facts`.
         self._others = OtherViolations(cluster)
@@ -94,9 +95,9 @@ class UpdateScope:
             return ""
         while True:
             rows = {table: np.flatnonzero(inside) for table, inside in self._inside.items()}
-            demanded, before = knowledge.demanded(rows, self._budget), self.cells
+            self._demanded, before = knowledge.demanded(rows, self._budget), self.cells
             for table, inside in self._inside.items():
-                is_demanded = np.isin(np.arange(len(inside)), demanded.get(table, ()))
+                is_demanded = np.isin(np.arange(len(inside)), self._demanded.get(table, ()))
                 self.include(table, is_demanded & ~inside)
             if self.cells == before:
                 return knowledge.text(rows, self._cluster.scale, self._budget)
@@ -148,7 +149,9 @@ class UpdateScope:
         cluster, column, number = self._cluster, self._cluster.columns[name], self.numbers[name]
         representative, weights = self._representatives[name.table], cluster.weights[name.table]
         sizes, costs = np.bincount(representative), np.bincount(representative, weights)
-        may_change = (column.codes[rows] != NULL) | (name in cluster.required)
+        is_gap = column.codes == NULL
+        may_fill = np.isin(rows, self._demanded.get(name.table, ())) | (name in cluster.required)
+        may_change = ~is_gap[rows] | may_fill
         rows = rows[may_change & (weights[rows] != PROTECTED)]
         updatable = cluster.updatable
         commonest = max(int(one.counts.max(initial=0)) for one in cluster.columns.values())
@@ -157,7 +160,8 @@ class UpdateScope:
             counts = {code: column.counts[code] for code in sorted(values - {column.codes[row]})}
             if name in updatable and len(listed - {NULL}) < len(column.counts):
                 counts[OTHER] = 0
-            if (name, row) in self._others.cells and name not in cluster.required:
+            may_blank = name not in cluster.required and not is_gap[row]
+            if may_blank and (name, row) in self._others.cells:
                 # NULL is the remedy for other constraints, unless a dependency has a value.
                 counts[NULL] = 0 if self._in_conflict[name][row] else commonest + 1
             for code, rows_with_it in counts.items():
