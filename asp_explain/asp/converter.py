@@ -215,10 +215,16 @@ class Converter:
 
 
 def unpooled(statement: syntax.Statement) -> Iterator[syntax.Statement]:
-    """A plain rule for each term of a pool with variables, so that a NULL stops only its own."""
-    nodes = syntax.walk(*statement.head, *statement.body) if statement.plain else ()
+    """A plain rule for each term of a pool with variables, so that a NULL stops only its own.
+
+    Also for each table or column in a pool of `cell/4`, since an atom reads one column.
+    """
+    nodes = list(syntax.walk(*statement.head, *statement.body)) if statement.plain else []
+    cells = (one for one in nodes if isinstance(one, Literal) and one.signature == ("cell", 4))
+    names = {id(name) for cell in cells for name in cell.arguments[::2]}
     pools = (one for one in nodes if isinstance(one, syntax.Operation) and one.operator == ";")
-    if (pool := next(filter(syntax.variables, pools), None)) is None:
+    pool = next((one for one in pools if syntax.variables(one) or id(one) in names), None)
+    if pool is None:
         yield statement
         return
     for term in pool.arguments:

@@ -107,6 +107,27 @@ def contradictions(
     return list(found.values())
 
 
+def has_two_arities(statements: Iterable[Statement]) -> bool:
+    """Whether rules derive both `p/1` and `p/2`, say."""
+    derived = {head.signature for statement in statements for head in statement.head}
+    return len(derived) > len({name for name, _ in derived})
+
+
+def idle_rules(statements: Sequence[Statement]) -> list[Statement]:
+    """`p(X) :- p(X).` for each predicate that is read, and that only `#defined` declares."""
+    others = [one for one in statements if one.kind != Kind.DEFINED]
+    underived = {atom.signature for atom in undefined(others, ())}
+    found = []
+    for one in statements:
+        if one.kind == Kind.DEFINED and one.signature and one.signature in underived:
+            atom = _any_atom(*one.signature, one.place)
+            text = f"{conjunction([atom])} :- {conjunction([atom])}."
+            found.append(
+                Statement(text, (atom,), (atom,), True, (), written=one.written, place=one.place)
+            )
+    return found
+
+
 def _any_atom(predicate: str, arity: int, place: str) -> Literal:
     arguments = (Variable(f"X{at}", place=place) for at in range(arity))
     return Literal(predicate, tuple(arguments), place=place)

@@ -10,11 +10,12 @@ from typing import Any, ClassVar, cast, get_args
 from asp_explain.asp.grounder import Reasoning
 from asp_explain.asp.parser import Constants, parse_rules
 from asp_explain.asp.syntax import Rules, Variable
+from asp_explain.asp.vocabulary import has_two_arities, idle_rules
 from asp_explain.errors import InputError, UnsupportedError, notify, require_choice
 from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.datalog.evaluation import evaluate
 from asp_explain.relational.datalog.program import Datalog
-from asp_explain.relational.datalog.schema import derived_columns
+from asp_explain.relational.datalog.schema import Schema, derived_columns
 from asp_explain.relational.foreign import in_duckdb, require_same_rows
 from asp_explain.relational.hierarchy import rule_is_hierarchical, sql_is_hierarchical
 from asp_explain.relational.programs.fact_catalog import FactCatalog
@@ -150,6 +151,7 @@ def _as_datalog(rules: Rules, catalog: Catalog, lenient: bool, budget: Budget) -
     """Plain stratified rules run in DuckDB, and None leaves the others to clingo.
 
     Datalog takes an undefined predicate for a mistake. If `lenient`, clingo may accept it.
+    It also accepts a name that only `#defined` declares, and one of two arities.
     """
     if isinstance(catalog, FactCatalog) or any(one.is_denial for one in rules.statements):
         return None
@@ -158,7 +160,9 @@ def _as_datalog(rules: Rules, catalog: Catalog, lenient: bool, budget: Budget) -
     except UnsupportedError:
         return None
     except InputError:
-        if lenient:
+        idle = idle_rules(rules.statements)
+        is_declared = not all(Schema((), catalog, budget).holds_data(one.head[0]) for one in idle)
+        if lenient or is_declared or has_two_arities(rules.statements):
             return None
         raise
     predicate = answer_head(rules).predicate

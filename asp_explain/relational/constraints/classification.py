@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from asp_explain.asp.syntax import Function, Operation, Rules, Statement, subterms, walk
+from asp_explain.asp.vocabulary import has_two_arities
 from asp_explain.relational.catalog import ROW, Catalog
 from asp_explain.relational.constraints.inline_helpers import unfold
 from asp_explain.relational.constraints.kinds import Constraints, Denial, Dependency, Stated
@@ -20,11 +21,20 @@ _MIRRORED = {"<": ">", ">": "<"}
 
 
 def sort_rules(
-    denials: Sequence[Denial], helpers: Sequence[Statement], catalog: Catalog, budget: Budget
+    denials: Sequence[Denial],
+    helpers: Sequence[Statement],
+    idle: Sequence[Statement],
+    catalog: Catalog,
+    budget: Budget,
 ) -> Constraints:
+    """The `idle` rules stand for `#defined`, which says nothing new of a table."""
     rules = [*helpers, *(denial.rule for denial in denials)]
-    if isinstance(catalog, FactCatalog) and not catalog.are_tables_to(rules):
-        return _all_embedded(rules, catalog, budget)
+    schema = Schema((), catalog, budget)
+    idle = [rule for rule in idle if not schema.holds_data(rule.head[0])]
+    needs_terms = isinstance(catalog, FactCatalog) and not catalog.are_tables_to(rules)
+    # In SQL, a predicate has one arity, and takes its types from the rules that derive it.
+    if idle or has_two_arities(helpers) or needs_terms:
+        return _all_embedded([*idle, *rules], catalog, budget)
     Schema(rules, catalog, budget)
     reads = dependencies(helpers)
     hard = {head.predicate for rule in helpers if not _is_plain(rule, reads) for head in rule.head}

@@ -8,6 +8,7 @@ from os import PathLike
 
 from asp_explain.asp.parser import Constants, parse_among
 from asp_explain.asp.syntax import Kind, Statement
+from asp_explain.asp.vocabulary import idle_rules
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.advice import right_form
@@ -61,9 +62,11 @@ def read_constraints(
     found: list[Constraint] = []
     helpers: list[Statement] = []
     stated: list[Stated] = []
+    statements: list[Statement] = []
     with _showing_the_right_form([line for part in parts for line in part.rule_starts]):
         for part in parts:
             parsed = parse_among(part.rest, [one.rest for one in parts], constants)
+            statements += parsed.statements
             rules = list(filter(_counts, _rules_of(parsed.statements, catalog)))
             found += part.constraints
             found += (Denial(Stated.of(rule), rule) for rule in rules if not rule.head)
@@ -71,7 +74,7 @@ def read_constraints(
             own = [*(one.stated for one in part.constraints), *map(Stated.of, rules)]
             stated += sorted(own, key=_line_and_column)
         denials = [one for one in found if isinstance(one, Denial)]
-        constraints = sort_rules(denials, helpers, catalog, budget)
+        constraints = sort_rules(denials, helpers, idle_rules(statements), catalog, budget)
     if not found and not constraints.embedded:
         raise InputError(
             "there is no constraint here. Write a dependency (`table: a -> b`), an inclusion "
@@ -99,6 +102,11 @@ def texts_of(sources: ConstraintSources, noun: str) -> tuple[Text, ...]:
         source if isinstance(source, Text) else Text.of(source, f"{noun} {number}")
         for number, source in enumerate(sources, 1)
     )
+
+
+def rules_in(texts: Sequence[Text], catalog: Catalog, budget: Budget) -> list[Text]:
+    """The texts with all that is not ASP blanked."""
+    return [_sort_lines(text, catalog, budget).rest for text in texts]
 
 
 def _sort_lines(text: Text, catalog: Catalog, budget: Budget) -> _Sorted:

@@ -172,6 +172,9 @@ def _name(term: Term) -> str:
     match term:
         case Constant(str() as name) | Function(name, ()):
             return name
+        case Variable() if term == ANONYMOUS:
+            message = "`cell` reads one column of one table. Name it, or several as in `(a;b)`."
+            raise InputError(message, term.place)
         case Variable(name):
             message = f'`{name}` is a variable, where a name must stand. Write "{name}".'
             raise InputError(message, term.place)
