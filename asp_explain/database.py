@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Unpack
 
-from asp_explain.asp.parser import Constants, note_unused
+from asp_explain.asp.parser import Constants
 from asp_explain.errors import require_choice
 from asp_explain.questions.blame.findings import ask_blame
 from asp_explain.questions.blame.question import BlameQuestion
 from asp_explain.questions.blame.result import Blame
+from asp_explain.questions.call_texts import CallTexts
 from asp_explain.questions.compare.findings import ask_compare
 from asp_explain.questions.compare.question import CompareQuestion, Snapshots, periods_of
 from asp_explain.questions.compare.result import Compare
@@ -20,7 +21,6 @@ from asp_explain.questions.ranges.result import Ranges
 from asp_explain.questions.repairs.findings import ask_repairs
 from asp_explain.questions.repairs.question import RepairQuestion, RowWeights
 from asp_explain.questions.repairs.result import Repairs
-from asp_explain.questions.result import Call
 from asp_explain.questions.segments.findings import ask_segments
 from asp_explain.questions.segments.result import SegmentWhy
 from asp_explain.questions.updates.findings import ask_updates
@@ -36,19 +36,17 @@ from asp_explain.questions.why_not.question import WhyNotQuestion
 from asp_explain.questions.why_not.result import WhyNot
 from asp_explain.relational.answers import shape_of
 from asp_explain.relational.catalog import Catalog
-from asp_explain.relational.constraints.kinds import Constraints
-from asp_explain.relational.constraints.reader import ConstraintSources, read_constraints, texts_of
+from asp_explain.relational.constraints.reader import ConstraintSources
 from asp_explain.relational.exogenous import Exogenous, ExogenousRows
-from asp_explain.relational.policies.knowledge import RepairKnowledge, given_predicates
-from asp_explain.relational.programs.fact_catalog import FactCatalog, catalog_for
+from asp_explain.relational.policies.knowledge import given_predicates
+from asp_explain.relational.programs.fact_catalog import FactCatalog
 from asp_explain.relational.queries import read_query
 from asp_explain.relational.segments import Segmentation, SegmentSource, take_as_tables
 from asp_explain.relational.selection import Selection
 from asp_explain.relational.sql.dialects import DIALECTS
 from asp_explain.runtime.budget import Budget, Options
-from asp_explain.runtime.files import InputFile
 from asp_explain.tables import ReadOptions
-from asp_explain.text import Text, TextSource
+from asp_explain.text import TextSource
 
 
 class Database:
@@ -110,14 +108,11 @@ class Database:
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
-            if rules is not None:
-                text = Text.of(rules, "rules")
-                catalog = catalog_for([text], catalog, constants, budget, reasoning is not None)
+            texts = CallTexts.of(catalog, constants, budget, rules, constraints or ())
+            catalog = texts.catalog_of_query(catalog, reasoning is not None)
             take_as_tables(catalog, players)
-            query = read_query(catalog, sql, rules, constants, budget, ranked, reasoning)
-            stated = (
-                read_constraints(constraints, catalog, constants, budget) if constraints else None
-            )
+            query = read_query(catalog, sql, rules, texts.in_force, budget, ranked, reasoning)
+            stated = texts.read_constraints(catalog) if constraints else None
             shape = shape_of(query, catalog, column, budget)
             scoring = Scoring.of(
                 scores,
@@ -141,15 +136,15 @@ class Database:
                 cascade=cascade,
                 cells=cells,
                 probability=probability,
-                constants=constants,
+                constants=texts.in_force,
             )
             if players is not None:
                 by = Segmentation.of(players, catalog, query.tables, "players", budget)
                 found = ask_segments(question, by, budget)
                 arguments = {**question.arguments, "players": by.written}
-                return SegmentWhy(_call(catalog, arguments, question.texts, budget), found)
+                return SegmentWhy(texts.call(catalog, arguments, question.texts), found)
             explanation = explain(question, budget)
-            return Why(_call(catalog, question.arguments, question.texts, budget), explanation)
+            return Why(texts.call(catalog, question.arguments, question.texts), explanation)
 
     def compare(
         self,
@@ -182,8 +177,9 @@ class Database:
                 earlier = stack.enter_context(before._catalog.for_question())
             else:
                 earlier = before
+            texts = CallTexts.of(catalog, constants, budget, rules)
             take_as_tables(catalog, by, before, after)
-            query = read_query(catalog, sql, rules, constants, budget)
+            query = read_query(catalog, sql, rules, texts.in_force, budget)
             question = CompareQuestion(
                 query=query,
                 periods=periods_of(earlier, after, catalog, query, budget),
@@ -193,10 +189,10 @@ class Database:
                 share=share,
                 fractions=fractions,
                 engine=engine,
-                constants=constants,
+                constants=texts.in_force,
             )
             change = ask_compare(question, budget)
-            call = _call(catalog, question.arguments, [query.text], budget)
+            call = texts.call(catalog, question.arguments, [query.text])
             if isinstance(earlier, Catalog):
                 call = Snapshots(earlier, catalog).as_subject_of(call)
             return Compare(call, change)
@@ -218,13 +214,13 @@ class Database:
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
-            if rules is not None:
-                catalog = catalog_for([Text.of(rules, "rules")], catalog, constants, budget)
-            query = read_query(catalog, sql, rules, constants, budget)
+            texts = CallTexts.of(catalog, constants, budget, rules)
+            catalog = texts.catalog_of_query(catalog)
+            query = read_query(catalog, sql, rules, texts.in_force, budget)
             fixed = Exogenous.of(exogenous, catalog, budget)
-            question = WhyNotQuestion(catalog, query, answer, fixed, constants)
+            question = WhyNotQuestion(catalog, query, answer, fixed, texts.in_force)
             missing = find_missing(question, budget)
-            return WhyNot(_call(catalog, question.arguments, [query.text], budget), missing)
+            return WhyNot(texts.call(catalog, question.arguments, [query.text]), missing)
 
     def violations(
         self,
@@ -236,10 +232,11 @@ class Database:
         """The rows that break each constraint. Nothing is repaired, so this is quick."""
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
-            stated, catalog = _read_with_own_facts(constraints, catalog, constants, budget)
-            question = ViolationsQuestion(stated, constants)
+            texts = CallTexts.of(catalog, constants, budget, constraints=constraints)
+            stated, catalog = texts.constraints_with_facts(catalog)
+            question = ViolationsQuestion(stated, texts.in_force)
             findings = ask_violations(question, budget)
-            return Violations(_call(catalog, question.arguments, question.texts, budget), findings)
+            return Violations(texts.call(catalog, question.arguments, question.texts), findings)
 
     def repairs(
         self,
@@ -265,26 +262,25 @@ class Database:
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
-            stated, catalog = _read_with_own_facts(constraints, catalog, constants, budget)
+            texts = CallTexts.of(catalog, constants, budget, None, constraints, knowledge)
+            stated, catalog = texts.constraints_with_facts(catalog)
             question = RepairQuestion(
                 constraints=stated,
                 semantics=semantics,
                 limit=limit,
                 weights=weights,
                 exogenous=Exogenous.of(exogenous, catalog, budget),
-                knowledge=RepairKnowledge.read(
-                    knowledge, catalog, given_predicates(cells, update), constants, budget
-                ),
+                knowledge=texts.read_knowledge(catalog, given_predicates(cells, update)),
                 cells=cells,
                 update=update,
                 engine=engine,
-                constants=constants,
+                constants=texts.in_force,
             )
             if update:
                 updates = ask_updates(question, budget)
-                return Updates(_call(catalog, question.arguments, question.texts, budget), updates)
+                return Updates(texts.call(catalog, question.arguments, question.texts), updates)
             findings = ask_repairs(question, budget)
-            return Repairs(_call(catalog, question.arguments, question.texts, budget), findings)
+            return Repairs(texts.call(catalog, question.arguments, question.texts), findings)
 
     def blame(
         self,
@@ -302,16 +298,17 @@ class Database:
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
-            stated, catalog = _read_with_own_facts(constraints, catalog, constants, budget)
+            texts = CallTexts.of(catalog, constants, budget, constraints=constraints)
+            stated, catalog = texts.constraints_with_facts(catalog)
             question = BlameQuestion(
                 constraints=stated,
                 measure=measure,
                 scores=(scores,) if isinstance(scores, str) else tuple(scores),
                 fractions=fractions,
-                constants=constants,
+                constants=texts.in_force,
             )
             findings = ask_blame(question, budget)
-            return Blame(_call(catalog, question.arguments, question.texts, budget), findings)
+            return Blame(texts.call(catalog, question.arguments, question.texts), findings)
 
     def consistent_answers(
         self,
@@ -333,44 +330,25 @@ class Database:
         """
         budget = Budget.start(**options)
         with self._catalog.for_question() as catalog:
-            stated, catalog = _read_with_own_facts(constraints, catalog, constants, budget)
+            texts = CallTexts.of(catalog, constants, budget, rules, constraints, knowledge)
+            stated, catalog = texts.constraints_with_facts(catalog)
             repairs = RepairQuestion(
                 constraints=stated,
                 semantics=semantics,
                 weights=weights,
                 exogenous=Exogenous.of(exogenous, catalog, budget),
-                knowledge=RepairKnowledge.read(
-                    knowledge, catalog, given_predicates(), constants, budget
-                ),
-                constants=constants,
+                knowledge=texts.read_knowledge(catalog, given_predicates()),
+                constants=texts.in_force,
             )
-            query = read_query(catalog, sql, rules, constants, budget)
+            query = read_query(catalog, sql, rules, texts.in_force, budget)
             question = ConsistentQuestion(query, repairs, ranges)
             if ranges:
                 found = ask_ranges(question, budget)
-                return Ranges(_call(catalog, question.arguments, question.texts, budget), found)
+                return Ranges(texts.call(catalog, question.arguments, question.texts), found)
             findings = ask_consistently(question, budget)
-            call = _call(catalog, question.arguments, question.texts, budget)
+            call = texts.call(catalog, question.arguments, question.texts)
             return ConsistentAnswers(call, findings)
 
     @classmethod
     def _subject(cls, recipe: Any, _allow_pickle: bool) -> Catalog:
         return (FactCatalog if "facts" in recipe else Catalog).reopen(recipe)
-
-
-def _read_with_own_facts(
-    sources: ConstraintSources, catalog: Catalog, constants: Constants | None, budget: Budget
-) -> tuple[Constraints, Catalog]:
-    """Constraints that are a whole program bring their data with them."""
-    texts = texts_of(sources, "constraint")
-    catalog = catalog_for(texts, catalog, constants, budget)
-    return read_constraints(texts, catalog, constants, budget), catalog
-
-
-def _call(
-    catalog: Catalog, arguments: Mapping[str, Any], texts: Sequence[Text], budget: Budget
-) -> Call:
-    note_unused(arguments.get("constants"), texts)
-    inputs = [*catalog.inputs, *(InputFile.at(text.path) for text in texts if text.path)]
-    source = catalog.source and {"database": catalog.source}
-    return Call(catalog, source, arguments, inputs, budget)

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from asp_explain.asp.constants import CallConstants
 from asp_explain.models.loader import open_subject
 from asp_explain.models.sources import ModelSources
 from asp_explain.models.subject import Subject
@@ -63,7 +64,9 @@ class Explainer:
         )
         self._about = subject.named(class_names, entity_name)
         self._model = self._about.model
-        sources.knowledge(self._about.rules.texts if self._about.rules else ())
+        texts = self._about.rules.texts if self._about.rules else ()
+        sources.knowledge(texts)
+        self._constants = CallConstants.of(constants, texts)
         self._inputs = [InputFile.at(path) for path in sources.paths]
         self._shap_solver = ShapSolver(self._about)
 
@@ -185,7 +188,9 @@ class Explainer:
 
     def _call(self, arguments: Mapping[str, Any], budget: Budget) -> Call:
         arguments = {**arguments, "distribution": self._about.distribution.name}
-        return Call(self._about, self._sources.recipe, arguments, self._inputs, budget)
+        return Call(
+            self._about, self._sources.recipe, arguments, self._inputs, budget, self._constants
+        )
 
     @classmethod
     def _subject(cls, recipe: Mapping[str, Any], allow_pickle: bool) -> Subject:

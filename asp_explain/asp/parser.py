@@ -1,12 +1,11 @@
 """From a user's `.lp` text to `Rules`, with an error that names the place."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from asp_explain.asp.lexer import definitions
 from asp_explain.asp.syntax import Rules
-from asp_explain.errors import LimitError, notify, suggest
+from asp_explain.errors import LimitError
 from asp_explain.text import Text
 
 Constants = Mapping[str, str | int]
@@ -42,13 +41,3 @@ def _parsed(text: Text, constants: tuple[tuple[str, str], ...]) -> Rules:
     except RecursionError:
         message = "a term is too long, or a `#const` is defined by itself. Simplify it."
         raise LimitError(message, text.name) from None
-
-
-def note_unused(constants: Constants | None, texts: Sequence[Text]) -> None:
-    """A misspelt constant would leave the rules' own value in force."""
-    code = "\n".join(text.content for text in texts)
-    for name in constants or ():
-        if not re.search(rf"\b{re.escape(name)}\b", code):
-            declared = re.findall(r"#const\s+(\w+)", code)
-            hint = suggest(name, declared) if declared else "Leave it out."
-            notify(f"no rule uses the constant `{name}`, so it has no effect. {hint}")

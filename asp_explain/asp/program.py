@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Literal, Protocol, Self
 
-from asp_explain.asp.parser import parse_among
+from asp_explain.asp.constants import CallConstants
 from asp_explain.asp.solver import CORE_GUIDED, SUBSET_MINIMAL, Solver
 from asp_explain.asp.syntax import Statement
 from asp_explain.asp.terms import Atom, facts, term
@@ -64,6 +64,7 @@ class Program:
     #: Whether only the models count that are subset-minimal in the atoms under `#heuristic`.
     minimal: bool = field(default=False, kw_only=True)
     _added: tuple[Text, ...] = field(default=(), kw_only=True, compare=False)
+    _constants: CallConstants = field(default_factory=CallConstants, kw_only=True, compare=False)
 
     def __repr__(self) -> str:
         return f"<Program of {len(self.text.splitlines()):,} lines>"
@@ -75,9 +76,10 @@ class Program:
         """This program with the user's own rules added. They may read those added before."""
         added = (*self._added, Text.of(rules, "rules"))
         if self.vocabulary is None:
-            own = parse_among(added[-1], added).program()
+            own = self._constants.parse(added[-1], added).program()
             return replace(self, text=f"{self.text}\n{own}\n", _added=added)
-        statements = [one for text in added for one in parse_among(text, added).statements]
+        parsed = (self._constants.parse(text, added) for text in added)
+        statements = [one for rules in parsed for one in rules.statements]
         generated, _, _ = self.text.partition(_ADDED_RULES)
         joined = self.vocabulary.join(statements, Budget())
         return replace(self, text=f"{generated}{_ADDED_RULES}{joined}\n", _added=added)

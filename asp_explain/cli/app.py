@@ -14,7 +14,7 @@ import typer
 
 from asp_explain.cli.destinations import require_destinations
 from asp_explain.cli.output import Format, print_result, say
-from asp_explain.cli.programs import print_consequences, program_of, rules_of
+from asp_explain.cli.programs import print_consequences, program_of, rules_of, used_by
 from asp_explain.errors import Error, LimitError, VerificationError, notify
 from asp_explain.runtime.budget import Options, interrupted, one_clock
 from asp_explain.version import __version__
@@ -144,7 +144,7 @@ def command(function: Callable[..., "Result"]) -> Callable[..., "Result"]:
             given[name] = group(**{key: given.pop(key) for key in group.__dataclass_fields__})
         common = given["common"]
         require_destinations(common.outputs, given.values())
-        with one_clock(after=_SECONDS_TO_START):
+        with one_clock(after=_SECONDS_TO_START), used_by(common.add or (), common.const or ()):
             result = function(**given)
         _present(result, common)
 

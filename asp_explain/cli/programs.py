@@ -1,12 +1,15 @@
 """What every command can do with the program behind its result."""
 
 import json
-from collections.abc import Mapping, Sequence
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from asp_explain.cli.output import Format, say
 from asp_explain.errors import UnsupportedError
-from asp_explain.text import counted
+from asp_explain.text import Text, counted
 
 if TYPE_CHECKING:
     from asp_explain.asp.program import Program
@@ -23,6 +26,21 @@ def program_of(result: "Result", added: Sequence[str]) -> "Program":
     for rules in added:
         program = program.with_rules(rules)
     return program
+
+
+@contextmanager
+def used_by(added: Sequence[str], settings: Sequence[str]) -> Iterator[None]:
+    """A constant of `-c` that only the rules of `--add` use is not reported as unused."""
+    if not (added and settings):
+        yield
+        return
+    from asp_explain.asp.constants import UNUSED, mentioned
+
+    names = (setting.partition("=")[0] for setting in settings)
+    with warnings.catch_warnings():
+        for name in mentioned(names, [Text.of(rules, "rules") for rules in added]):
+            warnings.filterwarnings("ignore", re.escape(UNUSED.format(name)))
+        yield
 
 
 def rules_of(result: "Result") -> str:

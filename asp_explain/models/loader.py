@@ -92,7 +92,7 @@ def _load_rules(
 ) -> "Knowledge | None":
     if knowledge is None and not constants:
         return None
-    from asp_explain.asp.parser import note_unused
+    from asp_explain.asp.constants import note_unused
     from asp_explain.models.knowledge import Knowledge
 
     rules = Knowledge.load(knowledge, space, constants)

@@ -4,10 +4,11 @@ import os
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from asp_explain.asp.constants import CallConstants
 from asp_explain.check.audit import Audit
 from asp_explain.errors import Error
 from asp_explain.questions.document import plain, to_document
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from asp_explain.asp.program import Program
+
 TOP = 10  # How many rows a section shows unless asked for more.
 REPORT_TOP = 15
 
@@ -36,6 +39,11 @@ class Call:
     arguments: Mapping[str, Any]  # With queries and rules as their text.
     inputs: Sequence[InputFile]
     budget: Budget
+    constants: CallConstants = field(default_factory=CallConstants)
+
+    def with_constants(self, program: "Program") -> "Program":
+        """The program, such that rules that are added to it see the call's constants."""
+        return replace(program, _constants=self.constants)
 
 
 class Result(ABC):

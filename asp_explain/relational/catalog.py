@@ -189,6 +189,17 @@ class Catalog(Store):
                     f"that dialect, give {option('dialect', origin.dialect)}."
                 )
 
+    def note_words(self, constants: Mapping[str, str | int]) -> None:
+        """Say so if clingo would put a constant into the facts that this question has read."""
+        for table in map(self.table, self._columns_read):
+            for name, term in constants.items():
+                if table.words.get(name, str(term)) != str(term):
+                    notify(
+                        f"the constant `{name}` does not reach the facts of `{table.name}`, where "
+                        f"it stays `{table.words[name]}`. Put `#const {name}={term}.` in their "
+                        "file, or rename the constant."
+                    )
+
     def view(self, name: str, budget: Budget | None = None) -> str | None:
         """A view's query in DuckDB's dialect; None for a table.
 

@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -31,6 +31,12 @@ _ARGUMENTS = rf"(?:(?:{_TERM.pattern})\s*(?:,\s*(?!\))|(?=\))))++"
 _PLAIN_FACT = re.compile(rf"{_SPACE_AND_COMMENTS}(?:({_WORD})\s*\(\s*({_ARGUMENTS})\)\s*\.|\Z)")
 
 
+class _Word(str):
+    """A bare word, which clingo would replace by a constant of its name."""
+
+    __slots__ = ()
+
+
 class NotFacts(InputError):
     """The file holds rules."""
 
@@ -42,10 +48,12 @@ def fact_entries(store: Store, path: Path) -> list[OfferedTable]:
     tables: dict[str, list[Fact]] = defaultdict(list)
     for predicate, row in _plain_facts(text) or _parsed_facts(text):
         tables[predicate].append(row)
-    if names := ", ".join(f"`{name}`" for name in definitions(text)):
+    declared = definitions(text)
+    if names := ", ".join(f"`{name}`" for name in declared):
         notify(f"{path}: a `#const` of data holds only in its own file. Rules do not see {names}.")
+    opener = partial(_open, store, declared, str(path))
     return [
-        OfferedTable(predicate, str(path), partial(_open, store, rows, str(path)), [path])
+        OfferedTable(predicate, str(path), partial(opener, rows), [path])
         for predicate, rows in tables.items()
     ]
 
@@ -98,7 +106,7 @@ def _value(term: str) -> FactValue:
         return re.sub(r"\\(.)", lambda escape: escape[1].replace("n", "\n"), term[1:-1])
     if term[0] in "-0123456789":
         return Decimal(term) if "." in term else int(term)
-    return term
+    return _Word(term)
 
 
 def _parsed_facts(text: Text) -> Iterator[tuple[str, Fact]]:
@@ -121,8 +129,10 @@ def _parsed_facts(text: Text) -> Iterator[tuple[str, Fact]]:
 
 def _values(term: syntax.Term) -> Sequence[FactValue]:
     match term:
-        case syntax.Constant(value) | syntax.Function(str(value), ()):
+        case syntax.Constant(value):
             return [value]
+        case syntax.Function(name, ()):
+            return [_Word(name)]
         case syntax.Operation(";", alternatives):
             return [value for alternative in alternatives for value in _values(alternative)]
         case syntax.Operation("..", (syntax.Constant(int(low)), syntax.Constant(int(high)))):
@@ -137,7 +147,14 @@ def _require_few(rows: int, place: str) -> None:
         raise LimitError(f"a fact may stand for up to {RANGE_LIMIT:,} rows. Narrow it.", place)
 
 
-def _open(store: Store, facts: Sequence[Fact], place: str, name: str, _budget: Budget) -> Table:
+def _open(
+    store: Store,
+    declared: Mapping[str, str],
+    place: str,
+    facts: Sequence[Fact],
+    name: str,
+    _budget: Budget,
+) -> Table:
     rows = list(dict.fromkeys(facts))
     if len(rows) < len(facts):
         repeats = counted(len(facts) - len(rows), "fact")
@@ -154,7 +171,8 @@ def _open(store: Store, facts: Sequence[Fact], place: str, name: str, _budget: B
                 "Its numbers sort by the alphabet, 10 before 9."
             )
     texts = [tuple(map(str, row)) for row in rows]
-    return Table(name, types, partial(_read, store, types, texts))
+    bare = {str(one): str(one) for fact in facts for one in fact if isinstance(one, _Word)}
+    return Table(name, types, partial(_read, store, types, texts), words={**bare, **declared})
 
 
 def _read(

@@ -75,6 +75,8 @@ class Table:
     macros: Callable[[], Collection[str]] = field(default=tuple, repr=False)
     #: Reads the first `SAMPLE_ROWS`, where a LIMIT on `read` would still convert every row.
     read_sample: Reader | None = field(default=None, repr=False)
+    #: For facts, the term that each bare word, and each `#const` of their file, stands for.
+    words: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def use(self, columns: Iterable[str]) -> None:
         """Raise or say what a question that reads these columns must know about them."""

@@ -39,6 +39,12 @@ def test_added_rules_are_in_the_emitted_program(tmp_path):
     assert ':- deleted("s",2).' in (tmp_path / "out.lp").read_text()
 
 
+@pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
+def test_a_constant_reaches_added_rules(tmp_path):
+    run("--add", ':- deleted("s",n).', "-c", "n=2", "--emit-lp", str(tmp_path / "out.lp"))
+    assert ':- deleted("s",2).' in (tmp_path / "out.lp").read_text()
+
+
 def test_added_rules_that_would_have_no_effect_are_refused():
     assert run(*SPARED).exit_code == 2
 

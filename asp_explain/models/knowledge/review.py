@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from asp_explain.asp.parser import Constants, note_unused, parse_rules
+from asp_explain.asp.constants import note_unused
+from asp_explain.asp.parser import Constants, parse_rules
 from asp_explain.models.features import Feature
 from asp_explain.models.knowledge.classifier import rule_model
 from asp_explain.models.knowledge.flow import (

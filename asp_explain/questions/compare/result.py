@@ -64,7 +64,7 @@ class Compare(Result):
                 "has at most 12 segments."
             )
         names = [describe(name) for name in self._change.breakdowns[0].names]
-        return reversal_program(self._change.fewest.program, names)
+        return self._call.with_constants(reversal_program(self._change.fewest.program, names))
 
     def to_frame(self) -> "pd.DataFrame":
         """A line for each `by` and segment. The best `by` comes first, and its largest share."""

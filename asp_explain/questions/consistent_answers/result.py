@@ -50,7 +50,7 @@ class ConsistentAnswers(Result):
     @cached_property
     def program(self) -> Program:
         """The repair program with the query: `returned(A)` or `lost(A)` holds for each answer."""
-        return self._answered.program()
+        return self._call.with_constants(self._answered.program())
 
     def to_frame(self) -> "pd.DataFrame":
         """A line for each answer that is or may be possible. A verdict left open is missing."""

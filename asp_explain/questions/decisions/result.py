@@ -60,10 +60,10 @@ class DecisionResult(Result, Generic[Found]):
         budget = Budget.start(time_limit=self._call.budget.time_limit)
         entity = self._entities.codes[0]
         setting = self._outcomes[0].setting
-        if setting.searched:
-            return self._program(entity, setting.label, budget)
-        [label] = self._asked.decision.labels(entity[None], budget).tolist()
-        return self._program(entity, label, budget)
+        label = setting.label
+        if not setting.searched:
+            [label] = self._asked.decision.labels(entity[None], budget).tolist()
+        return self._call.with_constants(self._program(entity, label, budget))
 
     @abstractmethod
     def _program(self, entity: Floats, label: Any, budget: Budget) -> Program: ...

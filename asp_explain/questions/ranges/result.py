@@ -53,7 +53,7 @@ class Ranges(Result):
     @cached_property
     def program(self) -> Program:
         """The program of the repairs that the ranges are over."""
-        return exported_program(self._found.problem)
+        return self._call.with_constants(exported_program(self._found.problem))
 
     def to_frame(self) -> "pd.DataFrame":
         """A line for each group that some repair returns, or may return."""

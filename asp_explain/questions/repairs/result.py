@@ -72,7 +72,7 @@ class Repairs(Result):
         """The repair program of all the conflicts."""
         if self.deletions:
             self._problem.require_exact_ties(self._repairs.first, self._fresh_budget())
-        return exported_program(self._problem)
+        return self._call.with_constants(exported_program(self._problem))
 
     @cached_property
     def rules(self) -> str:

@@ -51,7 +51,7 @@ class Updates(Result):
     @cached_property
     def program(self) -> Program:
         """The program whose optimal models show the repairs as `updated(Table,Row,Column,New)`."""
-        return exported_program(self._found)
+        return self._call.with_constants(exported_program(self._found))
 
     def write(self, folder: str | os.PathLike[str], repair: int = 0) -> list[Path]:
         """Write the mended tables to the folder and their changes to `changes/` in it."""

@@ -168,7 +168,7 @@ class Why(Result):
     @cached_property
     def program(self) -> Program:
         """The C-repair program of the first answer."""
-        return self._explanation.program()
+        return self._call.with_constants(self._explanation.program())
 
     @cached_property
     def rules(self) -> str:

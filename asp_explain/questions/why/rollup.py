@@ -58,7 +58,7 @@ class RollUp(Result):
     @cached_property
     def program(self) -> Program:
         """The C-repair program of the first answer."""
-        return self._explanation.program()
+        return self._call.with_constants(self._explanation.program())
 
     def _columns(self) -> dict[str, Array]:
         keys, sums = self._explanation.answers.keys, self._sums

@@ -86,7 +86,9 @@ class WhyNot(Result):
         rows, answer = formula.rows[formula.leaves], self._missing.answer or ""
         facts, labels = name_facts(self._naming, rows), self._naming.labels(rows)
         text = appearance(formula, roots, Budget(), facts, answer, labels)
-        return Program(text, vocabulary=TableVocabulary(self._call.subject))
+        return self._call.with_constants(
+            Program(text, vocabulary=TableVocabulary(self._call.subject))
+        )
 
     def _lines(self) -> Iterator[dict[str, Any]]:
         for number, reason in enumerate(self._missing.reasons or ()):

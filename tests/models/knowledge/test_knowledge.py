@@ -75,6 +75,14 @@ def test_constants_can_be_set():
     assert admitted(rule, constants={"most": 30}) == [True, True, False]
 
 
+def test_added_rules_see_the_constants():
+    data = DATA[["Age"]]
+    known = ax.Explainer(lambda frame: frame.Age > 25, data, "#const most = 30.")
+    program = known.counterfactuals(data.iloc[0]).program
+    spelt = program.with_rules(":- val(age,A), A > 30.")
+    assert program.with_rules(":- val(age,A), A > most.").text == spelt.text
+
+
 @pytest.mark.filterwarnings("ignore:.*rounded")
 @pytest.mark.parametrize(
     ("own", "other", "rule", "changes"),

@@ -249,6 +249,51 @@ def test_a_constant_holds_in_all_the_texts_of_a_list():
     assert sorted(map(str, program.brave())) == ['deleted("t",0)', 'deleted("t",1)']
 
 
+def test_a_constant_holds_in_all_the_rules_of_a_call():
+    db, declared = three_rows(), '#const keep="b".'
+    spare, both = ":- deleted(t,R), cell(t,R,v,keep).", {("t", 0), ("t", 1)}
+    stated = f"t: k -> v\nt: check(v <> 'é')\n-- #const keep=1.\n{declared}"
+    known = db.repairs(stated, knowledge=spare)
+    assert known.deletions == [both]
+    known.verify()
+    assert db.repairs(":- t(_,keep,_).", knowledge=declared).deletions == [{("t", 2)}]
+    assert db.consistent_answers(stated, rules="answer(X) :- t(_,keep,X).").possible == {(3,)}
+    for given in ({"knowledge": declared}, {"constants": {"keep": '"b"'}}):
+        program = db.repairs("t: k -> v", **given).program
+        assert names_in(program.with_rules(spare).brave()) == both
+        own = program.with_rules(f'#const keep="a". {spare}').brave()
+        assert names_in(own) == (both if "constants" in given else {("t", 2)})
+    with pytest.warns(Notice, match="`#const keep` has several values"):
+        db.repairs([stated, "#const keep=a."], knowledge=spare)
+
+
+def test_a_cell_that_is_null_is_never_blanked_and_is_filled_on_demand():
+    db = ax.Database({"t": pd.DataFrame({"k": [1, 1, 1, 1], "v": ["a", "a", "b", None]})})
+    either = ":- not nulled(t,3,v), not nulled(t,0,v). :- nulled(t,_,k)."
+    blanked = db.repairs("t: k -> v", knowledge=either, cells=True, limit=None).deletions
+    assert {frozenset(row for _, row, _ in cells) for cells in blanked} == {
+        frozenset([0, 1]),
+        frozenset([0, 2]),
+    }
+    assert not db.repairs("t: k -> v", knowledge=":- not nulled(t,3,v).", cells=True).deletions
+    filled = db.repairs("t: k -> v", knowledge=":- not changed(t,3,v).", update=True)
+    assert (filled.status, filled.updates) == ("exact", [{("t", 2, "v"): "a", ("t", 3, "v"): "a"}])
+
+
+@pytest.mark.parametrize(
+    ("helpers", "body"),
+    [
+        ("#defined ok/1.", "t(_,b,X), not ok(X)"),
+        ("h(X) :- t(_,a,X). h(X,V) :- t(_,V,X).", "h(X,_), not h(X)"),
+        ("", "cell(t,_,(k;x),X), X > 2"),
+    ],
+)
+def test_plain_rules_that_clingo_accepts(helpers, body):
+    db = three_rows()
+    assert db.repairs(f"{helpers} :- {body}.").deletions == [{("t", 2)}]
+    assert db.why(rules=f"{helpers} answer(X) :- {body}.").answers == [(3,)]
+
+
 @pytest.mark.parametrize(
     ("weight", "cost", "update", "rows"),
     [(10, "2", False, {2}), (10, "2", True, {2}), (1.5, "2@R-2", False, {0, 1})],
@@ -276,3 +321,13 @@ def test_a_file_of_facts_says_where_clingo_would_read_it_otherwise(tmp_path):
     (tmp_path / "f.lp").write_text("#const n=9. p(n). p(10). p(inf).")
     with pytest.warns(Notice, match="do not see `n`"), pytest.warns(Notice, match="10 before 9"):
         ax.Database(tmp_path / "f.lp").violations("p: key(c1)")
+
+
+@pytest.mark.parametrize("facts", ['p(top,"low").', '#const n=2. p(top,"low").'])
+def test_a_constant_that_does_not_reach_the_facts_draws_a_note(tmp_path, facts):
+    (tmp_path / "f.lp").write_text(facts)
+    db = ax.Database(tmp_path / "f.lp")
+    with pytest.warns(Notice) as notes:
+        db.violations("#const top=a. #const low=b. #const n=2. :- p(a,_).")
+    [note] = (str(one.message) for one in notes if "does not reach" in str(one.message))
+    assert "`top` does not reach the facts of `p`" in note
