@@ -34,13 +34,8 @@ def test_consequences_as_a_table_and_as_csv():
     assert lines == ["reasoning,atom", 'brave,"deleted(""s"",2)"']
 
 
-def test_added_rules_are_in_the_emitted_program(tmp_path):
-    run(*SPARED, "--emit-lp", str(tmp_path / "out.lp"))
-    assert ':- deleted("s",2).' in (tmp_path / "out.lp").read_text()
-
-
 @pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
-def test_a_constant_reaches_added_rules(tmp_path):
+def test_added_rules_are_in_the_emitted_program_with_their_constants(tmp_path):
     run("--add", ':- deleted("s",n).', "-c", "n=2", "--emit-lp", str(tmp_path / "out.lp"))
     assert ':- deleted("s",2).' in (tmp_path / "out.lp").read_text()
 
