@@ -154,6 +154,7 @@ class Store:
 
     def __init__(self, readable: Iterable[Path] = ()) -> None:
         self._engine = _Connection(readable)
+        self.view_notes: dict[str, str] = {}  # By name, why a view is taken as a table.
 
     @property
     def lock(self) -> threading.RLock:

@@ -24,8 +24,9 @@ def checked_query(
             difference = f"its definition cannot be run here ({first_line})"
     if difference is None:
         return query
-    notify(
+    store.view_notes[view.name] = (
         f"the view `{view.name}` is taken as a table, with the rows that its own database "
         f"returns, since {difference}. To score the rows behind it, write its query out."
     )
+    notify(store.view_notes[view.name])
     return None

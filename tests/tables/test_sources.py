@@ -189,6 +189,7 @@ def test_a_view_that_duckdb_reads_otherwise_is_a_table(tmp_path, query):
     with pytest.warns(Notice, match="the view `v` is taken as a table"):
         why = ax.Database(path).why("SELECT y FROM v")
     assert (sorted(why.answers), set(why.to_frame()["table"])) == (expected, {"v"})
+    assert why.to_dict()["notes"][0].startswith("The view `v` is taken as a table")
 
 
 @pytest.mark.filterwarnings("ignore:.*DuckDB's SQL")

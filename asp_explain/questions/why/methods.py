@@ -188,5 +188,14 @@ def _explain(question: WhyQuestion, budget: Budget) -> Explanation:
         tally=replace(explanation.tally, methods=methods),
         hierarchical=problem.query.hierarchical,
         unranked=problem.query.limited,
-        notes=tuple(dict.fromkeys([*question.query.notes, *explanation.notes])),
+        notes=tuple(
+            dict.fromkeys([*_view_notes(question), *question.query.notes, *explanation.notes])
+        ),
     )
+
+
+def _view_notes(question: WhyQuestion) -> list[str]:
+    """On the views that are taken as tables. Only the first call that reads one gets a warning."""
+    notes, query = question.catalog.view_notes, question.query
+    names = query.tables if query.language == "sql" else ()
+    return [notes[name][0].upper() + notes[name][1:] for name in names if name in notes]
