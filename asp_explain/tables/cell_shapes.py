@@ -37,6 +37,7 @@ class CellShape(IntFlag):
 
 _SIGN = "[-+−]?"
 _SPACE = " \xa0\u202f'’"
+_ANY_WHOLE = r"(0|[1-9]\d*)"
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
 _ISO = r"\d{4}(-\d\d?-|/\d\d?/)\d\d?"
 _MAYBE_CLOCK = rf"( {_CLOCK}( [AP]M)?)?"
@@ -47,7 +48,7 @@ def _grouped(separators: str) -> str:
 
 
 def _ungrouped(mark: str) -> str:
-    return rf"((0|[1-9]\d*)[{mark}]\d*|[{mark}]\d+)([eE][-+]?\d+)?"
+    return rf"({_ANY_WHOLE}[{mark}]\d*|[{mark}]\d+)([eE][-+]?\d+)?"
 
 
 def _decimal(mark: str, other: str) -> str:
@@ -87,7 +88,7 @@ _PLAIN = re.compile("|".join(_PLAIN_PATTERNS.values()), re.ASCII)
 _AMOUNT = re.compile(r"(?=.*([$€£¥₹%)]|-$))[-−($€£¥₹\s]*\d[\d.,'’\s]*[-)$€£¥₹%]*")
 
 _SHORT_WHOLE = r"(0|[1-9]\d{0,14})"
-_LONG = 16  # A double may round a whole number of so many digits.
+_LONG = re.compile(_SIGN + r"\d{16}")  # A double may round a whole number of so many digits.
 _IS_MISSING = frozenset(MISSING)
 
 _CLASSIFIER = re.compile(
@@ -103,7 +104,7 @@ class Survey:
     stray: str | None  # Some text in a column that seems meant for numbers or dates.
     has_na: bool
     is_plain: bool  # Whether there are only plain numbers and missing values.
-    has_long: bool  # Whether some whole number is long.
+    has_long: bool  # Whether some number has many digits before its decimal mark.
 
     @classmethod
     def of(cls, cells: Iterable[str | None]) -> Self:
@@ -132,6 +133,8 @@ class Survey:
             patterns = patterns | {
                 CellShape.WHOLE: ("[-+]?" if self.is_plain else _SIGN) + _SHORT_WHOLE
             }
+            for shape in CellShape.POINT, CellShape.COMMA:
+                patterns[shape] = patterns[shape].replace(_ANY_WHOLE, _SHORT_WHOLE)
         return "|".join([*(patterns[shape] for shape in self.shape), *map(re.escape, MISSING)])
 
 
@@ -141,4 +144,4 @@ def _shape_name(cell: str) -> str:
 
 
 def _is_long(cell: str) -> bool:
-    return len(cell) >= _LONG and _shape_name(cell) in ("WHOLE", "HUGE")
+    return bool(_LONG.match(cell)) and _shape_name(cell) in ("WHOLE", "HUGE", "POINT", "COMMA")

@@ -135,8 +135,9 @@ class _ColumnCells:
         if CellShape.REAL in found.shape and (code := self._first(f"{cell} ~ '{_CODE}'", cell)):
             return f"is read as doubles, in which {code} is 0 or infinite. {_KEEP}"
         if kind == "DOUBLE" and found.has_long:
-            is_long = f"strlen({column}) >= 16 AND {cell} ~ '-?\\d{{16,}}'"  # The first is quick.
-            if long := self._first(is_long, cell):
+            whole = f"regexp_extract({cell}, '^[-+−]?(\\d{{16,}})([.,]\\d*)?$', 1)"
+            is_rounded = f"printf('%.0f', try_cast({whole} AS DOUBLE)) <> {whole}"
+            if long := self._first(f"strlen({column}) >= 16 AND {is_rounded}", cell):
                 return f"is read as doubles, which round {long}. {_KEEP}"
         return None
 

@@ -176,6 +176,8 @@ def test_a_broken_file_is_refused(tmp_path, content, message):
         ("1,2\n3,4\n", "--header-row 0"),
         ('a,b\n"1,2",x\n', "read as numbers"),
         ("a\n9007199254740993\n1.5\n", "doubles, which round 9007199254740993"),
+        ("a\n" + "1.0\n" * 600 + "9007199254740993.0\n", r"which round 9007199254740993\.0"),
+        ("a;b\n12345678901234567,0;x\n", "which round 12345678901234567,0"),
         ("a\n1e5\n0E1234\n", "in which 0E1234 is 0 or infinite"),
         ("Sales report\n\namount\n1\n2\n", "skipped 1 line above the header on line 3"),
         ("a,b\n+4930123456,x\n+3511234567,y\n", r"read as numbers, such as \+4930123456.*--text"),
@@ -184,6 +186,10 @@ def test_a_broken_file_is_refused(tmp_path, content, message):
 def test_nothing_is_dropped_or_retyped_silently(tmp_path, content, message):
     with pytest.warns(Notice, match=message):
         rows(saved(tmp_path, content), "t")
+
+
+def test_a_line_end_inside_a_cell_is_read_the_same_however_it_was_saved(tmp_path):
+    assert rows(saved(tmp_path, 'a,b\r\n"x\r\ny",1\r\n'), "t") == [("x\ny", 1)]
 
 
 def test_a_clean_file_is_read_without_a_word(tmp_path):
