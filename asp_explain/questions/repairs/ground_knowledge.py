@@ -75,7 +75,7 @@ def _players_of(
     players: Players,
     budget: Budget,
 ) -> Rows:
-    """In a cell repair, those cells are players that a constraint reads or the knowledge names.
+    """In a cell repair, those cells are players that a constraint reads or knowledge may demand.
 
     A cell that is NULL already is none, since no repair can blank it.
     """

@@ -83,13 +83,15 @@ class RepairKnowledge:
         return found
 
     def demanded_columns(self, table: Table) -> set[str]:
-        """Those in which the rules may ask for a cell to be blanked, and which they name."""
-        atoms = (one.atom for one in self.occurrences if one.may_demand)
+        """Those in which the rules may ask for a cell to be blanked. Any will do for `deleted`."""
         found: set[str] = set()
-        for named, _, column in (atom.arguments for atom in atoms if atom.signature == NULLED):
-            if not isinstance(named, Constant) or named.value == table.name:
-                terms = [column] if isinstance(column, Constant) else walk(*self.rules.clauses)
-                found.update(str(one.value) for one in terms if isinstance(one, Constant))
+        for atom in (one.atom for one in self.occurrences if one.may_demand):
+            named, column = atom.arguments[0], atom.arguments[-1]
+            if isinstance(named, Constant) and named.value != table.name:
+                continue
+            if atom.signature != NULLED or not isinstance(column, Constant):
+                return set(table.columns)
+            found.add(str(column.value))
         return found.intersection(table.columns)
 
     def demanded(self, deletable: TableRows, budget: Budget) -> dict[str, Ints]:

@@ -310,6 +310,8 @@ def test_added_costs_are_in_the_units_of_the_weights(weight, cost, update, rows)
         ("drop(u,0). :- drop(T,R), not deleted(T,R).", False, {("t", 2), ("u", 0)}),
         (":- nulled(t,R,v), not nulled(t,R,x).", True, {("t", 2, "v"), ("t", 2, "x")}),
         (":- not nulled(u,0,d).", True, {("t", 2, "v"), ("u", 0, "d")}),
+        (":- not deleted(u,0). :- nulled(u,_,(a;b;c)).", True, {("t", 2, "v"), ("u", 0, "d")}),
+        (":- #count{C : nulled(t,2,C)} < 2.", True, {("t", 2, "v"), ("t", 2, "x")}),
     ],
 )
 def test_knowledge_can_demand_what_no_constraint_reads(rules, cells, gone):
