@@ -52,7 +52,7 @@ def plan_reasons(
     There are none if some row with the wanted values comes through.
     """
     block = block_of(plan, renderer)
-    demands, optional = [], []
+    demands, optional = list[RowTest](), list[RowTest]()
     for demand in block.demands(wanted):
         is_optional = any(one.optional_on is not None for one in demand.reads)
         (optional if is_optional else demands).append(demand)
@@ -83,7 +83,8 @@ def _reasons_inside(
     no_value = no_such_value(first, demands)
     if first.needs or (first.stored and not has_one_table):
         no_value = [replace(stop, table="subquery") for stop in no_value]
-    if first.needs:
+    constants = [one.sql for one in demands if not one.reads]  # As the NULL of a ROLLUP's total.
+    if first.needs or not all(follower.rows(f"SELECT 1 WHERE {sql}") for sql in constants):
         return [no_value]
     own = {column: one for column, one in wanted.items() if block.passes_on(first, column)}
     if isinstance(part, plans.SetOperation):
