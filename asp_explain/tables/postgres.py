@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, notify
 from asp_explain.passwords import scrubbed, without_password
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import in_postgres
@@ -60,6 +60,12 @@ _BLURRED = """
     HAVING min(exact) <> max(exact)
         OR min(exact) <> kept AND length(trim(replace(kept::text, '.', ''), '-0')) <= 9
     LIMIT 1
+"""
+# A whole number in a downloaded `numeric` that a double rounds, as it does a long identifier.
+_ROUNDED = r"""
+    WITH listed(digits) AS (SELECT regexp_extract({0}, '^(-?\d{{16,}})(\.0*)?$', 1) FROM {1})
+    SELECT digits FROM listed
+    WHERE digits <> '' AND format('{{:.0f}}', try_cast(digits AS DOUBLE)) <> digits LIMIT 1
 """
 _TYPES = {
     "smallint": "SMALLINT",
@@ -162,6 +168,7 @@ class _PostgresReader:
     server: PostgresServer
     relation: str
     declared: Mapping[str, str]
+    remarks: dict[str, str]  # The table's. They are learned as its columns are read.
 
     def __call__(self, columns: Sequence[str], scratch: str, budget: Budget) -> str:
         store = self.server.store
@@ -183,12 +190,26 @@ class _PostgresReader:
         casts = (
             f"c{i}::{kind} AS {quote(name)}" for i, (name, kind) in enumerate(types.items(), 1)
         )
-        return (
-            f"SELECT {', '.join(casts) or 1} FROM read_csv({file_literal(path)}, "
+        texts = (
+            f"read_csv({file_literal(path)}, "
             f"columns = {cells}, auto_detect = false, header = false, quote = '\"', escape = '\"', "
             "new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false"
             f"{line_limit(longest)})"
         )
+        for i, (name, kind) in enumerate(types.items(), 1):
+            if kind == "DOUBLE" and self.declared[name].startswith("numeric"):
+                self._note_rounding(name, _ROUNDED.format(f"c{i}", texts), budget)
+        return f"SELECT {', '.join(casts) or 1} FROM {texts}"
+
+    def _note_rounding(self, column: str, example: str, budget: Budget) -> None:
+        if column not in self.remarks:
+            for (digits,) in self.server.store.run(example, budget).fetchall():
+                self.remarks[column] = (
+                    f"`{column}` of {self.relation} is read as doubles, which round numbers such "
+                    f"as {digits}, so unequal ones may count as equal. Declare a precision of up "
+                    "to 38 digits, as in numeric(38,0)."
+                )
+                notify(self.remarks[column])
 
 
 def postgres_entries(store: Store, address: str) -> list[OfferedTable]:
@@ -215,6 +236,7 @@ def _open(
     budget: Budget,
 ) -> Table:
     declared = {column.name: column.declared for column in columns}
+    remarks: dict[str, str] = {}
     view = None
     if columns[0].in_view:
         [(definition,)] = server.values("SELECT pg_get_viewdef(%s::regclass)", budget, relation)
@@ -222,8 +244,9 @@ def _open(
     return Table(
         name,
         {column: _kind(kind) for column, kind in declared.items()},
-        _PostgresReader(server, relation, declared),
+        _PostgresReader(server, relation, declared, remarks),
         view,
+        remarks=remarks,
         key=[column.name for column in columns if column.in_key],
         ranked=[column.name for column in columns if _loses_its_order(column.declared)],
         origin=server,

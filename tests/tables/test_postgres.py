@@ -2,6 +2,7 @@ import json
 import os
 import pickle
 import traceback
+import warnings
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from urllib.parse import urlsplit
@@ -238,3 +239,22 @@ def test_a_query_is_compared_with_the_servers_rows(url):
     assert "`4` there, and `4.5`" in server.differs(theirs, "SELECT 9 / 2, true, 0.1", Budget())
     with pytest.raises(ax.InputError, match="multiple commands"):
         server.fetch("SELECT 1; SELECT 2", Budget())
+
+
+@pytest.mark.parametrize(
+    ("values", "rounded"),
+    [
+        ("(8901260123456789012), (1)", "8901260123456789012"),
+        ("(0.5), (-9007199254740993.00)", "-9007199254740993"),
+        ("(1 / 3.0), (1e20), (2), (2.00000000000000000000), ('NaN'), (NULL)", None),
+    ],
+)
+def test_every_question_notes_a_whole_numeric_that_doubles_round(url, values, rounded):
+    run(url, "DROP TABLE IF EXISTS sim; CREATE TABLE sim (id numeric)")
+    run(url, f"INSERT INTO sim VALUES {values}")
+    db = ax.Database(url)
+    for _ in range(2):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            db.violations("sim: key(id)")
+        notes = [str(one.message) for one in caught if one.category is Notice]
+        assert any(f"such as {rounded}," in note for note in notes) if rounded else not notes
