@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from asp_explain.arrays import Bools, Rows
-from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.questions.compare.game import ID, POSITION, SIDE, ChangeGame, rows_under
 from asp_explain.questions.compare.guards import (
     depends_on_order,
@@ -67,6 +67,7 @@ class ComparisonProblem:
         }
         if not counts:
             raise InputError("the query reads no table, so nothing can change.", "sql")
+        _note_late_reading(question, [name for name, (changes, _) in counts.items() if not changes])
         changed = [name for name, (changes, _) in counts.items() if changes] or list(counts)
         if question.by and question.by.table in changed:
             split = question.by.table
@@ -217,6 +218,18 @@ class ComparisonProblem:
         except (InputError, UnsupportedError):
             return True
         return bool(traced.reached[game.segments.index((True,))])
+
+
+def _note_late_reading(question: CompareQuestion, unchanged: Sequence[str]) -> None:
+    """A source that was opened before and after an update may be read only after it, both times."""
+    before, after = (period.catalog.source for period in question.periods)
+    is_one_source = before and after and before["tables"] == after["tables"]
+    if question.of_snapshots and is_one_source and unchanged:
+        notify(
+            "before: both snapshots have the same source, and no row differs in "
+            f"{', '.join(f'`{name}`' for name in unchanged)}. A table is read when a question "
+            "first needs it, not when it is opened. Give a copy of the earlier data."
+        )
 
 
 def _sole_answer(names: Sequence[str], keys: Sequence[Key], answer: Selection) -> int:

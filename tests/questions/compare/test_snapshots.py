@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
+from asp_explain.errors import Notice
 from tests.questions.compare import oracle
 from tests.questions.compare.test_examples import shares
 from tests.questions.compare.test_shortcuts import database
@@ -219,3 +220,11 @@ def test_a_translation_must_fit_the_earlier_snapshot_too(tmp_path):
     assert new.compare(sql, before=ax.Database(snapshot(6.5)), by="g").change == 0.5
     with pytest.raises(ax.UnsupportedError, match="cannot be translated faithfully"):
         new.compare(sql, before=ax.Database(snapshot(7)), by="g")
+
+
+def test_a_file_that_was_opened_but_not_read_before_its_update_gets_a_note(tmp_path):
+    (file := tmp_path / "t.csv").write_text("k,x\na,1\nb,2\n")
+    earlier = ax.Database(file)
+    file.write_text("k,x\na,1\nb,7\n")
+    with pytest.warns(Notice, match="the same source, and no row differs in `t`"):
+        ax.Database(file).compare("SELECT sum(x) FROM t", before=earlier, by="k")
