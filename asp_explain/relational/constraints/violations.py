@@ -193,7 +193,9 @@ class _Finder:
             for column, other in (sides, sides[::-1]):
                 if operator in ("=", "!=") and column.column and other.constant is not None:
                     source = sources[column.column[0]]
-                    rows = f"{self.stored[source.predicate].sql} AS {source.alias}"
+                    # The user's own rows, since an update may have removed the value.
+                    given = self.constraints.load(self.budget)[source.predicate]
+                    rows = f"{given.sql} AS {source.alias}"
                     equal = compare("=", column, other, stated.place)
                     if not len(self._fetch(f"SELECT 1 FROM {rows} WHERE {equal} LIMIT 1")[0]):
                         notify(f"{stated.place}: no value of {column.name} is {other.name}.")

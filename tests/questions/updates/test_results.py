@@ -172,3 +172,10 @@ def test_a_majority_that_the_knowledge_overrules_is_no_tie():
     database = table(k=[1, 1, 1], v=[7, 7, 8])
     result = database.repairs("k -> v", update=True, knowledge=":- changed(t,2,v).")
     assert result.to_frame()[["new", "tie"]].to_numpy().tolist() == [[8, False]] * 2
+
+
+@pytest.mark.filterwarnings("error:.*no value of")
+def test_a_value_that_the_update_removes_is_not_taken_for_a_misspelt_one():
+    db = ax.Database({"t": pd.DataFrame({"k": [1, 1, 1], "v": ["a", "b", "b"]})})
+    mended = db.repairs(["t: k -> v", ':- t(_,"b").'], update=True, limit=None)
+    assert mended.updates == [{("t", 1, "v"): "a", ("t", 2, "v"): "a"}]
