@@ -7,7 +7,7 @@ adds the same to a measure both ways, or the query is run on every choice of seg
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
@@ -24,9 +24,11 @@ from asp_explain.questions.compare.question import AFTER, BEFORE, SIDES, Compare
 from asp_explain.questions.compare.stacking import Scratch, added_in_vain, stacked_rows
 from asp_explain.questions.compare.widening import Widened, goes_unnoticed, widened
 from asp_explain.relational.catalog import ROW, Catalog, quote
+from asp_explain.relational.exogenous import row_value
 from asp_explain.relational.provenance.precision import WHOLE_FLOATS
 from asp_explain.relational.queries import Query, RuleQuery, bound_of, reread_query
 from asp_explain.relational.replay import can_try_all
+from asp_explain.relational.segments import Segmentation
 from asp_explain.relational.sql.outline import outline
 from asp_explain.relational.sql.plan_types import PlanTypes
 from asp_explain.runtime.budget import Budget
@@ -34,6 +36,8 @@ from asp_explain.tables.table import find
 
 TRIED_SEGMENTS = 12  # Up to so many, every choice of them is tried.
 _NUMBERS = int, float, Decimal
+
+_Rows = list[list[Any]]
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,9 @@ def find_differences(
     if not question.of_snapshots:
         return []
     found = list(_retyped(question, stacked, scratch, budget))
+    if question.by and question.by.table in stacked:
+        for retyped in found:
+            _require_same_segments(question, question.by, retyped, scratch, budget)
     if redefined := _redefined(question, budget):
         found.append(replace(redefined, is_harmless=_is_read_alike(question, budget)))
     elif translated := _translated(question):
@@ -72,6 +79,29 @@ def find_differences(
                 culprit = min(found, key=lambda one: (one.side != side, one.is_harmless))
                 raise culprit.refusal("changes what the query returns", query)
     return found
+
+
+def _require_same_segments(
+    question: CompareQuestion,
+    by: Segmentation,
+    retyped: Difference,
+    scratch: Scratch,
+    budget: Budget,
+) -> None:
+    """An expression such as `g // 2` may put a row in another segment once `g` is a double."""
+    if all(one in question.catalog.table(by.table).columns for one in by.headings):
+        return
+
+    def segments(catalog: Catalog, values: Sequence[str], position: str, rows: str) -> _Rows:
+        select = f"SELECT {', '.join(values)}, sum(hash(({position})::BIGINT))::VARCHAR FROM {rows}"
+        return _sorted_untyped(catalog.run(f"{select} GROUP BY ALL", budget).fetchall())
+
+    rows = f"{stacked_rows(question, by.table, scratch, budget)} WHERE {SIDE} = {retyped.side}"
+    ours = segments(question.catalog, by.values, f"{ROW} // 2", rows)
+    with _snapshot(question, retyped.side) as own, suppress(InputError):  # It fits one side only.
+        values = [row_value(own, by.table, heading, "by", budget) for heading in by.headings]
+        if not _are_same(ours, segments(own, values, ROW, own.load(by.table, budget, ()).sql)):
+            raise retyped.refusal(f"changes the segments of `{by}`", question.query)
 
 
 def require_same_values(
@@ -248,7 +278,7 @@ def _read_on(catalog: Catalog, question: CompareQuestion, budget: Budget) -> Que
 
 def _returned(
     catalog: Catalog, query: Query, conditions: Mapping[str, str], budget: Budget
-) -> list[list[Any]] | None:
+) -> _Rows | None:
     """The sorted rows, in a form that does not show their types. None after an error."""
     with catalog.scratch() as scratch:
         try:
@@ -256,6 +286,10 @@ def _returned(
             rows = catalog.run(returned, budget).fetchall()
         except InputError:
             return None
+    return _sorted_untyped(rows)
+
+
+def _sorted_untyped(rows: Sequence[Sequence[Any]]) -> _Rows:
     return sorted(map(list, {tuple(map(_untyped, row)) for row in rows}))
 
 
@@ -265,7 +299,7 @@ def _untyped(value: Any) -> tuple[str, float]:
     return repr(str(value).removesuffix(" 00:00:00")), 0
 
 
-def _are_same(ours: list[list[Any]] | None, theirs: list[list[Any]] | None) -> bool:
+def _are_same(ours: _Rows | None, theirs: _Rows | None) -> bool:
     if ours is None or theirs is None or list(map(len, ours)) != list(map(len, theirs)):
         return ours == theirs
     return all(

@@ -228,3 +228,12 @@ def test_a_file_that_was_opened_but_not_read_before_its_update_gets_a_note(tmp_p
     file.write_text("k,x\na,1\nb,7\n")
     with pytest.warns(Notice, match="the same source, and no row differs in `t`"):
         ax.Database(file).compare("SELECT sum(x) FROM t", before=earlier, by="k")
+
+
+def test_a_wider_type_must_not_move_a_row_to_another_segment():
+    old = pd.DataFrame({"g": [1, 2, 4], "x": [1, 2, 3]})
+    before, after = database(t=old), database(t=old.assign(g=old.g * 1.0, x=[2, 4, 8]))
+    with pytest.raises(ax.UnsupportedError, match="changes the segments of `t: g // 2`"):
+        after.compare("SELECT sum(x) FROM t", before=before, by="t: g // 2")
+    result = after.compare("SELECT sum(x) FROM t", before=before, by="t: g > 1")
+    assert shares(result) == {(False,): 1, (True,): 7}
