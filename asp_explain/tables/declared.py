@@ -27,6 +27,16 @@ class Declaration:
     relation: str = ""
     parent_relation: str = ""
 
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        """What it asks of rows, whichever rows it binds."""
+        return self.kind, self.columns, self.parent, self.targets, self.condition
+
+    @property
+    def binds_heirs(self) -> bool:
+        """Whether it also binds the rows of partitions, or of tables that inherit."""
+        return not self.relation.startswith("ONLY ")
+
     def violators(self, columns: Sequence[str]) -> str:
         """A SELECT in the `dialect` of some columns of the rows that violate this."""
         shown = ["own." + quote(column) for column in columns]

@@ -67,6 +67,15 @@ _ROUNDED = r"""
     SELECT digits FROM listed
     WHERE digits <> '' AND format('{{:.0f}}', try_cast(digits AS DOUBLE)) <> digits LIMIT 1
 """
+# Whether a `numeric` holds whole numbers that a DECIMAL can, and some that a double may round.
+_LONG_WHOLES = "max(scale({0})) = 0 AND max(abs({0})) BETWEEN 9007199254740992 AND 1e38 - 1"
+_ANCESTORS = """
+    WITH RECURSIVE above(id) AS (
+        SELECT inhparent FROM pg_inherits WHERE inhrelid = %s::regclass
+        UNION SELECT inhparent FROM pg_inherits JOIN above ON inhrelid = id)
+    SELECT nspname, relname FROM above JOIN pg_class c ON c.oid = id
+    JOIN pg_namespace n ON n.oid = relnamespace
+"""
 _TYPES = {
     "smallint": "SMALLINT",
     "integer": "INTEGER",
@@ -235,7 +244,9 @@ def _open(
     name: str,
     budget: Budget,
 ) -> Table:
+    columns = _with_long_wholes(server, relation, columns, budget)
     declared = {column.name: column.declared for column in columns}
+    ancestors = server.values(_ANCESTORS, budget, relation)
     remarks: dict[str, str] = {}
     view = None
     if columns[0].in_view:
@@ -253,7 +264,21 @@ def _open(
         kinds=_own_kinds(columns),
         is_blurred=partial(_is_blurred, server, relation),
         declared=partial(in_postgres, server.values, relation, names),
+        ancestors=[names[key] for key in ancestors if key in names],
     )
+
+
+def _with_long_wholes(
+    server: PostgresServer, relation: str, columns: Sequence[_Column], budget: Budget
+) -> Sequence[_Column]:
+    """A `numeric` of long identifiers is given a precision, so that it keeps every digit."""
+    unsized = [one for one in columns if one.declared == "numeric" and not one.in_view]
+    if not unsized:
+        return columns
+    tests = ", ".join(_LONG_WHOLES.format(quote(one.name)) for one in unsized)
+    [verdicts] = server.fetch(f"SELECT {tests} FROM {relation}", budget)
+    long = {one for one, verdict in zip(unsized, verdicts, strict=True) if verdict == "True"}
+    return [one._replace(declared="numeric(38,0)") if one in long else one for one in columns]
 
 
 def _is_blurred(server: PostgresServer, relation: str, column: str, budget: Budget) -> bool:

@@ -71,6 +71,8 @@ class Table:
     is_blurred: Callable[[str, Budget], bool] | None = field(default=None, repr=False)
     #: Reads the constraints that its database declares.
     declared: Declarations | None = field(default=None, repr=False)
+    #: The tables that also hold its rows, as a partitioned table holds those of a partition.
+    ancestors: Collection[str] = ()
     #: Lists the macros of its DuckDB file, in lower case.
     macros: Callable[[], Collection[str]] = field(default=tuple, repr=False)
     #: Reads the first `SAMPLE_ROWS`, where a LIMIT on `read` would still convert every row.
@@ -90,6 +92,16 @@ class Table:
                     f"`{self.name}.{column}` has an order of its own, but is read as text, "
                     "which sorts by the alphabet."
                 )
+
+    def use_beside(self, others: Iterable["Table"]) -> None:
+        """Say so if a question reads the same rows under two names."""
+        for other in others:
+            for part, whole in (self, other), (other, self):
+                if whole.name in part.ancestors:
+                    notify(
+                        f"the rows of `{part.name}` are also in `{whole.name}`, and count here as "
+                        f"two sets of rows that come and go apart. Read only `{whole.name}`."
+                    )
 
     def column(self, name: str, place: str | None = None) -> str:
         """The column's own name, for one that may differ in case, spaces or underscores."""

@@ -244,7 +244,7 @@ def test_a_query_is_compared_with_the_servers_rows(url):
 @pytest.mark.parametrize(
     ("values", "rounded"),
     [
-        ("(8901260123456789012), (1)", "8901260123456789012"),
+        ("(8901260123456789012), (1.5)", "8901260123456789012"),
         ("(0.5), (-9007199254740993.00)", "-9007199254740993"),
         ("(1 / 3.0), (1e20), (2), (2.00000000000000000000), ('NaN'), (NULL)", None),
     ],
@@ -258,3 +258,28 @@ def test_every_question_notes_a_whole_numeric_that_doubles_round(url, values, ro
             db.violations("sim: key(id)")
         notes = [str(one.message) for one in caught if one.category is Notice]
         assert any(f"such as {rounded}," in note for note in notes) if rounded else not notes
+
+
+@pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
+def test_long_identifiers_in_a_numeric_keep_their_digits(url):
+    run(url, "DROP TABLE IF EXISTS sim; CREATE TABLE sim (id numeric)")
+    run(
+        url, "INSERT INTO sim VALUES (8901260123456789012), (8901260123456789013), (1), (1), (NULL)"
+    )
+    assert ax.Database(url).repairs("sim: key(id)", limit=None).deletions in (
+        [{("sim", 2)}, {("sim", 3)}],
+        [{("sim", 3)}, {("sim", 2)}],
+    )
+
+
+def test_a_partition_shares_its_rows_and_constraints_with_its_parent(url):
+    run(url, "CREATE TABLE whole (x int NOT NULL, z int) PARTITION BY RANGE (x)")
+    run(
+        url, "CREATE TABLE part PARTITION OF whole DEFAULT; INSERT INTO whole VALUES (2, 1), (2, 4)"
+    )
+    run(url, "ALTER TABLE whole ADD CHECK (z > 1) NOT VALID")
+    db = ax.Database(url)
+    assert db.repairs("declared").deletions == [{("whole", 0)}]
+    assert db.repairs("part: declared").deletions == [{("part", 0)}]
+    with pytest.warns(Notice, match="the rows of `part` are also in `whole`"):
+        db.consistent_answers("whole: x -> z", "SELECT z FROM part")

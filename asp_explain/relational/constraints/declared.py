@@ -11,6 +11,7 @@ from asp_explain.relational.constraints.kinds import Check, Dependency, Inclusio
 from asp_explain.relational.constraints.notations import TABLE_PREFIX, NotationLine, type_checked
 from asp_explain.relational.constraints.replay import disagreeing, orphans
 from asp_explain.relational.foreign import from_dialect
+from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import Declaration
 from asp_explain.text import Text
 
@@ -27,7 +28,7 @@ def read_declared(line: NotationLine) -> list[Dependency | Inclusion | Check] | 
         tables = [
             line.catalog.table(name, line.place(), line.budget) for name in line.catalog.names
         ]
-    constraints = [one for table in tables for one in _constraints(line, table)]
+    constraints = [one for table in tables for one in _constraints(line, table, tables)]
     if not constraints:
         raise InputError(
             "no constraint is declared here, or none that can be read. Only tables of DuckDB, "
@@ -37,11 +38,19 @@ def read_declared(line: NotationLine) -> list[Dependency | Inclusion | Check] | 
     return constraints
 
 
-def _constraints(line: NotationLine, table: Table) -> Iterator[Dependency | Inclusion | Check]:
+def _not_inherited(table: Table, among: Sequence[Table], budget: Budget) -> list[Declaration]:
+    """A partition repeats the constraints of its parent, which bind its rows already."""
+    above = (one.declared for one in among if one.name in table.ancestors and one.declared)
+    inherited = [one.meaning for read in above for one in read(budget) if one.binds_heirs]
+    own = table.declared(budget) if table.declared else ()
+    return [one for one in own if one.meaning not in inherited]
+
+
+def _constraints(
+    line: NotationLine, table: Table, among: Sequence[Table]
+) -> Iterator[Dependency | Inclusion | Check]:
     """Each is named as it would be written here."""
-    if not table.declared:
-        return
-    for declared in table.declared(line.budget):
+    for declared in _not_inherited(table, among, line.budget):
         try:
             constraint = _constraint(line, table, declared)
             _require_same_violators(constraint, declared, line)

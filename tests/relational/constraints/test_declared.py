@@ -149,7 +149,7 @@ def test_what_holds_in_sqlite_is_not_found_violated(tmp_path, script):
     "script",
     [
         "CREATE TABLE p (k numeric UNIQUE);"
-        "INSERT INTO p VALUES (12345678901234567890), (12345678901234567891)",
+        "INSERT INTO p VALUES (1234567890123456789.0), (1234567890123456789.1)",
         "CREATE TABLE p (k float8 NOT NULL); INSERT INTO p VALUES ('NaN')",
         "CREATE TABLE p (k int UNIQUE); CREATE TABLE heir () INHERITS (p);"
         "INSERT INTO p VALUES (1); INSERT INTO heir VALUES (1)",
