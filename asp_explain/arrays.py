@@ -1,4 +1,4 @@
-"""Names for arrays, by what they hold."""
+"""Names for arrays, by what they hold, and the limit of what floats hold."""
 
 from typing import Any
 
@@ -13,3 +13,5 @@ Numbers = NDArray[Any]  # Floats, or exact numbers in an object array.
 Rows = NDArray[np.integer[Any]]  # The players of a lineage or a repair, by number.
 Nodes = NDArray[np.integer[Any]]  # The nodes of a formula, a circuit or a tree, by number.
 Entities = NDArray[np.floating[Any]]  # A model's inputs: a row of feature codes for each entity.
+
+WHOLE_FLOATS = 2**53  # From here on, floats skip whole numbers.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asp_explain.arrays import Floats, Ints, Rows
+from asp_explain.arrays import WHOLE_FLOATS, Floats, Ints, Rows
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.formulas.formula import (
     DIVIDE,
@@ -28,7 +28,6 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 
 ALWAYS = -1  # In place of a player, for what the exogenous rows add.
-_WHOLE_FLOATS = 2**53  # From here on, floats skip whole numbers.
 _KEPT_BY_CANCELLING = 1e-6  # A sum that is a smaller part of its terms has under ten good digits.
 
 
@@ -87,7 +86,7 @@ def player_sums(
         raise Declined("a value is not finite, or is NULL in only one of two sums")
     players = _sole_players(space.builder, gates, len(answers))
     sums, sizes = np.array([top, bottom], float), np.array([top_size, bottom_size], float)
-    if ((sizes >= _WHOLE_FLOATS) & (np.abs(sums) < _KEPT_BY_CANCELLING * sizes)).any():
+    if ((sizes >= WHOLE_FLOATS) & (np.abs(sums) < _KEPT_BY_CANCELLING * sizes)).any():
         raise Declined("large numbers cancel, and floats have too few digits for the rest")
     return Sums(answers, players, *without_noise(sums, sizes))
 

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from asp_explain.translation.magnitudes import WHOLE_FLOATS, has_none, outgrows_floats
+from asp_explain.arrays import WHOLE_FLOATS
+from asp_explain.translation.magnitudes import has_none, outgrows_floats
 from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.values import (
     EXACT,

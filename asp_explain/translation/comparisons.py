@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+from asp_explain.arrays import WHOLE_FLOATS
 from asp_explain.translation.arithmetic import widest
 from asp_explain.translation.casts import interval
 from asp_explain.translation.collations import (
@@ -14,7 +15,7 @@ from asp_explain.translation.collations import (
     is_by_code_point,
     order_keys,
 )
-from asp_explain.translation.magnitudes import WHOLE_FLOATS, outgrows_floats
+from asp_explain.translation.magnitudes import outgrows_floats
 from asp_explain.translation.refusals import guarded, string, untranslatable
 from asp_explain.translation.signatures import as_moment, as_number, as_text, call, padded
 from asp_explain.translation.values import (

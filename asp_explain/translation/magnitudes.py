@@ -6,12 +6,11 @@ A guard can keep an aggregate from being traced, so these decide where one is ne
 import re
 from dataclasses import replace
 
+from asp_explain.arrays import WHOLE_FLOATS
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.translation.refusals import guarded, untranslatable
 from asp_explain.translation.values import INEXACT, Source, Value, listed
 
-#: From here on, floats skip whole numbers.
-WHOLE_FLOATS = 2**53
 _NEAR_INFINITY = 1e100  # A few products or quotients of smaller numbers stay finite.
 
 

@@ -25,7 +25,7 @@ from asp_explain.questions.compare.stacking import Scratch, added_in_vain, stack
 from asp_explain.questions.compare.widening import Widened, goes_unnoticed, widened
 from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.relational.exogenous import row_value
-from asp_explain.relational.provenance.precision import WHOLE_FLOATS
+from asp_explain.relational.provenance.precision import ROUNDABLE
 from asp_explain.relational.queries import Query, RuleQuery, bound_of, reread_query
 from asp_explain.relational.replay import can_try_all
 from asp_explain.relational.segments import Segmentation
@@ -311,6 +311,6 @@ def _are_same(ours: _Rows | None, theirs: _Rows | None) -> bool:
 
 def _is_close(one: float, other: float) -> bool:
     """Up to the order in which floats were added, which does not show in whole numbers."""
-    if one % 1 == other % 1 == 0 and abs(one) < WHOLE_FLOATS:
+    if one % 1 == other % 1 == 0 and abs(one) < ROUNDABLE:
         return one == other
     return math.isclose(one, other, rel_tol=1e-10, abs_tol=1e-10)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from asp_explain.arrays import Bools, Floats, Nodes
+from asp_explain.arrays import WHOLE_FLOATS, Bools, Floats, Nodes
 from asp_explain.formulas.formula import FALSE, NOT, OR, ROW, SUM, TRUE, Cone, Formula
 from asp_explain.formulas.ragged import gather, owners_of, starts_of
 from asp_explain.formulas.walker import Walker
@@ -91,7 +91,7 @@ def _without_repeats(formula: Formula) -> Formula:
     merges = formula.kinds[readers] == OR
     scaled = formula.weights.astype(float) * 10**_DECIMALS
     is_short = np.rint(scaled) / 10**_DECIMALS == formula.weights
-    if formula.weights.dtype != object and np.abs(scaled[is_short]).sum() < 2**53:
+    if formula.weights.dtype != object and np.abs(scaled[is_short]).sum() < WHOLE_FLOATS:
         merges |= (formula.kinds[readers] == SUM) & is_short
     # An edge that is not merged gets a negative key of its own.
     keys: Nodes = np.where(

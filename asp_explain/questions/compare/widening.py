@@ -9,6 +9,7 @@ from enum import IntEnum
 
 from sqlglot import exp
 
+from asp_explain.arrays import WHOLE_FLOATS
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.provenance.precision import decimal_scale
 from asp_explain.relational.sql import plan as plans
@@ -55,7 +56,7 @@ def widened(
     elif scale is not None and is_number:
         kind = Widened.EQUAL if "DECIMAL" in own + common else Widened.WHOLE
         if common == "DOUBLE":
-            survives += f" AND coalesce(abs({column}::DOUBLE) < {2**53}, true)"
+            survives += f" AND coalesce(abs({column}::DOUBLE) < {WHOLE_FLOATS}, true)"
     else:
         return Widened.UNKNOWN
     is_lossy = catalog.run(

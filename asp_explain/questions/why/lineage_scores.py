@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from asp_explain.arrays import Bools, Ints, Nodes, Rows
+from asp_explain.arrays import WHOLE_FLOATS, Bools, Ints, Nodes, Rows
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.contingency.causes import RESPONSIBILITY, Causes
 from asp_explain.formulas.counting.estimates import sample_groups
@@ -42,7 +42,7 @@ class TracedGames:
 
     def derivations(self, answer: int) -> int | None:
         ways = self.extent.witnesses[self.answers.presence[answer]]
-        return int(ways) if self.answers.witnessed and ways < 2**53 else None
+        return int(ways) if self.answers.witnessed and ways < WHOLE_FLOATS else None
 
     def expectation(self, answer: int, request: ScoreRequest, budget: Budget) -> Scores:
         return probability(self._game(answer), request.probabilities, request.fractions, budget)

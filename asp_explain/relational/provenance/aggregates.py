@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 from sqlglot import exp
 
-from asp_explain.arrays import Floats, Ints, Nodes
+from asp_explain.arrays import WHOLE_FLOATS, Floats, Ints, Nodes
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import DIVIDE, SUM, TRUE, Groups
 from asp_explain.formulas.rationals import as_fractions
@@ -149,7 +149,7 @@ class Members:
         if not is_own_value:
             return values
         sizes = np.abs(np.ma.filled(values, 0))
-        if kind_of(sql_type) == "whole number" and sizes.max(initial=0) >= 2**53:
+        if kind_of(sql_type) == "whole number" and sizes.max(initial=0) >= WHOLE_FLOATS:
             message = "this aggregates whole numbers past 2^53, which floats round. Rescale them."
             raise UnsupportedError(message, call.place)
         terms = min(self.groups.sizes.max(initial=0), _FEW_TERMS) if call.function == "sum" else 1

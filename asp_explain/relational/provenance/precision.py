@@ -16,7 +16,7 @@ from asp_explain.relational.provenance.algebra import Algebra, Number, Truth
 from asp_explain.relational.provenance.frames import Listing, Workspace
 from asp_explain.tables.table import FLOATS
 
-WHOLE_FLOATS = 2**52  # Below this, rounding to a whole number undoes a float's error.
+ROUNDABLE = 2**52  # Below this, rounding to a whole number undoes a float's error.
 _SHORT_RATIO = 10_000  # Another ratio of counts differs from such a one by more than floats err.
 _BINARY_UNIT = 1_024
 _NARROW_INTEGERS = (
@@ -74,7 +74,7 @@ def note_rounding(
     if is_rounded and isinstance(node, exp.Add | exp.Sub):
         rounding.takes_differences = True
         rounding.has_close_numbers |= algebra.drops_digits and decimal_scale(sql_type) == 0
-    is_long_product = isinstance(node, exp.Mul) and rounding.largest > math.sqrt(WHOLE_FLOATS)
+    is_long_product = isinstance(node, exp.Mul) and rounding.largest > math.sqrt(ROUNDABLE)
     # A float holds 1.1 only rounded, so that 50 * 1.1 is more than 55.
     has_rounded_constant = sql_type in FLOATS and any(map(_is_rounded_in_floats, constants))
     rounds_again = is_rounded or is_long_product or has_rounded_constant
@@ -162,7 +162,7 @@ class ExactColumn:
         scale = decimal_scale(self.sql_type)
         if scale is None or not largest:
             return values
-        room = min(math.floor(math.log10(WHOLE_FLOATS / largest)), MOST_DIGITS)
+        room = min(math.floor(math.log10(ROUNDABLE / largest)), MOST_DIGITS)
         if scale <= room:
             return values
         if room < 0 or self._has_more_digits(room):

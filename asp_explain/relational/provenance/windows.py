@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 from sqlglot import exp
 
-from asp_explain.arrays import Bools, Floats, Ints
+from asp_explain.arrays import WHOLE_FLOATS, Bools, Floats, Ints
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import FALSE, SUM, TRUE
 from asp_explain.relational.provenance import picks
@@ -238,7 +238,7 @@ class _WindowTracer:
             return False
         if is_numeric(self._type_of(call.argument)) or call.function == "count":
             number = self._argument(partitions.window)
-            is_held_exactly = number.fixed is None or np.abs(number.fixed).max() < 2**53
+            is_held_exactly = number.fixed is None or np.abs(number.fixed).max() < WHOLE_FLOATS
             return number.infinite is None and bool(is_held_exactly)
         space, frame = self._columns.space, self._rows.frame
         if any(has_spellings(space, frame, name) for name in names_in(call.argument)):
