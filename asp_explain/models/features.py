@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Floats, Ints
+from asp_explain.arrays import Bools, Floats, Ints
 from asp_explain.errors import InputError, suggest
 from asp_explain.scores import Infinite
 
@@ -54,6 +54,21 @@ class Feature:
     def whole(self) -> bool:
         """Whether this is a numeric feature with only whole numbers in the data."""
         return not self.categorical and not np.any(np.floor(self.values) < self.values)
+
+    @property
+    def narrow(self) -> bool:
+        """Whether its type is one, such as int16 or bool, that numpy computes with in float32.
+
+        A value that the type cannot hold makes the column float64, and then a step that takes
+        several columns rounds all of them differently.
+        """
+        plain = isinstance(self.dtype, np.dtype)
+        return plain and self.dtype.kind in "iub" and self.dtype.itemsize <= 2
+
+    def holds(self, numbers: Floats) -> Bools:
+        """Whether each of some numbers keeps the type of a column of integers."""
+        limits = np.iinfo(self.dtype)
+        return np.asarray(np.floor(numbers).clip(limits.min, limits.max) == numbers)
 
     def encode(self, values: Any) -> Floats:
         """The codes of a sequence of the user's values."""

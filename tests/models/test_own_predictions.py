@@ -6,9 +6,11 @@ import pytest
 from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 import asp_explain as ax
 from asp_explain.errors import Notice
@@ -110,3 +112,24 @@ def test_a_function_that_tells_none_from_nan_is_refused():
         ax.Explainer(lambda rows: [one is None for one in rows.c], data)
     missing = ax.Explainer(lambda rows: rows.c.isna(), data)
     assert missing.shap({"c": None}).values[0] == pytest.approx([1 / 2])
+
+
+def shap_totals(model, data):
+    shap = ax.Explainer(model, data).shap(data)
+    return shap.base_values + shap.values.sum(axis=1)
+
+
+@pytest.mark.parametrize("step", [StandardScaler(), FunctionTransformer(np.log1p)])
+def test_narrow_integers_keep_the_precision_of_the_steps(step):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {
+            "age": random.integers(18, 40, 200).astype("int8"),
+            "rate": random.choice([*random.random(20), np.nan], 200).astype("float32"),
+        }
+    )
+    steps = [SimpleImputer(), step] if isinstance(step, StandardScaler) else [step]
+    model = make_pipeline(*steps, XGBClassifier(n_estimators=5, n_jobs=1))
+    model.fit(data, random.integers(2, size=200))
+    margins = model.predict(data, output_margin=True)
+    assert shap_totals(model, data) == pytest.approx(margins, abs=1e-5)

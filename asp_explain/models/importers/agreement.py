@@ -32,6 +32,7 @@ def require_agreement(model: ScoredModel, rows: Entities) -> None:
 def _compare_with_gaps(model: ScoredModel, entities: Entities, random: np.random.Generator) -> None:
     """A model may take missing values everywhere, among its numbers only, or nowhere."""
     gaps = random.random(entities.shape) < _GAP_CHANCE
+    gaps &= np.array([not feature.narrow for feature in model.space.features])
     numeric = np.array([not feature.categorical for feature in model.space.features])
     for allowed in (gaps, gaps & numeric):
         with suppress(InputError):
@@ -55,7 +56,11 @@ def _at_thresholds(
         edges = edges.astype(feature.dtype if feature.dtype.kind == "f" else float)
         above = random.random(len(edges)) < 0.5
         probes = np.where(above, np.nextafter(edges, np.inf), edges)
-        entities[:, index] = np.where(abs(probes) < _TINY, np.sign(probes) * _TINY, probes)
+        probes = np.where(abs(probes) < _TINY, np.sign(probes) * _TINY, probes)
+        if feature.narrow and not feature.categorical:
+            whole = np.floor(edges) + above
+            probes = np.where(feature.holds(whole), whole, mixed[:, index])
+        entities[:, index] = probes
     return entities
 
 

@@ -1,6 +1,6 @@
 """Trees over an estimator's inputs, restated over the user's own columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -82,11 +82,24 @@ def _with_bins(
 def _image(feed: Feed, owners: Ints, columns: Ints, numbers: Floats) -> Floats:
     """The value of each column where its feature has the matching number."""
     features, numbers, same = _distinct_pairs(owners[columns], numbers)
-    rows = np.arange(len(features)) - features.searchsorted(features)  # Shared by all features.
-    entities = np.tile(feed.space.typical, (rows.max() + 1, 1))
-    entities[rows, features] = numbers
-    with np.errstate(all="ignore"):
-        return np.asarray(feed.inputs(entities)[rows[same], columns])
+    widens = np.zeros(len(features), dtype=bool)
+    for index in _narrow_numbers(feed):
+        own = features == index
+        widens[own] = ~feed.space.features[index].holds(numbers[own])
+    images = np.empty(len(columns))
+    for batch in filter(np.any, (widens, ~widens)):  # Apart, so that the others keep their types.
+        rows, moved = np.zeros(len(features), dtype=np.intp), features[batch]
+        rows[batch] = np.arange(len(moved)) - moved.searchsorted(moved)  # Shared by all features.
+        entities = np.tile(feed.space.typical, (rows.max() + 1, 1))
+        entities[rows[batch], moved] = numbers[batch]
+        asked = batch[same]
+        with np.errstate(all="ignore"):
+            images[asked] = feed.inputs(entities)[rows[same[asked]], columns[asked]]
+    return images
+
+
+def _narrow_numbers(feed: Feed) -> list[int]:
+    return [at for at, one in enumerate(feed.space.features) if one.narrow and not one.categorical]
 
 
 def _distinct_pairs(indices: Ints, numbers: Floats) -> tuple[Ints, Floats, Ints]:
@@ -97,6 +110,11 @@ def _distinct_pairs(indices: Ints, numbers: Floats) -> tuple[Ints, Floats, Ints]
 
 def _when_missing(feed: Feed, owners: Ints, features: list[int]) -> Floats:
     """The inputs of some features where those are missing; NaN for the others, or on refusal."""
+    narrow = [index for index in features if feed.space.features[index].narrow]
+    others = [index for index in features if index not in narrow]
+    if narrow and others:  # A gap widens a narrow column, and with it the arithmetic.
+        parts = [_when_missing(feed, owners, part) for part in (narrow, others)]
+        return np.asarray(np.fmax.reduce(parts))
     entity = feed.space.typical
     entity[features] = np.nan
     with suppress(InputError):
@@ -154,20 +172,39 @@ class _Preimage:
         """The greatest number that each column maps to at most its bound."""
         columns, bounds, same = _distinct_pairs(columns, bounds.clip(-1e300, 1e300))
         low, high = map(float_ranks, self.ends(columns))
-        never = self.image(columns, ranked_floats(low)) > bounds
-        always = self.image(columns, ranked_floats(high)) <= bounds
-        if self._reach < FAR and ((never | always) & (abs(bounds) < FAR)).any():
+        found = self._bisect(columns, bounds, low, high, ranked_floats)
+        if self._reach < FAR and (np.isinf(found) & (abs(bounds) < FAR)).any():
             raise Opaque("a step that overflows near the trees' thresholds")
+        narrow = np.isin(self._owners[columns], _narrow_numbers(self._feed))
+        if narrow.any():
+            found[narrow] = found[narrow].clip(*self._whole(columns[narrow], bounds[narrow]))
+        return found[same]
+
+    def _whole(self, columns: Ints, bounds: Floats) -> tuple[Floats, Floats]:
+        """Between which numbers a threshold splits narrow integers as their own precision does."""
+        limits = [np.iinfo(self._feed.space.features[at].dtype) for at in self._owners[columns]]
+        lowest, highest = self.ends(columns)
+        low = np.maximum(np.ceil(lowest), [limit.min for limit in limits]).astype(np.int64)
+        high = np.minimum(highest, [limit.max for limit in limits]).astype(np.int64)
+        found = self._bisect(columns, bounds, low, high, lambda whole: whole.astype(float))
+        return np.minimum(found, high), np.nextafter(np.maximum(found + 1, low), found - 1)
+
+    def _bisect(
+        self, columns: Ints, bounds: Floats, low: Ints, high: Ints, number: Callable[[Ints], Floats]
+    ) -> Floats:
+        """Among the numbers with the ranks from `low` to `high`; infinite if none or all pass."""
+        never = self.image(columns, number(low)) > bounds
+        always = self.image(columns, number(high)) <= bounds
         # A call of the transformers costs much and a row little, so each round tries many points.
         ways = int(np.clip(_ROWS // np.bincount(self._owners[columns]).max(), 4, 64))
         while (low + 1 < high).any():
             step = np.maximum(high // ways - low // ways - 1, 1)
             points = np.minimum(np.cumsum([low, *[step] * (ways - 1)], axis=0), high)
-            images = self.image(np.tile(columns, ways), ranked_floats(points.ravel()))
+            images = self.image(np.tile(columns, ways), number(points.ravel()))
             passing = np.logical_and.accumulate(images.reshape(ways, -1)[1:] <= bounds).sum(axis=0)
             around = np.stack([passing, passing + 1])
             low, high = np.take_along_axis(np.vstack([points, high]), around, axis=0)
-        return np.select([never, always], [-np.inf, np.inf], ranked_floats(low))[same]
+        return np.select([never, always], [-np.inf, np.inf], number(low))
 
 
 def _undo_rising_steps(
