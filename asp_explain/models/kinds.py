@@ -24,7 +24,7 @@ from asp_explain.models.leaf_boxes import LeafBoxes
 from asp_explain.models.leaves import Leaves
 from asp_explain.models.links import Link, fitted_link, is_softmax, least_score
 from asp_explain.models.score_bounds import AdditiveBounds, ScoreBounds, TreeBounds
-from asp_explain.models.space import Space
+from asp_explain.models.space import Space, is_sparse
 from asp_explain.models.splits import TreeCells
 from asp_explain.models.trees import Trees
 from asp_explain.runtime.budget import Budget
@@ -247,6 +247,16 @@ class ScoredModel(BlackBox):
 @dataclass(frozen=True, eq=False)
 class TreeModel(ScoredModel):
     trees: Trees
+    #: Whether the real model is given dense tables, and reads sparse ones differently.
+    dense_only: bool = field(default=False, kw_only=True)
+
+    def encode(self, table: Any) -> Entities:
+        if self.dense_only and is_sparse(table):
+            notify(
+                "the empty cells of these sparse entities are read as 0, though XGBoost takes "
+                "them for missing. Pass a sparse matrix as `data` too."
+            )
+        return super().encode(table)
 
     def replay(self, entities: Entities) -> Array:
         return self.trees.scores(entities)

@@ -9,7 +9,7 @@ from typing import Any
 
 from asp_explain.errors import InputError, OutOfTime, require_choice
 from asp_explain.models.importers.columns import Given
-from asp_explain.models.space import as_frame, is_named
+from asp_explain.models.space import as_frame, is_named, is_sparse
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
@@ -60,7 +60,8 @@ class ModelSources:
         frame = as_frame(data)
         if frame.empty:
             raise InputError("the data is empty. Pass the rows that the model was fitted on.")
-        return Given(frame, written, labelled=frame is data or is_named(frame))
+        labelled = frame is data or is_named(frame)
+        return Given(frame, written, labelled=labelled, sparse=is_sparse(data))
 
     def distribution(self, choice: Any) -> Any:
         if not isinstance(choice, Mapping):

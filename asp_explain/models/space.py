@@ -106,7 +106,7 @@ def as_frame(table: Any) -> pd.DataFrame:
     try:
         if isinstance(table, Mapping):
             return pd.DataFrame(table if any(map(np.ndim, table.values())) else [dict(table)])
-        table = table.toarray() if hasattr(table, "toarray") else table
+        table = table.toarray() if is_sparse(table) else table
         if isinstance(table, np.ndarray):
             return pd.DataFrame(np.atleast_2d(table))
         has_rows = not len(table) or np.ndim(table[0]) or isinstance(table[0], Mapping)
@@ -116,6 +116,10 @@ def as_frame(table: Any) -> pd.DataFrame:
         raise InputError(
             f"expected a data frame, a 2-D array or one entity, such as data.iloc[0]: {problem}."
         ) from None
+
+
+def is_sparse(table: Any) -> bool:
+    return hasattr(type(table), "toarray")
 
 
 def is_named(frame: pd.DataFrame) -> bool:

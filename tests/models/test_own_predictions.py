@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier
+from scipy.sparse import csr_matrix
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -133,3 +134,14 @@ def test_narrow_integers_keep_the_precision_of_the_steps(step):
     model.fit(data, random.integers(2, size=200))
     margins = model.predict(data, output_margin=True)
     assert shap_totals(model, data) == pytest.approx(margins, abs=1e-5)
+
+
+def test_xgboost_takes_the_zeros_of_sparse_data_for_missing():
+    data = csr_matrix(np.tile([[0.0], [1.0], [2.0]], (20, 1)))
+    model = XGBClassifier(n_estimators=3, n_jobs=1).fit(data, [1, 0, 1] * 20)
+    margins = model.predict(data, output_margin=True)
+    assert shap_totals(model, data) == pytest.approx(margins, abs=1e-5)
+    plans = ax.Explainer(model, data, knowledge=":- val(x1,2).").counterfactuals(data[1])
+    assert plans.changes == [{"x1": 0}]
+    with pytest.warns(Notice, match="sparse entities"):
+        ax.Explainer(model, data.toarray()).shap(data[0])

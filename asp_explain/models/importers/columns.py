@@ -22,6 +22,7 @@ class Given:
     written: Callable[[str], "pd.Series[Any]"] | None = None  # A column as its file has it.
     declared: Mapping[Any, Any] = field(default_factory=dict)
     labelled: bool = True  # A frame's columns keep their labels, even 0, 1, …; an array has none.
+    sparse: bool = False  # The data came as a sparse matrix.
 
     @property
     def labels(self) -> list[Any]:

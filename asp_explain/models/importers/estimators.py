@@ -35,7 +35,7 @@ from asp_explain.models.importers.structure import (
 )
 from asp_explain.models.importers.wrappers import with_wrappers, wrapped_by
 from asp_explain.models.kinds import AdditiveModel, BlackBox, ScoredModel, TreeModel
-from asp_explain.models.space import Space
+from asp_explain.models.space import Space, is_sparse
 
 _LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
 _PREDICTING = ("predict", "predict_proba", "decision_function", "transform")
@@ -63,6 +63,8 @@ def open_estimator(estimator: Any, given: Given) -> BlackBox:
     if is_a(estimator, "catboost", "CatBoost"):
         wiring.categories |= {column: [] for column in estimator.get_cat_feature_indices()}
     feed = _feed(interface, _features(names, given, wiring))
+    if given.sparse:
+        feed = feed.sparse_for(interface.predict)
     box = _black_box(interface, feed.typed_like(given.columns(names), interface.predict))
     require_independent_rows(box)
     return box
@@ -147,6 +149,8 @@ def _look_into(estimator: Any, interface: Interface, names: list[str], given: Gi
     all_numbers = all(feature.dtype.kind in "iuf" for feature in feed.space.features)
     if reading.prefers_arrays and all_numbers and not (steps or wrappers):
         feed = replace(feed, as_array=True)
+    if given.sparse and reading.sparse_is_absent:
+        feed = feed.sparse_for(interface.predict)
     outer, to_final = _black_box(interface, feed), replace(feed, steps=steps)
     box = _black_box(_interface(final), to_final) if wrappers else outer
     margin = reading.margin and partial(to_final.numbers, reading.margin, len(outer.classes))
@@ -217,15 +221,13 @@ def _with_structure(
         owners = np.array([column.feature for column in inputs])
         terms = partial(_terms, structure, feed, owners, widen)
         return AdditiveModel(*shared, widen(structure.base), terms)
-    if reading.sparse_is_absent and feed.steps and feed.ask(_is_sparse, box.space.typical[None]):
+    may_be_sparse = reading.sparse_is_absent and (feed.steps or feed.as_sparse)
+    if may_be_sparse and feed.ask(is_sparse, box.space.typical[None]):
         structure = replace(structure, absent=np.zeros_like(structure.absent))
     trees = lift(structure, inputs, feed)
     trees = replace(trees, value=widen(trees.value), base=widen(trees.base))
-    return TreeModel(*shared, trees, averages=reading.margin is None)
-
-
-def _is_sparse(table: Any) -> bool:
-    return hasattr(table, "toarray")
+    dense_only = reading.sparse_is_absent and not feed.as_sparse
+    return TreeModel(*shared, trees, averages=reading.margin is None, dense_only=dense_only)
 
 
 def _terms(structure: Sum, feed: Feed, owners: Ints, widen: Any, entities: Entities) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from asp_explain.arrays import Array, Entities, Floats
 from asp_explain.errors import Error, InputError, UnsupportedError
 from asp_explain.models.importers.structure import PredictMethod, both_classes
-from asp_explain.models.space import Space
+from asp_explain.models.space import Space, is_sparse
 
 _PROBES = 200
 
@@ -25,6 +26,7 @@ class Feed:
     steps: Sequence[Any] = ()
     levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)
     nullable: Mapping[int, Any] = field(default_factory=dict)  # Types such as Int64, by column.
+    as_sparse: bool = False  # Zeros are left out, and XGBoost then takes them for missing.
 
     def typed_like(self, columns: Sequence["pd.Series[Any]"], method: PredictMethod) -> "Feed":
         """With the data's nullable numbers, which unknown code can tell from floats.
@@ -47,6 +49,16 @@ class Feed:
                 return typed
         return self
 
+    def sparse_for(self, method: PredictMethod) -> "Feed":
+        """With sparse matrices in place of arrays, if the model takes those."""
+        if not self.as_array:
+            return self
+        sparse = replace(self, as_sparse=True)
+        with suppress(InputError):
+            sparse.labels(method, self.space.mixtures(_PROBES, np.random.default_rng(0)))
+            return sparse
+        return self
+
     def _frame(self, entities: Entities) -> pd.DataFrame:
         frame = self.space.frame(entities)
         for column, dtype in self.nullable.items():
@@ -56,6 +68,8 @@ class Feed:
 
     def ask(self, method: PredictMethod, entities: Entities) -> Any:
         table = self.space.array(entities) if self.as_array else self._frame(entities)
+        if self.as_sparse:
+            table = import_module("scipy.sparse").csr_matrix(table)
         return self.call(method, table)
 
     def call(self, method: PredictMethod, table: Any) -> Any:
@@ -93,7 +107,7 @@ class Feed:
         return np.asarray(self.ask(self._dense, entities), dtype=float)
 
     def _dense(self, table: Any) -> Any:
-        if hasattr(table, "toarray"):
+        if is_sparse(table):
             return table.toarray()
         if not isinstance(table, pd.DataFrame):
             return np.asarray(table, dtype=float)

@@ -27,7 +27,7 @@ class AskedEntities:
         rows = frame.index.tolist()
         if len(frame) == 1 and frame is not x:
             rows = [x.name if isinstance(x, pd.Series) else None]
-        return cls(subject.entities(frame), frame, rows)
+        return cls(subject.entities(x), frame, rows)
 
     def __len__(self) -> int:
         return len(self.codes)

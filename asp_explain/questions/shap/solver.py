@@ -33,7 +33,7 @@ class ShapSolver:
 
     def solve(self, question: ShapQuestion, table: Any, budget: Budget) -> ShapFindings:
         frame = as_frame(table)
-        entities = self.subject.entities(frame)
+        entities = self.subject.entities(table)
         targets = question.targets(self.subject.model, entities)
         found = self._by_game(question, entities, targets, budget)
         return ShapFindings(self.subject, question, frame.index, entities, targets, *found)
