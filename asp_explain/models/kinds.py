@@ -176,6 +176,9 @@ class ScoredModel(BlackBox):
     #: The least score at which the second of two classes is the label, if a wrapper moves it.
     cut: float | None = field(default=None, kw_only=True)
     calibration: Link | None = field(default=None, kw_only=True)
+    #: From a class's own score to its probability before normalising, if the estimator names that.
+    #: Probes cannot tell links apart where the scores are so large that they all give 0 or 1.
+    class_link: Link | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def replay(self, entities: Entities) -> Array:
@@ -215,13 +218,17 @@ class ScoredModel(BlackBox):
             return self.calibration
         if self.averages:
             return np.asarray
+        if self.class_link:
+            return self.class_link
         scores, probabilities = self._probed
         return fitted_link(scores[:, 1], probabilities[:, 1])
 
     @cached_property
     def softmax(self) -> bool:
         """Whether the probabilities are the softmax of the scores."""
-        return self.probabilities is not None and is_softmax(*self._probed)
+        if self.class_link or not self.probabilities:
+            return False
+        return is_softmax(*self._probed)
 
     def circuit(self, target: Any, axes: Sequence[Floats], budget: Budget) -> Gates:
         from asp_explain.models.label_diagram import LEAF_LIMIT, compile_label

@@ -14,6 +14,7 @@ Link = Callable[[Floats], Floats]
 
 FAR = 1e25  # Beyond any data or score, yet within float32 after scaling.
 _ROUNDING = 1e-5
+_LEAST_TELLING = 1e-9  # Floats keep the digits of a probability near 0, but not of one near 1.
 _WAYS = 64  # Points tried in one round of a bisection.
 
 
@@ -49,7 +50,7 @@ def log_odds(probability: float) -> float:
 
 def fitted_link(scores: Floats, probabilities: Floats) -> Link | None:
     """The libraries' link that explains some observed pairs, if any does."""
-    telling = (scores != 0) & (abs(probabilities - 0.5) < 0.499)
+    telling = (scores != 0) & (probabilities > _LEAST_TELLING) & (probabilities < 0.999)
     odds = probabilities[telling] / (1 - probabilities[telling])
     scale = float(np.median(np.log(odds) / scores[telling])) if telling.any() else 1.0
     links: list[Link] = [partial(_logistic, round(scale, 4)), _modified_huber]
@@ -57,6 +58,15 @@ def fitted_link(scores: Floats, probabilities: Floats) -> Link | None:
         if scale > 0 and np.allclose(link(scores), probabilities, rtol=0, atol=_ROUNDING):
             return link
     return None
+
+
+def link_of_loss(loss: object) -> Link | None:
+    """That of a linear model of one class against the rest, by scikit-learn's name for its loss."""
+    links: dict[object, Link] = {
+        "log_loss": partial(_logistic, 1),
+        "modified_huber": _modified_huber,
+    }
+    return links.get(loss)
 
 
 def is_softmax(scores: Floats, probabilities: Floats) -> bool:

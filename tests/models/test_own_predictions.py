@@ -8,6 +8,7 @@ from lightgbm import LGBMClassifier
 from scipy.sparse import csr_matrix
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import SGDClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -145,3 +146,19 @@ def test_xgboost_takes_the_zeros_of_sparse_data_for_missing():
     assert plans.changes == [{"x1": 0}]
     with pytest.warns(Notice, match="sparse entities"):
         ax.Explainer(model, data.toarray()).shap(data[0])
+
+
+@pytest.mark.parametrize(
+    ("slopes", "intercepts"),
+    [([100], [-0.5e6 + 0.9]), ([-100, 0, 100], [0.5e6 - 5, -1e6, -0.5e6 - 5])],
+)
+def test_a_threshold_follows_the_loss_where_nearly_all_scores_are_large(slopes, intercepts):
+    data = pd.DataFrame({"x": range(10_000)})
+    model = SGDClassifier(loss="modified_huber").fit(data[:6], np.arange(6) % max(len(slopes), 2))
+    model.coef_, model.intercept_ = np.array(slopes, float)[:, None], np.array(intercepts)
+    threshold = 0.9 if len(slopes) == 1 else 0.3
+    nearest = data.x[model.predict_proba(data)[:, 1] >= threshold].min()
+    plans = ax.Explainer(model, data).counterfactuals(
+        {"x": 0}, target=1, threshold=threshold, cost="distance"
+    )
+    assert plans.changes == [{"x": nearest}] == [{"x": 5000}]

@@ -156,7 +156,8 @@ def _look_into(estimator: Any, interface: Interface, names: list[str], given: Gi
     margin = reading.margin and partial(to_final.numbers, reading.margin, len(outer.classes))
     to_structure = replace(feed, steps=[*steps, *reading.steps], levels=reading.levels)
     box = replace(box, classes=outer.classes, scores=margin or box.probabilities)
-    model = replace(_with_structure(box, reading, inputs, to_structure), cut=reading.cut)
+    model = _with_structure(box, reading, inputs, to_structure)
+    model = replace(model, cut=reading.cut, class_link=reading.class_link)
     if not wrappers:
         return model
     model = with_wrappers(model, wrappers)

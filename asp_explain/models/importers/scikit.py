@@ -21,6 +21,7 @@ from asp_explain.models.importers.structure import (
     numbered_nodes,
     set_bits,
 )
+from asp_explain.models.links import link_of_loss
 from asp_explain.models.trees import Trees
 
 
@@ -74,7 +75,8 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
         weights = np.atleast_2d(weights).astype(float)
         base = np.zeros(len(weights)) + model.intercept_
         margin = model.decision_function if classifier else model.predict
-        return EstimatorStructure(Sum(base, partial(_linear, weights.T)), margin)
+        link = link_of_loss(model.loss) if is_a(model, "sklearn", "SGDClassifier") else None
+        return EstimatorStructure(Sum(base, partial(_linear, weights.T)), margin, class_link=link)
     if is_a(model, "sklearn", "BernoulliNB", "CategoricalNB", "GaussianNB", "MultinomialNB"):
         return _naive_bayes(model)
     raise Opaque(type(model).__name__)

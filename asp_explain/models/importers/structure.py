@@ -8,6 +8,7 @@ import numpy as np
 
 from asp_explain.arrays import Array, Bools, Floats, Ints
 from asp_explain.errors import InputError
+from asp_explain.models.links import Link
 from asp_explain.models.trees import Trees
 
 NODE_LIMIT = 2**22  # Of trees that grow when they are restated over the user's columns.
@@ -51,6 +52,7 @@ class EstimatorStructure:
     sparse_is_absent: bool = False  # A sparse matrix's zeros count as missing.
     prefers_arrays: bool = False  # It takes an array of numbers much faster than a frame.
     cut: float | None = None  # The raw score from which it gives the second class, if it is set.
+    class_link: Link | None = None  # As in `ScoredModel`.
 
 
 def is_a(model: Any, library: str, *names: str) -> bool:
