@@ -136,7 +136,9 @@ class Feature:
     @cached_property
     def _codes(self) -> dict[Any, int]:
         codes = {category: code for code, category in enumerate(self.categories or ())}
-        return {as_text(category): code for category, code in codes.items()} | codes
+        spelt = {as_text(category): code for category, code in codes.items()}
+        in_json = {str(one).lower(): code for one, code in codes.items() if isinstance(one, bool)}
+        return in_json | spelt | codes
 
 
 def ordered(values: Iterable[Any]) -> tuple[Any, ...]:

@@ -162,3 +162,9 @@ def test_a_threshold_follows_the_loss_where_nearly_all_scores_are_large(slopes, 
         {"x": 0}, target=1, threshold=threshold, cost="distance"
     )
     assert plans.changes == [{"x": nearest}] == [{"x": 5000}]
+
+
+def test_truth_values_may_be_spelt_as_json_writes_its_keys():
+    data, chances = pd.DataFrame({"x": [False, True]}), {"x": {"true": 0.25, "false": 0.75}}
+    explainer = ax.Explainer(lambda rows: rows.x, data, distribution=chances)
+    assert explainer.shap({"x": True}).values[0] == pytest.approx([0.75])
