@@ -154,7 +154,9 @@ def test_xgboost_takes_the_zeros_of_sparse_data_for_missing():
 )
 def test_a_threshold_follows_the_loss_where_nearly_all_scores_are_large(slopes, intercepts):
     data = pd.DataFrame({"x": range(10_000)})
-    model = SGDClassifier(loss="modified_huber").fit(data[:6], np.arange(6) % max(len(slopes), 2))
+    model = SGDClassifier(loss="modified_huber", tol=None).fit(
+        data[:6], np.arange(6) % max(len(slopes), 2)
+    )
     model.coef_, model.intercept_ = np.array(slopes, float)[:, None], np.array(intercepts)
     threshold = 0.9 if len(slopes) == 1 else 0.3
     nearest = data.x[model.predict_proba(data)[:, 1] >= threshold].min()
@@ -168,3 +170,11 @@ def test_truth_values_may_be_spelt_as_json_writes_its_keys():
     data, chances = pd.DataFrame({"x": [False, True]}), {"x": {"true": 0.25, "false": 0.75}}
     explainer = ax.Explainer(lambda rows: rows.x, data, distribution=chances)
     assert explainer.shap({"x": True}).values[0] == pytest.approx([0.75])
+
+
+def test_a_step_that_rounds_nullable_numbers_is_asked_itself():
+    data = pd.DataFrame({"x": pd.array(list(range(20)) * 10, "Int8")})
+    model = make_pipeline(FunctionTransformer(np.log1p), XGBClassifier(n_estimators=5, n_jobs=1))
+    model.fit(data, np.arange(200) % 2)
+    with pytest.warns(Notice, match="nullable numbers"):
+        assert shap_totals(model, data[:20]) == pytest.approx(model.predict(data[:20]))

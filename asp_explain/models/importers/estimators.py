@@ -38,6 +38,7 @@ from asp_explain.models.kinds import AdditiveModel, BlackBox, ScoredModel, TreeM
 from asp_explain.models.space import Space, is_sparse
 
 _LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
+_PROBES = 500
 _PREDICTING = ("predict", "predict_proba", "decision_function", "transform")
 
 
@@ -155,6 +156,8 @@ def _look_into(estimator: Any, interface: Interface, names: list[str], given: Gi
     box = _black_box(_interface(final), to_final) if wrappers else outer
     margin = reading.margin and partial(to_final.numbers, reading.margin, len(outer.classes))
     to_structure = replace(feed, steps=[*steps, *reading.steps], levels=reading.levels)
+    if steps and not isinstance(reading.structure, Sum):
+        _require_same_as_floats(feed, given.columns(names), interface)
     box = replace(box, classes=outer.classes, scores=margin or box.probabilities)
     model = _with_structure(box, reading, inputs, to_structure)
     model = replace(model, cut=reading.cut, class_link=reading.class_link)
@@ -163,6 +166,19 @@ def _look_into(estimator: Any, interface: Interface, names: list[str], given: Gi
     model = with_wrappers(model, wrappers)
     probabilities = outer.probabilities if model.calibration else model.probabilities
     return replace(model, labels=outer.labels, probabilities=probabilities)
+
+
+def _require_same_as_floats(feed: Feed, columns: Sequence[Any], interface: Interface) -> None:
+    """Trees are restated over float64, but a ufunc computes `Int8` or `Float32` more coarsely."""
+    typed = feed.typed_like(columns, interface.predict)
+    if not typed.nullable:
+        return
+    probes = feed.space.mixtures(_PROBES, np.random.default_rng(0))
+    method = interface.predict_proba or interface.decision_function or interface.predict
+    with suppress(InputError):
+        as_floats, as_given = (one.numbers(method, 0, probes) for one in (feed, typed))
+        if not np.allclose(as_floats, as_given):
+            raise Opaque("a step that computes nullable numbers less precisely than floats")
 
 
 def _require_no_override(part: Any) -> None:
