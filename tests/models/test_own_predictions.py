@@ -65,6 +65,18 @@ def test_lightgbm_turns_below_zero_under_cross_entropy_lambda():
     assert ax.Explainer(model, data).counterfactuals({"x": 0}).changes == [{"x": 1}]
 
 
+@pytest.mark.parametrize("stopping", [None, 50])
+def test_the_file_of_a_logitraw_classifier_turns_where_the_classifier_does(tmp_path, stopping):
+    data = pd.DataFrame({"x": np.repeat([0, 1, 2], 40)})
+    labels = np.arange(120) % 40 < np.repeat([4, 23, 38], 40)
+    options = {"n_estimators": 20, "eval_metric": "auc", "learning_rate": 1}
+    model = XGBClassifier(objective="binary:logitraw", early_stopping_rounds=stopping, **options)
+    model.fit(data, labels, eval_set=[(data, labels)], verbose=False)
+    model.save_model(path := tmp_path / "model.json")
+    assert model.predict(data[40:41], output_margin=True) > 0 and not model.predict(data[40:41])
+    assert ax.Explainer(path, data).counterfactuals({"x": 0}).changes == [{"x": 2}]
+
+
 @pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]"])
 def test_black_boxes_get_nullable_numbers_as_the_data_has_them(dtype):
     data = pd.DataFrame({"x": pd.array([1, 2, 3, None], dtype)})

@@ -33,7 +33,8 @@ def interface(booster: Any) -> Interface:
     margin, output = partial(_predict, booster, True), partial(_predict, booster, False)
     if objective.startswith("binary:"):
         probability = partial(with_complement, output) if objective == "binary:logistic" else None
-        decide = partial(most_probable, probability) if probability else partial(_positive, margin)
+        above = partial(_above, margin, _cut(booster, objective) or 0)
+        decide = partial(most_probable, probability) if probability else above
         return Interface(names, width, (0, 1), decide, probability, margin)
     if objective.startswith("multi:"):
         classes = tuple(range(int(learner["learner_model_param"]["num_class"])))
@@ -49,8 +50,13 @@ def _predict(booster: Any, margin: bool, table: Any) -> Any:
     return booster.predict(matrix, output_margin=margin, validate_features=False)
 
 
-def _positive(margin: Any, table: Any) -> Any:
-    return (margin(table) > 0).astype(int)
+def _cut(booster: Any, objective: str) -> float | None:
+    """An estimator takes the raw score of `binary:logitraw` for a probability. So does its file."""
+    return 0.5 if objective == "binary:logitraw" and booster.attr("scikit_learn") else None
+
+
+def _above(margin: Any, cut: float, table: Any) -> Any:
+    return (margin(table) > cut).astype(int)
 
 
 def _softmax(margin: Any, table: Any) -> Any:
@@ -86,6 +92,7 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
         only_levels=True,  # For any other it fails, or takes the next one in the alphabet.
         sparse_is_absent=True,
         prefers_arrays=True,
+        cut=_cut(booster, learner["objective"]["name"]),
     )
 
 
