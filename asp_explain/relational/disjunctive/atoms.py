@@ -90,6 +90,10 @@ def with_whole_rows(rule: Statement, schema: Schema) -> Clause:
             body.append(part)
             continue
         terms = {column: term for column, term in reading.terms if term != ANONYMOUS}
+        for column, term in terms.items():
+            if not part.negated and _has_several_values(term):
+                terms[column] = names.fresh(column)
+                body.append(Comparison("=", (terms[column], term)))
         is_cell = reading.terms[0][0] == ROW
         if part.negated and is_cell:
             raise not_covered("a negated `cell`", part.place)
@@ -103,6 +107,11 @@ def with_whole_rows(rule: Statement, schema: Schema) -> Clause:
                 body.append(Comparison("=", (known[column], term)))
     rows = [(row, names.row_of(table, known)) for (_, row), (table, known) in cells.items()]
     return _rows_for_positions(replace(clause, body=tuple(body)), rows)
+
+
+def _has_several_values(term: Term) -> bool:
+    """A copy of a pool or an interval in the head would range over its values on its own."""
+    return any(isinstance(one, Operation) and one.operator in (";", "..") for one in walk(term))
 
 
 def _with_plain_names(rule: Statement, names: Names) -> Clause:

@@ -149,3 +149,10 @@ def test_the_worked_examples_are_current_and_run_on_their_data(tmp_path, path, d
 if __name__ == "__main__":
     for example, _, arguments in worked_examples():
         emit_rules(arguments, example)
+
+
+@pytest.mark.parametrize("values", ["1..2", "(1;2)", "(0..1)+1"])
+def test_a_pool_or_an_interval_deletes_only_facts_that_hold(values):
+    database = ax.Database({"t": pd.DataFrame({"x": [1]})})
+    rules = database.repairs(f":- t({values}).").rules
+    assert models(f"{rules} t(2).") == {(frozenset(), frozenset(["t(2)"]))}
