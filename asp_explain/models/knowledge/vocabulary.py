@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -12,6 +13,7 @@ import numpy as np
 
 from asp_explain.arrays import Floats
 from asp_explain.asp import syntax
+from asp_explain.asp.lexer import STRING
 from asp_explain.asp.printer import to_text
 from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value, term
 from asp_explain.errors import InputError, suggest
@@ -22,6 +24,21 @@ from asp_explain.models.space import Space
 def spellings(name: str) -> list[Value]:
     """A name as a bare word, where it is one, and as a string."""
     return [Atom(name), name] if re.fullmatch(r"(?!not$)[a-z]\w*", name, re.ASCII) else [name]
+
+
+def label_terms(label: str) -> list[Value]:
+    """The terms that a rule model may have derived for a label with this text."""
+    import clingo
+
+    from asp_explain.asp.session import plain as as_value
+
+    # A character outside ASCII aborts clingo's parser, unless it stands in a string.
+    if re.fullmatch(r"[\w#(),'-]+", re.sub(STRING, "s", label), re.ASCII):
+        with suppress(RuntimeError):
+            value = as_value(clingo.parse_term(label, logger=lambda *_: None))
+            if isinstance(value, Atom) and str(value) == label:
+                return [value, label]
+    return [label]
 
 
 def ground(node: syntax.Term) -> Value | None:

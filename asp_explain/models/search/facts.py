@@ -13,7 +13,7 @@ from asp_explain.asp.terms import Value
 from asp_explain.models.encodings import WEIGHT_SUM, Encoding, ScoredLeaves
 from asp_explain.models.grid import cheapest_position
 from asp_explain.models.knowledge.lines import RuleLine
-from asp_explain.models.knowledge.vocabulary import spellings
+from asp_explain.models.knowledge.vocabulary import label_terms
 from asp_explain.models.search.decisions import Inequality
 from asp_explain.models.search.problem import SearchProblem
 from asp_explain.runtime.methods import Declined
@@ -116,7 +116,7 @@ def _labels(problem: SearchProblem, encoding: Encoding) -> TemplateContext:
     def spelt(label: Any) -> list[Value]:
         if label is None:
             return []
-        ways = spellings(label) if isinstance(label, str) else [label]
+        ways = label_terms(label) if isinstance(label, str) else [label]
         return list(map(encoding.respelt, ways)) if encoding.respelt else ways
 
     return {"own": spelt(problem.label), "target": spelt(problem.asked.decision.target)}

@@ -97,3 +97,8 @@ def test_classical_negation_excludes_a_given_atom(rules, changes):
 def test_an_undefined_constant_is_no_bound_on_a_count(rules):
     with pytest.raises(ax.InputError, match="`most` is no number"):
         Knowledge.load(rules, SPACE)
+
+
+def test_a_label_may_be_a_compound_term():
+    model = 'domain(a,0..1). label(class(A,"é")) :- val(a,A).'
+    assert ax.Explainer(model).resp({"a": 0}).to_frame().x_resp.tolist() == [1]
