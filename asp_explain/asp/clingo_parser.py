@@ -36,7 +36,8 @@ class ClingoParser:
             raise self._error() from None
         if "@" in self._screened:
             self._refuse_calls(nodes)
-        values = {node.name: node.value for node in nodes if node.ast_type == ASTType.Definition}
+        definitions = (node for node in nodes if node.ast_type == ASTType.Definition)
+        values = {node.name: node.value for node in sorted(definitions, key=self._precedence)}
         kept = list(filter(self._keeps, nodes))
         if values:
             kept = list(map(_Substitution(values), kept))
@@ -66,6 +67,10 @@ class ClingoParser:
         lines[-1] = lines[-1][: self._column(end.line, end.column)]
         lines[0] = lines[0][self._column(begin.line, begin.column) :]
         return on_one_line("\n".join(lines))
+
+    def _precedence(self, definition: AST) -> tuple[bool, bool]:
+        """The caller's constants beat an `[override]`, which beats a default."""
+        return definition.location.begin.line > self._own_lines, not definition.is_default
 
     def _refuse_calls(self, nodes: list[AST]) -> None:
         for node in (inner for statement in nodes for inner in descendants(statement)):
@@ -134,10 +139,16 @@ def _one_head_each(node: AST) -> list[AST]:
     """`p(a;b) :- q.` is two plain rules."""
     if node.ast_type != ASTType.Rule or (head := node.head).ast_type != ASTType.Literal:
         return [node]
-    if head.atom.ast_type != ASTType.SymbolicAtom or head.atom.symbol.ast_type != ASTType.Pool:
+    if head.atom.ast_type != ASTType.SymbolicAtom:
         return [node]
-    atoms = (head.atom.update(symbol=symbol) for symbol in head.atom.symbol.arguments)
+    atoms = (head.atom.update(symbol=symbol) for symbol in _pooled_atoms(head.atom.symbol))
     return [node.update(head=head.update(atom=atom)) for atom in atoms]
+
+
+def _pooled_atoms(symbol: AST) -> list[AST]:
+    if symbol.ast_type == ASTType.UnaryOperation:  # Classical negation stands before the pool.
+        return [symbol.update(argument=one) for one in _pooled_atoms(symbol.argument)]
+    return list(symbol.arguments) if symbol.ast_type == ASTType.Pool else [symbol]
 
 
 def children(node: AST) -> Iterator[AST]:

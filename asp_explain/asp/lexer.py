@@ -21,7 +21,9 @@ _TOKEN = re.compile(
       | (?P<open>\() | (?P<close>\)) | (?P<space>[\xa0\f]) | (?P<stray>"|[^\t\n\r -~])""",
     re.VERBOSE,
 )
-_DEFINITION = re.compile(rf"{STRING}|#const\s+([\w']+)\s*=((?:{STRING}|[^.\"])+)\.")
+_DEFINITION = re.compile(
+    rf"{STRING}|#const\s+([\w']+)\s*=((?:{STRING}|[^.\"])+)\.(?P<override>\s*\[\s*override)?"
+)
 _REMEDIES = {
     "#script": NO_CODE,
     "#include": "rules may not read other files. Pass each file, or paste its rules in.",
@@ -37,7 +39,7 @@ def screen(text: Text) -> str:
         piece, position = token.group(), token.end()
         match token.lastgroup:
             case "block":
-                position = _block_end(text, token.start())
+                position = block_end(text, token.start())
                 piece = re.sub(".", " ", content[token.start() : position])
             case "comment" | "space":
                 piece = " " * len(piece)
@@ -71,11 +73,13 @@ def definitions(text: Text) -> dict[str, str]:
     """The term of each `#const`, as it was typed."""
     if "#const" not in text.content:
         return {}
-    found = (one for one in _DEFINITION.finditer(screen(text)) if one[1])
+    found = [one for one in _DEFINITION.finditer(screen(text)) if one[1]]
+    found.sort(key=lambda one: bool(one["override"]))
     return {one[1]: on_one_line(text.content[slice(*one.span(2))]) for one in found}
 
 
-def _block_end(text: Text, start: int) -> int:
+def block_end(text: Text, start: int) -> int:
+    """Where the comment ends that `%*` opens at `start`. Such comments nest."""
     depth = 0
     for mark in re.compile(r"%\*|\*%").finditer(text.content, start):
         depth += 1 if mark.group() == "%*" else -1

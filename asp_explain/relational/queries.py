@@ -165,10 +165,9 @@ def _as_datalog(rules: Rules, catalog: Catalog, lenient: bool, budget: Budget) -
         if lenient or is_declared or has_two_arities(rules.statements):
             return None
         raise
-    predicate = answer_head(rules).predicate
-    return (
-        RuleQuery(rules.source, datalog, budget, predicate) if predicate in datalog.types else None
-    )
+    predicate, arity = answer_head(rules).signature
+    is_derived = datalog.schema.arities.get(predicate) == arity
+    return RuleQuery(rules.source, datalog, budget, predicate) if is_derived else None
 
 
 class SqlQuery(Query):

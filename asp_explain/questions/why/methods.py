@@ -122,7 +122,7 @@ def _checked_lineage(problem: WhyProblem, budget: Budget) -> Answers:
 def _by_clingo(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
     question, query = problem.question, problem.query
     beyond_assumptions = question.possible or question.cascade or question.scoring.accuracy
-    if not isinstance(query, ProgramQuery) or beyond_assumptions:
+    if not isinstance(query, ProgramQuery) or beyond_assumptions or not query.program.grounds_once:
         raise Declined
 
     def plan(answer: int, facts: Rows, play: PlayAll) -> Playable:

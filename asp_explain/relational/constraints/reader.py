@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from os import PathLike
 
+from asp_explain.asp.lexer import block_end
 from asp_explain.asp.parser import Constants, parse_among
 from asp_explain.asp.syntax import Kind, Statement
 from asp_explain.asp.vocabulary import idle_rules
@@ -36,7 +37,7 @@ Constraint = Dependency | Inclusion | Check | Denial
 LINE_LIMIT = 2_000  # For a constraint in one of the one-line notations, other than a check.
 
 _PIECE = re.compile(
-    r"""(?s:%\*.*?\*%) | %.* | (?P<remark>(?:\#(?![a-z])|--(?!\S)).*)
+    r"""(?P<block>%\*) | %.* | (?P<remark>(?:\#(?![a-z])|--(?!\S)).*)
       | (?P<code>[^\s%](?:"(?:[^"\\\n]|\\.)*"|[^%\n])*)""",
     re.VERBOSE,
 )
@@ -117,7 +118,9 @@ def _sort_lines(text: Text, catalog: Catalog, budget: Budget) -> _Sorted:
         budget.check("reading the constraints")
         start, end = piece.span()
         constraints: Sequence[Constraint] | None = None
-        if code := piece["code"]:
+        if piece["block"]:
+            end = block_end(text, start)
+        elif code := piece["code"]:
             if not within_rule and (closed := end_of_check(text, start)):
                 after = _AFTER_CHECK.match(content, closed)
                 assert after

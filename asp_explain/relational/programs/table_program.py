@@ -11,12 +11,21 @@ from asp_explain.asp.ground_program import GroundProgram
 from asp_explain.asp.grounder import Grounder, Reasoning
 from asp_explain.asp.program import render
 from asp_explain.asp.solver import Solver
-from asp_explain.asp.syntax import Constant, Kind, Literal, Rules, Signature, Statement, Variable
+from asp_explain.asp.syntax import (
+    Constant,
+    Kind,
+    Literal,
+    Rules,
+    Signature,
+    Statement,
+    Variable,
+    walk,
+)
 from asp_explain.asp.terms import Atom
 from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.formulas.formula import TRUE
 from asp_explain.relational.catalog import ROW, Catalog, Stored
-from asp_explain.relational.datalog.schema import derived_columns
+from asp_explain.relational.datalog.schema import dependencies, derived_columns, predicate_of
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.programs.bound_rules import bind
 from asp_explain.relational.programs.lineage import lineage_of
@@ -43,6 +52,8 @@ class TableProgram:
         kept = [statement for statement in rules.statements if statement.kind != Kind.SHOW]
         # clingo takes an atom that nothing defines to be false, and so does this.
         bound = bind([*kept, _answer_rule(head)], catalog, budget, on_undefined=notify)
+        #: Whether one ground program serves every subset of the rows.
+        self.grounds_once = not _externals_read_rows(kept, catalog)
         self._encodings = bound.arguments[_ANSWER, len(head.arguments)]
         self._shown: Signature = f"user_{_ANSWER}", len(head.arguments)
         self._rules = bound.rules("")
@@ -84,6 +95,9 @@ class TableProgram:
 
     def trace(self, space: Workspace) -> Frame:
         """Only a stratified ground program is a formula as it stands."""
+        if not self.grounds_once:
+            message = "an `#external` of this program depends on the rows, so it has no lineage."
+            raise UnsupportedError(message, self.text.name)
         players = self._players(lambda stored: f"-1 - nullif({space.gate_of(stored)}, {TRUE})")
         program = self.ground(players, space.budget)
         answers = list(program.outputs)
@@ -174,6 +188,18 @@ def answer_head(rules: Rules) -> Literal:
     [(name, arity)] = asked
     unnamed = Literal(name, (Constant(0),) * arity, place=rules.source.name)
     return next((head for head in heads if head.signature in asked), unnamed)
+
+
+def _externals_read_rows(statements: Sequence[Statement], catalog: Catalog) -> bool:
+    """Whether the rows decide which atoms are true or free externals. The grounder settles that."""
+    reads = dependencies(statements)
+    read: set[str] = set()
+    for statement in statements:
+        if statement.text.startswith("#external") and not statement.text.endswith("[false]"):
+            for atom in (one for one in walk(*statement.clauses) if isinstance(one, Literal)):
+                read |= {atom.predicate, *reads.get(atom.predicate, ())}
+    own_facts = (name.partition("/")[0] for name in catalog.names)
+    return not read.isdisjoint({"cell", *own_facts, *map(predicate_of, catalog.names)})
 
 
 def _answer_rule(head: Literal) -> Statement:

@@ -225,3 +225,8 @@ def test_any_text_gives_constraints_or_an_error():
             violated(read_constraints(text, catalog, None, Budget()), (), Budget())
             read += 1
     assert read > 20
+
+
+def test_block_comments_nest(database):
+    found = database.violations("%* a %* b *%\nstaff: key(Sex)\n*%\nstaff: key(Pay)")
+    assert not found.violated

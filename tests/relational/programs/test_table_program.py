@@ -220,3 +220,17 @@ def test_segments_are_not_mistaken_for_the_rows_of_another_table(choice):
     assert change.change == 1
     assert change.to_frame().segment[0] == (2,)
     change.verify()
+
+
+@pytest.mark.parametrize(
+    ("rules", "causes"),
+    [
+        ("#external e(X) : t(X). [true] answer :- e(2).", {("t", 1)}),
+        ("#external e. [true] e :- t(1). answer :- e, t(2).", {("t", 1)}),
+        ("#const n=2. [override] #const n=1. answer :- t(n).", {("t", 1)}),
+        ("p(X) :- t(X). #show p/2.", None),
+    ],
+)
+def test_directives_mean_what_they_do_in_clingo(rules, causes):
+    why = ax.Database({"t": pd.DataFrame({"x": [1, 2]})}).why(rules=rules)
+    assert (why.causes() if why.answers else None) == causes
