@@ -141,6 +141,11 @@ class Catalog(Store):
         """Every file that holds a table, read or not. No output may replace one."""
         return {file for found in self._entries.values() for one in found for file in one.files}
 
+    def is_of_facts(self, name: str) -> bool:
+        """Whether a `.lp` file has facts whose predicate is spelt just so."""
+        entries = (one for one in self._entries.get(name.casefold(), ()) if one.name == name)
+        return any(file.suffix.lower() == ".lp" for one in entries for file in one.files)
+
     @property
     def inputs(self) -> list[InputFile]:
         """The files that were read so far."""

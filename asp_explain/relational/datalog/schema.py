@@ -82,6 +82,28 @@ class Schema:
         if self.holds_data(head):
             message = f"`{head.predicate}` holds data, so no rule may add to it."
             raise InputError(f"{message} Choose another name.", head.place)
+        self.require_no_hidden_facts(head)
+        if self._has_facts(opposite := f"-{head.predicate}", head):
+            notify(
+                f"{head.place}: the data's facts of `{opposite}` do not reach the rules, so they "
+                f"do not exclude `{head.predicate}`. Put the facts and the rules in one file."
+            )
+
+    def require_no_hidden_facts(self, atom: Literal) -> None:
+        """In clingo, `isA` and `-p` would meet the data's facts, whose tables go by other names."""
+        name = atom.predicate
+        if name == predicate_of(name) or not self._has_facts(name, atom):
+            return
+        remedy = "Put the facts and the rules in one file, and give it as both"
+        if not name.startswith("-"):
+            remedy += f", or read them as `{predicate_of(name)}`"
+        raise InputError(f"the data's facts of `{name}` do not reach this. {remedy}.", atom.place)
+
+    def _has_facts(self, name: str, like: Literal) -> bool:
+        if not self._catalog.is_of_facts(name):
+            return False
+        table = self._catalog.table(name, like.place, self._budget)
+        return len(table.columns) == len(like.arguments)
 
     def misspelt_table(self, literal: Literal) -> str | None:
         """The complaint about an unknown predicate, if it resembles a table."""

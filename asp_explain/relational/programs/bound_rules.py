@@ -161,11 +161,10 @@ def _check_names(
             if head.signature not in given:
                 schema.require_derivable(head)
         for atom in walk(*statement.clauses):
-            if (
-                isinstance(atom, Literal)
-                and atom.signature not in given
-                and schema.holds_data(atom)
-            ):
+            if not isinstance(atom, Literal) or atom.signature in given:
+                continue
+            schema.require_no_hidden_facts(atom)
+            if schema.holds_data(atom):
                 schema.read(atom).require_plain_values()
                 data.add(atom.signature)
     unknown = undefined(statements, {*given, *data})

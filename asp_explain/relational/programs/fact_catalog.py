@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
@@ -17,9 +16,11 @@ from asp_explain.asp.syntax import (
     Signature,
     Statement,
     Term,
+    fits_clingo,
     require_clingo_numbers,
     walk,
 )
+from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.asp.vocabulary import written
 from asp_explain.errors import InputError, LimitError
 from asp_explain.relational.catalog import Catalog
@@ -30,8 +31,6 @@ from asp_explain.tables.facts import NotFacts
 from asp_explain.text import Text
 
 FACT_LIMIT = 100_000  # That one statement may stand for.
-
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
 
 class FactCatalog(Catalog):
@@ -151,23 +150,59 @@ def _tuples(terms: Sequence[Term]) -> Iterator[tuple[Term, ...]]:
 
 
 def _values(term: Term) -> list[Term]:
-    """None at all for arithmetic that is left to clingo, whose atom then counts as derived."""
     match term:
         case Constant():
             return [term]
         case Function(name, arguments):
             return [Function(name, one) for one in _tuples(arguments)]
         case Operation(";", alternatives):
-            options = list(map(_values, alternatives))
-            return [value for own in options for value in own] if all(options) else []
+            return [value for one in alternatives for value in _values(one)]
         case Operation(sign, operands):
-            match list(_tuples(operands)):
-                case [(Constant(int(left)), Constant(int(right)))] if sign == "..":
-                    _require_few(right - left + 1, [term])
-                    return [Constant(number) for number in range(left, right + 1)]
-                case [(Constant(int(left)), Constant(int(right)))] if sign in _ARITHMETIC:
-                    return [Constant(_ARITHMETIC[sign](left, right))]
+            found: list[Term] = []
+            for one in _tuples(operands):
+                found += _applied(Operation(sign, one, place=term.place))
+                _require_few(len(found), [term])
+            return found
     return []
+
+
+def _applied(term: Operation) -> list[Term]:
+    """The values of an operation on single values. There are none where it is undefined."""
+    match term.operator, term.arguments:
+        case "..", (Constant(int(low)), Constant(int(high))):
+            _require_few(high - low + 1, [term])
+            return [Constant(number) for number in range(low, high + 1)]
+        case "-", (Function(),):
+            return [term]
+        case "-", (Operation("-", (inner,)),):
+            return [inner]
+    known = (one.value for one in term.arguments if isinstance(one, Constant))
+    numbers = [value for value in known if isinstance(value, int)]
+    if len(numbers) < len(term.arguments):
+        return []
+    result = _computed(term.operator, numbers)
+    if result is not None and not fits_clingo(result):
+        message = f"this passes {LARGEST_INTEGER:,}, where clingo's integers wrap around."
+        raise InputError(f"{message} Use a larger unit.", term.place)
+    return [] if result is None else [Constant(result)]
+
+
+def _computed(sign: str, numbers: Sequence[int]) -> int | None:
+    """As in clingo, division rounds towards zero, and a negative power is 0."""
+    if len(numbers) == 1:
+        [a] = numbers
+        return {"-": -a, "~": ~a, "abs": abs(a)}[sign]
+    a, b = numbers
+    match sign:
+        case "/":
+            return math.trunc(a / b) if b else None
+        case "\\":
+            return int(math.fmod(a, b)) if b else None
+        case "**" if b < 0:
+            return 0 if a else None
+        case "**":  # Past the 32nd power only the sign still matters.
+            return int(a ** min(b, 32 + b % 2))
+    return {"+": a + b, "-": a - b, "*": a * b, "&": a & b, "?": a | b, "^": a ^ b}[sign]
 
 
 def _require_few(count: int, terms: Sequence[Term]) -> None:
@@ -186,7 +221,8 @@ def _are_rows(facts: list[Literal]) -> bool:
 def _kind(term: Term) -> str:
     if isinstance(term, Constant):
         return "string" if isinstance(term.value, str) else "number"
-    return "word" if isinstance(term, Function) and not term.arguments else "compound"
+    is_word = isinstance(term, Function) and not term.arguments and term.name[:1] not in "#("
+    return "word" if is_word else "compound"
 
 
 def _columns(facts: list[Literal]) -> dict[str, list[Any]]:

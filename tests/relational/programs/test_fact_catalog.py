@@ -3,10 +3,15 @@
 from fractions import Fraction
 from pathlib import Path
 
+import clingo
 import pandas as pd
 import pytest
 
 import asp_explain as ax
+from asp_explain.asp.parser import parse_rules
+from asp_explain.errors import Notice
+from asp_explain.relational.programs.fact_catalog import FactCatalog
+from asp_explain.text import Text
 
 TIMETABLE = Path(__file__).parents[3] / "programs" / "timetable.lp"
 AT_FAULT = {("course", 0), ("course", 1), ("teaches", 0), ("teaches", 1), ("away", 0), ("away", 2)}
@@ -62,3 +67,29 @@ def test_plain_denials_keep_words_strings_and_numbers_apart(tmp_path, program):
     path = tmp_path / "own.lp"
     path.write_text(program)
     assert not ax.Database(path).violations(path).violated
+
+
+def test_facts_are_spelt_out_as_clingo_does():
+    terms = ["(-7..7)/(-2..2)", "(-7;7)\\(-2..2)", "(-2..2)**(-1..3)", "|-3|", "~5", "-(1..2)"]
+    terms += ["6&3", "6?3", "6^3", "-a", "-(-f(a))", "f(1..0;5)", "a+1", "(-1)**99", "2*(1..3)"]
+    text = "".join(f"p({at},{term})." for at, term in enumerate(terms)) + "-q(a;b)."
+
+    def atoms(facts):
+        control = clingo.Control(["--warn=none"])
+        control.add(facts)
+        control.ground()
+        return {atom.symbol for atom in control.symbolic_atoms}
+
+    catalog = FactCatalog(parse_rules(Text(text, "facts")).statements)
+    assert atoms(catalog.source["facts"]) == atoms(text)
+    assert sum(map(len, catalog.facts.values())) == len(atoms(text))
+
+
+def test_facts_of_the_data_are_not_hidden_by_their_names(tmp_path):
+    (path := tmp_path / "facts.lp").write_text("isA(a). n(b). -p(b).")
+    database = ax.Database(path)
+    for rules in "isA(X) :- n(X). answer :- isA(_).", "answer :- n(X), not -p(X).":
+        with pytest.raises(ax.InputError, match="do not reach this"):
+            database.why(rules=rules, reasoning="brave")
+    with pytest.warns(Notice, match="do not exclude `p`"):
+        database.violations("p(X) :- n(X). :- p(_).")
