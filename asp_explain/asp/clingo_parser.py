@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
 
 import clingo
 from clingo import ast
 from clingo.ast import AST, ASTType
 
-from asp_explain.asp.lexer import NO_CODE, on_one_line, screen
+from asp_explain.asp.lexer import NO_CODE, STRING, on_one_line, screen
+from asp_explain.asp.session import plain
+from asp_explain.asp.terms import Atom
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.text import Text
 
@@ -149,6 +152,17 @@ def _pooled_atoms(symbol: AST) -> list[AST]:
     if symbol.ast_type == ASTType.UnaryOperation:  # Classical negation stands before the pool.
         return [symbol.update(argument=one) for one in _pooled_atoms(symbol.argument)]
     return list(symbol.arguments) if symbol.ast_type == ASTType.Pool else [symbol]
+
+
+def printed_atom(text: str) -> Atom | None:
+    """The word or compound term that clingo prints as this text, if there is one."""
+    # A character outside ASCII aborts clingo's parser, unless it stands in a string.
+    if re.fullmatch(r"[\w#(),'-]+", re.sub(STRING, "s", text), re.ASCII):
+        with suppress(RuntimeError):
+            value = plain(clingo.parse_term(text, logger=lambda *_: None))
+            if isinstance(value, Atom) and str(value) == text:
+                return value
+    return None
 
 
 def children(node: AST) -> Iterator[AST]:

@@ -47,9 +47,9 @@ class Model(ABC):
 
     def label(self, target: Any) -> Any:
         """The class that a user's `target` names; on the command line it comes as text."""
-        for label in self.classes:
-            if label == target or str(label) == str(target):
-                return label
+        equal = [label for label in self.classes if label == target]
+        if found := equal or [label for label in self.classes if str(label) == str(target)]:
+            return found[0]
         hint = suggest(str(target), map(str, self.classes))
         raise InputError(f"the model has no class `{target}`. {hint}")
 

@@ -48,6 +48,12 @@ def fact_entries(store: Store, path: Path) -> list[OfferedTable]:
     tables: dict[str, list[Fact]] = defaultdict(list)
     for predicate, row in _plain_facts(text) or _parsed_facts(text):
         tables[predicate].append(row)
+    for name, rows in tables.items():
+        if (denied := tables.get(f"-{name}")) and not set(denied).isdisjoint(rows):
+            notify(
+                f"{path}: a fact of `{name}` is also one of `-{name}`, so clingo would find no "
+                "answer set. Here they are two tables. Remove one of the two facts."
+            )
     declared = definitions(text)
     if names := ", ".join(f"`{name}`" for name in declared):
         notify(f"{path}: a `#const` of data holds only in its own file. Rules do not see {names}.")

@@ -152,7 +152,8 @@ def find(name: str, known: Iterable[str]) -> str | None:
 
 
 def _letters(name: str) -> str:
-    return re.sub(r"[\s_.-]+", "", name.casefold())
+    """A minus in front stays, since the facts of `-flies` are not those of `flies`."""
+    return re.sub(r"(?!^-)[\s_.-]", "", name.casefold())
 
 
 def types_mentioned(message: str, read: Iterable[tuple[Table, Iterable[str]]]) -> str:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -13,7 +12,6 @@ import numpy as np
 
 from asp_explain.arrays import Floats
 from asp_explain.asp import syntax
-from asp_explain.asp.lexer import STRING
 from asp_explain.asp.printer import to_text
 from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value, term
 from asp_explain.errors import InputError, suggest
@@ -28,17 +26,10 @@ def spellings(name: str) -> list[Value]:
 
 def label_terms(label: str) -> list[Value]:
     """The terms that a rule model may have derived for a label with this text."""
-    import clingo
+    from asp_explain.asp.clingo_parser import printed_atom
 
-    from asp_explain.asp.session import plain as as_value
-
-    # A character outside ASCII aborts clingo's parser, unless it stands in a string.
-    if re.fullmatch(r"[\w#(),'-]+", re.sub(STRING, "s", label), re.ASCII):
-        with suppress(RuntimeError):
-            value = as_value(clingo.parse_term(label, logger=lambda *_: None))
-            if isinstance(value, Atom) and str(value) == label:
-                return [value, label]
-    return [label]
+    atom = printed_atom(label)
+    return [label] if atom is None else [atom, label]
 
 
 def ground(node: syntax.Term) -> Value | None:

@@ -102,3 +102,9 @@ def test_an_undefined_constant_is_no_bound_on_a_count(rules):
 def test_a_label_may_be_a_compound_term():
     model = 'domain(a,0..1). label(class(A,"é")) :- val(a,A).'
     assert ax.Explainer(model).resp({"a": 0}).to_frame().x_resp.tolist() == [1]
+
+
+def test_a_target_is_the_equal_label_before_one_that_prints_alike():
+    explainer = ax.Explainer('domain(a,0..1). label(1) :- val(a,0). label("1") :- val(a,1).')
+    found = [explainer.shap({"a": 1}, target=target).values[0, 0] for target in (1, "1")]
+    assert found == [-1 / 2, 1 / 2]

@@ -93,3 +93,11 @@ def test_facts_of_the_data_are_not_hidden_by_their_names(tmp_path):
             database.why(rules=rules, reasoning="brave")
     with pytest.warns(Notice, match="do not exclude `p`"):
         database.violations("p(X) :- n(X). :- p(_).")
+    with pytest.raises(ax.InputError, match="no table is called `p`"):
+        database.why(rules="answer(X) :- cell(p,_,c1,X).")
+
+
+def test_data_that_contradicts_itself_is_noted(tmp_path):
+    (path := tmp_path / "facts.lp").write_text("p(a;b). -p(b).")
+    with pytest.warns(Notice, match="also one of `-p`"):
+        ax.Database(path)
