@@ -8,7 +8,7 @@ import numpy as np
 
 from asp_explain.arrays import Bools
 from asp_explain.asp.ground_program import GroundProgram, GroundRule, WeightedLiteral
-from asp_explain.asp.session import ground, plain
+from asp_explain.asp.session import ONE_PASS, ground, plain
 from asp_explain.asp.syntax import Signature
 from asp_explain.asp.terms import Atom
 
@@ -116,7 +116,7 @@ def _atoms(control: clingo.Control, signatures: Collection[Signature]) -> dict[A
 
 def _loaded(program: GroundProgram, options: list[str]) -> tuple[clingo.Control, dict[int, int]]:
     """A solver in which the inputs are free, and its number for each atom of the program."""
-    control = clingo.Control(["--warn=none", *options], logger=lambda *_: None)
+    control = clingo.Control(["--warn=none", ONE_PASS, *options], logger=lambda *_: None)
     atoms: dict[int, int] = {}
     with control.backend() as backend:
 

@@ -14,6 +14,9 @@ from asp_explain.errors import InputError
 
 _WAIT_SECONDS = 0.05
 _REPORT_SECONDS = 0.25
+#: clingo 5.8's later passes of equivalence preprocessing can misread a `#sum` whose literals turn
+#: out to be equivalent or complementary, and then admit false models.
+ONE_PASS = "--eq=1"
 _OVERFLOW = (
     f"this passes {LARGEST_INTEGER:,}, where clingo's 32-bit integers wrap around. Use smaller "
     "factors or a larger unit; for a feature, `decimals(F,-3).` gives thousands."
@@ -28,7 +31,7 @@ class Session:
 
     def start(self, options: Sequence[str]) -> None:
         self._errors: list[str] = []
-        self._control = clingo.Control([*options, "--warn=none"], logger=self._log)
+        self._control = clingo.Control([*options, ONE_PASS, "--warn=none"], logger=self._log)
         self._parts = 0
         self._settings = cast(Any, self._control.configuration.solve)
         self._defaults = {"solve_limit": self._settings.solve_limit}
@@ -96,6 +99,8 @@ class Session:
 
 
 def grounded(text: str, arguments: Sequence[str]) -> clingo.Control:
+    if not any(one.partition("=")[0] == "--eq" for one in arguments):
+        arguments = [*arguments, ONE_PASS]
     control = clingo.Control(["--warn=none", *arguments])
     ground(control, text, "base")
     return control
