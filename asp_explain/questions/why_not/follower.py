@@ -173,13 +173,48 @@ def has_value(sql: str, value: Any) -> str:
     """
     if value is None or value == "NULL":
         return f"({sql} IS NULL)"
-    if isinstance(value, timedelta):
-        value = f"{value.days} days {value.seconds} seconds {value.microseconds} microseconds"
-    text = literal(str(value))
+    texts = [_as_text(value)]
+    if isinstance(value, bool | np.bool_):
+        texts.append(str(int(value)))
+    elif isinstance(value, dict):  # It may stand for a map as well as for a struct.
+        texts.append(_as_text(value, separator="="))
+    return f"({' OR '.join(_is_spelt(sql, literal(text)) for text in texts)})"
+
+
+def _is_spelt(sql: str, text: str) -> str:
     typed = tried(f"cast_to_type({text}, coalesce({sql}, {text}))")  # NULL alone has no type.
     numbers = f"try_cast({sql}::VARCHAR AS DOUBLE) IS NOT DISTINCT FROM try_cast({text} AS DOUBLE)"
     moments = f"try_cast({sql}::VARCHAR AS TIMESTAMP) = try_cast({text} AS TIMESTAMP)"
-    return f"({sql} = {typed} AND {numbers} AND (typeof({sql}) <> 'DATE' OR {moments}))"
+    return (
+        f"({sql} = {typed} AND (typeof({sql}) IN ('BOOLEAN', 'FLOAT') OR {numbers}) "
+        f"AND (typeof({sql}) <> 'DATE' OR {moments}))"
+    )
+
+
+def _as_text(value: Any, separator: str = ":") -> str:
+    """A value in the form from which DuckDB casts it. `separator` follows each key of a dict."""
+
+    def element(one: Any) -> str:
+        if one is None:
+            return "NULL"
+        text = _as_text(one, separator)
+        if isinstance(one, list | tuple | dict):
+            return text
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+    match value:
+        case timedelta():
+            return f"{value.days} days {value.seconds} seconds {value.microseconds} microseconds"
+        case bytes():
+            return "".join(f"\\x{byte:02X}" for byte in value)
+        case list():
+            return f"[{', '.join(map(element, value))}]"
+        case tuple():
+            return f"({', '.join(map(element, value))})"
+        case dict():
+            pairs = (f"{element(key)}{separator}{element(one)}" for key, one in value.items())
+            return f"{{{', '.join(pairs)}}}"
+    return str(value)
 
 
 def value_words(name: str, value: Any) -> str:

@@ -169,7 +169,9 @@ class PlanBlock(JoinBlock):
             if isinstance(one, plans.Aggregate | plans.Window)
             for name in one.calls
         }
+        negated = False
         while isinstance(condition, exp.Not | exp.Paren):
+            negated ^= isinstance(condition, exp.Not)
             condition = condition.this
         is_comparison = isinstance(condition, (*plans.COMPARISONS, exp.Between))
         parts = list(
@@ -178,13 +180,19 @@ class PlanBlock(JoinBlock):
         value = next((one for one in parts if renderer.reads(one) & computed), None)
         if value is None:
             return None
+        if isinstance(condition, exp.Between):  # Also where only its ends are computed.
+            value = condition.this
         measure = ValueMeasure(plans.written(value), tried(renderer.value(value)))
         if not is_comparison:
             return measure
         own = renderer.value(value)
         cutoff, *upper = (self._bound(one, own) for one in parts if one is not value)
         if upper:
-            cutoff = f"if({own} <= {cutoff}, {cutoff}, {upper[0]})"
+            is_lower = f"{own} <= {cutoff}"
+            if negated:  # The value lies inside. Text has no distances, and gets the lower end.
+                at, low, high = map(_as_number, (own, cutoff, upper[0]))
+                is_lower = f"({at} - {low} > {high} - {at}) IS NOT TRUE"
+            cutoff = f"if({is_lower}, {cutoff}, {upper[0]})"
         return replace(measure, cutoff=tried(cutoff))
 
     def _bound(self, bound: exp.Expr, value: str) -> str:
@@ -202,6 +210,13 @@ class PlanBlock(JoinBlock):
         if (key := next((one for one in keys if plans.written(one) not in shared), None)) is None:
             return measure
         return replace(measure, of=plans.written(key), value=self.renderer.value(key))
+
+
+def _as_number(sql: str) -> str:
+    """SQL for a number, or for the seconds of a moment or a duration, whatever the type."""
+    text = f"({sql})::VARCHAR"
+    seconds = (f"epoch(try_cast({text} AS {kind}))" for kind in ("TIMESTAMPTZ", "INTERVAL"))
+    return f"coalesce(try_cast({text} AS DOUBLE), {', '.join(seconds)})"
 
 
 def _is_grouped(plan: plans.Plan) -> bool:

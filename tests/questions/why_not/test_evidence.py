@@ -64,6 +64,8 @@ def test_a_row_that_an_offset_skips():
         ("HAVING NOT sum(x) <= 2000", 1499, 2000),
         ("HAVING sum(x) BETWEEN 2000 AND 3000", 1499, 2000),
         ("HAVING sum(x) BETWEEN -9 AND -5", 0, -5),
+        ("HAVING sum(x) NOT BETWEEN -5 AND 2000", 0, -5),
+        ("HAVING x BETWEEN count(*) - 9 AND count(*) - 6", 0, -5),
         ("HAVING max(DATE '2020-01-01' + x::INT) > '2030-01-01'", "2024-02-08", "2030-01-01"),
         ("ORDER BY x LIMIT 1 OFFSET 1500", 1499, 2500),
     ],
@@ -81,6 +83,21 @@ def test_an_answer_may_give_the_value_of_an_aggregate(answer):
     result = SHOP.why_not(TOTALS, answer)
     assert result.deletions == {("orders", 0)}
     result.verify()
+
+
+@pytest.mark.parametrize(
+    ("shown", "value"),
+    [
+        ("total = 7", 1),
+        ("(total = 7)::INT", True),
+        ("(total / 3)::FLOAT", 2.3333332538604736),
+        ("""[{'a': if(total = 7, 'x "y"', '')}, NULL]""", [{"a": 'x "y"'}, None]),
+        ("map([total], [day])", {7: pd.Timestamp("2024-01-03")}),
+    ],
+)
+def test_a_value_is_found_as_python_has_it(shown, value):
+    result = SHOP.why_not(f"SELECT {shown} AS v FROM orders WHERE total > 8", {"v": value})
+    assert only_line(result)["rows"] == [3]
 
 
 def test_deletions_for_an_answer_that_several_rows_may_give():
