@@ -34,11 +34,14 @@ def by_position(names: Sequence[str], selection: Selection) -> dict[int, Any]:
     if hasattr(selection, "items"):
         return {_position(names, name): _plain(value) for name, value in selection.items()}
     values = selection if isinstance(selection, tuple | list | np.ndarray) else [selection]
-    if len(values) != len(names):
+    places = list(range(len(names)))
+    if len(values) < len(names) and "grouping" in names:  # A ROLLUP may have gained that column.
+        places.remove(names.index("grouping"))
+    if len(values) != len(places):
         listed = ", ".join(names) or "none"
         message = f"give one value for each of the answer's columns ({listed}), and no aggregate."
         raise InputError(message, "answer")
-    return dict(enumerate(map(_plain, values)))
+    return dict(zip(places, map(_plain, values), strict=True))
 
 
 def recorded(selection: Selection) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from typing import Any, Self
 
 from sqlglot import exp
@@ -106,13 +107,27 @@ def bind_query(text: Text, catalog: Catalog, budget: Budget, ranked: bool = Fals
 
 
 def _have_repeats(bound: BoundQuery, places: list[int], catalog: Catalog, budget: Budget) -> bool:
-    """Whether two of a query's rows agree in some of its outputs."""
+    """Whether two of a query's groups agree in some of its outputs.
+
+    Deletions may bring in a group that a later clause drops, or one that an outer join pads.
+    So those clauses are left out, and each table of a join is also emptied in turn.
+    """
+    tree = bound.parsed.tree.copy()
+    for node, clause in product(_outermost(tree), ("having", "qualify", "limit", "offset")):
+        node.set(clause, None)
+    groups = replace(bound, parsed=replace(bound.parsed, tree=tree))
     keys = ", ".join(f"#{place + 1}" for place in places)
-    select = f"SELECT 1 FROM ({bound.sql(whole=True)}) GROUP BY {keys} HAVING count(*) > 1 LIMIT 1"
-    try:
-        return bool(catalog.run(select, budget).fetchall())
-    except InputError:  # Reading the text as it was written will say what is wrong with it.
-        return False
+
+    def repeats(emptied: Stored | None) -> bool:
+        rows = groups.sql(lambda one: f"(FROM {one.sql} LIMIT 0)" if one is emptied else one.sql)
+        select = f"SELECT 1 FROM ({rows}) GROUP BY {keys} HAVING count(*) > 1 LIMIT 1"
+        try:
+            return bool(catalog.run(select, budget).fetchall())
+        except InputError:  # Reading the text as it was written will say what is wrong with it.
+            return False
+
+    joined = bound.tables.values() if len(bound.tables) > 1 else ()
+    return any(map(repeats, [None, *joined]))
 
 
 def _bind_parsed(parsed: Parsed, catalog: Catalog, budget: Budget, ranked: bool) -> BoundQuery:

@@ -109,3 +109,30 @@ def test_a_subtotal_is_told_from_a_group_of_nulls(city, answers):
     frame = result.to_frame()
     assert {key: frame.shapley[frame.answer == key].sum() for key in result.answers} == answers
     result.verify()
+
+
+REGIONS = {"c": {"id": [1, 2], "r": ["N", "S"]}, "o": {"id": [1, 2], "x": [10, 30]}}
+SUBTOTALS = "SELECT r, sum(x) FROM o LEFT JOIN c USING (id) GROUP BY ROLLUP (r)"
+
+
+def test_a_total_is_told_from_the_rows_that_lose_their_partners():
+    assert sorted(by_row(traced(SUBTOTALS, REGIONS, answer=[None]))) == [0, 0, 10, 30]
+
+
+def test_a_sum_of_lines_with_one_key_is_noted():
+    with pytest.warns(UserWarning, match="The scores explain their sum"):
+        traced(f"FROM ({SUBTOTALS})", REGIONS, answer=[None])
+
+
+@pytest.mark.parametrize("ranked", [False, True])
+def test_a_limit_does_not_hide_a_group_of_nulls(ranked):
+    sql = "SELECT r, sum(x) FROM t GROUP BY ROLLUP (r) ORDER BY 2 DESC LIMIT 1"
+    assert traced(sql, {"t": {"r": ["N", None], "x": [1, 3]}}, ranked=ranked).answers == [(None, 1)]
+
+
+def test_a_row_that_is_no_cause_has_no_contingency_set():
+    """With all its passes of equivalence preprocessing, clingo 5.8 finds one."""
+    rows = {"k": [1, None, 2, 9, 1, None], "x": [15, 0, -5, 40, None, 0]}
+    mean = "SELECT avg(s) FROM (SELECT sum(x) s FROM t GROUP BY k)"
+    sql = f"SELECT k, sum(x) FROM t GROUP BY k HAVING sum(x) > ({mean})"
+    assert traced(sql, {"t": rows}, answer=9).contingencies("t", 4) == []
