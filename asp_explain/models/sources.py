@@ -36,14 +36,14 @@ class ModelSources:
         return given.with_categories(categories)
 
     def _table(self, data: Any, reading: Mapping[str, Any], budget: Budget) -> Given:
-        self.arguments["reading"], written = reading, None
+        self.arguments["reading"], written, untyped = reading, None, False
         if isinstance(data, str | PathLike):
             from asp_explain.tables import ReadOptions, TableFile
 
             path = self._file("data", data)
             try:
                 file = TableFile(path, ReadOptions.of(**reading), budget.extended(_SECONDS_TO_READ))
-                data, written = file.frame(), file.written
+                data, written, untyped = file.frame(), file.written, file.untyped
             except OutOfTime:
                 budget.check(f"reading {path}")  # The reader speaks of its own queries.
                 raise
@@ -61,7 +61,7 @@ class ModelSources:
         if frame.empty:
             raise InputError("the data is empty. Pass the rows that the model was fitted on.")
         labelled = frame is data or is_named(frame)
-        return Given(frame, written, labelled=labelled, sparse=is_sparse(data))
+        return Given(frame, written, labelled=labelled, sparse=is_sparse(data), untyped=untyped)
 
     def distribution(self, choice: Any) -> Any:
         if not isinstance(choice, Mapping):

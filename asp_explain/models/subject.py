@@ -126,4 +126,4 @@ class Subject:
 
     @cached_property
     def _complete(self) -> Bools:
-        return np.array([not np.isnan(f.values).any() for f in self.model.space.features])
+        return np.array([not np.isnan(f.values).any() for f in self.model.space.features], bool)

@@ -42,6 +42,11 @@ class TableFile:
         nullable = [name for name, kind in frame.dtypes.items() if str(kind).startswith("Int")]
         return frame.astype(dict.fromkeys(nullable, float))
 
+    @property
+    def untyped(self) -> bool:
+        """Whether the columns' types are our reading of text."""
+        return self._table.written is not None
+
     def written(self, column: str) -> "pd.Series[Any]":
         """A column's cells, untyped if the file is text."""
         return self._select([column], self._table.written or self._rows, Budget())[column]

@@ -7,7 +7,10 @@ import pandas as pd
 import pyarrow
 import pytest
 import skops.io
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -105,6 +108,68 @@ def test_categories_reach_the_model_as_it_was_fitted_on_them(names, dtype, final
         result = explainer.shap(explainer._data[:6], output="probability")
         outputs = result.values.sum(axis=1) + result.base_values
         assert outputs == pytest.approx(model.predict_proba(data[:6])[:, 1])
+
+
+def _encoded(first="passthrough"):
+    encoder = OneHotEncoder(handle_unknown="ignore"), ["c"]
+    return make_pipeline(first, make_column_transformer(encoder), LogisticRegression())
+
+
+READERS = {
+    "opened": lambda: _encoded()[1:],
+    "voting": lambda: VotingClassifier([("one", _encoded()[1:])], voting="soft"),
+    "own step": lambda: _encoded(FunctionTransformer(pd.DataFrame.copy)),
+    "catboost": lambda: CatBoostClassifier(
+        2, cat_features=["c"], one_hot_max_size=9, verbose=0, allow_writing_files=False
+    ),
+    "lightgbm": lambda: LGBMClassifier(n_estimators=2, min_child_samples=1, verbose=-1),
+    "numbers": LogisticRegression,
+}
+
+
+def _fitted_on_csv(reader, cells, dtype, path):
+    path.write_text("c,x\n" + "".join(f"{cell},1\n" for cell in cells.split(",") * 6))
+    data = pd.read_csv(path, dtype={"c": dtype} if dtype else None)
+    return READERS[reader]().fit(data, np.arange(len(data)) % 3 == 0), data
+
+
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+@pytest.mark.parametrize(
+    ("reader", "cells", "dtype"),
+    [
+        ("opened", "01,02,10", None),
+        ("opened", "True,False,", None),
+        ("voting", "NA,a,b", None),
+        ("voting", "1,2,3", str),
+        ("own step", "None,a,b", None),
+        ("own step", "2024-01-01,2024-01-02,2024-01-03", None),
+        ("catboost", "01,02,10", None),
+        ("catboost", "01,02,10", str),
+        ("catboost", "1.0,1.5,2.0", str),
+        ("lightgbm", "2024-01-01,2024-01-02,2024-01-03", "category"),
+        ("numbers", "01,02,10", None),
+    ],
+)
+def test_a_file_reaches_the_model_as_pandas_read_it_for_fitting(reader, cells, dtype, tmp_path):
+    model, data = _fitted_on_csv(reader, cells, dtype, tmp_path / "data.csv")
+    explainer = ax.Explainer(model, tmp_path / "data.csv")
+    result = explainer.shap(explainer._data[:3], output="probability")
+    outputs = result.values.sum(axis=1) + result.base_values
+    assert outputs == pytest.approx(model.predict_proba(data[:3])[:, 1])
+    assert explainer._model.space.features[0].categorical == (reader != "numbers")
+
+
+def test_a_column_that_a_black_box_leaves_open_gets_a_notice(tmp_path):
+    _, data = _fitted_on_csv("numbers", "01,02,10", None, tmp_path / "data.csv")
+    with pytest.warns(Notice) as notices:
+        ax.Explainer(KNeighborsClassifier().fit(data, data.c > 1), tmp_path / "data.csv")
+    assert any("`c` as text, with its leading zeros" in str(one.message) for one in notices)
+
+
+def test_a_constant_circuit_needs_no_features(tmp_path):
+    (tmp_path / "true.bdd").write_text("0 0 1\n")
+    data = pd.DataFrame({"x1": [0, 1]})
+    assert ax.Explainer(tmp_path / "true.bdd", data).shap(data).base_values.tolist() == [1, 1]
 
 
 def test_parquet_tells_an_empty_category_from_a_missing_one(tmp_path):

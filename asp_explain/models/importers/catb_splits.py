@@ -18,7 +18,7 @@ from asp_explain.errors import InputError, notify
 from asp_explain.models.importers.structure import Opaque, before_float32
 
 COMBINATION_LIMIT = 2**16  # Of the values that the splits of one tree tell apart.
-_NO_CATEGORY = "\x01 no such category"
+NO_CATEGORY = "\x01 no such category"
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class SplitReader:
 
     def _values(self, condition: SplitAxis) -> list[Any]:
         if condition.threshold is None:
-            return [*self._levels[condition.column], _NO_CATEGORY]
+            return [*self._levels[condition.column], NO_CATEGORY]
         return [-np.inf, np.nextafter(condition.threshold, np.inf)]
 
     def _pool(self, conditions: tuple[SplitAxis, ...], shape: list[int]) -> Any:
@@ -117,9 +117,7 @@ class SplitReader:
 
         rows, width = math.prod(shape), len(self._model.feature_names_)
         columns = {
-            column: np.full(rows, _NO_CATEGORY, object)
-            if column in self._levels
-            else np.zeros(rows)
+            column: np.full(rows, NO_CATEGORY, object) if column in self._levels else np.zeros(rows)
             for column in range(width)
         }
         for condition in conditions:

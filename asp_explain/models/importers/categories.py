@@ -130,7 +130,7 @@ def _against_numbers(seen: SeenRange, column: "pd.Series[Any] | None") -> float:
     """How much speaks against the column having reached the model as it is."""
     if column is None or column.empty:
         return _WEAK if seen.categorical else 0
-    if is_declared(column) or column.dtype.kind == "O":
+    if is_declared(column) or column.dtype.kind in "OM":
         return _IMPOSSIBLE
     outside = seen.used and ((column < seen.low) | (column > seen.high)).any()
     return (1 if outside else 0) + (_WEAK if seen.categorical else 0)

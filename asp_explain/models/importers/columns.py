@@ -1,5 +1,6 @@
 """The column of data behind each of a model's features."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,7 @@ class Given:
     declared: Mapping[Any, Any] = field(default_factory=dict)
     labelled: bool = True  # A frame's columns keep their labels, even 0, 1, …; an array has none.
     sparse: bool = False  # The data came as a sparse matrix.
+    untyped: bool = False  # From a text file, which another reader may have typed otherwise.
 
     @property
     def labels(self) -> list[Any]:
@@ -64,23 +66,42 @@ class Given:
     def respelt(self, column: "pd.Series[Any]", known: Sequence[Any] | None) -> "pd.Series[Any]":
         """Change a file's column to the model's own categories and missing value, and return it.
 
-        A file does not say whether `true` or `2020-01-01` is a name, nor what an empty cell is.
+        A file does not say whether `true` or `2020-01-01` is a name, whether `01` is a number, nor
+        what an empty cell is.
         """
-        if not (self.written and known and any(isinstance(one, str) for one in known)):
+        if not (self.written and known) or isinstance(column.dtype, pd.CategoricalDtype):
             return column
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            return column
+        blank: Any = None if None in known else np.nan
+        if not any(isinstance(one, str) for one in known):
+            if column.dtype == "boolean":  # Encoders take no `pd.NA`.
+                return self.store(column, pd.Series(column.to_numpy(object, na_value=blank)))
+            return self.numeric(column)
         from asp_explain.tables.cell_shapes import MISSING
 
-        assert self.data is not None
         cells = self.written(str(column.name)).astype(object)
         if "" in known and cells.isna().any() and not cells.eq("").any():
             notify(f"empty cells of `{column.name}` are read as the model's empty category.")
             cells = cells.fillna("")
         named = cells.notna() & cells.isin(known)
+        missing = ~named & (column.isna() | column.isin(MISSING))
         values = np.where(named, cells, column.astype(object))
-        values[~named & (column.isna() | column.isin(MISSING))] = None if None in known else np.nan
-        self.data[column.name] = pd.Series(values, dtype=object)
+        padded = any(re.match(r"0\d", str(one)) for one in known)
+        if self.untyped and not padded and (numbers := as_numbers(column)).dtype.kind in "iufb":
+            plain = numbers.astype(object).map(as_text)
+            values = np.where(~named & plain.isin(known), plain, values)
+        values[missing] = blank
+        return self.store(column, pd.Series(values, dtype=object))
+
+    def numeric(self, column: "pd.Series[Any]") -> "pd.Series[Any]":
+        """Change a file's column that the model takes as numbers, if leading zeros made it text."""
+        numbers = as_numbers(column) if self.untyped else column
+        return column if numbers is column else self.store(column, numbers)
+
+    def store(self, column: "pd.Series[Any]", values: "pd.Series[Any]") -> "pd.Series[Any]":
+        """Change a column in the data, and return it."""
+        assert self.data is not None
+        self.data[column.name] = values
+        vars(self).pop("_series", None)
         return self.data[column.name]
 
     def columns(self, names: list[str]) -> list["pd.Series[Any]"]:
@@ -93,6 +114,18 @@ class Given:
     @cached_property
     def _series(self) -> list["pd.Series[Any]"]:
         return [] if self.data is None else [column for _, column in self.data.items()]
+
+
+def as_numbers(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Text that is all numerals and gaps, as numbers. Any other column is returned itself."""
+    if pd.api.types.infer_dtype(column) == "string":
+        from asp_explain.tables.cell_shapes import MISSING
+
+        with suppress(ValueError, TypeError):
+            numbers = pd.to_numeric(column.mask(column.isin(MISSING)))
+            if numbers.dtype.kind in "if" and numbers.abs().max() < 2**53:
+                return numbers
+    return column
 
 
 def _as_categories(name: object, column: "pd.Series[Any]", listed: Any) -> Any:

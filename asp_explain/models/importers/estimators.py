@@ -52,6 +52,10 @@ def is_estimator(model: Any) -> bool:
 def open_estimator(estimator: Any, given: Given) -> BlackBox:
     interface = _interface(estimator)
     names = given.names(interface.names, interface.width)
+    if given.untyped and is_a(estimator, "catboost", "CatBoost"):
+        from asp_explain.models.importers.spellings import respell_for_catboost
+
+        respell_for_catboost(estimator, given.columns(names), given)
     try:
         return _look_into(estimator, interface, names, given)
     except Opaque as part:
@@ -63,6 +67,12 @@ def open_estimator(estimator: Any, given: Given) -> BlackBox:
         wiring.follow(take_apart(estimator).steps, list(map(PipelineColumn, range(len(names)))))
     if is_a(estimator, "catboost", "CatBoost"):
         wiring.categories |= {column: [] for column in estimator.get_cat_feature_indices()}
+    if given.written:
+        from asp_explain.models.importers.spellings import respell_for_black_box
+
+        columns = enumerate(given.columns(names))
+        untraced = {names[at]: column for at, column in columns if at not in wiring.categories}
+        respell_for_black_box(estimator, untraced, given)
     feed = _feed(interface, _features(names, given, wiring))
     if given.sparse:
         feed = feed.sparse_for(interface.predict)
@@ -146,6 +156,9 @@ def _look_into(estimator: Any, interface: Interface, names: list[str], given: Gi
     inputs = wiring.follow([*steps, *reading.steps], list(map(PipelineColumn, range(len(names)))))
     for index, categories in {**reading.coded, **reading.levels}.items():
         wiring.note(inputs[index], categories)
+    columns = given.columns(names)
+    for at in {column.feature for column in inputs} - wiring.categories.keys():
+        given.numeric(columns[at])
     feed = _feed(interface, _as_used(_features(names, given, wiring), inputs, reading))
     all_numbers = all(feature.dtype.kind in "iuf" for feature in feed.space.features)
     if reading.prefers_arrays and all_numbers and not (steps or wrappers):

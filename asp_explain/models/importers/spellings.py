@@ -1,0 +1,145 @@
+"""How a model that does not list its categories was given the columns of a text file.
+
+Such a model usually takes a category in another spelling for a new one, without complaint.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from asp_explain.errors import notify
+from asp_explain.models.importers.catb_splits import NO_CATEGORY
+from asp_explain.models.importers.columns import Given, as_numbers
+from asp_explain.models.importers.pipelines import ColumnTracer, PipelineColumn
+from asp_explain.models.importers.structure import Opaque, is_a
+from asp_explain.tables.cell_shapes import MISSING
+
+_ROWS = 2000
+
+
+class _Encoded(NamedTuple):
+    categories: list[Any]
+    direct: bool  # No code that we cannot read comes between the column and its encoder.
+
+
+def respell_for_black_box(model: Any, columns: dict[str, "pd.Series[Any]"], given: Given) -> None:
+    """Go by the encoders inside the model, and give a notice where they leave a column open."""
+    encoded = _encoded_columns(model)
+    for name, column in columns.items():
+        categories, direct = encoded.get(name, _Encoded([], False))
+        if categories and (direct or column.dtype == "boolean"):
+            if given.untyped or column.dtype == "boolean":
+                given.respelt(column, categories)
+        elif given.untyped and given.written and column.dtype.kind in "OM":
+            cells = given.written(str(column.name))
+            if cells.isin(categories).any() or as_numbers(column).dropna().isin(categories).any():
+                _notify_guess(cells, given.respelt(column, categories))
+            else:
+                _notify_open(column)
+
+
+def _encoded_columns(model: Any) -> dict[str, _Encoded]:
+    found: dict[str, _Encoded] = {}
+    for part, direct in _parts(model, True, set()):
+        names, wiring = list(getattr(part, "feature_names_in_", ())), ColumnTracer()
+        with suppress(Opaque, AttributeError):  # Ensembles also keep their parts unfitted.
+            wiring.follow([part] if names else [], list(map(PipelineColumn, range(len(names)))))
+        for at, categories in wiring.categories.items():
+            if categories and not (names[at] in found and found[names[at]].direct):
+                found[names[at]] = _Encoded(categories, direct)
+    return found
+
+
+def _parts(part: Any, direct: bool, seen: set[int]) -> Iterator[tuple[Any, bool]]:
+    """The objects inside a model, and whether each gets the columns as the model does."""
+    if isinstance(part, list | tuple):
+        for inner in part:
+            yield from _parts(inner, direct, seen)
+        return
+    estimator = any(hasattr(type(part), name) for name in ("fit", "predict", "predict_proba"))
+    if not estimator or id(part) in seen:
+        return
+    seen.add(id(part))
+    yield part, direct
+    direct = direct and type(part).__module__.startswith("sklearn.")
+    if is_a(part, "sklearn", "Pipeline"):
+        yield from _parts(part.steps[:1], direct, seen)
+        yield from _parts(part.steps[1:], False, seen)
+    else:
+        yield from _parts(list(getattr(part, "__dict__", {}).values()), direct, seen)
+
+
+def _notify_guess(cells: "pd.Series[Any]", column: "pd.Series[Any]") -> None:
+    """A step before the encoder may have expected the cells as they are written."""
+    if column.dtype.kind in "if":
+        reading = f"`{column.name}` is read as numbers"
+    elif len(lost := cells[column.isna() & cells.notna() & cells.ne("")]):
+        reading = f"`{lost.iloc[0]}` in `{column.name}` is read as a missing value"
+    else:
+        return
+    notify(
+        f"{reading}, to match the model's encoder. If the model was fitted on that text, give the "
+        "data as Parquet or as a frame."
+    )
+
+
+def _notify_open(column: "pd.Series[Any]") -> None:
+    if column.dtype.kind == "M":
+        reading = "dates"
+    elif as_numbers(column) is not column:
+        reading = "text, with its leading zeros"
+    elif len(words := column[column.isin(MISSING)]):
+        reading = f"text, in which `{words.iloc[0]}` is no missing value"
+    else:
+        return
+    notify(
+        f"the model gets `{column.name}` as {reading}. pandas reads such a file differently: if "
+        "the model was fitted on that, give the data as Parquet or as a frame."
+    )
+
+
+def respell_for_catboost(model: Any, columns: Sequence["pd.Series[Any]"], given: Given) -> None:
+    """It keeps only hashes, so take the spelling that it tells from an unknown category most."""
+    from catboost import CatBoost, CatBoostError
+
+    assert given.written is not None
+    cells = {at: given.written(str(columns[at].name)) for at in model.get_cat_feature_indices()}
+    step = len(columns[0]) // _ROWS + 1
+
+    def scores(at: int, values: "pd.Series[Any]") -> Any:
+        table = {index: as_numbers(column[::step]) for index, column in enumerate(columns)}
+        table |= {index: one[::step].fillna("") for index, one in (cells | {at: values}).items()}
+        frame = pd.DataFrame(table).set_axis(model.feature_names_, axis=1)
+        return CatBoost.predict(model, frame, "RawFormulaVal").reshape(len(frame), -1)
+
+    for at, written in cells.items():
+        column = columns[at]
+        if isinstance(column.dtype, pd.CategoricalDtype) or written.isna().any():
+            continue
+        ways = _spellings(column, written)
+        with suppress(CatBoostError):  # The model's refusal is reported where it is first asked.
+            if len(ways) > 1:
+                unknown = scores(at, pd.Series(NO_CATEGORY, written.index))
+                told = [(scores(at, way) != unknown).any(axis=1).sum() for way in ways]
+                ways = [ways[np.argmax(told)]]
+            if ways[0] is not column:
+                given.store(column, ways[0])
+
+
+def _spellings(column: "pd.Series[Any]", written: "pd.Series[Any]") -> list["pd.Series[Any]"]:
+    """The readings of a column that CatBoost takes and hashes differently, our own first."""
+    ways = [column] if column.dtype.kind in "iubO" and column.notna().all() else []
+    ways.append(written)
+    if column.dtype == bool:
+        ways.append(column.astype(str))
+    numbers = as_numbers(column)
+    if numbers.dtype.kind in "if" and ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all():
+        ways.append(numbers.astype(int))
+    distinct: dict[tuple[str, ...], pd.Series[Any]] = {}
+    for way in ways:
+        hashed = way.astype(int) if way.dtype == bool else way
+        distinct.setdefault(tuple(map(str, hashed.unique())), way)
+    return list(distinct.values())
