@@ -286,6 +286,8 @@ def _returned(
             rows = catalog.run(returned, budget).fetchall()
         except InputError:
             return None
+    if (bound := bound_of(query)) and bound.gained_grouping:  # The other reading may lack it.
+        rows = [row[: bound.selected] + row[bound.selected + 1 :] for row in rows]
     return _sorted_untyped(rows)
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from asp_explain.arrays import Bools, Nodes
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, notify
 from asp_explain.formulas.acyclic import untangle
 from asp_explain.formulas.formula import Formula
 from asp_explain.questions.consistent_answers.agreement import require_agreement
@@ -18,8 +18,9 @@ from asp_explain.relational.answers import AnswerShape, returned_rows, shape_of
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance.frames import Workspace
-from asp_explain.relational.queries import Query
+from asp_explain.relational.queries import Query, bound_of
 from asp_explain.relational.selection import Selection, by_position, recorded, select
+from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
@@ -43,8 +44,10 @@ class WantedAnswer:
             }
             if added := [output for output in query.outputs if output.name in named]:
                 shape = AnswerShape([*shape.keys, *added])
-        elif len(recorded(answer) or ()) == len(query.outputs):
+        elif len(values := recorded(answer) or []) == len(query.outputs):
             shape = AnswerShape(query.outputs)
+        elif (bound := bound_of(query)) and len(values) == bound.selected:
+            shape = _shape_for_row(query, bound, shape, values)
         return cls(catalog, query, shape, answer)
 
     @property
@@ -98,3 +101,29 @@ class WantedAnswer:
 
 def _is_plain_text(value: Any, sql_type: str) -> bool:
     return sql_type == "VARCHAR" and isinstance(value, str) and value.lower() not in ("null", "")
+
+
+def _shape_for_row(
+    query: Query, bound: BoundQuery, shape: AnswerShape, values: list[Any]
+) -> AnswerShape:
+    """For as many values as the text selects, where the answers have gained further keys."""
+    may_be_key = len(values) == len(shape.keys) and _may_end_in_grouping(values)
+    if not (bound.found.hidden_keys or may_be_key):
+        return AnswerShape(query.outputs)
+    names = [key.name for key in shape.keys]
+    read = [names[at] for at in by_position(names, values)]
+    selected = [output.name for output in query.outputs[: bound.selected]]
+    if read != selected:
+        notify(
+            f"The answer is read as the key ({', '.join(read)}). If it is a row of "
+            f"({', '.join(selected)}), give its values by those names."
+        )
+    return shape
+
+
+def _may_end_in_grouping(values: list[Any]) -> bool:
+    """`grouping` has a bit for each key, which is set only where that key is NULL."""
+    *keys, last = values
+    nulls = sum(key is None for key in keys)
+    is_in_range = isinstance(last, int | np.integer) and 0 <= last < 2 ** len(keys)
+    return bool(is_in_range and int(last).bit_count() <= nulls)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import product
+from itertools import count, product
 from typing import Any, Self
 
 from sqlglot import exp
@@ -60,6 +60,12 @@ class BoundQuery:
     notes: list[str] = field(default_factory=list)
     #: How tracing found that DuckDB's floats may differ from the lineage's exact arithmetic.
     doubts: list[str] = field(default_factory=list)
+    gained_grouping: bool = False  # Whether `grouping` was added, after the selected outputs.
+
+    @property
+    def selected(self) -> int:
+        """How many of the outputs, from the first, the text itself selects."""
+        return len(self.relation.outputs) - self.found.hidden_keys - self.gained_grouping
 
     def sql(
         self, rows_of: Callable[[Stored], str] = lambda stored: stored.sql, whole: bool = False
@@ -103,14 +109,16 @@ def bind_query(text: Text, catalog: Catalog, budget: Budget, ranked: bool = Fals
     parsed = parse_query(text)
     [grouping] = parse_statements(subtotals.grouping)
     _outermost(parsed.tree)[-1].append("expressions", exp.alias_(grouping, "grouping", quoted=True))
-    return replace(_bind_parsed(parsed, catalog, budget, ranked), restated=True)
+    bound = _bind_parsed(parsed, catalog, budget, ranked)
+    return replace(bound, restated=True, gained_grouping=True)
 
 
 def _have_repeats(bound: BoundQuery, places: list[int], catalog: Catalog, budget: Budget) -> bool:
     """Whether two of a query's groups agree in some of its outputs.
 
     Deletions may bring in a group that a later clause drops, or one that an outer join pads.
-    So those clauses are left out, and each table of a join is also emptied in turn.
+    So those clauses are left out, and each use of a table is also emptied in turn. The sides of an
+    outer join may be one use, through a CTE, so each ON of such a join is also made false.
     """
     tree = bound.parsed.tree.copy()
     for node, clause in product(_outermost(tree), ("having", "qualify", "limit", "offset")):
@@ -118,16 +126,30 @@ def _have_repeats(bound: BoundQuery, places: list[int], catalog: Catalog, budget
     groups = replace(bound, parsed=replace(bound.parsed, tree=tree))
     keys = ", ".join(f"#{place + 1}" for place in places)
 
-    def repeats(emptied: Stored | None) -> bool:
-        rows = groups.sql(lambda one: f"(FROM {one.sql} LIMIT 0)" if one is emptied else one.sql)
+    def repeats(emptied: int | None = None) -> bool:
+        uses = count()
+        rows = groups.sql(
+            lambda one: f"(FROM {one.sql} LIMIT 0)" if next(uses) == emptied else one.sql
+        )
         select = f"SELECT 1 FROM ({rows}) GROUP BY {keys} HAVING count(*) > 1 LIMIT 1"
         try:
             return bool(catalog.run(select, budget).fetchall())
         except InputError:  # Reading the text as it was written will say what is wrong with it.
             return False
 
-    joined = bound.tables.values() if len(bound.tables) > 1 else ()
-    return any(map(repeats, [None, *joined]))
+    def repeats_unmatched(join: exp.Join) -> bool:
+        condition = join.args["on"]
+        join.set("on", exp.false())
+        found = repeats()
+        join.set("on", condition)
+        return found
+
+    uses = printed(tree).count(_MARK) // 2
+    joins = [one for one in tree.find_all(exp.Join) if one.side and one.args.get("on")]
+    if any(one.recursive for one in tree.find_all(exp.With)):
+        joins = [one for one in joins if not one.find_ancestor(exp.CTE)]  # It may be what ends it.
+    emptied = [None, *range(uses)] if uses > 1 else [None]
+    return any(map(repeats, emptied)) or any(map(repeats_unmatched, joins))
 
 
 def _bind_parsed(parsed: Parsed, catalog: Catalog, budget: Budget, ranked: bool) -> BoundQuery:

@@ -61,6 +61,7 @@ class Gathered:
     spellings: dict[str, exp.Expr] = field(default_factory=dict)
     edits: Edits = field(default_factory=Edits)
     subtotals: Subtotals | None = None
+    hidden_keys: int = 0  # So many outputs, at the end, are GROUP BY keys that were not selected.
     names_made: int = 0
 
 

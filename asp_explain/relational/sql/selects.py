@@ -99,6 +99,7 @@ def bind_select(
             # An answer is a group's key, so the query is made to show all of it.
             outputs = outputs + [(key.alias_or_name or printed(key), one) for one, key in hidden]
             node.select(*(key.copy() for _, key in hidden), copy=False)
+            context.found.hidden_keys = len(hidden)
             merges_rows = merges_rows and len(grouping.sets) > 1
         if len(grouping.sets) > 1 and grouping.keys and not merges_rows:
             keys = [k for k, (_, one) in enumerate(outputs) if aggregates.isdisjoint(names_in(one))]

@@ -237,3 +237,11 @@ def test_a_wider_type_must_not_move_a_row_to_another_segment():
         after.compare("SELECT sum(x) FROM t", before=before, by="t: g // 2")
     result = after.compare("SELECT sum(x) FROM t", before=before, by="t: g > 1")
     assert shares(result) == {(False,): 1, (True,): 7}
+
+
+def test_a_group_of_nulls_that_only_the_later_snapshot_has_is_no_effect_of_a_type():
+    old = database(t=pd.DataFrame({"k": ["a", "b"], "x": [1, 2]}))
+    new = database(t=pd.DataFrame({"k": ["a", None], "x": [1, 2.5]}))
+    sql = "SELECT k, sum(x) FROM t GROUP BY ROLLUP (k)"
+    result = new.compare(sql, before=old, by="t.k", answer=(None, 1))
+    assert shares(result) == {("a",): 0, ("b",): -2, (None,): 2.5}

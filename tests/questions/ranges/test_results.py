@@ -84,8 +84,11 @@ def test_other_aggregates_run_on_each_of_a_few_repairs(sql, expected, obstacle, 
 def test_a_subtotal_is_not_merged_with_a_null_key_that_only_a_repair_has():
     rows = "t a LEFT JOIN t b ON b.v = a.v + 1 WHERE a.k = 1"
     sql = f"SELECT b.v, count(*) FROM {rows} GROUP BY ROLLUP (b.v)"
+    result = ranges(sql, k=[1, 2, 2], v=[1, 2, 5])
+    assert result.ranges == dict.fromkeys([(2, 0), (None, 0), (None, 1)], (1, 1))
+    assert result.certain == {(None, 1)}
     with pytest.raises(ax.UnsupportedError, match="several rows with one key"):
-        ranges(sql, k=[1, 2, 2], v=[1, 2, 5])
+        ranges(f"FROM ({sql})", k=[1, 2, 2], v=[1, 2, 5])
 
 
 @pytest.mark.parametrize(

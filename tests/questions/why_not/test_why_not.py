@@ -152,3 +152,17 @@ def test_a_deletion_after_which_the_query_fails_brings_nothing_in():
     database = ax.Database({"t": pd.DataFrame({"x": [-3, 1, 9]})})
     result = database.why_not("SELECT 1 FROM t HAVING sum(x)::UINTEGER < 5", 1)
     assert result.deletions == {("t", 0), ("t", 2)}
+
+
+@pytest.mark.parametrize(
+    ("value", "row"), [("sum(mark)", (17, 9)), ("sum(mark), max(age)", (17, 9, 17))]
+)
+def test_an_aggregate_is_not_taken_for_the_grouping_that_a_rollup_gained(value, row):
+    sql = f"SELECT age, {value} FROM takes LEFT JOIN student USING (name) GROUP BY ROLLUP (age)"
+    assert DATABASE.why_not(sql, row).deletions == {("takes", 1)}
+
+
+def test_a_tuple_that_fits_both_the_key_and_the_select_list_is_noted():
+    sql = "SELECT name, sum(mark) FROM takes GROUP BY name, course"
+    with pytest.warns(UserWarning, match=r"read as the key \(name, course\)"):
+        DATABASE.why_not(sql, ("Cat", "law"))

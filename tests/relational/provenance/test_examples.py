@@ -119,6 +119,19 @@ def test_a_total_is_told_from_the_rows_that_lose_their_partners():
     assert sorted(by_row(traced(SUBTOTALS, REGIONS, answer=[None]))) == [0, 0, 10, 30]
 
 
+@pytest.mark.parametrize(
+    "joined",
+    [
+        "t a LEFT JOIN (SELECT id boss, r FROM t) b USING (boss)",
+        "e a LEFT JOIN e b ON a.boss = b.id",
+    ],
+)
+def test_a_total_is_told_from_the_rows_that_lose_their_partners_in_a_self_join(joined):
+    staff = {"id": [1, 2], "boss": [1, 1], "r": ["N", "S"], "x": [10, 30]}
+    sql = f"WITH e AS (FROM t) SELECT b.r, sum(a.x) FROM {joined} GROUP BY ROLLUP (b.r)"
+    assert by_row(traced(sql, {"t": staff}, answer=[None])) == [10, 30]
+
+
 def test_a_sum_of_lines_with_one_key_is_noted():
     with pytest.warns(UserWarning, match="The scores explain their sum"):
         traced(f"FROM ({SUBTOTALS})", REGIONS, answer=[None])
