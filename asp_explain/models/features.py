@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Bools, Floats, Ints
+from asp_explain.arrays import WHOLE_FLOATS, Bools, Floats, Ints
 from asp_explain.errors import InputError, suggest
 from asp_explain.scores import Infinite
 
@@ -108,7 +108,9 @@ class Feature:
             return self.categories[int(code)]
         if np.isinf(code):
             return Infinite(code)
-        return int(code) if self.whole and code % 1 == 0 and abs(code) < 2**53 else float(code)
+        return (
+            int(code) if self.whole and code % 1 == 0 and abs(code) < WHOLE_FLOATS else float(code)
+        )
 
     def column(self, codes: Floats) -> Any:
         """Codes as a column for the model, of the data's type where that can hold them."""

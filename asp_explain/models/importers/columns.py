@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from asp_explain.arrays import WHOLE_FLOATS
 from asp_explain.errors import InputError, notify, suggest
 from asp_explain.models.features import as_text
 from asp_explain.models.space import locate, numbered, select
@@ -123,7 +124,7 @@ def as_numbers(column: "pd.Series[Any]") -> "pd.Series[Any]":
 
         with suppress(ValueError, TypeError):
             numbers = pd.to_numeric(column.mask(column.isin(MISSING)))
-            if numbers.dtype.kind in "if" and numbers.abs().max() < 2**53:
+            if numbers.dtype.kind in "if" and numbers.abs().max() < WHOLE_FLOATS:
                 return numbers
     return column
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import WHOLE_FLOATS
 from asp_explain.models.features import Feature, ordered
 from asp_explain.models.importers.black_boxes import require_independent_rows, require_same_labels
 from asp_explain.models.importers.columns import Given
@@ -18,7 +19,7 @@ _MIXTURES = 200
 
 def _feature(name: str, column: Any) -> Feature:
     """A function may read every digit, so integers that floats would round are categories."""
-    huge = column.dtype.kind in "iu" and (column.abs() >= 2**53).any()
+    huge = column.dtype.kind in "iu" and (column.abs() >= WHOLE_FLOATS).any()
     return Feature.of(name, column, ordered(column) if huge else None)
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from asp_explain.arrays import WHOLE_FLOATS
 from asp_explain.errors import notify
 from asp_explain.models.importers.catb_splits import NO_CATEGORY
 from asp_explain.models.importers.columns import Given, as_numbers
@@ -136,7 +137,7 @@ def _spellings(column: "pd.Series[Any]", written: "pd.Series[Any]") -> list["pd.
     if column.dtype == bool:
         ways.append(column.astype(str))
     numbers = as_numbers(column)
-    if numbers.dtype.kind in "if" and ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all():
+    if numbers.dtype.kind in "if" and ((numbers % 1 == 0) & (numbers.abs() < WHOLE_FLOATS)).all():
         ways.append(numbers.astype(int))
     distinct: dict[tuple[str, ...], pd.Series[Any]] = {}
     for way in ways:
