@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from asp_explain.arrays import Floats, Nodes
-from asp_explain.errors import InputError, suggest
+from asp_explain.errors import InputError, notify, suggest
 from asp_explain.formulas.acyclic import untangle
 from asp_explain.formulas.formula import FALSE, NOT, SUM, Formula, Groups
 from asp_explain.formulas.walker import Walker
@@ -18,14 +18,20 @@ from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance import symbolic
 from asp_explain.relational.provenance.algebra import Algebra, Number
 from asp_explain.relational.provenance.frames import Frame, Listing, Workspace
-from asp_explain.relational.queries import Output, Query
+from asp_explain.relational.queries import Output, Query, bound_of
 from asp_explain.relational.selection import Key, Selection, describe, not_returned, select
-from asp_explain.relational.sql.plan import column
+from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
 
 _MANY_CASES = 64
+
+SHARED_KEY = (
+    "On some subsets of the rows, several lines of the result may have one answer's key, as a "
+    "total and a group of NULLs do. The scores explain their sum. To keep them apart, select a "
+    "column that differs, such as `grouping(…)`."
+)
 
 
 @dataclass(frozen=True)
@@ -242,8 +248,10 @@ def trace_answers(
         groups = Groups(space.values(rows, [answer])[0], len(listed.keys))
         games = presence = space.builder.some_in(groups, rows.gates)
         if number:
-            [value] = symbolic.evaluate(space, rows, [column(number)])
+            [value] = symbolic.evaluate(space, rows, [plans.column(number)])
             games = _totals(algebra, groups, rows.gates, algebra.number(value))
+            if (groups.sizes > 1).any() and _stacks_rows(query):
+                notify(SHARED_KEY)
         elif aggregate:
             [has_value] = space.values(rows, [aggregate])
             games = space.builder.some_in(groups, np.where(has_value, rows.gates, FALSE))
@@ -260,6 +268,14 @@ def trace_answers(
         numeric=listed.numeric,
         absent=listed.absent,
     )
+
+
+def _stacks_rows(query: Query) -> bool:
+    """Whether its lines are those of a UNION ALL or of several groupings, which may share a key."""
+    plan = bound.relation.plan if (bound := bound_of(query)) else None
+    while isinstance(plan, plans.Project | plans.Filter | plans.Window):
+        plan = plan.input
+    return isinstance(plan, plans.SetOperation) and plan.is_union_all
 
 
 def _totals(algebra: Algebra, groups: Groups, gates: Nodes, amount: Number) -> Nodes:

@@ -11,7 +11,7 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Ints, Numbers, Rows
 from asp_explain.errors import InputError, notify
-from asp_explain.relational.answers import AnswerShape, AnswerTable, returned_rows
+from asp_explain.relational.answers import SHARED_KEY, AnswerShape, AnswerTable, returned_rows
 from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.replay import Removal
@@ -203,11 +203,7 @@ class ReplayedGame:
         adds = self.table.shape.aggregate is not None and self.table.shape.numeric
         for world, answer, value in rows:
             if adds and outcomes.holds[world, answer]:
-                notify(
-                    "On some subsets of the rows, several lines of the result have one answer's "
-                    "key, as a total and a group of NULLs do. The scores explain their sum. To "
-                    "keep them apart, select a column that differs, such as `grouping(…)`."
-                )
+                notify(SHARED_KEY)
             outcomes.holds[world, answer] = True
             if adds:
                 outcomes.values[world, answer] += as_number(value)

@@ -137,6 +137,12 @@ def test_a_sum_of_lines_with_one_key_is_noted():
         traced(f"FROM ({SUBTOTALS})", REGIONS, answer=[None])
 
 
+def test_that_note_needs_no_luck_in_the_spot_check(monkeypatch):
+    monkeypatch.setattr("asp_explain.questions.why.methods.spot_check", lambda *_: None)
+    with pytest.warns(UserWarning, match="The scores explain their sum"):
+        traced(f"FROM ({SUBTOTALS})", REGIONS, answer=[None])
+
+
 @pytest.mark.parametrize("ranked", [False, True])
 def test_a_limit_does_not_hide_a_group_of_nulls(ranked):
     sql = "SELECT r, sum(x) FROM t GROUP BY ROLLUP (r) ORDER BY 2 DESC LIMIT 1"
