@@ -16,6 +16,7 @@ _DELIMITERS = "\t;,|"
 _HEADER_SEARCH = 6  # Among so many records, a second header is looked for.
 _MOST_TITLES = 3  # More full lines than this above a header are the start of a table.
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*")
+_YEAR = re.compile(r"(19|20)\d\d")
 
 
 @dataclass(frozen=True)
@@ -135,10 +136,18 @@ def _header(records: Sequence[_Record], place: str) -> _Record:
             f"{place}: skipped {counted(index, 'line')} above the header on line {header.line}. "
             "If the header is elsewhere, give --header-row (in Python, header_row=)."
         )
+    advice = f"If they are a row, give {option('header_row', 0)}."
     if _are_numbers(header.cells):
-        advice = f"If they are a row, give {option('header_row', 0)}."
         notify(f"{place}:{header.line}: the columns' names are all numbers. {advice}")
+    elif _passes_for_a_row(header, records[index + 1 :]):
+        notify(f"{place}:{header.line}: the columns' names look like the values below. {advice}")
     return header
+
+
+def _passes_for_a_row(header: _Record, below: Sequence[_Record]) -> bool:
+    """Whether it has numbers other than years, and no word above a column of numbers."""
+    names_years = all(map(_YEAR.fullmatch, filter(_NUMBER.fullmatch, header.cells)))
+    return all(header.cells) and not names_years and not _heads_numbers(header, below)
 
 
 def _first_full_record(records: Sequence[_Record]) -> int:

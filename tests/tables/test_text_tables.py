@@ -174,6 +174,7 @@ def test_a_broken_file_is_refused(tmp_path, content, message):
         ("a,b\nNA,1\nx,NA\n", "NA in it is text"),
         ("a,b\nx,2\nTotal,2\n", "looks like a total"),
         ("1,2\n3,4\n", "--header-row 0"),
+        ("1,a,5\n2,b,6\n", "look like the values below.*--header-row 0"),
         ('a,b\n"1,2",x\n', "read as numbers"),
         ("a\n9007199254740993\n1.5\n", "doubles, which round 9007199254740993"),
         ("a\n" + "1.0\n" * 600 + "9007199254740993.0\n", r"which round 9007199254740993\.0"),
@@ -209,6 +210,12 @@ def test_titles_above_a_header_that_names_a_year(tmp_path, titles):
 def test_a_title_that_passes_for_a_header_gets_a_note(tmp_path):
     with pytest.warns(Notice, match="t.csv:2: this row looks like a header.*--header-row 2"):
         assert len(rows(saved(tmp_path, "Sales, by city\ncity,amount\nA,1.5\nB,3\n"), "t")) == 3
+
+
+@pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
+@pytest.mark.parametrize("header", ["city,2023,2024", "city,total,1", ",0,1"])
+def test_a_header_with_numbers_needs_no_note(tmp_path, header):
+    assert rows(saved(tmp_path, f"{header}\nA,1,2\n"), "t") == [("A", 1, 2)]
 
 
 def test_a_workbook_with_formulas_that_were_never_computed_is_refused(tmp_path):
