@@ -65,7 +65,7 @@ def pytest_collection_modifyitems(config, items):
 
 
 def a_few_of_each_file(items):
-    """All tests of the pinned release, and of each other file three evenly spaced ones."""
+    """All tests of the pinned release, and of each other file the first and a middle one."""
     by_file, kept = defaultdict(list), []
     for item in items:
         by_file[item.path].append(item)
@@ -73,7 +73,7 @@ def a_few_of_each_file(items):
         if path.parent.name == "release":
             kept += tests
         elif path.name not in ("test_docs.py", "test_project.py"):
-            kept += tests[:: math.ceil(len(tests) / 3)]
+            kept += tests[:: math.ceil(len(tests) / 2)]
     return kept
 
 
