@@ -9,7 +9,7 @@ from asp_explain.tables.cell_shapes import MISSING, CellShape, Survey
 from asp_explain.tables.column_surveys import RawText, survey
 from asp_explain.tables.options import ReadOptions, option
 from asp_explain.tables.store import literal
-from asp_explain.tables.table import VACANT
+from asp_explain.tables.table import VACANT, rounds_as_double
 
 _MISSING = ", ".join(map(literal, MISSING))
 _KEEP = "To keep it as it is written, name it in --text (in Python, text=)."
@@ -136,8 +136,7 @@ class _ColumnCells:
             return f"is read as doubles, in which {code} is 0 or infinite. {_KEEP}"
         if kind == "DOUBLE" and found.has_long:
             whole = f"regexp_extract({cell}, '^[-+−]?(\\d{{16,}})([.,]\\d*)?$', 1)"
-            is_rounded = f"printf('%.0f', try_cast({whole} AS DOUBLE)) <> {whole}"
-            if long := self._first(f"strlen({column}) >= 16 AND {is_rounded}", cell):
+            if long := self._first(f"strlen({column}) >= 16 AND {rounds_as_double(whole)}", cell):
                 return f"is read as doubles, which round {long}. {_KEEP}"
         return None
 

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from asp_explain.arrays import WHOLE_FLOATS
 from asp_explain.errors import InputError, notify
 from asp_explain.passwords import scrubbed, without_password
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import in_postgres
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.store import Store, T, file_literal, interruptibly, line_limit, quote
-from asp_explain.tables.table import OfferedTable, Table
+from asp_explain.tables.table import OfferedTable, Table, rounds_as_double
 from asp_explain.tables.text_rows import from_texts
 from asp_explain.tables.views import ForeignView, TableNames, table_names
 
@@ -64,11 +65,10 @@ _BLURRED = """
 # A whole number in a downloaded `numeric` that a double rounds, as it does a long identifier.
 _ROUNDED = r"""
     WITH listed(digits) AS (SELECT regexp_extract({0}, '^(-?\d{{16,}})(\.0*)?$', 1) FROM {1})
-    SELECT digits FROM listed
-    WHERE digits <> '' AND format('{{:.0f}}', try_cast(digits AS DOUBLE)) <> digits LIMIT 1
+    SELECT digits FROM listed WHERE {2} LIMIT 1
 """
 # Whether a `numeric` holds whole numbers that a DECIMAL can, and some that a double may round.
-_LONG_WHOLES = "max(scale({0})) = 0 AND max(abs({0})) BETWEEN 9007199254740992 AND 1e38 - 1"
+_LONG_WHOLES = "max(scale({0})) = 0 AND max(abs({0})) BETWEEN {1} AND 1e38 - 1"
 _ANCESTORS = """
     WITH RECURSIVE above(id) AS (
         SELECT inhparent FROM pg_inherits WHERE inhrelid = %s::regclass
@@ -207,7 +207,8 @@ class _PostgresReader:
         )
         for i, (name, kind) in enumerate(types.items(), 1):
             if kind == "DOUBLE" and self.declared[name].startswith("numeric"):
-                self._note_rounding(name, _ROUNDED.format(f"c{i}", texts), budget)
+                example = _ROUNDED.format(f"c{i}", texts, rounds_as_double("digits"))
+                self._note_rounding(name, example, budget)
         return f"SELECT {', '.join(casts) or 1} FROM {texts}"
 
     def _note_rounding(self, column: str, example: str, budget: Budget) -> None:
@@ -275,7 +276,7 @@ def _with_long_wholes(
     unsized = [one for one in columns if one.declared == "numeric" and not one.in_view]
     if not unsized:
         return columns
-    tests = ", ".join(_LONG_WHOLES.format(quote(one.name)) for one in unsized)
+    tests = ", ".join(_LONG_WHOLES.format(quote(one.name), WHOLE_FLOATS) for one in unsized)
     [verdicts] = server.fetch(f"SELECT {tests} FROM {relation}", budget)
     long = {one for one, verdict in zip(unsized, verdicts, strict=True) if verdict == "True"}
     return [one._replace(declared="numeric(38,0)") if one in long else one for one in columns]

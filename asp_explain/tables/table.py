@@ -191,6 +191,11 @@ def scanned(store: Store, name: str, relation: str, ordered: Iterable[str] | Non
     return Table(name, types, ColumnQuery(items, relation), ranked=frozenset(ranked))
 
 
+def rounds_as_double(digits: str) -> str:
+    """SQL for whether a double rounds the whole number with these digits. Empty text gives NULL."""
+    return f"printf('%.0f', try_cast({digits} AS DOUBLE)) <> {digits}"
+
+
 def without_nan(table: Table, columns: Iterable[str], rows: str) -> str:
     """A SELECT of some columns. NaN is NULL whatever the source, as it is in pandas."""
     values = [
