@@ -9,7 +9,8 @@ from operator import itemgetter
 import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Rows
-from asp_explain.formulas.formula import ABOVE, FLOOR, ROUND, Formula
+from asp_explain.formulas.formula import ABOVE, FLOOR, LOGARITHM, ROUND, SUM, Formula
+from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.truth_table import all_worlds
 from asp_explain.formulas.walker import Walker
 
@@ -63,6 +64,7 @@ class _Steps:
         self._kinds = formula.kinds[is_step]
         self._firsts = formula.inputs[formula.starts[:-1][is_step]]
         self._lasts = formula.inputs[formula.starts[1:][is_step] - 1]
+        self._may_miss_zero = _may_miss_zero(formula)
         self.walker = Walker(formula)
 
     def bounds_met(self, world: Bools) -> Floats:
@@ -70,4 +72,13 @@ class _Steps:
         one, other = numbers[self._firsts], numbers[self._lasts]
         values = np.where(self._kinds == ROUND, one * other + 0.5, one)
         bounds = np.where(self._kinds == ABOVE, other, np.rint(values))
-        return np.asarray(bounds[are_close(values, bounds)])
+        is_in_doubt = self._may_miss_zero | (one != 0)
+        return np.asarray(bounds[are_close(values, bounds) & is_in_doubt])
+
+
+def _may_miss_zero(formula: Formula) -> bool:
+    """Whether a 0 may come of rounded numbers. A product or a quotient is 0 in floats too."""
+    readers = formula.kinds[owners_of(formula.starts)]
+    adds_numbers = (readers == SUM) & ~formula.is_boolean(formula.inputs)
+    fractions_may_cancel = (formula.weights < 0).any() and (formula.weights % 1).any()
+    return bool(adds_numbers.any() or fractions_may_cancel) or LOGARITHM in formula.kinds

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
+from asp_explain.formulas.close_calls import close_calls
 
 pytestmark = pytest.mark.filterwarnings("error::asp_explain.errors.Disagreement")
 
@@ -63,6 +64,7 @@ NUMBERS = "x INT", {"(1)": 2, "(5)": 2, "(20)": 2}
         ),
         (OUTCOMES, "SELECT 1 FROM t HAVING sum(ok) / count(*) * 100 >= 200 / 7"),
         (OUTCOMES, "SELECT 1 FROM t HAVING sum(ok) / count(*) * 100 >= 100 / 3"),
+        (OUTCOMES, "SELECT 1 FROM t HAVING sum(ok) / count(*) * 100 - 100 / 3 >= 0"),
         (
             (
                 "k INT, p DECIMAL(8, 2)",
@@ -141,3 +143,18 @@ def test_a_missing_answer_comes_in_by_duckdbs_floats(tmp_path):
     (tmp_path / "t.csv").write_text("x\n29\n100\n")
     sql = "SELECT 1 AS found FROM t HAVING max(x) / 100 * 100 < 29"
     assert ax.Database(tmp_path / "t.csv").why_not(sql, 1).deletions == {("t", 1)}
+
+
+@pytest.mark.parametrize(("bound", "sizes"), [("29", []), ("100 / 3", [3])])
+def test_only_subsets_at_the_bound_are_close_calls(monkeypatch, bound, sizes):
+    """A quotient's lineage also compares its sums with 0, which floats cannot get wrong."""
+    found = []
+
+    def recording(formula, seed):
+        found.extend(close_calls(formula, seed))
+        return found
+
+    monkeypatch.setattr("asp_explain.questions.why.spot_check.close_calls", recording)
+    db = ax.Database({"t": pd.DataFrame({"ok": [0, 0, 0, 1, 1]})})
+    db.why(f"SELECT 1 FROM t HAVING sum(ok) / count(*) * 100 > {bound}")
+    assert sorted(set(map(len, found))) == sizes
