@@ -22,6 +22,7 @@ class CellShape(IntFlag):
     SPACED = auto()  # 1 234
     POINT_OR_GROUP = auto()  # 1.234
     COMMA_OR_GROUP = auto()  # 1,234
+    ADDRESS_OR_GROUPS = auto()  # 10.100.200.100
     POINT = auto()
     COMMA = auto()
     REAL = auto()  # A number that shows no decimal mark, such as 1e-05.
@@ -39,6 +40,8 @@ _SIGN = "[-+−]?"
 _SPACE = " \xa0\u202f'’"
 _ANY_WHOLE = r"(0|[1-9]\d*)"
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
+_BYTE = r"(00[1-9]|0[1-9]\d|1\d\d|2[0-4]\d|25[0-5])"  # From 001 to 255.
+_ADDRESS = rf"([1-9]\d?|1\d\d|2[0-4]\d|25[0-5])(\.(000|{_BYTE})){{2}}\.{_BYTE}"
 _ISO = r"\d{4}(-\d\d?-|/\d\d?/)\d\d?"
 _MAYBE_CLOCK = rf"( {_CLOCK}( [AP]M)?)?"
 
@@ -64,6 +67,7 @@ _PATTERNS = {
     CellShape.POINT: _decimal(".", ","),
     CellShape.DATE: _ISO,
     CellShape.TIMESTAMP: rf"{_ISO}[ T]{_CLOCK}",
+    CellShape.ADDRESS_OR_GROUPS: _ADDRESS,
     CellShape.COMMA: _decimal(",", "."),
     CellShape.HUGE: _SIGN + r"[1-9]\d{18,37}",
     CellShape.SPACED: _SIGN + _grouped(_SPACE),

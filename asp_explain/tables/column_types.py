@@ -43,7 +43,7 @@ class ColumnType:
 
 
 def column_types(text: RawText, delimiter: str, reading: ReadOptions) -> dict[str, ColumnType]:
-    found = survey(text)
+    found = {column: _settled(one, reading) for column, one in survey(text).items()}
     numeric = [one for one in found.values() if one.shape and one.shape in _NUMBERS]
     mark = _mark(reduce(or_, (one.shape for one in numeric), CellShape(0)))
     uses_na = any(one.has_na for one in numeric)
@@ -52,6 +52,14 @@ def column_types(text: RawText, delimiter: str, reading: ReadOptions) -> dict[st
         cells = _ColumnCells(text, text.rows([column]), delimiter, reading)
         types[column] = cells.typed(column, one, mark) or _text(column, one, uses_na)
     return types
+
+
+def _settled(found: Survey, reading: ReadOptions) -> Survey:
+    """10.100.200.100 is a number where its column has others, or the user gives the mark."""
+    others = found.shape & ~CellShape.ADDRESS_OR_GROUPS
+    if others != found.shape and (others or reading.decimal):
+        return replace(found, shape=others | CellShape.COMMA)
+    return found
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,12 @@ class _ColumnCells:
             return typed
         if shape in _NUMBERS:
             return self._number(column, cell, found, table_mark)
+        if shape == CellShape.ADDRESS_OR_GROUPS:
+            doubt = (
+                f"has cells like {self._example(cell)}, which may be IP addresses or numbers with "
+                f"points between the thousands. For numbers, give {option('decimal', ',')}. {_KEEP}"
+            )
+            return ColumnType("VARCHAR", "NULL", doubt)
         if shape == CellShape.BOOLEAN:
             return _cast(cell, "BOOLEAN")
         # Dates that were typed may stand beside a workbook's own, which are in ISO's form.

@@ -15,6 +15,7 @@ import pytest
 import asp_explain as ax
 from asp_explain.errors import Notice
 from asp_explain.relational.catalog import Catalog
+from asp_explain.tables import ReadOptions
 from tests.tables.samples import rows, sqlite_file
 
 
@@ -169,3 +170,13 @@ def test_repaired_tables_keep_nan_and_long_integers(tmp_path):
     [row] = pq.read_table(tmp_path / "out" / "t.parquet").to_pylist()
     assert np.isnan(row["x"]) and row["y"] is None
     assert (row["long"], row["longest"]) == (10**30 + 1, str(2**127 - 1))
+
+
+def test_what_may_be_ip_addresses_is_not_guessed(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("ip;n;m\n10.100.200.100;10.100.200.100;1.200.000.000\n192.168.001.001;5;\n")
+    with pytest.raises(ax.InputError, match=r"10\.100\.200\.100, which may be IP addresses"):
+        rows(Catalog(path), "t", ["ip"])
+    assert rows(Catalog(path), "t", ["n", "m"]) == [(10100200100, 1200000000), (5, None)]
+    for reading, value in ({"text": ["ip"]}, "10.100.200.100"), ({"decimal": ","}, 10100200100):
+        assert rows(Catalog(path, ReadOptions.of(**reading)), "t", ["ip"])[0] == (value,)
