@@ -261,9 +261,8 @@ class Catalog(Store):
         wanted = set(table.columns if columns is None else map(table.column, columns))
         table.use(column for column in table.columns if column in wanted)
         with self.lock, _held(table.origin):
+            table.require_apart(self._columns_read)
             self._load(table, wanted, budget)
-            if table.name not in self._columns_read:
-                table.use_beside(map(self.table, self._columns_read))
             self._columns_read.setdefault(table.name, set()).update(wanted)
             if table.origin:
                 self._require_one_snapshot(table.origin, budget)

@@ -69,12 +69,16 @@ _ROUNDED = r"""
 """
 # Whether a `numeric` holds whole numbers that a DECIMAL can, and some that a double may round.
 _LONG_WHOLES = "max(scale({0})) = 0 AND max(abs({0})) BETWEEN {1} AND 1e38 - 1"
-_ANCESTORS = """
-    WITH RECURSIVE above(id) AS (
-        SELECT inhparent FROM pg_inherits WHERE inhrelid = %s::regclass
-        UNION SELECT inhparent FROM pg_inherits JOIN above ON inhrelid = id)
-    SELECT nspname, relname FROM above JOIN pg_class c ON c.oid = id
-    JOIN pg_namespace n ON n.oid = relnamespace
+# The tables that share rows with a table, each with whether it holds them all.
+_RELATIVES = """
+    WITH RECURSIVE own(id) AS (SELECT %s::regclass::oid),
+    below(id) AS (
+        TABLE own UNION SELECT inhrelid FROM pg_inherits JOIN below ON inhparent = id),
+    above(id, holds_all) AS (
+        SELECT id, id = (TABLE own) FROM below
+        UNION SELECT inhparent, holds_all FROM pg_inherits JOIN above ON inhrelid = id)
+    SELECT nspname, relname, bool_or(holds_all) FROM above JOIN pg_class c ON c.oid = id
+    JOIN pg_namespace n ON n.oid = relnamespace WHERE id <> (TABLE own) GROUP BY 1, 2
 """
 _TYPES = {
     "smallint": "SMALLINT",
@@ -247,7 +251,8 @@ def _open(
 ) -> Table:
     columns = _with_long_wholes(server, relation, columns, budget)
     declared = {column.name: column.declared for column in columns}
-    ancestors = server.values(_ANCESTORS, budget, relation)
+    related = server.values(_RELATIVES, budget, relation)
+    relatives = {names[one[:2]]: one[2] for one in related if one[:2] in names}
     remarks: dict[str, str] = {}
     view = None
     if columns[0].in_view:
@@ -265,7 +270,8 @@ def _open(
         kinds=_own_kinds(columns),
         is_blurred=partial(_is_blurred, server, relation),
         declared=partial(in_postgres, server.values, relation, names),
-        ancestors=[names[key] for key in ancestors if key in names],
+        ancestors=[other for other, holds_all in relatives.items() if holds_all],
+        overlaps=frozenset(relatives),
     )
 
 

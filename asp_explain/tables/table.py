@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from asp_explain.errors import InputError, notify, suggest
+from asp_explain.errors import InputError, UnsupportedError, notify, suggest
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import Declarations
 from asp_explain.tables.origin import Origin
@@ -25,6 +25,10 @@ _MOST_NAMED = 20  # Columns in one message.
 #: Given column names, a name for scratch data and a budget, a query with those columns (or more)
 #: and every row in the source's order.
 Reader = Callable[[Sequence[str], str, Budget], str]
+
+
+class SharedRows(UnsupportedError):
+    """A question involves two tables that have rows in common."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,8 @@ class Table:
     declared: Declarations | None = field(default=None, repr=False)
     #: The tables that also hold its rows, as a partitioned table holds those of a partition.
     ancestors: Collection[str] = ()
+    #: All other tables that can hold a row of it: ancestors, heirs, and the heirs' other parents.
+    overlaps: Collection[str] = ()
     #: Lists the macros of its DuckDB file, in lower case.
     macros: Callable[[], Collection[str]] = field(default=tuple, repr=False)
     #: Reads the first `SAMPLE_ROWS`, where a LIMIT on `read` would still convert every row.
@@ -93,15 +99,16 @@ class Table:
                     "which sorts by the alphabet."
                 )
 
-    def use_beside(self, others: Iterable["Table"]) -> None:
-        """Say so if a question reads the same rows under two names."""
+    def require_apart(self, others: Iterable[str]) -> None:
+        """A row that is read under two names would be deleted under one and stay in the other."""
         for other in others:
-            for part, whole in (self, other), (other, self):
-                if whole.name in part.ancestors:
-                    notify(
-                        f"the rows of `{part.name}` are also in `{whole.name}`, and count here as "
-                        f"two sets of rows that come and go apart. Read only `{whole.name}`."
-                    )
+            if other in self.overlaps:
+                raise SharedRows(
+                    f"`{self.name}` and `{other}` share rows, through a partition or inheritance, "
+                    "and this question involves both. Use only one of them, with a condition "
+                    "that picks the rows of the other.",
+                    self.origin.place if self.origin else None,
+                )
 
     def column(self, name: str, place: str | None = None) -> str:
         """The column's own name, for one that may differ in case, spaces or underscores."""

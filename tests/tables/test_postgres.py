@@ -281,5 +281,17 @@ def test_a_partition_shares_its_rows_and_constraints_with_its_parent(url):
     db = ax.Database(url)
     assert db.repairs("declared").deletions == [{("whole", 0)}]
     assert db.repairs("part: declared").deletions == [{("part", 0)}]
-    with pytest.warns(Notice, match="the rows of `part` are also in `whole`"):
+    with pytest.raises(ax.UnsupportedError, match="`whole` and `part` share rows"):
         db.consistent_answers("whole: x -> z", "SELECT z FROM part")
+    with pytest.raises(ax.UnsupportedError, match="share rows"):
+        db.repairs("whole: x -> z", knowledge=":- deleted(part,0).")
+    for name in "whole", "part":
+        total = f"SELECT sum(z) FROM {name}"
+        assert db.consistent_answers(f"{name}: x -> z", total, ranges=True).ranges == {(): (1, 4)}
+
+
+def test_two_parents_of_one_table_share_its_rows(url):
+    run(url, "CREATE TABLE ma (x int); CREATE TABLE pa (y int)")
+    run(url, "CREATE TABLE kid () INHERITS (ma, pa)")
+    with pytest.raises(ax.UnsupportedError, match="share rows"):
+        ax.Database(url).why("SELECT x FROM ma, pa")

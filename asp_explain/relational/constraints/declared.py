@@ -13,6 +13,7 @@ from asp_explain.relational.constraints.replay import disagreeing, orphans
 from asp_explain.relational.foreign import from_dialect
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import Declaration
+from asp_explain.tables.table import SharedRows
 from asp_explain.text import Text
 
 _DECLARED = re.compile(rf"{TABLE_PREFIX}\s*(?i:declared)")
@@ -28,6 +29,8 @@ def read_declared(line: NotationLine) -> list[Dependency | Inclusion | Check] | 
         tables = [
             line.catalog.table(name, line.place(), line.budget) for name in line.catalog.names
         ]
+    # Of a parent and a partition only one can be read, and the parent's constraints bind both.
+    tables.sort(key=lambda table: bool(table.ancestors))
     constraints = [one for table in tables for one in _constraints(line, table, tables)]
     if not constraints:
         raise InputError(
@@ -55,6 +58,8 @@ def _constraints(
             constraint = _constraint(line, table, declared)
             _require_same_violators(constraint, declared, line)
         except (InputError, UnsupportedError) as error:
+            if isinstance(error, SharedRows) and declared.kind == "reference":
+                raise  # It may hold now, but a deletion can break it.
             if _is_violated(declared, table, line):  # Without it, the table would pass for clean.
                 raise UnsupportedError(
                     f"a {declared.kind} that `{table.name}` declares is violated, and cannot be "

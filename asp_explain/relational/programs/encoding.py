@@ -132,7 +132,10 @@ class Encoder:
         return replace(encoding, type=own.type, texts={**encoding.texts, **texts})
 
     def _table(self, name: Written) -> str:
-        return self.catalog.table(str(_as_written(name)), name.place, self.budget).name
+        table = self.catalog.table(str(_as_written(name)), name.place, self.budget)
+        if table.overlaps:  # To speak of its deletions involves it, even if no value is read.
+            self.catalog.load(table.name, self.budget, ())
+        return table.name
 
     def _column(self, column: Column) -> SqlValue:
         table, name = column
