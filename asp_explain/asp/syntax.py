@@ -195,14 +195,18 @@ def fits_clingo(value: str | int | Decimal) -> bool:
 
 
 def require_clingo_numbers(statement: Statement) -> None:
-    """clingo would silently misread a decimal or a large integer."""
     for number in statement.numbers:
-        if not fits_clingo(number.value):
-            raise InputError(
-                f"clingo cannot hold {number.value}: it has only whole numbers up to "
-                f"{LARGEST_INTEGER:,}. Use another unit.",
-                number.place,
-            )
+        require_clingo_number(number)
+
+
+def require_clingo_number(number: Constant) -> None:
+    """clingo would silently misread a decimal or a large integer."""
+    if not fits_clingo(number.value):
+        raise InputError(
+            f"clingo cannot hold {number.value}: it has only whole numbers up to "
+            f"{LARGEST_INTEGER:,}. Use another unit.",
+            number.place,
+        )
 
 
 def subterms(node: Term | Literal | Comparison) -> Iterator[Term]:

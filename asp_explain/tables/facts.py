@@ -1,7 +1,5 @@
 """`.lp` files of facts. A predicate is a table with the columns c1…cn."""
 
-import itertools
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,15 +8,16 @@ from functools import partial
 from pathlib import Path
 
 from asp_explain.asp import syntax
+from asp_explain.asp.ground_terms import GroundTerms
 from asp_explain.asp.lexer import definitions
-from asp_explain.errors import Error, InputError, LimitError, UnsupportedError, notify
+from asp_explain.errors import Error, InputError, UnsupportedError, notify
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.store import Store
 from asp_explain.tables.table import OfferedTable, Table
 from asp_explain.tables.text_rows import from_texts
 from asp_explain.text import Text, counted
 
-RANGE_LIMIT = 1_000_000
+_GROUND_TERMS = GroundTerms(limit=1_000_000, strict=True)
 
 FactValue = str | int | Decimal
 Fact = tuple[FactValue, ...]
@@ -127,30 +126,17 @@ def _parsed_facts(text: Text) -> Iterator[tuple[str, Fact]]:
             message = "a file of data holds only facts. Give rules as the query or as constraints."
             raise NotFacts(message, statement.place)
     for atom in (atom for statement in statements for atom in statement.head):
-        choices = list(map(_values, atom.arguments))
-        _require_few(math.prod(map(len, choices)), atom.place)
-        for row in itertools.product(*choices):
-            yield atom.predicate, row
+        for row in _GROUND_TERMS.tuples(atom.arguments):
+            yield atom.predicate, tuple(map(_cell, row))
 
 
-def _values(term: syntax.Term) -> Sequence[FactValue]:
-    match term:
-        case syntax.Constant(value):
-            return [value]
-        case syntax.Function(name, ()):
-            return [_Word(name)]
-        case syntax.Operation(";", alternatives):
-            return [value for alternative in alternatives for value in _values(alternative)]
-        case syntax.Operation("..", (syntax.Constant(int(low)), syntax.Constant(int(high)))):
-            _require_few(high - low + 1, term.place)
-            return range(low, high + 1)
+def _cell(term: syntax.Term) -> FactValue:
+    if isinstance(term, syntax.Constant):
+        return term.value
+    if isinstance(term, syntax.Function) and not term.arguments:
+        return _Word(term.name)
     message = "a table's cell is a number, a word or a string. Put this term in quotes."
     raise UnsupportedError(message, term.place)
-
-
-def _require_few(rows: int, place: str) -> None:
-    if rows > RANGE_LIMIT:
-        raise LimitError(f"a fact may stand for up to {RANGE_LIMIT:,} rows. Narrow it.", place)
 
 
 def _open(

@@ -106,7 +106,8 @@ def test_facts(tmp_path, extra):
 
 
 def test_facts_with_ranges_pools_and_repeats(tmp_path):
-    catalog = saved(tmp_path, "n(1..3; 7). n(2). rain.", "data.lp")
+    with pytest.warns(Notice, match="do not see `k`"):
+        catalog = saved(tmp_path, "#const k=4. n(1..k-1; 2*k-1). n(k/2). rain.", "data.lp")
     with pytest.warns(Notice, match="holds once"):
         assert rows(catalog, "n") == [(1,), (2,), (3,), (7,)]
     assert rows(catalog, "rain") == [()]
@@ -120,6 +121,10 @@ def test_facts_with_ranges_pools_and_repeats(tmp_path):
         "a(1); b(2).",
         "p(f(1)).",
         "p(1",
+        "p(new-york).",
+        "p(1..n).",
+        "p(2**31).",
+        "p(1.5*2).",
         "p(1). p(1,2).",
         "p(1..9999,1..9999).",
     ],

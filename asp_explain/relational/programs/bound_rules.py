@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from asp_explain.asp.ground_terms import as_term
 from asp_explain.asp.program import render
 from asp_explain.asp.syntax import (
     ANONYMOUS,
@@ -19,13 +20,12 @@ from asp_explain.asp.syntax import (
     Located,
     Signature,
     Statement,
-    Term,
     Variable,
     require_clingo_numbers,
     transform,
     walk,
 )
-from asp_explain.asp.terms import Atom, Value
+from asp_explain.asp.terms import Value
 from asp_explain.asp.vocabulary import (
     advice,
     clauses_of,
@@ -305,7 +305,7 @@ class _RuleBinder:
         value = self._names.get(id(node), self._encoding(sort).constants.get(node))
         if value is not None and (sort.names_tables or id(node) in self._names):
             self._respelt |= value != (node.value if isinstance(node, Constant) else node.name)
-        return node if value is None else _as_term(value, node.place)
+        return node if value is None else as_term(value, node.place)
 
     def _view_atom(self, atom: Literal, lone: set[int]) -> Literal:
         reading = self._schema.read(atom)
@@ -330,9 +330,3 @@ def _lone_variables(clause: Clause) -> set[int]:
     negated = (one for one in counted if isinstance(one, Literal) and one.negated)
     projected = {id(one) for one in walk(*negated) if one == ANONYMOUS}
     return set(map(id, lone)) - (set(map(id, walk(*counted))) - projected)
-
-
-def _as_term(value: Value, place: str) -> Term:
-    if not isinstance(value, Atom):
-        return Constant(value, place=place)
-    return Function(value.name, tuple(_as_term(one, place) for one in value.arguments), place=place)

@@ -1,10 +1,9 @@
 """The facts of a program that has its data in the same file, as tables."""
 
-import itertools
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
+from asp_explain.asp.ground_terms import GroundTerms
 from asp_explain.asp.parser import Constants, parse_among, parse_rules
 from asp_explain.asp.printer import to_text
 from asp_explain.asp.syntax import (
@@ -12,17 +11,14 @@ from asp_explain.asp.syntax import (
     Constant,
     Function,
     Literal,
-    Operation,
     Signature,
     Statement,
     Term,
-    fits_clingo,
     require_clingo_numbers,
     walk,
 )
-from asp_explain.asp.terms import LARGEST_INTEGER
 from asp_explain.asp.vocabulary import written
-from asp_explain.errors import InputError, LimitError
+from asp_explain.errors import InputError
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.datalog.schema import derived_columns, predicate_of
 from asp_explain.relational.programs.sorts import Sorts
@@ -30,7 +26,7 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.tables.facts import NotFacts
 from asp_explain.text import Text
 
-FACT_LIMIT = 100_000  # That one statement may stand for.
+_TERMS = GroundTerms(limit=100_000)
 
 
 class FactCatalog(Catalog):
@@ -140,75 +136,7 @@ def facts_of(statement: Statement) -> Iterator[Literal]:
             return
     if isinstance(atom, Literal) and atom.positive:
         require_clingo_numbers(statement)
-        yield from (Literal(atom.predicate, one) for one in _tuples(atom.arguments))
-
-
-def _tuples(terms: Sequence[Term]) -> Iterator[tuple[Term, ...]]:
-    choices = list(map(_values, terms))
-    _require_few(math.prod(map(len, choices)), terms)
-    return itertools.product(*choices)
-
-
-def _values(term: Term) -> list[Term]:
-    match term:
-        case Constant():
-            return [term]
-        case Function(name, arguments):
-            return [Function(name, one) for one in _tuples(arguments)]
-        case Operation(";", alternatives):
-            return [value for one in alternatives for value in _values(one)]
-        case Operation(sign, operands):
-            found: list[Term] = []
-            for one in _tuples(operands):
-                found += _applied(Operation(sign, one, place=term.place))
-                _require_few(len(found), [term])
-            return found
-    return []
-
-
-def _applied(term: Operation) -> list[Term]:
-    """The values of an operation on single values. There are none where it is undefined."""
-    match term.operator, term.arguments:
-        case "..", (Constant(int(low)), Constant(int(high))):
-            _require_few(high - low + 1, [term])
-            return [Constant(number) for number in range(low, high + 1)]
-        case "-", (Function(),):
-            return [term]
-        case "-", (Operation("-", (inner,)),):
-            return [inner]
-    known = (one.value for one in term.arguments if isinstance(one, Constant))
-    numbers = [value for value in known if isinstance(value, int)]
-    if len(numbers) < len(term.arguments):
-        return []
-    result = _computed(term.operator, numbers)
-    if result is not None and not fits_clingo(result):
-        message = f"this passes {LARGEST_INTEGER:,}, where clingo's integers wrap around."
-        raise InputError(f"{message} Use a larger unit.", term.place)
-    return [] if result is None else [Constant(result)]
-
-
-def _computed(sign: str, numbers: Sequence[int]) -> int | None:
-    """As in clingo, division rounds towards zero, and a negative power is 0."""
-    if len(numbers) == 1:
-        [a] = numbers
-        return {"-": -a, "~": ~a, "abs": abs(a)}[sign]
-    a, b = numbers
-    match sign:
-        case "/":
-            return math.trunc(a / b) if b else None
-        case "\\":
-            return int(math.fmod(a, b)) if b else None
-        case "**" if b < 0:
-            return 0 if a else None
-        case "**":  # Past the 32nd power only the sign still matters.
-            return int(a ** min(b, 32 + b % 2))
-    return {"+": a + b, "-": a - b, "*": a * b, "&": a & b, "?": a | b, "^": a ^ b}[sign]
-
-
-def _require_few(count: int, terms: Sequence[Term]) -> None:
-    if count > FACT_LIMIT:
-        message = f"a fact of a program may stand for up to {FACT_LIMIT:,} atoms. Narrow it."
-        raise LimitError(message, terms[0].place)
+        yield from (Literal(atom.predicate, one) for one in _TERMS.tuples(atom.arguments))
 
 
 def _are_rows(facts: list[Literal]) -> bool:
