@@ -226,7 +226,7 @@ class _Translator:
             raise UnsupportedError("an interval takes whole numbers. Use `<=`.", term.place)
         alias = f"s{len(self._join.series)}"
         self._join.series.append(f"{series} AS {alias}(v)")
-        return SqlValue(f"{alias}.v", item.type, item.name)
+        return SqlValue(f"{alias}.v", item.type, item.name, texts=item.texts)
 
 
 def _variables(term: Term) -> Iterator[Variable]:

@@ -94,7 +94,9 @@ class Datalog:
 
     def _widen(self, rule: Statement) -> None:
         head = translate(rule, self.schema, self._derived).head
-        columns = [SqlValue("", value.type, value.name, ranked=value.ranked) for value in head]
+        columns = [
+            SqlValue("", one.type, one.name, ranked=one.ranked, texts=one.texts) for one in head
+        ]
         pairs = zip(self._derived.get(rule.head[0].predicate, columns), columns, strict=True)
         self._derived[rule.head[0].predicate] = [widest(*pair, rule.place) for pair in pairs]
 

@@ -45,6 +45,8 @@ class SqlValue:
     column: tuple[str, str] | None = None  # (alias, name), if it is a table's column as it stands.
     ranked: bool = False  # Whether it comes from an enum, whose order the text has lost.
     computed: bool = False  # Whether it is the result of arithmetic.
+    #: All the texts that it can be, if the rules state them, as in a pool or in helper facts.
+    texts: frozenset[str] = frozenset()
 
     @property
     def kind(self) -> str:
@@ -63,7 +65,7 @@ def kind_of(sql_type: str) -> str:
 
 def constant(value: str | int | Decimal, place: str) -> SqlValue:
     if isinstance(value, str):
-        return SqlValue(literal(value), "VARCHAR", f'"{value}"', value)
+        return SqlValue(literal(value), "VARCHAR", f'"{value}"', value, texts=frozenset([value]))
     written = format(Decimal(value), "f")
     if sum(map(str.isdigit, written)) > _DIGITS:
         raise UnsupportedError(f"this number has more than {_DIGITS} digits. Round it.", place)
@@ -95,6 +97,10 @@ def widest(left: SqlValue, right: SqlValue, place: str) -> SqlValue:
     """`left`, with a type that also holds `right`."""
     if left.type == VACANT:
         return right
+    if right.type != VACANT:
+        left, right = _adapt_texts(left, right, place), _adapt_texts(right, left, place)
+        texts = left.texts | right.texts if left.texts and right.texts else frozenset()
+        left = replace(left, texts=texts)
     if right.type in (left.type, VACANT):
         return right if right.ranked and not left.ranked else left
     _require_alike(left, right, place)
@@ -149,21 +155,31 @@ def arithmetic(operator: str, operands: list[SqlValue], place: str) -> SqlValue:
 
 
 def adapt(value: SqlValue, other: SqlValue, place: str) -> SqlValue:
-    """A quoted constant in the type of what it meets. Anything else stays as it is."""
-    if not isinstance(value.constant, str) or other.kind == "text":
+    """Quoted constants in the type of what they meet. Anything else stays as it is."""
+    if not isinstance(value.constant, str) or not other.is_number:
+        return _adapt_texts(value, other, place)
+    # A cast would round "1.6" to fit a column of whole numbers.
+    if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value.constant.strip()):
+        return constant(Decimal(value.constant), place)
+    raise _no_such_value(value.constant, other, place)
+
+
+def _adapt_texts(value: SqlValue, other: SqlValue, place: str) -> SqlValue:
+    """Rules have no other way than text to write a date, a truth value and the like."""
+    if not value.texts or other.kind == "text" or other.is_number:
         return value
-    if other.is_number:
-        # A cast would round "1.6" to fit a column of whole numbers.
-        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value.constant.strip()):
-            return constant(Decimal(value.constant), place)
-    else:
-        sql_type = "TIMESTAMP" if other.type == "DATE" else other.type
-        if _ask(f"TRY_CAST({value.sql} AS {sql_type}) IS NOT NULL"):
-            return SqlValue(f"{value.sql}::{sql_type}", sql_type, value.name)
+    sql_type = "TIMESTAMP" if other.type == "DATE" else other.type
+    listed = ", ".join(map(literal, sorted(value.texts)))
+    misfit = _ask(f"list_filter([{listed}], lambda t: TRY_CAST(t AS {sql_type}) IS NULL)[1]")
+    if misfit is not None:
+        raise _no_such_value(str(misfit), other, place)
+    return SqlValue(f"{value.sql}::{sql_type}", sql_type, value.name)
+
+
+def _no_such_value(text: str, other: SqlValue, place: str) -> InputError:
     example = ', as in "2024-12-31"' if other.kind == "date" else ""
-    raise InputError(
-        f"{other.name} holds a {other.kind}, and {value.name} is none. Write one{example}.", place
-    )
+    message = f'{other.name} holds a {other.kind}, and "{text}" is none. Write one{example}.'
+    return InputError(message, place)
 
 
 def _require_alike(left: SqlValue, right: SqlValue, place: str) -> None:

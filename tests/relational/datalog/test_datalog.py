@@ -58,6 +58,26 @@ def test_rules_mean_what_they_mean_in_clingo(catalog, rules):
 
 
 @pytest.mark.parametrize(
+    ("helper", "test"),
+    [
+        ('cut("1995-01-01").', "cut(C), D <= C"),
+        ('a("1990-01-01"; "1980-1-1"). b(X) :- a(X).', "b(D)"),
+        ('off("2001-05-02").', "D = D, not off(D)"),
+        ("", 'D = ("1990-01-01"; "1980-01-01")'),
+        ('day("1990-01-01"). day(D) :- people(_,D,_,3).', "day(D)"),
+    ],
+)
+def test_a_date_passes_through_helpers_and_pools(catalog, helper, test):
+    assert answers(catalog, f"{helper} answer(N) :- people(N,D,_,_), {test}.") == {("ann",)}
+
+
+@pytest.mark.parametrize("more", ["cut(soon).", "cut(N) :- people(N,_,_,_)."])
+def test_a_helper_with_other_text_is_no_date(catalog, more):
+    with pytest.raises(ax.InputError, match=r'"soon" is none|cannot be matched'):
+        answers(catalog, f'cut("1995-01-01"). {more} answer :- people(_,D,_,_), cut(D).')
+
+
+@pytest.mark.parametrize(
     ("rules", "expected"),
     [
         ("answer(N) :- people(N,_,_,_).", {"ann", "bob", None}),
