@@ -6,7 +6,7 @@ numbers that clingo cannot. All arithmetic is left to clingo.
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -98,6 +98,13 @@ def _results(operator: str, cases: tuple[Arguments, ...], place: str) -> tuple[T
     atoms = control.symbolic_atoms.by_signature("result", 2)
     found = sorted((atom.symbol.arguments for atom in atoms), key=lambda pair: pair[0].number)
     return tuple(as_term(plain(value), place) for _, value in found)
+
+
+def in_order(terms: Iterable[Term]) -> list[Term]:
+    """Single values, sorted as clingo compares them."""
+    import clingo
+
+    return sorted(terms, key=lambda term: clingo.parse_term(to_text(term)))
 
 
 def as_term(value: Value, place: str) -> Term:

@@ -47,18 +47,20 @@ def fact_entries(store: Store, path: Path) -> list[OfferedTable]:
     tables: dict[str, list[Fact]] = defaultdict(list)
     for predicate, row in _plain_facts(text) or _parsed_facts(text):
         tables[predicate].append(row)
-    for name, rows in tables.items():
-        if (denied := tables.get(f"-{name}")) and not set(denied).isdisjoint(rows):
-            notify(
-                f"{path}: a fact of `{name}` is also one of `-{name}`, so clingo would find no "
-                "answer set. Here they are two tables. Remove one of the two facts."
-            )
+    clashes = {
+        name: f"{path}: a fact of `{name}` is also one of `-{name}`, so clingo would find no "
+        "answer set. Remove one of the two facts."
+        for name, rows in tables.items()
+        if (denied := tables.get(f"-{name}")) and not set(denied).isdisjoint(rows)
+    }
+    for clash in clashes.values():
+        notify(clash)
     declared = definitions(text)
     if names := ", ".join(f"`{name}`" for name in declared):
         notify(f"{path}: a `#const` of data holds only in its own file. Rules do not see {names}.")
     opener = partial(_open, store, declared, str(path))
     return [
-        OfferedTable(predicate, str(path), partial(opener, rows), [path])
+        OfferedTable(predicate, str(path), partial(opener, rows, clashes.get(predicate)), [path])
         for predicate, rows in tables.items()
     ]
 
@@ -144,6 +146,7 @@ def _open(
     declared: Mapping[str, str],
     place: str,
     facts: Sequence[Fact],
+    clash: str | None,
     name: str,
     _budget: Budget,
 ) -> Table:
@@ -164,7 +167,8 @@ def _open(
             )
     texts = [tuple(map(str, row)) for row in rows]
     bare = {str(one): str(one) for fact in facts for one in fact if isinstance(one, _Word)}
-    return Table(name, types, partial(_read, store, types, texts), words={**bare, **declared})
+    read = partial(_read, store, types, texts)
+    return Table(name, types, read, words={**bare, **declared}, clash=clash)
 
 
 def _read(

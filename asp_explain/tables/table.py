@@ -85,6 +85,8 @@ class Table:
     read_sample: Reader | None = field(default=None, repr=False)
     #: For facts, the term that each bare word, and each `#const` of their file, stands for.
     words: Mapping[str, str] = field(default_factory=dict, repr=False)
+    #: For facts that their file also negates, the error for rules that read them as atoms.
+    clash: str | None = None
 
     def use(self, columns: Iterable[str]) -> None:
         """Raise or say what a question that reads these columns must know about them."""

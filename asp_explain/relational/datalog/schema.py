@@ -161,6 +161,8 @@ class Schema:
         table = None
         if name in self._tables:
             table = self._catalog.table(self._tables[name], literal.place, self._budget)
+            if table.clash:
+                raise InputError(table.clash, literal.place)
             columns = list(table.columns)
             remedy = (
                 f"Give one for each of {', '.join(columns)}, "

@@ -1,6 +1,6 @@
 """The user's knowledge about repairs, read and checked."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +8,16 @@ import numpy as np
 
 from asp_explain.arrays import Ints
 from asp_explain.asp.parser import Constants, parse_among
-from asp_explain.asp.syntax import Constant, Kind, Literal, Signature, Statement, walk
+from asp_explain.asp.syntax import (
+    ANONYMOUS,
+    Constant,
+    Kind,
+    Literal,
+    Signature,
+    Statement,
+    Variable,
+    walk,
+)
 from asp_explain.errors import UnsupportedError, notify
 from asp_explain.relational.catalog import ROW, Catalog, Table, literal, quote
 from asp_explain.relational.constraints.reader import ConstraintSources, texts_of
@@ -41,6 +50,7 @@ class RepairKnowledge:
     statements: tuple[Statement, ...]
     rules: BoundRules
     occurrences: tuple[Occurrence, ...]
+    listed: frozenset[object]  # The values of the columns that stand for tables.
 
     @classmethod
     def read(
@@ -60,7 +70,8 @@ class RepairKnowledge:
         statements = tuple(one for one in parsed if one.kind != Kind.SHOW)
         rules = bind(statements, catalog, budget, given)
         _note_absent_texts(rules, budget)
-        return cls(texts, statements, rules, tuple(occurrences(rules, budget)))
+        found = tuple(occurrences(rules, budget))
+        return cls(texts, statements, rules, found, frozenset(_listed_tables(rules, budget)))
 
     @property
     def preferences(self) -> list[Statement]:
@@ -79,7 +90,7 @@ class RepairKnowledge:
         found = [str(table.value) for table in named if isinstance(table, Constant)]
         if any(one.may_demand and not isinstance(one.atom.arguments[0], Constant) for one in about):
             words = {one.value for one in walk(*self.rules.clauses) if isinstance(one, Constant)}
-            found += (name for name in self.rules.catalog.names if name in words)
+            found += (name for name in self.rules.catalog.names if name in words | self.listed)
         return found
 
     def demanded_columns(self, table: Table) -> set[str]:
@@ -97,11 +108,22 @@ class RepairKnowledge:
     def demanded(self, deletable: TableRows, budget: Budget) -> dict[str, Ints]:
         """The rows whose deletion the rules may ask for, as long as only these can go."""
         found: dict[str, Ints] = {}
+        self._note_spared(deletable)
         with Reach.of(self.rules, deletable, budget) as reach:
             for one in (one for one in self.occurrences if one.may_demand):
                 for table, rows in reach.rows(one):
                     found[table] = np.union1d(rows, found.get(table, rows))
         return found
+
+    def _note_spared(self, deletable: TableRows) -> None:
+        spared = [name for name in self.rules.catalog.names if name not in deletable]
+        for one in self.occurrences:
+            if spared and one.may_demand and _is_of_any_table(one):
+                notify(
+                    f"{one.atom.place}: this ranges only over the tables that the constraints or "
+                    f"the knowledge name, so no row of `{spared[0]}` goes for its sake. To allow "
+                    "that, name the table in a copy of this rule or element."
+                )
 
     def text(self, deletable: TableRows, scale: int, budget: Budget) -> str:
         """The rules, with the facts that matter if only these rows can go.
@@ -116,6 +138,20 @@ class RepairKnowledge:
                 return " OR ".join(f"{ROW} IN ({select})" for select in selects) or "false"
 
             return rules.text(_PREFIX, budget, matters)
+
+
+def _is_of_any_table(deletion: Occurrence) -> bool:
+    """Whether nothing but the repair gives its table a value. Safety binds a negated variable."""
+    table = deletion.atom.arguments[0]
+    is_bound = not deletion.atom.positive or table in walk(*deletion.context)
+    return table == ANONYMOUS or (isinstance(table, Variable) and not is_bound)
+
+
+def _listed_tables(rules: BoundRules, budget: Budget) -> Iterator[object]:
+    for table, column in rules.table_lists:
+        rows = rules.catalog.load(table, budget, {column} - {ROW}).sql
+        select = f"SELECT DISTINCT {quote(column)}::VARCHAR FROM {rows}"
+        yield from (name for (name,) in rules.catalog.run(select, budget).fetchall())
 
 
 def _note_absent_texts(rules: BoundRules, budget: Budget) -> None:

@@ -68,6 +68,7 @@ class BoundRules:
     #: The encoding of each argument of the derived predicates.
     arguments: Mapping[Signature, Sequence[ColumnEncoding]]
     respelt: bool = False  # Whether a table or a column has another name than was written.
+    table_lists: tuple[Column, ...] = ()  # The columns whose values stand for tables.
 
     def rules(self, prefix: str) -> str:
         names = {_placeholder(number): name for number, name in enumerate(self.view_names(prefix))}
@@ -258,6 +259,7 @@ class _RuleBinder:
             {column: self._encoding(self._sorts.of_column(column)) for column in columns},
             self._argument_encodings(),
             self._respelt,
+            tuple(sorted(one for one in columns if self._sorts.of_column(one).names_tables)),
         )
 
     def _argument_encodings(self) -> dict[Signature, list[ColumnEncoding]]:
@@ -280,6 +282,8 @@ class _RuleBinder:
     def _encoding(self, sort: Sort) -> ColumnEncoding:
         if sort not in self._encodings:
             self._encodings[sort] = self._encoder.encode(sort)
+            if isinstance(self._catalog, FactCatalog) and not sort.names_tables:
+                self._catalog.require_faithful_cells(sort)
         return self._encodings[sort]
 
     def _has_null(self, sort: Sort) -> bool:

@@ -1,9 +1,10 @@
 """The facts of a program that has its data in the same file, as tables."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
-from asp_explain.asp.ground_terms import GroundTerms
+from asp_explain.asp.ground_terms import GroundTerms, in_order
 from asp_explain.asp.parser import Constants, parse_among, parse_rules
 from asp_explain.asp.printer import to_text
 from asp_explain.asp.syntax import (
@@ -18,10 +19,10 @@ from asp_explain.asp.syntax import (
     walk,
 )
 from asp_explain.asp.vocabulary import written
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.datalog.schema import derived_columns, predicate_of
-from asp_explain.relational.programs.sorts import Sorts
+from asp_explain.relational.programs.sorts import Column, Sort, Sorts
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.facts import NotFacts
 from asp_explain.text import Text
@@ -70,6 +71,28 @@ class FactCatalog(Catalog):
             if len(kinds) > 1:
                 return True
         return False
+
+    def require_faithful_cells(self, sort: Sort) -> None:
+        """Knowledge reads the facts as cells, which must compare as clingo's terms do."""
+        if not (held := dict.fromkeys(one for own in sort.columns for one in self._terms(own))):
+            return
+        place, terms = next(iter(sort.columns.values())), held | dict.fromkeys(sort.constants)
+        _require_no_twins(terms, place)
+        for text in (to_text(one) for one in held if _kind(one) == "compound"):
+            if sort.fields or text in ("#inf", "#sup"):
+                raise UnsupportedError(
+                    f"knowledge reads `{text}` as text, so the term here cannot match it. Give "
+                    "the fact words, numbers or strings as its arguments.",
+                    place,
+                )
+        if sort.ordered and any(_kind(one) != "number" for one in held):
+            _require_order_of_text(terms, sort.ordered)
+
+    def _terms(self, column: Column) -> list[Term]:
+        table, name = column
+        facts = self.facts[table]
+        names = derived_columns(len(facts[0].arguments))
+        return [fact.arguments[names.index(name)] for fact in facts] if name in names else []
 
     @classmethod
     def reopen(cls, recipe: Any) -> Self:
@@ -139,6 +162,27 @@ def facts_of(statement: Statement) -> Iterator[Literal]:
         yield from (Literal(atom.predicate, one) for one in _TERMS.tuples(atom.arguments))
 
 
+def _require_no_twins(terms: Iterable[Term], place: str) -> None:
+    by_text: dict[str, Term] = {}
+    for term in terms:
+        if (twin := by_text.setdefault(str(_cell(term)), term)) != term:
+            raise UnsupportedError(
+                f"`{to_text(twin)}` and `{to_text(term)}` meet here. They differ in clingo, but "
+                "are one value in knowledge. Write them alike, or rename one of them.",
+                place,
+            )
+
+
+def _require_order_of_text(terms: Iterable[Term], place: str) -> None:
+    for first, second in itertools.pairwise(in_order(terms)):
+        if str(_cell(first)) > str(_cell(second)):
+            raise UnsupportedError(
+                f"clingo puts `{to_text(first)}` before `{to_text(second)}`, but knowledge "
+                "compares them as text. Give the facts a number to compare.",
+                place,
+            )
+
+
 def _are_rows(facts: list[Literal]) -> bool:
     """Whether there are arguments, and each is always a number, a word or a string."""
     columns = list(zip(*(fact.arguments for fact in facts), strict=True))
@@ -159,6 +203,10 @@ def _columns(facts: list[Literal]) -> dict[str, list[Any]]:
     return dict(zip(names, map(_cells, columns), strict=True)) or {"holds": [True]}
 
 
+def _cell(term: Term) -> object:
+    return term.value if isinstance(term, Constant) else to_text(term)
+
+
 def _cells(terms: Sequence[Term]) -> list[Any]:
-    values = [term.value if isinstance(term, Constant) else to_text(term) for term in terms]
+    values = list(map(_cell, terms))
     return values if all(isinstance(value, int) for value in values) else list(map(str, values))

@@ -319,6 +319,15 @@ def test_knowledge_can_demand_what_no_constraint_reads(rules, cells, gone):
     assert three_rows().repairs("t: k -> v", knowledge=knowledge, cells=cells).deletions == [gone]
 
 
+def test_a_demand_on_a_variable_table_is_met_or_noted():
+    tables = {"t": {"k": [1]}, "u": {"a": [1]}, "todo": {"name": ["u"], "at": [0]}}
+    db = ax.Database({name: pd.DataFrame(own) for name, own in tables.items()})
+    listed = db.repairs("t: key(k)", knowledge=":- todo(T,R), not deleted(T,R).")
+    assert listed.deletions == [{("u", 0)}]
+    with pytest.warns(Notice, match="no row of `u` goes for its sake"):
+        db.repairs("t: key(k)", knowledge=":- #count{T,R : deleted(T,R)} < 1.")
+
+
 def test_a_file_of_facts_says_where_clingo_would_read_it_otherwise(tmp_path):
     (tmp_path / "f.lp").write_text("#const n=9. p(n). p(10). p(inf).")
     with pytest.warns(Notice, match="do not see `n`"), pytest.warns(Notice, match="10 before 9"):

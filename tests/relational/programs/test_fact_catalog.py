@@ -1,5 +1,6 @@
 """A program that has its facts in the same file, and no answer set."""
 
+from contextlib import nullcontext
 from fractions import Fraction
 from pathlib import Path
 
@@ -69,6 +70,23 @@ def test_plain_denials_keep_words_strings_and_numbers_apart(tmp_path, program):
     assert not ax.Database(path).violations(path).violated
 
 
+@pytest.mark.parametrize(
+    ("facts", "test", "complaint"),
+    [
+        ('p(a;"a"). q(a).', "q(X)", '`a` and `"a"` meet'),
+        ("p(a;b).", 'X = "a"', '`a` and `"a"` meet'),
+        ("p(f(1);b).", "X = f(1)", "cannot match it"),
+        ("p(f(9);f(10)).", "p(Y), X < Y", r"puts `f\(9\)` before `f\(10\)`"),
+        ('p(a;"b"). q(a).', "q(X), p(Y), X < Y", None),
+    ],
+)
+def test_knowledge_compares_terms_as_clingo_does(tmp_path, facts, test, complaint):
+    (path := tmp_path / "own.lp").write_text(f"{facts} :- #count{{X : p(X)}} > 1.")
+    knowledge = f":- deleted(p,R), cell(p,R,c1,X), {test}."
+    with pytest.raises(ax.UnsupportedError, match=complaint) if complaint else nullcontext():
+        assert ax.Database(path).repairs(path, knowledge=knowledge).deletions == [{("p", 1)}]
+
+
 def test_facts_are_spelt_out_as_clingo_does():
     terms = ["(-7..7)/(-2..2)", "(-7;7)\\(-2..2)", "(-2..2)**(-1..3)", "|-3|", "~5", "-(1..2)"]
     terms += ["6&3", "6?3", "6^3", "-a", "-(-f(a))", "f(1..0;5)", "a+1", "(-1)**99", "2*(1..3)"]
@@ -100,4 +118,7 @@ def test_facts_of_the_data_are_not_hidden_by_their_names(tmp_path):
 def test_data_that_contradicts_itself_is_noted(tmp_path):
     (path := tmp_path / "facts.lp").write_text("p(a;b). -p(b).")
     with pytest.warns(Notice, match="also one of `-p`"):
-        ax.Database(path)
+        database = ax.Database(path)
+    with pytest.raises(ax.InputError, match="also one of `-p`"):
+        database.why(rules="answer(X) :- p(X).")
+    assert database.why("SELECT c1 FROM p").answers == [("a",), ("b",)]
