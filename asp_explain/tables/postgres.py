@@ -14,8 +14,16 @@ from asp_explain.passwords import scrubbed, without_password
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import in_postgres
 from asp_explain.tables.origin import Origin
-from asp_explain.tables.store import Store, T, file_literal, interruptibly, line_limit, quote
-from asp_explain.tables.table import OfferedTable, Table, rounds_as_double
+from asp_explain.tables.store import (
+    Store,
+    T,
+    column_list,
+    file_literal,
+    interruptibly,
+    line_limit,
+    quote,
+)
+from asp_explain.tables.table import SAMPLE_ROWS, OfferedTable, Table, rounds_as_double
 from asp_explain.tables.text_rows import from_texts
 from asp_explain.tables.views import ForeignView, TableNames, table_names
 
@@ -62,11 +70,9 @@ _BLURRED = """
         OR min(exact) <> kept AND length(trim(replace(kept::text, '.', ''), '-0')) <= 9
     LIMIT 1
 """
-# A whole number in a downloaded `numeric` that a double rounds, as it does a long identifier.
-_ROUNDED = r"""
-    WITH listed(digits) AS (SELECT regexp_extract({0}, '^(-?\d{{16,}})(\.0*)?$', 1) FROM {1})
-    SELECT digits FROM listed WHERE {2} LIMIT 1
-"""
+# The digits of a downloaded `numeric`, if it is whole and so long that a double may round it.
+_LONG_DIGITS = r"regexp_extract({0}, '^(-?\d{{16,}})(\.0*)?$', 1)"
+_NO_FRACTIONS = "coalesce(max(scale({0})), 0) = 0"
 # Whether a `numeric` holds whole numbers that a DECIMAL can, and some that a double may round.
 _LONG_WHOLES = "max(scale({0})) = 0 AND max(abs({0})) BETWEEN {1} AND 1e38 - 1"
 # The tables that share rows with a table, each with whether it holds them all.
@@ -209,21 +215,33 @@ class _PostgresReader:
             "new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false"
             f"{line_limit(longest)})"
         )
-        for i, (name, kind) in enumerate(types.items(), 1):
-            if kind == "DOUBLE" and self.declared[name].startswith("numeric"):
-                example = _ROUNDED.format(f"c{i}", texts, rounds_as_double("digits"))
-                self._note_rounding(name, example, budget)
+        doubles = {
+            name: f"c{i}"
+            for i, (name, kind) in enumerate(types.items(), 1)
+            if kind == "DOUBLE" and self.declared[name].startswith("numeric")
+        }
+        if doubles.keys() - self.remarks:
+            self._note_rounding(doubles, texts, budget)
         return f"SELECT {', '.join(casts) or 1} FROM {texts}"
 
-    def _note_rounding(self, column: str, example: str, budget: Budget) -> None:
-        if column not in self.remarks:
-            for (digits,) in self.server.store.run(example, budget).fetchall():
+    def _note_rounding(self, cells: Mapping[str, str], texts: str, budget: Budget) -> None:
+        """One pass over the download finds an example in each column that has one."""
+        select = f"SELECT {', '.join(map(_rounded_example, cells.values()))} FROM {texts}"
+        [examples] = self.server.store.run(select, budget).fetchall()
+        for column, digits in zip(cells, examples, strict=True):
+            if digits and column not in self.remarks:
                 self.remarks[column] = (
                     f"`{column}` of {self.relation} is read as doubles, which round numbers such "
                     f"as {digits}, so unequal ones may count as equal. Declare a precision of up "
                     "to 38 digits, as in numeric(38,0)."
                 )
                 notify(self.remarks[column])
+
+
+def _rounded_example(cell: str) -> str:
+    digits = _LONG_DIGITS.format(cell)
+    rounded = f"CASE WHEN {rounds_as_double(digits)} THEN {digits} END"
+    return f"min(CASE WHEN strlen({cell}) >= 16 THEN {rounded} END)"
 
 
 def postgres_entries(store: Store, address: str) -> list[OfferedTable]:
@@ -280,11 +298,16 @@ def _with_long_wholes(
 ) -> Sequence[_Column]:
     """A `numeric` of long identifiers is given a precision, so that it keeps every digit."""
     unsized = [one for one in columns if one.declared == "numeric" and not one.in_view]
-    if not unsized:
-        return columns
-    tests = ", ".join(_LONG_WHOLES.format(quote(one.name), WHOLE_FLOATS) for one in unsized)
-    [verdicts] = server.fetch(f"SELECT {tests} FROM {relation}", budget)
-    long = {one for one, verdict in zip(unsized, verdicts, strict=True) if verdict == "True"}
+
+    def passing(test: str, among: Sequence[_Column], rows: str) -> list[_Column]:
+        tests = ", ".join(test.format(quote(one.name), WHOLE_FLOATS) for one in among)
+        [verdicts] = server.fetch(f"SELECT {tests} FROM {rows}", budget) if among else [()]
+        return [one for one, verdict in zip(among, verdicts, strict=True) if verdict == "True"]
+
+    # A fraction among the first rows spares a column the scan.
+    names = column_list(one.name for one in unsized)
+    first_rows = f"(SELECT {names} FROM {relation} LIMIT {SAMPLE_ROWS}) AS sample"
+    long = passing(_LONG_WHOLES, passing(_NO_FRACTIONS, unsized, first_rows), relation)
     return [one._replace(declared="numeric(38,0)") if one in long else one for one in columns]
 
 
