@@ -109,6 +109,12 @@ class Expression:
                 type(sign) in _OPERATORS
             ):
                 return applied(_OPERATORS[type(sign)], left, right)
+            case ast.Compare(left, [sign, *signs], [middle, *others]) if signs:
+                if isinstance(middle, ast.BinOp) and isinstance(middle.op, ast.BitAnd | ast.BitOr):
+                    message = "& and | bind more tightly than comparisons. Write (a < 1) & (b > 2)."
+                    raise InputError(message, self.place)
+                links = ast.Compare(left, [sign], [middle]), ast.Compare(middle, signs, others)
+                return applied(np.logical_and, *links)
             case ast.BoolOp(sign, [first, *others]):
                 rest = others[0] if len(others) == 1 else ast.BoolOp(sign, others)
                 return applied(_OPERATORS[type(sign)], first, rest)

@@ -68,6 +68,7 @@ def test_a_derived_column_is_recomputed_and_is_no_player(kind, stored, method, t
         ("`a b` / 3", lambda d: d["a b"] / 3),
         ("round(log1p(a), 2)", lambda d: np.log1p(d.a).round(2)),
         ("(kind == '`x`') + (a > 1 and n > 1)", lambda d: (d.kind == "`x`") * 1 + (d.a > 1) * 1),
+        ("-9 < n <= 7 != n", lambda d: (d.n > -9) & (d.n < 7)),
         ("where(a < b, max(a, 0.2), 1)", lambda d: np.where(d.a < d.b, d.a.clip(0.2), 1)),
     ],
 )
@@ -84,6 +85,7 @@ def test_expressions_round_as_they_are_written(text, expected):
         ({"burdn": "debt / income"}, "takes no such column. Did you mean `burden`"),
         ({"burden": "debt /"}, "is no expression"),
         ({"burden": "debt.__class__"}, "is not allowed"),
+        ({"burden": "debt < 1 & income > 2"}, "bind more tightly"),
         ({"burden": "open('x')"}, "no function is called `open`"),
         ({"burden": "9 ** 9 ** 9"}, "cannot be computed"),
         ({"burden": "share", "share": "burden"}, "depends on itself"),
