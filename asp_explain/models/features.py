@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from asp_explain.arrays import WHOLE_FLOATS, Bools, Floats, Ints
-from asp_explain.errors import InputError, suggest
+from asp_explain.errors import InputError, notify, suggest
 from asp_explain.scores import Infinite
 
 
@@ -27,6 +27,7 @@ class Feature:
     counts: Ints  # How often each occurs.
     blank: Any = np.nan  # How the data writes a missing category; encoders tell None from NaN.
     dropped: bool = False  # The model never reads it, so an unknown category may pass as missing.
+    sets_precision: bool = False  # Thresholds hold only while the column keeps its `narrow` type.
 
     @classmethod
     def of(cls, name: str, column: "pd.Series[Any]", known: Sequence[Any] | None = None) -> Self:
@@ -79,11 +80,15 @@ class Feature:
         if not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf"):
             return np.array([self.code(value) for value in values], dtype=float)
         numbers = values.to_numpy() if isinstance(values, pd.Series) else values
+        if self.sets_precision:
+            self._notify_if_widened(np.asarray(numbers, float))
         return np.array(np.asarray(numbers, self.dtype if self.dtype.kind == "f" else float), float)
 
     def code(self, value: Any) -> float:
         """The code of one of the user's values."""
         try:
+            if self.sets_precision:
+                self._notify_if_widened(np.array(np.nan if pd.isna(value) else float(value)))
             if pd.isna(value):
                 return np.nan
             if self.categorical:
@@ -99,6 +104,14 @@ class Feature:
         except (TypeError, ValueError):
             wanted = "category" if self.categorical else "number"
             raise InputError(f"`{self.name}` is `{value}`. Give a {wanted}.") from None
+
+    def _notify_if_widened(self, numbers: Floats) -> None:
+        if not self.holds(numbers).all():
+            notify(
+                f"`{self.name}` has a value that {self.dtype} cannot hold. The model's steps then "
+                "round differently, so a result at a threshold may not be the model's own. Give "
+                "`data` with that column as float64."
+            )
 
     def decode(self, code: float) -> Any:
         """The user's value for one code; None if it is missing."""

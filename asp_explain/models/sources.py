@@ -9,6 +9,7 @@ from typing import Any
 
 from asp_explain.errors import InputError, OutOfTime, require_choice
 from asp_explain.models.importers.columns import Given
+from asp_explain.models.importers.parquet_values import ParquetValues, with_bytes
 from asp_explain.models.space import as_frame, is_named, is_sparse
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
@@ -37,8 +38,10 @@ class ModelSources:
 
     def _table(self, data: Any, reading: Mapping[str, Any], budget: Budget) -> Given:
         self.arguments["reading"], written, untyped = reading, None, False
+        parquet = None
         if isinstance(data, str | PathLike):
             from asp_explain.tables import ReadOptions, TableFile
+            from asp_explain.tables.parquet import SUFFIXES
 
             path = self._file("data", data)
             try:
@@ -47,6 +50,8 @@ class ModelSources:
             except OutOfTime:
                 budget.check(f"reading {path}")  # The reader speaks of its own queries.
                 raise
+            if path.suffix.lower() in SUFFIXES:
+                data, parquet = with_bytes(data), ParquetValues(path)
         else:
             for name in reading:
                 require_choice(
@@ -61,7 +66,8 @@ class ModelSources:
         if frame.empty:
             raise InputError("the data is empty. Pass the rows that the model was fitted on.")
         labelled = frame is data or is_named(frame)
-        return Given(frame, written, labelled=labelled, sparse=is_sparse(data), untyped=untyped)
+        sparse = is_sparse(data)
+        return Given(frame, written, parquet, labelled=labelled, sparse=sparse, untyped=untyped)
 
     def distribution(self, choice: Any) -> Any:
         if not isinstance(choice, Mapping):

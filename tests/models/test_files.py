@@ -1,6 +1,8 @@
 """Models and data that come from files."""
 
 import json
+from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -129,7 +131,9 @@ READERS = {
 
 def _fitted_on_csv(reader, cells, dtype, path):
     path.write_text("c,x\n" + "".join(f"{cell},1\n" for cell in cells.split(",") * 6))
-    data = pd.read_csv(path, dtype={"c": dtype} if dtype else None)
+    data = pd.read_csv(path, dtype={"c": dtype} if dtype in (str, "category") else None)
+    if dtype == "astype(str)":  # As pandas 2 does it.
+        data["c"] = data.c.astype(object).map(str)
     return READERS[reader]().fit(data, np.arange(len(data)) % 3 == 0), data
 
 
@@ -146,6 +150,10 @@ def _fitted_on_csv(reader, cells, dtype, path):
         ("catboost", "01,02,10", None),
         ("catboost", "01,02,10", str),
         ("catboost", "1.0,1.5,2.0", str),
+        ("catboost", "NA,a,b", "astype(str)"),
+        ("catboost", ",1,2", "astype(str)"),
+        ("voting", "NA,a,b", "astype(str)"),
+        ("opened", ",1,2", "astype(str)"),
         ("lightgbm", "2024-01-01,2024-01-02,2024-01-03", "category"),
         ("numbers", "01,02,10", None),
     ],
@@ -159,10 +167,63 @@ def test_a_file_reaches_the_model_as_pandas_read_it_for_fitting(reader, cells, d
     assert explainer._model.space.features[0].categorical == (reader != "numbers")
 
 
-def test_a_column_that_a_black_box_leaves_open_gets_a_notice(tmp_path):
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+@pytest.mark.parametrize(
+    ("reader", "values"),
+    [
+        ("opened", [date(2024, 1, 1), date(2024, 1, 2), None]),
+        ("opened", pd.to_timedelta([1, 2, 3], "D").as_unit("ns")),
+        ("opened", [b"a", b"b", b"c"]),
+        ("voting", pd.period_range("2024-01", periods=3, freq="M")),
+        ("voting", pd.Series([None, "a", "b"], dtype=object)),
+        ("own step", [Decimal("0.10"), Decimal("0.35"), Decimal("1.15")]),
+        ("numbers", [Decimal("0.10"), Decimal("0.35"), Decimal("1.15")]),
+    ],
+)
+def test_parquet_reaches_the_model_as_it_was_fitted(reader, values, tmp_path):
+    data = pd.DataFrame({"c": values}).iloc[[0, 1, 2] * 4]
+    data.to_parquet(tmp_path / "data.parquet")
+    model = READERS[reader]().fit(data, data.index == 0)
+    explainer = ax.Explainer(model, tmp_path / "data.parquet")
+    result = explainer.shap(explainer._data[:3], output="probability")
+    outputs = result.values.sum(axis=1) + result.base_values
+    assert outputs == pytest.approx(model.predict_proba(data[:3])[:, 1])
+    assert explainer._model.space.features[0].categorical == (reader != "numbers")
+
+
+@pytest.mark.parametrize(
+    "function", [lambda d: d.day == date(2024, 1, 2), lambda d: d.day.dt.day == 2]
+)
+def test_a_function_gets_the_dates_of_a_parquet_file_in_a_type_that_it_takes(function, tmp_path):
+    pd.DataFrame({"day": [date(2024, 1, 1), date(2024, 1, 2)]}).to_parquet(tmp_path / "d.parquet")
+    explainer = ax.Explainer(function, tmp_path / "d.parquet")
+    assert explainer.shap(explainer._data).values.ravel().tolist() == [-0.5, 0.5]
+
+
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+@pytest.mark.parametrize("reader", ["voting", "own step"])
+def test_integers_that_a_black_box_encodes_are_categories(reader):
+    data = pd.DataFrame({"c": [1, 3, 20] * 4})
+    model = READERS[reader]().fit(data, data.c == 1)
+    assert ax.Explainer(model, data)._model.space.features[0].categories == (1, 3, 20)
+
+
+def test_catboost_with_an_infinite_threshold_is_asked_itself(tmp_path):
+    data = pd.DataFrame({"x": [-np.inf, 1, 2, np.inf] * 9})
+    model = READERS["catboost"]().set_params(cat_features=None).fit(data, data.x < 0)
+    model.save_model(tmp_path / "model.cbm")
+    with pytest.warns(Notice, match="infinite threshold"):
+        result = ax.Explainer(tmp_path / "model.cbm", data).shap(data[:4], output="probability")
+    outputs = result.values.sum(axis=1) + result.base_values
+    assert outputs == pytest.approx(model.predict_proba(data[:4])[:, 1])
+
+
+@pytest.mark.parametrize("function", [False, True])
+def test_a_column_that_a_black_box_leaves_open_gets_a_notice(function, tmp_path):
     _, data = _fitted_on_csv("numbers", "01,02,10", None, tmp_path / "data.csv")
+    model = KNeighborsClassifier().fit(data, data.c > 1)
     with pytest.warns(Notice) as notices:
-        ax.Explainer(KNeighborsClassifier().fit(data, data.c > 1), tmp_path / "data.csv")
+        ax.Explainer(model.predict if function else model, tmp_path / "data.csv")
     assert any("`c` as text, with its leading zeros" in str(one.message) for one in notices)
 
 

@@ -147,6 +147,10 @@ def test_narrow_integers_keep_the_precision_of_the_steps(step):
     model.fit(data, random.integers(2, size=200))
     margins = model.predict(data, output_margin=True)
     assert shap_totals(model, data) == pytest.approx(margins, abs=1e-5)
+    explainer = ax.Explainer(model, data)
+    for age in (np.nan, 20.5):
+        with pytest.warns(Notice, match="`age` has a value that int8 cannot hold"):
+            explainer.shap({"age": age, "rate": 0.5})
 
 
 def test_xgboost_takes_the_zeros_of_sparse_data_for_missing():

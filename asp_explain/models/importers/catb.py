@@ -58,6 +58,8 @@ def _predict(model: Any, kind: str, table: Any) -> Any:
 def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise Opaque("a CatBoost model with texts or embeddings")
+    if _has_infinite_border(model):
+        raise Opaque("a CatBoost model with an infinite threshold")
     categorical = model.get_cat_feature_indices()
     if categorical and not (data and all(data[column].notna().any() for column in categorical)):
         raise Opaque("a CatBoost model whose categories do not come straight from the data")
@@ -86,11 +88,17 @@ class TrialLoad:
         try:
             model = CatBoost().load_model(blob=content)
             if not (model.get_text_feature_indices() or model.get_embedding_feature_indices()):
-                _document(model)
+                if not _has_infinite_border(model):
+                    _document(model)
                 model.predict([[0] * len(model.feature_names_)])
         except Exception as error:  # A damaged file raises almost anything.
             return str(error) or type(error).__name__
         return None
+
+
+def _has_infinite_border(model: Any) -> bool:
+    """Infinities in the data leave such borders, which CatBoost cannot write as JSON."""
+    return any(np.isinf(borders).any() for borders in model.get_borders().values())
 
 
 def _document(model: Any) -> Any:

@@ -13,6 +13,7 @@ import pandas as pd
 from asp_explain.arrays import WHOLE_FLOATS
 from asp_explain.errors import InputError, notify, suggest
 from asp_explain.models.features import as_text
+from asp_explain.models.importers.parquet_values import ParquetValues
 from asp_explain.models.space import locate, numbered, select
 
 
@@ -22,6 +23,7 @@ class Given:
 
     data: pd.DataFrame | None
     written: Callable[[str], "pd.Series[Any]"] | None = None  # A column as its file has it.
+    parquet: ParquetValues | None = None
     declared: Mapping[Any, Any] = field(default_factory=dict)
     labelled: bool = True  # A frame's columns keep their labels, even 0, 1, …; an array has none.
     sparse: bool = False  # The data came as a sparse matrix.
@@ -72,6 +74,8 @@ class Given:
         """
         if not (self.written and known) or isinstance(column.dtype, pd.CategoricalDtype):
             return column
+        if self.parquet and (theirs := self.parquet.as_listed(column, known)) is not column:
+            return self.store(column, theirs)
         blank: Any = None if None in known else np.nan
         if not any(isinstance(one, str) for one in known):
             if column.dtype == "boolean":  # Encoders take no `pd.NA`.
@@ -88,10 +92,31 @@ class Given:
         values = np.where(named, cells, column.astype(object))
         padded = any(re.match(r"0\d", str(one)) for one in known)
         if self.untyped and not padded and (numbers := as_numbers(column)).dtype.kind in "iufb":
-            plain = numbers.astype(object).map(as_text)
-            values = np.where(~named & plain.isin(known), plain, values)
+            for spell in (str, as_text):
+                plain = numbers.astype(object).map(spell)
+                values = np.where(~named & plain.isin(known), plain, values)
+        if missing.any() and (text := self._gap_as_text(cells, known)):
+            notify(f"missing values of `{column.name}` are read as the model's category `{text}`.")
+            blank = text
         values[missing] = blank
         return self.store(column, pd.Series(values, dtype=object))
+
+    def _gap_as_text(self, cells: "pd.Series[Any]", known: Sequence[Any]) -> str | None:
+        """What `astype(str)` made of the gaps, if the model has that category and knows no gap."""
+        possible = ("nan", "<NA>") if self.untyped else ("nan", "<NA>", "None")
+        texts = [text for text in possible if text in known]
+        if not texts or any(map(pd.isna, known)):
+            return None
+        if unwritten := [text for text in texts if not cells.eq(text).any()]:
+            return unwritten[0]
+        if not self.untyped or texts[0] != "nan":
+            return None
+        if cells.isna().any():
+            raise InputError(
+                f"`{cells.name}` has empty cells beside `nan`, which is a category of the model. "
+                "If they are that too, fill them in. Otherwise give the data as Parquet."
+            )
+        return "nan"
 
     def numeric(self, column: "pd.Series[Any]") -> "pd.Series[Any]":
         """Change a file's column that the model takes as numbers, if leading zeros made it text."""

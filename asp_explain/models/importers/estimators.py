@@ -62,17 +62,35 @@ def open_estimator(estimator: Any, given: Given) -> BlackBox:
         hint = ' For SHAP, output="probability" is finer than the label.'
         advice = hint if interface.predict_proba else ""
         notify(f"{part} cannot be opened, so the model is explained as a black box.{advice}")
+    return _open_black_box(estimator, interface, names, given)
+
+
+def _open_black_box(
+    estimator: Any, interface: Interface, names: list[str], given: Given
+) -> BlackBox:
+    from asp_explain.models.importers import spellings
+
     wiring = ColumnTracer()
     with suppress(Opaque):
         wiring.follow(take_apart(estimator).steps, list(map(PipelineColumn, range(len(names)))))
     if is_a(estimator, "catboost", "CatBoost"):
         wiring.categories |= {column: [] for column in estimator.get_cat_feature_indices()}
-    if given.written:
-        from asp_explain.models.importers.spellings import respell_for_black_box
 
+    def untraced() -> dict[str, Any]:
         columns = enumerate(given.columns(names))
-        untraced = {names[at]: column for at, column in columns if at not in wiring.categories}
-        respell_for_black_box(estimator, untraced, given)
+        return {names[at]: column for at, column in columns if at not in wiring.categories}
+
+    if given.written:
+        spellings.respell_for_black_box(estimator, untraced(), given)
+        finest = interface.predict_proba or interface.decision_function or interface.predict
+        spellings.respell_parquet(
+            estimator,
+            lambda table: finest(table.set_axis(interface.names or range(len(names)), axis=1)),
+            names,
+            given,
+        )
+    for name, categories in spellings.encoded_numbers(estimator, untraced()).items():
+        wiring.categories[names.index(name)] = categories
     feed = _feed(interface, _features(names, given, wiring))
     if given.sparse:
         feed = feed.sparse_for(interface.predict)
@@ -174,6 +192,8 @@ def _look_into(estimator: Any, interface: Interface, names: list[str], given: Gi
     box = replace(box, classes=outer.classes, scores=margin or box.probabilities)
     model = _with_structure(box, reading, inputs, to_structure)
     model = replace(model, cut=reading.cut, class_link=reading.class_link)
+    if steps and isinstance(model, TreeModel):
+        model = replace(model, space=_with_precision_marked(to_structure))
     if not wrappers:
         return model
     model = with_wrappers(model, wrappers)
@@ -192,6 +212,24 @@ def _require_same_as_floats(feed: Feed, columns: Sequence[Any], interface: Inter
         as_floats, as_given = (one.numbers(method, 0, probes) for one in (feed, typed))
         if not np.allclose(as_floats, as_given):
             raise Opaque("a step that computes nullable numbers less precisely than floats")
+
+
+def _with_precision_marked(feed: Feed) -> Space:
+    """Mark the narrow integers, if the steps compute otherwise once those are floats."""
+    space = feed.space
+    narrow = [one for one in space.features if one.narrow and not (one.categorical or one.dropped)]
+
+    def changed(**fields: Any) -> Space:
+        features = (replace(one, **fields) if one in narrow else one for one in space.features)
+        return replace(space, features=tuple(features))
+
+    if narrow:
+        probes = space.mixtures(_PROBES, np.random.default_rng(0))
+        widened = replace(feed, space=changed(dtype=np.dtype(float)))
+        with suppress(InputError):
+            if not np.array_equal(feed.inputs(probes), widened.inputs(probes), equal_nan=True):
+                return changed(sets_precision=True)
+    return space
 
 
 def _require_no_override(part: Any) -> None:

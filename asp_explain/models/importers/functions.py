@@ -26,6 +26,10 @@ def _feature(name: str, column: Any) -> Feature:
 def open_function(function: Any, given: Given) -> FunctionModel:
     """Its classes are the labels that it is seen to give; fractional ones make it a regressor."""
     names = given.names(None, None)
+    if given.written:
+        from asp_explain.models.importers.spellings import respell_for_function
+
+        respell_for_function(function, given)
     space = Space(tuple(map(_feature, names, given.columns(names))), tuple(given.labels))
     feed = Feed(space).typed_like(given.columns(names), function)
     probes = space.mixtures(_MIXTURES, np.random.default_rng(0))

@@ -149,7 +149,8 @@ class ColumnTracer:
         for column, categories, count in zip(columns, step.categories_, widths, strict=True):
             if column.change == ColumnChange.RISING and column.feature not in self.categories:
                 raise Opaque(f"{type(step).__name__} after {column.changed_by}")
-            self.note(column, categories.tolist())
+            times = categories.dtype.kind in "mM"  # numpy lists nanoseconds as integers.
+            self.note(column, (pd.Index(categories) if times else categories).tolist())
             fills = getattr(step, "handle_unknown", "") != "error" or pd.isna(categories).any()
             encoded = replace(column.after(step, ColumnChange.ANY), filled=column.filled or fills)
             outputs += [encoded] * count

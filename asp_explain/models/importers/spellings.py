@@ -1,10 +1,11 @@
-"""How a model that does not list its categories was given the columns of a text file.
+"""How a model that does not list its categories was given the columns of a file.
 
 Such a model usually takes a category in another spelling for a new one, without complaint.
 """
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from io import StringIO
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from asp_explain.errors import notify
 from asp_explain.models.importers.catb_splits import NO_CATEGORY
 from asp_explain.models.importers.columns import Given, as_numbers
 from asp_explain.models.importers.pipelines import ColumnTracer, PipelineColumn
-from asp_explain.models.importers.structure import Opaque, is_a
+from asp_explain.models.importers.structure import Opaque, PredictMethod, is_a
 from asp_explain.tables.cell_shapes import MISSING
 
 _ROWS = 2000
@@ -31,15 +32,54 @@ def respell_for_black_box(model: Any, columns: dict[str, "pd.Series[Any]"], give
     encoded = _encoded_columns(model)
     for name, column in columns.items():
         categories, direct = encoded.get(name, _Encoded([], False))
-        if categories and (direct or column.dtype == "boolean"):
-            if given.untyped or column.dtype == "boolean":
-                given.respelt(column, categories)
+        own_gaps = column.dtype == "boolean" or (not given.untyped and None in categories)
+        if categories and (direct or own_gaps):
+            given.respelt(column, categories)
         elif given.untyped and given.written and column.dtype.kind in "OM":
             cells = given.written(str(column.name))
             if cells.isin(categories).any() or as_numbers(column).dropna().isin(categories).any():
                 _notify_guess(cells, given.respelt(column, categories))
             else:
                 _notify_open(column)
+
+
+def respell_for_function(function: PredictMethod, given: Given) -> None:
+    """Nothing tells how it wants a text file read."""
+    names = given.names(None, None)
+    respell_parquet(None, function, names, given)
+    for column in given.columns(names):
+        if given.untyped and column.dtype.kind in "OM":
+            _notify_open(column)
+
+
+def respell_parquet(model: Any, method: PredictMethod, names: list[str], given: Given) -> None:
+    """Ask the model about the columns, except those whose values an encoder inside it lists."""
+    if not given.parquet:
+        return
+    columns, encoded = given.columns(names), _encoded_columns(model)
+    settled = [
+        column.name
+        for name, column in zip(names, columns, strict=True)
+        if name in encoded and set(column.dropna()) <= set(encoded[name].categories)
+    ]
+    ours = pd.concat(columns, axis=1)
+    if (told := given.parquet.as_told(method, ours, settled)) is not ours:
+        for _, column in told.items():
+            given.store(column, column)
+
+
+def encoded_numbers(model: Any, columns: dict[str, "pd.Series[Any]"]) -> dict[str, list[Any]]:
+    """The categories of the numeric columns that an encoder inside the model takes.
+
+    A step that we cannot read may have put other values under a column's name, such as its bins.
+    """
+    return {
+        name: categories
+        for name, (categories, direct) in _encoded_columns(model).items()
+        if name in columns
+        and columns[name].dtype.kind in "iuf"
+        and (direct or columns[name].dropna().isin(categories).all())
+    }
 
 
 def _encoded_columns(model: Any) -> dict[str, _Encoded]:
@@ -108,6 +148,10 @@ def respell_for_catboost(model: Any, columns: Sequence["pd.Series[Any]"], given:
 
     assert given.written is not None
     cells = {at: given.written(str(columns[at].name)) for at in model.get_cat_feature_indices()}
+    columns = [  # It takes no `pd.NA` for a number.
+        given.store(one, one.astype(float)) if one.dtype == "boolean" and at not in cells else one
+        for at, one in enumerate(columns)
+    ]
     step = len(columns[0]) // _ROWS + 1
 
     def scores(at: int, values: "pd.Series[Any]") -> Any:
@@ -118,14 +162,17 @@ def respell_for_catboost(model: Any, columns: Sequence["pd.Series[Any]"], given:
 
     for at, written in cells.items():
         column = columns[at]
-        if isinstance(column.dtype, pd.CategoricalDtype) or written.isna().any():
+        if isinstance(column.dtype, pd.CategoricalDtype):
             continue
-        ways = _spellings(column, written)
+        ways, gaps = _spellings(column, written), written.isna()
         with suppress(CatBoostError):  # The model's refusal is reported where it is first asked.
-            if len(ways) > 1:
+            if len(ways) > 1 or gaps.any():
                 unknown = scores(at, pd.Series(NO_CATEGORY, written.index))
-                told = [(scores(at, way) != unknown).any(axis=1).sum() for way in ways]
-                ways = [ways[np.argmax(told)]]
+                told = [(scores(at, way) != unknown).any(axis=1) for way in ways]
+                best = np.argmax(np.sum(told, axis=1))
+                if gaps.any() and not told[best][gaps[::step]].any():
+                    continue  # They were filled with something else.
+                ways = [ways[best]]
             if ways[0] is not column:
                 given.store(column, ways[0])
 
@@ -133,12 +180,13 @@ def respell_for_catboost(model: Any, columns: Sequence["pd.Series[Any]"], given:
 def _spellings(column: "pd.Series[Any]", written: "pd.Series[Any]") -> list["pd.Series[Any]"]:
     """The readings of a column that CatBoost takes and hashes differently, our own first."""
     ways = [column] if column.dtype.kind in "iubO" and column.notna().all() else []
-    ways.append(written)
-    if column.dtype == bool:
-        ways.append(column.astype(str))
+    if written.notna().all():
+        ways.append(written)
     numbers = as_numbers(column)
     if numbers.dtype.kind in "if" and ((numbers % 1 == 0) & (numbers.abs() < WHOLE_FLOATS)).all():
         ways.append(numbers.astype(int))
+    in_pandas = pd.read_csv(StringIO(written.to_csv(index=False)), skip_blank_lines=False)
+    ways.append(in_pandas.iloc[:, 0].astype(object).map(str))
     distinct: dict[tuple[str, ...], pd.Series[Any]] = {}
     for way in ways:
         hashed = way.astype(int) if way.dtype == bool else way
