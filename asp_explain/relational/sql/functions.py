@@ -19,6 +19,8 @@ from sqlglot.errors import SqlglotError
 from sqlglot.generators.duckdb import DuckDBGenerator
 from sqlglot.parsers.duckdb import DuckDBParser
 
+from asp_explain.relational.sql.method_calls import MethodCall, as_plain_calls
+
 #: Functions that keep sqlglot's nodes, which print as the same function of the same arguments.
 _UNDERSTOOD = frozenset(
     [
@@ -77,6 +79,18 @@ class _CallParser(DuckDBParser):
         if self._next.token_type == TokenType.L_PAREN:
             anonymous = anonymous or _stays_as_written(self._curr.text.lower())
         return super()._parse_function_call(functions, anonymous, *rest, **options)
+
+    def _parse_field(self, *rest: Any, **options: Any) -> exp.Expr | None:
+        follows_dot = self._prev.token_type == TokenType.DOT and options.get("anonymous_func")
+        field = super()._parse_field(*rest, **options)
+        is_call = isinstance(field, exp.Anonymous | SetFunction)
+        return MethodCall(this=field) if follows_dot and is_call else field
+
+    def _parse_column_ops(self, this: exp.Expr | None) -> exp.Expr | None:
+        start, chain = self._index, super()._parse_column_ops(this)
+        if chain is None or self._index == start:
+            return chain
+        return as_plain_calls(chain, _called_on)
 
     def _parse_disjunction(self) -> exp.Expr | None:
         return self._with_text(super()._parse_disjunction)
@@ -190,6 +204,23 @@ def returns_rows(value: exp.Expr) -> bool:
 
 def _stays_as_written(name: str) -> bool:
     return name not in _UNDERSTOOD and (name in _COMMON_AGGREGATES or name in _names().every)
+
+
+def _called_on(call: exp.Expr, value: exp.Expr) -> exp.Expr:
+    """A method call as the node that the plain call would have."""
+    name, arguments = function_name(call), [value, *call.expressions]
+    if name == "position":  # The keyword has another order of arguments than the function.
+        return exp.Anonymous(this="instr", expressions=arguments)
+    if name not in _UNDERSTOOD:
+        call.set("expressions", arguments)
+        return call
+    by_name = {f"a{k}": one for k, one in enumerate(arguments)}
+    [plain] = parse_statements(f"{name}({', '.join(by_name)})")
+    for column in list(plain.find_all(exp.Column)):
+        argument = by_name[column.name]
+        is_operand = name == "mod" and isinstance(argument, exp.Binary)
+        column.replace(exp.paren(argument, copy=False) if is_operand else argument)
+    return plain
 
 
 def _set_function(node: exp.Expr) -> SetFunction:

@@ -22,6 +22,7 @@ from asp_explain.relational.sql.expressions import Binder
 from asp_explain.relational.sql.from_clause import bind_from
 from asp_explain.relational.sql.functions import printed, returns_rows
 from asp_explain.relational.sql.grouping import Grouping, bind_grouping, group_ties, grouped
+from asp_explain.relational.sql.method_calls import has_method_call
 from asp_explain.relational.sql.ordering import (
     Outputs,
     bind_item,
@@ -97,7 +98,7 @@ def bind_select(
         hidden = _hidden_keys(outputs, grouping)
         if not (merges_rows and hidden):
             # An answer is a group's key, so the query is made to show all of it.
-            outputs = outputs + [(key.alias_or_name or printed(key), one) for one, key in hidden]
+            outputs = outputs + [(key.alias_or_name or _spelling(key), one) for one, key in hidden]
             node.select(*(key.copy() for _, key in hidden), copy=False)
             context.found.hidden_keys = len(hidden)
             merges_rows = merges_rows and len(grouping.sets) > 1
@@ -131,9 +132,15 @@ def _rows(context: Context, node: exp.Select, outer: Scope | None) -> tuple[Plan
     return source.plan, Scope(source.entries, outer, positions=source.positions)
 
 
+def _spelling(item: exp.Expr) -> str:
+    """A method call keeps its form in a column's name."""
+    typed = item.meta.get("typed") if has_method_call(item) else None
+    return typed or printed(item)
+
+
 def _heading(item: exp.Expr) -> str:
     """What an expression without an alias is called: its SQL in lower case, but for its strings."""
-    parts = re.findall(r"""'[^']*'|"[^"]*"|[^'"]+""", printed(item))
+    parts = re.findall(r"""'[^']*'|"[^"]*"|[^'"]+""", _spelling(item))
     return "".join(part if part.startswith("'") else part.lower() for part in parts)
 
 

@@ -67,6 +67,31 @@ def test_what_the_binder_once_misread(columns, sql, values):
     assert shapley(sql, **columns) == values
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "t.x.abs()",
+        "(x + 9).log(2).ceil()",
+        "3 * x.mod(2 + 3)",
+        "g.upper().position('B')",
+        "[x].list_apply(lambda y: y.abs())[1]",
+        "{'a': x}.a.abs()",
+        "main.abs(x)",
+    ],
+)
+def test_a_method_call_is_the_call_that_duckdb_makes_of_it(call):
+    rows = "(VALUES (-7, 'ab'), (4, 'b')) t(x, g)"
+    values = [one for (one,) in empty_database().execute(f"SELECT {call} FROM {rows}").fetchall()]
+    assert shapley(f"SELECT sum({call}) FROM t", x=[-7, 4], g=["ab", "b"]) == pytest.approx(values)
+
+
+def test_a_method_call_names_its_column_as_it_was_typed():
+    database = ax.Database({"t": pd.DataFrame({"g": ["a", "b"], "x": [1, 2]})})
+    sql = "SELECT sum(x).round(1) FROM t WHERE x.abs() > 1 GROUP BY g.upper()"
+    assert database.why(sql, column="sum(x).round(1)").answers == [("B",)]
+    assert database.why_not(sql, {"g.upper()": "A"}).to_frame().rows.tolist() == [[0]]
+
+
 def test_an_aggregate_in_the_answer_is_compared_and_not_listed():
     sql = "SELECT shop, s FROM (SELECT shop, day, sum(x) s FROM t GROUP BY shop, day)"
     columns = {"shop": ["a"] * 29, "day": [1] * 28 + [2], "x": [2**k for k in range(28)] + [-1]}
