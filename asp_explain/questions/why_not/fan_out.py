@@ -4,8 +4,9 @@ The rows of a sum are those of the tables that its argument reads. Those of `cou
 first table's. The other tables join them one by one, and each is charged with what it adds.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 
 from sqlglot import exp
 
@@ -17,7 +18,7 @@ from asp_explain.questions.why_not.plan_sql import Renderer
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
-from asp_explain.relational.sql.bound_calls import AggregateCall
+from asp_explain.relational.sql.bound_calls import AggregateCall, Span, WindowCall
 from asp_explain.relational.sql.functions import printed
 
 _KEYS_SHOWN = 5
@@ -29,43 +30,90 @@ def fan_outs(follower: Follower, query: BoundQuery) -> list[Stop]:
     totals = {
         name: (plan.input, call)
         for plan in plans.walk(root, subqueries)
-        if isinstance(plan, plans.Aggregate) and not plans.free_names(plan, subqueries)
-        for name, call in plan.calls.items()
-        if name in live and call.function in ("sum", "count") and not call.distinct
+        if isinstance(plan, plans.Aggregate | plans.Window)
+        and not plans.free_names(plan, subqueries)
+        for name, whole in plan.calls.items()
+        if name in live and (call := _total_of(whole))
     }
     stops: list[Stop] = []
     for name, (rows, call) in totals.items():
         block = block_of(rows, Renderer(query), counts_rows=True)
         written, term = query.found.spellings[name], call.argument
-        if written.args.get("where"):  # The binder has made the FILTER a CASE around the term.
+        bare = written.this if isinstance(written, exp.Window) else written
+        if bare.args.get("where"):  # The binder has made the FILTER a CASE around the term.
             term = term.args["ifs"][0].args["true"]
-        if len(block.sources) > 1:
-            stops += _InflatedTotal(follower, block, call, term, printed(written)).repeats()
+        total = _InflatedTotal(follower, rows, block, call, term, printed(written))
+        stops += total.repeats(block.sources, cache(total.value))
     return stops
+
+
+def _total_of(whole: AggregateCall | WindowCall) -> AggregateCall | None:
+    """A sum or a count that takes in every row of a group or a partition, if only at its end."""
+    if isinstance(whole, WindowCall):
+        span = whole.span
+        takes_all = span.start.side < 0 and not span.offsets and span.exclude == Span.exclude
+        return _total_of(whole.call) if takes_all else None
+    return whole if whole.function in ("sum", "count") and not whole.distinct else None
 
 
 @dataclass(frozen=True)
 class _InflatedTotal:
     follower: Follower
+    rows: plans.Plan  # What is added up.
     block: PlanBlock
     call: AggregateCall
     term: exp.Expr  # The argument without its FILTER.
     words: str
 
-    def repeats(self) -> Iterator[Stop]:
-        placed = self.block.with_needs(self.block.sources_of(self.term)) or self.block.sources[:1]
-        steps = list(self._steps(set(placed)))
+    def value(self) -> float:
+        [(total,)] = self.follower.rows(f"SELECT fsum(amount) FROM {self._joined([])}")
+        return float(total)
+
+    def repeats(self, sources: list[JoinInput], total: Callable[[], float]) -> Iterator[Stop]:
+        """What the joins between some of the block's sources add to the `total`."""
+        placed = self.block.with_needs(self.block.sources_of(self.term)) or sources[:1]
+        if len(placed) == 1:
+            yield from self._within_union(placed[0], total)
+        if not (steps := list(self._steps(sources, set(placed)))):
+            return
         table = self._joined(steps)
         if not kind_of(self.follower.catalog.describe(table)["amount"]).endswith("number"):
             return
         for number, step in enumerate(steps):
-            if stop := self._repeated_by(table, placed, step, f"key{number}"):
+            if stop := self._repeated_by(table, placed, step, f"key{number}", total):
                 yield stop
             placed = [*placed, step.source]
 
-    def _steps(self, placed: set[JoinInput]) -> Iterator[Step]:
+    def _within_union(self, source: JoinInput, total: Callable[[], float]) -> Iterator[Stop]:
+        """A total over a UNION ALL is that over one side plus that over the other."""
+        union, block = self.block.parts[source], self.block
+        if not (isinstance(union, plans.SetOperation) and union.is_union_all):
+            return
+        if source.optional_on is not None or block.full_joins:  # Padding belongs to neither side.
+            return
+        for side in union.left, union.right:
+            if not isinstance(side, plans.Project) or isinstance(side.input, plans.Aggregate):
+                continue  # The groups of a ROLLUP are no copies of rows.
+            inside = set(plans.walk(side, {}))
+            if any(isinstance(plan, plans.Join) for plan in inside):
+                branches = {**block.branches, union: self._in_types_of(source, side)}
+                renderer = Renderer(block.renderer.query)
+                part = PlanBlock(renderer=renderer, counts_rows=True, branches=branches)
+                part.add(self.rows)
+                inside.add(branches[union])
+                sources = [one for one in part.sources if part.parts[one] in inside]
+                yield from replace(self, block=part).repeats(sources, total)
+
+    def _in_types_of(self, union: JoinInput, side: plans.Project) -> plans.Project:
+        def cast(name: str) -> exp.Expr:
+            kind = self.follower.catalog.collated_type(union.rows, name, self.follower.budget)
+            return exp.Cast(this=side.outputs[name].copy(), to=exp.Var(this=kind))
+
+        return replace(side, outputs={name: cast(name) for name in side.outputs})
+
+    def _steps(self, sources: list[JoinInput], placed: set[JoinInput]) -> Iterator[Step]:
         tests = self.block.tests + self.block.outer_joins
-        while waiting := [source for source in self.block.sources if source not in placed]:
+        while waiting := [source for source in sources if source not in placed]:
             ready = [source for source in waiting if placed.issuperset(source.needs)]
             steps = [Step(source, joins_to(source, placed, tests)) for source in ready]
             step = next((one for one in steps if one.on), steps[0])
@@ -104,7 +152,7 @@ class _InflatedTotal:
         return f"struct_pack({', '.join(fields)})" if fields else "NULL"
 
     def _repeated_by(
-        self, table: str, placed: list[JoinInput], step: Step, key: str
+        self, table: str, placed: list[JoinInput], step: Step, key: str, total: Callable[[], float]
     ) -> Stop | None:
         follower, own = self.follower, placed[0]
         markers = ", ".join(source.marker for source in placed)
@@ -120,12 +168,11 @@ class _InflatedTotal:
         )
         if not extra_rows:
             return None
-        [(total,)] = follower.rows(f"SELECT fsum(amount) FROM {table}")
         worst = follower.rows(
             f"SELECT key, max(partners), fsum(adds) AS adds FROM {repeated} WHERE key IS NOT NULL "
             f"GROUP BY key ORDER BY abs(fsum(adds)) DESC, key LIMIT {_KEYS_SHOWN}"
         )
         keys = [RepeatedKey(tuple(fields.values()), *numbers) for fields, *numbers in worst]
         rows, reached = follower.markers(repeated, own), len(follower.markers(table, own))
-        fan_out = FanOut(self.words, total, adds, extra_rows, keys)
+        fan_out = FanOut(self.words, total(), adds, extra_rows, keys)
         return Stop(FAN_OUT, step.words, own.name, rows, reached, own.stored, fan_out=fan_out)

@@ -1,9 +1,10 @@
 """Follow rows through a block with every join made outer and every filter made a flag."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,13 @@ from asp_explain.questions.why_not.blocks import (
 from asp_explain.questions.why_not.findings import FILTER, JOIN, VALUE, Shortfall, Stop, StopSet
 from asp_explain.relational.catalog import Catalog, literal
 from asp_explain.runtime.budget import Budget
+
+_DURATION = re.compile(r"(-?\d{1,8}) days?, (\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
+#: What Python has in place of an infinite date or timestamp.
+_INFINITIES = {
+    **dict.fromkeys(map(str, (date.max, datetime.max)), "infinity"),
+    **dict.fromkeys(map(str, (date.min, datetime.min)), "-infinity"),
+}
 
 
 @dataclass(frozen=True)
@@ -178,7 +186,27 @@ def has_value(sql: str, value: Any) -> str:
         texts.append(str(int(value)))
     elif isinstance(value, dict):  # It may stand for a map as well as for a struct.
         texts.append(_as_text(value, separator="="))
-    return f"({' OR '.join(_is_spelt(sql, literal(text)) for text in texts)})"
+    elif texts[0] in _INFINITIES:
+        texts.append(_INFINITIES[texts[0]])
+    tests = [_is_spelt(sql, literal(text)) for text in texts]
+    if (duration := _as_duration(value)) is not None:
+        tests.append(_lasts(sql, duration))
+    return f"({' OR '.join(tests)})"
+
+
+def _as_duration(value: Any) -> timedelta | None:
+    """Also from the text that results show, which DuckDB does not read."""
+    if isinstance(value, str) and (found := _DURATION.fullmatch(value)):
+        days, hours, minutes, seconds = map(float, found.groups())
+        return timedelta(days, seconds, hours=hours, minutes=minutes)
+    return value if isinstance(value, timedelta) else None
+
+
+def _lasts(sql: str, duration: timedelta) -> str:
+    """Python gets a month as 30 days. DuckDB's `=` agrees only where all parts have one sign."""
+    interval = f"try_cast({sql}::VARCHAR AS INTERVAL)"
+    microseconds = duration // timedelta(microseconds=1)
+    return f"(typeof({sql}) = 'INTERVAL' AND epoch_us({interval}) = {microseconds})"
 
 
 def _is_spelt(sql: str, text: str) -> str:

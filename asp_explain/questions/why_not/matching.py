@@ -36,17 +36,19 @@ class WantedAnswer:
     @classmethod
     def of(cls, catalog: Catalog, query: Query, answer: Selection, budget: Budget) -> Self:
         """An aggregate whose value is given is a part of the answer like any other."""
-        shape = shape_of(query, catalog, None, budget)
+        shape, bound = shape_of(query, catalog, None, budget), bound_of(query)
         if hasattr(answer, "items"):
             names = dict.fromkeys(output.name for output in query.outputs)
-            named = {find(name, names) for name, _ in answer.items()} - {
-                key.name for key in shape.keys
-            }
-            if added := [output for output in query.outputs if output.name in named]:
-                shape = AnswerShape([*shape.keys, *added])
+            selected = query.outputs[: bound.selected] if bound else query.outputs
+            named = {find(name, names) for name, _ in answer.items()}
+            named -= {key.name for key in shape.keys if key in selected}
+            # In the outputs' order, a selected column comes before a hidden key of the same name.
+            keys = [one for one in query.outputs if one in shape.keys or one.name in named]
+            if keys != shape.keys:
+                shape = AnswerShape(keys)
         elif len(values := recorded(answer) or []) == len(query.outputs):
             shape = AnswerShape(query.outputs)
-        elif (bound := bound_of(query)) and len(values) == bound.selected:
+        elif bound and len(values) == bound.selected:
             shape = _shape_for_row(query, bound, shape, values)
         return cls(catalog, query, shape, answer)
 

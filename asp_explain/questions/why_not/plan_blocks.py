@@ -35,11 +35,15 @@ class PlanBlock(JoinBlock):
     outer_joins: list[RowTest] = field(default_factory=list)  # Their ON clauses, in parts.
     #: For the right side of each FULL JOIN, how many of the tests apply before that join.
     full_joins: dict[JoinInput, int] = field(default_factory=dict)
+    #: For a UNION ALL, the one side that stands in its place.
+    branches: Mapping[plans.Plan, plans.Plan] = field(default_factory=dict)
     _names: dict[JoinInput, set[str]] = field(default_factory=dict)
 
     def add(self, plan: plans.Plan, padded: bool = False) -> None:
         """If a FULL JOIN may have `padded` its rows, their expressions must be NULL there."""
         match plan:
+            case plans.SetOperation() if plan in self.branches:
+                self.add(self.branches[plan], padded)
             case plans.Filter():
                 self.add(plan.input, padded)
                 self.tests += map(self.test, plans.conjuncts(plan.condition))
@@ -174,9 +178,9 @@ class PlanBlock(JoinBlock):
             negated ^= isinstance(condition, exp.Not)
             condition = condition.this
         is_comparison = isinstance(condition, (*plans.COMPARISONS, exp.Between))
-        parts = list(
-            condition.iter_expressions() if is_comparison else condition.find_all(exp.Column)
-        )
+        # ANY, ALL and IN are bound as several tests of our own, which the user has no words for.
+        columns = (one for one in condition.find_all(exp.Column) if "written" in one.meta)
+        parts = list(condition.iter_expressions() if is_comparison else columns)
         value = next((one for one in parts if renderer.reads(one) & computed), None)
         if value is None:
             return None

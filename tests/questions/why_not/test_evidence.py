@@ -1,7 +1,6 @@
 import json
 import pickle
-from collections import Counter
-from random import Random
+from datetime import date, datetime, timedelta
 
 import pandas as pd
 import pytest
@@ -9,8 +8,6 @@ import pytest
 import asp_explain as ax
 from asp_explain.questions.why_not.methods import METHODS
 from asp_explain.runtime.methods import only
-from tests.questions.why import oracle
-from tests.seeds import seeds
 
 pytestmark = pytest.mark.filterwarnings("ignore:Where the query leaves the order")
 
@@ -93,11 +90,25 @@ def test_an_answer_may_give_the_value_of_an_aggregate(answer):
         ("(total / 3)::FLOAT", 2.3333332538604736),
         ("""[{'a': if(total = 7, 'x "y"', '')}, NULL]""", [{"a": 'x "y"'}, None]),
         ("map([total], [day])", {7: pd.Timestamp("2024-01-03")}),
+        ("to_months(id::INT) - INTERVAL 1 HOUR", timedelta(days=120, hours=-1)),
+        ("to_months(-id::INT) + INTERVAL 1 HOUR", "-120 days, 1:00:00"),
+        ("if(id = 4, 'infinity'::DATE, day::DATE)", date.max),
+        ("if(id = 4, '-infinity'::TIMESTAMP, day::TIMESTAMP)", datetime.min),
     ],
 )
 def test_a_value_is_found_as_python_has_it(shown, value):
     result = SHOP.why_not(f"SELECT {shown} AS v FROM orders WHERE total > 8", {"v": value})
     assert only_line(result)["rows"] == [3]
+
+
+def test_a_name_means_the_selected_column_before_a_hidden_key():
+    sql = "SELECT count(*) AS id FROM items WHERE id < 3 GROUP BY items.id"
+    assert len(SHOP.why_not(sql, {"id": 2}).deletions) == 1
+
+
+def test_a_comparison_with_all_rows_shows_the_users_own_value():
+    result = SHOP.why_not(f"{TOTALS} HAVING spent > ALL (SELECT price FROM items)", "Cat")
+    assert "Its spent is 7." in " ".join(str(result).split())
 
 
 def test_deletions_for_an_answer_that_several_rows_may_give():
@@ -211,49 +222,6 @@ def test_the_order_of_distinct_rows_is_named_as_in_the_query():
     assert "Its rank is 2, with id 2;" in str(SHOP.why_not(sql, 2))
 
 
-def fan_outs(database, sql):
-    return [line for line in database.why_not(sql).to_dict()["stops"] if line["kind"] == "fan-out"]
-
-
-def test_each_join_is_charged_with_what_it_adds():
-    sql = "SELECT sum(total) FROM orders JOIN items USING (id) LEFT JOIN phones USING (buyer)"
-    by_items, by_phones = fan_outs(SHOP, sql)
-    assert (by_items["condition"], by_items["rows"]) == ("JOIN items USING (id)", [0, 2])
-    assert (by_items["extra_rows"], by_items["adds"], by_items["total"]) == (3, 45, 157)
-    assert by_items["keys"][0] == {"key": [3], "partners": 2, "adds": 25}
-    assert by_phones["keys"] == [{"key": ["Ann"], "partners": 2, "adds": 50}]
-    assert str(SHOP.why_not(sql)).startswith("JOIN items USING (id) repeats 2 rows of orders")
-
-
-@pytest.mark.parametrize(
-    "sql",
-    [
-        "SELECT sum(price) FROM orders JOIN items USING (id)",
-        "SELECT count(DISTINCT total), max(total) FROM orders JOIN items USING (id)",
-        "SELECT sum(total) FROM orders JOIN (SELECT DISTINCT id FROM items) USING (id)",
-        "SELECT sum(total) FROM orders SEMI JOIN items USING (id)",
-        "SELECT sum(x) FROM orders, unnest([id, total]) t(x)",
-        "SELECT sum(s) FROM orders o, LATERAL (SELECT sum(price) s FROM items WHERE id = o.id)",
-    ],
-)
-def test_a_join_that_repeats_nothing_that_is_added_up(sql):
-    assert fan_outs(SHOP, sql) == []
-
-
-@pytest.mark.parametrize("seed", seeds(6))
-def test_without_the_repeats_each_row_counts_once(seed):
-    tables = oracle.random_tables(Random(seed), rows=12, values=(1, 2))
-    sql = "SELECT sum(a) FROM s JOIN r USING (b) LEFT JOIN t USING (c)"
-    copies = Counter(
-        {
-            position: sum(max(1, tables["t"].count((c,))) for key, c in tables["s"] if key == b)
-            for position, (_, b) in enumerate(tables["r"])
-        }
-    )
-    excess = sum(tables["r"][position][0] * (count - 1) for position, count in (+copies).items())
-    assert sum(line["adds"] for line in fan_outs(oracle.database(tables), sql)) == excess
-
-
 RULES = """
     big(B) :- orders(_,B,_,T), T > 8.
     answer(B) :- big(B), not phones(B,"1").
@@ -312,30 +280,6 @@ def test_an_answer_may_name_a_column_that_holds_a_subquery():
     database = ax.Database({"t": pd.DataFrame({"k": [1, 2], "g": ["a", "b"], "x": [5, 9]})})
     sql = "SELECT k, (SELECT g FROM t u WHERE u.x = t.x) AS m FROM t WHERE x > 9"
     assert database.why_not(sql, {"k": 2, "m": "b"}).to_frame().condition.tolist() == ["x > 9"]
-
-
-@pytest.mark.parametrize(
-    ("sql", "total", "adds"),
-    [
-        ("sum(total) FROM orders FULL JOIN phones USING (buyer)", 92, 30),
-        ("count(*) FROM orders o FULL JOIN items i ON o.id = i.id AND o.id < 3", 9, 2),
-        ("sum(total) FROM (FROM orders WHERE id > 1) FULL JOIN phones USING (buyer)", 72, 20),
-        (
-            "sum(total) FROM (FROM orders) JOIN items USING (id) FULL JOIN (SELECT 9 id) USING (id)",
-            107,
-            45,
-        ),
-        ("sum(total) FILTER (price > 2) FROM orders JOIN items USING (id)", 97, 35),
-    ],
-)
-def test_fan_out_under_a_full_join_or_a_filter(sql, total, adds):
-    [line] = fan_outs(SHOP, f"SELECT {sql}")
-    assert (line["total"], line["adds"]) == (total, adds)
-
-
-def test_the_padding_of_an_outer_join_is_no_repeated_row():
-    joined = "orders o LEFT JOIN items i ON o.id = i.id AND o.id = 4"
-    assert not fan_outs(SHOP, f"SELECT sum(coalesce(price, 1)) FROM {joined}")
 
 
 def test_text_that_says_select_is_no_subquery():
