@@ -1,7 +1,7 @@
 """Segments: the rows of a table that share some values, and that come and go together."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Any, Self
@@ -9,12 +9,14 @@ from typing import Any, Self
 from asp_explain.asp.parser import Constants
 from asp_explain.errors import InputError
 from asp_explain.relational.answers import AnswerShape
-from asp_explain.relational.catalog import Catalog, Table
+from asp_explain.relational.catalog import Catalog, Table, quote
 from asp_explain.relational.exogenous import row_value
 from asp_explain.relational.queries import Query, reread_query
 from asp_explain.relational.selection import Key
+from asp_explain.relational.written.select import SelectReader
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
+from asp_explain.text import Text
 
 #: Our own column in a table that is split into segments: the number of the row's segment.
 SEGMENT = "__segment"
@@ -54,6 +56,8 @@ class Segmentation:
         headings = tuple(dict.fromkeys(heading for _, heading in parts))
         values = tuple(row_value(catalog, table.name, one, argument, budget) for one in headings)
         if table.name not in read:
+            if view := view_over(table.name, read, catalog, budget):
+                raise InputError(behind_view(table.name, view), argument)
             listed = ", ".join(f"`{name}`" for name in read) or "none"
             message = f"the query does not read `{table.name}`. Name one of its tables: {listed}."
             raise InputError(message, argument)
@@ -79,6 +83,25 @@ def take_as_tables(catalog: Catalog, segments: SegmentSource | None, *conditions
         names += given if isinstance(given, Mapping) else ()
     for name in filter(None, (find(name, catalog.names) for name in names)):
         catalog.take_as_table(name)
+
+
+def view_over(name: str, read: Iterable[str], catalog: Catalog, budget: Budget) -> str | None:
+    """Of the views that a query has `read` as tables, one that has this table behind it."""
+    for view in (one for one in read if one != name and catalog.table(one).view):
+        with catalog.unreplaced().for_question() as own:
+            own.take_as_table(name)
+            reader = SelectReader(own, budget)
+            reader.read(Text(f"FROM {quote(view)}", f"view {view}"))
+        if name in reader.named:
+            return view
+    return None
+
+
+def behind_view(name: str, view: str) -> str:
+    return (
+        f"the view `{view}` counts as a table, since another argument names it, so this does not "
+        f"reach the rows of `{name}` behind it. Name only `{view}`, or only `{name}`."
+    )
 
 
 def table_in(text: str, catalog: Catalog) -> tuple[str, str, str] | None:

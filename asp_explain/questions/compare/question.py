@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from asp_explain.asp.parser import Constants
-from asp_explain.errors import InputError, require_choice
+from asp_explain.errors import InputError, notify, require_choice
 from asp_explain.questions.result import Call
 from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.exogenous import row_value
 from asp_explain.relational.queries import Query
-from asp_explain.relational.segments import Segmentation
+from asp_explain.relational.segments import Segmentation, behind_view, view_over
 from asp_explain.relational.selection import Selection, recorded
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import ENGINES
@@ -42,7 +42,14 @@ class Period:
             name: f"{row_value(catalog, name, text, side, budget)}::BOOLEAN"
             for name, text in written.items()
         }
-        for name in written.keys() - query.tables.keys():
+        for name in written:
+            if name in query.tables:
+                others = (one for one in query.tables if one not in written)
+                if view := view_over(name, others, catalog, budget):
+                    notify(f"{side}: {behind_view(name, view)}")
+                continue
+            if view := view_over(name, query.tables, catalog, budget):
+                raise InputError(behind_view(name, view), side)
             message = f"the query does not read `{name}`. Give a condition on one of its tables."
             raise InputError(message, side)
         return cls(catalog, conditions, written)

@@ -17,8 +17,10 @@ from asp_explain.questions.compare.concentration import (
     beyond_size,
     leading_share,
 )
-from asp_explain.questions.compare.game import ChangeGame
+from asp_explain.questions.compare.game import SIDE, ChangeGame
 from asp_explain.questions.compare.question import AFTER, BEFORE, SIDES
+from asp_explain.questions.compare.stacking import converted_columns, stacked_rows
+from asp_explain.relational.catalog import ROW, quote
 from asp_explain.relational.measures import Measure, measured_columns
 from asp_explain.relational.segment_sums import ALWAYS
 from asp_explain.relational.segments import Segmentation
@@ -150,6 +152,16 @@ def _codes(
     earlier, later = (period.catalog for period in comparison.question.periods)
     name = comparison.split
     own = earlier.table(name).column(column)
+    tables = earlier.table(name), later.table(name)
+    if converted_columns(*tables, [column]) or converted_columns(*tables[::-1], [column]):
+        later.load(name, budget, [column])  # Only the stacked rows spell equal cells alike.
+        rows = stacked_rows(comparison.question, name, comparison.scratch, budget)
+        select = f"SELECT hash({quote(column)}) AS value FROM {rows} ORDER BY {SIDE}, {ROW}"
+        hashes = later.run(select, budget).fetchnumpy()["value"]
+        first_after = earlier.load(name, budget, ()).size
+        return _numbered(
+            hashes[np.concatenate([positions[BEFORE], first_after + positions[AFTER]])]
+        )
     as_text = earlier.table(name).columns[own] != later.table(name).columns[column]
     after = later.hashes(name, column, as_text, budget)
     before = after if earlier is later else earlier.hashes(name, own, as_text, budget)

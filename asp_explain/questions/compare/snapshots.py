@@ -74,7 +74,7 @@ def find_differences(
         for side in sorted({one.side for one in found}):
             ours = _returned(catalog, query, dict.fromkeys(stacks, f"{SIDE} = {side}"), budget)
             with _snapshot(question, side) as own:
-                theirs = _returned(own, _read_on(own, question, budget), {}, budget)
+                theirs = _returned(own, _read_on(own, question, budget, query), {}, budget)
             if not _are_same(ours, theirs):
                 culprit = min(found, key=lambda one: (one.side != side, one.is_harmless))
                 raise culprit.refusal("changes what the query returns", query)
@@ -120,13 +120,13 @@ def require_same_values(
         if not (can_run and can_try_all(query, len(ids))):
             if difference.is_harmless:
                 continue
-            if can_run and _has_same_sums(question, game, side, rows, budget):
+            if can_run and _has_same_sums(question, query, game, side, rows, budget):
                 continue
         if len(ids) > TRIED_SEGMENTS or not can_run:
             effect = f"may change what the query returns on some of {len(ids):,} segments"
             raise difference.refusal(effect, query)
         with _snapshot(question, side) as own, own.scratch() as scratch:
-            original, split = _read_on(own, question, budget), own.table(game.split).name
+            original, split = _read_on(own, question, budget, query), own.table(game.split).name
             own.register(owners := scratch(), rows)
             for world in all_worlds(len(ids)):
                 is_chosen = f"{ID} IN ({', '.join(map(str, [-1, *ids[world]]))})"
@@ -139,13 +139,15 @@ def require_same_values(
 
 def _has_same_sums(
     question: CompareQuestion,
+    stacked: Query,
     game: ChangeGame,
     side: int,
     owners: Mapping[str, Any],
     budget: Budget,
 ) -> bool:
     with _snapshot(question, side) as own:
-        return has_same_sums(game, side, _read_on(own, question, budget), own, owners, budget)
+        original = _read_on(own, question, budget, stacked)
+        return has_same_sums(game, side, original, own, owners, budget)
 
 
 def _retyped(
@@ -271,8 +273,13 @@ def _snapshot(question: CompareQuestion, side: int) -> Iterator[Catalog]:
         yield catalog
 
 
-def _read_on(catalog: Catalog, question: CompareQuestion, budget: Budget) -> Query:
+def _read_on(
+    catalog: Catalog, question: CompareQuestion, budget: Budget, stacked: Query | None = None
+) -> Query:
+    """A PIVOT without IN gets the columns that it has on the `stacked` rows of both sides."""
     arguments = {**question.query.arguments, "constants": question.constants}
+    if stacked and catalog.dialect == "duckdb" and (bound := bound_of(stacked)):
+        arguments["sql"] = bound.text.content
     return reread_query(catalog, arguments, budget)
 
 

@@ -1,22 +1,23 @@
 """One relation with a table's rows from both sides of a comparison, and how the sides differ."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from asp_explain.arrays import Bools
 from asp_explain.errors import notify
 from asp_explain.questions.compare.game import ID, SIDE
-from asp_explain.questions.compare.question import AFTER, BEFORE, CompareQuestion
+from asp_explain.questions.compare.question import AFTER, BEFORE, SIDES, CompareQuestion
 from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.relational.queries import bound_of
 from asp_explain.relational.sql import plan as plans
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.table import FLOATS, find
+from asp_explain.tables.table import FLOATS, VACANT, Table, find
 
 Scratch = Callable[[], str]
 
+_CELLS = "__cells"
 _STRICTLY_EQUAL = re.compile(r"\w*INT|U?INTEGER|DECIMAL[(\d,)]*|BOOLEAN|DATE|TIMESTAMP[\w ]*")
 
 
@@ -26,22 +27,52 @@ def stacked_rows(question: CompareQuestion, name: str, scratch: Scratch, budget:
     unused = added_in_vain(question, name, budget)
     columns = [one for one in home.columns_read(name) if one not in unused]
     blanks = [f"NULL::{home.table(name).columns[one]} AS {quote(one)}" for one in unused]
-    for side, period in enumerate(question.periods):
-        table = period.catalog.table(name, "before", budget)  # Only a snapshot can lack it.
+    tables = [period.catalog.table(name, "before", budget) for period in question.periods]
+    converted = [converted_columns(tables[side], tables[1 - side], columns) for side in SIDES]
+    for side, (period, table) in enumerate(zip(question.periods, tables, strict=True)):
         own = [table.column(one, "before") for one in columns]
         stored = period.catalog.load(table.name, budget, own)
         values = [
             f"{quote(theirs)} AS {quote(ours)}" for theirs, ours in zip(own, columns, strict=True)
         ]
+        rows = stored.sql
+        if converted[side]:
+            cells = ", ".join(quote(table.column(one)) for one in converted[side])
+            given = period.catalog.as_given(table.name, scratch)
+            rows += f" JOIN (SELECT {ROW}, [{cells}] AS {_CELLS} FROM {given}) USING ({ROW})"
+            values.append(_CELLS)
         select = (
             f"SELECT {', '.join([*values, *blanks, f'2 * {ROW} + {side} AS {ROW}'])} "
-            f"FROM {stored.sql} WHERE {period.conditions.get(name, 'true')}"
+            f"FROM {rows} WHERE {period.conditions.get(name, 'true')}"
         )
         if period.catalog is not home:
             home.receive(received := scratch(), period.catalog, select)
             select = f"FROM {received}"
         selects.append(select)
+    selects = [_with_cells(selects[side], converted[side], selects[1 - side]) for side in SIDES]
     return f"({' UNION ALL '.join(selects)})"
+
+
+def converted_columns(table: Table, other: Table, columns: Sequence[str]) -> list[str]:
+    """The columns whose cells one snapshot's file has converted, and the other keeps as text."""
+
+    def kind(own: Table, column: str) -> str:
+        return own.columns[own.column(column, "before")]
+
+    texts = (one for one in columns if table.written and kind(other, one) == "VARCHAR")
+    return [one for one in texts if kind(table, one) not in ("VARCHAR", VACANT)]
+
+
+def _with_cells(select: str, converted: Sequence[str], other: str) -> str:
+    """A cell such as `NA` or `1.50` stays as it is written, if the other side has that text."""
+    if not converted:
+        return select
+    items = []
+    for k, column in enumerate(map(quote, converted), 1):
+        cells = f"own.{_CELLS}[{k}]", f"trim(own.{_CELLS}[{k}])"
+        cases = (f"WHEN {one} IN (SELECT {column} FROM ({other})) THEN {one}" for one in cells)
+        items.append(f"CASE {' '.join(cases)} ELSE {column}::VARCHAR END AS {column}")
+    return f"SELECT * EXCLUDE ({_CELLS}) REPLACE ({', '.join(items)}) FROM ({select}) AS own"
 
 
 def added_in_vain(question: CompareQuestion, name: str, budget: Budget) -> list[str]:

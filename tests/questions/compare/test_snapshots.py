@@ -245,3 +245,32 @@ def test_a_group_of_nulls_that_only_the_later_snapshot_has_is_no_effect_of_a_typ
     sql = "SELECT k, sum(x) FROM t GROUP BY ROLLUP (k)"
     result = new.compare(sql, before=old, by="t.k", answer=(None, 1))
     assert shares(result) == {("a",): 0, ("b",): -2, (None,): 2.5}
+
+
+@pytest.mark.filterwarnings("ignore:.*is read as text")
+def test_equal_lines_cancel_where_a_column_of_numbers_has_become_text(tmp_path):
+    def snapshot(name, more):
+        (folder := tmp_path / name).mkdir()
+        (folder / "t.csv").write_text("k,x\n" + "1.50,1\nNA,2\n" * 2 + more)
+        return ax.Database(folder)
+
+    old, new, sql = snapshot("old", ""), snapshot("new", "B,3\n"), "SELECT sum(x) FROM t"
+    assert shares(new.compare(sql, before=old)) == {("1.50",): 0, ("NA",): 0, ("B",): 3}
+    assert shares(old.compare(sql, before=new, by="k")) == {("1.50",): 0, ("NA",): 0, ("B",): -3}
+    with pytest.raises(ax.UnsupportedError, match="k` is DOUBLE before and VARCHAR after"):
+        new.compare("SELECT count(k) FROM t", before=old, by="x")
+
+
+def test_a_new_column_of_a_pivot_is_no_effect_of_a_type():
+    old = database(t={"k": ["a"], "m": ["j"], "x": [1]})
+    new = database(t={"k": ["a", "a"], "m": ["f", "j"], "x": [1.5, 5]})
+    result = new.compare("PIVOT t ON m USING sum(x) GROUP BY k", before=old, by="k", column="j")
+    assert shares(result) == {("a",): 4}
+
+
+def test_a_table_behind_a_view_that_is_split_by_its_own_rows(tmp_path):
+    script = "CREATE TABLE t AS SELECT range AS x FROM range(2); CREATE VIEW v AS FROM t"
+    db = stored(tmp_path / "d.duckdb", script)
+    for name, by in ("t", "v.x"), ("v", "t.x"):
+        with pytest.raises(ax.InputError, match="Name only `v`, or only `t`"):
+            db.compare("SELECT sum(x) FROM v", before={name: "x = 0"}, after={name: "x = 1"}, by=by)
