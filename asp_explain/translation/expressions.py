@@ -46,6 +46,7 @@ _OPERATORS = {
     exp.RegexpLike: "regexp",
     exp.RegexpILike: "iregexp",
     exp.BitwiseAnd: "&",
+    exp.ArrayContainsAll: "has_all",
 }
 _TESTS = (*_COMPARISONS, exp.Is, exp.In, exp.Between, exp.Like, exp.ILike, exp.RegexpLike)
 
@@ -129,6 +130,8 @@ class Expressions:
                 items = alike(source, list(map(self, node.expressions)))
                 result = merged(source, f"[{', '.join(one.sql for one in items)}]", items)
                 return replace(result, kind="list", element=result.kind, domain=unknown_domain)
+            case exp.ArrayContainedBy():
+                return call(source, "has_all", self(node.expression), self(node.this))
             case exp.Bracket():
                 return self._element(node)
             case exp.JSONExtract() | exp.JSONExtractScalar():

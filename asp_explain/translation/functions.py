@@ -66,6 +66,7 @@ class Functions:
         bare, modifiers = unwrapped(node, self.scope, self.value)
         name, parts = _name_and_arguments(bare)
         parts = [inner for part in parts for inner in modifiers.taken_from(part)]
+        parts = [part.meta.get("counted", part) for part in parts]
         if name == "count" and [type(part) for part in parts] == [exp.Star]:
             parts = []
         if name == "count" and source.dialect == "postgres" and parts:

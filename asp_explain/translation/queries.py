@@ -1,9 +1,8 @@
 """The clauses of a query. Each is edited in place until DuckDB's printer can write it out."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import sqlglot
 from sqlglot import exp
@@ -11,15 +10,18 @@ from sqlglot import exp
 from asp_explain.errors import InputError, LimitError, UnsupportedError
 from asp_explain.text import Text
 from asp_explain.translation.arithmetic import selected
-from asp_explain.translation.collations import order_keys, require_plain_equality
+from asp_explain.translation.bare_columns import mark_bare_columns
+from asp_explain.translation.collations import require_plain_equality
 from asp_explain.translation.comparisons import alike, merged
-from asp_explain.translation.expressions import Expressions, is_nocase
+from asp_explain.translation.expressions import Expressions
 from asp_explain.translation.from_clause import read_from, renamed, table_name, verbatim
+from asp_explain.translation.ordering import order_and_limit, translated_term
 from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.refusals import untranslatable
 from asp_explain.translation.scopes import Columns, Scope, identifier
 from asp_explain.translation.signatures import call, is_aggregate, padded
 from asp_explain.translation.values import Source, Value, listed, unknown_domain
+from asp_explain.translation.whole_rows import mark_counted_rows
 
 _ENDINGS = ("with_", "order", "limit", "offset")
 _CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "qualify", "windows")
@@ -69,7 +71,7 @@ def _query(node: exp.Expr, outer: Scope) -> Columns:
             _set_outputs(scope, _query(node.this, scope))
         case _:
             raise unknown(node)
-    _order(node, scope)
+    order_and_limit(node, Expressions(scope, _query))
     if node.meta.get("is_operand"):
         return scope.outputs
     return [
@@ -152,7 +154,11 @@ def _select(select: exp.Select, scope: Scope) -> None:
     scope.may_store_rows = dialect == "mysql" and _goes_on_after_groups(select)
     is_grouped = bool(select.args.get("group")) or _has_aggregate(select, dialect)
     scope.shadowed |= {one.alias.lower() for one in select.expressions if one.alias}
+    if dialect == "postgres":
+        mark_counted_rows(select)
     read_from(select, value)
+    if dialect == "sqlite":
+        mark_bare_columns(select, value)
     _outputs(select, value)
     if where := select.args.get("where"):
         where.set("this", verbatim(value.condition(where.this).sql))
@@ -169,7 +175,7 @@ def _select(select: exp.Select, scope: Scope) -> None:
         clause.set("this", verbatim(value.condition(clause.this).sql))
     if distinct := select.args.get("distinct"):
         on = distinct.args.get("on")
-        keys = [_term(one, value) for one in list(on.expressions)] if on else []
+        keys = [translated_term(one, value) for one in list(on.expressions)] if on else []
         for key in keys or [one for _, one in scope.outputs]:
             require_plain_equality(scope.source, [key], "DISTINCT")
 
@@ -216,6 +222,9 @@ def _outputs(select: exp.Select, value: Expressions) -> None:
             continue
         name, bare = _output_name(item, scope, bool(is_outermost)), item.unalias()
         result = value(bare)
+        if order := bare.meta.get("first_by"):
+            first = f"first({result.sql} ORDER BY {order})"
+            result = replace(merged(scope.source, first, [result]), aggregated=True)
         shown = result if select.meta.get("is_operand") else selected(scope.source, result)
         sql = _displayed(scope.source, shown) if is_outermost else shown.sql
         is_plain = isinstance(item, exp.Column) and sql.split(".", 1)[-1] == identifier(name.name)
@@ -309,7 +318,9 @@ def _group(select: exp.Select, value: Expressions) -> set[str]:
         if isinstance(term.unnest(), exp.Column):
             names.add(term.unnest().name.lower())
         is_column = isinstance(term, exp.Column) and bool(scope.matches(term))
-        key = _term(term, value, by_alias=scope.source.dialect == "bigquery" or not is_column)
+        key = translated_term(
+            term, value, by_alias=scope.source.dialect == "bigquery" or not is_column
+        )
         if re.fullmatch(r'[\w."]+', key.sql):  # A column, given by its position or its alias.
             names.add(key.sql.rpartition(".")[2].strip('"').lower())
         require_plain_equality(scope.source, [key], "GROUP BY")
@@ -320,61 +331,3 @@ def _group(select: exp.Select, value: Expressions) -> set[str]:
         if not key.aggregated:
             require_plain_equality(scope.source, [key], "GROUP BY")
     return names
-
-
-def _term(
-    term: exp.Expr,
-    value: Expressions,
-    by_alias: bool = True,
-    key_of: Callable[[Value], Value] = lambda key: key,
-) -> Value:
-    """Translate a key in place. A number is an output's position, and a name may be its alias."""
-    scope, bare, position = value.scope, term.unnest(), None
-    if isinstance(bare, exp.Literal) and bare.is_int:
-        if not 0 <= (position := int(bare.name) - 1) < len(scope.outputs):
-            raise InputError(f"the query has no column {position + 1}.", scope.place(bare))
-    elif by_alias and isinstance(bare, exp.Column) and not bare.table:
-        position = scope.position(bare.this)
-    result = value(term) if position is None else scope.outputs[position][1]
-    key = key_of(result)
-    if position is None:  # It may be an output all the same, which is written otherwise there.
-        same = (k for k, (_, one) in enumerate(scope.outputs) if one.sql == result.sql)
-        is_rewritten = result.rounding or (result.kind == "text" and result.scale)
-        position = next(same, None) if is_rewritten or result.kind == "variant" else None
-    is_kept = position is not None and key.sql == result.sql
-    if not is_kept and re.fullmatch(r"[-(]*[\d.]+(e[-+]?\d+)?\)*|'[^']*'", key.sql):
-        key = replace(key, sql=f"coalesce({key.sql}, NULL)")  # DuckDB would see a position.
-    term.replace(exp.Literal.number((position or 0) + 1) if is_kept else verbatim(key.sql))
-    return result
-
-
-def _order(node: exp.Expr, scope: Scope) -> None:
-    value = Expressions(scope, _query)
-    # Without a LIMIT, the outermost order only arranges the answers.
-    matters = not node.meta.get("is_outermost") or any(
-        node.args.get(clause) for clause in ("limit", "offset", "distinct")
-    )
-
-    def key_of(key: Value) -> Value:
-        return order_keys(scope.source, [key])[0] if matters else key
-
-    for ordered in node.args["order"].expressions if node.args.get("order") else ():
-        require_only(ordered, "this", "desc", "nulls_first")
-        if is_nocase(ordered.this):
-            ordered.set("this", ordered.this.this)
-            _term(ordered.this, value, key_of=partial(call, scope.source, "nocase"))
-        else:
-            _term(ordered.this, value, key_of=key_of)
-    for clause in "limit", "offset":
-        if (bound := node.args.get(clause)) is None:
-            continue
-        options = bound.args.get("limit_options")
-        if options and (options.args.get("percent") or options.args.get("with_ties")):
-            raise unknown(bound)
-        require_only(bound, "expression", "count", "direction", "limit_options")
-        count = bound.args.get("expression") or bound.args.get("count") or exp.Literal.number(1)
-        is_negative = isinstance(count, exp.Neg) and count.is_int
-        if count == exp.var("ALL") or (is_negative and scope.source.dialect == "sqlite"):
-            node.set(clause, None)
-        elif not (isinstance(count, exp.Literal) and count.is_int):
-            raise unknown(bound)

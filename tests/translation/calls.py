@@ -59,7 +59,16 @@ MYSQL_TYPES = {"text": "char", "bigint": "signed", "float": "double", "timestamp
 UNWRITTEN = (
     *("json_", "rows_of", "try_cast", "current_", "now", "utc_", "curdate", "local", "sysdate"),
     *("like_key", "ascii_like", "text_", "time_value", "modifier", "shifted", "next_", "interval"),
-    *("member", "cast_width", "cast_json", "cast_uuid", "grouping", "percentile", "any_value"),
+    *(
+        "member",
+        "has_all",
+        "cast_width",
+        "cast_json",
+        "cast_uuid",
+        "grouping",
+        "percentile",
+        "any_value",
+    ),
     *("string_agg", "array_agg", "->", "unnest", "mode", "nocase", "element", "first_of"),
     *("generate_series", "regr_intercept", "zoned_"),
 )

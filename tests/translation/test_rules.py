@@ -82,3 +82,17 @@ def test_a_value_that_the_engine_computes_otherwise_is_refused(dialect, expressi
     translated = engines.translation(dialect, f"SELECT {expression} FROM t")
     assert "refused: " in translated
     assert engines.ours(dialect, translated) is None
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql"),
+    [
+        ("sqlite", "SELECT id, max(g) FROM t"),
+        ("postgres", "SELECT count(b.*) FROM t a FULL JOIN t b ON a.n = b.n"),
+        ("postgres", "SELECT count(b.*) FROM t a LEFT JOIN t b ON a.n = b.n OR b.n IS NULL"),
+        ("postgres", "SELECT DISTINCT g FROM t ORDER BY g FETCH FIRST 2 ROWS WITH TIES"),
+    ],
+)
+def test_a_form_without_an_exact_translation_is_refused(dialect, sql):
+    with pytest.raises(UnsupportedError):
+        engines.translation(dialect, sql)
