@@ -7,7 +7,7 @@ from functools import partial
 
 from sqlglot import exp
 
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.expressions import Expressions, is_nocase
 from asp_explain.translation.from_clause import verbatim
@@ -82,6 +82,11 @@ def _keep_ties(node: exp.Expr, source: Source, keys: list[Value], count: str) ->
     """FETCH FIRST n ROWS WITH TIES keeps the rows of rank n or less."""
     if source.dialect != "postgres" or not keys or not isinstance(node, exp.Select):
         raise untranslatable("WITH TIES needs one SELECT of PostgreSQL's, with an ORDER BY")
+    if node.meta.get("is_outermost"):  # A filter is part of the game, which that LIMIT is not.
+        raise UnsupportedError(
+            "an outermost WITH TIES cannot just pick the answers. Use LIMIT for that, or write "
+            "`SELECT * FROM (…) AS top` to explain the ranking too."
+        )
     if any(map(node.args.get, ("distinct", "offset", "qualify"))):
         raise untranslatable("there is no rule for WITH TIES beside DISTINCT or OFFSET")
     makes_rows = any("unnest(" in item.sql().lower() for item in node.expressions)

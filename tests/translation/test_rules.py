@@ -90,7 +90,10 @@ def test_a_value_that_the_engine_computes_otherwise_is_refused(dialect, expressi
         ("sqlite", "SELECT id, max(g) FROM t"),
         ("postgres", "SELECT count(b.*) FROM t a FULL JOIN t b ON a.n = b.n"),
         ("postgres", "SELECT count(b.*) FROM t a LEFT JOIN t b ON a.n = b.n OR b.n IS NULL"),
-        ("postgres", "SELECT DISTINCT g FROM t ORDER BY g FETCH FIRST 2 ROWS WITH TIES"),
+        (
+            "postgres",
+            "SELECT * FROM (SELECT DISTINCT g FROM t ORDER BY g FETCH FIRST ROW WITH TIES) q",
+        ),
     ],
 )
 def test_a_form_without_an_exact_translation_is_refused(dialect, sql):

@@ -238,7 +238,7 @@ def test_mysql_ignores_case():
         ("sqlite", "SELECT typeof(day) FROM t", ax.UnsupportedError, "sqlite's `typeof`"),
         ("postgres", "SELECT 1 FROM t WHERE qty / 3.0 * 3 = 7", ax.UnsupportedError, "last digits"),
         ("postgres", "SELECT upper(name || 'ß') FROM t", ax.UnsupportedError, "of this letter"),
-        ("postgres", "SELECT name FROM t ORDER BY qty OFFSET 1 FETCH FIRST 1 ROWS WITH TIES", ax.UnsupportedError, "WITH TIES"),
+        ("postgres", "SELECT name FROM t ORDER BY qty FETCH FIRST 1 ROWS WITH TIES", ax.UnsupportedError, "outermost WITH TIES"),
         ("duckdb", "SELECT unix_to_str(qty, '%Y') FROM t", ax.UnsupportedError, "`unix_to_str`"),
         ("postgres", "SELECT to_char(day, 'WW') FROM t", ax.UnsupportedError, "pattern has `WW`"),
         ("sqlite", "SELECT cast(day AS date) FROM t", ax.UnsupportedError, "cast from date"),
