@@ -1,7 +1,7 @@
 """Answering `Database.consistent_answers`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,7 @@ from asp_explain.relational.queries import Output, Query, SqlQuery
 from asp_explain.relational.selection import describe
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Solution, solve
+from asp_explain.tables.views import tables_read
 
 
 @dataclass(frozen=True)
@@ -89,12 +90,38 @@ def one_repair(question: ConsistentQuestion, problem: RepairProblem, budget: Bud
     """Make sure that the question has a meaning, and return a repair if one is proved in time."""
     if isinstance(question.query, SqlQuery) and question.query.limited:
         notify("LIMIT and OFFSET are ignored: each repair would have its own first rows.")
+    _require_no_stale_view(question.query, problem, budget)
     found = problem.solve(budget.share(0.5))
     if not found.deletions:
         broken = "constraints and the knowledge" if question.repairs.knowledge else "constraints"
         raise InputError(f"no subset of the rows satisfies the {broken}. Relax one of them.")
     problem.require_exact_ties(found.deletions[0], budget)
     return found.deletions[0] if found.proved else None
+
+
+def _require_no_stale_view(query: Query, problem: RepairProblem, budget: Budget) -> None:
+    """Rules read a view's own rows, which do not follow a repair of the tables behind it."""
+    catalog = problem.players.catalog
+    for name in (name for name, stored in query.tables.items() if stored.table.view):
+        if catalog.view(name, budget) is None:
+            notify(catalog.view_notes[name])
+            continue
+        repaired = problem.players.by_table(problem.conflicts.player)
+        for table in _tables_behind(name, catalog, budget):
+            if table in repaired:
+                raise UnsupportedError(
+                    f"rules read the view `{name}` as it is, though a repair deletes rows of "
+                    f"`{table}` behind it. Ask in SQL, or read `{table}` in the rules.",
+                    query.text.name,
+                )
+
+
+def _tables_behind(name: str, catalog: Catalog, budget: Budget) -> Iterator[str]:
+    if (definition := catalog.view(name, budget)) is None:
+        yield catalog.table(name).name
+    else:
+        for inner in tables_read(definition)[0]:
+            yield from _tables_behind(inner, catalog, budget)
 
 
 def require_plain_keys(

@@ -23,7 +23,7 @@ from asp_explain.relational.constraints.conflicts import PROTECTED, Conflicts
 from asp_explain.relational.constraints.general import beyond_repair
 from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.replay import violated
-from asp_explain.relational.constraints.violations import ground
+from asp_explain.relational.constraints.violations import ground, require_safe_to_null
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.runtime.budget import Budget
 
@@ -133,6 +133,7 @@ def pose(question: RepairQuestion, budget: Budget) -> RepairProblem:
     else:
         conflicts = at_risk(every, budget)
     involved = distinct(conflicts.player)
+    require_safe_to_null(involved, constraints, players)
     weights, scale = weigh(question, players.rows(involved), budget)
     conflicts = _weighted(conflicts, weights.whole)
     if knowledge:

@@ -8,7 +8,7 @@ from typing import Any
 from asp_explain.asp.parser import Constants
 from asp_explain.asp.syntax import Signature
 from asp_explain.errors import InputError, require_choice
-from asp_explain.relational.constraints.kinds import Constraints
+from asp_explain.relational.constraints.kinds import Constraints, require_tables
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.policies.knowledge import RepairKnowledge, given_predicates
 from asp_explain.runtime.methods import ENGINES
@@ -43,6 +43,8 @@ class RepairQuestion:
 
     def __post_init__(self) -> None:
         self.constraints.require_tables()
+        if self.knowledge:
+            require_tables(self.knowledge.repaired_tables, self.constraints.catalog)
         require_choice("semantics", self.semantics, ("cardinality", "subset"))
         require_choice("engine", self.engine, ENGINES)
         limit: object = self.limit

@@ -11,7 +11,11 @@ from asp_explain.questions.updates.columns import NULL, Codes
 from asp_explain.relational.constraints.conflicts import Conflicts
 from asp_explain.relational.constraints.edits import ColumnName, EditedTables
 from asp_explain.relational.constraints.players import Players
-from asp_explain.relational.constraints.violations import ground
+from asp_explain.relational.constraints.violations import (
+    ground,
+    null_under_not,
+    require_safe_to_null,
+)
 from asp_explain.runtime.budget import Budget
 
 Cell = tuple[ColumnName, int]
@@ -49,6 +53,12 @@ class OtherViolations:
             copies = EditedTables(edits, catalog, scratch).copies(tables)
             conflicts = ground(cluster.others, players, budget, copies)
         broken = conflicts.broken_after(np.concatenate(nulled))
+        require_safe_to_null(broken.player, cluster.others, players)
+        for stated, table, own in cluster.others.null_sensitive:
+            # Its claims lack that cell, so they would stand whatever value the cell is given.
+            is_broken = cluster.others.stated.index(stated) in broken.constraint
+            if is_broken and ColumnName(table, own) in cluster.updatable:
+                raise null_under_not(table, own, stated.place)
         cells = [(ColumnName(table, own), row) for table, row, own in players.names(broken.player)]
         self._parts.append(broken)
         self._values += ((name, row, int(filled[name][row])) for name, row in cells)

@@ -15,6 +15,7 @@ from asp_explain.relational.catalog import ROW, Catalog, Stored, quote
 from asp_explain.relational.constraints.classification import as_joins
 from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.constraints.players import Players
+from asp_explain.relational.constraints.violations import null_under_not
 from asp_explain.relational.datalog.evaluation import evaluate
 from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.provenance.joins import union_all
@@ -159,6 +160,8 @@ class _CellTracer:
 
     def _of_rule(self, rule: Statement, query: RuleQuery, relations: Mapping[str, str]) -> Frame:
         join = query.datalog.join(rule)
+        for table, column in join.only_negated:
+            raise null_under_not(table, column, rule.place)
         used = [*join.head, *(side for _, *sides in join.tests for side in sides)]
         cells = sorted({one.column for one in used if one.column and one.column[1] != ROW})
         gates = {self.space.name(): f"{alias}.{_gate_name(column)}" for alias, column in cells}

@@ -197,5 +197,11 @@ def _explain(question: WhyQuestion, budget: Budget) -> Explanation:
 def _view_notes(question: WhyQuestion) -> list[str]:
     """On the views that are taken as tables. Only the first call that reads one gets a warning."""
     notes, query = question.catalog.view_notes, question.query
-    names = query.tables if query.language == "sql" else ()
-    return [notes[name][0].upper() + notes[name][1:] for name in names if name in notes]
+    if query.language != "sql":
+        return [
+            f"Rules read the view `{name}` as a table, so its own rows are scored, whatever "
+            "happens to the rows behind it. To score those, ask in SQL."
+            for name, stored in query.tables.items()
+            if stored.table.view
+        ]
+    return [notes[name][0].upper() + notes[name][1:] for name in query.tables if name in notes]

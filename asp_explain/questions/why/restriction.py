@@ -18,7 +18,7 @@ from asp_explain.questions.repairs.reduction import at_risk
 from asp_explain.relational.constraints.conflicts import DENIED, PROTECTED, Conflicts
 from asp_explain.relational.constraints.kinds import Constraints
 from asp_explain.relational.constraints.players import Players
-from asp_explain.relational.constraints.violations import ground
+from asp_explain.relational.constraints.violations import ground, require_safe_to_null
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.runtime.budget import Budget
 
@@ -35,7 +35,9 @@ def restriction_by(
             f"{'; '.join(players.labels(involved[:5]))}. Repair them, or leave it out.",
             constraints.stated[index].place,
         )
-    return _Restrictor(protect(conflicts, players, exogenous, budget)) if len(conflicts) else None
+    if not len(conflicts) and not (players.width and constraints.null_sensitive):
+        return None
+    return _Restrictor(protect(conflicts, players, exogenous, budget), constraints, players)
 
 
 def _violation(conflicts: Conflicts, budget: Budget) -> tuple[int, Rows] | None:
@@ -54,6 +56,8 @@ class _Restrictor:
     """Writes, for the rows of one lineage, the part of the constraints that bears on them."""
 
     conflicts: Conflicts
+    constraints: Constraints
+    players: Players
 
     @cached_property
     def _components(self) -> Ints:
@@ -63,6 +67,7 @@ class _Restrictor:
         """Only what the loss of the lineage's rows can bring down is worth deleting."""
         reached = self._components[np.isin(self.conflicts.player, lineage)]
         near = at_risk(self.conflicts[np.isin(self._components, reached)], Budget(), lineage)
+        require_safe_to_null(np.append(lineage, near.player), self.constraints, self.players)
         fixed = near.weight == PROTECTED
         deletable, exogenous = np.unique(near.player[~fixed]), np.unique(near.player[fixed])
         text = render(

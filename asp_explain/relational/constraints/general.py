@@ -17,7 +17,7 @@ from asp_explain.formulas.walker import Walker
 from asp_explain.relational.answers import trace_candidates
 from asp_explain.relational.constraints.conflicts import BROKEN, RULED, Conflicts
 from asp_explain.relational.constraints.embedded import Embedded, embedded
-from asp_explain.relational.constraints.kinds import Constraints, Stated
+from asp_explain.relational.constraints.kinds import Constraints, Stated, require_tables
 from asp_explain.relational.datalog.program import Datalog
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.queries import RuleQuery
@@ -63,6 +63,7 @@ def ground_general(constraints: Constraints, budget: Budget) -> Conflicts:
         rules, lines = _traced(constraints, budget)
     if constraints.embedded:
         own = embedded(constraints.embedded, constraints.catalog, budget)
+        require_tables((view.table.name for view in own.rules.views), constraints.catalog)
         rules = replace(rules, embedded=own)
         named = (Stated.of(rule) for rule in reversed(constraints.embedded))
         stated = next(one for one in named if one in constraints.stated)

@@ -1,6 +1,6 @@
 """Constraints, sorted by how their violations are found."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,7 +8,7 @@ from asp_explain.asp.syntax import ANONYMOUS, Statement
 from asp_explain.errors import InputError
 from asp_explain.relational.catalog import ROW, Catalog, Stored, Table, quote
 from asp_explain.relational.datalog.program import Datalog
-from asp_explain.relational.datalog.schema import Schema, predicate_of
+from asp_explain.relational.datalog.schema import Schema, load_by_predicate
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
@@ -172,17 +172,17 @@ class Constraints:
         return [name for name in self.columns if self.catalog.table(name).view]
 
     def require_tables(self) -> None:
-        """A view can be checked, but its rows cannot be deleted or changed."""
-        for name in filter(self.catalog.view, self.views):
-            raise InputError(
-                f"`{name}` is a view, which only `violations` can check. "
-                "State constraints on the tables that it reads."
-            )
+        require_tables(self.views, self.catalog)
+
+    @property
+    def null_sensitive(self) -> list[tuple[Stated, str, str]]:
+        """Each plain denial with a table and a column in which a new NULL can violate it."""
+        joins = ((one.stated, self.datalog.join(one.rule)) for one in self.denials)
+        return [(stated, *column) for stated, join in joins for column in join.only_negated]
 
     def load(self, budget: Budget) -> dict[str, Stored]:
         """The copies of those tables, by predicate."""
-        wanted = self.columns.items()
-        return {predicate_of(name): self.catalog.load(name, budget, read) for name, read in wanted}
+        return load_by_predicate(self.columns, self.catalog, budget)
 
     def brief(self, stated: Stated) -> str:
         """A constraint as `t: a -> b` if it is one dependency in a longer notation."""
@@ -199,6 +199,15 @@ class Constraints:
         simple.update(one.stated for one in self.checks)
         simple.update(one.stated for one in self.denials)
         return [stated for stated in self.stated if stated not in simple]
+
+
+def require_tables(names: Iterable[str], catalog: Catalog) -> None:
+    """A view can be checked, but its rows cannot be deleted or changed."""
+    for name in filter(catalog.view, names):
+        raise InputError(
+            f"`{name}` is a view, which only `violations` can check. "
+            "State constraints on the tables that it reads."
+        )
 
 
 def _columns_in(rule: Statement, schema: Schema, table: str) -> Iterator[str]:

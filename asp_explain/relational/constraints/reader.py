@@ -38,7 +38,7 @@ LINE_LIMIT = 2_000  # For a constraint in one of the one-line notations, other t
 
 _PIECE = re.compile(
     r"""(?P<block>%\*) | %.* | (?P<remark>(?:\#(?![a-z])|--(?!\S)).*)
-      | (?P<code>[^\s%](?:"(?:[^"\\\n]|\\.)*"|[^%\n])*)""",
+      | (?P<code>(?=\S)(?:"(?:[^"\\\n]|\\.)*"|[^%\n])+)""",
     re.VERBOSE,
 )
 _LINE_END = " \t\xa0.;"

@@ -57,6 +57,22 @@ def ground(
     return replace(Conflicts.union(parts), cyclic=cyclic)
 
 
+def require_safe_to_null(cells: Rows, constraints: Constraints, players: Players) -> None:
+    """Refuse if a NULL in one of these cells might violate a denial. No conflict says so."""
+    for stated, name, column in constraints.null_sensitive if players.width else ():
+        stored = players.catalog.load(name, Budget(), ())
+        if np.isin(players.of(stored, np.arange(stored.size), [column]), cells).any():
+            raise null_under_not(name, column, stated.place)
+
+
+def null_under_not(table: str, column: str, place: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"`not` holds where `{table}.{column}` is NULL, so this has no meaning for cells. "
+        "Let NULL pass by comparing the variable with itself, as in `V = V, not ok(V)`.",
+        place,
+    )
+
+
 def require_plain(constraints: Constraints) -> None:
     """Refuse the constraints whose violations cannot be told cell by cell."""
     if constraints.general or constraints.embedded:
@@ -159,6 +175,8 @@ class _Finder:
         join = self.constraints.datalog.join(denial.rule)
         self._warn_of_idle_constants(join, denial.stated)
         claims = self._claims(join, relations)
+        if self.players.width and len(claims) and not claims.size and join.only_negated:
+            raise null_under_not(*join.only_negated[0], denial.stated.place)
         if len(claims) > VIOLATION_LIMIT:
             message = f"this has more than the limit of {VIOLATION_LIMIT:,} violations. Narrow it."
             raise LimitError(message, denial.stated.place)

@@ -65,6 +65,16 @@ class RuleJoin:
     read: set[tuple[str, str]] = field(default_factory=set)  # Each (alias, column) in the SQL.
     #: The type of each value that gives way to an equal one of a wider type, and that type.
     casts: list[tuple[str, str]] = field(default_factory=list)
+    looked_up: list[SqlValue] = field(default_factory=list)  # The arguments of negated atoms.
+
+    @property
+    def only_negated(self) -> list[tuple[str, str]]:
+        """Each (table, column) that only `not` reads, so that a NULL in it satisfies the body."""
+        tested = {side.column for _, *sides in self.tests for side in sides}
+        tested.update(one.column for one in self.head)
+        tables = {one.alias: one.table.name for one in self.positive if one.table}
+        columns = (one.column for one in self.looked_up if one.column and one.column not in tested)
+        return [(tables[alias], column) for alias, column in columns if column != ROW]
 
     def sql(self, relation_of: RelationOf, extra: Sequence[str] = (), negation: bool = True) -> str:
         """Selects c1…cn and then `extra`; with neither, the one column `holds`."""
@@ -158,10 +168,10 @@ class _Translator:
 
     def _negate(self, index: int, atom: Literal) -> BodyRelation:
         reading, alias = self._schema.read(atom), f"n{index}"
-        tests = [
-            compare("=", column, self._value(term), term.place)
-            for column, term in self._columns(alias, reading)
-        ]
+        tests = []
+        for column, term in self._columns(alias, reading):
+            self._join.looked_up.append(value := self._value(term))
+            tests.append(compare("=", column, value, term.place))
         for name in reading.valued:
             self._join.read.add((alias, name))
             tests.append(f"{alias}.{quote(name)} IS NOT NULL")

@@ -8,7 +8,7 @@ from asp_explain.asp.syntax import Kind, Rules, Statement
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.datalog.join import RelationOf, RuleJoin, translate
-from asp_explain.relational.datalog.schema import Schema, Stratum, predicate_of, stratify
+from asp_explain.relational.datalog.schema import Schema, Stratum, load_by_predicate, stratify
 from asp_explain.relational.datalog.values import SqlValue, widened, widest
 from asp_explain.runtime.budget import Budget
 
@@ -48,8 +48,7 @@ class Datalog:
 
     def load(self, budget: Budget) -> dict[str, Stored]:
         """The copies of the tables that the rules read, by predicate."""
-        needed = self.needed.items()
-        return {predicate_of(name): self.catalog.load(name, budget, read) for name, read in needed}
+        return load_by_predicate(self.needed, self.catalog, budget)
 
     def under(self, rules: Iterable[Statement]) -> Self:
         """The same, with only the strata that these rules read."""

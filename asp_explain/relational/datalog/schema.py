@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from asp_explain.asp.syntax import (
@@ -16,7 +16,7 @@ from asp_explain.asp.syntax import (
     walk,
 )
 from asp_explain.errors import InputError, UnsupportedError, notify, suggest
-from asp_explain.relational.catalog import ROW, Catalog, Table, quote
+from asp_explain.relational.catalog import ROW, Catalog, Stored, Table, quote
 from asp_explain.relational.datalog.values import SqlValue
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import VACANT, without_nan
@@ -58,7 +58,9 @@ class Schema:
 
     def __init__(self, statements: Sequence[Statement], catalog: Catalog, budget: Budget) -> None:
         self._catalog, self._budget = catalog, budget
-        self._tables = {predicate_of(name): name for name in catalog.names}
+        # `sales_eu` is the table of that name, also beside one that is called `sales-eu`.
+        names = sorted(catalog.names, key=lambda name: predicate_of(name) == name.lower())
+        self._tables = {predicate_of(name): name for name in names}
         self._types: dict[tuple[str, str], str] = {}
         self.arities: dict[str, int] = {}
         for head in (head for statement in statements for head in statement.head):
@@ -218,6 +220,20 @@ def type_of(table: Table, column: str, catalog: Catalog, budget: Budget) -> str:
 def predicate_of(table: str) -> str:
     """A table's name in rules: `Order Items` is `order_items`."""
     return re.sub(r"\W", "_", table.lower())
+
+
+def load_by_predicate(
+    columns: Mapping[str, Iterable[str]], catalog: Catalog, budget: Budget
+) -> dict[str, Stored]:
+    """The copies of some tables, with at least these columns."""
+    names: dict[str, str] = {}
+    for name in columns:
+        if (other := names.setdefault(predicate_of(name), name)) != name:
+            raise InputError(
+                f"both `{other}` and `{name}` are `{predicate_of(name)}` in constraints and rules. "
+                "Name them apart."
+            )
+    return {key: catalog.load(name, budget, columns[name]) for key, name in names.items()}
 
 
 def derived_columns(arity: int) -> list[str]:

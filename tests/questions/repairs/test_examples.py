@@ -4,6 +4,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import clingo
+import pandas as pd
 import pytest
 
 import asp_explain as ax
@@ -148,3 +149,29 @@ def test_hospital(reference_data):
 def test_flights(reference_data):
     database, constraints = dirty(reference_data, "flights")
     assert database.repairs(constraints).bounds == (1358, 1358)
+
+
+def test_no_cell_is_blanked_into_a_violation_of_a_list_of_values():
+    database = ax.Database({"t": pd.DataFrame({"k": [1, 1, 1, 2], "s": ["a", "b", "b", "c"]})})
+    listed = "ok(a;b;c). :- t(_,S), not ok(S)."
+    for ask in (
+        lambda: database.repairs([listed, "t: k -> s"], cells=True),
+        lambda: database.repairs([listed, "t: check(s <> 'c')"], update=True),
+        lambda: database.why("SELECT s FROM t", constraints=listed, cells=True),
+        lambda: database.why(rules="ok(a). answer(K) :- t(K,S), not ok(S).", cells=True),
+    ):
+        with pytest.raises(ax.UnsupportedError, match="`not` holds where"):
+            ask()
+    assert database.repairs([listed, "t: k -> s"], update=True).updates == [{("t", 0, "s"): "b"}]
+    assert database.why("SELECT k FROM t", constraints=listed, cells=True).status == "exact"
+    passing = "ok(a;b). :- t(_,S), S = S, not ok(S)."
+    assert database.repairs(passing, cells=True).deletions == [{("t", 3, "s")}]
+
+
+def test_tables_with_one_predicate_are_not_confused():
+    tables = {"a_b": pd.DataFrame({"k": [1]}), "a-b": pd.DataFrame({"k": [2], "in %": [None]})}
+    database = ax.Database(tables)
+    assert database.why(rules="answer(K) :- a_b(K).").answers == [(1,)]
+    assert database.violations('"a-b": not null("in %")').violated
+    with pytest.raises(ax.InputError, match="Name them apart"):
+        database.violations('a_b[k] <= "a-b"[k]')

@@ -96,6 +96,16 @@ def test_a_view_is_checked_by_its_own_rows(tmp_path):
     for ask in database.repairs, database.blame:
         with pytest.raises(ax.InputError, match="only `violations` can check"):
             ask(rules)
+    counting = ":- #count{K : totals(K,_)} > 1."
+    assert database.violations(counting).verify().checked
+    for stated, knowledge in (counting, None), ("t: key(k)", ":- not deleted(totals,0)."):
+        with pytest.raises(ax.InputError, match="only `violations` can check"):
+            database.repairs(stated, knowledge=knowledge)
+    query = "answer(V) :- totals(_,V)."
+    with pytest.raises(ax.UnsupportedError, match="deletes rows of `t` behind it"):
+        database.consistent_answers("t: key(k)", rules=query)
+    assert database.consistent_answers("t: key(v)", rules=query).certain == {(-2,), (3,)}
+    assert "as a table" in database.why(rules=query).to_dict()["notes"][0]
 
 
 @pytest.fixture
