@@ -79,9 +79,14 @@ class Declarations:
             raise LimitError(
                 f"the step of `{feature.name}` gives over {VALUE_LIMIT:,} values. Make it larger."
             )
-        multiples = np.arange(np.ceil(first), np.floor(last) + 1)
+        # As floats, 4.1 - 1.1 is less than 3, and yet three steps from 1.1 reach that end.
+        exact = feature.whole or feature.dtype.kind != "f"
+        rounding = 0 if exact else 2 * np.finfo(feature.dtype).eps
+        slack = rounding * max(abs(known).max(), abs(start)) / self.step[index]
+        multiples = np.arange(np.ceil(first - slack), np.floor(last + slack) + 1)
         multiples = multiples if np.isnan(own) else multiples[multiples != 0]
-        codes = feature.encode(unscaled(start + multiples * self.step[index], decimals))
+        reached = np.clip(start + multiples * self.step[index], known[0], known[-1])
+        codes = feature.encode(unscaled(reached, decimals))
         return np.unique(np.append(codes, own))
 
 

@@ -5,8 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
+import pandas as pd
+
 from asp_explain.arrays import Entities, Floats
-from asp_explain.errors import OutOfTime
+from asp_explain.errors import InputError, OutOfTime
 from asp_explain.models.batches import paced
 from asp_explain.models.distributions import Distribution
 from asp_explain.models.search.neighbourhood import Neighbourhood
@@ -86,6 +88,11 @@ def _labels(asked: Intervention, entities: Entities, budget: Budget) -> list[Any
     with suppress(OutOfTime):
         for batch in paced(entities, _LABEL_BATCH, budget):
             labels += asked.decision.labels(batch, budget).tolist()
+    for entity, label in zip(entities, labels, strict=False):
+        # NaN would count as another label than itself, while None is a label like any other.
+        if asked.decision.target is None and label is not None and pd.isna(label):
+            values = asked.subject.model.space.decode(entity)
+            raise InputError(f"the model gives no label to {values}. Make it label every entity.")
     return labels
 
 

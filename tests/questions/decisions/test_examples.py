@@ -186,3 +186,18 @@ def test_the_rendered_programs_are_current_and_run_in_stock_clingo():
     assert stock_clingo("play_contingency.lp") == ([0], {"cause(humidity)"})
     wind = stock_clingo("play_contingency.lp", "-c", "_cause=wind")
     assert wind == ([1], {"cause(wind)", "changed(outlook)"})
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("rates", [[1.1, 4.1], [2.3, 0.3], [1.2, 8.2]])
+def test_steps_from_a_fraction_reach_the_end_of_the_range(rates, dtype):
+    data = pd.DataFrame({"rate": rates}, dtype=dtype)
+    explainer = ax.Explainer(lambda rows: abs(rows.rate - rates[1]) < 0.5, data, "step(rate,1).")
+    assert explainer.counterfactuals(data[:1]).changes == [{"rate": pytest.approx(rates[1])}]
+
+
+def test_an_entity_without_a_label_is_refused():
+    data = pd.DataFrame({"income": [0, 3, 9]})
+    explainer = ax.Explainer(lambda rows: pd.cut(rows.income, [0, 5, 10], labels=["a", "b"]), data)
+    with pytest.raises(ax.InputError, match="no label"):
+        explainer.counterfactuals(data[:1])
