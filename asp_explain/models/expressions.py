@@ -83,6 +83,7 @@ class Expression:
 
     def evaluate(self, columns: Mapping[str, Any], rows: int) -> Array:
         """Division by zero gives an infinity or NaN, as it does in pandas."""
+        self._require_alphabetical(columns)
         operands = {name: _operand(columns[column]) for name, column in self.columns.items()}
         try:
             with np.errstate(all="ignore"):
@@ -90,6 +91,22 @@ class Expression:
         except (ArithmeticError, TypeError, ValueError, RecursionError) as error:
             message = f"this cannot be computed ({error}). Compare categories with == or !=."
             raise InputError(message, self.place) from None
+
+    def _require_alphabetical(self, columns: Mapping[str, Any]) -> None:
+        """Text compares by the alphabet here, and an ordered category by its order in pandas."""
+        for node in ast.walk(self.tree):
+            if not isinstance(node, ast.Compare):
+                continue
+            if all(isinstance(sign, ast.Eq | ast.NotEq) for sign in node.ops):
+                continue
+            for side in (node.left, *node.comparators):
+                name = self.columns[side.id] if isinstance(side, ast.Name) else None
+                if name is not None and _has_own_order(columns[name].dtype):
+                    raise InputError(
+                        f"`{name}` would not be compared in the order of its categories. List "
+                        'those that you mean, as in `x == "mid" or x == "high"`.',
+                        self.place,
+                    )
 
     def _value(self, node: ast.expr, operands: Mapping[str, Array]) -> Any:
         def applied(function: Callable[..., Any], *inputs: ast.expr) -> Any:
@@ -105,6 +122,9 @@ class Expression:
                 return category
             case ast.UnaryOp(sign, inner) if type(sign) in _OPERATORS:
                 return applied(_OPERATORS[type(sign)], inner)
+            case ast.BinOp(_, ast.BitAnd() | ast.BitOr(), ast.Constant()):
+                message = "& and | join conditions. For a bit of a number, write `x // 4 % 2`."
+                raise InputError(message, self.place)
             case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]) if (
                 type(sign) in _OPERATORS
             ):
@@ -133,8 +153,16 @@ class Expression:
         return function
 
 
-def _operand(column: Any) -> Array:
+def _has_own_order(dtype: Any) -> bool:
+    if not (isinstance(dtype, pd.CategoricalDtype) and dtype.ordered):
+        return False
+    return not dtype.categories.is_monotonic_increasing
+
+
+def _operand(column: Any) -> Any:
     """Floats keep their precision, whole numbers and truth values become floats."""
+    if column.dtype.kind == "M":  # pandas compares these with a date in quotes.
+        return pd.Series(column).array
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return np.asarray(column, column.dtype if column.dtype.kind == "f" else float)
     values = pd.Series(column).astype(object)

@@ -69,12 +69,14 @@ def test_a_derived_column_is_recomputed_and_is_no_player(kind, stored, method, t
         ("round(log1p(a), 2)", lambda d: np.log1p(d.a).round(2)),
         ("(kind == '`x`') + (a > 1 and n > 1)", lambda d: (d.kind == "`x`") * 1 + (d.a > 1) * 1),
         ("-9 < n <= 7 != n", lambda d: (d.n > -9) & (d.n < 7)),
+        ("day == '2020-01-02' or day > '2020-06-01'", lambda d: d.day.notna()),
         ("where(a < b, max(a, 0.2), 1)", lambda d: np.where(d.a < d.b, d.a.clip(0.2), 1)),
     ],
 )
 def test_expressions_round_as_they_are_written(text, expected):
     data = pd.DataFrame({"a": [0.1, 7.3, np.nan], "b": [0.3, 1e17, 1], "n": [-9, 7, 2]})
     data["a b"], data["kind"] = data.a.astype(np.float32), ["`x`", "y", None]
+    data["day"] = pd.to_datetime(["2020-01-02", "2021-01-01", None])
     np.testing.assert_array_equal(Expression.of(text, "").evaluate(data, 3), expected(data))
 
 
@@ -86,6 +88,7 @@ def test_expressions_round_as_they_are_written(text, expected):
         ({"burden": "debt /"}, "is no expression"),
         ({"burden": "debt.__class__"}, "is not allowed"),
         ({"burden": "debt < 1 & income > 2"}, "bind more tightly"),
+        ({"burden": "debt & 2"}, "join conditions"),
         ({"burden": "open('x')"}, "no function is called `open`"),
         ({"burden": "9 ** 9 ** 9"}, "cannot be computed"),
         ({"burden": "share", "share": "burden"}, "depends on itself"),
@@ -98,6 +101,12 @@ def test_bad_expressions_are_named(derived, message):
     model = LogisticRegression().fit(with_burden(data), labels)
     with pytest.raises(ax.InputError, match=message):
         ax.Explainer(model, with_burden(data), derived=derived)
+
+
+def test_an_ordered_category_is_not_compared_by_the_alphabet():
+    data = pd.DataFrame({"grade": pd.Categorical(["high", "low"], ["low", "high"], ordered=True)})
+    with pytest.raises(ax.InputError, match="order of its categories"):
+        ax.Explainer(lambda rows: rows.good, data, derived={"good": "grade > 'low'"})
 
 
 def test_a_stored_column_that_differs_gets_a_notice():
