@@ -105,6 +105,7 @@ INCOMES = pd.DataFrame({"income": range(10, 110, 10), "debt": [3, 1] * 5})
         lambda rows: np.where(rows.income.rank(pct=True) > 0.8, "top", "rest"),
         lambda rows: rows.income / rows.income.sum(),
         lambda rows: np.arange(len(rows)) % 2,
+        lambda rows: (rows.debt.astype("category").cat.codes == 1) ^ (rows.income > 50),
         make_pipeline(
             FunctionTransformer(lambda rows: rows - rows.mean()), DecisionTreeClassifier()
         ).fit(INCOMES, INCOMES.income > 50),
@@ -113,6 +114,12 @@ INCOMES = pd.DataFrame({"income": range(10, 110, 10), "debt": [3, 1] * 5})
 def test_a_prediction_that_reads_its_batch_is_refused(model):
     with pytest.raises(ax.UnsupportedError, match="depend on its own row alone"):
         ax.Explainer(model, INCOMES)
+
+
+def test_gaps_that_are_filled_from_the_batch_are_refused():
+    data = pd.DataFrame({"income": [np.nan, *range(1000)]})
+    with pytest.raises(ax.UnsupportedError, match="depend on its own row alone"):
+        ax.Explainer(lambda rows: rows.income.fillna(rows.income.median()) > 100, data)
 
 
 def test_a_rare_dependence_on_the_batch_gets_a_notice():

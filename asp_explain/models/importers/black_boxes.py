@@ -5,39 +5,64 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Array, Bools
+from asp_explain.arrays import Array, Bools, Entities
 from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.models.importers.feed import Feed
 from asp_explain.models.importers.structure import PredictMethod
 from asp_explain.models.kinds import BlackBox
+from asp_explain.models.space import Space
 
 _PROBES = 200
 _ROUNDING = 1e-3  # Of the largest prediction. A library's sums may depend on the size of a batch.
-_TIES = 0.05  # So many labels may turn on such rounding, as they do among equally near neighbours.
+_TIES = 5  # So many labels may turn on such rounding, as they do among equally near neighbours.
+_ALONE = 32  # Probes that are also asked one at a time.
+_GAP_CHANCE = 0.25
 
 
 def require_independent_rows(model: BlackBox) -> None:
     """An entity's prediction must not depend on chance, or on the others in its batch.
 
     The second batch is the half with the highest predictions, which moves a mean or a rank most.
+    It still has every category, so an encoding that is fitted on the batch shows only in lone rows.
     """
-    probes = model.space.mixtures(_PROBES, np.random.default_rng(0))
+    probes = _probes(model.space)
     try:
         labels = model.predict(probes)
     except InputError:  # It may still take the entities that a question needs.
         return
     order = np.argsort(labels.astype(str) if labels.dtype == object else labels, kind="stable")
     half = order[len(order) // 2 :]
-    if not (differs := _differ(labels[half], model.predict(probes[half]))).any():
+    changed = half[_differ(labels[half], model.predict(probes[half]))]
+    if len(changed) <= _TIES:
+        alone = np.flatnonzero(_differ(labels, _asked_alone(model, probes, labels)))
+        changed = max(changed, alone, key=len)
+    if not len(changed):
         return
     message = (
-        f"the prediction for {model.space.decode(probes[half][differs][0])} changes when the model "
-        "is asked again, beside other rows. Make it depend on its own row alone: compute means, "
-        "medians and ranks beforehand, and leave no tie to chance."
+        f"the prediction for {model.space.decode(probes[changed[0]])} changes when the model is "
+        "asked again, alone or beside other rows. Make it depend on its own row alone: fix means, "
+        "medians, ranks and the encoding of categories beforehand, and leave no tie to chance."
     )
-    if differs.mean() > _TIES:
+    if len(changed) > _TIES:
         raise UnsupportedError(message)
     notify(message)
+
+
+def _probes(space: Space) -> Entities:
+    """Mixtures with many gaps where the data has any, because gaps are filled from other rows."""
+    random = np.random.default_rng(0)
+    probes = space.mixtures(_PROBES, random)
+    has_gaps = np.array([np.isnan(feature.values).any() for feature in space.features])
+    return np.where(has_gaps & (random.random(probes.shape) < _GAP_CHANCE), np.nan, probes)
+
+
+def _asked_alone(model: BlackBox, probes: Entities, labels: Array) -> Array:
+    """The labels, with the first few replaced by those that the model gives to a lone row."""
+    alone = labels.copy()
+    for row in range(_ALONE):
+        with suppress(InputError, UnsupportedError, TypeError, ValueError):
+            alone[row] = model.predict(probes[[row]])[0]
+    return alone
 
 
 def require_same_labels(function: PredictMethod, feed: Feed, data: pd.DataFrame) -> None:
