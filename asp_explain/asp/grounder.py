@@ -18,9 +18,8 @@ class Grounder:
     """clingo in a worker process, for use in a `with` block."""
 
     def __init__(self) -> None:
-        from asp_explain.asp.ground_session import GroundSession  # It loads clingo.
-
-        self._session = Hosted(GroundSession)
+        self._session = _new_session()
+        self._is_interrupted = False
         self._loaded: tuple[GroundProgram, int, Reasoning] | None = None
 
     def __enter__(self) -> Self:
@@ -45,8 +44,21 @@ class Grounder:
 
         It is none where there is no answer set.
         """
+        budget.check("solving")
+        if self._is_interrupted:  # Its worker is still solving, and takes no further call.
+            self._session.close()
+            self._session, self._loaded = _new_session(), None
+        self._is_interrupted = True
         if self._loaded != (program, goal, reasoning):
             brave = reasoning == "brave"
             self._session.call("load", program, goal, brave, budget=budget, doing="solving")
             self._loaded = program, goal, reasoning
-        return np.asarray(self._session.call("entailed", worlds, budget=budget, doing="solving"))
+        found = self._session.call("entailed", worlds, budget=budget, doing="solving")
+        self._is_interrupted = False
+        return np.asarray(found)
+
+
+def _new_session() -> Hosted:
+    from asp_explain.asp.ground_session import GroundSession  # It loads clingo.
+
+    return Hosted(GroundSession)
