@@ -47,6 +47,8 @@ def answers(catalog, rules, negation=True):
         "answer(Z) :- Z = W*2, W = X+Y, e(X,Y), e(X+1,_).",
         "answer(X,N) :- e(X,Y), N = X..Y, Y = (3;4).",
         "answer(0). answer(X+1) :- answer(X), X < 5.",
+        "answer(X,Y) :- e(X,Y), X < (1;9) < Y. answer(X,0) :- e(X,Y), (X;9) < (X;Y) < 4.",
+        "#const k=0. answer((1..k;7)). answer(X) :- e(X,_), X = (6/k;1).",
     ],
 )
 def test_rules_mean_what_they_mean_in_clingo(catalog, rules):

@@ -234,3 +234,8 @@ def test_segments_are_not_mistaken_for_the_rows_of_another_table(choice):
 def test_directives_mean_what_they_do_in_clingo(rules, causes):
     why = ax.Database({"t": pd.DataFrame({"x": [1, 2]})}).why(rules=rules)
     assert (why.causes() if why.answers else None) == causes
+
+
+def test_both_links_of_a_chain_take_the_same_value_of_an_interval():
+    db = ax.Database({"t": pd.DataFrame({"low": [1, 2], "high": [2, 5]})})
+    assert db.why(rules="answer(A) :- t(A,B), A < (1..9) < B.").answers == [(2,)]
