@@ -134,10 +134,12 @@ def _in_each_world(clause: Clause) -> Clause:
 
 def _value(value: Any) -> Term:
     """Facts may write text as a word or in quotes, so both are asked for."""
+    if isinstance(value, bool):
+        value = str(value).lower()
     if isinstance(value, str) and is_word(value):
         return Operation(";", (Function(value), Constant(value)))
-    if isinstance(value, bool | date):
-        return Constant(str(value).lower().removesuffix(" 00:00:00"))
+    if isinstance(value, date):
+        return Constant(str(value).removesuffix(" 00:00:00"))
     if isinstance(value, str | int) and fits_clingo(value):
         return Constant(value)
     raise not_covered(f"the answer {value}")

@@ -101,6 +101,11 @@ def test_a_program_of_causes_finds_the_most_responsible(seed):
         assert instance.models(why.rules, "optN") == expected
 
 
+def test_a_truth_value_is_asked_for_as_a_word_too():
+    why = ax.Database({"t": pd.DataFrame({"paid": [True]})}).why(rules="answer(B) :- t(B).")
+    assert '(true;"true")' in why.rules
+
+
 def test_an_answer_is_asked_for_as_a_word_and_in_quotes():
     rules = ax.Database({"t": pd.DataFrame({"x": ["ann"]})}).why(rules="answer(X) :- t(X).").rules
     for fact in "t(ann)", 't("ann")':
