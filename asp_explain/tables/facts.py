@@ -165,6 +165,8 @@ def _open(
                 f"{place}: `{name}.{column}` is read as text, because of values like {words[0]!r}. "
                 "Its numbers sort by the alphabet, 10 before 9."
             )
+        if types[column] == "DOUBLE" and (lost := _rounded(values)) is not None:
+            notify(f"{place}: `{name}.{column}` is read as doubles, which round {lost}.")
     texts = [tuple(map(str, row)) for row in rows]
     bare = {str(one): str(one) for fact in facts for one in fact if isinstance(one, _Word)}
     read = partial(_read, store, types, texts)
@@ -180,6 +182,11 @@ def _read(
     _budget: Budget,
 ) -> str:
     return from_texts(store, scratch, types, texts)
+
+
+def _rounded(numbers: Sequence[FactValue]) -> FactValue | None:
+    """The first that comes back from a double as another number."""
+    return next((one for one in numbers if Decimal(repr(float(one))) != one), None)
 
 
 def _kind(column: Sequence[FactValue]) -> str:

@@ -3,7 +3,9 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import partial
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -117,14 +119,29 @@ def _of_objects(values: Any) -> tuple[Any, str | None]:
         if all(isinstance(one, str) for one in values.dropna()):
             return values, None
         return values, "mixes text with other values, so all are read as text. Convert it first."
-    if held not in ("integer", "floating", "mixed-integer-float", "integer-na"):
+    if held in ("decimal", "mixed", "mixed-integer") and _are_decimals(values.dropna()):
+        return pd.Series(list(map(_beside_decimals, values)), values.index, object), None
+    if held not in ("integer", "floating", "mixed-integer-float", "integer-na", "boolean"):
         return values, None
-    # It reads a mix of numpy's numbers as text.
+    # It reads numpy's truth values, and a mix of its numbers, as text.
     plain = [one.item() if hasattr(one, "item") else one for one in values]
     wholes = (one for one in plain if isinstance(one, int) and held == "mixed-integer-float")
     rounded = next((one for one in wholes if one != float(one)), None)
     remark = f"mixes integers with floats, which round {rounded}." if rounded else None
     return pd.Series(plain, values.index, object), remark
+
+
+def _are_decimals(values: Any) -> bool:
+    """Whether they are `Decimal`s, perhaps among other numbers."""
+    kinds = set(map(type, values))
+    return all(issubclass(kind, Decimal | Real) for kind in kinds) and Decimal in kinds
+
+
+def _beside_decimals(value: Any) -> Any:
+    """One `Decimal` that is NaN or infinite would have DuckDB read all as 32-bit floats."""
+    if isinstance(value, Decimal) and not value.is_finite():
+        return None if value.is_nan() else float(value)
+    return value.item() if hasattr(value, "item") else value
 
 
 def _open_frame(

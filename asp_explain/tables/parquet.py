@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, notify
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.native import ordered_fields
 from asp_explain.tables.store import Store, file_literal, literal, quote
@@ -16,6 +16,7 @@ from asp_explain.tables.table import Table, scanned
 
 SUFFIXES = (".parquet", ".pq")
 
+_DELTA_REMOVAL = re.compile(r'"remove"\s*:\s*\{.*?"path"\s*:\s*"([^"]*)"')
 _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 _PARTITION_TYPES = {"BIGINT": r"0|-?[1-9]\d{0,17}", "DATE": r"\d{4}-\d\d-\d\d"}
 
@@ -41,6 +42,7 @@ def open_parquet(
     store: Store, root: Path, files: Sequence[Path], name: str, budget: Budget
 ) -> Table:
     """`root` is the one file, or the folder below which subfolders name columns."""
+    _require_current(root, files)
     # DuckDB's own partitioning also reads the folders above: `a=7/` would overwrite the column `a`.
     settings = "hive_partitioning = false, union_by_name = true, can_have_nan = true"
     relation = f"read_parquet([{', '.join(map(file_literal, files))}], {settings})"
@@ -60,6 +62,22 @@ def open_parquet(
         return replace(table, remarks=_counted_times(root, schema))
     except InputError as error:
         raise InputError(f"this is no readable Parquet file. {error}", str(root)) from None
+
+
+def _require_current(root: Path, files: Sequence[Path]) -> None:
+    """Delta Lake and Hudi leave the files of earlier versions beside the current ones."""
+    advice = "Load the table with its own library, and give the frame."
+    paths = {file.relative_to(root).as_posix() for file in files}
+    for log in root.glob("_delta_log/*.json"):
+        for path in _DELTA_REMOVAL.findall(log.read_text("utf-8", errors="replace")):
+            if unquote(path) in paths:
+                message = f"this Delta table still holds `{unquote(path)}`, which its log replaced."
+                raise InputError(f"{message} {advice}", str(root))
+    for name in ("_delta_log", ".hoodie"):
+        if (root / name).is_dir():
+            notify(
+                f"{root}: `{name}` is not applied, so rows of earlier versions may count. {advice}"
+            )
 
 
 def _partitions(root: Path, files: Sequence[Path]) -> dict[str, list[str | None]]:

@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 from datetime import date
+from decimal import Decimal
 
 import duckdb
 import numpy as np
@@ -32,6 +33,37 @@ def test_pandas_objects_stay_numbers_and_times_or_get_a_note():
     assert list(catalog.table("t").columns.values()) == ["DOUBLE", "TIMESTAMP_NS", "VARCHAR"]
     with pytest.warns(Notice, match="`m` mixes text"):
         assert rows(catalog, "t", ["n", "m"]) == [(10, "9"), (0.5, "a")]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ([Decimal("1234567.89"), Decimal("NaN")], [Decimal("1234567.89"), None]),
+        ([Decimal("1234567.89"), Decimal("Infinity")], [1234567.89, np.inf]),
+        ([Decimal("10.5"), np.int64(9)], [Decimal("10.5"), 9]),
+        ([np.True_, None], [True, None]),
+    ],
+)
+def test_decimals_and_truth_values_among_objects_keep_their_values(given, expected):
+    catalog = Catalog({"t": pd.DataFrame({"v": given}, dtype=object)})
+    assert rows(catalog, "t") == [(value,) for value in expected]
+
+
+def test_facts_that_doubles_round_get_a_note(tmp_path):
+    (tmp_path / "t.lp").write_text("t(19.99). t(9007199254740993).")
+    with pytest.warns(Notice, match="round 9007199254740993"):
+        rows(Catalog(tmp_path / "t.lp"), "t")
+
+
+def test_a_delta_table_is_refused_if_it_holds_replaced_files(tmp_path):
+    for folder in ("year=2024", "_delta_log"):
+        (tmp_path / folder).mkdir()
+    pq.write_table(pa.table({"v": [1]}), tmp_path / "year=2024" / "a.parquet")
+    with pytest.warns(Notice, match="`_delta_log` is not applied"):
+        assert rows(Catalog({"t": tmp_path}), "t") == [(1, 2024)]
+    (tmp_path / "_delta_log" / "1.json").write_text('{"remove":{"path":"year=2024/a.parquet"}}')
+    with pytest.raises(ax.InputError, match="its log replaced"):
+        rows(Catalog({"t": tmp_path}), "t")
 
 
 def test_durations_in_parquet_get_a_note_of_their_unit(tmp_path):
