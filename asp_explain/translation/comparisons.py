@@ -177,7 +177,8 @@ def _beside_affinity(source: Source, given: Sequence[Value], texts: Sequence[Val
     has_number = any(re.fullmatch(_NUMBER, one.constant or "") for one in texts)
     computed = [one.kind == "text" and one.constant is None for one in given]
     may_convert = has_number or (any(computed) and all(one.constant is None for one in given))
-    if not (may_convert and any(_has_affinity(source, one) for one in given)):
+    columns = (column for one in given for column in one.affinities)
+    if not (may_convert and any(source.tables.has_affinity(*one) for one in columns)):
         return list(texts)
     reason = "SQLite reads text as a number beside a column not declared TEXT"
     if has_number:
@@ -315,7 +316,7 @@ def _as_sqlite_text(source: Source, values: Sequence[Value]) -> list[Value]:
         if _kinds(converted) == typed:
             return converted
     has_digits = any(re.fullmatch(r"[\d.]+", one.constant or "") for one in values)
-    if has_digits and any(one.stored and one.kind != "text" for one in values):
+    if has_digits and any(one.affinities and one.kind != "text" for one in values):
         raise untranslatable("beside a column of dates, SQLite may read text as a number")
     return [
         call(source, "json_string" if one.kind == "variant" else "cast_text", one)

@@ -24,7 +24,7 @@ from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.refusals import string, untranslatable
 from asp_explain.translation.scopes import Columns, Scope
 from asp_explain.translation.signatures import call, number
-from asp_explain.translation.values import Source, Value, derived, unknown_domain
+from asp_explain.translation.values import Source, Value, derived, unknown_domain, without_affinity
 
 _ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 _COMPARISONS = {
@@ -92,7 +92,7 @@ class Expressions:
             case exp.Paren():
                 return self(node.this)
             case exp.Anonymous(this="+", expressions=[operand]):  # It drops SQLite's affinity.
-                return replace(self(operand), stored=False)
+                return without_affinity(self(operand))
             case exp.Column() if isinstance(node.this, exp.Identifier):
                 require_only(node, "this", "table", "db", "catalog", "shadow")
                 return self.scope.resolve(node)
@@ -234,7 +234,7 @@ class Expressions:
             return Value("FALSE", "bool")
         if not isinstance(node.this, exp.Tuple):
             # In SQLite, the members of a list do not convert what they are compared with.
-            members = [replace(self(one), stored=False) for one in node.expressions]
+            members = [without_affinity(self(one)) for one in node.expressions]
             value = self(node.this)
             if self.source.dialect == "postgres" and any(
                 one.kind == "real" for one in (value, *members)
@@ -290,7 +290,8 @@ class Expressions:
             raise untranslatable("DuckDB counts an index before a list's start from its end")
         kind = "variant" if self.source.dialect == "snowflake" else items.element
         sql = f"list_extract({items.sql}, {position})"
-        return derived(f"to_json({sql})" if kind == "variant" else sql, kind, items)
+        width = items.scale if kind == "text" else 0
+        return derived(f"to_json({sql})" if kind == "variant" else sql, kind, items, scale=width)
 
 
 def _quantifier(node: exp.Expr) -> tuple[str, exp.Expr]:

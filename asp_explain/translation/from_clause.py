@@ -12,7 +12,7 @@ from asp_explain.translation.pivots import spelled_out
 from asp_explain.translation.refusals import untranslatable
 from asp_explain.translation.scopes import Columns, Relation, Scope, identifier, table_columns
 from asp_explain.translation.signatures import call
-from asp_explain.translation.values import Value
+from asp_explain.translation.values import Value, passed_on
 
 
 def verbatim(sql: str) -> exp.Expr:
@@ -73,7 +73,7 @@ def _merge(scope: Scope, name: str, pair: list[Value], side: str) -> None:
         columns = [f"{identifier(one.alias)}.{sql}" for one in having]
         is_first = side in ("", "LEFT") and len(columns) == 2
         sql = columns[0] if is_first else f"coalesce({', '.join(columns)})"
-    scope.merged[name] = merged(scope.source, sql, pair)
+    scope.merged[name] = passed_on(merged(scope.source, sql, pair), [] if side == "FULL" else pair)
 
 
 def _add(node: exp.Expr, value: Expressions) -> None:

@@ -35,6 +35,7 @@ from asp_explain.translation.values import (
     Value,
     derived,
     joint_domain,
+    without_affinity,
 )
 from asp_explain.translation.windows import CallModifiers, unwrapped
 
@@ -182,7 +183,7 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
             values = alike(source, arguments)
             return merged(source, f"coalesce({', '.join(one.sql for one in values)})", values)
         case "nullif", [value, other]:
-            same = compare(source, "=", replace(value, stored=False), replace(other, stored=False))
+            same = compare(source, "=", without_affinity(value), without_affinity(other))
             sql = f"CASE WHEN {same.sql} THEN NULL ELSE {value.sql} END"
             if same.sql == f"{value.operand} = {other.operand}":
                 sql = f"nullif({value.sql}, {other.sql})"

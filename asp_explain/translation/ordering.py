@@ -69,6 +69,7 @@ def order_and_limit(node: exp.Expr, value: Expressions) -> None:
             raise unknown(bound)
         require_only(bound, "expression", "count", "direction", "limit_options")
         count = bound.args.get("expression") or bound.args.get("count") or exp.Literal.number(1)
+        count = count.unnest()  # PostgreSQL stores a view's count in parentheses.
         is_negative = isinstance(count, exp.Neg) and count.is_int
         if count == exp.var("ALL") or (is_negative and scope.source.dialect == "sqlite"):
             node.set(clause, None)

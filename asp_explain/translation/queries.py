@@ -20,7 +20,7 @@ from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.refusals import untranslatable
 from asp_explain.translation.scopes import Columns, Scope, identifier
 from asp_explain.translation.signatures import call, is_aggregate, padded
-from asp_explain.translation.values import Source, Value, listed, unknown_domain
+from asp_explain.translation.values import Source, Value, listed, passed_on, unknown_domain
 from asp_explain.translation.whole_rows import mark_counted_rows
 
 _ENDINGS = ("with_", "order", "limit", "offset")
@@ -126,7 +126,10 @@ def _set_operation(node: exp.SetOperation, scope: Scope) -> None:
     for side, values in zip(("this", "expression"), zip(*pairs, strict=True), strict=True):
         shown = tuple(map(padded, values)) if node.meta.get("is_outermost") else values
         node.set(side, _with_columns(node.args[side], names, shown))
-    merges = (merged(scope.source, "", pair) for pair in pairs)
+    merges = (
+        passed_on(merged(scope.source, "", pair), [one, other])
+        for pair, (_, one), (_, other) in zip(pairs, left, right, strict=True)
+    )
     _set_outputs(scope, list(zip(names, merges, strict=True)))
 
 
@@ -224,7 +227,8 @@ def _outputs(select: exp.Select, value: Expressions) -> None:
         result = value(bare)
         if order := bare.meta.get("first_by"):
             first = f"first({result.sql} ORDER BY {order})"
-            result = replace(merged(scope.source, first, [result]), aggregated=True)
+            result = passed_on(merged(scope.source, first, [result]), [result])
+            result = replace(result, aggregated=True)
         shown = result if select.meta.get("is_operand") else selected(scope.source, result)
         sql = _displayed(scope.source, shown) if is_outermost else shown.sql
         is_plain = isinstance(item, exp.Column) and sql.split(".", 1)[-1] == identifier(name.name)

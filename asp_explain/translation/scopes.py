@@ -232,16 +232,19 @@ def table_columns(source: Source, table: str, place: str) -> Columns:
         domain = partial(_column_domain, source, table, name)
         is_computed = is_view and value.kind in NUMBERS  # It may be an aggregate.
         size = partial(_largest, source, table, name)
-        value = replace(value, stored=True, columns=frozenset({(table, name)}), size=size)
+        value = replace(_as_stored(value, table, name), size=size)
         columns.append((name, replace(value, aggregated=is_computed, domain=domain)))
     return columns
 
 
 def _of_view(source: Source, view: str, name: str, value: Value) -> Value:
     """A view's column is a subquery's, except that SQLite is asked for its affinity."""
-    if source.dialect != "sqlite":
-        return value
-    return replace(value, stored=True, columns=frozenset({(view, name)}))
+    return _as_stored(value, view, name) if source.dialect == "sqlite" else value
+
+
+def _as_stored(value: Value, table: str, name: str) -> Value:
+    own = frozenset({(table, name)})
+    return replace(value, stored=True, columns=own, affinities=own)
 
 
 def identifier(name: str) -> str:

@@ -131,6 +131,8 @@ def call(
                 result = _as_in_mysql(source, name, rule, result, taken)
             if source.dialect == "postgres" and name != "-":
                 result = _within_era(source, rule, result, taken)
+            if name == "array_agg" and arguments[0].kind == "text":  # A char(n) keeps its width.
+                result = replace(result, scale=arguments[0].scale)
             keeps_infinity = rule.is_aggregate or result.kind in MOMENTS or name == "cast_text"
             return result if keeps_infinity else _of_finite(source, result, taken)
     if name.startswith(("cast_", "try_cast_")):

@@ -101,6 +101,8 @@ class Value:
     aggregated: bool = False
     stored: bool = False  # Whether it is a table's column, as it stands.
     columns: frozenset[tuple[str, str]] = frozenset()  # Each (table, column) that it comes from.
+    #: The columns whose affinity it may have in SQLite, which outlasts a subquery or a UNION.
+    affinities: frozenset[tuple[str, str]] = frozenset()
     domain: Domain = unknown_domain
     fraction: "tuple[Value, Value] | None" = None  # A ratio's exact numerator and denominator.
     factor: Fraction | None = None  # If a rough value is a ratio times this constant.
@@ -134,6 +136,15 @@ def derived(sql: str, kind: str, *parts: Value, scale: int = 0) -> Value:
 
     value = Value(sql, kind, scale, aggregated=aggregated, columns=columns, size=size)
     return replace(value, collation=collation_of(parts)) if kind == "text" else value
+
+
+def passed_on(result: Value, values: Sequence[Value]) -> Value:
+    """A column that takes its rows from these values as they are."""
+    return replace(result, affinities=frozenset().union(*(one.affinities for one in values)))
+
+
+def without_affinity(value: Value) -> Value:
+    return replace(value, stored=False, affinities=frozenset())
 
 
 def collation_of(values: Sequence[Value]) -> str:

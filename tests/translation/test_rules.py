@@ -88,6 +88,10 @@ def test_a_value_that_the_engine_computes_otherwise_is_refused(dialect, expressi
     ("dialect", "sql"),
     [
         ("sqlite", "SELECT id, max(g) FROM t"),
+        ("sqlite", "SELECT d > '2024' FROM (SELECT d, max(id) FROM t)"),
+        ("sqlite", "SELECT d > '2024' FROM t JOIN t b USING (d)"),
+        ("sqlite", "SELECT d > '2024' FROM (SELECT d FROM t UNION ALL SELECT d FROM t)"),
+        ("sqlite", "SELECT (SELECT d FROM t WHERE id = 1) > '2024'"),
         ("postgres", "SELECT count(b.*) FROM t a FULL JOIN t b ON a.n = b.n"),
         ("postgres", "SELECT count(b.*) FROM t a LEFT JOIN t b ON a.n = b.n OR b.n IS NULL"),
         (
