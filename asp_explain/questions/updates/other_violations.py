@@ -1,6 +1,6 @@
 """The violations of keys, checks, inclusions and denials that some version of a cluster had."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class OtherViolations:
         self._cluster = cluster
         self._parts: list[Conflicts] = []
         self._values: list[tuple[ColumnName, int, int]] = []  # Column, row and code of each entry.
+        self._versions: list[Codes] = []  # For each entry, the version that it was found in.
         #: The cells of all the claims. NULL is an option for them.
         self.cells: set[Cell] = set()
 
@@ -62,6 +63,7 @@ class OtherViolations:
         cells = [(ColumnName(table, own), row) for table, row, own in players.names(broken.player)]
         self._parts.append(broken)
         self._values += ((name, row, int(filled[name][row])) for name, row in cells)
+        self._versions += [filled] * len(cells)
         self.cells.update(cells)
         return cells
 
@@ -73,4 +75,21 @@ class OtherViolations:
         facts = {name: list(map(tuple, rows)) for name, rows in conflicts.facts().items()}
         entries = zip(conflicts.claim.tolist(), self._values, strict=True)
         facts["part"] = [(claim, row, numbers[name], code) for claim, (name, row, code) in entries]
+        facts["beside"] = [
+            (claim, row, numbers[name], code) for claim, name, row, code in self._beside(conflicts)
+        ]
         return facts
+
+    def _beside(self, conflicts: Conflicts) -> Iterator[tuple[int, ColumnName, int, int]]:
+        """The cells of a failing row in which another value may help though NULL does not.
+
+        A claim leaves out each cell whose NULL would not help, as `c` under `greatest(b, c) > 1`.
+        """
+        others, updatable = self._cluster.others, self._cluster.updatable
+        for check in (one for one in others.checks if not one.null_is_unknown):
+            names = [ColumnName(check.table.name, column) for column in check.columns]
+            heads = conflicts.heads
+            for entry in heads[conflicts.constraint[heads] == others.stated.index(check.stated)]:
+                claim, (_, row, _) = int(conflicts.claim[entry]), self._values[entry]
+                for name in (one for one in names if one in updatable):
+                    yield claim, name, row, int(self._versions[entry][name][row])

@@ -18,6 +18,12 @@ _TABLE = rf"(?P<table>(?:(?![\n{{]){NAME})+):[^\S\n]*"
 _NOT_NULL = re.compile(rf"{_TABLE}(?i:not[\s_]*null)\s*\((?P<columns>{NAMES})\)")
 _CHECK = re.compile(rf"{_TABLE}(?i:check)\s*\(")
 _SQL_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--.*|[()]""")
+#: These follow three-valued logic, unlike IS NULL, `coalesce` and `greatest`.
+_THREE_VALUED = (
+    *(exp.Column, exp.Identifier, exp.Literal, exp.Boolean, exp.Paren, exp.And, exp.Or, exp.Not),
+    *(exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.In, exp.Like),
+    *(exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg),
+)
 
 
 def end_of_check(text: Text, start: int) -> int | None:
@@ -58,10 +64,14 @@ def row_check(
     stated: Stated, table: Table, condition: str, catalog: Catalog, budget: Budget
 ) -> Check:
     """DuckDB runs the condition as it was written. We only look up the columns that it names."""
-    written = {name.lower(): name for name in _column_names(condition, stated.place)}
+    nodes = _nodes(condition, stated.place)
+    # The qualifier is the table's name, or a column of which a field is read.
+    parts = (part for one in nodes if isinstance(one, exp.Column) for part in reversed(one.parts))
+    written = {part.name.lower(): part.name for part in parts}
     own = {name: find(name, table.columns) for name in written.values()}
     known = tuple((name, column) for name, column in own.items() if column)
-    check = Check(stated, table, condition, known)
+    is_three_valued = all(isinstance(one, _THREE_VALUED) for one in nodes)
+    check = Check(stated, table, condition, known, null_is_unknown=is_three_valued)
     stored = catalog.load(table.name, budget, check.columns)
     try:
         [kind] = catalog.describe(
@@ -101,7 +111,7 @@ def _require_no_whole_row(check: Check, relation: str, catalog: Catalog) -> None
         raise InputError(message, check.stated.place) from None
 
 
-def _column_names(condition: str, place: str) -> list[str]:
+def _nodes(condition: str, place: str) -> list[exp.Expr]:
     try:
         tree: Any = parse_query(Text(f"SELECT ({condition}\n)", "check")).tree
     except InputError as error:
@@ -112,5 +122,4 @@ def _column_names(condition: str, place: str) -> list[str]:
             "Write an inclusion (`child[a] <= parent[b]`) or a denial (`:- …`) instead.",
             place,
         )
-    # The qualifier is the table's name, or a column of which a field is read.
-    return [part.name for column in tree.find_all(exp.Column) for part in reversed(column.parts)]
+    return [node for one in tree.expressions for node in one.walk()]

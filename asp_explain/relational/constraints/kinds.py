@@ -64,6 +64,8 @@ class Check:
     condition: str
     names: tuple[tuple[str, str], ...]  # Each name in the condition, with the column it means.
     required: str | None = None  # The column, if this is a `not null`.
+    #: Whether a row that fails with a NULL in some cell is known to fail with any value there.
+    null_is_unknown: bool = False
 
     @property
     def columns(self) -> tuple[str, ...]:

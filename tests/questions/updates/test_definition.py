@@ -133,3 +133,17 @@ def test_with_only_likely_values_the_bounds_hold(seed, monkeypatch):
     assert all(satisfies(changed(rows, changes), one) for one in dependencies)
     assert low <= least <= high == len(changes)
     assert (result.status == "exact") == (low == high)
+
+
+def test_a_check_that_a_value_mends_but_null_does_not_is_refused():
+    """Two changes suffice: 3 for the last two values of c. NULLs alone would need three."""
+    database = ax.Database({"t": pd.DataFrame({"b": [2, 2, 1, 2], "c": [3, 3, 1, 2]})})
+    with pytest.raises(ax.UnsupportedError, match="setting a cell to NULL can violate this"):
+        database.repairs(["t: b -> c", "t: check(greatest(b, c) > 1)"], update=True)
+
+
+def test_a_check_with_a_function_is_mended_by_null_where_no_value_helps():
+    database = ax.Database({"t": pd.DataFrame({"b": [2, 2, 2, 3], "c": [3, 3, 4, 5]})})
+    check = "t: check(abs(b) < 3 AND c > 0)"
+    result = database.repairs(["t: b -> c", check], update=True)
+    assert (result.status, result.updates) == ("exact", [{("t", 2, "c"): 3, ("t", 3, "b"): None}])
