@@ -214,42 +214,6 @@ class Converter:
         return syntax.Operation(operator, arguments, place=place)
 
 
-def unpooled(statement: syntax.Statement) -> Iterator[syntax.Statement]:
-    """A plain rule for each term of a pool with variables, so that a NULL stops only its own.
-
-    Also for each table or column in a pool of `cell/4`, since an atom reads one column. And for
-    a pool with a term that may have no value, or which two links of a chain like `A < (1;2) < B`
-    share.
-    """
-    nodes = list(syntax.walk(*statement.head, *statement.body)) if statement.plain else []
-    cells = (one for one in nodes if isinstance(one, Literal) and one.signature == ("cell", 4))
-    names = {id(name) for cell in cells for name in cell.arguments[::2]}
-    choices = [x for x in nodes if isinstance(x, syntax.Operation) and x.operator in (";", "..")]
-
-    def needs_rules(pool: syntax.Operation) -> bool:
-        may_be_empty = any(isinstance(one, syntax.Operation) for one in pool.arguments)
-        keeps_row_order = bool(statement.body) or pool is choices[0]
-        is_shared = sum(_is_same(one, pool) for one in choices) > 1
-        has_variables = bool(syntax.variables(pool))
-        return has_variables or id(pool) in names or is_shared or (may_be_empty and keeps_row_order)
-
-    pool = next((one for one in choices if one.operator == ";" and needs_rules(one)), None)
-    if pool is None:
-        yield statement
-        return
-    for term in pool.arguments:
-        yield from unpooled(_with_term(statement, pool, term))
-
-
-def _with_term(statement: syntax.Statement, old: Term, new: Term) -> syntax.Statement:
-    return syntax.transform(statement, lambda node: new if _is_same(node, old) else node)
-
-
-def _is_same(node: syntax.Located, term: Term) -> bool:
-    """Whether both are one piece of the text, of which a chain of comparisons has two copies."""
-    return node.place == term.place and node == term
-
-
 def _signature(node: AST) -> Signature | None:
     naming = (ASTType.ShowSignature, ASTType.ProjectSignature, ASTType.Defined)
     if node.ast_type not in naming or not node.name:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from asp_explain.asp.lexer import definitions
+from asp_explain.asp.pools import unpooled
 from asp_explain.asp.syntax import Rules
 from asp_explain.errors import LimitError
 from asp_explain.text import Text
@@ -32,7 +33,7 @@ def parse_among(text: Text, texts: Sequence[Text], constants: Constants | None =
 def _parsed(text: Text, constants: tuple[tuple[str, str], ...]) -> Rules:
     # Most calls have no rules, and need not wait for clingo to load.
     from asp_explain.asp.clingo_parser import ClingoParser
-    from asp_explain.asp.converter import Converter, unpooled
+    from asp_explain.asp.converter import Converter
 
     parser = ClingoParser(text, dict(constants))
     try:

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable
 from typing import Self
 
+from asp_explain.asp.pools import unpooled
 from asp_explain.asp.syntax import Kind, Rules, Statement
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import ROW, Catalog, Stored
@@ -21,7 +22,8 @@ class Datalog:
 
     def __init__(self, rules: Rules, catalog: Catalog, budget: Budget) -> None:
         self.catalog = catalog
-        statements = [one for one in rules.statements if not is_directive(one)]
+        stated = (one for one in rules.statements if not is_directive(one))
+        statements = [one for whole in stated for one in unpooled(whole, keep_order=False)]
         for statement in statements:
             if not statement.plain:
                 raise UnsupportedError(
