@@ -11,7 +11,7 @@ from asp_explain.relational.constraints.kinds import Constraints, Denial, Depend
 from asp_explain.relational.datalog.join import RuleJoin
 from asp_explain.relational.datalog.program import Datalog
 from asp_explain.relational.datalog.schema import Schema, dependencies
-from asp_explain.relational.datalog.values import kind_of
+from asp_explain.relational.datalog.values import NeedsClingo, kind_of
 from asp_explain.relational.programs.fact_catalog import FactCatalog
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import VACANT
@@ -38,10 +38,14 @@ def sort_rules(
     Schema(rules, catalog, budget)
     reads = dependencies(helpers)
     hard = {head.predicate for rule in helpers if not _is_plain(rule, reads) for head in rule.head}
-    solved = [rule for rule in rules if not _is_plain(rule, reads) or _cone(rule, reads) & hard]
-    left_out = set(solved)
-    plain = tuple(rule for rule in rules if rule not in left_out)
-    datalog = Datalog(Rules(Text("", "constraints"), plain), catalog, budget)
+    try:
+        plain = _plain_rules(rules, reads, hard)
+        datalog = Datalog(Rules(Text("", "constraints"), plain), catalog, budget)
+    except NeedsClingo:  # It gets every helper, and the denials that read one.
+        plain = _plain_rules([denial.rule for denial in denials], reads, set(reads))
+        datalog = Datalog(Rules(Text("", "constraints"), plain), catalog, budget)
+    left_out = set(rules) - set(plain)
+    solved = [rule for rule in rules if rule in left_out]
     found: list[Dependency | Denial] = []
     general = []
     for denial in (denial for denial in denials if denial.rule not in left_out):
@@ -67,6 +71,13 @@ def sort_rules(
         general=tuple(general),
         embedded=(*shared, *solved),
     )
+
+
+def _plain_rules(
+    rules: Sequence[Statement], reads: dict[str, set[str]], hard: set[str]
+) -> tuple[Statement, ...]:
+    """Those that SQL can evaluate without the `hard` predicates."""
+    return tuple(one for one in rules if _is_plain(one, reads) and not _cone(one, reads) & hard)
 
 
 def _all_embedded(rules: Sequence[Statement], catalog: Catalog, budget: Budget) -> Constraints:

@@ -24,6 +24,7 @@ from asp_explain.relational.datalog.schema import (
     derived_columns,
 )
 from asp_explain.relational.datalog.values import (
+    NeedsClingo,
     SqlValue,
     arithmetic,
     compare,
@@ -207,7 +208,7 @@ class _Translator:
                 return self._bound[name]
             case Variable(name):
                 message = f"`{name}` would have to be solved for. Write `{name} = …` instead."
-                raise UnsupportedError(message, term.place)
+                raise NeedsClingo(message, term.place)
             case Constant(value):
                 return constant(value, term.place)
             case Function(name, ()) if name[:1] not in "#(":

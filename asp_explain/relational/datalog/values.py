@@ -17,6 +17,14 @@ _KINDS = {
     "text": "VARCHAR( COLLATE .*)?",
     "date": r"DATE|TIMESTAMP.*",
 }
+_TIME = r"([01]\d|2[0-3]):\d\d:\d\d(\.\d{0,5}[1-9])?"
+#: By kind, the spellings that sort as their values do, and of which no cast drops a part.
+_CANONICAL = {
+    "date": rf"\d{{4}}-\d\d-\d\d( {_TIME})?",
+    "time": _TIME,
+    "boolean": "true|false",
+    "uuid": "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+}
 _DIGITS = 38  # The most that DuckDB holds exactly.
 
 # Division rounds towards zero and a negative power is 0, as in clingo. Nothing wraps.
@@ -32,6 +40,10 @@ _WHOLE = {
     "WHEN {1} < 0 AND {0} != 0 THEN 0 END",
 }
 _FRACTIONAL = {"/": "{0} / nullif({1}, 0)", "\\": _WHOLE["\\"], "**": "pow({0}, {1})"}
+
+
+class NeedsClingo(UnsupportedError):
+    """Plain rules that SQL cannot evaluate, but that clingo may ground."""
 
 
 @dataclass(frozen=True)
@@ -168,12 +180,30 @@ def _adapt_texts(value: SqlValue, other: SqlValue, place: str) -> SqlValue:
     """Rules have no other way than text to write a date, a truth value and the like."""
     if not value.texts or other.kind == "text" or other.is_number:
         return value
-    sql_type = "TIMESTAMP" if other.type == "DATE" else other.type
+    is_coarse = other.type in ("DATE", "TIMESTAMP_S", "TIMESTAMP_MS")
+    sql_type = "TIMESTAMP" if is_coarse else other.type
     listed = ", ".join(map(literal, sorted(value.texts)))
     misfit = _ask(f"list_filter([{listed}], lambda t: TRY_CAST(t AS {sql_type}) IS NULL)[1]")
     if misfit is not None:
         raise _no_such_value(str(misfit), other, place)
+    if value.constant is None:  # Other rules may have compared these as text, or cast them.
+        for text in sorted(value.texts):
+            if not is_canonical(text, other):
+                raise NeedsClingo(ambiguity(text, other), place)
     return SqlValue(f"{value.sql}::{sql_type}", sql_type, value.name)
+
+
+def is_canonical(text: str, other: SqlValue) -> bool:
+    return other.kind in _CANONICAL and bool(re.fullmatch(_CANONICAL[other.kind], text))
+
+
+def ambiguity(text: str, other: SqlValue) -> str:
+    """The message for a text whose two readings differ."""
+    return (
+        f'"{text}" means one thing as text, and another as a {other.kind} like {other.name}. '
+        'Spell all such values alike and in full, as in "2024-01-09", "09:00:00" or true, '
+        "or compare the column with it directly."
+    )
 
 
 def _no_such_value(text: str, other: SqlValue, place: str) -> InputError:

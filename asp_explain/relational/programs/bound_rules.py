@@ -236,7 +236,7 @@ class _RuleBinder:
     ) -> None:
         self._clauses, self._catalog, self._schema, self._given = clauses, catalog, schema, given
         self._sorts = Sorts(clauses, schema, given)
-        self._encoder = Encoder(catalog, schema, self._sorts.derived, budget)
+        self._encoder = Encoder(catalog, schema, self._sorts, budget)
         self._names = tag_names(self._sorts, given, catalog, budget)
         self._names |= column_names(clauses, self._sorts, given, catalog, budget)
         self._respelt = False

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Self
 
 from asp_explain.asp.syntax import Constant, Function, fits_clingo
@@ -18,7 +18,7 @@ from asp_explain.relational.catalog import ROW, Catalog, quote
 from asp_explain.relational.datalog import values
 from asp_explain.relational.datalog.schema import Schema
 from asp_explain.relational.datalog.values import SqlValue
-from asp_explain.relational.programs.sorts import NUMBER, Column, Sort
+from asp_explain.relational.programs.sorts import NUMBER, Column, Sort, Sorts
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import VACANT
 
@@ -85,7 +85,7 @@ class ColumnEncoding:
 class Encoder:
     catalog: Catalog
     schema: Schema
-    derived: Collection[object]  # The terms in the heads of rules.
+    sorts: Sorts
     budget: Budget
 
     def encode(self, sort: Sort) -> ColumnEncoding:
@@ -106,6 +106,8 @@ class Encoder:
         constants = self._adapted(sort, common)
         markers = {one: _as_written(one) for one in sort.constants if one not in constants}
         encoding = self._encoding(sort, common, typed, constants)
+        if common.kind != "text" and not common.is_number:
+            self._require_one_reading(sort, common, encoding.constants)
         mixed = any(one not in constants for one in sort.yielded)
         return replace(
             encoding, constants={**encoding.constants, **markers}, nullable=nullable, mixed=mixed
@@ -170,7 +172,7 @@ class Encoder:
                 adapted[one] = values.adapt(value, common, one.place)
                 values.widest(common, adapted[one], one.place)
             except InputError:
-                if sort.ordered or not isinstance(one, Function) or one not in self.derived:
+                if sort.ordered or not isinstance(one, Function) or one not in self.sorts.derived:
                     raise
         return adapted
 
@@ -198,6 +200,22 @@ class Encoder:
         if widened.type in _FLOATS:
             self._require_one_rounding(sort, widened.type, columns, constants)
         return self._by_text(widened, columns, constants)
+
+    def _require_one_reading(
+        self, sort: Sort, common: SqlValue, terms: Mapping[Written, Value]
+    ) -> None:
+        """Where rules compare their own texts, "9:00" follows "10:00", and `no` is not `false`."""
+        own = (one for one in sort.constants if id(one) not in self.sorts.beside_columns)
+        by_text = {str(_as_written(one)): one for one in own if one in terms}
+        ranks = {text: _rank(terms[one]) for text, one in by_text.items()}
+        for text, one in by_text.items():
+            if text.isalpha() and one in self.sorts.derived and text.lower() != ranks[text][1]:
+                raise UnsupportedError(values.ambiguity(text, common), one.place)
+        for first, second in pairwise(sorted(ranks, key=ranks.__getitem__)):
+            is_reversed = first > second and self.sorts.orders_constants(sort)
+            if is_reversed or ranks[first] == ranks[second]:
+                text = second if values.is_canonical(first, common) else first
+                raise UnsupportedError(values.ambiguity(text, common), by_text[text].place)
 
     def _require_idle_collation(
         self,
@@ -326,6 +344,13 @@ class Encoder:
     def _printed(self, value: SqlValue, sql_type: str) -> str:
         select = f"SELECT {value.sql}::{sql_type}::VARCHAR"
         return str(self.catalog.run(select, self.budget).fetchall()[0][0])
+
+
+def _rank(value: Value) -> tuple[int, str]:
+    """A term of `_by_text` as its rank, if it has one, and its text."""
+    if isinstance(value, Atom):
+        return int(str(value.arguments[0])), str(value.arguments[1])
+    return 0, str(value)
 
 
 def _is_text(one: Written, words_are_text: bool) -> bool:

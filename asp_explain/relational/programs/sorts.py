@@ -8,7 +8,7 @@ each sort are then written in one way.
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from asp_explain.asp.syntax import (
     ANONYMOUS,
@@ -122,6 +122,9 @@ class Sorts:
         self.divisions: list[tuple[Sort, str]] = []
         self._tables: dict[str, Table] = {}
         self._clauses = list(clauses)
+        #: By `id`, the terms in a table's atom, and those compared with one of its variables.
+        self.beside_columns: set[int] = set()
+        self._apart: list[Term] = []  # Those that are compared by size, and not with a column.
         #: Each aggregate has a set of tuples, and all weak constraints share one.
         self.tuple_sets: list[Sequence[Sequence[Located]]] = [
             [clause.head for clause in self._clauses if clause.kind == Kind.WEAK]
@@ -148,6 +151,10 @@ class Sorts:
         sort = self._occurrences.get(id(occurrence))
         return sort and sort.root
 
+    def orders_constants(self, sort: Sort) -> bool:
+        """Whether two of a sort's constants may be compared by size."""
+        return any(sort in self._occurrences[id(term)].parts() for term in self._apart)
+
     @property
     def columns(self) -> set[Column]:
         return set(self._columns)
@@ -165,6 +172,7 @@ class Sorts:
         scope = {variable: Sort() for variable in global_variables(*clause.head, *clause.body)}
         for part in clause.body:
             self._part(part, scope)
+        self._find_neighbours(clause)
         for position, node in enumerate(clause.head):
             if not isinstance(node, Term):
                 self._part(node, scope)
@@ -175,6 +183,18 @@ class Sorts:
                     self._term(argument, scope)
             else:
                 self._term(node, scope)
+
+    def _find_neighbours(self, clause: Clause) -> None:
+        read = {one for one in walk(clause) if id(one) in self.beside_columns}
+        for node in walk(*clause.body):
+            if isinstance(node, AggregateAtom) and node.function in ("#min", "#max"):
+                self._apart += (term for one in node.elements for term in one.terms[:1])
+            elif isinstance(node, Comparison | ComparisonChain):
+                for pair in pairwise(node.arguments):
+                    if any(isinstance(one, Variable) and one in read for one in pair):
+                        self.beside_columns.update(map(id, pair))
+                    elif isinstance(node, ComparisonChain) or node.operator not in ("=", "!="):
+                        self._apart += pair
 
     def _part(self, part: Located, scope: Scope) -> None:
         match part:
@@ -199,6 +219,7 @@ class Sorts:
                     column = reading.table.name, name
                     sort = self._columns.setdefault(column, Sort({column: term.place}))
                     unify(sort, self._term(term, scope))
+                    self.beside_columns.add(id(term))
             return
         sorts = [
             unify(self.of_argument(atom.signature, position), self._term(term, scope))

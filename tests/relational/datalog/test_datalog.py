@@ -49,6 +49,7 @@ def answers(catalog, rules, negation=True):
         "answer(0). answer(X+1) :- answer(X), X < 5.",
         "answer(X,Y) :- e(X,Y), X < (1;9) < Y. answer(X,0) :- e(X,Y), (X;9) < (X;Y) < 4.",
         "#const k=0. answer((1..k;7)). answer(X) :- e(X,_), X = (6/k;1).",
+        "answer((1;2),(1..0;5)). answer(3..4,(1/0;6)).",
     ],
 )
 def test_rules_mean_what_they_mean_in_clingo(catalog, rules):
@@ -63,7 +64,7 @@ def test_rules_mean_what_they_mean_in_clingo(catalog, rules):
     ("helper", "test"),
     [
         ('cut("1995-01-01").', "cut(C), D <= C"),
-        ('a("1990-01-01"; "1980-1-1"). b(X) :- a(X).', "b(D)"),
+        ('a("1990-01-01"; "1980-01-01"). b(X) :- a(X).', "b(D)"),
         ('off("2001-05-02").', "D = D, not off(D)"),
         ("", 'D = ("1990-01-01"; "1980-01-01")'),
         ('day("1990-01-01"). day(D) :- people(_,D,_,3).', "day(D)"),
@@ -71,6 +72,43 @@ def test_rules_mean_what_they_mean_in_clingo(catalog, rules):
 )
 def test_a_date_passes_through_helpers_and_pools(catalog, helper, test):
     assert answers(catalog, f"{helper} answer(N) :- people(N,D,_,_), {test}.") == {("ann",)}
+
+
+@pytest.fixture(scope="module")
+def shifts():
+    at = pd.to_datetime(["2024-01-01 10:00:00", "2024-01-01 10:00:01"]).as_unit("s")
+    times = [datetime.time(9), datetime.time(10, 30)]
+    return ax.Database(
+        {"t": pd.DataFrame({"n": [1, 2], "at": at, "tm": times, "b": [True, False]})}
+    )
+
+
+@pytest.mark.parametrize("choice", ["", "{z}."])
+@pytest.mark.parametrize(
+    ("helper", "test", "refused"),
+    [
+        ("", 'S < "2024-01-01 10:00:00.4"', None),
+        ('h("2024-01-01 10:00:00.4").', "h(A), S < A", None),
+        ('h("10:00:00").', 'h(A), T < A, T > "8:00"', None),
+        ('h("9:00","10:00").', "h(A,B), A <= T, T < B", None),
+        ('h("9:00","10:00").', "h(A,B), A < B, A <= T, T < B", "9:00"),
+        ("h(no). h(F) :- t(_,_,_,F).", "h(false)", "no"),
+    ],
+)
+def test_a_text_has_one_meaning_in_both_engines(shifts, choice, helper, test, refused):
+    rules = f"{helper} answer(N) :- t(N,S,T,_), {test}. {choice}"
+    if refused:
+        with pytest.raises(ax.UnsupportedError, match=f'"{refused}" means one thing as text'):
+            shifts.why(rules=rules)
+    else:
+        assert list(shifts.why(rules=rules).answers) == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "rules", ["a(X) :- 2<=X<=3. :- t(X,_,_,_), not a(X).", 'h("9:00"). :- t(_,_,T,_), h(T).']
+)
+def test_constraints_leave_to_clingo_the_helpers_that_sql_cannot_evaluate(shifts, rules):
+    assert list(map(set, shifts.repairs(rules).deletions)) == [{("t", 0)}]
 
 
 @pytest.mark.parametrize("more", ["cut(soon).", "cut(N) :- people(N,_,_,_)."])
