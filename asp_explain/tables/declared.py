@@ -1,8 +1,10 @@
 """The constraints that a DuckDB, SQLite or PostgreSQL table declares."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, Literal
@@ -26,6 +28,7 @@ class Declaration:
     #: The rows that it binds, and those that it refers to, as SQL in the `dialect` names them.
     relation: str = ""
     parent_relation: str = ""
+    enums: Sequence[str] = ()  # The enum types of its database, as the `condition` names them.
 
     @property
     def meaning(self) -> tuple[object, ...]:
@@ -36,6 +39,12 @@ class Declaration:
     def binds_heirs(self) -> bool:
         """Whether it also binds the rows of partitions, or of tables that inherit."""
         return not self.relation.startswith("ONLY ")
+
+    @property
+    def bare_condition(self) -> str:
+        """Without the casts that PostgreSQL puts on each label of an enum."""
+        label = rf"({_STRING})(?:::(?:{'|'.join(map(re.escape, self.enums))})(?![\w.\[]))?"
+        return re.sub(label, r"\1", self.condition) if self.enums else self.condition
 
     def violators(self, columns: Sequence[str]) -> str:
         """A SELECT in the `dialect` of some columns of the rows that violate this."""
@@ -65,6 +74,9 @@ class Declaration:
 
 Declarations = Callable[[Budget], Sequence[Declaration]]
 
+_STRING = "'(?:[^']|'')*'"
+_BY_ORDER = re.compile(r"[<>]|\b(between|greatest|least|enum_\w+)\b", re.IGNORECASE)
+_DUCKDB_ENUMS = "SELECT type_name FROM duckdb_types() WHERE logical_type = 'ENUM' AND NOT internal"
 _POSTGRES_NAMES = """ARRAY(
     SELECT a.attname::text FROM unnest({numbers}) WITH ORDINALITY AS k(number, place)
     JOIN pg_attribute a ON a.attrelid = {table} AND a.attnum = k.number ORDER BY place)"""
@@ -72,6 +84,7 @@ _POSTGRES_NAMES = """ARRAY(
 _POSTGRES_ONLY = """(
     SELECT CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || oid::regclass::text
     FROM pg_class WHERE oid = {table})"""
+_POSTGRES_ENUMS = "SELECT oid::regtype::text FROM pg_type WHERE typtype = 'e'"
 _NONE = "ARRAY[]::text[]"
 _POSTGRES = f"""
     WITH own(id, alone) AS (
@@ -119,16 +132,17 @@ def in_duckdb(
         f"WHERE database_name = {literal(database)} AND schema_name = {literal(schema)} "
         f"AND table_name = {literal(table)}"
     )
-    found = store.run(
-        "SELECT constraint_type, constraint_column_names, referenced_table, "
-        f"referenced_column_names, expression FROM duckdb_constraints() {own} "
-        "ORDER BY constraint_index",
-        budget,
-    ).fetchall()
-    declared = []
+    with _finding_types(store, budget):
+        found = store.run(
+            "SELECT constraint_type, constraint_column_names, referenced_table, "
+            f"referenced_column_names, expression FROM duckdb_constraints() {own} "
+            "ORDER BY constraint_index",
+            budget,
+        ).fetchall()
+    declared, enums = [], [name for (name,) in store.run(_DUCKDB_ENUMS, budget).fetchall()]
     for kind, columns, parent, targets, condition in found:
         if kind == "CHECK":
-            declared.append(Declaration("check", condition=condition))
+            declared.append(_duckdb_check(condition, enums))
         elif kind == "FOREIGN KEY":
             parent = names.get((schema, parent), parent)
             declared.append(Declaration("reference", columns, parent, targets))
@@ -138,18 +152,41 @@ def in_duckdb(
     return declared + [Declaration("constraint", condition=sql) for (sql,) in indexes]
 
 
+def _duckdb_check(condition: str, enums: Sequence[str]) -> Declaration:
+    """An enum is read as text, which keeps the equality of its labels, but not their order."""
+    names = "|".join(map(re.escape, enums))
+    cast = rf"""(?i)CAST\(({_STRING}) AS (?:\S+\.)?"?(?:{names})"?\)"""
+    bare, casts = re.subn(cast, r"\1", condition)
+    if casts and _BY_ORDER.search(re.sub(_STRING, "", bare)):
+        return Declaration("constraint", condition=f"CHECK({condition})")
+    return Declaration("check", condition=bare)
+
+
+@contextmanager
+def _finding_types(store: Store, budget: Budget) -> Iterator[None]:
+    """To list any constraint, DuckDB binds every check, and so each type that one casts to."""
+    homes = "SELECT DISTINCT database_name, schema_name FROM duckdb_types() WHERE NOT internal"
+    schemas = (".".join(map(quote, home)) for home in store.run(homes, budget).fetchall())
+    with store.lock:
+        store.run(f"SET search_path = {literal(','.join(['memory.main', *schemas]))}", budget)
+        try:
+            yield
+        finally:
+            store.run("RESET search_path", Budget())
+
+
 def in_postgres(
     values: Callable[..., list[tuple[Any, ...]]], relation: str, names: TableNames, budget: Budget
 ) -> list[Declaration]:
     found, declared = values(_POSTGRES, budget, relation), []
+    enums = [name for (name,) in values(_POSTGRES_ENUMS, budget)]
     for kind, columns, schema, parent, targets, condition, *relations in found:
         if kind == "match full":  # The columns of the reference are all NULL, or none is.
             tests = ([f"{quote(one)} IS {not_}NULL" for one in columns] for not_ in ("", "NOT "))
             kind, condition = "check", " OR ".join(f"({' AND '.join(each)})" for each in tests)
         parent = names.get((schema, parent), parent)
-        declared.append(
-            Declaration(kind, columns, parent, targets, condition, "postgres", *relations)
-        )
+        stated = Declaration(kind, columns, parent, targets, condition, "postgres", *relations)
+        declared.append(replace(stated, enums=enums))
     return declared
 
 

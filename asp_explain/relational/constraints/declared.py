@@ -110,7 +110,7 @@ def _constraint(
 def _in_duckdb(check: Declaration, table: Table, line: NotationLine) -> str:
     if check.dialect == "duckdb":
         return check.condition
-    select = f"SELECT {check.condition}\n AS holds FROM {quote(table.name)}"
+    select = f"SELECT {check.bare_condition}\n AS holds FROM {quote(table.name)}"
     text = Text(select, f"check({check.condition})")
     translated = from_dialect(text, check.dialect, line.catalog, line.budget).content
     return translated.removeprefix("SELECT ").rpartition(" AS holds FROM ")[0]

@@ -50,6 +50,31 @@ def test_postgres(url):
     check_person(ax.Database(url))
 
 
+ENUM = """
+CREATE TYPE lv AS ENUM ('low', 'mid', 'high');
+CREATE TABLE graded (l lv CHECK (l >= 'mid'::lv), m lv {});
+INSERT INTO graded VALUES ('high', 'low'), ('mid', 'high');
+"""
+
+
+@pytest.mark.filterwarnings("ignore:`graded.[lm]` has an order")
+def test_duckdb_checks_that_cast_to_an_enum(tmp_path):
+    with duckdb.connect(tmp_path / "d.duckdb") as file:
+        file.execute(ENUM.format("CHECK (m != 'mid'::lv)"))
+    with pytest.warns(Notice, match="left out: .*l >= "):
+        result = ax.Database(tmp_path / "d.duckdb").violations("declared")
+    assert list(result.to_frame()["constraint"]) == ["graded: check((m != 'mid'))"]
+
+
+@pytest.mark.filterwarnings("ignore:`graded.[lm]` has an order")
+def test_postgres_checks_that_cast_to_an_enum(url):
+    with psycopg.connect(url) as connection:
+        connection.execute(ENUM.format(""))
+        connection.execute("ALTER TABLE graded ADD CHECK (m IN ('low', 'mid')) NOT VALID")
+    with pytest.warns(Notice, match="left out: .*l >= "):
+        assert ax.Database(url).repairs("graded: declared").deletions == [{("graded", 1)}]
+
+
 def sqlite(path, script):
     with closing(sqlite3.connect(path)) as file:
         file.executescript(script)
