@@ -14,6 +14,7 @@ from asp_explain.passwords import scrubbed, without_password
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import in_postgres
 from asp_explain.tables.origin import Origin
+from asp_explain.tables.postgres_remarks import Download
 from asp_explain.tables.store import (
     Store,
     T,
@@ -23,7 +24,7 @@ from asp_explain.tables.store import (
     line_limit,
     quote,
 )
-from asp_explain.tables.table import SAMPLE_ROWS, OfferedTable, Table, rounds_as_double
+from asp_explain.tables.table import SAMPLE_ROWS, OfferedTable, Table
 from asp_explain.tables.text_rows import from_texts
 from asp_explain.tables.views import ForeignView, TableNames, table_names
 
@@ -70,8 +71,6 @@ _BLURRED = """
         OR min(exact) <> kept AND length(trim(replace(kept::text, '.', ''), '-0')) <= 9
     LIMIT 1
 """
-# The digits of a downloaded `numeric`, if it is whole and so long that a double may round it.
-_LONG_DIGITS = r"regexp_extract({0}, '^(-?\d{{16,}})(\.0*)?$', 1)"
 _NO_FRACTIONS = "coalesce(max(scale({0})), 0) = 0"
 # Whether a `numeric` holds whole numbers that a DECIMAL can, and some that a double may round.
 _LONG_WHOLES = "max(scale({0})) = 0 AND max(abs({0})) BETWEEN {1} AND 1e38 - 1"
@@ -215,33 +214,25 @@ class _PostgresReader:
             "new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false"
             f"{line_limit(longest)})"
         )
-        doubles = {
-            name: f"c{i}"
-            for i, (name, kind) in enumerate(types.items(), 1)
-            if kind == "DOUBLE" and self.declared[name].startswith("numeric")
+        unremarked = {
+            name: f"c{i}" for i, name in enumerate(columns, 1) if name not in self.remarks
         }
-        if doubles.keys() - self.remarks:
-            self._note_rounding(doubles, texts, budget)
+        saved = Download(self.server, self.relation, texts)
+        numerics = {
+            name: cell for name, cell in unremarked.items() if _is_rounded(self.declared[name])
+        }
+        documents = {
+            name: cell for name, cell in unremarked.items() if self.declared[name] == "jsonb"
+        }
+        found = saved.on_numerics(numerics, budget) | saved.on_jsonb(documents, budget)
+        for remark in found.values():
+            notify(remark)
+        self.remarks.update(found)
         return f"SELECT {', '.join(casts) or 1} FROM {texts}"
 
-    def _note_rounding(self, cells: Mapping[str, str], texts: str, budget: Budget) -> None:
-        """One pass over the download finds an example in each column that has one."""
-        select = f"SELECT {', '.join(map(_rounded_example, cells.values()))} FROM {texts}"
-        [examples] = self.server.store.run(select, budget).fetchall()
-        for column, digits in zip(cells, examples, strict=True):
-            if digits and column not in self.remarks:
-                self.remarks[column] = (
-                    f"`{column}` of {self.relation} is read as doubles, which round numbers such "
-                    f"as {digits}, so unequal ones may count as equal. Declare a precision of up "
-                    "to 38 digits, as in numeric(38,0)."
-                )
-                notify(self.remarks[column])
 
-
-def _rounded_example(cell: str) -> str:
-    digits = _LONG_DIGITS.format(cell)
-    rounded = f"CASE WHEN {rounds_as_double(digits)} THEN {digits} END"
-    return f"min(CASE WHEN strlen({cell}) >= 16 THEN {rounded} END)"
+def _is_rounded(declared: str) -> bool:
+    return declared.startswith("numeric") and _kind(declared) == "DOUBLE"
 
 
 def postgres_entries(store: Store, address: str) -> list[OfferedTable]:

@@ -247,6 +247,7 @@ def test_a_query_is_compared_with_the_servers_rows(url):
         ("(8901260123456789012), (1.5)", "8901260123456789012"),
         ("(0.5), (-9007199254740993.00)", "-9007199254740993"),
         ("(1 / 3.0), (1e20), (2), (2.00000000000000000000), ('NaN'), (NULL)", None),
+        ("(1.0), (1.0000000000000000001)", "1.0000000000000000001"),
     ],
 )
 def test_every_question_notes_a_whole_numeric_that_doubles_round(url, values, rounded):
@@ -270,6 +271,12 @@ def test_long_identifiers_in_a_numeric_keep_their_digits(url):
         [{("sim", 2)}, {("sim", 3)}],
         [{("sim", 3)}, {("sim", 2)}],
     )
+
+
+def test_equal_documents_that_are_spelled_apart_get_a_note(url):
+    run(url, "CREATE TABLE docs (j jsonb); INSERT INTO docs VALUES ('[1]'), ('[1.0]')")
+    with pytest.warns(Notice, match="count as unequal"):
+        ax.Database(url).violations("docs: key(j)")
 
 
 def test_a_partition_shares_its_rows_and_constraints_with_its_parent(url):
