@@ -55,7 +55,8 @@ def write_files(catalog: Catalog, files: Iterable[OutputTable]) -> list[Path]:
             _make_folder(file.folder)
             target = outputs.enter_context(writing(file.path, catalog.files))
             copy = catalog.folder / scratch()
-            select = f"SELECT * EXCLUDE ({ROW}) FROM {file.rows} ORDER BY {ROW}"
+            rows = _fit_for_csv(catalog, file.rows) if file.table.written else file.rows
+            select = f"SELECT * EXCLUDE ({ROW}) FROM {rows} ORDER BY {ROW}"
             catalog.run(f"COPY ({select}) TO {literal(str(copy))} ({file.options})", Budget())
             shutil.move(copy, target)
             paths.append(file.path)
@@ -71,6 +72,14 @@ def _make_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{error.strerror}. Choose another folder.", str(folder)) from None
+
+
+def _fit_for_csv(catalog: Catalog, rows: str) -> str:
+    """A row of NULLs starts with `""`, since a line of bare delimiters is skipped on reading."""
+    columns = [quote(column) for column in catalog.describe(rows) if column != ROW]
+    is_empty = " AND ".join(f"{column} IS NULL" for column in columns)
+    first = f"CASE WHEN {is_empty} THEN '' ELSE {columns[0]}::VARCHAR END AS {columns[0]}"
+    return f"(SELECT * REPLACE ({first}) FROM {rows})"
 
 
 def _fit_for_parquet(catalog: Catalog, rows: str) -> str:

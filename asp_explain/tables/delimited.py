@@ -75,12 +75,15 @@ def read_text(
     raw = store.fresh_name()
     with store.scratch() as scratch:
         body = store.folder / scratch()
+        # A row of NULLs has its first cell quoted, unlike an empty row.
+        null_row, has_null_rows = '""' + layout.delimiter * (len(layout.names) - 1) + "\n", False
         with body.open("w", encoding="utf-8", newline="") as copy:
             for chunk in _chunks("".join(head[layout.skip :]), text):
                 budget.check(f"reading {place}")
                 copy.write(chunk)
+                has_null_rows = has_null_rows or f"\n{null_row}" in f"\n{chunk}\n"
         try:
-            _load_cells(store, body, layout, raw, place, budget)
+            _load_cells(store, body, layout, has_null_rows, raw, place, budget)
         except InputError as error:
             raise _located(error, layout, place) from None
     names = _named(store, raw, layout, budget)
@@ -135,14 +138,20 @@ def _cleaned(column: str, layout: TextLayout, reading: ReadOptions) -> str:
 
 
 def _load_cells(
-    store: Store, body: Path, layout: TextLayout, raw: str, place: str, budget: Budget
+    store: Store,
+    body: Path,
+    layout: TextLayout,
+    has_null_rows: bool,
+    raw: str,
+    place: str,
+    budget: Budget,
 ) -> None:
     """Make the table `raw` of the cells' text, without the rows that are empty."""
     columns = [f"__c{i}" for i in range(len(layout.names))]
     statement = (
         f"CREATE TABLE {raw} AS FROM read_csv({file_literal(body)}, auto_detect = false, "
         f"header = false, delim = {literal(layout.delimiter)}, quote = '\"', escape = '\"', "
-        f"new_line = '\\n', hive_partitioning = false, allow_quoted_nulls = {len(columns) > 1}, "
+        f"new_line = '\\n', hive_partitioning = false, allow_quoted_nulls = {not has_null_rows}, "
         f"columns = {dict.fromkeys(columns, 'VARCHAR')}"
     )
     try:
@@ -157,17 +166,19 @@ def _load_cells(
     last = f"(SELECT __c0 FROM {raw} WHERE rowid = (SELECT max(rowid) FROM {raw}))"
     if store.run(f"FROM {last} WHERE __c0 ~ '(?i)^(grand )?totals?:?$'", budget).fetchall():
         notify(f"{place}: the last row looks like a total, and is read as a row like any other.")
-    if len(columns) == 1:  # Here a quoted empty cell is how a NULL differs from an empty line.
-        store.run(f"UPDATE {raw} SET __c0 = NULL WHERE __c0 = ''", budget)
+    if has_null_rows:
+        nulled = ", ".join(f"{column} = nullif({column}, '')" for column in columns)
+        store.run(f"UPDATE {raw} SET {nulled}", budget)
 
 
 def _skip_empty_rows(
     store: Store, raw: str, columns: list[str], place: str, budget: Budget
 ) -> None:
-    blanks = [f"({column} IS NULL OR {column} ~ '^\\s+$')" for column in columns]
+    blanks = [f"({column} IS NULL OR {column} ~ '^\\s*$')" for column in columns]
     if not store.run(f"SELECT 1 FROM {raw} WHERE {blanks[0]} LIMIT 1", budget).fetchall():
         return  # This spares a wide table the planning of a test on every column.
-    empty = " AND ".join(blanks)
+    null_row = ["__c0 IS NOT DISTINCT FROM ''", *(f"{column} IS NULL" for column in columns[1:])]
+    empty = f"{' AND '.join(blanks)} AND NOT ({' AND '.join(null_row)})"
     [(count,)] = store.run(f"SELECT count(*) FROM {raw} WHERE {empty}", budget).fetchall()
     if count:
         store.run(f"DELETE FROM {raw} WHERE {empty}", budget)

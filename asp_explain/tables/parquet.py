@@ -17,6 +17,7 @@ from asp_explain.tables.table import Table, scanned
 SUFFIXES = (".parquet", ".pq")
 
 _DELTA_REMOVAL = re.compile(r'"remove"\s*:\s*\{.*?"path"\s*:\s*"([^"]*)"')
+_NUMBERED = re.compile(r"part[-.]\d.*\.parquet")
 _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 _PARTITION_TYPES = {"BIGINT": r"0|-?[1-9]\d{0,17}", "DATE": r"\d{4}-\d\d-\d\d"}
 
@@ -27,6 +28,12 @@ def dataset_files(folder: Path) -> list[Path]:
     They lie in subfolders such as `year=2024`, or directly in a folder such as `sales.parquet`.
     """
     return sorted(_parts(folder, folder.name.lower().endswith(SUFFIXES)))
+
+
+def numbered_parts(folder: Path) -> list[Path]:
+    """The files of a folder that holds nothing but `part-0.parquet` and its like."""
+    files = sorted(folder.glob("[!._]*"))
+    return files if all(_NUMBERED.fullmatch(file.name) and file.is_file() for file in files) else []
 
 
 def _parts(folder: Path, holds_parts: bool) -> Iterator[Path]:

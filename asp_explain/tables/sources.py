@@ -47,8 +47,7 @@ class Source:
         return [
             path
             for path in sorted(self.what.iterdir())
-            if path.name.lower().endswith(_KNOWN) and _is_visible(path) and path.is_file()
-            if path not in parts
+            if _is_table_file(path) and path not in parts
         ]
 
     @cached_property
@@ -58,8 +57,14 @@ class Source:
             return {}
         if parts := parquet.dataset_files(self.what):
             return {self.what: parts}
-        inner = (path for path in sorted(self.what.iterdir()) if _is_visible(path))
+        # Numbered parts are one table only where they cannot be meant as a table each.
+        parts = parquet.numbered_parts(self.what)
+        if self.name and parts and not find(self.name, [part.stem for part in parts]):
+            return {self.what: parts}
+        inner = [path for path in sorted(self.what.iterdir()) if _is_visible(path)]
         found = {path: parquet.dataset_files(path) for path in inner if path.is_dir()}
+        if not any(found.values()) and not any(map(_is_table_file, inner)):
+            found = {folder: parquet.numbered_parts(folder) for folder in found}
         return {folder: parts for folder, parts in found.items() if parts}
 
     @property
@@ -154,6 +159,10 @@ def table_files(path: Path) -> list[Path]:
     source = Source(path)
     files = [file for file in source.files if file.suffix != ".lp" or holds_facts(file)]
     return [*files, *chain.from_iterable(source.datasets.values())]
+
+
+def _is_table_file(path: Path) -> bool:
+    return path.name.lower().endswith(_KNOWN) and _is_visible(path) and path.is_file()
 
 
 def _is_visible(path: Path) -> bool:

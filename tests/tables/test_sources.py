@@ -233,3 +233,22 @@ def test_an_integer_that_is_rounded_among_reals_gets_a_note(tmp_path):
     script = f"CREATE TABLE t (x NUMERIC); INSERT INTO t VALUES (0.5), (3), ({2**53 + 1})"
     with pytest.warns(Notice, match=f"doubles, which round {2**53 + 1}"):
         ax.Database(sqlite_file(tmp_path / "t.db", script)).why("SELECT x FROM t")
+
+
+def test_numbered_parts_are_one_table_where_they_cannot_be_meant_as_several(tmp_path):
+    (folder := tmp_path / "sales").mkdir()
+    for number in range(2):
+        pq.write_table(pa.table({"a": [number]}), folder / f"part-{number}.parquet")
+    for source in (tmp_path, {"sales": folder}):
+        assert rows(Catalog(source), "sales", ["a"]) == [(0,), (1,)]
+    assert list(Catalog(folder).names) == ["part-0", "part-1"]
+    assert rows(Catalog({"part-1": folder}), "part-1", ["a"]) == [(1,)]
+    (tmp_path / "t.csv").write_text("a\n1\n")
+    assert list(Catalog(tmp_path).names) == ["t"]
+
+
+@pytest.mark.parametrize("text", ["a\n1\n2\n", "a,b\n1,\n2,x\n", "a;b\n1;\n2;1,5\n"])
+def test_a_row_that_a_repair_blanks_is_read_back(tmp_path, text):
+    (source := tmp_path / "t.csv").write_text(text)
+    ax.Database(source).repairs("t: check(a > 1)", cells=True).write(tmp_path / "out")
+    assert rows(Catalog(tmp_path / "out"), "t", ["a"]) == [(None,), (2,)]
