@@ -106,6 +106,7 @@ INCOMES = pd.DataFrame({"income": range(10, 110, 10), "debt": [3, 1] * 5})
         lambda rows: rows.income / rows.income.sum(),
         lambda rows: np.arange(len(rows)) % 2,
         lambda rows: (rows.debt.astype("category").cat.codes == 1) ^ (rows.income > 50),
+        lambda rows: (rows.income == 100) & (rows.debt == 3) & (rows.debt.nunique() > 1),
         make_pipeline(
             FunctionTransformer(lambda rows: rows - rows.mean()), DecisionTreeClassifier()
         ).fit(INCOMES, INCOMES.income > 50),
@@ -120,6 +121,16 @@ def test_gaps_that_are_filled_from_the_batch_are_refused():
     data = pd.DataFrame({"income": [np.nan, *range(1000)]})
     with pytest.raises(ax.UnsupportedError, match="depend on its own row alone"):
         ax.Explainer(lambda rows: rows.income.fillna(rows.income.median()) > 100, data)
+
+
+def test_a_step_that_reads_its_batch_is_refused_though_no_label_shows_it():
+    codes = FunctionTransformer(
+        lambda rows: rows.assign(debt=rows.debt.astype("category").cat.codes)
+    )
+    model = make_pipeline(codes, DecisionTreeClassifier(max_depth=1))
+    model.fit(INCOMES.assign(income=0), [1] + [0] * 9)
+    with pytest.warns(Notice), pytest.raises(ax.UnsupportedError, match="its own row alone"):
+        ax.Explainer(model, INCOMES)
 
 
 def test_a_rare_dependence_on_the_batch_gets_a_notice():

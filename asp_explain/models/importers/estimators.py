@@ -26,6 +26,7 @@ from asp_explain.models.importers.pipelines import (
 )
 from asp_explain.models.importers.preimages import lift
 from asp_explain.models.importers.structure import (
+    LIBRARIES,
     EstimatorStructure,
     Interface,
     Opaque,
@@ -37,7 +38,6 @@ from asp_explain.models.importers.wrappers import with_wrappers, wrapped_by
 from asp_explain.models.kinds import AdditiveModel, BlackBox, ScoredModel, TreeModel
 from asp_explain.models.space import Space, is_sparse
 
-_LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
 _PROBES = 500
 _PREDICTING = ("predict", "predict_proba", "decision_function", "transform")
 
@@ -95,7 +95,7 @@ def _open_black_box(
     if given.sparse:
         feed = feed.sparse_for(interface.predict)
     box = _black_box(interface, feed.typed_like(given.columns(names), interface.predict))
-    require_independent_rows(box)
+    require_independent_rows(box, estimator)
     return box
 
 
@@ -235,7 +235,7 @@ def _with_precision_marked(feed: Feed) -> Space:
 def _require_no_override(part: Any) -> None:
     """A user's subclass may differ from its parent on so few entities that no probe shows it."""
     kinds = type(part).__mro__
-    own = [kind for kind in kinds if kind.__module__.partition(".")[0] not in _LIBRARIES]
+    own = [kind for kind in kinds if kind.__module__.partition(".")[0] not in LIBRARIES]
     if len(own) == len(kinds):  # It is no part of a model, or is judged where it is read.
         return
     for name in _PREDICTING:

@@ -44,7 +44,7 @@ def open_function(function: Any, given: Given) -> FunctionModel:
         classes = (False, True) if seen.dtype == bool else (0, 1)
     scores = partial(feed.numbers, function, 1) if seen.dtype.kind in "biuf" else None
     model = FunctionModel(space, classes, partial(feed.labels, function), None, scores)
-    require_independent_rows(model)
+    require_independent_rows(model, function)
     if given.data is not None:
         require_same_labels(function, feed, sample.set_axis(given.labels, axis=1))
     return model

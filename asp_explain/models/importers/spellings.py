@@ -3,7 +3,7 @@
 Such a model usually takes a category in another spelling for a new one, without complaint.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from io import StringIO
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from asp_explain.errors import notify
 from asp_explain.models.importers.catb_splits import NO_CATEGORY
 from asp_explain.models.importers.columns import Given, as_numbers
 from asp_explain.models.importers.pipelines import ColumnTracer, PipelineColumn
-from asp_explain.models.importers.structure import Opaque, PredictMethod, is_a
+from asp_explain.models.importers.structure import Opaque, PredictMethod, parts
 from asp_explain.tables.cell_shapes import MISSING
 
 _ROWS = 2000
@@ -84,7 +84,7 @@ def encoded_numbers(model: Any, columns: dict[str, "pd.Series[Any]"]) -> dict[st
 
 def _encoded_columns(model: Any) -> dict[str, _Encoded]:
     found: dict[str, _Encoded] = {}
-    for part, direct in _parts(model, True, set()):
+    for part, direct in parts(model, True, set()):
         names, wiring = list(getattr(part, "feature_names_in_", ())), ColumnTracer()
         with suppress(Opaque, AttributeError):  # Ensembles also keep their parts unfitted.
             wiring.follow([part] if names else [], list(map(PipelineColumn, range(len(names)))))
@@ -92,25 +92,6 @@ def _encoded_columns(model: Any) -> dict[str, _Encoded]:
             if categories and not (names[at] in found and found[names[at]].direct):
                 found[names[at]] = _Encoded(categories, direct)
     return found
-
-
-def _parts(part: Any, direct: bool, seen: set[int]) -> Iterator[tuple[Any, bool]]:
-    """The objects inside a model, and whether each gets the columns as the model does."""
-    if isinstance(part, list | tuple):
-        for inner in part:
-            yield from _parts(inner, direct, seen)
-        return
-    estimator = any(hasattr(type(part), name) for name in ("fit", "predict", "predict_proba"))
-    if not estimator or id(part) in seen:
-        return
-    seen.add(id(part))
-    yield part, direct
-    direct = direct and type(part).__module__.startswith("sklearn.")
-    if is_a(part, "sklearn", "Pipeline"):
-        yield from _parts(part.steps[:1], direct, seen)
-        yield from _parts(part.steps[1:], False, seen)
-    else:
-        yield from _parts(list(getattr(part, "__dict__", {}).values()), direct, seen)
 
 
 def _notify_guess(cells: "pd.Series[Any]", column: "pd.Series[Any]") -> None:

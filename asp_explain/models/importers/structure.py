@@ -1,6 +1,6 @@
 """What a library's reader finds in an estimator, in the estimator's own input columns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ from asp_explain.errors import InputError
 from asp_explain.models.links import Link
 from asp_explain.models.trees import Trees
 
+LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
 NODE_LIMIT = 2**22  # Of trees that grow when they are restated over the user's columns.
 
 #: A method of the real model, on a frame, an array or a sparse matrix.
@@ -61,6 +62,25 @@ def is_a(model: Any, library: str, *names: str) -> bool:
         kind.__name__ in names and kind.__module__.partition(".")[0] == library
         for kind in type(model).__mro__
     )
+
+
+def parts(part: Any, direct: bool, seen: set[int]) -> Iterator[tuple[Any, bool]]:
+    """The objects inside a model, and whether each gets the columns as the model does."""
+    if isinstance(part, list | tuple):
+        for inner in part:
+            yield from parts(inner, direct, seen)
+        return
+    estimator = any(hasattr(type(part), name) for name in ("fit", "predict", "predict_proba"))
+    if not estimator or id(part) in seen:
+        return
+    seen.add(id(part))
+    yield part, direct
+    direct = direct and type(part).__module__.startswith("sklearn.")
+    if is_a(part, "sklearn", "Pipeline"):
+        yield from parts(part.steps[:1], direct, seen)
+        yield from parts(part.steps[1:], False, seen)
+    else:
+        yield from parts(list(getattr(part, "__dict__", {}).values()), direct, seen)
 
 
 def both_classes(margin: Floats) -> Floats:
