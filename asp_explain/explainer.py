@@ -90,7 +90,7 @@ class Explainer:
         shapley, banzhaf, or the weight of each single coalition of 0 to n − 1 other features.
         `interactions` also splits each score among the pairs of features.
         """
-        budget = Budget.start(**options)
+        budget = self._start(options)
         question = ShapQuestion.of(
             self._about,
             output,
@@ -116,7 +116,7 @@ class Explainer:
         from asp_explain.questions.resp.question import RespQuestion
         from asp_explain.questions.resp.result import ask_resp
 
-        budget = Budget.start(**options)
+        budget = self._start(options)
         question = RespQuestion.of(self._about, scores, fractions, engine)
         entities = AskedEntities.of(self._about, x)
         return ask_resp(self._call(question.arguments, budget), question, entities)
@@ -146,7 +146,7 @@ class Explainer:
         from asp_explain.questions.counterfactuals.question import PlanQuestion
         from asp_explain.questions.counterfactuals.result import ask_counterfactuals
 
-        budget = Budget.start(**options)
+        budget = self._start(options)
         question = PlanQuestion.of(
             self._about,
             limit=limit,
@@ -178,13 +178,18 @@ class Explainer:
         from asp_explain.questions.reasons.question import ReasonQuestion
         from asp_explain.questions.reasons.result import ask_reasons
 
-        budget = Budget.start(**options)
+        budget = self._start(options)
         question = ReasonQuestion.of(self._about, limit, smallest, engine)
         entities = AskedEntities.of(self._about, x)
         return ask_reasons(self._call(question.arguments, budget), question, entities)
 
     def __repr__(self) -> str:
         return f"<Explainer of {len(self._model.space)} features, {self._about.distribution.name}>"
+
+    def _start(self, options: Options) -> Budget:
+        budget = Budget.start(**options)
+        self._about.fingerprint.require_unchanged()
+        return budget
 
     def _call(self, arguments: Mapping[str, Any], budget: Budget) -> Call:
         arguments = {**arguments, "distribution": self._about.distribution.name}

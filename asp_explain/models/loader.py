@@ -13,6 +13,7 @@ import pandas as pd
 from asp_explain.arrays import Entities
 from asp_explain.errors import InputError
 from asp_explain.models.distributions import Distribution
+from asp_explain.models.fingerprint import Fingerprint
 from asp_explain.models.importers.agreement import require_agreement
 from asp_explain.models.importers.columns import Given
 from asp_explain.models.importers.estimators import is_estimator, open_estimator
@@ -50,11 +51,14 @@ def open_subject(
     rows = _rows(model.space, given)
     if isinstance(model, ScoredModel):
         require_agreement(model, rows)
+    can_be_refitted = not (isinstance(source, Text) or hasattr(source, "_as_model"))
+    fingerprint = Fingerprint.of(model, rows) if can_be_refitted else Fingerprint()
     if derived:
         model = DerivedModel.of(model, derivations, given.data)
         rows = _rows(model.space, given)
     drawn = Distribution.of(distribution, model.space, rows)
-    subject = Subject(model, drawn, _load_rules(knowledge, source, model.space, constants))
+    rules = _load_rules(knowledge, source, model.space, constants)
+    subject = Subject(model, drawn, rules, fingerprint=fingerprint)
     subject.check()
     return subject, given.data
 

@@ -10,6 +10,7 @@ import numpy as np
 from asp_explain.arrays import Bools, Entities, Floats
 from asp_explain.errors import InputError
 from asp_explain.models.distributions import Distribution
+from asp_explain.models.fingerprint import Fingerprint
 from asp_explain.models.kinds import BlackBox
 from asp_explain.runtime.budget import Budget
 
@@ -27,6 +28,7 @@ class Subject:
     rules: "Knowledge | None"  # None if the user gave none.
     class_names: Mapping[Any, str] = field(default_factory=dict)  # Such as "declined", by label.
     entity_name: str | None = None  # Such as "applicant".
+    fingerprint: Fingerprint = field(default_factory=Fingerprint)
 
     def named(self, classes: Mapping[Any, str] | Sequence[str] | None, entity: str | None) -> Self:
         """With a user's words. `classes` goes by label, or is in the order of the model's."""

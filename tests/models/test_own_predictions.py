@@ -212,3 +212,13 @@ def test_a_step_that_rounds_nullable_numbers_is_asked_itself():
     model.fit(data, np.arange(200) % 2)
     with pytest.warns(Notice, match="nullable numbers"):
         assert shap_totals(model, data[:20]) == pytest.approx(model.predict(data[:20]))
+
+
+@pytest.mark.parametrize("question", ["shap", "resp", "counterfactuals", "reasons"])
+@pytest.mark.parametrize("as_function", [False, True])
+def test_a_model_that_is_fitted_again_is_refused(question, as_function):
+    model = DecisionTreeClassifier().fit(INCOMES, INCOMES.income > 50)
+    explainer = ax.Explainer(model.predict if as_function else model, INCOMES)
+    model.fit(INCOMES, INCOMES.debt > 2)
+    with pytest.raises(ax.InputError, match="Make a new Explainer"):
+        getattr(explainer, question)(INCOMES[:1])
