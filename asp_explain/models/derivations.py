@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from asp_explain.arrays import Array, Entities, Floats
+from asp_explain.arrays import WHOLE_FLOATS, Array, Entities, Floats
 from asp_explain.errors import InputError, notify, suggest
 from asp_explain.models.expressions import Expression
 from asp_explain.models.space import Space, locate
@@ -69,14 +69,23 @@ class Derivations:
         labels = data.columns.tolist()
         sources = {name: data.iloc[:, at] for name, at in self.locate_sources(labels).items()}
         data = data.copy(deep=False)
-        for name in self.expressions:
+        whole = {name for name, column in sources.items() if column.dtype.kind in "iub"}
+        for name, expression in self.expressions.items():
             values = self.column(name, sources, len(data))
+            if expression.is_whole(whole):
+                whole.add(name)
             [position] = locate([name], labels)
             if position is None:
-                data[name] = values
+                data[name] = _as_integers(values) if name in whole else values
             else:
                 data.isetitem(position, _in_place_of(data.iloc[:, position], values))
         return data
+
+
+def _as_integers(values: Array) -> Array:
+    """Unless a gap, a division by zero or a negative power has left another number."""
+    fits = np.all(abs(values) < WHOLE_FLOATS) and np.all(values % 1 == 0)
+    return values.astype(np.int64) if fits else values
 
 
 def _in_place_of(stored: "pd.Series[Any]", values: Array) -> Any:
@@ -93,7 +102,11 @@ def _in_place_of(stored: "pd.Series[Any]", values: Array) -> Any:
         )
     if stored.dtype == np.float32:
         return values.astype(np.float32)
-    return stored.array if stored.dtype.kind != "f" and same.all() else values
+    if stored.dtype.kind != "f" and same.all():
+        return stored.array
+    return (
+        _as_integers(values) if stored.dtype.kind in "iu" and values.dtype.kind == "f" else values
+    )
 
 
 @dataclass(frozen=True, eq=False)

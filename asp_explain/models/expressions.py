@@ -3,7 +3,7 @@
 import ast
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -91,6 +91,28 @@ class Expression:
         except (ArithmeticError, TypeError, ValueError, RecursionError) as error:
             message = f"this cannot be computed ({error}). Compare categories with == or !=."
             raise InputError(message, self.place) from None
+
+    def is_whole(self, whole: Collection[str]) -> bool:
+        """Whether it gives integers where the `whole` columns hold them. A condition does."""
+
+        def gives_integers(node: ast.expr) -> bool:
+            match node:
+                case ast.Name(name):
+                    return self.columns[name] in whole
+                case ast.Constant(value):
+                    return isinstance(value, int)
+                case ast.UnaryOp(ast.USub() | ast.UAdd(), inner):
+                    return gives_integers(inner)
+                case ast.BinOp(left, sign, right) if not isinstance(sign, ast.BitAnd | ast.BitOr):
+                    divides = isinstance(sign, ast.Div)
+                    return not divides and gives_integers(left) and gives_integers(right)
+                case ast.Call(ast.Name("where"), [_, *inputs]) | ast.Call(
+                    ast.Name("abs" | "min" | "max" | "round"), inputs
+                ):
+                    return all(map(gives_integers, inputs))
+            return not isinstance(node, ast.Call)
+
+        return gives_integers(self.tree)
 
     def _require_alphabetical(self, columns: Mapping[str, Any]) -> None:
         """Text compares by the alphabet here, and an ordered category by its order in pandas."""

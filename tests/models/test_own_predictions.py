@@ -222,3 +222,19 @@ def test_a_model_that_is_fitted_again_is_refused(question, as_function):
     model.fit(INCOMES, INCOMES.debt > 2)
     with pytest.raises(ax.InputError, match="Make a new Explainer"):
         getattr(explainer, question)(INCOMES[:1])
+
+
+@pytest.mark.parametrize(
+    ("expression", "spelt"),
+    [
+        ("income // 10", "1"),
+        ("where(income < 20, 1, -debt)", "1"),
+        ("income < 20", "1"),
+        ("income / 10", "1.0"),
+        ("income // 10.0", "1.0"),
+    ],
+)
+def test_a_derived_column_of_whole_numbers_arrives_as_integers(expression, spelt):
+    derived = {"band": expression}
+    explainer = ax.Explainer(lambda rows: rows.band.astype(str) == spelt, INCOMES, derived=derived)
+    assert explainer.shap(INCOMES[:1]).values[0] == pytest.approx([9 / 10, 0])
