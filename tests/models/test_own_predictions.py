@@ -238,3 +238,29 @@ def test_a_derived_column_of_whole_numbers_arrives_as_integers(expression, spelt
     derived = {"band": expression}
     explainer = ax.Explainer(lambda rows: rows.band.astype(str) == spelt, INCOMES, derived=derived)
     assert explainer.shap(INCOMES[:1]).values[0] == pytest.approx([9 / 10, 0])
+
+
+def test_a_function_gets_numerals_as_text_if_it_knows_them(tmp_path):
+    (path := tmp_path / "data.csv").write_text('size,debt\n"1,000",1\n"2,000",2\n500,1\n500,2\n')
+    with pytest.warns(Notice, match="`size` as text, such as `1,000`"):
+        explainer = ax.Explainer(lambda rows: rows["size"] == "1,000", path)
+    assert explainer.shap({"size": "1,000", "debt": 1}).values[0] == pytest.approx([3 / 4, 0])
+    explainer = ax.Explainer(lambda rows: rows["size"] == 1000, path)
+    assert explainer.shap({"size": 1000, "debt": 1}).values[0] == pytest.approx([3 / 4, 0])
+
+
+def test_line_ends_in_a_file_match_the_categories(tmp_path):
+    data = pd.DataFrame({"note": ["a\r\nb", "c", "a\nb"], "debt": 1})
+    model = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(data[:2], [1, 0])
+    data[:2].to_csv(path := tmp_path / "data.csv", index=False)
+    assert ax.Explainer(model, path).shap(data[:1]).values[0] == pytest.approx([1 / 2, 0])
+    with pytest.raises(ax.InputError, match="differ only in their line ends"):
+        ax.Explainer(model.fit(data, [1, 0, 0]), path)
+
+
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+def test_a_step_sees_every_digit_that_it_reads():
+    data = pd.DataFrame({"id": [2**60 + 1, 2**60 + 2, 2**60 + 3]})
+    model = make_pipeline(FunctionTransformer(lambda rows: rows % 2), DecisionTreeClassifier())
+    explainer = ax.Explainer(model.fit(data, [1, 0, 1]), data)
+    assert explainer.shap(data[:1]).values[0] == pytest.approx([1 / 3])

@@ -84,6 +84,8 @@ class Given:
         from asp_explain.tables.cell_shapes import MISSING
 
         cells = self.written(str(column.name)).astype(object)
+        if self.untyped:
+            cells = _with_line_ends(cells, known)
         if "" in known and cells.isna().any() and not cells.eq("").any():
             notify(f"empty cells of `{column.name}` are read as the model's empty category.")
             cells = cells.fillna("")
@@ -140,6 +142,17 @@ class Given:
     @cached_property
     def _series(self) -> list["pd.Series[Any]"]:
         return [] if self.data is None else [column for _, column in self.data.items()]
+
+
+def _with_line_ends(cells: "pd.Series[Any]", known: Sequence[Any]) -> "pd.Series[Any]":
+    """A text file's line ends are all read as LF, and the model's categories may have others."""
+    read = {one: re.sub(r"\r\n?", "\n", one) for one in known if "\r" in str(one)}
+    if len(set(read.values()) - set(known)) < len(read):
+        raise InputError(
+            f"the model has categories of `{cells.name}` that differ only in their line ends, "
+            "which are all read as LF. Give the data as Parquet or as a frame."
+        )
+    return cells.replace({ours: theirs for theirs, ours in read.items()}) if read else cells
 
 
 def as_numbers(column: "pd.Series[Any]") -> "pd.Series[Any]":

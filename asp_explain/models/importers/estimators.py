@@ -80,15 +80,17 @@ def _open_black_box(
         columns = enumerate(given.columns(names))
         return {names[at]: column for at, column in columns if at not in wiring.categories}
 
+    def finest(table: pd.DataFrame) -> Any:
+        method = interface.predict_proba or interface.decision_function or interface.predict
+        return method(table.set_axis(interface.names or range(len(names)), axis=1))
+
     if given.written:
         spellings.respell_for_black_box(estimator, untraced(), given)
-        finest = interface.predict_proba or interface.decision_function or interface.predict
-        spellings.respell_parquet(
-            estimator,
-            lambda table: finest(table.set_axis(interface.names or range(len(names)), axis=1)),
-            names,
-            given,
-        )
+        spellings.respell_parquet(estimator, finest, names, given)
+        spellings.respell_numerals(finest, names, given)
+    wiring.categories = (
+        spellings.unrounded_integers(finest, given.columns(names)) | wiring.categories
+    )
     for name, categories in spellings.encoded_numbers(estimator, untraced()).items():
         wiring.categories[names.index(name)] = categories
     feed = _feed(interface, _features(names, given, wiring))

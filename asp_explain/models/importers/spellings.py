@@ -13,6 +13,8 @@ import pandas as pd
 
 from asp_explain.arrays import WHOLE_FLOATS
 from asp_explain.errors import notify
+from asp_explain.models.features import Feature
+from asp_explain.models.importers.black_boxes import differing_rows
 from asp_explain.models.importers.catb_splits import NO_CATEGORY
 from asp_explain.models.importers.columns import Given, as_numbers
 from asp_explain.models.importers.pipelines import ColumnTracer, PipelineColumn
@@ -47,9 +49,41 @@ def respell_for_function(function: PredictMethod, given: Given) -> None:
     """Nothing tells how it wants a text file read."""
     names = given.names(None, None)
     respell_parquet(None, function, names, given)
+    respell_numerals(function, names, given)
     for column in given.columns(names):
         if given.untyped and column.dtype.kind in "OM":
             _notify_open(column)
+
+
+def respell_numerals(method: PredictMethod, names: list[str], given: Given) -> None:
+    """pandas leaves `1,000` as text. So do we, if the model tells that from an unknown text."""
+    if not (given.untyped and given.written):
+        return
+    for at, column in enumerate(given.columns(names)):
+        if column.dtype.kind not in "iuf":
+            continue
+        cells = given.written(str(column.name)).where(column.notna())
+        odd = cells.notna() & pd.to_numeric(cells, errors="coerce").isna()
+        if not odd.any():
+            continue
+        rows = pd.concat(given.columns(names), axis=1)[odd][:_ROWS]
+        rows.isetitem(at, cells[rows.index].array)
+        if _tells_apart(method, rows, at, cells[rows.index] + NO_CATEGORY):
+            notify(f"the model gets `{column.name}` as text, such as `{cells[odd].iloc[0]}`.")
+            given.store(column, cells)
+
+
+def _tells_apart(method: PredictMethod, rows: pd.DataFrame, at: int, other: Any) -> bool:
+    """Whether the model takes some rows, and fails or predicts otherwise with another column."""
+    changed = rows.copy()
+    changed.isetitem(at, other.array)
+    try:
+        answer = np.asarray(method(rows.copy()))
+    except Exception:
+        return False
+    with suppress(Exception):
+        return bool(differing_rows(answer, np.asarray(method(changed))).any())
+    return True
 
 
 def respell_parquet(model: Any, method: PredictMethod, names: list[str], given: Given) -> None:
@@ -80,6 +114,22 @@ def encoded_numbers(model: Any, columns: dict[str, "pd.Series[Any]"]) -> dict[st
         and columns[name].dtype.kind in "iuf"
         and (direct or columns[name].dropna().isin(categories).all())
     }
+
+
+def unrounded_integers(
+    method: PredictMethod, columns: Sequence["pd.Series[Any]"]
+) -> dict[int, list[Any]]:
+    """As categories, by position, the integers whose rounding to floats changes a prediction."""
+    found = {}
+    for at, column in enumerate(columns):
+        if column.dtype.kind in "iu" and (column.abs() >= WHOLE_FLOATS).any():
+            rows = pd.concat(columns, axis=1)[:: len(column) // _ROWS + 1]
+            ours = Feature.of("", rows.iloc[:, at])
+            if _tells_apart(
+                method, rows, at, pd.Series(ours.column(ours.encode(rows.iloc[:, at])))
+            ):
+                found[at] = column.dropna().unique().tolist()
+    return found
 
 
 def _encoded_columns(model: Any) -> dict[str, _Encoded]:
