@@ -54,6 +54,20 @@ class Space:
         codes = [[feature.code(row[at]) for feature, at in pairs] for row in frame.to_numpy(object)]
         return np.array(codes, dtype=float).reshape(len(frame), len(self))
 
+    def with_names(self, entities: Any) -> Any:
+        """The labels 0, 1, … stand for positions, unless they are the names in another order."""
+        positions = list(map(str, range(len(self))))
+        shuffled = self.names != positions and set(self.names) == set(positions)
+        if not shuffled or is_named(frame := as_frame(entities)):
+            return entities
+        if isinstance(entities, pd.DataFrame | pd.Series):
+            raise InputError(
+                "the entity's labels 0, 1, … may be positions or the features' names, which have "
+                "another order. Give it with the data's order of columns, or as an array."
+            )
+        first = entities[0] if isinstance(entities, list | tuple) and entities else entities
+        return frame.set_axis(positions, axis=1) if isinstance(first, Mapping) else entities
+
     def decode(self, entity: Floats) -> dict[str, Any]:
         """One entity in the user's own values."""
         return {f.name: f.decode(code) for f, code in zip(self.features, entity, strict=True)}
@@ -162,4 +176,5 @@ def locate(names: Sequence[Hashable], among: Sequence[Hashable]) -> list[int | N
 
 
 def _loose(name: str) -> str:
-    return re.sub(r"[\s_]+", "", name).casefold()
+    """An empty header is `Unnamed: 0` to pandas, and `column0` to our reader."""
+    return re.sub(r"^unnamed:(?=\d+$)", "column", re.sub(r"[\s_]+", "", name).casefold())

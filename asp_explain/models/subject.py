@@ -115,7 +115,7 @@ class Subject:
 
     def entities(self, table: Any) -> Entities:
         """Codes. The real model gets to refuse a gap or an infinity where the data has none."""
-        entities = self.model.encode(table)
+        entities = self.model.encode(self.model.space.with_names(table))
         odd = np.isinf(entities) | (np.isnan(entities) & self._complete)
         if odd.any():
             row, index = np.argwhere(odd)[0]

@@ -241,7 +241,7 @@ def test_a_derived_column_of_whole_numbers_arrives_as_integers(expression, spelt
 
 
 def test_a_function_gets_numerals_as_text_if_it_knows_them(tmp_path):
-    (path := tmp_path / "data.csv").write_text('size,debt\n"1,000",1\n"2,000",2\n500,1\n500,2\n')
+    (path := tmp_path / "data.csv").write_text('size,debt\n"1,000",1.5\n"2,000",2\n500,1\n500,2\n')
     with pytest.warns(Notice, match="`size` as text, such as `1,000`"):
         explainer = ax.Explainer(lambda rows: rows["size"] == "1,000", path)
     assert explainer.shap({"size": "1,000", "debt": 1}).values[0] == pytest.approx([3 / 4, 0])
@@ -264,3 +264,19 @@ def test_a_step_sees_every_digit_that_it_reads():
     model = make_pipeline(FunctionTransformer(lambda rows: rows % 2), DecisionTreeClassifier())
     explainer = ax.Explainer(model.fit(data, [1, 0, 1]), data)
     assert explainer.shap(data[:1]).values[0] == pytest.approx([1 / 3])
+
+
+def test_numbers_as_names_are_not_taken_for_positions():
+    data = INCOMES.set_axis([1, 0], axis=1)
+    explainer = ax.Explainer(lambda rows: rows[1] > 50, data)
+    for entity in ({0: 3, 1: 100}, [{0: 3, 1: 100}], [100, 3], data[-1:]):
+        assert explainer.shap(entity).values[0] == pytest.approx([1 / 2, 0])
+    with pytest.raises(ax.InputError, match="may be positions or the features' names"):
+        explainer.shap(data[[0, 1]])
+
+
+def test_an_empty_header_is_the_column_that_pandas_calls_unnamed(tmp_path):
+    INCOMES.to_csv(path := tmp_path / "data.csv")
+    data = pd.read_csv(path)
+    model = DecisionTreeClassifier().fit(data, data.debt > 2)
+    assert ax.Explainer(model, path).shap(data[:1]).values[0] == pytest.approx([0, 0, 1 / 2])
