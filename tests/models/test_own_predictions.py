@@ -280,3 +280,15 @@ def test_an_empty_header_is_the_column_that_pandas_calls_unnamed(tmp_path):
     data = pd.read_csv(path)
     model = DecisionTreeClassifier().fit(data, data.debt > 2)
     assert ax.Explainer(model, path).shap(data[:1]).values[0] == pytest.approx([0, 0, 1 / 2])
+
+
+def test_a_name_that_is_also_a_category_has_no_order():
+    data = pd.DataFrame({"a": ["a", "c"], "b": [0, 1]})
+
+    def plans(rule):
+        explainer = ax.Explainer(lambda rows: rows.b, data, knowledge=rule)
+        return explainer.counterfactuals(data[:1]).changes
+
+    assert plans(":- changed(F), changed(G), F < G.") == [{"b": 1}]
+    with pytest.raises(ax.InputError, match="`a` is both a feature and a category"):
+        plans(":- changed(F), orig(G,_), F < G.")

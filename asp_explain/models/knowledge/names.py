@@ -3,7 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Real
 
-from asp_explain.asp.syntax import Comparison, Literal, Signature, Statement, Term, Variable, walk
+from asp_explain.asp.syntax import (
+    Comparison,
+    Literal,
+    Located,
+    Signature,
+    Statement,
+    Term,
+    Variable,
+    transform,
+    walk,
+)
 from asp_explain.asp.terms import Atom, term
 from asp_explain.errors import InputError, notify, suggest
 from asp_explain.models.features import Feature
@@ -18,7 +28,7 @@ from asp_explain.models.knowledge.flow import (
     Use,
     is_by_size,
 )
-from asp_explain.models.knowledge.vocabulary import FeatureNames, ground, texts
+from asp_explain.models.knowledge.vocabulary import FeatureNames, ground, spellings, texts
 
 
 def features_of(
@@ -45,6 +55,32 @@ def check_names(flow: Flow, vocabulary: FeatureNames) -> None:
             if (word := ground(name)) is not None or name is subject:
                 vocabulary.feature(word, name.place)
     _check_values(flow, vocabulary)
+    _check_name_order(flow, vocabulary)
+
+
+def _check_name_order(flow: Flow, vocabulary: FeatureNames) -> None:
+    """A name that is also a category is a string in programs, and so sorts after every word."""
+    moved = [name for name in vocabulary.names if isinstance(name, str) and name[:1].islower()]
+    moved = [name for name in moved if len(spellings(name)) > 1]
+    for subject, statement in _subjects(flow) if moved else ():
+        for other in _bounds(subject, statement):
+            if not _is_symmetric(statement, subject, other):
+                raise InputError(
+                    f"`{moved[0]}` is both a feature and a category, so features have no order "
+                    "here. Number them with facts such as `rank(FEATURE,1).`",
+                    statement.place,
+                )
+
+
+def _is_symmetric(statement: Statement, one: Term, other: Term) -> bool:
+    """Whether `F < G` only picks one of two equal instances, for which any order serves."""
+    test = {one, other}
+    rest = {part for part in statement.body if not is_by_size(part) or set(part.arguments) != test}
+    swap: dict[Located, Located] = {one: other, other: one}
+    return statement.plain and all(
+        {transform(part, lambda node: swap.get(node, node)) for part in parts} == parts
+        for parts in (rest, set(statement.head))
+    )
 
 
 def _check_values(flow: Flow, vocabulary: FeatureNames) -> None:
