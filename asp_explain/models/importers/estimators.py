@@ -82,7 +82,7 @@ def _open_black_box(
 
     def finest(table: pd.DataFrame) -> Any:
         method = interface.predict_proba or interface.decision_function or interface.predict
-        return method(table.set_axis(interface.names or range(len(names)), axis=1))
+        return method(table.set_axis(list(interface.names or range(len(names))), axis=1))
 
     if given.written:
         spellings.respell_for_black_box(estimator, untraced(), given)
