@@ -1,8 +1,9 @@
 """What a model answered when it was read, by which a later refit shows."""
 
+import operator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from asp_explain.models.kinds import BlackBox, FunctionModel, Predictor
 _PROBES = 32
 _TIES = 3  # Threads may add up the votes of a forest in any order, and so break a tie.
 _ROUNDING = 1e-6  # The batch is the same each time.
+_REPLACED_BY_FIT = {"_Booster", "estimators_", "tree_"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +35,13 @@ class _Answer:
 @dataclass(frozen=True, eq=False)
 class Fingerprint:
     answers: tuple[_Answer, ...] = ()
+    #: The attributes of a bare tree model, and their values then. A `fit` replaces some of them,
+    #: so it need not be asked while they stay, which would take longer than a row's SHAP scores.
+    attributes: dict[str, Any] = field(default_factory=dict)
+    values: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, model: BlackBox, rows: Entities) -> Self:
+    def of(cls, model: BlackBox, rows: Entities, source: Any) -> Self:
         """Labels count beside probabilities, which a wrapper's new threshold leaves as they are."""
         probes = model.space.mixtures(_PROBES, np.random.default_rng(0))
         own = rows[:: 2 * len(rows) // _PROBES + 1]
@@ -47,10 +53,15 @@ class Fingerprint:
             asked.append((numbers, 0 if model.opened else ties))
         with suppress(InputError):
             answers = [_Answer(one, probes, one(probes), ties) for one, ties in asked]
-            return cls(tuple(one for one in answers if not one.changed().any()))
+            steady = tuple(one for one in answers if not one.changed().any())
+            if model.opened and _REPLACED_BY_FIT & getattr(source, "__dict__", {}).keys():
+                return cls(steady, vars(source), tuple(vars(source).values()))
+            return cls(steady)
         return cls()
 
     def require_unchanged(self) -> None:
+        if self.values and all(map(operator.is_, self.attributes.values(), self.values)):
+            return
         for answer in self.answers:
             changed = answer.changed()
             if changed.sum() > answer.ties and (changed & answer.changed()).sum() > answer.ties:

@@ -52,7 +52,7 @@ def open_subject(
     if isinstance(model, ScoredModel):
         require_agreement(model, rows)
     can_be_refitted = not (isinstance(source, Text) or hasattr(source, "_as_model"))
-    fingerprint = Fingerprint.of(model, rows) if can_be_refitted else Fingerprint()
+    fingerprint = Fingerprint.of(model, rows, source) if can_be_refitted else Fingerprint()
     if derived:
         model = DerivedModel.of(model, derivations, given.data)
         rows = _rows(model.space, given)
