@@ -43,9 +43,10 @@ class ConsistentFindings:
                 "this query has no lineage, so no program holds it. Take the program of `repairs`."
             )
         lineage, nodes = encode(self.candidates.formula, self.candidates.presence, Budget())
-        goals = zip(map(describe, self.candidates.keys), nodes.tolist(), strict=True)
+        answers = list(map(describe, self.candidates.keys))
+        goals = zip(answers, nodes.tolist(), strict=True)
         ending = render("repairs/goals", goals=goals, lineage=lineage, deletions=False)
-        return exported_program(self.problem, ending, (("returned", 1), ("lost", 1)))
+        return exported_program(self.problem, ending, answers)
 
 
 def ask_consistently(question: ConsistentQuestion, budget: Budget) -> ConsistentFindings:

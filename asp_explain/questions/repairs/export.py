@@ -1,15 +1,15 @@
 """The repair program as it is handed out: with every row by itself, by name and with its values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from asp_explain.asp.program import Program, render
 from asp_explain.asp.solver import SUBSET_MINIMAL, Solver
-from asp_explain.asp.syntax import Signature
 from asp_explain.questions.repairs.problem import RepairProblem
 from asp_explain.questions.repairs.programs import repair_program, row_names
+from asp_explain.questions.repairs.vocabulary import VERDICTS, RepairVocabulary
 from asp_explain.relational.constraints.values import cell_texts
-from asp_explain.relational.programs.vocabulary import TableVocabulary
 from asp_explain.report.safe_text import printable
 from asp_explain.runtime.budget import Budget
 
@@ -41,9 +41,9 @@ class _HeuristicProgram(Program):
 
 
 def exported_program(
-    problem: RepairProblem, ending: str | None = None, more_given: tuple[Signature, ...] = ()
+    problem: RepairProblem, ending: str | None = None, answers: Sequence[str] | None = None
 ) -> Program:
-    """Its optimal models show the repairs, or what the `ending` does."""
+    """Its optimal models show the repairs, or what the `ending` does, perhaps of some `answers`."""
     question = problem.question
     factor, scale = problem.weights.factors if problem.smallest else (1, 1)
     conflicts = replace(problem.conflicts, weight=problem.conflicts.weight * factor)
@@ -51,7 +51,8 @@ def exported_program(
     if ending is None:
         ending = render("repairs/shown", cells=question.cells)
     text = repair_program(conflicts, problem.smallest, ending, names=names)
-    vocabulary = TableVocabulary(problem.players.catalog, (*question.given, *more_given), scale)
+    given = question.given if answers is None else (*question.given, *VERDICTS)
+    vocabulary = RepairVocabulary(problem.players.catalog, given, scale, answers or ())
     if conflicts.models_are_repairs(problem.smallest):
         return Program(text, vocabulary=vocabulary)
     return _HeuristicProgram(text, text, vocabulary=vocabulary, minimal=True)

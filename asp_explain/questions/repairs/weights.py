@@ -44,6 +44,8 @@ def weights_of(rows: Rows, weights: RowWeights, catalog: Catalog, budget: Budget
     found = np.ones(len(rows))
     for name, given in weights.items():
         table = catalog.table(name, "weights", budget)
+        if catalog.view(table.name) is not None:
+            raise InputError(f"`{name}` is a view. Name the tables that it reads.", "weights")
         column = None if isinstance(given, Real) else table.column(str(given), "weights")
         stored = catalog.load(table.name, budget, [column] if column else [])
         if column is None:

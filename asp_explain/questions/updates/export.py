@@ -6,13 +6,13 @@ from typing import NoReturn
 from asp_explain.asp.program import Program, render
 from asp_explain.asp.terms import LARGEST_INTEGER, Atom, Value
 from asp_explain.errors import LimitError, UnsupportedError
+from asp_explain.questions.repairs.vocabulary import RepairVocabulary
 from asp_explain.questions.updates.clusters import Cluster
 from asp_explain.questions.updates.columns import NULL, Codes
 from asp_explain.questions.updates.findings import UpdateFindings
 from asp_explain.questions.updates.neighbourhood import OTHER, UpdateScope
 from asp_explain.questions.updates.programs import update_program
 from asp_explain.relational.constraints.values import cell_values
-from asp_explain.relational.programs.vocabulary import TableVocabulary
 from asp_explain.runtime.budget import Budget
 
 _COMPLETE_OPTIONS = 20_000  # Up to this many, the program lists every value for every cell.
@@ -32,7 +32,7 @@ class _Excerpt(Program):
 def exported_program(findings: UpdateFindings) -> Program:
     constraints = findings.question.constraints
     factor, scale = findings.weights.factors
-    vocabulary = TableVocabulary(constraints.catalog, findings.question.given, scale)
+    vocabulary = RepairVocabulary(constraints.catalog, findings.question.given, scale)
     if not findings.clusters:
         return Program("% No cell needs to change.\n", vocabulary=vocabulary)
     whole = Cluster.union(findings.clusters, constraints)

@@ -37,7 +37,7 @@ from asp_explain.asp.vocabulary import (
 from asp_explain.errors import InputError, LimitError
 from asp_explain.relational.catalog import ROW, Catalog, Table, quote
 from asp_explain.relational.datalog.schema import Schema
-from asp_explain.relational.programs.column_names import column_names, tag_names
+from asp_explain.relational.programs.column_names import column_names, note_listed_names, tag_names
 from asp_explain.relational.programs.derivations import without_tests
 from asp_explain.relational.programs.encoding import ColumnEncoding, Encoder
 from asp_explain.relational.programs.fact_catalog import FactCatalog, without_own_facts
@@ -239,6 +239,7 @@ class _RuleBinder:
         self._encoder = Encoder(catalog, schema, self._sorts, budget)
         self._names = tag_names(self._sorts, given, catalog, budget)
         self._names |= column_names(clauses, self._sorts, given, catalog, budget)
+        note_listed_names(self._sorts, given, catalog, budget)
         self._respelt = False
         self._encodings: dict[Sort, ColumnEncoding] = {}
         self._views: dict[tuple[object, ...], TableView] = {}

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from asp_explain.asp.syntax import Clause, Constant, Function, Literal, Signature, Term, walk
-from asp_explain.errors import InputError, suggest
-from asp_explain.relational.catalog import Catalog, Table
+from asp_explain.errors import InputError, notify, suggest
+from asp_explain.relational.catalog import ROW, Catalog, Table, quote
 from asp_explain.relational.programs.sorts import Sort, Sorts
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
@@ -23,11 +23,11 @@ def column_names(
     atoms = [one for one in literals if one.signature in given and len(one.arguments) == 3]
     names: dict[int, str] = {}
     for table, _, column in (atom.arguments for atom in atoms):
-        if (owner := _name(table)) and (name := _name(column)):
+        if (owner := name_of(table)) and (name := name_of(column)):
             names[id(column)] = catalog.table(owner, table.place, budget).column(name, column.place)
     for sort in {sorts.of_argument(atom.signature, 2) for atom in atoms}:
         if others := [one for one in sort.constants if id(one) not in names]:
-            owners = [_name(atom.arguments[0]) for atom in atoms]
+            owners = [name_of(atom.arguments[0]) for atom in atoms]
             listed = list(filter(None, owners)) if all(owners) else catalog.names
             tables = [catalog.table(owner, atoms[0].place, budget) for owner in listed]
             names |= {id(one): own for one in others if (own := _column(one, tables, sort))}
@@ -48,15 +48,43 @@ def tag_names(
     for met in _tuple_places(sorts):
         known = catalog.names
         if not columns.isdisjoint(met):
-            tables = (catalog.table(name, budget=budget) for name in catalog.names)
-            known = list({column: None for table in tables for column in table.columns})
+            known = _all_columns(catalog, budget)
         elif any(sort.columns for sort in met) and not any(sort.names_tables for sort in met):
             continue
         for sort in set(met) - columns:
             if not (sort.columns or sort.computed or sort.ordered):
-                found = ((one, find(_name(one) or "", known)) for one in sort.constants)
-                names |= {id(one): name for one, name in found if name and _name(one) != name}
+                found = ((one, find(name_of(one) or "", known)) for one in sort.constants)
+                names |= {id(one): name for one, name in found if name and name_of(one) != name}
     return names
+
+
+def note_listed_names(
+    sorts: Sorts, given: Collection[Signature], catalog: Catalog, budget: Budget
+) -> None:
+    """Unlike a constant, a cell names a table or a column only if it is spelt in full."""
+    for signature in (one for one in given if one[1] > 1):
+        _note_other_spellings(sorts.of_argument(signature, 0), catalog.names, catalog, budget)
+        if signature[1] == 3 and (sort := sorts.of_argument(signature, 2)).columns:
+            _note_other_spellings(sort, _all_columns(catalog, budget), catalog, budget)
+
+
+def _note_other_spellings(
+    sort: Sort, known: Collection[str], catalog: Catalog, budget: Budget
+) -> None:
+    for (table, column), place in sort.columns.items():
+        rows = catalog.load(table, budget, {column} - {ROW}).sql
+        select = f"SELECT DISTINCT {quote(column)}::VARCHAR FROM {rows} ORDER BY 1"
+        for (value,) in catalog.run(select, budget).fetchall():
+            if value and (name := find(value, known)) and name != value:
+                notify(
+                    f'{place}: `{table}.{column}` holds "{value}", which does not match `{name}`, '
+                    f'so the rule misses it. Write "{name}" in the data.'
+                )
+
+
+def _all_columns(catalog: Catalog, budget: Budget) -> list[str]:
+    tables = (catalog.table(name, budget=budget) for name in catalog.names)
+    return list({column: None for table in tables for column in table.columns})
 
 
 def _tuple_places(sorts: Sorts) -> Iterator[list[Sort]]:
@@ -76,7 +104,7 @@ def _tuple_places(sorts: Sorts) -> Iterator[list[Sort]]:
 
 def _column(constant: Constant | Function, tables: Sequence[Table], sort: Sort) -> str | None:
     """None for another value of a table that lists the names of columns."""
-    name = _name(constant) or ""
+    name = name_of(constant) or ""
     found = sorted({own for table in tables if (own := find(name, table.columns))})
     if isinstance(constant, Constant) and name in found:  # Quoted, and spelt in full.
         return name
@@ -92,7 +120,8 @@ def _column(constant: Constant | Function, tables: Sequence[Table], sort: Sort) 
     return next(iter(found), None)
 
 
-def _name(term: Term) -> str | None:
+def name_of(term: Term) -> str | None:
+    """The text of a constant or a bare word."""
     match term:
         case Constant(value):
             return str(value)

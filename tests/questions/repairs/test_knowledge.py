@@ -328,6 +328,16 @@ def test_a_demand_on_a_variable_table_is_met_or_noted():
         db.repairs("t: key(k)", knowledge=":- #count{T,R : deleted(T,R)} < 1.")
 
 
+@pytest.mark.parametrize(
+    ("body", "meant"), [("lock(T,_), deleted(T,_)", "Orders"), ("lock(_,C), nulled(_,_,C)", "Id")]
+)
+def test_a_listed_name_in_another_spelling_is_noted(body, meant):
+    tables = {"Orders": {"Id": [1]}, "lock": {"t": ["orders"], "c": ["id"]}}
+    db = ax.Database({name: pd.DataFrame(own) for name, own in tables.items()})
+    with pytest.warns(Notice, match=f"does not match `{meant}`"):
+        db.repairs("orders: key(id)", knowledge=f":- {body}.", cells=True)
+
+
 def test_a_file_of_facts_says_where_clingo_would_read_it_otherwise(tmp_path):
     (tmp_path / "f.lp").write_text("#const n=9. p(n). p(10). p(inf).")
     with pytest.warns(Notice, match="do not see `n`"), pytest.warns(Notice, match="10 before 9"):

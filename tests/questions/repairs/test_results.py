@@ -73,6 +73,23 @@ def test_the_program_of_consistent_answers_names_them(prices):
     program = prices.consistent_answers(RULE, QUERY).program
     assert set(map(str, program.cautious())) == {'returned("3.1")'}
     assert {'returned("1.5")', 'lost("1.5")'} < set(map(str, program.brave()))
+    for rule in ':- lost("1.5").', 'p("1.5"). :- p(A), lost(A). :~ lost(A). [1,A]':
+        assert 'returned("1.5")' in set(map(str, program.with_rules(rule).cautious()))
+    for body in "lost(2)", "lost(A), A > 2", "returned((A,_))", "lost(A), prices(_,A,_)":
+        with pytest.raises(ax.InputError, match="as one text"):
+            program.with_rules(f":- {body}.")
+    with pytest.warns(Notice, match='no answer is "1.50"'):
+        program.with_rules(':- lost("1.50").')
+
+
+def test_a_view_has_no_weights_and_no_deletions(tmp_path):
+    with duckdb.connect(tmp_path / "v.duckdb") as file:
+        file.execute("CREATE TABLE t AS FROM (VALUES (1), (1)) r(k); CREATE VIEW w AS FROM t")
+    db = ax.Database(tmp_path / "v.duckdb")
+    with pytest.raises(ax.InputError, match="`w` is a view"):
+        db.repairs("t: key(k)", weights={"w": "k"})
+    with pytest.raises(ax.InputError, match="`w` is a view"):
+        db.repairs("t: key(k)").program.with_rules(":- deleted(w,0).")
 
 
 def test_every_result_has_a_report_even_of_clean_tables(prices):
