@@ -116,15 +116,19 @@ def depends_on_arrival(node: SetFunction) -> bool:
     is_mode_within_group = node.name == "mode" and node.args.get("within")
     if node.args.get("distinct") or is_mode_within_group:
         return False
-    return function_of(node) in BY_ARRIVAL
+    return function_of(node) in BY_ARRIVAL or (node.name in BY_ROW and bool(node.args.get("order")))
 
 
 def tells_peers_apart(node: exp.Window) -> bool:
-    """Whether a window needs a tie-break in its ORDER BY."""
+    """Whether a window needs a tie-break in its ORDER BY.
+
+    A function with an order of its own works within its frame, which a further key would shrink.
+    """
     spec = node.args.get("spec")
     counts_rows = spec is not None and spec.text("kind").upper() == "ROWS"
+    ignores_frame = node.this.name in BY_ROW and not node.this.args.get("order")
     is_by_peers = function_of(node.this) in ("rank", "dense_rank", "percent_rank", "cume_dist")
-    return node.this.name in BY_ROW or (counts_rows and not is_by_peers)
+    return ignores_frame or (counts_rows and not is_by_peers)
 
 
 def call_with_ties(
@@ -143,12 +147,13 @@ def window_with_ties(
     """As `call_with_ties`. Peers stay peers unless the function or the frame counts rows."""
     by_arrival, by_row = depends_on_arrival(node.this), tells_peers_apart(node)
     ignores_frame = node.this.name in BY_ROW and not window.call.order
+    excludes_peers = window.span.exclude in ("GROUP", "TIES")
 
     def edit() -> None:
         own = order_items(node)
         if by_arrival:
             extend_argument_order(node.this, [item.copy() for item in own] + ties.items())
-        if by_row:
+        if by_row and (ignores_frame or not excludes_peers):  # A further key would leave none.
             extend_order(node, ties.items())
         if ignores_frame:  # A RANGE frame would not allow a second key.
             node.set("spec", None)
