@@ -31,8 +31,9 @@ from asp_explain.relational.provenance.selects import (
 from asp_explain.relational.readings import read_select
 from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.written import syntax
+from asp_explain.relational.written.aggregated import aggregated_outputs
 from asp_explain.relational.written.clock import at_time
-from asp_explain.relational.written.outputs import UNROUNDED, aggregated_outputs, show_unrounded
+from asp_explain.relational.written.outputs import UNROUNDED, show_unrounded
 from asp_explain.relational.written.select import RowsOf, WrittenSelect, all_rows
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text, TextSource
@@ -202,7 +203,7 @@ class SqlQuery(Query):
             self.has_aggregates = has_aggregates(bound)
         elif isinstance(written := self._readings.reference, WrittenSelect):
             names = self._readings.names
-            flags = aggregated_outputs(written.tree, names)
+            flags = aggregated_outputs(written, self.tables, names)
             self.outputs = [Output(name, f"c{k}_", flags[k]) for k, name in enumerate(names)]
             self.ordered = written.ordered
         self.planning_cost = 0.5 + len(self._sql(all_rows, whole=True)) / 250

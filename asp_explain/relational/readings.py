@@ -68,6 +68,9 @@ def _read_bound(bound: BoundQuery, text: Text, catalog: Catalog, budget: Budget)
         reason = str(rejection).splitlines()[0]
         note = f"{reason} DuckDB rejects that, so the query is read as: {reprinted(text)}"
         return Readings(bound.tables, bound, bound, note=note)
+    if len(names) - written.hidden_keys > bound.selected:
+        unread = f"{text.name}: `unnest` of a struct cannot be traced. Name its fields."
+        return Readings(tables, None, written, names, unread)
     # The binder may also have seen other group keys to show.
     if not bound.restated and len(names) == len(bound.relation.outputs):
         return Readings(tables, bound, written, names)

@@ -1,6 +1,5 @@
-"""What the outermost SELECT of a syntax tree shows: aggregates, group keys and rounding."""
+"""What the outermost SELECT of a syntax tree shows: group keys and rounding."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from asp_explain.relational.sql.functions import is_over_sets
@@ -14,35 +13,25 @@ _SPELLING = ("alias", "query_location", "query_location_length")
 def hidden_keys(tree: Node) -> list[Node]:
     """The GROUP BY keys that a query with aggregates does not select."""
     items, keys = tree.get("select_list", ()), tree.get("group_expressions", ())
-    if not keys or _is_distinct(tree) or not any(_calls_aggregate(item) for item in items):
+    if not keys or is_distinct(tree) or not any(_calls_aggregate(item) for item in items):
         return []
     if any(item["class"] == "STAR" for item in items):
         return []
-    aliases = {item["alias"].lower() for item in items if "alias" in item}
+    aliases = {item["alias"].lower() for item in items if "alias" in item and not _shadows(item)}
     return [
         key
         for key in keys
         if key["class"] != "CONSTANT"
-        and _column_name(key) not in aliases
+        and column_name(key) not in aliases
         and not any(_same(key, item) for item in items)
     ]
 
 
-def aggregated_outputs(tree: Node, names: Sequence[str]) -> list[bool]:
-    """For each output, whether it shows an aggregate that is not then grouped by or made distinct.
-
-    A column of a subquery is followed by its name.
-    """
-    if tree["type"] == "SET_OPERATION_NODE" and tree["setop_type"] == "UNION" and tree["setop_all"]:
-        sides = [aggregated_outputs(side, names) for side in tree["children"]]
-        return list(map(any, zip(*sides, strict=True)))
-    if tree["type"] != "SELECT_NODE" or _is_distinct(tree):
-        return [False] * len(names)
-    inner = set() if _is_grouped(tree) else _aggregate_aliases(tree)
-    items = tree["select_list"]
-    if len(items) == len(names) and all(item["class"] != "STAR" for item in items):
-        return [_shows_aggregate(item, inner) for item in items]
-    return [name.lower() in inner for name in names]
+def _shadows(item: Node) -> bool:
+    """Whether GROUP BY takes an item's alias for a column, as it does that of `lower(g) AS g`."""
+    parts = walk(item, into_subqueries=False)
+    bare = {column_name(one) for one in parts if len(one.get("column_names", ())) == 1}
+    return item["alias"].lower() in bare or _calls_aggregate(item)
 
 
 def show_unrounded(tree: Node, name: str, position: int) -> bool:
@@ -51,11 +40,11 @@ def show_unrounded(tree: Node, name: str, position: int) -> bool:
     Where a subquery rounds a value that the query only passes on, it stops rounding instead.
     """
     items = tree.get("select_list")
-    if items is None or _is_distinct(tree):
+    if items is None or is_distinct(tree):
         return False
     shown = _selected_item(items, name, position)
     if not _rounded(shown):
-        source = _sole_definition(tree, _column_name(shown))
+        source = _sole_definition(tree, column_name(shown))
         if source is None or not _rounded(source) or _is_tested(tree, source):
             return False
         bare = {**_bare(source), "alias": source["alias"]}
@@ -67,7 +56,7 @@ def show_unrounded(tree: Node, name: str, position: int) -> bool:
 
 def _selected_item(items: list[Node], name: str, position: int) -> Node:
     """What gives an output. From a `*` on, positions are of no use, so its name must do."""
-    if all(item["class"] != "STAR" for item in items[: position + 1]):
+    if not any(map(may_widen, items[: position + 1])):
         return items[position]
     named = (item for item in items if item.get("alias", "").lower() == name.lower())
     return next(named, {"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": [name]})
@@ -79,7 +68,7 @@ def _sole_definition(tree: Node, alias: str | None) -> Node | None:
         item
         for select in of_type(tree, "SELECT_NODE")
         for item in select["select_list"]
-        if alias and item.get("alias", "").lower() == alias and _column_name(item) != alias
+        if alias and item.get("alias", "").lower() == alias and column_name(item) != alias
     ]
     return definitions[0] if len(definitions) == 1 else None
 
@@ -110,51 +99,34 @@ def _is_tested(tree: Node, item: Node) -> bool:
     passed_on += walk(tree.get("modifiers"))
     harmless = set(map(id, [*passed_on, *walk(item)]))
     alias = item.get("alias", "").lower()
-    uses = [one for one in of_type(tree, "COLUMN_REF") if _column_name(one) == alias]
+    uses = [one for one in of_type(tree, "COLUMN_REF") if column_name(one) == alias]
     return any(id(use) not in harmless for use in uses)
 
 
-def _aggregate_aliases(tree: Node) -> set[str]:
-    names = set[str]()
-    selects = of_type(tree, "SELECT_NODE")
-    # There and back, since a CTE comes before its reader and a subquery after.
-    for select in [*selects, *reversed(selects)]:
-        if not _is_distinct(select):
-            inherited = set() if _is_grouped(select) else names
-            shown = [item for item in select["select_list"] if _shows_aggregate(item, inherited)]
-            names.update(item["alias"].lower() for item in shown if "alias" in item)
-    return names
-
-
-def _shows_aggregate(item: Node, aliases: set[str]) -> bool:
-    return any(
-        _is_aggregate(node) or node.get("class") == "WINDOW" or _column_name(node) in aliases
-        for node in walk(item, into_subqueries=item.get("subquery_type", "SCALAR") == "SCALAR")
-    )
+def may_widen(item: Node) -> bool:
+    """Whether an item of a select list may give several columns, as `unnest` of a struct does."""
+    parts = walk(item, into_subqueries=False)
+    return item.get("function_name") == "unnest" or any(one.get("class") == "STAR" for one in parts)
 
 
 def _calls_aggregate(expression: Any) -> bool:
-    return any(map(_is_aggregate, walk(expression, into_subqueries=False)))
+    return any(map(is_aggregate, walk(expression, into_subqueries=False)))
 
 
-def _is_aggregate(node: Node) -> bool:
+def is_aggregate(node: Node) -> bool:
     if node.get("class") != "FUNCTION":
         return False
     return is_over_sets(node["function_name"])
 
 
-def _is_grouped(select: Node) -> bool:
-    return "group_expressions" in select or select["aggregate_handling"] == "FORCE_AGGREGATES"
-
-
-def _is_distinct(select: Node) -> bool:
+def is_distinct(select: Node) -> bool:
     return any(
         modifier["type"] == "DISTINCT_MODIFIER" and "distinct_on_targets" not in modifier
         for modifier in select.get("modifiers", ())
     )
 
 
-def _column_name(node: Node) -> str | None:
+def column_name(node: Node) -> str | None:
     return node["column_names"][-1].lower() if node.get("class") == "COLUMN_REF" else None
 
 
@@ -164,7 +136,7 @@ def _same(one: Any, other: Any) -> bool:
         return len(one) == len(other) and all(map(_same, one, other))
     if not isinstance(one, dict) or not isinstance(other, dict):
         return bool(one == other)
-    if _column_name(one) and _column_name(other):
+    if column_name(one) and column_name(other):
         parts = zip(reversed(one["column_names"]), reversed(other["column_names"]), strict=False)
         return all(a.lower() == b.lower() for a, b in parts)
     keys = (one.keys() | other.keys()).difference(_SPELLING)

@@ -35,6 +35,7 @@ class WrittenSelect:
     whole: str  # The same without the outermost LIMIT.
     #: What each name in a FROM clause stands for: a table's name, or a view's own query.
     sources: Mapping[str, "str | WrittenSelect"]
+    hidden_keys: int  # So many outputs, at the end, are GROUP BY keys that were not selected.
 
     @property
     def ordered(self) -> bool:
@@ -78,7 +79,7 @@ class SelectReader:
                 edited = True
             if (name := reference["table_name"].lower()) not in sources:
                 sources[name] = self._source(table)
-        if outermost and (keys := hidden_keys(tree)):
+        if keys := hidden_keys(tree) if outermost else []:
             tree["select_list"] += keys
             edited = True
 
@@ -89,7 +90,7 @@ class SelectReader:
         whole = limited
         if len(kept) < len(tree.get("modifiers", ())):
             whole = syntax.to_sql({**tree, "modifiers": kept}, self.catalog)
-        return WrittenSelect(tree, limited, whole, sources)
+        return WrittenSelect(tree, limited, whole, sources, len(keys))
 
     def load(self, known: Mapping[str, Stored]) -> dict[str, Stored]:
         """The tables' copies. `known` ones already have what a `*` reads, which may be little."""

@@ -88,6 +88,35 @@ def test_what_the_binder_cannot_read_is_replayed(sql):
     oracle.check(ROWS, sql, Random(0), "duckdb").verify()
 
 
+UNBOUND = "(SELECT COLUMNS(*) FROM t)"
+
+
+@pytest.mark.parametrize(
+    ("sql", "answers", "total"),
+    [
+        ("SELECT g, sum(COLUMNS(['x', 'y'])) FROM t GROUP BY g", [(1,)], 8),
+        ("SELECT COLUMNS('g'), round(sum(x)) FROM t GROUP BY ALL", [(1,)], 8),
+        (f"FROM (SELECT g, sum(x) FROM {UNBOUND} GROUP BY g) z(a, b)", [(1,)], 8),
+        (f"FROM (SELECT g, sum(x) s, s * 2 FROM {UNBOUND} GROUP BY g)", [(1,)], 8),
+        (f"FROM (SELECT g, sum(x) FROM {UNBOUND} GROUP BY g UNION SELECT 1, 8)", [(1, 8)], 0),
+        (f"SELECT y, rank() OVER (ORDER BY x) FROM {UNBOUND}", [(1, 2), (2, 1)], 2),
+        (f"SELECT y // 3 AS y, sum(x) FROM {UNBOUND} GROUP BY y", [(0, 1), (0, 2)], 8),
+        ("UNPIVOT (SELECT sum(x) x, sum(y) y FROM t) ON x, y", [("x",), ("y",)], 11),
+        ("SELECT unnest({g: g, x: x}) FROM t", [(1, 3), (1, 5)], 2),
+        ("SELECT y, row_number(ORDER BY x) OVER (PARTITION BY g) FROM t", [(1, 2), (2, 1)], 2),
+        (
+            "SELECT y, count(*) OVER (ORDER BY g ROWS 9 PRECEDING EXCLUDE GROUP) FROM t",
+            [(1,), (2,)],
+            0,
+        ),
+    ],
+)
+def test_replay_explains_the_answers_of_the_text(sql, answers, total):
+    result = table(g=[1, 1], x=[5, 3], y=[1, 2]).why(sql, scores="shapley")
+    assert sorted(result.answers) == answers
+    assert result.to_frame().shapley.sum() == pytest.approx(total)
+
+
 def test_replay_shows_group_keys_and_leaves_the_limit_out():
     sql = "SELECT product(#1) AS p FROM t GROUP BY g ORDER BY p DESC LIMIT 1"
     result = table(x=[2, 3, 5], g=["a", "a", "b"]).why(sql, fractions=True)
