@@ -80,7 +80,7 @@ def _open_attached(
     if definition is None:
         return replace(table, declared=declared)
     view = partial(view_select, store, name, schema, definition, list(table.columns), names)
-    return replace(table, view=view)
+    return replace(table, view=view, definition=definition)
 
 
 def frame_entry(store: Store, name: str, frame: Any) -> OfferedTable:

@@ -263,7 +263,7 @@ def _open(
     related = server.values(_RELATIVES, budget, relation)
     relatives = {names[one[:2]]: one[2] for one in related if one[:2] in names}
     remarks: dict[str, str] = {}
-    view = None
+    view, definition = None, ""
     if columns[0].in_view:
         [(definition,)] = server.values("SELECT pg_get_viewdef(%s::regclass)", budget, relation)
         view = ForeignView(name, definition, "postgres", list(declared), names)
@@ -272,6 +272,7 @@ def _open(
         {column: _kind(kind) for column, kind in declared.items()},
         _PostgresReader(server, relation, declared, remarks),
         view,
+        definition=definition,
         remarks=remarks,
         key=[column.name for column in columns if column.in_key],
         ranked=[column.name for column in columns if _loses_its_order(column.declared)],

@@ -115,6 +115,7 @@ def _open(file: SqliteFile, table: str, definition: str | None, name: str, budge
         read,
         view,
         key,
+        definition=definition or "",
         remarks=remarks,
         origin=file,
         kinds=kinds,

@@ -57,6 +57,7 @@ class Table:
     view: Callable[[Tables], str] | None = field(default=None, repr=False)
     #: The primary key, where columns come through a driver and none is read without need.
     key: Sequence[str] | None = None
+    definition: str = field(default="", repr=False, kw_only=True)  # A view's, in its own dialect.
     #: For a text table, a query over its cells as they were written.
     written: str | None = None
     semicolons: bool = False  # Between the cells, where they show which decimal mark is meant.

@@ -197,6 +197,19 @@ def test_a_view_that_duckdb_reads_otherwise_is_a_table(tmp_path, query):
     assert why.to_dict()["notes"][0].startswith("The view `v` is taken as a table")
 
 
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+def test_no_answer_is_certain_through_such_a_view_of_a_repaired_table(tmp_path):
+    script = (
+        "CREATE TABLE t (k INT, n INT); CREATE TABLE u (k INT); INSERT INTO u VALUES (1), (1);"
+        "INSERT INTO t VALUES (1, 2), (1, 3); CREATE VIEW inside AS SELECT n FROM T;"
+        "CREATE VIEW v AS SELECT n, typeof(n) AS y FROM inside"
+    )
+    database = ax.Database(sqlite_file(tmp_path / "t.db", script))
+    with pytest.raises(ax.UnsupportedError, match="deletes rows of `t` behind it"):
+        database.consistent_answers("t: key(k)", "SELECT n FROM v")
+    assert database.consistent_answers("u: key(k)", "SELECT n FROM v").certain == {(2,), (3,)}
+
+
 @pytest.mark.filterwarnings("ignore:.*DuckDB's SQL")
 @pytest.mark.parametrize(
     "query",

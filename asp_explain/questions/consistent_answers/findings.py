@@ -1,7 +1,8 @@
 """Answering `Database.consistent_answers`."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -101,28 +102,37 @@ def one_repair(question: ConsistentQuestion, problem: RepairProblem, budget: Bud
 
 
 def _require_no_stale_view(query: Query, problem: RepairProblem, budget: Budget) -> None:
-    """Rules read a view's own rows, which do not follow a repair of the tables behind it."""
+    """A view that is read as a table does not follow a repair of the tables behind it."""
     catalog = problem.players.catalog
     for name in (name for name, stored in query.tables.items() if stored.table.view):
         if catalog.view(name, budget) is None:
             notify(catalog.view_notes[name])
-            continue
         repaired = problem.players.by_table(problem.conflicts.player)
-        for table in _tables_behind(name, catalog, budget):
-            if table in repaired:
-                raise UnsupportedError(
-                    f"rules read the view `{name}` as it is, though a repair deletes rows of "
-                    f"`{table}` behind it. Ask in SQL, or read `{table}` in the rules.",
-                    query.text.name,
-                )
+        for table in sorted(_tables_behind(name, catalog, budget).intersection(repaired) - {name}):
+            raise UnsupportedError(
+                f"the view `{name}` is read as it is, though a repair deletes rows of `{table}` "
+                f"behind it. Write the view's query out, over `{table}`.",
+                query.text.name,
+            )
 
 
-def _tables_behind(name: str, catalog: Catalog, budget: Budget) -> Iterator[str]:
-    if (definition := catalog.view(name, budget)) is None:
-        yield catalog.table(name).name
-    else:
-        for inner in tables_read(definition)[0]:
-            yield from _tables_behind(inner, catalog, budget)
+def _tables_behind(view: str, catalog: Catalog, budget: Budget) -> set[str]:
+    """With the view itself. A definition that cannot be run may read any table that it mentions."""
+    found, pending = set[str](), [view]
+    while pending:
+        if (table := catalog.table(pending.pop(), budget=budget)).name in found:
+            continue
+        found.add(table.name)
+        if query := catalog.view(table.name, budget):
+            pending += tables_read(query)[0]
+        else:
+            pending += (name for name in catalog.names if _mentions(table.definition, name))
+    return found
+
+
+def _mentions(sql: str, table: str) -> bool:
+    unqualified = re.escape(table.rpartition(".")[2])
+    return bool(re.search(rf"(?<!\w){unqualified}(?!\w)", sql, re.IGNORECASE))
 
 
 def require_plain_keys(
