@@ -292,3 +292,22 @@ def test_a_name_that_is_also_a_category_has_no_order():
     assert plans(":- changed(F), changed(G), F < G.") == [{"b": 1}]
     with pytest.raises(ax.InputError, match="`a` is both a feature and a category"):
         plans(":- changed(F), orig(G,_), F < G.")
+
+
+def into_one_array(rows, labels=np.zeros(2**16, dtype=int)):  # noqa: B008
+    labels[: len(rows)] = rows.income > 50
+    return labels[: len(rows)]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        into_one_array,
+        lambda rows: [1 if income > 50 else "declined" for income in rows.income],
+        lambda rows: np.squeeze(rows[["income"]].to_numpy() > 50),
+    ],
+)
+def test_labels_are_taken_in_any_container(function):
+    explainer = ax.Explainer(function, INCOMES)
+    assert explainer.shap(INCOMES[:1], target=1).values[0] == pytest.approx([-1 / 2, 0])
+    assert explainer.counterfactuals(INCOMES.iloc[0]).changes == [{"income": 60}]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from asp_explain.arrays import Array, Bools, Entities, Ints
 from asp_explain.errors import InputError, UnsupportedError, notify
-from asp_explain.models.importers.feed import Feed
+from asp_explain.models.importers.feed import Feed, as_labels
 from asp_explain.models.importers.structure import LIBRARIES, PredictMethod, is_a, parts
 from asp_explain.models.kinds import BlackBox, Predictor
 from asp_explain.models.space import Space
@@ -121,7 +121,7 @@ def require_same_labels(function: PredictMethod, feed: Feed, data: pd.DataFrame)
         return
     rows = feed.space.encode(data)
     with suppress(InputError):
-        theirs = np.ravel(feed.call(function, data.copy()))
+        theirs = as_labels(feed.call(function, data.copy())).ravel()
         if (differs := differing_rows(theirs, feed.labels(function, rows))).any():
             raise UnsupportedError(
                 f"the function's label for {feed.space.decode(rows[differs][0])} depends on how "

@@ -17,6 +17,14 @@ from asp_explain.models.space import Space, is_sparse
 _PROBES = 200
 
 
+def as_labels(answer: Any) -> Array:
+    """A copy, as a model may reuse its array. numpy would spell a list's numbers beside text."""
+    labels = np.array(answer, ndmin=1)
+    if isinstance(answer, list | tuple) and labels.dtype.kind == "U" and labels.ndim == 1:
+        return labels if all(isinstance(one, str) for one in answer) else np.array(answer, object)
+    return labels
+
+
 @dataclass(frozen=True, eq=False)
 class Feed:
     """Turns codes into the table that a model, or a step of it, takes."""
@@ -89,7 +97,7 @@ class Feed:
     def labels(self, method: PredictMethod, entities: Entities) -> Array:
         if not len(entities):
             return np.zeros(0, dtype=object)
-        labels = np.asarray(self.ask(method, entities))
+        labels = as_labels(self.ask(method, entities))
         if labels.shape not in ((len(entities),), (len(entities), 1)):
             raise UnsupportedError(
                 f"the model gives an array of shape {labels.shape} for {len(entities)} rows. "
@@ -99,7 +107,7 @@ class Feed:
 
     def numbers(self, method: PredictMethod, classes: int, entities: Entities) -> Floats:
         """A column for each class, or one for a regressor."""
-        numbers = np.asarray(self.ask(method, entities), dtype=float).reshape(len(entities), -1)
+        numbers = np.array(self.ask(method, entities), dtype=float).reshape(len(entities), -1)
         return both_classes(numbers) if classes == 2 and numbers.shape[1] == 1 else numbers
 
     def inputs(self, entities: Entities) -> Floats:
