@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoostRegressor
+from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier
 from scipy.sparse import csr_matrix
 from sklearn.compose import make_column_transformer
@@ -11,6 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import SGDClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
@@ -311,3 +312,36 @@ def test_labels_are_taken_in_any_container(function):
     explainer = ax.Explainer(function, INCOMES)
     assert explainer.shap(INCOMES[:1], target=1).values[0] == pytest.approx([-1 / 2, 0])
     assert explainer.counterfactuals(INCOMES.iloc[0]).changes == [{"income": 60}]
+
+
+class OneProbability:
+    classes_ = (0, 1)
+
+    def predict_proba(self, rows):
+        return np.asarray(rows)[:, 0] / 100
+
+    def predict(self, rows):
+        return (self.predict_proba(rows) > 0.5).astype(int)
+
+
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+def test_a_single_probability_is_that_of_the_second_class():
+    explainer = ax.Explainer(OneProbability(), INCOMES)
+    plans = explainer.counterfactuals(INCOMES.iloc[9], target=0, threshold=0.75)
+    assert plans.changes == [{"income": 20}]
+
+
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+def test_scores_of_pairs_are_not_taken_for_those_of_classes():
+    model = make_pipeline(StandardScaler(), SVC(decision_function_shape="ovo"))
+    explainer = ax.Explainer(model.fit(INCOMES, INCOMES.income // 40), INCOMES)
+    with pytest.raises(ax.UnsupportedError, match="no raw output"):
+        explainer.shap(INCOMES[:1], "raw")
+
+
+def test_catboost_with_a_class_that_it_never_saw_is_asked_itself():
+    model = CatBoostClassifier(2, classes_count=4, verbose=0, allow_writing_files=False)
+    model.fit(INCOMES, INCOMES.income // 40 + 1)
+    with pytest.warns(Notice, match="saw no row of"):
+        shap = ax.Explainer(model, INCOMES).shap(INCOMES[:1], "probability", 1)
+    assert shap.base_values + shap.values.sum() == pytest.approx(model.predict_proba(INCOMES)[0, 1])

@@ -73,6 +73,8 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
         raise Opaque("a CatBoost model with categories and trees that are not symmetric")
     else:
         trees = _nested_trees(document, width)
+    if 1 < trees.value.shape[1] < len(model.classes_):
+        raise Opaque("a CatBoost model with a class that it saw no row of")
     scale, bias = document["scale_and_bias"]
     trees = replace(trees, value=trees.value * scale, base=trees.base + bias)
     margin = partial(_predict, model, "RawFormulaVal")

@@ -159,7 +159,7 @@ def _black_box(interface: Interface, feed: Feed) -> BlackBox:
         feed.space,
         interface.classes,
         partial(feed.labels, interface.predict),
-        interface.predict_proba and partial(feed.numbers, interface.predict_proba, count),
+        interface.predict_proba and partial(feed.probabilities, interface.predict_proba, count),
         raw and partial(feed.numbers, raw, count),
     )
 

@@ -110,6 +110,11 @@ class Feed:
         numbers = np.array(self.ask(method, entities), dtype=float).reshape(len(entities), -1)
         return both_classes(numbers) if classes == 2 and numbers.shape[1] == 1 else numbers
 
+    def probabilities(self, method: PredictMethod, classes: int, entities: Entities) -> Floats:
+        """A column for each class. Of two, a model may give only the second's."""
+        given = self.numbers(method, 0, entities)
+        return np.hstack([1 - given, given]) if classes == 2 and given.shape[1] == 1 else given
+
     def inputs(self, entities: Entities) -> Floats:
         """The numbers that the final estimator works on."""
         return np.asarray(self.ask(self._dense, entities), dtype=float)

@@ -19,6 +19,7 @@ from asp_explain.models.importers.structure import (
     by_class,
     is_a,
     numbered_nodes,
+    parts,
     set_bits,
 )
 from asp_explain.models.links import link_of_loss
@@ -42,7 +43,19 @@ def interface(model: Any) -> Interface:
         classes=tuple(np.asarray(classes).tolist()),
         predict=model.predict,
         predict_proba=getattr(model, "predict_proba", None),
-        decision_function=getattr(model, "decision_function", None),
+        decision_function=(
+            None if _scores_pairs(model) else getattr(model, "decision_function", None)
+        ),
+    )
+
+
+def _scores_pairs(model: Any) -> bool:
+    """Whether the decision function has a column for each two classes, and none for a class."""
+    found = [part for part, _ in parts(model, True, set())]
+    return not any(is_a(part, "sklearn", "StackingClassifier") for part in found) and any(
+        getattr(part, "decision_function_shape", None) == "ovo"
+        and len(getattr(part, "classes_", ())) > 2
+        for part in found
     )
 
 
