@@ -106,6 +106,8 @@ INCOMES = pd.DataFrame({"income": range(10, 110, 10), "debt": [3, 1] * 5})
         lambda rows: np.where(rows.income.rank(pct=True) > 0.8, "top", "rest"),
         lambda rows: rows.income / rows.income.sum(),
         lambda rows: np.arange(len(rows)) % 2,
+        lambda rows: 10**6 + rows.income - rows.income.mean(),
+        lambda rows: np.vectorize(lambda income: 0 if income < 20 else income / 7)(rows.income),
         lambda rows: (rows.debt.astype("category").cat.codes == 1) ^ (rows.income > 50),
         lambda rows: (rows.income == 100) & (rows.debt == 3) & (rows.debt.nunique() > 1),
         make_pipeline(

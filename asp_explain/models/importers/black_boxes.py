@@ -15,7 +15,8 @@ from asp_explain.models.kinds import BlackBox, Predictor
 from asp_explain.models.space import Space
 
 _PROBES = 200
-_ROUNDING = 1e-3  # Of the largest prediction. A library's sums may depend on the size of a batch.
+_ROUNDING = 1e-3  # Of the predictions' spread. A library's sums may depend on the size of a batch.
+_SINGLE = 1e-5  # Of the largest prediction: what float32 may lose, however small the spread is.
 _TIES = 5  # So many labels may turn on such rounding, as they do among equally near neighbours.
 _ALONE = 32  # Probes that are also asked one at a time.
 _GAP_CHANCE = 0.25
@@ -43,7 +44,8 @@ def require_independent_rows(model: BlackBox, source: Any) -> None:
     if len(changed) > _TIES:
         raise UnsupportedError(_dependence(model.space, probes[changed[0]]))
     if _has_own_code(source):
-        groups = [*changed[:, None], *_upper_halves(model.space, probes)]
+        rest = order[order > 0]  # The first place goes to the lowest prediction, then the highest.
+        groups = [*changed[:, None], *_upper_halves(model.space, probes), rest, rest[::-1]]
         for predictor in filter(None, (model.labels, model.probabilities)):
             for row in _moved_by_other_rows(predictor, probes, groups):
                 raise UnsupportedError(_dependence(model.space, probes[row]))
@@ -55,7 +57,8 @@ def _dependence(space: Space, entity: Entities) -> str:
     return (
         f"the prediction for {space.decode(entity)} changes when the model is asked again, alone "
         "or beside other rows. Make it depend on its own row alone: fix means, medians, ranks and "
-        "the encoding of categories beforehand, and leave no tie to chance."
+        "the encoding of categories beforehand, leave no tie to chance, and give `np.vectorize` "
+        "its `otypes`."
     )
 
 
@@ -134,7 +137,9 @@ def differing_rows(one: Array, other: Array, rounding: float = _ROUNDING) -> Boo
     known = ~(pd.isna(one) | pd.isna(other))
     differs = np.zeros(one.shape, dtype=bool)
     if one.dtype.kind == "f" and other.dtype.kind == "f":
-        tolerance = rounding * np.abs(one[np.isfinite(one)]).max(initial=0)
+        finite = one[np.isfinite(one)].astype(float)
+        largest, spread = np.abs(finite).max(initial=0), np.ptp(finite) if len(finite) else 0
+        tolerance = min(rounding * largest, max(rounding * spread, _SINGLE * largest))
         differs[known] = ~np.isclose(one[known], other[known], rtol=0, atol=tolerance)
     else:
         differs[known] = one[known].astype(object) != other[known].astype(object)
