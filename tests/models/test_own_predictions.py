@@ -347,3 +347,11 @@ def test_catboost_with_a_class_that_it_never_saw_is_asked_itself():
     with pytest.warns(Notice, match="saw no row of"):
         shap = ax.Explainer(model, INCOMES).shap(INCOMES[:1], "probability", 1)
     assert shap.base_values + shap.values.sum() == pytest.approx(model.predict_proba(INCOMES)[0, 1])
+
+
+def test_shap_follows_a_function_that_changes_for_few_entities():
+    data, limits = pd.DataFrame({"income": range(100)}), []
+    explainer = ax.Explainer(lambda rows: rows.income >= (limits or [50])[-1], data)
+    for limit in (50, 51, 50):
+        limits.append(limit)
+        assert explainer.shap(data[99:]).values[0] == pytest.approx([limit / 100])
