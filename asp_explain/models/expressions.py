@@ -87,7 +87,8 @@ class Expression:
         operands = {name: _operand(columns[column]) for name, column in self.columns.items()}
         try:
             with np.errstate(all="ignore"):
-                return np.array(np.broadcast_to(self._value(self.tree, operands), rows))
+                values = np.array(np.broadcast_to(self._value(self.tree, operands), rows))
+                return np.asarray(*_as_floats([values]))
         except (ArithmeticError, TypeError, ValueError, RecursionError) as error:
             message = f"this cannot be computed ({error}). Compare categories with == or !=."
             raise InputError(message, self.place) from None
@@ -132,8 +133,7 @@ class Expression:
 
     def _value(self, node: ast.expr, operands: Mapping[str, Array]) -> Any:
         def applied(function: Callable[..., Any], *inputs: ast.expr) -> Any:
-            value = function(*(self._value(one, operands) for one in inputs))
-            return np.asarray(value, float) if np.asarray(value).dtype == bool else value
+            return function(*_as_floats([self._value(one, operands) for one in inputs]))
 
         match node:
             case ast.Name(name):
@@ -147,14 +147,14 @@ class Expression:
             case ast.BinOp(_, ast.BitAnd() | ast.BitOr(), ast.Constant()):
                 message = "& and | join conditions. For a bit of a number, write `x // 4 % 2`."
                 raise InputError(message, self.place)
+            case ast.Compare() if _joins_without_brackets(node):
+                message = "& and | bind more tightly than comparisons. Write (a < 1) & (b > 2)."
+                raise InputError(message, self.place)
             case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]) if (
                 type(sign) in _OPERATORS
             ):
                 return applied(_OPERATORS[type(sign)], left, right)
             case ast.Compare(left, [sign, *signs], [middle, *others]) if signs:
-                if isinstance(middle, ast.BinOp) and isinstance(middle.op, ast.BitAnd | ast.BitOr):
-                    message = "& and | bind more tightly than comparisons. Write (a < 1) & (b > 2)."
-                    raise InputError(message, self.place)
                 links = ast.Compare(left, [sign], [middle]), ast.Compare(middle, signs, others)
                 return applied(np.logical_and, *links)
             case ast.BoolOp(sign, [first, *others]):
@@ -175,6 +175,33 @@ class Expression:
         return function
 
 
+def _joins_without_brackets(node: ast.Compare) -> bool:
+    """As in `age > 30 & married`, which pandas' `eval` reads otherwise than Python."""
+
+    def joins(side: ast.expr) -> bool:
+        return isinstance(side, ast.BinOp) and isinstance(side.op, ast.BitAnd | ast.BitOr)
+
+    def shares(side: ast.expr, *place: str) -> bool:
+        return all(getattr(side, name) == getattr(node, name, None) for name in place)
+
+    first, *middle, last = node.left, *node.comparators
+    return (
+        (joins(first) and shares(first, "lineno", "col_offset"))
+        or any(map(joins, middle))
+        or (joins(last) and shares(last, "end_lineno", "end_col_offset"))
+    )
+
+
+def _as_floats(values: list[Any]) -> list[Any]:
+    """Conditions and narrow integers leave float32 beside them as it is, as they do in pandas."""
+    types = [getattr(value, "dtype", np.dtype(object)) for value in values]
+    precision = np.float32 if np.dtype(np.float32) in types else float
+    return [
+        value.astype(precision) if dtype.kind in "biu" else value
+        for value, dtype in zip(values, types, strict=True)
+    ]
+
+
 def _has_own_order(dtype: Any) -> bool:
     if not (isinstance(dtype, pd.CategoricalDtype) and dtype.ordered):
         return False
@@ -182,11 +209,12 @@ def _has_own_order(dtype: Any) -> bool:
 
 
 def _operand(column: Any) -> Any:
-    """Floats keep their precision, whole numbers and truth values become floats."""
+    """Floats keep their precision, and integers that float32 cannot hold become float64."""
     if column.dtype.kind == "M":  # pandas compares these with a date in quotes.
         return pd.Series(column).array
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-        return np.asarray(column, column.dtype if column.dtype.kind == "f" else float)
+        is_kept = column.dtype.kind == "f" or np.can_cast(column.dtype, np.float32)
+        return np.asarray(column, column.dtype if is_kept else float)
     values = pd.Series(column).astype(object)
     present = values.dropna().infer_objects()
     return values.where(values.notna()).to_numpy(float if present.dtype.kind in "biuf" else object)
