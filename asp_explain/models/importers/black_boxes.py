@@ -44,8 +44,9 @@ def require_independent_rows(model: BlackBox, source: Any) -> None:
     if len(changed) > _TIES:
         raise UnsupportedError(_dependence(model.space, probes[changed[0]]))
     if _has_own_code(source):
-        rest = order[order > 0]  # The first place goes to the lowest prediction, then the highest.
-        groups = [*changed[:, None], *_upper_halves(model.space, probes), rest, rest[::-1]]
+        rest = order[order > 0]  # The first of a group takes the place of the first probe.
+        led = [np.roll(rest, -at) for at in _leaders(model, probes[rest])]
+        groups = [*changed[:, None], *_upper_halves(model.space, probes), *led]
         for predictor in filter(None, (model.labels, model.probabilities)):
             for row in _moved_by_other_rows(predictor, probes, groups):
                 raise UnsupportedError(_dependence(model.space, probes[row]))
@@ -70,6 +71,15 @@ def _has_own_code(source: Any) -> bool:
         or (is_a(part, "sklearn", "FunctionTransformer") and part.func is not None)
         for part in found
     )
+
+
+def _leaders(model: BlackBox, ranked: Entities) -> list[int]:
+    """A probe for each type that lone predictions have, since a batch may take its first row's."""
+    by_type = {}
+    for row in np.linspace(0, len(ranked) - 1, _ALONE).astype(int).tolist():
+        with suppress(InputError, UnsupportedError, TypeError, ValueError):
+            by_type[model.predict(ranked[[row]]).dtype] = row
+    return list(by_type.values()) if len(by_type) > 1 else []
 
 
 def _upper_halves(space: Space, probes: Entities) -> list[Ints]:
