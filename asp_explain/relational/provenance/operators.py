@@ -303,7 +303,9 @@ class Tracer:
             require_one_spelling(self.columns, derived, {name: name for name in union.columns})
 
         start = self.columns.fixed(self.run(union.left), union.columns)
-        return recurse(self._space, start, step, union.distinct, check)
+        operators = plans.walk(union.right, self._subqueries)
+        reads_aggregate = any(isinstance(one, plans.Aggregate) for one in operators)
+        return recurse(self._space, start, step, union.distinct, check, reads_aggregate)
 
 
 class _Operands:

@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from asp_explain.errors import LimitError
+from asp_explain.errors import LimitError, UnsupportedError
 from asp_explain.formulas.formula import TRUE
 from asp_explain.relational.datalog.evaluation import ROUND_LIMIT, ROW_LIMIT
 from asp_explain.relational.provenance.frames import Frame, Workspace
 from asp_explain.relational.provenance.joins import fixpoint, union_all
+
+#: A step that reads an aggregate keeps its rows for every value that the aggregate might take. So
+#: the recursion may go on here long after it has ended on each subset.
+_ROUNDS_WITH_AGGREGATE = 200
 
 
 def recurse(
@@ -16,6 +20,7 @@ def recurse(
     step: Callable[[Frame], Frame],
     as_sets: bool,
     check: Callable[[Frame], None],
+    reads_aggregate: bool,
 ) -> Frame:
     """The rows of `start`, and of `step` applied until it finds no more.
 
@@ -34,7 +39,7 @@ def recurse(
         f"SELECT *, 0::BIGINT AS {gate} FROM ({start.select(start.columns)}) LIMIT 0"
     )
     newest, total = start, 0
-    for _ in range(ROUND_LIMIT):
+    for _ in range(_ROUNDS_WITH_AGGREGATE if reads_aggregate else ROUND_LIMIT):
         if as_sets:
             unseen = f"{newest.select(start.columns)} EXCEPT SELECT {columns} FROM {found}"
             select = f"SELECT *, {TRUE} FROM ({unseen})"
@@ -48,6 +53,11 @@ def recurse(
         if total == before or total > ROW_LIMIT:
             break
         newest = typed(newest)
+    if total != before and reads_aggregate:
+        raise UnsupportedError(
+            "this recursion reads an aggregate in each round, and grows too far to be traced. "
+            "Bound it by a constant, or write it with `range`."
+        )
     if total != before:
         raise LimitError(
             f"the recursion still grows at the limit of {ROW_LIMIT:,} rows or {ROUND_LIMIT:,} "

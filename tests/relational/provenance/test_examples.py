@@ -155,3 +155,11 @@ def test_a_row_that_is_no_cause_has_no_contingency_set():
     mean = "SELECT avg(s) FROM (SELECT sum(x) s FROM t GROUP BY k)"
     sql = f"SELECT k, sum(x) FROM t GROUP BY k HAVING sum(x) > ({mean})"
     assert traced(sql, {"t": rows}, answer=9).contingencies("t", 4) == []
+
+
+def test_a_recursion_that_an_aggregate_ends_is_replayed(monkeypatch):
+    monkeypatch.setattr("asp_explain.relational.provenance.recursion._ROUNDS_WITH_AGGREGATE", 4)
+    step = "SELECT n + 1 FROM r WHERE n < (SELECT max(x) FROM t)"
+    sql = f"WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL {step}) SELECT count(*) FROM r"
+    result = ax.Database({"t": pd.DataFrame({"x": [3, 6]})}).why(sql, fractions=True)
+    assert (result.methods[0], by_row(result)) == ("replay", [1, 4])
