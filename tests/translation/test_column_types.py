@@ -19,7 +19,12 @@ from asp_explain.relational.foreign import in_duckdb
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
-pytestmark = pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
+pytestmark = pytest.mark.filterwarnings(
+    "error::asp_explain.errors.Notice",
+    # The reader remarks on the values that the PostgreSQL table holds on purpose.
+    "ignore:`a` of .* is read as doubles, which round",
+    "ignore:`j` of .* is read as text, so documents that are equal",
+)
 
 
 def require_own_rows(db, connection, relation, condition):
