@@ -108,7 +108,8 @@ def _require_no_stale_view(query: Query, problem: RepairProblem, budget: Budget)
         if catalog.view(name, budget) is None:
             notify(catalog.view_notes[name])
         repaired = problem.players.by_table(problem.conflicts.player)
-        for table in sorted(_tables_behind(name, catalog, budget).intersection(repaired) - {name}):
+        if stale := _tables_behind(name, catalog, budget).intersection(repaired) - {name}:
+            table = min(stale)
             raise UnsupportedError(
                 f"the view `{name}` is read as it is, though a repair deletes rows of `{table}` "
                 f"behind it. Write the view's query out, over `{table}`.",

@@ -85,10 +85,9 @@ class OtherViolations:
 
         A claim leaves out each cell whose NULL would not help, as `c` under `greatest(b, c) > 1`.
         """
-        others, updatable = self._cluster.others, self._cluster.updatable
+        others, updatable, heads = self._cluster.others, self._cluster.updatable, conflicts.heads
         for check in (one for one in others.checks if not one.null_is_unknown):
             names = [ColumnName(check.table.name, column) for column in check.columns]
-            heads = conflicts.heads
             for entry in heads[conflicts.constraint[heads] == others.stated.index(check.stated)]:
                 claim, (_, row, _) = int(conflicts.claim[entry]), self._values[entry]
                 for name in (one for one in names if one in updatable):

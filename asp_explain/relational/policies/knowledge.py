@@ -24,6 +24,7 @@ from asp_explain.relational.constraints.reader import ConstraintSources, texts_o
 from asp_explain.relational.policies.occurrences import Occurrence, occurrences
 from asp_explain.relational.policies.reach import Reach
 from asp_explain.relational.programs.bound_rules import DELETED, BoundRules, TableView, bind
+from asp_explain.relational.programs.column_names import names_listed_in
 from asp_explain.relational.programs.costs import may_be_of_level_0, scaled
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
@@ -148,10 +149,8 @@ def _is_of_any_table(deletion: Occurrence) -> bool:
 
 
 def _listed_tables(rules: BoundRules, budget: Budget) -> Iterator[object]:
-    for table, column in rules.table_lists:
-        rows = rules.catalog.load(table, budget, {column} - {ROW}).sql
-        select = f"SELECT DISTINCT {quote(column)}::VARCHAR FROM {rows}"
-        yield from (name for (name,) in rules.catalog.run(select, budget).fetchall())
+    for column in rules.table_lists:
+        yield from names_listed_in(column, rules.catalog, budget)
 
 
 def _note_absent_texts(rules: BoundRules, budget: Budget) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from asp_explain.asp.syntax import Clause, Constant, Function, Literal, Signature, Term, walk
 from asp_explain.errors import InputError, notify, suggest
 from asp_explain.relational.catalog import ROW, Catalog, Table, quote
-from asp_explain.relational.programs.sorts import Sort, Sorts
+from asp_explain.relational.programs.sorts import Column, Sort, Sorts
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
 
@@ -72,14 +72,20 @@ def _note_other_spellings(
     sort: Sort, known: Collection[str], catalog: Catalog, budget: Budget
 ) -> None:
     for (table, column), place in sort.columns.items():
-        rows = catalog.load(table, budget, {column} - {ROW}).sql
-        select = f"SELECT DISTINCT {quote(column)}::VARCHAR FROM {rows} ORDER BY 1"
-        for (value,) in catalog.run(select, budget).fetchall():
+        for value in names_listed_in((table, column), catalog, budget):
             if value and (name := find(value, known)) and name != value:
                 notify(
                     f'{place}: `{table}.{column}` holds "{value}", which does not match `{name}`, '
                     f'so the rule misses it. Write "{name}" in the data.'
                 )
+
+
+def names_listed_in(column: Column, catalog: Catalog, budget: Budget) -> list[str | None]:
+    """The distinct values of a column that stands for tables or columns, as sorted text."""
+    table, name = column
+    rows = catalog.load(table, budget, {name} - {ROW}).sql
+    select = f"SELECT DISTINCT {quote(name)}::VARCHAR FROM {rows} ORDER BY 1"
+    return [value for (value,) in catalog.run(select, budget).fetchall()]
 
 
 def _all_columns(catalog: Catalog, budget: Budget) -> list[str]:
