@@ -146,7 +146,8 @@ class Algebra:
                 passing = len(values) - np.searchsorted(ascending, bounds[own], side="right")
             else:
                 passing = np.searchsorted(ascending, bounds[own])
-            reached[own] = links[np.where(passes[own], passing, len(values) - passing) - 1]
+            link = links[np.where(passes[own], passing, len(values) - passing) - 1]
+            reached[own] = np.where(link == links[-1], TRUE, link)  # Else the number is NULL.
         reached[reached >= number.reached] = TRUE
         missed = self.builder.negation(reached[lines])
         true[lines] = np.where(passes[lines], reached[lines], missed)
