@@ -186,6 +186,9 @@ def _adapt_texts(value: SqlValue, other: SqlValue, place: str) -> SqlValue:
     misfit = _ask(f"list_filter([{listed}], lambda t: TRY_CAST(t AS {sql_type}) IS NULL)[1]")
     if misfit is not None:
         raise _no_such_value(str(misfit), other, place)
+    timed = f"list_filter([{listed}], lambda t: t::TIMESTAMP != t::DATE)[1]"
+    if other.type == "DATE" and _ask(timed) is None:  # So their difference stays a number of days.
+        sql_type = "DATE"
     if value.constant is None:  # Other rules may have compared these as text, or cast them.
         for text in sorted(value.texts):
             if not is_canonical(text, other):

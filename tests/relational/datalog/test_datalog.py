@@ -74,6 +74,15 @@ def test_a_date_passes_through_helpers_and_pools(catalog, helper, test):
     assert answers(catalog, f"{helper} answer(N) :- people(N,D,_,_), {test}.") == {("ann",)}
 
 
+@pytest.mark.parametrize(
+    ("text", "gap"), [("2024-01-05", 4), ("2024-01-01 10:00:00", datetime.timedelta(hours=10))]
+)
+def test_a_helpers_texts_beside_dates_are_dates_unless_they_have_a_time(text, gap):
+    db = ax.Database({"d": pd.DataFrame({"at": [datetime.date(2024, 1, 1)]})})
+    rules = f'h("{text}"). h(T) :- d(T). answer(A-B) :- h(A), h(B), A > B.'
+    assert list(db.why(rules=rules).answers) == [(gap,)]
+
+
 @pytest.fixture(scope="module")
 def shifts():
     at = pd.to_datetime(["2024-01-01 10:00:00", "2024-01-01 10:00:01"]).as_unit("s")
