@@ -1,8 +1,8 @@
 """Writing tables to a folder. A text table keeps each cell's spelling, and any other its types."""
 
 import shutil
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -57,10 +57,26 @@ def write_files(catalog: Catalog, files: Iterable[OutputTable]) -> list[Path]:
             copy = catalog.folder / scratch()
             rows = _fit_for_csv(catalog, file.rows) if file.table.written else file.rows
             select = f"SELECT * EXCLUDE ({ROW}) FROM {rows} ORDER BY {ROW}"
-            catalog.run(f"COPY ({select}) TO {literal(str(copy))} ({file.options})", Budget())
+            with _explaining_negative_durations(file):
+                catalog.run(f"COPY ({select}) TO {literal(str(copy))} ({file.options})", Budget())
             shutil.move(copy, target)
             paths.append(file.path)
     return paths
+
+
+@contextmanager
+def _explaining_negative_durations(file: OutputTable) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if "negative intervals" not in str(error):
+            raise
+        durations = (name for name, kind in file.table.columns.items() if "INTERVAL" in kind)
+        raise InputError(
+            f"`{file.table.name}` has a negative duration in `{'` or `'.join(durations)}`, and "
+            "Parquet's intervals have no sign. Give the column as a number, such as of seconds.",
+            str(file.path),
+        ) from None
 
 
 def _stem(table: str) -> str:

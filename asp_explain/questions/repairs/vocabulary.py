@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from asp_explain.asp.syntax import Constant, Function, Literal, Statement, walk
 from asp_explain.asp.vocabulary import clauses_of
 from asp_explain.errors import InputError, notify, suggest
-from asp_explain.relational.constraints.kinds import require_tables
 from asp_explain.relational.datalog.schema import Schema
+from asp_explain.relational.policies.knowledge import require_no_views
 from asp_explain.relational.programs.column_names import name_of
 from asp_explain.relational.programs.sorts import Sort, Sorts
 from asp_explain.relational.programs.vocabulary import TableVocabulary
@@ -28,18 +28,16 @@ class RepairVocabulary(TableVocabulary):
 
     def join(self, statements: Sequence[Statement], budget: Budget) -> str:
         joined = super().join(statements, budget)
+        require_no_views(statements, self.given, self.catalog, budget)
+        verdicts = set(VERDICTS).intersection(self.given)
         clauses = clauses_of(statements, self.given)
         sorts = Sorts(clauses, Schema((), self.catalog, budget), self.given)
         for atom in walk(*clauses):
-            if not isinstance(atom, Literal) or atom.signature not in self.given:
-                continue
-            name = name_of(atom.arguments[0])
-            if atom.signature in VERDICTS:
+            if isinstance(atom, Literal) and atom.signature in verdicts:
+                name = name_of(atom.arguments[0])
                 self._require_text(atom, sorts.of_argument(atom.signature, 0))
                 if name is not None and name not in self.answers:
                     notify(f'{atom.place}: no answer is "{name}". {suggest(name, self.answers)}')
-            elif name is not None:
-                require_tables([self.catalog.table(name).name], self.catalog)
         return joined
 
     def _require_text(self, atom: Literal, sort: Sort) -> None:

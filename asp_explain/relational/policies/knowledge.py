@@ -1,6 +1,6 @@
 """The user's knowledge about repairs, read and checked."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +10,7 @@ from asp_explain.arrays import Ints
 from asp_explain.asp.parser import Constants, parse_among
 from asp_explain.asp.syntax import (
     ANONYMOUS,
+    Comparison,
     Constant,
     Kind,
     Literal,
@@ -18,14 +19,17 @@ from asp_explain.asp.syntax import (
     Variable,
     walk,
 )
-from asp_explain.errors import UnsupportedError, notify
+from asp_explain.asp.vocabulary import clauses_of
+from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.relational.catalog import ROW, Catalog, Table, literal, quote
 from asp_explain.relational.constraints.reader import ConstraintSources, texts_of
+from asp_explain.relational.datalog.schema import Schema
 from asp_explain.relational.policies.occurrences import Occurrence, occurrences
 from asp_explain.relational.policies.reach import Reach
 from asp_explain.relational.programs.bound_rules import DELETED, BoundRules, TableView, bind
-from asp_explain.relational.programs.column_names import names_listed_in
+from asp_explain.relational.programs.column_names import name_of, names_listed_in
 from asp_explain.relational.programs.costs import may_be_of_level_0, scaled
+from asp_explain.relational.programs.sorts import Sorts
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import Text
 
@@ -70,6 +74,7 @@ class RepairKnowledge:
             raise UnsupportedError(message, hint.place)
         statements = tuple(one for one in parsed if one.kind != Kind.SHOW)
         rules = bind(statements, catalog, budget, given)
+        require_no_views(statements, given, catalog, budget)
         _note_absent_texts(rules, budget)
         found = tuple(occurrences(rules, budget))
         return cls(texts, statements, rules, found, frozenset(_listed_tables(rules, budget)))
@@ -85,13 +90,16 @@ class RepairKnowledge:
 
     @property
     def repaired_tables(self) -> list[str]:
-        """Those whose deletions the rules speak of by name, be it through a variable."""
+        """Those whose deletions the rules name, be it through a variable, or may demand."""
         about = [one for one in self.occurrences if not one.view]
         named = (one.atom.arguments[0] for one in about)
         found = [str(table.value) for table in named if isinstance(table, Constant)]
         if any(one.may_demand and not isinstance(one.atom.arguments[0], Constant) for one in about):
             words = {one.value for one in walk(*self.rules.clauses) if isinstance(one, Constant)}
             found += (name for name in self.rules.catalog.names if name in words | self.listed)
+        if any(one.may_demand and _is_of_any_table(one) for one in about):
+            catalog = self.rules.catalog
+            found += (name for name in catalog.names if not catalog.table(name).view)
         return found
 
     def demanded_columns(self, table: Table) -> set[str]:
@@ -109,22 +117,11 @@ class RepairKnowledge:
     def demanded(self, deletable: TableRows, budget: Budget) -> dict[str, Ints]:
         """The rows whose deletion the rules may ask for, as long as only these can go."""
         found: dict[str, Ints] = {}
-        self._note_spared(deletable)
         with Reach.of(self.rules, deletable, budget) as reach:
             for one in (one for one in self.occurrences if one.may_demand):
                 for table, rows in reach.rows(one):
                     found[table] = np.union1d(rows, found.get(table, rows))
         return found
-
-    def _note_spared(self, deletable: TableRows) -> None:
-        spared = [name for name in self.rules.catalog.names if name not in deletable]
-        for one in self.occurrences:
-            if spared and one.may_demand and _is_of_any_table(one):
-                notify(
-                    f"{one.atom.place}: this ranges only over the tables that the constraints or "
-                    f"the knowledge name, so no row of `{spared[0]}` goes for its sake. To allow "
-                    "that, name the table in a copy of this rule or element."
-                )
 
     def text(self, deletable: TableRows, scale: int, budget: Budget) -> str:
         """The rules, with the facts that matter if only these rows can go.
@@ -141,10 +138,32 @@ class RepairKnowledge:
             return rules.text(_PREFIX, budget, matters)
 
 
+def require_no_views(
+    statements: Sequence[Statement], given: Collection[Signature], catalog: Catalog, budget: Budget
+) -> None:
+    """No repair deletes a view's row, so an atom that says so would switch its rule off."""
+    clauses = clauses_of(statements, given)
+    sorts = Sorts(clauses, Schema((), catalog, budget), given)
+    tests = (one for one in walk(*clauses) if isinstance(one, Comparison) and one.operator == "!=")
+    excluded = set(map(id, walk(*tests)))
+    for sort in (sorts.of_argument(one, 0) for one in given if one[1] > 1):
+        constants = (one for one in sort.constants if id(one) not in excluded)
+        places = {catalog.table(str(name_of(one))).name: one.place for one in constants}
+        for column, place in sort.columns.items():
+            listed = names_listed_in(column, catalog, budget)
+            places |= {name: place for name in catalog.names if name in listed}
+        for name in (name for name in places if catalog.view(name, budget)):
+            raise InputError(
+                f"`{name}` is a view, and a repair changes only tables, so this never holds of "
+                "it. Name the tables that it reads instead.",
+                places[name],
+            )
+
+
 def _is_of_any_table(deletion: Occurrence) -> bool:
     """Whether nothing but the repair gives its table a value. Safety binds a negated variable."""
     table = deletion.atom.arguments[0]
-    is_bound = not deletion.atom.positive or table in walk(*deletion.context)
+    is_bound = not deletion.atom.positive or deletion.is_named or table in walk(*deletion.context)
     return table == ANONYMOUS or (isinstance(table, Variable) and not is_bound)
 
 

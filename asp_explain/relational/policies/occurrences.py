@@ -7,7 +7,7 @@ repair deletes a row for the sake of the knowledge if all its `deleted` atoms ar
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import count
 
@@ -15,6 +15,7 @@ from asp_explain.asp.syntax import (
     ANONYMOUS,
     AggregateAtom,
     Clause,
+    Comparison,
     Constant,
     Element,
     Kind,
@@ -44,6 +45,7 @@ class Occurrence:
     view: TableView | None  # None if the atom is about the repair.
     context: tuple[Literal, ...]  # Atoms of both kinds that hold wherever this one matters.
     may_demand: bool  # Whether it is about the repair, and a deletion may help.
+    is_named: bool = False  # Whether a fact or an equation beside it names its table.
 
 
 def occurrences(rules: BoundRules, budget: Budget) -> Iterator[Occurrence]:
@@ -55,6 +57,9 @@ class _Descent:
         self._rules, self._copies = rules, count()
         self._definitions = _definitions(rules.clauses)
         self._signs = Signs(rules, budget)
+        heads = walk(*(head for one in rules.clauses if one.body for head in one.head))
+        derived = {atom.signature for atom in heads if isinstance(atom, Literal)}
+        self._listings = self._definitions.keys() - derived  # Only facts define them.
 
     def from_the_top(self) -> Iterator[Occurrence]:
         helpers = {clause for clauses in self._definitions.values() for clause in clauses}
@@ -79,10 +84,13 @@ class _Descent:
         self, parts: Sequence[Located], context: tuple[Literal, ...], effect: int
     ) -> Iterator[Occurrence]:
         context += tuple(self._narrowing(parts, effect))
+        named = set(self._named(parts))
         for part in parts:
             match part:
                 case Literal():
-                    yield from self._atom(part, context, -effect if part.negated else effect)
+                    for one in self._atom(part, context, -effect if part.negated else effect):
+                        is_named = not one.view and one.atom.arguments[0] in named
+                        yield replace(one, is_named=True) if is_named else one
                 case Element(_, literal, condition):  # For all of the condition, the literal holds.
                     yield from self._conjunction(condition, context, -effect)
                     wider = (*context, *self._narrowing(condition, Effect.EITHER))
@@ -92,6 +100,15 @@ class _Descent:
                     for element in part.elements:
                         own = (*element.condition, *filter(None, [element.literal]))
                         yield from self._conjunction(own, context, inner)
+
+    def _named(self, parts: Sequence[Located]) -> Iterator[Located]:
+        """The terms that can only take values which the rules spell out."""
+        for part in parts:
+            match part:
+                case Comparison("=", sides) if any(isinstance(one, Constant) for one in sides):
+                    yield from sides
+                case Literal() if part.positive and part.signature in self._listings:
+                    yield from part.arguments
 
     def _narrowing(self, parts: Sequence[Located], effect: int) -> Iterator[Literal]:
         """A deletion narrows only where it harms: one that helps may be of any row."""

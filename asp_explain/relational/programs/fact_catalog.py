@@ -74,7 +74,10 @@ class FactCatalog(Catalog):
 
     def require_faithful_cells(self, sort: Sort) -> None:
         """Knowledge reads the facts as cells, which must compare as clingo's terms do."""
-        if not (held := dict.fromkeys(one for own in sort.columns for one in self._terms(own))):
+        columns = list(filter(None, map(self._terms, sort.columns)))
+        if sort.computed or any(set(map(_kind, terms)) == {"number"} for terms in columns):
+            _require_no_quoted_numbers(sort.constants)
+        if not (held := dict.fromkeys(itertools.chain(*columns))):
             return
         place, terms = next(iter(sort.columns.values())), held | dict.fromkeys(sort.constants)
         _require_no_twins(terms, place)
@@ -160,6 +163,15 @@ def facts_of(statement: Statement) -> Iterator[Literal]:
     if isinstance(atom, Literal) and atom.positive:
         require_clingo_numbers(statement)
         yield from (Literal(atom.predicate, one) for one in _TERMS.tuples(atom.arguments))
+
+
+def _require_no_quoted_numbers(beside_numbers: Iterable[Term]) -> None:
+    for term in (one for one in beside_numbers if _kind(one) == "string"):
+        raise UnsupportedError(
+            f"`{to_text(term)}` and a number meet here. It is a string in clingo, but a number in "
+            "knowledge. Write it without quotes.",
+            term.place,
+        )
 
 
 def _require_no_twins(terms: Iterable[Term], place: str) -> None:

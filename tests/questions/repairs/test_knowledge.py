@@ -319,13 +319,25 @@ def test_knowledge_can_demand_what_no_constraint_reads(rules, cells, gone):
     assert three_rows().repairs("t: k -> v", knowledge=knowledge, cells=cells).deletions == [gone]
 
 
-def test_a_demand_on_a_variable_table_is_met_or_noted():
+def test_a_demand_on_a_variable_table_is_met_in_any_table():
     tables = {"t": {"k": [1]}, "u": {"a": [1]}, "todo": {"name": ["u"], "at": [0]}}
     db = ax.Database({name: pd.DataFrame(own) for name, own in tables.items()})
     listed = db.repairs("t: key(k)", knowledge=":- todo(T,R), not deleted(T,R).")
     assert listed.deletions == [{("u", 0)}]
-    with pytest.warns(Notice, match="no row of `u` goes for its sake"):
-        db.repairs("t: key(k)", knowledge=":- #count{T,R : deleted(T,R)} < 1.")
+    for rule in ":- #count{T,R : deleted(T,R)} < 1.", ":- not deleted(_,_).":
+        found = db.repairs("t: key(k)", knowledge=rule, limit=None).deletions
+        assert sorted(map(list, found)) == [[(name, 0)] for name in sorted(tables)]
+    for named in "T = u", "own(T)":
+        rule = f"own(u). :- #count{{R : deleted(T,R), {named}}} < 1."
+        assert db.repairs("t: key(k)", knowledge=rule, limit=None).deletions == [{("u", 0)}]
+
+
+@pytest.mark.parametrize("test", ['X = "01"', 'X+1 = "2"', 'X < "10"'])
+def test_a_quoted_number_is_no_number_beside_a_programs_own_facts(tmp_path, test):
+    (program := tmp_path / "p.lp").write_text("p(1;2). :- #count{X : p(X)} > 1.")
+    rule = f":- deleted(p,R), cell(p,R,c1,X), {test}."
+    with pytest.raises(ax.UnsupportedError, match="without quotes"):
+        ax.Database(program).repairs(program, knowledge=rule)
 
 
 @pytest.mark.parametrize(

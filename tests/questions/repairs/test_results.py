@@ -85,11 +85,17 @@ def test_the_program_of_consistent_answers_names_them(prices):
 def test_a_view_has_no_weights_and_no_deletions(tmp_path):
     with duckdb.connect(tmp_path / "v.duckdb") as file:
         file.execute("CREATE TABLE t AS FROM (VALUES (1), (1)) r(k); CREATE VIEW w AS FROM t")
+        file.execute("CREATE TABLE todo AS SELECT 'w' AS name")
     db = ax.Database(tmp_path / "v.duckdb")
     with pytest.raises(ax.InputError, match="`w` is a view"):
         db.repairs("t: key(k)", weights={"w": "k"})
-    with pytest.raises(ax.InputError, match="`w` is a view"):
-        db.repairs("t: key(k)").program.with_rules(":- deleted(w,0).")
+    program = db.repairs("t: key(k)").program
+    for rule in ":- deleted(w,0).", "k(w). :- k(T), deleted(T,0).", ":- todo(T), deleted(T,0).":
+        with pytest.raises(ax.InputError, match="`w` is a view"):
+            program.with_rules(rule)
+        with pytest.raises(ax.InputError, match="`w` is a view"):
+            db.repairs("t: key(k)", knowledge=rule)
+    assert len(program.with_rules(":- deleted(T,0), T != w.").brave()) == 1
 
 
 def test_every_result_has_a_report_even_of_clean_tables(prices):
@@ -116,6 +122,11 @@ def test_integers_too_large_for_parquet_keep_their_digits(tmp_path):
         file.execute(f"CREATE TABLE t AS SELECT 1 AS k, {10**30 + 1}::HUGEINT AS v")
     ax.Database(tmp_path / "d.duckdb").repairs("t: k -> v").write(tmp_path / "out")
     assert pd.read_parquet(tmp_path / "out/t.parquet").v.tolist() == [10**30 + 1]
+
+
+def test_a_negative_duration_is_refused_by_its_column(tmp_path):
+    with pytest.raises(ax.InputError, match="negative duration in `d`"):
+        table(k=[1], d=pd.to_timedelta(["-1h"])).repairs("t: key(k)").write(tmp_path)
 
 
 def test_nulled_cells_are_written_with_their_types(tmp_path):
