@@ -29,10 +29,17 @@ class BlankingMinors(StandardScaler):
         return super().transform(X * (np.asarray(X)[:, :1] >= 18))
 
 
+def patched(model):
+    model.predict = lambda X: type(model).predict(model, X) & (np.asarray(X)[:, 0] >= 18)
+    return model
+
+
 @pytest.mark.parametrize(
     "model",
     [
         AdultsOnly(),
+        patched(DecisionTreeClassifier()),
+        make_pipeline("passthrough", patched(DecisionTreeClassifier())),
         make_pipeline(StandardScaler(with_mean=False, with_std=False), AdultsOnly()),
         make_pipeline(
             make_column_transformer((BlankingMinors(), [0, 1])), DecisionTreeClassifier()

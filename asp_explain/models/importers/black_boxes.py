@@ -10,7 +10,7 @@ import pandas as pd
 from asp_explain.arrays import Array, Bools, Entities, Ints
 from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.models.importers.feed import Feed, as_labels
-from asp_explain.models.importers.structure import LIBRARIES, PredictMethod, is_a, parts
+from asp_explain.models.importers.structure import LIBRARIES, PredictMethod, is_a, own_method, parts
 from asp_explain.models.kinds import BlackBox, Predictor
 from asp_explain.models.space import Space
 
@@ -68,6 +68,7 @@ def _has_own_code(source: Any) -> bool:
     found = [part for part, _ in parts(getattr(source, "__self__", source), True, set())]
     return not found or any(
         type(part).__module__.partition(".")[0] not in LIBRARIES
+        or own_method(part)
         or (is_a(part, "sklearn", "FunctionTransformer") and part.func is not None)
         for part in found
     )

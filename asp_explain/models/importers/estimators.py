@@ -26,20 +26,20 @@ from asp_explain.models.importers.pipelines import (
 )
 from asp_explain.models.importers.preimages import lift
 from asp_explain.models.importers.structure import (
-    LIBRARIES,
     EstimatorStructure,
     Interface,
     Opaque,
     Sum,
     both_classes,
     is_a,
+    own_method,
+    parts,
 )
 from asp_explain.models.importers.wrappers import with_wrappers, wrapped_by
 from asp_explain.models.kinds import AdditiveModel, BlackBox, ScoredModel, TreeModel
 from asp_explain.models.space import Space, is_sparse
 
 _PROBES = 500
-_PREDICTING = ("predict", "predict_proba", "decision_function", "transform")
 
 
 def is_estimator(model: Any) -> bool:
@@ -167,8 +167,9 @@ def _black_box(interface: Interface, feed: Feed) -> BlackBox:
 def _look_into(estimator: Any, interface: Interface, names: list[str], given: Given) -> ScoredModel:
     steps, final, wrappers = take_apart(estimator)
     nested = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
-    for part in (estimator, final, *steps, *nested):
-        _require_no_override(part)
+    for part in (final, *steps, *nested, *(part for part, _ in parts(estimator, True, set()))):
+        if name := own_method(part):  # It may differ on so few entities that no probe shows it.
+            raise Opaque(f"`{type(part).__name__}`, which has its own `{name}`,")
     reading = _read(final, () if steps else given.columns(names))
     if len(reading.structure.base) > max(len(interface.classes), 1):
         raise UnsupportedError("the model has several outputs. Fit one model for each.")
@@ -232,17 +233,6 @@ def _with_precision_marked(feed: Feed) -> Space:
             if not np.array_equal(feed.inputs(probes), widened.inputs(probes), equal_nan=True):
                 return changed(sets_precision=True)
     return space
-
-
-def _require_no_override(part: Any) -> None:
-    """A user's subclass may differ from its parent on so few entities that no probe shows it."""
-    kinds = type(part).__mro__
-    own = [kind for kind in kinds if kind.__module__.partition(".")[0] not in LIBRARIES]
-    if len(own) == len(kinds):  # It is no part of a model, or is judged where it is read.
-        return
-    for name in _PREDICTING:
-        if any(name in vars(kind) for kind in own):
-            raise Opaque(f"`{type(part).__name__}`, which has its own `{name}`,")
 
 
 def _features(names: list[str], given: Given, wiring: ColumnTracer) -> list[Feature]:

@@ -12,6 +12,7 @@ from asp_explain.models.links import Link
 from asp_explain.models.trees import Trees
 
 LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
+PREDICTING = ("predict", "predict_proba", "decision_function", "transform")
 NODE_LIMIT = 2**22  # Of trees that grow when they are restated over the user's columns.
 
 #: A method of the real model, on a frame, an array or a sparse matrix.
@@ -81,6 +82,16 @@ def parts(part: Any, direct: bool, seen: set[int]) -> Iterator[tuple[Any, bool]]
         yield from parts(part.steps[1:], False, seen)
     else:
         yield from parts(list(getattr(part, "__dict__", {}).values()), direct, seen)
+
+
+def own_method(part: Any) -> str | None:
+    """A method of a library's object that the user has replaced, in a subclass or on the object."""
+    kinds = type(part).__mro__
+    own = [kind for kind in kinds if kind.__module__.partition(".")[0] not in LIBRARIES]
+    if len(own) == len(kinds):  # It is no part of a model, or is judged where it is read.
+        return None
+    namespaces = [getattr(part, "__dict__", {}), *map(vars, own)]
+    return next((name for name in PREDICTING for names in namespaces if name in names), None)
 
 
 def both_classes(margin: Floats) -> Floats:
