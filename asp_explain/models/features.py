@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from asp_explain.arrays import WHOLE_FLOATS, Bools, Floats, Ints
-from asp_explain.errors import InputError, notify, suggest
+from asp_explain.errors import InputError, UnsupportedError, suggest
 from asp_explain.scores import Infinite
 
 
@@ -81,14 +81,14 @@ class Feature:
             return np.array([self.code(value) for value in values], dtype=float)
         numbers = values.to_numpy() if isinstance(values, pd.Series) else values
         if self.sets_precision:
-            self._notify_if_widened(np.asarray(numbers, float))
+            self._require_held(np.asarray(numbers, float))
         return np.array(np.asarray(numbers, self.dtype if self.dtype.kind == "f" else float), float)
 
     def code(self, value: Any) -> float:
         """The code of one of the user's values."""
         try:
             if self.sets_precision:
-                self._notify_if_widened(np.array(np.nan if pd.isna(value) else float(value)))
+                self._require_held(np.array(np.nan if pd.isna(value) else float(value)))
             if pd.isna(value):
                 return np.nan
             if self.categorical:
@@ -105,12 +105,12 @@ class Feature:
             wanted = "category" if self.categorical else "number"
             raise InputError(f"`{self.name}` is `{value}`. Give a {wanted}.") from None
 
-    def _notify_if_widened(self, numbers: Floats) -> None:
+    def _require_held(self, numbers: Floats) -> None:
         if not self.holds(numbers).all():
-            notify(
+            raise UnsupportedError(
                 f"`{self.name}` has a value that {self.dtype} cannot hold. The model's steps then "
-                "round differently, so a result at a threshold may not be the model's own. Give "
-                "`data` with that column as float64."
+                "round differently, which moves its thresholds. Give `data` with that column as "
+                "float64."
             )
 
     def decode(self, code: float) -> Any:

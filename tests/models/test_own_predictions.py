@@ -177,8 +177,11 @@ def test_narrow_integers_keep_the_precision_of_the_steps(step):
     assert shap_totals(model, data) == pytest.approx(margins, abs=1e-5)
     explainer = ax.Explainer(model, data)
     for age in (np.nan, 20.5):
-        with pytest.warns(Notice, match="`age` has a value that int8 cannot hold"):
+        with pytest.raises(ax.UnsupportedError, match="`age` has a value that int8 cannot hold"):
             explainer.shap({"age": age, "rate": 0.5})
+    wide = data.assign(age=data.age + 0.5).astype({"age": float})
+    margins = model.predict(wide, output_margin=True)
+    assert shap_totals(model, wide) == pytest.approx(margins, abs=1e-5)
 
 
 def test_xgboost_takes_the_zeros_of_sparse_data_for_missing():
