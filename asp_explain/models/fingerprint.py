@@ -1,15 +1,15 @@
-"""What a model answered when it was read, by which a later refit shows."""
+"""What a model held and answered when it was read, by which a later refit shows."""
 
-import operator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from asp_explain.arrays import Array, Bools, Entities
 from asp_explain.errors import InputError
-from asp_explain.models.importers.black_boxes import differing_rows
+from asp_explain.models.fitted_state import FittedState, fitted_states
+from asp_explain.models.importers.black_boxes import differing_rows, has_own_code
 from asp_explain.models.kinds import BlackBox, FunctionModel, Predictor
 
 _PROBES = 32
@@ -31,18 +31,24 @@ class _Answer:
                 return differing_rows(self.given, now, _ROUNDING)
         return np.ones(len(self.probes), dtype=bool)
 
+    def differs(self) -> bool:
+        changed = self.changed()
+        return bool(changed.sum() > self.ties and (changed & self.changed()).sum() > self.ties)
+
 
 @dataclass(frozen=True, eq=False)
 class Fingerprint:
-    answers: tuple[_Answer, ...] = ()
-    #: The attributes of a bare tree model, and their values then. A `fit` replaces some of them,
-    #: so it need not be asked while they stay, which would take longer than a row's SHAP scores.
-    attributes: dict[str, Any] = field(default_factory=dict)
-    values: tuple[Any, ...] = ()
+    states: tuple[FittedState, ...] = ()
+    answers: tuple[_Answer, ...] = ()  # For a change that no attribute shows.
+    #: Whether every refit shows. It need not in the user's own code, which can read anything.
+    conclusive: bool = True
 
     @classmethod
     def of(cls, model: BlackBox, rows: Entities, source: Any) -> Self:
         """Labels count beside probabilities, which a wrapper's new threshold leaves as they are."""
+        states = tuple(fitted_states(source))
+        if model.opened and _REPLACED_BY_FIT & getattr(source, "__dict__", {}).keys():
+            return cls(states)  # Asking a bare tree model takes longer than a row's SHAP scores.
         probes = model.space.mixtures(_PROBES, np.random.default_rng(0))
         own = rows[:: 2 * len(rows) // _PROBES + 1]
         probes[: len(own)] = own
@@ -51,21 +57,15 @@ class Fingerprint:
         numbers = model.probabilities or model.scores
         if numbers and model.classes and not isinstance(model, FunctionModel):
             asked.append((numbers, 0 if model.opened else ties))
+        steady: tuple[_Answer, ...] = ()
         with suppress(InputError):
             answers = [_Answer(one, probes, one(probes), ties) for one, ties in asked]
             steady = tuple(one for one in answers if not one.changed().any())
-            if model.opened and _REPLACED_BY_FIT & getattr(source, "__dict__", {}).keys():
-                return cls(steady, vars(source), tuple(vars(source).values()))
-            return cls(steady)
-        return cls()
+        return cls(states, steady, conclusive=model.opened or not has_own_code(source))
 
     def require_unchanged(self) -> None:
-        if self.values and all(map(operator.is_, self.attributes.values(), self.values)):
-            return
-        for answer in self.answers:
-            changed = answer.changed()
-            if changed.sum() > answer.ties and (changed & answer.changed()).sum() > answer.ties:
-                raise InputError(
-                    "the model predicts otherwise than when this Explainer read it, as it does "
-                    "after another `fit`. Make a new Explainer."
-                )
+        if any(one.changed() for one in self.states) or any(one.differs() for one in self.answers):
+            raise InputError(
+                "the model has changed since this Explainer read it, as it does in another "
+                "`fit`. Make a new Explainer."
+            )

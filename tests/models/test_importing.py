@@ -58,10 +58,12 @@ def test_a_misread_threshold_is_caught(monkeypatch):
         ax.Explainer(model, data)
 
 
-def test_a_model_with_its_own_decision_rule_is_caught():
+def test_a_model_with_its_own_decision_rule_is_caught(monkeypatch):
     data, labels = table("complete")
     model = LogisticRegression().fit(data, labels)
-    model.predict = lambda X: (model.predict_proba(X)[:, 1] > 0.8).astype(int)
+    monkeypatch.setattr(
+        LogisticRegression, "predict", lambda self, X: self.predict_proba(X)[:, 1] > 0.8
+    )
     with pytest.raises(ax.UnsupportedError, match="black box"):
         ax.Explainer(model, data)
 

@@ -238,6 +238,25 @@ def test_a_model_that_is_fitted_again_is_refused(question, as_function):
 
 
 @pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeClassifier(random_state=0),
+        make_pipeline(StandardScaler(), DecisionTreeClassifier(random_state=0)),
+        XGBClassifier(n_estimators=1, n_jobs=1),
+        CatBoostClassifier(1, verbose=0, allow_writing_files=False, thread_count=1),
+    ],
+)
+def test_a_refit_shows_though_no_probe_meets_it(model):
+    data = pd.DataFrame({"income": range(200)})
+    explainer = ax.Explainer(model.fit(data, data.income > 100), data)
+    model.fit(data, data.income > 100)
+    assert explainer.shap(data[:1]).status == "exact"
+    model.fit(data, data.income > 101)
+    with pytest.raises(ax.InputError, match="Make a new Explainer"):
+        explainer.shap(data[:1])
+
+
+@pytest.mark.parametrize(
     ("expression", "spelt"),
     [
         ("income // 10", "1"),
@@ -360,8 +379,8 @@ def test_catboost_with_a_class_that_it_never_saw_is_asked_itself():
 
 
 def test_shap_follows_a_function_that_changes_for_few_entities():
-    data, limits = pd.DataFrame({"income": range(100)}), []
+    data, limits = pd.DataFrame({"income": range(5000)}), []
     explainer = ax.Explainer(lambda rows: rows.income >= (limits or [50])[-1], data)
-    for limit in (50, 51, 50):
+    for limit in (50, 51, 52, 50):
         limits.append(limit)
-        assert explainer.shap(data[99:]).values[0] == pytest.approx([limit / 100])
+        assert explainer.shap(data[-1:]).values[0] == pytest.approx([limit / 5000])

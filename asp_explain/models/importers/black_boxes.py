@@ -43,7 +43,7 @@ def require_independent_rows(model: BlackBox, source: Any) -> None:
         changed = max(changed, alone, key=len)
     if len(changed) > _TIES:
         raise UnsupportedError(_dependence(model.space, probes[changed[0]]))
-    if _has_own_code(source):
+    if has_own_code(source):
         rest = order[order > 0]  # The first of a group takes the place of the first probe.
         led = [np.roll(rest, -at) for at in _leaders(model, probes[rest])]
         groups = [*changed[:, None], *_upper_halves(model.space, probes), *led]
@@ -63,7 +63,7 @@ def _dependence(space: Space, entity: Entities) -> str:
     )
 
 
-def _has_own_code(source: Any) -> bool:
+def has_own_code(source: Any) -> bool:
     """Whether a function or an estimator runs anything but the libraries' own classes."""
     found = [part for part, _ in parts(getattr(source, "__self__", source), True, set())]
     return not found or any(

@@ -1,14 +1,12 @@
 """From a question about many entities to problems: one for each target and distribution."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from asp_explain.arrays import Bools, Entities, Floats
-from asp_explain.errors import InputError, OutOfTime, UnsupportedError
+from asp_explain.errors import OutOfTime, UnsupportedError
 from asp_explain.models.grid import among
 from asp_explain.models.space import as_frame
 from asp_explain.models.subject import Subject
@@ -22,8 +20,6 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.executors import spread
 from asp_explain.runtime.methods import distinct_names, solve
 
-_PROBES = 1024
-
 #: The scores of some entities, and the names of the methods that gave them.
 Found = tuple[Attribution, tuple[str, ...]]
 
@@ -34,27 +30,15 @@ class ShapSolver:
 
     subject: Subject
     _games: dict[ShapQuestion, tuple[ShapGame, Prepared]] = field(default_factory=dict)
-    _labels: list["pd.Series[Any]"] = field(default_factory=list)  # Of the last call's probes.
 
     def solve(self, question: ShapQuestion, table: Any, budget: Budget) -> ShapFindings:
-        self._forget_if_changed()
+        if not self.subject.fingerprint.conclusive:
+            self._games.clear()
         frame = as_frame(table)
         entities = self.subject.entities(table)
         targets = question.targets(self.subject.model, entities)
         found = self._by_game(question, entities, targets, budget)
         return ShapFindings(self.subject, question, frame.index, entities, targets, *found)
-
-    def _forget_if_changed(self) -> None:
-        """A refit can move too few labels for the fingerprint, yet spoil the prepared tables."""
-        model = self.subject.model
-        if model.scored or model.probabilities or not self.subject.fingerprint.answers:
-            return
-        probes = np.unique(model.space.mixtures(_PROBES, np.random.default_rng(0)), axis=0)
-        with suppress(InputError):
-            labels = pd.Series(model.predict(probes))
-            if not all(map(labels.equals, self._labels)):
-                self._games.clear()
-            self._labels[:] = [labels]
 
     def _by_game(
         self, question: ShapQuestion, entities: Entities, targets: list[Any], budget: Budget

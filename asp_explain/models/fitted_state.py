@@ -1,0 +1,94 @@
+"""The attributes of the libraries' objects in a model, which a `fit` replaces."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any, Self
+
+import numpy as np
+
+from asp_explain.models.importers.structure import LIBRARIES, PREDICTING, is_a, own_method, parts
+
+_SMALL = 2**16  # Arrays up to this size are copied, since `coef_` may be changed in place.
+_NO_EFFECT = {"n_jobs", "verbose", "verbosity", "memory", "kwargs"}
+
+
+@dataclass(frozen=True, eq=False)
+class FittedState:
+    part: Any
+    attributes: dict[str, Any]
+    native: object
+
+    @classmethod
+    def of(cls, part: Any) -> Self:
+        names = set() if _is_booster(part) else vars(part).keys() - _NO_EFFECT
+        attributes = {name: _kept(vars(part).get(name)) for name in names.union(PREDICTING)}
+        return cls(part, attributes, _native(part))
+
+    def changed(self) -> bool:
+        """A second fit that gives equal attributes is no change."""
+        now = vars(self.part)
+        if not all(_same(value, now.get(name)) for name, value in self.attributes.items()):
+            return True
+        return _native(self.part) != self.native
+
+
+def fitted_states(source: Any) -> Iterator[FittedState]:
+    """The trees of an ensemble are too many to look at each time, and are replaced together."""
+    skipped: set[int] = set()
+    for part, _ in parts(getattr(source, "__self__", source), True, skipped):
+        if is_a(part, "sklearn", "BaseForest"):
+            skipped.update(map(id, getattr(part, "estimators_", ())))
+        if hasattr(part, "__dict__") and _predicts_by_library(part):
+            yield FittedState.of(part)
+
+
+def _predicts_by_library(part: Any) -> bool:
+    """The user's own code may count or cache its calls, and none of its answers are kept."""
+    libraries = (kind.__module__.partition(".")[0] for kind in type(part).__mro__)
+    return any(library in LIBRARIES for library in libraries) and not own_method(part)
+
+
+def _is_booster(part: Any) -> bool:
+    """Its trees are kept outside Python, and its attributes are mostly caches."""
+    kinds = ("xgboost", "Booster"), ("lightgbm", "Booster"), ("catboost", "CatBoost")
+    return any(is_a(part, *kind) for kind in kinds)
+
+
+def _native(part: Any) -> object:
+    """What shows further training of a booster."""
+    if is_a(part, "xgboost", "Booster"):
+        return part.num_boosted_rounds()
+    if is_a(part, "lightgbm", "Booster"):
+        return part.current_iteration()
+    if is_a(part, "catboost", "CatBoost") and part.is_fitted():
+        return part.get_leaf_values().tobytes(), part.get_scale_and_bias()
+    return None
+
+
+def _kept(value: Any) -> Any:
+    is_small = isinstance(value, np.ndarray) and value.size <= _SMALL
+    return value.copy() if is_small or type(value) is list else value
+
+
+def _same(old: Any, new: Any) -> bool:
+    if old is new:
+        return True
+    if type(old) is list and type(new) is list:
+        return len(old) == len(new) and all(map(_same, old, new))
+    if isinstance(old, np.ndarray) and isinstance(new, np.ndarray):
+        if old.tobytes() == new.tobytes():
+            return True
+        return old.dtype == object and _same(old.tolist(), new.tolist())
+    try:
+        return _pickled(old) == _pickled(new)
+    except Exception:  # An object may refuse to be pickled in any way.
+        return False
+
+
+def _pickled(value: Any) -> bytes:
+    pickler = pickle.Pickler(file := BytesIO())
+    pickler.fast = True  # Without the memo, equal values give equal bytes.
+    pickler.dump(value)
+    return file.getvalue()
