@@ -154,8 +154,8 @@ def require_no_views(
             places |= {name: place for name in catalog.names if name in listed}
         for name in (name for name in places if catalog.view(name, budget)):
             raise InputError(
-                f"`{name}` is a view, and a repair changes only tables, so this never holds of "
-                "it. Name the tables that it reads instead.",
+                f"`{name}` is a view, which only `violations` can check, so no repair changes its "
+                "rows. Name the tables that it reads instead.",
                 places[name],
             )
 
