@@ -9,14 +9,13 @@ from typing import Any, Self
 from asp_explain.asp.parser import Constants
 from asp_explain.errors import InputError
 from asp_explain.relational.answers import AnswerShape
-from asp_explain.relational.catalog import Catalog, Table, quote
+from asp_explain.relational.catalog import Catalog, Table
 from asp_explain.relational.exogenous import row_value
 from asp_explain.relational.queries import Query, reread_query
 from asp_explain.relational.selection import Key
-from asp_explain.relational.written.select import SelectReader
+from asp_explain.relational.views import tables_behind
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
-from asp_explain.text import Text
 
 #: Our own column in a table that is split into segments: the number of the row's segment.
 SEGMENT = "__segment"
@@ -89,11 +88,8 @@ def view_over(name: str, read: Iterable[str], catalog: Catalog, budget: Budget) 
     """Of the views that a query has `read` as tables, one that has this table behind it."""
     for view in (one for one in read if one != name and catalog.table(one).view):
         with catalog.unreplaced().for_question() as own:
-            own.take_as_table(name)
-            reader = SelectReader(own, budget)
-            reader.read(Text(f"FROM {quote(view)}", f"view {view}"))
-        if name in reader.named:
-            return view
+            if name in tables_behind(view, own, budget):
+                return view
     return None
 
 

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from asp_explain.errors import UnsupportedError
@@ -12,52 +13,56 @@ from asp_explain.tables.views import TableNames, ctes_in_reach, require_no_captu
 from asp_explain.translation.values import Tables
 
 
-def view_select(
-    store: Store,
-    name: str,
-    schema: str,
-    definition: str,
-    columns: Sequence[str],
-    names: TableNames,
-    _tables: Tables,
-) -> str:
-    """The query of a `CREATE VIEW` statement, over the names that we give to tables.
+@dataclass(frozen=True, eq=False)
+class DuckDBView:
+    """A `CREATE VIEW` statement. A bare name means a table of its `schema`, if there is one."""
 
-    A bare name means a table of the view's own `schema`, if there is one.
-    """
-    import sqlglot
-    from sqlglot import exp
+    store: Store
+    name: str
+    schema: str
+    definition: str
+    columns: Sequence[str]
+    names: TableNames
 
-    in_lower_case = {(one.lower(), table.lower()): own for (one, table), own in names.items()}
+    def __call__(self, _tables: Tables) -> str:
+        """Its query, over the names that we give to tables."""
+        import sqlglot
+        from sqlglot import exp
 
-    def renamed(node: dict[str, Any]) -> dict[str, Any]:
-        if node.get("type") != "BASE_TABLE":
-            return node
-        table = node["table_name"]
-        own = in_lower_case.get(((node["schema_name"] or schema).lower(), table.lower()), table)
-        if own == table and not node["schema_name"]:
-            return node
-        ctes = in_reach[node["schema_name"].lower(), table.lower()]
-        require_no_capture(own if node["schema_name"] else table, ctes)
-        bare = {"catalog_name": "", "schema_name": "", "qualified_name": {"path": [own]}}
-        return {**node, **bare, "table_name": own, "alias": node["alias"] or table}
+        in_lower_case = {
+            (one.lower(), table.lower()): own for (one, table), own in self.names.items()
+        }
 
-    try:
-        tokens = sqlglot.tokenize(definition, "duckdb")
-        keyword = next(one for one in tokens if one.token_type == sqlglot.TokenType.ALIAS)
-        head, body = definition[: keyword.start], definition[keyword.end + 1 :]
-        written = sqlglot.parse_one(body, dialect="duckdb")
-        in_reach = defaultdict[tuple[str, str], set[str]](set)
-        for one in written.find_all(exp.Table):
-            in_reach[one.db.lower(), one.name.lower()] |= ctes_in_reach(one, "duckdb")
-        tree = json.loads(_ask(store, "json_serialize_sql", body), object_hook=renamed)
-        query = _ask(store, "json_deserialize_sql", json.dumps(tree))
-        sqlglot.parse_one(query, dialect="duckdb")  # That is how its tables will be found.
-    except sqlglot.errors.SqlglotError as error:
-        raise UnsupportedError(str(error).splitlines()[0]) from None
-    if head.rstrip().endswith(")"):  # The statement names the view's columns.
-        return f"SELECT * FROM ({query}) AS {quote(name)}({column_list(columns)})"
-    return query
+        def renamed(node: dict[str, Any]) -> dict[str, Any]:
+            if node.get("type") != "BASE_TABLE":
+                return node
+            table = node["table_name"]
+            own = in_lower_case.get(
+                ((node["schema_name"] or self.schema).lower(), table.lower()), table
+            )
+            if own == table and not node["schema_name"]:
+                return node
+            ctes = in_reach[node["schema_name"].lower(), table.lower()]
+            require_no_capture(own if node["schema_name"] else table, ctes)
+            bare = {"catalog_name": "", "schema_name": "", "qualified_name": {"path": [own]}}
+            return {**node, **bare, "table_name": own, "alias": node["alias"] or table}
+
+        try:
+            tokens = sqlglot.tokenize(self.definition, "duckdb")
+            keyword = next(one for one in tokens if one.token_type == sqlglot.TokenType.ALIAS)
+            head, body = self.definition[: keyword.start], self.definition[keyword.end + 1 :]
+            written = sqlglot.parse_one(body, dialect="duckdb")
+            in_reach = defaultdict[tuple[str, str], set[str]](set)
+            for one in written.find_all(exp.Table):
+                in_reach[one.db.lower(), one.name.lower()] |= ctes_in_reach(one, "duckdb")
+            tree = json.loads(_ask(self.store, "json_serialize_sql", body), object_hook=renamed)
+            query = _ask(self.store, "json_deserialize_sql", json.dumps(tree))
+            sqlglot.parse_one(query, dialect="duckdb")  # That is how its tables will be found.
+        except sqlglot.errors.SqlglotError as error:
+            raise UnsupportedError(str(error).splitlines()[0]) from None
+        if head.rstrip().endswith(")"):  # The statement names the view's columns.
+            return f"SELECT * FROM ({query}) AS {quote(self.name)}({column_list(self.columns)})"
+        return query
 
 
 def _ask(store: Store, function: str, argument: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from asp_explain.errors import InputError
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import Declarations, in_duckdb
-from asp_explain.tables.duckdb_views import view_select
+from asp_explain.tables.duckdb_views import DuckDBView
 from asp_explain.tables.store import Store, quote
 from asp_explain.tables.table import (
     SAMPLE_ROWS,
@@ -79,8 +79,8 @@ def _open_attached(
     table = replace(scanned(store, name, relation), macros=macros)
     if definition is None:
         return replace(table, declared=declared)
-    view = partial(view_select, store, name, schema, definition, list(table.columns), names)
-    return replace(table, view=view, definition=definition)
+    view = DuckDBView(store, name, schema, definition, list(table.columns), names)
+    return replace(table, view=view)
 
 
 def frame_entry(store: Store, name: str, frame: Any) -> OfferedTable:

@@ -14,7 +14,7 @@ from asp_explain.passwords import scrubbed, without_password
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import in_postgres
 from asp_explain.tables.origin import Origin
-from asp_explain.tables.postgres_remarks import Download
+from asp_explain.tables.postgres_remarks import Download, as_double, is_blurred
 from asp_explain.tables.store import (
     Store,
     T,
@@ -24,7 +24,7 @@ from asp_explain.tables.store import (
     line_limit,
     quote,
 )
-from asp_explain.tables.table import SAMPLE_ROWS, OfferedTable, Table
+from asp_explain.tables.table import SAMPLE_ROWS, BothReadings, OfferedTable, Table
 from asp_explain.tables.text_rows import from_texts
 from asp_explain.tables.views import ForeignView, TableNames, table_names
 
@@ -61,15 +61,6 @@ _COLUMNS = """
         AND n.nspname !~ '^pg_|^information_schema$'
         AND has_column_privilege(c.oid, a.attnum, 'SELECT')
     ORDER BY 1, 2, a.attnum
-"""
-# Numbers that 15 digits merge with another of the column, or with a short one such as 0.3.
-_BLURRED = """
-    WITH listed(exact, kept) AS (SELECT {0}, {0}::float8::numeric FROM {1})
-    SELECT 1 FROM listed WHERE EXISTS (SELECT FROM {1} WHERE length({0}::text) > 15)
-    GROUP BY kept
-    HAVING min(exact) <> max(exact)
-        OR min(exact) <> kept AND length(trim(replace(kept::text, '.', ''), '-0')) <= 9
-    LIMIT 1
 """
 _NO_FRACTIONS = "coalesce(max(scale({0})), 0) = 0"
 # Whether a `numeric` holds whole numbers that a DECIMAL can, and some that a double may round.
@@ -263,7 +254,7 @@ def _open(
     related = server.values(_RELATIVES, budget, relation)
     relatives = {names[one[:2]]: one[2] for one in related if one[:2] in names}
     remarks: dict[str, str] = {}
-    view, definition = None, ""
+    view = None
     if columns[0].in_view:
         [(definition,)] = server.values("SELECT pg_get_viewdef(%s::regclass)", budget, relation)
         view = ForeignView(name, definition, "postgres", list(declared), names)
@@ -272,13 +263,13 @@ def _open(
         {column: _kind(kind) for column, kind in declared.items()},
         _PostgresReader(server, relation, declared, remarks),
         view,
-        definition=definition,
         remarks=remarks,
         key=[column.name for column in columns if column.in_key],
         ranked=[column.name for column in columns if _loses_its_order(column.declared)],
         origin=server,
         kinds=_own_kinds(columns),
-        is_blurred=partial(_is_blurred, server, relation),
+        is_blurred=partial(is_blurred, server, relation),
+        both_readings=partial(_both_readings, relation, declared),
         declared=partial(in_postgres, server.values, relation, names),
         ancestors=[other for other, holds_all in relatives.items() if holds_all],
         overlaps=frozenset(relatives),
@@ -303,8 +294,22 @@ def _with_long_wholes(
     return [one._replace(declared="numeric(38,0)") if one in long else one for one in columns]
 
 
-def _is_blurred(server: PostgresServer, relation: str, column: str, budget: Budget) -> bool:
-    return bool(server.fetch(_BLURRED.format(quote(column), relation), budget))
+def _both_readings(
+    relation: str, declared: Mapping[str, str], columns: Sequence[str]
+) -> BothReadings:
+    own, read, doubtful = [], [], {}
+    for column in columns:
+        value, kind = quote(column), declared[column]
+        plain = f"{value}::text" if _kind(kind) == "VARCHAR" else value
+        own.append(value if kind == "jsonb" else plain)
+        read.append(as_double(value) if _is_rounded(kind) else plain)
+        if kind == "jsonb":
+            doubtful[column] = f"SELECT FROM {relation} WHERE {value}::text ~ '[0-9][.][0-9]*0'"
+        elif _is_rounded(kind):
+            doubtful[column] = f"SELECT FROM {relation} WHERE length({value}::text) > 15"
+    filled = " AND ".join(f"{quote(column)} IS NOT NULL" for column in columns) or "true"
+    select = f"SELECT {', '.join(own + read)} FROM {relation} WHERE {filled}"
+    return BothReadings(select, doubtful, [declared[column] == "jsonb" for column in columns])
 
 
 def _own_kinds(columns: Sequence[_Column]) -> dict[str, str]:

@@ -115,7 +115,6 @@ def _open(file: SqliteFile, table: str, definition: str | None, name: str, budge
         read,
         view,
         key,
-        definition=definition or "",
         remarks=remarks,
         origin=file,
         kinds=kinds,

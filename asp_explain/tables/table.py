@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
 from asp_explain.errors import InputError, UnsupportedError, notify, suggest
 from asp_explain.runtime.budget import Budget
@@ -43,6 +44,21 @@ class ColumnQuery:
         return f"SELECT {items or 1} FROM {self.relation}"
 
 
+class BothReadings(NamedTuple):
+    select: str  # Of the columns as their database compares them, and then as they are read here.
+    doubtful: Mapping[str, str]  # By column, a SELECT of the rows in which those may differ.
+    documents: Sequence[bool]  # For each column, whether it is `jsonb`.
+
+
+class ViewDefinition(Protocol):
+    @property
+    def definition(self) -> str:
+        """As its own database has it."""
+
+    def __call__(self, tables: Tables, /) -> str:
+        """As a DuckDB query."""
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """A table or view whose columns are known. `columns` has DuckDB's names for the types.
@@ -53,11 +69,9 @@ class Table:
     name: str
     columns: Mapping[str, str]
     read: Reader = field(repr=False)
-    #: For a view, its definition as a DuckDB query.
-    view: Callable[[Tables], str] | None = field(default=None, repr=False)
+    view: ViewDefinition | None = field(default=None, repr=False)
     #: The primary key, where columns come through a driver and none is read without need.
     key: Sequence[str] | None = None
-    definition: str = field(default="", repr=False, kw_only=True)  # A view's, in its own dialect.
     #: For a text table, a query over its cells as they were written.
     written: str | None = None
     semicolons: bool = False  # Between the cells, where they show which decimal mark is meant.
@@ -74,6 +88,8 @@ class Table:
     has_affinity: Callable[[str, Budget], bool] | None = field(default=None, repr=False)
     #: Asks PostgreSQL whether floats hide a difference in a `numeric` column.
     is_blurred: Callable[[str, Budget], bool] | None = field(default=None, repr=False)
+    #: Writes SQL for PostgreSQL about the equality of some columns.
+    both_readings: Callable[[Sequence[str]], BothReadings] | None = field(default=None, repr=False)
     #: Reads the constraints that its database declares.
     declared: Declarations | None = field(default=None, repr=False)
     #: The tables that also hold its rows, as a partitioned table holds those of a partition.

@@ -256,7 +256,7 @@ def test_every_question_notes_a_whole_numeric_that_doubles_round(url, values, ro
     db = ax.Database(url)
     for _ in range(2):
         with warnings.catch_warnings(record=True, action="always") as caught:
-            db.violations("sim: key(id)")
+            db.violations("sim: not null(id)")
         notes = [str(one.message) for one in caught if one.category is Notice]
         assert any(f"such as {rounded}," in note for note in notes) if rounded else not notes
 
@@ -276,7 +276,23 @@ def test_long_identifiers_in_a_numeric_keep_their_digits(url):
 def test_equal_documents_that_are_spelled_apart_get_a_note(url):
     run(url, "CREATE TABLE docs (j jsonb); INSERT INTO docs VALUES ('[1]'), ('[1.0]')")
     with pytest.warns(Notice, match="count as unequal"):
-        ax.Database(url).violations("docs: key(j)")
+        ax.Database(url).violations("docs: not null(j)")
+
+
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+@pytest.mark.parametrize(
+    ("kind", "first", "second"),
+    [("jsonb", "[1]", "[1.0]"), ("numeric", "1", "1." + "0" * 20 + "1")],
+)
+def test_a_constraint_is_refused_where_other_rows_agree_on_the_server(url, kind, first, second):
+    run(url, f"DROP TABLE IF EXISTS a, b; CREATE TABLE a (k int, z int, v {kind})")
+    run(url, f"INSERT INTO a VALUES (1, 0, '{first}'), (2, 0, '{second}')")
+    run(url, "CREATE TABLE b AS SELECT v FROM a WHERE k = 1")
+    db = ax.Database(url)
+    for constraint in "a: key(v)", "a: v -> k", "a: z -> v", "a[v] <= b[v]":
+        with pytest.raises(ax.UnsupportedError, match="are equal in PostgreSQL"):
+            db.violations(constraint)
+    assert not db.violations(["a: k -> v", "a: key(k, v)", "b: key(v)"]).violated
 
 
 def test_a_partition_shares_its_rows_and_constraints_with_its_parent(url):

@@ -1,6 +1,5 @@
 """Answering `Database.consistent_answers`."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,9 +24,9 @@ from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.general import encode
 from asp_explain.relational.queries import Output, Query, SqlQuery
 from asp_explain.relational.selection import describe
+from asp_explain.relational.views import tables_behind
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Solution, solve
-from asp_explain.tables.views import tables_read
 
 
 @dataclass(frozen=True)
@@ -108,32 +107,13 @@ def _require_no_stale_view(query: Query, problem: RepairProblem, budget: Budget)
         if catalog.view(name, budget) is None:
             notify(catalog.view_notes[name])
         repaired = problem.players.by_table(problem.conflicts.player)
-        if stale := _tables_behind(name, catalog, budget).intersection(repaired) - {name}:
+        if stale := tables_behind(name, catalog, budget).intersection(repaired) - {name}:
             table = min(stale)
             raise UnsupportedError(
                 f"the view `{name}` is read as it is, though a repair deletes rows of `{table}` "
                 f"behind it. Write the view's query out, over `{table}`.",
                 query.text.name,
             )
-
-
-def _tables_behind(view: str, catalog: Catalog, budget: Budget) -> set[str]:
-    """With the view itself. A definition that cannot be run may read any table that it mentions."""
-    found, pending = set[str](), [view]
-    while pending:
-        if (table := catalog.table(pending.pop(), budget=budget)).name in found:
-            continue
-        found.add(table.name)
-        if query := catalog.view(table.name, budget):
-            pending += tables_read(query)[0]
-        else:
-            pending += (name for name in catalog.names if _mentions(table.definition, name))
-    return found
-
-
-def _mentions(sql: str, table: str) -> bool:
-    unqualified = re.escape(table.rpartition(".")[2])
-    return bool(re.search(rf"(?<!\w){unqualified}(?!\w)", sql, re.IGNORECASE))
 
 
 def require_plain_keys(

@@ -11,7 +11,7 @@ from asp_explain.asp.parser import Constants, parse_among
 from asp_explain.asp.syntax import Kind, Statement
 from asp_explain.asp.vocabulary import idle_rules
 from asp_explain.errors import InputError, UnsupportedError
-from asp_explain.relational.catalog import Catalog
+from asp_explain.relational.catalog import Catalog, Table
 from asp_explain.relational.constraints.advice import right_form
 from asp_explain.relational.constraints.checks import end_of_check, read_check, read_not_null
 from asp_explain.relational.constraints.classification import sort_rules
@@ -29,6 +29,7 @@ from asp_explain.relational.constraints.notations import NotationLine, read_line
 from asp_explain.relational.datalog.program import is_directive
 from asp_explain.relational.programs.fact_catalog import FactCatalog, without_own_facts
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.postgres_remarks import require_same_equality
 from asp_explain.text import Text, TextSource
 
 ConstraintSources = TextSource | Text | Iterable[TextSource | Text]
@@ -85,7 +86,7 @@ def read_constraints(
         )
     constraining = {*(one.stated for one in found), *constraints.stated}
     dependencies = (one for one in found if isinstance(one, Dependency))
-    return replace(
+    constraints = replace(
         constraints,
         texts=texts,
         stated=tuple(one for one in dict.fromkeys(stated) if one in constraining),
@@ -93,6 +94,20 @@ def read_constraints(
         inclusions=tuple(one for one in found if isinstance(one, Inclusion)),
         checks=tuple(one for one in found if isinstance(one, Check)),
     )
+    _require_own_equality(constraints, budget)
+    return constraints
+
+
+def _require_own_equality(constraints: Constraints, budget: Budget) -> None:
+    """Keys, dependencies and inclusions must group the rows as their own database does."""
+    places: dict[tuple[tuple[Table, tuple[str, ...]], ...], str] = {}
+    for one in constraints.dependencies:
+        for columns in [one.left] if one.is_key else [one.left, (*one.left, one.right)]:
+            places.setdefault(((one.table, columns),), one.stated.place)
+    for link in constraints.inclusions:
+        places[(link.child, link.columns), (link.parent, link.targets)] = link.stated.place
+    for sides, place in places.items():
+        require_same_equality(sides, place, budget)
 
 
 def texts_of(sources: ConstraintSources, noun: str) -> tuple[Text, ...]:
