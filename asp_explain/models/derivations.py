@@ -1,6 +1,6 @@
 """Columns that a model takes but that follow from other columns, such as a ratio."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -63,6 +63,29 @@ class Derivations:
             read = {one: self.column(one, columns, rows) for one in expression.columns.values()}
             columns[name] = expression.evaluate(read, rows)
         return columns[name]
+
+    def unmatched(self, players: Space) -> Iterator[str]:
+        """A note on each category in an expression that its column never has.
+
+        It may be misspelt, or only be absent from the data at hand.
+        """
+        positions = self.locate_sources(players.names)
+        features = {name: players.features[at] for name, at in positions.items()}
+        known = {name: list(feature.categories or ()) for name, feature in features.items()}
+        for name, expression in self.expressions.items():
+            for column, value in expression.equated():
+                is_date = column in features and features[column].dtype.kind == "M"
+                texts = [one for one in known[column] if isinstance(one, str)]
+                all_text = column in features and 0 < len(texts) == len(known[column])
+                if (all_text or isinstance(value, str)) and not is_date and value not in texts:
+                    hint = suggest(str(value), texts) if texts else "It holds no text."
+                    hint = hint if isinstance(value, str) else "Put a category in quotes."
+                    yield (
+                        f"The {expression.place} compares `{column}` with {value!r}, which is none "
+                        f"of its values. {hint}"
+                    )
+            read = (one for column in expression.columns.values() for one in known[column])
+            known[name] = [*expression.constants, *read]
 
     def recomputed(self, data: pd.DataFrame) -> pd.DataFrame:
         """The data with each derived column as its expression gives it."""

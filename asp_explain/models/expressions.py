@@ -3,8 +3,9 @@
 import ast
 import operator
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -114,6 +115,23 @@ class Expression:
             return not isinstance(node, ast.Call)
 
         return gives_integers(self.tree)
+
+    @property
+    def constants(self) -> list[Any]:
+        return [node.value for node in ast.walk(self.tree) if isinstance(node, ast.Constant)]
+
+    def equated(self) -> Iterator[tuple[str, Any]]:
+        """Each column that is compared with a constant by == or !=, and that constant."""
+        for node in ast.walk(self.tree):
+            if not isinstance(node, ast.Compare):
+                continue
+            for sign, sides in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True):
+                match sign, sides:
+                    case ast.Eq() | ast.NotEq(), (
+                        (ast.Name(name), ast.Constant(value))
+                        | (ast.Constant(value), ast.Name(name))
+                    ):
+                        yield self.columns[name], value
 
     def _require_alphabetical(self, columns: Mapping[str, Any]) -> None:
         """Text compares by the alphabet here, and an ordered category by its order in pandas."""

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from asp_explain.arrays import Entities
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, notify
 from asp_explain.models.distributions import Distribution
 from asp_explain.models.fingerprint import Fingerprint
 from asp_explain.models.importers.agreement import require_agreement
@@ -53,12 +53,16 @@ def open_subject(
         require_agreement(model, rows)
     can_be_refitted = not (isinstance(source, Text) or hasattr(source, "_as_model"))
     fingerprint = Fingerprint.of(model, rows, source) if can_be_refitted else Fingerprint()
+    notes: tuple[str, ...] = ()
     if derived:
         model = DerivedModel.of(model, derivations, given.data)
+        notes = tuple(dict.fromkeys(derivations.unmatched(model.space)))
+        for note in notes:
+            notify(note[0].lower() + note[1:])
         rows = _rows(model.space, given)
     drawn = Distribution.of(distribution, model.space, rows)
     rules = _load_rules(knowledge, source, model.space, constants)
-    subject = Subject(model, drawn, rules, fingerprint=fingerprint)
+    subject = Subject(model, drawn, rules, fingerprint=fingerprint, notes=notes)
     subject.check()
     return subject, given.data
 

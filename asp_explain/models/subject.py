@@ -29,6 +29,7 @@ class Subject:
     class_names: Mapping[Any, str] = field(default_factory=dict)  # Such as "declined", by label.
     entity_name: str | None = None  # Such as "applicant".
     fingerprint: Fingerprint = field(default_factory=Fingerprint)
+    notes: tuple[str, ...] = ()  # Doubts about the input, which every result repeats.
 
     def named(self, classes: Mapping[Any, str] | Sequence[str] | None, entity: str | None) -> Self:
         """With a user's words. `classes` goes by label, or is in the order of the model's."""

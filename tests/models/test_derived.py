@@ -152,3 +152,21 @@ def test_a_division_by_zero_that_the_model_refuses_is_named():
         ax.Explainer(model, data, derived={"r": "1 / (a - b)"}).shap(data)
     guarded = ax.Explainer(model, data, derived={"r": "where(a == b, 0, 1 / (a - b))"})
     assert guarded.shap(data).status == "exact"
+
+
+@pytest.mark.parametrize(
+    ("condition", "note"),
+    [
+        ('job == "Clerk"', "with 'Clerk', which is none of its values. Did you mean `clerk`?"),
+        ('"yung" != band', "Did you mean `young`?"),
+        ('age == "20"', "It holds no text."),
+        ("job == 1", "Put a category in quotes."),
+    ],
+)
+def test_a_category_that_its_column_never_has_is_noted(condition, note):
+    data = pd.DataFrame({"job": ["clerk", "1"], "age": [20, 60]})
+    derived = {"band": 'where(age < 30, "young", "old")', "fits": condition}
+    with pytest.warns(Notice, match="none of its values"):
+        explainer = ax.Explainer(lambda rows: rows.fits, data, derived=derived)
+    for result in (explainer.shap(data[:1]), explainer.reasons(data[:1])):
+        assert note in " ".join(str(result).split())

@@ -123,6 +123,7 @@ class DecisionResult(Result, Generic[Found]):
                 yield f"{self._name(index)} itself breaks {quote.place}: {quote.rule}"
 
     def _notes(self, top: int) -> Iterator[str]:
+        yield from self._asked.subject.notes
         yield from self._breaches(top)
         if len(self) > top:
             yield f"Not shown: {counted(len(self) - top, 'more row')}."

@@ -79,7 +79,7 @@ def _notes(found: ShapFindings, known: int, seed: int) -> list[str]:
         notes.append("These scores ignore the knowledge; conditioned ones do not.")
     if 0 < known < len(found.rows):
         notes.append(f"The time ran out after {known:,} of {len(found.rows):,} entities.")
-    return notes
+    return [*notes, *subject.notes]
 
 
 def _overview(found: ShapFindings, known: Ints, top: int) -> Section:
