@@ -53,7 +53,7 @@ def open_estimator(estimator: Any, given: Given) -> BlackBox:
     interface = _interface(estimator)
     names = given.names(interface.names, interface.width)
     if given.untyped and is_a(estimator, "catboost", "CatBoost"):
-        from asp_explain.models.importers.spellings import respell_for_catboost
+        from asp_explain.models.importers.catb_spellings import respell_for_catboost
 
         respell_for_catboost(estimator, given.columns(names), given)
     try:
@@ -68,7 +68,7 @@ def open_estimator(estimator: Any, given: Given) -> BlackBox:
 def _open_black_box(
     estimator: Any, interface: Interface, names: list[str], given: Given
 ) -> BlackBox:
-    from asp_explain.models.importers import spellings
+    from asp_explain.models.importers import encoders, spellings
 
     wiring = ColumnTracer()
     with suppress(Opaque):
@@ -91,7 +91,7 @@ def _open_black_box(
     wiring.categories = (
         spellings.unrounded_integers(finest, given.columns(names)) | wiring.categories
     )
-    for name, categories in spellings.encoded_numbers(estimator, untraced()).items():
+    for name, categories in encoders.encoded_numbers(estimator, untraced()).items():
         wiring.categories[names.index(name)] = categories
     feed = _feed(interface, _features(names, given, wiring))
     if given.sparse:
