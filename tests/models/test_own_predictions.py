@@ -384,3 +384,15 @@ def test_shap_follows_a_function_that_changes_for_few_entities():
     for limit in (50, 51, 52, 50):
         limits.append(limit)
         assert explainer.shap(data[-1:]).values[0] == pytest.approx([limit / 5000])
+
+
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+@pytest.mark.parametrize(
+    "step", [np.asarray, lambda rows: rows.to_numpy(str), lambda rows: rows.add_prefix("raw_")]
+)
+def test_numbers_stay_categories_behind_a_step_that_drops_their_name(step):
+    data = pd.DataFrame({"region": [1, 2, 9] * 2, "age": [20] * 3 + [30] * 3})
+    encode = make_column_transformer((OneHotEncoder(), [0]), (StandardScaler(), [1]))
+    model = make_pipeline(FunctionTransformer(step), encode, DecisionTreeClassifier())
+    explainer = ax.Explainer(model.fit(data, data.region > 1), data)
+    assert [one.categorical for one in explainer._model.space.features] == [True, False]

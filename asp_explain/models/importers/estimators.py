@@ -93,6 +93,8 @@ def _open_black_box(
     )
     for name, categories in encoders.encoded_numbers(estimator, untraced()).items():
         wiring.categories[names.index(name)] = categories
+    passed = encoders.passed_to_encoders(estimator, given.columns(names), interface.names)
+    wiring.categories = passed | wiring.categories
     feed = _feed(interface, _features(names, given, wiring))
     if given.sparse:
         feed = feed.sparse_for(interface.predict)

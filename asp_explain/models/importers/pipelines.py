@@ -16,6 +16,7 @@ import pandas as pd
 from asp_explain.models.importers.structure import Opaque, is_a
 from asp_explain.models.importers.wrappers import wrapped_by
 
+ENCODERS = ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
 _RISING = (
     "Binarizer",
     "MaxAbsScaler",
@@ -112,7 +113,7 @@ class ColumnTracer:
             return self.follow([inner for _, inner in step.steps], columns)
         if is_a(step, "sklearn", "ColumnTransformer") and not step.transformer_weights:
             return self._side_by_side(step, columns)
-        if is_a(step, "sklearn", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
+        if is_a(step, "sklearn", *ENCODERS):
             return self._encoded(step, columns)
         if is_a(step, "sklearn", "SimpleImputer"):
             return _imputed(step, columns)
