@@ -11,7 +11,8 @@ import numpy as np
 from asp_explain.models.importers.structure import LIBRARIES, PREDICTING, is_a, own_method, parts
 
 _SMALL = 2**16  # Arrays up to this size are copied, since `coef_` may be changed in place.
-_NO_EFFECT = {"n_jobs", "verbose", "verbosity", "memory", "kwargs"}
+_SETTINGS = {"n_jobs", "verbose", "verbosity", "memory", "kwargs"}
+_STATISTICS = {"cv_results_", "refit_time_", "_tree"}  # The tree of neighbours counts its queries.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,7 @@ class FittedState:
 
     @classmethod
     def of(cls, part: Any) -> Self:
-        names = set() if _is_booster(part) else vars(part).keys() - _NO_EFFECT
+        names = set() if _is_booster(part) else vars(part).keys() - _SETTINGS - _STATISTICS
         attributes = {name: _kept(vars(part).get(name)) for name in names.union(PREDICTING)}
         return cls(part, attributes, _native(part))
 
