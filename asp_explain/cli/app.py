@@ -1,5 +1,7 @@
 """What all commands share: the common options, the output and the exit codes."""
 
+import atexit
+import gc
 import inspect
 import signal
 import sys
@@ -182,6 +184,7 @@ def _interrupt(*_: object) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Else Python spends 0.3 s on cycles in the libraries as it exits.
     signal.signal(signal.SIGINT, _interrupt)
     say_once = cache(partial(say, stream=sys.stderr))
     warnings.showwarning = lambda message, *_, **__: say_once(f"note: {message}")

@@ -5,6 +5,7 @@ the call goes on, and finishes even if the call's process ends first. A thread w
 swaps the global filters of `warnings` while it compiles, which would swallow our notices.
 """
 
+import gc
 import pickle
 import subprocess
 import sys
@@ -88,8 +89,10 @@ class CompiledFunction:
 
 
 def _fill_cache() -> None:
+    gc.disable()  # The process is too short-lived to gain from it.
     module, kernel, signature = pickle.load(sys.stdin.buffer)
     getattr(import_module(module), kernel).compiled.compile(signature)
+    gc.freeze()  # Python would still collect as it exits.
 
 
 if __name__ == "__main__":
