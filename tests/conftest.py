@@ -1,3 +1,4 @@
+import gc
 import math
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -7,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from asp_explain.runtime.executors import cluster
 from asp_explain.runtime.kernels import Kernel
+
+gc.set_threshold(20_000)  # At the default, looking for cycles takes a tenth of the time.
 
 settings.register_profile(
     "seeded",
@@ -62,6 +65,11 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if "seed" in item.fixturenames]
     if config.getoption("quick"):
         items[:] = a_few_of_each_file(items)
+
+
+def pytest_collection_finish():
+    """The libraries and the tests stay until the end, so the garbage collector can skip them."""
+    gc.freeze()
 
 
 def a_few_of_each_file(items):

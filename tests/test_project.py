@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.__main__ import TOPICS
+from benchmarks.__main__ import TOPICS, main
 
 ROOT = Path(__file__).parents[1]
 
@@ -49,5 +49,12 @@ def test_ci_calls_the_readmes_test_command():
 
 
 @pytest.mark.parametrize("topic", TOPICS)
-def test_the_benchmarks_run(topic):
-    assert run("-m", "benchmarks", "--smoke", topic, cwd=ROOT).count("\n| ") > 1
+def test_the_benchmarks_run(topic, monkeypatch, capsys):
+    """One topic starts as people start it. The others share the libraries that are loaded here."""
+    if topic == "circuits":
+        printed = run("-m", "benchmarks", "--smoke", topic, cwd=ROOT)
+    else:
+        monkeypatch.setattr(sys, "argv", ["benchmarks", "--smoke", topic])
+        main()
+        printed = capsys.readouterr().out
+    assert printed.count("\n| ") > 1
