@@ -59,7 +59,7 @@ def semivalue(values, player, weight):
     return sum(
         weight(mask) * (values[mask | bit] - value)
         for mask, value in enumerate(values)
-        if not mask & bit
+        if not mask & bit and values[mask | bit] != value
     )
 
 
@@ -75,7 +75,6 @@ def contingency_sets(holds, player):
 def scores(values, holds, player, chances=None):
     n = len(values).bit_length() - 1
     size = min((gone.bit_count() for gone in contingency_sets(holds, player)), default=inf)
-    chances = chances or [Fraction(1, 2)] * n
 
     def chance(mask):
         return prod(p if mask >> i & 1 else 1 - p for i, p in enumerate(chances) if i != player)
@@ -86,7 +85,7 @@ def scores(values, holds, player, chances=None):
             values, player, lambda mask: Fraction(1, n * comb(n - 1, mask.bit_count()))
         ),
         "banzhaf": semivalue(values, player, lambda _: Fraction(2, 2**n)),
-        "causal_effect": semivalue(values, player, chance),
+        **({"causal_effect": semivalue(values, player, chance)} if chances else {}),
     }
 
 
@@ -120,11 +119,10 @@ def assert_matches(result, worlds, players, aggregate=False):
         for number, player in enumerate(players):
             line = lines.get((answer, *player), {})
             for name, truth in scores(values, holds, number).items():
-                if name in SCORES:
-                    ours = line.get(name, 0)
-                    assert ours == (
-                        pytest.approx(float(truth), abs=1e-10) if type(ours) is float else truth
-                    ), (answer, player, name)
+                ours = line.get(name, 0)
+                assert ours == (
+                    pytest.approx(float(truth), abs=1e-10) if type(ours) is float else truth
+                ), (answer, player, name)
             if line.get("responsibility"):
                 gone = sum(1 << players.index(row) for row in result.contingency(*player, answer))
                 assert gone in contingency_sets(holds, number)
