@@ -46,3 +46,21 @@ def test_two_conditions_for_one_table_are_refused(tmp_path):
     (tmp_path / "t.csv").write_text("x\n1\n2\n")
     with pytest.raises(ax.InputError, match="`t` has two conditions"):
         ax.Database(tmp_path / "t.csv").why("FROM t", exogenous={"t": "x = 1", "T": "x = 2"})
+
+
+SHIPPED = pd.DataFrame({"x": [1, 2], "ship": [{"land": "NO"}, {"land": "SE"}], "land": "US"})
+
+
+@pytest.mark.parametrize("field", ["ship.land", "t.ship.land", "main.t.ship.land"])
+def test_a_field_is_not_the_column_of_the_same_name(field):
+    scores = ax.Database({"t": SHIPPED}).why(TOTAL, players=f"t: {field}").to_frame()
+    assert dict(zip(scores.segment, scores.shapley, strict=True)) == {("NO",): 1, ("SE",): 2}
+
+
+def test_a_column_of_another_table_is_not_taken_for_the_own():
+    database = ax.Database({"t": SHIPPED, "shops": pd.DataFrame({"land": ["NO"]})})
+    with pytest.raises(ax.InputError, match=r"`shops\.land` is of another table"):
+        database.why(TOTAL, exogenous={"t": "shops.land = 'NO'"})
+    with pytest.warns(Warning, match=r"`own\.x` is read as the column `x` of `t`"):
+        why = database.why(f"{TOTAL} own", exogenous={"t": "own.x = 1"})
+    assert why.to_frame().row.tolist() == [1]
