@@ -10,6 +10,7 @@ from functools import cache
 
 from sqlglot import exp
 
+from asp_explain.errors import notify
 from asp_explain.questions.why_not.blocks import JoinInput, Step, joins_to
 from asp_explain.questions.why_not.findings import FAN_OUT, FanOut, RepeatedKey, Stop
 from asp_explain.questions.why_not.follower import Follower
@@ -56,6 +57,13 @@ def _total_of(whole: AggregateCall | WindowCall) -> AggregateCall | None:
     return whole if whole.function in ("sum", "count") and not whole.distinct else None
 
 
+def _ends_in_join(plan: plans.Plan) -> bool:
+    """Whether the plan's rows are those of a join, and so may be copies of one another."""
+    while isinstance(plan, plans.Filter | plans.Project | plans.Window):
+        plan = plan.input
+    return isinstance(plan, plans.Join)
+
+
 @dataclass(frozen=True)
 class _InflatedTotal:
     follower: Follower
@@ -72,6 +80,11 @@ class _InflatedTotal:
     def repeats(self, sources: list[JoinInput], total: Callable[[], float]) -> Iterator[Stop]:
         """What the joins between some of the block's sources add to the `total`."""
         placed = self.block.with_needs(self.block.sources_of(self.term)) or sources[:1]
+        if any(_ends_in_join(self.block.parts[source]) for source in placed):
+            notify(
+                f"the rows of {self.words} pass through joins that were not examined for fan-out, "
+                "as on one side of an outer join. Ask about that part of the query by itself."
+            )
         if len(placed) == 1:
             yield from self._within_union(placed[0], total)
         if not (steps := list(self._steps(sources, set(placed)))):

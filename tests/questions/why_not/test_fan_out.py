@@ -90,3 +90,15 @@ def test_fan_out_under_a_full_join_a_filter_a_window_or_a_union(sql, total, adds
 def test_the_padding_of_an_outer_join_is_no_repeated_row():
     joined = "orders o LEFT JOIN items i ON o.id = i.id AND o.id = 4"
     assert not fan_outs(SHOP, f"SELECT sum(coalesce(price, 1)) FROM {joined}")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "orders JOIN items USING (id) RIGHT JOIN phones USING (buyer)",
+        "phones LEFT JOIN (SELECT buyer, total FROM orders JOIN items USING (id)) USING (buyer)",
+    ],
+)
+def test_joins_that_are_not_examined_get_a_note(rows):
+    with pytest.warns(Warning, match="not examined for fan-out"):
+        SHOP.why_not(f"SELECT sum(total) FROM {rows}")
