@@ -94,12 +94,14 @@ class RepairKnowledge:
         about = [one for one in self.occurrences if not one.view]
         named = (one.atom.arguments[0] for one in about)
         found = [str(table.value) for table in named if isinstance(table, Constant)]
+        catalog = self.rules.catalog
         if any(one.may_demand and not isinstance(one.atom.arguments[0], Constant) for one in about):
             words = {one.value for one in walk(*self.rules.clauses) if isinstance(one, Constant)}
-            found += (name for name in self.rules.catalog.names if name in words | self.listed)
+            mentioned = (name for name in catalog.names if name in words | self.listed)
+            found += (name for name in mentioned if not catalog.table(name).view)
         if any(one.may_demand and _is_of_any_table(one) for one in about):
-            catalog = self.rules.catalog
-            found += (name for name in catalog.names if not catalog.table(name).view)
+            tables = map(catalog.table, catalog.names)  # A partition's rows go as its parent's.
+            found += (table.name for table in tables if not table.view and not table.ancestors)
         return found
 
     def demanded_columns(self, table: Table) -> set[str]:

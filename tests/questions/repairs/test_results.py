@@ -96,6 +96,8 @@ def test_a_view_has_no_weights_and_no_deletions(tmp_path):
         with pytest.raises(ax.InputError, match="`w` is a view"):
             db.repairs("t: key(k)", knowledge=rule)
     assert len(program.with_rules(":- deleted(T,0), T != w.").brave()) == 1
+    only_t = ":- deleted(T,_), T != t, T != w. :- deleted(T,0), not deleted(T,1)."
+    assert db.repairs("t: key(k)", knowledge=only_t, limit=None).deletions == [{("t", 1)}]
 
 
 def test_every_result_has_a_report_even_of_clean_tables(prices):
