@@ -24,6 +24,7 @@ from asp_explain.relational.provenance.symbolic import (
 from asp_explain.relational.provenance.value_cases import VALUE_LIMIT, TooManyValues, split
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.binder import BoundQuery
+from asp_explain.relational.sql.functions import returns_rows
 from asp_explain.relational.sql.plan import column, names_in
 from asp_explain.tables.table import FLOATS
 
@@ -64,7 +65,7 @@ class Columns:
         return f"[{', '.join(f'encode({name}::VARCHAR)' for name in spelt)}]"
 
     def computing(self, frame: Frame, outputs: Mapping[str, exp.Expr]) -> Frame:
-        frame, values = self._unblocked(frame, list(outputs.values()))
+        frame, values = self._expanded(*self._unblocked(frame, list(outputs.values())))
         outputs = dict(zip(outputs, values, strict=True))
         copied = {
             name: frame.symbolic[value.name]
@@ -185,6 +186,24 @@ class Columns:
                 break
             frame = self.fixed(frame, blocked)
         return frame, values
+
+    def _expanded(self, frame: Frame, values: list[exp.Expr]) -> tuple[Frame, list[exp.Expr]]:
+        """Nodes are made row by row, so an `unnest` beside an aggregate must make its rows first.
+
+        All such calls go into one SELECT, where DuckDB runs them side by side.
+        """
+        if not any(is_symbolic(value, frame) and returns_rows(value) for value in values):
+            return frame, values
+        parts: dict[str, str] = {}
+
+        def named(part: exp.Expr) -> exp.Expr:
+            if is_symbolic(part, frame) or not returns_rows(part):
+                return part
+            parts[name := self.space.name()] = sql_of(part)
+            return column(name)
+
+        values = [value.transform(named) for value in values]
+        return frame.computing(parts), values
 
     def _place_of(self, name: str) -> str:
         """Where the aggregate or subquery behind a column stands."""
