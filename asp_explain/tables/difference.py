@@ -54,7 +54,7 @@ def _spelling(column: str, kind: str) -> str:
         return f"CASE WHEN lower({text}) NOT IN ('nan', '-nan') THEN {text} END"  # NaN is NULL.
     if kind == "DATE":  # A cast to DATE would drop a time of day that the other side has.
         kind = "TIMESTAMP"
-    if kind.startswith("TIME") or kind in ("BOOLEAN", "INTERVAL"):
+    if kind.startswith("TIME") or kind.endswith("[]") or kind in ("BOOLEAN", "INTERVAL"):
         return f"coalesce(try_cast({text} AS {kind})::VARCHAR, {text})"
     return text
 

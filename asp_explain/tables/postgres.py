@@ -137,7 +137,7 @@ class PostgresServer(Origin):
         def texts(cursor: "psycopg.Cursor[Any]") -> list[tuple[str | None, ...]]:
             # Text that is to be prepared can hold only one statement.
             rows = cursor.execute(query, prepare=True)
-            return [tuple(None if value is None else str(value) for value in row) for row in rows]
+            return [tuple(None if value is None else _text(value) for value in row) for row in rows]
 
         return self.run(texts, budget)
 
@@ -363,3 +363,17 @@ def _exported(column: str, declared: str) -> str:
         return f"{months} || ' months ' || {days} || ' days ' || {rest} || ' microseconds'"
     # The cast drops the padding of char(n), which PostgreSQL ignores in comparisons.
     return f"{value}::text" if declared.startswith("character(") else value
+
+
+def _text(value: Any) -> str:
+    """An array is written so that DuckDB can cast it to a list."""
+    return f"[{', '.join(map(_item, value))}]" if isinstance(value, list) else str(value)
+
+
+def _item(value: Any) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, list | int | float):
+        return _text(value)
+    escaped = re.sub(r"(['\\])", r"\\\1", str(value))
+    return f"'{escaped}'"

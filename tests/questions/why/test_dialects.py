@@ -275,3 +275,15 @@ def test_using_is_checked_on_the_tables_that_it_joins(source):
     tables = {"a": pd.DataFrame({"name": ["ada"]}), "b": pd.DataFrame({"name": ["Ada"]})}
     with pytest.raises(ax.UnsupportedError, match="ignores case and accents in USING"):
         ax.Database(tables, dialect="mysql").why(f"SELECT count(*) FROM {source}")
+
+
+def test_an_array_is_compared_with_the_servers_by_its_items(postgres_url):
+    import psycopg
+
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute(
+            r"CREATE TABLE words AS VALUES (1, 'it''s, \'), (2, NULL), (3, 'NULL'), (4, '')"
+        )
+    db = ax.Database(postgres_url, dialect="postgres")
+    why = db.why("SELECT array_agg(column2 ORDER BY column1) FROM words")
+    assert why.to_frame().shapley.tolist() == pytest.approx([1 / 4] * 4)
