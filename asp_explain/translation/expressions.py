@@ -20,7 +20,7 @@ from asp_explain.translation.comparisons import (
 )
 from asp_explain.translation.functions import Functions, choice
 from asp_explain.translation.magnitudes import as_in_sqlite, with_measured_size
-from asp_explain.translation.parser import require_only, unknown
+from asp_explain.translation.parser import require_only, unknown, without_parentheses
 from asp_explain.translation.refusals import string, untranslatable
 from asp_explain.translation.scopes import Columns, Scope
 from asp_explain.translation.signatures import call, number
@@ -150,7 +150,7 @@ class Expressions:
         return Value(string(text), "text", constant=text, size=lambda: 10.0 ** min(size, 99) / 10)
 
     def _query(self, node: exp.Expr) -> tuple[str, list[Value]]:
-        query = node.unnest().copy() if not node.args.get("limit") else node.copy()
+        query = without_parentheses(node).copy()
         holder, query.meta["is_operand"] = exp.Subquery(this=query), True
         values = [value for _, value in self.subquery(query, self.scope)]
         plain = [replace(one, fraction=None, rounding=None, constant=None) for one in values]
@@ -300,7 +300,7 @@ def _quantifier(node: exp.Expr) -> tuple[str, exp.Expr]:
     word = (node.name if is_call else node.key).upper()
     if word not in ("ANY", "ALL"):
         return "", node
-    return word, (node.expressions[0] if is_call else node.this).unnest()
+    return word, without_parentheses(node.expressions[0] if is_call else node.this)
 
 
 def is_nocase(node: exp.Expr) -> bool:

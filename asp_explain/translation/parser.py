@@ -20,6 +20,8 @@ _SPECIAL = frozenset(
         *("STRING_AGG", "GROUP_CONCAT", "LISTAGG", "CONVERT"),
     }
 )
+#: What any query may have around it, also one in parentheses.
+QUERY_CLAUSES = ("with_", "order", "limit", "offset")
 _FIELDS = ("year", "month", "day", "hour", "minute", "second")  # Of an interval.
 _POSTFIX = (TokenType.ISNULL, TokenType.NOTNULL)
 
@@ -48,6 +50,17 @@ def require_only(node: exp.Expr, *understood: str) -> None:
         if value and key not in understood:
             part = value[0] if isinstance(value, list) else value
             raise unknown(part if isinstance(part, exp.Expr) and part.sql() else node)
+
+
+def is_bare_parentheses(node: exp.Expr) -> bool:
+    """sqlglot's `unnest` also strips those that have a clause, as in `(SELECT …) LIMIT 1`."""
+    return isinstance(node, exp.Subquery) and not any(map(node.args.get, QUERY_CLAUSES))
+
+
+def without_parentheses(node: exp.Expr) -> exp.Expr:
+    while isinstance(node, exp.Paren) or is_bare_parentheses(node):
+        node = node.this
+    return node
 
 
 def unknown(node: exp.Expr) -> Exception:

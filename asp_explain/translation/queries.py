@@ -16,14 +16,13 @@ from asp_explain.translation.comparisons import alike, merged
 from asp_explain.translation.expressions import Expressions
 from asp_explain.translation.from_clause import read_from, renamed, table_name, verbatim
 from asp_explain.translation.ordering import order_and_limit, translated_term
-from asp_explain.translation.parser import require_only, unknown
+from asp_explain.translation.parser import QUERY_CLAUSES, require_only, unknown
 from asp_explain.translation.refusals import untranslatable
 from asp_explain.translation.scopes import Columns, Scope, identifier
 from asp_explain.translation.signatures import call, is_aggregate, padded
 from asp_explain.translation.values import Source, Value, listed, passed_on, unknown_domain
 from asp_explain.translation.whole_rows import mark_counted_rows
 
-_ENDINGS = ("with_", "order", "limit", "offset")
 _CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "qualify", "windows")
 
 
@@ -65,8 +64,9 @@ def _query(node: exp.Expr, outer: Scope) -> Columns:
         case exp.SetOperation():
             _set_operation(node, scope)
         case exp.Subquery():
-            require_only(node, "this", "alias", *_ENDINGS)
-            if scope.source.dialect == "postgres" and not node.args.get("order"):
+            require_only(node, "this", "alias", *QUERY_CLAUSES)
+            if scope.source.dialect == "postgres":
+                _move_clauses_inside(node)
                 node.this.meta["is_outermost"] = node.meta.get("is_outermost")  # For its padding.
             _set_outputs(scope, _query(node.this, scope))
         case _:
@@ -78,6 +78,16 @@ def _query(node: exp.Expr, outer: Scope) -> Columns:
         (name, replace(selected(scope.source, value), constant=None))
         for name, value in scope.outputs
     ]
+
+
+def _move_clauses_inside(parentheses: exp.Subquery) -> None:
+    """To PostgreSQL, `(SELECT … LIMIT 1) ORDER BY x` is one query, which sorts before it cuts."""
+    for clause in "order", "limit", "offset":
+        if value := parentheses.args.get(clause):
+            if parentheses.this.args.get(clause):
+                raise untranslatable(f"PostgreSQL allows a query only one {clause.upper()} clause")
+            parentheses.set(clause, None)
+            parentheses.this.set(clause, value)
 
 
 def _define(cte: exp.CTE, clause: exp.With, scope: Scope) -> None:
@@ -109,7 +119,7 @@ def _recurring(first: Value, may_grow: bool) -> Value:
 
 
 def _set_operation(node: exp.SetOperation, scope: Scope) -> None:
-    require_only(node, "this", "expression", "distinct", *_ENDINGS)
+    require_only(node, "this", "expression", "distinct", *QUERY_CLAUSES)
     left, right = _query(node.this, scope), _query(node.expression, scope)
     if len(left) != len(right):
         raise InputError("the sides of a set operation differ in their columns.", scope.text.name)
@@ -149,7 +159,7 @@ def _set_outputs(scope: Scope, columns: Columns) -> None:
 
 
 def _select(select: exp.Select, scope: Scope) -> None:
-    require_only(select, *_CLAUSES, *_ENDINGS, "distinct")
+    require_only(select, *_CLAUSES, *QUERY_CLAUSES, "distinct")
     value, dialect = Expressions(scope, _query), scope.source.dialect
     scope.windows = {one.name.lower(): one for one in select.args.get("windows") or ()}
     select.set("windows", None)

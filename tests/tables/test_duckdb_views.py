@@ -38,6 +38,20 @@ def test_a_view_may_name_a_cte_after_the_table_that_it_reads(tmp_path):
     assert found == pytest.approx({("fee", 0): 2, ("fee", 1): 8})
 
 
+@pytest.mark.parametrize(
+    ("view", "shapley"),
+    [
+        ("SELECT DISTINCT g FROM (UNPIVOT t ON x)", [1]),
+        ("SELECT count(*) + sum(one) FROM t PIVOT (count(*) FOR x IN (1 AS one))", [1.5, 0.5]),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_view_keeps_its_pivot(tmp_path, view, shapley):
+    table = "CREATE TABLE t AS FROM (VALUES ('a', 1), ('a', NULL)) t(g, x)"
+    found = scores(tmp_path, f"{table}; CREATE VIEW w AS {view}")
+    assert found == pytest.approx({("t", row): value for row, value in enumerate(shapley)})
+
+
 def test_a_macro_is_not_taken_for_the_built_in_function_that_it_hides(tmp_path):
     with duckdb.connect(tmp_path / "data.duckdb") as connection:
         connection.execute("CREATE TABLE t AS SELECT 5 AS x; CREATE MACRO abs(a) AS a + 100")

@@ -153,20 +153,23 @@ def _have_repeats(bound: BoundQuery, places: list[int], catalog: Catalog, budget
 
 
 def _bind_parsed(parsed: Parsed, catalog: Catalog, budget: Budget, ranked: bool) -> BoundQuery:
-    def run(select: exp.Select) -> tuple[list[str], list[tuple[Any, ...]]]:
-        bound = _bind_tree(Parsed(parsed.text, select), catalog, budget, ranked=False)
-        names = [shown for shown, _ in bound.relation.outputs]
-        return names, catalog.run(bound.sql(), budget).fetchall()
-
-    text = rewrite_pivots(parsed, run)
+    text = rewrite_pivots(parsed, partial(_rows_of, catalog, budget, parsed.text))
     return replace(_bind_tree(parsed, catalog, budget, ranked), text=text)
+
+
+def _rows_of(
+    catalog: Catalog, budget: Budget, text: Text, select: exp.Select
+) -> tuple[list[str], list[tuple[Any, ...]]]:
+    bound = _bind_tree(Parsed(text, select), catalog, budget, ranked=False)
+    names = [shown for shown, _ in bound.relation.outputs]
+    return names, catalog.run(bound.sql(), budget).fetchall()
 
 
 def _bind_tree(parsed: Parsed, catalog: Catalog, budget: Budget, ranked: bool) -> BoundQuery:
     outermost = _outermost(parsed.tree)
     breaks_ties = has_open_order(parsed.tree, ignored=() if ranked else outermost)
-    bind = partial(_bind, outermost, ranked)
-    context = Context(parsed, catalog, budget, bind, breaks_ties=breaks_ties)
+    bind, rows_of = partial(_bind, outermost, ranked), partial(_rows_of, catalog, budget)
+    context = Context(parsed, catalog, budget, bind, rows_of, breaks_ties=breaks_ties)
     try:
         relation = context.query(parsed.tree, None)
     except RecursionError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from sqlglot import exp
 
@@ -13,6 +14,7 @@ from asp_explain.relational.sql.plan import Plan, Project, Scan, Subquery, colum
 from asp_explain.relational.sql.positions import Edits, RowOrder
 from asp_explain.relational.sql.scope import Scope, ScopeColumn
 from asp_explain.runtime.budget import Budget
+from asp_explain.text import Text
 
 TABLE_LIMIT = 1000  # Uses of tables, with every CTE and view written out.
 
@@ -72,6 +74,8 @@ class Context:
     budget: Budget
     #: Binds a query in an outer scope. Expressions and FROM clauses call back through it.
     bind: Callable[["Context", exp.Expr, Scope | None], Relation]
+    #: Runs a SELECT from a text on the whole database, for the columns of a PIVOT.
+    rows_of: Callable[[Text, exp.Select], tuple[list[str], list[tuple[Any, ...]]]]
     found: Gathered = field(default_factory=Gathered)
     ctes: Mapping[str, Callable[[], Relation]] = field(default_factory=dict)
     #: Whether rows carry their positions along, because the query has ties to break.

@@ -1,6 +1,7 @@
 """Bind a FROM clause."""
 
 from dataclasses import replace
+from functools import partial
 
 from sqlglot import exp
 
@@ -12,10 +13,12 @@ from asp_explain.relational.sql.functions import function_name
 from asp_explain.relational.sql.joins import BoundSource, bind_join
 from asp_explain.relational.sql.ordering import has_open_order
 from asp_explain.relational.sql.parser import not_a_table, parse_query
+from asp_explain.relational.sql.pivots import rewrite_pivots
 from asp_explain.relational.sql.plan import Join, Listed, Scan, column, names_in
 from asp_explain.relational.sql.positions import PositionColumn, RowOrder, numbered_item
 from asp_explain.relational.sql.scope import Scope, ScopeColumn
 from asp_explain.text import Text
+from asp_explain.translation.parser import is_bare_parentheses
 
 
 def bind_from(
@@ -45,7 +48,8 @@ def bind_from(
 def _item(context: Context, node: exp.Expr, outer: Scope | None) -> BoundSource:
     """A table or subquery; or, in parentheses, a join."""
     inner = node.this if isinstance(node, exp.Subquery | exp.Lateral) else None
-    if isinstance(inner, exp.Table | exp.Subquery | exp.Unnest | exp.Values):
+    is_item = isinstance(inner, exp.Table | exp.Unnest | exp.Values)
+    if inner is not None and (is_item or is_bare_parentheses(inner)):
         source = _item(context, inner, outer)
     elif isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
         source = _table(context, node)
@@ -82,6 +86,7 @@ def _table(context: Context, node: exp.Table) -> BoundSource:
     if (definition := catalog.view(table.name, context.budget)) is None:
         return _scan(context, node, table)
     parsed = parse_query(Text(definition, f"view {table.name}"))
+    rewrite_pivots(parsed, partial(context.rows_of, parsed.text))
     breaks_ties = context.breaks_ties or has_open_order(parsed.tree)
     inside = replace(context, parsed=parsed, ctes={}, breaks_ties=breaks_ties)
     relation = inside.query(parsed.tree, None)

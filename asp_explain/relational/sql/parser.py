@@ -14,6 +14,7 @@ from asp_explain.relational.sql.functions import (
     parse_statements,
 )
 from asp_explain.text import Text
+from asp_explain.translation.parser import without_parentheses
 
 NESTING_LIMIT = 30  # Of queries inside queries.
 
@@ -63,7 +64,7 @@ def parse_query(text: Text) -> Parsed:
         _require_explainable(parsed, node)
     for select in tree.find_all(exp.Select):
         _write_out_windows(select)
-    for parentheses in tree.find_all(exp.Subquery):
+    for parentheses in reversed(list(tree.find_all(exp.Subquery))):  # The innermost first.
         _move_limit_inside(parentheses)
     return parsed
 
@@ -137,8 +138,10 @@ def _write_out_windows(select: exp.Select) -> None:
 
 def _move_limit_inside(parentheses: exp.Subquery) -> None:
     """`(SELECT … ORDER BY x) LIMIT 1` means the same without the parentheses."""
-    inner = parentheses.unnest()
+    inner = without_parentheses(parentheses.this)
     if not isinstance(inner, exp.Query) or inner.args.get("limit") or inner.args.get("offset"):
+        return
+    if inner.args.get("order") and parentheses.args.get("order"):  # DuckDB applies both in turn.
         return
     for clause in "order", "limit", "offset":
         if value := parentheses.args.get(clause):
