@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, Self
@@ -11,7 +12,10 @@ import numpy as np
 from asp_explain.models.importers.structure import LIBRARIES, PREDICTING, is_a, own_method, parts
 
 _SMALL = 2**16  # Arrays up to this size are copied, since `coef_` may be changed in place.
-_SETTINGS = {"n_jobs", "verbose", "verbosity", "memory", "kwargs"}
+_SETTINGS = {
+    *("n_jobs", "device", "verbose", "verbosity", "memory", "copy", "kwargs", "importance_type"),
+    *("random_state", "warm_start", "eval_metric", "early_stopping_rounds", "callbacks"),
+}
 _STATISTICS = {"cv_results_", "refit_time_", "_tree"}  # The tree of neighbours counts its queries.
 
 
@@ -58,13 +62,22 @@ def _is_booster(part: Any) -> bool:
 
 
 def _native(part: Any) -> object:
-    """What shows further training of a booster."""
+    """What shows a booster's further training, another best iteration, or another loaded file."""
     if is_a(part, "xgboost", "Booster"):
-        return part.num_boosted_rounds()
+        return part.num_boosted_rounds(), part.attr("best_iteration"), _blank_margin(part)
     if is_a(part, "lightgbm", "Booster"):
-        return part.current_iteration()
+        return part.current_iteration(), part.best_iteration
     if is_a(part, "catboost", "CatBoost") and part.is_fitted():
         return part.get_leaf_values().tobytes(), part.get_scale_and_bias()
+    return None
+
+
+def _blank_margin(booster: Any) -> bytes | None:
+    """One sum over all of XGBoost's trees, which is far quicker than saving them."""
+    blank = np.full((1, booster.num_features()), np.nan)
+    with suppress(ValueError):  # gblinear cannot predict in place.
+        margin = booster.inplace_predict(blank, predict_type="margin", validate_features=False)
+        return bytes(margin.tobytes())
     return None
 
 

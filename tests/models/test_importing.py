@@ -88,6 +88,9 @@ def test_early_stopping_counts_where_the_library_counts_it(tmp_path):
         np.testing.assert_allclose(
             outputs(ax.Explainer(source, data).shap(data)), margin, atol=1e-5
         )
+    as_text = data.astype(dict.fromkeys(data.select_dtypes("category"), object))
+    from_text = ax.Explainer(tmp_path / "model.json", as_text).shap(as_text)
+    np.testing.assert_allclose(outputs(from_text), best, atol=1e-5)
     model = lgbm().fit(
         data, labels, eval_set=watch, callbacks=[lightgbm.early_stopping(2, verbose=False)]
     )

@@ -55,6 +55,11 @@ def _predict(model: Any, kind: str, table: Any) -> Any:
     return CatBoost.predict(model, table, prediction_type=kind)
 
 
+def categorical_inputs(model: Any) -> dict[int, str]:
+    """By position, the names of the inputs that it takes for categories."""
+    return {at: model.feature_names_[at] for at in model.get_cat_feature_indices()}
+
+
 def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise Opaque("a CatBoost model with texts or embeddings")

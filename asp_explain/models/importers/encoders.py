@@ -1,4 +1,4 @@
-"""The columns that scikit-learn's encoders take inside a black box, and their categories."""
+"""The columns that encoders and boosters inside a black box take for categories."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +9,8 @@ import pandas as pd
 
 from asp_explain.arrays import Floats
 from asp_explain.models.importers.pipelines import ENCODERS, ColumnTracer, PipelineColumn
-from asp_explain.models.importers.structure import Opaque, is_a, parts
+from asp_explain.models.importers.structure import Opaque, booster_library, is_a, parts, reader_of
+from asp_explain.models.space import locate
 
 _PROBES = 200
 _LISTED = 0.5  # With less of a column listed, unknown code changes it on its way to the encoder.
@@ -40,7 +41,7 @@ def passed_to_encoders(
     """By position, the categories of the numeric columns that reach an encoder unchanged.
 
     A step may drop or change the names, so the columns are told by their values. Each is drawn on
-    its own, which parts those that are equal in the data.
+    its own, which parts those that are equal in the data. A booster encodes its native categories.
     """
     if not _has_encoder(model) or any(column.empty for column in columns):
         return {}
@@ -50,7 +51,7 @@ def passed_to_encoders(
     numbers = {
         at: _as_floats(drawn[at])
         for at, column in enumerate(columns)
-        if column.dtype.kind in "iuf" and table.iloc[:, at].nunique() > 1
+        if column.infer_objects().dtype.kind in "iuf" and table.iloc[:, at].nunique() > 1
     }
     found = {}
     for cells, categories in _encoder_inputs(model, table if names else table.to_numpy(), set()):
@@ -59,37 +60,57 @@ def passed_to_encoders(
             present = ~np.isnan(values)  # A step may fill the gaps.
             unchanged = len(taken) == _PROBES and np.array_equal(taken[present], values[present])
             if unchanged and np.isin(values[present], listed).mean() > _LISTED:
-                found[at] = _in_terms_of(columns[at], listed)
+                found[at] = _in_terms_of(columns[at].infer_objects(), listed)
     return found
 
 
 def _has_encoder(model: Any) -> bool:
-    return any(is_a(part, "sklearn", *ENCODERS) for part, _ in parts(model, True, set()))
+    found = (part for part, _ in parts(model, True, set()))
+    return any(is_a(part, "sklearn", *ENCODERS) or _native_categories(part) for part in found)
 
 
-def _encoder_inputs(part: Any, table: Any, seen: set[int]) -> Iterator[tuple[Any, Any]]:
-    """Each column that an encoder gets while a part works on a table, with its categories."""
+def _native_categories(part: Any) -> dict[int, str]:
+    if booster_library(part):
+        with suppress(Exception):  # Ensembles also keep their parts unfitted.
+            return dict(reader_of(part).categorical_inputs(part))
+    return {}
+
+
+def _encoder_inputs(
+    part: Any, table: Any, seen: set[int], certain: bool = True
+) -> Iterator[tuple[Any, Any]]:
+    """Each column that an encoder gets while a part works on a table, with its categories.
+
+    Unless it is `certain` that the part gets this table, only names find a booster's columns.
+    """
     if id(part) in seen or not _has_encoder(part):
         return
     seen.add(id(part))
     with suppress(Exception):  # A part may be unfitted, or get another table than its owner.
         if isinstance(part, list | tuple):
             for inner in part:
-                yield from _encoder_inputs(inner, table, seen)
+                yield from _encoder_inputs(inner, table, seen, certain)
+        elif native := _native_categories(part):
+            cells = np.asarray(table, dtype=object).T
+            by_name = locate(list(native.values()), list(getattr(table, "columns", ())))
+            positions = list(native) if certain and None in by_name else by_name
+            yield from ((cells[at], cells[at]) for at in positions if at is not None)
         elif is_a(part, "sklearn", *ENCODERS):
             yield from zip(np.asarray(table, dtype=object).T, part.categories_, strict=True)
         elif is_a(part, "sklearn", "Pipeline"):
             for _, step in part.steps:
-                yield from _encoder_inputs(step, table, seen)
+                yield from _encoder_inputs(step, table, seen, certain)
                 table = step.transform(table) if hasattr(step, "transform") else table
         elif is_a(part, "sklearn", "ColumnTransformer"):
             for name, inner, _ in part.transformers_:
                 chosen = part._transformer_to_input_indices[name]
                 taken = table.iloc[:, chosen] if hasattr(table, "iloc") else table[:, chosen]
-                yield from _encoder_inputs(inner, taken, seen)
+                yield from _encoder_inputs(inner, taken, seen, certain)
         elif not is_a(part, "sklearn", "KBinsDiscretizer"):  # Its encoder gets the bins.
+            selects = is_a(part, "sklearn", "BaseBagging", "RFE")
+            passes_on = type(part).__module__.startswith("sklearn.") and not selects
             for inner in vars(part).values():
-                yield from _encoder_inputs(inner, table, seen)
+                yield from _encoder_inputs(inner, table, seen, certain and passes_on)
 
 
 def _as_floats(values: Any) -> Floats:

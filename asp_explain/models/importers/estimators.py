@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,6 +16,7 @@ from asp_explain.models.importers import scikit
 from asp_explain.models.importers.black_boxes import require_independent_rows
 from asp_explain.models.importers.columns import Given
 from asp_explain.models.importers.feed import Feed
+from asp_explain.models.importers.input_names import inner_names, takes_frames
 from asp_explain.models.importers.pipelines import (
     ColumnChange,
     ColumnTracer,
@@ -34,6 +33,7 @@ from asp_explain.models.importers.structure import (
     is_a,
     own_method,
     parts,
+    reader_of,
 )
 from asp_explain.models.importers.wrappers import with_wrappers, wrapped_by
 from asp_explain.models.kinds import AdditiveModel, BlackBox, ScoredModel, TreeModel
@@ -70,6 +70,8 @@ def _open_black_box(
 ) -> BlackBox:
     from asp_explain.models.importers import encoders, spellings
 
+    if interface.names is None and takes_frames(estimator, given):
+        interface = replace(interface, names=given.labels)
     wiring = ColumnTracer()
     with suppress(Opaque):
         wiring.follow(take_apart(estimator).steps, list(map(PipelineColumn, range(len(names)))))
@@ -103,20 +105,9 @@ def _open_black_box(
     return box
 
 
-def _reader(estimator: Any) -> ModuleType:
-    """The module with `interface` and `read` for an estimator's library."""
-    if is_a(estimator, "xgboost", "Booster", "XGBModel"):
-        return import_module(f"{__package__}.xgb")
-    if is_a(estimator, "lightgbm", "Booster", "LGBMModel"):
-        return import_module(f"{__package__}.lgbm")
-    if is_a(estimator, "catboost", "CatBoost"):
-        return import_module(f"{__package__}.catb")
-    return scikit
-
-
 def _interface(estimator: Any) -> Interface:
     """The libraries' estimators follow scikit-learn's conventions, and their boosters do not."""
-    reader = scikit if is_a(estimator, "sklearn", "BaseEstimator") else _reader(estimator)
+    reader = scikit if is_a(estimator, "sklearn", "BaseEstimator") else reader_of(estimator)
     with _library_errors(estimator):
         interface: Interface = reader.interface(estimator)
     if interface.names is None:
@@ -127,12 +118,12 @@ def _interface(estimator: Any) -> Interface:
                 return replace(interface, names=inner.names, width=inner.width)
             if (wrapped := wrapped_by(estimator)) is not None:
                 return replace(interface, names=_interface(wrapped).names)
-    return interface
+    return replace(interface, names=inner_names(estimator, interface))
 
 
 def _read(final: Any, data: Sequence[Any]) -> EstimatorStructure:
     with _library_errors(final):
-        reading: EstimatorStructure = _reader(final).read(final, data)
+        reading: EstimatorStructure = reader_of(final).read(final, data)
         return reading
 
 

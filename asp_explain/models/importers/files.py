@@ -116,10 +116,12 @@ def _xgboost(path: Path, document: Any, content: bytes) -> Any:
         raise InputError(message, str(path))
     import xgboost
 
+    from asp_explain.models.importers.xgb import first_rounds
+
     wellformed.check_xgboost(document)
     booster = xgboost.Booster(model_file=bytearray(content))
     if (best := booster.attr("best_iteration")) and booster.attr("scikit_learn"):
-        return booster[: int(best) + 1]  # As the estimator that was saved would predict.
+        return first_rounds(booster, int(best) + 1)  # As the saved estimator would predict.
     return booster
 
 

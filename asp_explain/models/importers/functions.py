@@ -9,6 +9,7 @@ from asp_explain.arrays import WHOLE_FLOATS
 from asp_explain.models.features import Feature, ordered
 from asp_explain.models.importers.black_boxes import require_independent_rows, require_same_labels
 from asp_explain.models.importers.columns import Given
+from asp_explain.models.importers.encoders import passed_to_encoders
 from asp_explain.models.importers.feed import Feed
 from asp_explain.models.kinds import FunctionModel
 from asp_explain.models.space import Space
@@ -17,10 +18,10 @@ _ROWS = 2000
 _MIXTURES = 200
 
 
-def _feature(name: str, column: Any) -> Feature:
+def _feature(name: str, column: Any, encoded: list[Any] | None) -> Feature:
     """A function may read every digit, so integers that floats would round are categories."""
     huge = column.dtype.kind in "iu" and (column.abs() >= WHOLE_FLOATS).any()
-    return Feature.of(name, column, ordered(column) if huge else None)
+    return Feature.of(name, column, ordered(column) if huge else encoded)
 
 
 def open_function(function: Any, given: Given) -> FunctionModel:
@@ -30,8 +31,11 @@ def open_function(function: Any, given: Given) -> FunctionModel:
         from asp_explain.models.importers.spellings import respell_for_function
 
         respell_for_function(function, given)
-    space = Space(tuple(map(_feature, names, given.columns(names))), tuple(given.labels))
-    feed = Feed(space).typed_like(given.columns(names), function)
+    columns = given.columns(names)
+    passed = passed_to_encoders(getattr(function, "__self__", None), columns, given.labels)
+    features = map(_feature, names, columns, map(passed.get, range(len(names))))
+    space = Space(tuple(features), tuple(given.labels))
+    feed = Feed(space).typed_like(columns, function)
     probes = space.mixtures(_MIXTURES, np.random.default_rng(0))
     if given.data is not None:
         sample = given.data[:: len(given.data) // _ROWS + 1]

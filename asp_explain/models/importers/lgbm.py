@@ -43,6 +43,13 @@ def interface(booster: Any) -> Interface:
     )
 
 
+def categorical_inputs(model: Any) -> dict[int, str]:
+    """By position, the names of the inputs that it takes for categories."""
+    header = blocks_of(getattr(model, "booster_", model).model_to_string(num_iteration=1))[0]
+    ranges = map(_seen_range, header["feature_names"].split(" "), header["feature_infos"].split())
+    return {at: seen.name for at, seen in enumerate(ranges) if seen.categorical}
+
+
 def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     booster = getattr(model, "booster_", model)
     header, *blocks = blocks_of(booster.model_to_string())

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,11 @@ from asp_explain.models.trees import Trees
 LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
 PREDICTING = ("predict", "predict_proba", "decision_function", "transform")
 NODE_LIMIT = 2**22  # Of trees that grow when they are restated over the user's columns.
+_BOOSTERS = {
+    "xgb": ("xgboost", "Booster", "XGBModel"),
+    "lgbm": ("lightgbm", "Booster", "LGBMModel"),
+    "catb": ("catboost", "CatBoost"),
+}
 
 #: A method of the real model, on a frame, an array or a sparse matrix.
 PredictMethod = Callable[[Any], Any]
@@ -65,6 +72,16 @@ def is_a(model: Any, library: str, *names: str) -> bool:
     )
 
 
+def booster_library(model: Any) -> str | None:
+    """The name of our module for a booster or its estimator."""
+    return next((name for name, kinds in _BOOSTERS.items() if is_a(model, *kinds)), None)
+
+
+def reader_of(estimator: Any) -> ModuleType:
+    """The module with `interface` and `read` for an estimator's library."""
+    return import_module(f"{__package__}.{booster_library(estimator) or 'scikit'}")
+
+
 def parts(part: Any, direct: bool, seen: set[int]) -> Iterator[tuple[Any, bool]]:
     """The objects inside a model, and whether each gets the columns as the model does."""
     if isinstance(part, list | tuple):
@@ -78,8 +95,9 @@ def parts(part: Any, direct: bool, seen: set[int]) -> Iterator[tuple[Any, bool]]
     yield part, direct
     direct = direct and type(part).__module__.startswith("sklearn.")
     if is_a(part, "sklearn", "Pipeline"):
-        yield from parts(part.steps[:1], direct, seen)
-        yield from parts(part.steps[1:], False, seen)
+        steps = [step for _, step in part.steps if not isinstance(step, str | None)]
+        yield from parts(steps[:1], direct, seen)
+        yield from parts(steps[1:], False, seen)
     else:
         yield from parts(list(getattr(part, "__dict__", {}).values()), direct, seen)
 

@@ -65,6 +65,14 @@ def _softmax(margin: Any, table: Any) -> Any:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
+def categorical_inputs(model: Any) -> dict[int, str]:
+    """By position, the names of the inputs that it takes for categories."""
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    kinds = booster.feature_types or ()
+    names = booster.feature_names or [""] * len(kinds)
+    return {at: names[at] for at, kind in enumerate(kinds) if kind == "c"}
+
+
 def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     """An estimator stops at its best iteration when it predicts; a bare booster does not."""
     wrapped = hasattr(model, "get_booster")
@@ -94,6 +102,18 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
         prefers_arrays=True,
         cut=_cut(booster, learner["objective"]["name"]),
     )
+
+
+def first_rounds(booster: Any, rounds: int) -> Any:
+    """A slice of a booster forgets its categories, so they are put back."""
+    sliced = booster[:rounds]
+    if "c" not in (booster.feature_types or ()):
+        return sliced
+    whole, part = (json.loads(one.save_raw("json")) for one in (booster, sliced))
+    if stored := ensemble_of(whole["learner"]).get("cats"):
+        ensemble_of(part["learner"])["cats"] = stored
+        sliced.load_model(bytearray(json.dumps(part, ensure_ascii=False).encode()))
+    return sliced
 
 
 def ensemble_of(learner: Any) -> Any:

@@ -1,0 +1,122 @@
+"""What only a part of a model knows: its columns, its categories, and that it has changed."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
+
+import asp_explain as ax
+
+pytestmark = pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+
+DATA = pd.DataFrame({"region": [1, 2, 9] * 20, "my age": [20, 30] * 30})
+OLDER = (DATA["my age"] > 25).astype(int)
+
+
+def catboost(**options):
+    return CatBoostClassifier(2, 1, verbose=0, allow_writing_files=False, thread_count=1, **options)
+
+
+def lightgbm():
+    return LGBMClassifier(n_estimators=2, min_child_samples=2, verbose=-1, n_jobs=1)
+
+
+def xgboost(**options):
+    return XGBClassifier(n_estimators=2, n_jobs=1, **options)
+
+
+class Step(TransformerMixin, BaseEstimator):
+    def __init__(self, function):
+        self.function = function
+
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return self.function(X)
+
+
+def assert_age_decides(model, data):
+    scores = ax.Explainer(model, data).shap(data[:1], output="label")
+    found = dict(zip(scores.feature_names, scores.values[0], strict=True))
+    assert found == pytest.approx({"region": 0, "my age": -0.5})
+
+
+@pytest.mark.parametrize(
+    ("function", "fitted_on"),
+    [
+        (lambda rows: rows[["my age"]], DATA),
+        (lambda rows: pd.DataFrame(rows).reindex(columns=["my age"], fill_value=0), DATA),
+        (lambda rows: rows[:, 1:], DATA.to_numpy()),
+        (np.sqrt, DATA.to_numpy()),
+    ],
+)
+def test_a_first_step_of_ones_own_gets_what_it_was_fitted_on(function, fitted_on):
+    model = make_pipeline(Step(function), DecisionTreeClassifier()).fit(fitted_on, OLDER)
+    assert_age_decides(model, DATA)
+
+
+def test_an_array_does_not_hide_the_order_of_columns_from_a_model():
+    model = make_pipeline(Step(np.sqrt), DecisionTreeClassifier()).fit(DATA, OLDER)
+    with pytest.raises(ax.InputError, match="feature names"):
+        assert_age_decides(model, DATA.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline("passthrough", StandardScaler(), DecisionTreeClassifier()),
+        VotingClassifier([("one", catboost())], voting="soft"),
+        VotingClassifier([("one", DecisionTreeClassifier()), ("other", lightgbm())], voting="soft"),
+    ],
+)
+def test_columns_match_the_names_that_a_part_knows(model):
+    assert_age_decides(model.fit(DATA, OLDER), DATA.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    ("last", "options", "dtype", "as_function"),
+    [
+        ([lightgbm()], {"lgbmclassifier__categorical_feature": [0]}, int, False),
+        ([xgboost(enable_categorical=True, feature_types=["c", "q"])], {}, int, False),
+        ([catboost(cat_features=[0])], {}, int, False),
+        (
+            [make_column_transformer((OneHotEncoder(), [0])), DecisionTreeClassifier()],
+            {},
+            object,
+            True,
+        ),
+    ],
+)
+def test_integers_stay_categories_in_a_black_box(last, options, dtype, as_function):
+    data = DATA.astype({"region": dtype})
+    model = make_pipeline(FunctionTransformer(pd.DataFrame.to_numpy), *last)
+    model.fit(data, data.region == 2, **options)
+    explainer = ax.Explainer(model.predict if as_function else model, data)
+    assert [one.categorical for one in explainer._model.space.features] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("make", "change"),
+    [
+        (xgboost, lambda model, _: model.get_booster().set_attr(best_iteration="0")),
+        (xgboost, lambda model, other: model.get_booster().load_model(other)),
+        (lightgbm, lambda model, _: setattr(model.booster_, "best_iteration", 1)),
+    ],
+)
+def test_a_change_inside_a_booster_shows_and_a_setting_does_not(make, change):
+    model = make().fit(DATA, OLDER)
+    explainer = ax.Explainer(model, DATA)
+    model.set_params(device="cpu", importance_type="gain", random_state=1)
+    assert explainer.shap(DATA[:1]).status == "exact"
+    change(model, xgboost().fit(DATA, 1 - OLDER).get_booster().save_raw())
+    with pytest.raises(ax.InputError, match="Make a new Explainer"):
+        explainer.shap(DATA[:1])
