@@ -106,6 +106,14 @@ class _Column(NamedTuple):
     is_collated: bool
     is_deterministic: bool  # Whether its collation takes only the same texts for equal.
 
+    @property
+    def is_citext(self) -> bool:
+        return self.declared.rpartition(".")[2] == "citext"
+
+    @property
+    def merges_texts(self) -> bool:
+        return self.is_citext or not self.is_deterministic
+
 
 def connection_string(text: str) -> str | None:
     """What libpq takes, if the text is a PostgreSQL URL or has the form `host=… dbname=…`."""
@@ -253,7 +261,12 @@ def _open(
     declared = {column.name: column.declared for column in columns}
     related = server.values(_RELATIVES, budget, relation)
     relatives = {names[one[:2]]: one[2] for one in related if one[:2] in names}
-    remarks: dict[str, str] = {}
+    remarks = {
+        one.name: f"PostgreSQL may ignore case or accents in `{name}.{one.name}`, but here they "
+        "count. Compare with lower() or strip_accents()."
+        for one in columns
+        if one.merges_texts
+    }
     view = None
     if columns[0].in_view:
         [(definition,)] = server.values("SELECT pg_get_viewdef(%s::regclass)", budget, relation)
@@ -269,7 +282,7 @@ def _open(
         origin=server,
         kinds=_own_kinds(columns),
         is_blurred=partial(is_blurred, server, relation),
-        both_readings=partial(_both_readings, relation, declared),
+        both_readings=partial(_both_readings, relation, {one.name: one for one in columns}),
         declared=partial(in_postgres, server.values, relation, names),
         ancestors=[other for other, holds_all in relatives.items() if holds_all],
         overlaps=frozenset(relatives),
@@ -295,21 +308,26 @@ def _with_long_wholes(
 
 
 def _both_readings(
-    relation: str, declared: Mapping[str, str], columns: Sequence[str]
+    relation: str, known: Mapping[str, _Column], names: Sequence[str]
 ) -> BothReadings:
-    own, read, doubtful = [], [], {}
-    for column in columns:
-        value, kind = quote(column), declared[column]
-        plain = f"{value}::text" if _kind(kind) == "VARCHAR" else value
-        own.append(value if kind == "jsonb" else plain)
+    own, read, doubtful, own_types = [], [], {}, []
+    for column in (known[name] for name in names):
+        value, kind = quote(column.name), column.declared
+        plain = f'{value}::text COLLATE "default"' if _kind(kind) == "VARCHAR" else value
+        own.append(value if kind == "jsonb" or column.merges_texts else plain)
         read.append(as_double(value) if _is_rounded(kind) else plain)
+        own_types.append(kind if kind == "jsonb" or column.is_citext else None)
+        rows = f"SELECT FROM {relation} WHERE"
         if kind == "jsonb":
-            doubtful[column] = f"SELECT FROM {relation} WHERE {value}::text ~ '[0-9][.][0-9]*0'"
+            doubtful[column.name] = f"{rows} {value}::text ~ '[0-9][.][0-9]*0'"
         elif _is_rounded(kind):
-            doubtful[column] = f"SELECT FROM {relation} WHERE length({value}::text) > 15"
-    filled = " AND ".join(f"{quote(column)} IS NOT NULL" for column in columns) or "true"
+            doubtful[column.name] = f"{rows} length({value}::text) > 15"
+        elif column.merges_texts:
+            doubtful[column.name] = f"{rows} {value} IS NOT NULL"
+    filled = " AND ".join(f"{quote(name)} IS NOT NULL" for name in names) or "true"
     select = f"SELECT {', '.join(own + read)} FROM {relation} WHERE {filled}"
-    return BothReadings(select, doubtful, [declared[column] == "jsonb" for column in columns])
+    # Outside the subquery, the default collation yields to that of another side.
+    return BothReadings(f"SELECT * FROM ({select}) AS side", doubtful, own_types)
 
 
 def _own_kinds(columns: Sequence[_Column]) -> dict[str, str]:
@@ -362,7 +380,7 @@ def _exported(column: str, declared: str) -> str:
         rest = f"(extract(epoch FROM {value} - date_trunc('day', {value})) * 1000000)::bigint"
         return f"{months} || ' months ' || {days} || ' days ' || {rest} || ' microseconds'"
     # The cast drops the padding of char(n), which PostgreSQL ignores in comparisons.
-    return f"{value}::text" if declared.startswith("character(") else value
+    return f"{value}::text" if declared.startswith(("character(", "bpchar")) else value
 
 
 def _text(value: Any) -> str:

@@ -106,8 +106,8 @@ def require_same_equality(
             return
         readings.append(table.both_readings(columns))
     server = first.origin
-    if server is None or readings[0].documents != readings[-1].documents:
-        return  # PostgreSQL does not compare `jsonb` with text.
+    if server is None or readings[0].own_types != readings[-1].own_types:
+        return  # PostgreSQL does not compare `jsonb` with text, and takes `citext` as text.
     suspects = {
         f"`{table.name}.{column}`"
         for (table, _), reading in zip(sides, readings, strict=True)
@@ -122,7 +122,7 @@ def require_same_equality(
         listed = " or ".join(sorted(suspects))
         raise UnsupportedError(
             f"other values of {listed} are equal in PostgreSQL than as they are read here. "
-            "Declare a `numeric` with up to 38 digits, as in numeric(38,20), and spell the "
-            "numbers in `jsonb` alike, not as both 1 and 1.0.",
+            "Declare a `numeric` with up to 38 digits, as in numeric(38,20), and spell equal "
+            "values alike: not both 1 and 1.0 in `jsonb`, nor Ann and ann where case is ignored.",
             place,
         )

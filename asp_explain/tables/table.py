@@ -47,7 +47,7 @@ class ColumnQuery:
 class BothReadings(NamedTuple):
     select: str  # Of the columns as their database compares them, and then as they are read here.
     doubtful: Mapping[str, str]  # By column, a SELECT of the rows in which those may differ.
-    documents: Sequence[bool]  # For each column, whether it is `jsonb`.
+    own_types: Sequence[str | None]  # For each column, `jsonb` or `citext`, if it is one.
 
 
 class ViewDefinition(Protocol):

@@ -282,9 +282,22 @@ def test_equal_documents_that_are_spelled_apart_get_a_note(url):
 @pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
 @pytest.mark.parametrize(
     ("kind", "first", "second"),
-    [("jsonb", "[1]", "[1.0]"), ("numeric", "1", "1." + "0" * 20 + "1")],
+    [
+        ("jsonb", "[1]", "[1.0]"),
+        ("numeric", "1", "1." + "0" * 20 + "1"),
+        ("citext", "Ann", "ann"),
+        ("text COLLATE any_case", "Ann", "ann"),
+    ],
 )
 def test_a_constraint_is_refused_where_other_rows_agree_on_the_server(url, kind, first, second):
+    any_case = "provider = icu, locale = 'und-u-ks-level2', deterministic = false"
+    try:
+        if kind == "citext":
+            run(url, "CREATE EXTENSION IF NOT EXISTS citext")
+        elif "any_case" in kind:
+            run(url, f"CREATE COLLATION IF NOT EXISTS any_case ({any_case})")
+    except psycopg.Error as error:
+        pytest.skip(f"this server has no {kind}: {error}")
     run(url, f"DROP TABLE IF EXISTS a, b; CREATE TABLE a (k int, z int, v {kind})")
     run(url, f"INSERT INTO a VALUES (1, 0, '{first}'), (2, 0, '{second}')")
     run(url, "CREATE TABLE b AS SELECT v FROM a WHERE k = 1")
