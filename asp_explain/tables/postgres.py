@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from asp_explain.arrays import WHOLE_FLOATS
 from asp_explain.errors import InputError, notify
@@ -14,7 +14,16 @@ from asp_explain.passwords import scrubbed, without_password
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import in_postgres
 from asp_explain.tables.origin import Origin
-from asp_explain.tables.postgres_remarks import Download, as_double, is_blurred
+from asp_explain.tables.postgres_remarks import Download, is_blurred
+from asp_explain.tables.postgres_types import (
+    Column,
+    both_readings,
+    duckdb_type,
+    exported,
+    is_rounded,
+    loses_its_order,
+    own_kinds,
+)
 from asp_explain.tables.store import (
     Store,
     T,
@@ -24,7 +33,7 @@ from asp_explain.tables.store import (
     line_limit,
     quote,
 )
-from asp_explain.tables.table import SAMPLE_ROWS, BothReadings, OfferedTable, Table
+from asp_explain.tables.table import SAMPLE_ROWS, OfferedTable, Table
 from asp_explain.tables.text_rows import from_texts
 from asp_explain.tables.views import ForeignView, TableNames, table_names
 
@@ -76,43 +85,6 @@ _RELATIVES = """
     SELECT nspname, relname, bool_or(holds_all) FROM above JOIN pg_class c ON c.oid = id
     JOIN pg_namespace n ON n.oid = relnamespace WHERE id <> (TABLE own) GROUP BY 1, 2
 """
-_TYPES = {
-    "smallint": "SMALLINT",
-    "integer": "INTEGER",
-    "bigint": "BIGINT",
-    "real": "FLOAT",
-    "double precision": "DOUBLE",
-    "numeric": "DOUBLE",
-    "boolean": "BOOLEAN",
-    "date": "DATE",
-    "time without time zone": "TIME",
-    "timestamp without time zone": "TIMESTAMP",
-    "timestamp with time zone": "TIMESTAMP WITH TIME ZONE",
-    "interval": "INTERVAL",
-    "uuid": "UUID",
-}
-#: Of the types that are read as text, those that sort as their text does, or not at all.
-_ORDERED_AS_TEXT = re.compile(
-    r'text|citext|name|"char"|(character|bit)( varying)?(\(\d+\))?|bpchar|bytea|jsonb?|xml'
-)
-
-
-class _Column(NamedTuple):
-    name: str
-    declared: str  # Its type, as PostgreSQL prints it.
-    in_key: bool
-    in_view: bool
-    is_enum: bool
-    is_collated: bool
-    is_deterministic: bool  # Whether its collation takes only the same texts for equal.
-
-    @property
-    def is_citext(self) -> bool:
-        return self.declared.rpartition(".")[2] == "citext"
-
-    @property
-    def merges_texts(self) -> bool:
-        return self.is_citext or not self.is_deterministic
 
 
 def connection_string(text: str) -> str | None:
@@ -190,7 +162,7 @@ class _PostgresReader:
     def __call__(self, columns: Sequence[str], scratch: str, budget: Budget) -> str:
         store = self.server.store
         path = store.folder / scratch
-        values = ", ".join(["1", *(_exported(c, self.declared[c]) for c in columns)])
+        values = ", ".join(["1", *(exported(c, self.declared[c]) for c in columns)])
         select = f"SELECT {values} FROM {self.relation}"
 
         def download(cursor: "psycopg.Cursor[Any]") -> int:
@@ -200,7 +172,7 @@ class _PostgresReader:
                 return max(map(file.write, rows), default=0)
 
         longest = self.server.run(download, budget)
-        types = {column: _kind(self.declared[column]) for column in columns}
+        types = {column: duckdb_type(self.declared[column]) for column in columns}
         if not longest:
             return from_texts(store, scratch, types, [])
         cells = {f"c{i}": "VARCHAR" for i in range(len(columns) + 1)}
@@ -218,7 +190,7 @@ class _PostgresReader:
         }
         saved = Download(self.server, self.relation, texts)
         numerics = {
-            name: cell for name, cell in unremarked.items() if _is_rounded(self.declared[name])
+            name: cell for name, cell in unremarked.items() if is_rounded(self.declared[name])
         }
         documents = {
             name: cell for name, cell in unremarked.items() if self.declared[name] == "jsonb"
@@ -230,17 +202,13 @@ class _PostgresReader:
         return f"SELECT {', '.join(casts) or 1} FROM {texts}"
 
 
-def _is_rounded(declared: str) -> bool:
-    return declared.startswith("numeric") and _kind(declared) == "DOUBLE"
-
-
 def postgres_entries(store: Store, address: str) -> list[OfferedTable]:
     server = PostgresServer(store, address)
-    found: dict[tuple[str, str], list[_Column]] = defaultdict(list)
+    found: dict[tuple[str, str], list[Column]] = defaultdict(list)
     with server.held():
         [(default_schema,)] = server.values("SELECT current_schema()", Budget())
         for schema, table, *column in server.values(_COLUMNS, Budget()):
-            found[schema, table].append(_Column(*column))
+            found[schema, table].append(Column(*column))
     names = table_names(found, default_schema)
     entries = []
     for key, columns in found.items():
@@ -252,7 +220,7 @@ def postgres_entries(store: Store, address: str) -> list[OfferedTable]:
 def _open(
     server: PostgresServer,
     relation: str,
-    columns: Sequence[_Column],
+    columns: Sequence[Column],
     names: TableNames,
     name: str,
     budget: Budget,
@@ -273,16 +241,16 @@ def _open(
         view = ForeignView(name, definition, "postgres", list(declared), names)
     return Table(
         name,
-        {column: _kind(kind) for column, kind in declared.items()},
+        {column: duckdb_type(kind) for column, kind in declared.items()},
         _PostgresReader(server, relation, declared, remarks),
         view,
         remarks=remarks,
         key=[column.name for column in columns if column.in_key],
-        ranked=[column.name for column in columns if _loses_its_order(column.declared)],
+        ranked=[column.name for column in columns if loses_its_order(column.declared)],
         origin=server,
-        kinds=_own_kinds(columns),
+        kinds=own_kinds(columns),
         is_blurred=partial(is_blurred, server, relation),
-        both_readings=partial(_both_readings, relation, {one.name: one for one in columns}),
+        both_readings=partial(both_readings, relation, {one.name: one for one in columns}),
         declared=partial(in_postgres, server.values, relation, names),
         ancestors=[other for other, holds_all in relatives.items() if holds_all],
         overlaps=frozenset(relatives),
@@ -290,12 +258,12 @@ def _open(
 
 
 def _with_long_wholes(
-    server: PostgresServer, relation: str, columns: Sequence[_Column], budget: Budget
-) -> Sequence[_Column]:
+    server: PostgresServer, relation: str, columns: Sequence[Column], budget: Budget
+) -> Sequence[Column]:
     """A `numeric` of long identifiers is given a precision, so that it keeps every digit."""
     unsized = [one for one in columns if one.declared == "numeric" and not one.in_view]
 
-    def passing(test: str, among: Sequence[_Column], rows: str) -> list[_Column]:
+    def passing(test: str, among: Sequence[Column], rows: str) -> list[Column]:
         tests = ", ".join(test.format(quote(one.name), WHOLE_FLOATS) for one in among)
         [verdicts] = server.fetch(f"SELECT {tests} FROM {rows}", budget) if among else [()]
         return [one for one, verdict in zip(among, verdicts, strict=True) if verdict == "True"]
@@ -305,82 +273,6 @@ def _with_long_wholes(
     first_rows = f"(SELECT {names} FROM {relation} LIMIT {SAMPLE_ROWS}) AS sample"
     long = passing(_LONG_WHOLES, passing(_NO_FRACTIONS, unsized, first_rows), relation)
     return [one._replace(declared="numeric(38,0)") if one in long else one for one in columns]
-
-
-def _both_readings(
-    relation: str, known: Mapping[str, _Column], names: Sequence[str]
-) -> BothReadings:
-    own, read, doubtful, own_types = [], [], {}, []
-    for column in (known[name] for name in names):
-        value, kind = quote(column.name), column.declared
-        plain = f'{value}::text COLLATE "default"' if _kind(kind) == "VARCHAR" else value
-        own.append(value if kind == "jsonb" or column.merges_texts else plain)
-        read.append(as_double(value) if _is_rounded(kind) else plain)
-        own_types.append(kind if kind == "jsonb" or column.is_citext else None)
-        rows = f"SELECT FROM {relation} WHERE"
-        if kind == "jsonb":
-            doubtful[column.name] = f"{rows} {value}::text ~ '[0-9][.][0-9]*0'"
-        elif _is_rounded(kind):
-            doubtful[column.name] = f"{rows} length({value}::text) > 15"
-        elif column.merges_texts:
-            doubtful[column.name] = f"{rows} {value} IS NOT NULL"
-    filled = " AND ".join(f"{quote(name)} IS NOT NULL" for name in names) or "true"
-    select = f"SELECT {', '.join(own + read)} FROM {relation} WHERE {filled}"
-    # Outside the subquery, the default collation yields to that of another side.
-    return BothReadings(f"SELECT * FROM ({select}) AS side", doubtful, own_types)
-
-
-def _own_kinds(columns: Sequence[_Column]) -> dict[str, str]:
-    kinds = {}
-    for column in columns:
-        bare, read_as = re.sub(r"\(.*\)", "", column.declared), _kind(column.declared)
-        is_text = bare in ("text", "character varying")
-        if not column.is_deterministic:
-            kinds[column.name] = "other"
-        elif column.is_enum or (column.is_collated and is_text):
-            kinds[column.name] = "label"
-        elif bare == "numeric" and read_as == "DOUBLE":
-            kinds[column.name] = "numeric"
-        elif bare == "character":
-            kinds[column.name] = column.declared.replace(
-                "character", "label" if column.is_collated else "char"
-            )
-        elif bare in ("json", "jsonb"):
-            kinds[column.name] = "json"
-        elif read_as == "VARCHAR" and not is_text:
-            kinds[column.name] = "other"
-    return kinds
-
-
-def _kind(declared: str) -> str:
-    sized = re.fullmatch(r"numeric\((\d+),(\d+)\)", declared)
-    if sized and int(sized[2]) <= int(sized[1]) <= 38:
-        return f"DECIMAL({sized[1]},{sized[2]})"
-    return _TYPES.get(re.sub(r"\(.*\)", "", declared), "VARCHAR")
-
-
-def _loses_its_order(declared: str) -> bool:
-    """As do enums, money, addresses, ranges and arrays."""
-    return _kind(declared) == "VARCHAR" and not _ORDERED_AS_TEXT.fullmatch(declared)
-
-
-def _exported(column: str, declared: str) -> str:
-    """PostgreSQL's SQL for a column's values, in a spelling that DuckDB reads."""
-    value, kind = quote(column), _kind(declared)
-    if kind.startswith("DECIMAL"):
-        return f"nullif({value}, 'NaN')"
-    if kind == "TIMESTAMP WITH TIME ZONE":  # The session keeps its zone, which views depend on.
-        value = f"({value} AT TIME ZONE 'UTC')"
-    if kind.startswith(("DATE", "TIMESTAMP")):  # DuckDB overlooks a BC at the end.
-        early = rf"regexp_replace({value}::text, '^([^ ]+)(.*) BC$', E'\\1 (BC)\\2')"
-        return f"CASE WHEN {value} < '0001-01-01' THEN {early} ELSE {value}::text END"
-    if kind == "INTERVAL":  # DuckDB cannot read mixed signs, as in `-1 days +01:00:00`.
-        months = f"(extract(year FROM {value}) * 12 + extract(month FROM {value}))::bigint"
-        days = f"extract(day FROM {value})::bigint"
-        rest = f"(extract(epoch FROM {value} - date_trunc('day', {value})) * 1000000)::bigint"
-        return f"{months} || ' months ' || {days} || ' days ' || {rest} || ' microseconds'"
-    # The cast drops the padding of char(n), which PostgreSQL ignores in comparisons.
-    return f"{value}::text" if declared.startswith(("character(", "bpchar")) else value
 
 
 def _text(value: Any) -> str:

@@ -123,6 +123,7 @@ def require_same_equality(
         raise UnsupportedError(
             f"other values of {listed} are equal in PostgreSQL than as they are read here. "
             "Declare a `numeric` with up to 38 digits, as in numeric(38,20), and spell equal "
-            "values alike: not both 1 and 1.0 in `jsonb`, nor Ann and ann where case is ignored.",
+            "values alike: not both 1 and 1.0 in `jsonb`, an array or a range, nor Ann and ann "
+            "where case is ignored.",
             place,
         )

@@ -47,7 +47,7 @@ class ColumnQuery:
 class BothReadings(NamedTuple):
     select: str  # Of the columns as their database compares them, and then as they are read here.
     doubtful: Mapping[str, str]  # By column, a SELECT of the rows in which those may differ.
-    own_types: Sequence[str | None]  # For each column, `jsonb` or `citext`, if it is one.
+    own_types: Sequence[str | None]  # For each column, its type if that has its own equality.
 
 
 class ViewDefinition(Protocol):

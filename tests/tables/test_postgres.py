@@ -285,6 +285,9 @@ def test_equal_documents_that_are_spelled_apart_get_a_note(url):
     [
         ("jsonb", "[1]", "[1.0]"),
         ("numeric", "1", "1." + "0" * 20 + "1"),
+        ("numeric[]", "{1}", "{1.0}"),
+        ("interval[]", "{1 day}", "{24 hours}"),
+        ("numrange", "[1,2)", "[1.0,2)"),
         ("citext", "Ann", "ann"),
         ("text COLLATE any_case", "Ann", "ann"),
     ],
@@ -308,6 +311,11 @@ def test_a_constraint_is_refused_where_other_rows_agree_on_the_server(url, kind,
     assert not db.violations(["a: k -> v", "a: key(k, v)", "b: key(v)"]).violated
 
 
+def test_padding_does_not_part_the_values_of_an_unsized_char(url):
+    run(url, "CREATE TABLE padded (v bpchar); INSERT INTO padded VALUES ('a'), ('a ')")
+    assert ax.Database(url).violations("padded: key(v)").rows == [{("padded", 0), ("padded", 1)}]
+
+
 def test_a_partition_shares_its_rows_and_constraints_with_its_parent(url):
     run(url, "CREATE TABLE whole (x int NOT NULL, z int) PARTITION BY RANGE (x)")
     run(
@@ -321,6 +329,9 @@ def test_a_partition_shares_its_rows_and_constraints_with_its_parent(url):
         db.consistent_answers("whole: x -> z", "SELECT z FROM part")
     with pytest.raises(ax.UnsupportedError, match="share rows"):
         db.repairs("whole: x -> z", knowledge=":- deleted(part,0).")
+    any_table = ":- not deleted(_,_). :- deleted(T,_), T != whole."
+    either = db.repairs("whole: not null(x)", knowledge=any_table, limit=None).deletions
+    assert set().union(*either) == {("whole", 0), ("whole", 1)}
     for name in "whole", "part":
         total = f"SELECT sum(z) FROM {name}"
         assert db.consistent_answers(f"{name}: x -> z", total, ranges=True).ranges == {(): (1, 4)}
