@@ -217,7 +217,8 @@ def propagate(
                     if old != 0:
                         add(reader, -weights[place] * old)
                 # Nodes on a cycle would keep each other true after their support is gone.
-                anew = anew or (new < old and recursive[reader])
+                # A fall from 0 takes no support away: each sweep meets it at a negative number.
+                anew = anew or (new < old and old != 0 and recursive[reader])
                 if not queued[reader]:
                     push(reader, waiting)
                     queued[reader], waiting = True, waiting + 1
