@@ -1,5 +1,6 @@
 """Whether DuckDB returns the rows that another database returns."""
 
+import re
 from collections.abc import Sequence
 
 from asp_explain.runtime.budget import Budget
@@ -8,6 +9,9 @@ from asp_explain.text import counted
 
 #: The relative error that each of our types may have. Databases add floats in different orders.
 _ROUNDING = {"FLOAT": 1e-6, "DOUBLE": 1e-11, "DECIMAL": 1e-11}
+#: Where these statistics are 0, their terms cancel, and rounding leaves a trace below the bound.
+_CANCELLING = re.compile(r'\b(corr|covar_\w+|regr_\w+)"?\s*\(', re.IGNORECASE)
+_TRACE = 1e-9
 
 
 def row_difference(store: Store, theirs: str, ours: str, budget: Budget) -> str | None:
@@ -16,11 +20,12 @@ def row_difference(store: Store, theirs: str, ours: str, budget: Budget) -> str 
     width = len(store.describe(f"({theirs})"))
     if width != len(kinds):
         return f"it has {counted(width, 'column')} there, and {len(kinds)} in DuckDB"
+    zero = _TRACE if _CANCELLING.search(ours) else 0
     with store.scratch() as scratch:
         left, right = scratch(), scratch()
         sizes: list[int] = []
         for table, select in (left, theirs), (right, ours):
-            store.run(f"CREATE TABLE {table} AS {_sorted(select, kinds)}", budget)
+            store.run(f"CREATE TABLE {table} AS {_sorted(select, kinds, zero)}", budget)
             sizes += store.run(f"SELECT count(*) FROM {table}", budget).fetchall()[0]
         if sizes[0] != sizes[1]:
             return f"it has {counted(sizes[0], 'row')} there, and {sizes[1]:,} in DuckDB"
@@ -33,11 +38,11 @@ def row_difference(store: Store, theirs: str, ours: str, budget: Budget) -> str 
     return None
 
 
-def _sorted(select: str, kinds: Sequence[str]) -> str:
+def _sorted(select: str, kinds: Sequence[str], zero: float) -> str:
     """The rows as text. Floats sort last and coarsely, so that rounding does not reorder them."""
     names = [f"c{i}" for i in range(len(kinds))]
     columns = list(zip(names, kinds, strict=True))
-    values = ", ".join(f"{_spelling(name, kind)} AS {name}" for name, kind in columns)
+    values = ", ".join(f"{_spelling(name, kind, zero)} AS {name}" for name, kind in columns)
     order = [name for name, kind in columns if kind not in _ROUNDING]
     for precision in "FLOAT", "DOUBLE":
         order += [f"try_cast({name} AS {precision})" for name, kind in columns if kind in _ROUNDING]
@@ -45,9 +50,14 @@ def _sorted(select: str, kinds: Sequence[str]) -> str:
     return f"FROM ({rows}) ORDER BY {', '.join(order)}"
 
 
-def _spelling(column: str, kind: str) -> str:
-    """One text for a value, whichever database wrote it: true for 1, and 2 for 2.0."""
+def _spelling(column: str, kind: str, zero: float) -> str:
+    """One text for a value, whichever database wrote it: true for 1, and 2 for 2.0.
+
+    A float that is nearer to 0 than `zero` is 0.
+    """
     text = f"{column}::VARCHAR"
+    if zero and kind == "DOUBLE":
+        text = f"if(abs(try_cast({text} AS DOUBLE)) < {zero}, '0', {text})"
     if kind.endswith(("INT", "INTEGER")):
         return rf"regexp_replace({text}, '\.0*$', '')"
     if kind in _ROUNDING:

@@ -143,6 +143,15 @@ def test_a_difference_from_the_source_stops_the_call(sqlite_file):
         ax.Database(sqlite_file, dialect="sqlite").why("SELECT group_concat(name) FROM t")
 
 
+def test_a_statistic_of_zero_may_differ_from_the_servers_by_rounding(postgres_url):
+    import psycopg
+
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute("CREATE TABLE level (x, y) AS VALUES (4, 4), (1, 4), (3, 3), (2, 3)")
+    why = ax.Database(postgres_url, dialect="postgres").why("SELECT regr_slope(x, y) FROM level")
+    assert why.to_frame().shapley.sum() == pytest.approx(0)
+
+
 def test_a_servers_own_types_are_kept_or_refused(postgres_url):
     import psycopg
 
