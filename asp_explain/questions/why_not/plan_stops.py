@@ -126,6 +126,9 @@ def _farther_rows(
     pairs.add_source(plans.Join(plan.left, plan.right, "inner", plan.condition))
     partner = block_of(plan.right, renderer).sources[0].name
     text = f"ASOF JOIN {partner} ON {plans.written(plan.condition)}"
+    sides = [*plan.keys, (plan.nearest.left, plan.nearest.right)]
+    if all(plans.written(ours) == plans.written(theirs) for ours, theirs in sides):
+        text = f"ASOF JOIN {partner} USING ({', '.join(plans.written(one) for one, _ in sides)})"
     pairs.tests.append(RowTest(text, "false", frozenset()))
     return follower.reasons(pairs, pairs.demands(wanted)) or []
 

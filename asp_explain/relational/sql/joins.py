@@ -146,7 +146,8 @@ def _using(
         if node is not join:
             node.replace(exp.to_identifier(one.name, quoted=True))
         context.found.used.update(names_in(one.value, other.value))
-        test = one.value.eq(written_as(other.value.copy(), quote(other.name)))
+        ours = written_as(one.value.copy(), quote(other.name))
+        test = ours.eq(written_as(other.value.copy(), quote(other.name)))
         tests.append(written_as(test, f"USING ({one.name})"))
         either = exp.Coalesce(this=one.value.copy(), expressions=[other.value.copy()])
         value = {"RIGHT": other.value, "FULL": either}.get(join.side, one.value)

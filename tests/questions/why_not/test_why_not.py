@@ -87,6 +87,7 @@ NOCASE = "SELECT name COLLATE NOCASE FROM student WHERE age > 30"
         ("SELECT mark, s.name FROM takes, student s, unnest([age - 8]) t(x) WHERE x = mark", (9, "Ben"), [("JOIN subquery ON x = mark AND name = 'Ben'", "takes", [0])]),
         ("SELECT mark FROM student ASOF JOIN takes ON age >= mark * 5", 9, [("JOIN student ON age >= mark * 5", "takes", [0])]),
         ("SELECT mark FROM student ASOF JOIN takes ON age >= mark * 2", 3, [("ASOF JOIN takes ON age >= mark * 2", "student", [0, 1, 2])]),
+        ("SELECT mark FROM student ASOF JOIN (SELECT mark * 2 AS age, mark FROM takes) USING (age)", 3, [('ASOF JOIN takes USING ("age")', "student", [0, 1, 2])]),
         (MARKS, {"name": "Cat"}, [("UNNEST(RANGE(mark - 4))", "takes", [2])]),
         ("SELECT name, count(*) AS n FROM takes GROUP BY ROLLUP (name)", ("Ann", 1), [("name = 'Ann' AND n = 1", "groups", [])]),
         (MARKS, None, [("UNNEST(RANGE(mark - 4))", "takes", [1, 2])]),
