@@ -18,6 +18,7 @@ from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.bound_calls import AggregateCall
+from asp_explain.relational.sql.positions import BY_UNKNOWN_ARRIVAL
 
 GROUP_LIMIT = 10  # Rows that may be absent from one group.
 _ENTRY_LIMIT = 2_000_000  # Subsets times their groups' rows.
@@ -38,6 +39,13 @@ def cases_of(
 ) -> Frame:
     """A row for each case of each group, which is numbered in `group`, with the calls' values."""
     space, [(name, first), *_] = columns.space, calls.items()
+    for call in calls.values():
+        if call.function in BY_UNKNOWN_ARRIVAL and groups.sizes.max(initial=0) > 1:
+            raise UnsupportedError(
+                f"`{call.function}` meets its rows in an order that cannot be traced. "
+                "Use `list`, as in to_json(list(x)).",
+                call.place,
+            )
     if len(calls) == 1 and is_list(first) and _is_only_compared(columns, name):
         subsets = _whole_or_not(columns, rows, groups, first)
     else:

@@ -49,6 +49,8 @@ class Binder:
     def _bound(self, node: exp.Expr) -> exp.Expr | None:
         if isinstance(node, exp.Column):
             return _as_variable(node) or self._column(node)
+        if isinstance(node, exp.Star) and not isinstance(node.parent, exp.Ordered):
+            raise self.context.parsed.unsupported(node, "`*` in an expression", "Name the columns.")
         if isinstance(node, exp.Window):
             return self._window(node)
         if isinstance(node, SetFunction):

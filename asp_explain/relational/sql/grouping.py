@@ -16,7 +16,7 @@ from asp_explain.relational.sql.bound_calls import (
 )
 from asp_explain.relational.sql.context import Context
 from asp_explain.relational.sql.expressions import Binder
-from asp_explain.relational.sql.functions import SetFunction, printed
+from asp_explain.relational.sql.functions import SetFunction, printed, returns_rows
 from asp_explain.relational.sql.ordering import Outputs
 from asp_explain.relational.sql.plan import (
     Aggregate,
@@ -73,6 +73,9 @@ def bind_grouping(bind: Binder, node: exp.Select, outputs: Outputs, calls: set[s
         if len(sets) > SET_LIMIT:
             what = f"more than {SET_LIMIT} grouping sets"
             raise bind.context.parsed.unsupported(item, what, "Ask for fewer at a time.")
+    if any(returns_rows(key) and not all(key in one for one in sets) for key in keys):
+        what = "a subtotal over a function that returns rows"
+        raise bind.context.parsed.unsupported(group, what, "Call it in a subquery.")
     return Grouping(keys, sets)
 
 

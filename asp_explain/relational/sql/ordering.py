@@ -16,7 +16,7 @@ from asp_explain.relational.sql.bound_calls import (
 )
 from asp_explain.relational.sql.calls import depends_on_arrival, tells_peers_apart
 from asp_explain.relational.sql.context import Context, Relation
-from asp_explain.relational.sql.functions import SetFunction, empty_database, printed
+from asp_explain.relational.sql.functions import SetFunction, empty_database, printed, returns_rows
 from asp_explain.relational.sql.plan import Filter, Plan, Window, column, written_as
 from asp_explain.relational.sql.positions import TieBreak, extend_order, order_items
 
@@ -73,6 +73,22 @@ def bind_item(context: Context, item: exp.Expr, outputs: Outputs, bind: Rewrite)
             if shown.casefold() == bare.name.casefold():
                 return value
     return bind(item)
+
+
+def unselected_rows(order: Order, outputs: Outputs) -> list[exp.Expr]:
+    """The keys that repeat or drop rows, as `unnest` does, and that the select list lacks."""
+    shown = {value.unnest() for _, value in outputs}
+    return [
+        key.value for key in order if key.value.unnest() not in shown and returns_rows(key.value)
+    ]
+
+
+def require_no_rows_from_order(
+    context: Context, node: exp.Expr, order: Order, outputs: Outputs
+) -> None:
+    if unselected_rows(order, outputs):
+        what = "this ORDER BY of a function that returns rows"
+        raise context.parsed.unsupported(node.args["order"], what, "Call it in the select list.")
 
 
 def _orders_by_all(node: exp.Expr) -> bool:

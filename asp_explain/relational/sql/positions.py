@@ -19,7 +19,12 @@ BY_ARRIVAL = frozenset(
     [
         *("first", "last", "any_value", "first_value", "last_value", "nth_value"),
         *("arg_min", "arg_max", "arg_min_null", "arg_max_null", "string_agg", "list", "mode"),
+        *("arg_min_nulls_last", "arg_max_nulls_last", "approx_top_k", "variant_group_object"),
     ]
+)
+#: Macros around such a function. They take no ORDER BY, so DuckDB's own order decides.
+BY_UNKNOWN_ARRIVAL = frozenset(
+    ["json_group_array", "json_group_object", "json_group_structure", "variant_group_array"]
 )
 #: Window functions that tell peers apart, whatever the frame.
 BY_ROW = frozenset(["row_number", "ntile", "lag", "lead"])

@@ -31,6 +31,8 @@ from asp_explain.relational.sql.ordering import (
     first_of_each,
     limited,
     limited_by_values,
+    require_no_rows_from_order,
+    unselected_rows,
 )
 from asp_explain.relational.sql.plan import (
     Aggregate,
@@ -45,7 +47,7 @@ from asp_explain.relational.sql.plan import (
     written_as,
 )
 from asp_explain.relational.sql.positions import RowOrder, TieBreak, hide_positions
-from asp_explain.relational.sql.scope import Scope
+from asp_explain.relational.sql.scope import Scope, ScopeColumn
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,9 @@ def bind_select(
         plan = Window(plan, clauses.windows)
     if clauses.qualify:
         plan = Filter(plan, clauses.qualify)
+    if merges_rows or (context.breaks_ties and not (outermost or cut or distinct_on)):
+        # No plan has these rows before DISTINCT, or hands their order to the query around it.
+        require_no_rows_from_order(context, node, clauses.order, clauses.outputs)
     if merges_rows:
         return _distinct(context, node, plan, clauses, cut)
     return _selected(context, node, plan, clauses, ties, cut)
@@ -157,7 +162,7 @@ def _outputs(bind: Binder, node: exp.Select) -> Outputs:
             outputs.append((item.alias_or_name if named else _heading(item), value))
             if item.alias:
                 bind.scope.aliases.setdefault(item.alias.casefold(), value)
-        elif only_tested:  # `EXISTS (SELECT * …)` reads no column.
+        elif only_tested and not item.find(exp.Alias):  # `EXISTS (SELECT * …)` reads no column.
             outputs.append(("1", item.replace(exp.Literal.number(1)).copy()))
         else:
             outputs += _star(bind, item)
@@ -168,11 +173,21 @@ def _star(bind: Binder, item: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
     star, table = (item.this, item.table) if isinstance(item, exp.Column) else (item, "")
     if not (entries := bind.scope.visible(table)):
         bind.scope.resolve(table, "*", bind.context.parsed.place(item))  # It raises the error.
+    if star.args.get("ilike"):
+        raise bind.context.parsed.unsupported(item, "`*` with a pattern", "Name the columns.")
     positions = bind.scope.positions_of(table)
     hide_positions(bind.context.found.edits, star, positions)
-    dropped = [bind(one) for one in star.args.get("except_") or ()]
+    excluded = star.args.get("except_") or ()
+    dropped = [bind(one) for one in excluded]
+    if table:  # There a bare name means the table's own column, and not the one that USING merged.
+        bare = {one.name.casefold() for one in excluded if not one.text("table")}
+        dropped += [entry.value for entry in entries if entry.name.casefold() in bare]
     changed = {one.alias.casefold(): bind(one.this) for one in star.args.get("replace") or ()}
-    renamed = {one.this.name.casefold(): one.alias for one in star.args.get("rename") or ()}
+    renamed = {
+        (one.this.text("table").casefold(), one.this.name.casefold()): one.alias
+        for one in star.args.get("rename") or ()
+    }
+    _require_plain_modifiers(bind, star, entries)
     uses = Counter(entry.name.casefold() for entry in entries)
     for entry in entries:
         if entry.value not in dropped:
@@ -181,7 +196,29 @@ def _star(bind: Binder, item: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
             if uses[key] > 1:
                 spelt = f"{quote(entry.table)}.{spelt}"
             value = changed.get(key) or written_as(entry.value.copy(), spelt)
-            yield renamed.get(key, entry.name), value
+            name = renamed.get((entry.table.casefold(), key)) or renamed.get(("", key))
+            yield name or entry.name, value
+
+
+def _require_plain_modifiers(bind: Binder, star: exp.Expr, entries: list[ScopeColumn]) -> None:
+    """DuckDB has rules of its own for a name that several columns share."""
+    excluded = star.args.get("except_") or []
+    merged = {entry.name.casefold(): entry.value for entry in entries if not entry.table}
+    last = {entry.name.casefold(): entry.value for entry in bind.scope.entries if entry.merged}
+
+    def changes_merged(one: exp.Expr) -> bool:
+        """Naming the right side's column of a USING changes nothing."""
+        if not one.text("table") or (key := one.name.casefold()) not in merged:
+            return False
+        return bind(one) == merged[key] or bind(one) != last.get(key)
+
+    named = [*excluded, *(one.this for one in star.args.get("rename") or ())]
+    uses = Counter(entry.name.casefold() for entry in entries)
+    uses.subtract(one.name.casefold() for one in excluded)
+    replaced = (one for one in star.args.get("replace") or () if uses[one.alias.casefold()] > 1)
+    if unclear := [*filter(changes_merged, named), *replaced]:
+        what = "`*` with a change to a column that two tables share"
+        raise bind.context.parsed.unsupported(unclear[0], what, "Name the columns.")
 
 
 def _after_grouping(
@@ -249,6 +286,7 @@ def _selected(
     """The select list, then DISTINCT ON and LIMIT, which need further columns to sort by."""
     values, outputs = _named(context, clauses.outputs)
     if not context.breaks_ties:
+        values |= {context.fresh(): one for one in unselected_rows(clauses.order, clauses.outputs)}
         return Relation(Project(plan, values), outputs)
 
     def carried(value: exp.Expr) -> exp.Expr:

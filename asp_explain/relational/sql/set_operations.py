@@ -7,10 +7,10 @@ from sqlglot import exp
 from asp_explain.errors import InputError
 from asp_explain.relational.sql.bound_calls import Order, SortKey
 from asp_explain.relational.sql.context import Context, Relation
-from asp_explain.relational.sql.functions import printed
+from asp_explain.relational.sql.functions import printed, returns_rows
 from asp_explain.relational.sql.ordering import bind_order, limited_by_values
 from asp_explain.relational.sql.plan import Project, SetOperation, column
-from asp_explain.relational.sql.positions import RowOrder
+from asp_explain.relational.sql.positions import RowOrder, order_items
 from asp_explain.relational.sql.scope import Scope
 
 
@@ -83,7 +83,8 @@ def _with_positions(context: Context, union: Relation, left: Relation, right: Re
 
 def sorted_and_cut(context: Context, node: exp.Query, relation: Relation, cut: bool) -> Relation:
     """The ORDER BY, and with `cut` the LIMIT, after a set operation or a query in parentheses."""
-    if not context.breaks_ties or not (cut or node.args.get("order")):
+    makes_rows = any(map(returns_rows, order_items(node)))
+    if not (context.breaks_ties or makes_rows) or not (cut or node.args.get("order")):
         return relation
     if isinstance(node, exp.Subquery) and not node.args.get("order"):
         raise context.parsed.unsupported(node, "a LIMIT right after another", "Keep one.")

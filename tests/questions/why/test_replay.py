@@ -53,6 +53,7 @@ def replaying():
         ({"a": [4, 4], "b": [0, 1]}, "SELECT 1 FROM t HAVING 1/(sum(a)/sum(b)) < 1", [0.5, 0.5]),
         ({"x": [9, -1]}, "SELECT 1 FROM t HAVING power(sum(x),0.5) > 1", [0.5, 0.5]),
         ({"x": ["1.000000000000000001", "1"]}, "SELECT 1 FROM t HAVING sum(x::DECIMAL(38,18)) > 1", [1, 0]),
+        ({"x": [-1, 1]}, "WITH RECURSIVE c(n) AS (SELECT 0 UNION SELECT n + 1 FROM c WHERE n < 2 AND n <> (SELECT max(m) FROM (SELECT min(x) OVER (PARTITION BY x) m FROM t))) SELECT max(n) FROM c", [1, 0]),
     ],
 )  # fmt: skip
 def test_sql_means_what_it_does_in_duckdb(columns, sql, shapley):
@@ -86,6 +87,34 @@ def test_replay_gives_every_score_of_random_queries(seed, replaying):
 )
 def test_what_the_binder_cannot_read_is_replayed(sql):
     oracle.check(ROWS, sql, Random(0), "duckdb").verify()
+
+
+@pytest.mark.parametrize(
+    ("sql", "shapley"),
+    [
+        ("SELECT count(*) FROM (SELECT x FROM t ORDER BY unnest(range(x)))", [3, 0]),
+        ("SELECT count(*) FROM (SELECT DISTINCT x FROM t ORDER BY unnest(range(x)))", [1, 0]),
+        ("SELECT count(*) FROM (FROM t UNION ALL FROM t ORDER BY unnest(range(x)))", [6, 0]),
+        ("SELECT sum(n) FROM (SELECT count(*) n FROM t GROUP BY ROLLUP (unnest(range(x))))", [6, 0]),
+        ("SELECT count(*) FROM (SELECT DISTINCT * ILIKE 'K' FROM t)", [0.5, 0.5]),
+        ("SELECT count(*) FROM (SELECT DISTINCT * NOT LIKE 'x' FROM t)", [0.5, 0.5]),
+        ("SELECT count(*) FROM (SELECT DISTINCT b.* EXCLUDE (x) FROM t JOIN t b USING (x))", [0.5, 0.5]),
+        ("SELECT sum(q) FROM (SELECT * RENAME (b.x AS q) FROM (SELECT 9 x) a, t b)", [3, 0]),
+        ("SELECT count(*) WHERE EXISTS (SELECT * REPLACE (count(*) AS x) FROM (SELECT x FROM t))", [0, 0]),
+        ("SELECT (json_group_array(x) ->> 0)::INT FROM t", [3, 0]),
+    ],
+)  # fmt: skip
+def test_the_tracer_is_right_or_declines_without_the_spot_check(sql, shapley, monkeypatch):
+    monkeypatch.setattr(methods, "spot_check", lambda *_: None)
+    assert by_row(table(x=[3, 0], k=[1, 1]).why(sql, scores="shapley")) == pytest.approx(shapley)
+
+
+def test_a_recursion_that_never_ends_on_a_subset_is_refused(replaying, monkeypatch):
+    monkeypatch.setattr("asp_explain.relational.replay._RECURSION_SECONDS", 0.1)
+    monkeypatch.setattr("asp_explain.relational.replay._RECURSION_RUNS", 1)
+    step = "SELECT n + 1 FROM c WHERE n <> (SELECT max(x) FROM t)"
+    with pytest.raises(ax.LimitError, match="never to end on some subset"):
+        table(x=[-1, 1]).why(f"WITH RECURSIVE c(n) AS (SELECT 0 UNION {step}) SELECT max(n) FROM c")
 
 
 UNBOUND = "(SELECT COLUMNS(*) FROM t)"
