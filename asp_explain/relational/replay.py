@@ -1,19 +1,16 @@
 """Run a query as it was written on sub-instances, with no lineage."""
 
-import re
-import time
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from math import inf, isfinite
+from math import isfinite
 from typing import Any, Self
 
 import duckdb
 import numpy as np
 
 from asp_explain.arrays import Bools, Ints, Numbers, Rows
-from asp_explain.errors import InputError, LimitError, OutOfTime, notify
+from asp_explain.errors import InputError, notify
 from asp_explain.relational.answers import SHARED_KEY, AnswerShape, AnswerTable, returned_rows
 from asp_explain.relational.catalog import ROW, Catalog, Stored
 from asp_explain.relational.constraints.players import Name
@@ -32,8 +29,6 @@ _FEW_SEGMENTS = 6
 _FEW_ROWS = 1_000_000  # That the runs on all choices of so few segments may read together.
 _LONGEST_IN = 16
 _LONGEST_MASK = 2_000
-_RECURSION_SECONDS = 20  # For which a call without a time limit waits for a recursion, at least.
-_RECURSION_RUNS = 10 * WORLDS_AT_ONCE  # Or for as long as so many runs on all rows take.
 _STATIC_ERRORS = duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException
 
 
@@ -75,35 +70,6 @@ def all_but(removal: Removal, exogenous: Exogenous) -> RowsOf:
     return lambda stored: removal.of(stored, exogenous.is_exogenous(stored.table))
 
 
-def _replayed(sql: str, query: Query, catalog: Catalog, budget: Budget) -> list[tuple[Any, ...]]:
-    """The rows of a statement that runs the query on sub-instances.
-
-    A recursion that ends on all rows may not end on fewer, and DuckDB cannot bound its rounds.
-    """
-
-    def within(seconds: float) -> list[tuple[Any, ...]]:
-        return catalog.run(
-            sql, budget.share(at_most=seconds), doing="replaying the query"
-        ).fetchall()
-
-    if isfinite(budget.remaining) or not re.search(r"(?i)\bWITH\s+RECURSIVE\b", sql):
-        return within(inf)
-    with suppress(OutOfTime):
-        return within(_RECURSION_SECONDS)
-    start = time.monotonic()
-    with catalog.scratch() as scratch:
-        catalog.run(query.plain(scratch, budget, whole=True), budget).fetchall()
-    if (seconds := _RECURSION_RUNS * (time.monotonic() - start)) > _RECURSION_SECONDS:
-        with suppress(OutOfTime):
-            return within(seconds)
-    budget.check("replaying the query")
-    raise LimitError(
-        "the recursion seems never to end on some subset of the rows. Bound it by a constant, "
-        "make the rows that end it `exogenous`, or give a time limit to wait longer.",
-        query.text.name,
-    )
-
-
 @dataclass(frozen=True)
 class Replay:
     """Everything that a query returns on a sub-instance, as each row's key and value."""
@@ -136,7 +102,7 @@ class Replay:
         self.catalog.run(f"CREATE TABLE {table} AS {keys(all_rows)} LIMIT 0", budget)
         for start in range(0, len(worlds), WORLDS_AT_ONCE):
             batch = " UNION ".join(map(keys, worlds[start : start + WORLDS_AT_ONCE]))
-            _replayed(f"INSERT INTO {table} {batch}", self.query, self.catalog, budget)
+            self.catalog.run(f"INSERT INTO {table} {batch}", budget, doing="replaying the query")
         return table
 
     def _returned(self, rows_of: RowsOf, budget: Budget) -> list[tuple[Key, Any]]:
@@ -144,8 +110,7 @@ class Replay:
         items = [*(key.column for key in self.shape.keys), aggregate.column if aggregate else "1"]
         with self.catalog.scratch() as scratch:
             returned = returned_rows(self.query, scratch, budget, rows_of, whole=True)
-            select = f"SELECT {', '.join(items)} FROM {returned}"
-            rows = _replayed(select, self.query, self.catalog, budget)
+            rows = self.catalog.run(f"SELECT {', '.join(items)} FROM {returned}", budget).fetchall()
         return [(row[:-1], row[-1]) for row in rows]
 
 
@@ -226,13 +191,12 @@ class ReplayedGame:
             ]
             same = " AND ".join(_same(key.column) for key in shape.keys) or "true"
             replayed = " UNION ALL ".join(selects)
-            return _replayed(
+            return catalog.run(
                 f"SELECT world, answer, {_value(shape)} FROM ({replayed}) replayed"
                 f" JOIN {self.table.relation} listed ON {same}",
-                query,
-                catalog,
                 budget,
-            )
+                doing="replaying the query",
+            ).fetchall()
 
     def _record(self, rows: list[tuple[Any, ...]], outcomes: Outcomes) -> None:
         """Rows with the same key add up, unless Q only says whether something holds."""

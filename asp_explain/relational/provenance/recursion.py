@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import isinf
 
-from asp_explain.errors import LimitError, UnsupportedError
+from asp_explain.errors import LimitError, UnsupportedError, notify
 from asp_explain.formulas.formula import TRUE
 from asp_explain.relational.datalog.evaluation import ROUND_LIMIT, ROW_LIMIT
 from asp_explain.relational.provenance.frames import Frame, Workspace
@@ -54,6 +55,8 @@ def recurse(
             break
         newest = typed(newest)
     if total != before and reads_aggregate:
+        if isinf(space.budget.remaining):
+            notify("this recursion may never end on some subset of the rows. Give a time limit.")
         raise UnsupportedError(
             "this recursion reads an aggregate in each round, and grows too far to be traced. "
             "Bound it by a constant, or write it with `range`."

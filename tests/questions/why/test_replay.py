@@ -109,12 +109,10 @@ def test_the_tracer_is_right_or_declines_without_the_spot_check(sql, shapley, mo
     assert by_row(table(x=[3, 0], k=[1, 1]).why(sql, scores="shapley")) == pytest.approx(shapley)
 
 
-def test_a_recursion_that_never_ends_on_a_subset_is_refused(replaying, monkeypatch):
-    monkeypatch.setattr("asp_explain.relational.replay._RECURSION_SECONDS", 0.1)
-    monkeypatch.setattr("asp_explain.relational.replay._RECURSION_RUNS", 1)
+def test_a_time_limit_stops_a_recursion_that_never_ends_on_a_subset(replaying):
     step = "SELECT n + 1 FROM c WHERE n <> (SELECT max(x) FROM t)"
-    with pytest.raises(ax.LimitError, match="never to end on some subset"):
-        table(x=[-1, 1]).why(f"WITH RECURSIVE c(n) AS (SELECT 0 UNION {step}) SELECT max(n) FROM c")
+    sql = f"WITH RECURSIVE c(n) AS (SELECT 0 UNION {step}) SELECT max(n) FROM c"
+    assert table(x=[-1, 1]).why(sql, time_limit=0.5).status == "unknown"
 
 
 UNBOUND = "(SELECT COLUMNS(*) FROM t)"

@@ -158,10 +158,13 @@ def test_a_row_that_is_no_cause_has_no_contingency_set():
 
 
 @pytest.mark.parametrize(("rounds", "method"), [(4, "replay"), (7, "tracing")])
-def test_a_recursion_that_an_aggregate_ends_is_traced_or_replayed(monkeypatch, rounds, method):
+def test_a_recursion_that_an_aggregate_ends_is_traced_or_replayed(
+    monkeypatch, recwarn, rounds, method
+):
     limit = "asp_explain.relational.provenance.recursion._ROUNDS_WITH_AGGREGATE"
     monkeypatch.setattr(limit, rounds)
     step = "SELECT n + 1 FROM r WHERE n < (SELECT max(x) FROM t)"
     sql = f"WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL {step}) SELECT count(*) FROM r"
     result = ax.Database({"t": pd.DataFrame({"x": [3, 6]})}).why(sql, fractions=True)
     assert (result.methods[0], by_row(result)) == (method, [1, 4])
+    assert any("may never end" in str(one.message) for one in recwarn) == (method == "replay")
