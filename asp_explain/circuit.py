@@ -99,7 +99,17 @@ class Circuit:
         """
         file = read_circuit(Path(path), Path(vtree) if vtree else None, Budget.start(**options))
         if features is not None:
+            own = file.draft.features or ()
             file.draft.name_features(features)
+            places = {name: place for place, name in enumerate(file.draft.names)}
+            if moved := [
+                name for place, name in enumerate(own) if places.get(name, place) != place
+            ]:
+                raise InputError(
+                    f"`features` names the variables in order, and would give `{moved[0]}` to "
+                    "another than the file does. Leave it out, or keep the file's order.",
+                    str(path),
+                )
         return cls(file.draft.names, _tractable(file.draft, compile or file.clauses), file.paths)
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 """Semivalues: sums of a player's marginal contributions, weighted by the coalition's size."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Self
@@ -21,6 +21,8 @@ class Semivalue:
     @classmethod
     def of(cls, weights: Iterable[Any], players: int) -> Self:
         """The user's weights, each taken as the number that it prints as."""
+        if isinstance(weights, Mapping | Set):
+            raise InputError("give the weights as a list, in the order of the coalitions' sizes.")
         try:
             exact = tuple(Fraction(str(weight)) for weight in weights)
         except (TypeError, ValueError, ZeroDivisionError):

@@ -124,6 +124,8 @@ def pairs(items: list[str] | None, option: str) -> dict[str, str]:
         name, equals, value = item.partition("=")
         if not equals:
             raise typer.BadParameter(f"write NAME=VALUE, not `{item}`.", param_hint=option)
+        if name.endswith(" ") and value.startswith(" "):  # As in `city = Oslo`.
+            name, value = name.rstrip(), value.lstrip()
         if values.get(name, value) != value:
             notify(f"{option} gives `{name}` more than one value. Only the last counts.")
         values[name] = value

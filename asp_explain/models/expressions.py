@@ -30,9 +30,9 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
-    ast.And: np.logical_and,
+    ast.And: lambda first, second: np.where(first, second, first),
     ast.BitAnd: np.logical_and,
-    ast.Or: np.logical_or,
+    ast.Or: lambda first, second: np.where(first, first, second),
     ast.BitOr: np.logical_or,
     ast.Not: np.logical_not,
     ast.Invert: np.logical_not,
@@ -52,6 +52,10 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {
 
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`([^`]+)`""")
 _FORMS = "Use columns, numbers, + - * / // % **, comparisons, and functions such as `log`."
+_ONLY_CONDITIONS = (
+    "& and | join conditions, and ~ negates one. Compare a number, as in `(x != 0)`, or for one "
+    "of its bits write `x // 4 % 2`."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +112,8 @@ class Expression:
                 case ast.BinOp(left, sign, right) if not isinstance(sign, ast.BitAnd | ast.BitOr):
                     divides = isinstance(sign, ast.Div)
                     return not divides and gives_integers(left) and gives_integers(right)
+                case ast.BoolOp(_, inputs):
+                    return all(map(gives_integers, inputs))
                 case ast.Call(ast.Name("where"), [_, *inputs]) | ast.Call(
                     ast.Name("abs" | "min" | "max" | "round"), inputs
                 ):
@@ -151,7 +157,11 @@ class Expression:
 
     def _value(self, node: ast.expr, operands: Mapping[str, Array]) -> Any:
         def applied(function: Callable[..., Any], *inputs: ast.expr) -> Any:
-            return function(*_as_floats([self._value(one, operands) for one in inputs]))
+            values = _as_floats([self._value(one, operands) for one in inputs])
+            on_bits = isinstance(getattr(node, "op", None), ast.BitAnd | ast.BitOr | ast.Invert)
+            if on_bits and not all(map(_is_condition, values)):
+                raise InputError(_ONLY_CONDITIONS, self.place)
+            return function(*values)
 
         match node:
             case ast.Name(name):
@@ -163,8 +173,7 @@ class Expression:
             case ast.UnaryOp(sign, inner) if type(sign) in _OPERATORS:
                 return applied(_OPERATORS[type(sign)], inner)
             case ast.BinOp(_, ast.BitAnd() | ast.BitOr(), ast.Constant()):
-                message = "& and | join conditions. For a bit of a number, write `x // 4 % 2`."
-                raise InputError(message, self.place)
+                raise InputError(_ONLY_CONDITIONS, self.place)
             case ast.Compare() if _joins_without_brackets(node):
                 message = "& and | bind more tightly than comparisons. Write (a < 1) & (b > 2)."
                 raise InputError(message, self.place)
@@ -208,6 +217,11 @@ def _joins_without_brackets(node: ast.Compare) -> bool:
         or any(map(joins, middle))
         or (joins(last) and shares(last, "end_lineno", "end_col_offset"))
     )
+
+
+def _is_condition(values: Any) -> bool:
+    """On other numbers, Python's &, | and ~ work bit by bit."""
+    return bool(np.all((values == 0) | (values == 1) | pd.isna(values)))
 
 
 def _as_floats(values: list[Any]) -> list[Any]:

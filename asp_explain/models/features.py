@@ -152,7 +152,9 @@ class Feature:
     def _codes(self) -> dict[Any, int]:
         codes = {category: code for code, category in enumerate(self.categories or ())}
         spelt = {as_text(category): code for category, code in codes.items()}
-        in_json = {str(one).lower(): code for one, code in codes.items() if isinstance(one, bool)}
+        in_json = {
+            str(one).lower(): code for one, code in codes.items() if isinstance(one, bool | float)
+        }
         return in_json | spelt | codes
 
 

@@ -174,11 +174,17 @@ def unrounded_shape(
 def _named_aggregate(wanted: str, aggregates: list[Output]) -> Output:
     by_name = {output.name: output for output in reversed(aggregates)}
     unspaced = {name.lower().replace(" ", ""): name for name in by_name}
-    name = find(wanted, by_name) or unspaced.get(wanted.lower().replace(" ", ""))
+    # `find` passes over signs and points, which tell `sum(-a)` from `sum(a)`.
+    alike = [name for name in by_name if "(" not in name or _signs(name) == _signs(wanted)]
+    name = find(wanted, alike) or unspaced.get(wanted.lower().replace(" ", ""))
     if name is None:
         message = f"no aggregate column is called `{wanted}`. {suggest(wanted, by_name)}"
         raise InputError(message, "column")
     return by_name[name]
+
+
+def _signs(text: str) -> list[str]:
+    return [mark for mark in text if mark in "-."]
 
 
 @contextmanager

@@ -190,6 +190,8 @@ class _ColumnCells:
         if any(code in patterns[0] for code in ("%H", "%I", "%M")):
             formats = formats[:1]
         value = f"try_strptime({cell}, [{', '.join(formats)}])"
+        if "%Y" in patterns[0]:  # DuckDB would take the 24 of 01/02/24 for the year 24.
+            value = f"(CASE WHEN regexp_matches({cell}, '\\d{{4}}') THEN {value} END)"
         if not patterns[0].startswith("%Y-"):
             is_iso = f"regexp_full_match({cell}, '{_ISO_MOMENT}')"
             iso = f"CASE WHEN {is_iso} THEN try_cast({cell} AS TIMESTAMP) END"

@@ -73,6 +73,8 @@ def test_a_derived_column_is_recomputed_and_is_no_player(kind, stored, method, t
         ("-9 < n <= 7 != n", lambda d: (d.n > -9) & (d.n < 7)),
         ("day == '2020-01-02' or day > '2020-06-01'", lambda d: d.day.notna()),
         ("where(a < b, max(a, 0.2), 1)", lambda d: np.where(d.a < d.b, d.a.clip(0.2), 1)),
+        ("6 / (n - 7 or 2)", lambda data: [6 / (n - 7 or 2) for n in data.n]),
+        ("n > 0 and n or 5", lambda data: [5, 7, 2]),
     ],
 )
 def test_expressions_round_as_they_are_written(text, expected):
@@ -93,6 +95,8 @@ def test_expressions_round_as_they_are_written(text, expected):
         ({"burden": "debt < 1 & (income > 2)"}, "bind more tightly"),
         ({"burden": "(debt < 1) | income > 2"}, "bind more tightly"),
         ({"burden": "debt & 2"}, "join conditions"),
+        ({"burden": "debt & income"}, "join conditions"),
+        ({"burden": "~debt"}, "join conditions"),
         ({"burden": "open('x')"}, "no function is called `open`"),
         ({"burden": "9 ** 9 ** 9"}, "cannot be computed"),
         ({"burden": "share", "share": "burden"}, "depends on itself"),

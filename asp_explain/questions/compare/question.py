@@ -38,6 +38,8 @@ class Period:
                 side,
             )
         written = {catalog.table(name, side, budget).name: str(given[name]) for name in given}
+        if len(written) < len(given):
+            raise InputError("one table is named twice. Join its conditions with AND.", side)
         conditions = {
             name: f"{row_value(catalog, name, text, side, budget)}::BOOLEAN"
             for name, text in written.items()

@@ -1,6 +1,6 @@
 """What a `why` asks."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
@@ -63,8 +63,8 @@ class Scoring:
             scores = [SHAPLEY] if aggregate else [RESPONSIBILITY, SHAPLEY]
         names = _score_names([scores] if isinstance(scores, str) else scores)
         if weights is not None:
-            if not isinstance(weights, Iterable):
-                raise InputError("the weights must be finite numbers, one per size.")
+            if not isinstance(weights, Iterable) or isinstance(weights, Mapping | Set):
+                raise InputError("the weights must be finite numbers, one per size, as a list.")
             names.append(SEMIVALUE)
         elif SEMIVALUE in names:
             raise InputError("a semivalue needs `weights`: one for each size of coalition.")

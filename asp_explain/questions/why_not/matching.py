@@ -4,6 +4,7 @@ DuckDB compares them, as only it knows their collations and how their types are 
 """
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,8 @@ from asp_explain.formulas.formula import Formula
 from asp_explain.questions.consistent_answers.agreement import require_agreement
 from asp_explain.questions.why_not.follower import has_value
 from asp_explain.relational.answers import AnswerShape, returned_rows, shape_of
-from asp_explain.relational.catalog import Catalog
+from asp_explain.relational.catalog import Catalog, literal
+from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.provenance.frames import Workspace
 from asp_explain.relational.queries import Query, bound_of
@@ -62,6 +64,20 @@ class WantedAnswer:
             returned = returned_rows(self.query, scratch, budget, rows_of, whole)
             return bool(self._matches(returned, budget).any())
 
+    def require_readable(self, budget: Budget) -> None:
+        """Text that spells no number or date would be missing, whatever the query returns."""
+        with self.catalog.scratch() as scratch:
+            types = self.catalog.describe(returned_rows(self.query, scratch, budget, whole=True))
+        for at, value in self.given.items():
+            key = self.shape.keys[at]
+            kind = types[key.column]
+            if not isinstance(value, str) or not (example := _unread_form(value, kind)):
+                continue
+            cast = f"SELECT try_cast({literal(value)} AS {kind}) IS NULL"
+            if self.catalog.run(cast, budget).fetchall() == [(True,)]:
+                message = f"`{key.name}` is a {kind}, and {value!r} is none."
+                raise InputError(f"{message} Write it like {example}.", "answer")
+
     def appears_on(self, rows_of: RowsOf, budget: Budget) -> bool:
         """On a sub-instance, where a query that ends in an error returns nothing."""
         try:
@@ -99,6 +115,19 @@ class WantedAnswer:
                 equal[select([column], [(row[2 * k],) for row in rows], [value])] = True
             matches &= equal
         return matches
+
+
+def _unread_form(text: str, sql_type: str) -> str | None:
+    """An example of the type, if it is a number or a date and Python reads the text as none."""
+    is_date = sql_type.startswith(("DATE", "TIMESTAMP")) and not sql_type.endswith("]")
+    is_null = bool(select(["value"], [(None,)], [text]))
+    if is_null or not (is_date or kind_of(sql_type).endswith("number")):
+        return None
+    try:
+        (datetime.fromisoformat if is_date else float)(text.strip())
+    except ValueError:
+        return "2024-01-31" if is_date else "1234.5"
+    return None
 
 
 def _is_plain_text(value: Any, sql_type: str) -> bool:

@@ -187,6 +187,7 @@ def _posed(question: WhyNotQuestion, budget: Budget) -> tuple[WhyNotProblem, Mis
         if problem.wanted.is_returned(budget, whole=False):
             raise InputError(f"the query does return {words}. Ask why.", "answer")
         return replace(problem, is_cut=True), Missing(words)
+    problem.wanted.require_readable(budget)
     return problem, Missing(
         words, deletions=None if _is_monotone(question, budget) else Deletions()
     )

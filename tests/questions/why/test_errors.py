@@ -59,6 +59,7 @@ def test_bad_sql(sql, error, message):
         ({"answer": {"shp": "north"}}, "Did you mean `shop`?"),
         ({"answer": ("north", 1)}, "one value for each"),
         ({"scores": ["shaply"]}, "Did you mean `shapley`?"),
+        ({"scores": ["semivalue"], "weights": {0: 1, 1: 0}}, "as a list"),
         ({"column": "total"}, "no aggregate column is called `total`"),
         ({"exogenous": ["sale"]}, "Did you mean `sales`?"),
         ({"exogenous": {"sales": "amont > 1"}}, "Did you mean `amount`?"),

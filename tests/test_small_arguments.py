@@ -1,0 +1,55 @@
+"""Values beside the query or the model that could be read as something else."""
+
+from datetime import date
+
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+from asp_explain.cli.app import pairs
+
+
+@pytest.fixture(scope="module")
+def database():
+    return ax.Database({"t": pd.DataFrame({"n": [1000], "day": [date(2024, 1, 5)]})})
+
+
+def test_a_year_of_two_digits_is_not_in_the_first_century(tmp_path):
+    (path := tmp_path / "t.csv").write_text("day,n\n13/02/24,1\n")
+    result = ax.Database(path, date_format="%d/%m/%Y").why("SELECT day FROM t")
+    assert result.answers == [(date(2024, 2, 13),)]
+
+
+@pytest.mark.parametrize("answer", [{"day": "05/01/2024"}, {"n": "1,000"}])
+def test_text_that_spells_no_value_is_not_called_missing(database, answer):
+    with pytest.raises(ax.InputError, match="Write it like"):
+        database.why_not("SELECT n, day FROM t", answer)
+
+
+def test_spaces_around_the_sign_belong_to_neither_side():
+    assert pairs(["city = Oslo", "name= Bo"], "--answer") == {"city": "Oslo", "name": " Bo"}
+
+
+def test_an_aggregate_is_not_found_without_its_signs(database):
+    with pytest.raises(ax.InputError, match="no aggregate column"):
+        database.why("SELECT sum(n) FROM t", column="sum(-n)")
+
+
+def test_no_condition_of_a_period_is_dropped(database):
+    with pytest.raises(ax.InputError, match="named twice"):
+        database.compare(
+            "SELECT sum(n) FROM t", before={"t": "n>1", "T": "n>2"}, after={"t": "n>3"}
+        )
+
+
+def test_features_do_not_swap_the_names_of_a_file(tmp_path):
+    ax.Circuit.from_formula("a & ~b").save(path := tmp_path / "f.nnf")
+    assert ax.Circuit.load(path, features=["a", "c", "d"]).count() == 2
+    with pytest.raises(ax.InputError, match="keep the file's order"):
+        ax.Circuit.load(path, features=["b", "a"])
+
+
+def test_a_float_category_may_be_spelt_as_json_spells_it():
+    data = pd.DataFrame({"c": pd.Categorical([1.0, 2.5])})
+    explainer = ax.Explainer(lambda X: X.c.astype(float), data, distribution={"c": {"1.0": 1}})
+    assert explainer.shap(data[1:]).values.tolist() == [[1.5]]
