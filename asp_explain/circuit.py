@@ -18,7 +18,7 @@ from asp_explain.circuits.formats.graphviz import dot_lines
 from asp_explain.circuits.gates import AND, CHOICE, EITHER, NOT, Gates
 from asp_explain.circuits.traversal import listed
 from asp_explain.circuits.validation import OFFER, doubtful_gates, split_by_cases
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, notify
 from asp_explain.models import bits
 from asp_explain.runtime.budget import Budget, Options
 from asp_explain.runtime.files import writing
@@ -101,15 +101,7 @@ class Circuit:
         if features is not None:
             own = file.draft.features or ()
             file.draft.name_features(features)
-            places = {name: place for place, name in enumerate(file.draft.names)}
-            if moved := [
-                name for place, name in enumerate(own) if places.get(name, place) != place
-            ]:
-                raise InputError(
-                    f"`features` names the variables in order, and would give `{moved[0]}` to "
-                    "another than the file does. Leave it out, or keep the file's order.",
-                    str(path),
-                )
+            _notify_if_moved(own, file.draft.names, str(path))
         return cls(file.draft.names, _tractable(file.draft, compile or file.clauses), file.paths)
 
     def __repr__(self) -> str:
@@ -176,6 +168,15 @@ def _draft(features: Features | None, budget: Budget) -> Draft:
     if features is not None:
         draft.name_features(features)
     return draft
+
+
+def _notify_if_moved(own: Sequence[str], given: Sequence[str], path: str) -> None:
+    places = {name: place for place, name in enumerate(given)}
+    if moved := [name for place, name in enumerate(own) if places.get(name, place) != place]:
+        notify(
+            f"{path}: `features` names the variables in order, so `{moved[0]}` is now another one "
+            "than in the file. If that is not meant, leave it out, or keep the file's order."
+        )
 
 
 def _tractable(draft: Draft, compile: bool) -> Gates:

@@ -1,5 +1,7 @@
 """Values beside the query or the model that could be read as something else."""
 
+import sqlite3
+from contextlib import closing
 from datetime import date
 
 import pandas as pd
@@ -7,6 +9,7 @@ import pytest
 
 import asp_explain as ax
 from asp_explain.cli.app import pairs
+from asp_explain.errors import Notice
 
 
 @pytest.fixture(scope="module")
@@ -42,11 +45,20 @@ def test_no_condition_of_a_period_is_dropped(database):
         )
 
 
-def test_features_do_not_swap_the_names_of_a_file(tmp_path):
+def test_features_that_swap_the_names_of_a_file_get_a_note(tmp_path):
     ax.Circuit.from_formula("a & ~b").save(path := tmp_path / "f.nnf")
     assert ax.Circuit.load(path, features=["a", "c", "d"]).count() == 2
-    with pytest.raises(ax.InputError, match="keep the file's order"):
-        ax.Circuit.load(path, features=["b", "a"])
+    with pytest.warns(Notice, match="keep the file's order"):
+        swapped = ax.Circuit.load(path, features=["b", "a"])
+    assert swapped.predict({"a": 0, "b": 1}).tolist() == [1]
+
+
+@pytest.mark.parametrize("fetch", ["fetchone", "fetchall"])
+def test_a_row_from_a_database_driver_is_matched_by_its_names(fetch):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.row_factory = sqlite3.Row
+        entities = getattr(connection.execute("SELECT 0 AS b, 1 AS a"), fetch)()
+    assert ax.Circuit.from_formula("a & ~b").predict(entities).tolist() == [1]
 
 
 def test_a_float_category_may_be_spelt_as_json_spells_it():

@@ -1,6 +1,7 @@
 """The features of a model. Entities are the rows of a float matrix, a column of codes each."""
 
 import re
+import sqlite3
 from collections.abc import Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
@@ -117,6 +118,10 @@ def as_frame(table: Any) -> pd.DataFrame:
         return pd.DataFrame(table.to_numpy()[None], [table.name or 0], table.index)
     if hasattr(table, "to_pandas"):
         return as_frame(table.to_pandas())
+    if isinstance(table, sqlite3.Row):  # It has names, but pandas takes it for a tuple.
+        table = dict(table)
+    elif isinstance(table, list) and table and isinstance(table[0], sqlite3.Row):
+        table = list(map(dict, table))
     try:
         if isinstance(table, Mapping):
             return pd.DataFrame(table if any(map(np.ndim, table.values())) else [dict(table)])
