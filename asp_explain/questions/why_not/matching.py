@@ -25,7 +25,7 @@ from asp_explain.relational.selection import Selection, by_position, recorded, s
 from asp_explain.relational.sql.binder import BoundQuery
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.table import find
+from asp_explain.tables.table import VACANT, find
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _unread_form(text: str, sql_type: str) -> str | None:
     """An example of the type, if it is a number or a date and Python reads the text as none."""
     is_date = sql_type.startswith(("DATE", "TIMESTAMP")) and not sql_type.endswith("]")
     is_null = bool(select(["value"], [(None,)], [text]))
-    if is_null or not (is_date or kind_of(sql_type).endswith("number")):
+    if is_null or sql_type == VACANT or not (is_date or kind_of(sql_type).endswith("number")):
         return None
     try:
         (datetime.fromisoformat if is_date else float)(text.strip())
