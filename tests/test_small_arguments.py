@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -65,3 +66,36 @@ def test_a_float_category_may_be_spelt_as_json_spells_it():
     data = pd.DataFrame({"c": pd.Categorical([1.0, 2.5])})
     explainer = ax.Explainer(lambda X: X.c.astype(float), data, distribution={"c": {"1.0": 1}})
     assert explainer.shap(data[1:]).values.tolist() == [[1.5]]
+
+
+@pytest.mark.parametrize("marker", ["-999", "-999.0"])
+def test_a_number_that_marks_null_has_several_spellings(tmp_path, marker):
+    (tmp_path / "t.csv").write_text("x,y,code\n1.5,1,a\n-999.0,-999,-999.00\n")
+    database = ax.Database(tmp_path / "t.csv", null=marker)
+    why = database.why("SELECT count(x) + count(y) + 10 * count(code) FROM t")
+    assert dict(zip(why.to_frame().row, why.to_frame().shapley, strict=True)) == {0: 12, 1: 10}
+
+
+def test_a_null_marker_for_frames_gets_a_note():
+    with pytest.warns(Warning, match="`null` has no effect"):
+        ax.Database({"t": pd.DataFrame({"x": [-999]})}, null="-999")
+
+
+def test_a_date_format_does_not_swap_a_workbooks_own_dates(tmp_path):
+    pd.DataFrame({"d": pd.to_datetime(["2024-01-02"])}).to_excel(tmp_path / "t.xlsx", index=False)
+    with pytest.raises(ax.InputError, match="A2 holds a date"):
+        ax.Database({"t": tmp_path / "t.xlsx"}, date_format="%Y-%d-%m").why("FROM t")
+
+
+def test_two_distributions_for_one_feature_are_refused():
+    data, twice = pd.DataFrame({"c": [0, 1]}), {"c": {0: 1}, "C": {1: 1}}
+    with pytest.raises(ax.InputError, match="named twice"):
+        ax.Explainer(lambda X: X.c.astype(float), data, distribution=twice).shap(data)
+
+
+def test_an_array_names_a_list_in_an_answer():
+    database = ax.Database({"t": pd.DataFrame({"x": [1, 2]})})
+    why = database.why("SELECT [x, x] AS k FROM t", answer={"k": np.array([2, 2])})
+    assert why.to_frame().row.tolist() == [1]
+    with pytest.raises(ax.InputError, match="no aggregate column is called `1`"):
+        database.why("SELECT sum(x) FROM t", column=1)

@@ -52,8 +52,10 @@ class Distribution:
         """`choice` is a name, a mapping feature → {value: probability}, or None for the default."""
         marginals = [Marginal(feature.values, feature.counts) for feature in space.features]
         if isinstance(choice, Mapping):
-            for name, table in choice.items():
-                index = space.index(name)
+            indices = [space.index(name) for name in choice]
+            if len(set(indices)) < len(indices):
+                raise InputError("one feature is named twice. Give it one table.", "distribution")
+            for index, table in zip(indices, choice.values(), strict=True):
                 marginals[index] = _given(space.features[index], table)
             return cls("product", tuple(marginals), rows)
         name = ("marginal" if len(rows) else "uniform") if choice is None else str(choice)

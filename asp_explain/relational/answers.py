@@ -152,7 +152,7 @@ def shape_of(query: Query, catalog: Catalog, wanted: str | None, budget: Budget)
                 keys, aggregates = query.outputs, []
         numbers = [output for output in aggregates if symbolic.is_numeric(types[output.column])]
     if wanted is not None:
-        chosen = _named_aggregate(wanted, aggregates)
+        chosen = _named_aggregate(str(wanted), aggregates)
     elif aggregates:
         chosen = (numbers or aggregates)[0]
     else:

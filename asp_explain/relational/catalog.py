@@ -59,6 +59,8 @@ class Catalog(Store):
         offered = [entry for source in listed for entry in source.entries(self, self._reading)]
         if not reopened:  # Release 0.1.0 ignored unknown columns, and its results must still open.
             require_text_columns(offered, self._reading)
+        if self._reading.null is not None and not any(entry.header for entry in offered):
+            notify("`null` has no effect, since it holds for CSV files and workbooks only.")
         self._origins = {entry.origin for entry in offered if entry.origin}
         self._entries: dict[str, list[OfferedTable]] = defaultdict(list)
         for entry in offered:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from asp_explain.errors import UnsupportedError, notify
-from asp_explain.relational.catalog import Catalog, Stored
+from asp_explain.relational.catalog import Catalog, Stored, quote
 from asp_explain.relational.source_tables import CatalogTables
 from asp_explain.relational.sql.dialects import parse_foreign, refuse_templates, translated
 from asp_explain.runtime.budget import Budget
@@ -16,12 +16,21 @@ def in_duckdb(text: Text, catalog: Catalog, budget: Budget) -> Text:
     refuse_templates(text)
     if catalog.dialect == "duckdb":
         return text
+    return _from_dialect(text, catalog.dialect, catalog, budget)
+
+
+def _from_dialect(text: Text, dialect: str, catalog: Catalog, budget: Budget) -> Text:
     # Only the source knows the types and collations that decide what the text means.
-    return from_dialect(text, catalog.dialect, catalog.unreplaced(), budget)
+    return translated(text, Source(dialect, CatalogTables(catalog.unreplaced(), dialect, budget)))
 
 
-def from_dialect(text: Text, dialect: str, catalog: Catalog, budget: Budget) -> Text:
-    return translated(text, Source(dialect, CatalogTables(catalog, dialect, budget)))
+def expression_from_dialect(
+    expression: Text, table: str, dialect: str, catalog: Catalog, budget: Budget
+) -> str:
+    """An expression over one table's columns, in DuckDB's SQL."""
+    select = Text(f"SELECT {expression.content}\n AS value FROM {quote(table)}", expression.name)
+    own = _from_dialect(select, dialect, catalog, budget).content
+    return own.removeprefix("SELECT ").rpartition(" AS value FROM ")[0]
 
 
 def require_same_rows(

@@ -10,15 +10,15 @@ from asp_explain.asp.parser import Constants
 from asp_explain.errors import InputError
 from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.catalog import Catalog, Table
-from asp_explain.relational.exogenous import row_value
 from asp_explain.relational.queries import Query, reread_query
+from asp_explain.relational.row_expressions import row_value
 from asp_explain.relational.selection import Key
 from asp_explain.relational.views import tables_behind
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
 
 #: Our own column in a table that is split into segments: the number of the row's segment.
-SEGMENT = "__segment"
+SEGMENT = "__ax_segment"
 
 #: `table.column` or `table: expression`, or several of these, all of one table.
 SegmentSource = str | Sequence[str]
@@ -128,7 +128,7 @@ def number_segments(
     catalog: Catalog, rows: str, values: Sequence[str], scratch: Callable[[], str], budget: Budget
 ) -> tuple[list[Key], str]:
     """The sorted segments of a relation, and the relation with each row's number in `SEGMENT`."""
-    names = [f"__key{position}" for position in range(len(values))]
+    names = [f"__ax_key{position}" for position in range(len(values))]
     named = ", ".join(f"{value} AS {name}" for value, name in zip(values, names, strict=True))
     keys, doing = scratch(), "splitting the table into segments"
     distinct = f"SELECT DISTINCT {named} FROM {rows} ORDER BY ALL"

@@ -74,6 +74,8 @@ def _position(names: Sequence[str], name: str) -> int:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tolist()
     return None if not isinstance(value, str) and str(value).lower() in _NULLS else value
 
 

@@ -1,5 +1,6 @@
 """The type of each column of a text table, decided on all of its cells."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -12,6 +13,7 @@ from asp_explain.tables.store import literal
 from asp_explain.tables.table import VACANT, rounds_as_double
 
 _MISSING = ", ".join(map(literal, MISSING))
+_MARKER = re.compile(r"-?(0|[1-9]\d*)(\.\d\d?)?", re.ASCII)  # Not 1.000, nor a code like 00.
 _KEEP = "To keep it as it is written, name it in --text (in Python, text=)."
 
 _WITH_POINT = CellShape.POINT | CellShape.POINT_OR_GROUP
@@ -50,8 +52,16 @@ def column_types(text: RawText, delimiter: str, reading: ReadOptions) -> dict[st
     types = {}
     for column, one in found.items():
         cells = _ColumnCells(text, text.rows([column]), delimiter, reading)
-        types[column] = cells.typed(column, one, mark) or _text(column, one, uses_na)
+        typed = cells.typed(column, one, mark) or _text(column, one, uses_na)
+        types[column] = _without_marker(typed, reading.null or "")
     return types
+
+
+def _without_marker(typed: ColumnType, null: str) -> ColumnType:
+    """Among numbers, the marker -999 is a number too, which may be written as -999.0."""
+    if typed.kind not in ("BIGINT", "DOUBLE") or not _MARKER.fullmatch(null):
+        return typed
+    return replace(typed, value=f"nullif({typed.value}, {null})::{typed.kind}")
 
 
 def _settled(found: Survey, reading: ReadOptions) -> Survey:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -72,6 +72,7 @@ def _open_sheet(
     store: Store, path: Path, sheet: str, reading: ReadOptions, name: str, budget: Budget
 ) -> Table:
     rows, blanks, lossy, place = [], set(), [], f"{path}[{sheet}]"
+    dates: list[str] = []
     spans: list[str] = []
     with _opened(path) as book:
         for row in book[sheet].rows:
@@ -80,7 +81,11 @@ def _open_sheet(
             stored = [cell for cell in row if hasattr(cell, "coordinate")]
             blanks |= {c.coordinate for c in stored if c.value is None and c.data_type == "n"}
             lossy += [c for c in stored if isinstance(c.value, str) and _LOSSY.fullmatch(c.value)]
+            dates += [c.coordinate for c in stored if isinstance(c.value, date)][:1]
             spans += [c.coordinate for c in stored if isinstance(c.value, timedelta)][:1]
+    if dates and (reading.date_format or "").startswith("%Y-%d"):
+        message = f"{dates[0]} holds a date, whose day and month `date_format` would swap."
+        raise InputError(f"{message} Leave it out, or format all dates as text.", place)
     if spans:
         notify(f"{place}: {spans[0]} holds a duration, which is read as text. Cast it to INTERVAL.")
     if blanks:

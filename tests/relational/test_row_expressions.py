@@ -1,4 +1,4 @@
-"""Expressions over a row mean what they mean to DuckDB, wherever users give one."""
+"""Expressions over a row mean what they mean to the engine, wherever users give one."""
 
 import pandas as pd
 import pytest
@@ -64,3 +64,64 @@ def test_a_column_of_another_table_is_not_taken_for_the_own():
     with pytest.warns(Warning, match=r"`own\.x` is read as the column `x` of `t`"):
         why = database.why(f"{TOTAL} own", exogenous={"t": "own.x = 1"})
     assert why.to_frame().row.tolist() == [1]
+
+
+def shares(result):
+    scores = result.to_frame()
+    return dict(zip(scores.segment, scores.shapley, strict=True))
+
+
+NUMBERS = {"t": pd.DataFrame({"x": [2, 3, 4], "name": ["Ada", "ada", "Bo"]})}
+
+
+@pytest.mark.parametrize("dialect", ["postgres", "sqlite"])
+def test_an_expression_is_in_the_dialect_of_the_query(dialect):
+    database = ax.Database(NUMBERS, dialect=dialect)
+    why = database.why(TOTAL, players="t: x / 2")
+    assert shares(why) == {(1,): 5, (2,): 4}
+    why.verify()
+    assert database.why(TOTAL, exogenous={"t": "x / 2 = 1"}).to_frame().row.tolist() == [2]
+
+
+def test_the_periods_are_in_the_dialect_of_the_query():
+    database = ax.Database(NUMBERS, dialect="sqlite")
+    change = database.compare(TOTAL, before={"t": "name LIKE 'a%'"}, after={"t": "x = 4"}, by="t.x")
+    assert (change.before, change.after) == (5, 4)
+
+
+def test_an_expression_that_the_dialect_lacks_is_read_as_duckdbs():
+    with pytest.warns(Warning, match="`x // 2` is read as DuckDB's SQL, not as postgres"):
+        why = ax.Database(NUMBERS, dialect="postgres").why(TOTAL, players="t: x // 2")
+    assert shares(why) == {(1,): 5, (2,): 4}
+
+
+@pytest.mark.parametrize("number", [3, "2023", "2024-01", "(2) OR (3)"])
+def test_a_number_is_no_condition(database, number):
+    with pytest.raises(ax.InputError, match="is a number, and no condition"):
+        database.why(TOTAL, exogenous={"t": number})
+    with pytest.raises(ax.InputError, match="is a number, and no condition"):
+        database.compare(TOTAL, before={"t": number}, after={"t": "x = 1"}, by="t.a")
+
+
+def test_0_and_1_are_conditions(database):
+    assert len(database.why(TOTAL, exogenous={"t": 0}).to_frame()) == 2
+    assert database.why(TOTAL, exogenous={"t": 1}).to_frame().empty
+
+
+@pytest.mark.parametrize("items", ["list_transform([1], x -> t.x)", "[t.x FOR x IN [1]]"])
+def test_a_variable_does_not_capture_a_column(database, items):
+    with pytest.raises(ax.InputError, match="both a column and a variable"):
+        database.why(TOTAL, players=f"t: list_sum({items})")
+
+
+def test_two_probabilities_for_one_table_are_refused(database):
+    with pytest.raises(ax.InputError, match="named twice"):
+        database.why(TOTAL, scores=["causal_effect"], probability={"t": "x / 2", "T": "x / 4"})
+
+
+@pytest.mark.parametrize("name", ["__segment", "__id", "__key0", "__position"])
+def test_a_column_may_start_with_underscores(name):
+    database = ax.Database({"t": pd.DataFrame({name: [7, 7, 8], "x": [1, 2, 4]})})
+    assert shares(database.why(f"{TOTAL} WHERE {name} > 0", players=name)) == {(7,): 3, (8,): 4}
+    change = database.compare(TOTAL, before={"t": "x < 2"}, after={"t": "x > 1"}, by=name)
+    assert shares(change) == {(7,): 1, (8,): 4}

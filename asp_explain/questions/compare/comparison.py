@@ -199,11 +199,11 @@ class ComparisonProblem:
                     f"`{self.split}`, or join the two tables beforehand.",
                     "by",
                 )
-        catalog.register(links := self.scratch(), {"__own": own, "__partner": partners})
-        names = [f"__value{position}" for position in range(len(by.values))]
+        catalog.register(links := self.scratch(), {"__ax_own": own, "__ax_partner": partners})
+        names = [f"__ax_value{position}" for position in range(len(by.values))]
         values = ", ".join(f"{sql} AS {name}" for sql, name in zip(by.values, names, strict=True))
-        linked = f"SELECT __own, {values} FROM {other.sql} JOIN {links} ON {ROW} = __partner"
-        return f"(FROM {rows} LEFT JOIN ({linked}) ON {ROW} = __own)", names
+        linked = f"SELECT __ax_own, {values} FROM {other.sql} JOIN {links} ON {ROW} = __ax_partner"
+        return f"(FROM {rows} LEFT JOIN ({linked}) ON {ROW} = __ax_own)", names
 
     def _counts_any_but(self, rows: str, shown: Rows, budget: Budget) -> bool:
         """Whether some coalition's value may depend on a stacked row that is not among `shown`."""

@@ -28,9 +28,9 @@ from asp_explain.relational.selection import Key
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
 
-ID = "__id"  # The column with 2p + side. `ROW` is 2r + side for the table's row r.
+ID = "__ax_id"  # The column with 2p + side. `ROW` is 2r + side for the table's row r.
 SIDE = f"{ROW} % 2"
-POSITION = "__position"  # The column with r, which stays if `ROW` is numbered anew for its order.
+POSITION = "__ax_position"  # The column with r, which stays if `ROW` is numbered anew.
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from asp_explain.errors import InputError, notify, require_choice
 from asp_explain.questions.result import Call
 from asp_explain.relational.answers import AnswerShape
 from asp_explain.relational.catalog import Catalog
-from asp_explain.relational.exogenous import row_value
 from asp_explain.relational.queries import Query
+from asp_explain.relational.row_expressions import row_condition
 from asp_explain.relational.segments import Segmentation, behind_view, view_over
 from asp_explain.relational.selection import Selection, recorded
 from asp_explain.runtime.budget import Budget
@@ -41,8 +41,7 @@ class Period:
         if len(written) < len(given):
             raise InputError("one table is named twice. Join its conditions with AND.", side)
         conditions = {
-            name: f"{row_value(catalog, name, text, side, budget)}::BOOLEAN"
-            for name, text in written.items()
+            name: row_condition(catalog, name, text, side, budget) for name, text in written.items()
         }
         for name in written:
             if name in query.tables:

@@ -24,10 +24,10 @@ from asp_explain.questions.compare.question import AFTER, BEFORE, SIDES, Compare
 from asp_explain.questions.compare.stacking import Scratch, added_in_vain, stacked_rows
 from asp_explain.questions.compare.widening import Widened, goes_unnoticed, widened
 from asp_explain.relational.catalog import ROW, Catalog, quote
-from asp_explain.relational.exogenous import row_value
 from asp_explain.relational.provenance.precision import ROUNDABLE
 from asp_explain.relational.queries import Query, RuleQuery, bound_of, reread_query
 from asp_explain.relational.replay import can_try_all
+from asp_explain.relational.row_expressions import row_value
 from asp_explain.relational.segments import Segmentation
 from asp_explain.relational.sql.outline import outline
 from asp_explain.relational.sql.plan_types import PlanTypes

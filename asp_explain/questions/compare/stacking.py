@@ -17,7 +17,7 @@ from asp_explain.tables.table import FLOATS, VACANT, Table, find
 
 Scratch = Callable[[], str]
 
-_CELLS = "__cells"
+_CELLS = "__ax_cells"
 _STRICTLY_EQUAL = re.compile(r"\w*INT|U?INTEGER|DECIMAL[(\d,)]*|BOOLEAN|DATE|TIMESTAMP[\w ]*")
 
 
@@ -142,9 +142,11 @@ def aligned(
         segments = catalog.run(moved, budget).fetchnumpy()["segment"]
         return table, changed | np.isin(np.arange(len(changed)), segments)
     passed = f"count_if({is_same}) OVER (PARTITION BY {SIDE} ORDER BY {ROW})"
-    marked = f"SELECT *, {passed} AS __passed, if({is_same}, -1, {ROW} // 2) AS __own FROM {table}"
-    number = f"2 * (dense_rank() OVER (ORDER BY __passed, __own) - 1) + {SIDE}"
-    select = f"SELECT * EXCLUDE (__passed, __own) REPLACE ({number} AS {ROW}) FROM ({marked})"
+    marked = (
+        f"SELECT *, {passed} AS __ax_passed, if({is_same}, -1, {ROW} // 2) AS __ax_own FROM {table}"
+    )
+    number = f"2 * (dense_rank() OVER (ORDER BY __ax_passed, __ax_own) - 1) + {SIDE}"
+    select = f"SELECT * EXCLUDE (__ax_passed, __ax_own) REPLACE ({number} AS {ROW}) FROM ({marked})"
     catalog.run(f"CREATE TABLE {(new := scratch())} AS FROM ({select}) ORDER BY {ROW}", budget)
     return new, changed
 
@@ -162,7 +164,7 @@ def unmatched_rows(
     ]
     if in_order:
         place = f"row_number() OVER (PARTITION BY {SIDE}, {segment} ORDER BY {ROW})"
-        rows, values = f"(SELECT *, {place} AS __place FROM {rows})", [*values, "__place"]
+        rows, values = f"(SELECT *, {place} AS __ax_place FROM {rows})", [*values, "__ax_place"]
     surplus = f"abs(sum(2 * ({SIDE}) - 1))"
     return (
         f"SELECT count(*) AS size, {surplus} AS surplus, any_value({segment}) AS segment "

@@ -130,17 +130,17 @@ def _links(
     parent = catalog.load(inclusion.parent.name, budget, inclusion.targets)
 
     def matches(columns: Sequence[str]) -> str:
-        return " AND ".join(f"{quote(column)} = __key{k}" for k, column in enumerate(columns))
+        return " AND ".join(f"{quote(column)} = __ax_key{k}" for k, column in enumerate(columns))
 
     own = list(map(quote, inclusion.columns))
-    named = ", ".join(f"{column} AS __key{k}" for k, column in enumerate(own))
-    wanted = f"SELECT {named}, min({ROW}) AS __key FROM {child.sql} GROUP BY {', '.join(own)}"
+    named = ", ".join(f"{column} AS __ax_key{k}" for k, column in enumerate(own))
+    wanted = f"SELECT {named}, min({ROW}) AS __ax_key FROM {child.sql} GROUP BY {', '.join(own)}"
     fixed = f"FROM {parent.sql} WHERE {exogenous.is_exogenous(parent.table)}"
     keys = f"(FROM ({wanted}) ANTI JOIN ({fixed}) ON {matches(inclusion.targets)})"
     links = []
     for stored, columns in (child, inclusion.columns), (parent, inclusion.targets):
         select = (
-            f"SELECT {stored.player}, __key FROM {stored.sql} JOIN {keys} ON {matches(columns)} "
+            f"SELECT {stored.player}, __ax_key FROM {stored.sql} JOIN {keys} ON {matches(columns)} "
             f"WHERE NOT {exogenous.is_exogenous(stored.table)} ORDER BY 1"
         )
         links.append(np.array(list(catalog.run(select, budget).fetchnumpy().values()), np.int64))

@@ -10,7 +10,7 @@ from asp_explain.relational.constraints.checks import not_null, row_check
 from asp_explain.relational.constraints.kinds import Check, Dependency, Inclusion, Stated
 from asp_explain.relational.constraints.notations import TABLE_PREFIX, NotationLine, type_checked
 from asp_explain.relational.constraints.replay import disagreeing, orphans
-from asp_explain.relational.foreign import from_dialect
+from asp_explain.relational.foreign import expression_from_dialect
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import Declaration
 from asp_explain.tables.table import SharedRows
@@ -110,10 +110,8 @@ def _constraint(
 def _in_duckdb(check: Declaration, table: Table, line: NotationLine) -> str:
     if check.dialect == "duckdb":
         return check.condition
-    select = f"SELECT {check.bare_condition}\n AS holds FROM {quote(table.name)}"
-    text = Text(select, f"check({check.condition})")
-    translated = from_dialect(text, check.dialect, line.catalog, line.budget).content
-    return translated.removeprefix("SELECT ").rpartition(" AS holds FROM ")[0]
+    text = Text(check.bare_condition, f"check({check.condition})")
+    return expression_from_dialect(text, table.name, check.dialect, line.catalog, line.budget)
 
 
 def _require_same_violators(
