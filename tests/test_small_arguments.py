@@ -99,3 +99,11 @@ def test_an_array_names_a_list_in_an_answer():
     assert why.to_frame().row.tolist() == [1]
     with pytest.raises(ax.InputError, match="no aggregate column is called `1`"):
         database.why("SELECT sum(x) FROM t", column=1)
+
+
+@pytest.mark.parametrize(("key", "row"), [(np.inf, 0), (None, 1), (-np.inf, 2)])
+def test_an_infinite_answer_is_not_recorded_as_null(key, row):
+    database = ax.Database({"t": pd.DataFrame({"k": [np.inf, None, -np.inf], "x": [1, 2, 4]})})
+    why = database.why("SELECT k, sum(x) FROM t GROUP BY k", answer={"k": key})
+    assert why.to_frame().row.tolist() == [row]
+    why.verify()

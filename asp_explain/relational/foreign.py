@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
+from sqlglot import exp
+
 from asp_explain.errors import UnsupportedError, notify
-from asp_explain.relational.catalog import Catalog, Stored, quote
+from asp_explain.relational.catalog import Catalog, Stored
 from asp_explain.relational.source_tables import CatalogTables
 from asp_explain.relational.sql.dialects import parse_foreign, refuse_templates, translated
 from asp_explain.runtime.budget import Budget
@@ -27,10 +29,15 @@ def _from_dialect(text: Text, dialect: str, catalog: Catalog, budget: Budget) ->
 def expression_from_dialect(
     expression: Text, table: str, dialect: str, catalog: Catalog, budget: Budget
 ) -> str:
-    """An expression over one table's columns, in DuckDB's SQL."""
-    select = Text(f"SELECT {expression.content}\n AS value FROM {quote(table)}", expression.name)
-    own = _from_dialect(select, dialect, catalog, budget).content
-    return own.removeprefix("SELECT ").rpartition(" AS value FROM ")[0]
+    """An expression over one table's columns, in DuckDB's SQL. It may use an alias of the table."""
+    select = Text(f"SELECT\n{expression.content}\nAS value", expression.name)
+    columns = parse_foreign(select, dialect).find_all(exp.Column)
+    alias = next((one.args["table"] for one in columns if one.table), None)
+    source = exp.table_(table, quoted=True, alias=alias).sql(dialect)
+    own = _from_dialect(
+        Text(f"{select.content} FROM {source}", select.name), dialect, catalog, budget
+    )
+    return own.content.removeprefix("SELECT ").rpartition(" AS value FROM ")[0]
 
 
 def require_same_rows(

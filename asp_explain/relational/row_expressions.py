@@ -7,7 +7,9 @@ from sqlglot import exp
 from asp_explain.errors import InputError, UnsupportedError, notify
 from asp_explain.relational.catalog import Catalog, Table, quote
 from asp_explain.relational.foreign import expression_from_dialect
+from asp_explain.relational.sql.binder import bind_query
 from asp_explain.relational.sql.dialects import printed_or_refused
+from asp_explain.relational.sql.enums import LostOrder
 from asp_explain.relational.sql.functions import returns_rows
 from asp_explain.relational.sql.parser import parse_query
 from asp_explain.runtime.budget import Budget
@@ -34,6 +36,17 @@ def row_condition(catalog: Catalog, name: str, text: str, purpose: str, budget: 
     return f"{sql}::BOOLEAN"
 
 
+def require_no_lost_order(value: Text, table: Table, catalog: Catalog, budget: Budget) -> None:
+    """Refuse an expression that compares an enum by size, as the binder does for a query."""
+    select = Text(f"SELECT\n{value.content}\nFROM {quote(table.name)}", value.name)
+    try:
+        bind_query(select, catalog, budget)
+    except LostOrder:
+        raise
+    except (InputError, UnsupportedError):  # DuckDB reads more than the binder does.
+        return
+
+
 def _checked(
     catalog: Catalog, name: str, text: str, purpose: str, budget: Budget
 ) -> tuple[str, exp.Expr]:
@@ -50,6 +63,8 @@ def _checked(
         catalog.describe(f"(SELECT {sql} FROM {stored.sql})")
     except InputError as error:
         raise InputError(str(error), where) from None
+    if any(column in table.ranked for column, *_ in paths.values()):
+        require_no_lost_order(Text(sql, where), table, catalog, budget)
     return sql, value
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from math import isinf
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,9 @@ def by_position(names: Sequence[str], selection: Selection) -> dict[int, Any]:
 def recorded(selection: Selection) -> Any:
     """A selection as the JSON holds it."""
     if hasattr(selection, "items"):
-        return {name: _plain(value) for name, value in selection.items()}
+        return {name: _for_json(value) for name, value in selection.items()}
     many = isinstance(selection, tuple | list | np.ndarray)
-    return None if selection is None else list(map(_plain, selection if many else [selection]))
+    return None if selection is None else list(map(_for_json, selection if many else [selection]))
 
 
 def describe(key: Key) -> str:
@@ -77,6 +78,11 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.tolist()
     return None if not isinstance(value, str) and str(value).lower() in _NULLS else value
+
+
+def _for_json(value: Any) -> Any:
+    """JSON would have null for an infinite float, which names another answer."""
+    return str(value) if isinstance(value, float) and isinf(value) else _plain(value)
 
 
 def _equal(value: Any, given: Any) -> bool:

@@ -83,6 +83,30 @@ def test_an_expression_is_in_the_dialect_of_the_query(dialect):
     assert database.why(TOTAL, exogenous={"t": "x / 2 = 1"}).to_frame().row.tolist() == [2]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("dialect", "half"), [("mysql", "x DIV 2"), ("bigquery", "div(t.x, 2)")])
+def test_a_dialect_may_quote_names_otherwise(dialect, half):
+    why = ax.Database(NUMBERS, dialect=dialect).why(TOTAL, players=f"t: {half}")
+    assert shares(why) == {(1,): 5, (2,): 4}
+
+
+def test_an_alias_does_not_change_the_dialect():
+    with pytest.warns(Warning, match=r"`own\.x` is read as the column `x` of `t`"):
+        why = ax.Database(NUMBERS, dialect="postgres").why(TOTAL, players="t: own.x / 2")
+    assert shares(why) == {(1,): 5, (2,): 4}
+
+
+@pytest.mark.filterwarnings("ignore:.*order of its own")
+def test_an_ordered_category_is_not_compared_by_the_alphabet():
+    sizes = pd.Categorical(["small", "large"], ["small", "large"], ordered=True)
+    database = ax.Database({"t": pd.DataFrame({"size": sizes, "x": [1, 2]})})
+    with pytest.raises(ax.UnsupportedError, match="has an order of its own"):
+        database.why(TOTAL, exogenous={"t": "size > 'small'"})
+    with pytest.raises(ax.UnsupportedError, match="has an order of its own"):
+        database.repairs("t: check(size > 'small')")
+    assert shares(database.why(TOTAL, players="t: size = 'small'")) == {(True,): 1, (False,): 2}
+
+
 def test_the_periods_are_in_the_dialect_of_the_query():
     database = ax.Database(NUMBERS, dialect="sqlite")
     change = database.compare(TOTAL, before={"t": "name LIKE 'a%'"}, after={"t": "x = 4"}, by="t.x")

@@ -9,6 +9,7 @@ from asp_explain.errors import InputError
 from asp_explain.relational.catalog import Catalog, Table, quote
 from asp_explain.relational.constraints.kinds import Check, Stated
 from asp_explain.relational.constraints.notations import NAME, NAMES, NotationLine
+from asp_explain.relational.row_expressions import require_no_lost_order
 from asp_explain.relational.sql.parser import parse_query, with_quoting_advice
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.table import find
@@ -85,6 +86,8 @@ def row_check(
                 raise with_quoting_advice(unknown, name, condition) from None
         raise InputError(str(error), stated.place) from None
     _require_no_whole_row(check, stored.sql, catalog)
+    if any(column in table.ranked for column in check.columns):
+        require_no_lost_order(Text(condition, stated.place), table, catalog, budget)
     if kind != "BOOLEAN":
         message = f"`{condition.strip()}` is a value, and no condition. Compare it with something."
         raise InputError(message, stated.place)
