@@ -16,13 +16,12 @@ import numpy as np
 from asp_explain.arrays import Array, Entities, Floats, Ints
 from asp_explain.asp.terms import Value
 from asp_explain.circuits.gates import Gates
-from asp_explain.circuits.layers import Layers
-from asp_explain.errors import InputError, LimitError, notify, suggest
+from asp_explain.errors import InputError, notify, suggest
 from asp_explain.models import encodings
 from asp_explain.models.encodings import Encoding
 from asp_explain.models.leaf_boxes import LeafBoxes
 from asp_explain.models.leaves import Leaves
-from asp_explain.models.links import Link, fitted_link, is_softmax, least_score
+from asp_explain.models.links import Link, RoundedLink, fitted_link, is_softmax, least_score
 from asp_explain.models.score_bounds import AdditiveBounds, ScoreBounds, TreeBounds
 from asp_explain.models.space import Space, is_sparse
 from asp_explain.models.splits import TreeCells
@@ -175,7 +174,9 @@ class ScoredModel(BlackBox):
     averages: bool = field(default=False, kw_only=True)
     #: The least score at which the second of two classes is the label, if a wrapper moves it.
     cut: float | None = field(default=None, kw_only=True)
-    calibration: Link | None = field(default=None, kw_only=True)
+    #: The least and the greatest that the cut can be, if it is set on a rounded probability.
+    cut_range: tuple[float, float] | None = field(default=None, kw_only=True)
+    calibration: RoundedLink | None = field(default=None, kw_only=True)
     #: From a class's own score to its probability before normalising, if the estimator names that.
     #: Probes cannot tell links apart where the scores are so large that they all give 0 or 1.
     class_link: Link | None = field(default=None, kw_only=True)
@@ -203,25 +204,48 @@ class ScoredModel(BlackBox):
             return np.zeros(max(len(self.classes), 1))
         return self._offsets_for(self.cut)
 
-    def offsets_at(self, target: Any, threshold: float) -> Floats | None:
-        """The offsets under which the target wins where its probability reaches a threshold."""
-        if (link := self.link) is None:
+    @property
+    def extreme_offsets(self) -> Floats:
+        """A row for each end of the cut's range. Where they disagree, the real model decides."""
+        if self.cut_range is None:
+            return np.array([self.offsets, self.offsets])
+        return np.array([self._offsets_for(cut) for cut in self.cut_range])
+
+    def offsets_at(self, target: Any, threshold: float, way: int = 0) -> Floats | None:
+        """The offsets under which the target wins where its probability reaches a threshold.
+
+        With a `way` of 1 or −1, a calibration rounds that probability up or down.
+        """
+        second = self.column(target) == 1
+        link = self.calibration.toward(way if second else -way) if self.calibration else self.link
+        if link is None:
             return None
-        if self.column(target) == 1:
+        if second:
             return self._offsets_for(least_score(lambda scores: link(scores) >= threshold))
         return self._offsets_for(least_score(lambda scores: 1 - link(scores) < threshold))
 
     @cached_property
     def link(self) -> Link | None:
         """How the probability of the second of two classes follows from its score, if known."""
-        if self.calibration or len(self.classes) != 2 or not self.probabilities:
-            return self.calibration
+        if self.calibration:
+            return self.calibration.plain
+        if len(self.classes) != 2 or not self.probabilities:
+            return None
         if self.averages:
             return np.asarray
         if self.class_link:
             return self.class_link
         scores, probabilities = self._probed
         return fitted_link(scores[:, 1], probabilities[:, 1])
+
+    @property
+    def rounded_link(self) -> RoundedLink | None:
+        """The link, with bounds on how the real model rounds its probabilities."""
+        if self.calibration or self.link is None:
+            return self.calibration
+        if self.averages:  # The probability is the score, whose rounding every method allows for.
+            return RoundedLink.without_rounding(self.link)
+        return RoundedLink.observed(self.link, self._probed[1])
 
     @cached_property
     def softmax(self) -> bool:
@@ -234,11 +258,12 @@ class ScoredModel(BlackBox):
         from asp_explain.models.label_diagram import LEAF_LIMIT, compile_label
 
         leaves = self.leaves(axes, LEAF_LIMIT)
-        if not np.isfinite(self.offsets).all():
+        if not np.isfinite(self.extreme_offsets).all():
             raise Declined("the model's threshold is out of reach")
         if self.cut is not None:
             leaves = replace(leaves, base=leaves.base + self.offsets, unit=0)
-        return compile_label(leaves, self.column(target), axes, budget)
+        doubt = 2 * abs(self.extreme_offsets - self.offsets).max()
+        return compile_label(leaves, self.column(target), axes, budget, doubt)
 
     @property
     def _probed(self) -> tuple[Floats, Floats]:
@@ -354,41 +379,3 @@ class AdditiveModel(ScoredModel):
 
     def _terms_of_column(self, column: int, entities: Entities) -> Floats:
         return self.terms(entities)[:, :, column]
-
-
-@dataclass(frozen=True, eq=False)
-class CircuitModel(BlackBox):
-    """Feature i is variable i, with the codes 0 and 1. The label is the circuit's value."""
-
-    gates: Gates
-
-    encodes_exactly = True
-
-    def boolean_circuit(self, budget: Budget) -> Gates:
-        return self.gates
-
-    def encoding(self, axes: Sequence[Floats], names: Sequence[Value]) -> Encoding:
-        return encodings.encode_circuit(self.gates, axes, names)
-
-    def is_logical(self, sizes: Ints) -> bool:
-        return True
-
-
-@dataclass(frozen=True, eq=False)
-class NetworkModel(BlackBox):
-    """Layers of signs. The codes 0 and 1 enter as −1 and +1; the label is 1 for the output +1."""
-
-    layers: Layers
-
-    def boolean_circuit(self, budget: Budget) -> Gates:
-        try:
-            return self.layers.compile(budget)
-        except LimitError as error:
-            notify("the network is too large to compile within the limits, so SHAP is sampled.")
-            raise Declined(str(error)) from None
-
-    def encoding(self, axes: Sequence[Floats], names: Sequence[Value]) -> Encoding:
-        return encodings.encode_network(self.layers, axes, names)
-
-    def is_logical(self, sizes: Ints) -> bool:
-        return True

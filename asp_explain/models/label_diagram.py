@@ -30,13 +30,18 @@ _STATE_COST = 20  # In steps.
 LeafSet = int  # A bit for each leaf.
 
 
-def compile_label(leaves: Leaves, column: int, axes: Sequence[Floats], budget: Budget) -> Gates:
-    """Where one class has the highest score. Declines if rounding could tip a decision."""
+def compile_label(
+    leaves: Leaves, column: int, axes: Sequence[Floats], budget: Budget, doubt: float
+) -> Gates:
+    """Where one class has the highest score. Declines if rounding could tip a decision.
+
+    `doubt` is how far a lead can be off for other reasons than the rounding of its sum.
+    """
     if sum(len(codes) > 1 for codes in axes) > _FEATURE_LIMIT:
         raise Declined("the model has too many features to compile its label")
     variables = ValueVariables(axes, budget)
     largest_sum = np.maximum.reduceat(abs(leaves.scores).max(axis=1), leaves.starts).sum()
-    doubt = leaves.precision * (largest_sum + abs(leaves.base).max())
+    doubt += leaves.precision * (largest_sum + abs(leaves.base).max())
     surely, possibly = [], []
     for other in set(range(len(leaves.base))) - {column}:
         lead = _LeafSum(leaves, leaves.scores[:, column] - leaves.scores[:, other], variables)

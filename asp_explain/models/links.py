@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -15,7 +16,55 @@ Link = Callable[[Floats], Floats]
 FAR = 1e25  # Beyond any data or score, yet within float32 after scaling.
 _ROUNDING = 1e-5
 _LEAST_TELLING = 1e-9  # Floats keep the digits of a probability near 0, but not of one near 1.
+_LOGARITHMS = 1e-13  # What a probability loses as the exponential of a difference of logarithms.
 _WAYS = 64  # Points tried in one round of a bisection.
+
+
+@dataclass(frozen=True)
+class RoundedLink:
+    """A link, between two that bound what the real model's rounding makes of it.
+
+    Near a probability of 1, one step of a float spans a wide range of scores.
+    """
+
+    low: Link
+    plain: Link
+    high: Link
+    precision: float = 0  # The machine epsilon of the probabilities; 0 if they need no bounds.
+
+    @classmethod
+    def without_rounding(cls, link: Link) -> Self:
+        return cls(link, link, link)
+
+    @classmethod
+    def observed(cls, link: Link, probabilities: Floats) -> Self:
+        """In the precision that some of the model's probabilities have."""
+        single = np.array_equal(probabilities.astype(np.float32), probabilities)
+        precision = float(np.finfo(np.float32 if single else np.float64).eps)
+        return cls(link, link, link, precision).rounded()
+
+    def toward(self, way: int) -> Link:
+        """The lower bound for −1, the link for 0, and the upper bound for 1."""
+        return (self.low, self.plain, self.high)[way + 1]
+
+    def then(self, rising: Link) -> Self:
+        links = (partial(_composed, rising, link) for link in (self.low, self.plain, self.high))
+        low, plain, high = links
+        return type(self)(low, plain, high, self.precision)
+
+    def rounded(self) -> Self:
+        """After one more computation in floats."""
+        low = partial(_composed, partial(rounded, self.precision, -1), self.low)
+        high = partial(_composed, partial(rounded, self.precision, 1), self.high)
+        return type(self)(low, self.plain, high, self.precision)
+
+
+def rounded(precision: float, way: int, probabilities: Floats) -> Floats:
+    """The least (−1) or the most (1) that a few operations in floats make of probabilities."""
+    if not (precision and way):
+        return probabilities
+    moved = np.minimum(probabilities * (1 + way * (4 * precision + _LOGARITHMS)), 1)
+    return np.where(1 - probabilities < precision / 16, 1.0, moved)
 
 
 @dataclass(frozen=True)
@@ -53,7 +102,9 @@ def fitted_link(scores: Floats, probabilities: Floats) -> Link | None:
     telling = (scores != 0) & (probabilities > _LEAST_TELLING) & (probabilities < 0.999)
     odds = probabilities[telling] / (1 - probabilities[telling])
     scale = float(np.median(np.log(odds) / scores[telling])) if telling.any() else 1.0
-    links: list[Link] = [partial(_logistic, round(scale, 4)), _modified_huber]
+    if round(scale, 4) % 1 == 0:  # Only LightGBM has other scales, and it computes in float64.
+        scale = round(scale, 4)
+    links: list[Link] = [partial(_logistic, scale), _modified_huber]
     for link in links:
         if scale > 0 and np.allclose(link(scores), probabilities, rtol=0, atol=_ROUNDING):
             return link
@@ -94,6 +145,10 @@ def float_ranks(numbers: Floats) -> Ints:
 
 def ranked_floats(ranks: Ints) -> Floats:
     return np.asarray(np.sign(ranks) * np.abs(ranks).view(float))
+
+
+def _composed(outer: Link, inner: Link, scores: Floats) -> Floats:
+    return np.asarray(outer(inner(scores)), dtype=float)
 
 
 def _log(number: float) -> float:

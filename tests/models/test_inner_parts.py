@@ -7,7 +7,8 @@ from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import VotingClassifier
+from sklearn.ensemble import BaggingClassifier, VotingClassifier
+from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -120,3 +121,54 @@ def test_a_change_inside_a_booster_shows_and_a_setting_does_not(make, change):
     change(model, xgboost().fit(DATA, 1 - OLDER).get_booster().save_raw())
     with pytest.raises(ax.InputError, match="Make a new Explainer"):
         explainer.shap(DATA[:1])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BaggingClassifier(CategoricalNB(min_categories=31), 3, random_state=0),
+        VotingClassifier([("bayes", CategoricalNB())]),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_categorical_naive_bayes_has_categories_inside_an_ensemble(model):
+    explainer = ax.Explainer(model.fit(DATA, DATA.region == 9), DATA)
+    plans = explainer.counterfactuals(DATA.iloc[0], cost="distance")
+    assert (plans.changes, plans.to_frame().cost.tolist()) == ([{"region": 9}], [1])
+
+
+@pytest.mark.parametrize("regions", [[9, 1, 2], ["z", "01", "b"]])
+@pytest.mark.parametrize("booster", [lightgbm(), xgboost(enable_categorical=True)], ids=["l", "x"])
+def test_a_black_box_gets_its_pandas_categories_from_a_csv_file(booster, regions, tmp_path):
+    data = DATA.assign(region=pd.Categorical(regions * 20, categories=regions))
+    model = VotingClassifier([("only", booster.set_params(learning_rate=1))])
+    model.fit(data, data.region == regions[0])
+    data.to_csv(tmp_path / "data.csv", index=False)
+    for source in (model, model.predict):
+        scores = ax.Explainer(source, tmp_path / "data.csv").shap(data[:1])
+        assert scores.values[0] == pytest.approx([2 / 3, 0])
+
+
+def test_a_step_that_makes_the_categories_gets_the_plain_column():
+    step = Step(lambda rows: rows.assign(region=(rows.region + 0).astype("category")))
+    assert_age_decides(make_pipeline(step, lightgbm()).fit(DATA, OLDER), DATA)
+
+
+@pytest.mark.parametrize(
+    ("booster", "raw"),
+    [(xgboost(), {"output_margin": True}), (catboost(), {"prediction_type": "RawFormulaVal"})],
+    ids=["xgboost", "catboost"],
+)
+def test_a_margin_is_in_log_odds_behind_any_step(booster, raw):
+    model = make_pipeline(Step(abs), booster).fit(DATA, OLDER)
+    reached = booster.predict(DATA[1:2], **raw)[0]
+    explainer = ax.Explainer(model, DATA)
+    assert explainer.counterfactuals(DATA.iloc[0], margin=0.9 * reached).changes == [{"my age": 30}]
+    assert explainer.counterfactuals(DATA.iloc[0], margin=1.1 * reached).changes == []
+
+
+def test_lightgbm_may_stop_a_prediction_early():
+    early = {"pred_early_stop": True, "pred_early_stop_freq": 1, "pred_early_stop_margin": 0.1}
+    model = lightgbm().set_params(**early).fit(DATA, OLDER)
+    scores = ax.Explainer(model, DATA).shap(DATA[:1], output="raw")
+    assert scores.values.sum() == pytest.approx(model.predict(DATA[:1], raw_score=True)[0])

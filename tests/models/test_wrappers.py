@@ -11,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
+from xgboost import XGBClassifier
 
 import asp_explain as ax
 from asp_explain.errors import Notice
@@ -47,6 +48,38 @@ def test_a_wrapper_keeps_the_raw_score_and_moves_the_label(name, wrapper):
     ):
         lead = np.diff(opened.replay(entities) + offsets)[:, 0]
         assert ((lead > 0) == wins)[abs(lead) > 1e-5].all()
+
+
+STEPPED = pd.DataFrame({"a": np.arange(200) % 10})
+HIGH = (STEPPED.a > 4).astype(int)
+
+
+def test_the_calibration_of_a_lightgbm_forest_takes_the_sum_of_its_trees():
+    forest = lgbm(boosting_type="rf", subsample=0.6, subsample_freq=1).fit(STEPPED, HIGH)
+    model = CalibratedClassifierCV(FrozenEstimator(forest)).fit(STEPPED, HIGH)
+    assert model.predict_proba(STEPPED[9:10])[0, 1] > 0.9
+    plans = ax.Explainer(model, STEPPED).counterfactuals({"a": 0}, threshold=0.9)
+    assert plans.changes == [{"a": 5}]
+
+
+@pytest.mark.parametrize(("positive", "start", "plan"), [(1, 0, 5), (0, 9, 4)])
+def test_a_threshold_is_reached_by_a_probability_that_rounds_to_it(positive, start, plan):
+    inner = XGBClassifier(n_estimators=19, learning_rate=1, reg_lambda=0, min_child_weight=0)
+    inner.fit(STEPPED, HIGH, sample_weight=np.full(200, 1e9))
+    highest = float(inner.predict_proba(STEPPED)[:, positive].max())
+    assert highest > 1 - 2e-7
+    model = FixedThresholdClassifier(FrozenEstimator(inner), threshold=highest, pos_label=positive)
+    explainer = ax.Explainer(model.fit(STEPPED, HIGH), STEPPED)
+    assert explainer.counterfactuals({"a": start}, cost="distance").changes == [{"a": plan}]
+    assert explainer.reasons({"a": plan}).features == [{"a"}]
+    assert explainer.shap({"a": plan}, output="label", target=positive).values.tolist() == [[0.5]]
+
+
+def test_the_link_has_all_the_digits_of_lightgbms_sigmoid():
+    model = lgbm(sigmoid=0.71232).fit(STEPPED, HIGH)
+    link = ax.Explainer(model, STEPPED)._model.link
+    expected = model.predict_proba(STEPPED)[:, 1]
+    assert link(model.predict(STEPPED, raw_score=True)) == pytest.approx(expected, abs=1e-12)
 
 
 def test_a_wrapper_inside_a_pipeline_gets_plans_that_flip_it():

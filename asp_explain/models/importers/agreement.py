@@ -70,10 +70,11 @@ def _compare(model: ScoredModel, entities: Entities, labels: bool = True) -> Non
     rounding = _ROUNDING * (abs(ours).max(axis=1) + np.median(abs(ours)))
     wrong = ~np.isclose(ours, theirs, rtol=0, atol=rounding[:, None]).all(axis=1)
     if labels and len(model.classes) > 1:
-        shifted = ours + model.offsets
-        ranked = np.sort(shifted, axis=1)
-        clear = ranked[:, -1] - ranked[:, -2] > 2 * rounding + 1e-6
-        expected = np.array(model.classes)[shifted.argmax(axis=1)]
+        shifted = ours + model.extreme_offsets[:, None]  # By (end of the cut's range, row, class).
+        ranked, (best, other_best) = np.sort(shifted), shifted.argmax(axis=2)
+        leads = (ranked[..., -1] - ranked[..., -2]).min(axis=0)
+        clear = (leads > 2 * rounding + 1e-6) & (best == other_best)
+        expected = np.array(model.classes)[best]
         wrong |= clear & (expected != model.predict(entities))
     if wrong.any():
         raise UnsupportedError(

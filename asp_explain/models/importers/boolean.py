@@ -1,20 +1,63 @@
 """Circuits and binary networks as models over features that are 0 or 1."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from asp_explain.arrays import Entities, Floats, Ints
+from asp_explain.asp.terms import Value
 from asp_explain.circuits.expectation import evaluate
 from asp_explain.circuits.gates import Gates
 from asp_explain.circuits.layers import Layers
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, LimitError, notify
+from asp_explain.models import encodings
+from asp_explain.models.encodings import Encoding
 from asp_explain.models.features import Feature
-from asp_explain.models.kinds import CircuitModel, NetworkModel
+from asp_explain.models.kinds import BlackBox
 from asp_explain.models.space import Space, select
+from asp_explain.runtime.budget import Budget
+from asp_explain.runtime.methods import Declined
+
+
+@dataclass(frozen=True, eq=False)
+class CircuitModel(BlackBox):
+    """Feature i is variable i, with the codes 0 and 1. The label is the circuit's value."""
+
+    gates: Gates
+
+    encodes_exactly = True
+
+    def boolean_circuit(self, budget: Budget) -> Gates:
+        return self.gates
+
+    def encoding(self, axes: Sequence[Floats], names: Sequence[Value]) -> Encoding:
+        return encodings.encode_circuit(self.gates, axes, names)
+
+    def is_logical(self, sizes: Ints) -> bool:
+        return True
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkModel(BlackBox):
+    """Layers of signs. The codes 0 and 1 enter as −1 and +1; the label is 1 for the output +1."""
+
+    layers: Layers
+
+    def boolean_circuit(self, budget: Budget) -> Gates:
+        try:
+            return self.layers.compile(budget)
+        except LimitError as error:
+            notify("the network is too large to compile within the limits, so SHAP is sampled.")
+            raise Declined(str(error)) from None
+
+    def encoding(self, axes: Sequence[Floats], names: Sequence[Value]) -> Encoding:
+        return encodings.encode_network(self.layers, axes, names)
+
+    def is_logical(self, sizes: Ints) -> bool:
+        return True
 
 
 def open_boolean(

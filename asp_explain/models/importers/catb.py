@@ -17,6 +17,7 @@ from asp_explain.models.importers.structure import (
     EstimatorStructure,
     Interface,
     Opaque,
+    PredictMethod,
     assemble,
 )
 from asp_explain.models.trees import Trees
@@ -27,7 +28,7 @@ _CLASSIFYING = ("Logloss", "CrossEntropy", "Focal", "MultiClass")
 def interface(model: Any) -> Interface:
     if not model.is_fitted():
         raise InputError(f"this {type(model).__name__} is not fitted. Call `fit` first.")
-    names, margin = list(model.feature_names_), partial(_predict, model, "RawFormulaVal")
+    names, margin = list(model.feature_names_), margin_of(model)
     known = None if names == list(map(str, range(len(names)))) or not any(names) else names
     classes = tuple(np.asarray(model.classes_).tolist())
     if not classes and model.get_all_params().get("loss_function", "").startswith(_CLASSIFYING):
@@ -60,6 +61,10 @@ def categorical_inputs(model: Any) -> dict[int, str]:
     return {at: model.feature_names_[at] for at in model.get_cat_feature_indices()}
 
 
+def margin_of(model: Any) -> PredictMethod:
+    return partial(_predict, model, "RawFormulaVal")
+
+
 def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise Opaque("a CatBoost model with texts or embeddings")
@@ -82,8 +87,7 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
         raise Opaque("a CatBoost model with a class that it saw no row of")
     scale, bias = document["scale_and_bias"]
     trees = replace(trees, value=trees.value * scale, base=trees.base + bias)
-    margin = partial(_predict, model, "RawFormulaVal")
-    return EstimatorStructure(trees, margin, levels=levels, cut=_cut(model))
+    return EstimatorStructure(trees, margin_of(model), levels=levels, cut=_cut(model))
 
 
 class TrialLoad:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, notify
+from asp_explain.models.features import Feature, ordered
 
 _IMPOSSIBLE = 10**6
 _WEAK = 2**-10  # Breaks ties: most categorical inputs come from pandas columns.
@@ -23,6 +24,17 @@ def unknown_categories(name: object, reason: str) -> InputError:
         f"--categories '{name}=a,b,c' (in Python, categories={{{str(name)!r}: [...]}}, or make "
         "the column a pandas category). If it was fitted on codes, list them all from 0."
     )
+
+
+def listed_feature(name: str, column: Any, known: Sequence[Any] | None) -> Feature:
+    """Without data, a categorical feature takes the model's categories."""
+    feature = Feature.of(
+        name, pd.Series(ordered(known)) if known and column.empty else column, known
+    )
+    if known and (unseen := ordered(set(feature.categories or ()) - set(known))):
+        listed = ", ".join(f"`{category}`" for category in unseen[:5])
+        notify(f"the model was fitted without these categories of `{name}`: {listed}.")
+    return feature
 
 
 def is_declared(column: "pd.Series[Any] | None") -> bool:

@@ -41,7 +41,8 @@ def passed_to_encoders(
     """By position, the categories of the numeric columns that reach an encoder unchanged.
 
     A step may drop or change the names, so the columns are told by their values. Each is drawn on
-    its own, which parts those that are equal in the data. A booster encodes its native categories.
+    its own, which parts those that are equal in the data. A booster encodes its native categories,
+    and `CategoricalNB` all of its columns.
     """
     if not _has_encoder(model) or any(column.empty for column in columns):
         return {}
@@ -66,7 +67,8 @@ def passed_to_encoders(
 
 def _has_encoder(model: Any) -> bool:
     found = (part for part, _ in parts(model, True, set()))
-    return any(is_a(part, "sklearn", *ENCODERS) or _native_categories(part) for part in found)
+    kinds = *ENCODERS, "CategoricalNB"
+    return any(is_a(part, "sklearn", *kinds) or _native_categories(part) for part in found)
 
 
 def _native_categories(part: Any) -> dict[int, str]:
@@ -97,6 +99,13 @@ def _encoder_inputs(
             yield from ((cells[at], cells[at]) for at in positions if at is not None)
         elif is_a(part, "sklearn", *ENCODERS):
             yield from zip(np.asarray(table, dtype=object).T, part.categories_, strict=True)
+        elif is_a(part, "sklearn", "CategoricalNB"):
+            codes = [range(count) for count in part.n_categories_]
+            if np.shape(table)[1] == len(codes):
+                yield from zip(np.asarray(table, dtype=object).T, codes, strict=True)
+        elif is_a(part, "sklearn", "BaseBagging"):
+            for member, chosen in zip(part.estimators_, part.estimators_features_, strict=True):
+                yield from _encoder_inputs(member, np.asarray(table)[:, chosen], seen, certain)
         elif is_a(part, "sklearn", "Pipeline"):
             for _, step in part.steps:
                 yield from _encoder_inputs(step, table, seen, certain)
@@ -107,7 +116,7 @@ def _encoder_inputs(
                 taken = table.iloc[:, chosen] if hasattr(table, "iloc") else table[:, chosen]
                 yield from _encoder_inputs(inner, taken, seen, certain)
         elif not is_a(part, "sklearn", "KBinsDiscretizer"):  # Its encoder gets the bins.
-            selects = is_a(part, "sklearn", "BaseBagging", "RFE")
+            selects = is_a(part, "sklearn", "RFE")
             passes_on = type(part).__module__.startswith("sklearn.") and not selects
             for inner in vars(part).values():
                 yield from _encoder_inputs(inner, table, seen, certain and passes_on)

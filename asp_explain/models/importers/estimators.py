@@ -10,13 +10,18 @@ import numpy as np
 import pandas as pd
 
 from asp_explain.arrays import Entities, Ints
-from asp_explain.errors import InputError, UnsupportedError, notify, suggest
-from asp_explain.models.features import Feature, ordered
+from asp_explain.errors import InputError, UnsupportedError, notify
+from asp_explain.models.features import Feature
 from asp_explain.models.importers import scikit
 from asp_explain.models.importers.black_boxes import require_independent_rows
+from asp_explain.models.importers.categories import listed_feature
 from asp_explain.models.importers.columns import Given
 from asp_explain.models.importers.feed import Feed
 from asp_explain.models.importers.input_names import inner_names, takes_frames
+from asp_explain.models.importers.pandas_categories import (
+    as_pandas_category,
+    with_pandas_categories,
+)
 from asp_explain.models.importers.pipelines import (
     ColumnChange,
     ColumnTracer,
@@ -29,6 +34,7 @@ from asp_explain.models.importers.structure import (
     Interface,
     Opaque,
     Sum,
+    booster_library,
     both_classes,
     is_a,
     own_method,
@@ -36,7 +42,7 @@ from asp_explain.models.importers.structure import (
     reader_of,
 )
 from asp_explain.models.importers.wrappers import with_wrappers, wrapped_by
-from asp_explain.models.kinds import AdditiveModel, BlackBox, ScoredModel, TreeModel
+from asp_explain.models.kinds import AdditiveModel, BlackBox, Predictor, ScoredModel, TreeModel
 from asp_explain.models.space import Space, is_sparse
 
 _PROBES = 500
@@ -100,9 +106,24 @@ def _open_black_box(
     feed = _feed(interface, _features(names, given, wiring))
     if given.sparse:
         feed = feed.sparse_for(interface.predict)
-    box = _black_box(interface, feed.typed_like(given.columns(names), interface.predict))
+    feed = with_pandas_categories(feed, estimator, interface.predict, given)
+    feed = feed.typed_like(given.columns(names), interface.predict)
+    box = _black_box(interface, feed)
     require_independent_rows(box, estimator)
-    return box
+    return box if box.scores else replace(box, scores=_booster_margin(estimator, feed, box))
+
+
+def _booster_margin(estimator: Any, feed: Feed, box: BlackBox) -> Predictor | None:
+    """The raw output of a booster that has the last word, though it has no `decision_function`."""
+    with suppress(Opaque):
+        steps, final, wrappers = take_apart(estimator)
+        overridden = own_method(estimator) or own_method(final)
+        holders = "Pipeline", "BaseSearchCV", "FrozenEstimator"
+        passes_on = estimator is final or is_a(estimator, "sklearn", *holders)
+        if booster_library(final) and passes_on and not (wrappers or overridden):
+            margin = reader_of(final).margin_of(final)
+            return partial(replace(feed, steps=steps).numbers, margin, len(box.classes))
+    return None
 
 
 def _interface(estimator: Any) -> Interface:
@@ -192,7 +213,7 @@ def _look_into(estimator: Any, interface: Interface, names: list[str], given: Gi
         model = replace(model, space=_with_precision_marked(to_structure))
     if not wrappers:
         return model
-    model = with_wrappers(model, wrappers)
+    model = with_wrappers(model, wrappers, reading.decision_scale)
     probabilities = outer.probabilities if model.calibration else model.probabilities
     return replace(model, labels=outer.labels, probabilities=probabilities)
 
@@ -230,18 +251,8 @@ def _with_precision_marked(feed: Feed) -> Space:
 
 def _features(names: list[str], given: Given, wiring: ColumnTracer) -> list[Feature]:
     known = list(map(wiring.categories.get, range(len(names))))
-    return list(map(_feature, names, map(given.respelt, given.columns(names), known), known))
-
-
-def _feature(name: str, column: Any, known: Sequence[Any] | None) -> Feature:
-    """Without data, a categorical feature takes the model's categories."""
-    feature = Feature.of(
-        name, pd.Series(ordered(known)) if known and column.empty else column, known
-    )
-    if known and (unseen := ordered(set(feature.categories or ()) - set(known))):
-        listed = ", ".join(f"`{category}`" for category in unseen[:5])
-        notify(f"the model was fitted without these categories of `{name}`: {listed}.")
-    return feature
+    columns = map(given.respelt, given.columns(names), known)
+    return list(map(listed_feature, names, columns, known))
 
 
 def _as_used(
@@ -252,15 +263,8 @@ def _as_used(
     features = [f if at in used else replace(f, dropped=True) for at, f in enumerate(features)]
     for index, levels in reading.levels.items():
         if inputs[index].change == ColumnChange.NONE:
-            feature = features[at := inputs[index].feature]
-            categories = list(dict.fromkeys([*levels, *(feature.categories or ())]))
-            if reading.only_levels and (unseen := categories[len(levels) :]):
-                raise InputError(
-                    f"`{feature.name}` has the category `{unseen[0]}`, which this model was not "
-                    "fitted on and cannot take. Correct or empty those cells. "
-                    + suggest(str(unseen[0]), map(str, levels))
-                )
-            features[at] = replace(feature, dtype=pd.CategoricalDtype(categories))
+            at = inputs[index].feature
+            features[at] = as_pandas_category(features[at], levels, reading.only_levels)
     return features
 
 

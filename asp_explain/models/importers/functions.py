@@ -11,6 +11,7 @@ from asp_explain.models.importers.black_boxes import require_independent_rows, r
 from asp_explain.models.importers.columns import Given
 from asp_explain.models.importers.encoders import passed_to_encoders
 from asp_explain.models.importers.feed import Feed
+from asp_explain.models.importers.pandas_categories import with_pandas_categories
 from asp_explain.models.kinds import FunctionModel
 from asp_explain.models.space import Space
 
@@ -32,10 +33,12 @@ def open_function(function: Any, given: Given) -> FunctionModel:
 
         respell_for_function(function, given)
     columns = given.columns(names)
-    passed = passed_to_encoders(getattr(function, "__self__", None), columns, given.labels)
+    owner = getattr(function, "__self__", None)
+    passed = passed_to_encoders(owner, columns, given.labels)
     features = map(_feature, names, columns, map(passed.get, range(len(names))))
-    space = Space(tuple(features), tuple(given.labels))
-    feed = Feed(space).typed_like(columns, function)
+    feed = Feed(Space(tuple(features), tuple(given.labels)))
+    feed = with_pandas_categories(feed, owner, function, given).typed_like(columns, function)
+    space = feed.space
     probes = space.mixtures(_MIXTURES, np.random.default_rng(0))
     if given.data is not None:
         sample = given.data[:: len(given.data) // _ROWS + 1]

@@ -1,6 +1,6 @@
 """LightGBM's boosters and estimators, read from their text form."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from asp_explain.models.importers.structure import (
     EstimatorStructure,
     Interface,
     Opaque,
+    PredictMethod,
     assemble,
     by_class,
     most_probable,
@@ -45,9 +46,27 @@ def interface(booster: Any) -> Interface:
 
 def categorical_inputs(model: Any) -> dict[int, str]:
     """By position, the names of the inputs that it takes for categories."""
+    return {at: seen.name for at, seen in enumerate(_seen_ranges(model)) if seen.categorical}
+
+
+def input_names(model: Any) -> list[str]:
+    return list(getattr(model, "booster_", model).feature_name())
+
+
+def pandas_levels(model: Any, data: Sequence[Any]) -> Mapping[int, Sequence[Any]]:
+    """By position, the categories of the inputs that were pandas categories."""
+    lists = getattr(model, "booster_", model).pandas_categorical
+    return assign_lists(lists or [], _seen_ranges(model), data)
+
+
+def margin_of(model: Any) -> PredictMethod:
+    return partial(model.predict, raw_score=True)
+
+
+def _seen_ranges(model: Any) -> list[SeenRange]:
     header = blocks_of(getattr(model, "booster_", model).model_to_string(num_iteration=1))[0]
-    ranges = map(_seen_range, header["feature_names"].split(" "), header["feature_infos"].split())
-    return {at: seen.name for at, seen in enumerate(ranges) if seen.categorical}
+    names, infos = header["feature_names"].split(" "), header["feature_infos"].split()
+    return list(map(_seen_range, names, infos))
 
 
 def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
@@ -55,6 +74,8 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     header, *blocks = blocks_of(booster.model_to_string())
     if any(block.get("is_linear") == "1" for block in blocks):
         raise Opaque("LightGBM's linear_tree")
+    if _stops_predictions_early(model):
+        raise Opaque("LightGBM's pred_early_stop")
     infos = header["feature_infos"].split()
     ranges = list(map(_seen_range, header["feature_names"].split(" "), infos))
     coded = {
@@ -69,7 +90,14 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
         coded={column: codes for column, codes in coded.items() if column not in levels},
         levels=levels,
         cut=_CUTS.get(header.get("objective", "")) if hasattr(model, "classes_") else None,
+        decision_scale=rounds,
     )
+
+
+def _stops_predictions_early(model: Any) -> bool:
+    """A classifier passes this on to `predict`, which then skips the last trees for some rows."""
+    setting = model.get_params().get("pred_early_stop") if hasattr(model, "classes_") else None
+    return str(setting).lower() in ("true", "+")
 
 
 def blocks_of(text: str) -> list[Fields]:

@@ -62,6 +62,7 @@ class EstimatorStructure:
     prefers_arrays: bool = False  # It takes an array of numbers much faster than a frame.
     cut: float | None = None  # The raw score from which it gives the second class, if it is set.
     class_link: Link | None = None  # As in `ScoredModel`.
+    decision_scale: float = 1  # Its `decision_function` is so many times the raw score.
 
 
 def is_a(model: Any, library: str, *names: str) -> bool:

@@ -3,7 +3,7 @@
 Neither changes the order of the raw scores, so they only move the score at which the label turns.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 from asp_explain.arrays import Bools, Floats
 from asp_explain.models.importers.structure import Opaque, is_a
 from asp_explain.models.kinds import ScoredModel
-from asp_explain.models.links import Link, least_score
+from asp_explain.models.links import RoundedLink, least_score, rounded
 
 
 def wrapped_by(model: Any) -> Any | None:
@@ -27,27 +27,34 @@ def wrapped_by(model: Any) -> Any | None:
     return model.calibrated_classifiers_[0].estimator
 
 
-def with_wrappers(model: ScoredModel, wrappers: Sequence[Any]) -> ScoredModel:
-    """The innermost model with the cut and the calibration of its wrappers, given outside in."""
+def with_wrappers(model: ScoredModel, wrappers: Sequence[Any], scale: float) -> ScoredModel:
+    """The innermost model with the cut and the calibration of its wrappers, given outside in.
+
+    Its `decision_function` is `scale` times its raw score.
+    """
     if len(model.classes) != 2:
         raise Opaque(f"{type(wrappers[0]).__name__} of more than two classes")
+    decision = RoundedLink.without_rounding(partial(np.multiply, scale))
     for wrapper in reversed(wrappers):
         calibrates = is_a(wrapper, "sklearn", "CalibratedClassifierCV")
-        model = _calibrated(model, wrapper) if calibrates else _thresholded(model, wrapper)
+        model = (_calibrated if calibrates else _thresholded)(model, wrapper, decision)
     return model
 
 
-def _calibrated(model: ScoredModel, wrapper: Any) -> ScoredModel:
+def _calibrated(model: ScoredModel, wrapper: Any, decision: RoundedLink) -> ScoredModel:
     [calibrator] = wrapper.calibrated_classifiers_[0].calibrators
     rises = wrapper.method == "isotonic" or (wrapper.method == "sigmoid" and calibrator.a_ <= 0)
     if not rises:
         raise Opaque(f"this {wrapper.method} calibration")
     by_score = hasattr(wrapped_by(wrapper), "decision_function")
-    link = partial(_composed, calibrator.predict, np.asarray if by_score else _link(model))
-    return replace(model, calibration=link, cut=least_score(lambda scores: link(scores) > 0.5))
+    link = (decision if by_score else _link(model)).then(calibrator.predict)
+    if wrapper.method == "sigmoid":  # An isotonic one casts its input, and so rounds as it will.
+        link = link.rounded()
+    calibrated = replace(model, calibration=link)
+    return _with_cut(calibrated, lambda way, scores: link.toward(way)(scores) > 0.5)
 
 
-def _thresholded(model: ScoredModel, wrapper: Any) -> ScoredModel:
+def _thresholded(model: ScoredModel, wrapper: Any, decision: RoundedLink) -> ScoredModel:
     """The positive label, by default the second, is given from the threshold on."""
     method = wrapper.response_method
     if method == "auto":
@@ -60,21 +67,25 @@ def _thresholded(model: ScoredModel, wrapper: Any) -> ScoredModel:
         threshold, positive = wrapper.threshold, wrapper.pos_label
     if threshold == "auto":
         threshold = 0.5 if by_probability else 0.0
-    response = _link(model) if by_probability else np.asarray
+    link = _link(model) if by_probability else decision
 
-    def gives_second(scores: Floats) -> Bools:
+    def gives_second(way: int, scores: Floats) -> Bools:
+        response = link.toward(way)(scores)
         if positive is None or positive == model.classes[1]:
-            return np.asarray(response(scores) >= threshold)
-        return np.asarray((1 - response(scores) if by_probability else -scores) < threshold)
+            return np.asarray(response >= threshold)
+        opposite = rounded(link.precision, -way, 1 - response) if by_probability else -response
+        return np.asarray(opposite < threshold)
 
-    return replace(model, cut=least_score(gives_second))
+    return _with_cut(model, gives_second)
 
 
-def _link(model: ScoredModel) -> Link:
-    if model.link is None:
+def _with_cut(model: ScoredModel, gives_second: Callable[[int, Floats], Bools]) -> ScoredModel:
+    """`gives_second` also takes the way in which the second class's probability is rounded."""
+    least, cut, greatest = (least_score(partial(gives_second, way)) for way in (1, 0, -1))
+    return replace(model, cut=cut, cut_range=(least, greatest))
+
+
+def _link(model: ScoredModel) -> RoundedLink:
+    if (link := model.rounded_link) is None:
         raise Opaque("a wrapper around probabilities that do not follow from the raw score")
-    return model.link
-
-
-def _composed(outer: Link, inner: Link, scores: Floats) -> Floats:
-    return np.asarray(outer(inner(scores)), dtype=float)
+    return link

@@ -1,7 +1,7 @@
 """XGBoost's boosters and estimators, read from their saved form."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,6 +16,7 @@ from asp_explain.models.importers.structure import (
     EstimatorStructure,
     Interface,
     Opaque,
+    PredictMethod,
     assemble,
     before_float32,
     by_class,
@@ -73,6 +74,26 @@ def categorical_inputs(model: Any) -> dict[int, str]:
     return {at: names[at] for at, kind in enumerate(kinds) if kind == "c"}
 
 
+def input_names(model: Any) -> list[str]:
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    return list(booster.feature_names or [""] * booster.num_features())
+
+
+def pandas_levels(model: Any, data: Sequence[Any]) -> Mapping[int, Sequence[Any]]:
+    """By position, the categories of the inputs that were pandas categories."""
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    learner = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]
+    return _levels(learner, data, _fitted_on_codes(model, learner))
+
+
+def margin_of(model: Any) -> PredictMethod:
+    if not hasattr(model, "get_booster"):
+        return partial(_predict, model, True)
+    if model.objective == "binary:logitraw":  # It takes the margin for a probability.
+        raise Opaque("XGBoost's objective binary:logitraw")
+    return partial(model.predict, output_margin=True)
+
+
 def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     """An estimator stops at its best iteration when it predicts; a bare booster does not."""
     wrapped = hasattr(model, "get_booster")
@@ -94,7 +115,7 @@ def read(model: Any, data: Sequence[Any]) -> EstimatorStructure:
     kinds = enumerate(learner.get("feature_types", ()))
     return EstimatorStructure(
         trees,
-        partial(model.predict, output_margin=True) if wrapped else partial(_predict, model, True),
+        margin_of(model),
         coded={column: () for column, kind in kinds if kind == "c" and column not in levels},
         levels=levels,
         only_levels=True,  # For any other it fails, or takes the next one in the alphabet.

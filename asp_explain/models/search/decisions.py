@@ -132,10 +132,12 @@ class ClassDecision(Decision):
         assert scored
         first, second = scored.column(winner), scored.column(rival)
         weights = _difference(len(scored.classes), first, second)
-        need = self.margin * self._lead_per_margin - scored.offsets[first] + scored.offsets[second]
+        offsets = scored.extreme_offsets
+        needs = self.margin * self._lead_per_margin - offsets[:, first] + offsets[:, second]
         # A forest gives a tie to the earlier class.
         plain_forest = scored.averages and scored.cut is None and not self.margin
-        return Inequality(weights, need, need, first < second if plain_forest else None)
+        tie = first < second if plain_forest else None
+        return Inequality(weights, min(needs), max(needs), tie)
 
     @property
     def _lead_per_margin(self) -> int:
@@ -178,7 +180,8 @@ class ThresholdDecision(Decision):
             return (Inequality(np.eye(count)[column], self.threshold, self.threshold, tie),)
         band = self.threshold - _PROBABILITY_ROUNDING, self.threshold + _PROBABILITY_ROUNDING
         if count == 2:
-            low, high = (scored.offsets_at(self.favoured, end) for end in band)
+            low = scored.offsets_at(self.favoured, band[0], way=1)
+            high = scored.offsets_at(self.favoured, band[1], way=-1)
             if low is None or high is None:
                 return None
             weights = _difference(count, column, 1 - column)
