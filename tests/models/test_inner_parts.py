@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.naive_bayes import CategoricalNB
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
@@ -172,3 +172,17 @@ def test_lightgbm_may_stop_a_prediction_early():
     model = lightgbm().set_params(**early).fit(DATA, OLDER)
     scores = ax.Explainer(model, DATA).shap(DATA[:1], output="raw")
     assert scores.values.sum() == pytest.approx(model.predict(DATA[:1], raw_score=True)[0])
+
+
+def test_the_pipeline_of_imbalanced_learn_is_opened_without_its_samplers():
+    class Sampler(BaseEstimator):
+        feature_names_in_ = DATA.columns.to_numpy()
+
+    class Resampling(Pipeline):
+        __module__ = "imblearn.pipeline"
+
+        def predict(self, X):
+            return self.steps[-1][1].predict(X)
+
+    model = Resampling([("sampler", Sampler()), ("trees", xgboost().fit(DATA, OLDER))])
+    assert ax.Explainer(model, DATA).shap(DATA[:1]).output == "raw"

@@ -13,7 +13,8 @@ from asp_explain.errors import InputError
 from asp_explain.models.links import Link
 from asp_explain.models.trees import Trees
 
-LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
+#: imbalanced-learn overrides `predict` only to leave out its samplers.
+LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost")
 PREDICTING = ("predict", "predict_proba", "decision_function", "transform")
 NODE_LIMIT = 2**22  # Of trees that grow when they are restated over the user's columns.
 _BOOSTERS = {
