@@ -6,7 +6,8 @@ it leaves that range. So the test is made by the grounder, on just the values th
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from asp_explain.asp.printer import conjunction, operand, to_text
 from asp_explain.asp.program import render
@@ -15,6 +16,7 @@ from asp_explain.asp.syntax import (
     AggregateAtom,
     Clause,
     Comparison,
+    ComparisonChain,
     Element,
     Function,
     Literal,
@@ -32,6 +34,8 @@ from asp_explain.asp.terms import LARGEST_INTEGER
 #: By arity. No other operation gives more than its operands. Those on bits can give -2**31,
 #: which is its own negation.
 _GROWING = {1: ("~",), 2: ("+", "-", "*", "**", "&", "^")}
+
+_Test = Comparison | ComparisonChain
 
 
 @dataclass(frozen=True)
@@ -90,16 +94,28 @@ def _watched(
             binds = not (global_variables(part) <= bound or isinstance(part, AggregateAtom))
             needs_itself = binds and any(not variables(one) <= bound for one in _operations(part))
             own = (*context, *step) if needs_itself or len(step) > 1 else context
-            yield from _within(part, own, shared)
+            yield from _within(_as_count(part), own, shared)
         context = (*context, *step)
     for result in results:
         yield from _within(result, context, shared)
 
 
+def _as_count(part: Part) -> Part:
+    """In a body, `{ p(X) : q(X) }` has `p(X)` among its conditions, where it can bind variables."""
+    if not isinstance(part, AggregateAtom):
+        return part
+    elements = (
+        Element((), None, (one.literal, *one.condition)) if one.literal else one
+        for one in part.elements
+    )
+    return replace(part, elements=tuple(elements))
+
+
 def _within(node: Located, context: tuple[Part, ...], shared: set[Variable]) -> Iterator[_Watched]:
     if isinstance(node, Element):
-        results = [*node.terms, *filter(None, [node.literal])]
-        yield from _watched(context, node.condition, results, shared)
+        yield from _watched(context, node.condition, node.terms, shared)
+        if node.literal:  # It binds what its condition does not, as in `p(X+1) : q`.
+            yield from _watched((*context, *node.condition), [node.literal], (), shared)
     elif isinstance(node, AggregateAtom):
         bound = global_variables(*context)
         guards = [guard for guard in node.guards if variables(guard) <= bound]
@@ -130,12 +146,39 @@ def _binding_order(
     )
     while waiting:
         ready = [part for part in waiting if _needs(part, bound, shared) <= bound]
-        tests = [one for one in waiting if not isinstance(one, Literal | AggregateAtom | Element)]
-        ranges: list[Part] = [one for one in tests if not _operations(one)]
-        step = ready[:1] or ranges or waiting
+        tests = [one for one in waiting if isinstance(one, _Test) and not _operations(one)]
+        step = ready[:1] or _ranges(tests, bound) or waiting
         yield step
         bound |= global_variables(*step)
         waiting = [one for one in waiting if not any(one is taken for taken in step)]
+
+
+def _ranges(tests: list[_Test], bound: set[Variable]) -> list[Part]:
+    """The tests whose other variables all lie between two constants, by these tests alone."""
+    pairs = [pair for test in tests for pair in _ascending(test)]
+    ranged = _above_a_constant(pairs) & _above_a_constant([(high, low) for low, high in pairs])
+    kept = [test for test in tests if variables(test) <= bound | ranged]
+    return list(kept) if len(kept) == len(tests) else _ranges(kept, bound)
+
+
+def _ascending(test: _Test) -> Iterator[tuple[Term, Term]]:
+    """The pairs of terms of which the first is at most the second."""
+    if isinstance(test, ComparisonChain) and test.negated:
+        return
+    operators = test.operators if isinstance(test, ComparisonChain) else (test.operator,)
+    for operator, (left, right) in zip(operators, pairwise(test.arguments), strict=True):
+        if operator in ("<", "<=", "="):
+            yield left, right
+        if operator in (">", ">=", "="):
+            yield right, left
+
+
+def _above_a_constant(pairs: Sequence[tuple[Term, Term]]) -> set[Variable]:
+    found: set[Variable] = set()
+    for _ in pairs:  # A path has each pair at most once.
+        above = [high for low, high in pairs if low in found or not variables(low)]
+        found.update(one for one in above if isinstance(one, Variable))
+    return found
 
 
 def _needs(part: Part, bound: set[Variable], shared: set[Variable]) -> set[Variable]:

@@ -42,6 +42,9 @@ def test_an_operation_is_right_or_refused_only_if_it_must_be(seed):
         (":- p(X), #count { Y : p(Y), Y*X > 0 } > 0.", 29),
         (":- q(Y) : p(X), Y = X*X. q(1).", 21),
         ("{ q(X*X) : p(X) }.", 5),
+        (":- 1 { p(X) : X*X > 0 }.", 15),
+        (":- p(X*X) : p(X).", 6),
+        (":- 49999 < X < 50001, Y = X*X, Y > 0.", 27),
         ("{ q(1..50000) }. :- p(X), #sum { X,K : q(K) } > 9.", 27),
         (":- 49999 < X < 50001, X*X > 0.", 23),
         (":~ p(X), K = 1..25000. [X,K] :~ p(X), K = 1..25000. [X,-K]", 1),
@@ -55,3 +58,19 @@ def test_overflow_is_located_wherever_it_stands(rules, column):
 def test_terms_that_bind_variables_still_do():
     rules = "p(7,9). #show Y : p(2*X+1,X*X), Y = X-1."
     assert shown(rules) == [2]
+
+
+@pytest.mark.parametrize(
+    ("body", "values"),
+    [
+        ("D = 2..6, 2 { q(I,J) : D = I+J }", [4]),  # The diagonals of n queens.
+        ("D = 2..6, 2 { q(D-J,J) }", [4]),
+        ("D = { q(X+1,_) : X > 0 }", [2]),
+        ("D = 1..3; q(X+1,D+1) : D > 0", [1, 2]),
+        ("0 < X < 3, D = X+1, D > 2", [3]),
+        ("0 < X < Y, Y < 3, D = X+Y, D != X", [3]),
+        ("0 < D, 0 < X, D+X < 4, q(D*X,2)", [1, 2]),
+    ],
+)
+def test_watching_leaves_no_variable_without_a_value(body, values):
+    assert sorted(shown(f"q(1,3). q(2,2). q(3,1). #show D : {body}.")) == values
