@@ -40,10 +40,11 @@ def sort_rules(
     hard = {head.predicate for rule in helpers if not _is_plain(rule, reads) for head in rule.head}
     try:
         plain = _plain_rules(rules, reads, hard)
-        datalog = Datalog(Rules(Text("", "constraints"), plain), catalog, budget)
-    except NeedsClingo:  # It gets every helper, and the denials that read one.
-        plain = _plain_rules([denial.rule for denial in denials], reads, set(reads))
-        datalog = Datalog(Rules(Text("", "constraints"), plain), catalog, budget)
+        datalog = _datalog(plain, catalog, budget)
+    except NeedsClingo:  # It gets every helper, and the denials that read one or need it too.
+        direct = _plain_rules([denial.rule for denial in denials], reads, set(reads))
+        plain = tuple(rule for rule in direct if not _needs_clingo(rule, catalog, budget))
+        datalog = _datalog(plain, catalog, budget)
     left_out = set(rules) - set(plain)
     solved = [rule for rule in rules if rule in left_out]
     found: list[Dependency | Denial] = []
@@ -69,8 +70,31 @@ def sort_rules(
         datalog=datalog,
         denials=tuple(one for one in found if isinstance(one, Denial)),
         general=tuple(general),
-        embedded=(*shared, *solved),
+        embedded=_if_constraining([*shared, *solved], reads),
     )
+
+
+def _datalog(rules: tuple[Statement, ...], catalog: Catalog, budget: Budget) -> Datalog:
+    return Datalog(Rules(Text("", "constraints"), rules), catalog, budget)
+
+
+def _needs_clingo(denial: Statement, catalog: Catalog, budget: Budget) -> bool:
+    try:
+        _datalog((denial,), catalog, budget)
+    except NeedsClingo:
+        return True
+    return False
+
+
+def _can_fail(rule: Statement, reads: dict[str, set[str]]) -> bool:
+    return not (rule.head and _is_plain(rule, reads))
+
+
+def _if_constraining(
+    rules: Sequence[Statement], reads: dict[str, set[str]]
+) -> tuple[Statement, ...]:
+    """Plain helpers alone have an answer set on any rows, so clingo need not see them."""
+    return tuple(rules) if any(_can_fail(rule, reads) for rule in rules) else ()
 
 
 def _plain_rules(
@@ -85,15 +109,13 @@ def _all_embedded(rules: Sequence[Statement], catalog: Catalog, budget: Budget) 
     return Constraints(
         catalog,
         texts=(),
-        stated=tuple(
-            Stated.of(rule) for rule in rules if not (rule.head and _is_plain(rule, reads))
-        ),
+        stated=tuple(Stated.of(rule) for rule in rules if _can_fail(rule, reads)),
         dependencies=(),
         inclusions=(),
-        datalog=Datalog(Rules(Text("", "constraints"), ()), catalog, budget),
+        datalog=_datalog((), catalog, budget),
         denials=(),
         general=(),
-        embedded=tuple(rules),
+        embedded=_if_constraining(rules, reads),
     )
 
 

@@ -230,3 +230,18 @@ def test_any_text_gives_constraints_or_an_error():
 def test_block_comments_nest(database):
     found = database.violations("%* a %* b *%\nstaff: key(Sex)\n*%\nstaff: key(Pay)")
     assert not found.violated
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        ":- t(X+1), X > 1.",
+        ":- 3 <= X <= 4, not t(X+1), t(3).",
+        ":- t(3). unread(X) :- t(X+1).",
+        "t: check(a < 3)\nunread(X) :- t(X). unread(X,X) :- t(X).",
+    ],
+)
+def test_rules_that_only_clingo_can_ground_are_repaired(constraints):
+    database = ax.Database({"t": pd.DataFrame({"a": [1, 2, 3]})})
+    assert database.violations(constraints).rows == [{("t", 2)}]
+    assert database.repairs(constraints, limit=None).deletions == [{("t", 2)}]
