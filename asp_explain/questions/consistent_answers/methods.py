@@ -6,10 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from asp_explain.errors import InputError, OutOfTime, UnsupportedError
-from asp_explain.formulas.formula import FALSE, TRUE
+from asp_explain.formulas.formula import ABOVE, FALSE, TRUE
+from asp_explain.formulas.walker import Walker
 from asp_explain.questions.consistent_answers.agreement import require_agreement
 from asp_explain.questions.consistent_answers.open_lineage import OpenLineage
-from asp_explain.questions.consistent_answers.replay import on_each_repair
+from asp_explain.questions.consistent_answers.replay import (
+    MOST_REPAIRS,
+    all_repairs,
+    on_each_repair,
+)
 from asp_explain.questions.repairs.consequences import Consequences, RepairGoals, batch_size
 from asp_explain.questions.repairs.problem import RepairProblem
 from asp_explain.relational.answers import AnswerList, AnswerShape, candidates_among, shape_of
@@ -18,6 +23,10 @@ from asp_explain.relational.queries import Query
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method
 from asp_explain.tables.table import FLOATS
+
+_MANY_CANDIDATES = 50  # Up to so many, clingo soon has their comparisons.
+_LISTED_PLAYERS = 200  # In conflict. With more, even finding the repairs too many takes long.
+_MOST_STEPS = 500_000_000  # The size of the lineage, times the repairs.
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,28 @@ def _evaluation(_: QueryOverRepairs, known: KnownAnswers, __: Budget) -> KnownAn
     return replace(known, verdicts=known.verdicts.decided(always, never))
 
 
+def _enumeration(problem: QueryOverRepairs, known: KnownAnswers, budget: Budget) -> KnownAnswers:
+    """Evaluate the lineage in each repair, as aggregates can have far more candidates than that."""
+    lineage, goals = known.lineage, known.verdicts.undecided
+    if lineage is None or len(goals) <= _MANY_CANDIDATES:
+        raise Declined
+    formula, players = lineage.formula, np.unique(problem.repairs.conflicts.player)
+    if len(players) > _LISTED_PLAYERS or not (formula.kinds == ABOVE).any():
+        raise Declined
+    most = min(MOST_REPAIRS, _MOST_STEPS // (len(formula) + len(formula.inputs)))
+    if not (repairs := all_repairs(problem.repairs, most, budget.share(0.5))):
+        raise Declined
+    walker, leaves, counts = Walker(formula), formula.leaves, np.zeros(len(goals), dtype=np.int64)
+    for deleted in repairs:
+        budget.check("evaluating the lineage in each repair")
+        walker.jump(leaves[~np.isin(formula.rows[leaves], deleted)])
+        counts += walker.values[lineage.roots[goals]] != 0
+    in_all = counts == len(repairs)
+    verdicts = known.verdicts.decided(goals[in_all], goals[~in_all])
+    sometimes = np.union1d(verdicts.sometimes, goals[counts > 0])
+    return replace(known, verdicts=replace(verdicts, sometimes=sometimes))
+
+
 def _clingo(problem: QueryOverRepairs, known: KnownAnswers, budget: Budget) -> KnownAnswers:
     """Brave reasoning over the repair program, with the lineage of each open answer."""
     repairs, lineage, undecided = problem.repairs, known.lineage, known.verdicts.undecided
@@ -102,6 +133,7 @@ def _replay(problem: QueryOverRepairs, _: KnownAnswers, budget: Budget) -> Known
 METHODS: tuple[Method[QueryOverRepairs, KnownAnswers], ...] = (
     Method("tracing", _tracing),
     Method("evaluation", _evaluation),
+    Method("enumeration", _enumeration),
     Method("clingo", _clingo, uses_clingo=True),
     Method("replay", _replay),
 )

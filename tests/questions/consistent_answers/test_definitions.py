@@ -62,6 +62,17 @@ def test_a_value_that_clingos_sums_cannot_state_runs_on_each_repair():
     assert (found.certain, found.methods) == (set(), ["replay"])
 
 
+@pytest.mark.parametrize(
+    ("semantics", "sums"), [("subset", {3, 4, 11, 12, 19, 20}), ("cardinality", {3, 11, 19})]
+)
+def test_many_candidates_are_evaluated_in_each_of_few_repairs(semantics, sums):
+    rows = table(k=[1, 1, 1, 2, 2, 2, 3, 4], v=list("aababcaa"), x=[1, 2, 4, 0, 8, 16, 32, 64])
+    sql = "SELECT sum(x) FROM t UNION ALL SELECT max(k) FROM t"
+    found = rows.consistent_answers("t: k -> v", sql, semantics=semantics)
+    assert (found.certain, found.possible) == ({(4,)}, {(4,), *((96 + one,) for one in sums)})
+    assert "enumeration" in found.methods and found.status == "exact"
+
+
 def test_an_answer_that_is_a_list_is_refused():
     with pytest.raises(ax.UnsupportedError, match="Cast it to text"):
         table(k=[1, 1]).consistent_answers("t: key(k)", "SELECT [k] FROM t")
