@@ -37,6 +37,12 @@ _STRICT = (
     *(exp.Lower, exp.Upper, exp.Length, exp.Substring, exp.Trim),
     *(exp.Extract, exp.Year, exp.Month, exp.Day),
 )
+_SPELLINGS: dict[type[exp.Expr], str] = {
+    exp.Is: "IS NULL, IS TRUE or IS FALSE",
+    exp.NullSafeEQ: "IS NOT DISTINCT FROM",
+    exp.NullSafeNEQ: "IS DISTINCT FROM",
+    exp.Tuple: "a row of values",
+}
 
 
 class CellQuery(Query):
@@ -227,7 +233,7 @@ class _CellTracer:
     def _reads(self, branch: _Branch, value: exp.Expr) -> frozenset[str]:
         for node in value.walk():
             if not _is_strict(node) and plans.names_in(node):
-                raise self._refusal(f"{node.key.upper()} here, which a NULL need not make fail")
+                raise self._refusal(f"{_spelling(node)} here, which a NULL need not make fail")
         if not branch.reads.keys() >= set(names := plans.names_in(value)):
             raise self._refusal("a subquery in an expression")
         return frozenset().union(*(branch.reads[name] for name in names))
@@ -245,6 +251,13 @@ def _is_strict(node: exp.Expr) -> bool:
     if isinstance(node, exp.In | exp.Between):
         return plans.names_in(node) == plans.names_in(node.this)
     return isinstance(node, _STRICT)
+
+
+def _spelling(node: exp.Expr) -> str:
+    """What a user calls an operator or a function."""
+    if isinstance(node, exp.Anonymous):
+        return node.name.upper()
+    return _SPELLINGS.get(type(node), node.key.upper())
 
 
 def _gate_name(column: str) -> str:

@@ -23,7 +23,7 @@ from asp_explain.questions.why.question import WhyQuestion
 from asp_explain.questions.why.replay_scores import score_by_replay
 from asp_explain.questions.why.sampler import Playable, PlayAll
 from asp_explain.questions.why.spot_check import spot_check
-from asp_explain.questions.why.witnesses import SUPPORT
+from asp_explain.questions.why.witnesses import SUPPORT, NotMonotone
 from asp_explain.relational.answers import Answers, trace_answers
 from asp_explain.relational.catalog import ROW
 from asp_explain.relational.measures import Measure
@@ -78,6 +78,8 @@ def _by_tracing(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
         if answers.absent:
             answers, deletions = without_impossible(answers, budget)
         explanation = score_lineage(answers, problem.wanted, budget)
+    except NotMonotone:
+        raise
     except UnsupportedError as error:
         raise Declined(str(error)) from error
     doubts = problem.query.doubts

@@ -25,6 +25,10 @@ _TESTED_ROWS = 20  # Up to so many, a lineage with negation or sums is tested fo
 Witness = tuple[int, ...]
 
 
+class NotMonotone(UnsupportedError):
+    """The query has no support, whichever method explains it."""
+
+
 def minimal_witnesses(cone: Cone, limit: int | None, budget: Budget) -> list[Witness]:
     """The subset-minimal sets of rows on which the root is true, the smallest first."""
     if Extent.of(cone.formula).listable(cone.root):
@@ -93,7 +97,7 @@ def _require_monotone(cone: Cone, budget: Budget) -> None:
         holds = tabulate(cone, False, budget).values
         if all((np.diff(holds, axis=axis) >= 0).all() for axis in range(holds.ndim)):
             return
-    raise UnsupportedError(
+    raise NotMonotone(
         "support is defined where no further row can remove an answer, and this query negates or "
         "compares aggregates. Ask for shapley or banzhaf."
     )

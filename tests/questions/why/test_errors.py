@@ -89,3 +89,18 @@ def test_bad_arguments(options, message):
 def test_an_endless_query_ends_at_the_time_limit(query):
     with pytest.raises(ax.LimitError, match="time ran out"):
         DATABASE.why(**query, time_limit=0.5)
+
+
+def test_support_of_a_query_that_negates_is_refused_for_that_past_the_limit_of_replay():
+    db = ax.Database({"t": pd.DataFrame({"x": range(13)})})
+    with pytest.raises(ax.UnsupportedError, match="no further row can remove an answer"):
+        db.why("SELECT 1 FROM t HAVING count(*) <> 5", scores="support")
+
+
+@pytest.mark.parametrize(
+    ("condition", "named"),
+    [("amount IS DISTINCT FROM 1", "IS DISTINCT FROM"), ("concat(shop, 'x') > 'a'", "CONCAT")],
+)
+def test_what_cells_cannot_take_is_named_as_it_was_written(condition, named):
+    with pytest.raises(ax.UnsupportedError, match=f"not for {named} here"):
+        DATABASE.why(f"SELECT shop FROM sales WHERE {condition}", cells=True)
