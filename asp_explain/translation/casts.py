@@ -1,6 +1,7 @@
 """Casts and intervals. The rules for each pair of types are in `calls/casts.txt`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -93,6 +94,19 @@ def interval(source: Source, amount: Value, unit: str) -> Value:
     has_time = rest or {"hour", "minute", "second"}.intersection(units)
     kind = "interval" if has_time or source.dialect == "postgres" else "days"
     return Value(f"CAST({string(' '.join([*words, rest]).strip())} AS INTERVAL)", kind)
+
+
+def as_interval(source: Source, value: Value) -> Value:
+    """A value where PostgreSQL reads a literal such as '1 day' as an interval."""
+    is_span = value.is_text_literal and re.search("[a-zA-Z:]", value.constant or "")
+    return interval(source, value, "") if is_span and source.dialect == "postgres" else value
+
+
+def series_arguments(source: Source, name: str, arguments: Sequence[Value]) -> list[Value]:
+    """Those of a function, where the step of `generate_series` may be a bare literal."""
+    if name != "generate_series":
+        return list(arguments)
+    return [*arguments[:2], *(as_interval(source, step) for step in arguments[2:])]
 
 
 def _target(source: Source, to: exp.DataType) -> str:

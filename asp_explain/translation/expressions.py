@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from asp_explain.translation.arithmetic import operate, selected
-from asp_explain.translation.casts import cast, interval
+from asp_explain.translation.casts import as_interval, cast, interval
 from asp_explain.translation.comparisons import (
     BLURRED,
     alike,
@@ -37,6 +37,7 @@ _COMPARISONS = {
     exp.NullSafeEQ: "IS NOT DISTINCT FROM",
     exp.NullSafeNEQ: "IS DISTINCT FROM",
 }
+_ROW_CONNECTIVES = {"=": "AND", "IS NOT DISTINCT FROM": "AND", "<>": "OR", "IS DISTINCT FROM": "OR"}
 #: Operators that `calls/` has rules for.
 _OPERATORS = {
     exp.DPipe: "||",
@@ -83,7 +84,10 @@ class Expressions:
     def _translated(self, node: exp.Expr) -> Value:
         source, kind = self.source, type(node)
         if kind in _ARITHMETIC:
-            return operate(source, _ARITHMETIC[kind], self(node.this), self(node.expression))
+            left, right = self(node.this), self(node.expression)
+            if kind is exp.Add and {left.kind, right.kind} & {"timestamp", "instant"}:
+                left, right = as_interval(source, left), as_interval(source, right)
+            return operate(source, _ARITHMETIC[kind], left, right)
         if kind in _COMPARISONS:
             return self._comparison(_COMPARISONS[kind], node.this, node.expression)
         if kind in _OPERATORS:
@@ -160,13 +164,29 @@ class Expressions:
         quantifier, members = _quantifier(right)
         if quantifier:
             return self._quantified(operator, quantifier, left, members)
-        if isinstance(left, exp.Tuple) and isinstance(right, exp.Tuple) and operator == "=":
-            pairs = zip(left.expressions, right.expressions, strict=False)
-            return _connected("AND", [self._comparison("=", *pair) for pair in pairs])
+        if isinstance(left, exp.Tuple) and isinstance(right, exp.Tuple):
+            return self._of_rows(operator, left, right)
         if is_nocase(left) or is_nocase(right):
             sides = (self(one.this if is_nocase(one) else one) for one in (left, right))
             return compare(self.source, operator, *(call(self.source, "nocase", s) for s in sides))
         return compare(self.source, operator, self(left), self(right))
+
+    def _of_rows(self, operator: str, left: exp.Tuple, right: exp.Tuple) -> Value:
+        """As in `(a, b) < (c, d)`, which the first pair that differs or holds a NULL decides."""
+        pairs = list(zip(left.expressions, right.expressions, strict=False))
+        has_rule = operator == "=" or self.source.dialect in ("postgres", "sqlite")
+        is_nested = any(isinstance(one.unnest(), exp.Tuple) for pair in pairs for one in pair)
+        if is_nested and self.source.dialect == "postgres":  # Inside a field, NULL equals NULL.
+            has_rule = False
+        if not (has_rule and len(left.expressions) == len(right.expressions) > 0):
+            raise unknown(left)
+        if connective := _ROW_CONNECTIVES.get(operator):
+            return _connected(connective, [self._comparison(operator, *pair) for pair in pairs])
+        result = self._comparison(operator, *pairs[-1])
+        for pair in reversed(pairs[:-1]):
+            tied = _connected("AND", [self._comparison("=", *pair), result])
+            result = _connected("OR", [self._comparison(operator[0], *pair), tied])
+        return result
 
     def _quantified(self, operator: str, quantifier: str, left: exp.Expr, right: exp.Expr) -> Value:
         if isinstance(right, exp.Query):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from asp_explain.translation.casts import series_arguments
 from asp_explain.translation.collations import require_plain_equality
 from asp_explain.translation.comparisons import alike, keys, merged
 from asp_explain.translation.expressions import Expressions
@@ -11,7 +12,7 @@ from asp_explain.translation.parser import require_only, unknown
 from asp_explain.translation.pivots import spelled_out
 from asp_explain.translation.refusals import untranslatable
 from asp_explain.translation.scopes import Columns, Relation, Scope, identifier, table_columns
-from asp_explain.translation.signatures import call
+from asp_explain.translation.signatures import call, may_be_infinite
 from asp_explain.translation.values import Value, passed_on
 
 
@@ -153,13 +154,14 @@ def _add_rows(node: exp.Expr, function: exp.Expr, value: Expressions) -> None:
     if isinstance(function, exp.Unnest):
         require_only(function, "expressions", "alias", "offset")
     name = "unnest" if isinstance(function, exp.Unnest) else function.name.lower()
-    items = call(value.source, f"rows_of_{name}", *map(value, function.expressions))
+    arguments = series_arguments(value.source, name, list(map(value, function.expressions)))
+    items = call(value.source, f"rows_of_{name}", *arguments)
     alias = node.alias or function.alias
     [column, *_] = [*node.alias_column_names, *function.alias_column_names, alias or name]
     alias = alias or column
     joins = node.args.get("joins")
     rows = f"unnest({items.sql}) AS {identifier(alias)}({identifier(column)})"
-    columns = [(column, Value("", items.element))]
+    columns = [(column, Value("", items.element, endless=may_be_infinite(value.source, items)))]
     if offset := function.args.get(
         "offset"
     ):  # WITH OFFSET counts from 0, and WITH ORDINALITY from 1.

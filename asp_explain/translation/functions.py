@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from asp_explain.errors import notify
 from asp_explain.translation.arithmetic import divisor, mean, operate, rounded, selected, to_whole
-from asp_explain.translation.casts import cast
+from asp_explain.translation.casts import cast, series_arguments
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.comparisons import alike, compare, merged, truth
 from asp_explain.translation.listings import sorted_listing, windowed_listing
@@ -252,7 +252,7 @@ def _scalar(source: Source, name: str, arguments: list[Value]) -> Value:
             return choice(source, [compare(source, "=", value, one) for one in members], places)
         case "strftime", [pattern, *steps] if len(steps) > 1:
             return call(source, name, pattern, _modified(source, steps))
-    return call(source, name, *arguments)
+    return call(source, name, *series_arguments(source, name, arguments))
 
 
 def _conversion(source: Source, kind: str, arguments: Sequence[Value], tries: bool) -> Value:
@@ -330,6 +330,8 @@ def _over_rows(
         return operate(source, "/", arguments[0], _over_rows(source, "sum", arguments, modifiers))
     if name in ("first_value", "last_value", "nth_value") and source.dialect == "snowflake":
         modifiers.default_frame = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
+    if name == "avg" and modifiers.distinct and arguments[0].kind == "interval":
+        raise untranslatable("there is no rule for `avg` of DISTINCT intervals; use their epoch")
     if name == "avg":
         # Where MySQL stores rows between steps, a mean has only the digits that it shows.
         result = mean(source, arguments[0], modifiers)

@@ -20,7 +20,7 @@ from asp_explain.translation.parser import QUERY_CLAUSES, require_only, unknown
 from asp_explain.translation.refusals import untranslatable
 from asp_explain.translation.scopes import Columns, Scope, identifier
 from asp_explain.translation.signatures import call, is_aggregate, padded
-from asp_explain.translation.values import Source, Value, listed, passed_on, unknown_domain
+from asp_explain.translation.values import MOMENTS, Source, Value, listed, passed_on, unknown_domain
 from asp_explain.translation.whole_rows import mark_counted_rows
 
 _CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "qualify", "windows")
@@ -110,6 +110,8 @@ def _define(cte: exp.CTE, clause: exp.With, scope: Scope) -> None:
         is_same = (start.kind, start.scale) == (later.kind, later.scale)
         if not is_same and {start.kind, later.kind} != {"int", "bigint"}:
             raise untranslatable(f"the recursion changes the type of `{own}`; cast its first value")
+        if later.endless and not start.endless and later.kind in MOMENTS:
+            raise untranslatable(f"the recursion may bring an infinite date into `{own}`")
 
 
 def _recurring(first: Value, may_grow: bool) -> Value:

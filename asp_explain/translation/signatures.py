@@ -218,11 +218,17 @@ def _within_era(source: Source, rule: Rule, result: Value, arguments: Sequence[V
 def _of_finite(source: Source, result: Value, arguments: Sequence[Value]) -> Value:
     """DuckDB and PostgreSQL differ on the parts of an infinite date, and on distances to it."""
     for one in arguments if source.dialect == "postgres" else ():
-        if one.kind in MOMENTS and any(source.tables.has_infinity(*own) for own in one.columns):
+        if one.kind in MOMENTS and may_be_infinite(source, one):
             reason = "a date is infinite or BC; leave it out with a CASE"
             is_outside = f"isinf({one.sql}) OR {_IS_BC.format(one.operand)}"
             result = replace(result, sql=guarded(result.sql, is_outside, reason))
     return result
+
+
+def may_be_infinite(source: Source, value: Value) -> bool:
+    """Whether a date, or a list of dates, comes from an infinite one."""
+    stored = (source.tables.has_infinity(*own) for own in value.columns)
+    return bool({value.kind, value.element} & MOMENTS) and (value.endless or any(stored))
 
 
 def as_number(source: Source, value: Value) -> Value:
@@ -267,6 +273,8 @@ def as_moment(source: Source, value: Value) -> Value:
         return Value(f"CAST({value.sql} AS DATE)", "date")
     if value.is_text_literal and _ISO_TIME.fullmatch(value.constant or ""):
         return Value(f"CAST({value.sql} AS TIMESTAMP)", "timestamp")
+    if source.dialect == "postgres" and (value.constant or "").lower() in ("infinity", "-infinity"):
+        return Value(f"CAST({value.sql} AS DATE)", "date", endless=True)
     if value.kind == "text" and source.dialect in ("sqlite", "mysql", "snowflake"):
         return call(source, "text_moment", value)
     if value.kind == "spelled":

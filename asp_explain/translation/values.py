@@ -99,6 +99,7 @@ class Value:
     #: In MySQL, a `column`'s beats the `binary` one of text from JSON, and that beats a literal's.
     collation: str = ""
     aggregated: bool = False
+    endless: bool = False  # Whether it comes from the date 'infinity' or '-infinity'.
     stored: bool = False  # Whether it is a table's column, as it stands.
     columns: frozenset[tuple[str, str]] = frozenset()  # Each (table, column) that it comes from.
     #: The columns whose affinity it may have in SQLite, which outlasts a subquery or a UNION.
@@ -135,6 +136,7 @@ def derived(sql: str, kind: str, *parts: Value, scale: int = 0) -> Value:
         return max((one.size() for one in sized), default=1.0)
 
     value = Value(sql, kind, scale, aggregated=aggregated, columns=columns, size=size)
+    value = replace(value, endless=any(part.endless for part in parts))
     return replace(value, collation=collation_of(parts)) if kind == "text" else value
 
 

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from asp_explain.errors import InputError
 from asp_explain.translation.arithmetic import selected
+from asp_explain.translation.casts import as_interval
 from asp_explain.translation.collations import order_keys, require_plain_equality
 from asp_explain.translation.comparisons import truth
 from asp_explain.translation.parser import require_only, unknown
@@ -120,8 +121,9 @@ class CallModifiers:
         bounds = []
         for key in "start", "end":
             bound = frame.args.get(key) or "CURRENT ROW"
-            amount = bound if isinstance(bound, str) else self.value(bound).sql
-            bounds.append(f"{amount} {frame.text(f'{key}_side')}".strip())
+            if not isinstance(bound, str):
+                bound = as_interval(self.scope.source, self.value(bound)).sql
+            bounds.append(f"{bound} {frame.text(f'{key}_side')}".strip())
         excluded = f" EXCLUDE {frame.text('exclude')}" if frame.args.get("exclude") else ""
         return f"{frame.text('kind')} BETWEEN {' AND '.join(bounds)}{excluded}"
 

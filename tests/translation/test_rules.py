@@ -74,6 +74,8 @@ def test_a_query_runs_where_there_is_no_engine(dialect):
     [
         ("postgres", "2::numeric ^ 60 + 1"),
         ("postgres", "extract(year FROM d - 800000)"),
+        ("postgres", "extract(year FROM coalesce(d, 'infinity'))"),
+        ("postgres", "(SELECT extract(year FROM k) FROM unnest(ARRAY['infinity'::date]) k)"),
         ("sqlite", "group_concat(s) OVER (ORDER BY id ROWS 1 PRECEDING)"),
         ("mysql", "CAST(dayname(d) AS double)"),
     ],
@@ -92,6 +94,13 @@ def test_a_value_that_the_engine_computes_otherwise_is_refused(dialect, expressi
         ("sqlite", "SELECT d > '2024' FROM t JOIN t b USING (d)"),
         ("sqlite", "SELECT d > '2024' FROM (SELECT d FROM t UNION ALL SELECT d FROM t)"),
         ("sqlite", "SELECT (SELECT d FROM t WHERE id = 1) > '2024'"),
+        ("postgres", "SELECT avg(DISTINCT ts - d) FROM t"),
+        ("postgres", "SELECT ((i, n), g) = ((5, NULL), 3) FROM t"),
+        (
+            "postgres",
+            "WITH RECURSIVE r(k) AS (SELECT d FROM t UNION SELECT 'infinity'::date FROM r) "
+            "SELECT extract(year FROM k) FROM r",
+        ),
         ("postgres", "SELECT count(b.*) FROM t a FULL JOIN t b ON a.n = b.n"),
         ("postgres", "SELECT count(b.*) FROM t a LEFT JOIN t b ON a.n = b.n OR b.n IS NULL"),
         (
