@@ -115,6 +115,10 @@ class PostgresServer(Origin):
 
     def fetch(self, query: str, budget: Budget) -> list[tuple[str | None, ...]]:
         def texts(cursor: "psycopg.Cursor[Any]") -> list[tuple[str | None, ...]]:
+            from psycopg.types.string import TextLoader
+
+            for kind in "date", "timestamp", "timestamptz":  # Python has none that is infinite.
+                cursor.adapters.register_loader(kind, TextLoader)
             # Text that is to be prepared can hold only one statement.
             rows = cursor.execute(query, prepare=True)
             return [tuple(None if value is None else _text(value) for value in row) for row in rows]

@@ -342,3 +342,9 @@ def test_two_parents_of_one_table_share_its_rows(url):
     run(url, "CREATE TABLE kid () INHERITS (ma, pa)")
     with pytest.raises(ax.UnsupportedError, match="share rows"):
         ax.Database(url).why("SELECT x FROM ma, pa")
+
+
+def test_an_infinite_date_in_an_answer_is_compared_with_the_servers(url):
+    sql = "SELECT coalesce(day, 'infinity'), coalesce(seen, '-infinity') FROM item"
+    answers = ax.Database(url, dialect="postgres").why(sql).answers
+    assert {day for day, _ in answers} == {date(2024, 1, 2), date.max}
