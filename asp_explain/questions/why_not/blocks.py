@@ -22,6 +22,7 @@ class JoinInput:
     needs: tuple["JoinInput", ...] = ()  # What a lateral source reads, directly or through others.
     #: Its `needs`, what its `optional_on` reads, and what those build on, in the query's order.
     builds_on: tuple["JoinInput", ...] = ()
+    alias: str = ""  # That of a lateral source, if tests read its columns by it.
 
     @property
     def counted(self) -> "JoinInput":

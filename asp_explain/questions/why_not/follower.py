@@ -97,7 +97,7 @@ class Follower:
                 checks.append(_StepCheck(JOIN, step.words, _stopped(before, first), fails))
                 on = " AND ".join(test.sql for test in step.on) or "true"
                 if needs:  # DuckDB takes only plain comparisons in the ON of a lateral join.
-                    rows, on = f"(FROM {rows} WHERE {on})", "true"
+                    rows, on = f"(FROM {rows} WHERE {on}) {source.alias}", "true"
             joined += f" LEFT JOIN {rows} ON {on}"
         for test in filters:
             reads = block.read_by([test])

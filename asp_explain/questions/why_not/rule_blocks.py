@@ -31,6 +31,18 @@ class _RuleBlock(JoinBlock):
     def sources_of(self, sql: str) -> frozenset[JoinInput]:
         return frozenset(source for alias, source in self.aliases.items() if f"{alias}." in sql)
 
+    def add_series(self, series: str, alias: str, text: str) -> None:
+        """An interval whose ends are variables is lateral, and follows the sources of these."""
+        read = {one for source in self.sources_of(series) for one in (*source.needs, source)}
+        needs, marker = tuple(one for one in self.sources if one in read), f"marker_{alias}"
+        rows = f"(SELECT v, 0 AS {marker} FROM {series}) AS {alias}"
+        source = JoinInput(
+            text, rows, marker, words=text, needs=needs, builds_on=needs, alias=alias
+        )
+        self.aliases[alias] = source
+        position = self.sources.index(needs[-1]) + 1 if needs else len(self.sources)
+        self.sources.insert(position, source)
+
 
 @dataclass(frozen=True)
 class RuleFollower:
@@ -91,11 +103,9 @@ class RuleFollower:
             assert isinstance(atom, Literal)
             source = self._source(relation, to_text(atom))
             block.aliases[relation.alias], block.atoms[source] = source, atom
-        for number, series in enumerate(join.series):
-            marker = f"marker_s{number}"
-            rows = f"(SELECT v, 0 AS {marker} FROM {series}) AS s{number}"
-            block.aliases[f"s{number}"] = JoinInput("its values", rows, marker)
         block.sources = list(block.aliases.values())
+        for number, series in enumerate(join.series):
+            block.add_series(series, f"s{number}", to_text(join.series_terms[number]))
         if not join.positive:
             block.sources.insert(0, JoinInput("the rule", "(SELECT 0 AS marker)", "marker"))
         block.tests = list(self._tests(rule, block))

@@ -59,6 +59,7 @@ class RuleJoin:
     positive: list[BodyRelation] = field(default_factory=list)
     negated: list[BodyRelation] = field(default_factory=list)
     series: list[str] = field(default_factory=list)  # The FROM items of intervals and pools.
+    series_terms: list[Term] = field(default_factory=list)  # What each of those stands for.
     conditions: list[str] = field(default_factory=list)
     #: For each condition: its operator and sides, and the place of what asks for it.
     tests: list[tuple[str, SqlValue, SqlValue]] = field(default_factory=list)
@@ -237,6 +238,7 @@ class _Translator:
             raise UnsupportedError("an interval takes whole numbers. Use `<=`.", term.place)
         alias = f"s{len(self._join.series)}"
         self._join.series.append(f"{series} AS {alias}(v)")
+        self._join.series_terms.append(term)
         return SqlValue(f"{alias}.v", item.type, item.name, texts=item.texts)
 
 

@@ -255,6 +255,18 @@ def test_what_each_part_of_a_rule_drops():
     }
 
 
+def test_an_interval_between_variables_is_followed():
+    stays = pd.DataFrame({"first": [1, 5, 9], "last": [3, 6, 8]})
+    database = ax.Database({"stays": stays, "closed": pd.DataFrame({"day": [2, 5, 6]})})
+    rules = "answer(D) :- stays(F,L), D = F..L, not closed(D)."
+    result = database.why_not(rules=rules, answer=2)
+    assert conditions(result) == [["not closed(D)"]]
+    assert result.deletions == {("closed", 0)}
+    frame = database.why_not(rules=rules).to_frame()
+    dropped = dict(zip(frame.condition, frame.rows, strict=True))
+    assert dropped["not closed(D)"] == [0, 1] and dropped["F..L"] == [2]
+
+
 def test_clingo_and_replay_find_equally_few_deletions():
     sql = "SELECT buyer FROM orders ORDER BY total DESC LIMIT 1"
     for names in ("tracing", "clingo"), ("replay",):
