@@ -74,7 +74,7 @@ def _declining() -> Iterator[None]:
 def _by_outer_joins(problem: WhyNotProblem, known: Missing, budget: Budget) -> Missing:
     catalog, query = problem.question.catalog, problem.question.query
     if not isinstance(query, SqlQuery | RuleQuery):
-        raise Declined("only the rows of SQL and of stratified rules can be followed.")
+        raise Declined("only SQL, and rules that need no grounding by clingo, can be followed.")
     with catalog.scratch() as scratch, _declining():
         follower = Follower(catalog, scratch, budget)
         if known.answer is None:
