@@ -21,7 +21,8 @@ class BinaryNetwork:
     """Layers of units that give +1 if w·x + b ≥ 0, and else −1. One layer is a perceptron.
 
     Each of `weights` has the shape (inputs, units), and the last has one unit. Features are 0 or
-    1, and enter as −1 and +1. The label is 1 where the last unit gives +1.
+    1, and enter as −1 and +1. The label is 1 where the last unit gives +1. The labels of a pandas
+    index are matched with the features, or with the columns that name the units.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class BinaryNetwork:
         if len(self.features) != inputs:
             found = f"{counted(inputs, 'input')} but {counted(len(self.features), 'name')}"
             raise InputError(f"the network has {found}. Give a name for each row of W1.")
+        self._layers = Layers.of(*_aligned(weights, biases, self.features))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -66,6 +68,41 @@ class BinaryNetwork:
         from asp_explain.models.importers.boolean import open_boolean
 
         return open_boolean(self._layers, self.features, data)
+
+
+def _aligned(
+    weights: Sequence[Any], biases: Sequence[Any], features: Sequence[str]
+) -> tuple[list[Any], list[Any]]:
+    """A frame's columns name its units, for its biases and for the next layer."""
+    names = [list(features), *(_labels(matrix, "columns") for matrix in weights)]
+    return (
+        [_in_order(matrix, names[k], f"W{k + 1}") for k, matrix in enumerate(weights)],
+        [_in_order(bias, names[k], f"b{k}") for k, bias in enumerate(biases, 1)],
+    )
+
+
+def _labels(array: Any, axis: str) -> list[Any]:
+    """Of a pandas object, unless they only count 0, 1, …."""
+    labels = list(getattr(array, axis)) if hasattr(array, "iloc") and hasattr(array, axis) else []
+    return [] if labels == list(range(len(labels))) else labels
+
+
+def _in_order(array: Any, names: list[Any], place: str) -> Any:
+    """Labels that have nothing to do with the names leave the rows as they are."""
+    labels = _labels(array, "index")
+    if len(labels) != len(names) or labels == names:
+        return array
+    from asp_explain.models.space import locate
+
+    positions = locate(names, labels)
+    if all(found in (None, at) for at, found in enumerate(positions)):
+        return array
+    if set(positions) != set(range(len(names))):
+        raise InputError(
+            f"the index of {place} has only some of the names of its rows, and in other places. "
+            f"Label the rows {', '.join(f'`{name}`' for name in names)}, or give an array."
+        )
+    return array.iloc[positions]
 
 
 def read_model(path: Path, time_limit: float | None = None) -> Circuit | BinaryNetwork | None:

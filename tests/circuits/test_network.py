@@ -3,6 +3,7 @@ from fractions import Fraction as F
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import asp_explain as ax
@@ -121,3 +122,15 @@ def test_an_archive_is_never_unpickled(tmp_path):
 def test_a_format_that_was_saved_as_a_float_is_read(tmp_path):
     (tmp_path / "n.json").write_text('{"format": 1.0, "W1": [1.0], "b1": 0.0}')
     assert ax.BinaryNetwork.load(tmp_path / "n.json").predict([[0], [1]]).tolist() == [0, 1]
+
+
+def test_labelled_weights_are_matched_by_name():
+    weights = pd.Series({"a": 3, "b": -1})
+    assert ax.BinaryNetwork([weights], [0], ["b", "a"]).predict([[0, 1], [1, 0]]).tolist() == [1, 0]
+    assert ax.BinaryNetwork([weights], [0], ["p", "q"]).predict([[0, 1], [1, 0]]).tolist() == [0, 1]
+    with pytest.raises(ax.InputError, match="index of W1"):
+        ax.BinaryNetwork([weights], [0], ["b", "c"])
+    first = pd.DataFrame({"g": [3, -1], "h": [0, 0]}, index=["a", "b"])
+    last, biases = pd.Series({"h": 1, "g": 2}), pd.Series({"h": 9, "g": 0})
+    network = ax.BinaryNetwork([first, last], [biases, 0], ["b", "a"])
+    assert network.compile().predict([[0, 1], [1, 0]]).tolist() == [1, 0]
