@@ -1,7 +1,9 @@
 """Columns that a model takes but that follow from other columns, such as a ratio."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from difflib import get_close_matches
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Self
@@ -12,6 +14,7 @@ import pandas as pd
 from asp_explain.arrays import WHOLE_FLOATS, Array, Entities, Floats
 from asp_explain.errors import InputError, notify, suggest
 from asp_explain.models.expressions import Expression
+from asp_explain.models.long_integers import is_long
 from asp_explain.models.space import Space, locate
 from asp_explain.text import counted
 
@@ -36,6 +39,17 @@ class Derivations:
             message = "this column depends on itself. Derive it from other columns."
             raise InputError(message, parsed[cycle.args[1][0]].place) from None
         return cls({name: parsed[name] for name in order if name in parsed})
+
+    def typed(self, labels: Sequence[Any], types: Iterable[Any]) -> Self:
+        """With expressions that know, from each column's type, which ones hold integers."""
+        kinds = [dtype.kind for dtype in types]
+        whole = {name for name, at in self.locate_sources(labels).items() if kinds[at] in "iub"}
+        expressions = {}
+        for name, expression in self.expressions.items():
+            expressions[name] = replace(expression, whole=frozenset(whole))
+            if expressions[name].is_whole:
+                whole.add(name)
+        return replace(self, expressions=expressions)
 
     def sources(self, name: str) -> list[str]:
         """The columns, not derived themselves, that a column depends on."""
@@ -67,17 +81,22 @@ class Derivations:
     def unmatched(self, players: Space) -> Iterator[str]:
         """A note on each category in an expression that its column never has.
 
-        It may be misspelt, or only be absent from the data at hand.
+        It may only be absent from the data at hand. One that is nearly a known one is refused.
         """
         positions = self.locate_sources(players.names)
         features = {name: players.features[at] for name, at in positions.items()}
         known = {name: list(feature.categories or ()) for name, feature in features.items()}
+        for name, feature in features.items():
+            if isinstance(feature.dtype, pd.CategoricalDtype):
+                known[name] += feature.dtype.categories.tolist()
         for name, expression in self.expressions.items():
             for column, value in expression.equated():
-                is_date = column in features and features[column].dtype.kind == "M"
+                is_date = any(isinstance(one, date | np.datetime64) for one in known[column])
+                is_date &= column in features or str(value)[:1].isdigit()
                 texts = [one for one in known[column] if isinstance(one, str)]
                 all_text = column in features and 0 < len(texts) == len(known[column])
                 if (all_text or isinstance(value, str)) and not is_date and value not in texts:
+                    _refuse_misspelling(value, texts, column, expression.place)
                     hint = suggest(str(value), texts) if texts else "It holds no text."
                     hint = hint if isinstance(value, str) else "Put a category in quotes."
                     yield (
@@ -92,17 +111,49 @@ class Derivations:
         labels = data.columns.tolist()
         sources = {name: data.iloc[:, at] for name, at in self.locate_sources(labels).items()}
         data = data.copy(deep=False)
-        whole = {name for name, column in sources.items() if column.dtype.kind in "iub"}
         for name, expression in self.expressions.items():
             values = self.column(name, sources, len(data))
-            if expression.is_whole(whole):
-                whole.add(name)
+            values = values.astype(float) if expression.is_whole else values
             [position] = locate([name], labels)
             if position is None:
-                data[name] = _as_integers(values) if name in whole else values
+                data[name] = _as_integers(values) if expression.is_whole else values
             else:
                 data.isetitem(position, _in_place_of(data.iloc[:, position], values))
         return data
+
+    def needing_digits(self, data: pd.DataFrame, source: str) -> str | None:
+        """A derived column that changes if floats round a column of integers, if there is one.
+
+        The column is also tried one row down, since entities mix the values of the rows.
+        """
+        positions = self.locate_sources(data.columns.tolist())
+        sources = {name: data.iloc[:, at] for name, at in positions.items()}
+        own = sources[source]
+        if own.dtype.kind not in "iu" or not is_long(own.to_numpy(float, na_value=np.nan)):
+            return None
+        for column in (own, own.iloc[np.roll(np.arange(len(own)), 1)]):
+            exact, floats = sources | {source: column}, sources | {source: column.astype(float)}
+            for name in self.expressions:
+                first, second = (self.column(name, one, len(data)) for one in (exact, floats))
+                if not _agree(first, second):
+                    return name
+        return None
+
+
+def _agree(first: Array, second: Array) -> bool:
+    try:
+        return np.allclose(first.astype(float), second.astype(float), 1e-12, 0, equal_nan=True)
+    except (TypeError, ValueError):
+        return pd.Series(first).equals(pd.Series(second))
+
+
+def _refuse_misspelling(value: Any, texts: Sequence[str], column: str, place: str) -> None:
+    if isinstance(value, str) and get_close_matches(value.lower(), [one.lower() for one in texts]):
+        raise InputError(
+            f"`{column}` has no category `{value}`. {suggest(value, texts)} If your data only "
+            "lacks it, list it in `categories`.",
+            place,
+        )
 
 
 def _as_integers(values: Array) -> Array:

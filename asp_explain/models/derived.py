@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from asp_explain.arrays import Array, Entities, Floats, Ints
-from asp_explain.errors import InputError, suggest
+from asp_explain.errors import InputError, UnsupportedError, suggest
 from asp_explain.models.derivations import Derivations, Expansion
-from asp_explain.models.features import Feature
+from asp_explain.models.features import Feature, ordered
 from asp_explain.models.grid import Axis, Grid
 from asp_explain.models.kinds import BlackBox, Predictor, ScoredModel
 from asp_explain.models.leaf_boxes import LeafBoxes
@@ -36,14 +36,21 @@ class DerivedModel(BlackBox):
         """A column of the data is a player too if an expression reads it and the model does not."""
         names = _derived_inputs(inner.space, derivations)
         players = [one for at, one in enumerate(inner.space.features) if at not in names]
-        if data is not None:
+        taken = len(players)
+        if data is None:
+            derivations = derivations.typed(
+                [one.name for one in players], [one.dtype for one in players]
+            )
+        else:
             for position in sorted(set(derivations.locate_sources(list(data.columns)).values())):
                 name = str(data.columns[position])
                 if locate([name], [player.name for player in players]) == [None]:
                     players.append(Feature.of(name, data.iloc[:, position]))
-        read = derivations.locate_sources([player.name for player in players]).values()
-        for position in read:
+        for name, position in derivations.locate_sources([one.name for one in players]).items():
             players[position] = replace(players[position], dropped=False)
+            if data is not None and not players[position].categorical:
+                is_taken = position < taken
+                players[position] = _as_read(players[position], name, is_taken, derivations, data)
         expand = Expansion(Space(tuple(players)), inner.space, derivations, names)
         scores = inner.scores and partial(_after, expand, inner.scores)
         probabilities = inner.probabilities and partial(_after, expand, inner.probabilities)
@@ -136,6 +143,24 @@ class DerivedModel(BlackBox):
             raise Declined("a derived column depends on too many combinations of values")
         combinations = np.reshape(np.meshgrid(*read, indexing="ij"), (len(read), math.prod(shape)))
         return self.expand.column(position, combinations.T).reshape(shape)
+
+
+def _as_read(
+    player: Feature, source: str, is_taken: bool, derivations: Derivations, data: pd.DataFrame
+) -> Feature:
+    """A numeric player whose codes give the expressions the numbers that the data gives them."""
+    column = data.iloc[:, derivations.locate_sources(list(data.columns))[source]]
+    if isinstance(column.dtype, pd.Float32Dtype):
+        return replace(player, dtype=np.dtype(np.float32))
+    if (name := derivations.needing_digits(data, source)) is None:
+        return player
+    if is_taken:
+        raise UnsupportedError(
+            f"this needs every digit of `{source}`, which the model takes as a float, and floats "
+            "round integers past 2^53. Give a function that calls the model instead.",
+            derivations.expressions[name].place,
+        )
+    return Feature.of(player.name, column, ordered(column))
 
 
 def _derived_inputs(space: Space, derivations: Derivations) -> dict[int, str]:

@@ -3,8 +3,9 @@
 import ast
 import operator
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from itertools import pairwise
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ import pandas as pd
 
 from asp_explain.arrays import Array
 from asp_explain.errors import InputError, suggest
+from asp_explain.models.long_integers import LongIntegers, is_long, rounded
 
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -38,6 +40,13 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Invert: np.logical_not,
 }
 
+
+def _round(values: Any, digits: Any = 0) -> Any:
+    if getattr(values, "dtype", None) == np.dtype(object):
+        return np.frompyfunc(round, 2, 1)(values, np.asarray(digits).astype(int))
+    return np.round(values, int(digits))
+
+
 #: Each function with the numbers of arguments that it takes.
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {
     **{
@@ -46,7 +55,7 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {
     },
     "max": (np.maximum, (2,)),
     "min": (np.minimum, (2,)),
-    "round": (lambda values, digits=0: np.round(values, int(digits)), (1, 2)),
+    "round": (_round, (1, 2)),
     "where": (np.where, (3,)),
 }
 
@@ -63,6 +72,7 @@ class Expression:
     place: str  # What messages call it.
     tree: ast.expr
     columns: Mapping[str, str]  # The column that each identifier stands for.
+    whole: frozenset[str] = frozenset()  # The columns that hold integers.
 
     @classmethod
     def of(cls, text: object, place: str) -> Self:
@@ -87,40 +97,49 @@ class Expression:
         return cls(place, tree, {name: in_backticks.get(name, name) for name in names})
 
     def evaluate(self, columns: Mapping[str, Any], rows: int) -> Array:
-        """Division by zero gives an infinity or NaN, as it does in pandas."""
+        """Division by zero gives an infinity or NaN, as it does in pandas.
+
+        Integers that floats would round come as Python's, in an array of objects.
+        """
         self._require_alphabetical(columns)
         operands = {name: _operand(columns[column]) for name, column in self.columns.items()}
+        for name, column in self.columns.items():
+            if column in self.whole and is_long(operands[name]):
+                operands[name] = LongIntegers.of(columns[column])
         try:
             with np.errstate(all="ignore"):
-                values = np.array(np.broadcast_to(self._value(self.tree, operands), rows))
+                value = self._value(self.tree, operands)
+                if isinstance(value, LongIntegers) and is_long(rounded(value)):
+                    return np.array(np.broadcast_to(value.values, rows))
+                values = np.array(np.broadcast_to(rounded(value), rows))
                 return np.asarray(*_as_floats([values]))
         except (ArithmeticError, TypeError, ValueError, RecursionError) as error:
             message = f"this cannot be computed ({error}). Compare categories with == or !=."
             raise InputError(message, self.place) from None
 
-    def is_whole(self, whole: Collection[str]) -> bool:
-        """Whether it gives integers where the `whole` columns hold them. A condition does."""
+    @property
+    def is_whole(self) -> bool:
+        """Whether it gives integers. A condition does."""
+        return self._gives_integers(self.tree)
 
-        def gives_integers(node: ast.expr) -> bool:
-            match node:
-                case ast.Name(name):
-                    return self.columns[name] in whole
-                case ast.Constant(value):
-                    return isinstance(value, int)
-                case ast.UnaryOp(ast.USub() | ast.UAdd(), inner):
-                    return gives_integers(inner)
-                case ast.BinOp(left, sign, right) if not isinstance(sign, ast.BitAnd | ast.BitOr):
-                    divides = isinstance(sign, ast.Div)
-                    return not divides and gives_integers(left) and gives_integers(right)
-                case ast.BoolOp(_, inputs):
-                    return all(map(gives_integers, inputs))
-                case ast.Call(ast.Name("where"), [_, *inputs]) | ast.Call(
-                    ast.Name("abs" | "min" | "max" | "round"), inputs
-                ):
-                    return all(map(gives_integers, inputs))
-            return not isinstance(node, ast.Call)
-
-        return gives_integers(self.tree)
+    def _gives_integers(self, node: ast.expr) -> bool:
+        match node:
+            case ast.Name(name):
+                return self.columns[name] in self.whole
+            case ast.Constant(value):
+                return isinstance(value, int)
+            case ast.UnaryOp(ast.USub() | ast.UAdd(), inner):
+                return self._gives_integers(inner)
+            case ast.BinOp(left, sign, right) if not isinstance(sign, ast.BitAnd | ast.BitOr):
+                divides = isinstance(sign, ast.Div)
+                return not divides and all(map(self._gives_integers, (left, right)))
+            case ast.BoolOp(_, inputs):
+                return all(map(self._gives_integers, inputs))
+            case ast.Call(ast.Name("where"), [_, *inputs]) | ast.Call(
+                ast.Name("abs" | "min" | "max" | "round"), inputs
+            ):
+                return all(map(self._gives_integers, inputs))
+        return not isinstance(node, ast.Call)
 
     @property
     def constants(self) -> list[Any]:
@@ -155,19 +174,27 @@ class Expression:
                         self.place,
                     )
 
-    def _value(self, node: ast.expr, operands: Mapping[str, Array]) -> Any:
+    def _value(self, node: ast.expr, operands: Mapping[str, Any]) -> Any:
         def applied(function: Callable[..., Any], *inputs: ast.expr) -> Any:
-            values = _as_floats([self._value(one, operands) for one in inputs])
+            given = [self._value(one, operands) for one in inputs]
+            values = _as_floats(list(map(rounded, given)))
+            values = _with_dates(*values) if isinstance(node, ast.Compare) else values
             on_bits = isinstance(getattr(node, "op", None), ast.BitAnd | ast.BitOr | ast.Invert)
             if on_bits and not all(map(_is_condition, values)):
                 raise InputError(_ONLY_CONDITIONS, self.place)
-            return function(*values)
+            result = function(*values)
+            counted = inputs[1:] if function is np.where else inputs
+            is_whole = all(map(self._gives_integers, (node, *counted)))
+            if is_whole and any(map(is_long, (*given, result))):
+                return LongIntegers.computed(function, given, result)
+            return result
 
         match node:
             case ast.Name(name):
                 return operands[name]
             case ast.Constant(int() | float() as number):
-                return float(number)
+                is_rounded = isinstance(number, int) and is_long(float(number))
+                return LongIntegers.of(number) if is_rounded else float(number)
             case ast.Constant(str() as category):
                 return category
             case ast.UnaryOp(sign, inner) if type(sign) in _OPERATORS:
@@ -234,6 +261,19 @@ def _as_floats(values: list[Any]) -> list[Any]:
     ]
 
 
+def _with_dates(first: Any, second: Any) -> list[Any]:
+    """The sides of a comparison. numpy would find a date in quotes equal to no date."""
+    if isinstance(first, str) and isinstance(second, np.ndarray):
+        return _with_dates(second, first)[::-1]
+    if isinstance(first, np.ndarray) and first.ndim and isinstance(second, str):
+        kind = pd.api.types.infer_dtype(first)
+        if kind == "date":
+            return [first, date.fromisoformat(second)]
+        if kind in ("datetime", "datetime64"):
+            return [pd.to_datetime(first).array, second]
+    return [first, second]
+
+
 def _has_own_order(dtype: Any) -> bool:
     if not (isinstance(dtype, pd.CategoricalDtype) and dtype.ordered):
         return False
@@ -247,6 +287,8 @@ def _operand(column: Any) -> Any:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         is_kept = column.dtype.kind == "f" or np.can_cast(column.dtype, np.float32)
         return np.asarray(column, column.dtype if is_kept else float)
+    if isinstance(column.dtype, pd.Float32Dtype):
+        return column.to_numpy(np.float32, na_value=np.nan)
     values = pd.Series(column).astype(object)
     present = values.dropna().infer_objects()
     return values.where(values.notna()).to_numpy(float if present.dtype.kind in "biuf" else object)

@@ -46,6 +46,7 @@ def open_subject(
         derivations = Derivations.of(derived)
         if given.data is not None:
             named = given.data.set_axis(given.labels, axis=1)
+            derivations = derivations.typed(given.labels, named.dtypes)
             given = replace(given, data=derivations.recomputed(named), labelled=True)
     model = _open_model(source, given, knowledge, constants)
     rows = _rows(model.space, given)

@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from asp_explain.errors import InputError, OutOfTime, require_choice
 from asp_explain.models.importers.columns import Given
 from asp_explain.models.importers.parquet_values import ParquetValues, with_bytes
@@ -70,8 +72,12 @@ class ModelSources:
         return Given(frame, written, parquet, labelled=labelled, sparse=sparse, untyped=untyped)
 
     def distribution(self, choice: Any) -> Any:
-        if not isinstance(choice, Mapping):
-            self.arguments["distribution"] = choice
+        if isinstance(choice, Mapping):  # A table may be a Series, as from `value_counts`.
+            return {
+                name: dict(table.items()) if isinstance(table, pd.Series) else table
+                for name, table in choice.items()
+            }
+        self.arguments["distribution"] = choice
         if not (isinstance(choice, str | PathLike) and str(choice).lower().endswith(".json")):
             return choice
         text = Text.read(self._file("distribution", choice))

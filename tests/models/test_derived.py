@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from typer.testing import CliRunner
 
 import asp_explain as ax
@@ -161,8 +161,7 @@ def test_a_division_by_zero_that_the_model_refuses_is_named():
 @pytest.mark.parametrize(
     ("condition", "note"),
     [
-        ('job == "Clerk"', "with 'Clerk', which is none of its values. Did you mean `clerk`?"),
-        ('"yung" != band', "Did you mean `young`?"),
+        ('job == "pilot"', "with 'pilot', which is none of its values. Choose from"),
         ('age == "20"', "It holds no text."),
         ("job == 1", "Put a category in quotes."),
     ],
@@ -174,3 +173,57 @@ def test_a_category_that_its_column_never_has_is_noted(condition, note):
         explainer = ax.Explainer(lambda rows: rows.fits, data, derived=derived)
     for result in (explainer.shap(data[:1]), explainer.reasons(data[:1])):
         assert note in " ".join(str(result).split())
+
+
+@pytest.mark.parametrize(
+    ("condition", "meant"), [('job == "Clerk"', "clerk"), ('"yung" != band', "young")]
+)
+def test_a_misspelt_category_is_refused(condition, meant):
+    data = pd.DataFrame({"job": ["clerk", "1"], "age": [20, 60]})
+    derived = {"band": 'where(age < 30, "young", "old")', "fits": condition}
+    with pytest.raises(ax.InputError, match=f"derived `fits`: .* Did you mean `{meant}`"):
+        ax.Explainer(lambda rows: rows.fits, data, derived=derived)
+
+
+def test_a_listed_category_is_no_misspelling():
+    data, listed = pd.DataFrame({"job": ["A11", "A12"]}), {"job": ["A11", "A12", "A13"]}
+    derived = {"fits": 'job == "A13"'}
+    explainer = ax.Explainer(lambda rows: rows.fits, data, derived=derived, categories=listed)
+    assert explainer.shap({"job": "A13"}).values.tolist() == [[1]]
+
+
+DAYS = pd.to_datetime(["2024-01-01", "2024-01-02"])
+
+
+@pytest.mark.parametrize(
+    ("column", "derived"),
+    [
+        ([2**53 + 1, 2**53 + 2], {"r": "x % 2"}),
+        (pd.array([2**62 + 1, None], "Int64"), {"r": f"x == {2**62 + 1}"}),
+        ([2**60 + 1, 2**60], {"r": f"max(round(x, 0), 5) - {2**60}"}),
+        ([10**9 + 1, 10**9], {"square": "x * x", "r": "square % 10"}),
+        (pd.array([0.1, 0.2], "Float32"), {"r": "x <= 0.1"}),
+        (DAYS.date, {"r": 'x == "2024-01-01"'}),
+        (DAYS, {"r": '"2024-01-01" == where(1, x, x)'}),
+    ],
+)
+def test_an_expression_keeps_digits_precision_and_dates(column, derived):
+    data, model = pd.DataFrame({"x": column}), LinearRegression()
+    model.fit(pd.DataFrame({"r": [0, 1]}), [0, 1])
+    result = ax.Explainer(model, data, derived=derived).shap(data)
+    np.testing.assert_allclose(result.values, [[0.5], [-0.5]])
+
+
+def test_digits_that_the_model_rounds_are_refused_only_where_they_matter():
+    data = pd.DataFrame({"x": [2**53 + 1, 2**54 + 2]})
+    model = GradientBoostingClassifier(n_estimators=1).fit(data.assign(r=[1, 0]), [1, 0])
+    with pytest.raises(ax.UnsupportedError, match="every digit of `x`"):
+        ax.Explainer(model, data, derived={"r": "x % 2"})
+    assert ax.Explainer(model, data, derived={"r": "x / 1e9"}).shap(data).status == "exact"
+
+
+def test_a_source_may_have_its_distribution_as_a_series():
+    data = pd.DataFrame({"a": [1, 2]})
+    given = {"a": pd.Series([1, 2, 2, 2]).value_counts(normalize=True)}
+    explainer = ax.Explainer(lambda rows: rows.r, data, derived={"r": "a > 1"}, distribution=given)
+    assert explainer.shap(data).values.tolist() == [[-0.75], [0.25]]
