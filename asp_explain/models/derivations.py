@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from difflib import get_close_matches
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Self
@@ -81,7 +80,7 @@ class Derivations:
     def unmatched(self, players: Space) -> Iterator[str]:
         """A note on each category in an expression that its column never has.
 
-        It may only be absent from the data at hand. One that is nearly a known one is refused.
+        It may be misspelt, or only be absent from the data at hand.
         """
         positions = self.locate_sources(players.names)
         features = {name: players.features[at] for name, at in positions.items()}
@@ -96,7 +95,6 @@ class Derivations:
                 texts = [one for one in known[column] if isinstance(one, str)]
                 all_text = column in features and 0 < len(texts) == len(known[column])
                 if (all_text or isinstance(value, str)) and not is_date and value not in texts:
-                    _refuse_misspelling(value, texts, column, expression.place)
                     hint = suggest(str(value), texts) if texts else "It holds no text."
                     hint = hint if isinstance(value, str) else "Put a category in quotes."
                     yield (
@@ -145,15 +143,6 @@ def _agree(first: Array, second: Array) -> bool:
         return np.allclose(first.astype(float), second.astype(float), 1e-12, 0, equal_nan=True)
     except (TypeError, ValueError):
         return pd.Series(first).equals(pd.Series(second))
-
-
-def _refuse_misspelling(value: Any, texts: Sequence[str], column: str, place: str) -> None:
-    if isinstance(value, str) and get_close_matches(value.lower(), [one.lower() for one in texts]):
-        raise InputError(
-            f"`{column}` has no category `{value}`. {suggest(value, texts)} If your data only "
-            "lacks it, list it in `categories`.",
-            place,
-        )
 
 
 def _as_integers(values: Array) -> Array:

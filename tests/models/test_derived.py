@@ -161,6 +161,8 @@ def test_a_division_by_zero_that_the_model_refuses_is_named():
 @pytest.mark.parametrize(
     ("condition", "note"),
     [
+        ('job == "Clerk"', "with 'Clerk', which is none of its values. Did you mean `clerk`?"),
+        ('"yung" != band', "Did you mean `young`?"),
         ('job == "pilot"', "with 'pilot', which is none of its values. Choose from"),
         ('age == "20"', "It holds no text."),
         ("job == 1", "Put a category in quotes."),
@@ -175,16 +177,7 @@ def test_a_category_that_its_column_never_has_is_noted(condition, note):
         assert note in " ".join(str(result).split())
 
 
-@pytest.mark.parametrize(
-    ("condition", "meant"), [('job == "Clerk"', "clerk"), ('"yung" != band', "young")]
-)
-def test_a_misspelt_category_is_refused(condition, meant):
-    data = pd.DataFrame({"job": ["clerk", "1"], "age": [20, 60]})
-    derived = {"band": 'where(age < 30, "young", "old")', "fits": condition}
-    with pytest.raises(ax.InputError, match=f"derived `fits`: .* Did you mean `{meant}`"):
-        ax.Explainer(lambda rows: rows.fits, data, derived=derived)
-
-
+@pytest.mark.filterwarnings("error::asp_explain.errors.Notice")
 def test_a_listed_category_is_no_misspelling():
     data, listed = pd.DataFrame({"job": ["A11", "A12"]}), {"job": ["A11", "A12", "A13"]}
     derived = {"fits": 'job == "A13"'}
