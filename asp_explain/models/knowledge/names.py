@@ -196,7 +196,8 @@ def _check_code(node: Term, features: list[Feature]) -> None:
     if not codes:
         return
     if ground(node) not in ((0, 1) if isinstance(codes[0], bool) else codes):
-        hint = suggest(str(ground(node)), map(str, codes))
+        written = (term(one) if isinstance(one, str) else str(one) for one in codes)
+        hint = suggest(str(ground(node)), written)
         raise InputError(
             f"`{features[0].name}` has no category `{ground(node)}`. {hint}", node.place
         )

@@ -239,3 +239,9 @@ def test_declared_values_stand_in_for_data():
 def test_a_classifier_may_compute_its_labels():
     explainer = ax.Explainer("domain(n,0..9). label(N / 4) :- val(n,N).")
     assert explainer.counterfactuals({"n": 1}, target=2).changes == [{"n": 8}]
+
+
+def test_a_category_of_digits_is_suggested_in_its_quotes():
+    data = pd.DataFrame({"cyl": ["4", "8", "rotary"]})
+    with pytest.raises(ax.InputError, match=r'has no category `8`.*`"8"`'):
+        ax.Explainer(lambda X: X.cyl == "8", data, knowledge=":- val(cyl,8).").reasons(data[:1])
