@@ -72,6 +72,7 @@ def _open_sheet(
     store: Store, path: Path, sheet: str, reading: ReadOptions, name: str, budget: Budget
 ) -> Table:
     rows, blanks, lossy, place = [], set(), [], f"{path}[{sheet}]"
+    swaps_dates = (reading.date_format or "").startswith("%Y-%d")
     dates: list[str] = []
     spans: list[str] = []
     with _opened(path) as book:
@@ -81,9 +82,10 @@ def _open_sheet(
             stored = [cell for cell in row if hasattr(cell, "coordinate")]
             blanks |= {c.coordinate for c in stored if c.value is None and c.data_type == "n"}
             lossy += [c for c in stored if isinstance(c.value, str) and _LOSSY.fullmatch(c.value)]
-            dates += [c.coordinate for c in stored if isinstance(c.value, date)][:1]
+            if swaps_dates:
+                dates += [c.coordinate for c in stored if isinstance(c.value, date)][:1]
             spans += [c.coordinate for c in stored if isinstance(c.value, timedelta)][:1]
-    if dates and (reading.date_format or "").startswith("%Y-%d"):
+    if dates:
         message = f"{dates[0]} holds a date, whose day and month `date_format` would swap."
         raise InputError(f"{message} Leave it out, or format all dates as text.", place)
     if spans:

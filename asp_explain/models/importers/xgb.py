@@ -44,6 +44,10 @@ def interface(booster: Any) -> Interface:
     return Interface(names, width, (), output)
 
 
+def _booster(model: Any) -> Any:
+    return model.get_booster() if hasattr(model, "get_booster") else model
+
+
 def _predict(booster: Any, margin: bool, table: Any) -> Any:
     from xgboost import DMatrix
 
@@ -68,20 +72,20 @@ def _softmax(margin: Any, table: Any) -> Any:
 
 def categorical_inputs(model: Any) -> dict[int, str]:
     """By position, the names of the inputs that it takes for categories."""
-    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    booster = _booster(model)
     kinds = booster.feature_types or ()
     names = booster.feature_names or [""] * len(kinds)
     return {at: names[at] for at, kind in enumerate(kinds) if kind == "c"}
 
 
 def input_names(model: Any) -> list[str]:
-    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    booster = _booster(model)
     return list(booster.feature_names or [""] * booster.num_features())
 
 
 def pandas_levels(model: Any, data: Sequence[Any]) -> Mapping[int, Sequence[Any]]:
     """By position, the categories of the inputs that were pandas categories."""
-    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    booster = _booster(model)
     learner = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]
     return _levels(learner, data, _fitted_on_codes(model, learner))
 
