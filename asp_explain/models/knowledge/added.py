@@ -24,6 +24,7 @@ from asp_explain.models.knowledge.checks import require_numbers
 from asp_explain.models.knowledge.flow import CHANGED, DECLARATIONS, GIVEN, Flow
 from asp_explain.models.knowledge.names import check_names
 from asp_explain.models.knowledge.rules import Case
+from asp_explain.models.knowledge.text_as_number import check_text_as_number
 from asp_explain.models.knowledge.units import require_whole, value_readers
 from asp_explain.runtime.budget import Budget
 
@@ -47,6 +48,7 @@ class FeatureVocabulary:
             raise InputError(f"{message} Put it in the knowledge.", flow.place_of(declaration))
         require_numbers(flow)
         check_names(flow, names)
+        check_text_as_number(flow, names)
         for index, place in value_readers(flow, names).items():
             codes = self.case.offered(index)
             require_whole(names, index, codes, self.case.declared.decimals, place)

@@ -86,7 +86,7 @@ def _check_declarations(flow: Flow) -> None:
 def require_numbers(flow: Flow) -> None:
     """Refuse a word in arithmetic, such as a misspelt `#const`: clingo would drop the rule."""
     for statement in flow.statements:
-        for operand in _operands(statement):
+        for operand in operands(statement):
             for source in flow.possible(operand, statement) or ():
                 value = ground(source)
                 is_word = isinstance(value, Atom) and not value.name.startswith(("#", "("))
@@ -99,19 +99,19 @@ def require_numbers(flow: Flow) -> None:
                     )
 
 
-def _operands(statement: Statement) -> Iterator[Term]:
+def operands(statement: Statement) -> Iterator[Term]:
     """The terms that are computed with, added up, or compared with what is computed or counted."""
     totals: set[Term] = set()
     for node in walk(*statement.clauses):
         if isinstance(node, AggregateAtom) and node.function not in ("#min", "#max"):
             yield from (one.term for one in node.guards if not isinstance(one.term, Variable))
             totals |= variables(*(one for one in node.guards if one.operator == "="))
-        if isinstance(node, Operation) and _computes(node):
+        if isinstance(node, Operation) and computes(node):
             yield from node.arguments
         elif isinstance(node, AggregateAtom) and node.function.startswith("#sum"):
             yield from (weight for element in node.elements for weight in element.terms[:1])
     for part in statement.body:
-        if is_by_size(part) and any(map(_computes, part.arguments)):
+        if is_by_size(part) and any(map(computes, part.arguments)):
             yield from part.arguments
         elif is_by_size(part) and totals.intersection(part.arguments):
             yield from (one for one in part.arguments if not isinstance(one, Variable))
@@ -120,5 +120,5 @@ def _operands(statement: Statement) -> Iterator[Term]:
         yield from (one for one in weights_and_levels if isinstance(one, Term))
 
 
-def _computes(node: Located) -> bool:
+def computes(node: Located) -> bool:
     return isinstance(node, Operation) and node.operator != ";"

@@ -140,22 +140,22 @@ class Flow:
     def _bound(
         self, variable: Variable, parts: Conjunction, statement: Statement, depth: int
     ) -> list[Term] | None:
-        partners = self._partners(variable, parts, statement, depth)
+        partners = self.partners(variable, parts, statement, depth)
         return next((terms for binds, terms in partners if binds and terms is not None), None)
 
     def meets(self, term: Term, statement: Statement) -> list[Term]:
         """The written terms that a term is, or is joined with or tested against."""
         if not isinstance(term, Variable):
             return self.possible(term, statement) or []
-        partners = self._partners(term, statement.body, statement, _DEPTH - 1)
+        partners = self.partners(term, statement.body, statement)
         return [one for _, terms in partners for one in terms or ()]
 
-    def _partners(
+    def partners(
         self,
         variable: Variable,
         parts: Conjunction,
         statement: Statement,
-        depth: int,
+        depth: int = _DEPTH - 1,
     ) -> Iterator[tuple[bool, list[Term] | None]]:
         """For each literal with the variable: whether it binds it, and the terms that it offers."""
         for literal in parts:

@@ -86,7 +86,7 @@ def _is_symmetric(statement: Statement, one: Term, other: Term) -> bool:
 def _check_values(flow: Flow, vocabulary: FeatureNames) -> None:
     direct = ((one.arguments[1], rule, [(one, rule)]) for one, rule in flow.uses(ORIG, VAL, DOMAIN))
     for value, statement, uses in (*direct, *flow.relayed(1)):
-        features = _features(uses, flow, vocabulary)
+        features = features_about(uses, flow, vocabulary)
         _check_value_variable(value, statement, features)
         if isinstance(ground(value), int) and DECIMALS not in flow.definitions:
             _check_code(value, features)
@@ -106,7 +106,7 @@ def _subjects(flow: Flow) -> Iterator[tuple[Term, Statement]]:
     yield from ((subject, rule) for subject, rule, _ in flow.relayed(0))
 
 
-def _features(uses: list[Use], flow: Flow, vocabulary: FeatureNames) -> list[Feature]:
+def features_about(uses: list[Use], flow: Flow, vocabulary: FeatureNames) -> list[Feature]:
     about = set[int]().union(*(features_of(*use, flow, vocabulary) for use in uses))
     return [vocabulary.space.features[index] for index in sorted(about)]
 
@@ -178,7 +178,7 @@ def _check_value(node: Term, features: list[Feature]) -> None:
     value, categories = ground(node), _categories(features)
     if value is None or value in categories or value in (Atom("#inf"), Atom("#sup")):
         return
-    if isinstance(value, int) and any(map(_has_numbers, features)):
+    if isinstance(value, int) and any(map(has_numbers, features)):
         return
     subject = f"`{features[0].name}`" if len(features) == 1 else "the feature"
     if not categories:
@@ -207,5 +207,5 @@ def _categories(features: Iterable[Feature]) -> list[str]:
     return [category for feature in features for category in texts(feature)]
 
 
-def _has_numbers(feature: Feature) -> bool:
+def has_numbers(feature: Feature) -> bool:
     return feature.categories is None or any(isinstance(one, Real) for one in feature.categories)

@@ -34,6 +34,7 @@ from asp_explain.models.knowledge.lines import (
     read_lines,
 )
 from asp_explain.models.knowledge.names import check_names, features_of, features_read
+from asp_explain.models.knowledge.text_as_number import check_text_as_number
 from asp_explain.models.knowledge.units import require_whole, value_readers
 from asp_explain.models.knowledge.vocabulary import FeatureNames, as_term, ground, seen_numbers
 from asp_explain.models.space import Space
@@ -62,6 +63,7 @@ class Knowledge:
         denials = contradictions(flow_of(lines).statements, () if labels else GIVEN)
         lines += [RuleLine(number, one) for number, one in enumerate(denials, len(lines) + 1)]
         check_names(flow_of(lines), vocabulary)
+        check_text_as_number(flow_of(lines), vocabulary)
         lines = for_programs(lines, vocabulary, labels)
         rules = tuple(line for line in lines if line.statement.kind == Kind.RULE)
         weak = tuple(line for line in lines if line.statement.kind == Kind.WEAK)
