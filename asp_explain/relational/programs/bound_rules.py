@@ -41,6 +41,7 @@ from asp_explain.relational.programs.column_names import column_names, note_list
 from asp_explain.relational.programs.derivations import without_tests
 from asp_explain.relational.programs.encoding import ColumnEncoding, Encoder
 from asp_explain.relational.programs.fact_catalog import FactCatalog, without_own_facts
+from asp_explain.relational.programs.null_flow import note_unmatched_nulls
 from asp_explain.relational.programs.nulls import NullTests
 from asp_explain.relational.programs.sorts import Column, Sort, Sorts
 from asp_explain.runtime.budget import Budget
@@ -248,6 +249,8 @@ class _RuleBinder:
         nulls = NullTests(self._sorts, self._has_null, self._holds_data)
         clauses = [self._rewritten(nulls.added_to(clause)) for clause in self._clauses]
         nulls.require_testable()
+        if self._given:
+            self._note_unmatched_nulls(clauses)
         for operands, place in self._sorts.divisions:
             self._encoder.require_whole_division(operands, place)
         views = tuple(self._views.values())
@@ -262,6 +265,14 @@ class _RuleBinder:
             self._respelt,
             tuple(sorted(one for one in columns if self._sorts.of_column(one).names_tables)),
         )
+
+    def _note_unmatched_nulls(self, clauses: Sequence[Clause]) -> None:
+        read = {
+            ((_placeholder(number), len(view.columns)), at): {(view.table.name, column)}
+            for number, view in enumerate(self._views.values())
+            for at, column in enumerate(view.columns)
+        }
+        note_unmatched_nulls(clauses, read, self._encoder.has_null)
 
     def _argument_encodings(self) -> dict[Signature, list[ColumnEncoding]]:
         sources = Sorts(without_tests(self._clauses), self._schema, self._given)

@@ -94,7 +94,7 @@ class Encoder:
                 "VARCHAR", constants={one: self._table(one) for one in sort.constants}
             )
         columns = {column: self._column(column) for column in sort.columns}
-        nullable = any(self._any_row(column, "value IS NULL") for column in columns)
+        nullable = any(map(self.has_null, columns))
         typed = {column: value for column, value in columns.items() if value.type != VACANT}
         if not typed and not sort.computed:
             written = {one: _as_written(one) for one in sort.constants}
@@ -132,6 +132,9 @@ class Encoder:
             for wide, text in self.catalog.run(select, self.budget).fetchall():
                 texts[encoding.term(wide)] = text
         return replace(encoding, type=own.type, texts={**encoding.texts, **texts})
+
+    def has_null(self, column: Column) -> bool:
+        return self._any_row(column, "value IS NULL") is not None
 
     def _table(self, name: Written) -> str:
         table = self.catalog.table(str(_as_written(name)), name.place, self.budget)

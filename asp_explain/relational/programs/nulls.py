@@ -91,7 +91,7 @@ class NullTests:
             if not is_head:
                 read += filter(None, (one.literal for one in node.elements))
             for variable in dict.fromkeys(self._nullable(*read)):
-                if variable not in outer or _is_not_null(variable) in tests:
+                if variable not in outer or is_not_null(variable) in tests:
                     continue
                 shared.append(variable)
                 if not _is_idle_on_null(node, variable, is_head):
@@ -148,7 +148,7 @@ class NullTests:
             for term in (one for one in walk(node) if isinstance(one, Function)):
                 for variable in self._nullable(term):
                     outer, own = self.sorts.of_term(term), self.sorts.of_term(variable)
-                    if outer and own and self.has_null(own) and _is_not_null(variable) not in tests:
+                    if outer and own and self.has_null(own) and is_not_null(variable) not in tests:
                         self._enclosing.setdefault(outer, variable)
 
     def _tests(self, parts: Sequence[Located], used: Iterable[Located]) -> list[Comparison]:
@@ -159,7 +159,7 @@ class NullTests:
         computed = _arithmetic(*(part for part in parts if isinstance(part, Literal)))
         tested = dict.fromkeys([*joined, *self._nullable(*comparisons, *computed, *used)])
         self._tested.extend(tested)
-        return [_is_not_null(variable) for variable in tested]
+        return [is_not_null(variable) for variable in tested]
 
     def _negation(self, atom: Literal) -> Literal:
         if not self._nullable(atom) or self.holds_data(atom):
@@ -168,7 +168,7 @@ class NullTests:
         positions: list[str] = []
         arguments = tuple(self._patterns(atom.arguments, "", positions))
         name = f"{atom.predicate.replace('-', 'minus_')}'known_{'_'.join(positions)}"
-        tests = (_is_not_null(Variable(f"X{at}")) for at in positions)
+        tests = (is_not_null(Variable(f"X{at}")) for at in positions)
         original, known = Literal(atom.predicate, arguments), Literal(name, arguments)
         self.helpers[Clause((known,), (original, *tests))] = None
         return replace(atom, predicate=name)
@@ -222,5 +222,5 @@ def _arithmetic(*nodes: Located) -> list[Operation]:
     return [one for one in walk(*nodes) if isinstance(one, Operation) and one.operator != ";"]
 
 
-def _is_not_null(variable: Variable) -> Comparison:
+def is_not_null(variable: Variable) -> Comparison:
     return Comparison("!=", (Variable(variable.name), Function(NULL.name)))
