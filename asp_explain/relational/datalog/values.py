@@ -25,6 +25,7 @@ _CANONICAL = {
     "boolean": "true|false",
     "uuid": "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
 }
+_DURATION = 'Compare a duration with a text that has its unit, as in `E-S < "30 days"`.'
 _DIGITS = 38  # The most that DuckDB holds exactly.
 
 # Division rounds towards zero and a negative power is 0, as in clingo. Nothing wraps.
@@ -162,8 +163,24 @@ def arithmetic(operator: str, operands: list[SqlValue], place: str) -> SqlValue:
         sql_type = None
     if sql_type is None or any(operand.kind == "text" for operand in operands):
         described = " and ".join(f"{operand.name} ({operand.kind})" for operand in operands)
-        raise InputError(f"`{operator}` does not apply to {described}. Use whole numbers.", place)
+        message = f"`{operator}` does not apply to {described}."
+        raise InputError(f"{message} {_arithmetic_advice(operands)}", place)
     return SqlValue(f"({sql})", sql_type, f"the result of `{operator}`", computed=True)
+
+
+def _arithmetic_advice(operands: list[SqlValue]) -> str:
+    kinds = {operand.kind for operand in operands}
+    if "date" in kinds:
+        return (
+            "Rules cannot add to a date, but can subtract two columns of dates. For `S+30 > E`, "
+            'write `E-S < 30`, or `E-S < "30 days"` if one is a timestamp. A fixed date can be '
+            'compared, as in `E < "2024-12-31"`.'
+        )
+    if "interval" in kinds:
+        return _DURATION
+    if all(operand.is_number for operand in operands):
+        return "Use whole numbers."
+    return "Arithmetic needs numbers. Compare the value instead, or use a column of numbers."
 
 
 def adapt(value: SqlValue, other: SqlValue, place: str) -> SqlValue:
@@ -217,10 +234,12 @@ def _no_such_value(text: str, other: SqlValue, place: str) -> InputError:
 
 def _require_alike(left: SqlValue, right: SqlValue, place: str) -> None:
     if left.kind != right.kind and not (left.is_number and right.is_number):
+        message = f"{left.name} ({left.kind}) cannot be matched with {right.name} ({right.kind})."
+        if "interval" in (left.kind, right.kind) and (left.is_number or right.is_number):
+            raise InputError(f"{message} {_DURATION}", place)
         raise InputError(
-            f"{left.name} ({left.kind}) cannot be matched with {right.name} ({right.kind}). "
-            "Put text in double quotes, or give the columns one type: in CSV files and workbooks, "
-            "with --text COLUMN (in Python, text=).",
+            f"{message} Put text in double quotes, or give the columns one type: in CSV files and "
+            "workbooks, with --text COLUMN (in Python, text=).",
             place,
         )
 

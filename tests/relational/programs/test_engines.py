@@ -168,3 +168,29 @@ def test_cells_are_repaired_through_a_cast_that_changes_nothing():
     data = ax.Database({"r": pd.DataFrame({"x": [3]}), "s": pd.DataFrame({"x": [0.5]})})
     found = data.repairs("p(X) :- r(X). p(X) :- s(X). :- p(X), X*2 > 5.", cells=True)
     assert list(map(len, found.deletions)) == [1]
+
+
+@pytest.mark.parametrize("test", ["not O > 0", "not O = 5", "not 0 < O < 9", "not O+1 > 1"])
+def test_a_negated_comparison_fails_on_null(tmp_path, test):
+    data = database(tmp_path, "CREATE TABLE t AS FROM (VALUES (5), (NULL), (-1)) v(ozone)")
+    for engine in ("", ", #count{X : t(X)} >= 0"):
+        assert answers(data, f"answer(R) :- cell(t,R,ozone,O), {test}{engine}.") == {(2,)}
+    assert data.violations(f":- cell(t,R,ozone,O), {test}.").rows == [{("t", 2)}]
+    nulls = ":- cell(t,R,ozone,O), not cell(t,R,ozone,_)."
+    assert data.violations(nulls).rows == [{("t", 1)}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "wrong", "remedy"),
+    [
+        ("DATE", "S+30 > E", "E-S < 30"),
+        ("TIMESTAMP", "S+30 > E", 'E-S < "30 days"'),
+        ("TIMESTAMP", "E-S < 30", 'E-S < "30 days"'),
+    ],
+)
+def test_the_remedy_for_arithmetic_on_dates_works(tmp_path, kind, wrong, remedy):
+    rows = "('2024-01-01', '2024-01-30'), ('2024-01-01', '2024-01-31')"
+    data = database(tmp_path, f"CREATE TABLE p (s {kind}, e {kind}); INSERT INTO p VALUES {rows}")
+    with pytest.raises(ax.InputError, match=f"`{remedy}`"):
+        data.violations(f":- p(S,E), {wrong}.")
+    assert data.violations(f":- p(S,E), {remedy}.").rows == [{("p", 0)}]
