@@ -26,17 +26,30 @@ class QueryGame:
     play: Callable[[Sequence[Deleted], Sequence[int]], Sequence[Sequence[float | None]]]
     chance: Callable[[Name], float] = lambda _: 0.5
     runs: int = 1000  # Of the query, for contingency sets; and as many again for brute force.
-    numeric: bool = False  # Whether Q is an aggregate's value.
     #: Whether the constraints hold without some rows, if there are any.
     consistent: Callable[[Collection[Name]], bool] | None = None
 
 
+def _reached(document: Claim) -> dict[int, Claim]:
+    unreached = set(document["unreached"])
+    return {k: one for k, one in enumerate(document["answers"]) if k not in unreached}
+
+
+def check_values(document: Claim, game: QueryGame, audit: Audit) -> None:
+    """Where Q is an aggregate's value."""
+    answers = _reached(document)
+    [on_all_rows] = game.play([()], list(answers))
+    for answer, full in zip(answers.values(), on_all_rows, strict=True):
+        key, value = answer["answer"], full or 0
+        same = math.isclose(answer["value"] or 0, value, rel_tol=1e-6, abs_tol=1e-9)
+        audit.require(same, f"the value of {key} is {value:.12g}, not {answer['value']}.")
+
+
 def check_why(document: Claim, game: QueryGame, audit: Audit) -> None:
     """Check the answers that were scored before the time ran out."""
-    unreached, scores = set(document["unreached"]), document["arguments"]["scores"]
-    answers = {k: one for k, one in enumerate(document["answers"]) if k not in unreached}
-    shared = "shapley" in scores and not document["arguments"].get("cells")
-    _check_totals(answers, shared, game, audit)
+    answers, scores = _reached(document), document["arguments"]["scores"]
+    if "shapley" in scores and not document["arguments"].get("cells"):
+        _check_totals(answers, game, audit)
     if any(key in answer for answer in answers.values() for key in _FOLLOW_UPS):
         audit.trusted.append(
             "the witnesses, probabilities and further sets that options asked for."
@@ -76,25 +89,18 @@ def mentioned_players(answers: Sequence[Claim]) -> Iterator[Name]:
         yield from map(name_of, chain.from_iterable(filter(None, lists)))
 
 
-def _check_totals(
-    answers: Mapping[int, Claim], shared: bool, game: QueryGame, audit: Audit
-) -> None:
-    """Each answer's value and, where Shapley values share it out, their sum."""
+def _check_totals(answers: Mapping[int, Claim], game: QueryGame, audit: Audit) -> None:
     on_all_rows, on_no_rows = game.play([(), None], list(answers))
     for answer, full, empty in zip(answers.values(), on_all_rows, on_no_rows, strict=True):
         key, value = answer["answer"], full or 0
-        if game.numeric:
-            same = math.isclose(answer["value"] or 0, value, rel_tol=1e-6, abs_tol=1e-9)
-            audit.require(same, f"the value of {key} is {value:.12g}, not {answer['value']}.")
-        if shared and None not in (shares := [row["shapley"] for row in answer["rows"]]):
+        if None not in (shares := [row["shapley"] for row in answer["rows"]]):
             whole, total = value - (empty or 0), math.fsum(shares)
             scale = max(1, abs(value), math.fsum(map(abs, shares)))
             failure = f"the Shapley values of {key} add up to {total:.12g}, not {whole:.12g}."
             audit.require(abs(total - whole) <= 1e-8 * scale, failure)
-    if shared:
-        audit.checked.append(
-            "the Shapley values add up to the answer's value, less its value on no rows."
-        )
+    audit.checked.append(
+        "the Shapley values add up to the answer's value, less its value on no rows."
+    )
 
 
 def _check_resilience(answer: Claim, game: QueryGame, audit: Audit) -> None:

@@ -25,11 +25,12 @@ from asp_explain.formulas.formula import (
     Formula,
 )
 from asp_explain.formulas.ragged import gather, sums
-from asp_explain.formulas.rationals import as_fractions
+from asp_explain.formulas.rationals import as_fractions, is_long
 from asp_explain.runtime.methods import Declined
 
 _PRODUCT_LIMIT = 20_000
 _DEPTH_LIMIT = 60
+_NOISE = Fraction(1, 10**14)  # Relative, of a float that took a few operations.
 
 
 class Nonlinear(Declined):
@@ -79,11 +80,18 @@ def threshold(formula: Formula, node: int) -> Threshold:
     (a, b), (c, d) = map(_Multiplier(formula).ratio, formula.inputs_of(node))
     difference = product(formula, a, d) + scaled(product(formula, c, b), -1)
     terms = monomials(difference)
+    if any(map(is_long, terms.values())) and any(map(_has_long_values, a + b + c + d)):
+        # As for the walker, a side that is larger only by the rounding of its terms is not above.
+        terms = {term: w - _NOISE * abs(w) * is_long(w) for term, w in terms.items()}
     bound = -terms.pop(frozenset(), Fraction(0))
     unit = math.lcm(*(weight.denominator for weight in terms.values()))
     divisor = math.gcd(*(int(weight * unit) for weight in terms.values())) or 1
     whole = {term: int(weight * unit) // divisor for term, weight in terms.items() if weight}
     return Threshold(whole, math.floor(bound * unit / divisor) + 1)
+
+
+def _has_long_values(group: TermGroup) -> bool:
+    return any(map(is_long, [group.factor, *as_fractions(group.values)]))
 
 
 def monomials(groups: Polynomial) -> dict[Monomial, Fraction]:

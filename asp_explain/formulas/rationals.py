@@ -35,6 +35,18 @@ def decimal_places(numbers: Floats) -> Floats:
     return places
 
 
+def without_noise(numbers: Floats) -> Floats:
+    """The short decimals that computed floats stand for, if all do: 3 * 0.1 stands for 0.3."""
+    whole_digits = len(str(int(np.abs(numbers).max(initial=0))))
+    rounded = np.round(numbers, max(MOST_DIGITS - whole_digits, 0))
+    return rounded if np.allclose(rounded, numbers, rtol=FLOAT_NOISE, atol=0) else numbers
+
+
+def is_long(number: Fraction) -> bool:
+    """Whether it is neither a short decimal nor a simple fraction."""
+    return bool(number.denominator > _SHORT_DECIMAL)
+
+
 def _meant(number: Any, tolerance: float) -> Fraction:
     if isinstance(number, Rational) or number.is_integer():
         return Fraction(number)

@@ -1,7 +1,7 @@
 """Run a query as it was written on sub-instances, with no lineage."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from math import isfinite
 from typing import Any, Self
@@ -12,7 +12,7 @@ import numpy as np
 from asp_explain.arrays import Bools, Ints, Numbers, Rows
 from asp_explain.errors import InputError, notify
 from asp_explain.relational.answers import SHARED_KEY, AnswerShape, AnswerTable, returned_rows
-from asp_explain.relational.catalog import ROW, Catalog, Stored
+from asp_explain.relational.catalog import ROW, Catalog, Stored, quote
 from asp_explain.relational.constraints.players import Name
 from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous
@@ -20,6 +20,7 @@ from asp_explain.relational.queries import Query
 from asp_explain.relational.selection import Key
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
+from asp_explain.tables.table import FLOATS
 
 ENUMERATED_PLAYERS = 12  # Up to so many, replay runs the query on every subset.
 SAMPLED_PLAYERS = 500  # Up to so many, it samples.
@@ -68,6 +69,26 @@ def _is_among(stored: Stored, players: Ints) -> str:
 def all_but(removal: Removal, exogenous: Exogenous) -> RowsOf:
     """The sub-instance that is left after some rows are deleted, or cells set to NULL."""
     return lambda stored: removal.of(stored, exogenous.is_exogenous(stored.table))
+
+
+def reads_floats(query: Query) -> bool:
+    """Whether it may aggregate stored floats."""
+    return query.has_aggregates and any(map(_float_columns, query.tables.values()))
+
+
+def _float_columns(stored: Stored) -> list[str]:
+    return [name for name in stored.columns if stored.table.columns[name] in FLOATS]
+
+
+def as_decimals(rows_of: RowsOf) -> RowsOf:
+    """The sub-instance with floats as the decimals that they print as, as a lineage reads them."""
+
+    def decimal_rows(stored: Stored) -> str:
+        names = map(quote, _float_columns(stored))
+        casts = ", ".join(f"{name}::VARCHAR::DECIMAL(28, 10) AS {name}" for name in names)
+        return f"(SELECT * REPLACE ({casts}) FROM {rows_of(stored)})" if casts else rows_of(stored)
+
+    return decimal_rows
 
 
 @dataclass(frozen=True)
@@ -138,6 +159,11 @@ class ReplayedGame:
 
     table: AnswerTable
     exogenous: Exogenous
+    reads_decimals: bool = field(default=False, kw_only=True)
+
+    def in_decimals(self) -> Self | None:
+        """The game with floats read as a lineage reads them; None if it aggregates none."""
+        return replace(self, reads_decimals=True) if reads_floats(self.table.query) else None
 
     @property
     def scanned_rows(self) -> int:
@@ -161,6 +187,8 @@ class ReplayedGame:
 
     def play_on(self, worlds: Sequence[RowsOf], budget: Budget) -> Outcomes:
         outcomes = Outcomes.empty(len(worlds), len(self.table.listed.keys))
+        if self.reads_decimals:
+            worlds = list(map(as_decimals, worlds))
         numbers = range(len(worlds))
         batches = [numbers[start : start + WORLDS_AT_ONCE] for start in numbers[::WORLDS_AT_ONCE]]
         while batches:

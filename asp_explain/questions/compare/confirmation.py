@@ -16,7 +16,7 @@ from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.question import SIDES
 from asp_explain.questions.compare.reversal import PlayCoalitions
 from asp_explain.questions.compare.traced import TracedChange
-from asp_explain.relational.provenance.rounding import Doubt
+from asp_explain.relational.provenance.rounding import AT_BOUNDS, Doubt
 from asp_explain.relational.replay import ENUMERATED_PLAYERS, SAMPLED_PLAYERS, can_try_all
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
@@ -44,7 +44,7 @@ def confirm_lineage(traced: TracedChange, budget: Budget) -> Confirmed:
     doubts, players = list(game.table.query.doubts), int(game.changed.sum())
     rows = game.table.query.row_count
     if doubts and players <= SAMPLED_PLAYERS and not _can_try_all(game):
-        if doubts == [Doubt.CLOSE_CALLS]:
+        if AT_BOUNDS.issuperset(doubts):
             worlds = close_calls(traced.cone.formula, budget.seed)
             if rows * len(worlds) <= _REPLAYED_ROWS:
                 close = [np.isin(np.arange(game.size), after) for after in worlds]

@@ -12,7 +12,14 @@ import numpy as np
 
 from asp_explain.check.audit import Audit
 from asp_explain.check.claims import Claim, Name
-from asp_explain.check.why import Deleted, QueryGame, check_why, mentioned_players, name_of
+from asp_explain.check.why import (
+    Deleted,
+    QueryGame,
+    check_values,
+    check_why,
+    mentioned_players,
+    name_of,
+)
 from asp_explain.errors import InputError, VerificationError
 from asp_explain.questions.document import plain
 from asp_explain.questions.repairs.instance import instance_of
@@ -30,7 +37,15 @@ from asp_explain.relational.constraints.reader import read_constraints
 from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous, probabilities
 from asp_explain.relational.queries import reread_query
-from asp_explain.relational.replay import Replay, ReplayedGame, all_but, audit_runs, only_rows
+from asp_explain.relational.replay import (
+    Replay,
+    ReplayedGame,
+    all_but,
+    as_decimals,
+    audit_runs,
+    only_rows,
+    reads_floats,
+)
 from asp_explain.relational.row_names import TableNaming, names
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import counted
@@ -48,6 +63,25 @@ def audit_why(document: Claim, subject: Any, audit: Audit) -> None:
 
 
 def check_scores(document: Claim, replayed: ReplayedGame, audit: Audit) -> None:
+    """Replay's scores are of DuckDB's floats, and a lineage's of the decimals they print as."""
+    if not replayed.table.listed.boolean:
+        check_values(document, _game_of_query(document["arguments"], replayed), audit)
+    try:
+        _check_on(document, replayed, audit)
+    except VerificationError as failure:
+        if (decimal_game := replayed.in_decimals()) is None:
+            raise
+        try:
+            _check_on(document, decimal_game, audit)
+        except (InputError, VerificationError):
+            raise failure from None
+        audit.trusted.append(
+            "that the scores hold in DuckDB's floats. They hold with floats read as the decimals "
+            f"that they print as. In floats, {failure}"
+        )
+
+
+def _check_on(document: Claim, replayed: ReplayedGame, audit: Audit) -> None:
     arguments = document["arguments"]
     game = _game_of_query(arguments, replayed)
     if not arguments.get("cascade"):
@@ -124,6 +158,8 @@ def _possible_keys(document: Claim, replay: Replay, scratch: Callable[[], str]) 
     lists = filter(None, (answer.get("returned_without") for answer in document["answers"]))
     removals = [Removal(map(name_of, deleted), replay.catalog, scratch) for deleted in lists]
     worlds = [all_but(removal, replay.exogenous) for removal in removals]
+    if reads_floats(replay.query):
+        worlds += list(map(as_decimals, worlds))
     return replay.keys_table(worlds, scratch, Budget()) if worlds else None
 
 
@@ -186,7 +222,7 @@ def _game_of_query(arguments: Claim, replayed: ReplayedGame) -> QueryGame:
         return float(chances.take(catalog.load(name[0], budget, ()).offset + name[1], mode="clip"))
 
     runs = audit_runs(table.query)
-    game = QueryGame(play, chance, runs, numeric=not table.listed.boolean)
+    game = QueryGame(play, chance, runs)
     if not arguments.get("constraints"):
         return game
     violated = instance_of(arguments, catalog).violated

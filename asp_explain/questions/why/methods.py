@@ -27,7 +27,7 @@ from asp_explain.questions.why.witnesses import SUPPORT, NotMonotone
 from asp_explain.relational.answers import Answers, trace_answers
 from asp_explain.relational.catalog import ROW
 from asp_explain.relational.measures import Measure
-from asp_explain.relational.provenance.rounding import Doubt
+from asp_explain.relational.provenance.rounding import AT_BOUNDS, Doubt
 from asp_explain.relational.queries import ProgramQuery
 from asp_explain.relational.replay import ENUMERATED_PLAYERS, SAMPLED_PLAYERS, can_try_all
 from asp_explain.relational.segment_sums import summed_answers
@@ -82,18 +82,23 @@ def _by_tracing(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
         raise
     except UnsupportedError as error:
         raise Declined(str(error)) from error
-    doubts = problem.query.doubts
-    if doubts and finds_all(answers.formula):
-        doubts = [one for one in doubts if one != Doubt.CLOSE_CALLS]
-    notes = (*explanation.notes, *map(str, doubts))
+    notes = (*explanation.notes, *map(str, _unsettled(problem.query.doubts, answers)))
     return Explained(replace(explanation, appearances=deletions, notes=notes))
+
+
+def _unsettled(doubts: list[str], answers: Answers) -> list[str]:
+    """The spot check settles the close calls among a few rows. Else their note covers decimals."""
+    if Doubt.CLOSE_CALLS not in doubts:
+        return doubts
+    needless = Doubt.CLOSE_CALLS if finds_all(answers.formula) else Doubt.DECIMALS
+    return [one for one in doubts if one != needless]
 
 
 def _require_no_doubt_that_replay_settles(problem: WhyProblem, budget: Budget) -> None:
     """Such floats differ on most subsets. The spot check sees to those that differ on a few."""
     question = problem.question
     needs_lineage = question.cells or question.scoring.accuracy or SUPPORT in question.scoring.names
-    doubts = [one for one in problem.query.doubts if one != Doubt.CLOSE_CALLS]
+    doubts = [one for one in problem.query.doubts if one not in AT_BOUNDS]
     if not doubts or needs_lineage:
         return
     if len(all_players(question, problem.wanted.cascade, budget)) <= ENUMERATED_PLAYERS:

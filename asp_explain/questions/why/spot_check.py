@@ -17,20 +17,20 @@ from asp_explain.formulas.formula import AND, FALSE, OR, ROW, SUM, TIMES, Formul
 from asp_explain.formulas.ragged import sums
 from asp_explain.formulas.walker import Walker
 from asp_explain.relational.answers import Answers
-from asp_explain.relational.catalog import Stored, quote
 from asp_explain.relational.provenance.rounding import Doubt
 from asp_explain.relational.replay import (
+    ENUMERATED_PLAYERS,
     SAMPLED_PLAYERS,
     Outcomes,
     ReplayedGame,
     as_number,
     can_try_all,
+    reads_floats,
 )
 from asp_explain.relational.segments import SEGMENT
 from asp_explain.relational.selection import describe
-from asp_explain.relational.written.select import RowsOf, all_rows
+from asp_explain.relational.written.select import all_rows
 from asp_explain.runtime.budget import Budget
-from asp_explain.tables.table import FLOATS
 
 # The check's size is fixed by counts, in units of about a millisecond.
 _ALLOWANCE = 36
@@ -38,6 +38,7 @@ _NODES_PER_UNIT = 10_000  # A larger lineage means a longer call, which can affo
 _SCANNED_ROWS_PER_UNIT = 20_000
 _ALL_SUBSETS = 5  # Up to so many players, every sub-instance is tried.
 _SCANNED_FOR_CLOSE_CALLS = 100_000  # In each of some hundred runs.
+_FEW_FLOATS = 8
 _MIXTURES = 10
 _ANSWERS = 4
 _ANSWERS_OF_SEGMENTS = 100  # Where every choice of segments is tried.
@@ -66,7 +67,7 @@ def spot_check(
     check = _SpotCheck(answers, game, valued)
     if mismatch := check.on_all_rows(budget):
         return mismatch
-    if Doubt.CLOSE_CALLS in game.table.query.doubts and (mismatch := check.on_close_calls(budget)):
+    if check.tries_close_calls and (mismatch := check.on_close_calls(budget)):
         return mismatch
     with suppress(OutOfTime):
         return check.on_few_rows(budget.share(0.2))
@@ -96,9 +97,9 @@ class _SpotCheck:
         if not len(wrong := np.flatnonzero(~are_close(values, theirs))):
             return None
         first = describe(answers.keys[wrong[0]])
-        if not self._reads_floats or answers.boolean:
+        if (decimal_game := self.game.in_decimals()) is None or answers.boolean:
             return Mismatch(first, self._rounds)
-        in_decimals = self.game.play_on([_as_decimals(all_rows)], budget)
+        in_decimals = decimal_game.play_on([all_rows], budget)
         if not are_close(values, in_decimals.values[0].astype(float)).all():
             return Mismatch(first, self._has_doubts or bool(in_decimals.failed[0]))
         notify(
@@ -126,6 +127,13 @@ class _SpotCheck:
         segments = self.game.players(budget)
         return list(_subsets(segments)) if can_try_all(query, len(segments)) else []
 
+    @property
+    def tries_close_calls(self) -> bool:
+        """Plain sums of floats are common, so theirs are sought only where that costs little."""
+        doubts = self.game.table.query.doubts
+        is_tiny = len(self.answers.formula.leaves) <= _FEW_FLOATS
+        return Doubt.CLOSE_CALLS in doubts or (Doubt.DECIMALS in doubts and is_tiny)
+
     def on_close_calls(self, budget: Budget) -> Mismatch | None:
         """A sample of them is tried only where replay could take over."""
         formula = self.answers.formula
@@ -143,12 +151,14 @@ class _SpotCheck:
     def _on_worlds(self, worlds: list[Rows], picked: Ints, budget: Budget) -> Mismatch | None:
         ours = _evaluated(self.answers, picked, worlds)
         agree = self._agree(ours, self.game.play(worlds, budget), picked)
-        if self._reads_floats and not agree.all():
+        if not agree.all() and (decimal_game := self.game.in_decimals()):
             # The lineage reads floats as the decimals that they print as, as the manual says.
-            in_decimals = [_as_decimals(self.game.sub_instance(world)) for world in worlds]
-            again = self.game.play_on(in_decimals, budget)
+            again = decimal_game.play(worlds, budget)
             first = self.answers.name(picked[~agree.all(axis=0)][0]) or "the answer"
-            agree |= self._agree(ours, again, picked) & ~again.failed[:, None]
+            in_decimals = self._agree(ours, again, picked) & ~again.failed[:, None]
+            # Where it fits each reading only in part, replay gives a few players one of them.
+            if in_decimals.all() or len(self.game.players(budget)) > ENUMERATED_PLAYERS:
+                agree |= in_decimals
             if agree.all():
                 notify(
                     f"{first}: on some subsets of the rows, DuckDB's floats give another result "
@@ -193,16 +203,11 @@ class _SpotCheck:
 
     @property
     def _has_doubts(self) -> bool:
-        return bool(self.game.table.query.doubts)
+        return any(one != Doubt.DECIMALS for one in self.game.table.query.doubts)
 
     @property
     def _rounds(self) -> bool:
-        return self._has_doubts or self._reads_floats
-
-    @property
-    def _reads_floats(self) -> bool:
-        query = self.game.table.query
-        return query.has_aggregates and any(map(_float_columns, query.tables.values()))
+        return self._has_doubts or reads_floats(self.game.table.query)
 
 
 def _subsets(rows: Rows) -> Iterator[Rows]:
@@ -253,16 +258,3 @@ def _pruned(formula: Formula, rows: Rows) -> Formula:
     return replace(
         formula, starts=starts, inputs=formula.inputs[kept], weights=formula.weights[kept]
     )
-
-
-def _float_columns(stored: Stored) -> list[str]:
-    return [name for name in stored.columns if stored.table.columns[name] in FLOATS]
-
-
-def _as_decimals(rows_of: RowsOf) -> RowsOf:
-    def decimal_rows(stored: Stored) -> str:
-        names = map(quote, _float_columns(stored))
-        casts = ", ".join(f"{name}::VARCHAR::DECIMAL(28, 10) AS {name}" for name in names)
-        return f"(SELECT * REPLACE ({casts}) FROM {rows_of(stored)})" if casts else rows_of(stored)
-
-    return decimal_rows

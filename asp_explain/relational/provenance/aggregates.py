@@ -10,7 +10,7 @@ from sqlglot import exp
 from asp_explain.arrays import WHOLE_FLOATS, Floats, Ints, Nodes
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import DIVIDE, SUM, TRUE, Groups
-from asp_explain.formulas.rationals import as_fractions
+from asp_explain.formulas.rationals import as_fractions, without_noise
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.provenance.algebra import Number, has_negative_zero, without_sign_bit
 from asp_explain.relational.provenance.columns import Columns
@@ -125,7 +125,11 @@ class Members:
             return self._quantile(call, observed, sql_type, result)
         if call.function not in ("sum", "avg"):
             return _dispersion(algebra, call, observed.moments())
-        total = observed.total(observed.values)
+        if sql_type in FLOATS:
+            total = observed.total(without_noise(observed.values))
+            algebra.rounding.float_sums.append(total.value)
+        else:
+            total = observed.total(observed.values)
         if call.function == "avg":
             total = algebra.apply(DIVIDE, total, observed.total(1.0))
             if decimal_scale(sql_type):  # DuckDB divides by the count, and then by the scale.
@@ -184,6 +188,8 @@ class Members:
             quantile = observed.discrete_quantile(abs(fraction))
         else:
             quantile = observed.continuous_quantile(abs(fraction))
+            if sql_type in FLOATS:
+                algebra.rounding.float_sums.append(quantile.value)
             quantile = self._as_type(call, quantile, result, fraction)
         return algebra.negative(quantile) if fraction < 0 else quantile
 

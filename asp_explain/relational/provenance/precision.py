@@ -159,6 +159,8 @@ class ExactColumn:
         """Its values as floats. The algebra learns whether sums up to `largest` lose digits."""
         algebra.rounding.largest = max(algebra.rounding.largest, largest)
         algebra.rounding.has_fractions |= bool(np.ma.filled(values % 1, 0).any())
+        if self.sql_type in FLOATS:
+            algebra.rounding.has_rounded_floats |= _is_rounded_in_floats(np.ma.filled(values, 0))
         scale = decimal_scale(self.sql_type)
         if scale is None or not largest:
             return values

@@ -22,6 +22,10 @@ class Doubt(StrEnum):
         "Arithmetic on aggregates is exact here. Where a value meets a bound exactly, DuckDB's "
         "floats may fall on either side of it."
     )
+    DECIMALS = (
+        "Floats are read as the decimals that they print as, so 0.1 + 0.2 equals 0.3. On subsets "
+        "where a value meets a bound exactly, DuckDB's floats may miss it."
+    )
     SINGLES = (
         "The scores leave out that DuckDB rounds arithmetic in FLOAT to 7 digits. Cast to DOUBLE "
         "to get the same from both."
@@ -40,16 +44,22 @@ class Doubt(StrEnum):
     )
 
 
+#: These matter only on the sub-instances that `close_calls` looks for.
+AT_BOUNDS = frozenset({Doubt.CLOSE_CALLS, Doubt.DECIMALS})
+
+
 @dataclass
 class Rounding:
     """What tracing has met so far."""
 
     largest: float = 0  # Of the fixed numbers, and of the short sums of them.
     has_fractions: bool = False  # Among the fixed numbers. A float holds few of them exactly.
+    has_rounded_floats: bool = False  # Such as 0.1, which a float holds only rounded.
     has_close_numbers: bool = False
     takes_differences: bool = False  # Of numbers that floats have rounded.
     computes_singles: bool = False
     rounded_twice: list[Nodes] = field(default_factory=list)
+    float_sums: list[Nodes] = field(default_factory=list)
 
     def meet(self, values: Floats) -> None:
         """The arguments of an aggregate."""
@@ -58,16 +68,19 @@ class Rounding:
 
     def doubts(self, builder: FormulaBuilder) -> list[Doubt]:
         applies = {
-            Doubt.CLOSE_CALLS: self._decides_on_rounded(builder),
+            Doubt.CLOSE_CALLS: _decides_on(self.rounded_twice, builder),
+            Doubt.DECIMALS: self.has_rounded_floats
+            and _decides_on([*self.float_sums, *self.rounded_twice], builder),
             Doubt.SINGLES: self.computes_singles,
             Doubt.CANCELLATION: self.has_close_numbers and self.takes_differences,
         }
         return [doubt for doubt, holds in applies.items() if holds]
 
-    def _decides_on_rounded(self, builder: FormulaBuilder) -> bool:
-        if not self.rounded_twice:
-            return False
-        formula = builder.build()
-        steps = np.flatnonzero(np.isin(formula.kinds, (ABOVE, FLOOR, ROUND)))
-        rounded = np.concatenate(self.rounded_twice)
-        return bool(np.isin(rounded[~formula.is_boolean(rounded)], formula.below(steps)).any())
+
+def _decides_on(numbers: list[Nodes], builder: FormulaBuilder) -> bool:
+    """Whether one of the numbers is compared or rounded."""
+    if not numbers:
+        return False
+    formula, nodes = builder.build(), np.concatenate(numbers)
+    steps = np.flatnonzero(np.isin(formula.kinds, (ABOVE, FLOOR, ROUND)))
+    return bool(np.isin(nodes[~formula.is_boolean(nodes)], formula.below(steps)).any())

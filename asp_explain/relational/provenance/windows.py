@@ -28,6 +28,7 @@ from asp_explain.relational.sql.bound_calls import RANKS, SortKey, Span, WindowC
 from asp_explain.relational.sql.functions import parse_statements
 from asp_explain.relational.sql.plan import column, names_in
 from asp_explain.relational.sql.rank_uses import RankClasses
+from asp_explain.tables.table import FLOATS
 
 _MOST_JOINED_RANKS = 32  # In a partition of up to so many rows, a join meets each rank as a case.
 _CASE_LIMIT = 12_000_000
@@ -119,8 +120,12 @@ class _WindowTracer:
         shares_one_value = partitions.is_whole and not is_pick  # Then no pairs are made.
         if not shares_one_value and can_run(partitions) and self._is_long(partitions, is_pick):
             tests = picks.pick_of(call, window.ignore_nulls).tests if is_pick else ()
-            counts = self._columns.holds(self._rows, tests)
-            value = RunningWindow(partitions).over_frame(counts, self._argument(window))
+            counts, argument = self._columns.holds(self._rows, tests), self._argument(window)
+            value = RunningWindow(partitions).over_frame(counts, argument)
+            if call.function in ("sum", "avg") and self._type_of(call.argument) in FLOATS:
+                rounding = self._columns.algebra.rounding
+                sums = rounding.rounded_twice if argument.fixed is None else rounding.float_sums
+                sums.append(value.value)
             return self._with_result(frame, name, window, value)
         if is_pick:
             return self._pick(frame, name, partitions)

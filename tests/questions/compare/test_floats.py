@@ -93,3 +93,11 @@ def test_small_segments_beside_a_large_exogenous_row_keep_their_digits():
     result = db.why(sql, players="t.g", exogenous={"t": "g = 0"})
     assert shares(result) == pytest.approx({(1,): 0.01, (2,): 0.01}, abs=1e-12)
     assert result.verify().checked
+
+
+def test_a_sum_of_floats_that_meets_a_bound_in_one_mixture():
+    """In floats, 0.1 + 0.2 is more than 0.3."""
+    table = rows([0.1, *[0.0] * 6], [-9.0, 0.2, *[-5.0] * 5])
+    sql = "SELECT (sum(x) > 0.3)::INT + count(*) FILTER (x = -9) FROM t"
+    result = database(t=table).compare(sql, **SIDES)
+    assert shares(result) == pytest.approx(by_definition(sql, table), abs=1e-12)

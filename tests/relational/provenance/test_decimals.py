@@ -1,0 +1,110 @@
+"""Floats are read as decimals, which shows where a sum meets a bound exactly."""
+
+import json
+from decimal import Decimal
+from fractions import Fraction
+from itertools import combinations
+from math import comb
+
+import duckdb
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+from asp_explain.questions.document import digest
+from asp_explain.verification import verify_file
+
+pytestmark = pytest.mark.filterwarnings("error::asp_explain.errors.Disagreement")
+
+NOTE = "Floats are read as the decimals"
+WIDTHS = [4.2, 5.1, 5.9, 4.0, 4.9, 4.2, 5.1]
+TENTHS = [0.2, 0.6, 0.1, 0.4, 0.4, 0.7]
+
+
+def table(values):
+    return ax.Database({"t": pd.DataFrame({"i": range(len(values)), "v": values})})
+
+
+def shapley_in_fractions(values, game):
+    numbers, n = [Fraction(str(one)) for one in values], len(values)
+    return [
+        sum(
+            (game([*rest, own]) - game(rest)) / (n * comb(n - 1, size))
+            for size in range(n)
+            for rest in combinations(numbers[:row] + numbers[row + 1 :], size)
+        )
+        for row, own in enumerate(numbers)
+    ]
+
+
+def sign(number):
+    return (number > 0) - (number < 0)
+
+
+@pytest.mark.parametrize(
+    ("values", "sql", "game"),
+    [
+        (WIDTHS, "SELECT 1 FROM t HAVING sum(v) > 9.1", lambda v: sum(v) * 10 > 91),
+        (TENTHS, "SELECT 1 FROM t HAVING sum(v / 3) >= 0.3", lambda v: sum(v) * 10 >= 9),
+        (TENTHS, "SELECT 1 FROM t HAVING sum(v * 3) > 2.7", lambda v: sum(v) * 10 > 9),
+        (TENTHS, "SELECT sign(sum(v - 0.3)) FROM t", lambda v: sign(sum(v) * 10 - 3 * len(v))),
+        (
+            TENTHS,
+            "SELECT 1 FROM t HAVING max(v) - min(v) >= 0.2",
+            lambda v: bool(v) and (max(v) - min(v)) * 5 >= 1,
+        ),
+    ],
+)
+def test_the_scores_are_those_of_decimals_and_say_so(values, sql, game):
+    result = table(values).why(sql, scores=["shapley", "responsibility"])
+    ours = result.to_frame().set_index("row").shapley.reindex(range(len(values)), fill_value=0)
+    assert list(ours) == pytest.approx(shapley_in_fractions(values, game), abs=1e-12)
+    assert NOTE in str(result.to_dict()["notes"])
+    assert "every score of 1 answer, by brute force." in result.verify().checked
+
+
+def test_verify_says_where_duckdbs_floats_differ():
+    audit = table(WIDTHS).why("SELECT 1 FROM t HAVING sum(v) > 9.1", scores="shapley").verify()
+    assert "In floats, the shapley of" in " ".join(audit.trusted)
+
+
+@pytest.mark.parametrize(("key", "message"), [("value", "the value of"), ("shapley", "add up to")])
+def test_verify_rejects_what_holds_in_neither_reading(tmp_path, key, message):
+    pd.DataFrame({"v": TENTHS}).to_csv(tmp_path / "t.csv", index=False)
+    result = ax.Database(tmp_path / "t.csv").why("SELECT ceil(sum(v)) FROM t", scores="shapley")
+    document = result.to_dict()
+    [answer] = document["answers"]
+    (answer if key == "value" else answer["rows"][0])[key] += 0.01
+    (tmp_path / "result.json").write_text(json.dumps(document | {"digest": digest(document)}))
+    with pytest.raises(ax.VerificationError, match=message):
+        verify_file(tmp_path / "result.json")
+
+
+def test_verify_accepts_a_possible_answer_that_only_decimals_bring_in():
+    result = table([0.1, 0.2, 5]).why("SELECT 1 FROM t HAVING sum(v) = 0.3", possible=True)
+    assert "every score of 1 answer, by brute force." in result.verify().checked
+
+
+def test_a_long_running_sum_is_noted():
+    sql = "SELECT count(*) FROM (SELECT sum(v) OVER (ORDER BY i) s FROM t) WHERE s > 9.1"
+    assert NOTE in str(table(WIDTHS * 30).why(sql, scores="shapley", samples=2).to_dict()["notes"])
+
+
+@pytest.mark.parametrize(
+    ("values", "sql"),
+    [
+        (WIDTHS, "SELECT sum(v) FROM t"),
+        (WIDTHS, "SELECT 1 FROM t HAVING max(v) > 5.1"),
+        (WIDTHS, "SELECT avg(v) FROM t HAVING count(*) > 2"),
+        ([0.5, 1.25, 3], "SELECT 1 FROM t HAVING sum(v) > 1.75"),
+        ([Decimal("0.1"), Decimal("0.2"), Decimal(3)], "SELECT 1 FROM t HAVING sum(v) > 0.3"),
+    ],
+)
+def test_no_note_where_floats_cannot_differ(values, sql):
+    assert NOTE not in str(table(values).why(sql, scores="shapley").to_dict()["notes"])
+
+
+def test_a_missing_answer_needs_deletions_that_work_in_floats():
+    sql = "SELECT 1 AS found FROM t HAVING sum(v) > 0.3 AND max(v) < 1"
+    assert duckdb.sql(f"WITH t(v) AS (VALUES (0.1::DOUBLE), (0.2)) {sql}").fetchall() == [(1,)]
+    assert table([0.1, 0.2, 5]).why_not(sql, 1).deletions == {("t", 2)}
