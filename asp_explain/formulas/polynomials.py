@@ -25,7 +25,7 @@ from asp_explain.formulas.formula import (
     Formula,
 )
 from asp_explain.formulas.ragged import gather, sums
-from asp_explain.formulas.rationals import as_fractions, is_long
+from asp_explain.formulas.rationals import as_fractions, has_long, is_long
 from asp_explain.runtime.methods import Declined
 
 _PRODUCT_LIMIT = 20_000
@@ -80,18 +80,15 @@ def threshold(formula: Formula, node: int) -> Threshold:
     (a, b), (c, d) = map(_Multiplier(formula).ratio, formula.inputs_of(node))
     difference = product(formula, a, d) + scaled(product(formula, c, b), -1)
     terms = monomials(difference)
-    if any(map(is_long, terms.values())) and any(map(_has_long_values, a + b + c + d)):
-        # As for the walker, a side that is larger only by the rounding of its terms is not above.
-        terms = {term: w - _NOISE * abs(w) * is_long(w) for term, w in terms.items()}
+    # As for the walker, a side that is larger only by the rounding of its terms is not above.
+    for group in (one for one in difference if is_long(one.factor) or has_long(one.values)):
+        for term, weight in monomials([group]).items():
+            terms[term] -= _NOISE * abs(weight)
     bound = -terms.pop(frozenset(), Fraction(0))
     unit = math.lcm(*(weight.denominator for weight in terms.values()))
     divisor = math.gcd(*(int(weight * unit) for weight in terms.values())) or 1
     whole = {term: int(weight * unit) // divisor for term, weight in terms.items() if weight}
     return Threshold(whole, math.floor(bound * unit / divisor) + 1)
-
-
-def _has_long_values(group: TermGroup) -> bool:
-    return any(map(is_long, [group.factor, *as_fractions(group.values)]))
 
 
 def monomials(groups: Polynomial) -> dict[Monomial, Fraction]:

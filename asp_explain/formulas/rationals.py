@@ -10,6 +10,7 @@ from asp_explain.arrays import Floats, Numbers
 
 MOST_DIGITS = 12  # After the point, of a float that is read as a decimal.
 FLOAT_NOISE = 1e-15  # Relative, of a sum of floats that stands for a short decimal.
+ROUNDABLE = 2**52  # Below this, rounding to a whole number undoes a float's error.
 _SHORT_DECIMAL = 10**MOST_DIGITS  # A decimal with a smaller denominator is taken as it was typed.
 _LARGEST_DENOMINATOR = 10**6  # Of any other fraction that is recognised.
 
@@ -26,10 +27,15 @@ def as_fractions(numbers: Numbers, tolerance: float = 0.0) -> Numbers:
 
 
 def decimal_places(numbers: Floats) -> Floats:
-    """How many digits each float has after the point; infinite past `MOST_DIGITS`."""
+    """How many digits each float has after the point.
+
+    Infinite past `MOST_DIGITS`, and where they fill the float, as in 23333.333333333332.
+    """
     places, rest = np.full(len(numbers), np.inf), np.arange(len(numbers))
     for digits in range(MOST_DIGITS + 1):
         fits = np.round(numbers, digits) == numbers
+        if digits:
+            fits &= np.abs(numbers) <= ROUNDABLE / 10**digits
         places[rest[fits]] = digits
         numbers, rest = numbers[~fits], rest[~fits]
     return places
@@ -45,6 +51,12 @@ def without_noise(numbers: Floats) -> Floats:
 def is_long(number: Fraction) -> bool:
     """Whether it is neither a short decimal nor a simple fraction."""
     return bool(number.denominator > _SHORT_DECIMAL)
+
+
+def has_long(numbers: Numbers) -> bool:
+    """Whether some float is neither a short decimal nor a simple fraction."""
+    others = as_fractions(numbers[np.isinf(decimal_places(numbers.astype(float)))])
+    return any(one.denominator > _LARGEST_DENOMINATOR for one in others)
 
 
 def _meant(number: Any, tolerance: float) -> Fraction:

@@ -8,6 +8,7 @@ import numpy as np
 from asp_explain.arrays import Bools, Floats, Ints, Nodes, Numbers
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import (
+    ABOVE,
     DIVIDE,
     FALSE,
     FIRST,
@@ -21,7 +22,13 @@ from asp_explain.formulas.formula import (
 )
 from asp_explain.formulas.propagation import edges_by_input, propagate
 from asp_explain.formulas.ragged import owners_of
-from asp_explain.formulas.rationals import MOST_DIGITS, as_fractions, decimal_places
+from asp_explain.formulas.rationals import (
+    FLOAT_NOISE,
+    MOST_DIGITS,
+    as_fractions,
+    decimal_places,
+    has_long,
+)
 from asp_explain.formulas.truth_table import TruthTable
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.kernels import Kernel
@@ -127,7 +134,14 @@ def root_values(cone: Cone, toggles: Nodes, exact: bool, budget: Budget | None =
     """On no rows, and after each toggle. A test of a logarithm is exactly 0 or 1 in floats too."""
     if exact and cone.is_boolean and not cone.formula.is_rational:
         return root_values(cone, toggles, False, budget).astype(int).astype(object)
+    if exact and cone.formula.is_rational and _compares_long_floats(cone.formula):
+        return as_fractions(root_values(cone, toggles, False, budget), FLOAT_NOISE)
     return Walker(cone.formula, exact).values_along(toggles, cone.root, budget)
+
+
+def _compares_long_floats(formula: Formula) -> bool:
+    """Fractions would take their last digits at face value, and so break ties."""
+    return ABOVE in formula.kinds and has_long(formula.weights)
 
 
 def tabulate(cone: Cone, exact: bool, budget: Budget) -> TruthTable:

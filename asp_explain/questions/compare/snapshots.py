@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from asp_explain.errors import InputError, UnsupportedError
+from asp_explain.formulas.rationals import ROUNDABLE
 from asp_explain.formulas.truth_table import all_worlds
 from asp_explain.questions.compare.game import ID, POSITION, SIDE, ChangeGame, rows_under
 from asp_explain.questions.compare.guards import computes_with
@@ -24,7 +25,6 @@ from asp_explain.questions.compare.question import AFTER, BEFORE, SIDES, Compare
 from asp_explain.questions.compare.stacking import Scratch, added_in_vain, stacked_rows
 from asp_explain.questions.compare.widening import Widened, goes_unnoticed, widened
 from asp_explain.relational.catalog import ROW, Catalog, quote
-from asp_explain.relational.provenance.precision import ROUNDABLE
 from asp_explain.relational.queries import Query, RuleQuery, bound_of, reread_query
 from asp_explain.relational.replay import can_try_all
 from asp_explain.relational.row_expressions import row_value

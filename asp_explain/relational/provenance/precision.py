@@ -10,13 +10,12 @@ from sqlglot import exp
 
 from asp_explain.arrays import Floats
 from asp_explain.errors import UnsupportedError
-from asp_explain.formulas.rationals import MOST_DIGITS
+from asp_explain.formulas.rationals import MOST_DIGITS, ROUNDABLE
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.provenance.algebra import Algebra, Number, Truth
 from asp_explain.relational.provenance.frames import Listing, Workspace
 from asp_explain.tables.table import FLOATS
 
-ROUNDABLE = 2**52  # Below this, rounding to a whole number undoes a float's error.
 _SHORT_RATIO = 10_000  # Another ratio of counts differs from such a one by more than floats err.
 _BINARY_UNIT = 1_024
 _NARROW_INTEGERS = (

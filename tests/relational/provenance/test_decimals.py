@@ -37,6 +37,11 @@ def shapley_in_fractions(values, game):
     ]
 
 
+def by_row(result, rows):
+    scores = result.to_frame().set_index("row").shapley
+    return [float(scores.get(row, 0)) for row in range(rows)]
+
+
 def sign(number):
     return (number > 0) - (number < 0)
 
@@ -46,6 +51,7 @@ def sign(number):
     [
         (WIDTHS, "SELECT 1 FROM t HAVING sum(v) > 9.1", lambda v: sum(v) * 10 > 91),
         (TENTHS, "SELECT 1 FROM t HAVING sum(v / 3) >= 0.3", lambda v: sum(v) * 10 >= 9),
+        (TENTHS, "SELECT 1 FROM t HAVING sum(v * 1e5 / 3) >= 3e4", lambda v: sum(v) * 10 >= 9),
         (TENTHS, "SELECT 1 FROM t HAVING sum(v * 3) > 2.7", lambda v: sum(v) * 10 > 9),
         (TENTHS, "SELECT sign(sum(v - 0.3)) FROM t", lambda v: sign(sum(v) * 10 - 3 * len(v))),
         (
@@ -57,10 +63,27 @@ def sign(number):
 )
 def test_the_scores_are_those_of_decimals_and_say_so(values, sql, game):
     result = table(values).why(sql, scores=["shapley", "responsibility"])
-    ours = result.to_frame().set_index("row").shapley.reindex(range(len(values)), fill_value=0)
-    assert list(ours) == pytest.approx(shapley_in_fractions(values, game), abs=1e-12)
+    truth = shapley_in_fractions(values, game)
+    assert by_row(result, len(values)) == pytest.approx(truth, abs=1e-12)
     assert NOTE in str(result.to_dict()["notes"])
     assert "every score of 1 answer, by brute force." in result.verify().checked
+
+
+@pytest.mark.parametrize("fractions", [False, True])
+def test_a_computed_float_is_not_above_its_own_mean(fractions):
+    values = [0.7, 0.2, 0.2, 0.3]
+    sql = "SELECT count(*) FROM t WHERE v * 3 > (SELECT avg(v * 3) FROM t)"
+    result = table(values).why(sql, scores="shapley", fractions=fractions)
+    truth = shapley_in_fractions(values, lambda v: sum(one * len(v) > sum(v) for one in v))
+    assert by_row(result, len(values)) == pytest.approx(truth, abs=1e-12)
+
+
+def test_fractions_keep_the_ties_of_computed_floats():
+    values = [0.6] * 4 + [0.4] * 3 + [0.1] * 3
+    sql = "SELECT 1 FROM t HAVING avg(v * 3) < max(v * 3)"
+    result = table(values).why(sql, scores="shapley", fractions=True)
+    truth = shapley_in_fractions(values, lambda v: len(set(v)) > 1)
+    assert by_row(result, len(values)) == pytest.approx(truth, abs=1e-12)
 
 
 def test_verify_says_where_duckdbs_floats_differ():
