@@ -14,7 +14,7 @@ from asp_explain.questions.compare.question import Snapshots
 from asp_explain.questions.compare.result import Compare
 from asp_explain.questions.consistent_answers.result import ConsistentAnswers
 from asp_explain.questions.counterfactuals.result import Counterfactuals
-from asp_explain.questions.document import FORMAT, digest
+from asp_explain.questions.document import FORMAT, digest, stray_score
 from asp_explain.questions.ranges.result import Ranges
 from asp_explain.questions.reasons.result import Reasons
 from asp_explain.questions.repairs.result import Repairs
@@ -69,6 +69,8 @@ def verify_file(path: Path, allow_pickle: bool = False) -> Audit:
         subject = _subject(document["source"], allow_pickle, str(path))
         by_kind = {result_type.kind: result_type for result_type in RESULT_TYPES}
         by_kind[document["kind"]]._audit(document, subject, audit)
+        stray = stray_score(document)
+        audit.require(not stray, f"{path}: a `{stray}` is at odds with its fraction or its bounds.")
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         message = f"this result lacks the form that asp-explain writes ({error!r})."
         raise VerificationError(message, str(path)) from error

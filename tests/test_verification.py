@@ -51,6 +51,16 @@ def test_a_new_digest_does_not_hide_a_fault(result, tmp_path, change, message):
         verified(tmp_path, document | {"digest": digest(document)})
 
 
+@pytest.mark.parametrize("change", [{"shapley_fraction": "1/7"}, {"shapley_high": 9}])
+def test_a_score_must_agree_with_its_fraction_and_its_bounds(tmp_path, change):
+    (tmp_path / "t.csv").write_text("name\na\na\n")
+    why = ax.Database(tmp_path / "t.csv").why("SELECT DISTINCT name FROM t", fractions=True)
+    document = why.to_dict()
+    document["answers"][0]["rows"][0] |= change
+    with pytest.raises(ax.VerificationError, match="`shapley` is at odds"):
+        verified(tmp_path, document | {"digest": digest(document)})
+
+
 def test_a_changed_or_missing_input_is_noticed(result, tmp_path):
     (tmp_path / "t.csv").write_text("name\na\nb\nd\n")
     with pytest.raises(ax.VerificationError, match=r"t\.csv: this input has changed"):

@@ -35,6 +35,30 @@ def digest(document: Mapping[str, Any]) -> str:
     return hashlib.sha256(re.sub(r"\.0(?=[,\]}])", "", text).encode()).hexdigest()
 
 
+def stray_score(part: Any) -> str | None:
+    """The name of a score in a document that is at odds with its own fraction or bounds."""
+    if isinstance(part, dict):
+        names = (key.removesuffix("_status") for key in part if key.endswith("_status"))
+        for name in names:
+            if not _agrees_with_itself(name, part):
+                return str(name)
+        part = list(part.values())
+    inner = (one for one in part if isinstance(one, dict | list))
+    return next(filter(None, map(stray_score, inner)), None)
+
+
+def _agrees_with_itself(name: str, line: Mapping[str, Any]) -> bool:
+    keys = [name, f"{name}_low", f"{name}_high"]
+    if not all(isinstance(line.get(key), int | float) for key in keys):
+        return True
+    for key in keys:
+        if (text := line.get(f"{key}_fraction")) and plain(Fraction(text)) != line[key]:
+            return False
+    if line[f"{name}_status"] != "exact":
+        return True
+    return all(math.isclose(line[key], line[name], rel_tol=1e-9, abs_tol=1e-9) for key in keys)
+
+
 def plain(value: Any) -> Any:
     """A value in JSON's types. A fraction under `key` gets its text under `key_fraction`."""
     kind = type(value)
