@@ -71,6 +71,23 @@ class Declaration:
                 return f"{select} {joined} WHERE {filled} AND {targets[0]} IS NULL"
         return f"{select} (SELECT * FROM {self.relation} WHERE NOT ({self.condition}\n)) own"
 
+    def heirs_involved(self) -> list[str]:
+        """For a reference, SELECTs of the heirs' rows that would pass for children or parents."""
+        child, parent = (one.removeprefix("ONLY ") for one in (self.relation, self.parent_relation))
+        own = ["own." + quote(column) for column in self.columns]
+        filled = " AND ".join(f"{column} IS NOT NULL" for column in own)
+        pairs = zip(self.targets, own, strict=True)
+        same = " AND ".join(f"parent.{quote(target)} = {column}" for target, column in pairs)
+        selects = []
+        if child != self.relation:
+            is_heir = f"own.tableoid <> {literal(child)}::regclass"
+            selects.append(f"SELECT 1 FROM {child} own WHERE {is_heir} AND {filled}")
+        if parent != self.parent_relation:
+            is_heir = f"parent.tableoid <> {literal(parent)}::regclass"
+            joined = f"{self.relation} own JOIN {parent} parent ON {same}"
+            selects.append(f"SELECT 1 FROM {joined} WHERE {is_heir}")
+        return selects
+
 
 Declarations = Callable[[Budget], Sequence[Declaration]]
 
@@ -89,6 +106,11 @@ _NONE = "ARRAY[]::text[]"
 _POSTGRES = f"""
     WITH own(id, alone) AS (
         SELECT id, {_POSTGRES_ONLY.format(table="id")} FROM (SELECT %s::regclass AS id) given),
+    -- A reference to a partitioned table has a copy for each partition, which asks nothing more.
+    reference AS (
+        SELECT alone, one.* FROM own JOIN pg_constraint one ON conrelid = id
+        WHERE contype = 'f' AND NOT EXISTS (
+            SELECT FROM pg_constraint WHERE oid = one.conparentid AND conrelid = id)),
     unread(what) AS (
         SELECT pg_get_indexdef(indexrelid) FROM own JOIN pg_index ON indrelid = id
         WHERE indisunique AND (indpred IS NOT NULL OR indexprs IS NOT NULL)
@@ -107,16 +129,15 @@ _POSTGRES = f"""
     UNION ALL SELECT 'not null', ARRAY[attname::text], '', '', {_NONE}, '', id::text, ''
     FROM own JOIN pg_attribute ON attrelid = id JOIN pg_type t ON t.oid = atttypid
     WHERE (attnotnull OR typnotnull) AND attnum > 0
-    UNION ALL SELECT 'reference', {_POSTGRES_NAMES.format(numbers="conkey", table="id")},
+    UNION ALL SELECT 'reference', {_POSTGRES_NAMES.format(numbers="conkey", table="conrelid")},
         nspname::text, relname::text,
         {_POSTGRES_NAMES.format(numbers="confkey", table="confrelid")},
         '', alone, {_POSTGRES_ONLY.format(table="confrelid")}
-    FROM own JOIN pg_constraint ON conrelid = id JOIN pg_class c ON c.oid = confrelid
-    JOIN pg_namespace n ON n.oid = c.relnamespace WHERE contype = 'f' AND conparentid = 0
-    UNION ALL SELECT 'match full', {_POSTGRES_NAMES.format(numbers="conkey", table="id")},
+    FROM reference JOIN pg_class c ON c.oid = confrelid
+    JOIN pg_namespace n ON n.oid = c.relnamespace
+    UNION ALL SELECT 'match full', {_POSTGRES_NAMES.format(numbers="conkey", table="conrelid")},
         '', '', {_NONE}, '', alone, ''
-    FROM own JOIN pg_constraint ON conrelid = id
-    WHERE confmatchtype = 'f' AND conparentid = 0 AND cardinality(conkey) > 1
+    FROM reference WHERE confmatchtype = 'f' AND cardinality(conkey) > 1
     UNION ALL SELECT 'check', {_NONE}, '', '', {_NONE}, pg_get_expr(conbin, id),
         CASE WHEN connoinherit THEN alone ELSE id::text END, ''
     FROM own JOIN pg_constraint ON conrelid = id WHERE contype = 'c'
@@ -140,11 +161,13 @@ def in_duckdb(
             budget,
         ).fetchall()
     declared, enums = [], [name for (name,) in store.run(_DUCKDB_ENUMS, budget).fetchall()]
+    # A reference spells its parent as the user did, in any case.
+    in_schema = {other.lower(): name for (home, other), name in names.items() if home == schema}
     for kind, columns, parent, targets, condition in found:
         if kind == "CHECK":
             declared.append(_duckdb_check(condition, enums))
         elif kind == "FOREIGN KEY":
-            parent = names.get((schema, parent), parent)
+            parent = in_schema.get(parent.lower(), parent)
             declared.append(Declaration("reference", columns, parent, targets))
         else:  # DuckDB lists the `NOT NULL` of a primary key by itself.
             declared.append(Declaration("not null" if kind == "NOT NULL" else "key", columns))
@@ -184,7 +207,8 @@ def in_postgres(
         if kind == "match full":  # The columns of the reference are all NULL, or none is.
             tests = ([f"{quote(one)} IS {not_}NULL" for one in columns] for not_ in ("", "NOT "))
             kind, condition = "check", " OR ".join(f"({' AND '.join(each)})" for each in tests)
-        parent = names.get((schema, parent), parent)
+        if parent:  # One that the user may not read must not pass for its namesake elsewhere.
+            parent = names.get((schema, parent), f"{schema}.{parent}")
         stated = Declaration(kind, columns, parent, targets, condition, "postgres", *relations)
         declared.append(replace(stated, enums=enums))
     return declared

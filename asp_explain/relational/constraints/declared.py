@@ -99,12 +99,19 @@ def _constraint(
             if len(targets) != len(columns):
                 raise InputError(f"`{parent.name}` has no key that fits ({listed}).")
             text = f"{table.name}[{listed}] <= {parent.name}[{', '.join(targets)}]"
+            heirs = _involves_heirs(declared, table, line.budget)
             return type_checked(
-                line, Inclusion(Stated(text, place), table, columns, parent, targets)
+                line, Inclusion(Stated(text, place), table, columns, parent, targets, heirs)
             )
     condition = _in_duckdb(declared, table, line)
     stated = Stated(f"{table.name}: check({condition})", place)
     return row_check(stated, table, condition, line.catalog, line.budget)
+
+
+def _involves_heirs(reference: Declaration, child: Table, budget: Budget) -> bool:
+    if child.origin is None:
+        return False
+    return any(child.origin.fetch(f"{one} LIMIT 1", budget) for one in reference.heirs_involved())
 
 
 def _in_duckdb(check: Declaration, table: Table, line: NotationLine) -> str:

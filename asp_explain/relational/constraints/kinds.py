@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from asp_explain.asp.syntax import ANONYMOUS, Statement
-from asp_explain.errors import InputError
+from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.catalog import ROW, Catalog, Stored, Table, quote
 from asp_explain.relational.datalog.program import Datalog
 from asp_explain.relational.datalog.schema import Schema, load_by_predicate
@@ -53,6 +53,8 @@ class Inclusion:
     columns: tuple[str, ...]
     parent: Table
     targets: tuple[str, ...]
+    #: Whether rows of inheriting tables take part here that its PostgreSQL foreign key ignores.
+    involves_heirs: bool = False
 
 
 @dataclass(frozen=True)
@@ -174,7 +176,15 @@ class Constraints:
         return [name for name in self.columns if self.catalog.table(name).view]
 
     def require_tables(self) -> None:
+        """The constraints must keep their meaning when rows are deleted or changed."""
         require_tables(self.views, self.catalog)
+        for stated in (one.stated for one in self.inclusions if one.involves_heirs):
+            raise UnsupportedError(
+                f"in PostgreSQL, the foreign key `{stated.text}` ignores the rows of inheriting "
+                "tables, which would count here. To apply it to those too, write it out in place "
+                "of `declared`.",
+                stated.place,
+            )
 
     @property
     def null_sensitive(self) -> list[tuple[Stated, str, str]]:

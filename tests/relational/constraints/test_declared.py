@@ -219,3 +219,43 @@ def test_match_full_allows_no_key_that_is_partly_null(url):
         ALTER TABLE c ADD FOREIGN KEY (a, b) REFERENCES p (a, b) MATCH FULL NOT VALID
     """
     assert postgres(url, script).repairs("c: declared").deletions == [{("c", 0), ("c", 2)}]
+
+
+@pytest.mark.parametrize(
+    "heir",
+    [
+        "CREATE TABLE heir () INHERITS (p); INSERT INTO heir VALUES (1)",
+        "CREATE TABLE heir () INHERITS (c); INSERT INTO heir VALUES (1)",
+    ],
+)
+def test_no_repair_applies_a_reference_to_the_rows_of_an_heir(url, heir):
+    script = f"""
+        CREATE TABLE p (k int UNIQUE); CREATE TABLE c (k int REFERENCES p (k));
+        INSERT INTO p VALUES (1); INSERT INTO c VALUES (1); {heir}
+    """
+    database = postgres(url, script)
+    assert not database.violations("c: declared").violated
+    with pytest.raises(ax.UnsupportedError, match="ignores the rows of inheriting tables"):
+        database.repairs(["c: declared", "p: check(k > 1)"])
+
+
+@pytest.mark.parametrize("child", ["c", "c1"])
+def test_a_partition_has_the_references_of_its_parent(url, child):
+    script = """
+        CREATE TABLE p (k int UNIQUE) PARTITION BY LIST (k); CREATE TABLE p1 PARTITION OF p DEFAULT;
+        CREATE TABLE c (k int REFERENCES p (k)) PARTITION BY LIST (k);
+        CREATE TABLE c1 PARTITION OF c DEFAULT;
+        INSERT INTO p VALUES (1), (2); INSERT INTO c VALUES (2), (1)
+    """
+    result = postgres(url, script).repairs([f"{child}: declared", "p: check(k > 1)"])
+    assert result.deletions == [{("p", 0), (child, 1)}]
+
+
+def test_a_reference_of_duckdb_finds_its_parent_in_any_case(tmp_path):
+    with duckdb.connect(tmp_path / "d.duckdb") as file:
+        file.execute(
+            "CREATE SCHEMA s; CREATE TABLE s.P (k int UNIQUE); INSERT INTO s.P VALUES (1);"
+            "CREATE TABLE p AS FROM s.P; CREATE TABLE s.c (k int REFERENCES s.p (k))"
+        )
+    frame = ax.Database(tmp_path / "d.duckdb").violations("c: declared").to_frame()
+    assert list(frame["constraint"]) == ["c[k] <= s.P[k]"]
