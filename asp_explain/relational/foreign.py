@@ -1,11 +1,12 @@
 """A query in the catalog's dialect: its translation, and its comparison with the source."""
 
+import re
 from collections.abc import Mapping
 
 from sqlglot import exp
 
 from asp_explain.errors import UnsupportedError, notify
-from asp_explain.relational.catalog import Catalog, Stored
+from asp_explain.relational.catalog import Catalog, Stored, Table
 from asp_explain.relational.source_tables import CatalogTables
 from asp_explain.relational.sql.dialects import parse_foreign, refuse_templates, translated
 from asp_explain.runtime.budget import Budget
@@ -56,6 +57,7 @@ def require_same_rows(
     origin = origins.pop() if len(origins) == 1 else None
     if origin is None or origin.dialect != catalog.dialect:
         return
+    _note_routines(text, next(iter(tables.values())).table, budget)
     tree = parse_foreign(text, origin.dialect)
 
     def difference(theirs: str, ours: str) -> str | None:
@@ -80,3 +82,13 @@ def require_same_rows(
         "that both read it alike, or give the query in DuckDB's SQL.",
         text.name,
     )
+
+
+def _note_routines(text: Text, table: Table, budget: Budget) -> None:
+    """Only the server knows whether a call means a built-in function or a user's namesake."""
+    called = {name.lower() for name in re.findall(r'(\w+)"?\s*\(', text.content)}
+    for name in sorted(called.intersection(table.routines(budget) if table.routines else ())):
+        notify(
+            f"the database has a function `{name}` of its own, which is not read: the query is "
+            f"explained with the usual meaning of `{name}`. If it has another, write its body out."
+        )

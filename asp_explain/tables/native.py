@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -27,18 +27,25 @@ from asp_explain.tables.views import TableNames, table_names
 
 @dataclass(eq=False)
 class _Macros:
-    """Those of a file's default schema. Listing functions is slow, so it is done once."""
+    """Those of a file. Listing functions is slow, so it is done once."""
 
     store: Store
     alias: str
-    names: set[str] | None = None
 
-    def __call__(self) -> set[str]:
-        if self.names is None:
-            own = f"database_name = '{self.alias}' AND schema_name = 'main'"
-            select = f"SELECT lower(function_name) FROM duckdb_functions() WHERE {own}"
-            self.names = {name for (name,) in self.store.run(select, Budget()).fetchall()}
-        return self.names
+    def in_default_schema(self) -> set[str]:
+        return {name for name, is_in_main, _ in self._listed if is_in_main}
+
+    def bodies(self, _budget: Budget) -> dict[str, str]:
+        return {name: body for name, _, body in self._listed}
+
+    @cached_property
+    def _listed(self) -> list[tuple[str, bool, str]]:
+        select = (
+            "SELECT lower(function_name), bool_or(schema_name = 'main'), "
+            "string_agg(coalesce(macro_definition, ''), ';') "
+            f"FROM duckdb_functions() WHERE database_name = '{self.alias}' GROUP BY 1"
+        )
+        return self.store.run(select, Budget()).fetchall()
 
 
 def duckdb_entries(store: Store, path: Path) -> list[OfferedTable]:
@@ -76,7 +83,8 @@ def _open_attached(
     name: str,
     _budget: Budget,
 ) -> Table:
-    table = replace(scanned(store, name, relation), macros=macros)
+    table = scanned(store, name, relation)
+    table = replace(table, macros=macros.in_default_schema, routines=macros.bodies)
     if definition is None:
         return replace(table, declared=declared)
     view = DuckDBView(store, name, schema, definition, list(table.columns), names)

@@ -15,6 +15,7 @@ from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import in_postgres
 from asp_explain.tables.origin import Origin
 from asp_explain.tables.postgres_remarks import Download, is_blurred
+from asp_explain.tables.postgres_routines import routine_bodies, routines_called
 from asp_explain.tables.postgres_types import (
     Column,
     both_readings,
@@ -242,7 +243,8 @@ def _open(
     view = None
     if columns[0].in_view:
         [(definition,)] = server.values("SELECT pg_get_viewdef(%s::regclass)", budget, relation)
-        view = ForeignView(name, definition, "postgres", list(declared), names)
+        called = routines_called(server.values, relation, budget)
+        view = ForeignView(name, definition, "postgres", list(declared), names, called)
     return Table(
         name,
         {column: duckdb_type(kind) for column, kind in declared.items()},
@@ -258,6 +260,7 @@ def _open(
         declared=partial(in_postgres, server.values, relation, names),
         ancestors=[other for other, holds_all in relatives.items() if holds_all],
         overlaps=frozenset(relatives),
+        routines=partial(routine_bodies, server.values),
     )
 
 

@@ -98,6 +98,8 @@ class Table:
     overlaps: Collection[str] = ()
     #: Lists the macros of its DuckDB file, in lower case.
     macros: Callable[[], Collection[str]] = field(default=tuple, repr=False)
+    #: By lower-case name, the definitions of the functions that users gave its database.
+    routines: Callable[[Budget], Mapping[str, str]] | None = field(default=None, repr=False)
     #: Reads the first `SAMPLE_ROWS`, where a LIMIT on `read` would still convert every row.
     read_sample: Reader | None = field(default=None, repr=False)
     #: For facts, the term that each bare word, and each `#const` of their file, stands for.

@@ -61,12 +61,15 @@ class ForeignView:
     dialect: str
     columns: Sequence[str]
     names: TableNames
+    routines: Sequence[str] = ()  # The functions that it calls, of those that users wrote.
 
     def __call__(self, tables: Tables) -> str:
         """Its query in DuckDB's SQL, with the view's columns."""
         import sqlglot
         from sqlglot import exp
 
+        for routine in self.routines:  # Its name may be one that the translation knows.
+            raise UnsupportedError(f"it calls `{routine}`, a function of the database's own")
         try:
             written = self._parsed()
             query, _ = self._translated(written, tables)
@@ -103,7 +106,9 @@ class ForeignView:
         for table in query.find_all(exp.Table):
             if table.db:
                 table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
-                own = self.names.get((table.db, table.name), table.name)
+                # A table that the user may not read must not pass for its namesake elsewhere.
+                unread = table.name if self.dialect == "sqlite" else f"{table.db}.{table.name}"
+                own = self.names.get((table.db, table.name), unread)
                 require_no_capture(own, ctes_in_reach(table, self.dialect))
                 table.set("this", exp.to_identifier(own, quoted=True))
                 table.set("db", None)
@@ -127,7 +132,9 @@ def tables_read(query: str) -> tuple[list[str], set[str] | None]:
     stars = [star for star in tree.find_all(exp.Star) if not isinstance(star.parent, exp.Count)]
     natural = any(join.method == "NATURAL" for join in tree.find_all(exp.Join))
     named = {one.name.lower() for one in tree.find_all(exp.Identifier)}
-    words = None if stars or natural else named
+    renamed = any(one.alias_column_names for one in tree.find_all(exp.Table))
+    is_nameless = renamed or tree.find(exp.Columns, exp.PositionalColumn)
+    words = None if stars or natural or is_nameless else named
     names = {
         table.name.lower()
         for table in tree.find_all(exp.Table)

@@ -57,3 +57,11 @@ def test_a_macro_is_not_taken_for_the_built_in_function_that_it_hides(tmp_path):
         connection.execute("CREATE TABLE t AS SELECT 5 AS x; CREATE MACRO abs(a) AS a + 100")
     with pytest.raises(ax.UnsupportedError, match="`abs` is a macro"):
         ax.Database(tmp_path / "data.duckdb").why("SELECT sum(abs(x)) FROM t")
+
+
+@pytest.mark.parametrize(
+    "view", ["sum(COLUMNS('^x')) FROM t", "sum(#2) FROM t", "sum(b) FROM t AS u(a, b)"]
+)
+def test_a_view_may_read_a_column_without_its_name(tmp_path, view):
+    table = "CREATE TABLE t AS SELECT 'a' AS g, 3 AS x"
+    assert scores(tmp_path, f"{table}; CREATE VIEW w AS SELECT {view}") == {("t", 0): 3}
