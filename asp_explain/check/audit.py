@@ -1,9 +1,9 @@
 """The account of a verification."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from asp_explain.errors import VerificationError
+from asp_explain.errors import InputError, VerificationError
 from asp_explain.runtime.files import InputFile
 from asp_explain.text import counted
 
@@ -18,6 +18,24 @@ class Audit:
     def require(self, holds: object, failure: str) -> None:
         if not holds:
             raise VerificationError(failure)
+
+    def in_either_reading(
+        self, claims: str, in_floats: Callable[[], None], in_decimals: Callable[[], None] | None
+    ) -> None:
+        """Replay goes by DuckDB's floats, and a lineage by the decimals that they print as."""
+        try:
+            in_floats()
+        except VerificationError as failure:
+            if in_decimals is None:
+                raise
+            try:
+                in_decimals()
+            except (InputError, VerificationError):
+                raise failure from None
+            self.trusted.append(
+                f"that the {claims} hold in DuckDB's floats. They hold with floats read as the "
+                f"decimals that they print as. In floats, {failure}"
+            )
 
     def unchanged(self, inputs: Sequence[InputFile]) -> None:
         for file in inputs:

@@ -25,12 +25,11 @@ from asp_explain.formulas.formula import (
     Formula,
 )
 from asp_explain.formulas.ragged import gather, sums
-from asp_explain.formulas.rationals import as_fractions, has_long, is_long
+from asp_explain.formulas.rationals import COMPUTED_NOISE, as_fractions, has_long, is_long
 from asp_explain.runtime.methods import Declined
 
 _PRODUCT_LIMIT = 20_000
 _DEPTH_LIMIT = 60
-_NOISE = Fraction(1, 10**14)  # Relative, of a float that took a few operations.
 
 
 class Nonlinear(Declined):
@@ -83,7 +82,7 @@ def threshold(formula: Formula, node: int) -> Threshold:
     # As for the walker, a side that is larger only by the rounding of its terms is not above.
     for group in (one for one in difference if is_long(one.factor) or has_long(one.values)):
         for term, weight in monomials([group]).items():
-            terms[term] -= _NOISE * abs(weight)
+            terms[term] -= COMPUTED_NOISE * abs(weight)
     bound = -terms.pop(frozenset(), Fraction(0))
     unit = math.lcm(*(weight.denominator for weight in terms.values()))
     divisor = math.gcd(*(int(weight * unit) for weight in terms.values())) or 1

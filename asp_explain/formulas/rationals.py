@@ -10,6 +10,7 @@ from asp_explain.arrays import Floats, Numbers
 
 MOST_DIGITS = 12  # After the point, of a float that is read as a decimal.
 FLOAT_NOISE = 1e-15  # Relative, of a sum of floats that stands for a short decimal.
+COMPUTED_NOISE = Fraction(1, 10**14)  # Relative, of a float that took a few operations.
 ROUNDABLE = 2**52  # Below this, rounding to a whole number undoes a float's error.
 _SHORT_DECIMAL = 10**MOST_DIGITS  # A decimal with a smaller denominator is taken as it was typed.
 _LARGEST_DENOMINATOR = 10**6  # Of any other fraction that is recognised.

@@ -21,7 +21,7 @@ from asp_explain.formulas.formula import (
     Formula,
 )
 from asp_explain.formulas.propagation import edges_by_input, propagate
-from asp_explain.formulas.ragged import owners_of
+from asp_explain.formulas.ragged import gather, owners_of
 from asp_explain.formulas.rationals import (
     FLOAT_NOISE,
     MOST_DIGITS,
@@ -141,7 +141,8 @@ def root_values(cone: Cone, toggles: Nodes, exact: bool, budget: Budget | None =
 
 def _compares_long_floats(formula: Formula) -> bool:
     """Fractions would take their last digits at face value, and so break ties."""
-    return ABOVE in formula.kinds and has_long(formula.weights)
+    comparisons = np.flatnonzero(formula.kinds == ABOVE)
+    return has_long(formula.weights[gather(formula.starts, formula.below(comparisons))[1]])
 
 
 def tabulate(cone: Cone, exact: bool, budget: Budget) -> TruthTable:

@@ -25,6 +25,7 @@ from asp_explain.relational.provenance.places import TIES_NOTE
 from asp_explain.relational.provenance.rules import trace_rules
 from asp_explain.relational.provenance.selects import (
     aggregated_columns,
+    divides,
     has_aggregates,
     trace_select,
 )
@@ -53,6 +54,7 @@ class Query(ABC):
     outputs: list[Output]
     ordered: bool = False
     has_aggregates: bool = False
+    divides: bool = False  # DuckDB does that in floats, also for a mean and for decimals.
     #: What one run on next to no rows takes, roughly in milliseconds, judged without a clock.
     planning_cost: float = 1
 
@@ -200,7 +202,7 @@ class SqlQuery(Query):
             aggregated, outputs = aggregated_columns(bound), bound.relation.outputs
             self.outputs = [Output(shown, name, name in aggregated) for shown, name in outputs]
             self.ordered = bool(bound.parsed.tree.args.get("order"))
-            self.has_aggregates = has_aggregates(bound)
+            self.has_aggregates, self.divides = has_aggregates(bound), divides(bound)
         elif isinstance(written := self._readings.reference, WrittenSelect):
             names = self._readings.names
             flags = aggregated_outputs(written, self.tables, names)

@@ -99,6 +99,11 @@ class Replay:
     query: Query
     shape: AnswerShape
     exogenous: Exogenous
+    reads_decimals: bool = field(default=False, kw_only=True)
+
+    def in_decimals(self) -> Self | None:
+        """With floats read as a lineage reads them; None if the query aggregates none."""
+        return replace(self, reads_decimals=True) if reads_floats(self.query) else None
 
     def __call__(self, deleted: Collection[Name]) -> list[tuple[Key, Any]]:
         """Without these rows or cells."""
@@ -131,6 +136,10 @@ class Replay:
         items = [*(key.column for key in self.shape.keys), aggregate.column if aggregate else "1"]
         with self.catalog.scratch() as scratch:
             returned = returned_rows(self.query, scratch, budget, rows_of, whole=True)
+            if self.reads_decimals:
+                types = self.catalog.describe(returned)
+                items = [f"{one}::DOUBLE" if types.get(one) in FLOATS else one for one in items]
+                returned = returned_rows(self.query, scratch, budget, as_decimals(rows_of), True)
             rows = self.catalog.run(f"SELECT {', '.join(items)} FROM {returned}", budget).fetchall()
         return [(row[:-1], row[-1]) for row in rows]
 

@@ -22,6 +22,7 @@ from asp_explain.relational.answers import (
 )
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.general import encode
+from asp_explain.relational.provenance.rounding import OF_FLOATS
 from asp_explain.relational.queries import Output, Query, SqlQuery
 from asp_explain.relational.selection import describe
 from asp_explain.relational.views import tables_behind
@@ -36,6 +37,7 @@ class ConsistentFindings:
     verdicts: Consequences  # By position among the candidates.
     repair: Rows | None  # The players that one repair deletes.
     methods: tuple[str, ...]
+    notes: tuple[str, ...]
 
     def program(self) -> Program:
         if not isinstance(self.candidates, Answers):
@@ -58,7 +60,8 @@ def ask_consistently(question: ConsistentQuestion, budget: Budget) -> Consistent
     if known.candidates is None or not (known.settled or solution.out_of_time):
         raise unanswered(solution, budget)
     _require_distinct(known.candidates, known.verdicts)
-    return ConsistentFindings(problem, known.candidates, known.verdicts, repair, deciding(solution))
+    methods, notes = deciding(solution), float_notes(query, solution)
+    return ConsistentFindings(problem, known.candidates, known.verdicts, repair, methods, notes)
 
 
 def _require_distinct(candidates: AnswerList, verdicts: Consequences) -> None:
@@ -85,6 +88,12 @@ def deciding(solution: Solution[Any]) -> tuple[str, ...]:
     if "replay" in solution.methods:
         return ("replay",)
     return tuple(name for name in solution.methods if name != "tracing") or ("evaluation",)
+
+
+def float_notes(query: Query, solution: Solution[Any]) -> tuple[str, ...]:
+    """Where DuckDB's floats may leave the lineage. Replay goes by those floats."""
+    doubts = [] if "replay" in solution.methods else query.doubts
+    return tuple(str(one) for one in doubts if one in OF_FLOATS)
 
 
 def one_repair(question: ConsistentQuestion, problem: RepairProblem, budget: Budget) -> Rows | None:

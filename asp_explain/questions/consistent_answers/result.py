@@ -1,7 +1,7 @@
 """The result of `Database.consistent_answers`."""
 
 from collections.abc import Mapping, Sequence, Set
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -99,6 +99,7 @@ class ConsistentAnswers(Result):
             "possible": self._tuples(self._verdicts.sometimes),
             "undecided": self._tuples(self._verdicts.undecided),
             "repair": repair,
+            "notes": answered.notes,
         }
 
     @classmethod
@@ -106,15 +107,21 @@ class ConsistentAnswers(Result):
         arguments = document["arguments"]
         query = reread_query(subject, arguments, Budget())
         replay = Replay(subject, query, AnswerShape(query.outputs), Exogenous())
-
-        def answers(deleted: Set[Name]) -> set[str]:
-            return _spelt(plain([key for key, _ in replay(deleted)]))
-
-        claims = {key: _spelt(document[key]) for key in ("certain", "possible", "undecided")}
         instance, contested = instance_of(arguments, subject), None
         if _is_monotone(query, subject):
             contested = contested_rows(arguments, subject)
-        audit_answers({**document, **claims}, instance, answers, contested, audit)
+
+        def check(replay: Replay) -> None:
+            spelt = partial(_spelt, without_noise=replay.reads_decimals)
+
+            def answers(deleted: Set[Name]) -> set[str]:
+                return spelt(plain([key for key, _ in replay(deleted)]))
+
+            claims = {key: spelt(document[key]) for key in ("certain", "possible", "undecided")}
+            audit_answers({**document, **claims}, instance, answers, contested, audit)
+
+        in_decimals = partial(check, decimal) if (decimal := replay.in_decimals()) else None
+        audit.in_either_reading("answers", partial(check, replay), in_decimals)
 
     def _view(self, top: int) -> View:
         answered, shown = self._answered, self._listed[:top]
@@ -146,7 +153,7 @@ class ConsistentAnswers(Result):
             "certain": "Every repair returns the answer.",
             "possible": "Some repair returns the answer.",
         }
-        return View("Consistent answers", [section], (), definitions)
+        return View("Consistent answers", [section], answered.notes, definitions)
 
     def _verdict(self, answer: tuple[Any, ...]) -> str:
         if answer in self.undecided:
@@ -162,5 +169,11 @@ def _is_monotone(query: Query, catalog: Catalog) -> bool:
         return False
 
 
-def _spelt(answers: Sequence[Sequence[Any]]) -> set[str]:
+def _spelt(answers: Sequence[Sequence[Any]], without_noise: bool) -> set[str]:
+    """Without noise, a float has only the digits that no order of the rows changes."""
+    if without_noise:
+        answers = [
+            [float(f"{value:.13g}") if isinstance(value, float) else value for value in answer]
+            for answer in answers
+        ]
     return set(map(repr, answers))

@@ -7,6 +7,7 @@ from asp_explain.arrays import Rows
 from asp_explain.errors import UnsupportedError, notify
 from asp_explain.questions.consistent_answers.findings import (
     deciding,
+    float_notes,
     one_repair,
     require_plain_keys,
     unanswered,
@@ -29,6 +30,7 @@ class RangeFindings:
     ranges: Sequence[GroupRange]
     repair: Rows | None  # The players that one repair deletes.
     methods: tuple[str, ...]
+    notes: tuple[str, ...]
 
 
 def ask_ranges(question: ConsistentQuestion, budget: Budget) -> RangeFindings:
@@ -50,7 +52,8 @@ def ask_ranges(question: ConsistentQuestion, budget: Budget) -> RangeFindings:
             "two groups have keys that Python cannot tell apart, as with times a nanosecond "
             "apart. Cast the key to text."
         )
-    return RangeFindings(repairs, shape, ranges, repair, deciding(solution))
+    methods, notes = deciding(solution), float_notes(query, solution)
+    return RangeFindings(repairs, shape, ranges, repair, methods, notes)
 
 
 def range_shape(query: Query) -> AnswerShape:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence, Set
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -79,17 +79,23 @@ class Ranges(Result):
             "columns": [output.name for output in found.shape.shown],
             "ranges": list(map(vars, found.ranges)),
             "repair": None if found.repair is None else found.problem.players.names(found.repair),
+            "notes": found.notes,
         }
 
     @classmethod
     def _audit(cls, document: Mapping[str, Any], subject: Any, audit: Audit) -> None:
         query = reread_query(subject, document["arguments"], Budget())
         replay = Replay(subject, query, range_shape(query), Exogenous())
+        instance = instance_of(document["arguments"], subject)
 
-        def values(deleted: Set[Name]) -> dict[str, Any]:
-            return {repr(plain(key)): value for key, value in replay(deleted)}
+        def check(replay: Replay) -> None:
+            def values(deleted: Set[Name]) -> dict[str, Any]:
+                return {repr(plain(key)): value for key, value in replay(deleted)}
 
-        audit_ranges(document, instance_of(document["arguments"], subject), values, audit)
+            audit_ranges(document, instance, values, audit)
+
+        in_decimals = partial(check, decimal) if (decimal := replay.in_decimals()) else None
+        audit.in_either_reading("ranges", partial(check, replay), in_decimals)
 
     def _view(self, top: int) -> View:
         found = self._found
@@ -100,7 +106,7 @@ class Ranges(Result):
         columns = [*keys, "least", "greatest", "returned by"]
         omitted = len(found.ranges) - len(rows)
         section = Section(self._sentence(kind), columns, rows, omitted, self._charts(shown))
-        return View("Ranges", [section], (), {kind: meaning, "range": _RANGE})
+        return View("Ranges", [section], found.notes, {kind: meaning, "range": _RANGE})
 
     def _sentence(self, kind: str) -> str:
         ranges, (*keys, aggregate) = self._found.ranges, self._found.shape.shown

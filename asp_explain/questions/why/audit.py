@@ -63,22 +63,11 @@ def audit_why(document: Claim, subject: Any, audit: Audit) -> None:
 
 
 def check_scores(document: Claim, replayed: ReplayedGame, audit: Audit) -> None:
-    """Replay's scores are of DuckDB's floats, and a lineage's of the decimals they print as."""
     if not replayed.table.listed.boolean:
         check_values(document, _game_of_query(document["arguments"], replayed), audit)
-    try:
-        _check_on(document, replayed, audit)
-    except VerificationError as failure:
-        if (decimal_game := replayed.in_decimals()) is None:
-            raise
-        try:
-            _check_on(document, decimal_game, audit)
-        except (InputError, VerificationError):
-            raise failure from None
-        audit.trusted.append(
-            "that the scores hold in DuckDB's floats. They hold with floats read as the decimals "
-            f"that they print as. In floats, {failure}"
-        )
+    check, decimal_game = partial(_check_on, document, audit=audit), replayed.in_decimals()
+    in_decimals = partial(check, decimal_game) if decimal_game else None
+    audit.in_either_reading("scores", partial(check, replayed), in_decimals)
 
 
 def _check_on(document: Claim, replayed: ReplayedGame, audit: Audit) -> None:

@@ -203,7 +203,9 @@ class _SpotCheck:
 
     @property
     def _has_doubts(self) -> bool:
-        return any(one != Doubt.DECIMALS for one in self.game.table.query.doubts)
+        """Whether DuckDB may round even where floats are read as decimals."""
+        query = self.game.table.query
+        return any(one != Doubt.DECIMALS or query.divides for one in query.doubts)
 
     @property
     def _rounds(self) -> bool:

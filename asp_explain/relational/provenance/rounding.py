@@ -10,7 +10,9 @@ from enum import StrEnum
 import numpy as np
 
 from asp_explain.arrays import Floats, Nodes
-from asp_explain.formulas.formula import ABOVE, FLOOR, ROUND, FormulaBuilder
+from asp_explain.formulas.formula import ABOVE, FLOOR, ROUND, SUM, TIMES, FormulaBuilder
+from asp_explain.formulas.ragged import gather
+from asp_explain.formulas.rationals import decimal_places
 
 _CLOSE = 1e-6  # Numbers within this part of their size of each other share their leading digits.
 
@@ -46,6 +48,8 @@ class Doubt(StrEnum):
 
 #: These matter only on the sub-instances that `close_calls` looks for.
 AT_BOUNDS = frozenset({Doubt.CLOSE_CALLS, Doubt.DECIMALS})
+#: The others are about sub-instances on which the query fails.
+OF_FLOATS = AT_BOUNDS | {Doubt.SINGLES, Doubt.CANCELLATION}
 
 
 @dataclass
@@ -65,6 +69,21 @@ class Rounding:
         """The arguments of an aggregate."""
         if len(values := np.ma.compressed(values)):
             self.has_close_numbers |= bool(0 < np.ptp(values) < _CLOSE * np.abs(values).max())
+
+    def decimal_digits(self, numbers: Nodes, builder: FormulaBuilder) -> float | None:
+        """The most digits after the point in their terms; infinite if one fills its float.
+
+        None unless they come of sums of floats, which are read as decimals, with no division.
+        """
+        if not (self.has_rounded_floats and self.float_sums):
+            return None
+        formula = builder.build()
+        parts = formula.below(numbers, through=~formula.is_boolean())
+        is_polynomial = np.isin(formula.kinds[parts], (SUM, TIMES)).all()
+        if not (is_polynomial and np.isin(np.concatenate(self.float_sums), parts).any()):
+            return None
+        weights = formula.weights[gather(formula.starts, parts)[1]]
+        return float(decimal_places(weights).max(initial=0))
 
     def doubts(self, builder: FormulaBuilder) -> list[Doubt]:
         applies = {

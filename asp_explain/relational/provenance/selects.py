@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import duckdb
+from sqlglot import exp
 
 from asp_explain.errors import InputError, UnsupportedError
 from asp_explain.relational.provenance.columns import Columns
@@ -72,6 +73,10 @@ def _with_values_of(
         joined = columns.where(joined, parse_statements(test)[0])
     kept = (compared.get(name, name) for name in frame.columns)
     return joined.keeping(kept).renaming({other: name for name, other in compared.items()})
+
+
+def divides(bound: BoundQuery) -> bool:
+    return bound.parsed.tree.find(exp.Div, exp.Avg) is not None
 
 
 def has_aggregates(bound: BoundQuery) -> bool:

@@ -131,3 +131,85 @@ def test_a_missing_answer_needs_deletions_that_work_in_floats():
     sql = "SELECT 1 AS found FROM t HAVING sum(v) > 0.3 AND max(v) < 1"
     assert duckdb.sql(f"WITH t(v) AS (VALUES (0.1::DOUBLE), (0.2)) {sql}").fetchall() == [(1,)]
     assert table([0.1, 0.2, 5]).why_not(sql, 1).deletions == {("t", 2)}
+
+
+@pytest.mark.parametrize("argument", ["sum(v)", "-sum(-v)"])
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+def test_a_sum_of_floats_is_rounded_as_a_decimal(argument):
+    values = [0.15] * 5 + [0.7] * 4
+    result = table(values).why(f"SELECT round({argument}, 1) FROM t", scores="shapley")
+    truth = shapley_in_fractions(values, lambda v: Fraction((sum(v) * 20 + 1) // 2, 10))
+    assert by_row(result, len(values)) == pytest.approx(truth, abs=1e-12)
+    assert NOTE in str(result.to_dict()["notes"])
+
+
+@pytest.mark.parametrize(
+    ("value", "game"),
+    [
+        ("floor(sum(v / 3))", lambda v: sum(v) // 3),
+        ("ceil(sum(-v / 3))", lambda v: -(sum(v) // 3)),
+        ("round(sum(v / 6))", lambda v: (sum(v) + 3) // 6),
+    ],
+)
+@pytest.mark.parametrize("fractions", [False, True])
+def test_computed_floats_keep_their_ties_where_they_are_rounded(value, game, fractions):
+    values = [0.7] * 4 + [0.4] * 3 + [0.6] * 2
+    result = table(values).why(f"SELECT {value} FROM t", scores="shapley", fractions=fractions)
+    assert result.methods[0] == "tracing"
+    truth = shapley_in_fractions(values, game)
+    assert by_row(result, len(values)) == pytest.approx(truth, abs=1e-12)
+
+
+def test_a_tie_that_duckdb_misses_in_both_readings_is_replayed():
+    result = table([0.7] * 3 + [1.9] * 2).why("SELECT 1 FROM t HAVING sum(v / 3) >= 1.1")
+    assert result.methods[0] == "replay"
+
+
+def test_fractions_of_long_floats_stay_exact_beside_a_comparison():
+    values = [0.1234567890123, 7.0000000000003, 90000000.7]
+    sql = "SELECT sum(v) / (sum(floor(v)) - 0.5) FROM t HAVING count(*) > 1"
+    result = table(values).why(sql, scores="shapley", fractions=True)
+
+    def game(v):
+        return sum(v) / (sum(map(int, v)) - Fraction(1, 2)) * (len(v) > 1)
+
+    truth = shapley_in_fractions(values, game)
+    assert sorted(result.to_frame().shapley) == sorted(truth)
+
+
+def conflicting():
+    return ax.Database({"t": pd.DataFrame({"k": [1, 2, 2], "v": [0.1, 0.2, 0.5]})})
+
+
+@pytest.mark.parametrize(
+    ("sql", "possible"),
+    [
+        ("SELECT sum(v) FROM t", {(0.3,), (0.6,)}),
+        ("SELECT 1 FROM t HAVING sum(v) = 0.3", {(1,)}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+def test_consistent_answers_are_those_of_decimals_and_say_so(sql, possible):
+    result = conflicting().consistent_answers("t: key(k)", sql)
+    assert (result.certain, result.possible) == (set(), possible)
+    assert NOTE in str(result.to_dict()["notes"])
+    assert "Floats are read" in str(result)
+    assert "In floats," in " ".join(result.verify().trusted)
+
+
+@pytest.mark.filterwarnings("ignore::asp_explain.errors.Notice")
+def test_ranges_are_those_of_decimals_and_say_so():
+    sql = "SELECT count(*) FROM t WHERE (SELECT sum(v) FROM t) > 0.3"
+    result = conflicting().consistent_answers("t: key(k)", sql, ranges=True)
+    assert result.ranges == {(): (0, 2)}
+    assert NOTE in str(result.to_dict()["notes"])
+    assert "In floats," in " ".join(result.verify().trusted)
+
+
+def test_verify_rejects_consistent_answers_that_hold_in_neither_reading(tmp_path):
+    pd.DataFrame({"k": [1, 2, 2], "v": [0.1, 0.2, 0.5]}).to_csv(tmp_path / "t.csv", index=False)
+    result = ax.Database(tmp_path / "t.csv").consistent_answers("t: key(k)", "SELECT sum(v) FROM t")
+    document = result.to_dict() | {"possible": [[0.3000001], [0.6]]}
+    (tmp_path / "result.json").write_text(json.dumps(document | {"digest": digest(document)}))
+    with pytest.raises(ax.VerificationError):
+        verify_file(tmp_path / "result.json")
