@@ -51,6 +51,8 @@ def without_noise(numbers: Floats) -> Floats:
 
 def is_long(number: Fraction) -> bool:
     """Whether it is neither a short decimal nor a simple fraction."""
+    if number.denominator > _LARGEST_DENOMINATOR and _SHORT_DECIMAL % number.denominator == 0:
+        return has_long(np.array([float(number)]))  # Few places may fill a large float.
     return bool(number.denominator > _SHORT_DECIMAL)
 
 

@@ -78,6 +78,13 @@ def test_a_computed_float_is_not_above_its_own_mean(fractions):
     assert by_row(result, len(values)) == pytest.approx(truth, abs=1e-12)
 
 
+def test_a_large_bound_that_fills_its_float_keeps_its_tie():
+    values = [70000, 70000, 70001, 5, 5, 5, 5]
+    result = table(values).why("SELECT 1 FROM t HAVING avg(v) <> 210016 / 6", scores="shapley")
+    truth = shapley_in_fractions(values, lambda v: sum(v) * 6 != 210016 * len(v))
+    assert by_row(result, len(values)) == pytest.approx(truth, abs=1e-12)
+
+
 def test_fractions_keep_the_ties_of_computed_floats():
     values = [0.6] * 4 + [0.4] * 3 + [0.1] * 3
     sql = "SELECT 1 FROM t HAVING avg(v * 3) < max(v * 3)"
