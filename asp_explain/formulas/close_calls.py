@@ -9,7 +9,7 @@ from operator import itemgetter
 import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Rows
-from asp_explain.formulas.formula import ABOVE, FLOOR, LOGARITHM, ROUND, SUM, Formula
+from asp_explain.formulas.formula import ABOVE, DIVIDE, FLOOR, LOGARITHM, ROUND, SUM, Formula
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.truth_table import all_worlds
 from asp_explain.formulas.walker import Walker
@@ -28,6 +28,11 @@ def are_close(ours: Floats, theirs: Floats) -> Bools:
 def finds_all(formula: Formula) -> bool:
     """Whether `close_calls` tries every sub-instance."""
     return len(formula.leaves) <= _FEW_LEAVES
+
+
+def rounds_quotient(formula: Formula) -> bool:
+    """A quotient is rounded as a float, so the last bit of its operands decides a tie."""
+    return DIVIDE in formula.kinds[formula.below(np.flatnonzero(formula.kinds == ROUND))]
 
 
 def close_calls(formula: Formula, seed: int) -> list[Rows]:

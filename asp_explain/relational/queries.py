@@ -54,7 +54,7 @@ class Query(ABC):
     outputs: list[Output]
     ordered: bool = False
     has_aggregates: bool = False
-    divides: bool = False  # DuckDB does that in floats, also for a mean and for decimals.
+    divides: bool = False  # DuckDB does that in floats, also for decimals.
     #: What one run on next to no rows takes, roughly in milliseconds, judged without a clock.
     planning_cost: float = 1
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from asp_explain.arrays import Rows
 from asp_explain.errors import Disagreement, InputError, OutOfTime, UnsupportedError
-from asp_explain.formulas.close_calls import finds_all
+from asp_explain.formulas.close_calls import close_calls, finds_all, rounds_quotient
 from asp_explain.formulas.counting.games import FEWEST_SAMPLES
 from asp_explain.questions.why.answer_sets import score_consequences
 from asp_explain.questions.why.explanation import Explanation
@@ -171,11 +171,26 @@ METHODS = (
 
 def explain(question: WhyQuestion, budget: Budget) -> Explanation:
     """Past a few players, the rounding around a whole value is left out of the game."""
-    if question.query.row_count > ROUNDED_PLAYERS and (unrounded := question.unrounded(budget)):
-        explanation = _explain(unrounded, budget)
-        if explanation.tally.unreached or explanation.most_players > ROUNDED_PLAYERS:
-            return replace(explanation, unrounded=True)
-    return _explain(question, budget)
+    if question.query.row_count <= ROUNDED_PLAYERS or not (bare := question.unrounded(budget)):
+        return _explain(question, budget)
+    unrounded = replace(_explain(bare, budget), unrounded=True)
+    if unrounded.tally.unreached or unrounded.most_players > ROUNDED_PLAYERS:
+        return unrounded
+    try:
+        rounded = _explain(question, budget)
+    except UnsupportedError:  # Only the rounding has no lineage, and replay has too many players.
+        return unrounded
+    return unrounded if _rounds_many_means_at_ties(rounded, budget) else rounded
+
+
+def _rounds_many_means_at_ties(explanation: Explanation, budget: Budget) -> bool:
+    """No lineage knows which way DuckDB's floats go there, and the rows are too many to try."""
+    answers = explanation.answers
+    if not isinstance(answers, Answers) or Doubt.DECIMALS not in explanation.notes:
+        return False
+    formula = answers.formula
+    is_open = len(formula.leaves) > ROUNDED_PLAYERS and rounds_quotient(formula)
+    return is_open and bool(close_calls(formula, budget.seed))
 
 
 def _explain(question: WhyQuestion, budget: Budget) -> Explanation:

@@ -12,8 +12,8 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Rows
 from asp_explain.errors import OutOfTime, notify
-from asp_explain.formulas.close_calls import are_close, close_calls, finds_all
-from asp_explain.formulas.formula import AND, FALSE, OR, ROW, SUM, TIMES, Formula
+from asp_explain.formulas.close_calls import are_close, close_calls, finds_all, rounds_quotient
+from asp_explain.formulas.formula import AND, DIVIDE, FALSE, OR, ROW, SUM, TIMES, Formula
 from asp_explain.formulas.ragged import sums
 from asp_explain.formulas.walker import Walker
 from asp_explain.relational.answers import Answers
@@ -97,13 +97,14 @@ class _SpotCheck:
         if not len(wrong := np.flatnonzero(~are_close(values, theirs))):
             return None
         first = describe(answers.keys[wrong[0]])
-        if (decimal_game := self.game.in_decimals()) is None or answers.boolean:
+        if answers.boolean or (decimal_game := self._in_decimals(budget)) is None:
             return Mismatch(first, self._rounds)
         in_decimals = decimal_game.play_on([all_rows], budget)
         if not are_close(values, in_decimals.values[0].astype(float)).all():
             return Mismatch(first, self._has_doubts or bool(in_decimals.failed[0]))
+        name = answers.name(wrong[0]) or "the answer"
         notify(
-            f"{first}: the scores explain {values[wrong[0]]:.12g}, where DuckDB's floats give "
+            f"{name}: the scores explain {values[wrong[0]]:.12g}, where DuckDB's floats give "
             f"{answers.values[wrong[0]]}. Here decimals are added exactly."
         )
         return None
@@ -130,8 +131,9 @@ class _SpotCheck:
     @property
     def tries_close_calls(self) -> bool:
         """Plain sums of floats are common, so theirs are sought only where that costs little."""
-        doubts = self.game.table.query.doubts
-        is_tiny = len(self.answers.formula.leaves) <= _FEW_FLOATS
+        doubts, formula = self.game.table.query.doubts, self.answers.formula
+        most = ENUMERATED_PLAYERS if rounds_quotient(formula) else _FEW_FLOATS
+        is_tiny = len(formula.leaves) <= most
         return Doubt.CLOSE_CALLS in doubts or (Doubt.DECIMALS in doubts and is_tiny)
 
     def on_close_calls(self, budget: Budget) -> Mismatch | None:
@@ -142,6 +144,13 @@ class _SpotCheck:
         worlds, everyone = close_calls(formula, budget.seed), np.arange(len(self.answers.keys))
         return self._on_worlds(worlds, everyone, budget) if worlds else None
 
+    def _in_decimals(self, budget: Budget) -> ReplayedGame | None:
+        """Even a mean of decimals is rounded as a float, so few players go by DuckDB's own."""
+        rounds = rounds_quotient(self.answers.formula)
+        if rounds and len(self.game.players(budget)) <= ENUMERATED_PLAYERS:
+            return None
+        return self.game.in_decimals()
+
     def _is_replayable(self, budget: Budget) -> bool:
         if len(self.answers.formula.leaves) > SAMPLED_PLAYERS:
             return False
@@ -151,7 +160,7 @@ class _SpotCheck:
     def _on_worlds(self, worlds: list[Rows], picked: Ints, budget: Budget) -> Mismatch | None:
         ours = _evaluated(self.answers, picked, worlds)
         agree = self._agree(ours, self.game.play(worlds, budget), picked)
-        if not agree.all() and (decimal_game := self.game.in_decimals()):
+        if not agree.all() and (decimal_game := self._in_decimals(budget)):
             # The lineage reads floats as the decimals that they print as, as the manual says.
             again = decimal_game.play(worlds, budget)
             first = self.answers.name(picked[~agree.all(axis=0)][0]) or "the answer"
@@ -205,7 +214,8 @@ class _SpotCheck:
     def _has_doubts(self) -> bool:
         """Whether DuckDB may round even where floats are read as decimals."""
         query = self.game.table.query
-        return any(one != Doubt.DECIMALS or query.divides for one in query.doubts)
+        divides = query.divides or DIVIDE in self.answers.formula.kinds
+        return any(one != Doubt.DECIMALS or divides for one in query.doubts)
 
     @property
     def _rounds(self) -> bool:

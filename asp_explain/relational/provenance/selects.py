@@ -76,7 +76,7 @@ def _with_values_of(
 
 
 def divides(bound: BoundQuery) -> bool:
-    return bound.parsed.tree.find(exp.Div, exp.Avg) is not None
+    return bound.parsed.tree.find(exp.Div) is not None
 
 
 def has_aggregates(bound: BoundQuery) -> bool:

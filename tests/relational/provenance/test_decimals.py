@@ -220,3 +220,20 @@ def test_verify_rejects_consistent_answers_that_hold_in_neither_reading(tmp_path
     (tmp_path / "result.json").write_text(json.dumps(document | {"digest": digest(document)}))
     with pytest.raises(ax.VerificationError):
         verify_file(tmp_path / "result.json")
+
+
+@pytest.mark.parametrize(("price", "unrounded"), [(41.99, True), (41.98, False)])
+def test_the_rounding_of_many_means_is_left_out_at_ties(price, unrounded):
+    sql = "SELECT i // 2, round(avg(v), 2) FROM t GROUP BY 1"
+    result = table([55.0, price] * 11).why(sql, scores="shapley")
+    assert result.to_dict()["unrounded"] == unrounded
+    assert result.to_frame().shapley.sum() == pytest.approx(11 * (55 + price) / 2)
+    assert "every score of 11 answers, by brute force." in result.verify().checked
+
+
+def test_rounded_means_of_many_groups_are_explained_in_full():
+    prices = [(row * 7919 % 4900 + 100) / 100 for row in range(1200)]
+    sql = "SELECT i // 4, round(avg(v), 2) FROM t GROUP BY 1"
+    result = table(prices).why(sql, scores="shapley")
+    assert result.to_dict()["unrounded"]
+    assert result.to_frame().shapley.sum() == pytest.approx(sum(prices) / 4, abs=1e-8)

@@ -158,3 +158,12 @@ def test_only_subsets_at_the_bound_are_close_calls(monkeypatch, bound, sizes):
     db = ax.Database({"t": pd.DataFrame({"ok": [0, 0, 0, 1, 1]})})
     db.why(f"SELECT 1 FROM t HAVING sum(ok) / count(*) * 100 > {bound}")
     assert sorted(set(map(len, found))) == sizes
+
+
+@pytest.mark.parametrize(
+    "kinds", [{"(55.0)": 1, "(41.99)": 1}, {"(55.0)": 1, "(41.99)": 1, "(8)": 7}]
+)
+def test_a_rounded_mean_of_few_floats_is_duckdbs(tmp_path, kinds):
+    """The mean of 55 and 41.99 rounds to 48.5 as DOUBLE, and to 48.49 as DECIMAL."""
+    _, ours, truth = explained(tmp_path, "x DOUBLE", kinds, "SELECT round(avg(x), 2) FROM t")
+    assert ours == pytest.approx(truth, abs=1e-10)
