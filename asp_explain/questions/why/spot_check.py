@@ -132,9 +132,12 @@ class _SpotCheck:
     def tries_close_calls(self) -> bool:
         """Plain sums of floats are common, so theirs are sought only where that costs little."""
         doubts, formula = self.game.table.query.doubts, self.answers.formula
+        if Doubt.CLOSE_CALLS in doubts:
+            return True
+        if Doubt.DECIMALS not in doubts:
+            return False
         most = ENUMERATED_PLAYERS if rounds_quotient(formula) else _FEW_FLOATS
-        is_tiny = len(formula.leaves) <= most
-        return Doubt.CLOSE_CALLS in doubts or (Doubt.DECIMALS in doubts and is_tiny)
+        return len(formula.leaves) <= most
 
     def on_close_calls(self, budget: Budget) -> Mismatch | None:
         """A sample of them is tried only where replay could take over."""
