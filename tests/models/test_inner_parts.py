@@ -1,5 +1,7 @@
 """What only a part of a model knows: its columns, its categories, and that it has changed."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,12 @@ from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import BaggingClassifier, VotingClassifier
+from sklearn.ensemble import (
+    BaggingClassifier,
+    GradientBoostingClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -186,3 +193,53 @@ def test_the_pipeline_of_imbalanced_learn_is_opened_without_its_samplers():
 
     model = Resampling([("sampler", Sampler()), ("trees", xgboost().fit(DATA, OLDER))])
     assert ax.Explainer(model, DATA).shap(DATA[:1]).output == "raw"
+
+
+def raise_threshold(tree):
+    tree.tree_.threshold[0] += 10
+
+
+def swap_classes(tree):
+    tree.tree_.value[:] = tree.tree_.value[..., ::-1].copy()
+
+
+def assign_predict_proba(tree):
+    tree.predict_proba = lambda rows, **_: np.full((len(rows), 2), 0.5)
+
+
+def reload_with_other_leaf(model):
+    saved = json.loads(model.get_booster().save_raw("json"))
+    tree = saved["learner"]["gradient_booster"]["model"]["trees"][0]
+    tree["split_conditions"][1 + tree["default_left"][0]] += 1  # No missing value reaches it.
+    model.get_booster().load_model(bytearray(json.dumps(saved), "ascii"))
+
+
+@pytest.mark.parametrize(
+    ("model", "edit"),
+    [
+        (DecisionTreeClassifier(), swap_classes),
+        (RandomForestClassifier(2, max_features=None), lambda m: raise_threshold(m[1])),
+        (RandomForestClassifier(2), lambda m: assign_predict_proba(m[1])),
+        (GradientBoostingClassifier(n_estimators=2), lambda m: raise_threshold(m[1][0])),
+        (lightgbm(), lambda m: m.booster_.set_leaf_output(1, 1, 5)),
+        (xgboost(), reload_with_other_leaf),
+    ],
+)
+def test_an_edit_to_a_fitted_tree_shows(model, edit):
+    explainer = ax.Explainer(model.fit(DATA, OLDER), DATA)
+    before = model.predict_proba(DATA)
+    assert explainer.shap(DATA[:1]).status == "exact"
+    edit(model)
+    assert (model.predict_proba(DATA) != before).any()
+    with pytest.raises(ax.InputError, match="Make a new Explainer"):
+        explainer.shap(DATA[:1])
+
+
+def test_a_method_that_is_assigned_again_shows():
+    model = DecisionTreeClassifier().fit(DATA, OLDER)
+    model.predict = lambda rows: (rows.region == 9).to_numpy(int)
+    explainer = ax.Explainer(model, DATA)
+    assert explainer.shap(DATA[2:3], output="label").values[0] == pytest.approx([2 / 3, 0])
+    del model.predict
+    with pytest.raises(ax.InputError, match="Make a new Explainer"):
+        explainer.shap(DATA[:1])
