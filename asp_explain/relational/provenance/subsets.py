@@ -16,9 +16,10 @@ from asp_explain.formulas.formula import AND, TRUE, Groups
 from asp_explain.formulas.ragged import gather, owners_of, starts_of
 from asp_explain.relational.provenance.columns import Columns
 from asp_explain.relational.provenance.frames import Frame, Listing
+from asp_explain.relational.provenance.places import TIES_NOTE
 from asp_explain.relational.sql import plan as plans
 from asp_explain.relational.sql.bound_calls import AggregateCall
-from asp_explain.relational.sql.positions import BY_UNKNOWN_ARRIVAL
+from asp_explain.relational.sql.positions import BY_UNKNOWN_ARRIVAL, SKETCHES
 
 GROUP_LIMIT = 10  # Rows that may be absent from one group.
 _ENTRY_LIMIT = 2_000_000  # Subsets times their groups' rows.
@@ -46,6 +47,8 @@ def cases_of(
                 "Use `list`, as in to_json(list(x)).",
                 call.place,
             )
+        if call.function in SKETCHES and call.ties and not call.order:
+            columns.note(TIES_NOTE)
     if len(calls) == 1 and is_list(first) and _is_only_compared(columns, name):
         subsets = _whole_or_not(columns, rows, groups, first)
     else:

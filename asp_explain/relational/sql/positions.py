@@ -14,12 +14,15 @@ from sqlglot import exp
 from asp_explain.relational.sql.bound_calls import Order, SortKey
 from asp_explain.relational.sql.functions import SetFunction
 
+#: Aggregates that keep only a summary or a sample of the rows that they have met.
+SKETCHES = frozenset(["approx_quantile", "reservoir_quantile", "approx_top_k", "lttb"])
 #: Functions whose value depends on the order in which they meet their rows.
 BY_ARRIVAL = frozenset(
     [
         *("first", "last", "any_value", "first_value", "last_value", "nth_value"),
         *("arg_min", "arg_max", "arg_min_null", "arg_max_null", "string_agg", "list", "mode"),
-        *("arg_min_nulls_last", "arg_max_nulls_last", "approx_top_k", "variant_group_object"),
+        *("arg_min_nulls_last", "arg_max_nulls_last", "variant_group_object"),
+        *SKETCHES,
     ]
 )
 #: Macros around such a function. They take no ORDER BY, so DuckDB's own order decides.

@@ -328,3 +328,16 @@ def test_a_query_sees_one_time_throughout(method):
 def test_a_column_may_be_named_like_the_clock():
     result = table(current_date=[1], now=[2]).why("SELECT current_date, now FROM t")
     assert result.answers == [(1, 2)] and "now" not in result.to_dict()["arguments"]
+
+
+@pytest.mark.parametrize(
+    ("call", "rows"), [("approx_quantile(x, 0.3{})", 30), ("reservoir_quantile(x, 0.3, 2{})", 6)]
+)
+def test_an_approximate_quantile_meets_its_rows_by_their_positions(call, rows):
+    database = table(x=Random(0).sample(range(99), rows), i=range(rows), g=[0, 1] * (rows // 2))
+    open_, ordered = (
+        database.why(f"SELECT {call.format(order)} FROM t", scores="shapley", players="t.g")
+        for order in ("", " ORDER BY i")
+    )
+    assert open_.to_frame().shapley.tolist() == ordered.to_frame().shapley.tolist()
+    assert "their positions decide" in str(open_)
