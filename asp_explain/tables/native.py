@@ -1,7 +1,7 @@
 """What DuckDB reads by itself: its own files, and frames in memory."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property, partial
@@ -13,7 +13,7 @@ from asp_explain.errors import InputError
 from asp_explain.runtime.budget import Budget
 from asp_explain.tables.declared import Declarations, in_duckdb
 from asp_explain.tables.duckdb_views import DuckDBView
-from asp_explain.tables.store import Store, quote
+from asp_explain.tables.store import Store, literal, quote
 from asp_explain.tables.table import (
     SAMPLE_ROWS,
     OfferedTable,
@@ -65,11 +65,23 @@ def duckdb_entries(store: Store, path: Path) -> list[OfferedTable]:
     for schema, table, definition in found:
         relation = f"{alias}.{quote(schema)}.{quote(table)}"
         declared = partial(in_duckdb, store, alias, (schema, table), names)
+        generated = partial(_generated, store, alias, schema, table)
         opener = partial(
-            _open_attached, store, relation, schema, definition, names, declared, macros
+            _open_attached, store, relation, schema, definition, names, declared, generated, macros
         )
         entries.append(OfferedTable(names[schema, table], str(path), opener, [path]))
     return entries
+
+
+def _generated(
+    store: Store, database: str, schema: str, table: str, budget: Budget
+) -> list[tuple[Any, ...]]:
+    own = (
+        f"database_name = {literal(database)} AND schema_name = {literal(schema)} "
+        f"AND table_name = {literal(table)}"
+    )
+    query = f"SELECT column_name FROM duckdb_columns() WHERE {own} AND is_generated"
+    return store.run(query, budget).fetchall()
 
 
 def _open_attached(
@@ -79,6 +91,7 @@ def _open_attached(
     definition: str | None,
     names: TableNames,
     declared: Declarations,
+    generated: Callable[[Budget], list[tuple[Any, ...]]],
     macros: _Macros,
     name: str,
     _budget: Budget,
@@ -86,7 +99,7 @@ def _open_attached(
     table = scanned(store, name, relation)
     table = replace(table, macros=macros.in_default_schema, routines=macros.bodies)
     if definition is None:
-        return replace(table, declared=declared)
+        return replace(table, declared=declared, generated=generated)
     view = DuckDBView(store, name, schema, definition, list(table.columns), names)
     return replace(table, view=view)
 

@@ -258,10 +258,16 @@ def _open(
         is_blurred=partial(is_blurred, server, relation),
         both_readings=partial(both_readings, relation, {one.name: one for one in columns}),
         declared=partial(in_postgres, server.values, relation, names),
+        generated=partial(_generated, server, relation),
         ancestors=[other for other, holds_all in relatives.items() if holds_all],
         overlaps=frozenset(relatives),
         routines=partial(routine_bodies, server.values),
     )
+
+
+def _generated(server: PostgresServer, relation: str, budget: Budget) -> list[tuple[Any, ...]]:
+    query = "SELECT attname FROM pg_attribute WHERE attrelid = %s::regclass AND attgenerated <> ''"
+    return server.values(query, budget, relation)
 
 
 def _with_long_wholes(

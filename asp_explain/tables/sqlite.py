@@ -108,6 +108,7 @@ def _open(file: SqliteFile, table: str, definition: str | None, name: str, budge
     )
     view = ForeignView(name, definition, "sqlite", list(types), {}) if definition else None
     key = [column for column, _, is_key in found if is_key]
+    generated = f"SELECT name FROM pragma_table_xinfo({literal(table)}) WHERE hidden IN (2, 3)"
     stated = None if definition else partial(in_sqlite, file, table)
     return Table(
         name,
@@ -120,6 +121,7 @@ def _open(file: SqliteFile, table: str, definition: str | None, name: str, budge
         kinds=kinds,
         has_affinity=partial(_has_affinity, file, table, types, bool(definition)),
         declared=stated,
+        generated=partial(file.fetch, generated),
     )
 
 

@@ -92,6 +92,10 @@ class Table:
     both_readings: Callable[[Sequence[str]], BothReadings] | None = field(default=None, repr=False)
     #: Reads the constraints that its database declares.
     declared: Declarations | None = field(default=None, repr=False)
+    #: Lists the columns that its database computes from the others, each as a row of one name.
+    generated: Callable[[Budget], Sequence[Sequence[str | None]]] | None = field(
+        default=None, repr=False
+    )
     #: The tables that also hold its rows, as a partitioned table holds those of a partition.
     ancestors: Collection[str] = ()
     #: All other tables that can hold a row of it: ancestors, heirs, and the heirs' other parents.

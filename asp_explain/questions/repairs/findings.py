@@ -25,10 +25,11 @@ class RepairFindings:
     deletions: list[set[Name]]
     lost: list[LostGroup]  # By the first repair.
     doubts: list[Doubt]
+    generated: list[str]  # The warnings on generated columns.
 
     @property
     def warnings(self) -> list[str]:
-        return [str(one) for one in (*self.lost[:1], *self.doubts[:1])]
+        return [str(one) for one in (*self.lost[:1], *self.doubts[:1], *self.generated)]
 
     @property
     def first(self) -> Rows:
@@ -56,13 +57,16 @@ def ask_repairs(question: RepairQuestion, budget: Budget) -> RepairFindings:
     problem = pose(question, budget)
     found = problem.solve(budget)
     deletions = [set(problem.players.names(deleted)) for deleted in found.deletions]
-    lost, doubted = list[LostGroup](), list[Doubt]()
+    lost, doubted, generated = list[LostGroup](), list[Doubt](), list[str]()
     with suppress(OutOfTime):  # The repair matters more than the warnings.
-        if deletions and not question.cells:
+        if question.cells:
+            changed = {name[0] for names in deletions for name in names}
+            generated = question.generated_warnings(changed, budget)
+        elif deletions:
             lost = lost_groups(question.constraints, deletions[0], budget)
         in_classes = problem.conflicts.player[problem.conflicts.side >= 0]
         doubted = doubts(question.constraints, problem.players.by_table(in_classes), budget)
-    findings = RepairFindings(problem, found, deletions, lost, doubted)
+    findings = RepairFindings(problem, found, deletions, lost, doubted, generated)
     for warning in findings.warnings:
         notify(warning)
     return findings

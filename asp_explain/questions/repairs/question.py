@@ -1,6 +1,6 @@
 """What `Database.repairs` was asked."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
@@ -11,6 +11,7 @@ from asp_explain.errors import InputError, require_choice
 from asp_explain.relational.constraints.kinds import Constraints, require_tables
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.policies.knowledge import RepairKnowledge, given_predicates
+from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import ENGINES
 from asp_explain.text import Text
 
@@ -59,6 +60,19 @@ class RepairQuestion:
                 'Ask for semantics="cardinality" (--semantics cardinality).',
                 self.knowledge.preferences[0].place,
             )
+
+    def generated_warnings(self, changed: Collection[str], budget: Budget) -> list[str]:
+        """On the generated columns that the constraints read, in the tables whose cells change."""
+        catalog = self.constraints.catalog
+        return [
+            f"`{name}.{column}` is a generated column, but the repair treats it as stored. Its "
+            "database cannot set it, and recomputes it when other cells change, so check the "
+            "constraints again there."
+            for name, read in self.constraints.columns.items()
+            if name in changed and (generated := catalog.table(name).generated)
+            for (column,) in generated(budget)
+            if column in read
+        ]
 
     @property
     def given(self) -> tuple[Signature, ...]:

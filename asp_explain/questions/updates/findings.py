@@ -40,6 +40,7 @@ class UpdateFindings:
     doubts: Sequence[Doubt]
     methods: tuple[str, ...]
     weights: WholeWeights
+    generated: Sequence[str]  # The warnings on generated columns.
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ def ask_updates(question: RepairQuestion, budget: Budget) -> UpdateFindings:
         doubts=_doubts(question, clusters, budget),
         methods=distinct_names(*(solution.methods for solution in solutions)) or ("sql",),
         weights=weights.rows,
+        generated=_generated(question, repairs, budget),
     )
 
 
@@ -157,4 +159,15 @@ def _doubts(question: RepairQuestion, clusters: Sequence[Cluster], budget: Budge
         found = doubts(question.constraints, suspects, budget)
     if found:
         notify(str(found[0]))
+    return found
+
+
+def _generated(
+    question: RepairQuestion, repairs: Sequence[Sequence[Suggestion]], budget: Budget
+) -> list[str]:
+    changed, found = {change.table for changes in repairs for change in changes}, list[str]()
+    with suppress(OutOfTime):
+        found = question.generated_warnings(changed, budget)
+    for warning in found:
+        notify(warning)
     return found

@@ -27,7 +27,7 @@ def updates_view(findings: UpdateFindings, top: int) -> View:
         _section(findings, index, changes, top)
         for index, changes in enumerate(findings.repairs[:top])
     ]
-    warnings = [f"Warning: {doubt}" for doubt in findings.doubts[:1]]
+    warnings = [f"Warning: {one}" for one in (*findings.doubts[:1], *findings.generated)]
     return View("Update repair", sections, warnings, _DEFINITIONS)
 
 

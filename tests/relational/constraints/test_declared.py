@@ -259,3 +259,23 @@ def test_a_reference_of_duckdb_finds_its_parent_in_any_case(tmp_path):
         )
     frame = ax.Database(tmp_path / "d.duckdb").violations("c: declared").to_frame()
     assert list(frame["constraint"]) == ["c[k] <= s.P[k]"]
+
+
+@pytest.mark.parametrize("kind", ["cells", "update"])
+@pytest.mark.parametrize("source", ["duckdb", "sqlite", "postgres"])
+def test_a_repair_of_cells_warns_of_a_generated_column(source, kind, tmp_path, request):
+    script = """
+        CREATE TABLE p (k int, a int, b int GENERATED ALWAYS AS (a + 1) STORED);
+        INSERT INTO p (k, a) VALUES (1, 1), (1, 1), (1, 2)
+    """
+    if source == "duckdb":
+        with duckdb.connect(tmp_path / "d.duckdb") as file:
+            file.execute(script.replace("STORED", "VIRTUAL"))
+        database = ax.Database(tmp_path / "d.duckdb")
+    elif source == "sqlite":
+        database = sqlite(tmp_path / "s.sqlite", script)
+    else:
+        database = postgres(request.getfixturevalue("url"), script)
+    assert "generated" not in str(database.repairs("p: k -> a", **{kind: True}))
+    with pytest.warns(Notice, match="`p.b` is a generated column"):
+        assert "generated column" in str(database.repairs("p: k -> b", **{kind: True}))
