@@ -3,18 +3,21 @@
 Floats may fall on either side there, so only the query itself can say what it returns.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
-from asp_explain.arrays import Bools, Floats, Rows
+from asp_explain.arrays import Bools, Floats, Nodes, Rows
 from asp_explain.formulas.formula import ABOVE, DIVIDE, FLOOR, LOGARITHM, ROUND, SUM, Formula
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.truth_table import all_worlds
-from asp_explain.formulas.walker import Walker
+from asp_explain.formulas.walker import Walker, on_all_worlds
 
 _FEW_LEAVES = 12
+_FEW_PARTS = 20
+_NEAR = 1e-9  # Relative. Floats err by less, even where a difference cancels six digits.
 _SAMPLED_WORLDS = 2_048
 _SAMPLED_WORK = 150_000  # As `Walker` counts it.
 _SAMPLED_CALLS = 192
@@ -37,18 +40,58 @@ def rounds_quotient(formula: Formula) -> bool:
 
 def close_calls(formula: Formula, seed: int) -> list[Rows]:
     """All of them among a few rows. Among more, those that a seeded sample meets."""
-    steps, rows = _Steps(formula), formula.rows[formula.leaves]
+    steps, rows = Steps(formula), formula.rows[formula.leaves]
     if finds_all(formula):
-        return [rows[world] for world in all_worlds(len(rows)) if len(steps.bounds_met(world))]
+        is_close = steps.meet_bounds(on_all_worlds(formula, steps.operands))
+        return [rows[world] for world in all_worlds(len(rows))[is_close]]
     found: dict[bytes, tuple[bool, Rows]] = {}  # One world for each way in which the numbers fall.
-    is_number = ~formula.is_boolean()
+    is_number, walker = ~formula.is_boolean(), Walker(formula)
     for world in _sampled_worlds(len(rows), np.random.default_rng(seed)):
-        if len(bounds := steps.bounds_met(world)):
-            found[steps.walker.values[is_number].tobytes()] = not bounds.any(), rows[world]
-        if steps.walker.work > _SAMPLED_WORK:
+        bounds, are_met = steps.bounds(walker.move_to(world)[steps.operands])
+        if are_met.any():
+            found[walker.values[is_number].tobytes()] = not bounds[are_met].any(), rows[world]
+        if walker.work > _SAMPLED_WORK:
             break
     # A bound of 0 is met by every empty group, so such worlds come last.
     return [world for _, world in sorted(found.values(), key=itemgetter(0))[:_SAMPLED_CALLS]]
+
+
+def close_calls_by_part(formula: Formula, parts: Nodes, seed: int) -> list[Rows]:
+    """Each line of `parts` has some roots. Small parts with no row in common need fewer worlds."""
+    if 1 < len(parts) <= _FEW_PARTS and len(formula.leaves) <= _FEW_LEAVES * len(parts):
+        own = [formula.part(roots)[0] for roots in parts]
+        are_apart = sum(len(one.leaves) for one in own) == len(formula.leaves)
+        if are_apart and all(map(finds_all, own)):
+            worlds = side_by_side([close_calls(one, seed) for one in own])
+            if finds_all(formula) or len(worlds) <= _SAMPLED_CALLS:
+                return worlds
+    return close_calls(formula, seed)
+
+
+def side_by_side(lists: Sequence[Sequence[Rows]]) -> list[Rows]:
+    """The union of the first world of each list, then that of the second ones, and so on."""
+    return [
+        np.sort(np.concatenate([worlds[place] for worlds in lists if place < len(worlds)]))
+        for place in range(max(map(len, lists)))
+    ]
+
+
+class Evaluated(NamedTuple):
+    """A line for each sub-instance."""
+
+    is_close: Bools  # Whether it is a close call for some root.
+    values: Floats  # A column for each root.
+
+
+def on_worlds(formula: Formula, roots: Nodes, worlds: Sequence[Rows]) -> Evaluated:
+    """Each world lists the rows that are present."""
+    formula, roots = formula.part(roots)
+    steps, walker, rows = Steps(formula), Walker(formula), formula.rows[formula.leaves]
+    watched = np.append(roots, steps.operands)
+    values = np.zeros((len(worlds), len(watched)))
+    for line, world in enumerate(worlds):
+        values[line] = walker.move_to(np.isin(rows, world))[watched]
+    return Evaluated(steps.meet_bounds(values[:, len(roots) :]), values[:, : len(roots)])
 
 
 def _sampled_worlds(leaves: int, random: np.random.Generator) -> Iterator[Bools]:
@@ -61,24 +104,27 @@ def _sampled_worlds(leaves: int, random: np.random.Generator) -> Iterator[Bools]
             count += min(length, leaves)
 
 
-class _Steps:
-    """The nodes of a formula that compare or round."""
+class Steps:
+    """The nodes of a formula that compare or round. Its methods take the values of `operands`."""
 
     def __init__(self, formula: Formula) -> None:
         is_step = np.isin(formula.kinds, (ABOVE, FLOOR, ROUND))
+        edges = np.append(formula.starts[:-1][is_step], formula.starts[1:][is_step] - 1)
+        self.operands = formula.inputs[edges]
         self._kinds = formula.kinds[is_step]
-        self._firsts = formula.inputs[formula.starts[:-1][is_step]]
-        self._lasts = formula.inputs[formula.starts[1:][is_step] - 1]
         self._may_miss_zero = _may_miss_zero(formula)
-        self.walker = Walker(formula)
 
-    def bounds_met(self, world: Bools) -> Floats:
-        numbers = self.walker.move_to(world)
-        one, other = numbers[self._firsts], numbers[self._lasts]
+    def meet_bounds(self, operands: Floats) -> Bools:
+        """For each line of values, whether it is that of a close call."""
+        return np.asarray(self.bounds(operands)[1].any(axis=-1))
+
+    def bounds(self, operands: Floats) -> tuple[Floats, Bools]:
+        """Each step's nearest bound, and whether its number meets it."""
+        one, other = operands[..., : len(self._kinds)], operands[..., len(self._kinds) :]
         values = np.where(self._kinds == ROUND, one * other + 0.5, one)
         bounds = np.where(self._kinds == ABOVE, other, np.rint(values))
-        is_in_doubt = self._may_miss_zero | (one != 0)
-        return np.asarray(bounds[are_close(values, bounds) & is_in_doubt])
+        is_near = np.abs(values - bounds) <= _NEAR * (1 + np.abs(bounds))
+        return bounds, is_near & (self._may_miss_zero | (one != 0))
 
 
 def _may_miss_zero(formula: Formula) -> bool:

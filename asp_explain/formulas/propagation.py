@@ -57,7 +57,7 @@ def propagate(
     nodes: tuple[Ints, Ints, Nodes, Bools, Floats],
     edges: tuple[Ints, Ints, Nodes, Ints, Nodes, Floats, Numbers],
     state: Numbers,
-    route: tuple[Nodes, int, int],
+    route: tuple[Nodes, Nodes, int],
     record: tuple[Numbers, Ints, Floats],
     numbers: tuple[Any, Any],
 ) -> tuple[int, int, int]:
@@ -74,7 +74,7 @@ def propagate(
     fans, compared, readers, places, sides, bounds, weights = edges
     trace, watched, log = record
     value, total, lost, cursor = state[0], state[1], state[2], state[2]
-    (toggles, root, stretch), (one, tie) = route, numbers
+    (toggles, roots, stretch), (one, tie) = route, numbers
     heap, queued = np.empty(len(kinds), np.int64), np.zeros(len(kinds), np.bool_)
 
     def nth(node: int) -> Any:
@@ -222,5 +222,6 @@ def propagate(
                 if not queued[reader]:
                     push(reader, waiting)
                     queued[reader], waiting = True, waiting + 1
-        trace[step] = value[root]
+        for column in range(len(roots)):
+            trace[step, column] = value[roots[column]]
     return len(toggles), work, logged

@@ -85,8 +85,12 @@ class Walker:
 
     def walk(self, toggles: Nodes, root: int, budget: Budget | None = None) -> Numbers:
         """Add or remove each leaf in turn; the root's value after each step."""
-        trace = np.zeros(len(toggles), dtype=self._state.dtype)
-        for _ in self._stretches(toggles, root, trace, np.zeros(0, dtype=np.int64), budget):
+        return self.trace(toggles, np.array([root]), budget)[:, 0]
+
+    def trace(self, toggles: Nodes, roots: Nodes, budget: Budget | None = None) -> Numbers:
+        """As `walk`, with a column for each root."""
+        trace = np.zeros((len(toggles), len(roots)), dtype=self._state.dtype)
+        for _ in self._stretches(toggles, roots, trace, np.zeros(0, dtype=np.int64), budget):
             pass
         return trace
 
@@ -94,12 +98,12 @@ class Walker:
         """As `walk`, for distinct roots: each change's step, its root's position, and its size."""
         watched = np.full(len(self.values), -1)
         watched[roots] = np.arange(len(roots))
-        logs = self._stretches(toggles, 0, np.zeros(len(toggles)), watched, budget)
+        logs = self._stretches(toggles, roots[:0], np.zeros((len(toggles), 0)), watched, budget)
         steps, positions, sizes = np.concatenate([np.zeros((0, 3)), *logs]).T
         return steps.astype(np.int64), positions.astype(np.int64), sizes
 
     def _stretches(
-        self, toggles: Nodes, root: int, trace: Numbers, watched: Ints, budget: Budget | None
+        self, toggles: Nodes, roots: Nodes, trace: Numbers, watched: Ints, budget: Budget | None
     ) -> Iterator[Floats]:
         """Walk, with a look at the clock after each stretch. Yields its log of watched changes."""
         numbers = (Fraction(1), 0) if self._exact else (1.0, _TIE)
@@ -110,7 +114,7 @@ class Walker:
                 budget.check("evaluating the lineage")
             run = propagate.plain if self._exact else propagate.sized(10 * work)
             stretch = _STRETCH if run is propagate.plain else 500 * _STRETCH
-            route = toggles[done:], root, stretch
+            route = toggles[done:], roots.astype(np.int64), stretch
             record = trace[done:], watched, log
             with np.errstate(all="ignore"):
                 steps, work, logged = run(
@@ -146,14 +150,24 @@ def _compares_long_floats(formula: Formula) -> bool:
 
 
 def tabulate(cone: Cone, exact: bool, budget: Budget) -> TruthTable:
-    """The root's value on every subset of the leaves, visited by a Gray code: one moves a step."""
-    leaves = cone.formula.leaves
+    """The root's value on every subset of the leaves."""
+    toggles, order = _gray_code(cone.formula.leaves)
+    values = root_values(cone, toggles, exact, budget)[order]
+    return TruthTable(values.reshape((2,) * len(cone.rows)))
+
+
+def on_all_worlds(formula: Formula, roots: Nodes, budget: Budget | None = None) -> Floats:
+    """A column for each root, and a line for each subset in the order of `all_worlds`."""
+    (toggles, order), walker = _gray_code(formula.leaves), Walker(formula)
+    return np.vstack([walker.values[roots], walker.trace(toggles, roots, budget)])[order]
+
+
+def _gray_code(leaves: Nodes) -> tuple[Nodes, Ints]:
+    """Toggles that visit every subset, and for each subset the step that reaches it."""
     steps = np.arange(2 ** len(leaves))
-    toggles = leaves[::-1][np.log2(steps[1:] & -steps[1:]).astype(np.int64)]
-    walked = root_values(cone, toggles, exact, budget)
-    values = np.empty_like(walked)
-    values[steps ^ (steps >> 1)] = walked
-    return TruthTable(values.reshape((2,) * len(leaves)))
+    order = np.empty_like(steps)
+    order[steps ^ (steps >> 1)] = steps
+    return leaves[::-1][np.log2(steps[1:] & -steps[1:]).astype(np.int64)], order
 
 
 def _units(formula: Formula) -> Floats:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from asp_explain.arrays import Rows
 from asp_explain.check.audit import Audit
 from asp_explain.check.claims import Claim, Name
 from asp_explain.check.why import (
@@ -20,7 +21,8 @@ from asp_explain.check.why import (
     mentioned_players,
     name_of,
 )
-from asp_explain.errors import InputError, VerificationError
+from asp_explain.errors import InputError, UnsupportedError, VerificationError
+from asp_explain.formulas.close_calls import on_worlds
 from asp_explain.questions.document import plain
 from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.questions.why.cascade import Cascade
@@ -29,6 +31,7 @@ from asp_explain.relational.answers import (
     AnswerList,
     listed_answers,
     shape_of,
+    trace_answers,
     unrounded_shape,
 )
 from asp_explain.relational.catalog import Catalog
@@ -36,6 +39,7 @@ from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.reader import read_constraints
 from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous, probabilities
+from asp_explain.relational.provenance.rounding import AT_BOUNDS
 from asp_explain.relational.queries import reread_query
 from asp_explain.relational.replay import (
     Replay,
@@ -63,16 +67,29 @@ def audit_why(document: Claim, subject: Any, audit: Audit) -> None:
 
 
 def check_scores(document: Claim, replayed: ReplayedGame, audit: Audit) -> None:
+    game_of = partial(_game_of_query, document["arguments"])
+    check, in_floats = partial(_check_on, document, replayed, audit), game_of(replayed)
     if not replayed.table.listed.boolean:
-        check_values(document, _game_of_query(document["arguments"], replayed), audit)
-    check, decimal_game = partial(_check_on, document, audit=audit), replayed.in_decimals()
-    in_decimals = partial(check, decimal_game) if decimal_game else None
-    audit.in_either_reading("scores", partial(check, replayed), in_decimals)
+        check_values(document, in_floats, audit)
+    decimal_game = replayed.in_decimals()
+    in_decimals = partial(check, game_of(decimal_game)) if decimal_game else None
+    try:
+        audit.in_either_reading("scores", partial(check, in_floats), in_decimals)
+    except VerificationError as failure:
+        if AT_BOUNDS.isdisjoint(document.get("notes", ())):
+            raise
+        try:
+            check(_exact_at_bounds(in_floats, replayed))
+        except (InputError, UnsupportedError, VerificationError):
+            raise failure from None
+        audit.trusted.append(
+            "the subsets on which a number meets its bound exactly. The scores follow exact "
+            f"arithmetic there, so the lineage stood in for DuckDB. In floats, {failure}"
+        )
 
 
-def _check_on(document: Claim, replayed: ReplayedGame, audit: Audit) -> None:
+def _check_on(document: Claim, replayed: ReplayedGame, audit: Audit, game: QueryGame) -> None:
     arguments = document["arguments"]
-    game = _game_of_query(arguments, replayed)
     if not arguments.get("cascade"):
         check_why(document, game, audit)
         return
@@ -220,6 +237,30 @@ def _game_of_query(arguments: Claim, replayed: ReplayedGame) -> QueryGame:
         return not violated(set(deleted))
 
     return replace(game, consistent=consistent)
+
+
+def _exact_at_bounds(game: QueryGame, replayed: ReplayedGame) -> QueryGame:
+    """The game in which an answer's lineage decides its close calls, and DuckDB all else."""
+    traced = trace_answers(replayed.table, replayed.exogenous, Budget())
+    rows, tables = traced.formula.rows[traced.formula.leaves], replayed.table.query.tables
+
+    def present(deleted: Deleted) -> Rows:
+        if deleted is None:
+            return rows[:0]
+        ids = [tables[name[0]].offset + name[1] for name in deleted if name[0] in tables]
+        return np.setdiff1d(rows, ids)
+
+    def play(worlds: Sequence[Deleted], answers: Sequence[int]) -> list[list[float | None]]:
+        played, kept = list(map(list, game.play(worlds, answers))), list(map(present, worlds))
+        for column, answer in enumerate(answers):
+            roots = np.array([traced.presence[answer], traced.games[answer]])
+            is_close, values = on_worlds(traced.formula, roots, kept)
+            for line in np.flatnonzero(is_close):
+                holds, value = values[line]
+                played[line][column] = value if holds else None
+        return played
+
+    return replace(game, play=play)
 
 
 def _cascaded(game: QueryGame, arguments: Claim, replayed: ReplayedGame) -> QueryGame:

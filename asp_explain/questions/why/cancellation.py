@@ -16,7 +16,7 @@ from asp_explain.relational.answers import Answers
 from asp_explain.runtime.budget import Budget
 from asp_explain.scores import Scores, Status
 
-_BLURRING_RATIO = 1e6  # Of a value to its largest score. Floats then miss 1e-9 of that score.
+BLURRING_RATIO = 1e6  # Of a value to its largest score. Floats then miss 1e-9 of that score.
 _RELATIVE_ERROR = 1e-13  # Of the value: some hundreds of roundings.
 _ROWS_IN_FRACTIONS = 12
 
@@ -46,12 +46,12 @@ def _errors(answers: Answers, tally: Tally) -> Floats:
     if not answers.numeric or answers.values is None:
         return np.zeros(0)
     sizes = np.nan_to_num(np.abs(np.array(answers.values, dtype=float)), posinf=0)
-    if sizes.max(initial=0) <= _BLURRING_RATIO:
+    if sizes.max(initial=0) <= BLURRING_RATIO:
         return np.zeros(0)
     largest = np.zeros(len(sizes))
     for scores in tally.scores.values():
         np.fmax.at(largest, tally.answers, np.abs(scores.value))
-    blurred = (largest > 0) & (sizes > _BLURRING_RATIO * np.maximum(largest, 1))
+    blurred = (largest > 0) & (sizes > BLURRING_RATIO * np.maximum(largest, 1))
     return np.where(blurred, _RELATIVE_ERROR * sizes, 0)
 
 

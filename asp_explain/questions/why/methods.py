@@ -12,16 +12,18 @@ import numpy as np
 
 from asp_explain.arrays import Rows
 from asp_explain.errors import Disagreement, InputError, OutOfTime, UnsupportedError
-from asp_explain.formulas.close_calls import close_calls, finds_all, rounds_quotient
+from asp_explain.formulas.close_calls import finds_all, rounds_quotient
 from asp_explain.formulas.counting.games import FEWEST_SAMPLES
 from asp_explain.questions.why.answer_sets import score_consequences
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.lineage_scores import score_lineage
+from asp_explain.questions.why.played import score_played
 from asp_explain.questions.why.possible import traced_keys, without_impossible
 from asp_explain.questions.why.problem import WhyProblem, all_players, pose
 from asp_explain.questions.why.question import WhyQuestion
 from asp_explain.questions.why.replay_scores import score_by_replay
 from asp_explain.questions.why.sampler import Playable, PlayAll
+from asp_explain.questions.why.settling import settled_games
 from asp_explain.questions.why.spot_check import spot_check
 from asp_explain.questions.why.witnesses import SUPPORT, NotMonotone
 from asp_explain.relational.answers import Answers, trace_answers
@@ -29,7 +31,11 @@ from asp_explain.relational.catalog import ROW
 from asp_explain.relational.measures import Measure
 from asp_explain.relational.provenance.rounding import AT_BOUNDS, Doubt
 from asp_explain.relational.queries import ProgramQuery
-from asp_explain.relational.replay import ENUMERATED_PLAYERS, SAMPLED_PLAYERS, can_try_all
+from asp_explain.relational.replay import (
+    ENUMERATED_PLAYERS,
+    SAMPLED_PLAYERS,
+    can_try_all,
+)
 from asp_explain.relational.segment_sums import summed_answers
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method, distinct_names, solve
@@ -74,7 +80,10 @@ def _by_segment_sums(problem: WhyProblem, _: Explained, budget: Budget) -> Expla
 
 def _by_tracing(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
     try:
-        answers, deletions = _checked_lineage(problem, budget), dict[int, Rows]()
+        answers, playables = _checked_lineage(problem, budget)
+        if playables:
+            return Explained(_score_settled(answers, playables, problem, budget))
+        deletions = dict[int, Rows]()
         if answers.absent:
             answers, deletions = without_impossible(answers, budget)
         explanation = score_lineage(answers, problem.wanted, budget)
@@ -84,6 +93,15 @@ def _by_tracing(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
         raise Declined(str(error)) from error
     notes = (*explanation.notes, *map(str, _unsettled(problem.query.doubts, answers)))
     return Explained(replace(explanation, appearances=deletions, notes=notes))
+
+
+def _score_settled(
+    answers: Answers, playables: list[Playable], problem: WhyProblem, budget: Budget
+) -> Explanation:
+    explanation = score_played(answers, playables, problem.wanted, budget)
+    methods = ("replay of close calls", *explanation.tally.methods)
+    notes = tuple(str(one) for one in problem.query.doubts if one not in AT_BOUNDS)
+    return replace(explanation, tally=replace(explanation.tally, methods=methods), notes=notes)
 
 
 def _unsettled(doubts: list[str], answers: Answers) -> list[str]:
@@ -105,7 +123,8 @@ def _require_no_doubt_that_replay_settles(problem: WhyProblem, budget: Budget) -
         raise Declined(doubts[0])
 
 
-def _checked_lineage(problem: WhyProblem, budget: Budget) -> Answers:
+def _checked_lineage(problem: WhyProblem, budget: Budget) -> tuple[Answers, list[Playable]]:
+    """The lineage, and the games that take its place if DuckDB had to settle its close calls."""
     question, valued = problem.question, bool(problem.wanted.counting.scores)
     with_values = valued or question.shape.numeric  # `probability` may ask for a number later.
     with question.catalog.scratch() as scratch:
@@ -118,12 +137,25 @@ def _checked_lineage(problem: WhyProblem, budget: Budget) -> Answers:
             _require_no_doubt_that_replay_settles(problem, budget)
             if not answers.formula.is_monotone:
                 answers = answers.trimmed()
-            mismatch = spot_check(answers, game, valued, budget)
-    if mismatch is None:
-        return answers
+            may_settle = _may_settle_close_calls(problem)
+            # A rounded quotient ties on so many subsets that DuckDB is all but sure to differ.
+            ties_often = may_settle and valued and rounds_quotient(answers.formula)
+            if ties_often and (playables := settled_games(answers, game, with_values, budget)):
+                return answers, playables
+            if (mismatch := spot_check(answers, game, valued, budget)) is None:
+                return answers, []
+            is_untried = may_settle and mismatch.by_rounding and not ties_often
+            if is_untried and (playables := settled_games(answers, game, with_values, budget)):
+                return answers, playables
     if not mismatch.by_rounding:
         warnings.warn(f"{mismatch} It is not used.", Disagreement, stacklevel=1)
     raise Declined(str(mismatch))
+
+
+def _may_settle_close_calls(problem: WhyProblem) -> bool:
+    question = problem.question
+    needs_lineage = question.possible or question.cascade or question.scoring.accuracy
+    return not needs_lineage and not AT_BOUNDS.isdisjoint(problem.query.doubts)
 
 
 def _by_clingo(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
@@ -177,20 +209,9 @@ def explain(question: WhyQuestion, budget: Budget) -> Explanation:
     if unrounded.tally.unreached or unrounded.most_players > ROUNDED_PLAYERS:
         return unrounded
     try:
-        rounded = _explain(question, budget)
+        return _explain(question, budget)
     except UnsupportedError:  # Only the rounding has no lineage, and replay has too many players.
         return unrounded
-    return unrounded if _rounds_many_means_at_ties(rounded, budget) else rounded
-
-
-def _rounds_many_means_at_ties(explanation: Explanation, budget: Budget) -> bool:
-    """No lineage knows which way DuckDB's floats go there, and the rows are too many to try."""
-    answers = explanation.answers
-    if not isinstance(answers, Answers) or Doubt.DECIMALS not in explanation.notes:
-        return False
-    formula = answers.formula
-    is_open = len(formula.leaves) > ROUNDED_PLAYERS and rounds_quotient(formula)
-    return is_open and bool(close_calls(formula, budget.seed))
 
 
 def _explain(question: WhyQuestion, budget: Budget) -> Explanation:

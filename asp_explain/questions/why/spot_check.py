@@ -12,10 +12,15 @@ import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Rows
 from asp_explain.errors import OutOfTime, notify
-from asp_explain.formulas.close_calls import are_close, close_calls, finds_all, rounds_quotient
+from asp_explain.formulas.close_calls import (
+    are_close,
+    close_calls_by_part,
+    finds_all,
+    on_worlds,
+    rounds_quotient,
+)
 from asp_explain.formulas.formula import AND, DIVIDE, FALSE, OR, ROW, SUM, TIMES, Formula
 from asp_explain.formulas.ragged import sums
-from asp_explain.formulas.walker import Walker
 from asp_explain.relational.answers import Answers
 from asp_explain.relational.provenance.rounding import Doubt
 from asp_explain.relational.replay import (
@@ -100,7 +105,9 @@ class _SpotCheck:
         if answers.boolean or (decimal_game := self._in_decimals(budget)) is None:
             return Mismatch(first, self._rounds)
         in_decimals = decimal_game.play_on([all_rows], budget)
-        if not are_close(values, in_decimals.values[0].astype(float)).all():
+        unmatched = np.flatnonzero(~are_close(values, in_decimals.values[0].astype(float)))
+        everyone = [formula.rows[formula.leaves]]
+        if not all(self._are_ties(one, everyone).all() for one in unmatched.tolist()):
             return Mismatch(first, self._has_doubts or bool(in_decimals.failed[0]))
         name = answers.name(wrong[0]) or "the answer"
         notify(
@@ -144,8 +151,9 @@ class _SpotCheck:
         formula = self.answers.formula
         if not finds_all(formula) and not self._is_replayable(budget):
             return None
-        worlds, everyone = close_calls(formula, budget.seed), np.arange(len(self.answers.keys))
-        return self._on_worlds(worlds, everyone, budget) if worlds else None
+        parts = np.column_stack([self.answers.presence, self.answers.games])
+        worlds = close_calls_by_part(formula, parts, budget.seed)
+        return self._on_worlds(worlds, np.arange(len(parts)), budget) if worlds else None
 
     def _in_decimals(self, budget: Budget) -> ReplayedGame | None:
         """Even a mean of decimals is rounded as a float, so few players go by DuckDB's own."""
@@ -153,6 +161,18 @@ class _SpotCheck:
         if rounds and len(self.game.players(budget)) <= ENUMERATED_PLAYERS:
             return None
         return self.game.in_decimals()
+
+    def _are_ties(self, answer: int, worlds: list[Rows]) -> Bools:
+        """The worlds on which a large lineage keeps its decimals, though no run confirms them.
+
+        DuckDB divides in floats even where the columns are DECIMAL.
+        """
+        answers = self.answers
+        only_decimals = self.game.table.query.doubts == [Doubt.DECIMALS] and self._has_doubts
+        if not only_decimals or finds_all(answers.formula):
+            return np.zeros(len(worlds), dtype=bool)
+        roots = np.array([answers.presence[answer], answers.games[answer]])
+        return on_worlds(answers.formula, roots, worlds).is_close
 
     def _is_replayable(self, budget: Budget) -> bool:
         if len(self.answers.formula.leaves) > SAMPLED_PLAYERS:
@@ -171,6 +191,8 @@ class _SpotCheck:
             # Where it fits each reading only in part, replay gives a few players one of them.
             if in_decimals.all() or len(self.game.players(budget)) > ENUMERATED_PLAYERS:
                 agree |= in_decimals
+            for column in np.flatnonzero(~agree.all(axis=0)):
+                agree[:, column] |= self._are_ties(picked[column], worlds)
             if agree.all():
                 notify(
                     f"{first}: on some subsets of the rows, DuckDB's floats give another result "
@@ -249,11 +271,7 @@ def _evaluated(answers: Answers, picked: Ints, worlds: list[Rows]) -> tuple[Floa
     """By world and picked answer, the values of its presence and of its game."""
     roots = np.append(answers.presence[picked], answers.games[picked])
     formula, roots = answers.formula.part(roots)
-    formula, roots = _pruned(formula, np.concatenate(worlds)).part(roots)
-    walker, rows = Walker(formula), formula.rows[formula.leaves]
-    values = np.zeros((len(worlds), len(roots)))
-    for line, world in enumerate(worlds):
-        values[line] = walker.move_to(np.isin(rows, world))[roots]
+    values = on_worlds(_pruned(formula, np.concatenate(worlds)), roots, worlds).values
     return values[:, : len(picked)], values[:, len(picked) :]
 
 

@@ -10,7 +10,7 @@ from enum import StrEnum
 import numpy as np
 
 from asp_explain.arrays import Floats, Nodes
-from asp_explain.formulas.formula import ABOVE, FLOOR, ROUND, SUM, TIMES, FormulaBuilder
+from asp_explain.formulas.formula import ABOVE, DIVIDE, FLOOR, ROUND, SUM, TIMES, FormulaBuilder
 from asp_explain.formulas.ragged import gather
 from asp_explain.formulas.rationals import decimal_places
 
@@ -71,17 +71,19 @@ class Rounding:
             self.has_close_numbers |= bool(0 < np.ptp(values) < _CLOSE * np.abs(values).max())
 
     def decimal_digits(self, numbers: Nodes, builder: FormulaBuilder) -> float | None:
-        """The most digits after the point in their terms; infinite if one fills its float.
+        """The most digits after the point in their terms; infinite if they may fill a float.
 
-        None unless they come of sums of floats, which are read as decimals, with no division.
+        None unless they come of sums of floats, which are read as decimals, by arithmetic alone.
         """
         if not (self.has_rounded_floats and self.float_sums):
             return None
         formula = builder.build()
         parts = formula.below(numbers, through=~formula.is_boolean())
-        is_polynomial = np.isin(formula.kinds[parts], (SUM, TIMES)).all()
-        if not (is_polynomial and np.isin(np.concatenate(self.float_sums), parts).any()):
+        is_arithmetic = np.isin(formula.kinds[parts], (SUM, TIMES, DIVIDE)).all()
+        if not (is_arithmetic and np.isin(np.concatenate(self.float_sums), parts).any()):
             return None
+        if DIVIDE in formula.kinds[parts]:
+            return np.inf
         weights = formula.weights[gather(formula.starts, parts)[1]]
         return float(decimal_places(weights).max(initial=0))
 

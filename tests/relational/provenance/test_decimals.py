@@ -167,11 +167,6 @@ def test_computed_floats_keep_their_ties_where_they_are_rounded(value, game, fra
     assert by_row(result, len(values)) == pytest.approx(truth, abs=1e-12)
 
 
-def test_a_tie_that_duckdb_misses_in_both_readings_is_replayed():
-    result = table([0.7] * 3 + [1.9] * 2).why("SELECT 1 FROM t HAVING sum(v / 3) >= 1.1")
-    assert result.methods[0] == "replay"
-
-
 def test_fractions_of_long_floats_stay_exact_beside_a_comparison():
     values = [0.1234567890123, 7.0000000000003, 90000000.7]
     sql = "SELECT sum(v) / (sum(floor(v)) - 0.5) FROM t HAVING count(*) > 1"
@@ -220,20 +215,3 @@ def test_verify_rejects_consistent_answers_that_hold_in_neither_reading(tmp_path
     (tmp_path / "result.json").write_text(json.dumps(document | {"digest": digest(document)}))
     with pytest.raises(ax.VerificationError):
         verify_file(tmp_path / "result.json")
-
-
-@pytest.mark.parametrize(("price", "unrounded"), [(41.99, True), (41.98, False)])
-def test_the_rounding_of_many_means_is_left_out_at_ties(price, unrounded):
-    sql = "SELECT i // 2, round(avg(v), 2) FROM t GROUP BY 1"
-    result = table([55.0, price] * 11).why(sql, scores="shapley")
-    assert result.to_dict()["unrounded"] == unrounded
-    assert result.to_frame().shapley.sum() == pytest.approx(11 * (55 + price) / 2)
-    assert "every score of 11 answers, by brute force." in result.verify().checked
-
-
-def test_rounded_means_of_many_groups_are_explained_in_full():
-    prices = [(row * 7919 % 4900 + 100) / 100 for row in range(1200)]
-    sql = "SELECT i // 4, round(avg(v), 2) FROM t GROUP BY 1"
-    result = table(prices).why(sql, scores="shapley")
-    assert result.to_dict()["unrounded"]
-    assert result.to_frame().shapley.sum() == pytest.approx(sum(prices) / 4, abs=1e-8)

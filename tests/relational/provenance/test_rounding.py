@@ -124,7 +124,7 @@ def test_a_second_rounding_of_many_rows_is_noted(tmp_path, having, noted):
             [0.6] * 4 + [0.2] * 5 + [0.3] * 6,
             "SELECT count(*) FROM t WHERE m > (SELECT avg(m) FROM t)",
         ),
-        ([0] * 4 + [1] * 4 + [6] * 6, "SELECT 1 FROM t HAVING sum(m) / count(*) * 100 >= 200 / 3"),
+        ([0] * 7 + [1] * 7 + [6] * 7, "SELECT 1 FROM t HAVING sum(m) / count(*) * 100 >= 200 / 3"),
     ],
 )
 def test_many_rows_are_replayed_if_floats_fall_on_the_other_side(values, sql):
@@ -154,10 +154,18 @@ def test_only_subsets_at_the_bound_are_close_calls(monkeypatch, bound, sizes):
         found.extend(close_calls(formula, seed))
         return found
 
-    monkeypatch.setattr("asp_explain.questions.why.spot_check.close_calls", recording)
+    monkeypatch.setattr("asp_explain.formulas.close_calls.close_calls", recording)
     db = ax.Database({"t": pd.DataFrame({"ok": [0, 0, 0, 1, 1]})})
     db.why(f"SELECT 1 FROM t HAVING sum(ok) / count(*) * 100 > {bound}")
     assert sorted(set(map(len, found))) == sizes
+
+
+def test_duckdb_settles_the_close_calls_of_more_than_twelve_rows(tmp_path):
+    sql = "SELECT 1 FROM t HAVING sum(m) / count(*) * 100 >= 200 / 3"
+    result, ours, truth = explained(tmp_path, "m INT", {"(0)": 3, "(1)": 4, "(6)": 6}, sql)
+    assert ours == pytest.approx(truth, abs=1e-10)
+    assert "replay of close calls" in result.methods
+    assert not result.to_dict()["notes"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,120 @@
+"""DuckDB settles the ties of quotients where they are few. Otherwise exact decimals do."""
+
+import json
+from fractions import Fraction
+from itertools import combinations, product
+from math import comb, prod
+
+import duckdb
+import pandas as pd
+import pytest
+
+import asp_explain as ax
+from asp_explain.questions.document import digest
+from asp_explain.verification import verify_file
+
+pytestmark = pytest.mark.filterwarnings(
+    "error::asp_explain.errors.Disagreement", "ignore::asp_explain.errors.Notice"
+)
+
+NOTE = "Floats are read as the decimals"
+STOOD_IN = "the lineage stood in for DuckDB"
+PRICES = [55.0, 41.99, 8.01, 17.3, 2.25, 41.99]
+
+
+def table(values):
+    return ax.Database({"t": pd.DataFrame({"i": range(len(values)), "v": values})})
+
+
+def duckdbs_shapley(values, sql):
+    n, connection = len(values), duckdb.connect()
+    connection.execute(f"CREATE TABLE s AS SELECT unnest(range({n})) i, unnest(?) v", [values])
+    game = {}
+    for kept in (one for size in range(n + 1) for one in combinations(range(n), size)):
+        rows = connection.execute(f"WITH t AS (FROM s WHERE i IN {[-1, *kept]}) {sql}").fetchall()
+        game[frozenset(kept)] = (rows[0][-1] or 0) if rows else 0
+    return [
+        sum(
+            (game[rest | {row}] - value) / (n * comb(n - 1, len(rest)))
+            for rest, value in game.items()
+            if row not in rest
+        )
+        for row in range(n)
+    ]
+
+
+def decimal_shapley(copies, game):
+    """Of each different value, where `game` takes a sum and a count."""
+    numbers, sizes = [Fraction(str(one)) for one in copies], list(copies.values())
+    n, truth = sum(sizes), []
+    for own, number in enumerate(numbers):
+        others, score = [size - (k == own) for k, size in enumerate(sizes)], 0
+        for counts in product(*(range(size + 1) for size in others)):
+            total, count = sum(map(Fraction.__mul__, numbers, counts)), sum(counts)
+            gain = game(total + number, count + 1) - (game(total, count) if count else 0)
+            score += gain * Fraction(prod(map(comb, others, counts)), n * comb(n - 1, count))
+        truth += [score] * sizes[own]
+    return truth
+
+
+def by_row(result):
+    return list(result.to_frame().sort_values("row").shapley)
+
+
+@pytest.mark.parametrize(
+    ("values", "sql"),
+    [
+        ([0.7] * 3 + [1.9] * 2, "SELECT 1 FROM t HAVING sum(v / 3) >= 1.1"),
+        (PRICES, "SELECT round(avg(v), 2) * 100 FROM t"),
+        (PRICES, "SELECT round(-sum(v) / count(*), 2) FROM t"),
+        (PRICES, "SELECT sum(m) FROM (SELECT round(avg(v), 2) m FROM t GROUP BY i // 3)"),
+    ],
+)
+def test_few_ties_are_duckdbs(values, sql):
+    result = table(values).why(sql, scores="shapley")
+    assert by_row(result) == pytest.approx(duckdbs_shapley(values, sql), abs=1e-10)
+    assert "replay of close calls" in result.methods
+    assert not result.verify().trusted
+
+
+def test_the_ties_of_many_small_groups_are_duckdbs():
+    result = table(PRICES * 5).why("SELECT i // 6, round(avg(v), 2) FROM t GROUP BY 1")
+    truth = duckdbs_shapley(PRICES, "SELECT round(avg(v), 2) FROM t")
+    assert by_row(result) == pytest.approx(truth * 5, abs=1e-10)
+    assert not result.to_dict()["unrounded"]
+    assert not result.to_dict()["notes"]
+
+
+def test_the_ties_of_answers_that_share_rows_are_duckdbs():
+    sql = "SELECT k, round(avg(v), 2) FROM t, (VALUES (3), (5)) s(k) WHERE i <= k GROUP BY k"
+    scores = table(PRICES).why(sql, scores="shapley").to_frame().sort_values(["answer", "row"])
+    each = (duckdbs_shapley(PRICES[:n], "SELECT round(avg(v), 2) FROM t") for n in (4, 6))
+    assert list(scores.shapley) == pytest.approx([one for own in each for one in own], abs=1e-10)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_many_ties_of_a_mean_are_rounded_as_decimals(sign):
+    copies = {sign * 55.0: 8, sign * 41.99: 8}
+    values = [value for value, count in copies.items() for _ in range(count)]
+    result = table(values).why("SELECT round(avg(v), 2) FROM t", scores="shapley")
+    truth = decimal_shapley(copies, lambda s, n: sign * Fraction((abs(s) / n * 200 + 1) // 2, 100))
+    assert by_row(result) == pytest.approx(truth, abs=1e-10)
+    assert NOTE in str(result.to_dict()["notes"])
+
+
+def test_verify_accepts_a_tie_that_duckdb_misses_in_floats_and_in_decimals():
+    sql = "SELECT i // 5 FROM t GROUP BY 1 HAVING sum(v / 3) >= 1.1"
+    result = table([0.7, 0.7, 0.7, 1.9, 1.9] * 3).why(sql, scores="shapley")
+    truth = decimal_shapley({0.7: 3, 1.9: 2}, lambda total, _: total * 10 >= 33)
+    assert by_row(result) == pytest.approx(truth * 3, abs=1e-10)
+    assert STOOD_IN in str(result.verify())
+
+
+def test_verify_rejects_what_fits_neither_duckdb_nor_exact_arithmetic(tmp_path):
+    pd.DataFrame({"v": [55.0, 41.99] * 8}).to_csv(tmp_path / "t.csv", index=False)
+    result = ax.Database(tmp_path / "t.csv").why("SELECT round(avg(v), 2) FROM t", scores="shapley")
+    document = result.to_dict()
+    document["answers"][0]["rows"][0]["shapley"] += 0.003
+    (tmp_path / "result.json").write_text(json.dumps(document | {"digest": digest(document)}))
+    with pytest.raises(ax.VerificationError, match="add up to"):
+        verify_file(tmp_path / "result.json")
