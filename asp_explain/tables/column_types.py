@@ -1,7 +1,7 @@
 """The type of each column of a text table, decided on all of its cells."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
@@ -44,8 +44,14 @@ class ColumnType:
     remark: str | None = None
 
 
-def column_types(text: RawText, delimiter: str, reading: ReadOptions) -> dict[str, ColumnType]:
+def column_types(
+    text: RawText, delimiter: str, reading: ReadOptions, pointed: Collection[str]
+) -> dict[str, ColumnType]:
+    """In the columns `pointed`, 1.234 is known to be a fraction, unless the user gives the mark."""
     found = {column: _settled(one, reading) for column, one in survey(text).items()}
+    for column, one in found.items():
+        if column in pointed and not reading.decimal and CellShape.POINT_OR_GROUP in one.shape:
+            found[column] = replace(one, shape=one.shape | CellShape.POINT)
     numeric = [one for one in found.values() if one.shape and one.shape in _NUMBERS]
     mark = _mark(reduce(or_, (one.shape for one in numeric), CellShape(0)))
     uses_na = any(one.has_na for one in numeric)

@@ -5,7 +5,7 @@ import itertools
 import re
 import warnings
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -34,7 +34,7 @@ def open_csv(store: Store, path: Path, reading: ReadOptions, name: str, budget: 
 
 def csv_header(path: Path, reading: ReadOptions) -> Sequence[str]:
     with _opened(path, reading) as text:
-        return text_header(text, reading)
+        return text_header(text, reading, str(path))
 
 
 @contextmanager
@@ -61,15 +61,22 @@ def _head(text: IO[str], reading: ReadOptions) -> list[str]:
     return head
 
 
-def text_header(text: IO[str], reading: ReadOptions) -> Sequence[str]:
+def text_header(text: IO[str], reading: ReadOptions, place: str) -> Sequence[str]:
     with warnings.catch_warnings(action="ignore", category=Notice):  # Reading the table gives them.
-        names = find_layout(_head(text, reading), reading, "").names
+        names = find_layout(_head(text, reading), reading, place).names
     return [name or f"column{i}" for i, name in enumerate(names)]
 
 
 def read_text(
-    store: Store, text: IO[str], place: str, reading: ReadOptions, name: str, budget: Budget
+    store: Store,
+    text: IO[str],
+    place: str,
+    reading: ReadOptions,
+    name: str,
+    budget: Budget,
+    pointed: Collection[int] = (),
 ) -> Table:
+    """`pointed` has the positions of the columns in which a workbook stored fractions."""
     head = _head(text, reading)
     layout = find_layout(head, reading, place)
     raw = store.fresh_name()
@@ -89,7 +96,7 @@ def read_text(
     names = _named(store, raw, layout, budget)
     cleaned = {column: _cleaned(column, layout, reading) for column in names}
     cells = RawText(store, raw, cleaned, budget, f"reading {place}")
-    types = column_types(cells, layout.delimiter, reading)
+    types = column_types(cells, layout.delimiter, reading, {f"__c{at}" for at in pointed})
     as_text = {find(wanted, names.values()) for wanted in reading.text or ()}
     types |= {column: ColumnType("VARCHAR", column) for column in names if names[column] in as_text}
     written = ", ".join(f"{column} AS {quote(own)}" for column, own in names.items())

@@ -31,6 +31,7 @@ class TextLayout:
 class _Record:
     line: int  # Where it ends.
     cells: Sequence[str]
+    is_apart: bool  # Whether an empty line comes before it.
 
     @property
     def filled(self) -> int:
@@ -76,10 +77,12 @@ def _best_split(head: Sequence[str], reading: ReadOptions) -> tuple[str, list[_R
 
 def _records(head: Sequence[str], delimiter: str, start: int) -> list[_Record]:
     reader = csv.reader(head[start:], delimiter=delimiter, skipinitialspace=True)
-    records = []
+    records = list[_Record]()
     try:
         for cells in reader:
-            records.append(_Record(start + reader.line_num, [" ".join(c.split()) for c in cells]))
+            trimmed = [" ".join(cell.split()) for cell in cells]
+            is_apart = bool(records) and not records[-1].filled
+            records.append(_Record(start + reader.line_num, trimmed, is_apart))
     except csv.Error:  # A very long cell. The records before it will do.
         pass
     return [record for record in records if record.filled]
@@ -108,7 +111,7 @@ def _is_one_column(records: Sequence[_Record], even: Sequence[_Record]) -> bool:
     They would otherwise be a table of text under more titles than it has rows.
     """
     single = [record for record in records if len(record.cells) == 1]
-    has_empty_line = records[-1].line - records[0].line >= len(records)
+    has_empty_line = any(record.is_apart for record in records[1:])
     return (
         len(single) + len(even) == len(records)
         and len(single) >= len(even)
@@ -171,10 +174,9 @@ def _is_better_header(records: Sequence[_Record], later: int, earlier: int) -> b
     title = records[earlier]
     if not title.is_full:
         return True
-    follows_empty_line = records[later].line > records[later - 1].line + 1
     stands_alone = later == 1
     has_gaps = title.filled < _usual_width(records)
-    return follows_empty_line and (stands_alone or title.has_number or has_gaps)
+    return records[later].is_apart and (stands_alone or title.has_number or has_gaps)
 
 
 def _heads_numbers(record: _Record, below: Sequence[_Record]) -> bool:
@@ -191,8 +193,7 @@ def _heads_numbers(record: _Record, below: Sequence[_Record]) -> bool:
 def _are_titles(above: Sequence[_Record], header: _Record, below: Sequence[_Record]) -> bool:
     """Otherwise they are a header with gaps, or the start of a table with ragged rows."""
     short = all(record.filled == 1 or record.cells[0].startswith("#") for record in above)
-    apart = header.line > above[-1].line + 1
     if header.has_number:  # It may name years, or be the first row.
-        return short and apart
+        return short and header.is_apart
     heads_numbers = any(record.has_number for record in below)
-    return short or apart or (heads_numbers and len(above) <= _MOST_TITLES)
+    return short or header.is_apart or (heads_numbers and len(above) <= _MOST_TITLES)

@@ -66,7 +66,8 @@ def open_parquet(
         metadata = dict(store.run(select, budget).fetchall())
         schema = _arrow_schema(files[0], metadata)
         table = scanned(store, name, relation, _ordered_categories(metadata, schema))
-        return replace(table, remarks=_counted_times(root, schema))
+        remarks = _counted_times(root, schema) | _wide_decimals(store, root, files[0], budget)
+        return replace(table, remarks=remarks)
     except InputError as error:
         raise InputError(f"this is no readable Parquet file. {error}", str(root)) from None
 
@@ -130,6 +131,16 @@ def _counted_times(root: Path, schema: Any) -> dict[str, str]:
             continue
         remarks[field.name] = f"{root}: `{field.name}` holds {what}."
     return remarks
+
+
+def _wide_decimals(store: Store, root: Path, file: Path, budget: Budget) -> dict[str, str]:
+    """The remarks on decimals that no type of DuckDB holds, such as BigQuery's BIGNUMERIC."""
+    select = f"SELECT name, precision FROM parquet_schema({file_literal(file)})"
+    return {
+        name: f"{root}: `{name}` holds decimals of {digits} digits, which are read as doubles of "
+        "about 16. To keep every digit, save it with at most 38, or as text."
+        for name, digits in store.run(f"{select} WHERE precision > 38", budget).fetchall()
+    }
 
 
 def _arrow_schema(file: Path, metadata: Mapping[str, bytes]) -> Any:

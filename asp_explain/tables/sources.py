@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
@@ -143,12 +142,20 @@ def list_sources(given: Any, name: str | None = None) -> list[Source]:
 def require_text_columns(entries: Iterable[OfferedTable], reading: ReadOptions) -> None:
     """Refuse a name in `text` that no CSV file or workbook has as a column."""
     missing, known = list(reading.text or ()), list[str]()
+    unreadable = list[InputError]()
     for entry in entries:
         if missing and entry.header:
-            with suppress(InputError):  # A file that cannot be read says so when it is used.
+            try:
                 header = entry.header()
-                missing = [name for name in missing if not find(name, header)]
-                known += header
+            except InputError as error:
+                unreadable.append(error)
+                continue
+            missing = [name for name in missing if not find(name, header)]
+            known += header
+    if missing and unreadable:
+        message = f"no CSV file or workbook that can be read has a column `{missing[0]}`."
+        hint = f" {suggest(str(missing[0]), known)}" if known else ""
+        raise InputError(f"{message}{hint} {unreadable[0]}", "text")
     if missing:
         message = f"no CSV file or workbook has a column `{missing[0]}`."
         raise InputError(f"{message} {suggest(str(missing[0]), known)}", "text")

@@ -23,7 +23,8 @@ from asp_explain.tables.table import OfferedTable, Table
 if TYPE_CHECKING:
     from openpyxl import Workbook
 
-_LOSSY = re.compile(r"\+\d+|\d+\.\d*0")  # Text that is not what its number would be written as.
+# Text that is not what its number would be written as.
+_LOSSY = re.compile(r"\+\d+|\d+\.\d*0|\d[eE]\d+")
 
 
 def workbook_entries(store: Store, path: Path, reading: ReadOptions) -> list[OfferedTable]:
@@ -75,6 +76,7 @@ def _open_sheet(
     swaps_dates = (reading.date_format or "").startswith("%Y-%d")
     dates: list[str] = []
     spans: list[str] = []
+    pointed: set[int] = set()
     with _opened(path) as book:
         for row in book[sheet].rows:
             budget.check(f"reading {path}")
@@ -82,6 +84,7 @@ def _open_sheet(
             stored = [cell for cell in row if hasattr(cell, "coordinate")]
             blanks |= {c.coordinate for c in stored if c.value is None and c.data_type == "n"}
             lossy += [c for c in stored if isinstance(c.value, str) and _LOSSY.fullmatch(c.value)]
+            pointed |= {at for at, cell in enumerate(row) if isinstance(cell.value, float)}
             if swaps_dates:
                 dates += [c.coordinate for c in stored if isinstance(c.value, date)][:1]
             spans += [c.coordinate for c in stored if isinstance(c.value, timedelta)][:1]
@@ -98,14 +101,15 @@ def _open_sheet(
             f"{place}: {cell.coordinate} holds the text {cell.value!r}. A column whose cells all "
             "look like numbers is read as numbers, unless --text names it (in Python, text=)."
         )
-    return read_text(store, _as_csv(rows), place, replace(reading, delimiter=","), name, budget)
+    with_commas = replace(reading, delimiter=",")
+    return read_text(store, _as_csv(rows), place, with_commas, name, budget, pointed)
 
 
 def _header(path: Path, sheet: str, reading: ReadOptions) -> Sequence[str]:
     with _opened(path) as book:
         head = islice(book[sheet].values, HEAD_LINES + (reading.header_row or 0))
         rows = [[_text(cell, ".") for cell in row] for row in head]
-    return text_header(_as_csv(rows), replace(reading, delimiter=","))
+    return text_header(_as_csv(rows), replace(reading, delimiter=","), f"{path}[{sheet}]")
 
 
 def _as_csv(rows: Sequence[list[str]]) -> io.StringIO:
@@ -136,6 +140,6 @@ def _text(cell: object, decimal: str) -> str:
         return str(cell.date())
     if isinstance(cell, timedelta):  # Python's own text has a comma, which no cast takes.
         return re.sub(r"(days?), ", r"\1 ", str(cell))
-    if isinstance(cell, float):  # With a fourth decimal, 1.234 cannot pass for thousands.
-        return re.sub(r"\.\d{3}$", r"\g<0>0", str(cell)).replace(".", decimal)
+    if isinstance(cell, float):
+        return str(cell).replace(".", decimal)
     return "" if cell is None else str(cell)

@@ -265,3 +265,10 @@ def test_a_row_that_a_repair_blanks_is_read_back(tmp_path, text):
     (source := tmp_path / "t.csv").write_text(text)
     ax.Database(source).repairs("t: check(a > 1)", cells=True).write(tmp_path / "out")
     assert rows(Catalog(tmp_path / "out"), "t", ["a"]) == [(None,), (2,)]
+
+
+def test_parquet_decimals_that_are_read_as_doubles_get_a_note(tmp_path):
+    wide = pa.array([10**45, 10**45 + 1], pa.decimal256(50, 0))
+    pq.write_table(pa.table({"x": wide}), tmp_path / "t.parquet")
+    with pytest.warns(Notice, match="`x` holds decimals of 50 digits"):
+        rows(Catalog(tmp_path), "t")
