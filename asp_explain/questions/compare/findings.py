@@ -94,6 +94,7 @@ class Change:
     rate_and_mix: tuple[float, float] | None  # Of the value without any rounding.
     common_direction: int  # As `Totals` gives it.
     unrounded: bool  # Whether a rounding of the whole value is left out of the game.
+    without_number: Sequence[int]  # The sides whose value is none, and only counts as 0.
     search: Search | None
     cut_short: bool
 
@@ -123,6 +124,7 @@ def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
             problem = ShareProblem(bare, totals, request)
         require_same_values(question, comparison.differences, problem.game, budget)
         shares, best = _break_down(problem, first, budget)
+        without_number = list(_without_number(game, best, budget))
         fewest = _fewest(question, problem, shares, best, budget)
 
         is_proved = all(one.is_harmless for one in comparison.differences)
@@ -137,9 +139,17 @@ def ask_compare(question: CompareQuestion, budget: Budget) -> Change:
         totals.rate_and_mix() if totals else None,
         totals.common_direction() if totals else 0,
         problem.game.is_unrounded,
+        without_number,
         search,
         is_incomplete or fewest.cut_short or any(one.cut_short for one in breakdowns),
     )
+
+
+def _without_number(game: ChangeGame, best: Breakdown, budget: Budget) -> Iterator[int]:
+    for side, value in enumerate(best.ends):
+        with suppress(InputError, OutOfTime):  # A query that fails on a side has a note of its own.
+            if value == 0 and not game.has_number(side, budget):
+                yield side
 
 
 def _further(

@@ -17,6 +17,7 @@ from asp_explain.errors import notify
 from asp_explain.questions.compare.question import SIDES
 from asp_explain.relational.answers import (
     AnswerTable,
+    returned_rows,
     unrounded_shape,
 )
 from asp_explain.relational.catalog import ROW, Stored
@@ -93,6 +94,19 @@ class ChangeGame:
     def ends(self, budget: Budget) -> Numbers:
         """The value before and the value after."""
         return self.play(np.array([[False], [True]]).repeat(self.size, axis=1), budget)
+
+    def has_number(self, side: int, budget: Budget) -> bool:
+        """Whether the aggregate is a finite number on one side. If not, it only counts as 0."""
+        table, shape = self.table, self.table.shape
+        if shape.aggregate is None or not shape.numeric:
+            return True
+        rows_of = partial(rows_under, dict.fromkeys(self._stacked, f"{SIDE} = {side}"))
+        tests = [f"returned.{k.column} IS NOT DISTINCT FROM listed.{k.column}" for k in shape.keys]
+        tests.append(f"isfinite(returned.{shape.aggregate.column}::DOUBLE)")
+        with table.catalog.scratch() as scratch:
+            rows = returned_rows(table.query, scratch, budget, rows_of, whole=True)
+            select = f"SELECT 1 FROM {rows}, {table.relation} listed WHERE {' AND '.join(tests)}"
+            return bool(table.catalog.run(select, budget).fetchall())
 
     def sums(self, measure: Measure, side: int, budget: Budget, by_row: bool = False) -> Sums:
         """What each segment, or each row by its position, adds to the measure on one side."""

@@ -64,9 +64,13 @@ class CompareView:
     def _movement(self, best: Breakdown) -> str:
         if self.change.answer.aggregate is None:
             return "appeared" if best.change > 0 else "disappeared" if best.change else "stayed"
-        before, after = _written_apart(*best.ends)
+        before, after = (
+            "no value (counted as 0)" if side in self.change.without_number else written
+            for side, written in enumerate(_written_apart(*best.ends))
+        )
         if not best.change:
-            return f"stayed at {after}"
+            differ = len(self.change.without_number) == 1
+            return f"went from {before} to {after}" if differ else f"stayed at {after}"
         return f"{'rose' if best.change > 0 else 'fell'} from {before} to {after}"
 
     def _findings(self, best: Breakdown) -> Iterator[str]:

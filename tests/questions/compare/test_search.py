@@ -84,3 +84,20 @@ def test_what_is_skipped_is_said():
 @pytest.mark.parametrize("seed", [1301, 2005])
 def test_a_few_large_amounts_in_a_small_segment_are_put_down_to_chance(seed):
     assert best(orders(seed), TOTAL) is None
+
+
+@pytest.mark.parametrize(
+    ("sql", "start"),
+    [
+        (MEAN, "no value (counted as 0)"),
+        ("SELECT sum(month) / count(v) FROM t", "no value (counted as 0)"),
+        ("SELECT g, max(coalesce(v, 1)) FROM t GROUP BY g", "no value (counted as 0)"),
+        ("SELECT count(v) FROM t", "0"),
+    ],
+)
+def test_a_side_without_a_value_is_not_said_to_be_zero(sql, start):
+    frame = pd.DataFrame({"month": [5, 6, 6], "g": list("aab"), "v": [None, 2, 4]})
+    answer = "b" if "GROUP" in sql else None
+    result = ax.Database({"t": frame}).compare(sql, by="t.g", answer=answer, **SIDES)
+    assert f"rose from {start} to " in str(result)
+    assert result.before == 0
