@@ -8,12 +8,13 @@ from typing import Self
 import numpy as np
 from sqlglot import exp
 
-from asp_explain.arrays import Floats
+from asp_explain.arrays import Floats, Nodes
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.rationals import MOST_DIGITS, ROUNDABLE
 from asp_explain.relational.datalog.values import kind_of
 from asp_explain.relational.provenance.algebra import Algebra, Number, Truth
 from asp_explain.relational.provenance.frames import Listing, Workspace
+from asp_explain.relational.provenance.overflow import Division
 from asp_explain.tables.table import FLOATS
 
 _SHORT_RATIO = 10_000  # Another ratio of counts differs from such a one by more than floats err.
@@ -95,6 +96,20 @@ def note_overflow(
         algebra.overflow.meet(sql_type, operand.value, *infinite)
     elif isinstance(node, exp.Add | exp.Sub | exp.Mul) and sql_type in _NARROW_INTEGERS:
         algebra.overflow.meet(sql_type, result.value)
+
+
+def note_division(
+    algebra: Algebra, node: exp.Expr, operands: list[Number], result: Number, gates: Nodes
+) -> None:
+    """Record a quotient that may be infinite, in case it is cast later."""
+    if not (isinstance(node, exp.Div | exp.IntDiv) and result.infinite):
+        return
+    divisor = node.expression.unnest()
+    if isinstance(divisor, exp.Nullif) and divisor.expression.sql() in ("0", "0.0"):
+        return
+    infinite = np.column_stack([result.infinite.true, result.infinite.false])
+    premises = np.column_stack([gates, *(one.known for one in operands)])
+    algebra.overflow.divisions.append(Division(infinite, operands[-1].value, premises))
 
 
 def scaling_keeps_ties(factors: Floats, bounds: Floats) -> bool:

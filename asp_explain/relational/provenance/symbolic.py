@@ -22,6 +22,7 @@ from asp_explain.relational.provenance.precision import (
     Comparison,
     ExactColumn,
     decimal_scale,
+    note_division,
     note_overflow,
     note_rounding,
     require_all_digits,
@@ -124,7 +125,7 @@ def evaluate(space: Workspace, rows: Listing, nodes: Sequence[exp.Expr]) -> list
     for part, values in zip(fixed, columns[len(stored) :], strict=True):
         column = ExactColumn(space, rows, sql_of(part), types[part])
         leaves[part] = _fixed(algebra, column, values)
-    return list(map(_ExpressionTracer(algebra, leaves, types).value, nodes))
+    return list(map(_ExpressionTracer(algebra, leaves, types, rows.gates).value, nodes))
 
 
 def _null(like: Number) -> Number:
@@ -152,6 +153,7 @@ class _ExpressionTracer:
     algebra: Extended
     traced: dict[exp.Expr, Truth | Number]  # At first, the columns and the fixed parts.
     types: Mapping[exp.Expr, str]
+    gates: Nodes  # Of the rows.
 
     def value(self, node: exp.Expr) -> Truth | Number:
         if node in self.traced:
@@ -319,6 +321,7 @@ class _ExpressionTracer:
         constants = [one.fixed for one in operands if one.fixed is not None]
         note_rounding(self.algebra, node, number, self.types[node], varying, constants)
         note_overflow(self.algebra, node, operands[0], number, self.types[node])
+        note_division(self.algebra, node, operands, number, self.gates)
         may_be_negative_zero = self.types[node] in FLOATS and (
             isinstance(node, _MAKE_NEGATIVE_ZERO) or any(one.sign_bit for one in operands)
         )

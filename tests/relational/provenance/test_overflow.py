@@ -59,3 +59,19 @@ def test_a_scalar_subquery_gets_a_note_only_if_two_rows_are_not_ruled_out(rows, 
     result = why(range(rows), f"SELECT count(*) FROM t WHERE x = ({subquery})")
     assert result.methods[0] == "tracing"
     assert ("may have several rows" in " ".join(str(result).split())) == noted
+
+
+@pytest.mark.parametrize(
+    ("value", "noted"),
+    [
+        ("sum(x) / sum(x // 100)", True),
+        ("round(sum(x) / count(*) FILTER (x > 5))", True),
+        ("sum(x) / nullif(sum(x // 100), 0)", False),
+        ("sum(x) / sum(x + 1)", False),
+        ("100 * count(*) FILTER (x > 5) / count(*)", False),
+    ],
+)
+def test_many_rows_get_a_note_if_a_quotient_that_is_cast_may_be_by_zero(value, noted):
+    result = why([100, 3] * 7, f"SELECT x > 0, ({value})::INT FROM t GROUP BY 1")
+    assert result.methods[0] == "tracing"
+    assert ("may not fit" in " ".join(str(result).split())) == noted
