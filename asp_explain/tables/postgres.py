@@ -143,6 +143,7 @@ class PostgresServer(Origin):
         except ImportError:
             message = "this needs a driver: pip install 'asp-explain[postgres]'"
             raise InputError(message, self.place) from None
+        advice = "Check the URL, the grants and the password, which PGPASSWORD can give."
         try:
             # With a savepoint, a statement that fails leaves the snapshot usable.
             with self._connected(budget) as connection, connection.transaction():
@@ -151,9 +152,13 @@ class PostgresServer(Origin):
                 )
         except (psycopg.Error, UnicodeError) as error:
             reason = str(error).strip().partition("\n")[0]
+            if isinstance(error, psycopg.errors.UndefinedTable):
+                advice = (
+                    'Check its name and schema. PostgreSQL reads "s.t" as one name: write s.t or '
+                    '"s"."t" for a table of the schema s.'
+                )
         # Raised out here, so that the driver's error, which may quote the URL, is not attached.
         budget.check(f"reading {self.place}")
-        advice = "Check the URL, the grants and the password, which PGPASSWORD can give."
         raise InputError(f"{scrubbed(reason, self._address)}. {advice}", self.place)
 
 

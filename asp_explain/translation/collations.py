@@ -17,6 +17,7 @@ from asp_explain.translation.values import (
     Source,
     Value,
     collation_of,
+    columns_of_kinds,
     joint_domain,
     listed,
 )
@@ -81,8 +82,9 @@ def _may_end_in_space(source: Source, value: Value) -> bool:
 def require_plain_equality(source: Source, values: Sequence[Value], clause: str) -> None:
     """For grouping, which shows any one of the values that count as equal."""
     kinds = {one.kind for one in values}
-    if kinds & {"other", "spelled"}:
-        raise untranslatable(f"{clause} meets a type or collation that DuckDB compares otherwise")
+    if unlike := kinds & {"other", "spelled"}:
+        reason = f"{clause} meets a type or collation that DuckDB compares otherwise"
+        raise untranslatable(reason + columns_of_kinds(values, unlike))
     if is_by_code_point(values):
         if any(one.kind != "null" and _may_end_in_space(source, one) for one in values):
             raise untranslatable(f"MySQL ignores a final space of JSON's text in {clause}")
@@ -129,8 +131,9 @@ def _json_clash(source: Source, values: Sequence[Value]) -> str | None:
 def order_keys(source: Source, values: Sequence[Value]) -> list[Value]:
     """What to compare or sort by in the place of some values of one kind."""
     kinds = {one.kind for one in values}
-    if kinds & {"other", "label", "spelled", "json", "variant", "list"}:
-        raise untranslatable("an order meets a type or collation that DuckDB sorts otherwise")
+    if unlike := kinds & {"other", "label", "spelled", "json", "variant", "list"}:
+        reason = "an order meets a type or collation that DuckDB sorts otherwise"
+        raise untranslatable(reason + columns_of_kinds(values, unlike))
     for one in values if len(values) == 1 else ():  # A comparison has a guard instead.
         _require_sharp(source, one, "an order")
     if is_by_code_point(values):

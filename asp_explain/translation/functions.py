@@ -346,7 +346,9 @@ def _over_rows(
         arguments = [value, arguments[1], default]
     if name in ("min", "max", "min_by", "max_by"):
         # Numbers that tie only as floats have one extreme, so their columns need no test.
-        ranked = replace(arguments[-1], columns=frozenset())
+        ranked = arguments[-1]
+        if ranked.kind not in ("other", "spelled"):  # These are refused by their columns' names.
+            ranked = replace(ranked, columns=frozenset())
         require_plain_equality(source, [ranked], f"`{name}`")
         [key] = order_keys(source, [ranked])
         if key != ranked:

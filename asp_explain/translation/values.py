@@ -1,7 +1,7 @@
 """A translated expression, with the type that its own system gives it."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Protocol
@@ -179,6 +179,15 @@ def described(values: Iterable[Value]) -> str:
     words |= {"instant": "timestamptz", "variant": "json"}
     words |= {"other": "a type or collation that DuckDB lacks", "days": "interval"}
     return ", ".join(
-        value.sql if value.constant is not None else words.get(value.kind, value.kind)
+        value.sql
+        if value.constant is not None
+        else words.get(value.kind, value.kind) + columns_of_kinds([value], {"other"})
         for value in values
     )
+
+
+def columns_of_kinds(values: Iterable[Value], kinds: Collection[str]) -> str:
+    """For a message, the columns that the values of these kinds come from, in parentheses."""
+    columns = sorted({column for one in values if one.kind in kinds for column in one.columns})
+    names = ", ".join(f"`{table}.{column}`" for table, column in columns)
+    return f" (in {names})" if names else ""

@@ -55,6 +55,11 @@ def signed(url, user, password):
     return parts._replace(netloc=f"{user}:{password}@{parts.hostname}:{parts.port}").geturl()
 
 
+def test_a_schema_inside_the_quotes_of_a_name_gets_advice(url):
+    with pytest.raises(ax.InputError, match=r'write s\.t or "s"\."t"'):
+        ax.Database(url, dialect="postgres").why('SELECT id FROM "old.item"')
+
+
 def test_values_and_positions(url):
     catalog = Catalog(url)
     assert rows(catalog, "item", []) == [(), (), ()]
