@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
+from asp_explain.check.audit import Audit
 from asp_explain.questions.document import digest
 from asp_explain.runtime.budget import Budget
 from asp_explain.verification import RESULT_TYPES, verify_file
@@ -58,6 +59,44 @@ def test_a_score_must_agree_with_its_fraction_and_its_bounds(tmp_path, change):
     document = why.to_dict()
     document["answers"][0]["rows"][0] |= change
     with pytest.raises(ax.VerificationError, match="`shapley` is at odds"):
+        verified(tmp_path, document | {"digest": digest(document)})
+
+
+@pytest.mark.parametrize(
+    ("options", "change", "message"),
+    [
+        ({}, {"proved": False}, "but not proved"),
+        ({}, {"complete": False}, "status"),
+        ({}, {"cost_low": 0}, "lower bound"),
+        ({}, {"deletions": [], "cost": 0, "cost_low": 0}, "a repair exists"),
+        ({"cells": True}, {"deletions": [], "cost": 0, "cost_low": 0}, "a repair exists"),
+        ({"semantics": "subset"}, {"cost": 9, "cost_low": 9}, "costs 1, not 9"),
+        ({"update": True}, {"proved": False}, "but not proved"),
+        ({"update": True}, {"cost_low": 2}, "lower bound"),
+    ],
+)
+def test_what_is_said_to_be_proved_of_repairs_must_agree(tmp_path, options, change, message):
+    (tmp_path / "t.csv").write_text("k,v\n1,7\n1,8\n" + "2,9\n" * 10)
+    document = ax.Database(tmp_path / "t.csv").repairs("k -> v", **options).to_dict() | change
+    with pytest.raises(ax.VerificationError, match=message):
+        verified(tmp_path, document | {"digest": digest(document)})
+
+
+@pytest.mark.parametrize("change", [{"proved": False}, {"cost_low": 2}])
+def test_what_is_said_to_be_proved_of_a_plan_must_agree(change):
+    explainer = ax.Explainer(lambda rows: rows.x > 0, pd.DataFrame({"x": [0, 1]}))
+    result = explainer.counterfactuals({"x": 0})
+    document = result.to_dict()
+    document["entities"][0]["plans"][0] |= change
+    with pytest.raises(ax.VerificationError, match=r"status|lower bound"):
+        result._audit(document, result._call.subject, Audit())
+
+
+def test_derivations_are_no_fewer_than_the_minimal_witnesses(tmp_path):
+    (tmp_path / "t.csv").write_text("name\na\na\n")
+    document = ax.Database(tmp_path / "t.csv").why("SELECT DISTINCT name FROM t").to_dict()
+    document["answers"][0]["derivations"] = 1
+    with pytest.raises(ax.VerificationError, match="at least 2 derivations"):
         verified(tmp_path, document | {"digest": digest(document)})
 
 

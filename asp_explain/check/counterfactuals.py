@@ -32,10 +32,31 @@ def audit_counterfactuals(document: Document, classifier: Classifier, audit: Aud
             audit.require(sets[number] not in sets[:number], f"{plan['changes']} is a repeat.")
             _check_plan(replay, price, plan)
             _check_best(replay, price, plan)
+        _check_proof_claims(replay, document["status"])
         if replay.found["complete"]:
             _check_complete(replay, price, sets)
         elif not plans and replay.found["cost_low"] and not classifier.weighted:
             _require_none(replay, list(replay.entity), price, replay.found["cost_low"] - CLOSE)
+
+
+def _check_proof_claims(replay: ModelReplay, status: str) -> None:
+    """The statuses, `complete`, `proved` and the lower bounds must agree."""
+    found, plans, audit = replay.found, replay.found["plans"], replay.audit
+    if found["status"] == "exact":
+        has_all = found["complete"] or len(plans) == replay.arguments["limit"]
+        fits = has_all and all(plan.get("proved", True) for plan in plans)
+    else:
+        fits = status != "exact" and not found["complete"]
+    audit.require(fits, "the status is not as proved.")
+    same = not plans or found["cost_low"] == plans[0]["cost_low"]
+    audit.require(same, "the lower bound is not that of the first plan.")
+    for plan in plans:
+        low, cost = float(plan["cost_low"] or 0), plan["cost"]
+        fits = replay.classifier.weighted or low <= cost + CLOSE * max(cost, 1)
+        audit.require(fits, f"the lower bound of {plan['changes']} is above its cost.")
+    is_plain = replay.arguments["semantics"] == "cardinality" and not replay.classifier.weighted
+    if found["status"] != "exact" and not is_plain:
+        audit.trusted.append("the lower bounds of the costs, which rest on the search.")
 
 
 def _deviation(column: Sequence[float] | None) -> float | None:

@@ -26,6 +26,7 @@ class Instance:
     cost: Callable[[Set[Name]], float]
     protected: Callable[[Set[Name]], bool]  # Whether a deletion touches an exogenous row.
     players: Sequence[Name] | None  # All that may be deleted, if they are few.
+    everything: Callable[[], Set[Name]]  # All that may be deleted, however many.
     monotone: bool  # Whether no deletion can violate one.
     #: The knowledge's costs by level after a deletion, or None if it does not admit that.
     penalties: Callable[[Set[Name]], Mapping[int, int] | None] | None = None
@@ -59,20 +60,33 @@ def _ties(cost: float, least: float) -> bool:
 
 def audit_repairs(document: Mapping[str, Any], instance: Instance, audit: Audit) -> None:
     repairs = [frozenset(map(tuple, deleted)) for deleted in document["deletions"]]
-    semantics, limit = document["arguments"]["semantics"], document["arguments"]["limit"]
+    semantics = document["arguments"]["semantics"]
     audit.require(len(set(repairs)) == len(repairs), "a repair is listed twice.")
     replayed = repairs[: _JUDGED if instance.penalties else SPOT_CHECKS]
     for repair in replayed:
         replay_repair(repair, instance, audit)
-        if semantics == "cardinality" and (repair == repairs[0] or not instance.penalties):
+        if repair == repairs[0] or (semantics == "cardinality" and not instance.penalties):
             actual, claimed = instance.cost(repair), document["cost"]
             close = math.isclose(actual, claimed, abs_tol=2 * document["cost_error"])
             audit.require(close, f"a repair costs {actual:g}, not {claimed:g}.")
     if replayed:
         audit.checked.append(f"{counted(len(replayed), 'repair')} replayed on the constraints.")
-    if not document["proved"]:
-        audit.trusted.append("the lower bound, which rests on the solver.")
-    elif instance.small:
+    if len(replayed) < len(repairs) and not (instance.small and document["proved"]):
+        audit.trusted.append("the listed repairs that were not replayed.")
+    if not repairs:
+        _check_none(document, instance, audit)
+    if not (document["proved"] and semantics == "cardinality"):
+        _check_lower_bound(document["cost_low"], instance, audit)
+    if document["proved"]:
+        _check_proved(document, repairs, instance, audit)
+    check_proof_claims(document, audit)
+
+
+def _check_proved(
+    document: Mapping[str, Any], repairs: list[Deletion], instance: Instance, audit: Audit
+) -> None:
+    semantics, limit = document["arguments"]["semantics"], document["arguments"]["limit"]
+    if instance.small:
         true = set(instance.repairs(semantics))
         audit.require(set(repairs) <= true, "a listed repair deletes more than it must.")
         short = document["complete"] and len(repairs) < min(len(true), limit or len(true))
@@ -82,9 +96,41 @@ def audit_repairs(document: Mapping[str, Any], instance: Instance, audit: Audit)
     else:
         if repairs:
             _spot_check(repairs[0], instance, audit)
-        audit.trusted.append("that no better or further repair exists, which rests on the solver.")
-    if document["fates"] and document["proved"] and repairs:
+        others = "better or further repair" if repairs else "repair"
+        audit.trusted.append(f"that no {others} exists, which rests on the solver.")
+    if document["fates"] and repairs:
         _check_fates(document["fates"], repairs, instance.small, audit)
+
+
+def check_proof_claims(document: Mapping[str, Any], audit: Audit) -> None:
+    """`status`, `complete`, `proved` and the bounds must agree, for deletions and for updates."""
+    proved, complete, low, cost = (document[k] for k in ("proved", "complete", "cost_low", "cost"))
+    audit.require(proved or not complete, "the repairs are said to be complete, but not proved.")
+    fates_open = bool(document.get("fates") and document["fates"]["undecided"])
+    is_exact = document["status"] == "exact"
+    audit.require(is_exact == complete or (complete and fates_open), "the status is not as proved.")
+    is_least = proved and document["arguments"]["semantics"] == "cardinality"
+    fits = low == cost if is_least else 0 <= low <= cost
+    audit.require(fits, f"the lower bound {low:g} does not fit the cost {cost:g}.")
+    audit.checked.append("the status, the bounds and what is said to be proved agree.")
+
+
+def _check_none(document: Mapping[str, Any], instance: Instance, audit: Audit) -> None:
+    """If deleting nothing, or all that may go, satisfies the constraints, a repair exists."""
+    audit.require(document["cost"] == 0, "there is a cost, but no repair is listed.")
+    for gone in (frozenset[Name](), instance.everything()) if document["complete"] else ():
+        is_ruled_out = instance.violated(gone) or (
+            instance.penalties and instance.penalties(gone) is None
+        )
+        audit.require(is_ruled_out, "a repair exists, and none is listed.")
+
+
+def _check_lower_bound(low: float, instance: Instance, audit: Audit) -> None:
+    if not instance.small or instance.penalties:
+        audit.trusted.append("the lower bound, which rests on the solver.")
+        return
+    least = min(map(instance.cost, instance.repairs("subset")), default=math.inf)
+    audit.require(low <= least * (1 + 1e-9), f"a repair costs {least:g}, below the lower bound.")
 
 
 def _check_fates(

@@ -8,7 +8,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from asp_explain.check.audit import Audit
-from asp_explain.check.repairs import SPOT_CHECKS, Instance, evenly_spaced, require_admissible
+from asp_explain.check.repairs import (
+    SPOT_CHECKS,
+    Instance,
+    check_proof_claims,
+    evenly_spaced,
+    require_admissible,
+)
 from asp_explain.text import counted
 
 _MOST_TRIALS = 200  # Smaller sets of changes, each of which takes a run of the constraints.
@@ -53,10 +59,15 @@ def audit_updates(document: Mapping[str, Any], instance: UpdateInstance, audit: 
     replayed = min(len(document["updates"]), SPOT_CHECKS)
     audit.require(replayed, "no repair is listed.")
     audit.checked.append(f"{counted(replayed, 'repair')} replayed on the constraints.")
+    if replayed < len(document["updates"]):
+        audit.trusted.append("the listed repairs that were not replayed.")
+    if document["complete"] and len(document["updates"]) != document["arguments"]["limit"]:
+        audit.trusted.append("that no further repair exists, which rests on the solver.")
     if all_are_least:
         _check_least(_read(document["updates"][0], instance, audit), instance, audit)
     else:
-        audit.trusted.append("what is said of other repairs, which rests on the solver.")
+        audit.trusted.append("the lower bound and the other repairs, which rest on the solver.")
+    check_proof_claims(document, audit)
 
 
 def _read(

@@ -54,6 +54,8 @@ def check_why(document: Claim, game: QueryGame, audit: Audit) -> None:
         audit.trusted.append(
             "the witnesses, probabilities and further sets that options asked for."
         )
+    if any(answer.get("derivations") is not None for answer in answers.values()):
+        audit.trusted.append("the number of derivations, which rests on the lineage.")
     if "responsibility" in scores:
         for answer in answers.values():
             _check_resilience(answer, game, audit)
@@ -173,6 +175,10 @@ def _brute_force(
     played = game.play(subsets, [number])
     worlds = {gone: value for gone, [value] in zip(subsets, played, strict=True)}
     definitions = _Definitions(players, worlds, game.chance, arguments["weights"] or ())
+    ways = answer.get("derivations")
+    if ways is not None and not (arguments.get("cascade") or arguments.get("cells")):
+        least = len(definitions.minimal_witnesses)
+        audit.require(ways >= least, f"{key} has at least {counted(least, 'derivation')}.")
     claims = {name_of(row): row for row in answer["rows"]}
     noise = 2 * math.ulp(max(abs(value or 0) for value in worlds.values()))  # Of our own floats.
     for name in arguments["scores"]:
@@ -217,7 +223,7 @@ class _Definitions:
             if player not in gone
         ]
         if name == "support":
-            witnesses = self._minimal_witnesses
+            witnesses = self.minimal_witnesses
             return math.fsum(1 / len(witness) for witness in witnesses if player in witness)
         if name == "responsibility":
             sizes = [
@@ -230,7 +236,7 @@ class _Definitions:
         )
 
     @cached_property
-    def _minimal_witnesses(self) -> list[set[Name]]:
+    def minimal_witnesses(self) -> list[set[Name]]:
         kept = [
             set(self.players) - gone for gone, value in self.worlds.items() if value is not None
         ]

@@ -1,6 +1,6 @@
 """The tables and constraints of a stored result, as the checks in `check/repairs.py` ask them."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping, Set
 from itertools import islice
 from typing import Any
 
@@ -35,7 +35,7 @@ def instance_of(arguments: Mapping[str, Any], catalog: Catalog) -> Instance:
     budget, constraints = Budget(), constraints_of(arguments, catalog)
     exogenous = Exogenous.of(arguments.get("exogenous"), catalog, budget)
 
-    def ids(names: Set[Name]) -> Rows:
+    def ids(names: Collection[Name]) -> Rows:
         offsets = {table: catalog.load(table, budget, ()).offset for table in {n[0] for n in names}}
         return np.array([offsets[name[0]] + name[1] for name in names], dtype=np.int64)
 
@@ -57,12 +57,19 @@ def instance_of(arguments: Mapping[str, Any], catalog: Catalog) -> Instance:
     free = None
     if len(first) <= BRUTE_FORCE_LIMIT:
         free = [name for name in first if not touches_protected({name})]
+
+    def everything() -> set[Name]:
+        names = list(_names(constraints, grounded, knowledge, cells))
+        protected = are_exogenous(ids(names), exogenous, catalog, budget)
+        return {name for name, stays in zip(names, protected, strict=True) if not stays}
+
     admissibility = RepairAdmissibility.of(knowledge) if knowledge else None
     return Instance(
         violated=first_violated,
         cost=cost,
         protected=touches_protected,
         players=free,
+        everything=everything,
         monotone=not constraints.beyond_denials,
         penalties=admissibility,
         translated=admissibility is not None and not admissibility.as_written,

@@ -200,7 +200,7 @@ def swap(document):
 def test_verify_catches_planted_faults(plant):
     rows = {"r": [(1, 1), (2, 2), (3, 1)], "s": [(1, 2), (2, 3)], "t": []}
     result = oracle.database(rows).why(JOIN, scores=oracle.SCORES)
-    assert not result.verify().trusted
+    assert result.verify().trusted == ["the number of derivations, which rests on the lineage."]
     plant(document := copy.deepcopy(result.to_dict()))
     with pytest.raises(ax.VerificationError):
         result._audit(document, result._call.subject, Audit())
