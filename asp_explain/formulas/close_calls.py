@@ -35,7 +35,8 @@ def finds_all(formula: Formula) -> bool:
 
 def rounds_quotient(formula: Formula) -> bool:
     """A quotient is rounded as a float, so the last bit of its operands decides a tie."""
-    return DIVIDE in formula.kinds[formula.below(np.flatnonzero(formula.kinds == ROUND))]
+    roundings = np.flatnonzero(np.isin(formula.kinds, (FLOOR, ROUND)))
+    return DIVIDE in formula.kinds[formula.below(roundings)]
 
 
 def close_calls(formula: Formula, seed: int) -> list[Rows]:

@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from asp_explain.check.audit import Audit
 from asp_explain.check.claims import Claim
+from asp_explain.check.why import QueryGame
 from asp_explain.questions.segments.split import SplitTable, other_tables
 from asp_explain.questions.why.audit import check_scores, claimed_game, key_of
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.exogenous import Exogenous
 from asp_explain.relational.queries import reread_query
-from asp_explain.relational.replay import ReplayedGame
 from asp_explain.relational.segments import Segmentation, take_as_tables
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import counted
@@ -37,8 +36,8 @@ def audit_segments(document: Claim, subject: Catalog, audit: Audit) -> None:
             "answers": [_numbered(answer, numbers, audit) for answer in document["answers"]],
         }
         with claimed_game(numbered, split.catalog, audit) as game:
-            check_scores(numbered, game, audit)
-            _check_without(numbered["answers"], game, len(numbers), audit)
+            numeric = numbered["answers"] if game.table.shape.numeric else []
+            check_scores(numbered, game, audit, partial(_check_without, numeric, by.table, audit))
 
 
 def _numbered(answer: Claim, numbers: Mapping[str, int], audit: Audit) -> Claim:
@@ -61,16 +60,14 @@ def _numbered(answer: Claim, numbers: Mapping[str, int], audit: Audit) -> Claim:
     return with_sets(answer, "players", "removal", "returned_without") | {"rows": rows}
 
 
-def _check_without(
-    answers: Sequence[Claim], game: ReplayedGame, segments: int, audit: Audit
-) -> None:
+def _check_without(answers: Sequence[Claim], table: str, audit: Audit, game: QueryGame) -> None:
     lines = [(number, row) for number, answer in enumerate(answers) for row in answer["rows"]]
     chosen = list(dict.fromkeys(row["row"] for _, row in lines))[:_REPLAYED_SEGMENTS]
-    worlds = [np.delete(np.arange(segments), segment) for segment in chosen]
-    values = dict(zip(chosen, game.play(worlds, Budget()).values.astype(float), strict=True))
+    played = game.play([[(table, segment)] for segment in chosen], range(len(answers)))
+    values = dict(zip(chosen, played, strict=True))
     for number, row in lines:
-        if row["row"] in values and row["without"] is not None and game.table.shape.numeric:
-            value, key = values[row["row"]][number], answers[number]["answer"]
+        if row["row"] in values and row["without"] is not None:
+            value, key = values[row["row"]][number] or 0, answers[number]["answer"]
             same = math.isclose(row["without"], value, rel_tol=1e-6, abs_tol=1e-9)
             audit.require(same, f"without {row['segment']}, {key} has {value:.12g}.")
     audit.checked.append(f"the values without each of {counted(len(chosen), 'segment')}.")

@@ -40,7 +40,7 @@ from asp_explain.relational.constraints.reader import read_constraints
 from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous, probabilities
 from asp_explain.relational.provenance.rounding import AT_BOUNDS
-from asp_explain.relational.queries import reread_query
+from asp_explain.relational.queries import Query, reread_query
 from asp_explain.relational.replay import (
     Replay,
     ReplayedGame,
@@ -51,6 +51,7 @@ from asp_explain.relational.replay import (
     reads_floats,
 )
 from asp_explain.relational.row_names import TableNaming, names
+from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 from asp_explain.text import counted
 
@@ -66,9 +67,18 @@ def audit_why(document: Claim, subject: Any, audit: Audit) -> None:
         check_scores(document, replayed, audit)
 
 
-def check_scores(document: Claim, replayed: ReplayedGame, audit: Audit) -> None:
-    game_of = partial(_game_of_query, document["arguments"])
-    check, in_floats = partial(_check_on, document, replayed, audit), game_of(replayed)
+def check_scores(
+    document: Claim, replayed: ReplayedGame, audit: Audit, *further: Callable[[QueryGame], None]
+) -> None:
+    """The scores and any `further` checks must hold in one and the same reading of floats."""
+
+    def check(game: QueryGame) -> None:
+        _check_on(document, replayed, audit, game)
+        for one in further:
+            one(game)
+
+    game_of = partial(_game_of_query, document)
+    in_floats = game_of(replayed)
     if not replayed.table.listed.boolean:
         check_values(document, in_floats, audit)
     decimal_game = replayed.in_decimals()
@@ -206,18 +216,25 @@ def _game_of_witnesses(lists: Iterable[Iterable[Any]]) -> QueryGame:
     return QueryGame(lambda worlds, _: [[1 if holds(deleted) else None] for deleted in worlds])
 
 
-def _game_of_query(arguments: Claim, replayed: ReplayedGame) -> QueryGame:
-    table, exogenous = replayed.table, replayed.exogenous
+def _game_of_query(document: Claim, replayed: ReplayedGame) -> QueryGame:
+    arguments, table, exogenous = document["arguments"], replayed.table, replayed.exogenous
     catalog, budget = table.catalog, Budget()
     chances = probabilities(arguments["probability"] or {}, catalog, budget)
-    no_players = only_rows(np.zeros(0, dtype=np.int64), exogenous)
+    players = replayed.players(budget) if "replay" in document.get("methods", ()) else None
+
+    def instance(deleted: Deleted, scratch: Callable[[], str]) -> RowsOf:
+        """Written as replay wrote it, since a filter bears on DuckDB's order of adding floats."""
+        if deleted is None:
+            return only_rows(np.zeros(0, dtype=np.int64), exogenous)
+        if not deleted:
+            return all_rows
+        if players is not None:
+            return only_rows(_left(players, deleted, table.query), exogenous)
+        return all_but(Removal(deleted, catalog, scratch), exogenous)
 
     def play(worlds: Sequence[Deleted], answers: Sequence[int]) -> list[list[float | None]]:
         with catalog.scratch() as scratch:
-            instances = [
-                no_players if gone is None else all_but(Removal(gone, catalog, scratch), exogenous)
-                for gone in worlds
-            ]
+            instances = [instance(deleted, scratch) for deleted in worlds]
             own = replace(replayed, table=table.only(answers, scratch()))
             outcomes = own.play_on(instances, budget)
         values = outcomes.values.astype(float).astype(object)
@@ -239,19 +256,21 @@ def _game_of_query(arguments: Claim, replayed: ReplayedGame) -> QueryGame:
     return replace(game, consistent=consistent)
 
 
+def _left(rows: Rows, deleted: Deleted, query: Query) -> Rows:
+    if deleted is None:
+        return rows[:0]
+    ids = [query.tables[name[0]].offset + name[1] for name in deleted if name[0] in query.tables]
+    return rows[~np.isin(rows, ids)]
+
+
 def _exact_at_bounds(game: QueryGame, replayed: ReplayedGame) -> QueryGame:
     """The game in which an answer's lineage decides its close calls, and DuckDB all else."""
     traced = trace_answers(replayed.table, replayed.exogenous, Budget())
-    rows, tables = traced.formula.rows[traced.formula.leaves], replayed.table.query.tables
-
-    def present(deleted: Deleted) -> Rows:
-        if deleted is None:
-            return rows[:0]
-        ids = [tables[name[0]].offset + name[1] for name in deleted if name[0] in tables]
-        return np.setdiff1d(rows, ids)
+    rows = traced.formula.rows[traced.formula.leaves]
 
     def play(worlds: Sequence[Deleted], answers: Sequence[int]) -> list[list[float | None]]:
-        played, kept = list(map(list, game.play(worlds, answers))), list(map(present, worlds))
+        played = list(map(list, game.play(worlds, answers)))
+        kept = [_left(rows, deleted, replayed.table.query) for deleted in worlds]
         for column, answer in enumerate(answers):
             roots = np.array([traced.presence[answer], traced.games[answer]])
             is_close, values = on_worlds(traced.formula, roots, kept)

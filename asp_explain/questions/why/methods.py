@@ -6,7 +6,7 @@ and `formulas/contingency/methods.py`. Replay needs no lineage, but runs the que
 
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -26,15 +26,16 @@ from asp_explain.questions.why.sampler import Playable, PlayAll
 from asp_explain.questions.why.settling import settled_games
 from asp_explain.questions.why.spot_check import spot_check
 from asp_explain.questions.why.witnesses import SUPPORT, NotMonotone
-from asp_explain.relational.answers import Answers, trace_answers
+from asp_explain.relational.answers import AnswerList, Answers, trace_answers
 from asp_explain.relational.catalog import ROW
 from asp_explain.relational.measures import Measure
-from asp_explain.relational.provenance.rounding import AT_BOUNDS, Doubt
+from asp_explain.relational.provenance.rounding import AT_BOUNDS, FLOAT_ORDER, Doubt
 from asp_explain.relational.queries import ProgramQuery
 from asp_explain.relational.replay import (
     ENUMERATED_PLAYERS,
     SAMPLED_PLAYERS,
     can_try_all,
+    reads_floats,
 )
 from asp_explain.relational.segment_sums import summed_answers
 from asp_explain.runtime.budget import Budget
@@ -98,9 +99,13 @@ def _by_tracing(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
 def _score_settled(
     answers: Answers, playables: list[Playable], problem: WhyProblem, budget: Budget
 ) -> Explanation:
-    explanation = score_played(answers, playables, problem.wanted, budget)
+    """The lineage is left behind, since the games differ from it."""
+    listed = AnswerList(**{one.name: getattr(answers, one.name) for one in fields(AnswerList)})
+    explanation, query = score_played(listed, playables, problem.wanted, budget), problem.query
     methods = ("replay of close calls", *explanation.tally.methods)
-    notes = tuple(str(one) for one in problem.query.doubts if one not in AT_BOUNDS)
+    notes = tuple(str(one) for one in query.doubts if one not in AT_BOUNDS)
+    if Doubt.DECIMALS in query.doubts and reads_floats(query):
+        notes += (FLOAT_ORDER,)
     return replace(explanation, tally=replace(explanation.tally, methods=methods), notes=notes)
 
 
@@ -153,9 +158,12 @@ def _checked_lineage(problem: WhyProblem, budget: Budget) -> tuple[Answers, list
 
 
 def _may_settle_close_calls(problem: WhyProblem) -> bool:
-    question = problem.question
+    """Over a join, a sum of floats may change with rows that are no part of it."""
+    question, query = problem.question, problem.query
     needs_lineage = question.possible or question.cascade or question.scoring.accuracy
-    return not needs_lineage and not AT_BOUNDS.isdisjoint(problem.query.doubts)
+    if needs_lineage or (query.joins and Doubt.DECIMALS in query.doubts):
+        return False
+    return not AT_BOUNDS.isdisjoint(query.doubts)
 
 
 def _by_clingo(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:

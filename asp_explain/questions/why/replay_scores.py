@@ -14,7 +14,9 @@ from asp_explain.questions.why.possible import fewest_deletions
 from asp_explain.questions.why.problem import WhyProblem
 from asp_explain.questions.why.sampler import Playable
 from asp_explain.relational.provenance.places import TIES_NOTE
-from asp_explain.relational.replay import Replay, ReplayedGame, only_rows
+from asp_explain.relational.provenance.rounding import FLOAT_ORDER, Doubt
+from asp_explain.relational.replay import Replay, ReplayedGame, only_rows, reads_floats
+from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 
 
@@ -34,6 +36,8 @@ def score_by_replay(
                 listed, [everyone] if listed.keys else [], problem.wanted, budget
             )
     notes = [TIES_NOTE] if question.query.breaks_ties else []
+    if Doubt.DECIMALS in question.query.doubts and reads_floats(question.query):
+        notes.append(FLOAT_ORDER)
     if play.failed:
         notes.append("On some subsets the query ends in an error, so it returns nothing there.")
     absent = range(listed.returned, len(listed.keys))
@@ -51,7 +55,7 @@ class _Play:
 
     def __call__(self, worlds: Bools, budget: Budget) -> tuple[Bools, Numbers]:
         """A cascade bears on Q, but not on whether the answer is there."""
-        plain = cascaded = self.game.play([self.rows[present] for present in worlds], budget)
+        plain = cascaded = self.game.play_on(list(map(self._instance, worlds)), budget)
         if self.cascade:
             survivors = [self.cascade.survivors(self.rows, present) for present in worlds]
             cascaded = self.game.play(survivors, budget)
@@ -63,3 +67,7 @@ class _Play:
             )
         self.failed |= bool(plain.failed.any())
         return plain.holds, cascaded.values
+
+    def _instance(self, present: Bools) -> RowsOf:
+        """All rows get no filter, which could change DuckDB's plan and so its sums of floats."""
+        return all_rows if present.all() else self.game.sub_instance(self.rows[present])

@@ -106,8 +106,7 @@ class _SpotCheck:
             return Mismatch(first, self._rounds)
         in_decimals = decimal_game.play_on([all_rows], budget)
         unmatched = np.flatnonzero(~are_close(values, in_decimals.values[0].astype(float)))
-        everyone = [formula.rows[formula.leaves]]
-        if not all(self._are_ties(one, everyone).all() for one in unmatched.tolist()):
+        if not self._kept_ties([formula.rows[formula.leaves]], unmatched, budget).all():
             return Mismatch(first, self._has_doubts or bool(in_decimals.failed[0]))
         name = answers.name(wrong[0]) or "the answer"
         notify(
@@ -137,14 +136,14 @@ class _SpotCheck:
 
     @property
     def tries_close_calls(self) -> bool:
-        """Plain sums of floats are common, so theirs are sought only where that costs little."""
+        """A lineage of many floats goes by their decimals, whatever DuckDB says there."""
         doubts, formula = self.game.table.query.doubts, self.answers.formula
-        if Doubt.CLOSE_CALLS in doubts:
-            return True
         if Doubt.DECIMALS not in doubts:
-            return False
-        most = ENUMERATED_PLAYERS if rounds_quotient(formula) else _FEW_FLOATS
-        return len(formula.leaves) <= most
+            return Doubt.CLOSE_CALLS in doubts
+        if Doubt.CLOSE_CALLS in doubts and not reads_floats(self.game.table.query):
+            return True
+        may_fit_neither = Doubt.CLOSE_CALLS in doubts or rounds_quotient(formula)
+        return len(formula.leaves) <= (ENUMERATED_PLAYERS if may_fit_neither else _FEW_FLOATS)
 
     def on_close_calls(self, budget: Budget) -> Mismatch | None:
         """A sample of them is tried only where replay could take over."""
@@ -162,17 +161,19 @@ class _SpotCheck:
             return None
         return self.game.in_decimals()
 
-    def _are_ties(self, answer: int, worlds: list[Rows]) -> Bools:
-        """The worlds on which a large lineage keeps its decimals, though no run confirms them.
+    def _kept_ties(self, worlds: list[Rows], picked: Ints, budget: Budget) -> Bools:
+        """By world and picked answer, where many players keep the decimals' outcome unconfirmed.
 
-        DuckDB divides in floats even where the columns are DECIMAL.
+        No run can confirm it, since DuckDB divides in floats even where the columns are DECIMAL.
         """
-        answers = self.answers
-        only_decimals = self.game.table.query.doubts == [Doubt.DECIMALS] and self._has_doubts
-        if not only_decimals or finds_all(answers.formula):
-            return np.zeros(len(worlds), dtype=bool)
-        roots = np.array([answers.presence[answer], answers.games[answer]])
-        return on_worlds(answers.formula, roots, worlds).is_close
+        answers, kept = self.answers, np.zeros((len(worlds), len(picked)), dtype=bool)
+        doubts = self.game.table.query.doubts
+        divides_decimals = Doubt.DECIMALS in doubts and self._has_doubts
+        if divides_decimals and len(self.game.players(budget)) > ENUMERATED_PLAYERS:
+            for column, answer in enumerate(picked):
+                roots = np.array([answers.presence[answer], answers.games[answer]])
+                kept[:, column] = on_worlds(answers.formula, roots, worlds).is_close
+        return kept
 
     def _is_replayable(self, budget: Budget) -> bool:
         if len(self.answers.formula.leaves) > SAMPLED_PLAYERS:
@@ -191,8 +192,8 @@ class _SpotCheck:
             # Where it fits each reading only in part, replay gives a few players one of them.
             if in_decimals.all() or len(self.game.players(budget)) > ENUMERATED_PLAYERS:
                 agree |= in_decimals
-            for column in np.flatnonzero(~agree.all(axis=0)):
-                agree[:, column] |= self._are_ties(picked[column], worlds)
+            open_ = ~agree.all(axis=0)
+            agree[:, open_] |= self._kept_ties(worlds, picked[open_], budget)
             if agree.all():
                 notify(
                     f"{first}: on some subsets of the rows, DuckDB's floats give another result "

@@ -79,6 +79,15 @@ def divides(bound: BoundQuery) -> bool:
     return bound.parsed.tree.find(exp.Div) is not None
 
 
+def joins(bound: BoundQuery) -> bool:
+    """DuckDB turns a subquery into a join too."""
+    subqueries = bound.found.subqueries
+    operators = plans.walk(bound.relation.plan, subqueries)
+    return bool(subqueries) or any(
+        isinstance(one, plans.Join | plans.AsOfJoin) for one in operators
+    )
+
+
 def has_aggregates(bound: BoundQuery) -> bool:
     """Whether the query aggregates anywhere, so that its derivations cannot be counted."""
     operators = plans.walk(bound.relation.plan, bound.found.subqueries)

@@ -66,6 +66,8 @@ def by_row(result):
     [
         ([0.7] * 3 + [1.9] * 2, "SELECT 1 FROM t HAVING sum(v / 3) >= 1.1"),
         (PRICES, "SELECT round(avg(v), 2) * 100 FROM t"),
+        ([0.4, 0.7, 0.2, -0.5, 0.1], "SELECT trunc(avg(v) * 10) FROM t"),
+        (PRICES, "SELECT avg(v)::DECIMAL(6, 2)::DOUBLE FROM t"),
         (PRICES, "SELECT round(-sum(v) / count(*), 2) FROM t"),
         (PRICES, "SELECT sum(m) FROM (SELECT round(avg(v), 2) m FROM t GROUP BY i // 3)"),
     ],
@@ -82,7 +84,8 @@ def test_the_ties_of_many_small_groups_are_duckdbs():
     truth = duckdbs_shapley(PRICES, "SELECT round(avg(v), 2) FROM t")
     assert by_row(result) == pytest.approx(truth * 5, abs=1e-10)
     assert not result.to_dict()["unrounded"]
-    assert not result.to_dict()["notes"]
+    [note] = result.to_dict()["notes"]
+    assert "the scores follow DuckDB" in note
 
 
 def test_the_ties_of_answers_that_share_rows_are_duckdbs():
@@ -118,3 +121,30 @@ def test_verify_rejects_what_fits_neither_duckdb_nor_exact_arithmetic(tmp_path):
     (tmp_path / "result.json").write_text(json.dumps(document | {"digest": digest(document)}))
     with pytest.raises(ax.VerificationError, match="add up to"):
         verify_file(tmp_path / "result.json")
+
+
+@pytest.mark.parametrize("copies", [1, 9])
+def test_verify_accepts_rounded_means_over_a_join(copies):
+    """A filter on either table may change the order in which DuckDB adds."""
+    values = [0.4, -0.5, 0.1, None, 0.6, 0.4, -0.5, None] * copies
+    groups = [group + 3 * copy for copy in range(copies) for group in (1, 1, 0, 2, 2, 2, 2, 1)]
+    zones = pd.DataFrame(
+        {"g": range(3 * copies), "w": [g - 2 * (g % 3 == 2) for g in range(3 * copies)]}
+    )
+    db = ax.Database({"t": pd.DataFrame({"g": groups, "v": values}), "u": zones})
+    sql = "SELECT w, round(avg(v), 1) FROM u LEFT JOIN t USING (g) GROUP BY w"
+    result = db.why(sql, scores="shapley", exogenous=["u"])
+    assert (result.status, result.methods[0]) == ("exact", "replay" if copies == 1 else "tracing")
+    assert ("the scores follow DuckDB" if copies == 1 else NOTE) in str(result.to_dict()["notes"])
+    assert f"every score of {2 * copies} answers, by brute force." in result.verify().checked
+
+
+@pytest.mark.parametrize("segments", [2, 17])
+def test_the_value_without_a_segment_fits_the_scores_reading(segments):
+    values = [0.3, 0.6, 0.3, 0.6, 0.1, 0.6] if segments == 2 else [55.0, 41.99] * 8 + [41.99]
+    frame = pd.DataFrame(
+        {"s": [row * segments // len(values) for row in range(len(values))], "v": values}
+    )
+    sql = f"SELECT round(avg(v), {1 if segments == 2 else 2}) FROM t"
+    result = ax.Database({"t": frame}).why(sql, players="t.s")
+    assert f"the values without each of {segments} segments." in result.verify().checked
