@@ -41,7 +41,10 @@ def sample_answers(problem: Counting, progress: Progress, effort: int, budget: B
     """Estimates for the open answers. Once the time is up, only some more get their rows listed."""
     if SEMIVALUE in problem.request.scores:
         budget.check("computing the semivalue")
-        raise TooLargeForFractions("this lineage has no exact circuit, which a semivalue needs.")
+        raise TooLargeForFractions(
+            "this lineage has no exact circuit, which a semivalue needs. Ask for `shapley` or "
+            "`banzhaf`, or group the rows with `players`."
+        )
     shared, tallies = (problem.formula, problem.request, effort), list[Tally]()
     for tally in spread(
         _sample_one, shared, turns(problem, progress.open, budget), budget, "sampling"

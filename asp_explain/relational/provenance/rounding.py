@@ -38,7 +38,8 @@ class Doubt(StrEnum):
     )
     OVERFLOW = (
         "On some subsets a value may not fit its type, which would end the query in an error. The "
-        "scores use the value there. Cast to a wider type to rule that out."
+        "scores use the value there. To rule that out, cast to a wider type, and put "
+        "`nullif(…, 0)` around a divisor."
     )
     SEVERAL_ROWS = (
         "On some subsets a scalar subquery may have several rows, which would end the query in an "
