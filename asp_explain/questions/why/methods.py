@@ -6,7 +6,7 @@ and `formulas/contingency/methods.py`. Replay needs no lineage, but runs the que
 
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,26 +17,20 @@ from asp_explain.formulas.counting.games import FEWEST_SAMPLES
 from asp_explain.questions.why.answer_sets import score_consequences
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.lineage_scores import score_lineage
-from asp_explain.questions.why.played import score_played
 from asp_explain.questions.why.possible import traced_keys, without_impossible
 from asp_explain.questions.why.problem import WhyProblem, all_players, pose
 from asp_explain.questions.why.question import WhyQuestion
 from asp_explain.questions.why.replay_scores import score_by_replay
 from asp_explain.questions.why.sampler import Playable, PlayAll
-from asp_explain.questions.why.settling import settled_games
+from asp_explain.questions.why.settling import Settled, can_settle, settle
 from asp_explain.questions.why.spot_check import spot_check
 from asp_explain.questions.why.witnesses import SUPPORT, NotMonotone
-from asp_explain.relational.answers import AnswerList, Answers, trace_answers
+from asp_explain.relational.answers import Answers, trace_answers
 from asp_explain.relational.catalog import ROW
 from asp_explain.relational.measures import Measure
-from asp_explain.relational.provenance.rounding import AT_BOUNDS, FLOAT_ORDER, Doubt
+from asp_explain.relational.provenance.rounding import AT_BOUNDS, Doubt
 from asp_explain.relational.queries import ProgramQuery
-from asp_explain.relational.replay import (
-    ENUMERATED_PLAYERS,
-    SAMPLED_PLAYERS,
-    can_try_all,
-    reads_floats,
-)
+from asp_explain.relational.replay import ENUMERATED_PLAYERS, SAMPLED_PLAYERS, can_try_all
 from asp_explain.relational.segment_sums import summed_answers
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method, distinct_names, solve
@@ -81,10 +75,9 @@ def _by_segment_sums(problem: WhyProblem, _: Explained, budget: Budget) -> Expla
 
 def _by_tracing(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
     try:
-        answers, playables = _checked_lineage(problem, budget)
-        if playables:
-            return Explained(_score_settled(answers, playables, problem, budget))
-        deletions = dict[int, Rows]()
+        answers, deletions = _checked_lineage(problem, budget), dict[int, Rows]()
+        if isinstance(answers, Settled):
+            return Explained(answers.scored(problem, budget))
         if answers.absent:
             answers, deletions = without_impossible(answers, budget)
         explanation = score_lineage(answers, problem.wanted, budget)
@@ -94,19 +87,6 @@ def _by_tracing(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
         raise Declined(str(error)) from error
     notes = (*explanation.notes, *map(str, _unsettled(problem.query.doubts, answers)))
     return Explained(replace(explanation, appearances=deletions, notes=notes))
-
-
-def _score_settled(
-    answers: Answers, playables: list[Playable], problem: WhyProblem, budget: Budget
-) -> Explanation:
-    """The lineage is left behind, since the games differ from it."""
-    listed = AnswerList(**{one.name: getattr(answers, one.name) for one in fields(AnswerList)})
-    explanation, query = score_played(listed, playables, problem.wanted, budget), problem.query
-    methods = ("replay of close calls", *explanation.tally.methods)
-    notes = tuple(str(one) for one in query.doubts if one not in AT_BOUNDS)
-    if Doubt.DECIMALS in query.doubts and reads_floats(query):
-        notes += (FLOAT_ORDER,)
-    return replace(explanation, tally=replace(explanation.tally, methods=methods), notes=notes)
 
 
 def _unsettled(doubts: list[str], answers: Answers) -> list[str]:
@@ -128,8 +108,8 @@ def _require_no_doubt_that_replay_settles(problem: WhyProblem, budget: Budget) -
         raise Declined(doubts[0])
 
 
-def _checked_lineage(problem: WhyProblem, budget: Budget) -> tuple[Answers, list[Playable]]:
-    """The lineage, and the games that take its place if DuckDB had to settle its close calls."""
+def _checked_lineage(problem: WhyProblem, budget: Budget) -> Answers | Settled:
+    """The lineage, or the games that take its place if DuckDB had to settle its close calls."""
     question, valued = problem.question, bool(problem.wanted.counting.scores)
     with_values = valued or question.shape.numeric  # `probability` may ask for a number later.
     with question.catalog.scratch() as scratch:
@@ -142,28 +122,18 @@ def _checked_lineage(problem: WhyProblem, budget: Budget) -> tuple[Answers, list
             _require_no_doubt_that_replay_settles(problem, budget)
             if not answers.formula.is_monotone:
                 answers = answers.trimmed()
-            may_settle = _may_settle_close_calls(problem)
             # A rounded quotient ties on so many subsets that DuckDB is all but sure to differ.
-            ties_often = may_settle and valued and rounds_quotient(answers.formula)
-            if ties_often and (playables := settled_games(answers, game, with_values, budget)):
-                return answers, playables
+            ties_often = valued and can_settle(problem) and rounds_quotient(answers.formula)
+            if ties_often and (settled := settle(answers, game, with_values, budget)):
+                return settled
             if (mismatch := spot_check(answers, game, valued, budget)) is None:
-                return answers, []
-            is_untried = may_settle and mismatch.by_rounding and not ties_often
-            if is_untried and (playables := settled_games(answers, game, with_values, budget)):
-                return answers, playables
+                return answers
+            is_untried = mismatch.by_rounding and can_settle(problem) and not ties_often
+            if is_untried and (settled := settle(answers, game, with_values, budget)):
+                return settled
     if not mismatch.by_rounding:
         warnings.warn(f"{mismatch} It is not used.", Disagreement, stacklevel=1)
     raise Declined(str(mismatch))
-
-
-def _may_settle_close_calls(problem: WhyProblem) -> bool:
-    """Over a join, a sum of floats may change with rows that are no part of it."""
-    question, query = problem.question, problem.query
-    needs_lineage = question.possible or question.cascade or question.scoring.accuracy
-    if needs_lineage or (query.joins and Doubt.DECIMALS in query.doubts):
-        return False
-    return not AT_BOUNDS.isdisjoint(query.doubts)
 
 
 def _by_clingo(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
@@ -217,9 +187,10 @@ def explain(question: WhyQuestion, budget: Budget) -> Explanation:
     if unrounded.tally.unreached or unrounded.most_players > ROUNDED_PLAYERS:
         return unrounded
     try:
-        return _explain(question, budget)
-    except UnsupportedError:  # Only the rounding has no lineage, and replay has too many players.
+        rounded = _explain(question, budget)
+    except (UnsupportedError, OutOfTime):  # Only the rounding stands in the way of a result.
         return unrounded
+    return unrounded if rounded.tally.unreached else rounded
 
 
 def _explain(question: WhyQuestion, budget: Budget) -> Explanation:

@@ -4,22 +4,30 @@ Floats and exact arithmetic agree on all other subsets, so this gives the games 
 give, with a small part of its runs.
 """
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
 
 import numpy as np
 
 from asp_explain.arrays import Bools, Floats, Ints, Rows
+from asp_explain.errors import OutOfTime
 from asp_explain.formulas.close_calls import Steps, are_close, side_by_side
 from asp_explain.formulas.counting.games import FEWEST_SAMPLES
 from asp_explain.formulas.walker import on_all_worlds
 from asp_explain.questions.why.cancellation import BLURRING_RATIO
+from asp_explain.questions.why.explanation import Explanation
+from asp_explain.questions.why.played import score_played
+from asp_explain.questions.why.problem import WhyProblem
+from asp_explain.questions.why.replay_scores import float_order_note
 from asp_explain.questions.why.sampler import Playable
-from asp_explain.relational.answers import Answers
+from asp_explain.relational.answers import AnswerList, Answers
+from asp_explain.relational.provenance.rounding import AT_BOUNDS, Doubt
 from asp_explain.relational.replay import ReplayedGame
 from asp_explain.runtime.budget import Budget
 
+_TIME_SHARE = 0.4
 _MOST_ANSWERS = 1_000
 _TABULATED_VALUES = 2**23
 _RUNS = 2_500
@@ -74,27 +82,57 @@ class _Table:
         return self.holds[lines, None], self.values[lines, None]
 
 
-def settled_games(
-    answers: Answers, game: ReplayedGame, valued: bool, budget: Budget
-) -> list[Playable]:
-    """One for each answer; none if that takes too many runs, or if the spot check fails."""
+@dataclass(frozen=True)
+class Settled:
+    """Each answer's game, with DuckDB's outcomes on its close calls."""
+
+    answers: AnswerList
+    playables: list[Playable]
+
+    def scored(self, problem: WhyProblem, budget: Budget) -> Explanation:
+        explanation = score_played(self.answers, self.playables, problem.wanted, budget)
+        methods = ("replay of close calls", *explanation.tally.methods)
+        doubts = [str(one) for one in problem.query.doubts if one not in AT_BOUNDS]
+        notes = (*doubts, *float_order_note(problem.query))
+        return replace(explanation, tally=replace(explanation.tally, methods=methods), notes=notes)
+
+
+def can_settle(problem: WhyProblem) -> bool:
+    """Over a join, a sum of floats may change with rows that are no part of it."""
+    question, query = problem.question, problem.query
+    needs_lineage = question.possible or question.cascade or question.scoring.accuracy
+    if needs_lineage or (query.joins and Doubt.DECIMALS in query.doubts):
+        return False
+    return not AT_BOUNDS.isdisjoint(query.doubts)
+
+
+def settle(answers: Answers, game: ReplayedGame, valued: bool, budget: Budget) -> Settled | None:
+    """None if that takes too many runs, or too much of a time limit."""
+    with suppress(OutOfTime):
+        return _settled(answers, game, valued, budget.share(_TIME_SHARE))
+    return None
+
+
+def _settled(answers: Answers, game: ReplayedGame, valued: bool, budget: Budget) -> Settled | None:
+    """None also if DuckDB differs on a subset that is no close call."""
     if not (tables := _tabulated(answers, budget)):
-        return []
+        return None
     worlds, runs = _runs(tables)
     is_affordable = len(worlds) <= min(_RUNS, _READ_ROWS // (game.scanned_rows + 1))
     if not is_affordable or sum(map(len, worlds)) > _LISTED_ROWS:
-        return []
+        return None
     outcomes = game.play(worlds, budget)
     if outcomes.failed.any():
-        return []
+        return None
     for answer, (table, own) in enumerate(zip(tables, runs, strict=True)):
         values = outcomes.values[own, answer].astype(float) if valued else None
         if not table.correct(outcomes.holds[own, answer], values) or table.is_blurred:
-            return []
-    return [
+            return None
+    playables = [
         Playable(np.array([answer]), table.rows, table.play, FEWEST_SAMPLES, enumerable=True)
         for answer, table in enumerate(tables)
     ]
+    return Settled(game.table.listed, playables)
 
 
 def _tabulated(answers: Answers, budget: Budget) -> list[_Table]:

@@ -47,11 +47,6 @@ class Doubt(StrEnum):
     )
 
 
-#: The note of a result that goes by DuckDB where `Doubt.DECIMALS` holds.
-FLOAT_ORDER = (
-    "On subsets where a sum of floats meets a bound exactly, the scores follow DuckDB. Its sum "
-    "depends on the order of adding, so another plan of the query may decide otherwise."
-)
 #: These matter only on the sub-instances that `close_calls` looks for.
 AT_BOUNDS = frozenset({Doubt.CLOSE_CALLS, Doubt.DECIMALS})
 #: The others are about sub-instances on which the query fails.

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import asp_explain as ax
+from asp_explain.errors import OutOfTime
 from asp_explain.questions.document import digest
 from asp_explain.verification import verify_file
 
@@ -148,3 +149,14 @@ def test_the_value_without_a_segment_fits_the_scores_reading(segments):
     sql = f"SELECT round(avg(v), {1 if segments == 2 else 2}) FROM t"
     result = ax.Database({"t": frame}).why(sql, players="t.s")
     assert f"the values without each of {segments} segments." in result.verify().checked
+
+
+def test_the_rounding_is_left_out_if_only_it_runs_out_of_time(monkeypatch):
+    def out_of_time(*_):
+        raise OutOfTime("the time ran out.")
+
+    monkeypatch.setattr("asp_explain.questions.why.methods.settle", out_of_time)
+    monkeypatch.setattr("asp_explain.questions.why.methods.score_by_replay", out_of_time)
+    result = table(PRICES * 5).why("SELECT i // 6, round(avg(v), 2) FROM t GROUP BY 1")
+    assert result.to_dict()["unrounded"]
+    assert result.to_frame().shapley.sum() == pytest.approx(5 * sum(PRICES) / 6, abs=1e-9)
