@@ -82,6 +82,17 @@ def test_what_is_said_to_be_proved_of_repairs_must_agree(tmp_path, options, chan
         verified(tmp_path, document | {"digest": digest(document)})
 
 
+def test_a_lower_bound_may_be_off_by_the_rounding_of_the_weights(tmp_path):
+    (tmp_path / "t.csv").write_text("k,v,w\n1,7,0.96\n1,8,2\n")
+    database = ax.Database(tmp_path / "t.csv")
+    document = database.repairs("k -> v", semantics="subset", weights={"t": "w"}).to_dict()
+    rounded = document | {"deletions": [[["t", 1]]], "cost": 2, "cost_low": 1, "cost_error": 0.04}
+    verified(tmp_path, rounded | {"digest": digest(rounded)})
+    rounded["cost_error"] = 0.03
+    with pytest.raises(ax.VerificationError, match="below the lower bound"):
+        verified(tmp_path, rounded | {"digest": digest(rounded)})
+
+
 @pytest.mark.parametrize("change", [{"proved": False}, {"cost_low": 2}])
 def test_what_is_said_to_be_proved_of_a_plan_must_agree(change):
     explainer = ax.Explainer(lambda rows: rows.x > 0, pd.DataFrame({"x": [0, 1]}))

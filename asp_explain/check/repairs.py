@@ -76,7 +76,7 @@ def audit_repairs(document: Mapping[str, Any], instance: Instance, audit: Audit)
     if not repairs:
         _check_none(document, instance, audit)
     if not (document["proved"] and semantics == "cardinality"):
-        _check_lower_bound(document["cost_low"], instance, audit)
+        _check_lower_bound(document, instance, audit)
     if document["proved"]:
         _check_proved(document, repairs, instance, audit)
     check_proof_claims(document, audit)
@@ -125,12 +125,17 @@ def _check_none(document: Mapping[str, Any], instance: Instance, audit: Audit) -
         audit.require(is_ruled_out, "a repair exists, and none is listed.")
 
 
-def _check_lower_bound(low: float, instance: Instance, audit: Audit) -> None:
+def _check_lower_bound(document: Mapping[str, Any], instance: Instance, audit: Audit) -> None:
+    """The bound may be of rounded weights. `cost_error` is their error over the first repair."""
     if not instance.small or instance.penalties:
         audit.trusted.append("the lower bound, which rests on the solver.")
         return
-    least = min(map(instance.cost, instance.repairs("subset")), default=math.inf)
-    audit.require(low <= least * (1 + 1e-9), f"a repair costs {least:g}, below the lower bound.")
+    error = document["cost_error"]
+    rounding = error / len(document["deletions"][0]) if error else 0
+    for repair in sorted(instance.repairs("subset"), key=instance.cost):
+        cost = instance.cost(repair)
+        fits = document["cost_low"] <= cost * (1 + 1e-9) + rounding * len(repair)
+        audit.require(fits, f"a repair costs {cost:g}, below the lower bound.")
 
 
 def _check_fates(
