@@ -1,13 +1,14 @@
 """The attributes of the libraries' objects in a model, which a `fit` or an edit changes."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, Self
 
 import numpy as np
 
+from asp_explain.arrays import Array
 from asp_explain.models.importers.structure import LIBRARIES, PREDICTING, is_a, own_method, parts
 
 _SMALL = 2**16  # Arrays up to this size are copied, since `coef_` may be changed in place.
@@ -16,13 +17,14 @@ _SETTINGS = {
     *("random_state", "warm_start", "eval_metric", "early_stopping_rounds", "callbacks"),
 }
 _STATISTICS = {"cv_results_", "refit_time_", "_tree"}  # The tree of neighbours counts its queries.
+_XGBOOST_READS = {"best_iteration", "scikit_learn"}  # A booster's other attributes are notes.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class FittedState:
     part: Any
     attributes: dict[str, Any]
-    native: object = None
+    native: Any = None
     trees: tuple[bytearray, ...] = ()  # Unlike bytes, these compare with a buffer in place.
     by_library: bool = True  # Otherwise only the methods that were assigned to it count.
 
@@ -30,16 +32,33 @@ class FittedState:
     def of(cls, part: Any) -> Self:
         names = set() if _is_booster(part) else vars(part).keys() - _SETTINGS - _STATISTICS
         attributes = {name: _kept(vars(part).get(name)) for name in names.union(PREDICTING)}
-        return cls(part, attributes, _native(part), tuple(map(bytearray, _tree_buffers(part))))
+        return cls(part, attributes, _native(part), _copied(_tree_arrays(part)))
 
     def changed(self) -> bool:
         """A second fit that gives equal attributes is no change."""
         now = vars(self.part)
         if not all(_same(value, now.get(name)) for name, value in self.attributes.items()):
             return True
-        if not self.by_library:
+        return self.by_library and not (self._same_native() and self._same_trees())
+
+    def _same_native(self) -> bool:
+        now = _native(self.part)
+        if now == self.native:
+            return True
+        is_xgboost = is_a(self.part, "xgboost", "Booster")
+        if not is_xgboost or _without_notes(now) != _without_notes(self.native):
             return False
-        return _native(self.part) != self.native or self.trees != tuple(_tree_buffers(self.part))
+        self.native = now  # The next comparison is quick again.
+        return True
+
+    def _same_trees(self) -> bool:
+        now = list(_tree_arrays(self.part))
+        if self.trees == tuple(array.data for array in now):
+            return True
+        if len(now) != len(self.trees) or not all(map(_same_fields, self.trees, now)):
+            return False
+        self.trees = _copied(now)  # The next comparison is quick again.
+        return True
 
 
 def fitted_states(source: Any) -> Iterator[FittedState]:
@@ -67,17 +86,27 @@ def _is_booster(part: Any) -> bool:
     return any(is_a(part, *kind) for kind in kinds)
 
 
-def _native(part: Any) -> object:
+def _native(part: Any) -> Any:
     """What shows a booster's further training, another best iteration, or an edited tree."""
     if is_a(part, "xgboost", "Booster"):
         return part.save_raw()
     if is_a(part, "lightgbm", "Booster"):
-        return part.current_iteration(), part.best_iteration, _blank_contributions(part)
+        rounds = part.current_iteration()
+        used = part.best_iteration if part.best_iteration > 0 else rounds  # A copy's is -1.
+        return rounds, used, _blank_contributions(part)
     if is_a(part, "catboost", "CatBoost") and part.is_fitted():
         return part.get_leaf_values().tobytes(), part.get_scale_and_bias()
     if is_a(part, "sklearn", "BaseForest"):  # It asks its trees by their own methods.
         return [vars(tree).get(name) for tree in _members(part) for name in PREDICTING]
     return None
+
+
+def _without_notes(saved: bytearray) -> object:
+    import xgboost
+
+    booster = xgboost.Booster(model_file=saved)
+    booster.set_attr(**dict.fromkeys(booster.attributes().keys() - _XGBOOST_READS))
+    return booster.save_raw()
 
 
 def _blank_contributions(booster: Any) -> bytes | None:
@@ -93,14 +122,26 @@ def _members(ensemble: Any) -> list[Any]:
     return list(members.flat if isinstance(members, np.ndarray) else members)
 
 
-def _tree_buffers(part: Any) -> Iterator[memoryview]:
-    """The memory of scikit-learn's nodes and their values, which can be edited in place."""
+def _tree_arrays(part: Any) -> Iterator[Array]:
+    """scikit-learn's nodes and their values, which can be edited in place."""
     if is_a(part, "sklearn", "BaseHistGradientBoosting"):
-        yield from (tree.nodes.data for one in getattr(part, "_predictors", ()) for tree in one)
+        yield from (tree.nodes for one in getattr(part, "_predictors", ()) for tree in one)
     elif is_a(part, "sklearn", "BaseDecisionTree", "BaseForest", "BaseGradientBoosting"):
         for tree in filter(None, (vars(one).get("tree_") for one in [part, *_members(part)])):
             state = tree.__getstate__()
-            yield from (state["nodes"].data, state["values"].data)
+            yield from (state["nodes"], state["values"])
+
+
+def _copied(arrays: Iterable[Array]) -> tuple[bytearray, ...]:
+    return tuple(bytearray(array.data) for array in arrays)
+
+
+def _same_fields(old: bytearray, new: Array) -> bool:
+    """A copy of an array of records leaves arbitrary bytes in the padding between its fields."""
+    if len(old) != new.nbytes or not new.dtype.names:
+        return old == new.data
+    records = np.frombuffer(old, new.dtype)
+    return all(records[name].tobytes() == new[name].tobytes() for name in new.dtype.names)
 
 
 def _kept(value: Any) -> Any:

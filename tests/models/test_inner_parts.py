@@ -1,5 +1,6 @@
 """What only a part of a model knows: its columns, its categories, and that it has changed."""
 
+import copy
 import json
 
 import numpy as np
@@ -223,6 +224,8 @@ def reload_with_other_leaf(model):
         (GradientBoostingClassifier(n_estimators=2), lambda m: raise_threshold(m[1][0])),
         (lightgbm(), lambda m: m.booster_.set_leaf_output(1, 1, 5)),
         (xgboost(), reload_with_other_leaf),
+        (xgboost(), lambda m: m.get_booster().set_attr(best_iteration="0")),
+        (lightgbm(), lambda m: setattr(m.booster_, "best_iteration", 1)),
     ],
 )
 def test_an_edit_to_a_fitted_tree_shows(model, edit):
@@ -233,6 +236,31 @@ def test_an_edit_to_a_fitted_tree_shows(model, edit):
     assert (model.predict_proba(DATA) != before).any()
     with pytest.raises(ax.InputError, match="Make a new Explainer"):
         explainer.shap(DATA[:1])
+
+
+def fill_padding(forest):
+    """As `deepcopy` and `joblib` do by chance."""
+    nodes = forest[0].tree_.__getstate__()["nodes"]
+    fields = {name: nodes[name].copy() for name in nodes.dtype.names}
+    nodes.view(np.uint8)[:] = 0xAB
+    for name, values in fields.items():
+        nodes[name] = values
+
+
+@pytest.mark.parametrize(
+    ("model", "touch"),
+    [
+        (RandomForestClassifier(2, random_state=0), fill_padding),
+        (xgboost(), lambda m: m.get_booster().set_attr(owner="me")),
+        (lightgbm(), lambda m: None),
+    ],
+)
+def test_a_copy_or_a_note_is_no_change(model, touch):
+    explainer = ax.Explainer(model.fit(DATA, OLDER), DATA)
+    before = explainer.shap(DATA[:1]).values
+    touch(model)
+    for one in (explainer, copy.deepcopy(explainer)):
+        assert (one.shap(DATA[:1]).values == before).all()
 
 
 def test_a_method_that_is_assigned_again_shows():
