@@ -27,7 +27,7 @@ from asp_explain.relational.provenance.selects import (
     aggregated_columns,
     divides,
     has_aggregates,
-    joins,
+    reorders,
     trace_select,
 )
 from asp_explain.relational.readings import read_select
@@ -56,7 +56,7 @@ class Query(ABC):
     ordered: bool = False
     has_aggregates: bool = False
     divides: bool = False  # DuckDB does that in floats, also for decimals.
-    joins: bool = True  # Then DuckDB's plan decides the order in which it adds floats up.
+    reorders: bool = True  # Whether DuckDB's plan decides the order in which it adds floats up.
     #: What one run on next to no rows takes, roughly in milliseconds, judged without a clock.
     planning_cost: float = 1
 
@@ -205,7 +205,7 @@ class SqlQuery(Query):
             self.outputs = [Output(shown, name, name in aggregated) for shown, name in outputs]
             self.ordered = bool(bound.parsed.tree.args.get("order"))
             self.has_aggregates, self.divides = has_aggregates(bound), divides(bound)
-            self.joins = joins(bound)
+            self.reorders = reorders(bound)
         elif isinstance(written := self._readings.reference, WrittenSelect):
             names = self._readings.names
             flags = aggregated_outputs(written, self.tables, names)

@@ -28,6 +28,7 @@ from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.precision import Blur
 from asp_explain.questions.compare.totals import Totals
 from asp_explain.questions.compare.traced import TracedChange
+from asp_explain.relational.provenance.rounding import float_order_notes
 from asp_explain.relational.replay import ENUMERATED_PLAYERS, SAMPLED_PLAYERS
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined, Method
@@ -115,18 +116,19 @@ def _by_replay(problem: ShareProblem, _: Attempt, budget: Budget) -> Attempt:
         )
     ends, alone = game.ends(budget).astype(float), game.play_each_alone(budget)
     replayed, everyone = _Replayed(game, players, budget), np.ones(game.size, dtype=bool)
+    notes = float_order_notes(game.table.query.doubts)
     if len(players) <= ENUMERATED_PLAYERS:
         with suppress(OutOfTime):
             values = replace(replayed, budget=budget.share(0.7)).values()
             scores = table_scores(_gains(values, request.fractions), players, request, Budget())
             tally = Tally.of(players, scores, methods=("enumeration",))
             play = partial(_looked_up, values, players)
-            return Attempt(Contributions(tally, ends, alone, everyone, play, CHEAP_PLAYS))
+            return Attempt(Contributions(tally, ends, alone, everyone, play, CHEAP_PLAYS, notes))
     wanted = budget.samples or max(FEWEST_SAMPLES, SAMPLED_RUNS // (len(players) + 1))
     scores, cut_short = sampled_scores(replayed, players, request, wanted, False, budget)
     cut_short |= len(players) <= ENUMERATED_PLAYERS  # Enumeration ran out of time.
     tally = Tally.of(players, scores, cut_short, ("sampling",))
-    return Attempt(Contributions(tally, ends, alone, everyone, game.play, REPLAYS))
+    return Attempt(Contributions(tally, ends, alone, everyone, game.play, REPLAYS, notes))
 
 
 METHODS = (

@@ -114,6 +114,7 @@ def _entry(breakdown: Breakdown) -> dict[str, Any]:
     return {
         "by": breakdown.by.written,
         "samples": breakdown.scores.samples,
+        "notes": breakdown.notes,
         "segments": records(_columns(breakdown)),
     }
 

@@ -22,7 +22,7 @@ from asp_explain.relational.answers import (
 )
 from asp_explain.relational.catalog import Catalog
 from asp_explain.relational.constraints.general import encode
-from asp_explain.relational.provenance.rounding import OF_FLOATS
+from asp_explain.relational.provenance.rounding import OF_FLOATS, float_order_notes
 from asp_explain.relational.queries import Output, Query, SqlQuery
 from asp_explain.relational.selection import describe
 from asp_explain.relational.views import tables_behind
@@ -92,8 +92,9 @@ def deciding(solution: Solution[Any]) -> tuple[str, ...]:
 
 def float_notes(query: Query, solution: Solution[Any]) -> tuple[str, ...]:
     """Where DuckDB's floats may leave the lineage. Replay goes by those floats."""
-    doubts = [] if "replay" in solution.methods else query.doubts
-    return tuple(str(one) for one in doubts if one in OF_FLOATS)
+    if "replay" in solution.methods:
+        return float_order_notes(query.doubts)
+    return tuple(str(one) for one in query.doubts if one in OF_FLOATS)
 
 
 def one_repair(question: ConsistentQuestion, problem: RepairProblem, budget: Budget) -> Rows | None:

@@ -39,7 +39,7 @@ from asp_explain.relational.constraints.players import Players
 from asp_explain.relational.constraints.reader import read_constraints
 from asp_explain.relational.constraints.replay import Removal
 from asp_explain.relational.exogenous import Exogenous, probabilities
-from asp_explain.relational.provenance.rounding import AT_BOUNDS
+from asp_explain.relational.provenance.rounding import AT_BOUNDS, Doubt
 from asp_explain.relational.queries import Query, reread_query
 from asp_explain.relational.replay import (
     Replay,
@@ -86,15 +86,17 @@ def check_scores(
     try:
         audit.in_either_reading("scores", partial(check, in_floats), in_decimals)
     except VerificationError as failure:
-        if AT_BOUNDS.isdisjoint(document.get("notes", ())):
+        notes = document.get("notes", ())
+        if not (everywhere := Doubt.LAST_BITS in notes) and AT_BOUNDS.isdisjoint(notes):
             raise
         try:
-            check(_exact_at_bounds(in_floats, replayed))
+            check(_exact_at_bounds(in_floats, replayed, everywhere))
         except (InputError, UnsupportedError, VerificationError):
             raise failure from None
+        where = "a float's last bit may decide" if everywhere else "a number meets its bound"
         audit.trusted.append(
-            "the subsets on which a number meets its bound exactly. The scores follow exact "
-            f"arithmetic there, so the lineage stood in for DuckDB. In floats, {failure}"
+            f"the subsets on which {where}. The scores follow exact arithmetic there, so the "
+            f"lineage stood in for DuckDB. In floats, {failure}"
         )
 
 
@@ -263,10 +265,14 @@ def _left(rows: Rows, deleted: Deleted, query: Query) -> Rows:
     return rows[~np.isin(rows, ids)]
 
 
-def _exact_at_bounds(game: QueryGame, replayed: ReplayedGame) -> QueryGame:
-    """The game in which an answer's lineage decides its close calls, and DuckDB all else."""
+def _exact_at_bounds(game: QueryGame, replayed: ReplayedGame, everywhere: bool) -> QueryGame:
+    """The game in which an answer's lineage decides its close calls, and DuckDB all else.
+
+    A function that only DuckDB knows may jump anywhere, so then they are `everywhere`.
+    """
     traced = trace_answers(replayed.table, replayed.exogenous, Budget())
     rows = traced.formula.rows[traced.formula.leaves]
+    everywhere &= Doubt.LAST_BITS in replayed.table.query.doubts
 
     def play(worlds: Sequence[Deleted], answers: Sequence[int]) -> list[list[float | None]]:
         played = list(map(list, game.play(worlds, answers)))
@@ -274,7 +280,7 @@ def _exact_at_bounds(game: QueryGame, replayed: ReplayedGame) -> QueryGame:
         for column, answer in enumerate(answers):
             roots = np.array([traced.presence[answer], traced.games[answer]])
             is_close, values = on_worlds(traced.formula, roots, kept)
-            for line in np.flatnonzero(is_close):
+            for line in np.flatnonzero(is_close | everywhere):
                 holds, value = values[line]
                 played[line][column] = value if holds else None
         return played

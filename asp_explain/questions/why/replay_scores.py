@@ -14,9 +14,8 @@ from asp_explain.questions.why.possible import fewest_deletions
 from asp_explain.questions.why.problem import WhyProblem
 from asp_explain.questions.why.sampler import Playable
 from asp_explain.relational.provenance.places import TIES_NOTE
-from asp_explain.relational.provenance.rounding import Doubt
-from asp_explain.relational.queries import Query
-from asp_explain.relational.replay import Replay, ReplayedGame, only_rows, reads_floats
+from asp_explain.relational.provenance.rounding import float_order_notes
+from asp_explain.relational.replay import Replay, ReplayedGame, only_rows
 from asp_explain.relational.written.select import RowsOf, all_rows
 from asp_explain.runtime.budget import Budget
 
@@ -37,23 +36,13 @@ def score_by_replay(
                 listed, [everyone] if listed.keys else [], problem.wanted, budget
             )
     notes = [TIES_NOTE] if question.query.breaks_ties else []
-    notes += float_order_note(question.query)
+    notes += float_order_notes(question.query.doubts)
     if play.failed:
         notes.append("On some subsets the query ends in an error, so it returns nothing there.")
     absent = range(listed.returned, len(listed.keys))
     found = {answer: fewest_deletions(explanation.lineage(answer), budget) for answer in absent}
     appearances = {answer: deleted for answer, deleted in found.items() if deleted is not None}
     return replace(explanation, appearances=appearances, notes=tuple(notes))
-
-
-def float_order_note(query: Query) -> list[str]:
-    """For scores that go by DuckDB where a lineage would read floats as decimals."""
-    if Doubt.DECIMALS not in query.doubts or not reads_floats(query):
-        return []
-    return [
-        "On subsets where a sum of floats meets a bound exactly, the scores follow DuckDB. Its sum "
-        "depends on the order of adding, so another plan of the query may decide otherwise."
-    ]
 
 
 @dataclass

@@ -20,10 +20,9 @@ from asp_explain.questions.why.cancellation import BLURRING_RATIO
 from asp_explain.questions.why.explanation import Explanation
 from asp_explain.questions.why.played import score_played
 from asp_explain.questions.why.problem import WhyProblem
-from asp_explain.questions.why.replay_scores import float_order_note
 from asp_explain.questions.why.sampler import Playable
 from asp_explain.relational.answers import AnswerList, Answers
-from asp_explain.relational.provenance.rounding import AT_BOUNDS, Doubt
+from asp_explain.relational.provenance.rounding import AT_BOUNDS, float_order_notes
 from asp_explain.relational.replay import ReplayedGame
 from asp_explain.runtime.budget import Budget
 
@@ -92,18 +91,15 @@ class Settled:
     def scored(self, problem: WhyProblem, budget: Budget) -> Explanation:
         explanation = score_played(self.answers, self.playables, problem.wanted, budget)
         methods = ("replay of close calls", *explanation.tally.methods)
-        doubts = [str(one) for one in problem.query.doubts if one not in AT_BOUNDS]
-        notes = (*doubts, *float_order_note(problem.query))
+        notes = float_order_notes(problem.query.doubts)
         return replace(explanation, tally=replace(explanation.tally, methods=methods), notes=notes)
 
 
 def can_settle(problem: WhyProblem) -> bool:
-    """Over a join, a sum of floats may change with rows that are no part of it."""
-    question, query = problem.question, problem.query
+    """A plan's order of adding may change with rows that are no part of an answer."""
+    question, doubts = problem.question, problem.query.doubts
     needs_lineage = question.possible or question.cascade or question.scoring.accuracy
-    if needs_lineage or (query.joins and Doubt.DECIMALS in query.doubts):
-        return False
-    return not AT_BOUNDS.isdisjoint(query.doubts)
+    return not (needs_lineage or problem.query.reorders) and bool(doubts) and {*doubts} <= AT_BOUNDS
 
 
 def settle(answers: Answers, game: ReplayedGame, valued: bool, budget: Budget) -> Settled | None:

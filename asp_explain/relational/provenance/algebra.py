@@ -24,7 +24,6 @@ from asp_explain.formulas.formula import (
     Kind,
 )
 from asp_explain.formulas.ragged import starts_of
-from asp_explain.formulas.rationals import COMPUTED_NOISE
 from asp_explain.relational.provenance.overflow import Overflow
 from asp_explain.relational.provenance.rounding import Rounding
 
@@ -213,7 +212,7 @@ class Algebra:
     def floor(self, number: Number) -> Number:
         if number.fixed is not None:
             return replace(self.constant(np.floor(number.fixed)), known=number.known)
-        if self.rounding.decimal_digits(number.value, self.builder) != np.inf:
+        if not self.rounding.noise(number.value, self.builder):
             return self.apply(FLOOR, number)
         # A comparison allows for the last digits of the terms, so that 2.9999999999999996 is 3.
         nearest = self.apply(FLOOR, self.apply(SUM, number, self.like(number, 0.5)))
@@ -221,12 +220,11 @@ class Algebra:
         return self.apply(SUM, nearest, Number(number.known, is_over), weights=[1, -1])
 
     def round(self, number: Number, unit: Number) -> Number:
-        """A sum of floats is scaled first, which keeps its tie: a float holds 175.5, not 1.755."""
-        digits = self.rounding.decimal_digits(number.value, self.builder)
-        if digits is None:
+        """An exact number is scaled first, which keeps its tie: a float holds 175.5, not 1.755."""
+        noise = self.rounding.noise(number.value, self.builder)
+        if noise is None:
             return self.apply(ROUND, number, unit)
-        lift = self.like(number, float(1 + COMPUTED_NOISE) if digits == np.inf else 1)
-        return self.apply(ROUND, self.apply(TIMES, number, unit), lift)
+        return self.apply(ROUND, self.apply(TIMES, number, unit), self.like(number, 1 + noise))
 
     def negative(self, number: Number) -> Number:
         return self.apply(SUM, number, weights=-1)

@@ -4,17 +4,29 @@ One division is rounded correctly, so `a / b >= 0.3` means the same in both. A s
 rounds again: in floats, 29 / 100 * 100 is less than 29.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
 
 from asp_explain.arrays import Floats, Nodes
-from asp_explain.formulas.formula import ABOVE, DIVIDE, FLOOR, ROUND, SUM, TIMES, FormulaBuilder
+from asp_explain.formulas.formula import (
+    ABOVE,
+    FIRST,
+    FLOOR,
+    NTH,
+    ROUND,
+    SUM,
+    TIMES,
+    Formula,
+    FormulaBuilder,
+)
 from asp_explain.formulas.ragged import gather
-from asp_explain.formulas.rationals import decimal_places
+from asp_explain.formulas.rationals import COMPUTED_NOISE, decimal_places
 
 _CLOSE = 1e-6  # Numbers within this part of their size of each other share their leading digits.
+_CANCELLED = 50  # A difference has the error of its operands, which may be far larger.
 
 
 class Doubt(StrEnum):
@@ -27,6 +39,10 @@ class Doubt(StrEnum):
     DECIMALS = (
         "Floats are read as the decimals that they print as, so 0.1 + 0.2 equals 0.3. On subsets "
         "where a value meets a bound exactly, DuckDB's floats may miss it."
+    )
+    LAST_BITS = (
+        "Where an aggregate of floats is grouped by or passed to a function, it is taken as the "
+        "float nearest to its exact value. DuckDB's may differ in its last bit, and so the result."
     )
     SINGLES = (
         "The scores leave out that DuckDB rounds arithmetic in FLOAT to 7 digits. Cast to DOUBLE "
@@ -49,8 +65,17 @@ class Doubt(StrEnum):
 
 #: These matter only on the sub-instances that `close_calls` looks for.
 AT_BOUNDS = frozenset({Doubt.CLOSE_CALLS, Doubt.DECIMALS})
-#: The others are about sub-instances on which the query fails.
+#: Consistent answers show these. Their note on decimals covers `LAST_BITS`.
 OF_FLOATS = AT_BOUNDS | {Doubt.SINGLES, Doubt.CANCELLATION}
+
+
+def float_order_notes(doubts: Collection[str]) -> tuple[str, ...]:
+    """For a result that goes by DuckDB's floats where a lineage would have been exact."""
+    note = (
+        "Where a value meets a bound exactly, this follows DuckDB's floats. They may depend on the "
+        "order of adding, so another plan of the query may decide otherwise."
+    )
+    return () if AT_BOUNDS.isdisjoint(doubts) else (note,)
 
 
 @dataclass
@@ -65,34 +90,43 @@ class Rounding:
     computes_singles: bool = False
     rounded_twice: list[Nodes] = field(default_factory=list)
     float_sums: list[Nodes] = field(default_factory=list)
+    listed: list[Nodes] = field(default_factory=list)  # The numbers whose every value is listed.
 
     def meet(self, values: Floats) -> None:
         """The arguments of an aggregate."""
         if len(values := np.ma.compressed(values)):
             self.has_close_numbers |= bool(0 < np.ptp(values) < _CLOSE * np.abs(values).max())
 
-    def decimal_digits(self, numbers: Nodes, builder: FormulaBuilder) -> float | None:
-        """The most digits after the point in their terms; infinite if they may fill a float.
+    def noise(self, numbers: Nodes, builder: FormulaBuilder) -> float | None:
+        """The relative error with which a lineage's floats hold these numbers' exact values.
 
-        None unless they come of sums of floats, which are read as decimals, by arithmetic alone.
+        None where DuckDB rounds them at most once, as the lineage does.
         """
-        if not (self.has_rounded_floats and self.float_sums):
+        if not (self.rounded_twice or (self.has_rounded_floats and self.float_sums)):
             return None
         formula = builder.build()
-        parts = formula.below(numbers, through=~formula.is_boolean())
-        is_arithmetic = np.isin(formula.kinds[parts], (SUM, TIMES, DIVIDE)).all()
-        if not (is_arithmetic and np.isin(np.concatenate(self.float_sums), parts).any()):
+        if not len(parts := self._inexact_parts(numbers, formula)):
             return None
-        if DIVIDE in formula.kinds[parts]:
-            return np.inf
         weights = formula.weights[gather(formula.starts, parts)[1]]
-        return float(decimal_places(weights).max(initial=0))
+        is_polynomial = np.isin(formula.kinds[parts], (SUM, TIMES, FIRST, NTH)).all()
+        if is_polynomial and np.isfinite(decimal_places(weights)).all():
+            return 0
+        return float(COMPUTED_NOISE) * (_CANCELLED if self.takes_differences else 1)
+
+    def _inexact_parts(self, numbers: Nodes, formula: Formula) -> Nodes:
+        """Their terms, if DuckDB may round one. A whole number is exact again."""
+        is_whole = formula.is_boolean() | np.isin(formula.kinds, (FLOOR, ROUND))
+        parts = formula.below(numbers, through=~is_whole)
+        inexact = [parts[:0], *self.rounded_twice, *self.float_sums * self.has_rounded_floats]
+        return parts if np.isin(np.concatenate(inexact), parts).any() else parts[:0]
 
     def doubts(self, builder: FormulaBuilder) -> list[Doubt]:
         applies = {
             Doubt.CLOSE_CALLS: _decides_on(self.rounded_twice, builder),
             Doubt.DECIMALS: self.has_rounded_floats
             and _decides_on([*self.float_sums, *self.rounded_twice], builder),
+            Doubt.LAST_BITS: self.listed
+            and len(self._inexact_parts(np.concatenate(self.listed), builder.build())),
             Doubt.SINGLES: self.computes_singles,
             Doubt.CANCELLATION: self.has_close_numbers and self.takes_differences,
         }

@@ -79,12 +79,15 @@ def divides(bound: BoundQuery) -> bool:
     return bound.parsed.tree.find(exp.Div) is not None
 
 
-def joins(bound: BoundQuery) -> bool:
-    """DuckDB turns a subquery into a join too."""
-    subqueries = bound.found.subqueries
-    operators = plans.walk(bound.relation.plan, subqueries)
-    return bool(subqueries) or any(
-        isinstance(one, plans.Join | plans.AsOfJoin) for one in operators
+def reorders(bound: BoundQuery) -> bool:
+    """Whether rows pass a hash table before they are added up. A subquery becomes a join."""
+    operators = list(plans.walk(bound.relation.plan, bound.found.subqueries))
+    aggregates = [one for one in operators if isinstance(one, plans.Aggregate)]
+    return (
+        bool(bound.found.subqueries)
+        or any(isinstance(one, plans.Join | plans.AsOfJoin) for one in operators)
+        or any(not one.calls for one in aggregates)
+        or any(call.distinct for one in aggregates for call in one.calls.values())
     )
 
 

@@ -72,6 +72,7 @@ def split(space: Workspace, frame: Frame, name: str) -> Frame:
     else:
         parts = [_with_signed_zeros(algebra, _finite_cases(space, value), value)]
         single_values = algebra.infinite_cases(value)
+        algebra.rounding.listed.append(value.value)
     is_null = space.builder.negation(algebra.not_null(algebra.number(value)))
     for single, holds in [*single_values, (0.0, is_null)]:
         parts.append(_Cases(everyone, np.full(len(rows), single), holds))

@@ -4,6 +4,7 @@ import json
 from fractions import Fraction
 from itertools import combinations, product
 from math import comb, prod
+from statistics import median
 
 import duckdb
 import pandas as pd
@@ -13,6 +14,7 @@ import asp_explain as ax
 from asp_explain.errors import OutOfTime
 from asp_explain.questions.document import digest
 from asp_explain.verification import verify_file
+from tests.relational.provenance.test_decimals import shapley_in_fractions, table
 
 pytestmark = pytest.mark.filterwarnings(
     "error::asp_explain.errors.Disagreement", "ignore::asp_explain.errors.Notice"
@@ -21,10 +23,6 @@ pytestmark = pytest.mark.filterwarnings(
 NOTE = "Floats are read as the decimals"
 STOOD_IN = "the lineage stood in for DuckDB"
 PRICES = [55.0, 41.99, 8.01, 17.3, 2.25, 41.99]
-
-
-def table(values):
-    return ax.Database({"t": pd.DataFrame({"i": range(len(values)), "v": values})})
 
 
 def duckdbs_shapley(values, sql):
@@ -86,7 +84,7 @@ def test_the_ties_of_many_small_groups_are_duckdbs():
     assert by_row(result) == pytest.approx(truth * 5, abs=1e-10)
     assert not result.to_dict()["unrounded"]
     [note] = result.to_dict()["notes"]
-    assert "the scores follow DuckDB" in note
+    assert "follows DuckDB's floats" in note
 
 
 def test_the_ties_of_answers_that_share_rows_are_duckdbs():
@@ -136,7 +134,7 @@ def test_verify_accepts_rounded_means_over_a_join(copies):
     sql = "SELECT w, round(avg(v), 1) FROM u LEFT JOIN t USING (g) GROUP BY w"
     result = db.why(sql, scores="shapley", exogenous=["u"])
     assert (result.status, result.methods[0]) == ("exact", "replay" if copies == 1 else "tracing")
-    assert ("the scores follow DuckDB" if copies == 1 else NOTE) in str(result.to_dict()["notes"])
+    assert ("follows DuckDB's floats" if copies == 1 else NOTE) in str(result.to_dict()["notes"])
     assert f"every score of {2 * copies} answers, by brute force." in result.verify().checked
 
 
@@ -160,3 +158,46 @@ def test_the_rounding_is_left_out_if_only_it_runs_out_of_time(monkeypatch):
     result = table(PRICES * 5).why("SELECT i // 6, round(avg(v), 2) FROM t GROUP BY 1")
     assert result.to_dict()["unrounded"]
     assert result.to_frame().shapley.sum() == pytest.approx(5 * sum(PRICES) / 6, abs=1e-9)
+
+
+def away(number):
+    return Fraction((number * 20 + 1) // 2, 10)
+
+
+@pytest.mark.parametrize(
+    ("value", "game"),
+    [
+        ("round(median(v), 1)", lambda v: away(median(v))),
+        ("round((max(v) + min(v)) / 2, 1)", lambda v: away((max(v) + min(v)) / 2)),
+        ("round(max(v) * 1.5, 1)", lambda v: away(max(v) * 3 / 2)),
+        ("round(max(v) - avg(v), 1)", lambda v: away(max(v) - sum(v) / len(v))),
+        ("TRY_CAST(sum(v) * 5 AS INTEGER)", lambda v: round(sum(v) * 5)),
+    ],
+)
+def test_many_players_round_any_computed_float_as_a_decimal(value, game):
+    values = [44.8, 43.9, 46.3, 44.6]
+    sql = f"SELECT g, {value} FROM t JOIN u ON g = i // 4 GROUP BY g"
+    frame = pd.DataFrame({"i": range(16), "v": values * 4})
+    db = ax.Database({"t": frame, "u": pd.DataFrame({"g": range(4)})})
+    result = db.why(sql, scores="shapley", exogenous=["u"])
+    truth = shapley_in_fractions(values, lambda v: Fraction(game(v) if v else 0))
+    assert by_row(result) == pytest.approx(truth * 4, abs=1e-10)
+    assert "every score of 4 answers, by brute force." in result.verify().checked
+
+
+@pytest.mark.parametrize("value", ["round_even(sum(v), 1)", "TRY_CAST(sum(v) * 50 AS INTEGER)"])
+def test_a_function_of_few_floats_is_duckdbs(value):
+    values, sql = [1.78, 2.18, 2.09, 2.29, 2.23, 1.49], f"SELECT {value} FROM t"
+    result = table(values).why(sql, scores="shapley")
+    assert by_row(result) == pytest.approx(duckdbs_shapley(values, sql), abs=1e-10)
+    assert not result.verify().trusted
+
+
+def test_the_scores_of_a_rounded_variance_over_a_join_add_up_to_duckdbs_value():
+    rows = [(1, 6, 80), (0, 8, 39), (0, 8, 40), (1, 5, 71), (1, 6, 60), (1, 5, 77)]
+    t, u = pd.DataFrame(rows, columns=["g", "k", "x"]), pd.DataFrame({"k": [5, 6, 8]})
+    sql = "SELECT g, floor(var_samp(x) * 10) FROM t JOIN u USING (k) GROUP BY g"
+    result = ax.Database({"t": t, "u": u}).why(sql, scores="shapley", exogenous=["u"])
+    assert result.to_frame().shapley.sum() == pytest.approx(
+        sum(dict(duckdb.sql(sql).fetchall()).values())
+    )

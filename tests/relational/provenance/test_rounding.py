@@ -165,7 +165,7 @@ def test_duckdb_settles_the_close_calls_of_more_than_twelve_rows(tmp_path):
     result, ours, truth = explained(tmp_path, "m INT", {"(0)": 3, "(1)": 4, "(6)": 6}, sql)
     assert ours == pytest.approx(truth, abs=1e-10)
     assert "replay of close calls" in result.methods
-    assert not result.to_dict()["notes"]
+    assert "follows DuckDB's floats" in str(result.to_dict()["notes"])
 
 
 @pytest.mark.parametrize(
