@@ -101,7 +101,7 @@ def _require_no_doubt_that_replay_settles(problem: WhyProblem, budget: Budget) -
     """Such floats differ on most subsets. The spot check sees to those that differ on a few."""
     question = problem.question
     needs_lineage = question.cells or question.scoring.accuracy or SUPPORT in question.scoring.names
-    doubts = [one for one in problem.query.doubts if one not in AT_BOUNDS]
+    doubts = [one for one in problem.query.doubts if one not in {*AT_BOUNDS, Doubt.LAST_BITS}]
     if not doubts or needs_lineage:
         return
     if len(all_players(question, problem.wanted.cascade, budget)) <= ENUMERATED_PLAYERS:

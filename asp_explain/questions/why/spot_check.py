@@ -72,6 +72,8 @@ def spot_check(
     check = _SpotCheck(answers, game, valued)
     if mismatch := check.on_all_rows(budget):
         return mismatch
+    if check.tries_everything(budget):
+        return check.on_few_rows(budget) or check.on_every_subset(budget)
     if check.tries_close_calls and (mismatch := check.on_close_calls(budget)):
         return mismatch
     with suppress(OutOfTime):
@@ -134,6 +136,15 @@ class _SpotCheck:
         segments = self.game.players(budget)
         return list(_subsets(segments)) if can_try_all(query, len(segments)) else []
 
+    def tries_everything(self, budget: Budget) -> bool:
+        """A function that only DuckDB knows may jump anywhere, so each subset is a close call."""
+        has_doubt = Doubt.LAST_BITS in self.game.table.query.doubts
+        return has_doubt and len(self.game.players(budget)) <= ENUMERATED_PLAYERS
+
+    def on_every_subset(self, budget: Budget) -> Mismatch | None:
+        formula, everyone = self.answers.formula, np.arange(len(self.answers.keys))
+        return self._on_worlds(list(_subsets(formula.rows[formula.leaves])), everyone, budget)
+
     @property
     def tries_close_calls(self) -> bool:
         """A lineage of many floats goes by their decimals, whatever DuckDB says there."""
@@ -158,6 +169,8 @@ class _SpotCheck:
         """Even a mean of decimals is rounded as a float, so few players go by DuckDB's own."""
         rounds = rounds_quotient(self.answers.formula)
         if rounds and len(self.game.players(budget)) <= ENUMERATED_PLAYERS:
+            return None
+        if self.tries_everything(budget):
             return None
         return self.game.in_decimals()
 

@@ -106,6 +106,6 @@ def test_a_sum_of_floats_that_meets_a_bound_in_one_mixture():
 def test_a_sum_of_floats_under_a_function_is_duckdbs():
     before = [1.99, 2.09, 2.23, 1.69, 1.49, 1.19, 2.13]
     sql, table = "SELECT round_even(sum(x) * 10, 0) FROM t", rows(before, [*before[2:], 1.78, 2.18])
-    result = database(table).compare(sql, by="t.g", **SIDES)
+    result = database(t=table).compare(sql, **SIDES)
     assert shares(result) == pytest.approx(by_definition(sql, table), abs=1e-10)
     assert "follows DuckDB's floats" in str(result.to_dict()["breakdowns"][0]["notes"])
