@@ -12,3 +12,8 @@ def all_subsets(players: Sequence[Name]) -> list[frozenset[Name]]:
     """The smallest first."""
     sizes = range(len(players) + 1)
     return [frozenset(one) for size in sizes for one in combinations(players, size)]
+
+
+def spelling(answer: Sequence[Any]) -> str:
+    """An answer's values, given as JSON has them. As in SQL, −0 is the same as 0."""
+    return repr([value + 0.0 if isinstance(value, float) else value for value in answer])

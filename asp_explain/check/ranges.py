@@ -6,17 +6,17 @@ from decimal import Decimal
 from typing import Any
 
 from asp_explain.check.audit import Audit
-from asp_explain.check.claims import Name
+from asp_explain.check.claims import Name, spelling
 from asp_explain.check.repairs import Instance, replay_repair
 
-#: After a deletion, each group's value by the `repr` of its key as JSON has it.
+#: After a deletion, each group's value by the `spelling` of its key.
 Values = Callable[[Set[Name]], Mapping[str, Any]]
 
 
 def audit_ranges(
     document: Mapping[str, Any], instance: Instance, values: Values, audit: Audit
 ) -> None:
-    claims = {repr(line["answer"]): line for line in document["ranges"]}
+    claims = {spelling(line["answer"]): line for line in document["ranges"]}
     if document["repair"] is not None:
         repair = frozenset(map(tuple, document["repair"]))
         replay_repair(repair, instance, audit)

@@ -16,7 +16,7 @@ from asp_explain.questions.compare.game import ChangeGame
 from asp_explain.questions.compare.question import SIDES
 from asp_explain.questions.compare.reversal import PlayCoalitions
 from asp_explain.questions.compare.traced import TracedChange
-from asp_explain.relational.provenance.rounding import AT_BOUNDS, Doubt
+from asp_explain.relational.provenance.rounding import AT_BOUNDS, Doubt, float_order_notes
 from asp_explain.relational.replay import ENUMERATED_PLAYERS, SAMPLED_PLAYERS, can_try_all
 from asp_explain.runtime.budget import Budget
 from asp_explain.runtime.methods import Declined
@@ -51,7 +51,8 @@ def confirm_lineage(traced: TracedChange, budget: Budget) -> Confirmed:
                 doubts = [] if finds_all(traced.cone.formula) else doubts
         elif players <= ENUMERATED_PLAYERS and rows << players <= _REPLAYED_ROWS:
             raise Declined(doubts[0])
-    return _confirmed(game, traced.play, doubts, close, budget)
+    ends, notes = _confirmed(game, traced.play, doubts, close, budget)
+    return Confirmed(ends, notes or float_order_notes(game.table.query.doubts))
 
 
 def own_values(traced: TracedChange, budget: Budget) -> Floats:

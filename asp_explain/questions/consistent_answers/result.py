@@ -9,7 +9,7 @@ import numpy as np
 from asp_explain.arrays import Ints
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
-from asp_explain.check.claims import Name
+from asp_explain.check.claims import Name, spelling
 from asp_explain.check.consistent_answers import audit_answers
 from asp_explain.errors import UnsupportedError
 from asp_explain.questions.consistent_answers.findings import ConsistentFindings
@@ -176,4 +176,4 @@ def _spelt(answers: Sequence[Sequence[Any]], without_noise: bool) -> set[str]:
             [float(f"{value:.13g}") if isinstance(value, float) else value for value in answer]
             for answer in answers
         ]
-    return set(map(repr, answers))
+    return set(map(spelling, answers))

@@ -10,7 +10,7 @@ import numpy as np
 
 from asp_explain.asp.program import Program
 from asp_explain.check.audit import Audit
-from asp_explain.check.claims import Name
+from asp_explain.check.claims import Name, spelling
 from asp_explain.check.ranges import audit_ranges
 from asp_explain.questions.document import plain
 from asp_explain.questions.ranges.findings import RangeFindings, range_shape
@@ -90,7 +90,7 @@ class Ranges(Result):
 
         def check(replay: Replay) -> None:
             def values(deleted: Set[Name]) -> dict[str, Any]:
-                return {repr(plain(key)): value for key, value in replay(deleted)}
+                return {spelling(plain(key)): value for key, value in replay(deleted)}
 
             audit_ranges(document, instance, values, audit)
 

@@ -28,8 +28,8 @@ from asp_explain.questions.why.witnesses import SUPPORT, NotMonotone
 from asp_explain.relational.answers import Answers, trace_answers
 from asp_explain.relational.catalog import ROW
 from asp_explain.relational.measures import Measure
-from asp_explain.relational.provenance.rounding import AT_BOUNDS, Doubt
-from asp_explain.relational.queries import ProgramQuery
+from asp_explain.relational.provenance.rounding import AT_BOUNDS, Doubt, float_order_notes
+from asp_explain.relational.queries import ProgramQuery, Query
 from asp_explain.relational.replay import ENUMERATED_PLAYERS, SAMPLED_PLAYERS, can_try_all
 from asp_explain.relational.segment_sums import summed_answers
 from asp_explain.runtime.budget import Budget
@@ -85,16 +85,19 @@ def _by_tracing(problem: WhyProblem, _: Explained, budget: Budget) -> Explained:
         raise
     except UnsupportedError as error:
         raise Declined(str(error)) from error
-    notes = (*explanation.notes, *map(str, _unsettled(problem.query.doubts, answers)))
+    notes = (*explanation.notes, *map(str, _unsettled(problem.query, answers)))
     return Explained(replace(explanation, appearances=deletions, notes=notes))
 
 
-def _unsettled(doubts: list[str], answers: Answers) -> list[str]:
+def _unsettled(query: Query, answers: Answers) -> list[str]:
     """The spot check settles the close calls among a few rows. Else their note covers decimals."""
+    doubts = query.doubts
     if Doubt.CLOSE_CALLS not in doubts:
         return doubts
     needless = Doubt.CLOSE_CALLS if finds_all(answers.formula) else Doubt.DECIMALS
-    return [one for one in doubts if one != needless]
+    left = [one for one in doubts if one != needless]
+    is_by_one_plan = query.reorders and AT_BOUNDS.isdisjoint(left)
+    return [*left, *float_order_notes(doubts)] if is_by_one_plan else left
 
 
 def _require_no_doubt_that_replay_settles(problem: WhyProblem, budget: Budget) -> None:

@@ -215,3 +215,19 @@ def test_verify_rejects_consistent_answers_that_hold_in_neither_reading(tmp_path
     (tmp_path / "result.json").write_text(json.dumps(document | {"digest": digest(document)}))
     with pytest.raises(ax.VerificationError):
         verify_file(tmp_path / "result.json")
+
+
+def test_verify_takes_a_negative_zero_for_zero():
+    sql = "SELECT round(round(sum(v) + sum(-v), 2), 1) FROM t"
+    result = conflicting().consistent_answers("t: key(k)", sql)
+    assert result.certain == {(0,)}
+    assert "one repair returns every certain answer" in str(result.verify())
+
+
+def test_verify_takes_both_zeros_for_one_group():
+    db = ax.Database(
+        {"t": pd.DataFrame({"k": [1, 1, 2, 3], "z": [-0.0, 0.0, 0.0, -0.0], "v": range(4)})}
+    )
+    result = db.consistent_answers("t: key(k)", "SELECT z, sum(v) FROM t GROUP BY z", ranges=True)
+    assert result.ranges == {(0,): (5, 6)}
+    assert result.verify().checked

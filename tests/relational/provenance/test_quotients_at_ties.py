@@ -201,3 +201,11 @@ def test_the_scores_of_a_rounded_variance_over_a_join_add_up_to_duckdbs_value():
     assert result.to_frame().shapley.sum() == pytest.approx(
         sum(dict(duckdb.sql(sql).fetchall()).values())
     )
+
+
+def test_ties_that_one_plan_of_a_join_confirmed_are_noted():
+    t = pd.DataFrame({"k": [1, 2, 1], "x": [833, 873, 855]})
+    db = ax.Database({"t": t, "u": pd.DataFrame({"k": [1, 2]})})
+    result = db.why("SELECT round(var_pop(x) / 2) FROM t JOIN u USING (k)", exogenous=["u"])
+    assert result.methods[0] == "tracing"
+    assert "follows DuckDB's floats" in str(result.to_dict()["notes"])
