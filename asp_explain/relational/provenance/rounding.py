@@ -19,7 +19,6 @@ from asp_explain.formulas.formula import (
     ROUND,
     SUM,
     TIMES,
-    Formula,
     FormulaBuilder,
 )
 from asp_explain.formulas.ragged import gather
@@ -105,7 +104,8 @@ class Rounding:
         if not (self.rounded_twice or (self.has_rounded_floats and self.float_sums)):
             return None
         formula = builder.build()
-        if not len(parts := self._inexact_parts(numbers, formula)):
+        parts = formula.below(numbers, through=~formula.is_boolean())
+        if not self._has_inexact(parts):
             return None
         weights = formula.weights[gather(formula.starts, parts)[1]]
         is_polynomial = np.isin(formula.kinds[parts], (SUM, TIMES, FIRST, NTH)).all()
@@ -113,20 +113,24 @@ class Rounding:
             return 0
         return float(COMPUTED_NOISE) * (_CANCELLED if self.takes_differences else 1)
 
-    def _inexact_parts(self, numbers: Nodes, formula: Formula) -> Nodes:
-        """Their terms, if DuckDB may round one. A whole number is exact again."""
-        is_whole = formula.is_boolean() | np.isin(formula.kinds, (FLOOR, ROUND))
-        parts = formula.below(numbers, through=~is_whole)
+    def _has_inexact(self, parts: Nodes) -> bool:
         inexact = [parts[:0], *self.rounded_twice, *self.float_sums * self.has_rounded_floats]
-        return parts if np.isin(np.concatenate(inexact), parts).any() else parts[:0]
+        return bool(np.isin(np.concatenate(inexact), parts).any())
+
+    def _lists_inexact(self, builder: FormulaBuilder) -> bool:
+        """A number that was rounded since has no last bit in doubt."""
+        if not self.listed:
+            return False
+        formula = builder.build()
+        is_whole = formula.is_boolean() | np.isin(formula.kinds, (FLOOR, ROUND))
+        return self._has_inexact(formula.below(np.concatenate(self.listed), through=~is_whole))
 
     def doubts(self, builder: FormulaBuilder) -> list[Doubt]:
         applies = {
             Doubt.CLOSE_CALLS: _decides_on(self.rounded_twice, builder),
             Doubt.DECIMALS: self.has_rounded_floats
             and _decides_on([*self.float_sums, *self.rounded_twice], builder),
-            Doubt.LAST_BITS: self.listed
-            and len(self._inexact_parts(np.concatenate(self.listed), builder.build())),
+            Doubt.LAST_BITS: self._lists_inexact(builder),
             Doubt.SINGLES: self.computes_singles,
             Doubt.CANCELLATION: self.has_close_numbers and self.takes_differences,
         }

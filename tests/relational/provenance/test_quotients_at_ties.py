@@ -171,6 +171,7 @@ def away(number):
         ("round((max(v) + min(v)) / 2, 1)", lambda v: away((max(v) + min(v)) / 2)),
         ("round(max(v) * 1.5, 1)", lambda v: away(max(v) * 3 / 2)),
         ("round(max(v) - avg(v), 1)", lambda v: away(max(v) - sum(v) / len(v))),
+        ("round(round(sum(v / 2), 2), 1)", lambda v: away(sum(v) / 2)),
         ("TRY_CAST(sum(v) * 5 AS INTEGER)", lambda v: round(sum(v) * 5)),
     ],
 )
