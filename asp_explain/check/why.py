@@ -45,6 +45,14 @@ def check_values(document: Claim, game: QueryGame, audit: Audit) -> None:
         audit.require(same, f"the value of {key} is {value:.12g}, not {answer['value']}.")
 
 
+def check_appearances(document: Claim, game: QueryGame, audit: Audit) -> None:
+    """Each answer that is only possible is returned after the deletions that are given for it."""
+    for number, answer in enumerate(document["answers"]):
+        if "returned_without" in answer:
+            [[value]] = game.play([list(map(name_of, answer["returned_without"] or ()))], [number])
+            audit.require(value is not None, f"those deletions do not bring in {answer['answer']}.")
+
+
 def check_why(document: Claim, game: QueryGame, audit: Audit) -> None:
     """Check the answers that were scored before the time ran out."""
     answers, scores = _reached(document), document["arguments"]["scores"]

@@ -16,6 +16,7 @@ from asp_explain.check.claims import Claim, Name
 from asp_explain.check.why import (
     Deleted,
     QueryGame,
+    check_appearances,
     check_values,
     check_why,
     mentioned_players,
@@ -26,6 +27,7 @@ from asp_explain.formulas.close_calls import on_worlds
 from asp_explain.questions.document import plain
 from asp_explain.questions.repairs.instance import instance_of
 from asp_explain.questions.why.cascade import Cascade
+from asp_explain.questions.why.possible import traced_keys
 from asp_explain.questions.why.question import PRESENCE_SCORES
 from asp_explain.relational.answers import (
     AnswerList,
@@ -73,6 +75,8 @@ def check_scores(
     """The scores and any `further` checks must hold in one and the same reading of floats."""
 
     def check(game: QueryGame) -> None:
+        if _is_in_exact_arithmetic(document):
+            check_appearances(document, game, audit)
         _check_on(document, replayed, audit, game)
         for one in further:
             one(game)
@@ -86,9 +90,9 @@ def check_scores(
     try:
         audit.in_either_reading("scores", partial(check, in_floats), in_decimals)
     except VerificationError as failure:
-        notes = document.get("notes", ())
-        if not (everywhere := Doubt.LAST_BITS in notes) and AT_BOUNDS.isdisjoint(notes):
+        if not _is_in_exact_arithmetic(document):
             raise
+        everywhere = Doubt.LAST_BITS in document["notes"]
         try:
             check(_exact_at_bounds(in_floats, replayed, everywhere))
         except (InputError, UnsupportedError, VerificationError):
@@ -98,6 +102,11 @@ def check_scores(
             f"the subsets on which {where}. The scores follow exact arithmetic there, so the "
             f"lineage stood in for DuckDB. In floats, {failure}"
         )
+
+
+def _is_in_exact_arithmetic(document: Claim) -> bool:
+    """Whether a note says that the scores may leave DuckDB's floats."""
+    return not {*AT_BOUNDS, Doubt.LAST_BITS}.isdisjoint(document.get("notes", ()))
 
 
 def _check_on(document: Claim, replayed: ReplayedGame, audit: Audit, game: QueryGame) -> None:
@@ -172,7 +181,12 @@ def _has_as_many(document: Claim, replay: Replay) -> bool:
 
 
 def _possible_keys(document: Claim, replay: Replay, scratch: Callable[[], str]) -> str | None:
-    """The keys that the query returns after the deletions that are to bring answers in."""
+    """The keys that the query returns after the deletions that are to bring answers in.
+
+    Where exact arithmetic may bring one in, all candidates. `check_appearances` then sees to them.
+    """
+    if document["arguments"].get("possible") and _is_in_exact_arithmetic(document):
+        return traced_keys(replay, scratch, Budget())
     lists = filter(None, (answer.get("returned_without") for answer in document["answers"]))
     removals = [Removal(map(name_of, deleted), replay.catalog, scratch) for deleted in lists]
     worlds = [all_but(removal, replay.exogenous) for removal in removals]

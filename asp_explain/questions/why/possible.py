@@ -13,12 +13,13 @@ from asp_explain.formulas.walker import tabulate
 from asp_explain.questions.why.question import WhyQuestion
 from asp_explain.relational.answers import Answers
 from asp_explain.relational.provenance.frames import Workspace
+from asp_explain.relational.replay import Replay
 from asp_explain.runtime.budget import Budget
 
 _TABULATED_ROWS = 14  # Up to so many, every subset is tried, whatever the lineage compares.
 
 
-def traced_keys(question: WhyQuestion, scratch: Callable[[], str], budget: Budget) -> str:
+def traced_keys(question: WhyQuestion | Replay, scratch: Callable[[], str], budget: Budget) -> str:
     """A table with the key of every answer that some sub-instance might return."""
     space = Workspace(question.catalog, scratch, question.exogenous, budget)
     columns = [key.column for key in question.shape.keys]

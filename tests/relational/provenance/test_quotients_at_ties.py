@@ -210,3 +210,16 @@ def test_ties_that_one_plan_of_a_join_confirmed_are_noted():
     result = db.why("SELECT round(var_pop(x) / 2) FROM t JOIN u USING (k)", exogenous=["u"])
     assert result.methods[0] == "tracing"
     assert "follows DuckDB's floats" in str(result.to_dict()["notes"])
+
+
+def test_verify_checks_a_possible_answer_that_only_exact_arithmetic_brings_in(tmp_path):
+    values = [7.64, 1.53, 1.52, 4.74, 12.68, 1.03, 3.1, 5.54, 4.49, 2.33, 2.66, 1.06, 4.49]
+    pd.DataFrame({"v": values}).to_csv(tmp_path / "t.csv", index=False)
+    sql = "SELECT 'a' FROM t GROUP BY 1 HAVING ceil(round(sum(-v) / 10, 2) * 100) = -251"
+    result = ax.Database(tmp_path / "t.csv").why(sql, possible=True, scores="shapley")
+    assert STOOD_IN in str(result.verify())
+    document = result.to_dict()
+    document["answers"][0]["returned_without"] = [["t", 0]]
+    (tmp_path / "result.json").write_text(json.dumps(document | {"digest": digest(document)}))
+    with pytest.raises(ax.VerificationError, match="do not bring in"):
+        verify_file(tmp_path / "result.json")
