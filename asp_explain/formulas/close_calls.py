@@ -13,7 +13,7 @@ from asp_explain.arrays import Bools, Floats, Nodes, Rows
 from asp_explain.formulas.formula import ABOVE, DIVIDE, FLOOR, LOGARITHM, ROUND, SUM, Formula
 from asp_explain.formulas.ragged import owners_of
 from asp_explain.formulas.truth_table import all_worlds
-from asp_explain.formulas.walker import Walker, on_all_worlds
+from asp_explain.formulas.walker import Walker, on_all_worlds, values_on
 
 _FEW_LEAVES = 12
 _FEW_PARTS = 20
@@ -34,7 +34,7 @@ def finds_all(formula: Formula) -> bool:
 
 
 def rounds_quotient(formula: Formula) -> bool:
-    """A quotient is rounded as a float, so the last bit of its operands decides a tie."""
+    """DuckDB divides in floats, so the last bit of a quotient decides how its tie is rounded."""
     roundings = np.flatnonzero(np.isin(formula.kinds, (FLOOR, ROUND)))
     return DIVIDE in formula.kinds[formula.below(roundings)]
 
@@ -87,11 +87,8 @@ class Evaluated(NamedTuple):
 def on_worlds(formula: Formula, roots: Nodes, worlds: Sequence[Rows]) -> Evaluated:
     """Each world lists the rows that are present."""
     formula, roots = formula.part(roots)
-    steps, walker, rows = Steps(formula), Walker(formula), formula.rows[formula.leaves]
-    watched = np.append(roots, steps.operands)
-    values = np.zeros((len(worlds), len(watched)))
-    for line, world in enumerate(worlds):
-        values[line] = walker.move_to(np.isin(rows, world))[watched]
+    steps = Steps(formula)
+    values = values_on(formula, np.append(roots, steps.operands), worlds)
     return Evaluated(steps.meet_bounds(values[:, len(roots) :]), values[:, : len(roots)])
 
 

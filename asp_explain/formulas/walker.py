@@ -1,11 +1,11 @@
 """Follow a formula's value while rows come and go, touching only the nodes that change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 import numpy as np
 
-from asp_explain.arrays import Bools, Floats, Ints, Nodes, Numbers
+from asp_explain.arrays import Bools, Floats, Ints, Nodes, Numbers, Rows
 from asp_explain.errors import UnsupportedError
 from asp_explain.formulas.formula import (
     ABOVE,
@@ -160,6 +160,15 @@ def on_all_worlds(formula: Formula, roots: Nodes, budget: Budget | None = None) 
     """A column for each root, and a line for each subset in the order of `all_worlds`."""
     (toggles, order), walker = _gray_code(formula.leaves), Walker(formula)
     return np.vstack([walker.values[roots], walker.trace(toggles, roots, budget)])[order]
+
+
+def values_on(formula: Formula, roots: Nodes, worlds: Sequence[Rows]) -> Floats:
+    """A column for each root, and a line for each world, which lists the rows that are present."""
+    walker, rows = Walker(formula), formula.rows[formula.leaves]
+    values = np.zeros((len(worlds), len(roots)))
+    for line, world in enumerate(worlds):
+        values[line] = walker.move_to(np.isin(rows, world))[roots]
+    return values
 
 
 def _gray_code(leaves: Nodes) -> tuple[Nodes, Ints]:

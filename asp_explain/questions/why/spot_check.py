@@ -21,6 +21,7 @@ from asp_explain.formulas.close_calls import (
 )
 from asp_explain.formulas.formula import AND, DIVIDE, FALSE, OR, ROW, SUM, TIMES, Formula
 from asp_explain.formulas.ragged import sums
+from asp_explain.formulas.walker import values_on
 from asp_explain.relational.answers import Answers
 from asp_explain.relational.provenance.rounding import Doubt
 from asp_explain.relational.replay import (
@@ -138,8 +139,7 @@ class _SpotCheck:
 
     def tries_everything(self, budget: Budget) -> bool:
         """A function that only DuckDB knows may jump anywhere, so each subset is a close call."""
-        has_doubt = Doubt.LAST_BITS in self.game.table.query.doubts
-        return has_doubt and len(self.game.players(budget)) <= ENUMERATED_PLAYERS
+        return Doubt.LAST_BITS in self.game.table.query.doubts and self._has_few_players(budget)
 
     def on_every_subset(self, budget: Budget) -> Mismatch | None:
         formula, everyone = self.answers.formula, np.arange(len(self.answers.keys))
@@ -166,13 +166,15 @@ class _SpotCheck:
         return self._on_worlds(worlds, np.arange(len(parts)), budget) if worlds else None
 
     def _in_decimals(self, budget: Budget) -> ReplayedGame | None:
-        """Even a mean of decimals is rounded as a float, so few players go by DuckDB's own."""
-        rounds = rounds_quotient(self.answers.formula)
-        if rounds and len(self.game.players(budget)) <= ENUMERATED_PLAYERS:
-            return None
-        if self.tries_everything(budget):
+        """None where DECIMAL columns are no fair judge, and few players can go by the floats."""
+        doubts = self.game.table.query.doubts
+        hangs_on_last_bits = Doubt.LAST_BITS in doubts or rounds_quotient(self.answers.formula)
+        if hangs_on_last_bits and self._has_few_players(budget):
             return None
         return self.game.in_decimals()
+
+    def _has_few_players(self, budget: Budget) -> bool:
+        return len(self.game.players(budget)) <= ENUMERATED_PLAYERS
 
     def _kept_ties(self, worlds: list[Rows], picked: Ints, budget: Budget) -> Bools:
         """By world and picked answer, where many players keep the decimals' outcome unconfirmed.
@@ -182,7 +184,7 @@ class _SpotCheck:
         answers, kept = self.answers, np.zeros((len(worlds), len(picked)), dtype=bool)
         doubts = self.game.table.query.doubts
         divides_decimals = Doubt.DECIMALS in doubts and self._has_doubts
-        if divides_decimals and len(self.game.players(budget)) > ENUMERATED_PLAYERS:
+        if divides_decimals and not self._has_few_players(budget):
             for column, answer in enumerate(picked):
                 roots = np.array([answers.presence[answer], answers.games[answer]])
                 kept[:, column] = on_worlds(answers.formula, roots, worlds).is_close
@@ -203,7 +205,7 @@ class _SpotCheck:
             first = self.answers.name(picked[~agree.all(axis=0)][0]) or "the answer"
             in_decimals = self._agree(ours, again, picked) & ~again.failed[:, None]
             # Where it fits each reading only in part, replay gives a few players one of them.
-            if in_decimals.all() or len(self.game.players(budget)) > ENUMERATED_PLAYERS:
+            if in_decimals.all() or not self._has_few_players(budget):
                 agree |= in_decimals
             open_ = ~agree.all(axis=0)
             agree[:, open_] |= self._kept_ties(worlds, picked[open_], budget)
@@ -285,7 +287,8 @@ def _evaluated(answers: Answers, picked: Ints, worlds: list[Rows]) -> tuple[Floa
     """By world and picked answer, the values of its presence and of its game."""
     roots = np.append(answers.presence[picked], answers.games[picked])
     formula, roots = answers.formula.part(roots)
-    values = on_worlds(_pruned(formula, np.concatenate(worlds)), roots, worlds).values
+    formula, roots = _pruned(formula, np.concatenate(worlds)).part(roots)
+    values = values_on(formula, roots, worlds)
     return values[:, : len(picked)], values[:, len(picked) :]
 
 
